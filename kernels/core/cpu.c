@@ -1,0 +1,99 @@
+#include "core/cpu.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "config.h"
+#include "core/util.h"
+
+/* In rising order: a cap allows its own tier and those before it. */
+static const struct {
+    const char *name;
+    unsigned flag;
+} tiers[] = {
+    {"c", 0},
+    {"orc", RETICLE_CPU_ORC},
+    {"neon", RETICLE_CPU_NEON},
+    {"avx2", RETICLE_CPU_AVX2},
+    {"avx512-nogfni", RETICLE_CPU_AVX512},
+    {"avx512", RETICLE_CPU_GFNI},
+};
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static unsigned available;
+static atomic_uint allowed = ~0U;
+static ReticleError environment_error;
+
+static unsigned detect(void)
+{
+    unsigned flags = RETICLE_CPU_ORC; /* without liborc, as its generated C fallback */
+#if HAVE_X86
+    /* These also check that the operating system saves the registers. */
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") ||
+        !__builtin_cpu_supports("bmi2") || !__builtin_cpu_supports("popcnt"))
+        return flags;
+    flags |= RETICLE_CPU_AVX2;
+    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
+        !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
+        return flags;
+    flags |= RETICLE_CPU_AVX512;
+    if (__builtin_cpu_supports("gfni") && __builtin_cpu_supports("avx512vbmi"))
+        flags |= RETICLE_CPU_GFNI;
+#endif
+    return flags;
+}
+
+static bool apply_cap(const char *name, ReticleError *error)
+{
+    unsigned mask = 0;
+    for (size_t i = 0; i < N_ELEMENTS(tiers); i++) {
+        mask |= tiers[i].flag;
+        if (strcasecmp(name, tiers[i].name) == 0) {
+            allowed = mask;
+            return true;
+        }
+    }
+    return RETICLE_FAIL(error, INVALID,
+                        "\"%s\" is none of c, orc, neon, avx2, avx512-nogfni and avx512", name);
+}
+
+static void initialise(void)
+{
+    available = detect();
+    const char *name = getenv("RETICLE_CPU");
+    if (name && *name && !apply_cap(name, &environment_error))
+        reticle_error_prefix(&environment_error, "RETICLE_CPU");
+}
+
+unsigned reticle_cpu_flags(void)
+{
+    pthread_once(&once, initialise);
+    return available & allowed;
+}
+
+const char *reticle_cpu_name(void)
+{
+    const unsigned flags = reticle_cpu_flags();
+    size_t tier = N_ELEMENTS(tiers) - 1;
+    while (tier > 0 && !(flags & tiers[tier].flag))
+        tier--;
+    return tiers[tier].name;
+}
+
+bool reticle_cpu_set_cap(const char *name, ReticleError *error)
+{
+    pthread_once(&once, initialise);
+    return apply_cap(name, error);
+}
+
+bool reticle_cpu_check_environment(ReticleError *error)
+{
+    pthread_once(&once, initialise);
+    if (environment_error.code == RETICLE_ERROR_NONE)
+        return true;
+    if (error)
+        *error = environment_error;
+    return false;
+}

@@ -1,0 +1,28 @@
+/* Run-time choice of the instruction set.
+ *
+ * Each kernel family has a table of function pointers. Its init function fills the table with
+ * plain C, and every tier in reticle_cpu_flags() then overrides what it has. */
+#pragma once
+
+#include "core/error.h"
+
+typedef enum {
+    RETICLE_CPU_ORC = 1 << 0,
+    RETICLE_CPU_NEON = 1 << 1,
+    RETICLE_CPU_AVX2 = 1 << 2,   /* with BMI1, BMI2 and POPCNT */
+    RETICLE_CPU_AVX512 = 1 << 3, /* F, BW, DQ and VL */
+    RETICLE_CPU_GFNI = 1 << 4,   /* AVX-512 with GFNI and VBMI */
+} ReticleCpuFlags;
+
+/* The tiers that this build and this CPU have, less those above the cap. */
+RETICLE_API unsigned reticle_cpu_flags(void);
+
+/* The name of the highest tier in use. */
+RETICLE_API const char *reticle_cpu_name(void);
+
+/* Caps the tiers for the whole process, as the RETICLE_CPU environment variable does at start-up:
+ * "c", "orc", "neon", "avx2", "avx512-nogfni" or "avx512". */
+RETICLE_API bool reticle_cpu_set_cap(const char *name, ReticleError *error);
+
+/* Fails if RETICLE_CPU holds an unknown name. The kernels then run with no cap. */
+RETICLE_API bool reticle_cpu_check_environment(ReticleError *error);

@@ -1,0 +1,75 @@
+/* Pixel formats, and a view of one plane of pixels. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "core/error.h"
+
+/* The most pixels in a frame, all channels counted. */
+#define RETICLE_MAX_PIXELS ((int64_t)1 << 30)
+
+typedef enum {
+    RETICLE_FORMAT_U8,
+    RETICLE_FORMAT_U16,
+    RETICLE_FORMAT_U32,
+    RETICLE_FORMAT_S8,
+    RETICLE_FORMAT_S16,
+    RETICLE_FORMAT_S32,
+    RETICLE_FORMAT_F32,
+    RETICLE_FORMAT_F64,
+} ReticleFormat;
+
+#define RETICLE_N_INTEGER_FORMATS 6
+#define RETICLE_N_FORMATS 8
+
+typedef struct {
+    const char *name; /* as in caps */
+    size_t size;      /* bytes per pixel */
+    bool is_integer;
+    int64_t lowest, highest; /* of an integer format */
+} ReticleFormatInfo;
+
+RETICLE_API const ReticleFormatInfo *reticle_format_info(ReticleFormat format);
+RETICLE_API bool reticle_format_from_name(const char *name, ReticleFormat *format);
+
+/* The pixel value that stands for "no reading". */
+typedef struct {
+    bool enabled;
+    int64_t value;
+} ReticleSentinel;
+
+/* An unsigned format's largest value, a signed one's smallest, and none for floating point. */
+RETICLE_API ReticleSentinel reticle_sentinel_default(ReticleFormat format);
+
+/* Reads "none" or a decimal number that the format can hold. */
+RETICLE_API bool reticle_sentinel_parse(const char *text, ReticleFormat format,
+                                        ReticleSentinel *sentinel, ReticleError *error);
+
+/* A view: it owns nothing. */
+typedef struct {
+    void *data;
+    ptrdiff_t stride; /* bytes from one row to the next */
+    int width, height;
+    ReticleFormat format;
+} ReticleImage;
+
+static inline void *reticle_image_row(const ReticleImage *image, int y)
+{
+    return (uint8_t *)image->data + y * image->stride;
+}
+
+/* Fails for an empty frame and for one past RETICLE_MAX_PIXELS. */
+RETICLE_API bool reticle_image_check_size(int64_t width, int64_t height, ReticleError *error);
+
+/* A view of rows with no padding between them. */
+RETICLE_API ReticleImage reticle_image_packed(void *data, int width, int height,
+                                              ReticleFormat format);
+
+/* Allocates a packed image; reticle_free() its data. */
+RETICLE_API bool reticle_image_alloc(ReticleImage *image, int width, int height,
+                                     ReticleFormat format, ReticleError *error);
+
+/* The part of `image` that starts at (x, y). The rectangle lies inside it. */
+RETICLE_API ReticleImage reticle_image_crop(const ReticleImage *image, int x, int y, int width,
+                                            int height);

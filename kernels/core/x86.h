@@ -1,0 +1,158 @@
+/* One vocabulary for AVX2 and AVX-512.
+ *
+ * Each `*_x86.c` file is compiled once per instruction set. MM(add_epi16) is the intrinsic of that
+ * name at the widest width, TIER(name) appends the instruction set to an exported name, and the
+ * functions below cover what the two sets spell differently. &, |, ^ and ~ work on a Vec. */
+#pragma once
+
+#include <immintrin.h>
+#include <stdbool.h>
+
+#include "core/util.h"
+
+#ifdef __AVX512BW__
+
+#define VEC_BYTES 64
+#define MM(name) _mm512_##name
+#define MM_SI(name) _mm512_##name##_si512
+#ifdef __GFNI__
+#define TIER(name) name##_gfni
+#else
+#define TIER(name) name##_avx512
+#endif
+typedef __m512i Vec;
+typedef __m256i HalfVec;
+typedef __m512 VecF;
+
+/* Comparisons give all ones in the lanes where they hold. */
+#define vec_equal32(a, b) _mm512_movm_epi32(_mm512_cmpeq_epi32_mask(a, b))
+#define vec_greater16(a, b) _mm512_movm_epi16(_mm512_cmpgt_epi16_mask(a, b))
+#define vec_greaterf(a, b) _mm512_movm_epi32(_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ))
+#define vec_selectf(mask, a, b) _mm512_mask_blend_ps(_mm512_movepi32_mask(mask), b, a)
+#define vec_top_bits(v) ((uint64_t)_mm512_movepi8_mask(v))
+#define vec_nonzero_bytes(v) ((uint64_t)_mm512_test_epi8_mask(v, v))
+#define vec_low_half(v) _mm512_castsi512_si256(v)
+#define vec_high_half(v) _mm512_extracti64x4_epi64(v, 1)
+#define vec_join_halves(low, high) _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1)
+#define vec_largestf(v) _mm512_reduce_max_ps(v)
+#define vec_repeat128(v) _mm512_broadcast_i32x4(v)
+#define vec_set64(value) _mm512_set1_epi64(value)
+#define vec_gather32(base, offsets) _mm512_i32gather_epi32(offsets, base, 1)
+#define vec_load_half(p) _mm256_loadu_si256((const __m256i *)(p))
+#define vec_store_half(p, v) _mm256_storeu_si256((__m256i *)(p), v)
+#define vec_load_quarter(p) _mm_loadu_si128((const __m128i *)(p))
+#define vec_store_quarter(p, v) _mm_storeu_si128((__m128i *)(p), v)
+/* Narrowing keeps the low bits of each lane. */
+#define vec_narrow16to8(v) _mm512_cvtepi16_epi8(v)
+#define vec_narrow32to16(v) _mm512_cvtepi32_epi16(v)
+#define vec_narrow32to8(v) _mm512_cvtepi32_epi8(v)
+#define vec_xor3(a, b, c) _mm512_ternarylogic_epi32(a, b, c, 0x96)
+#define vec_majority(a, b, c) _mm512_ternarylogic_epi32(a, b, c, 0xe8)
+
+/* Puts the 128-bit lanes of an in-lane unpack's two results in memory order. */
+ALWAYS_INLINE void vec_order_lanes(Vec low, Vec high, Vec *first, Vec *second)
+{
+    *first = _mm512_permutex2var_epi64(low, _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11), high);
+    *second = _mm512_permutex2var_epi64(low, _mm512_setr_epi64(4, 5, 12, 13, 6, 7, 14, 15), high);
+}
+
+#else
+
+#define VEC_BYTES 32
+#define MM(name) _mm256_##name
+#define MM_SI(name) _mm256_##name##_si256
+#define TIER(name) name##_avx2
+typedef __m256i Vec;
+typedef __m128i HalfVec;
+typedef __m256 VecF;
+
+#define vec_equal32(a, b) _mm256_cmpeq_epi32(a, b)
+#define vec_greater16(a, b) _mm256_cmpgt_epi16(a, b)
+#define vec_greaterf(a, b) _mm256_castps_si256(_mm256_cmp_ps(a, b, _CMP_GT_OQ))
+#define vec_selectf(mask, a, b) _mm256_blendv_ps(b, a, _mm256_castsi256_ps(mask))
+#define vec_top_bits(v) ((uint64_t)(uint32_t)_mm256_movemask_epi8(v))
+#define vec_nonzero_bytes(v) vec_top_bits(~_mm256_cmpeq_epi8(v, _mm256_setzero_si256()))
+#define vec_low_half(v) _mm256_castsi256_si128(v)
+#define vec_high_half(v) _mm256_extracti128_si256(v, 1)
+#define vec_join_halves(low, high) _mm256_set_m128i(high, low)
+#define vec_repeat128(v) _mm256_broadcastsi128_si256(v)
+#define vec_set64(value) _mm256_set1_epi64x(value)
+#define vec_gather32(base, offsets) _mm256_i32gather_epi32((const int *)(base), offsets, 1)
+#define vec_load_half(p) _mm_loadu_si128((const __m128i *)(p))
+#define vec_store_half(p, v) _mm_storeu_si128((__m128i *)(p), v)
+#define vec_load_quarter(p) _mm_cvtsi64_si128((long long)*(const LooseU64 *)(p))
+#define vec_store_quarter(p, v) (*(LooseU64 *)(p) = (uint64_t)_mm_cvtsi128_si64(v))
+#define vec_xor3(a, b, c) ((a) ^ (b) ^ (c))
+#define vec_majority(a, b, c) (((a) & (b)) | (((a) ^ (b)) & (c)))
+
+ALWAYS_INLINE float vec_largestf(VecF v)
+{
+    __m128 four = _mm_max_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1));
+    four = _mm_max_ps(four, _mm_movehl_ps(four, four));
+    return max_float(four[0], four[1]);
+}
+
+ALWAYS_INLINE HalfVec vec_narrow16to8(Vec v)
+{
+    v &= _mm256_set1_epi16(0xff);
+    return _mm_packus_epi16(vec_low_half(v), vec_high_half(v));
+}
+
+ALWAYS_INLINE HalfVec vec_narrow32to16(Vec v)
+{
+    v &= _mm256_set1_epi32(0xffff);
+    return _mm_packus_epi32(vec_low_half(v), vec_high_half(v));
+}
+
+ALWAYS_INLINE __m128i vec_narrow32to8(Vec v)
+{
+    const __m128i words = vec_narrow32to16(v & _mm256_set1_epi32(0xff));
+    return _mm_packus_epi16(words, words);
+}
+
+ALWAYS_INLINE void vec_order_lanes(Vec low, Vec high, Vec *first, Vec *second)
+{
+    *first = _mm256_permute2x128_si256(low, high, 0x20);
+    *second = _mm256_permute2x128_si256(low, high, 0x31);
+}
+
+#endif
+
+/* Lanes per vector, by their bits. */
+#define VEC_16 (VEC_BYTES / 2)
+#define VEC_32 (VEC_BYTES / 4)
+
+#define vec_zero() MM_SI(setzero)()
+#define vec_load(p) MM_SI(loadu)((const Vec *)(p))
+#define vec_store(p, v) MM_SI(storeu)((Vec *)(p), v)
+
+/* Interleaves items of 1, 2 or 4 bytes over the whole width: a0 b0 a1 b1 ... */
+ALWAYS_INLINE void vec_zip(int item_bytes, Vec a, Vec b, Vec *first, Vec *second)
+{
+    if (item_bytes == 1)
+        vec_order_lanes(MM(unpacklo_epi8)(a, b), MM(unpackhi_epi8)(a, b), first, second);
+    else if (item_bytes == 2)
+        vec_order_lanes(MM(unpacklo_epi16)(a, b), MM(unpackhi_epi16)(a, b), first, second);
+    else
+        vec_order_lanes(MM(unpacklo_epi32)(a, b), MM(unpackhi_epi32)(a, b), first, second);
+}
+
+ALWAYS_INLINE void vec_swap_bits(Vec v[8], int distance, char mask)
+{
+#pragma GCC unroll 8
+    for (int k = 0; k < 8; k++) {
+        if (k & distance)
+            continue;
+        const Vec swap = (MM(srli_epi16)(v[k], distance) ^ v[k + distance]) & MM(set1_epi8)(mask);
+        v[k] ^= MM(slli_epi16)(swap, distance);
+        v[k + distance] ^= swap;
+    }
+}
+
+/* In every byte position, bit j of v[k] and bit k of v[j] change places. */
+ALWAYS_INLINE void vec_transpose_bits(Vec v[8])
+{
+    vec_swap_bits(v, 1, 0x55);
+    vec_swap_bits(v, 2, 0x33);
+    vec_swap_bits(v, 4, 0x0f);
+}
