@@ -1,0 +1,143 @@
+/* Bit and byte transposition with AVX2, AVX-512 and GFNI.
+ *
+ * Byte i of each of a row's 8 planes forms an 8x8 bit matrix, whose transpose is elements 8i to
+ * 8i + 7. One vector from each plane therefore gives 8 vectors of the row:
+ *
+ *     plane 0   a0 a1 a2 ..                                  transpose each matrix
+ *     plane 1   b0 b1 b2 ..    zip -> a0 b0 .. h0 a1 b1 ..   with GFNI after the zip, or
+ *     ..                                                     with shifts between the vectors before
+ * it
+ */
+#include "bslz4/bslz4_dsp.h"
+#include "bslz4/lz4_x86.h"
+#include "core/x86.h"
+
+/* Interleaves the bytes of 1, 2, 4 or 8 vectors, in place. */
+ALWAYS_INLINE void zip_vectors(Vec *v, int count)
+{
+#pragma GCC unroll 3
+    for (int width = 1; width < count; width *= 2) {
+        /* Groups of `width` vectors hold items of `width` bytes: merge them in pairs. */
+        Vec merged[8];
+#pragma GCC unroll 4
+        for (int pair = 0; pair < count / 2; pair++) {
+            const int from = pair / width * 2 * width + pair % width, to = 2 * pair;
+            vec_zip(width, v[from], v[from + width], &merged[to], &merged[to + 1]);
+        }
+#pragma GCC unroll 8
+        for (int k = 0; k < count; k++)
+            v[k] = merged[k];
+    }
+}
+
+#ifdef __GFNI__
+ALWAYS_INLINE void transpose_planes(const uint8_t *planes, size_t plane_size, Vec v[8])
+{
+    /* The instruction reads a matrix's rows from the top byte down. */
+    for (size_t k = 0; k < 8; k++)
+        v[7 - k] = vec_load(planes + k * plane_size);
+    zip_vectors(v, 8);
+    const Vec unit_vectors = vec_set64((long long)0x8040201008040201);
+    for (int k = 0; k < 8; k++)
+        v[k] = _mm512_gf2p8affine_epi64_epi8(unit_vectors, v[k], 0);
+}
+#else
+ALWAYS_INLINE void transpose_planes(const uint8_t *planes, size_t plane_size, Vec v[8])
+{
+    for (size_t k = 0; k < 8; k++)
+        v[k] = vec_load(planes + k * plane_size);
+    vec_transpose_bits(v);
+    zip_vectors(v, 8);
+}
+#endif
+
+static void planes_to_row(const uint8_t *planes, uint8_t *row, size_t n)
+{
+    const size_t plane_size = n / 8;
+    if (plane_size < VEC_BYTES) {
+        bslz4_planes_to_row_from(planes, row, 0, n);
+        return;
+    }
+    for (size_t done = 0; done < plane_size; done += VEC_BYTES) {
+        const size_t at = min_size(done, plane_size - VEC_BYTES); /* the last step overlaps */
+        Vec v[8];
+        transpose_planes(planes + at, plane_size, v);
+        for (size_t k = 0; k < 8; k++)
+            vec_store(row + 8 * at + k * VEC_BYTES, v[k]);
+    }
+}
+
+ALWAYS_INLINE size_t zip_rows(const uint8_t *rows, uint8_t *elements, size_t n, size_t element_size,
+                              bool stream)
+{
+    size_t i = 0;
+    for (; i + VEC_BYTES <= n; i += VEC_BYTES) {
+        Vec v[8];
+        for (size_t k = 0; k < element_size; k++)
+            v[k] = vec_load(rows + k * n + i);
+        zip_vectors(v, (int)element_size);
+        for (size_t k = 0; k < element_size; k++) {
+            uint8_t *to = elements + i * element_size + k * VEC_BYTES;
+            if (stream)
+                MM_SI(stream)((Vec *)to, v[k]);
+            else
+                vec_store(to, v[k]);
+        }
+    }
+    return i;
+}
+
+static void rows_to_elements(const uint8_t *rows, uint8_t *elements, size_t n, size_t element_size,
+                             bool bypass_cache)
+{
+    const bool stream = bypass_cache && (uintptr_t)elements % VEC_BYTES == 0;
+    const size_t done = element_size == 1   ? zip_rows(rows, elements, n, 1, stream)
+                        : element_size == 2 ? zip_rows(rows, elements, n, 2, stream)
+                        : element_size == 4 ? zip_rows(rows, elements, n, 4, stream)
+                        : element_size == 8 ? zip_rows(rows, elements, n, 8, stream)
+                                            : 0;
+    if (done < n)
+        bslz4_rows_to_elements_from(rows, elements, done, n, element_size);
+}
+
+static void fence(void)
+{
+    _mm_sfence();
+}
+
+static void elements_to_rows(const uint8_t *elements, uint8_t *rows, size_t n, size_t element_size)
+{
+    size_t i = 0;
+    for (; element_size == 1 && i + VEC_BYTES <= n; i += VEC_BYTES)
+        vec_store(rows + i, vec_load(elements + i));
+    for (; element_size == 2 && i + VEC_16 <= n; i += VEC_16) {
+        const Vec v = vec_load(elements + 2 * i);
+        vec_store_half(rows + i, vec_narrow16to8(v));
+        vec_store_half(rows + n + i, vec_narrow16to8(MM(srli_epi16)(v, 8)));
+    }
+    for (; element_size == 4 && i + VEC_32 <= n; i += VEC_32) {
+        Vec v = vec_load(elements + 4 * i);
+        for (size_t byte = 0; byte < 4; byte++, v = MM(srli_epi32)(v, 8))
+            vec_store_quarter(rows + byte * n + i, vec_narrow32to8(v));
+    }
+    bslz4_elements_to_rows_from(elements, rows, i, n, element_size);
+}
+
+static void row_to_planes(const uint8_t *row, uint8_t *planes, size_t n)
+{
+    size_t i = 0;
+    for (; i + VEC_BYTES <= n; i += VEC_BYTES) {
+        Vec v = vec_load(row + i);
+        for (size_t plane = 8; plane-- > 0; v = MM(add_epi8)(v, v)) {
+            const uint64_t bits = vec_top_bits(v);
+            memcpy(planes + plane * (n / 8) + i / 8, &bits, VEC_BYTES / 8);
+        }
+    }
+    bslz4_row_to_planes_from(row, planes, i, n);
+}
+
+void TIER(bslz4_dsp_init)(Bslz4Dsp *dsp)
+{
+    *dsp = (Bslz4Dsp){lz4_inflate, planes_to_row,    rows_to_elements,
+                      fence,       elements_to_rows, row_to_planes};
+}

@@ -1,0 +1,82 @@
+/* Decodes a chunk: runs of blocks in parallel, each block within the L1 cache. */
+#include <stdatomic.h>
+#include <string.h>
+
+#include "bslz4/bslz4_dsp.h"
+#include "bslz4/chunk.h"
+#include "core/parallel.h"
+#include "core/util.h"
+
+/* A frame this large will be out of the cache before anyone reads it. */
+#define BYPASS_CACHE_SIZE ((size_t)16 << 20)
+
+typedef struct {
+    Bslz4Dsp dsp;
+    Bslz4Layout layout;
+    const ReticleBslz4 *codec;
+    const uint8_t *chunk, *chunk_end;
+    uint8_t *elements;
+    atomic_size_t first_damaged; /* block, or SIZE_MAX */
+} Decoding;
+
+static void note_damage(Decoding *job, size_t block)
+{
+    size_t known = job->first_damaged;
+    while (block < known && !atomic_compare_exchange_weak(&job->first_damaged, &known, block)) {
+    }
+}
+
+static void decode_blocks(void *context, size_t task, int slot)
+{
+    Decoding *job = context;
+    const Bslz4Layout *layout = &job->layout;
+    const size_t element_size = layout->element_size;
+    const bool bypass_cache = layout->n_elements * element_size >= BYPASS_CACHE_SIZE;
+    uint8_t *planes = (uint8_t *)job->codec->blocks.data + 2 * (size_t)slot * layout->scratch_size;
+    uint8_t *rows = planes + layout->scratch_size;
+
+    const uint8_t *in = job->chunk + ((const size_t *)job->codec->tasks.data)[task];
+    const size_t first = task * layout->blocks_per_task;
+    const size_t end = min_size(first + layout->blocks_per_task, layout->n_blocks);
+    for (size_t block = first; block < end; block++) {
+        const size_t n = bslz4_block_elements(layout, block), stored = bslz4_read_u32(in);
+        in += BSLZ4_LENGTH_SIZE;
+        if (!job->dsp.inflate(in, stored, job->chunk_end, planes, n * element_size)) {
+            note_damage(job, block);
+            break;
+        }
+        in += stored;
+        for (size_t byte = 0; byte < element_size; byte++)
+            job->dsp.planes_to_row(planes + byte * n, rows + byte * n, n);
+        job->dsp.rows_to_elements(rows,
+                                  job->elements + block * layout->block_elements * element_size, n,
+                                  element_size, bypass_cache);
+    }
+    job->dsp.fence();
+}
+
+bool reticle_bslz4_decode(ReticleBslz4 *codec, const void *chunk, size_t chunk_size, void *elements,
+                          size_t n_elements, size_t element_size, int n_threads,
+                          ReticleError *error)
+{
+    Decoding job = {
+        .codec = codec, .chunk = chunk, .elements = elements, .first_damaged = SIZE_MAX};
+    const Bslz4Layout *layout = &job.layout;
+    if (!bslz4_read_header(chunk, chunk_size, n_elements, element_size, &job.layout, error) ||
+        !bslz4_reserve(codec, layout, n_threads, error) ||
+        !bslz4_walk(chunk, chunk_size, layout, codec->tasks.data, error))
+        return false;
+
+    job.chunk_end = job.chunk + chunk_size;
+    bslz4_dsp_init(&job.dsp);
+    reticle_parallel_for(n_threads, layout->n_tasks, decode_blocks, &job);
+    if (job.first_damaged != SIZE_MAX)
+        return RETICLE_FAIL(
+            error, DAMAGED,
+            "the chunk is damaged: block %zu of %zu is not LZ4 data of the announced size",
+            (size_t)job.first_damaged, layout->n_blocks);
+    if (layout->leftover_size)
+        memcpy(job.elements + n_elements * element_size - layout->leftover_size,
+               job.chunk_end - layout->leftover_size, layout->leftover_size);
+    return true;
+}

@@ -1,0 +1,129 @@
+/* An LZ4 block decoder that copies whole vectors; part of bslz4_x86.c.
+ *
+ * A block is a run of sequences: a token (4 bits of literal length, 4 of match length), the
+ * literals, and a 16-bit distance back to the match. A length of 15 goes on in further bytes.
+ * The last sequence has literals only.
+ *
+ * Every length is checked before its copy. A copy may then overrun by less than BSLZ4_SLACK, into
+ * output that a later sequence overwrites or into the slack behind it. */
+#pragma once
+
+#include <string.h>
+
+#include "bslz4/bslz4_dsp.h"
+#include "core/x86.h"
+
+#define LZ4_MIN_MATCH 4
+/* The format keeps matches this far from the end of a block, and liblz4 holds blocks to it. */
+#define LZ4_LAST_LITERALS 5
+
+ALWAYS_INLINE bool lz4_add_length(const uint8_t **in, const uint8_t *end, size_t *length)
+{
+    unsigned byte;
+    do {
+        if (*in >= end)
+            return false;
+        byte = *(*in)++;
+        *length += byte;
+    } while (byte == 255);
+    return true;
+}
+
+ALWAYS_INLINE void lz4_copy_vectors(uint8_t *to, const uint8_t *from, size_t length)
+{
+    size_t done = 0;
+    do {
+        vec_store(to + done, vec_load(from + done));
+        done += VEC_BYTES;
+    } while (done < length);
+}
+
+#define LZ4_PATTERN(d)                                                                      \
+    {                                                                                       \
+        0, 1 % (d), 2 % (d), 3 % (d), 4 % (d), 5 % (d), 6 % (d), 7 % (d), 8 % (d), 9 % (d), \
+            10 % (d), 11 % (d), 12 % (d), 13 % (d), 14 % (d), 15 % (d)                      \
+    }
+
+/* For a distance under 16: the shuffle that repeats so many bytes, and the whole periods in it. */
+static const uint8_t lz4_patterns[16][16] __attribute__((aligned(16))) = {{0},
+                                                                          LZ4_PATTERN(1),
+                                                                          LZ4_PATTERN(2),
+                                                                          LZ4_PATTERN(3),
+                                                                          LZ4_PATTERN(4),
+                                                                          LZ4_PATTERN(5),
+                                                                          LZ4_PATTERN(6),
+                                                                          LZ4_PATTERN(7),
+                                                                          LZ4_PATTERN(8),
+                                                                          LZ4_PATTERN(9),
+                                                                          LZ4_PATTERN(10),
+                                                                          LZ4_PATTERN(11),
+                                                                          LZ4_PATTERN(12),
+                                                                          LZ4_PATTERN(13),
+                                                                          LZ4_PATTERN(14),
+                                                                          LZ4_PATTERN(15)};
+static const uint8_t lz4_pattern_steps[16] = {0,  16, 16, 15, 16, 15, 12, 14,
+                                              16, 9,  10, 11, 12, 13, 14, 15};
+
+/* A match that overlaps its own output within one vector. */
+ALWAYS_INLINE void lz4_repeat(uint8_t *out, size_t distance, size_t length)
+{
+    const uint8_t *from = out - distance;
+    if (distance >= 16) {
+        for (size_t done = 0; done < length; done += 16)
+            memcpy(out + done, from + done, 16);
+        return;
+    }
+    const __m128i pattern =
+        _mm_shuffle_epi8(_mm_loadu_si128((const __m128i *)from),
+                         _mm_load_si128((const __m128i *)lz4_patterns[distance]));
+    /* A period that divides 16, as in a run of zeros, fills the whole vector. */
+    const size_t step = lz4_pattern_steps[distance] == 16 ? VEC_BYTES : lz4_pattern_steps[distance];
+    const Vec wide = vec_repeat128(pattern);
+    size_t done = 0;
+    do {
+        vec_store(out + done, wide);
+        done += step;
+    } while (done < length);
+}
+
+static bool lz4_inflate(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
+                        uint8_t *out, size_t out_size)
+{
+    const uint8_t *const in_end = in + in_size;
+    const uint8_t *const out_start = out, *const out_end = out + out_size;
+    const bool may_overread = readable_end - in_end >= VEC_BYTES;
+
+    while (in < in_end) {
+        const unsigned token = *in++;
+        size_t length = token >> 4;
+        if (length == 15 && !lz4_add_length(&in, in_end, &length))
+            return false;
+        if (length > (size_t)(in_end - in) || length > (size_t)(out_end - out))
+            return false;
+        if (may_overread)
+            lz4_copy_vectors(out, in, length);
+        else
+            memcpy(out, in, length);
+        in += length;
+        out += length;
+        if (in_end - in < 2)
+            return in == in_end && out == out_end;
+
+        const size_t distance = *(const LooseU16 *)in;
+        in += 2;
+        length = token & 15;
+        if (length == 15 && !lz4_add_length(&in, in_end, &length))
+            return false;
+        length += LZ4_MIN_MATCH;
+        /* A distance of 0 wraps round and fails too. */
+        if (distance - 1 >= (size_t)(out - out_start) ||
+            length + LZ4_LAST_LITERALS > (size_t)(out_end - out))
+            return false;
+        if (distance >= min_size(length, VEC_BYTES))
+            lz4_copy_vectors(out, out - distance, length);
+        else
+            lz4_repeat(out, distance, length);
+        out += length;
+    }
+    return false;
+}

@@ -1,0 +1,181 @@
+#include "fold/fold.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+#include "core/memory.h"
+#include "core/parallel.h"
+#include "core/util.h"
+#include "fold/fold_dsp.h"
+
+/* Pixels per task, and per call of a kernel: a run's slice of the projection fits the L1 cache. */
+#define TASK_PIXELS ((size_t)64 << 10)
+#define RUN_PIXELS ((size_t)1024)
+/* Below this size, clearing takes less time than starting a thread. */
+#define THREADED_CLEAR_SIZE ((size_t)4 << 20)
+
+struct ReticleFold {
+    FoldDsp dsp;
+    ReticleProjection projection;
+    size_t n_pixels;
+    uint64_t n_frames;
+    bool clearing;
+    pthread_t clearer;
+};
+
+static void *clear(void *projection)
+{
+    reticle_projection_clear(projection);
+    return NULL;
+}
+
+static void wait_until_clear(ReticleFold *fold)
+{
+    if (fold->clearing)
+        pthread_join(fold->clearer, NULL);
+    fold->clearing = false;
+}
+
+ReticleFold *reticle_fold_new(void *memory, int width, int height, ReticleFormat format,
+                              ReticleError *error)
+{
+    if (!reticle_image_check_size(width, height, error))
+        return NULL;
+    if (!reticle_format_info(format)->is_integer) {
+        reticle_error_set(error, RETICLE_ERROR_UNSUPPORTED,
+                          "only integer frames fold exactly, not %s",
+                          reticle_format_info(format)->name);
+        return NULL;
+    }
+    ReticleFold *fold = reticle_alloc_zeroed(1, sizeof *fold, error);
+    if (!fold)
+        return NULL;
+    fold_dsp_init(&fold->dsp);
+    fold->projection = reticle_projection_view(memory, width, height, format);
+    fold->n_pixels = (size_t)width * (size_t)height;
+    fold->clearing = reticle_projection_size(width, height, format) >= THREADED_CLEAR_SIZE &&
+                     pthread_create(&fold->clearer, NULL, clear, &fold->projection) == 0;
+    if (!fold->clearing)
+        clear(&fold->projection);
+    return fold;
+}
+
+void reticle_fold_finish(ReticleFold *fold)
+{
+    if (!fold)
+        return;
+    wait_until_clear(fold);
+    reticle_free(fold);
+}
+
+uint64_t reticle_fold_frames(const ReticleFold *fold)
+{
+    return fold->n_frames;
+}
+
+static bool check_shape(const ReticleFold *fold, int width, int height, ReticleFormat format,
+                        ReticleError *error)
+{
+    const ReticleProjection *own = &fold->projection;
+    if (width != own->width || height != own->height || format != own->format)
+        return RETICLE_FAIL(error, INVALID, "%dx%d %s does not fit a projection of %dx%d %s", width,
+                            height, reticle_format_info(format)->name, own->width, own->height,
+                            reticle_format_info(own->format)->name);
+    return true;
+}
+
+static bool count_frames(ReticleFold *fold, uint64_t n_frames, ReticleError *error)
+{
+    if (n_frames > RETICLE_FOLD_MAX_FRAMES - fold->n_frames)
+        return RETICLE_FAIL(error, TOO_LARGE, "a projection holds %d frames at most",
+                            RETICLE_FOLD_MAX_FRAMES);
+    fold->n_frames += n_frames;
+    return true;
+}
+
+static FoldRun run_at(const ReticleProjection *projection, size_t pixel)
+{
+    const size_t size = reticle_format_info(projection->format)->size;
+    return (FoldRun){projection->sum + pixel, projection->count + pixel,
+                     (uint8_t *)projection->max + pixel * size};
+}
+
+typedef struct {
+    const ReticleFold *fold;
+    const ReticleImage *frames;
+    int n_frames;
+    size_t row_pixels; /* the whole frame counts as one row if no frame has padding */
+    ReticleSentinel sentinel;
+} Batch;
+
+static void add_pixels(void *context, size_t task, int slot)
+{
+    const Batch *batch = context;
+    const ReticleProjection *projection = &batch->fold->projection;
+    const FoldAdd add = batch->fold->dsp.add[projection->format];
+    const size_t end = min_size((task + 1) * TASK_PIXELS, batch->fold->n_pixels);
+    for (size_t pixel = task * TASK_PIXELS; pixel < end;) {
+        const size_t row = pixel / batch->row_pixels, row_start = row * batch->row_pixels;
+        const void *rows[FOLD_MAX_BATCH];
+        for (int i = 0; i < batch->n_frames; i++)
+            rows[i] = reticle_image_row(&batch->frames[i], (int)row);
+        const FoldRun run = run_at(projection, row_start);
+        const size_t row_end = min_size(row_start + batch->row_pixels, end);
+        for (; pixel < row_end; pixel = min_size(pixel + RUN_PIXELS, row_end))
+            add(run, rows, batch->n_frames, pixel - row_start,
+                min_size(pixel + RUN_PIXELS, row_end) - row_start, batch->sentinel);
+    }
+}
+
+bool reticle_fold_add(ReticleFold *fold, const ReticleImage *frames, int n_frames,
+                      ReticleSentinel sentinel, int n_threads, ReticleError *error)
+{
+    const ReticleFormatInfo *info = reticle_format_info(fold->projection.format);
+    if (sentinel.enabled && (sentinel.value < info->lowest || sentinel.value > info->highest))
+        return RETICLE_FAIL(error, INVALID,
+                            "sentinel %" PRId64 " is outside the range of %s pixels",
+                            sentinel.value, info->name);
+    Batch batch = {.fold = fold, .row_pixels = fold->n_pixels, .sentinel = sentinel};
+    for (int i = 0; i < n_frames; i++) {
+        if (!check_shape(fold, frames[i].width, frames[i].height, frames[i].format, error))
+            return false;
+        if (frames[i].stride != (ptrdiff_t)info->size * frames[i].width)
+            batch.row_pixels = (size_t)frames[i].width;
+    }
+    if (!count_frames(fold, (uint64_t)n_frames, error))
+        return false;
+
+    wait_until_clear(fold);
+    for (int done = 0; done < n_frames; done += batch.n_frames) {
+        batch.frames = frames + done;
+        batch.n_frames = min_int(n_frames - done, FOLD_MAX_BATCH);
+        reticle_parallel_for(n_threads, divide_up(fold->n_pixels, TASK_PIXELS), add_pixels, &batch);
+    }
+    return true;
+}
+
+typedef struct {
+    const ReticleFold *fold;
+    const ReticleProjection *other;
+} Merge;
+
+static void merge_pixels(void *context, size_t task, int slot)
+{
+    const Merge *merge = context;
+    const ReticleFold *fold = merge->fold;
+    fold->dsp.merge[fold->projection.format](run_at(&fold->projection, 0), run_at(merge->other, 0),
+                                             task * TASK_PIXELS,
+                                             min_size((task + 1) * TASK_PIXELS, fold->n_pixels));
+}
+
+bool reticle_fold_merge(ReticleFold *fold, const ReticleProjection *other, uint64_t n_frames,
+                        int n_threads, ReticleError *error)
+{
+    if (!check_shape(fold, other->width, other->height, other->format, error) ||
+        !count_frames(fold, n_frames, error))
+        return false;
+    wait_until_clear(fold);
+    Merge merge = {fold, other};
+    reticle_parallel_for(n_threads, divide_up(fold->n_pixels, TASK_PIXELS), merge_pixels, &merge);
+    return true;
+}

@@ -1,0 +1,54 @@
+#include "fold/projection.h"
+
+#include <string.h>
+
+#include "core/memory.h"
+#include "core/util.h"
+
+static size_t count_offset(size_t pixels)
+{
+    return round_up(pixels * sizeof(int64_t), RETICLE_ALIGNMENT);
+}
+
+static size_t max_offset(size_t pixels)
+{
+    return count_offset(pixels) + round_up(pixels * sizeof(uint32_t), RETICLE_ALIGNMENT);
+}
+
+size_t reticle_projection_size(int width, int height, ReticleFormat format)
+{
+    const size_t pixels = (size_t)width * (size_t)height;
+    return max_offset(pixels) + pixels * reticle_format_info(format)->size;
+}
+
+ReticleProjection reticle_projection_view(void *memory, int width, int height, ReticleFormat format)
+{
+    const size_t pixels = (size_t)width * (size_t)height;
+    uint8_t *bytes = memory;
+    return (ReticleProjection){memory,
+                               (uint32_t *)(bytes + count_offset(pixels)),
+                               bytes + max_offset(pixels),
+                               width,
+                               height,
+                               format};
+}
+
+#define FILL(Type, value)               \
+    for (size_t i = 0; i < pixels; i++) \
+    ((Type *)max)[i] = (value)
+
+void reticle_projection_clear(const ReticleProjection *projection)
+{
+    const size_t pixels = (size_t)projection->width * (size_t)projection->height;
+    void *max = projection->max;
+    /* The gaps between the planes too: they reach files and sockets. */
+    memset(projection->sum, 0, max_offset(pixels));
+    if (projection->format == RETICLE_FORMAT_S8)
+        FILL(int8_t, INT8_MIN);
+    else if (projection->format == RETICLE_FORMAT_S16)
+        FILL(int16_t, INT16_MIN);
+    else if (projection->format == RETICLE_FORMAT_S32)
+        FILL(int32_t, INT32_MIN);
+    else
+        memset(max, 0, pixels * reticle_format_info(projection->format)->size);
+}
