@@ -1,0 +1,68 @@
+kernels_inc = include_directories('.')
+m_dep = cc.find_library('m', required: false)
+
+kernel_sources = files(
+  'core/convert.c', 'core/cpu.c', 'core/error.c', 'core/image.c', 'core/memory.c',
+  'core/parallel.c',
+
+  'bslz4/bslz4_c.c', 'bslz4/chunk.c', 'bslz4/decode.c', 'bslz4/encode.c',
+
+  'fold/fold.c', 'fold/fold_c.c', 'fold/fold_orc.c', 'fold/projection.c',
+
+  'pm2d/align.c', 'pm2d/background.c', 'pm2d/buckets.c', 'pm2d/coarse.c', 'pm2d/dispatch.c',
+  'pm2d/edges.c', 'pm2d/fit.c', 'pm2d/maps.c', 'pm2d/maps_c.c', 'pm2d/matcher.c', 'pm2d/model.c',
+  'pm2d/peaks.c', 'pm2d/plan.c', 'pm2d/pose_c.c', 'pm2d/pyramid.c', 'pm2d/score.c',
+  'pm2d/score_c.c', 'pm2d/sliced.c', 'pm2d/suppress.c',
+)
+
+# Each *_x86.c is compiled once per instruction set; core/cpu.c decides at run time which is called.
+tier_libraries = []
+if is_x86
+  x86_sources = files(
+    'bslz4/bslz4_x86.c', 'fold/fold_x86.c', 'pm2d/maps_x86.c', 'pm2d/pose_x86.c', 'pm2d/score_x86.c',
+  )
+  avx2_args = ['-mavx2', '-mbmi', '-mbmi2', '-mpopcnt']
+  avx512_args = avx2_args + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
+  foreach name, tier : {
+    'avx2': [avx2_args, x86_sources],
+    'avx512': [avx512_args, x86_sources],
+    'gfni': [avx512_args + ['-mgfni', '-mavx512vbmi'], files('bslz4/bslz4_x86.c')],
+  }
+    tier_libraries += static_library(name, tier[1],
+      c_args: tier[0],
+      include_directories: [config_inc, kernels_inc],
+      gnu_symbol_visibility: 'hidden',
+    )
+  endforeach
+endif
+
+# orcc also writes each program as C, which runs where liborc is absent or cannot compile it.
+orcc = find_program('orcc')
+orc_sources = []
+foreach name, source : {'fold_rows': 'fold/fold_rows.orc', 'spread_rows': 'pm2d/spread_rows.orc'}
+  orc_command = [orcc, '--include', 'stdint.h', '--lazy-init', '-o', '@OUTPUT@', '@INPUT@']
+  kernel_sources += custom_target(input: source, output: name + '.h', command: orc_command + '--header')
+  orc_sources += custom_target(input: source, output: name + '.c', command: orc_command + '--implementation')
+endforeach
+tier_libraries += static_library('orc', orc_sources,
+  c_args: ['-DHAVE_CONFIG_H', '-w', '-fwrapv'],
+  include_directories: config_inc,
+  dependencies: orc_dep,
+  gnu_symbol_visibility: 'hidden',
+)
+
+libreticle = shared_library('reticle', kernel_sources,
+  include_directories: [config_inc, kernels_inc],
+  dependencies: [dependency('threads'), dependency('liblz4'), m_dep, orc_dep],
+  link_whole: tier_libraries,
+  # The pool's workers run this library's code for as long as the process lives.
+  link_args: cc.get_supported_link_arguments('-Wl,-z,nodelete'),
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true,
+)
+reticle_dep = declare_dependency(
+  link_with: libreticle,
+  include_directories: [config_inc, kernels_inc],
+  dependencies: m_dep,
+)

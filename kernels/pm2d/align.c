@@ -1,0 +1,182 @@
+#include "pm2d/align.h"
+
+/* tan(30 degrees): an edge may run this far off the model's direction. */
+#define DIRECTION_TOLERANCE 0.577F
+#define ROUNDS 3
+/* Holds still what the edges leave open, such as a ring's angle or a bar's slide. */
+#define DAMPING 2e-3
+#define N_UNKNOWNS 4 /* x, y, and the rim's travel by rotation and by scale */
+#define LANES 8      /* sums are kept in so many parts, which lets the compiler vectorise them */
+
+static float rim_of(const Pm2dFit *fit, int level)
+{
+    return (float)ldexp(pm2d_fit_rim(fit), -level);
+}
+
+void pm2d_measure(Pm2dAlignment *alignment, const Pm2dSearch *search, const Pm2dFit *fit, int level,
+                  int n_points, int reach)
+{
+    const ReticleImage *grey = &search->pyramid->planes[RETICLE_PM2D_GREY][level];
+    const Pm2dPose *pose = &fit->pose;
+    Pm2dProbes *probes = &alignment->probes;
+    alignment->level = level;
+    alignment->edges = &fit->plan->model->levels[pm2d_plan_model_level(fit->plan, level)];
+    const int n = min_int(n_points, alignment->edges->n);
+    probes->n = n;
+    probes->reach = reach;
+    probes->either_sign = fit->plan->range.polarity == RETICLE_PM2D_POLARITY_ANY;
+
+    /* Single precision is too coarse across a large frame, so work in a view that starts near the
+     * part. */
+    const double x = ldexp(pose->x + 0.5, -level) - 0.5, y = ldexp(pose->y + 0.5, -level) - 0.5;
+    const int extent = (int)rim_of(fit, level) + 2 * PM2D_MAX_REACH + 4;
+    const int left = clamp_int((int)x - extent, 0, grey->width - 1),
+              top = clamp_int((int)y - extent, 0, grey->height - 1);
+    const ReticleImage view =
+        reticle_image_crop(grey, left, top, grey->width - left, grey->height - top);
+    const float anchor_x = (float)(x - left), anchor_y = (float)(y - top);
+
+    const Pm2dTurn place = pm2d_turn(pose->angle, ldexp(pose->scale, -level)),
+                   turn = pm2d_turn(pose->angle, fit->reversed ? -1 : 1);
+    for (int i = 0; i < n; i++) {
+        const Pm2dEdge *edge = pm2d_alignment_edge(alignment, i);
+        alignment->lever_x[i] = pm2d_turn_x(place, edge->x, edge->y);
+        alignment->lever_y[i] = pm2d_turn_y(place, edge->x, edge->y);
+        probes->x[i] = anchor_x + alignment->lever_x[i];
+        probes->y[i] = anchor_y + alignment->lever_y[i];
+        probes->nx[i] = pm2d_turn_x(turn, edge->nx, edge->ny);
+        probes->ny[i] = pm2d_turn_y(turn, edge->nx, edge->ny);
+    }
+    for (size_t i = (size_t)n; i < round_up((size_t)n, 16); i++)
+        probes->x[i] = probes->y[i] = probes->nx[i] = probes->ny[i] = probes->offset[i] =
+            alignment->lever_x[i] = alignment->lever_y[i] = alignment->weight[i] = 0;
+    search->dsp.probe(&view, probes);
+
+    /* A sharp step rises over two pixels of a central difference. */
+    const float least_slope = search->pyramid->info.min_contrast[level] / 2;
+    const float right = (float)view.width - 0.5F, bottom = (float)view.height - 0.5F;
+    for (int i = 0; i < n; i++) {
+        const bool inside = (probes->x[i] >= -0.5F) & (probes->x[i] <= right) &
+                            (probes->y[i] >= -0.5F) & (probes->y[i] <= bottom);
+        /* The repeated border pulls an edge that lies on it inwards. */
+        const bool clear = (probes->x[i] >= 1.5F) & (probes->x[i] <= right - 2) &
+                           (probes->y[i] >= 1.5F) & (probes->y[i] <= bottom - 2);
+        const bool found = inside & (probes->along[i] >= least_slope) &
+                           (fabsf(probes->across[i]) <= DIRECTION_TOLERANCE * probes->along[i]);
+        alignment->inside[i] = inside;
+        alignment->weight[i] = (float)found * (clear ? 1 : 0.05F);
+    }
+}
+
+typedef float Jacobian[N_UNKNOWNS + 1][PM2D_MAX_POINTS]; /* by unknown, and last the offsets */
+
+static void update_residuals(Pm2dAlignment *alignment, Jacobian rows, const double *move, int n)
+{
+    const float m[N_UNKNOWNS] = {(float)move[0], (float)move[1], (float)move[2], (float)move[3]};
+    for (int i = 0; i < n; i++)
+        alignment->residual[i] = rows[N_UNKNOWNS][i] - (rows[0][i] * m[0] + rows[1][i] * m[1] +
+                                                        rows[2][i] * m[2] + rows[3][i] * m[3]);
+}
+
+static double weighted_product(const float *weights, const float *a, const float *b, int n)
+{
+    float parts[LANES] = {0};
+    for (int i = 0; i < n; i += LANES)
+        for (int lane = 0; lane < LANES; lane++)
+            parts[lane] += weights[i + lane] * a[i + lane] * b[i + lane];
+    double sum = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        sum += parts[lane];
+    return sum;
+}
+
+/* Gaussian elimination on the upper triangle; the damping keeps the pivots positive. */
+static void solve_system(double system[N_UNKNOWNS][N_UNKNOWNS + 1], double *move)
+{
+    for (int pivot = 0; pivot < N_UNKNOWNS; pivot++)
+        for (int row = pivot + 1; row < N_UNKNOWNS; row++)
+            for (int column = row; column <= N_UNKNOWNS; column++)
+                system[row][column] -=
+                    system[pivot][row] / system[pivot][pivot] * system[pivot][column];
+    for (int row = N_UNKNOWNS - 1; row >= 0; row--) {
+        move[row] = system[row][N_UNKNOWNS];
+        for (int column = row + 1; column < N_UNKNOWNS; column++)
+            move[row] -= system[row][column] * move[column];
+        move[row] /= system[row][row];
+    }
+}
+
+/* One round with Tukey's biweight. */
+static void improve(const Pm2dAlignment *alignment, Jacobian rows, int n, float width, double *move)
+{
+    float weights[PM2D_MAX_POINTS];
+    const float per_pixel = 1 / width;
+    for (int i = 0; i < n; i++) {
+        const float off = alignment->residual[i] * per_pixel,
+                    closeness = max_float(1 - off * off, 0);
+        weights[i] = alignment->weight[i] * closeness * closeness;
+    }
+    double system[N_UNKNOWNS][N_UNKNOWNS + 1] = {0};
+    for (int row = 0; row < N_UNKNOWNS; row++)
+        for (int column = row; column <= N_UNKNOWNS; column++)
+            system[row][column] = weighted_product(weights, rows[row], rows[column], n);
+    /* The pull is towards the last round's answer, so it slows the solution but does not bias it.
+     */
+    const double damping = DAMPING * (system[0][0] + system[1][1]) + 1e-3;
+    for (int row = 0; row < N_UNKNOWNS; row++) {
+        system[row][row] += damping;
+        system[row][N_UNKNOWNS] += damping * move[row];
+    }
+    solve_system(system, move);
+}
+
+float pm2d_solve(Pm2dAlignment *alignment, Pm2dFit *fit, float tolerance)
+{
+    const Pm2dProbes *probes = &alignment->probes;
+    const int n = (int)round_up((size_t)probes->n, LANES);
+    const float rim = rim_of(fit, alignment->level);
+    const float per_turn = fit->angle_held ? 0 : 1 / rim,
+                per_growth = fit->scale_held ? 0 : 1 / rim;
+    Jacobian rows;
+    for (int i = 0; i < n; i++) {
+        rows[0][i] = probes->nx[i];
+        rows[1][i] = probes->ny[i];
+        rows[2][i] =
+            (probes->nx[i] * alignment->lever_y[i] - probes->ny[i] * alignment->lever_x[i]) *
+            per_turn;
+        rows[3][i] =
+            (probes->nx[i] * alignment->lever_x[i] + probes->ny[i] * alignment->lever_y[i]) *
+            per_growth;
+        rows[N_UNKNOWNS][i] = alignment->residual[i] = probes->offset[i];
+    }
+
+    /* The weights narrow from twice the probes' reach down to the tolerance. */
+    double move[N_UNKNOWNS] = {0};
+    const float widest = 2 * (float)probes->reach;
+    for (int round = 0; round < ROUNDS; round++) {
+        improve(alignment, rows, n,
+                round == 0   ? widest
+                : round == 1 ? sqrtf(widest * tolerance)
+                             : tolerance,
+                move);
+        update_residuals(alignment, rows, move, n);
+    }
+    fit->pose.x += ldexp(move[0], alignment->level);
+    fit->pose.y += ldexp(move[1], alignment->level);
+    fit->pose.angle += move[2] * per_turn;
+    fit->pose.scale *= fmin(fmax(1 + move[3] * per_growth, 0.8), 1.25);
+    return (float)(hypot(move[0], move[1]) + hypot(move[2], move[3]));
+}
+
+int pm2d_count_inliers(const Pm2dAlignment *alignment, float tolerance, float *rms)
+{
+    int n = 0;
+    float squares = 0;
+    for (int i = 0; i < alignment->probes.n; i++) {
+        const bool inlier = pm2d_is_inlier(alignment, i, tolerance);
+        n += inlier;
+        squares += (float)inlier * alignment->residual[i] * alignment->residual[i];
+    }
+    *rms = n > 0 ? sqrtf(squares / (float)n) : tolerance;
+    return n;
+}

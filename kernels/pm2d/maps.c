@@ -1,0 +1,187 @@
+/* Runs the maps' row kernels over whole images: borders and threads. */
+#include "pm2d/maps.h"
+
+#include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
+#include "core/parallel.h"
+#include "core/util.h"
+#include "pm2d/pm2d_dsp.h"
+
+/* A row kernel gets through this in about the time that it takes to wake a thread. */
+#define TASK_PIXELS ((size_t)128 << 10)
+#define SPREAD_CHUNK 2048 /* bytes */
+#define NOISE_SAMPLES_PER_SIDE 48
+
+typedef struct MapJob {
+    Pm2dMapsDsp dsp;
+    const ReticleImage *in, *out;
+    void (*make_row)(struct MapJob *job, int y);
+    int setting; /* the threshold, the radius, or whether to set neighbours */
+    int rows_per_task;
+    atomic_uint bit_active;
+} MapJob;
+
+static void make_rows(void *context, size_t task, int slot)
+{
+    MapJob *job = context;
+    const int first = (int)task * job->rows_per_task;
+    for (int y = first; y < min_int(first + job->rows_per_task, job->out->height); y++)
+        job->make_row(job, y);
+}
+
+static void run(MapJob *job, int n_threads)
+{
+    pm2d_maps_dsp_init(&job->dsp);
+    job->rows_per_task = (int)divide_up(TASK_PIXELS, (size_t)job->out->width);
+    reticle_parallel_for(n_threads, divide_up((size_t)job->out->height, (size_t)job->rows_per_task),
+                         make_rows, job);
+}
+
+static const uint8_t *clamped_row(const ReticleImage *image, int y)
+{
+    return reticle_image_row(image, clamp_int(y, 0, image->height - 1));
+}
+
+static bool is_wide(const ReticleImage *bits)
+{
+    return bits->format == RETICLE_FORMAT_U16;
+}
+
+static void halve_row(MapJob *job, int y)
+{
+    const uint8_t *top = clamped_row(job->in, 2 * y), *bottom = clamped_row(job->in, 2 * y + 1);
+    uint8_t *out = reticle_image_row(job->out, y);
+    const int width = job->in->width;
+    job->dsp.halve(top, bottom, out, width / 2);
+    if (width % 2)
+        out[width / 2] = (uint8_t)((top[width - 1] + bottom[width - 1] + 1) >> 1);
+}
+
+void reticle_pm2d_halve(const ReticleImage *grey, const ReticleImage *half, int n_threads)
+{
+    run(&(MapJob){.in = grey, .out = half, .make_row = halve_row}, n_threads);
+}
+
+float reticle_pm2d_noise(const ReticleImage *grey)
+{
+    int histogram[2 * UINT8_MAX + 1] = {0}, n = 0;
+    /* Odd steps do not lock onto a JPEG's blocks. */
+    const int step_x = grey->width / NOISE_SAMPLES_PER_SIDE | 1,
+              step_y = grey->height / NOISE_SAMPLES_PER_SIDE | 1;
+    for (int y = 0; y + 1 < grey->height; y += step_y) {
+        const uint8_t *top = reticle_image_row(grey, y), *bottom = reticle_image_row(grey, y + 1);
+        for (int x = 0; x + 1 < grey->width; x += step_x, n++)
+            histogram[abs(top[x] - top[x + 1] - bottom[x] + bottom[x + 1])]++;
+    }
+    if (n == 0)
+        return 0;
+    int value = 0, below = 0;
+    while (2 * (below + histogram[value]) < n)
+        below += histogram[value++];
+    /* Interpolated, since low noise has a median of only one or two grey levels. */
+    const float within = (0.5F * (float)n - (float)below) / (float)histogram[value];
+    const float median = value == 0 ? 0.5F * within : (float)value - 0.5F + within;
+    /* The sum has twice a pixel's deviation, and a normal variable's median size is 0.6745. */
+    return median / (2 * 0.6745F);
+}
+
+static void orient_row(MapJob *job, int y)
+{
+    const uint8_t *rows[3] = {clamped_row(job->in, y - 1), clamped_row(job->in, y),
+                              clamped_row(job->in, y + 1)};
+    uint8_t *out = reticle_image_row(job->out, y);
+    const int last = job->in->width - 1;
+    if (last > 1)
+        job->dsp.orient(rows[0] + 1, rows[1] + 1, rows[2] + 1, out + 1, last - 1, job->setting);
+    for (int x = 0; x <= last; x += max_int(last, 1)) {
+        uint8_t patch[3][3];
+        for (int i = 0; i < 9; i++)
+            patch[i / 3][i % 3] = rows[i / 3][clamp_int(x + i % 3 - 1, 0, last)];
+        pm2d_maps_c.orient(patch[0] + 1, patch[1] + 1, patch[2] + 1, out + x, 1, job->setting);
+    }
+}
+
+void reticle_pm2d_orient(const ReticleImage *grey, float min_contrast,
+                         const ReticleImage *directions, int n_threads)
+{
+    const int threshold = (int)ceilf(min_float(max_float(4 * min_contrast, 1), INT16_MAX));
+    run(&(MapJob){.in = grey, .out = directions, .make_row = orient_row, .setting = threshold},
+        n_threads);
+}
+
+static void quantise_row(MapJob *job, int y)
+{
+    job->dsp.quantise[is_wide(job->out)](reticle_image_row(job->in, y),
+                                         reticle_image_row(job->out, y), job->out->width,
+                                         job->setting);
+}
+
+void reticle_pm2d_quantise(const ReticleImage *directions, bool neighbours,
+                           const ReticleImage *bits, int n_threads)
+{
+    run(&(MapJob){.in = directions, .out = bits, .make_row = quantise_row, .setting = neighbours},
+        n_threads);
+}
+
+/* Bytes [first, first + n) of row y: down the columns into a buffer, then along that. */
+static void spread_chunk(const MapJob *job, int y, ptrdiff_t first, int n)
+{
+    const int radius = job->setting, size = is_wide(job->in) ? 2 : 1, margin = radius * size;
+    const ptrdiff_t row_size = (ptrdiff_t)job->in->width * size;
+    const int before = (int)min_size((size_t)margin, (size_t)first);
+    const int after = (int)min_size((size_t)margin, (size_t)(row_size - first - n));
+
+    uint8_t columns[SPREAD_CHUNK + 4 * RETICLE_PM2D_MAX_SPREAD_RADIUS];
+    uint8_t *centre = columns + margin;
+    memset(columns, 0, (size_t)n + 2 * (size_t)margin);
+    for (int k = 0; k <= radius; k++)
+        job->dsp.gather_bits(centre - before, clamped_row(job->in, y - k) + first - before,
+                             clamped_row(job->in, y + k) + first - before, before + n + after);
+
+    uint8_t *out = (uint8_t *)reticle_image_row(job->out, y) + first;
+    memcpy(out, centre, (size_t)n);
+    for (int shift = size; shift <= margin; shift += size)
+        job->dsp.gather_bits(out, centre - shift, centre + shift, n);
+}
+
+static void spread_row(MapJob *job, int y)
+{
+    const uint8_t *in = reticle_image_row(job->in, y);
+    const size_t row_size = (size_t)job->in->width << is_wide(job->in);
+    unsigned bits = 0;
+    for (size_t first = 0; first < row_size; first += SPREAD_CHUNK) {
+        const int n = (int)min_size(SPREAD_CHUNK, row_size - first);
+        bits |= job->dsp.any_bits(in + first, n);
+        if (job->in->data != job->out->data)
+            spread_chunk(job, y, (ptrdiff_t)first, n);
+    }
+    if (bits & ~job->bit_active)
+        job->bit_active |= bits;
+}
+
+uint16_t reticle_pm2d_spread(const ReticleImage *bits, int radius, const ReticleImage *spread,
+                             int n_threads)
+{
+    MapJob job = {.in = bits,
+                  .out = spread,
+                  .make_row = spread_row,
+                  .setting = clamp_int(radius, 0, RETICLE_PM2D_MAX_SPREAD_RADIUS)};
+    run(&job, n_threads);
+    const unsigned active = job.bit_active;
+    return (uint16_t)(is_wide(bits) ? active : (active | active >> 8) & 0xff);
+}
+
+static void density_row(MapJob *job, int y)
+{
+    job->dsp.density[is_wide(job->in)](reticle_image_row(job->in, y),
+                                       reticle_image_row(job->out, y), job->out->width);
+}
+
+void reticle_pm2d_density(const ReticleImage *spread, const ReticleImage *density, int n_threads)
+{
+    run(&(MapJob){.in = spread, .out = density, .make_row = density_row}, n_threads);
+}

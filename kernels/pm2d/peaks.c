@@ -1,0 +1,290 @@
+/* The top level's peaks.
+ *
+ * The tiers that slice turn the thresholds into the fewest hits that a position needs, and compare
+ * all counts with that in sliced form: a count is enough if adding `2^digits - needed`, the boost,
+ * makes it overflow. Only the few positions that pass are scored in floating point. */
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/clock.h"
+#include "core/util.h"
+#include "pm2d/sliced.h"
+
+typedef struct {
+    Pm2dSliced sliced;
+    ReticlePm2dScorer *scorer;
+    const ReticlePm2dPeakQuery *query;
+    size_t boost_plane_size;
+    size_t map_stride, map_size; /* a slot's map has a border of one; it is 0 but where listed */
+    size_t list_size;
+    size_t n_peaks[RETICLE_MAX_THREADS]; /* by slot */
+    atomic_bool out_of_memory;
+
+    /* When tasks are bands. */
+    int variant, n_bands;
+    size_t n_passing[RETICLE_MAX_THREADS];
+} PeakJob;
+
+/* The positions where a variant passes the thresholds. */
+typedef struct {
+    const PeakJob *job;
+    int variant;
+    float *map;
+    uint32_t *list; /* indices into the map */
+    size_t n;
+} Passing;
+
+static void consider(Passing *passing, int x, int y, int hits)
+{
+    const PeakJob *job = passing->job;
+    const float score =
+        (float)hits / (float)pm2d_n_features(job->sliced.variants, passing->variant);
+    if (score < job->query->min_score)
+        return;
+    const float rescored =
+        pm2d_rescore(score, pm2d_background_row(&job->sliced, passing->variant, y)[x]);
+    if (rescored <= 0 || rescored < job->query->min_rescored)
+        return;
+    const size_t index = (size_t)(y + 1) * job->map_stride + (size_t)x + 1;
+    passing->map[index] = rescored;
+    passing->list[passing->n++] = (uint32_t)index;
+}
+
+static void consider_all(void *context, int x, int y, const uint16_t *hits, int n)
+{
+    Passing *passing = context;
+    const int n_features = pm2d_n_features(passing->job->sliced.variants, passing->variant);
+    const int too_few = (int)(passing->job->query->min_score * (float)n_features) - 1;
+    for (int i = 0; i < n; i++)
+        if (hits[i] > too_few)
+            consider(passing, x + i, y, hits[i]);
+}
+
+static void consider_overflowing(Passing *passing, Pm2dBand band)
+{
+    const PeakJob *job = passing->job;
+    const Pm2dSliced *sliced = &job->sliced;
+    const size_t stride = (size_t)sliced->stride, end = (size_t)band.end * stride;
+    const uint8_t *boost =
+        (const uint8_t *)job->scorer->boosts.data +
+        sliced->variants->scale_index[passing->variant] * job->boost_plane_size * PM2D_MAX_DIGITS;
+    Pm2dCounts counts;
+    uint16_t positions[8 * PM2D_CHUNK];
+    for (size_t first = (size_t)band.first * stride; first < end; first += PM2D_CHUNK) {
+        const int n_bytes = (int)min_size(PM2D_CHUNK, end - first);
+        pm2d_count(sliced, passing->variant, first, n_bytes, &counts);
+        const int n = sliced->dsp.overflowing(&counts, boost + first, job->boost_plane_size,
+                                              n_bytes, positions);
+        for (int i = 0; i < n; i++) {
+            const int byte = positions[i] / 8, strip = positions[i] % 8;
+            int hits = 0;
+            for (int digit = 0; digit < counts.n_digits; digit++)
+                hits |= (counts.digit[digit][byte] >> strip & 1) << digit;
+            const uint32_t at = (uint32_t)first + (uint32_t)byte;
+            consider(passing, (int)(at % (uint32_t)stride),
+                     strip * sliced->strip_height + (int)(at / (uint32_t)stride), hits);
+        }
+    }
+}
+
+static Passing passing_of(const PeakJob *job, int variant, int slot, Pm2dBand band)
+{
+    float *map = (float *)job->scorer->maps.data + (size_t)slot * job->map_size;
+    uint32_t *list = (uint32_t *)job->scorer->passing.data + (size_t)slot * job->list_size;
+    return (Passing){job, variant, map, list + (size_t)band.first * 8 * (size_t)job->sliced.width,
+                     0};
+}
+
+static void find_passing(Passing *passing, Pm2dBand band)
+{
+    const Pm2dSliced *sliced = &passing->job->sliced;
+    if (pm2d_n_features(sliced->variants, passing->variant) == 0)
+        return;
+    if (sliced->dsp.count)
+        consider_overflowing(passing, band);
+    else
+        pm2d_for_all_hits(sliced, passing->variant, band, consider_all, passing);
+}
+
+/* Keeps the local maxima, and clears the map for the next variant. */
+static void collect_peaks(PeakJob *job, const Passing *passing, int slot)
+{
+    const ptrdiff_t down = (ptrdiff_t)job->map_stride;
+    ReticlePm2dPeak *peaks = reticle_scratch_extend(
+        &job->scorer->slot_peaks[slot], job->n_peaks[slot] + passing->n, sizeof *peaks, NULL);
+    if (!peaks)
+        job->out_of_memory = true;
+    size_t n_peaks = job->n_peaks[slot];
+    for (size_t i = 0; peaks && i < passing->n; i++) {
+        const uint32_t index = passing->list[i];
+        const float *at = passing->map + index;
+        const float earlier =
+            max_float(max_float(at[-down - 1], at[-down]), max_float(at[-down + 1], at[-1]));
+        const float later =
+            max_float(max_float(at[1], at[down - 1]), max_float(at[down], at[down + 1]));
+        if (*at > earlier && *at >= later)
+            peaks[n_peaks++] =
+                (ReticlePm2dPeak){passing->variant, (int)(index % (uint32_t)down) - 1,
+                                  (int)(index / (uint32_t)down) - 1, *at};
+    }
+    job->n_peaks[slot] = n_peaks;
+    for (size_t i = 0; i < passing->n; i++)
+        passing->map[passing->list[i]] = 0;
+}
+
+static void search_variant(void *context, size_t variant, int slot)
+{
+    PeakJob *job = context;
+    if (reticle_clock_passed(job->query->deadline))
+        return;
+    const Pm2dBand all = pm2d_band(&job->sliced, 0, 1);
+    Passing passing = passing_of(job, (int)variant, slot, all);
+    find_passing(&passing, all);
+    collect_peaks(job, &passing, slot);
+}
+
+static void search_band(void *context, size_t index, int slot)
+{
+    PeakJob *job = context;
+    const Pm2dBand band = pm2d_band(&job->sliced, index, job->n_bands);
+    Passing passing = passing_of(job, job->variant, 0, band);
+    find_passing(&passing, band);
+    job->n_passing[index] = passing.n;
+}
+
+static void search_in_bands(PeakJob *job, int variant, int n_threads)
+{
+    job->variant = variant;
+    job->n_bands = pm2d_n_bands(&job->sliced, n_threads);
+    reticle_parallel_for(n_threads, (size_t)job->n_bands, search_band, job);
+    Passing all = passing_of(job, variant, 0, pm2d_band(&job->sliced, 0, 1));
+    for (size_t band = 0; band < (size_t)job->n_bands; band++) {
+        const Passing part =
+            passing_of(job, variant, 0, pm2d_band(&job->sliced, band, job->n_bands));
+        memmove(all.list + all.n, part.list, job->n_passing[band] * sizeof *all.list);
+        all.n += job->n_passing[band];
+    }
+    collect_peaks(job, &all, 0);
+}
+
+/* The boosts never ask for more hits than the thresholds do: they round down, and assume the
+ * variant with the fewest features. */
+static void boost_row(const PeakJob *job, const float *background, int n_features, uint16_t *boosts)
+{
+    const float n = (float)n_features, threshold = job->query->min_rescored, slack = 0.95F;
+    const float least = max_float(job->query->min_score * n + slack, 1);
+    const int overflow = 1 << job->sliced.n_digits, width = job->sliced.width;
+    for (int x = 0; x < width; x++) {
+        const float needed =
+            max_float(n * (background[x] + threshold * (1 - background[x])) + slack, least);
+        boosts[x] = (uint16_t)(overflow - (int)min_float(needed, (float)overflow));
+    }
+}
+
+static bool slice_boosts(PeakJob *job, ReticleError *error)
+{
+    const Pm2dSliced *sliced = &job->sliced;
+    const size_t n_scales = (size_t)sliced->level->n_scales, width = (size_t)sliced->width;
+    job->boost_plane_size = round_up(
+        (size_t)sliced->strip_height * (size_t)sliced->stride + PM2D_OVERRUN, RETICLE_ALIGNMENT);
+    const size_t scale_size = job->boost_plane_size * PM2D_MAX_DIGITS;
+    uint8_t *planes = reticle_scratch_reserve(&job->scorer->boosts, n_scales, scale_size, error);
+    uint16_t *boosts =
+        planes ? reticle_scratch_reserve(&job->scorer->boost_rows, 8 * width, sizeof *boosts, error)
+               : NULL;
+    if (!boosts)
+        return false;
+
+    int fewest = RETICLE_PM2D_MAX_FEATURES;
+    for (int variant = 0; variant < sliced->variants->n_variants; variant++)
+        if (pm2d_n_features(sliced->variants, variant) > 0)
+            fewest = min_int(fewest, pm2d_n_features(sliced->variants, variant));
+
+    for (size_t scale = 0; scale < n_scales; scale++, planes += scale_size) {
+        /* Positions outside the frame get no boost, and never overflow. */
+        memset(planes, 0, job->boost_plane_size * (size_t)sliced->n_digits);
+        for (int row = 0; row < sliced->strip_height; row++) {
+            const void *rows[8] = {0};
+            for (int strip = 0, y = row; y < sliced->height; strip++, y += sliced->strip_height) {
+                rows[strip] = boosts + (size_t)strip * width;
+                boost_row(job, reticle_image_row(&sliced->level->backgrounds[scale], y), fewest,
+                          boosts + (size_t)strip * width);
+            }
+            sliced->dsp.slice[1](rows, planes + (ptrdiff_t)row * sliced->stride,
+                                 job->boost_plane_size, sliced->width);
+        }
+    }
+    return true;
+}
+
+static bool reserve_maps(PeakJob *job, size_t n_slots, ReticleError *error)
+{
+    const Pm2dSliced *sliced = &job->sliced;
+    job->map_stride = (size_t)sliced->width + 2;
+    job->map_size = job->map_stride * ((size_t)sliced->height + 2);
+    job->list_size = 8 * (size_t)sliced->strip_height * (size_t)sliced->width;
+    ReticleScratch *maps = &job->scorer->maps;
+    const size_t old_capacity = maps->capacity;
+    if (!reticle_scratch_reserve(maps, n_slots * job->map_size, sizeof(float), error))
+        return false;
+    if (maps->capacity != old_capacity)
+        memset(maps->data, 0, maps->capacity);
+    return reticle_scratch_reserve(&job->scorer->passing, n_slots * job->list_size,
+                                   sizeof(uint32_t), error);
+}
+
+static int compare_peaks(const void *first, const void *second)
+{
+    const ReticlePm2dPeak *a = first, *b = second;
+    return a->variant != b->variant ? a->variant - b->variant
+           : a->y != b->y           ? a->y - b->y
+                                    : a->x - b->x;
+}
+
+static bool merge_peaks(const PeakJob *job, int n_slots, const ReticlePm2dPeak **peaks,
+                        size_t *n_peaks, ReticleError *error)
+{
+    size_t n = 0;
+    for (int slot = 0; slot < n_slots; slot++)
+        n += job->n_peaks[slot];
+    ReticlePm2dPeak *all = reticle_scratch_extend(&job->scorer->peaks, n, sizeof *all, error);
+    if (!all)
+        return false;
+    *peaks = all;
+    *n_peaks = 0;
+    for (int slot = 0; slot < n_slots; *n_peaks += job->n_peaks[slot++])
+        if (job->n_peaks[slot])
+            memcpy(all + *n_peaks, job->scorer->slot_peaks[slot].data,
+                   job->n_peaks[slot] * sizeof *all);
+    qsort(all, n, sizeof *all, compare_peaks);
+    return true;
+}
+
+bool reticle_pm2d_top_peaks(ReticlePm2dScorer *scorer, const ReticlePm2dLevel *level,
+                            const ReticlePm2dVariants *variants, const ReticlePm2dPeakQuery *query,
+                            const ReticlePm2dPeak **peaks, size_t *n_peaks, int n_threads,
+                            ReticleError *error)
+{
+    if (!(query->min_score >= 0 && query->min_score <= 1 && query->min_rescored >= 0 &&
+          query->min_rescored <= 1))
+        return RETICLE_FAIL(error, INVALID, "the thresholds of a peak are not within 0 to 1");
+    PeakJob job = {.scorer = scorer, .query = query};
+    const int n_slots =
+        query->batch_top ? min_int(reticle_parallel_slots(n_threads), variants->n_variants) : 1;
+    if (!pm2d_sliced_init(&job.sliced, scorer, level, variants, 0, variants->n_variants, true,
+                          error) ||
+        !reserve_maps(&job, (size_t)n_slots, error) ||
+        (job.sliced.dsp.count && !slice_boosts(&job, error)))
+        return false;
+
+    if (query->batch_top)
+        reticle_parallel_for(n_threads, (size_t)variants->n_variants, search_variant, &job);
+    else
+        for (int variant = 0;
+             variant < variants->n_variants && !reticle_clock_passed(query->deadline); variant++)
+            search_in_bands(&job, variant, n_threads);
+    if (job.out_of_memory)
+        return RETICLE_FAIL(error, NO_MEMORY, "out of memory for the top level's peaks");
+    return merge_peaks(&job, n_slots, peaks, n_peaks, error);
+}

@@ -1,0 +1,97 @@
+/* A plan: one model over at most an octave of scales, as variants for the top two levels.
+ *
+ * Angles and scales lie on a grid that is fine enough for the middle level. The top level, with
+ * pixels twice the size, scores a subset of it. */
+#pragma once
+
+#include <math.h>
+
+#include "pm2d/matcher.h"
+#include "pm2d/model_private.h"
+#include "pm2d/score.h"
+
+#define PM2D_TOP_SCALE_FACTOR 2
+
+/* A point of the grid. */
+typedef struct {
+    int angle, scale;
+    bool reversed;
+} Pm2dCell;
+
+typedef struct {
+    const ReticlePm2dModel *model;
+    size_t model_index;
+    ReticlePm2dRange range;
+    int octave;           /* frame level less model level */
+    int top, middle, fit; /* frame levels; `fit` is where a match gets its score */
+
+    int n_angles, n_scales;
+    double first_angle, angle_step; /* radians */
+    double first_scale, scale_ratio;
+    bool full_turn;
+
+    ReticlePm2dVariants top_variants;
+    Pm2dCell *top_cells;
+    int n_top_scales;
+
+    /* The middle level: `n_middle` features for each scale and angle, angles fastest. */
+    int n_middle, middle_reach;
+    int16_t *middle_dx, *middle_dy;
+    uint8_t *middle_directions;
+    int32_t *middle_offsets; /* for rows of `middle_stride` */
+    int middle_stride;
+} Pm2dPlan;
+
+bool pm2d_plan_init(Pm2dPlan *plan, const ReticlePm2dModel *model, size_t model_index,
+                    const ReticlePm2dRange *range, double scale_min, double scale_max,
+                    ReticleError *error);
+void pm2d_plan_clear(Pm2dPlan *plan);
+void pm2d_plan_set_stride(Pm2dPlan *plan, int stride);
+
+/* The model's level that looks most like a level of the frame. */
+int pm2d_plan_model_level(const Pm2dPlan *plan, int frame_level);
+
+/* The grid's scale that the top level's scale `index` stands for. */
+int pm2d_plan_top_scale(const Pm2dPlan *plan, int index);
+
+static inline double pm2d_plan_angle(const Pm2dPlan *plan, double index)
+{
+    return plan->first_angle + index * plan->angle_step;
+}
+
+static inline double pm2d_plan_scale(const Pm2dPlan *plan, double index)
+{
+    return plan->first_scale * pow(plan->scale_ratio, index);
+}
+
+static inline double pm2d_radians(double degrees)
+{
+    return degrees * (M_PI / 180);
+}
+
+/* A rotation, counter-clockwise on screen, with a scale. */
+typedef struct {
+    float cosine, sine;
+} Pm2dTurn;
+
+static inline Pm2dTurn pm2d_turn(double angle, double scale)
+{
+    return (Pm2dTurn){(float)(scale * cos(angle)), (float)(scale * sin(angle))};
+}
+
+static inline float pm2d_turn_x(Pm2dTurn turn, float x, float y)
+{
+    return x * turn.cosine + y * turn.sine;
+}
+
+static inline float pm2d_turn_y(Pm2dTurn turn, float x, float y)
+{
+    return y * turn.cosine - x * turn.sine;
+}
+
+/* The direction, as maps.h counts it, of an angle from +x towards +y. */
+static inline int pm2d_direction(double angle)
+{
+    return (int)floor(angle * (RETICLE_PM2D_DIRECTIONS / (2 * M_PI))) &
+           (RETICLE_PM2D_DIRECTIONS - 1);
+}

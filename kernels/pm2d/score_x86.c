@@ -1,0 +1,189 @@
+/* Bit-sliced scoring with AVX2 and AVX-512; sliced.h has the layout. One vector counts 256 or 512
+ * positions, and a feature costs a load and about two logic operations. */
+#include <string.h>
+
+#include "core/x86.h"
+#include "pm2d/pm2d_dsp.h"
+
+/* Splits a vector's worth of 16-bit pixels into their low and high bytes. */
+ALWAYS_INLINE void load_bytes(const uint8_t *pixels, Vec *low, Vec *high)
+{
+    const Vec first = vec_load(pixels), second = vec_load(pixels + VEC_BYTES);
+    *low = vec_join_halves(vec_narrow16to8(first), vec_narrow16to8(second));
+    *high = vec_join_halves(vec_narrow16to8(MM(srli_epi16)(first, 8)),
+                            vec_narrow16to8(MM(srli_epi16)(second, 8)));
+}
+
+ALWAYS_INLINE void slice_vector(const void *const rows[8], size_t x, uint8_t *planes,
+                                size_t plane_size, bool wide)
+{
+    Vec v[16];
+    for (int strip = 0; strip < 8; strip++) {
+        v[strip] = v[8 + strip] = vec_zero();
+        if (rows[strip] && wide)
+            load_bytes((const uint8_t *)rows[strip] + 2 * x, &v[strip], &v[8 + strip]);
+        else if (rows[strip])
+            v[strip] = vec_load((const uint8_t *)rows[strip] + x);
+    }
+    vec_transpose_bits(v);
+    if (wide)
+        vec_transpose_bits(v + 8);
+    for (size_t bin = 0; bin < (wide ? 16U : 8U); bin++)
+        vec_store(planes + bin * plane_size + x, v[bin]);
+}
+
+ALWAYS_INLINE void slice(const void *const rows[8], uint8_t *planes, size_t plane_size, size_t n,
+                         bool wide)
+{
+    if (n >= VEC_BYTES) {
+        for (size_t x = 0; x < n; x += VEC_BYTES)
+            slice_vector(rows, min_size(x, n - VEC_BYTES), planes, plane_size, wide);
+        return;
+    }
+    uint8_t in[8][2 * VEC_BYTES] = {0}, out[16][VEC_BYTES];
+    const void *padded[8];
+    for (int strip = 0; strip < 8; strip++)
+        padded[strip] = rows[strip] ? memcpy(in[strip], rows[strip], n << wide) : NULL;
+    slice_vector(padded, 0, (uint8_t *)out, VEC_BYTES, wide);
+    for (size_t bin = 0; bin < (wide ? 16U : 8U); bin++)
+        memcpy(planes + bin * plane_size, out[bin], n);
+}
+
+static void slice_unsigned(const void *const rows[8], uint8_t *planes, size_t plane_size, int n)
+{
+    slice(rows, planes, plane_size, (size_t)n, false);
+}
+
+static void slice_signed(const void *const rows[8], uint8_t *planes, size_t plane_size, int n)
+{
+    slice(rows, planes, plane_size, (size_t)n, true);
+}
+
+/* A full adder in every bit: adds two inputs to a digit, and returns the carry. */
+ALWAYS_INLINE Vec add_two(Vec *digit, Vec a, Vec b)
+{
+    /* Keeps the compiler from loading an unaligned input twice. */
+    __asm__("" : "+v"(a), "+v"(b));
+    const Vec carry = vec_majority(*digit, a, b);
+    *digit = vec_xor3(*digit, a, b);
+    return carry;
+}
+
+ALWAYS_INLINE Vec add_four(Vec *digits, const uint8_t *at, const ptrdiff_t *offsets)
+{
+    const Vec first = add_two(&digits[0], vec_load(at + offsets[0]), vec_load(at + offsets[1]));
+    const Vec second = add_two(&digits[0], vec_load(at + offsets[2]), vec_load(at + offsets[3]));
+    return add_two(&digits[1], first, second);
+}
+
+ALWAYS_INLINE void count_digits(const uint8_t *origin, const ptrdiff_t *offsets, int n_offsets,
+                                int n_bytes, Pm2dCounts *counts, int n_digits)
+{
+    for (int byte = 0; byte < n_bytes; byte += VEC_BYTES) {
+        Vec digits[PM2D_MAX_DIGITS];
+        for (int d = 0; d < n_digits; d++)
+            digits[d] = vec_zero();
+        for (int i = 0; i < n_offsets; i += PM2D_FEATURE_GROUP) {
+            const Vec first = add_four(digits, origin + byte, offsets + i);
+            Vec carry =
+                add_two(&digits[2], first, add_four(digits, origin + byte, offsets + i + 4));
+            for (int d = 3; d < n_digits; d++) {
+                const Vec next = digits[d] & carry;
+                digits[d] ^= carry;
+                carry = next;
+            }
+        }
+        for (int d = 0; d < n_digits; d++)
+            vec_store(counts->digit[d] + byte, digits[d]);
+    }
+}
+
+static void count(const uint8_t *origin, const ptrdiff_t *offsets, int n_offsets, int n_bytes,
+                  Pm2dCounts *counts)
+{
+    if (counts->n_digits <= 7)
+        count_digits(origin, offsets, n_offsets, n_bytes, counts, 7);
+    else
+        count_digits(origin, offsets, n_offsets, n_bytes, counts, PM2D_MAX_DIGITS);
+}
+
+/* Digits [first, end) of one strip, as a number in each byte. */
+ALWAYS_INLINE Vec gather_digits(const Pm2dCounts *counts, int first, int end, int byte,
+                                __m128i strip)
+{
+    Vec number = vec_zero();
+    for (int d = end - 1; d >= first; d--)
+        number = MM(add_epi8)(number, number) |
+                 (MM(srl_epi16)(vec_load(counts->digit[d] + byte), strip) & MM(set1_epi8)(1));
+    return number;
+}
+
+static void unslice(const Pm2dCounts *counts, int strip, uint16_t *hits, int n)
+{
+    const __m128i shift = _mm_cvtsi32_si128(strip);
+    const int n_digits = counts->n_digits;
+    for (int x = 0; x < n; x += VEC_BYTES) {
+        Vec first, second;
+        vec_zip(1, gather_digits(counts, 0, min_int(n_digits, 8), x, shift),
+                gather_digits(counts, 8, n_digits, x, shift), &first, &second);
+        vec_store(hits + x, first);
+        vec_store(hits + x + VEC_16, second);
+    }
+}
+
+static int overflowing(const Pm2dCounts *counts, const uint8_t *boost, size_t plane_size,
+                       int n_bytes, uint16_t *positions)
+{
+    int n = 0;
+    for (int first = 0; first < n_bytes; first += VEC_BYTES) {
+        Vec carry = vec_zero();
+        for (size_t d = 0; d < (size_t)counts->n_digits; d++)
+            carry = vec_majority(carry, vec_load(counts->digit[d] + first),
+                                 vec_load(boost + d * plane_size + first));
+        uint8_t strips[VEC_BYTES];
+        vec_store(strips, carry);
+        uint64_t bytes =
+            _bzhi_u64(vec_nonzero_bytes(carry), (unsigned)min_int(n_bytes - first, VEC_BYTES));
+        for (; bytes; bytes &= bytes - 1) {
+            const int byte = __builtin_ctzll(bytes);
+            for (unsigned bits = strips[byte]; bits; bits &= bits - 1)
+                positions[n++] = (uint16_t)(8 * (first + byte) + __builtin_ctz(bits));
+        }
+    }
+    return n;
+}
+
+static float rate(const uint16_t *hits, int n_features, const float *background, float *scores,
+                  int n)
+{
+    const VecF zero = MM(setzero_ps)();
+    VecF maxima = zero;
+    int x = 0;
+    for (; x + VEC_32 <= n; x += VEC_32) {
+        VecF score =
+            MM(cvtepi32_ps)(MM(cvtepu16_epi32)(vec_load_half(hits + x))) / (float)n_features;
+        if (background) {
+            const VecF chance = MM(loadu_ps)(background + x);
+            const VecF rescored =
+                MM(max_ps)((score - chance) / (1.0F - chance + PM2D_EPSILON), zero);
+            score = vec_selectf(vec_greaterf(MM(set1_ps)(1), chance), rescored, zero);
+        }
+        MM(storeu_ps)(scores + x, score);
+        maxima = MM(max_ps)(maxima, score);
+    }
+    const float rest =
+        x < n ? pm2d_score_c.rate(hits + x, n_features, background ? background + x : NULL,
+                                  scores + x, n - x)
+              : 0;
+    return max_float(vec_largestf(maxima), rest);
+}
+
+void TIER(pm2d_score_dsp_init)(Pm2dScoreDsp *dsp)
+{
+    dsp->rate = rate;
+    dsp->slice[0] = slice_unsigned;
+    dsp->slice[1] = slice_signed;
+    dsp->count = count;
+    dsp->unslice = unslice;
+    dsp->overflowing = overflowing;
+}

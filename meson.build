@@ -1,0 +1,39 @@
+project('gst-reticle', 'c',
+  version: '0.1.0',
+  license: 'LGPL-2.1-or-later',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'buildtype=release', 'debug=true', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+if host_machine.endian() != 'little' or cc.sizeof('size_t') < 8
+  error('gst-reticle needs a 64-bit little-endian machine')
+endif
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  # No fused multiply-add: every instruction set rounds as the C reference does.
+  '-ffp-contract=off',
+  '-fno-math-errno',
+  '-fno-trapping-math',
+  cc.get_supported_arguments(
+    '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wformat=2', '-Wundef',
+    # Callbacks take what their type gives them.
+    '-Wno-unused-parameter',
+  ),
+  language: 'c',
+)
+
+is_x86 = host_machine.cpu_family() == 'x86_64'
+orc_dep = dependency('orc-0.4', required: get_option('orc'))
+hdf5_dep = dependency('hdf5', language: 'c', version: '>= 1.10.3', required: get_option('hdf5'))
+
+config = configuration_data()
+config.set_quoted('PACKAGE', meson.project_name())
+config.set_quoted('VERSION', meson.project_version())
+config.set10('HAVE_X86', is_x86)
+config.set('DISABLE_ORC', not orc_dep.found())
+configure_file(output: 'config.h', configuration: config)
+config_inc = include_directories('.')
+
+subdir('kernels')
