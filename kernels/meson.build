@@ -13,6 +13,10 @@ kernel_sources = files(
   'pm2d/edges.c', 'pm2d/fit.c', 'pm2d/maps.c', 'pm2d/maps_c.c', 'pm2d/matcher.c', 'pm2d/model.c',
   'pm2d/peaks.c', 'pm2d/plan.c', 'pm2d/pose_c.c', 'pm2d/pyramid.c', 'pm2d/score.c',
   'pm2d/score_c.c', 'pm2d/sliced.c', 'pm2d/suppress.c',
+
+  'sim/belt.c', 'sim/diffraction.c',
+
+  'view/view.c',
 )
 
 # Each *_x86.c is compiled once per instruction set; core/cpu.c decides at run time which is called.

@@ -69,3 +69,14 @@ void reticle_convert_split(const ReticleImage *source, int channels, const Retic
         }
     }
 }
+
+void reticle_convert_grey_to_colour(const ReticleImage *source, const ReticleImage *destination)
+{
+    const int width = source->width;
+    for (int y = 0; y < source->height; y++) {
+        const uint8_t *in = reticle_image_row(source, y);
+        LooseU32 *out = reticle_image_row(destination, y);
+        for (int x = 0; x < width; x++)
+            out[x] = 0xff000000 | in[x] * 0x010101U;
+    }
+}

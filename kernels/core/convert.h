@@ -20,3 +20,7 @@ RETICLE_API float reticle_convert_to_8bit(const ReticleImage *source,
  */
 RETICLE_API void reticle_convert_split(const ReticleImage *source, int channels,
                                        const ReticleImage *luma, const ReticleImage *mask);
+
+/* U8 grey to U32 pixels of three equal colours and an opaque fourth byte. */
+RETICLE_API void reticle_convert_grey_to_colour(const ReticleImage *source,
+                                                const ReticleImage *destination);

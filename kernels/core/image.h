@@ -39,6 +39,11 @@ typedef struct {
     int64_t value;
 } ReticleSentinel;
 
+static inline bool reticle_sentinel_equal(ReticleSentinel a, ReticleSentinel b)
+{
+    return a.enabled == b.enabled && (!a.enabled || a.value == b.value);
+}
+
 /* An unsigned format's largest value, a signed one's smallest, and none for floating point. */
 RETICLE_API ReticleSentinel reticle_sentinel_default(ReticleFormat format);
 

@@ -52,3 +52,11 @@ void reticle_projection_clear(const ReticleProjection *projection)
     else
         memset(max, 0, pixels * reticle_format_info(projection->format)->size);
 }
+
+uint32_t reticle_projection_largest_count(const ReticleProjection *projection)
+{
+    uint32_t largest = 0;
+    for (size_t i = 0; i < (size_t)projection->width * (size_t)projection->height; i++)
+        largest = projection->count[i] > largest ? projection->count[i] : largest;
+    return largest;
+}

@@ -188,7 +188,7 @@ static void box_means(const uint32_t *start, const uint32_t *end, float divisor,
     }
     FOR_OVERLAPPING (x, n, VEC_32)
         MM(storeu_ps)
-        (out + x, MM(cvtepi32_ps)(MM(sub_epi32)(vec_load(end + x), vec_load(start + x))) / divisor);
+    (out + x, MM(cvtepi32_ps)(MM(sub_epi32)(vec_load(end + x), vec_load(start + x))) / divisor);
 }
 
 void TIER(pm2d_maps_dsp_init)(Pm2dMapsDsp *dsp)

@@ -1,0 +1,186 @@
+#include "view/view.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/parallel.h"
+#include "core/util.h"
+
+#define CHUNK 1024
+#define N_COLOURS 1024
+#define N_STOPS 9
+#define NO_READING 0x6b7a99
+/* The automatic range looks at so many pixels. */
+#define N_SAMPLES 8191
+#define OUTLIER_SHARE 0.001
+/* The log scale spans this ratio, from the range's lower end. */
+#define LOG_RATIO 1000.0
+
+/* Evenly spaced stops, as 0xRRGGBB. Viridis and inferno are by van der Walt and Smith (CC0). */
+static const uint32_t colormaps[][N_STOPS] = {
+    [RETICLE_COLORMAP_GRAY] = {0x000000, 0x202020, 0x404040, 0x606060, 0x808080, 0x9f9f9f, 0xbfbfbf,
+                               0xdfdfdf, 0xffffff},
+    [RETICLE_COLORMAP_VIRIDIS] = {0x440154, 0x472d7b, 0x3b528b, 0x2c728e, 0x21918c, 0x28ae80,
+                                  0x5ec962, 0xaddc30, 0xfde725},
+    [RETICLE_COLORMAP_INFERNO] = {0x000004, 0x210c4a, 0x57106e, 0x8a226a, 0xbc3754, 0xe45a31,
+                                  0xf98e09, 0xf9cb35, 0xfcffa4},
+};
+
+typedef struct {
+    ReticleImage values; /* the frame, or a projection's max or count */
+    ReticleSentinel sentinel;
+    const ReticleProjection *projection;
+    ReticleViewPlane plane;
+
+    const ReticleImage *picture;
+    double min, per_unit; /* to 0..1 */
+    bool logarithmic;
+    uint32_t colours[N_COLOURS], no_reading;
+} View;
+
+#define READ(Type)                                      \
+    for (int i = 0; i < n; i++)                         \
+        values[i] = (double)((const Type *)row)[x + i]; \
+    break
+
+/* NaN stands for no reading. */
+static void read_values(const View *view, int x, int y, double *values, int n)
+{
+    const void *row = reticle_image_row(&view->values, y);
+    switch (view->values.format) {
+    case RETICLE_FORMAT_U8:
+        READ(uint8_t);
+    case RETICLE_FORMAT_U16:
+        READ(LooseU16);
+    case RETICLE_FORMAT_U32:
+        READ(LooseU32);
+    case RETICLE_FORMAT_S8:
+        READ(int8_t);
+    case RETICLE_FORMAT_S16:
+        READ(LooseS16);
+    case RETICLE_FORMAT_S32:
+        READ(LooseS32);
+    case RETICLE_FORMAT_F32:
+        READ(LooseF32);
+    default:
+        READ(LooseF64);
+    }
+    for (int i = 0; view->sentinel.enabled && i < n; i++)
+        values[i] = values[i] == (double)view->sentinel.value ? NAN : values[i];
+    if (!view->projection || view->plane == RETICLE_VIEW_COUNT)
+        return;
+    const size_t first = (size_t)y * (size_t)view->values.width + (size_t)x;
+    const uint32_t *count = view->projection->count + first;
+    const int64_t *sum = view->projection->sum + first;
+    for (int i = 0; i < n; i++) {
+        if (view->plane != RETICLE_VIEW_MAX)
+            values[i] =
+                (double)sum[i] / (view->plane == RETICLE_VIEW_MEAN && count[i] ? count[i] : 1);
+        values[i] = count[i] ? values[i] : NAN;
+    }
+}
+
+static int compare_values(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void choose_range(View *view, const ReticleViewSettings *settings)
+{
+    double min = settings->min, max = settings->max;
+    if (!isfinite(min) || !isfinite(max)) {
+        double samples[N_SAMPLES];
+        const size_t width = (size_t)view->values.width,
+                     pixels = width * (size_t)view->values.height,
+                     wanted = min_size(pixels, N_SAMPLES);
+        size_t n = 0;
+        for (size_t i = 0; i < wanted; i++) {
+            const size_t pixel = i * pixels / wanted;
+            read_values(view, (int)(pixel % width), (int)(pixel / width), &samples[n], 1);
+            n += isfinite(samples[n]) != 0;
+        }
+        qsort(samples, n, sizeof *samples, compare_values);
+        const size_t outliers = (size_t)((double)n * OUTLIER_SHARE);
+        if (!isfinite(min))
+            min = n ? samples[outliers] : 0;
+        if (!isfinite(max))
+            max = n ? samples[n - 1 - outliers] : 0;
+        /* A flat frame: single counts on zeros still show, and a constant count is bright. */
+        if (max <= min && isfinite(settings->max))
+            min = max - 1;
+        else if (max <= min && !isfinite(settings->min) && min > 0)
+            min = 0;
+    }
+    view->min = min;
+    view->per_unit = max > min ? 1 / (max - min) : 1;
+}
+
+static uint32_t pack(const ReticleViewSettings *settings, uint32_t rgb)
+{
+    return 0xff000000 |
+           (settings->blue_first ? rgb : (rgb & 0xff) << 16 | (rgb & 0xff00) | rgb >> 16);
+}
+
+static void choose_colours(View *view, const ReticleViewSettings *settings)
+{
+    const uint32_t *stops = colormaps[settings->colormap];
+    for (int i = 0; i < N_COLOURS; i++) {
+        const float at = (float)i * (N_STOPS - 1) / (N_COLOURS - 1);
+        const int stop = min_int((int)at, N_STOPS - 2);
+        uint32_t rgb = 0;
+        for (int shift = 0; shift < 24; shift += 8) {
+            const float from = (float)(stops[stop] >> shift & 0xff),
+                        to = (float)(stops[stop + 1] >> shift & 0xff);
+            rgb |= (uint32_t)lrintf(from + (at - (float)stop) * (to - from)) << shift;
+        }
+        view->colours[i] = pack(settings, rgb);
+    }
+    view->no_reading = pack(settings, NO_READING);
+}
+
+static void draw_row(void *context, size_t y, int slot)
+{
+    const View *view = context;
+    LooseU32 *out = reticle_image_row(view->picture, (int)y);
+    const float per_log = 1 / logf(LOG_RATIO);
+    for (int x = 0; x < view->values.width; x += CHUNK) {
+        const int n = min_int(CHUNK, view->values.width - x);
+        double values[CHUNK];
+        read_values(view, x, (int)y, values, n);
+        for (int i = 0; i < n; i++) {
+            float level =
+                min_float(max_float((float)((values[i] - view->min) * view->per_unit), 0), 1);
+            if (view->logarithmic)
+                level = logf(1 + (float)(LOG_RATIO - 1) * level) * per_log;
+            out[x + i] = isnan(values[i]) ? view->no_reading
+                                          : view->colours[(int)(level * (N_COLOURS - 1) + 0.5F)];
+        }
+    }
+}
+
+static void draw(View *view, const ReticleViewSettings *settings, int n_threads)
+{
+    view->logarithmic = settings->scale == RETICLE_VIEW_LOG;
+    choose_range(view, settings);
+    choose_colours(view, settings);
+    reticle_parallel_for(n_threads, (size_t)view->values.height, draw_row, view);
+}
+
+void reticle_view_frame(const ReticleImage *frame, ReticleSentinel sentinel,
+                        const ReticleViewSettings *settings, const ReticleImage *picture,
+                        int n_threads)
+{
+    draw(&(View){.values = *frame, .sentinel = sentinel, .picture = picture}, settings, n_threads);
+}
+
+void reticle_view_projection(const ReticleProjection *projection, ReticleViewPlane plane,
+                             const ReticleViewSettings *settings, const ReticleImage *picture,
+                             int n_threads)
+{
+    const bool count = plane == RETICLE_VIEW_COUNT;
+    const ReticleImage values =
+        reticle_image_packed(count ? (void *)projection->count : projection->max, projection->width,
+                             projection->height, count ? RETICLE_FORMAT_U32 : projection->format);
+    draw(&(View){.values = values, .projection = projection, .plane = plane, .picture = picture},
+         settings, n_threads);
+}
