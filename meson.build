@@ -37,3 +37,4 @@ configure_file(output: 'config.h', configuration: config)
 config_inc = include_directories('.')
 
 subdir('kernels')
+subdir('gst')

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Both main pipelines on the simulated sources. `./run demo` calls it with a folder for the files.
+set -euo pipefail
+mkdir -p "$1"
+cd "$1"
+
+launch() {
+    printf '\n$ gst-launch-1.0 -q %s\n' "$*"
+    gst-launch-1.0 -q "$@"
+}
+
+echo "== Shape matching: a model and a scene from the simulated camera, then the search"
+launch pm2dtestsrc pattern=model num-buffers=1 ! pngenc ! filesink location=part.png
+launch pm2dtestsrc num-buffers=1 ! pngenc ! filesink location=scene.png
+launch filesrc location=scene.png ! decodebin ! videoconvert ! pm2dspread ! \
+    pm2dmatch model=part.png ! resultjson ! fdsink
+launch filesrc location=scene.png ! decodebin ! videoconvert ! pm2dspread ! \
+    pm2dmatch model=part.png ! pm2doverlay ! videoconvert ! pngenc ! filesink location=matches.png
+
+echo
+echo "== Detector frames: 60 from the simulated detector, compressed, then folded"
+launch detectortestsrc num-buffers=60 ! bslz4encode ! hdf5sink location=frames.h5
+launch hdf5src location=frames.h5 ! bslz4decode ! framefold ! tee name=projection \
+    projection. ! queue ! hdf5sink location=projection.h5 \
+    projection. ! queue ! resultjson ! fdsink \
+    projection. ! queue ! scalarview colormap=inferno ! pngenc ! filesink location=projection.png
+
+printf '\nPictures:\n  %s\n  %s\n' "$PWD/matches.png" "$PWD/projection.png"

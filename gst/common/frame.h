@@ -1,0 +1,27 @@
+/* Maps a buffer as the kernels' views. */
+#pragma once
+
+#include "common/layout.h"
+#include "core/memory.h"
+#include "fold/projection.h"
+
+typedef struct {
+    GstBuffer *buffer; /* NULL when nothing is mapped */
+    bool is_video;
+    GstVideoFrame video;
+    GstMapInfo map; /* unless it is video */
+
+    ReticleImage image;           /* the grey plane, or the first channel */
+    ReticleProjection projection; /* for a projection */
+} GstReticleFrame;
+
+/* Checks the buffer's size against the layout, and maps it. The caller keeps the buffer alive.
+ * Big-endian pixels are read from a swapped copy in `swap`, which may be NULL if none can come. */
+RETICLE_API bool gst_reticle_frame_map(GstReticleFrame *frame, const GstReticleLayout *layout,
+                                       GstBuffer *buffer, GstMapFlags flags, ReticleScratch *swap,
+                                       ReticleError *error);
+
+/* Does nothing to a frame that is not mapped. */
+RETICLE_API void gst_reticle_frame_unmap(GstReticleFrame *frame);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GstReticleFrame, gst_reticle_frame_unmap)

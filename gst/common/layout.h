@@ -1,0 +1,78 @@
+/* Our caps, and what they say about a buffer. */
+#pragma once
+
+#include <gst/video/video.h>
+
+#include "core/image.h"
+
+/* Templates leave `framerate` out, so that caps typed after a filesrc need not give it. */
+#define GST_RETICLE_SIZE "width = (int) [ 1, MAX ], height = (int) [ 1, MAX ]"
+#define GST_RETICLE_INTEGER_FORMATS "format = (string) { U8, U16, U32, S8, S16, S32 }"
+#define GST_RETICLE_ALL_FORMATS "format = (string) { U8, U16, U32, S8, S16, S32, F32, F64 }"
+
+/* Formats whose first plane is the grey picture. */
+#define GST_RETICLE_LUMA_FORMATS \
+    "GRAY8, GRAY16_LE, GRAY16_BE, I420, YV12, NV12, NV21, NV16, NV61, NV24, Y41B, Y42B, Y444"
+#define GST_RETICLE_VIDEO_CAPS(formats) \
+    "video/x-raw, format = (string) { " formats " }, " GST_RETICLE_SIZE
+#define GST_RETICLE_GREY_CAPS GST_RETICLE_VIDEO_CAPS(GST_RETICLE_LUMA_FORMATS)
+#define GST_RETICLE_SCALAR_CAPS(formats) "video/x-scalar, " formats ", " GST_RETICLE_SIZE
+#define GST_RETICLE_PLANE_CAPS(formats) GST_RETICLE_SCALAR_CAPS(formats) ", channels = (int) 1"
+#define GST_RETICLE_BSLZ4_CAPS "video/x-bslz4, " GST_RETICLE_INTEGER_FORMATS ", " GST_RETICLE_SIZE
+#define GST_RETICLE_PROJECTION_CAPS \
+    "video/x-frame-projection, " GST_RETICLE_INTEGER_FORMATS ", " GST_RETICLE_SIZE
+
+typedef enum {
+    GST_RETICLE_MEDIA_NONE, /* no caps yet */
+    GST_RETICLE_MEDIA_VIDEO,
+    GST_RETICLE_MEDIA_SCALAR,
+    GST_RETICLE_MEDIA_BSLZ4,
+    GST_RETICLE_MEDIA_PROJECTION,
+} GstReticleMedia;
+
+typedef struct {
+    GstReticleMedia media;
+    ReticleFormat format; /* for video, that of the first plane's pixels */
+    int width, height, channels;
+    int fps_n, fps_d;         /* 0/1 if unknown */
+    ReticleSentinel sentinel; /* the caps', or the default */
+    GstVideoInfo video;       /* for video */
+} GstReticleLayout;
+
+/* Reads fixed caps, and checks them against the size limits. */
+RETICLE_API bool gst_reticle_layout_from_caps(GstReticleLayout *layout, const GstCaps *caps,
+                                              ReticleError *error);
+
+/* Caps for a layout of one of our own media types, naming its sentinel unless that is the default.
+ */
+RETICLE_API GstCaps *gst_reticle_layout_to_caps(const GstReticleLayout *layout);
+
+/* As the caps field spells it. */
+RETICLE_API char *gst_reticle_sentinel_to_string(ReticleSentinel sentinel);
+
+/* A buffer's size. For bslz4 it is the most that our encoder writes. */
+RETICLE_API gsize gst_reticle_layout_size(const GstReticleLayout *layout);
+
+/* Whether the pixels' format and number are the same, however they are packed. */
+RETICLE_API bool gst_reticle_layout_same_shape(const GstReticleLayout *a,
+                                               const GstReticleLayout *b);
+
+/* The time from frame 0 to frame `n`, or GST_CLOCK_TIME_NONE without a frame rate. */
+RETICLE_API GstClockTime gst_reticle_layout_time(const GstReticleLayout *layout, guint64 n);
+
+/* The frame that is current at `time`, or 0 without a frame rate. */
+RETICLE_API guint64 gst_reticle_layout_frame_at(const GstReticleLayout *layout, GstClockTime time);
+
+/* Gives a source's buffer the offsets and times of frame `n`. */
+RETICLE_API void gst_reticle_layout_stamp(const GstReticleLayout *layout, GstBuffer *buffer,
+                                          guint64 n);
+
+static inline size_t gst_reticle_layout_pixels(const GstReticleLayout *layout)
+{
+    return (size_t)layout->width * (size_t)layout->height;
+}
+
+static inline size_t gst_reticle_layout_pixel_size(const GstReticleLayout *layout)
+{
+    return reticle_format_info(layout->format)->size;
+}

@@ -1,0 +1,56 @@
+/* Results on buffers. Each is a GstCustomMeta, which any language reads without bindings of ours.
+ * Its structure has the fields of the bus message and of the JSON line. */
+#pragma once
+
+#include <gst/gst.h>
+
+#include "fold/projection.h"
+#include "pm2d/matcher.h"
+
+/* In the order in which a JSON line lists their fields. */
+typedef enum {
+    GST_RETICLE_META_MATCH,      /* GstReticleMatchMeta: frame, pts, matches */
+    GST_RETICLE_META_PROJECTION, /* GstReticleProjectionMeta: frame, pts, projection */
+    GST_RETICLE_META_TRUTH,      /* GstReticleTruthMeta: truth, a simulator's poses */
+    GST_RETICLE_META_FRAME,      /* GstReticleFrameMeta: frame-id, the source's own number */
+    GST_RETICLE_N_METAS,
+} GstReticleMetaKind;
+
+/* Registers the metas, once for the process. */
+RETICLE_API void gst_reticle_metas_init(void);
+
+/* The meta's fields, or NULL if the buffer has none. */
+RETICLE_API GstStructure *gst_reticle_meta_get(GstBuffer *buffer, GstReticleMetaKind kind);
+
+/* Makes a copy of `fields` the writable buffer's meta of that kind. */
+RETICLE_API void gst_reticle_meta_set(GstBuffer *buffer, GstReticleMetaKind kind,
+                                      const GstStructure *fields);
+
+/* Sets the match meta. Matches that an earlier matcher attached stay, merged in by score. */
+RETICLE_API void gst_reticle_meta_add_matches(GstBuffer *buffer, const GstStructure *fields);
+
+/* The start of every result: `frame`, and the buffer's `pts`. */
+RETICLE_API GstStructure *gst_reticle_result_new(const char *name, guint64 frame,
+                                                 GstBuffer *buffer);
+
+/* Appends to an array of matches. Numbers are rounded to well below their accuracy. Returns the new
+ * entry, which may get further fields. */
+RETICLE_API GstStructure *gst_reticle_matches_append(GValue *matches, const char *model,
+                                                     const ReticlePm2dMatch *match);
+
+/* Reads an entry of such an array, and returns the model's name. */
+RETICLE_API const char *gst_reticle_matches_get(const GValue *matches, guint index,
+                                                ReticlePm2dMatch *match);
+
+typedef struct {
+    guint64 frames, missing;
+    gboolean final;
+} GstReticleProjectionFacts;
+
+RETICLE_API void gst_reticle_result_set_projection(GstStructure *result,
+                                                   const GstReticleProjectionFacts *facts);
+
+/* A projection's facts. One that has no meta, such as one read from a raw file, is taken as final
+ * and as having as many frames as its largest count. */
+RETICLE_API GstReticleProjectionFacts
+gst_reticle_projection_facts(GstBuffer *buffer, const ReticleProjection *projection);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <gst/gst.h>
+
+GST_ELEMENT_REGISTER_DECLARE(bslz4decode)
+GST_ELEMENT_REGISTER_DECLARE(bslz4encode)
+GST_ELEMENT_REGISTER_DECLARE(framefold)
+GST_ELEMENT_REGISTER_DECLARE(detectortestsrc)
+GST_ELEMENT_REGISTER_DECLARE(scalarview)

@@ -1,0 +1,48 @@
+/* What the reader and the writer share of HDF5: its lock, its handles, its errors and its types. */
+#pragma once
+
+#include <glib.h>
+#include <hdf5.h>
+
+#include "core/image.h"
+
+#define H5_FILTER_BITSHUFFLE 32008
+#define H5_BITSHUFFLE_LZ4 2
+/* On a dataset of frames: a string like the caps field. */
+#define H5_SENTINEL_ATTRIBUTE "reticle_sentinel"
+
+/* Held round every use of HDF5, which many builds do not make thread-safe. It also keeps HDF5 from
+ * printing its errors, and gives the application's own handler back afterwards.
+ *
+ *     g_auto(H5Lock) lock = h5_lock();
+ */
+typedef struct {
+    H5E_auto2_t handler;
+    void *handler_data;
+} H5Lock;
+
+H5Lock h5_lock(void);
+void h5_unlock(H5Lock *lock);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(H5Lock, h5_unlock)
+
+/* A handle of any kind, which g_auto() closes. One that is not positive is none. */
+typedef hid_t H5Id;
+
+void h5_close(H5Id *id);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(H5Id, h5_close)
+
+/* Sets the error to `what`, followed by the cause of the HDF5 call that has just failed. */
+void h5_set_error(ReticleError *error, ReticleErrorCode code, const char *what);
+#define H5_FAIL(error, code, what) (h5_set_error(error, RETICLE_ERROR_##code, what), false)
+
+/* Opens a file for reading. The error does not name it. */
+H5Id h5_open_file(const char *path, ReticleError *error);
+
+/* HDF5's own little-endian type, which is not to be closed. */
+hid_t h5_type_of(ReticleFormat format);
+
+/* The format that holds a type's values exactly. */
+bool h5_format_of(hid_t type, ReticleFormat *format);
+
+/* Reads a dataset of one number. Returns false if there is no such thing. */
+bool h5_read_number(hid_t file, const char *path, double *value);

@@ -1,0 +1,14 @@
+/* Finds where a file keeps its frames. Callers hold the HDF5 lock. */
+#pragma once
+
+#include "hdf5/h5.h"
+
+typedef struct {
+    char *file, *path;
+    guint64 first_frame; /* in the run; for the caller to fill */
+} Place;
+
+/* The datasets of a run, in order, as an array of Place. `dataset` is NULL, or names a dataset or
+ * a group like /entry/data. Data files are not opened, and may be missing. */
+GArray *locate_frames(hid_t master, const char *master_path, const char *dataset,
+                      ReticleError *error);

@@ -1,0 +1,9 @@
+#include "common/plugin.h"
+#include "hdf5/elements.h"
+
+static gboolean plugin_init(GstPlugin *plugin)
+{
+    return GST_ELEMENT_REGISTER(hdf5src, plugin) && GST_ELEMENT_REGISTER(hdf5sink, plugin);
+}
+
+GST_RETICLE_PLUGIN_DEFINE(reticlehdf5, "NeXus and HDF5 files", plugin_init)

@@ -1,0 +1,185 @@
+/**
+ * SECTION:element-pm2dspread
+ *
+ * Passes each frame on untouched, with its pyramid of spread orientations attached. It computes the
+ * planes that the matchers downstream ask for, so one of it serves many of them.
+ *
+ * |[
+ * gst-launch-1.0 pm2dtestsrc num-buffers=5 ! pm2dspread ! pm2dmatch model=part.png ! resultjson !
+ * fdsink
+ * ]|
+ */
+#include "common/pyramidmeta.h"
+#include "common/transform.h"
+#include "pm2d/elements.h"
+
+G_DECLARE_FINAL_TYPE(GstPm2dSpread, gst_pm2d_spread, GST, PM2D_SPREAD, GstReticleTransform)
+
+struct _GstPm2dSpread {
+    GstReticleTransform parent;
+    /* Under the object lock. */
+    ReticlePm2dSpreadSettings settings;
+    ReticlePm2dPlanes wanted;
+
+    bool asked; /* downstream, since the caps were set */
+};
+
+G_DEFINE_TYPE(GstPm2dSpread, gst_pm2d_spread, GST_TYPE_RETICLE_TRANSFORM)
+GST_ELEMENT_REGISTER_DEFINE(pm2dspread, "pm2dspread", GST_RANK_NONE, gst_pm2d_spread_get_type())
+#define PARENT_CLASS GST_BASE_TRANSFORM_CLASS(gst_pm2d_spread_parent_class)
+
+/* Until someone asks: what a part of 100 to 250 pixels needs. */
+static const ReticlePm2dPlanes usual_planes = {
+    {[RETICLE_PM2D_DIRECTION] = 1 << 2, [RETICLE_PM2D_SIGNED] = 1 << 3}};
+
+enum {
+    PROP_SPREAD_RADIUS = 1,
+    PROP_MIN_CONTRAST,
+};
+
+static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+{
+    GstPm2dSpread *self = GST_PM2D_SPREAD(object);
+    GST_OBJECT_LOCK(self);
+    if (id == PROP_SPREAD_RADIUS)
+        self->settings.spread_radius = g_value_get_int(value);
+    else
+        self->settings.min_contrast = (float)g_value_get_double(value);
+    GST_OBJECT_UNLOCK(self);
+}
+
+static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
+{
+    GstPm2dSpread *self = GST_PM2D_SPREAD(object);
+    GST_OBJECT_LOCK(self);
+    if (id == PROP_SPREAD_RADIUS)
+        g_value_set_int(value, self->settings.spread_radius);
+    else
+        g_value_set_double(value, self->settings.min_contrast);
+    GST_OBJECT_UNLOCK(self);
+}
+
+static void want(GstPm2dSpread *self, ReticlePm2dPlanes planes)
+{
+    GST_OBJECT_LOCK(self);
+    self->wanted = reticle_pm2d_planes_union(self->wanted, planes);
+    GST_OBJECT_UNLOCK(self);
+}
+
+static gboolean start(GstBaseTransform *base)
+{
+    GST_OBJECT_LOCK(base);
+    GST_PM2D_SPREAD(base)->wanted = (ReticlePm2dPlanes){0};
+    GST_OBJECT_UNLOCK(base);
+    return PARENT_CLASS->start(base);
+}
+
+static gboolean set_caps(GstBaseTransform *base, GstCaps *in, GstCaps *out)
+{
+    GST_PM2D_SPREAD(base)->asked = false;
+    return PARENT_CLASS->set_caps(base, in, out);
+}
+
+static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
+{
+    const gboolean answered = PARENT_CLASS->propose_allocation(base, decided, query);
+    want(GST_PM2D_SPREAD(base), gst_reticle_pyramid_query_parse(query));
+    GST_PM2D_SPREAD(base)->asked = true;
+    return answered;
+}
+
+/* For sources that send no allocation query. */
+static void ask_downstream(GstPm2dSpread *self)
+{
+    GstPad *srcpad = GST_BASE_TRANSFORM_SRC_PAD(self);
+    g_autoptr(GstCaps) caps = gst_pad_get_current_caps(srcpad);
+    g_autoptr(GstQuery) query = gst_query_new_allocation(caps, FALSE);
+    if (caps)
+        gst_pad_peer_query(srcpad, query);
+    want(self, gst_reticle_pyramid_query_parse(query));
+    self->asked = true;
+}
+
+static gboolean src_event(GstBaseTransform *base, GstEvent *event)
+{
+    ReticlePm2dPlanes planes;
+    if (!gst_reticle_pyramid_event_parse(event, &planes))
+        return PARENT_CLASS->src_event(base, event);
+    want(GST_PM2D_SPREAD(base), planes);
+    gst_event_unref(event);
+    return TRUE;
+}
+
+/* Returns the block of planes. */
+static GstBuffer *build_pyramid(GstPm2dSpread *self, GstBuffer *buffer, ReticlePm2dPyramid *pyramid,
+                                ReticleError *error)
+{
+    GST_OBJECT_LOCK(self);
+    const ReticlePm2dSpreadSettings settings = self->settings;
+    const ReticlePm2dPlanes wanted =
+        self->wanted.levels[RETICLE_PM2D_DIRECTION] ? self->wanted : usual_planes;
+    GST_OBJECT_UNLOCK(self);
+
+    g_auto(GstReticleFrame) frame = {0};
+    if (!gst_reticle_transform_map(&self->parent, buffer, &frame, error) ||
+        !reticle_pm2d_pyramid_init(pyramid, &frame.image, settings, error))
+        return NULL;
+    GstBuffer *block = gst_reticle_transform_acquire(
+        &self->parent, reticle_pm2d_pyramid_size(pyramid, wanted), error);
+    GstMapInfo map;
+    if (block && gst_buffer_map(block, &map, GST_MAP_WRITE)) {
+        reticle_pm2d_pyramid_build(pyramid, &frame.image, wanted, map.data, self->parent.n_threads);
+        gst_buffer_unmap(block, &map);
+    }
+    return block;
+}
+
+static GstFlowReturn transform_ip(GstBaseTransform *base, GstBuffer *buffer)
+{
+    GstPm2dSpread *self = GST_PM2D_SPREAD(base);
+    if (!self->asked)
+        ask_downstream(self);
+    ReticlePm2dPyramid pyramid;
+    ReticleError error;
+    g_autoptr(GstBuffer) block = build_pyramid(self, buffer, &pyramid, &error);
+    if (!block)
+        return gst_reticle_transform_fail(&self->parent, buffer, &error);
+    gst_reticle_pyramid_attach(buffer, &pyramid.info, block);
+    return GST_FLOW_OK;
+}
+
+static void gst_pm2d_spread_class_init(GstPm2dSpreadClass *klass)
+{
+    GObjectClass *object_class = G_OBJECT_CLASS(klass);
+    object_class->set_property = set_property;
+    object_class->get_property = get_property;
+    g_object_class_install_property(
+        object_class, PROP_SPREAD_RADIUS,
+        g_param_spec_int("spread-radius", "Spread radius",
+                         "How far an orientation spreads, in pixels of its level (-1 = automatic)",
+                         -1, RETICLE_PM2D_MAX_SPREAD_RADIUS, -1, GST_RETICLE_PARAM_PLAYING));
+    g_object_class_install_property(
+        object_class, PROP_MIN_CONTRAST,
+        g_param_spec_double("min-contrast", "Minimum contrast",
+                            "The weakest edge, in the frame's grey levels (0 = from its noise)", 0,
+                            G_MAXUINT16, 0, GST_RETICLE_PARAM_PLAYING));
+
+    gst_element_class_set_static_metadata(
+        GST_ELEMENT_CLASS(klass), "Orientation pyramid", "Filter/Analyzer/Video",
+        "Attaches the spread orientations that pm2dmatch searches", GST_RETICLE_AUTHOR);
+    gst_reticle_add_pad_template(klass, GST_PAD_SINK, GST_RETICLE_GREY_CAPS);
+    gst_reticle_add_pad_template(klass, GST_PAD_SRC, GST_RETICLE_GREY_CAPS);
+
+    GstBaseTransformClass *base_class = GST_BASE_TRANSFORM_CLASS(klass);
+    base_class->start = start;
+    base_class->set_caps = set_caps;
+    base_class->propose_allocation = propose_allocation;
+    base_class->src_event = src_event;
+    base_class->transform = NULL;
+    base_class->transform_ip = transform_ip;
+}
+
+static void gst_pm2d_spread_init(GstPm2dSpread *self)
+{
+    self->settings = RETICLE_PM2D_SPREAD_DEFAULTS;
+}

@@ -1,0 +1,9 @@
+#include "common/plugin.h"
+#include "results/elements.h"
+
+static gboolean plugin_init(GstPlugin *plugin)
+{
+    return GST_ELEMENT_REGISTER(resultjson, plugin);
+}
+
+GST_RETICLE_PLUGIN_DEFINE(reticleresults, "Results as JSON", plugin_init)

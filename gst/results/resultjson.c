@@ -1,0 +1,162 @@
+/**
+ * SECTION:element-resultjson
+ *
+ * Turns the results on each buffer into one line of JSON, with the same fields as the metas.
+ *
+ * |[
+ * gst-launch-1.0 -q detectortestsrc num-buffers=20 ! framefold frames=10 ! resultjson ! fdsink
+ * ]|
+ */
+#include <gst/base/gstbasetransform.h>
+#include <gst/video/video.h>
+#include <jansson.h>
+
+#include "common/failure.h"
+#include "common/plugin.h"
+#include "common/resultmeta.h"
+#include "results/elements.h"
+
+/* Enough digits for any result, and too few to show binary rounding. */
+#define JSON_STYLE (JSON_COMPACT | JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(14))
+
+G_DECLARE_FINAL_TYPE(GstResultJson, gst_result_json, GST, RESULT_JSON, GstBaseTransform)
+
+struct _GstResultJson {
+    GstBaseTransform parent;
+    guint64 n_received;
+};
+
+G_DEFINE_TYPE(GstResultJson, gst_result_json, GST_TYPE_BASE_TRANSFORM)
+GST_ELEMENT_REGISTER_DEFINE(resultjson, "resultjson", GST_RANK_NONE, gst_result_json_get_type())
+
+static json_t *to_json(const GValue *value);
+
+static gboolean add_field(GQuark field, const GValue *value, gpointer object)
+{
+    json_t *json = to_json(value);
+    json_object_set_new(object, g_quark_to_string(field), json ? json : json_null());
+    return TRUE;
+}
+
+/* NULL for what JSON cannot hold: no time, no number. */
+static json_t *to_json(const GValue *value)
+{
+    if (G_VALUE_HOLDS_DOUBLE(value))
+        return json_real(g_value_get_double(value));
+    if (G_VALUE_HOLDS_UINT64(value))
+        return g_value_get_uint64(value) <= G_MAXINT64
+                   ? json_integer((json_int_t)g_value_get_uint64(value))
+                   : NULL;
+    if (G_VALUE_HOLDS_INT(value))
+        return json_integer(g_value_get_int(value));
+    if (G_VALUE_HOLDS_BOOLEAN(value))
+        return json_boolean(g_value_get_boolean(value));
+    if (G_VALUE_HOLDS_STRING(value))
+        return json_string(g_value_get_string(value));
+    if (GST_VALUE_HOLDS_STRUCTURE(value)) {
+        json_t *object = json_object();
+        gst_structure_foreach(gst_value_get_structure(value), add_field, object);
+        return object;
+    }
+    if (GST_VALUE_HOLDS_ARRAY(value)) {
+        json_t *array = json_array();
+        for (guint i = 0; i < gst_value_array_get_size(value); i++)
+            json_array_append_new(array, to_json(gst_value_array_get_value(value, i)));
+        return array;
+    }
+    g_autofree char *text = gst_value_serialize(value);
+    return json_string(text);
+}
+
+static char *line_for(GstBuffer *buffer, guint64 frame)
+{
+    json_t *line = json_object();
+    /* A result's own frame and time replace these, in place. */
+    g_autoptr(GstStructure) start = gst_reticle_result_new("resultjson", frame, buffer);
+    gst_structure_foreach(start, add_field, line);
+    for (int kind = 0; kind < GST_RETICLE_N_METAS; kind++) {
+        const GstStructure *fields = gst_reticle_meta_get(buffer, (GstReticleMetaKind)kind);
+        if (fields)
+            gst_structure_foreach(fields, add_field, line);
+    }
+    char *text = json_dumps(line, JSON_STYLE);
+    json_decref(line);
+    return text;
+}
+
+static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **out)
+{
+    g_autoptr(GstBuffer) buffer = g_steal_pointer(&base->queued_buf);
+    *out = NULL;
+    if (!buffer)
+        return GST_FLOW_OK;
+    char *text = line_for(buffer, GST_RESULT_JSON(base)->n_received++);
+    if (!text)
+        return gst_reticle_post_error(
+            base, &(ReticleError){RETICLE_ERROR_NO_MEMORY, "out of memory for a line of JSON"});
+    const size_t length = strlen(text);
+    text[length] = '\n';
+    *out = gst_buffer_new_wrapped_full(0, text, length + 1, 0, length + 1, text, free);
+    GST_BUFFER_PTS(*out) = GST_BUFFER_PTS(buffer);
+    GST_BUFFER_DURATION(*out) = GST_BUFFER_DURATION(buffer);
+    return GST_FLOW_OK;
+}
+
+/* A file sink would seek to a byte segment's start, which says where the input was in its file. */
+static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
+{
+    const GstSegment *segment = NULL;
+    if (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT)
+        gst_event_parse_segment(event, &segment);
+    if (segment && segment->format == GST_FORMAT_BYTES) {
+        GstSegment in_time;
+        gst_segment_init(&in_time, GST_FORMAT_TIME);
+        gst_event_take(&event, gst_event_new_segment(&in_time));
+    }
+    return GST_BASE_TRANSFORM_CLASS(gst_result_json_parent_class)->sink_event(base, event);
+}
+
+static GstCaps *transform_caps(GstBaseTransform *base, GstPadDirection direction, GstCaps *caps,
+                               GstCaps *filter)
+{
+    g_autoptr(GstCaps) other = gst_caps_is_empty(caps)
+                                   ? gst_caps_new_empty()
+                                   : gst_pad_get_pad_template_caps(
+                                         direction == GST_PAD_SINK ? base->srcpad : base->sinkpad);
+    return filter ? gst_caps_intersect_full(filter, other, GST_CAPS_INTERSECT_FIRST)
+                  : g_steal_pointer(&other);
+}
+
+/* It reads no pixels, so any stride will do. */
+static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
+{
+    gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+    return TRUE;
+}
+
+static gboolean start(GstBaseTransform *base)
+{
+    GST_RESULT_JSON(base)->n_received = 0;
+    return TRUE;
+}
+
+static void gst_result_json_class_init(GstResultJsonClass *klass)
+{
+    gst_element_class_set_static_metadata(
+        GST_ELEMENT_CLASS(klass), "Results to JSON", "Formatter/Metadata",
+        "Writes each buffer's matches or projection as a line of JSON", GST_RETICLE_AUTHOR);
+    gst_reticle_add_pad_template(klass, GST_PAD_SINK, "ANY");
+    gst_reticle_add_pad_template(klass, GST_PAD_SRC, "application/x-json");
+    gst_reticle_metas_init();
+
+    GstBaseTransformClass *base_class = GST_BASE_TRANSFORM_CLASS(klass);
+    base_class->start = start;
+    base_class->sink_event = sink_event;
+    base_class->transform_caps = transform_caps;
+    base_class->propose_allocation = propose_allocation;
+    base_class->generate_output = generate_output;
+}
+
+static void gst_result_json_init(GstResultJson *self)
+{
+}
