@@ -8,6 +8,8 @@
 
 #define DEFAULT_BLOCK_SIZE 8192
 #define MIN_DEFAULT_BLOCK_ELEMENTS 128
+#define SHORT_BLOCK_SIZE 2048
+#define PREFETCH_SIZE 4096
 #define TASK_SIZE ((size_t)256 << 10)
 
 ReticleBslz4 *reticle_bslz4_new(ReticleError *error)
@@ -119,12 +121,16 @@ void bslz4_write_header(uint8_t *chunk, const Bslz4Layout *layout)
 bool bslz4_walk(const uint8_t *chunk, size_t chunk_size, const Bslz4Layout *layout,
                 size_t *task_starts, ReticleError *error)
 {
-    size_t at = RETICLE_BSLZ4_HEADER_SIZE;
+    size_t at = RETICLE_BSLZ4_HEADER_SIZE, fetched = 0;
+    /* Each step waits for a cache miss. Where blocks are short, fetching every line costs less. */
+    const bool prefetch = chunk_size / SHORT_BLOCK_SIZE < layout->n_blocks;
     for (size_t block = 0, next_task = 0; block < layout->n_blocks; block++) {
         if (task_starts && block == next_task) {
             *task_starts++ = at;
             next_task += layout->blocks_per_task;
         }
+        for (; prefetch && fetched < min_size(at + PREFETCH_SIZE, chunk_size); fetched += 64)
+            __builtin_prefetch(chunk + fetched);
         const size_t left = chunk_size - at;
         if (left < BSLZ4_LENGTH_SIZE || bslz4_read_u32(chunk + at) > left - BSLZ4_LENGTH_SIZE)
             return RETICLE_FAIL(

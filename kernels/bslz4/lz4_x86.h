@@ -64,13 +64,14 @@ static const uint8_t lz4_patterns[16][16] __attribute__((aligned(16))) = {{0},
 static const uint8_t lz4_pattern_steps[16] = {0,  16, 16, 15, 16, 15, 12, 14,
                                               16, 9,  10, 11, 12, 13, 14, 15};
 
-/* A match that overlaps its own output within one vector. */
+/* A match that overlaps its own output. Every period is copied from the first, since a load from
+ * the last one would wait for its stores. */
 ALWAYS_INLINE void lz4_repeat(uint8_t *out, size_t distance, size_t length)
 {
     const uint8_t *from = out - distance;
     if (distance >= 16) {
-        for (size_t done = 0; done < length; done += 16)
-            memcpy(out + done, from + done, 16);
+        for (size_t done = 0; done < length; done += distance)
+            lz4_copy_vectors(out + done, from, min_size(distance, length - done));
         return;
     }
     const __m128i pattern =
@@ -119,7 +120,7 @@ static bool lz4_inflate(const uint8_t *in, size_t in_size, const uint8_t *readab
         if (distance - 1 >= (size_t)(out - out_start) ||
             length + LZ4_LAST_LITERALS > (size_t)(out_end - out))
             return false;
-        if (distance >= min_size(length, VEC_BYTES))
+        if (distance >= length)
             lz4_copy_vectors(out, out - distance, length);
         else
             lz4_repeat(out, distance, length);

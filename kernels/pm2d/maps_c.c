@@ -75,10 +75,10 @@ static void gather_bits(uint8_t *into, const uint8_t *a, const uint8_t *b, int n
 
 static uint16_t any_bits(const uint8_t *bytes, int n)
 {
-    unsigned bits = 0;
-    for (int i = 0; i < n; i++)
-        bits |= (unsigned)bytes[i] << i % 2 * 8;
-    return (uint16_t)bits;
+    uint16_t bits = n % 2 ? bytes[n - 1] : 0;
+    for (int i = 0; i < n / 2; i++)
+        bits |= ((const LooseU16 *)bytes)[i];
+    return bits;
 }
 
 /* Sums of 2, 4, 8 and 16 bits in turn. */
