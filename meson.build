@@ -38,3 +38,6 @@ config_inc = include_directories('.')
 
 subdir('kernels')
 subdir('gst')
+if not get_option('tests').disabled()
+  subdir('tests')
+endif

@@ -55,9 +55,10 @@ tier_libraries += static_library('orc', orc_sources,
   gnu_symbol_visibility: 'hidden',
 )
 
+kernel_deps = [dependency('threads'), dependency('liblz4'), m_dep, orc_dep]
 libreticle = shared_library('reticle', kernel_sources,
   include_directories: [config_inc, kernels_inc],
-  dependencies: [dependency('threads'), dependency('liblz4'), m_dep, orc_dep],
+  dependencies: kernel_deps,
   link_whole: tier_libraries,
   # The pool's workers run this library's code for as long as the process lives.
   link_args: cc.get_supported_link_arguments('-Wl,-z,nodelete'),

@@ -1,0 +1,1 @@
+"""Benchmarks: gst-reticle beside its peers, in one run."""

@@ -1,0 +1,33 @@
+"""./run bench [NAME]"""
+
+import argparse
+import os
+import subprocess
+from pathlib import Path
+
+# The peers get one thread, as we do. This must come before they are loaded.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+from bench import fold, match
+
+
+def time_kernels(build: Path) -> None:
+    subprocess.run([build / "tests" / "check-kernels", "--bench"], check=True)
+
+
+def main() -> None:
+    benchmarks = {"match": match.run, "fold": fold.run, "kernels": time_kernels}
+    parser = argparse.ArgumentParser(prog="./run bench")
+    parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("name", nargs="?", choices=benchmarks, help="default: match and fold")
+    args = parser.parse_args()
+
+    lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
+    models = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
+    cap = os.environ.get("RETICLE_CPU") or "none"
+    print(f"{models[0] if models else 'CPU'}, {len(os.sched_getaffinity(0))} cores, cap: {cap}")
+    for name in [args.name] if args.name else ["match", "fold"]:
+        benchmarks[name](args.build)
+
+
+main()

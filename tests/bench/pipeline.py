@@ -1,0 +1,39 @@
+"""Runs a pipeline and notes when buffers pass."""
+
+import time
+from typing import Any
+
+import gi
+
+gi.require_version("Gst", "1.0")
+from gi.repository import Gst  # noqa: E402
+
+Gst.init(None)
+
+
+class Pipeline:
+    def __init__(self, description: str) -> None:
+        self.pipeline = Gst.parse_launch(description)
+
+    def set(self, element: str, name: str, value: str) -> None:
+        self.pipeline.get_by_name(element).set_property(name, value)
+
+    def stopwatch(self, element: str) -> list[float]:
+        """Return a list that gets the time in ms at which each buffer reaches the element."""
+        times: list[float] = []
+
+        def note(_pad: Any, _info: Any) -> Any:
+            times.append(time.perf_counter() * 1e3)
+            return Gst.PadProbeReturn.OK
+
+        pad = self.pipeline.get_by_name(element).get_static_pad("sink")
+        pad.add_probe(Gst.PadProbeType.BUFFER, note)
+        return times
+
+    def run(self) -> None:
+        self.pipeline.set_state(Gst.State.PLAYING)
+        ends = Gst.MessageType.EOS | Gst.MessageType.ERROR
+        message = self.pipeline.get_bus().timed_pop_filtered(Gst.CLOCK_TIME_NONE, ends)
+        self.pipeline.set_state(Gst.State.NULL)
+        if message.type == Gst.MessageType.ERROR:
+            raise RuntimeError(message.parse_error().gerror.message)

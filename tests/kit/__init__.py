@@ -1,0 +1,1 @@
+"""Generators of input with exact truth, and the scorer of matches."""
