@@ -9,4 +9,25 @@ check_kernels = executable('check-kernels',
 )
 test('kernels', check_kernels, protocol: 'tap', timeout: 1200)
 
+gst_check_dep = dependency('gstreamer-check-1.0', required: get_option('tests'))
+element_suites = ['detector', 'framefold', 'lifecycle', 'pm2d', 'resultjson']
+if hdf5_dep.found()
+  element_suites += 'hdf5'
+endif
+foreach name : gst_check_dep.found() ? element_suites : []
+  test(name,
+    executable('check-' + name, 'elements' / name + '.c', 'elements/support.c',
+      dependencies: [gst_check_dep, gstreticle_dep],
+    ),
+    depends: plugins,
+    env: {
+      'CK_TAP_LOG_FILE_NAME': '-',
+      'GST_PLUGIN_PATH': plugin_dir,
+      'GST_REGISTRY': meson.project_build_root() / 'registry.bin',
+    },
+    timeout: 1200,
+  )
+endforeach
+
+executable('decode-chunk', 'pipelines/decode_chunk.c', dependencies: reticle_dep)
 shared_module('peerfold', 'bench/peer_fold.c', override_options: ['optimization=3'])

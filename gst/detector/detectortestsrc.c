@@ -80,14 +80,13 @@ static void announce(GstDetectorTestSrc *self, const ReticleDiffraction *setting
     const GstReticleLayout *layout = &self->parent.layout;
     if (gst_reticle_layout_same_shape(layout, &self->announced))
         return;
-    self->announced = *layout;
     double x, y;
     reticle_diffraction_beam(settings, layout->width, layout->height, &x, &y);
-    /* The base class sends it after the segment. */
-    gst_element_send_event(GST_ELEMENT(self),
-                           gst_reticle_series_start_new(gst_structure_new(
-                               GST_RETICLE_SERIES_START, "source", G_TYPE_STRING, "detectortestsrc",
-                               "beam-x", G_TYPE_DOUBLE, x, "beam-y", G_TYPE_DOUBLE, y, NULL)));
+    GstStructure *facts =
+        gst_structure_new(GST_RETICLE_SERIES_START, "source", G_TYPE_STRING, "detectortestsrc",
+                          "beam-x", G_TYPE_DOUBLE, x, "beam-y", G_TYPE_DOUBLE, y, NULL);
+    if (gst_pad_push_event(GST_BASE_SRC_PAD(self), gst_reticle_series_start_new(facts)))
+        self->announced = *layout;
 }
 
 static bool draw(GstReticleTestSrc *base, GstReticleTestSrcSettings common, guint64 index,

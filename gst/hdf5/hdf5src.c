@@ -255,8 +255,7 @@ static void start_series(GstHdf5Src *self)
     if (self->run->has_beam)
         gst_structure_set(facts, "beam-x", G_TYPE_DOUBLE, self->run->beam_x, "beam-y",
                           G_TYPE_DOUBLE, self->run->beam_y, NULL);
-    /* The base class sends it after the segment. */
-    gst_element_send_event(GST_ELEMENT(self), gst_reticle_series_start_new(facts));
+    gst_pad_push_event(GST_BASE_SRC_PAD(self), gst_reticle_series_start_new(facts));
     self->in_series = true;
 }
 

@@ -87,17 +87,48 @@ static bool read_png(FILE *file, Picture *picture, ReticleError *error)
     return decoded;
 }
 
-static bool read_other(const char *path, Picture *picture, ReticleError *error)
-{
+typedef struct {
     int width, height;
-    if (gdk_pixbuf_get_file_info(path, &width, &height) && !check_size(width, height, error))
-        return false;
+    int64_t n_pixels; /* decoded so far */
+} Progress;
+
+static void on_size(GdkPixbufLoader *loader, int width, int height, Progress *progress)
+{
+    *progress = (Progress){width, height, 0};
+    if (!check_size(width, height, NULL))
+        gdk_pixbuf_loader_set_size(loader, 0, 0); /* which ends the loading */
+}
+
+static void on_area(GdkPixbufLoader *loader, int x, int y, int width, int height,
+                    Progress *progress)
+{
+    progress->n_pixels += (int64_t)width * height;
+}
+
+/* Piece by piece, because only that shows whether a cut-off file was filled up with grey. */
+static bool read_other(FILE *file, Picture *picture, ReticleError *error)
+{
+    Progress progress = {0};
     g_autoptr(GError) cause = NULL;
-    GdkPixbuf *pixbuf = picture->pixbuf = gdk_pixbuf_new_from_file(path, &cause);
+    g_autoptr(GdkPixbufLoader) loader = gdk_pixbuf_loader_new();
+    g_signal_connect(loader, "size-prepared", G_CALLBACK(on_size), &progress);
+    g_signal_connect(loader, "area-updated", G_CALLBACK(on_area), &progress);
+    guchar piece[16384];
+    for (size_t n; !cause && (n = fread(piece, 1, sizeof piece, file)) > 0;)
+        gdk_pixbuf_loader_write(loader, piece, n, &cause);
+    gdk_pixbuf_loader_close(loader, cause ? NULL : &cause);
+
+    GdkPixbuf *pixbuf = gdk_pixbuf_loader_get_pixbuf(loader);
+    if (!check_size(progress.width, progress.height, error))
+        return false;
     if (!pixbuf)
         return RETICLE_FAIL(error, DAMAGED,
                             "it is no readable PNG, JPEG, BMP, TIFF or PGM picture (%s)",
                             cause ? cause->message : "no cause given");
+    if (cause || progress.n_pixels < (int64_t)progress.width * progress.height)
+        return RETICLE_FAIL(error, DAMAGED, "the picture is cut off or damaged (%s)",
+                            cause ? cause->message : "rows are missing");
+    picture->pixbuf = g_object_ref(pixbuf);
     picture->channels = gdk_pixbuf_get_n_channels(pixbuf);
     picture->samples = (ReticleImage){
         gdk_pixbuf_get_pixels(pixbuf), gdk_pixbuf_get_rowstride(pixbuf),
@@ -124,7 +155,7 @@ static bool read_picture(const char *path, Picture *picture, ReticleError *error
         return RETICLE_FAIL(error, DAMAGED, "the file is empty");
     rewind(file);
     return png_sig_cmp(signature, 0, n_read) == 0 ? read_png(file, picture, error)
-                                                  : read_other(path, picture, error);
+                                                  : read_other(file, picture, error);
 }
 
 static ReticlePm2dModel *train(const Picture *picture, ReticleError *error)

@@ -1,0 +1,229 @@
+/* hdf5src and hdf5sink, on files that we write ourselves. tests/pipelines has those of others. */
+#include "common/series.h"
+#include "support.h"
+
+#define SHAPE "format=S16,width=53,height=31,framerate=100/1"
+#define SCALAR "video/x-scalar,channels=1," SHAPE
+#define BSLZ4 "video/x-bslz4," SHAPE
+#define DETECTOR "detectortestsrc num-buffers=10 ! "
+#define CAMERA \
+    "videotestsrc num-buffers=3 pattern=white ! video/x-raw,format=GRAY8,width=33,height=9 ! "
+
+static int count_files(const char *pattern)
+{
+    g_autoptr(GDir) folder = g_dir_open(".", 0, NULL);
+    int n = 0;
+    for (const char *name; (name = g_dir_read_name(folder));)
+        n += g_pattern_match_simple(pattern, name);
+    return n;
+}
+
+/* The source gives the simulated frames `start`, `start + step` and so on, `n` in all. */
+static void assert_frames(const GPtrArray *read, guint start, guint step, guint n)
+{
+    g_autoptr(GPtrArray) frames = output_of(DETECTOR SCALAR);
+    fail_unless_equals_int(read->len, n);
+    for (guint i = 0; i < n; i++) {
+        assert_same_bytes(read->pdata[i], frames->pdata[start + i * step]);
+        fail_unless_equals_uint64(field_of(read->pdata[i], GST_RETICLE_META_FRAME, "frame-id"),
+                                  start + i * step);
+    }
+}
+
+GST_START_TEST(frames_come_back_as_they_were_written)
+{
+    assert_runs(DETECTOR SCALAR " ! hdf5sink location=plain.h5");
+    assert_runs(DETECTOR BSLZ4 " ! hdf5sink location=packed.h5");
+    g_autoptr(GPtrArray) plain = output_of("hdf5src location=plain.h5 ! " SCALAR);
+    g_autoptr(GPtrArray) packed = output_of(
+        "hdf5src location=packed.h5 first-frame=2 frame-step=3 ! video/x-bslz4 ! bslz4decode");
+    assert_frames(plain, 0, 1, 10);
+    assert_frames(packed, 2, 3, 3);
+    fail_unless_equals_uint64(GST_BUFFER_PTS(packed->pdata[2]), 60 * GST_MSECOND);
+    fail_unless_equals_int(count_files("*.partial"), 0);
+    assert_fails("hdf5src location=plain.h5 first-frame=10 ! fakesink",
+                 "first-frame 10 is past its 10 frames");
+    assert_fails("hdf5src location=packed.h5 ! scalarview ! fakesink",
+                 "put bslz4decode after hdf5src");
+}
+GST_END_TEST
+
+GST_START_TEST(one_file_takes_mixed_compressions)
+{
+    g_autoptr(GPtrArray) frames = output_of(DETECTOR SCALAR);
+    g_autoptr(GPtrArray) chunks = output_of(DETECTOR BSLZ4);
+    for (guint start = 0; start < 2; start++) {
+        g_autoptr(GstHarness) harness = harness_for("hdf5sink location=mixed.h5", NULL);
+        for (guint i = 0; i < 10; i++) {
+            gst_harness_set_src_caps_str(harness, (i + start) % 2 ? BSLZ4 : SCALAR);
+            fail_unless_equals_int(
+                gst_harness_push(harness,
+                                 gst_buffer_ref(((i + start) % 2 ? chunks : frames)->pdata[i])),
+                GST_FLOW_OK);
+        }
+        gst_harness_push_event(harness, gst_event_new_eos());
+        g_autoptr(GPtrArray) read = output_of("hdf5src location=mixed.h5 ! bslz4decode");
+        assert_frames(read, 0, 1, 10);
+    }
+}
+GST_END_TEST
+
+GST_START_TEST(a_cameras_frames_fold_the_same_from_a_file)
+{
+    assert_runs(CAMERA "hdf5sink location=camera.h5");
+    g_autoptr(GPtrArray) live = output_of(CAMERA "framefold");
+    g_autoptr(GPtrArray) filed = output_of("hdf5src location=camera.h5 ! framefold");
+    assert_same_bytes(live->pdata[0], filed->pdata[0]);
+}
+GST_END_TEST
+
+GST_START_TEST(the_source_seeks_and_knows_its_duration)
+{
+    assert_runs(DETECTOR BSLZ4 " ! hdf5sink location=run.h5");
+    g_autoptr(Pipeline) pipeline =
+        pipeline_new("hdf5src location=run.h5 ! bslz4decode ! fakesink name=end");
+    g_autoptr(GPtrArray) read = collect_at(pipeline, "end");
+    assert_plays(pipeline);
+    gint64 time, frames;
+    fail_unless(gst_element_query_duration(pipeline, GST_FORMAT_TIME, &time) &&
+                time == 100 * GST_MSECOND);
+    fail_unless(gst_element_query_duration(pipeline, GST_FORMAT_DEFAULT, &frames) && frames == 10);
+    g_ptr_array_set_size(read, 0);
+    fail_unless(gst_element_seek(pipeline, 1, GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH,
+                                 GST_SEEK_TYPE_SET, 40 * GST_MSECOND, GST_SEEK_TYPE_SET,
+                                 70 * GST_MSECOND));
+    assert_plays(pipeline);
+    assert_frames(read, 4, 1, 3);
+}
+GST_END_TEST
+
+GST_START_TEST(each_series_gets_a_numbered_file)
+{
+    g_autoptr(GPtrArray) frames = output_of(DETECTOR SCALAR);
+    g_autoptr(GstHarness) harness = harness_for("hdf5sink location=100%s-%03d.h5", SCALAR);
+    for (guint i = 0; i < 5; i++) {
+        gst_harness_push(harness, gst_buffer_ref(frames->pdata[i]));
+        if (i == 1)
+            gst_harness_push_event(harness, gst_reticle_series_end_new(0));
+    }
+    fail_unless(count_files("100%s-000.h5") == 1 && count_files("100%s-001.h5") == 0);
+    gst_harness_set_src_caps_str(harness, "video/x-scalar,format=U8,width=2,height=2");
+    gst_harness_push(harness, gst_buffer_new_memdup("1234", 4));
+    gst_harness_push_event(harness, gst_event_new_eos());
+    g_autoptr(GPtrArray) later = output_of("hdf5src location=100%s-001.h5");
+    fail_unless(later->len == 3 && count_files("*.h5") == 3);
+}
+GST_END_TEST
+
+GST_START_TEST(another_shape_in_one_file_is_an_error)
+{
+    g_autoptr(GstHarness) harness =
+        harness_for("hdf5sink location=out.h5", "video/x-scalar,format=U8,width=2,height=2");
+    gst_harness_push(harness, gst_buffer_new_memdup("1234", 4));
+    gst_harness_set_src_caps_str(harness, "video/x-scalar,format=U8,width=4,height=1");
+    fail_unless_equals_int(gst_harness_push(harness, gst_buffer_new_memdup("1234", 4)),
+                           GST_FLOW_ERROR);
+    assert_posted(harness->element, GST_MESSAGE_ERROR, "put %d in location");
+    gst_harness_push_event(harness, gst_event_new_eos());
+    fail_unless(count_files("out.h5") == 0 && count_files("out.h5.*.partial") == 1);
+}
+GST_END_TEST
+
+static void assert_old_file_is_intact(void)
+{
+    g_autofree char *contents = NULL;
+    fail_unless(g_file_get_contents("out.h5", &contents, NULL, NULL));
+    fail_unless_equals_string(contents, "precious");
+}
+
+GST_START_TEST(a_stopped_run_keeps_the_old_file_and_its_own_frames)
+{
+    g_file_set_contents("out.h5", "precious", -1, NULL);
+    g_autoptr(GstHarness) harness =
+        harness_for("hdf5sink location=out.h5", "video/x-scalar,format=U8,width=2,height=2");
+    gst_harness_push(harness, gst_buffer_new_memdup("1234", 4));
+    gst_element_set_state(harness->element, GST_STATE_READY);
+    assert_posted(harness->element, GST_MESSAGE_WARNING, ".partial");
+    assert_old_file_is_intact();
+    fail_unless_equals_int(count_files("out.h5.*.partial"), 1);
+}
+GST_END_TEST
+
+static void play_to_the_eos_after_an_error(const char *launch)
+{
+    g_autoptr(Pipeline) pipeline = pipeline_new(launch);
+    g_autofree char *error = play(pipeline);
+    fail_unless(error);
+    gst_message_unref(gst_bus_timed_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_CLOCK_TIME_NONE,
+                                                 GST_MESSAGE_EOS));
+}
+
+GST_START_TEST(the_eos_after_an_error_does_not_make_a_file_whole)
+{
+    g_file_set_contents("out.h5", "precious", -1, NULL);
+    play_to_the_eos_after_an_error(
+        DETECTOR SCALAR " ! identity error-after=4 ! framefold ! hdf5sink location=out.h5");
+    fail_unless_equals_int(count_files("*.partial"), 0);
+    play_to_the_eos_after_an_error(DETECTOR SCALAR
+                                   " ! identity error-after=4 ! queue ! hdf5sink location=out.h5");
+    fail_unless_equals_int(count_files("*.partial"), 1);
+    assert_old_file_is_intact();
+}
+GST_END_TEST
+
+static GstBusSyncReply swallow(GstBus *bus, GstMessage *message, gpointer unused)
+{
+    gst_message_unref(message);
+    return GST_BUS_DROP;
+}
+
+GST_START_TEST(our_own_errors_count_even_if_the_application_swallows_them)
+{
+    g_autoptr(GPtrArray) chunks = output_of(DETECTOR BSLZ4);
+    g_autoptr(GstHarness) harness =
+        harness_for("bslz4decode ! hdf5sink location=out.h5 async=false", BSLZ4);
+    gst_bus_set_sync_handler(GST_ELEMENT_BUS(harness->element), swallow, NULL, NULL);
+    gst_harness_push(harness, gst_buffer_ref(chunks->pdata[0]));
+    gst_harness_push(harness, gst_buffer_new_memdup("bad", 3));
+    gst_harness_push_event(harness, gst_event_new_eos());
+    fail_unless(count_files("out.h5") == 0 && count_files("*.partial") == 1);
+}
+GST_END_TEST
+
+GST_START_TEST(an_error_elsewhere_in_the_pipeline_does_not_count)
+{
+    play_to_the_eos_after_an_error("fakesrc ! identity error-after=2 ! fakesink  " DETECTOR SCALAR
+                                   " ! identity sleep-time=5000 ! hdf5sink location=out.h5");
+    fail_unless_equals_int(count_files("out.h5"), 1);
+}
+GST_END_TEST
+
+GST_START_TEST(an_unusable_location_is_refused_before_the_run)
+{
+    assert_fails(DETECTOR "hdf5sink", "set location");
+    assert_fails(DETECTOR "hdf5sink location=nowhere/out.h5",
+                 "nowhere/out.h5: its folder cannot be written");
+    assert_fails(DETECTOR "hdf5sink location=.", "not a regular file");
+    assert_fails("hdf5src ! fakesink", "set location");
+}
+GST_END_TEST
+
+static Suite *hdf5_suite(void)
+{
+    TCase *tests;
+    Suite *suite = make_suite("hdf5", &tests);
+    tcase_add_test(tests, frames_come_back_as_they_were_written);
+    tcase_add_test(tests, one_file_takes_mixed_compressions);
+    tcase_add_test(tests, a_cameras_frames_fold_the_same_from_a_file);
+    tcase_add_test(tests, the_source_seeks_and_knows_its_duration);
+    tcase_add_test(tests, each_series_gets_a_numbered_file);
+    tcase_add_test(tests, another_shape_in_one_file_is_an_error);
+    tcase_add_test(tests, a_stopped_run_keeps_the_old_file_and_its_own_frames);
+    tcase_add_test(tests, the_eos_after_an_error_does_not_make_a_file_whole);
+    tcase_add_test(tests, our_own_errors_count_even_if_the_application_swallows_them);
+    tcase_add_test(tests, an_error_elsewhere_in_the_pipeline_does_not_count);
+    tcase_add_test(tests, an_unusable_location_is_refused_before_the_run);
+    return suite;
+}
+
+GST_CHECK_MAIN(hdf5)

@@ -1,0 +1,40 @@
+/* What the element tests share. */
+#pragma once
+
+#include <gst/check/gstcheck.h>
+#include <gst/check/gstharness.h>
+
+#include "common/resultmeta.h"
+
+/* A suite whose tests each have a folder of their own as the current one, which holds part.png:
+ * the model of pm2dtestsrc's parts. */
+Suite *make_suite(const char *name, TCase **tests);
+
+/* A harness round a launch line, with a bus and these input caps (or NULL). */
+GstHarness *harness_for(const char *launch, const char *caps);
+void harness_free(GstHarness *harness);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstHarness, harness_free)
+
+/* Asserts that the next error or warning on the element's bus contains `text`. */
+void assert_posted(GstElement *element, GstMessageType type, const char *text);
+
+/* A pipeline that g_autoptr() stops. */
+typedef GstElement Pipeline;
+Pipeline *pipeline_new(const char *launch);
+void pipeline_free(Pipeline *pipeline);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pipeline, pipeline_free)
+
+/* Plays until EOS or an error, and returns the error's text or NULL. */
+char *play(Pipeline *pipeline);
+void assert_plays(Pipeline *pipeline);
+void assert_runs(const char *launch);
+void assert_fails(const char *launch, const char *text);
+
+/* An array that gets the buffers which reach the element named `name`. */
+GPtrArray *collect_at(Pipeline *pipeline, const char *name);
+
+/* The buffers that come out of a launch line, which starts with a source. */
+GPtrArray *output_of(const char *launch);
+
+void assert_same_bytes(GstBuffer *a, GstBuffer *b);
+guint64 field_of(GstBuffer *buffer, GstReticleMetaKind kind, const char *name);

@@ -1,0 +1,61 @@
+"""Runs gst-launch-1.0 as a user would."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("RETICLE_TEST_BUILD", ROOT / "build"))
+TIERS = ("c", "orc", "avx2", "avx512-nogfni", "avx512")
+
+
+def environment(**extra):
+    settings = {
+        "GST_PLUGIN_PATH": str(BUILD / "gst"),
+        "GST_REGISTRY": str(BUILD / "registry.bin"),
+        "G_DEBUG": "fatal-criticals",
+        # Nothing here may depend on a filter plugin.
+        "HDF5_PLUGIN_PATH": str(BUILD / "no-plugins"),
+    }
+    if preload := os.environ.get("RETICLE_TEST_PRELOAD"):
+        # Leaks are the element tests' business: gst-launch has some of its own.
+        settings["LD_PRELOAD"] = preload
+        settings["ASAN_OPTIONS"] = "detect_leaks=0:allocator_may_return_null=1:abort_on_error=1"
+        settings["UBSAN_OPTIONS"] = "abort_on_error=1:print_stacktrace=1"
+    return os.environ | settings | extra
+
+
+def command(line, **values):
+    """Split the line at spaces, and only then fill in the values, which may hold any text."""
+    return ["gst-launch-1.0", "-q", "-f", *(word.format(**values) for word in line.split())]
+
+
+def run(line, env=None, preexec_fn=None, **values):
+    return subprocess.run(
+        command(line, **values),
+        env=environment(**(env or {})),
+        preexec_fn=preexec_fn,
+        capture_output=True,
+        timeout=600,
+        check=False,
+    )
+
+
+def launch(line, **values):
+    """Return the standard output of a launch line that must succeed with no complaint."""
+    result = run(line, **values)
+    assert (result.returncode, result.stderr.decode()) == (0, "")
+    return result.stdout
+
+
+def results(line, **values):
+    output = launch(line + " ! resultjson ! fdsink", **values)
+    return [json.loads(text) for text in output.splitlines()]
+
+
+def failure(line, **values):
+    """Return the complaints of a launch line that must fail, and not by crashing."""
+    result = run(line, **values)
+    assert result.returncode > 0, result.stderr.decode()
+    return result.stderr.decode()
