@@ -26,9 +26,9 @@ gstreticle_dep = declare_dependency(
 # By folder: the sources, and what they need besides libgstreticle.
 plugin_recipes = {
   'pm2d': [
-    ['drawing.c', 'matchsettings.c', 'modelfile.c',
+    ['drawing.c', 'matchsettings.c', 'modelfile.c', 'picture.c',
      'pm2dmatch.c', 'pm2doverlay.c', 'pm2dspread.c', 'pm2dtestsrc.c'],
-    [dependency('cairo'), dependency('gdk-pixbuf-2.0'), dependency('libpng')],
+    [dependency('cairo'), dependency('gdk-pixbuf-2.0'), dependency('libjpeg'), dependency('libpng')],
   ],
   'detector': [
     ['bslz4decode.c', 'bslz4encode.c', 'codec.c', 'detectortestsrc.c',

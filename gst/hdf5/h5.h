@@ -12,10 +12,7 @@
 #define H5_SENTINEL_ATTRIBUTE "reticle_sentinel"
 
 /* Held round every use of HDF5, which many builds do not make thread-safe. It also keeps HDF5 from
- * printing its errors, and gives the application's own handler back afterwards.
- *
- *     g_auto(H5Lock) lock = h5_lock();
- */
+ * printing its errors, and gives the application's own handler back afterwards. */
 typedef struct {
     H5E_auto2_t handler;
     void *handler_data;
@@ -24,6 +21,7 @@ typedef struct {
 H5Lock h5_lock(void);
 void h5_unlock(H5Lock *lock);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(H5Lock, h5_unlock)
+#define H5_LOCK_SCOPE G_GNUC_UNUSED g_auto(H5Lock) scope_lock = h5_lock()
 
 /* A handle of any kind, which g_auto() closes. One that is not positive is none. */
 typedef hid_t H5Id;

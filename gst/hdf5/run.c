@@ -76,7 +76,7 @@ static void read_facts(Run *run, hid_t master)
 
 Run *run_open(const char *location, const char *dataset, ReticleError *error)
 {
-    g_auto(H5Lock) lock = h5_lock();
+    H5_LOCK_SCOPE;
     g_auto(H5Id) master = h5_open_file(location, error);
     Run *run = g_new0(Run, 1);
     run->places = master ? locate_frames(master, location, dataset, error) : NULL;
@@ -91,7 +91,7 @@ Run *run_open(const char *location, const char *dataset, ReticleError *error)
 
 void run_free(Run *run)
 {
-    g_auto(H5Lock) lock = h5_lock();
+    H5_LOCK_SCOPE;
     stack_close(&run->stack);
     g_clear_pointer(&run->places, g_array_unref);
     g_free(run);
@@ -100,7 +100,7 @@ void run_free(Run *run)
 GstBuffer *run_read(Run *run, guint64 frame, GstBufferPool **pool, GstReticleLayout *layout,
                     ReticleError *error)
 {
-    g_auto(H5Lock) lock = h5_lock();
+    H5_LOCK_SCOPE;
     guint index = place_at(run, run->current)->first_frame <= frame ? run->current : 0;
     while (index + 1 < run->places->len && place_at(run, index + 1)->first_frame <= frame)
         index++;

@@ -153,7 +153,7 @@ static bool create_tree(Writer *writer, const GstStructure *series, ReticleError
 Writer *writer_new(const char *path, const GstReticleLayout *layout, const GstStructure *series,
                    ReticleError *error)
 {
-    g_auto(H5Lock) lock = h5_lock();
+    H5_LOCK_SCOPE;
     Writer *writer = g_new0(Writer, 1);
     writer->layout = *layout;
     writer->file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
@@ -244,7 +244,7 @@ bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstR
                  : !bytes)
         return false;
 
-    g_auto(H5Lock) lock = h5_lock();
+    H5_LOCK_SCOPE;
     const bool written =
         compressed_file
             ? append_chunk(writer, bytes, as_it_is ? frame->map.size : n_pixels * pixel_size,
@@ -257,7 +257,7 @@ bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstR
 bool writer_add_projection(Writer *writer, const ReticleProjection *projection,
                            const GstReticleProjectionFacts *facts, ReticleError *error)
 {
-    g_auto(H5Lock) lock = h5_lock();
+    H5_LOCK_SCOPE;
     const bool written = append(writer, SUM, projection->sum, error) &&
                          append(writer, MAXIMUM, projection->max, error) &&
                          append(writer, COUNT, projection->count, error) &&
@@ -269,7 +269,7 @@ bool writer_add_projection(Writer *writer, const ReticleProjection *projection,
 
 bool writer_finish(Writer *writer, ReticleError *error)
 {
-    g_auto(H5Lock) lock = h5_lock();
+    H5_LOCK_SCOPE;
     bool whole = true;
     for (int which = 0; which < N_DATASETS; which++)
         if (writer->datasets[which] > 0 && H5Dclose(writer->datasets[which]) < 0)

@@ -81,7 +81,7 @@ static void update_residuals(Pm2dAlignment *alignment, Jacobian rows, const doub
 static double weighted_product(const float *weights, const float *a, const float *b, int n)
 {
     float parts[LANES] = {0};
-    for (int i = 0; i < n; i += LANES)
+    for (int i = 0; i + LANES <= n; i += LANES)
         for (int lane = 0; lane < LANES; lane++)
             parts[lane] += weights[i + lane] * a[i + lane] * b[i + lane];
     double sum = 0;

@@ -85,8 +85,9 @@ static float mark_edges(const Pm2dEdgeSearch *search, float *slopes)
         }
     }
     int bin = 0;
-    for (double below = weights[0]; below < total / 2; below += weights[bin])
-        bin++;
+    double below = weights[0];
+    while (below < total / 2)
+        below += weights[++bin];
     return (float)bin / BINS_PER_SLOPE;
 }
 

@@ -252,14 +252,10 @@ GST_END_TEST
 
 GST_START_TEST(a_projection_cut_short_by_an_error_is_not_final)
 {
-    g_autoptr(Pipeline) pipeline =
-        pipeline_new("detectortestsrc ! video/x-scalar,width=20,height=20 ! identity error-after=4 "
-                     "! queue ! framefold ! fakesink name=end");
-    g_autoptr(GPtrArray) projections = collect_at(pipeline, "end");
-    g_autofree char *error = play(pipeline);
-    gst_message_unref(gst_bus_timed_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_CLOCK_TIME_NONE,
-                                                 GST_MESSAGE_EOS));
-    fail_unless(error && projections->len == 1);
+    g_autoptr(GPtrArray) projections = output_after_error(
+        "detectortestsrc is-live=true ! video/x-scalar,width=20,height=20 ! identity error-after=4 "
+        "! queue ! framefold ! fakesink name=end async=false");
+    fail_unless_equals_int(projections->len, 1);
     const GstReticleProjectionFacts facts =
         gst_reticle_projection_facts(projections->pdata[0], NULL);
     fail_unless(facts.frames == 3 && !facts.final);

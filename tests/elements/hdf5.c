@@ -5,6 +5,7 @@
 #define SHAPE "format=S16,width=53,height=31,framerate=100/1"
 #define SCALAR "video/x-scalar,channels=1," SHAPE
 #define BSLZ4 "video/x-bslz4," SHAPE
+#define LIVE_DETECTOR "detectortestsrc is-live=true num-buffers=10 ! "
 #define DETECTOR "detectortestsrc num-buffers=10 ! "
 #define CAMERA \
     "videotestsrc num-buffers=3 pattern=white ! video/x-raw,format=GRAY8,width=33,height=9 ! "
@@ -149,23 +150,16 @@ GST_START_TEST(a_stopped_run_keeps_the_old_file_and_its_own_frames)
 }
 GST_END_TEST
 
-static void play_to_the_eos_after_an_error(const char *launch)
-{
-    g_autoptr(Pipeline) pipeline = pipeline_new(launch);
-    g_autofree char *error = play(pipeline);
-    fail_unless(error);
-    gst_message_unref(gst_bus_timed_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_CLOCK_TIME_NONE,
-                                                 GST_MESSAGE_EOS));
-}
-
 GST_START_TEST(the_eos_after_an_error_does_not_make_a_file_whole)
 {
     g_file_set_contents("out.h5", "precious", -1, NULL);
-    play_to_the_eos_after_an_error(
-        DETECTOR SCALAR " ! identity error-after=4 ! framefold ! hdf5sink location=out.h5");
+    g_ptr_array_unref(output_after_error(
+        LIVE_DETECTOR SCALAR
+        " ! identity error-after=4 ! framefold ! hdf5sink location=out.h5 name=end async=false"));
     fail_unless_equals_int(count_files("*.partial"), 0);
-    play_to_the_eos_after_an_error(DETECTOR SCALAR
-                                   " ! identity error-after=4 ! queue ! hdf5sink location=out.h5");
+    g_ptr_array_unref(output_after_error(
+        LIVE_DETECTOR SCALAR
+        " ! identity error-after=4 ! queue ! hdf5sink location=out.h5 name=end async=false"));
     fail_unless_equals_int(count_files("*.partial"), 1);
     assert_old_file_is_intact();
 }
@@ -192,8 +186,9 @@ GST_END_TEST
 
 GST_START_TEST(an_error_elsewhere_in_the_pipeline_does_not_count)
 {
-    play_to_the_eos_after_an_error("fakesrc ! identity error-after=2 ! fakesink  " DETECTOR SCALAR
-                                   " ! identity sleep-time=5000 ! hdf5sink location=out.h5");
+    g_ptr_array_unref(output_after_error(
+        "fakesrc is-live=true ! identity error-after=2 ! fakesink async=false  " LIVE_DETECTOR
+            SCALAR " ! hdf5sink location=out.h5 name=end async=false"));
     fail_unless_equals_int(count_files("out.h5"), 1);
 }
 GST_END_TEST

@@ -239,7 +239,7 @@ GST_START_TEST(matches_survive_conversion_and_scaling)
     g_autoptr(GstBuffer) scene = first_of(CAMERA(1));
     g_autoptr(GstBuffer) result =
         first_of(CAMERA(1) " ! " MATCH " ! videoconvert ! video/x-raw,format=RGB ! videoscale ! "
-                                       "video/x-raw,width=1382,height=926");
+                           "video/x-raw,width=1382,height=926");
     assert_found(result, scene, 2);
 }
 GST_END_TEST

@@ -136,6 +136,17 @@ GPtrArray *output_of(const char *launch)
     return kept;
 }
 
+GPtrArray *output_after_error(const char *launch)
+{
+    g_autoptr(Pipeline) pipeline = pipeline_new(launch);
+    GPtrArray *kept = collect_at(pipeline, "end");
+    g_autofree char *error = play(pipeline);
+    fail_unless(error);
+    gst_message_unref(gst_bus_timed_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_CLOCK_TIME_NONE,
+                                                 GST_MESSAGE_EOS));
+    return kept;
+}
+
 void assert_same_bytes(GstBuffer *a, GstBuffer *b)
 {
     GstMapInfo map;

@@ -36,5 +36,9 @@ GPtrArray *collect_at(Pipeline *pipeline, const char *name);
 /* The buffers that come out of a launch line, which starts with a source. */
 GPtrArray *output_of(const char *launch);
 
+/* The buffers that reach `end` in a pipeline that fails, up to the EOS that follows the error. Its
+ * sources are live and its sinks not async, or the error could keep it from playing. */
+GPtrArray *output_after_error(const char *launch);
+
 void assert_same_bytes(GstBuffer *a, GstBuffer *b);
 guint64 field_of(GstBuffer *buffer, GstReticleMetaKind kind, const char *name);

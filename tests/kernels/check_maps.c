@@ -5,9 +5,9 @@
 #include "check.h"
 #include "pm2d/pyramid.h"
 
-#define FOR_PIXELS(image, x, y)                  \
-    for (int y = 0; (y) < (image).height; (y)++) \
-        for (int x = 0; (x) < (image).width; (x)++)
+#define FOR_PIXELS(image)                    \
+    for (int y = 0; y < (image).height; y++) \
+        for (int x = 0; x < (image).width; x++)
 
 /* Now and then wide enough for several chunks and large enough for several threads. */
 static ReticleImage any_image(Check *check, ReticleFormat format)
@@ -51,7 +51,7 @@ static void halve_is_the_rounded_mean(Check *check)
     reticle_pm2d_halve(&grey, &half, check->n_threads);
     check_record_image(&half);
     if (check->is_reference)
-        FOR_PIXELS (half, x, y)
+        FOR_PIXELS (half)
             CHECK(PIXEL(&half, uint8_t, x, y) ==
                   (clamped(&grey, 2 * x, 2 * y) + clamped(&grey, 2 * x + 1, 2 * y) +
                    clamped(&grey, 2 * x, 2 * y + 1) + clamped(&grey, 2 * x + 1, 2 * y + 1) + 2) /
@@ -77,7 +77,7 @@ static void orient_is_the_sobel_direction(Check *check)
     const ReticleImage grey = any_image(check, RETICLE_FORMAT_U8),
                        directions = like(check, &grey, RETICLE_FORMAT_U8);
     /* Black and white gives the largest gradients, and few greys give ties. */
-    FOR_PIXELS (grey, x, y) {
+    FOR_PIXELS (grey) {
         uint8_t *pixel = &PIXEL(&grey, uint8_t, x, y);
         *pixel = check->round % 3 == 0   ? *pixel
                  : check->round % 3 == 1 ? *pixel % 2 * 255
@@ -87,7 +87,7 @@ static void orient_is_the_sobel_direction(Check *check)
     reticle_pm2d_orient(&grey, contrast, &directions, check->n_threads);
     check_record_image(&directions);
     if (check->is_reference)
-        FOR_PIXELS (grey, x, y)
+        FOR_PIXELS (grey)
             check_direction(&grey, x, y, contrast, PIXEL(&directions, uint8_t, x, y));
 }
 
@@ -97,7 +97,7 @@ static void quantise_sets_the_nearest_bin(Check *check)
                        bits = like(check, &directions, any_form(check));
     const int n_bins = bits.format == RETICLE_FORMAT_U16 ? 16 : 8;
     const bool neighbours = check_int(check, 0, 1);
-    FOR_PIXELS (directions, x, y) {
+    FOR_PIXELS (directions) {
         uint8_t *direction = &PIXEL(&directions, uint8_t, x, y);
         *direction = *direction >= 192 ? RETICLE_PM2D_NO_EDGE : *direction % 64;
     }
@@ -105,7 +105,7 @@ static void quantise_sets_the_nearest_bin(Check *check)
     check_record_image(&bits);
     if (!check->is_reference)
         return;
-    FOR_PIXELS (directions, x, y) {
+    FOR_PIXELS (directions) {
         const int direction = PIXEL(&directions, uint8_t, x, y),
                   bin = (int)lround((direction + 0.5) / 4);
         unsigned expected = 0;
@@ -122,7 +122,7 @@ static void spread_is_the_or_within_the_radius(Check *check)
     const int radius = check_int(check, 0, bits.width > 1000 ? 2 : RETICLE_PM2D_MAX_SPREAD_RADIUS);
     const int allowed = check_int(check, 0, 0xffff), rarity = 1 + 4 * radius * radius;
     unsigned active = 0;
-    FOR_PIXELS (bits, x, y) {
+    FOR_PIXELS (bits) {
         const uint16_t value =
             check_int(check, 0, rarity) ? 0 : (uint16_t)(allowed & 1 << check_int(check, 0, 15));
         memcpy(reticle_image_crop(&bits, x, y, 1, 1).data, &value,
@@ -133,7 +133,7 @@ static void spread_is_the_or_within_the_radius(Check *check)
     check_record_image(&spread);
     if (!check->is_reference)
         return;
-    FOR_PIXELS (bits, x, y) {
+    FOR_PIXELS (bits) {
         unsigned expected = 0;
         for (int dy = -radius; dy <= radius; dy++)
             for (int dx = -radius; dx <= radius; dx++)
@@ -149,7 +149,7 @@ static void density_counts_bits(Check *check)
     reticle_pm2d_density(&spread, &density, check->n_threads);
     check_record_image(&density);
     if (check->is_reference)
-        FOR_PIXELS (spread, x, y)
+        FOR_PIXELS (spread)
             CHECK(PIXEL(&density, uint8_t, x, y) == __builtin_popcount(bits_at(&spread, x, y)));
 }
 
@@ -160,14 +160,14 @@ static void background_is_the_box_mean(Check *check)
     const int most = density.width > 1000 ? 5 : 40, box_width = check_awkward(check, most),
               box_height = check_awkward(check, most);
     const int n_bins = check->round % 2 ? 16 : 8;
-    FOR_PIXELS (density, x, y)
+    FOR_PIXELS (density)
         PIXEL(&density, uint8_t, x, y) %= n_bins + 1;
     CHECK(reticle_pm2d_background(&density, n_bins, box_width, box_height, &background,
                                   check->n_threads, NULL));
     check_record_image(&background);
     if (!check->is_reference)
         return;
-    FOR_PIXELS (density, x, y) {
+    FOR_PIXELS (density) {
         unsigned sum = 0;
         for (int dy = 0; dy < box_height; dy++)
             for (int dx = 0; dx < box_width; dx++)
@@ -222,7 +222,7 @@ static void noise_is_measured_past_edges_and_shading(Check *check)
 {
     const ReticleImage grey = check_image(check, 400, 300, RETICLE_FORMAT_U8);
     for (int deviation = 2; deviation < 20; deviation *= 2) {
-        FOR_PIXELS (grey, x, y)
+        FOR_PIXELS (grey)
             PIXEL(&grey, uint8_t, x, y) =
                 (uint8_t)lrintf((float)(70 + (x + y > 350) * 60) + (float)x * 0.1F +
                                 (float)deviation * reticle_random_normal(&check->random));

@@ -1,0 +1,19 @@
+/* Reads the picture files that models are trained on. */
+#pragma once
+
+#include <gdk-pixbuf/gdk-pixbuf.h>
+
+#include "core/image.h"
+
+/* Interleaved pixels as a file has them. `samples.width` counts pixels, not samples. */
+typedef struct {
+    ReticleImage samples;
+    int channels;
+    GdkPixbuf *pixbuf; /* owns the samples, unless it is NULL */
+} Picture;
+
+/* `picture` starts as zeros, and is cleared afterwards even on failure. Errors do not name the
+ * file. */
+bool picture_read(const char *path, Picture *picture, ReticleError *error);
+void picture_clear(Picture *picture);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Picture, picture_clear)
