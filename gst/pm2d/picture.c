@@ -150,7 +150,8 @@ typedef struct {
 
 static void on_size(GdkPixbufLoader *loader, int width, int height, Progress *progress)
 {
-    *progress = (Progress){width, height, 0};
+    progress->width = width;
+    progress->height = height;
     if (!check_size(width, height, NULL))
         gdk_pixbuf_loader_set_size(loader, 0, 0); /* which ends the loading */
 }
@@ -181,8 +182,7 @@ static bool read_other(FILE *file, Picture *picture, ReticleError *error)
         return RETICLE_FAIL(error, DAMAGED,
                             "it is no readable PNG, JPEG, BMP, TIFF or PGM picture (%s)",
                             cause ? cause->message : "no cause given");
-    /* The PGM loader does not report its last row. */
-    if (cause || progress.n_pixels < (int64_t)progress.width * (progress.height - 1))
+    if (cause || progress.n_pixels < (int64_t)progress.width * progress.height)
         return RETICLE_FAIL(error, DAMAGED, "the picture is cut off or damaged (%s)",
                             cause ? cause->message : "rows are missing");
     picture->pixbuf = g_object_ref(pixbuf);

@@ -69,6 +69,14 @@ void assert_posted(GstElement *element, GstMessageType type, const char *text)
     fail_unless(strstr(posted, text), "expected \"%s\" in: %s", text, posted);
 }
 
+void assert_no_error(GstElement *element)
+{
+    g_autoptr(GstMessage) message =
+        gst_bus_pop_filtered(GST_ELEMENT_BUS(element), GST_MESSAGE_ERROR);
+    g_autofree char *text = message ? text_of(message) : NULL;
+    fail_if(text, "%s: %s", message ? GST_MESSAGE_SRC_NAME(message) : "", text ? text : "");
+}
+
 Pipeline *pipeline_new(const char *launch)
 {
     GError *error = NULL;

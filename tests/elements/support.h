@@ -17,6 +17,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstHarness, harness_free)
 
 /* Asserts that the next error or warning on the element's bus contains `text`. */
 void assert_posted(GstElement *element, GstMessageType type, const char *text);
+void assert_no_error(GstElement *element);
 
 /* A pipeline that g_autoptr() stops. */
 typedef GstElement Pipeline;
