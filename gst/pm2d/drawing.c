@@ -27,7 +27,8 @@ typedef struct {
     Colour colour;
     const ReticlePm2dStroke *strokes;
     size_t n_strokes;
-    double radius; /* in the model's pixels */
+    /* In the model's pixels, from its origin: the farthest edge, and the highest on screen. */
+    double radius, top;
 } Part;
 
 static void set_colour(const Canvas *canvas, Colour colour)
@@ -71,7 +72,7 @@ static void draw_label(const Canvas *canvas, const Part *part)
     const double margin = canvas->font_size / 4, width = extents.x_advance + 2 * margin,
                  height = canvas->font_size + margin;
     const double left = fmax(fmin(part->pose.x - width / 2, canvas->picture->width - width), 0);
-    const double top = fmax(fmin(part->pose.y - part->radius * part->pose.scale - height / 2,
+    const double top = fmax(fmin(part->pose.y + part->top * part->pose.scale - height - margin,
                                  canvas->picture->height - height),
                             0);
     cairo_set_source_rgba(cairo, 0, 0, 0, 0.65);
@@ -91,8 +92,12 @@ static Part part_at(GstBuffer *buffer, const GValue *matches, guint index)
     part.name = name ? name : "";
     part.strokes = gst_reticle_outline_find(buffer, name, &part.n_strokes, &rank);
     part.colour = model_colours[rank % G_N_ELEMENTS(model_colours)];
-    for (size_t i = 0; i < part.n_strokes; i++)
+    const double cosine = cos(part.pose.angle * (G_PI / 180)),
+                 sine = sin(part.pose.angle * (G_PI / 180));
+    for (size_t i = 0; i < part.n_strokes; i++) {
         part.radius = fmax(part.radius, hypotf(part.strokes[i].x, part.strokes[i].y));
+        part.top = fmin(part.top, part.strokes[i].y * cosine - part.strokes[i].x * sine);
+    }
     return part;
 }
 
@@ -115,15 +120,17 @@ bool pm2d_draw_matches(const Pm2dDrawing *drawing, GstBuffer *buffer, const Reti
     cairo_select_font_face(canvas.cairo, "sans-serif", CAIRO_FONT_SLANT_NORMAL,
                            CAIRO_FONT_WEIGHT_NORMAL);
     cairo_set_font_size(canvas.cairo, canvas.font_size);
-    /* The best match ends up on top. */
+    /* Labels go over all outlines, and the best match over the others. */
     for (guint i = n_matches; i-- > 0;) {
         const Part part = part_at(buffer, matches, i);
         if (drawing->outlines)
             draw_strokes(&canvas, &part.pose, part.strokes, part.n_strokes, part.colour);
         if (drawing->axes)
             draw_axes(&canvas, &part);
-        if (drawing->labels)
-            draw_label(&canvas, &part);
+    }
+    for (guint i = n_matches; drawing->labels && i-- > 0;) {
+        const Part part = part_at(buffer, matches, i);
+        draw_label(&canvas, &part);
     }
     const cairo_status_t status = cairo_status(canvas.cairo);
     cairo_destroy(canvas.cairo);

@@ -3,6 +3,10 @@
 /* tan(30 degrees): an edge may run this far off the model's direction. */
 #define DIRECTION_TOLERANCE 0.577F
 #define ROUNDS 3
+/* A sharpened fit weighs residuals up to this many times their RMS, and this many pixels at least.
+ */
+#define SHARPENED_WIDTH 3.5F
+#define LEAST_WIDTH 0.15F
 /* Holds still what the edges leave open, such as a ring's angle or a bar's slide. */
 #define DAMPING 2e-3
 #define N_UNKNOWNS 4 /* x, y, and the rim's travel by rotation and by scale */
@@ -130,7 +134,7 @@ static void improve(const Pm2dAlignment *alignment, Jacobian rows, int n, float 
     solve_system(system, move);
 }
 
-float pm2d_solve(Pm2dAlignment *alignment, Pm2dFit *fit, float tolerance)
+float pm2d_solve(Pm2dAlignment *alignment, Pm2dFit *fit, float tolerance, int n_sharpenings)
 {
     const Pm2dProbes *probes = &alignment->probes;
     const int n = (int)round_up((size_t)probes->n, LANES);
@@ -159,6 +163,14 @@ float pm2d_solve(Pm2dAlignment *alignment, Pm2dFit *fit, float tolerance)
                 : round == 1 ? sqrtf(widest * tolerance)
                              : tolerance,
                 move);
+        update_residuals(alignment, rows, move, n);
+    }
+    /* Where most edges agree far better than the tolerance, the rest touch something else. */
+    for (int round = 0; round < n_sharpenings; round++) {
+        float rms;
+        pm2d_count_inliers(alignment, tolerance, &rms);
+        tolerance = min_float(max_float(SHARPENED_WIDTH * rms, LEAST_WIDTH), tolerance);
+        improve(alignment, rows, n, tolerance, move);
         update_residuals(alignment, rows, move, n);
     }
     fit->pose.x += ldexp(move[0], alignment->level);

@@ -21,8 +21,9 @@ void pm2d_measure(Pm2dAlignment *alignment, const Pm2dSearch *search, const Pm2d
                   int n_points, int reach);
 
 /* Moves the pose onto what was measured. Edges more than `tolerance` pixels off the new pose do
- * not count. Returns how far the model's rim moved, in the level's pixels. */
-float pm2d_solve(Pm2dAlignment *alignment, Pm2dFit *fit, float tolerance);
+ * not count, and each sharpening narrows that to the residuals' own scatter. Returns how far the
+ * model's rim moved, in the level's pixels. */
+float pm2d_solve(Pm2dAlignment *alignment, Pm2dFit *fit, float tolerance, int n_sharpenings);
 
 /* How many points have their edge within `tolerance`, and the root mean square of their residuals.
  */

@@ -26,7 +26,8 @@ static inline int32_t *pm2d_buckets_list(const Pm2dBuckets *buckets, float x, fl
     return &buckets->heads[(column + 0x9e376 * row) & buckets->mask];
 }
 
-/* Visits once every item within the radius, and some others. */
+/* Visits once every item within the radius, and some others. Each list runs from its newest
+ * item to its oldest, and `break` goes on to the next list. */
 #define PM2D_FOR_NEARBY(item, buckets, x, y)                                     \
     for (int corner = 0; corner < 4; corner++)                                   \
         for (int32_t item = *pm2d_buckets_list(buckets, (x) - (buckets)->radius, \

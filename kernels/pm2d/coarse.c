@@ -87,6 +87,7 @@ static bool find_top_peaks(Pm2dSearch *search, const Pm2dPlan *plan, size_t *n, 
 /* How close two candidates are when they stand for the same thing. */
 typedef struct {
     int pixels, angles, scales;
+    bool in_angle_order; /* the candidates are, so a look-up can stop early */
 } Nearness;
 
 static bool are_near(const Pm2dPlan *plan, const Pm2dCandidate *a, const Pm2dCandidate *b,
@@ -109,8 +110,12 @@ static bool thin(Pm2dSearch *search, const Pm2dPlan *plan, Nearness near, size_t
         return false;
     for (size_t i = 0; i < *n; i++) {
         const Pm2dCandidate *own = &candidates[i];
+        const bool wraps = own->cell.angle + near.angles >= plan->n_angles;
+        const int least_angle = near.in_angle_order && !wraps ? own->cell.angle - near.angles : 0;
         beaten[i] = false;
         PM2D_FOR_NEARBY (other, &search->buckets, (float)own->x, (float)own->y) {
+            if (candidates[other].cell.angle < least_angle)
+                break;
             if (are_near(plan, own, &candidates[other], near))
                 beaten[own->score > candidates[other].score ? (size_t)other : i] = true;
         }
@@ -292,7 +297,7 @@ bool pm2d_find_candidates(Pm2dSearch *search, Pm2dPlan *plan, const Pm2dCandidat
     /* A spread blurs a peak's position by its radius, which the windows must cover. */
     Descent descent = {search, plan, .n_windows = 1 + search->pyramid->info.spread_radius,
                        .threshold = MIDDLE_SHARE * min_score_of(search)};
-    const Nearness on_top = {1, plan->range.coarse_angle_factor, PM2D_TOP_SCALE_FACTOR};
+    const Nearness on_top = {1, plan->range.coarse_angle_factor, PM2D_TOP_SCALE_FACTOR, true};
     *n_candidates = 0;
     if (!find_top_peaks(search, plan, &descent.n_candidates, error))
         return false;
@@ -308,7 +313,7 @@ bool pm2d_find_candidates(Pm2dSearch *search, Pm2dPlan *plan, const Pm2dCandidat
     for (size_t i = 0; i < descent.n_candidates; i++)
         if (all[i].score >= descent.threshold)
             all[(*n_candidates)++] = all[i];
-    if (!thin(search, plan, (Nearness){1, 1, 1}, n_candidates, error))
+    if (!thin(search, plan, (Nearness){1, 1, 1, false}, n_candidates, error))
         return false;
     qsort(all, *n_candidates, sizeof *all, compare_candidates);
     *candidates = all;

@@ -11,6 +11,7 @@
 #define SETTLED 0.6F
 #define POLISHED 0.25F
 #define MAX_LOOKS 4
+#define SHARPENINGS 2
 /* Residuals that scatter this widely within a probe's reach are noise, not edges. */
 #define NOISE_RMS 0.45F
 /* A pose may lie this far outside the range: degrees, and relative scale. */
@@ -41,7 +42,7 @@ static void settle(Pm2dAlignment *alignment, const Pm2dSearch *search, Pm2dFit *
 {
     for (int look = 0; look < MAX_LOOKS; look++) {
         pm2d_measure(alignment, search, fit, fit->plan->fit, PM2D_SCORE_POINTS, 1);
-        if (pm2d_solve(alignment, fit, FIT_TOLERANCE) < SETTLED)
+        if (pm2d_solve(alignment, fit, FIT_TOLERANCE, 0) < SETTLED)
             break;
     }
 }
@@ -133,7 +134,7 @@ void pm2d_fit_candidate(const Pm2dSearch *search, const Pm2dPlan *plan,
     float rms;
     pm2d_measure(&alignment, search, fit, plan->fit, CAPTURE_POINTS,
                  plan->fit < plan->middle ? PM2D_MAX_REACH : 2);
-    pm2d_solve(&alignment, fit, FIT_TOLERANCE);
+    pm2d_solve(&alignment, fit, FIT_TOLERANCE, 0);
     if (inlier_share(&alignment, FIT_TOLERANCE, &rms) < CAPTURE_SHARE * search->options->min_score)
         return;
     settle(&alignment, search, fit);
@@ -151,7 +152,7 @@ void pm2d_polish_fit(const Pm2dSearch *search, Pm2dFit *fit)
         for (float moved = POLISHED; moved >= POLISHED && looks < MAX_LOOKS; looks++) {
             pm2d_measure(&alignment, search, &finer, level,
                          level == 0 ? PM2D_MAX_POINTS : PM2D_SCORE_POINTS, 1);
-            moved = pm2d_solve(&alignment, &finer, FIT_TOLERANCE);
+            moved = pm2d_solve(&alignment, &finer, FIT_TOLERANCE, level == 0 ? SHARPENINGS : 0);
             share = inlier_share(&alignment, FOUND_TOLERANCE, &rms);
             /* In a blurred, noisy frame the coarser level knows better. */
             if (rms > NOISE_RMS || share < fit->score / 3)

@@ -249,7 +249,8 @@ static bool keep_level(const Training *training, int level, ReticlePm2dModel *mo
 
 static bool keep_outline(const Training *training, ReticlePm2dModel *model, ReticleError *error)
 {
-    int level = model->finest;
+    /* Level 0 has texture too that no score counts. */
+    int level = max_int(model->finest, model->top > 2);
     while (level < model->top && training->contours[level].n > MAX_STROKES)
         level++;
     const Pm2dContours *contours = &training->contours[level];

@@ -4,7 +4,6 @@
  * all counts with that in sliced form: a count is enough if adding `2^digits - needed`, the boost,
  * makes it overflow. Only the few positions that pass are scored in floating point. */
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/clock.h"
@@ -234,31 +233,37 @@ static bool reserve_maps(PeakJob *job, size_t n_slots, ReticleError *error)
                                    sizeof(uint32_t), error);
 }
 
-static int compare_peaks(const void *first, const void *second)
+static size_t run_of(const PeakJob *job, const ReticlePm2dPeak *peak)
 {
-    const ReticlePm2dPeak *a = first, *b = second;
-    return a->variant != b->variant ? a->variant - b->variant
-           : a->y != b->y           ? a->y - b->y
-                                    : a->x - b->x;
+    return 8 * (size_t)peak->variant + (size_t)(peak->y / job->sliced.strip_height);
 }
 
+/* A counting sort by variant and strip: within those, the peaks were found in row order. */
 static bool merge_peaks(const PeakJob *job, int n_slots, const ReticlePm2dPeak **peaks,
                         size_t *n_peaks, ReticleError *error)
 {
-    size_t n = 0;
-    for (int slot = 0; slot < n_slots; slot++)
-        n += job->n_peaks[slot];
-    ReticlePm2dPeak *all = reticle_scratch_extend(&job->scorer->peaks, n, sizeof *all, error);
-    if (!all)
+    ReticlePm2dScorer *scorer = job->scorer;
+    const size_t n_runs = 8 * (size_t)job->sliced.variants->n_variants;
+    size_t *starts =
+        reticle_scratch_reserve(&scorer->run_starts, n_runs + 1, sizeof *starts, error);
+    if (!starts)
         return false;
+    memset(starts, 0, (n_runs + 1) * sizeof *starts);
+    for (int slot = 0; slot < n_slots; slot++)
+        for (size_t i = 0; i < job->n_peaks[slot]; i++)
+            starts[run_of(job, (const ReticlePm2dPeak *)scorer->slot_peaks[slot].data + i) + 1]++;
+    for (size_t run = 0; run < n_runs; run++)
+        starts[run + 1] += starts[run];
+
+    *n_peaks = starts[n_runs];
+    ReticlePm2dPeak *all = reticle_scratch_extend(&scorer->peaks, *n_peaks, sizeof *all, error);
+    for (int slot = 0; all && slot < n_slots; slot++) {
+        const ReticlePm2dPeak *found = scorer->slot_peaks[slot].data;
+        for (size_t i = 0; i < job->n_peaks[slot]; i++)
+            all[starts[run_of(job, &found[i])]++] = found[i];
+    }
     *peaks = all;
-    *n_peaks = 0;
-    for (int slot = 0; slot < n_slots; *n_peaks += job->n_peaks[slot++])
-        if (job->n_peaks[slot])
-            memcpy(all + *n_peaks, job->scorer->slot_peaks[slot].data,
-                   job->n_peaks[slot] * sizeof *all);
-    qsort(all, n, sizeof *all, compare_peaks);
-    return true;
+    return all != NULL;
 }
 
 bool reticle_pm2d_top_peaks(ReticlePm2dScorer *scorer, const ReticlePm2dLevel *level,

@@ -120,13 +120,14 @@ static bool make_top_variants(Pm2dPlan *plan, ReticleError *error)
 
     offsets[0] = 0;
     for (int variant = 0; variant < n; variant++) {
-        const int angle = variant % n_angles, scale = variant / n_angles / n_signs,
-                  first = offsets[variant];
+        const int angle = variant / n_signs / plan->n_top_scales,
+                  scale = variant / n_signs % plan->n_top_scales;
+        const int first = offsets[variant];
         scale_index[variant] = (uint16_t)scale;
         offsets[variant + 1] = first + features.n;
         plan->top_cells[variant] = (Pm2dCell){
             plan->full_turn ? angle * factor : coarse_point(angle, factor, plan->n_angles),
-            pm2d_plan_top_scale(plan, scale), variant / n_angles % n_signs == 1};
+            pm2d_plan_top_scale(plan, scale), variant % n_signs == 1};
         place_features(plan, &features, plan->top_cells[variant], dx + first, dy + first,
                        bin + first);
     }

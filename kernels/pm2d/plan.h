@@ -30,7 +30,7 @@ typedef struct {
     double first_scale, scale_ratio;
     bool full_turn;
 
-    ReticlePm2dVariants top_variants;
+    ReticlePm2dVariants top_variants; /* in rising order of angle */
     Pm2dCell *top_cells;
     int n_top_scales;
 
