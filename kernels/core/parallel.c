@@ -6,7 +6,12 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "core/util.h"
+
+/* A frame's stages follow each other within microseconds, and putting a thread to sleep and waking
+ * it takes longer than many of them. So a thread that waits first yields for this long. */
+#define LINGER_NANOSECONDS 150000
 
 /* One call of reticle_parallel_for(), on its caller's stack. */
 typedef struct Job {
@@ -16,7 +21,7 @@ typedef struct Job {
     atomic_size_t next_task;
     /* The pool's lock guards the rest. */
     int n_slots, slots_taken;
-    int workers_inside;
+    atomic_int workers_inside; /* the caller also reads it with no lock */
     struct Job *next;
 } Job;
 
@@ -25,6 +30,7 @@ static struct {
     pthread_cond_t job_posted, worker_left;
     Job *jobs; /* oldest first */
     int n_workers;
+    atomic_uint n_posted;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER,
           .job_posted = PTHREAD_COND_INITIALIZER,
           .worker_left = PTHREAD_COND_INITIALIZER};
@@ -64,6 +70,19 @@ static Job *job_in_need(void)
     return job;
 }
 
+/* Called with the lock held. */
+static void wait_for_job(void)
+{
+    const unsigned seen = pool.n_posted;
+    const uint64_t deadline = reticle_clock_now() + LINGER_NANOSECONDS;
+    pthread_mutex_unlock(&pool.lock);
+    while (pool.n_posted == seen && !reticle_clock_passed(deadline))
+        sched_yield();
+    pthread_mutex_lock(&pool.lock);
+    if (pool.n_posted == seen)
+        pthread_cond_wait(&pool.job_posted, &pool.lock);
+}
+
 static void *work(void *unused)
 {
 #ifdef __linux__
@@ -73,7 +92,7 @@ static void *work(void *unused)
     for (;;) {
         Job *job = job_in_need();
         if (!job) {
-            pthread_cond_wait(&pool.job_posted, &pool.lock);
+            wait_for_job();
             continue;
         }
         const int slot = job->slots_taken++;
@@ -127,11 +146,15 @@ void reticle_parallel_for(int n_threads, size_t n_tasks, ReticleTask task, void 
     pthread_mutex_lock(&pool.lock);
     start_workers(n_slots - 1);
     *link_to(NULL) = &job;
+    pool.n_posted++;
     pthread_mutex_unlock(&pool.lock);
     for (int i = 1; i < n_slots; i++)
         pthread_cond_signal(&pool.job_posted);
 
     run_tasks(&job, 0);
+    const uint64_t deadline = reticle_clock_now() + LINGER_NANOSECONDS;
+    while (job.workers_inside > 0 && !reticle_clock_passed(deadline))
+        sched_yield();
 
     pthread_mutex_lock(&pool.lock);
     *link_to(&job) = job.next;

@@ -7,6 +7,8 @@
 #include "core/x86.h"
 #include "fold/fold_dsp.h"
 
+#define PREFETCH_PIXELS 256
+
 ALWAYS_INLINE size_t size_of(ReticleFormat format)
 {
     return format == RETICLE_FORMAT_U8 || format == RETICLE_FORMAT_S8     ? 1
@@ -47,6 +49,12 @@ ALWAYS_INLINE void store_pixels(void *pixels, size_t i, Vec v, ReticleFormat for
         vec_store(at, v);
 }
 
+/* With this many streams, the processor's own prefetching falls behind. */
+ALWAYS_INLINE void prefetch(const void *plane, size_t i, size_t pixel_size)
+{
+    __builtin_prefetch((const void *)((uintptr_t)plane + (i + PREFETCH_PIXELS) * pixel_size));
+}
+
 ALWAYS_INLINE Vec larger(Vec a, Vec b, ReticleFormat format)
 {
     return is_signed(format) ? MM(max_epi32)(a, b) : MM(max_epu32)(a, b);
@@ -69,10 +77,15 @@ ALWAYS_INLINE void add(FoldRun run, const void *const *frames, int n_frames, siz
     const Vec lowest = MM(set1_epi32)(is_signed(format) ? INT32_MIN : 0);
     size_t i = first;
     for (; i + VEC_32 <= end; i += VEC_32) {
+        prefetch(run.sum, i, sizeof *run.sum);
+        prefetch(run.sum, i + VEC_32 / 2, sizeof *run.sum);
+        prefetch(run.count, i, sizeof *run.count);
+        prefetch(run.max, i, size_of(format));
         Vec lower = vec_zero(), upper = vec_zero();
         Vec count = MM(add_epi32)(vec_load(run.count + i), MM(set1_epi32)(n_frames));
         Vec max = load_pixels(run.max, i, format);
         for (int frame = 0; frame < n_frames; frame++) {
+            prefetch(frames[frame], i, size_of(format));
             const Vec pixels = load_pixels(frames[frame], i, format);
             const Vec skip = vec_equal32(pixels, mark) & enabled;
             const Vec kept = pixels & ~skip;

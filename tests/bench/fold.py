@@ -19,6 +19,7 @@ REPEATS = 8
 WARM_UP = 16
 # Both sides count with their median over runs of this many frames, which is whole batches.
 RUN_LENGTH = 8
+PASSES = 3  # in turns; each side counts with its best
 HEADER_SIZE = 12
 
 
@@ -103,13 +104,14 @@ def run(build: Path) -> None:
     master = make_run(build / "bench-data" / "16M")
     print(f"\nFolding, 16M u32, background 0.3, {DISTINCT_FRAMES * REPEATS} frames; ms per frame")
     print("                                     in all  ratio  decoding  ratio")
-    peer = time_peer(build, master.parent)
-    rows = {
-        "bitshuffle + C fold": peer,
-        "bslz4decode ! framefold": time_ours(master, 1),
-        "bslz4decode ! framefold, 2 threads": time_ours(master, 2),
-    }
-    for name, (total, decoding) in rows.items():
+    names = ("bitshuffle + C fold", "bslz4decode ! framefold", "bslz4decode ! framefold, 2 threads")
+    passes = [
+        (time_peer(build, master.parent), time_ours(master, 1), time_ours(master, 2))
+        for _ in range(PASSES)
+    ]
+    best = np.min(passes, axis=0)
+    peer = best[0]
+    for name, (total, decoding) in zip(names, best, strict=True):
         print(
             f"{name:35} {total:7.1f} {peer[0] / total:5.1f}x "
             f"{decoding:9.1f} {peer[1] / decoding:5.1f}x"
