@@ -51,6 +51,30 @@ ALWAYS_INLINE void transpose_planes(const uint8_t *planes, size_t plane_size, Ve
 }
 #endif
 
+/* At low counts, the upper bytes are 0 but for sentinels, which are all ones. Then the 8 planes are
+ * the same, and each of their bits only needs widening to a byte. */
+ALWAYS_INLINE bool planes_are_equal(const uint8_t *planes, size_t plane_size)
+{
+    Vec differences = vec_zero();
+    for (size_t k = 1; k < 8; k++)
+        differences |= vec_load(planes) ^ vec_load(planes + k * plane_size);
+    return vec_nonzero_bytes(differences) == 0;
+}
+
+ALWAYS_INLINE Vec widen_bits(const uint8_t *bits)
+{
+#if VEC_BYTES == 64
+    return _mm512_movm_epi8(*(const LooseU64 *)bits);
+#else
+    const Vec own_byte =
+        _mm256_setr_epi64x(0, 0x0101010101010101, 0x0202020202020202, 0x0303030303030303);
+    const Vec own_bit = vec_set64((long long)0x8040201008040201);
+    return _mm256_cmpeq_epi8(
+        _mm256_shuffle_epi8(_mm256_set1_epi32(*(const LooseS32 *)bits), own_byte) & own_bit,
+        own_bit);
+#endif
+}
+
 static void planes_to_row(const uint8_t *planes, uint8_t *row, size_t n)
 {
     const size_t plane_size = n / 8;
@@ -61,7 +85,12 @@ static void planes_to_row(const uint8_t *planes, uint8_t *row, size_t n)
     for (size_t done = 0; done < plane_size; done += VEC_BYTES) {
         const size_t at = min_size(done, plane_size - VEC_BYTES); /* the last step overlaps */
         Vec v[8];
-        transpose_planes(planes + at, plane_size, v);
+        if (planes_are_equal(planes + at, plane_size)) {
+            for (size_t k = 0; k < 8; k++)
+                v[k] = widen_bits(planes + at + k * VEC_BYTES / 8);
+        } else {
+            transpose_planes(planes + at, plane_size, v);
+        }
         for (size_t k = 0; k < 8; k++)
             vec_store(row + 8 * at + k * VEC_BYTES, v[k]);
     }

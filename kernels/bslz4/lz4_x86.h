@@ -16,6 +16,7 @@
 #define LZ4_MIN_MATCH 4
 /* The format keeps matches this far from the end of a block, and liblz4 holds blocks to it. */
 #define LZ4_LAST_LITERALS 5
+#define LZ4_SHORT_MATCH 128
 
 ALWAYS_INLINE bool lz4_add_length(const uint8_t **in, const uint8_t *end, size_t *length)
 {
@@ -87,6 +88,22 @@ ALWAYS_INLINE void lz4_repeat(uint8_t *out, size_t distance, size_t length)
     } while (done < length);
 }
 
+/* Writes LZ4_SHORT_MATCH bytes with no branch, for a run with a distance of 1 or 2 or for a match
+ * that does not overlap. Sparse planes switch between the two too often to predict. */
+ALWAYS_INLINE void lz4_copy_short(uint8_t *out, size_t distance)
+{
+    static const uint8_t zeros[LZ4_SHORT_MATCH] __attribute__((aligned(64))) = {0};
+    const uintptr_t is_run = -(uintptr_t)(distance <= 2);
+    const uint8_t *from =
+        (const uint8_t *)(((uintptr_t)zeros & is_run) | ((uintptr_t)(out - distance) & ~is_run));
+    const Vec run = MM(set1_epi16)((short)((out[-(ptrdiff_t)distance] | out[-1] << 8) & is_run));
+    Vec v[LZ4_SHORT_MATCH / VEC_BYTES];
+    for (size_t k = 0; k < N_ELEMENTS(v); k++)
+        v[k] = vec_load(from + k * VEC_BYTES) | run;
+    for (size_t k = 0; k < N_ELEMENTS(v); k++)
+        vec_store(out + k * VEC_BYTES, v[k]);
+}
+
 static bool lz4_inflate(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
                         uint8_t *out, size_t out_size)
 {
@@ -101,26 +118,34 @@ static bool lz4_inflate(const uint8_t *in, size_t in_size, const uint8_t *readab
             return false;
         if (length > (size_t)(in_end - in) || length > (size_t)(out_end - out))
             return false;
-        if (may_overread)
+        if (may_overread && token < 0xf0)
+            memcpy(out, in, 16);
+        else if (may_overread)
             lz4_copy_vectors(out, in, length);
         else
             memcpy(out, in, length);
         in += length;
         out += length;
-        if (in_end - in < 2)
+        /* A distance is followed by a token at least. */
+        if (in_end - in < 3)
             return in == in_end && out == out_end;
 
         const size_t distance = *(const LooseU16 *)in;
         in += 2;
-        length = token & 15;
-        if (length == 15 && !lz4_add_length(&in, in_end, &length))
+        /* Half of all matches have one more byte of length, so that takes no branch either. */
+        const size_t goes_on = ((token & 15) + 1) >> 4, more = *in & -goes_on;
+        in += goes_on;
+        length = LZ4_MIN_MATCH + (token & 15) + more;
+        if (more == 255 && !lz4_add_length(&in, in_end, &length))
             return false;
-        length += LZ4_MIN_MATCH;
         /* A distance of 0 wraps round and fails too. */
         if (distance - 1 >= (size_t)(out - out_start) ||
             length + LZ4_LAST_LITERALS > (size_t)(out_end - out))
             return false;
-        if (distance >= length)
+        /* A distance of 1 or 2 wraps round and passes. */
+        if (__builtin_expect(length <= min_size(distance - 3, LZ4_SHORT_MATCH - 3) + 3, 1))
+            lz4_copy_short(out, distance);
+        else if (distance >= length)
             lz4_copy_vectors(out, out - distance, length);
         else
             lz4_repeat(out, distance, length);

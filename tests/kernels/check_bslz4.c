@@ -69,6 +69,11 @@ static Sample make_sample(Check *check, int most)
     const int mask = (1 << check_int(check, 0, 8)) - 1;
     for (size_t i = 0; mask != 0xff && i < sample.n * sample.element_size; i++)
         sample.elements[i] &= i % sample.element_size == 0 || sample.elements[i] > 253 ? mask : 0;
+    for (size_t i = 0; check->round % 3 == 0 && i < sample.n; i++) {
+        /* As a detector's: one low byte, or a sentinel of all ones. */
+        uint8_t *element = sample.elements + i * sample.element_size;
+        memset(element + 1, check_int(check, 0, 30) ? 0 : 0xff, sample.element_size - 1);
+    }
     compress(check, &sample);
     return sample;
 }
