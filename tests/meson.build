@@ -22,7 +22,7 @@ foreach name : gst_check_dep.found() ? element_suites : []
     depends: plugins,
     env: {
       'CK_TAP_LOG_FILE_NAME': '-',
-      'GST_PLUGIN_PATH': plugin_dir,
+      'GST_PLUGIN_PATH': ':'.join(plugin_dirs),
       'GST_REGISTRY': meson.project_build_root() / 'registry.bin',
     },
     timeout: 1200,

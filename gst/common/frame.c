@@ -5,11 +5,9 @@
 static bool wrong_size(const GstReticleLayout *layout, gsize size, gsize wanted,
                        ReticleError *error)
 {
-    return RETICLE_FAIL(error, DAMAGED,
-                        "the buffer holds %zu bytes, but the caps' %dx%d %s takes %zu (after "
-                        "filesrc, set blocksize to that)",
-                        size, layout->width, layout->height,
-                        reticle_format_info(layout->format)->name, wanted);
+    return RETICLE_FAIL(
+        error, DAMAGED, "the buffer holds %zu bytes, but the caps' %dx%d %s takes %zu", size,
+        layout->width, layout->height, reticle_format_info(layout->format)->name, wanted);
 }
 
 /* A GstVideoMeta can claim any size, stride and offset. */

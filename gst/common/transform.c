@@ -1,6 +1,7 @@
 #include "common/transform.h"
 
 #include "common/failure.h"
+#include "common/framer.h"
 #include "common/pool.h"
 #include "common/resultmeta.h"
 #include "common/series.h"
@@ -75,7 +76,9 @@ static gboolean stop(GstBaseTransform *base)
     GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
     gst_reticle_pool_clear(&self->pool);
     reticle_scratch_clear(&self->swap);
+    GST_OBJECT_LOCK(self);
     self->in = self->out = (GstReticleLayout){0};
+    GST_OBJECT_UNLOCK(self);
     return TRUE;
 }
 
@@ -287,4 +290,5 @@ static void gst_reticle_transform_class_init(GstReticleTransformClass *klass)
 static void gst_reticle_transform_init(GstReticleTransform *self)
 {
     self->settings.cuda_device_id = -1;
+    gst_reticle_framer_install(GST_BASE_TRANSFORM_SINK_PAD(self));
 }

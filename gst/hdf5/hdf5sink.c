@@ -15,6 +15,7 @@
 
 #include "common/enum.h"
 #include "common/failure.h"
+#include "common/framer.h"
 #include "common/plugin.h"
 #include "common/series.h"
 #include "hdf5/destination.h"
@@ -280,6 +281,7 @@ static void gst_hdf5_sink_class_init(GstHdf5SinkClass *klass)
 
 static void gst_hdf5_sink_init(GstHdf5Sink *self)
 {
+    gst_reticle_framer_install(GST_BASE_SINK_PAD(self));
     gst_base_sink_set_sync(GST_BASE_SINK(self), FALSE);
     /* Holding the last buffer would keep a second projection alive. */
     gst_base_sink_set_last_sample_enabled(GST_BASE_SINK(self), FALSE);

@@ -24,6 +24,11 @@ RETICLE_API void reticle_bslz4_free(ReticleBslz4 *codec);
 RETICLE_API bool reticle_bslz4_check(const void *chunk, size_t chunk_size, size_t n_elements,
                                      size_t element_size, ReticleError *error);
 
+/* The size of the chunk at the start of a stream of them, or 0 if more than `available` bytes are
+ * needed to tell. Bytes that cannot begin such a chunk give `available`, for decoding to refuse. */
+RETICLE_API size_t reticle_bslz4_measure(const void *bytes, size_t available, size_t n_elements,
+                                         size_t element_size);
+
 /* Decodes a chunk of exactly `n_elements`. No chunk, however damaged, makes it read or write
  * outside the two buffers. After a failure the contents of `elements` are unspecified. */
 RETICLE_API bool reticle_bslz4_decode(ReticleBslz4 *codec, const void *chunk, size_t chunk_size,

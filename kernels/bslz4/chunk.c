@@ -154,3 +154,23 @@ bool reticle_bslz4_check(const void *chunk, size_t chunk_size, size_t n_elements
     return bslz4_read_header(chunk, chunk_size, n_elements, element_size, &layout, error) &&
            bslz4_walk(chunk, chunk_size, &layout, NULL, error);
 }
+
+size_t reticle_bslz4_measure(const void *bytes, size_t available, size_t n_elements,
+                             size_t element_size)
+{
+    Bslz4Layout layout;
+    if (available < RETICLE_BSLZ4_HEADER_SIZE)
+        return 0;
+    if (!bslz4_read_header(bytes, available, n_elements, element_size, &layout, NULL))
+        return available;
+    size_t at = RETICLE_BSLZ4_HEADER_SIZE;
+    for (size_t block = 0; block < layout.n_blocks; block++) {
+        if (at + BSLZ4_LENGTH_SIZE > available)
+            return 0;
+        const size_t stored = bslz4_read_u32((const uint8_t *)bytes + at);
+        if (stored > 2 * layout.scratch_size) /* far more than LZ4 ever grows a block */
+            return available;
+        at += BSLZ4_LENGTH_SIZE + stored;
+    }
+    return at + layout.leftover_size <= available ? at + layout.leftover_size : 0;
+}

@@ -7,12 +7,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RETICLE_TEST_BUILD", ROOT / "build"))
+PLUGINS = "gst/*/libgstreticle?*.so"
 TIERS = ("c", "orc", "avx2", "avx512-nogfni", "avx512")
 
 
 def environment(**extra):
     settings = {
-        "GST_PLUGIN_PATH": str(BUILD / "gst"),
+        "GST_PLUGIN_PATH": ":".join(str(plugin.parent) for plugin in BUILD.glob(PLUGINS)),
         "GST_REGISTRY": str(BUILD / "registry.bin"),
         "G_DEBUG": "fatal-criticals",
         # Nothing here may depend on a filter plugin.

@@ -81,11 +81,12 @@ def test_bitshuffles_own_filter_reads_what_we_encode(dataset, tmp_path, plugin):
     assert digest == np.load(master.with_name("truth.npz"))["frames_sha256"]
 
 
-def test_raw_frames_from_a_file_need_no_timestamps(tmp_path):
+@pytest.mark.parametrize("blocksize", [35, 8, 4096])
+def test_raw_frames_from_a_file_need_no_timestamps(tmp_path, blocksize):
     frames = np.random.default_rng(1).integers(-128, 128, (6, 5, 7), np.int8)
     (tmp_path / "raw").write_bytes(frames.tobytes())
-    source = "filesrc location={raw} blocksize=35 ! video/x-scalar,format=S8,width=7,height=5"
-    values = {"raw": tmp_path / "raw", "out": tmp_path / "out.h5"}
+    source = "filesrc location={raw} blocksize={size} ! video/x-scalar,format=S8,width=7,height=5"
+    values = {"size": blocksize, "raw": tmp_path / "raw", "out": tmp_path / "out.h5"}
     launch(source + " ! bslz4encode ! bslz4decode ! framefold ! hdf5sink location={out}", **values)
     with h5py.File(tmp_path / "out.h5") as file:
         expected = frames.sum(axis=0, where=frames != -128)
@@ -95,9 +96,28 @@ def test_raw_frames_from_a_file_need_no_timestamps(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("media", ["video/x-scalar", "video/x-bslz4"])
+@pytest.mark.parametrize("stage", ["identity", "bslz4decode ! framefold"])
+def test_a_file_of_frames_is_cut_up_and_a_short_last_one_is_an_error(tmp_path, media, stage):
+    caps = f"{media},format=U16,width=253,height=251"
+    values = {"raw": tmp_path / "raw", "out": tmp_path / "out.h5"}
+    source = f"detectortestsrc num-buffers=3 ! {caps}"
+    values["raw"].write_bytes(launch(source + " ! fdsink"))
+    line = f"filesrc location={{raw}} ! {caps} ! {stage} ! hdf5sink location={{out}}"
+    launch(line, **values)
+    launch(f"{source} ! {stage} ! hdf5sink location={{out}}", out=tmp_path / "direct.h5")
+    with h5py.File(values["out"]) as ours, h5py.File(tmp_path / "direct.h5") as direct:
+        for name, expected in direct["entry/data"].items():
+            np.testing.assert_array_equal(ours["entry/data"][name], expected)
+
+    values["out"].unlink()
+    values["raw"].write_bytes(values["raw"].read_bytes()[:-1])
+    assert "frame 2: " in failure(line, **values)
+    assert not values["out"].exists()
+
+
 EIGER = (
-    "filesrc location={blob} blocksize=2000000 ! "
-    "video/x-bslz4,format=U16,width=2070,height={height} ! bslz4decode"
+    "filesrc location={blob} ! video/x-bslz4,format=U16,width=2070,height={height} ! bslz4decode"
 )
 
 

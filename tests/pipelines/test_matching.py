@@ -75,7 +75,7 @@ def test_raw_frames_from_a_file_need_no_timestamps(scenes, tmp_path):
     frames = [cv2.imread(str(path), 0) for path in sorted(folder.glob("frame-*.png"))]
     (tmp_path / "raw").write_bytes(b"".join(frame.tobytes() for frame in frames))
     lines = results(
-        "filesrc location={raw} blocksize=1310720 ! video/x-raw,format=GRAY8,width=1280,height=1024"
+        "filesrc location={raw} ! video/x-raw,format=GRAY8,width=1280,height=1024"
         " ! pm2dspread ! pm2dmatch model={model}",
         raw=tmp_path / "raw",
         model=folder / "part-a.png",

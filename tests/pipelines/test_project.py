@@ -5,7 +5,7 @@ import subprocess
 
 import cv2
 import pytest
-from support import BUILD, ROOT, environment
+from support import BUILD, PLUGINS, ROOT, environment
 
 
 def test_the_demo_prints_results_and_draws_pictures(tmp_path):
@@ -24,8 +24,8 @@ def test_the_demo_prints_results_and_draws_pictures(tmp_path):
     ("pattern", "prefix"),
     [
         ("kernels/libreticle.so", "reticle_"),
-        ("gst/libgstreticle.so", "gst_reticle_"),
-        ("gst/libgstreticle?*.so", "gst_plugin_reticle"),
+        ("gst/common/libgstreticle.so", "gst_reticle_"),
+        (PLUGINS, "gst_plugin_reticle"),
     ],
 )
 def test_a_library_exports_only_its_own_names(pattern, prefix):

@@ -1,0 +1,16 @@
+libgstreticle = shared_library('gstreticle',
+  'enum.c', 'failure.c', 'frame.c', 'framer.c', 'layout.c', 'outlinemeta.c', 'pool.c',
+  'pyramidmeta.c', 'resultmeta.c', 'series.c', 'testsrc.c', 'transform.c',
+  include_directories: gst_inc,
+  implicit_include_directories: false,
+  dependencies: [gst_deps, reticle_dep],
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true,
+  install_rpath: '$ORIGIN',
+)
+gstreticle_dep = declare_dependency(
+  link_with: libgstreticle,
+  include_directories: gst_inc,
+  dependencies: [gst_deps, reticle_dep],
+)
