@@ -5,9 +5,9 @@
 
 /* Steps through a row of at least `lanes` pixels. The last step overlaps the one before it, which
  * suits kernels whose output does not depend on its old value. */
-#define FOR_OVERLAPPING(x, n, lanes) \
-    for (ptrdiff_t x = 0; (x) < (n); \
-         (x) = (x) + (lanes) == (n) ? (n) : min_int((int)(x) + (lanes), (n) - (lanes)))
+#define FOR_OVERLAPPING(x, n, lanes)                                  \
+    for (ptrdiff_t done = 0, last = (n) - (lanes), x = 0; done < (n); \
+         done += (lanes), (x) = done < last ? done : last)
 
 ALWAYS_INLINE Vec load_widened(const uint8_t *pixels)
 {
