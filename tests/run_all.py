@@ -50,7 +50,7 @@ def sanitizer_settings(build: Path) -> dict[str, str]:
     runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
     return {
         "ASAN_OPTIONS": "allocator_may_return_null=1:fast_unwind_on_malloc=0",
-        "LSAN_OPTIONS": f"suppressions={TESTS / 'leaks.supp'}:print_suppressions=0",
+        "LSAN_OPTIONS": f'suppressions="{TESTS}/leaks.supp":print_suppressions=0',
         "UBSAN_OPTIONS": "print_stacktrace=1",
         "G_SLICE": "always-malloc",
         # The stock plugin scanner and gst-launch are not built with the sanitizer.

@@ -3,11 +3,11 @@
 #include "pm2d/maps.h"
 #include "pm2d/pm2d_dsp.h"
 
-/* Steps through a row of at least `lanes` pixels. The last step overlaps the one before it, which
- * suits kernels whose output does not depend on its old value. */
-#define FOR_OVERLAPPING(x, n, lanes)                                  \
+/* Steps `x` through a row of at least `lanes` pixels. The last step overlaps the one before it,
+ * which suits kernels that give the same when run twice. */
+#define FOR_OVERLAPPING(n, lanes)                                     \
     for (ptrdiff_t done = 0, last = (n) - (lanes), x = 0; done < (n); \
-         done += (lanes), (x) = done < last ? done : last)
+         done += (lanes), x = done < last ? done : last)
 
 ALWAYS_INLINE Vec load_widened(const uint8_t *pixels)
 {
@@ -21,7 +21,7 @@ static void halve(const uint8_t *top, const uint8_t *bottom, uint8_t *out, int n
         return;
     }
     const Vec ones = MM(set1_epi8)(1);
-    FOR_OVERLAPPING (x, n, VEC_16) {
+    FOR_OVERLAPPING (n, VEC_16) {
         const Vec sum = MM(add_epi16)(MM(maddubs_epi16)(vec_load(top + 2 * x), ones),
                                       MM(maddubs_epi16)(vec_load(bottom + 2 * x), ones));
         /* (sum + 2) >> 2 */
@@ -57,7 +57,7 @@ static void orient(const uint8_t *above, const uint8_t *row, const uint8_t *belo
         pm2d_maps_c.orient(above, row, below, out, n, threshold);
         return;
     }
-    FOR_OVERLAPPING (x, n, VEC_16) {
+    FOR_OVERLAPPING (n, VEC_16) {
         const Vec falling = MM(sub_epi16)(load_widened(below + x + 1), load_widened(above + x - 1));
         const Vec rising = MM(sub_epi16)(load_widened(above + x + 1), load_widened(below + x - 1));
         const Vec across = MM(sub_epi16)(load_widened(row + x + 1), load_widened(row + x - 1));
@@ -90,7 +90,7 @@ ALWAYS_INLINE void quantise(const uint8_t *directions, void *bits, int n, bool n
         return;
     }
     const Vec table = vec_repeat128(_mm_loadu_si128((const __m128i *)low_bits[neighbours]));
-    FOR_OVERLAPPING (x, n, VEC_BYTES) {
+    FOR_OVERLAPPING (n, VEC_BYTES) {
         const Vec bins = load_bins(directions + x);
         const Vec low = MM(shuffle_epi8)(table, bins);
         const Vec high = MM(shuffle_epi8)(table, bins ^ MM(set1_epi8)(8));
@@ -121,8 +121,8 @@ static void gather_bits(uint8_t *into, const uint8_t *a, const uint8_t *b, int n
         pm2d_maps_c.gather_bits(into, a, b, n);
         return;
     }
-    FOR_OVERLAPPING (i, n, VEC_BYTES)
-        vec_store(into + i, vec_load(into + i) | vec_load(a + i) | vec_load(b + i));
+    FOR_OVERLAPPING (n, VEC_BYTES)
+        vec_store(into + x, vec_load(into + x) | vec_load(a + x) | vec_load(b + x));
 }
 
 static uint16_t any_bits(const uint8_t *bytes, int n)
@@ -153,7 +153,7 @@ static void density_unsigned(const void *bits, uint8_t *out, int n)
         pm2d_maps_c.density[0](bits, out, n);
         return;
     }
-    FOR_OVERLAPPING (x, n, VEC_BYTES)
+    FOR_OVERLAPPING (n, VEC_BYTES)
         vec_store(out + x, count_bits(vec_load((const uint8_t *)bits + x)));
 }
 
@@ -163,7 +163,7 @@ static void density_signed(const void *bits, uint8_t *out, int n)
         pm2d_maps_c.density[1](bits, out, n);
         return;
     }
-    FOR_OVERLAPPING (x, n, VEC_16) {
+    FOR_OVERLAPPING (n, VEC_16) {
         const Vec counts = count_bits(vec_load((const uint8_t *)bits + 2 * x));
         vec_store_half(out + x, vec_narrow16to8(MM(maddubs_epi16)(counts, MM(set1_epi8)(1))));
     }
@@ -186,7 +186,7 @@ static void box_means(const uint32_t *start, const uint32_t *end, float divisor,
         pm2d_maps_c.box_means(start, end, divisor, out, n);
         return;
     }
-    FOR_OVERLAPPING (x, n, VEC_32)
+    FOR_OVERLAPPING (n, VEC_32)
         MM(storeu_ps)
     (out + x, MM(cvtepi32_ps)(MM(sub_epi32)(vec_load(end + x), vec_load(start + x))) / divisor);
 }
