@@ -179,7 +179,7 @@ GST_END_TEST
 
 GST_START_TEST(the_pyramid_goes_when_the_pixels_or_the_size_change)
 {
-    GstBuffer *spread = first_of(CAMERA(1) " ! pm2dspread");
+    GstBuffer *spread = gst_buffer_make_writable(first_of(CAMERA(1) " ! pm2dspread"));
     g_autoptr(GstBuffer) copy = gst_buffer_copy(spread);
     fail_unless(has_planes(spread, RETICLE_PM2D_SIGNED, 3) &&
                 has_planes(copy, RETICLE_PM2D_SIGNED, 3));
@@ -246,7 +246,7 @@ GST_END_TEST
 
 GST_START_TEST(the_message_has_the_fields_of_the_meta)
 {
-    GstBuffer *scene = first_of(CAMERA(1));
+    GstBuffer *scene = gst_buffer_make_writable(first_of(CAMERA(1)));
     g_autoptr(GstCaps) clock = gst_caps_new_empty_simple("timestamp/x-camera");
     gst_buffer_add_reference_timestamp_meta(scene, clock, 12345, GST_CLOCK_TIME_NONE);
     GST_BUFFER_OFFSET(scene) = 77;
