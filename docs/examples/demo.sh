@@ -6,7 +6,8 @@ cd "$1"
 
 launch() {
     printf '\n$ gst-launch-1.0 -q %s\n' "$*"
-    gst-launch-1.0 -q "$@"
+    # Through a pipe, because fdsink rewinds a standard output that is a file.
+    gst-launch-1.0 -q "$@" | cat
 }
 
 echo "== Shape matching: a model and a scene from the simulated camera, then the search"

@@ -10,7 +10,9 @@ from support import BUILD, PLUGINS, ROOT, environment
 
 def test_the_demo_prints_results_and_draws_pictures(tmp_path):
     demo = [ROOT / "docs" / "examples" / "demo.sh", tmp_path]
-    output = subprocess.check_output(demo, env=environment(), text=True)
+    with (tmp_path / "log").open("w") as log:
+        subprocess.run(demo, env=environment(), stdout=log, check=True)
+    output = (tmp_path / "log").read_text()
     matching, folding = (json.loads(line) for line in output.splitlines() if line.startswith("{"))
     assert len(matching["matches"]) >= 5
     assert folding["projection"] == {"frames": 60, "missing": 0, "final": True}
