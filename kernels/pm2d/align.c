@@ -28,7 +28,7 @@ void pm2d_measure(Pm2dAlignment *alignment, const Pm2dSearch *search, const Pm2d
     const int n = min_int(n_points, alignment->edges->n);
     probes->n = n;
     probes->reach = reach;
-    probes->either_sign = fit->plan->range.polarity == RETICLE_PM2D_POLARITY_ANY;
+    probes->either_sign = pm2d_plan_is_unsigned(fit->plan);
 
     /* Single precision is too coarse across a large frame, so work in a view that starts near the
      * part. */

@@ -24,11 +24,6 @@ static float min_score_of(const Pm2dSearch *search)
     return max_float((float)search->options->min_score, LEAST_MIN_SCORE);
 }
 
-static bool is_unsigned(const Pm2dPlan *plan)
-{
-    return plan->range.polarity == RETICLE_PM2D_POLARITY_ANY;
-}
-
 static bool make_backgrounds(Pm2dSearch *search, const Pm2dPlan *plan, ReticlePm2dLevel *level,
                              ReticleError *error)
 {
@@ -49,7 +44,7 @@ static bool make_backgrounds(Pm2dSearch *search, const Pm2dPlan *plan, ReticlePm
         views[i] = reticle_image_packed((float *)search->backgrounds.data + i * pixels, width,
                                         height, RETICLE_FORMAT_F32);
         if (!reticle_pm2d_background(
-                &density, is_unsigned(plan) ? 8 : 16, (int)ceil(plan->model->box_width * scale),
+                &density, pm2d_plan_n_bins(plan), (int)ceil(plan->model->box_width * scale),
                 (int)ceil(plan->model->box_height * scale), &views[i], search->n_threads, error))
             return false;
     }
@@ -60,14 +55,15 @@ static bool make_backgrounds(Pm2dSearch *search, const Pm2dPlan *plan, ReticlePm
 
 static bool find_top_peaks(Pm2dSearch *search, const Pm2dPlan *plan, size_t *n, ReticleError *error)
 {
-    const int kind = is_unsigned(plan) ? RETICLE_PM2D_UNSIGNED : RETICLE_PM2D_SIGNED;
+    const ReticlePm2dKind kind = pm2d_plan_spread_kind(plan);
     ReticlePm2dLevel level = {.spread = search->pyramid->planes[kind][plan->top],
                               .bit_active = search->pyramid->info.bit_active[kind][plan->top]};
     const ReticlePm2dPeakQuery query = {
-        .min_score =
-            min_score_of(search) * (is_unsigned(plan) ? TOP_SHARE_UNSIGNED : TOP_SHARE_SIGNED),
-        .min_rescored = min_score_of(search) * (is_unsigned(plan) ? TOP_RESCORED_SHARE_UNSIGNED
-                                                                  : TOP_RESCORED_SHARE_SIGNED),
+        .min_score = min_score_of(search) *
+                     (pm2d_plan_is_unsigned(plan) ? TOP_SHARE_UNSIGNED : TOP_SHARE_SIGNED),
+        .min_rescored =
+            min_score_of(search) *
+            (pm2d_plan_is_unsigned(plan) ? TOP_RESCORED_SHARE_UNSIGNED : TOP_RESCORED_SHARE_SIGNED),
         .batch_top = search->options->batch_top,
         .deadline = search->deadline,
     };
@@ -188,7 +184,7 @@ static Pm2dCandidate try_cell(const Descent *descent, Pm2dCell cell, int left, i
         (size_t)(cell.scale * plan->n_angles + cell.angle) * (size_t)plan->n_middle;
     const Pm2dWindowFeatures features = {
         plan->middle_offsets + first, plan->middle_directions + first, plan->n_middle,
-        cell.reversed ? RETICLE_PM2D_DIRECTIONS / 2 : 0, is_unsigned(plan) ? 31 : 63};
+        cell.reversed ? RETICLE_PM2D_DIRECTIONS / 2 : 0, pm2d_plan_direction_mask(plan)};
     int most = -1;
     for (int y = top; y < top + 4 * descent->n_windows; y += 4) {
         for (int x = left; x < left + 4 * descent->n_windows; x += 4) {

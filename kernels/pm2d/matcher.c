@@ -37,9 +37,7 @@ static bool check_range(const ReticlePm2dRange *range, ReticleError *error)
 static ReticlePm2dPlanes planes_of(const Pm2dPlan *plan)
 {
     ReticlePm2dPlanes planes = {0};
-    planes.levels[plan->range.polarity == RETICLE_PM2D_POLARITY_ANY ? RETICLE_PM2D_UNSIGNED
-                                                                    : RETICLE_PM2D_SIGNED] =
-        (uint16_t)(1U << plan->top);
+    planes.levels[pm2d_plan_spread_kind(plan)] = (uint16_t)(1U << plan->top);
     planes.levels[RETICLE_PM2D_DIRECTION] = (uint16_t)(1U << plan->middle);
     planes.levels[RETICLE_PM2D_GREY] = (uint16_t)((2U << plan->fit) - 1);
     return planes;

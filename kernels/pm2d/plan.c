@@ -131,7 +131,7 @@ static bool make_top_variants(Pm2dPlan *plan, ReticleError *error)
         place_features(plan, &features, plan->top_cells[variant], dx + first, dy + first,
                        bin + first);
     }
-    const int n_bins = plan->range.polarity == RETICLE_PM2D_POLARITY_ANY ? 8 : 16;
+    const int n_bins = pm2d_plan_n_bins(plan);
     for (size_t i = 0; i < n_features; i++)
         bin[i] = (uint8_t)(pm2d_bin(bin[i]) % n_bins);
     return true;

@@ -54,6 +54,29 @@ int pm2d_plan_model_level(const Pm2dPlan *plan, int frame_level);
 /* The grid's scale that the top level's scale `index` stands for. */
 int pm2d_plan_top_scale(const Pm2dPlan *plan, int index);
 
+/* With any polarity, directions count over half a turn only. */
+static inline bool pm2d_plan_is_unsigned(const Pm2dPlan *plan)
+{
+    return plan->range.polarity == RETICLE_PM2D_POLARITY_ANY;
+}
+
+static inline ReticlePm2dKind pm2d_plan_spread_kind(const Pm2dPlan *plan)
+{
+    return pm2d_plan_is_unsigned(plan) ? RETICLE_PM2D_UNSIGNED : RETICLE_PM2D_SIGNED;
+}
+
+static inline int pm2d_plan_n_bins(const Pm2dPlan *plan)
+{
+    return pm2d_plan_is_unsigned(plan) ? 8 : 16;
+}
+
+/* Differences of direction count modulo this plus one. */
+static inline uint8_t pm2d_plan_direction_mask(const Pm2dPlan *plan)
+{
+    return pm2d_plan_is_unsigned(plan) ? RETICLE_PM2D_DIRECTIONS / 2 - 1
+                                       : RETICLE_PM2D_DIRECTIONS - 1;
+}
+
 static inline double pm2d_plan_angle(const Pm2dPlan *plan, double index)
 {
     return plan->first_angle + index * plan->angle_step;

@@ -46,7 +46,7 @@ static void remove_explained(const Pm2dFit *fit, const Pm2dFit *match, uint64_t 
     const double angle = fit->pose.angle - match->pose.angle;
     const Pm2dTurn across = pm2d_turn(angle, fit->pose.scale / match->pose.scale);
     const double reversal = fit->reversed != match->reversed ? M_PI : 0;
-    const int mask = fit->plan->range.polarity == RETICLE_PM2D_POLARITY_ANY ? 31 : 63;
+    const int mask = pm2d_plan_direction_mask(fit->plan);
 
     for (int point = 0; point < fit->n_points; point++) {
         if (!(own[point / 64] >> point % 64 & 1))
