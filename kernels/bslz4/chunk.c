@@ -34,6 +34,14 @@ bool bslz4_reserve(ReticleBslz4 *codec, const Bslz4Layout *layout, int n_threads
            reticle_scratch_reserve(&codec->blocks, 2 * n_slots, layout->scratch_size, error);
 }
 
+Bslz4Task bslz4_task(const ReticleBslz4 *codec, const Bslz4Layout *layout, size_t index, int slot)
+{
+    const size_t first = index * layout->blocks_per_task;
+    uint8_t *planes = (uint8_t *)codec->blocks.data + 2 * (size_t)slot * layout->scratch_size;
+    return (Bslz4Task){first, min_size(first + layout->blocks_per_task, layout->n_blocks), planes,
+                       planes + layout->scratch_size};
+}
+
 static bool check_sizes(size_t n_elements, size_t element_size, ReticleError *error)
 {
     if (element_size == 0)

@@ -40,6 +40,14 @@ bool bslz4_walk(const uint8_t *chunk, size_t chunk_size, const Bslz4Layout *layo
 bool bslz4_reserve(ReticleBslz4 *codec, const Bslz4Layout *layout, int n_threads,
                    ReticleError *error);
 
+/* One task's run of blocks, and its thread's share of the reserved scratch memory. */
+typedef struct {
+    size_t first, end;
+    uint8_t *planes, *rows;
+} Bslz4Task;
+
+Bslz4Task bslz4_task(const ReticleBslz4 *codec, const Bslz4Layout *layout, size_t index, int slot);
+
 static inline uint32_t bslz4_read_u32(const uint8_t *at)
 {
     return (uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];

@@ -5,7 +5,6 @@
 #include "bslz4/bslz4_dsp.h"
 #include "bslz4/chunk.h"
 #include "core/parallel.h"
-#include "core/util.h"
 
 /* A frame this large will be out of the cache before anyone reads it. */
 #define BYPASS_CACHE_SIZE ((size_t)16 << 20)
@@ -32,23 +31,20 @@ static void decode_blocks(void *context, size_t task, int slot)
     const Bslz4Layout *layout = &job->layout;
     const size_t element_size = layout->element_size;
     const bool bypass_cache = layout->n_elements * element_size >= BYPASS_CACHE_SIZE;
-    uint8_t *planes = (uint8_t *)job->codec->blocks.data + 2 * (size_t)slot * layout->scratch_size;
-    uint8_t *rows = planes + layout->scratch_size;
+    const Bslz4Task work = bslz4_task(job->codec, layout, task, slot);
 
     const uint8_t *in = job->chunk + ((const size_t *)job->codec->tasks.data)[task];
-    const size_t first = task * layout->blocks_per_task;
-    const size_t end = min_size(first + layout->blocks_per_task, layout->n_blocks);
-    for (size_t block = first; block < end; block++) {
+    for (size_t block = work.first; block < work.end; block++) {
         const size_t n = bslz4_block_elements(layout, block), stored = bslz4_read_u32(in);
         in += BSLZ4_LENGTH_SIZE;
-        if (!job->dsp.inflate(in, stored, job->chunk_end, planes, n * element_size)) {
+        if (!job->dsp.inflate(in, stored, job->chunk_end, work.planes, n * element_size)) {
             note_damage(job, block);
             break;
         }
         in += stored;
         for (size_t byte = 0; byte < element_size; byte++)
-            job->dsp.planes_to_row(planes + byte * n, rows + byte * n, n);
-        job->dsp.rows_to_elements(rows,
+            job->dsp.planes_to_row(work.planes + byte * n, work.rows + byte * n, n);
+        job->dsp.rows_to_elements(work.rows,
                                   job->elements + block * layout->block_elements * element_size, n,
                                   element_size, bypass_cache);
     }

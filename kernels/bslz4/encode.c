@@ -6,7 +6,6 @@
 #include "bslz4/bslz4_dsp.h"
 #include "bslz4/chunk.h"
 #include "core/parallel.h"
-#include "core/util.h"
 
 typedef struct {
     Bslz4Dsp dsp;
@@ -33,23 +32,21 @@ static void encode_blocks(void *context, size_t task, int slot)
     const Encoding *job = context;
     const Bslz4Layout *layout = &job->layout;
     const size_t element_size = layout->element_size;
-    uint8_t *planes = (uint8_t *)job->codec->blocks.data + 2 * (size_t)slot * layout->scratch_size;
-    uint8_t *rows = planes + layout->scratch_size;
+    const Bslz4Task work = bslz4_task(job->codec, layout, task, slot);
 
     uint8_t *const start = task_output(job, task);
     uint8_t *out = start;
-    const size_t first = task * layout->blocks_per_task;
-    const size_t end = min_size(first + layout->blocks_per_task, layout->n_blocks);
-    for (size_t block = first; block < end; block++) {
+    for (size_t block = work.first; block < work.end; block++) {
         const size_t n = bslz4_block_elements(layout, block);
         job->dsp.elements_to_rows(job->elements + block * layout->block_elements * element_size,
-                                  rows, n, element_size);
+                                  work.rows, n, element_size);
         for (size_t byte = 0; byte < element_size; byte++)
-            job->dsp.row_to_planes(rows + byte * n, planes + byte * n, n);
+            job->dsp.row_to_planes(work.rows + byte * n, work.planes + byte * n, n);
         /* With room for the bound, this cannot fail. */
         const int size = (int)(n * element_size);
-        const int stored = LZ4_compress_default(
-            (const char *)planes, (char *)out + BSLZ4_LENGTH_SIZE, size, LZ4_compressBound(size));
+        const int stored =
+            LZ4_compress_default((const char *)work.planes, (char *)out + BSLZ4_LENGTH_SIZE, size,
+                                 LZ4_compressBound(size));
         bslz4_write_u32(out, (uint32_t)stored);
         out += BSLZ4_LENGTH_SIZE + stored;
     }
