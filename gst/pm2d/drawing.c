@@ -18,7 +18,7 @@ static const Colour x_axis_colour = {1, 0.2, 0.2}, y_axis_colour = {0.25, 0.5, 1
 typedef struct {
     cairo_t *cairo;
     const ReticleImage *picture;
-    double line_width, font_size;
+    double font_size;
 } Canvas;
 
 typedef struct {
@@ -113,25 +113,25 @@ bool pm2d_draw_matches(const Pm2dDrawing *drawing, GstBuffer *buffer, const Reti
     cairo_surface_t *surface = cairo_image_surface_create_for_data(
         picture->data, CAIRO_FORMAT_RGB24, picture->width, picture->height, (int)picture->stride);
     const double size = hypot(picture->width, picture->height);
-    const Canvas canvas = {cairo_create(surface), picture, fmax(size / 700, 1.5),
-                           fmax(size / 80, 11)};
-    cairo_set_line_width(canvas.cairo, canvas.line_width);
+    const Canvas canvas = {cairo_create(surface), picture, fmax(size / 80, 11)};
+    cairo_set_line_width(canvas.cairo, fmax(size / 700, 1.5));
     cairo_set_antialias(canvas.cairo, CAIRO_ANTIALIAS_FAST);
     cairo_select_font_face(canvas.cairo, "sans-serif", CAIRO_FONT_SLANT_NORMAL,
                            CAIRO_FONT_WEIGHT_NORMAL);
     cairo_set_font_size(canvas.cairo, canvas.font_size);
     /* Labels go over all outlines, and the best match over the others. */
+    Part *parts = g_new(Part, n_matches);
     for (guint i = n_matches; i-- > 0;) {
-        const Part part = part_at(buffer, matches, i);
+        parts[i] = part_at(buffer, matches, i);
         if (drawing->outlines)
-            draw_strokes(&canvas, &part.pose, part.strokes, part.n_strokes, part.colour);
+            draw_strokes(&canvas, &parts[i].pose, parts[i].strokes, parts[i].n_strokes,
+                         parts[i].colour);
         if (drawing->axes)
-            draw_axes(&canvas, &part);
+            draw_axes(&canvas, &parts[i]);
     }
-    for (guint i = n_matches; drawing->labels && i-- > 0;) {
-        const Part part = part_at(buffer, matches, i);
-        draw_label(&canvas, &part);
-    }
+    for (guint i = n_matches; drawing->labels && i-- > 0;)
+        draw_label(&canvas, &parts[i]);
+    g_free(parts);
     const cairo_status_t status = cairo_status(canvas.cairo);
     cairo_destroy(canvas.cairo);
     cairo_surface_destroy(surface);
