@@ -9,14 +9,15 @@ kernel_sources = files(
 
   'fold/fold.c', 'fold/fold_c.c', 'fold/fold_orc.c', 'fold/projection.c',
 
-  'pm2d/align.c', 'pm2d/background.c', 'pm2d/buckets.c', 'pm2d/coarse.c', 'pm2d/dispatch.c',
-  'pm2d/edges.c', 'pm2d/fit.c', 'pm2d/maps.c', 'pm2d/maps_c.c', 'pm2d/matcher.c', 'pm2d/model.c',
-  'pm2d/peaks.c', 'pm2d/plan.c', 'pm2d/pose_c.c', 'pm2d/pyramid.c', 'pm2d/score.c',
-  'pm2d/score_c.c', 'pm2d/sliced.c', 'pm2d/suppress.c',
+  'pm2d/align.c', 'pm2d/background.c', 'pm2d/buckets.c', 'pm2d/descend.c', 'pm2d/dispatch.c',
+  'pm2d/edges.c', 'pm2d/fit.c', 'pm2d/likeness.c', 'pm2d/maps.c', 'pm2d/maps_c.c', 'pm2d/matcher.c',
+  'pm2d/model.c', 'pm2d/peaks.c', 'pm2d/plan.c', 'pm2d/pose_c.c', 'pm2d/pyramid.c', 'pm2d/report.c',
+  'pm2d/score.c', 'pm2d/score_c.c', 'pm2d/search.c', 'pm2d/sliced.c', 'pm2d/suppress.c',
+  'pm2d/recipe.c', 'pm2d/sweep.c', 'pm2d/top.c', 'pm2d/tracker.c', 'pm2d/world.c',
 
   'sim/belt.c', 'sim/diffraction.c',
 
-  'view/view.c',
+  'view/orientations.c', 'view/view.c',
 )
 
 # Each *_x86.c is compiled once per instruction set; core/cpu.c decides at run time which is called.

@@ -1,14 +1,33 @@
-/* A model's contour, so that an overlay can draw matches without loading the model. */
+/* What an overlay needs beyond the poses, so that it can draw matches without loading a model. */
 #pragma once
 
 #include <gst/gst.h>
 
-#include "pm2d/model.h"
+#include "pm2d/matcher.h"
 
-/* `model` is a GRefString, and `strokes` holds ReticlePm2dStroke. The meta shares both. */
-RETICLE_API void gst_reticle_outline_attach(GstBuffer *buffer, char *model, GBytes *strokes);
+/* One match's contour, in its model's own pixels. */
+typedef struct {
+    char *model;     /* a GRefString */
+    GBytes *strokes; /* ReticlePm2dStroke */
+    guint rank;      /* of the model, among its matcher's */
+    double score;    /* with the name, it tells which match this is */
+    ReticlePm2dEvidence evidence;
+} GstReticleOutline;
 
-/* The contour of the model of that name. It has no strokes if the buffer carries none. `rank` is
- * its place among those on the buffer. */
-RETICLE_API const ReticlePm2dStroke *gst_reticle_outline_find(GstBuffer *buffer, const char *model,
-                                                              size_t *n_strokes, guint *rank);
+/* One per matcher that the frame has passed. */
+typedef struct {
+    GstMeta meta;
+    GArray *outlines; /* GstReticleOutline, best first; it never changes once attached */
+    guint n_models;
+    ReticlePm2dPlanes planes; /* that the matcher read */
+} GstReticleOutlineMeta;
+
+/* An array that owns its items' names and strokes. */
+RETICLE_API GArray *gst_reticle_outlines_new(guint reserved);
+
+RETICLE_API void gst_reticle_outlines_attach(GstBuffer *buffer, GArray *outlines, guint n_models,
+                                             ReticlePm2dPlanes planes);
+
+/* `state` starts as NULL. */
+RETICLE_API const GstReticleOutlineMeta *gst_reticle_outlines_next(GstBuffer *buffer,
+                                                                   gpointer *state);

@@ -87,6 +87,24 @@ const GstReticlePyramidMeta *gst_reticle_pyramid_get(GstBuffer *buffer, int widt
                : NULL;
 }
 
+bool gst_reticle_pyramid_map(GstReticlePyramidView *view, GstBuffer *buffer,
+                             const ReticleImage *frame)
+{
+    const GstReticlePyramidMeta *meta =
+        gst_reticle_pyramid_get(buffer, frame->width, frame->height);
+    view->block =
+        meta && gst_buffer_map(meta->block, &view->map, GST_MAP_READ) ? meta->block : NULL;
+    if (view->block)
+        reticle_pm2d_pyramid_open(&view->pyramid, &meta->info, frame, view->map.data);
+    return view->block != NULL;
+}
+
+void gst_reticle_pyramid_unmap(GstReticlePyramidView *view)
+{
+    if (view->block)
+        gst_buffer_unmap(g_steal_pointer(&view->block), &view->map);
+}
+
 static GstStructure *request_new(ReticlePm2dPlanes planes)
 {
     GstStructure *request = gst_structure_new_empty(REQUEST);

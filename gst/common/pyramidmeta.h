@@ -26,6 +26,18 @@ RETICLE_API void gst_reticle_pyramid_attach(GstBuffer *buffer, const ReticlePm2d
 RETICLE_API const GstReticlePyramidMeta *gst_reticle_pyramid_get(GstBuffer *buffer, int width,
                                                                  int height);
 
+typedef struct {
+    ReticlePm2dPyramid pyramid;
+    GstBuffer *block; /* NULL when nothing is mapped */
+    GstMapInfo map;
+} GstReticlePyramidView;
+
+/* Maps the buffer's pyramid for reading, if it has one. `frame` is the buffer's grey plane. */
+RETICLE_API bool gst_reticle_pyramid_map(GstReticlePyramidView *view, GstBuffer *buffer,
+                                         const ReticleImage *frame);
+RETICLE_API void gst_reticle_pyramid_unmap(GstReticlePyramidView *view);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GstReticlePyramidView, gst_reticle_pyramid_unmap)
+
 /* Adds to, and reads, the planes that an allocation query asks for. */
 RETICLE_API void gst_reticle_pyramid_query_add(GstQuery *query, ReticlePm2dPlanes planes);
 RETICLE_API ReticlePm2dPlanes gst_reticle_pyramid_query_parse(GstQuery *query);

@@ -41,13 +41,39 @@ static double rounded(double value, double steps_per_unit)
     return round(value * steps_per_unit) / steps_per_unit + 0.0;
 }
 
+double gst_reticle_rounded_angle(double angle)
+{
+    return rounded(angle, 1e4) <= -180 ? 180 : rounded(angle, 1e4);
+}
+
 static void set_pose(GstStructure *entry, const ReticlePm2dMatch *match)
 {
-    const double angle = rounded(match->angle, 1e4);
     gst_structure_set(entry, "x", G_TYPE_DOUBLE, rounded(match->x, 1e4), "y", G_TYPE_DOUBLE,
-                      rounded(match->y, 1e4), "angle", G_TYPE_DOUBLE, angle <= -180 ? 180 : angle,
-                      "scale", G_TYPE_DOUBLE, rounded(match->scale, 1e6), "score", G_TYPE_DOUBLE,
+                      rounded(match->y, 1e4), "angle", G_TYPE_DOUBLE,
+                      gst_reticle_rounded_angle(match->angle), "scale", G_TYPE_DOUBLE,
+                      rounded(match->scale, 1e6), "score", G_TYPE_DOUBLE,
                       rounded(match->score, 1e4), NULL);
+}
+
+void gst_reticle_match_set_details(GstStructure *entry, const ReticlePm2dMatch *match)
+{
+    gst_structure_set(entry, "visible", G_TYPE_DOUBLE, rounded(match->visible, 1e4), "residual",
+                      G_TYPE_DOUBLE, rounded(match->residual, 1e4), "clutter", G_TYPE_DOUBLE,
+                      rounded(match->clutter, 1e4), NULL);
+    GValue corners = G_VALUE_INIT;
+    gst_value_array_init(&corners, 4);
+    for (int i = 0; i < 4; i++) {
+        GValue corner = G_VALUE_INIT;
+        gst_value_array_init(&corner, 2);
+        for (int axis = 0; axis < 2; axis++) {
+            GValue number = G_VALUE_INIT;
+            g_value_set_double(g_value_init(&number, G_TYPE_DOUBLE),
+                               rounded(match->corners[i][axis], 1e3));
+            gst_value_array_append_and_take_value(&corner, &number);
+        }
+        gst_value_array_append_and_take_value(&corners, &corner);
+    }
+    gst_structure_take_value(entry, "corners", &corners);
 }
 
 static GstStructure *append_entry(GValue *matches, GstStructure *entry)
@@ -73,6 +99,14 @@ const char *gst_reticle_matches_get(const GValue *matches, guint index, ReticleP
     gst_structure_get(entry, "x", G_TYPE_DOUBLE, &match->x, "y", G_TYPE_DOUBLE, &match->y, "angle",
                       G_TYPE_DOUBLE, &match->angle, "scale", G_TYPE_DOUBLE, &match->scale, "score",
                       G_TYPE_DOUBLE, &match->score, NULL);
+    const GValue *corners = gst_structure_get_value(entry, "corners");
+    if (corners)
+        gst_structure_get(entry, "visible", G_TYPE_DOUBLE, &match->visible, "residual",
+                          G_TYPE_DOUBLE, &match->residual, "clutter", G_TYPE_DOUBLE,
+                          &match->clutter, NULL);
+    for (guint i = 0; corners && i < 8; i++)
+        match->corners[i / 2][i % 2] = g_value_get_double(
+            gst_value_array_get_value(gst_value_array_get_value(corners, i / 2), i % 2));
     return gst_structure_get_string(entry, "model");
 }
 
@@ -125,9 +159,16 @@ static void rescale_poses(GstStructure *fields, const char *name,
         match.y = (match.y + 0.5) * zoom_y - 0.5;
         match.angle = atan2(sin(angle) * zoom_y, cos(angle) * zoom_x) * (180 / G_PI);
         match.scale *= sqrt(zoom_x * zoom_y);
-        set_pose(append_entry(&after, gst_structure_copy(gst_value_get_structure(
-                                          gst_value_array_get_value(before, i)))),
-                 &match);
+        match.residual *= sqrt(zoom_x * zoom_y);
+        for (int corner = 0; corner < 4; corner++) {
+            match.corners[corner][0] = (match.corners[corner][0] + 0.5) * zoom_x - 0.5;
+            match.corners[corner][1] = (match.corners[corner][1] + 0.5) * zoom_y - 0.5;
+        }
+        GstStructure *entry = append_entry(&after, gst_structure_copy(gst_value_get_structure(
+                                                       gst_value_array_get_value(before, i))));
+        set_pose(entry, &match);
+        if (gst_structure_has_field(entry, "corners"))
+            gst_reticle_match_set_details(entry, &match);
     }
     gst_structure_take_value(fields, name, &after);
 }

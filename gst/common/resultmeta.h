@@ -38,6 +38,12 @@ RETICLE_API GstStructure *gst_reticle_result_new(const char *name, guint64 frame
 RETICLE_API GstStructure *gst_reticle_matches_append(GValue *matches, const char *model,
                                                      const ReticlePm2dMatch *match);
 
+/* Adds what a simulator's poses lack: `visible`, `residual`, `clutter` and `corners`. */
+RETICLE_API void gst_reticle_match_set_details(GstStructure *entry, const ReticlePm2dMatch *match);
+
+/* Degrees as results give them. */
+RETICLE_API double gst_reticle_rounded_angle(double angle);
+
 /* Reads an entry of such an array, and returns the model's name. */
 RETICLE_API const char *gst_reticle_matches_get(const GValue *matches, guint index,
                                                 ReticlePm2dMatch *match);

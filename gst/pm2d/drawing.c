@@ -10,9 +10,10 @@ typedef struct {
     double red, green, blue;
 } Colour;
 
-/* One per model. They stand out on grey, and from the axes. */
-static const Colour model_colours[] = {{0.1, 0.95, 0.3}, {1, 0.8, 0.1},  {0.1, 0.9, 0.95},
-                                       {1, 0.4, 0.9},    {1, 0.55, 0.2}, {0.7, 0.6, 1}};
+/* One per model. They stand out on grey, and from the missing edges. */
+static const Colour model_colours[] = {{0.1, 0.95, 0.3}, {1, 0.9, 0.1}, {0.1, 0.9, 0.95},
+                                       {0.7, 0.6, 1},    {0.7, 1, 0.6}, {0.3, 0.65, 1}};
+static const Colour missing_colour = {1, 0.1, 0.45}, notice_colour = {1, 0.6, 0.2};
 static const Colour x_axis_colour = {1, 0.2, 0.2}, y_axis_colour = {0.25, 0.5, 1};
 
 typedef struct {
@@ -27,6 +28,8 @@ typedef struct {
     Colour colour;
     const ReticlePm2dStroke *strokes;
     size_t n_strokes;
+    const ReticlePm2dEvidence *evidence;
+    guint64 id; /* 0 unless it is tracked */
     /* In the model's pixels, from its origin: the farthest edge, and the highest on screen. */
     double radius, top;
 } Part;
@@ -36,62 +39,129 @@ static void set_colour(const Canvas *canvas, Colour colour)
     cairo_set_source_rgb(canvas->cairo, colour.red, colour.green, colour.blue);
 }
 
-/* Strokes of the model, in the frame. */
-static void draw_strokes(const Canvas *canvas, const ReticlePm2dMatch *pose,
-                         const ReticlePm2dStroke *strokes, size_t n, Colour colour)
+/* From here to end_strokes(), lines are in the model's pixels. */
+static void begin_strokes(const Canvas *canvas, const ReticlePm2dMatch *pose)
 {
     cairo_t *cairo = canvas->cairo;
     cairo_save(cairo);
     cairo_translate(cairo, pose->x + 0.5, pose->y + 0.5); /* Cairo's pixel centres lie at halves */
     cairo_rotate(cairo, -pose->angle * (G_PI / 180));
     cairo_scale(cairo, pose->scale, pose->scale);
-    for (size_t i = 0; i < n; i++) {
-        cairo_move_to(cairo, strokes[i].x - strokes[i].dx, strokes[i].y - strokes[i].dy);
-        cairo_line_to(cairo, strokes[i].x + strokes[i].dx, strokes[i].y + strokes[i].dy);
-    }
-    cairo_restore(cairo);
+}
+
+static void add_stroke(const Canvas *canvas, ReticlePm2dStroke stroke)
+{
+    cairo_move_to(canvas->cairo, stroke.x - stroke.dx, stroke.y - stroke.dy);
+    cairo_line_to(canvas->cairo, stroke.x + stroke.dx, stroke.y + stroke.dy);
+}
+
+static void end_strokes(const Canvas *canvas, Colour colour)
+{
+    cairo_restore(canvas->cairo);
     set_colour(canvas, colour);
-    cairo_stroke(cairo);
+    cairo_stroke(canvas->cairo);
+}
+
+static void draw_outline(const Canvas *canvas, const Part *part)
+{
+    for (int found = 0; found <= 1; found++) {
+        begin_strokes(canvas, &part->pose);
+        for (size_t i = 0; i < part->n_strokes; i++)
+            if (reticle_pm2d_stroke_found(part->evidence, i, part->n_strokes) == found)
+                add_stroke(canvas, part->strokes[i]);
+        end_strokes(canvas, found ? part->colour : missing_colour);
+    }
 }
 
 static void draw_axes(const Canvas *canvas, const Part *part)
 {
     const float half = (float)part->radius / 4;
-    draw_strokes(canvas, &part->pose, &(ReticlePm2dStroke){half, 0, half, 0}, 1, x_axis_colour);
-    draw_strokes(canvas, &part->pose, &(ReticlePm2dStroke){0, half, 0, half}, 1, y_axis_colour);
+    begin_strokes(canvas, &part->pose);
+    add_stroke(canvas, (ReticlePm2dStroke){half, 0, half, 0});
+    end_strokes(canvas, x_axis_colour);
+    begin_strokes(canvas, &part->pose);
+    add_stroke(canvas, (ReticlePm2dStroke){0, half, 0, half});
+    end_strokes(canvas, y_axis_colour);
 }
 
-static void draw_label(const Canvas *canvas, const Part *part)
+/* Centred above (x, y), or as near to that as the picture allows. */
+static void draw_text(const Canvas *canvas, const char *text, double x, double y, Colour colour)
 {
     cairo_t *cairo = canvas->cairo;
-    char score[G_ASCII_DTOSTR_BUF_SIZE];
-    g_autofree char *text = g_strdup_printf(
-        "%s %s", part->name, g_ascii_formatd(score, sizeof score, "%.2f", part->pose.score));
     cairo_text_extents_t extents;
     cairo_text_extents(cairo, text, &extents);
     const double margin = canvas->font_size / 4, width = extents.x_advance + 2 * margin,
                  height = canvas->font_size + margin;
-    const double left = fmax(fmin(part->pose.x - width / 2, canvas->picture->width - width), 0);
-    const double top = fmax(fmin(part->pose.y + part->top * part->pose.scale - height - margin,
-                                 canvas->picture->height - height),
-                            0);
+    const double left = fmax(fmin(x - width / 2, canvas->picture->width - width), 0);
+    const double top = fmax(fmin(y - height - margin, canvas->picture->height - height), 0);
     cairo_set_source_rgba(cairo, 0, 0, 0, 0.65);
     cairo_rectangle(cairo, left, top, width, height);
     cairo_fill(cairo);
-    set_colour(canvas, part->colour);
+    set_colour(canvas, colour);
     cairo_move_to(cairo, left + margin, top + 0.95 * canvas->font_size);
     cairo_show_text(cairo, text);
     cairo_new_path(cairo);
 }
 
-static Part part_at(GstBuffer *buffer, const GValue *matches, guint index)
+static void draw_label(const Canvas *canvas, const Part *part)
 {
-    Part part = {.radius = 20};
-    const char *name = gst_reticle_matches_get(matches, index, &part.pose);
+    char score[G_ASCII_DTOSTR_BUF_SIZE];
+    g_autoptr(GString) text = g_string_new(part->name);
+    if (part->id)
+        g_string_append_printf(text, " #%" G_GUINT64_FORMAT, part->id);
+    g_string_append_printf(text, " %s",
+                           g_ascii_formatd(score, sizeof score, "%.2f", part->pose.score));
+    draw_text(canvas, text->str, part->pose.x, part->pose.y + part->top * part->pose.scale,
+              part->colour);
+}
+
+/* One matcher's outlines. They are in the order of its matches. */
+typedef struct {
+    const GArray *outlines;
+    guint next, first_rank;
+} Cursor;
+
+static GArray *cursors_of(GstBuffer *buffer)
+{
+    GArray *cursors = g_array_new(FALSE, FALSE, sizeof(Cursor));
+    gpointer state = NULL;
     guint rank = 0;
+    for (const GstReticleOutlineMeta *meta; (meta = gst_reticle_outlines_next(buffer, &state));
+         rank += meta->n_models)
+        g_array_append_vals(cursors, &(Cursor){meta->outlines, 0, rank}, 1);
+    return cursors;
+}
+
+/* An application may have taken matches out of the meta, so outlines may be passed over. */
+static void find_outline(GArray *cursors, Part *part)
+{
+    for (guint i = 0; i < cursors->len; i++) {
+        Cursor *cursor = &g_array_index(cursors, Cursor, i);
+        for (guint k = cursor->next; k < cursor->outlines->len; k++) {
+            const GstReticleOutline *outline =
+                &g_array_index(cursor->outlines, GstReticleOutline, k);
+            if (fabs(outline->score - part->pose.score) > 1e-4 ||
+                !g_str_equal(outline->model, part->name))
+                continue;
+            part->strokes = g_bytes_get_data(outline->strokes, NULL);
+            part->n_strokes = g_bytes_get_size(outline->strokes) / sizeof *part->strokes;
+            part->evidence = &outline->evidence;
+            part->colour =
+                model_colours[(cursor->first_rank + outline->rank) % G_N_ELEMENTS(model_colours)];
+            cursor->next = k + 1;
+            return;
+        }
+    }
+}
+
+static Part part_at(GArray *cursors, const GValue *matches, guint index)
+{
+    Part part = {.radius = 20, .colour = model_colours[0]};
+    const char *name = gst_reticle_matches_get(matches, index, &part.pose);
     part.name = name ? name : "";
-    part.strokes = gst_reticle_outline_find(buffer, name, &part.n_strokes, &rank);
-    part.colour = model_colours[rank % G_N_ELEMENTS(model_colours)];
+    gst_structure_get_uint64(gst_value_get_structure(gst_value_array_get_value(matches, index)),
+                             "id", &part.id);
+    find_outline(cursors, &part);
     const double cosine = cos(part.pose.angle * (G_PI / 180)),
                  sine = sin(part.pose.angle * (G_PI / 180));
     for (size_t i = 0; i < part.n_strokes; i++) {
@@ -107,7 +177,12 @@ bool pm2d_draw_matches(const Pm2dDrawing *drawing, GstBuffer *buffer, const Reti
     const GstStructure *fields = gst_reticle_meta_get(buffer, GST_RETICLE_META_MATCH);
     const GValue *matches = fields ? gst_structure_get_value(fields, "matches") : NULL;
     const guint n_matches = matches ? gst_value_array_get_size(matches) : 0;
-    if (n_matches == 0)
+    const char *notice =
+        !fields || !drawing->labels                       ? NULL
+        : gst_structure_has_field(fields, "timed-out")    ? "The search ended at its timeout"
+        : gst_structure_has_field(fields, "work-limited") ? "The search ended at its work-limit"
+                                                          : NULL;
+    if (n_matches == 0 && !notice)
         return true;
 
     cairo_surface_t *surface = cairo_image_surface_create_for_data(
@@ -121,17 +196,20 @@ bool pm2d_draw_matches(const Pm2dDrawing *drawing, GstBuffer *buffer, const Reti
     cairo_set_font_size(canvas.cairo, canvas.font_size);
     /* Labels go over all outlines, and the best match over the others. */
     Part *parts = g_new(Part, n_matches);
+    g_autoptr(GArray) cursors = cursors_of(buffer);
+    for (guint i = 0; i < n_matches; i++)
+        parts[i] = part_at(cursors, matches, i);
     for (guint i = n_matches; i-- > 0;) {
-        parts[i] = part_at(buffer, matches, i);
         if (drawing->outlines)
-            draw_strokes(&canvas, &parts[i].pose, parts[i].strokes, parts[i].n_strokes,
-                         parts[i].colour);
+            draw_outline(&canvas, &parts[i]);
         if (drawing->axes)
             draw_axes(&canvas, &parts[i]);
     }
     for (guint i = n_matches; drawing->labels && i-- > 0;)
         draw_label(&canvas, &parts[i]);
     g_free(parts);
+    if (notice)
+        draw_text(&canvas, notice, 0, 0, notice_colour);
     const cairo_status_t status = cairo_status(canvas.cairo);
     cairo_destroy(canvas.cairo);
     cairo_surface_destroy(surface);

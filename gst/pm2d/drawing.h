@@ -6,7 +6,7 @@
 #include "core/image.h"
 
 typedef struct {
-    gboolean outlines, axes, labels;
+    gboolean outlines, axes, labels, orientations;
 } Pm2dDrawing;
 
 /* Draws the matches that `buffer` carries onto a BGRx picture. */

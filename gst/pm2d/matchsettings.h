@@ -1,31 +1,45 @@
-/* The properties of pm2dmatch. */
+/* The properties of pm2dmatch. Their values are the fields of a GstStructure, so an entry of
+ * `models` overrides them for one model by having fields of the same names. */
 #pragma once
 
 #include <gst/gst.h>
 
 #include "pm2d/matcher.h"
+#include "pm2d/tracker.h"
+#include "pm2d/world.h"
 
-/* What a property's change makes out of date. */
-typedef enum {
-    PM2D_STALE_MATCHER = 1 << 0,
-    PM2D_STALE_MODELS = 1 << 1,
-} Pm2dStale;
+/* Returns the first property id that is still free. */
+guint pm2d_settings_install(GObjectClass *object_class);
 
+/* With every property at its default. */
+GstStructure *pm2d_settings_new(void);
+
+/* What one model is made from. The strings last as long as its settings. */
 typedef struct {
-    char *model;
-    GValue models; /* a GstValueArray of strings */
-    ReticlePm2dRange range;
+    const char *path, *name, *mask_path, *save_path;
+    ReticleRect rect; /* empty: the whole picture */
+    ReticlePm2dTraining training;
+} Pm2dModelSettings;
+
+/* The full settings of `model` and of each entry of `models`, as GstStructures. */
+GPtrArray *pm2d_settings_per_model(const GstStructure *settings, ReticleError *error);
+
+/* The settings of a model that has no entry. */
+GstStructure *pm2d_settings_shared(const GstStructure *settings);
+
+bool pm2d_settings_read_model(const GstStructure *settings, Pm2dModelSettings *model,
+                              ReticlePm2dRange *range, ReticlePm2dCriteria *criteria,
+                              ReticleError *error);
+
+/* The settings that are not about any one model. */
+typedef struct {
     ReticlePm2dOptions options;
-    gboolean post_messages;
-} Pm2dMatchSettings;
+    bool has_world;
+    ReticlePm2dWorld world;
+    gboolean track;
+    ReticlePm2dTracking tracking;
+    gboolean post_messages, attach_boxes, allow_no_model;
+} Pm2dCommonSettings;
 
-void pm2d_match_settings_install(GObjectClass *object_class);
-void pm2d_match_settings_init(Pm2dMatchSettings *settings);
-void pm2d_match_settings_clear(Pm2dMatchSettings *settings);
-
-/* Returns Pm2dStale flags. */
-unsigned pm2d_match_settings_set(Pm2dMatchSettings *settings, guint id, const GValue *value);
-void pm2d_match_settings_get(const Pm2dMatchSettings *settings, guint id, GValue *value);
-
-/* The files of `model` and `models`. */
-GStrv pm2d_match_settings_paths(const Pm2dMatchSettings *settings);
+bool pm2d_settings_read_common(const GstStructure *settings, Pm2dCommonSettings *common,
+                               ReticleError *error);

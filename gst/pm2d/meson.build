@@ -1,6 +1,6 @@
 plugins += shared_module('gstreticlepm2d',
-  'drawing.c', 'matchsettings.c', 'modelfile.c', 'picture.c', 'plugin.c', 'pm2dmatch.c',
-  'pm2doverlay.c', 'pm2dspread.c', 'pm2dtestsrc.c',
+  'drawing.c', 'matchresult.c', 'matchsettings.c', 'matchsetup.c', 'modelfile.c', 'modelstore.c',
+  'picture.c', 'plugin.c', 'pm2dmatch.c', 'pm2doverlay.c', 'pm2dspread.c', 'pm2dtestsrc.c',
   dependencies: [
     gstreticle_dep, dependency('cairo'), dependency('gdk-pixbuf-2.0'), dependency('libjpeg'),
     dependency('libpng'),

@@ -20,8 +20,6 @@ void picture_clear(Picture *picture)
         reticle_free(picture->samples.data);
 }
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
-
 static bool check_size(int64_t width, int64_t height, ReticleError *error)
 {
     if (MAX(width, height) > RETICLE_PM2D_MAX_MODEL_SIDE)

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <gdk-pixbuf/gdk-pixbuf.h>
+#include <stdio.h>
 
 #include "core/image.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 /* Interleaved pixels as a file has them. `samples.width` counts pixels, not samples. */
 typedef struct {

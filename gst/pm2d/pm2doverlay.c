@@ -1,18 +1,23 @@
 /**
  * SECTION:element-pm2doverlay
  *
- * Draws each match's outline, axes (x red, y blue), name and score. The output is in colour
- * whatever the input, and 16-bit grey is shown over the range that it really uses.
+ * Draws each match's outline, with the edges that were not found in pink, and its axes (x red, y
+ * blue), name and score. With `orientations`, it also shows what the search's top level sees. The
+ * output is in colour whatever the input, and 16-bit grey is shown over the range that it really
+ * uses.
  *
  * |[
  * gst-launch-1.0 pm2dtestsrc is-live=true ! pm2dspread ! pm2dmatch model=part.png ! pm2doverlay ! \
  *     videoconvert ! autovideosink
  * ]|
  */
+#include "common/outlinemeta.h"
+#include "common/pyramidmeta.h"
 #include "common/transform.h"
 #include "core/convert.h"
 #include "pm2d/drawing.h"
 #include "pm2d/elements.h"
+#include "view/view.h"
 
 G_DECLARE_FINAL_TYPE(GstPm2dOverlay, gst_pm2d_overlay, GST, PM2D_OVERLAY, GstReticleTransform)
 
@@ -20,7 +25,8 @@ struct _GstPm2dOverlay {
     GstReticleTransform parent;
     Pm2dDrawing drawing;          /* under the object lock */
     GstVideoConverter *converter; /* for colour input */
-    ReticleScratch narrowed;      /* for 16-bit input */
+    ReticleScratch narrowed;      /* for 16-bit input, and the luma of RGB */
+    ReticleScratch planes;        /* that no pyramid brought */
 };
 
 G_DEFINE_TYPE(GstPm2dOverlay, gst_pm2d_overlay, GST_TYPE_RETICLE_TRANSFORM)
@@ -31,6 +37,7 @@ enum {
     PROP_OUTLINES = 1,
     PROP_AXES,
     PROP_LABELS,
+    PROP_ORIENTATIONS,
 };
 
 static gboolean *switch_of(GObject *object, guint id)
@@ -38,7 +45,8 @@ static gboolean *switch_of(GObject *object, guint id)
     Pm2dDrawing *drawing = &GST_PM2D_OVERLAY(object)->drawing;
     return id == PROP_OUTLINES ? &drawing->outlines
            : id == PROP_AXES   ? &drawing->axes
-                               : &drawing->labels;
+           : id == PROP_LABELS ? &drawing->labels
+                               : &drawing->orientations;
 }
 
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
@@ -73,6 +81,7 @@ static gboolean stop(GstBaseTransform *base)
     GstPm2dOverlay *self = GST_PM2D_OVERLAY(base);
     g_clear_pointer(&self->converter, gst_video_converter_free);
     reticle_scratch_clear(&self->narrowed);
+    reticle_scratch_clear(&self->planes);
     return PARENT_CLASS->stop(base);
 }
 
@@ -92,6 +101,63 @@ static bool copy_grey(GstPm2dOverlay *self, ReticleImage grey, const ReticleImag
     return true;
 }
 
+/* The coarsest spread bitmap that a matcher read, or that the pyramid has. */
+static void choose_plane(GstBuffer *buffer, const GstReticlePyramidMeta *pyramid,
+                         ReticlePm2dKind *kind, int *level)
+{
+    gpointer state = NULL;
+    const GstReticleOutlineMeta *matcher = gst_reticle_outlines_next(buffer, &state);
+    const ReticlePm2dPlanes planes = matcher   ? matcher->planes
+                                     : pyramid ? pyramid->info.stored
+                                               : (ReticlePm2dPlanes){0};
+    *kind = planes.levels[RETICLE_PM2D_UNSIGNED] > planes.levels[RETICLE_PM2D_SIGNED]
+                ? RETICLE_PM2D_UNSIGNED
+                : RETICLE_PM2D_SIGNED;
+    *level =
+        planes.levels[*kind] ? g_bit_nth_msf(planes.levels[*kind], -1) : RETICLE_PM2D_USUAL_TOP;
+}
+
+static bool luma_of(GstPm2dOverlay *self, const GstReticleFrame *in, const ReticleImage *picture,
+                    ReticleImage *luma, ReticleError *error)
+{
+    *luma = in->image;
+    if (!GST_VIDEO_INFO_IS_RGB(&self->parent.in.video))
+        return true;
+    *luma = reticle_image_packed(reticle_scratch_reserve(&self->narrowed, (size_t)picture->width,
+                                                         (size_t)picture->height, error),
+                                 picture->width, picture->height, RETICLE_FORMAT_U8);
+    if (luma->data)
+        reticle_convert_colour_to_grey(picture, luma);
+    return luma->data != NULL;
+}
+
+static bool draw_orientations(GstPm2dOverlay *self, const GstReticleFrame *in,
+                              const ReticleImage *picture, ReticleError *error)
+{
+    const GstReticlePyramidMeta *meta =
+        gst_reticle_pyramid_get(in->buffer, picture->width, picture->height);
+    ReticlePm2dKind kind;
+    int level;
+    choose_plane(in->buffer, meta, &kind, &level);
+    ReticlePm2dPlanes wanted = {0};
+    wanted.levels[kind] = (uint16_t)(1U << level);
+
+    ReticleImage luma;
+    if (!luma_of(self, in, picture, &luma, error))
+        return false;
+    g_auto(GstReticlePyramidView) view = {0};
+    if (!gst_reticle_pyramid_map(&view, in->buffer, &luma) &&
+        !reticle_pm2d_pyramid_init(&view.pyramid, &luma, RETICLE_PM2D_SPREAD_DEFAULTS, error))
+        return false;
+    void *block = reticle_scratch_reserve(
+        &self->planes, reticle_pm2d_pyramid_size(&view.pyramid, wanted), 1, error);
+    if (!block)
+        return false;
+    reticle_pm2d_pyramid_build(&view.pyramid, &luma, wanted, block, self->parent.n_threads);
+    reticle_view_orientations(&view.pyramid.planes[kind][level], level, picture);
+    return true;
+}
+
 static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstReticleFrame *out,
                     ReticleError *error)
 {
@@ -103,7 +169,8 @@ static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstRet
         gst_video_converter_frame(self->converter, &in->video, &out->video);
     else if (!copy_grey(self, in->image, &out->image, error))
         return false;
-    return pm2d_draw_matches(&drawing, in->buffer, &out->image, error);
+    return (!drawing.orientations || draw_orientations(self, in, &out->image, error)) &&
+           pm2d_draw_matches(&drawing, in->buffer, &out->image, error);
 }
 
 static void gst_pm2d_overlay_class_init(GstPm2dOverlayClass *klass)
@@ -126,6 +193,11 @@ static void gst_pm2d_overlay_class_init(GstPm2dOverlayClass *klass)
                                     g_param_spec_boolean("labels", "Labels",
                                                          "Write the model's name and the score",
                                                          TRUE, GST_RETICLE_PARAM_PLAYING));
+    g_object_class_install_property(
+        object_class, PROP_ORIENTATIONS,
+        g_param_spec_boolean("orientations", "Orientations",
+                             "Tint the frame with the top level's spread orientations", FALSE,
+                             GST_RETICLE_PARAM_PLAYING));
 
     gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "Match overlay",
                                           "Filter/Editor/Video", "Draws the matches of pm2dmatch",
@@ -144,5 +216,5 @@ static void gst_pm2d_overlay_class_init(GstPm2dOverlayClass *klass)
 
 static void gst_pm2d_overlay_init(GstPm2dOverlay *self)
 {
-    self->drawing = (Pm2dDrawing){TRUE, TRUE, TRUE};
+    self->drawing = (Pm2dDrawing){TRUE, TRUE, TRUE, FALSE};
 }

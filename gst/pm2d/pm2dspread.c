@@ -28,9 +28,10 @@ G_DEFINE_TYPE(GstPm2dSpread, gst_pm2d_spread, GST_TYPE_RETICLE_TRANSFORM)
 GST_ELEMENT_REGISTER_DEFINE(pm2dspread, "pm2dspread", GST_RANK_NONE, gst_pm2d_spread_get_type())
 #define PARENT_CLASS GST_BASE_TRANSFORM_CLASS(gst_pm2d_spread_parent_class)
 
-/* Until someone asks: what a part of 100 to 250 pixels needs. */
+/* Until someone asks. */
 static const ReticlePm2dPlanes usual_planes = {
-    {[RETICLE_PM2D_DIRECTION] = 1 << 2, [RETICLE_PM2D_SIGNED] = 1 << 3}};
+    {[RETICLE_PM2D_DIRECTION] = 1 << (RETICLE_PM2D_USUAL_TOP - 1),
+     [RETICLE_PM2D_SIGNED] = 1 << RETICLE_PM2D_USUAL_TOP}};
 
 enum {
     PROP_SPREAD_RADIUS = 1,

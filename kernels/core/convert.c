@@ -22,25 +22,60 @@ void reticle_convert_swap16(const ReticleImage *source, const ReticleImage *dest
     }
 }
 
-float reticle_convert_to_8bit(const ReticleImage *source, const ReticleImage *destination)
+static uint16_t lower(uint16_t a, uint16_t b)
 {
-    const int width = source->width;
-    uint16_t low = UINT16_MAX, high = 0;
-    for (int y = 0; y < source->height; y++) {
+    return a < b ? a : b;
+}
+
+static uint16_t higher(uint16_t a, uint16_t b)
+{
+    return a > b ? a : b;
+}
+
+/* Over every second row, the extremes that both of two neighbours reach. */
+static void find_range(const ReticleImage *source, uint16_t *low, uint16_t *high)
+{
+    uint16_t least = UINT16_MAX, most = 0;
+    const int next = source->width > 1, n = source->width - next;
+    for (int y = 0; y < source->height; y += 2) {
         const LooseU16 *in = reticle_image_row(source, y);
-        for (int x = 0; x < width; x++) {
-            low = in[x] < low ? in[x] : low;
-            high = in[x] > high ? in[x] : high;
+        for (int x = 0; x < n; x++) {
+            least = lower(least, higher(in[x], in[x + next]));
+            most = higher(most, lower(in[x], in[x + next]));
         }
     }
-    const float gain = 255.0F / (float)max_int(high - low, 255);
+    *low = lower(least, most);
+    *high = higher(least, most);
+}
+
+static void narrow(const ReticleImage *source, uint16_t low, uint16_t span, float gain,
+                   const ReticleImage *destination)
+{
+    const int width = source->width;
     for (int y = 0; y < source->height; y++) {
         const LooseU16 *in = reticle_image_row(source, y);
         uint8_t *out = reticle_image_row(destination, y);
         for (int x = 0; x < width; x++)
-            out[x] = (uint8_t)(int)((float)(in[x] - low) * gain + 0.5F);
+            out[x] =
+                (uint8_t)(int)((float)lower((uint16_t)(higher(in[x], low) - low), span) * gain +
+                               0.5F);
     }
+}
+
+float reticle_convert_to_8bit(const ReticleImage *source, const ReticleImage *destination)
+{
+    uint16_t low, high;
+    find_range(source, &low, &high);
+    const int span = max_int(high - low, UINT8_MAX);
+    const float gain = UINT8_MAX / (float)span;
+    narrow(source, low, (uint16_t)span, gain, destination);
     return gain;
+}
+
+/* BT.601 weights, in 256ths. */
+static unsigned luma_of(unsigned red, unsigned green, unsigned blue)
+{
+    return (77 * red + 150 * green + 29 * blue + 128) >> 8;
 }
 
 void reticle_convert_split(const ReticleImage *source, int channels, const ReticleImage *luma,
@@ -57,10 +92,8 @@ void reticle_convert_split(const ReticleImage *source, int channels, const Retic
                 const size_t at = x * (size_t)channels + (size_t)c;
                 sample[c] = wide ? ((const LooseU16 *)in)[at] : ((const uint8_t *)in)[at];
             }
-            /* BT.601 weights, in 256ths. */
             const unsigned grey =
-                channels < 3 ? sample[0]
-                             : (77 * sample[0] + 150 * sample[1] + 29 * sample[2] + 128) >> 8;
+                channels < 3 ? sample[0] : luma_of(sample[0], sample[1], sample[2]);
             if (wide)
                 ((LooseU16 *)out)[x] = (uint16_t)grey;
             else
@@ -78,5 +111,16 @@ void reticle_convert_grey_to_colour(const ReticleImage *source, const ReticleIma
         LooseU32 *out = reticle_image_row(destination, y);
         for (int x = 0; x < width; x++)
             out[x] = 0xff000000 | in[x] * 0x010101U;
+    }
+}
+
+void reticle_convert_colour_to_grey(const ReticleImage *source, const ReticleImage *destination)
+{
+    const int width = source->width;
+    for (int y = 0; y < source->height; y++) {
+        const LooseU32 *in = reticle_image_row(source, y);
+        uint8_t *out = reticle_image_row(destination, y);
+        for (int x = 0; x < width; x++)
+            out[x] = (uint8_t)luma_of(in[x] >> 16 & 0xff, in[x] >> 8 & 0xff, in[x] & 0xff);
     }
 }

@@ -11,7 +11,8 @@ RETICLE_API void reticle_convert_swap16(const ReticleImage *source,
                                         const ReticleImage *destination);
 
 /* U16 to U8 over the range that the pixels really use, so that 10- and 12-bit data keep their
- * detail. Contrast is never raised. Returns the output levels per input level. */
+ * detail. Lone hot or dead pixels do not count, and are clipped. Contrast is never raised. Returns
+ * the output levels per input level. */
 RETICLE_API float reticle_convert_to_8bit(const ReticleImage *source,
                                           const ReticleImage *destination);
 
@@ -23,4 +24,8 @@ RETICLE_API void reticle_convert_split(const ReticleImage *source, int channels,
 
 /* U8 grey to U32 pixels of three equal colours and an opaque fourth byte. */
 RETICLE_API void reticle_convert_grey_to_colour(const ReticleImage *source,
+                                                const ReticleImage *destination);
+
+/* U32 BGRx to U8 luma. */
+RETICLE_API void reticle_convert_colour_to_grey(const ReticleImage *source,
                                                 const ReticleImage *destination);

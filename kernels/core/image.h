@@ -64,6 +64,34 @@ static inline void *reticle_image_row(const ReticleImage *image, int y)
     return (uint8_t *)image->data + y * image->stride;
 }
 
+typedef struct {
+    int x, y, width, height;
+} ReticleRect;
+
+static inline ReticleRect reticle_image_bounds(const ReticleImage *image)
+{
+    return (ReticleRect){0, 0, image->width, image->height};
+}
+
+static inline bool reticle_rect_is_empty(ReticleRect rect)
+{
+    return rect.width <= 0 || rect.height <= 0;
+}
+
+static inline bool reticle_rect_contains(ReticleRect rect, int x, int y)
+{
+    return (x >= rect.x) & (y >= rect.y) & (x - rect.x < rect.width) & (y - rect.y < rect.height);
+}
+
+static inline ReticleRect reticle_rect_grow(ReticleRect rect, int margin)
+{
+    return (ReticleRect){rect.x - margin, rect.y - margin, rect.width + 2 * margin,
+                         rect.height + 2 * margin};
+}
+
+/* It is empty if they do not meet. */
+RETICLE_API ReticleRect reticle_rect_intersect(ReticleRect a, ReticleRect b);
+
 /* Fails for an empty frame and for one past RETICLE_MAX_PIXELS. */
 RETICLE_API bool reticle_image_check_size(int64_t width, int64_t height, ReticleError *error);
 

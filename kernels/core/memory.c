@@ -62,6 +62,14 @@ void *reticle_scratch_reserve(ReticleScratch *scratch, size_t count, size_t size
     return scratch->data;
 }
 
+void *reticle_scratch_reserve_zeroed(ReticleScratch *scratch, size_t count, size_t size,
+                                     ReticleError *error)
+{
+    const size_t old_capacity = scratch->capacity;
+    void *data = reticle_scratch_reserve(scratch, count, size, error);
+    return data && scratch->capacity != old_capacity ? memset(data, 0, scratch->capacity) : data;
+}
+
 void *reticle_scratch_extend(ReticleScratch *scratch, size_t count, size_t size,
                              ReticleError *error)
 {

@@ -26,6 +26,10 @@ typedef struct {
 RETICLE_API void *reticle_scratch_reserve(ReticleScratch *scratch, size_t count, size_t size,
                                           ReticleError *error);
 
+/* The same, with zeros in any new block: for a map that its user leaves clean. */
+RETICLE_API void *reticle_scratch_reserve_zeroed(ReticleScratch *scratch, size_t count, size_t size,
+                                                 ReticleError *error);
+
 /* The same for a list: keeps the contents, and grows by doubling. */
 RETICLE_API void *reticle_scratch_extend(ReticleScratch *scratch, size_t count, size_t size,
                                          ReticleError *error);

@@ -3,6 +3,9 @@
 /* tan(30 degrees): an edge may run this far off the model's direction. */
 #define DIRECTION_TOLERANCE 0.577F
 #define ROUNDS 3
+/* Measuring again pays while the rim moves by more than this many pixels. */
+#define SETTLED 0.4F
+#define MAX_LOOKS 4
 /* A sharpened fit weighs residuals up to this many times their RMS, and this many pixels at least.
  */
 #define SHARPENED_WIDTH 3.5F
@@ -12,38 +15,39 @@
 #define N_UNKNOWNS 4 /* x, y, and the rim's travel by rotation and by scale */
 #define LANES 8      /* sums are kept in so many parts, which lets the compiler vectorise them */
 
-static float rim_of(const Pm2dFit *fit, int level)
+static float rim_of(const Pm2dPlacement *at, int level)
 {
-    return (float)ldexp(pm2d_fit_rim(fit), -level);
+    return (float)(pm2d_rim(at) / (1 << level));
 }
 
-void pm2d_measure(Pm2dAlignment *alignment, const Pm2dSearch *search, const Pm2dFit *fit, int level,
-                  int n_points, int reach)
+void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at, int level,
+                  const Pm2dEdgeSet *points, int most, int reach)
 {
-    const ReticleImage *grey = &search->pyramid->planes[RETICLE_PM2D_GREY][level];
-    const Pm2dPose *pose = &fit->pose;
+    const Pm2dScene *scene = alignment->scene;
+    const ReticleImage *grey = &scene->grey[level];
+    const Pm2dPose *pose = &at->pose;
     Pm2dProbes *probes = &alignment->probes;
+    const int n = min_int(most, points->n);
     alignment->level = level;
-    alignment->edges = &fit->plan->model->levels[pm2d_plan_model_level(fit->plan, level)];
-    const int n = min_int(n_points, alignment->edges->n);
+    alignment->n_probed += round_up((size_t)n, 16);
     probes->n = n;
     probes->reach = reach;
-    probes->either_sign = pm2d_plan_is_unsigned(fit->plan);
+    probes->either_sign = at->either_sign;
 
     /* Single precision is too coarse across a large frame, so work in a view that starts near the
      * part. */
-    const double x = ldexp(pose->x + 0.5, -level) - 0.5, y = ldexp(pose->y + 0.5, -level) - 0.5;
-    const int extent = (int)rim_of(fit, level) + 2 * PM2D_MAX_REACH + 4;
+    const double x = pm2d_to_level(pose->x, level), y = pm2d_to_level(pose->y, level);
+    const int extent = (int)rim_of(at, level) + 2 * PM2D_MAX_REACH + 4;
     const int left = clamp_int((int)x - extent, 0, grey->width - 1),
               top = clamp_int((int)y - extent, 0, grey->height - 1);
     const ReticleImage view =
         reticle_image_crop(grey, left, top, grey->width - left, grey->height - top);
     const float anchor_x = (float)(x - left), anchor_y = (float)(y - top);
 
-    const Pm2dTurn place = pm2d_turn(pose->angle, ldexp(pose->scale, -level)),
-                   turn = pm2d_turn(pose->angle, fit->reversed ? -1 : 1);
+    const Pm2dTurn place = pm2d_turn(pose->angle, pose->scale / (1 << level)),
+                   turn = pm2d_turn(pose->angle, at->reversed ? -1 : 1);
     for (int i = 0; i < n; i++) {
-        const Pm2dEdge *edge = pm2d_alignment_edge(alignment, i);
+        const Pm2dEdge *edge = alignment->edge[i] = &points->edges[pm2d_pick(i, n, points->n)];
         alignment->lever_x[i] = pm2d_turn_x(place, edge->x, edge->y);
         alignment->lever_y[i] = pm2d_turn_y(place, edge->x, edge->y);
         probes->x[i] = anchor_x + alignment->lever_x[i];
@@ -54,10 +58,10 @@ void pm2d_measure(Pm2dAlignment *alignment, const Pm2dSearch *search, const Pm2d
     for (size_t i = (size_t)n; i < round_up((size_t)n, 16); i++)
         probes->x[i] = probes->y[i] = probes->nx[i] = probes->ny[i] = probes->offset[i] =
             alignment->lever_x[i] = alignment->lever_y[i] = alignment->weight[i] = 0;
-    search->dsp.probe(&view, probes);
+    scene->dsp.probe(&view, probes);
 
     /* A sharp step rises over two pixels of a central difference. */
-    const float least_slope = search->pyramid->info.min_contrast[level] / 2;
+    const float least_slope = scene->min_contrast[level] / 2;
     const float right = (float)view.width - 0.5F, bottom = (float)view.height - 0.5F;
     for (int i = 0; i < n; i++) {
         const bool inside = (probes->x[i] >= -0.5F) & (probes->x[i] <= right) &
@@ -68,6 +72,7 @@ void pm2d_measure(Pm2dAlignment *alignment, const Pm2dSearch *search, const Pm2d
         const bool found = inside & (probes->along[i] >= least_slope) &
                            (fabsf(probes->across[i]) <= DIRECTION_TOLERANCE * probes->along[i]);
         alignment->inside[i] = inside;
+        alignment->residual[i] = probes->offset[i];
         alignment->weight[i] = (float)found * (clear ? 1 : 0.05F);
     }
 }
@@ -134,13 +139,13 @@ static void improve(const Pm2dAlignment *alignment, Jacobian rows, int n, float 
     solve_system(system, move);
 }
 
-float pm2d_solve(Pm2dAlignment *alignment, Pm2dFit *fit, float tolerance, int n_sharpenings)
+float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at, int n_sharpenings)
 {
+    float tolerance = PM2D_FIT_TOLERANCE;
     const Pm2dProbes *probes = &alignment->probes;
     const int n = (int)round_up((size_t)probes->n, LANES);
-    const float rim = rim_of(fit, alignment->level);
-    const float per_turn = fit->angle_held ? 0 : 1 / rim,
-                per_growth = fit->scale_held ? 0 : 1 / rim;
+    const float rim = rim_of(at, alignment->level);
+    const float per_turn = at->angle_held ? 0 : 1 / rim, per_growth = at->scale_held ? 0 : 1 / rim;
     Jacobian rows;
     for (int i = 0; i < n; i++) {
         rows[0][i] = probes->nx[i];
@@ -167,28 +172,44 @@ float pm2d_solve(Pm2dAlignment *alignment, Pm2dFit *fit, float tolerance, int n_
     }
     /* Where most edges agree far better than the tolerance, the rest touch something else. */
     for (int round = 0; round < n_sharpenings; round++) {
-        float rms;
-        pm2d_count_inliers(alignment, tolerance, &rms);
+        const float rms = pm2d_scatter(alignment, tolerance);
         tolerance = min_float(max_float(SHARPENED_WIDTH * rms, LEAST_WIDTH), tolerance);
         improve(alignment, rows, n, tolerance, move);
         update_residuals(alignment, rows, move, n);
     }
-    fit->pose.x += ldexp(move[0], alignment->level);
-    fit->pose.y += ldexp(move[1], alignment->level);
-    fit->pose.angle += move[2] * per_turn;
-    fit->pose.scale *= fmin(fmax(1 + move[3] * per_growth, 0.8), 1.25);
+    at->pose.x += ldexp(move[0], alignment->level);
+    at->pose.y += ldexp(move[1], alignment->level);
+    at->pose.angle += move[2] * per_turn;
+    at->pose.scale *= fmin(fmax(1 + move[3] * per_growth, 0.8), 1.25);
     return (float)(hypot(move[0], move[1]) + hypot(move[2], move[3]));
 }
 
-int pm2d_count_inliers(const Pm2dAlignment *alignment, float tolerance, float *rms)
+void pm2d_settle(Pm2dAlignment *alignment, Pm2dPlacement *at, int level)
+{
+    for (int look = 0; look < MAX_LOOKS; look++) {
+        pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS, 1);
+        if (pm2d_solve(alignment, at, 0) < SETTLED)
+            break;
+    }
+}
+
+float pm2d_found_share(const Pm2dAlignment *alignment, float tolerance)
+{
+    int n = 0;
+    for (int i = 0; i < alignment->probes.n; i++)
+        n += pm2d_is_found(alignment, i, tolerance);
+    return (float)n / (float)alignment->probes.n;
+}
+
+float pm2d_scatter(const Pm2dAlignment *alignment, float tolerance)
 {
     int n = 0;
     float squares = 0;
     for (int i = 0; i < alignment->probes.n; i++) {
-        const bool inlier = pm2d_is_inlier(alignment, i, tolerance);
+        const float residual = alignment->residual[i];
+        const bool inlier = (alignment->weight[i] > 0) & (fabsf(residual) <= tolerance);
         n += inlier;
-        squares += (float)inlier * alignment->residual[i] * alignment->residual[i];
+        squares += (float)inlier * residual * residual;
     }
-    *rms = n > 0 ? sqrtf(squares / (float)n) : tolerance;
-    return n;
+    return n > 0 ? sqrtf(squares / (float)n) : tolerance;
 }

@@ -1,40 +1,84 @@
 /* Robust least squares on edge normals: moves a pose until the model's edges lie on the frame's. */
 #pragma once
 
-#include "pm2d/search.h"
+#include "pm2d/matcher.h"
+#include "pm2d/model_private.h"
+#include "pm2d/pm2d_dsp.h"
 
-/* One set of a model's points on one level of the frame. */
+/* An edge is found if it lies this close, in pixels of its level. */
+#define PM2D_FOUND_TOLERANCE 1.0F
+#define PM2D_FIT_TOLERANCE 1.25F
+#define PM2D_SCORE_POINTS RETICLE_PM2D_SCORE_POINTS
+
+/* What a model is aligned to: a frame, or in training its own picture. Both arrays go by level. */
 typedef struct {
-    const Pm2dModelLevel *edges;
+    Pm2dPoseDsp dsp;
+    const ReticleImage *grey;
+    const float *min_contrast;
+} Pm2dScene;
+
+/* A model laid on a scene. */
+typedef struct {
+    const ReticlePm2dModel *model;
+    int octave; /* the scene's level less the model's */
+    Pm2dPose pose;
+    bool reversed, either_sign;
+    bool angle_held, scale_held;
+} Pm2dPlacement;
+
+/* The distance from the anchor to the farthest edge, in the frame's pixels. */
+static inline double pm2d_rim(const Pm2dPlacement *at)
+{
+    return at->model->radius * at->pose.scale;
+}
+
+static inline const Pm2dEdgeSet *pm2d_points_for(const Pm2dPlacement *at, int level)
+{
+    return &at->model->levels[pm2d_model_level(at->model, at->octave, level)].points;
+}
+
+/* Some of a model's points on one level of a scene. */
+typedef struct {
+    const Pm2dScene *scene;
+    size_t n_probed; /* since the start: the work done */
     int level;
     Pm2dProbes probes;
     /* By point, in the level's pixels. */
+    const Pm2dEdge *edge[PM2D_MAX_POINTS];
     float lever_x[PM2D_MAX_POINTS], lever_y[PM2D_MAX_POINTS]; /* from the anchor */
-    float weight[PM2D_MAX_POINTS];   /* 0 where no edge of the right direction was found */
-    float residual[PM2D_MAX_POINTS]; /* from the model's edge to the frame's, once solved */
+    float weight[PM2D_MAX_POINTS];   /* 0 where there is no slope of the right direction */
+    float residual[PM2D_MAX_POINTS]; /* from the model's edge to the scene's */
     bool inside[PM2D_MAX_POINTS];
 } Pm2dAlignment;
 
-/* Looks for the edges of up to `n_points` of the model's, within `reach` pixels of the fit's pose.
- */
-void pm2d_measure(Pm2dAlignment *alignment, const Pm2dSearch *search, const Pm2dFit *fit, int level,
-                  int n_points, int reach);
+/* An alignment is too large to clear for every use. */
+static inline void pm2d_alignment_start(Pm2dAlignment *alignment, const Pm2dScene *scene)
+{
+    alignment->scene = scene;
+    alignment->n_probed = 0;
+}
 
-/* Moves the pose onto what was measured. Edges more than `tolerance` pixels off the new pose do
- * not count, and each sharpening narrows that to the residuals' own scatter. Returns how far the
+/* Looks for the edges of up to `most` of the points, within `reach` pixels of the pose. */
+void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at, int level,
+                  const Pm2dEdgeSet *points, int most, int reach);
+
+/* Moves the pose onto what was measured. Edges more than PM2D_FIT_TOLERANCE off the new pose do not
+ * count, and each sharpening narrows that to the residuals' own scatter. Returns how far the
  * model's rim moved, in the level's pixels. */
-float pm2d_solve(Pm2dAlignment *alignment, Pm2dFit *fit, float tolerance, int n_sharpenings);
+float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at, int n_sharpenings);
 
-/* How many points have their edge within `tolerance`, and the root mean square of their residuals.
- */
-int pm2d_count_inliers(const Pm2dAlignment *alignment, float tolerance, float *rms);
+/* Measures and solves on PM2D_SCORE_POINTS until the pose stands still. */
+void pm2d_settle(Pm2dAlignment *alignment, Pm2dPlacement *at, int level);
 
-static inline const Pm2dEdge *pm2d_alignment_edge(const Pm2dAlignment *alignment, int point)
+/* A soft edge has no exact place, so any slope in its direction will do. */
+static inline bool pm2d_is_found(const Pm2dAlignment *alignment, int point, float tolerance)
 {
-    return &alignment->edges->edges[pm2d_pick(point, alignment->probes.n, alignment->edges->n)];
+    return (alignment->weight[point] > 0) &
+           ((fabsf(alignment->residual[point]) <= tolerance) | alignment->edge[point]->soft);
 }
 
-static inline bool pm2d_is_inlier(const Pm2dAlignment *alignment, int point, float tolerance)
-{
-    return (alignment->weight[point] > 0) & (fabsf(alignment->residual[point]) <= tolerance);
-}
+/* The share of the points that were found. */
+float pm2d_found_share(const Pm2dAlignment *alignment, float tolerance);
+
+/* The root mean square of the residuals within `tolerance`. */
+float pm2d_scatter(const Pm2dAlignment *alignment, float tolerance);

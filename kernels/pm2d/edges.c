@@ -41,28 +41,23 @@ static bool edge_at(const ReticleImage *grey, int x, int y, float least_slope, P
     if (before <= 0 || after < 0)
         return false;
     const float shift = 0.5F * (before - after) / (before + after);
-    *edge = (Pm2dEdge){(float)x + shift * (float)dx,
-                       (float)y + shift * (float)dy,
-                       gx / slope,
-                       gy / slope,
-                       slope,
-                       0};
+    *edge = (Pm2dEdge){.x = (float)x + shift * (float)dx,
+                       .y = (float)y + shift * (float)dy,
+                       .nx = gx / slope,
+                       .ny = gy / slope,
+                       .slope = slope};
     return true;
 }
 
-/* An edge on the mask's own border counts: in a cut-out picture, that is the part's outline. */
-static bool is_masked(const Pm2dEdgeSearch *search, const Pm2dEdge *edge)
+bool pm2d_is_masked(const ReticleImage *mask, int level, float x, float y, float nx, float ny)
 {
-    const ReticleImage *mask = search->mask;
-    if (!mask)
-        return false;
-    const float factor = (float)(1 << search->level);
+    const float factor = (float)(1 << level);
     for (int side = -1; side <= 1; side++) {
         const float reach = (float)side * (0.5F * factor + 0.5F);
-        const float x = (edge->x - (float)search->left + 0.5F) * factor + reach * edge->nx;
-        const float y = (edge->y - (float)search->top + 0.5F) * factor + reach * edge->ny;
-        const uint8_t *row = reticle_image_row(mask, clamp_int((int)y, 0, mask->height - 1));
-        if (row[clamp_int((int)x, 0, mask->width - 1)])
+        const int column = (int)((x + 0.5F) * factor + reach * nx),
+                  row = (int)((y + 0.5F) * factor + reach * ny);
+        if (((const uint8_t *)reticle_image_row(
+                mask, clamp_int(row, 0, mask->height - 1)))[clamp_int(column, 0, mask->width - 1)])
             return false;
     }
     return true;
@@ -77,7 +72,9 @@ static float mark_edges(const Pm2dEdgeSearch *search, float *slopes)
             Pm2dEdge edge;
             if (!edge_at(search->grey, search->left + x, search->top + y, search->least_slope,
                          &edge) ||
-                is_masked(search, &edge))
+                (search->mask &&
+                 pm2d_is_masked(search->mask, search->level, edge.x - (float)search->left,
+                                edge.y - (float)search->top, edge.nx, edge.ny)))
                 continue;
             slopes[(y + 1) * (search->width + 2) + x + 1] = edge.slope;
             weights[min_int((int)(edge.slope * BINS_PER_SLOPE), SLOPE_BINS - 1)] += edge.slope;
@@ -122,8 +119,9 @@ bool pm2d_find_edges(const Pm2dEdgeSearch *search, Pm2dContours *contours, Retic
     float *slopes = reticle_alloc_zeroed((size_t)n_cells, sizeof *slopes, error);
     if (!slopes)
         return false;
+    const float typical = mark_edges(search, slopes);
     contours->least_slope =
-        max_float(search->least_slope, SHARE_OF_TYPICAL * mark_edges(search, slopes));
+        max_float(search->least_slope, search->adapts ? SHARE_OF_TYPICAL * typical : 0);
 
     size_t n_edges = 0;
     for (int cell = 0; cell < n_cells; cell++)

@@ -1,84 +1,56 @@
 /* From a candidate to a match: its pose, its score and its verification. */
-#include "pm2d/align.h"
+#include "pm2d/search.h"
 
-/* An edge is found if it lies this close, in pixels of the level where matches are scored. */
-#define FOUND_TOLERANCE 1.0F
-#define FIT_TOLERANCE 1.25F
 #define CAPTURE_POINTS 64
 /* A candidate that shows less than this share of min-score in its first look is dropped. */
 #define CAPTURE_SHARE 0.7F
-/* Measuring again pays while the rim moves by more than this many pixels. */
-#define SETTLED 0.6F
+/* As a share of the distance from the anchor, and in pixels of the level. */
+#define STRAIN 0.0125F
+#define MOST_STRAIN 2.0F
+/* Polishing again pays while the rim moves by more than this many pixels. */
 #define POLISHED 0.25F
 #define MAX_LOOKS 4
+/* A gear's candidate may have its teeth on the gaps. Short of this score, it is also tried so many
+ * pixels further round and back. */
+#define MESHED 0.85F
+#define MESHING_TURN 2.2
 #define SHARPENINGS 2
 /* Residuals that scatter this widely within a probe's reach are noise, not edges. */
 #define NOISE_RMS 0.45F
-/* A pose may lie this far outside the range: degrees, and relative scale. */
-#define ANGLE_SLACK 0.5
-#define SCALE_SLACK 0.005
-
-const Pm2dEdge *pm2d_fit_edge(const Pm2dFit *fit, int point)
-{
-    const Pm2dModelLevel *level =
-        &fit->plan->model->levels[pm2d_plan_model_level(fit->plan, fit->plan->fit)];
-    return &level->edges[pm2d_pick(point, fit->n_points, level->n)];
-}
-
-Pm2dPoint pm2d_fit_origin(const Pm2dFit *fit)
-{
-    const ReticlePm2dModel *model = fit->plan->model;
-    const Pm2dTurn turn = pm2d_turn(fit->pose.angle, fit->pose.scale);
-    return (Pm2dPoint){fit->pose.x + pm2d_turn_x(turn, model->origin_x, model->origin_y),
-                       fit->pose.y + pm2d_turn_y(turn, model->origin_x, model->origin_y)};
-}
-
-static float inlier_share(const Pm2dAlignment *alignment, float tolerance, float *rms)
-{
-    return (float)pm2d_count_inliers(alignment, tolerance, rms) / (float)alignment->probes.n;
-}
-
-static void settle(Pm2dAlignment *alignment, const Pm2dSearch *search, Pm2dFit *fit)
-{
-    for (int look = 0; look < MAX_LOOKS; look++) {
-        pm2d_measure(alignment, search, fit, fit->plan->fit, PM2D_SCORE_POINTS, 1);
-        if (pm2d_solve(alignment, fit, FIT_TOLERANCE, 0) < SETTLED)
-            break;
-    }
-}
+/* From this scatter on, a coarser level may measure better. */
+#define NOISY 0.17F
 
 /* Moves a pose that has left the range back to its end, and holds it there. */
-static bool hold_in_range(Pm2dFit *fit)
+static bool hold_in_range(const Pm2dPlan *plan, Pm2dPlacement *at)
 {
-    const ReticlePm2dRange *range = &fit->plan->range;
-    const double angle =
-        fmin(fmax(fit->pose.angle, pm2d_radians(range->angle_min)), pm2d_radians(range->angle_max));
-    const double scale = fmin(fmax(fit->pose.scale, range->scale_min), range->scale_max);
-    const bool turned =
-        !fit->plan->full_turn && fabs(angle - fit->pose.angle) > pm2d_radians(ANGLE_SLACK);
-    const bool grown = fabs(fit->pose.scale / scale - 1) > SCALE_SLACK;
+    const ReticlePm2dRange *range = &plan->range;
+    const double scale = fmin(fmax(at->pose.scale, range->scale_min), range->scale_max);
+    const bool turned = !pm2d_plan_allows(plan, at->pose.angle, PM2D_ANGLE_SLACK);
+    const bool grown = fabs(at->pose.scale / scale - 1) > PM2D_SCALE_SLACK;
     if (turned) {
-        fit->pose.angle = angle;
-        fit->angle_held = true;
+        const double middle = pm2d_radians(range->angle_min + range->angle_max) / 2;
+        at->pose.angle = pm2d_radians(pm2d_degrees(at->pose.angle - middle) < 0 ? range->angle_min
+                                                                                : range->angle_max);
+        at->angle_held = true;
     }
     if (grown) {
-        fit->pose.scale = scale;
-        fit->scale_held = true;
+        at->pose.scale = scale;
+        at->scale_held = true;
     }
     return turned || grown;
 }
 
 /* A part outside the range is no match, unless it fits as well at the range's end, as a ring does.
  */
-static bool fits_range(Pm2dAlignment *alignment, const Pm2dSearch *search, Pm2dFit *fit)
+static bool fits_range(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
-    if (!hold_in_range(fit))
+    if (!hold_in_range(fit->plan, &fit->at))
         return true;
-    float free_rms, held_rms;
-    const float free_share = inlier_share(alignment, FOUND_TOLERANCE, &free_rms);
-    settle(alignment, search, fit);
-    return inlier_share(alignment, FOUND_TOLERANCE, &held_rms) > free_share - 0.05F &&
-           held_rms < free_rms + 0.05F;
+    const float free_share = pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE),
+                free_rms = pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE);
+    pm2d_settle(alignment, &fit->at, fit->plan->fit);
+    return pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE) > free_share - 0.05F &&
+           pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE) < free_rms + 0.05F;
 }
 
 /* The correlation of the grey steps across the model's edges with those in the frame. Unlike the
@@ -89,8 +61,7 @@ static float verify(const Pm2dAlignment *alignment)
     for (int i = 0; i < alignment->probes.n; i++) {
         if (!alignment->inside[i])
             continue;
-        const float expected = pm2d_alignment_edge(alignment, i)->step,
-                    step = alignment->probes.step[i];
+        const float expected = alignment->edge[i]->step, step = alignment->probes.step[i];
         product += alignment->probes.either_sign ? fabsf(expected * step) : expected * step;
         model_energy += expected * expected;
         frame_energy += step * step;
@@ -98,66 +69,182 @@ static float verify(const Pm2dAlignment *alignment)
     return product > 0 ? product / sqrtf(model_energy * frame_energy) : 0;
 }
 
-static void judge(const Pm2dAlignment *alignment, const ReticlePm2dOptions *options, Pm2dFit *fit)
+/* No two long parts are quite the same, so edges far from the anchor may lie further off. */
+static void allow_strain(Pm2dAlignment *alignment, const Pm2dPlacement *at, bool *found)
 {
-    int n_found = 0, n_inside = 0;
-    fit->n_points = alignment->probes.n;
-    for (int i = 0; i < fit->n_points; i++) {
-        const bool found = pm2d_is_inlier(alignment, i, FOUND_TOLERANCE);
-        fit->found[i / 64] |= (uint64_t)found << i % 64;
-        n_found += found;
-        n_inside += alignment->inside[i];
+    const int level = alignment->level;
+    if (STRAIN * pm2d_rim(at) < PM2D_FIT_TOLERANCE * (float)(1 << level))
+        return;
+    pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS, 2);
+    for (int i = 0; i < alignment->probes.n; i++) {
+        const float x = alignment->lever_x[i], y = alignment->lever_y[i];
+        found[i] |=
+            pm2d_is_found(alignment, i, min_float(STRAIN * sqrtf(x * x + y * y), MOST_STRAIN));
     }
-    const double score =
-        (double)n_found / fit->n_points - options->scale_penalty * fabs(fit->pose.scale - 1);
-    if (score > 0 && score >= options->min_score &&
-        n_inside >= options->min_visible * fit->n_points &&
-        verify(alignment) >= options->verify_threshold)
-        fit->score = (float)score;
 }
 
-void pm2d_fit_candidate(const Pm2dSearch *search, const Pm2dPlan *plan,
-                        const Pm2dCandidate *candidate, Pm2dFit *fit)
+void pm2d_judge_fit(const Pm2dSearch *search, Pm2dAlignment *alignment, Pm2dFit *fit)
 {
+    const ReticlePm2dCriteria *criteria = pm2d_criteria(search, fit->plan);
+    fit->score = -1;
+    fit->polished = false;
+    pm2d_settle(alignment, &fit->at, fit->plan->fit);
+    if (!fits_range(alignment, fit))
+        return;
+
+    const int n = alignment->probes.n;
+    fit->evidence = (ReticlePm2dEvidence){
+        .level = pm2d_model_level(fit->at.model, fit->at.octave, fit->plan->fit), .n_points = n};
+    fit->residual = pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE) * (float)(1 << fit->plan->fit);
+    bool found[PM2D_SCORE_POINTS];
+    for (int i = 0; i < n; i++)
+        found[i] = pm2d_is_found(alignment, i, PM2D_FOUND_TOLERANCE);
+    allow_strain(alignment, &fit->at, found);
+
+    int n_found = 0, n_inside = 0;
+    float slopes = 0;
+    for (int i = 0; i < n; i++) {
+        fit->evidence.found[i / 64] |= (uint64_t)found[i] << i % 64;
+        n_found += found[i];
+        n_inside += alignment->inside[i];
+        slopes += (float)found[i] * alignment->probes.along[i];
+    }
+    const double score =
+        (double)n_found / n - criteria->scale_penalty * fabs(fit->at.pose.scale - 1);
+    if (score <= 0 || score < criteria->min_score || n_inside < criteria->min_visible * n ||
+        verify(alignment) < criteria->verify_threshold)
+        return;
+    fit->score = (float)score;
+    fit->visible = (float)n_inside / (float)n;
+    fit->typical_slope = slopes / (float)n_found;
+}
+
+static bool may_not_mesh(const Pm2dPlacement *at)
+{
+    return at->model->hides_angle && !at->angle_held;
+}
+
+/* Turned so far that the rim moves by some pixels of the level. */
+static Pm2dPlacement turned_at(Pm2dPlacement at, double pixels, int level)
+{
+    at.pose = pm2d_turn_about(at.pose, at.model->turns.axis, pixels * (1 << level) / pm2d_rim(&at));
+    return at;
+}
+
+static void capture(const Pm2dSearch *search, Pm2dAlignment *alignment, Pm2dFit *fit)
+{
+    const Pm2dPlan *plan = fit->plan;
+    pm2d_measure(alignment, &fit->at, plan->fit, pm2d_points_for(&fit->at, plan->fit),
+                 CAPTURE_POINTS, plan->fit < plan->middle ? PM2D_MAX_REACH : 2);
+    pm2d_solve(alignment, &fit->at, 0);
+    if (pm2d_found_share(alignment, PM2D_FIT_TOLERANCE) >=
+        CAPTURE_SHARE * pm2d_criteria(search, plan)->min_score)
+        pm2d_judge_fit(search, alignment, fit);
+}
+
+uint64_t pm2d_fit_candidate(const Pm2dSearch *search, const Pm2dCandidate *candidate, Pm2dFit *fit)
+{
+    const Pm2dPlan *plan = candidate->plan;
     *fit = (Pm2dFit){
         .plan = plan,
-        .pose = {ldexp(candidate->x + 0.5, plan->middle) - 0.5,
-                 ldexp(candidate->y + 0.5, plan->middle) - 0.5,
-                 pm2d_plan_angle(plan, (double)candidate->cell.angle + candidate->angle_shift),
-                 pm2d_plan_scale(plan, candidate->cell.scale)},
-        .reversed = candidate->cell.reversed,
-        .angle_held = plan->range.angle_min == plan->range.angle_max,
-        .scale_held = plan->range.scale_min == plan->range.scale_max,
+        .at =
+            {
+                .model = plan->model,
+                .octave = plan->octave,
+                .pose = {pm2d_from_level(candidate->x, plan->middle),
+                         pm2d_from_level(candidate->y, plan->middle),
+                         pm2d_plan_angle(plan,
+                                         (double)candidate->cell.angle + candidate->angle_shift),
+                         pm2d_plan_scale(plan, candidate->cell.scale)},
+                .reversed = candidate->cell.reversed,
+                .either_sign = pm2d_plan_is_unsigned(plan),
+                .angle_held = plan->n_angles == 1,
+                .scale_held = plan->range.scale_min == plan->range.scale_max,
+            },
         .score = -1,
     };
     Pm2dAlignment alignment;
-    float rms;
-    pm2d_measure(&alignment, search, fit, plan->fit, CAPTURE_POINTS,
-                 plan->fit < plan->middle ? PM2D_MAX_REACH : 2);
-    pm2d_solve(&alignment, fit, FIT_TOLERANCE, 0);
-    if (inlier_share(&alignment, FIT_TOLERANCE, &rms) < CAPTURE_SHARE * search->options->min_score)
-        return;
-    settle(&alignment, search, fit);
-    if (fits_range(&alignment, search, fit))
-        judge(&alignment, search->options, fit);
+    pm2d_alignment_start(&alignment, &search->scene);
+    const Pm2dFit start = *fit;
+    capture(search, &alignment, fit);
+    for (int side = -1; side <= 1 && may_not_mesh(&start.at) && fit->score < MESHED; side += 2) {
+        Pm2dFit turned = start;
+        turned.at = turned_at(start.at, side * MESHING_TURN, plan->fit);
+        capture(search, &alignment, &turned);
+        if (turned.score > fit->score)
+            *fit = turned;
+    }
+    return alignment.n_probed * PM2D_STEPS_PER_PROBE;
 }
 
-void pm2d_polish_fit(const Pm2dSearch *search, Pm2dFit *fit)
+static float share_after_look(Pm2dAlignment *alignment, Pm2dPlacement *at, int level)
 {
-    Pm2dAlignment alignment;
-    for (int level = max_int(fit->plan->fit - 1, 0); level >= 0; level--) {
-        Pm2dFit finer = *fit;
-        float rms, share;
-        int looks = 0;
-        for (float moved = POLISHED; moved >= POLISHED && looks < MAX_LOOKS; looks++) {
-            pm2d_measure(&alignment, search, &finer, level,
-                         level == 0 ? PM2D_MAX_POINTS : PM2D_SCORE_POINTS, 1);
-            moved = pm2d_solve(&alignment, &finer, FIT_TOLERANCE, level == 0 ? SHARPENINGS : 0);
-            share = inlier_share(&alignment, FOUND_TOLERANCE, &rms);
-            /* In a blurred, noisy frame the coarser level knows better. */
-            if (rms > NOISE_RMS || share < fit->score / 3)
-                return;
+    pm2d_settle(alignment, at, level);
+    return pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE);
+}
+
+/* Teeth that only this level shows may not mesh yet. */
+static void mesh(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
+{
+    Pm2dPlacement unturned = fit->at;
+    const Pm2dPlacement start = fit->at;
+    float most = share_after_look(alignment, &unturned, level);
+    for (int side = -1; side <= 1 && most < MESHED * fit->score; side += 2) {
+        Pm2dPlacement turned = turned_at(start, side * MESHING_TURN, level);
+        const float share = share_after_look(alignment, &turned, level);
+        if (share > most + (1 - MESHED) * fit->score) {
+            most = share;
+            fit->at = turned;
         }
-        fit->pose = finer.pose;
+    }
+}
+
+/* Refines the pose on one level. Returns the residuals' scatter there, or infinity if the level
+ * shows no edges to speak of. */
+static float refine(Pm2dAlignment *alignment, Pm2dPlacement *at, int level, float least_share)
+{
+    float scatter = INFINITY, moved = POLISHED;
+    for (int look = 0; look < MAX_LOOKS && moved >= POLISHED; look++) {
+        pm2d_measure(alignment, at, level, pm2d_points_for(at, level),
+                     level == 0 ? PM2D_MAX_POINTS : PM2D_SCORE_POINTS, 1);
+        moved = pm2d_solve(alignment, at, level == 0 ? SHARPENINGS : 0);
+        scatter = pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE);
+        if (scatter > NOISE_RMS || pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE) < least_share)
+            return INFINITY;
+    }
+    return scatter;
+}
+
+/* In a blurred, noisy frame, averaging more pixels can more than make up for their size. Returns
+ * whether it did. */
+static bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
+{
+    int level = fit->plan->fit;
+    while (level < fit->plan->top && fit->residual > NOISY * (float)(1 << level)) {
+        Pm2dPlacement coarser = fit->at;
+        const float residual =
+            refine(alignment, &coarser, level + 1, fit->score / 2) * (float)(2 << level);
+        if (residual >= fit->residual)
+            break;
+        fit->at = coarser;
+        fit->residual = residual;
+        level++;
+    }
+    return level > fit->plan->fit;
+}
+
+void pm2d_polish_fit(Pm2dAlignment *alignment, Pm2dFit *fit)
+{
+    const bool done = fit->polished || coarsen(alignment, fit);
+    fit->polished = true;
+    for (int level = max_int(fit->plan->fit - 1, 0); level >= 0 && !done; level--) {
+        if (may_not_mesh(&fit->at) && level < fit->plan->fit)
+            mesh(alignment, fit, level);
+        Pm2dPlacement finer = fit->at;
+        const float scatter = refine(alignment, &finer, level, fit->score / 3);
+        if (isinf(scatter))
+            break;
+        fit->at = finer;
+        fit->residual = scatter * (float)(1 << level);
     }
 }

@@ -1,4 +1,4 @@
-/* Runs the stages of search.h. */
+/* Makes the plans, and gives search.c each frame. */
 #include "pm2d/matcher.h"
 
 #include "core/clock.h"
@@ -6,14 +6,24 @@
 #include "pm2d/search.h"
 
 struct ReticlePm2dMatcher {
-    Pm2dPlan *plans;
-    size_t n_plans;
     ReticlePm2dPlanes planes;
     Pm2dSearch search;
-    ReticleScratch own_planes, fits, matches;
+    ReticlePm2dCriteria *default_criteria;
+    ReticleScratch own_planes, matches;
 };
 
-static bool check_range(const ReticlePm2dRange *range, ReticleError *error)
+/* The least size that the work limit goes by. */
+#define LEAST_BUDGET_PIXELS (1 << 20)
+
+static bool check_step(const char *name, double step, double least, double most,
+                       ReticleError *error)
+{
+    return step == 0 || (step >= least && step <= most) ||
+           RETICLE_FAIL(error, INVALID, "%s %g is not within %g to %g; 0 leaves it to the model",
+                        name, step, least, most);
+}
+
+bool reticle_pm2d_range_check(const ReticlePm2dRange *range, ReticleError *error)
 {
     if (!(range->angle_min <= range->angle_max) || !isfinite(range->angle_min) ||
         !isfinite(range->angle_max))
@@ -22,8 +32,9 @@ static bool check_range(const ReticlePm2dRange *range, ReticleError *error)
                             "write one such as 170 to 190",
                             range->angle_min, range->angle_max);
     if (!(range->scale_min <= range->scale_max))
-        return RETICLE_FAIL(error, INVALID, "scale-min %g is above scale-max %g", range->scale_min,
-                            range->scale_max);
+        return RETICLE_FAIL(error, INVALID,
+                            "scale-min %g is above scale-max %g; swap them, or set both",
+                            range->scale_min, range->scale_max);
     if (range->scale_min < RETICLE_PM2D_MIN_SCALE || range->scale_max > RETICLE_PM2D_MAX_SCALE)
         return RETICLE_FAIL(error, INVALID, "scale-min and scale-max lie within %g to %g",
                             RETICLE_PM2D_MIN_SCALE, RETICLE_PM2D_MAX_SCALE);
@@ -31,7 +42,10 @@ static bool check_range(const ReticlePm2dRange *range, ReticleError *error)
         range->coarse_angle_factor > RETICLE_PM2D_MAX_COARSE_FACTOR)
         return RETICLE_FAIL(error, INVALID, "coarse-angle-factor lies within 1 to %d",
                             RETICLE_PM2D_MAX_COARSE_FACTOR);
-    return true;
+    return check_step("angle-step", range->angle_step, RETICLE_PM2D_MIN_ANGLE_STEP,
+                      RETICLE_PM2D_MAX_ANGLE_STEP, error) &&
+           check_step("scale-step", range->scale_step, RETICLE_PM2D_MIN_SCALE_STEP,
+                      RETICLE_PM2D_MAX_SCALE_STEP, error);
 }
 
 static ReticlePm2dPlanes planes_of(const Pm2dPlan *plan)
@@ -39,37 +53,54 @@ static ReticlePm2dPlanes planes_of(const Pm2dPlan *plan)
     ReticlePm2dPlanes planes = {0};
     planes.levels[pm2d_plan_spread_kind(plan)] = (uint16_t)(1U << plan->top);
     planes.levels[RETICLE_PM2D_DIRECTION] = (uint16_t)(1U << plan->middle);
-    planes.levels[RETICLE_PM2D_GREY] = (uint16_t)((2U << plan->fit) - 1);
+    planes.levels[RETICLE_PM2D_GREY] = (uint16_t)((2U << plan->top) - 1);
     return planes;
 }
 
-ReticlePm2dMatcher *reticle_pm2d_matcher_new(const ReticlePm2dModel *const *models, size_t n_models,
-                                             const ReticlePm2dRange *range, ReticleError *error)
+/* Each octave of scales has its own top level. */
+static int count_octaves(const ReticlePm2dRange *range)
 {
-    ReticlePm2dMatcher *matcher =
-        check_range(range, error) ? reticle_alloc_zeroed(1, sizeof *matcher, error) : NULL;
+    return max_int((int)ceil(log2(range->scale_max / range->scale_min)), 1);
+}
+
+static bool add_plans(ReticlePm2dMatcher *matcher, const ReticlePm2dTarget *target, size_t index,
+                      ReticleError *error)
+{
+    const int n_octaves = count_octaves(&target->range);
+    const double ratio = pow(target->range.scale_max / target->range.scale_min, 1.0 / n_octaves);
+    for (int octave = 0; octave < n_octaves; octave++) {
+        Pm2dPlan *plan = &matcher->search.plans[matcher->search.n_plans++];
+        const double scale_min = target->range.scale_min * pow(ratio, octave);
+        if (!pm2d_plan_init(plan, target, index, scale_min, scale_min * ratio, error))
+            return false;
+        matcher->planes = reticle_pm2d_planes_union(matcher->planes, planes_of(plan));
+    }
+    matcher->default_criteria[index] = RETICLE_PM2D_CRITERIA_DEFAULTS;
+    return true;
+}
+
+ReticlePm2dMatcher *reticle_pm2d_matcher_new(const ReticlePm2dTarget *targets, size_t n_targets,
+                                             ReticleError *error)
+{
+    size_t n_plans = 0;
+    for (size_t i = 0; i < n_targets; i++) {
+        if (!reticle_pm2d_range_check(&targets[i].range, error))
+            return NULL;
+        n_plans += (size_t)count_octaves(&targets[i].range);
+    }
+    ReticlePm2dMatcher *matcher = reticle_alloc_zeroed(1, sizeof *matcher, error);
     if (!matcher)
         return NULL;
-    /* Each octave of scales has its own top level. */
-    const int n_octaves = max_int((int)ceil(log2(range->scale_max / range->scale_min)), 1);
-    const double ratio = pow(range->scale_max / range->scale_min, 1.0 / n_octaves);
-    matcher->plans = reticle_alloc(n_models, (size_t)n_octaves * sizeof *matcher->plans, error);
-    matcher->search.scorer = reticle_pm2d_scorer_new(error);
-    if (!matcher->plans || !matcher->search.scorer)
-        goto fail;
-    for (size_t model = 0; model < n_models; model++) {
-        for (int octave = 0; octave < n_octaves; octave++) {
-            Pm2dPlan *plan = &matcher->plans[matcher->n_plans++];
-            const double scale_min = range->scale_min * pow(ratio, octave);
-            if (!pm2d_plan_init(plan, models[model], model, range, scale_min, scale_min * ratio,
-                                error))
-                goto fail;
-            matcher->planes = reticle_pm2d_planes_union(matcher->planes, planes_of(plan));
-        }
-    }
-    return matcher;
-
-fail:
+    Pm2dSearch *search = &matcher->search;
+    search->n_targets = n_targets;
+    search->plans = reticle_alloc(n_plans, sizeof *search->plans, error);
+    search->scorer = reticle_pm2d_scorer_new(error);
+    matcher->default_criteria = reticle_alloc(n_targets, sizeof(ReticlePm2dCriteria), error);
+    bool made = search->plans && search->scorer && matcher->default_criteria;
+    for (size_t i = 0; made && i < n_targets; i++)
+        made = add_plans(matcher, &targets[i], i, error);
+    if (made)
+        return matcher;
     reticle_pm2d_matcher_free(matcher);
     return NULL;
 }
@@ -78,18 +109,10 @@ void reticle_pm2d_matcher_free(ReticlePm2dMatcher *matcher)
 {
     if (!matcher)
         return;
-    Pm2dSearch *search = &matcher->search;
-    ReticleScratch *blocks[] = {&matcher->own_planes, &matcher->fits,
-                                &matcher->matches,    &search->density,
-                                &search->backgrounds, &search->background_views,
-                                &search->quads,       &search->candidates,
-                                &search->beaten,      &search->buckets.memory};
-    for (size_t i = 0; i < N_ELEMENTS(blocks); i++)
-        reticle_scratch_clear(blocks[i]);
-    reticle_pm2d_scorer_free(search->scorer);
-    for (size_t i = 0; i < matcher->n_plans; i++)
-        pm2d_plan_clear(&matcher->plans[i]);
-    reticle_free(matcher->plans);
+    pm2d_search_clear(&matcher->search);
+    reticle_scratch_clear(&matcher->own_planes);
+    reticle_scratch_clear(&matcher->matches);
+    reticle_free(matcher->default_criteria);
     reticle_free(matcher);
 }
 
@@ -98,11 +121,21 @@ ReticlePm2dPlanes reticle_pm2d_matcher_planes(const ReticlePm2dMatcher *matcher)
     return matcher->planes;
 }
 
-bool pm2d_search_is_late(Pm2dSearch *search)
+ReticlePm2dRange reticle_pm2d_matcher_range(const ReticlePm2dMatcher *matcher, size_t target)
 {
-    if (!search->timed_out && reticle_clock_passed(search->deadline))
-        search->timed_out = true;
-    return search->timed_out;
+    ReticlePm2dRange range = {0};
+    double angle_step = INFINITY, scale_ratio = INFINITY;
+    for (size_t i = 0; i < matcher->search.n_plans; i++) {
+        const Pm2dPlan *plan = &matcher->search.plans[i];
+        if (plan->model_index != target)
+            continue;
+        range = plan->range;
+        angle_step = fmin(angle_step, plan->angle_step);
+        scale_ratio = fmin(scale_ratio, plan->scale_ratio);
+    }
+    range.angle_step = angle_step * (180 / M_PI);
+    range.scale_step = scale_ratio - 1;
+    return range;
 }
 
 static bool complete_pyramid(ReticlePm2dMatcher *matcher, const ReticleImage *frame,
@@ -122,54 +155,14 @@ static bool complete_pyramid(ReticlePm2dMatcher *matcher, const ReticleImage *fr
     return block != NULL;
 }
 
-typedef struct {
-    Pm2dSearch *search;
-    const Pm2dPlan *plan;
-    const Pm2dCandidate *candidates;
-    Pm2dFit *fits;
-} Fitting;
-
-static void fit_one(void *context, size_t index, int slot)
+static void finish_match(void *context, size_t index, int slot)
 {
-    const Fitting *fitting = context;
-    if (pm2d_search_is_late(fitting->search))
-        fitting->fits[index].score = -1;
-    else
-        pm2d_fit_candidate(fitting->search, fitting->plan, &fitting->candidates[index],
-                           &fitting->fits[index]);
-}
-
-static void polish_one(void *context, size_t index, int slot)
-{
-    const Fitting *fitting = context;
-    pm2d_polish_fit(fitting->search, &fitting->fits[index]);
-}
-
-/* Appends the plan's fits. */
-static bool run_plan(ReticlePm2dMatcher *matcher, Pm2dPlan *plan, size_t *n_fits,
-                     ReticleError *error)
-{
-    Fitting fitting = {.search = &matcher->search, .plan = plan};
-    size_t n;
-    if (!pm2d_find_candidates(fitting.search, plan, &fitting.candidates, &n, error))
-        return false;
-    Pm2dFit *fits = reticle_scratch_extend(&matcher->fits, *n_fits + n, sizeof *fits, error);
-    if (!fits)
-        return false;
-    fitting.fits = fits + *n_fits;
-    reticle_parallel_for(fitting.search->n_threads, n, fit_one, &fitting);
-    for (size_t i = 0; i < n; i++)
-        if (fitting.fits[i].score >= 0)
-            fits[(*n_fits)++] = fitting.fits[i];
-    return true;
-}
-
-static ReticlePm2dMatch match_of(const Pm2dFit *fit)
-{
-    const Pm2dPoint origin = pm2d_fit_origin(fit);
-    const double angle = remainder(fit->pose.angle * (180 / M_PI), 360);
-    return (ReticlePm2dMatch){fit->plan->model_index,      origin.x,        origin.y,
-                              angle <= -180 ? 180 : angle, fit->pose.scale, fit->score};
+    const ReticlePm2dMatcher *matcher = context;
+    Pm2dFit *fit = (Pm2dFit *)matcher->search.fits.data + index;
+    Pm2dAlignment alignment;
+    pm2d_alignment_start(&alignment, &matcher->search.scene);
+    pm2d_polish_fit(&alignment, fit);
+    ((ReticlePm2dMatch *)matcher->matches.data)[index] = pm2d_report(&matcher->search, fit);
 }
 
 bool reticle_pm2d_matcher_find(ReticlePm2dMatcher *matcher, const ReticleImage *frame,
@@ -182,30 +175,31 @@ bool reticle_pm2d_matcher_find(ReticlePm2dMatcher *matcher, const ReticleImage *
         __builtin_add_overflow(reticle_clock_now(), options->timeout, &search->deadline))
         search->deadline = 0;
     ReticlePm2dPyramid complete;
-    if (!complete_pyramid(matcher, frame, pyramid, &complete, n_threads, error) ||
-        !reticle_scratch_extend(&matcher->fits, 1, sizeof(Pm2dFit), error))
+    if (!complete_pyramid(matcher, frame, pyramid, &complete, n_threads, error))
         return false;
-    pm2d_pose_dsp_init(&search->dsp);
+    ReticlePm2dOptions all_options = *options;
+    if (!options->criteria)
+        all_options.criteria = matcher->default_criteria;
+    const double unit = fmax((double)frame->width * frame->height, LEAST_BUDGET_PIXELS);
+    search->budget =
+        (uint64_t)(options->work_limit > 0 ? fmin(options->work_limit * unit, 0x1p62) : 0x1p62);
     search->pyramid = &complete;
-    search->options = options;
+    search->options = &all_options;
     search->n_threads = n_threads;
-    search->timed_out = false;
+    search->scene.grey = complete.planes[RETICLE_PM2D_GREY];
+    search->scene.min_contrast = complete.info.min_contrast;
+    pm2d_pose_dsp_init(&search->scene.dsp);
+    pm2d_maps_dsp_init(&search->maps);
 
-    size_t n = 0;
-    for (size_t i = 0; i < matcher->n_plans && !pm2d_search_is_late(search); i++)
-        if (!run_plan(matcher, &matcher->plans[i], &n, error))
-            return false;
-    Fitting fitting = {.search = search, .fits = matcher->fits.data};
-    if (!pm2d_suppress(search, fitting.fits, &n, error))
+    if (!pm2d_search_run(search, error) ||
+        !reticle_scratch_extend(&matcher->matches, search->n_fits, sizeof(ReticlePm2dMatch), error))
         return false;
-    reticle_parallel_for(n_threads, n, polish_one, &fitting);
-
-    ReticlePm2dMatch *matches =
-        reticle_scratch_extend(&matcher->matches, n, sizeof *matches, error);
-    if (!matches)
-        return false;
-    for (size_t i = 0; i < n; i++)
-        matches[i] = match_of(&fitting.fits[i]);
-    *result = (ReticlePm2dResult){matches, n, search->timed_out};
+    reticle_parallel_for(n_threads, search->n_fits, finish_match, matcher);
+    *result = (ReticlePm2dResult){matcher->matches.data,
+                                  search->n_fits,
+                                  search->timed_out,
+                                  search->over_budget,
+                                  (double)search->spent / unit,
+                                  complete.info.min_contrast[0] / complete.info.gain};
     return true;
 }

@@ -9,9 +9,7 @@
 #include <string.h>
 
 #include "core/convert.h"
-#include "core/util.h"
-#include "pm2d/maps.h"
-#include "pm2d/pm2d_dsp.h"
+#include "pm2d/likeness.h"
 
 #define FEWEST_EDGES 12
 #define FEWEST_TOP_EDGES 40
@@ -25,20 +23,26 @@
 #define PADDING 4
 #define NOISE_FACTOR 4.0F
 #define LEAST_SLOPE 1.0F
-#define MAX_STROKES 4096
+#define MOST_EDGES 4096
+#define TOP_FEATURES 64
+/* A match is scored so many levels below the top, unless most edges are soft there. */
+#define SCORE_DEPTH 2
+/* A step that rises over this many pixels or more has no exact place. */
+#define SOFT_WIDTH 3.3F
 
 typedef struct {
+    ReticlePm2dTraining asked;
     int width, height; /* of the picture */
     int n_levels, padding;
-    float noise;
-    ReticleImage grey[PM2D_MODEL_LEVELS]; /* padded */
-    ReticleImage shifted;                 /* room for level 1 */
-    Pm2dContours contours[PM2D_MODEL_LEVELS];
+    float noise, gain; /* in 8-bit levels, and those per level of the picture */
+    ReticleImage grey[RETICLE_PM2D_MAX_MODEL_LEVELS]; /* padded */
+    ReticleImage shifted;                             /* room for level 1 */
+    Pm2dContours contours[RETICLE_PM2D_MAX_MODEL_LEVELS];
 } Training;
 
 static void training_clear(Training *training)
 {
-    for (int level = 0; level < PM2D_MODEL_LEVELS; level++) {
+    for (int level = 0; level < RETICLE_PM2D_MAX_MODEL_LEVELS; level++) {
         reticle_free(training->grey[level].data);
         reticle_free(training->contours[level].edges);
     }
@@ -71,11 +75,22 @@ static bool build_pyramid(Training *training, const ReticleImage *picture, Retic
 {
     const int width = picture->width, height = picture->height;
     int n = 1;
-    while (n < PM2D_MODEL_LEVELS && max_int(width, height) >> n >= LEAST_LONG_SIDE &&
+    while (n < RETICLE_PM2D_MAX_MODEL_LEVELS && max_int(width, height) >> n >= LEAST_LONG_SIDE &&
            min_int(width, height) >> n >= LEAST_SHORT_SIDE)
         n++;
-    *training =
-        (Training){.width = width, .height = height, .n_levels = n, .padding = PADDING << (n - 1)};
+    if (training->asked.levels > n)
+        return RETICLE_FAIL(error, INVALID,
+                            "levels=%d is too many for a picture of %dx%d, which has %d; 0 leaves "
+                            "it to the picture",
+                            training->asked.levels, width, height, n);
+    if (training->asked.levels > 0)
+        n = training->asked.levels;
+    *training = (Training){.asked = training->asked,
+                           .width = width,
+                           .height = height,
+                           .n_levels = n,
+                           .padding = PADDING << (n - 1),
+                           .gain = 1};
 
     ReticleImage *grey = training->grey;
     if (!reticle_image_alloc(grey, width + 2 * training->padding, height + 2 * training->padding,
@@ -84,7 +99,7 @@ static bool build_pyramid(Training *training, const ReticleImage *picture, Retic
     const ReticleImage inner =
         reticle_image_crop(grey, training->padding, training->padding, width, height);
     if (picture->format == RETICLE_FORMAT_U16)
-        reticle_convert_to_8bit(picture, &inner);
+        training->gain = reticle_convert_to_8bit(picture, &inner);
     else
         reticle_convert_copy(picture, &inner);
     training->noise = reticle_pm2d_noise(&inner);
@@ -103,13 +118,16 @@ static Pm2dEdgeSearch area_of(const Training *training, int level)
     const size_t factor = (size_t)1 << level;
     /* Sobel multiplies the noise by sqrt(12), and a slope by 8. */
     const float noise = ldexpf(training->noise, -level) * sqrtf(12) / 8;
+    /* A sharp step rises over two pixels of a central difference. */
+    const float asked = (float)training->asked.min_contrast * training->gain / 2;
     return (Pm2dEdgeSearch){
         .grey = &training->grey[level],
         .left = training->padding >> level,
         .top = training->padding >> level,
         .width = (int)divide_up((size_t)training->width, factor),
         .height = (int)divide_up((size_t)training->height, factor),
-        .least_slope = max_float(NOISE_FACTOR * noise, LEAST_SLOPE),
+        .least_slope = asked > 0 ? asked : max_float(NOISE_FACTOR * noise, LEAST_SLOPE),
+        .adapts = asked == 0,
         .level = level,
     };
 }
@@ -150,18 +168,27 @@ static bool choose_levels(Training *training, const ReticleImage *mask, ReticleP
         const float steady = level > 0 ? keep_steady(training, level) : 1;
         const int n = training->contours[level].n;
         most = max_int(most, n);
-        if (model->top < 0 ? n >= FEWEST_EDGES
-                           : n >= FEWEST_TOP_EDGES && steady >= LEAST_STEADY_SHARE)
+        if (model->top < 0 || training->asked.levels > 0
+                ? n >= FEWEST_EDGES
+                : n >= FEWEST_TOP_EDGES && steady >= LEAST_STEADY_SHARE)
             model->top = level;
     }
     if (model->top < 0)
         return RETICLE_FAIL(
             error, INVALID,
-            "the picture is blank or has too few edges: %d edge pixels%s, where %d are needed",
-            most, mask ? " within its mask" : "", FEWEST_EDGES);
+            "the picture is blank or has too few edges: %d edge pixels%s, where %d are needed; %s",
+            most, mask ? " within its mask" : "", FEWEST_EDGES,
+            training->asked.min_contrast > 0 ? "lower model-contrast"
+            : mask ? "let the mask reach a few pixels past the part's edges"
+                   : "show the whole part sharply, with some background round it");
+    if (model->top + 1 < training->asked.levels)
+        return RETICLE_FAIL(error, INVALID,
+                            "levels=%d leaves too few edges at the top; the most that works is %d",
+                            training->asked.levels, model->top + 1);
     model->finest = model->top;
     while (model->finest > 0 && training->contours[model->finest - 1].n >= FEWEST_EDGES)
         model->finest--;
+    model->scored = max_int(model->finest, model->top - SCORE_DEPTH);
     return true;
 }
 
@@ -173,7 +200,7 @@ static float to_picture(const Training *training, int level, float coordinate)
 
 static void place_anchor(const Training *training, ReticlePm2dModel *model)
 {
-    const int level = max_int(model->finest, model->top - 2);
+    const int level = model->scored;
     const Pm2dContours *contours = &training->contours[level];
     float left = INFINITY, right = -INFINITY, top = INFINITY, bottom = -INFINITY;
     for (int i = 0; i < contours->n; i++) {
@@ -182,20 +209,23 @@ static void place_anchor(const Training *training, ReticlePm2dModel *model)
         top = min_float(top, contours->edges[i].y);
         bottom = max_float(bottom, contours->edges[i].y);
     }
-    model->anchor_x = to_picture(training, level, (left + right) / 2);
-    model->anchor_y = to_picture(training, level, (top + bottom) / 2);
-    model->origin_x = (float)(training->width - 1) / 2 - model->anchor_x;
-    model->origin_y = (float)(training->height - 1) / 2 - model->anchor_y;
-    model->box_width = ldexpf(right - left + 1, level);
-    model->box_height = ldexpf(bottom - top + 1, level);
-}
-
-static Pm2dEdge from_anchor(const Training *training, const ReticlePm2dModel *model, int level,
-                            Pm2dEdge edge)
-{
-    edge.x = to_picture(training, level, edge.x) - model->anchor_x;
-    edge.y = to_picture(training, level, edge.y) - model->anchor_y;
-    return edge;
+    model->anchor = (Pm2dPoint){to_picture(training, level, (left + right) / 2),
+                                to_picture(training, level, (top + bottom) / 2)};
+    const ReticlePm2dTraining *asked = &training->asked;
+    model->info = (ReticlePm2dModelInfo){
+        .width = training->width,
+        .height = training->height,
+        .part_width = ldexpf(right - left + 1, level),
+        .part_height = ldexpf(bottom - top + 1, level),
+        .origin_x = asked->has_origin ? asked->origin_x : (training->width - 1) / 2.0,
+        .origin_y = asked->has_origin ? asked->origin_y : (training->height - 1) / 2.0,
+        .levels = model->top + 1,
+        .features = asked->features > 0 ? asked->features : TOP_FEATURES,
+        .symmetry = asked->symmetry,
+    };
+    model->origin =
+        (Pm2dPoint){model->info.origin_x - model->anchor.x, model->info.origin_y - model->anchor.y};
+    model->angle_matters = asked->symmetry == 1;
 }
 
 /* Measures the edges again the way that the search measures a frame, so that any bias cancels. */
@@ -213,60 +243,138 @@ static void settle_edges(const ReticleImage *grey, Pm2dEdge *edges, int n)
         }
         dsp.probe(grey, &probes);
         for (int i = 0; i < n; i++) {
-            edges[i].x += probes.offset[i] * edges[i].nx;
-            edges[i].y += probes.offset[i] * edges[i].ny;
+            const float offset = probes.offset[i] == PM2D_NO_PEAK ? 0 : probes.offset[i];
+            edges[i].x += offset * edges[i].nx;
+            edges[i].y += offset * edges[i].ny;
             edges[i].step = probes.step[i];
+            edges[i].soft = probes.step[i] >= SOFT_WIDTH * probes.along[i];
         }
     }
 }
 
-static bool keep_level(const Training *training, int level, ReticlePm2dModel *model,
-                       ReticleError *error)
+/* Thins a level's contours to MOST_EDGES, and puts them in the model's terms. */
+static Pm2dEdgeSet finish_contours(const Training *training, int level,
+                                   const ReticlePm2dModel *model)
 {
     const Pm2dContours *contours = &training->contours[level];
+    const Pm2dEdgeSet all = {contours->edges, min_int(contours->n, MOST_EDGES)};
+    for (int i = 0; i < all.n; i++)
+        all.edges[i] = contours->edges[pm2d_pick(i, all.n, contours->n)];
+    for (int first = 0; first < all.n; first += PM2D_MAX_POINTS)
+        settle_edges(&training->grey[level], all.edges + first,
+                     min_int(all.n - first, PM2D_MAX_POINTS));
+    for (Pm2dEdge *edge = all.edges; edge < all.edges + all.n; edge++) {
+        edge->x = to_picture(training, level, edge->x) - (float)model->anchor.x;
+        edge->y = to_picture(training, level, edge->y) - (float)model->anchor.y;
+        edge->normal = atan2f(edge->ny, edge->nx);
+    }
+    return all;
+}
+
+static bool keep_directions(const Training *training, int level, const ReticleImage *mask,
+                            ReticleImage *map, ReticleError *error)
+{
     const Pm2dEdgeSearch area = area_of(training, level);
     const ReticleImage picture =
         reticle_image_crop(area.grey, area.left - PM2D_MAP_MARGIN, area.top - PM2D_MAP_MARGIN,
                            area.width + 2 * PM2D_MAP_MARGIN, area.height + 2 * PM2D_MAP_MARGIN);
-    Pm2dModelLevel *kept = &model->levels[level];
-    kept->n = min_int(contours->n, PM2D_MAX_POINTS);
-    kept->edges = reticle_alloc((size_t)kept->n, sizeof *kept->edges, error);
-    if (!kept->edges || !reticle_image_alloc(&kept->directions, picture.width, picture.height,
-                                             RETICLE_FORMAT_U8, error))
+    if (!reticle_image_alloc(map, picture.width, picture.height, RETICLE_FORMAT_U8, error))
         return false;
     /* Half the slope, as a step's contrast, so that an edge's flanks count too. */
-    reticle_pm2d_orient(&picture, contours->least_slope, &kept->directions, 1);
-
-    for (int i = 0; i < kept->n; i++)
-        kept->edges[i] = contours->edges[pm2d_pick(i, kept->n, contours->n)];
-    settle_edges(area.grey, kept->edges, kept->n);
-    for (int i = 0; i < kept->n; i++) {
-        kept->edges[i] = from_anchor(training, model, level, kept->edges[i]);
-        model->radius = max_float(model->radius, hypotf(kept->edges[i].x, kept->edges[i].y));
+    reticle_pm2d_orient(&picture, training->contours[level].least_slope, map, 1);
+    for (int y = 0; y < map->height; y++) {
+        uint8_t *row = reticle_image_row(map, y);
+        if (y == 0 || y == map->height - 1)
+            memset(row, PM2D_NOT_MODEL, (size_t)map->width);
+        row[0] = row[map->width - 1] = PM2D_NOT_MODEL;
+        for (int x = 0; mask && x < map->width; x++)
+            if (pm2d_is_masked(mask, level, (float)(x - PM2D_MAP_MARGIN),
+                               (float)(y - PM2D_MAP_MARGIN), 1, 0) &&
+                pm2d_is_masked(mask, level, (float)(x - PM2D_MAP_MARGIN),
+                               (float)(y - PM2D_MAP_MARGIN), 0, 1))
+                row[x] = PM2D_NOT_MODEL;
     }
     return true;
 }
 
-static bool keep_outline(const Training *training, ReticlePm2dModel *model, ReticleError *error)
+static bool keep_points(const Pm2dEdgeSet *all, int level, ReticlePm2dModel *model,
+                        ReticleError *error)
 {
-    /* Level 0 has texture too that no score counts. */
-    int level = max_int(model->finest, model->top > 2);
-    while (level < model->top && training->contours[level].n > MAX_STROKES)
-        level++;
-    const Pm2dContours *contours = &training->contours[level];
-    const int n = min_int(contours->n, MAX_STROKES);
-    model->outline = reticle_alloc((size_t)n, sizeof *model->outline, error);
-    if (!model->outline)
+    Pm2dModelLevel *kept = &model->levels[level];
+    kept->points.n = min_int(all->n, PM2D_MAX_POINTS);
+    kept->n_strokes = (size_t)all->n;
+    kept->points.edges = reticle_alloc((size_t)kept->points.n, sizeof(Pm2dEdge), error);
+    kept->outline = reticle_alloc(kept->n_strokes, sizeof *kept->outline, error);
+    if (!kept->points.edges || !kept->outline)
         return false;
-    model->n_strokes = (size_t)n;
+    for (int i = 0; i < kept->points.n; i++)
+        kept->points.edges[i] = all->edges[pm2d_pick(i, kept->points.n, all->n)];
     /* Neighbours on a diagonal are sqrt(2) pixels apart. */
     const float half_length = ldexpf(0.71F, level);
-    for (int i = 0; i < n; i++) {
-        const Pm2dEdge edge =
-            from_anchor(training, model, level, contours->edges[pm2d_pick(i, n, contours->n)]);
-        model->outline[i] = (ReticlePm2dStroke){edge.x - model->origin_x, edge.y - model->origin_y,
-                                                -edge.ny * half_length, edge.nx * half_length};
+    for (int i = 0; i < all->n; i++) {
+        const Pm2dEdge *edge = &all->edges[i];
+        kept->outline[i] =
+            (ReticlePm2dStroke){edge->x - (float)model->origin.x, edge->y - (float)model->origin.y,
+                                -edge->ny * half_length, edge->nx * half_length};
+        model->radius = max_float(model->radius, sqrtf(edge->x * edge->x + edge->y * edge->y));
     }
+    return true;
+}
+
+static bool is_mostly_soft(const Pm2dEdgeSet *set)
+{
+    int n = 0;
+    for (int i = 0; i < set->n; i++)
+        n += set->edges[i].soft;
+    return 2 * n > set->n;
+}
+
+static bool keep_levels(const Training *training, const ReticleImage *mask, ReticlePm2dModel *model,
+                        ReticleError *error)
+{
+    Pm2dEdgeSet contours[RETICLE_PM2D_MAX_MODEL_LEVELS] = {0};
+    float min_contrast[RETICLE_PM2D_MAX_MODEL_LEVELS] = {0};
+    for (int level = model->finest; level <= model->top; level++) {
+        contours[level] = finish_contours(training, level, model);
+        min_contrast[level] = training->contours[level].least_slope;
+        if (level == model->scored && level < model->top && is_mostly_soft(&contours[level]))
+            model->scored++;
+        if (!keep_points(&contours[level], level, model, error) ||
+            (level >= model->scored &&
+             !keep_directions(training, level, mask, &model->levels[level].directions, error)))
+            return false;
+    }
+    model->info.min_contrast = 2 * min_contrast[model->scored] / training->gain;
+    model->info.edges = training->contours[model->scored].n << model->scored;
+    model->info.features = min_int(model->info.features, contours[model->top].n);
+    Pm2dScene scene = {.grey = training->grey, .min_contrast = min_contrast};
+    pm2d_pose_dsp_init(&scene.dsp);
+    const Pm2dPoint anchor = {model->anchor.x + training->padding,
+                              model->anchor.y + training->padding};
+    return pm2d_study_likeness(model, &scene, anchor, contours, error);
+}
+
+static bool check_training(const ReticlePm2dTraining *asked, ReticleError *error)
+{
+    if (!(asked->min_contrast >= 0 && asked->min_contrast <= UINT16_MAX))
+        return RETICLE_FAIL(error, INVALID, "model-contrast %g is not within 0 to %d",
+                            asked->min_contrast, UINT16_MAX);
+    if (asked->levels < 0 || asked->levels > RETICLE_PM2D_MAX_MODEL_LEVELS)
+        return RETICLE_FAIL(error, INVALID, "levels=%d is not within 0 to %d", asked->levels,
+                            RETICLE_PM2D_MAX_MODEL_LEVELS);
+    if (asked->features != 0 && (asked->features < RETICLE_PM2D_MIN_TOP_FEATURES ||
+                                 asked->features > RETICLE_PM2D_MAX_TOP_FEATURES))
+        return RETICLE_FAIL(
+            error, INVALID, "features=%d is not within %d to %d; 0 leaves it to the picture",
+            asked->features, RETICLE_PM2D_MIN_TOP_FEATURES, RETICLE_PM2D_MAX_TOP_FEATURES);
+    if (asked->symmetry < RETICLE_PM2D_ROUND || asked->symmetry > RETICLE_PM2D_MAX_SYMMETRY)
+        return RETICLE_FAIL(error, INVALID, "symmetry=%d is not within %d to %d", asked->symmetry,
+                            RETICLE_PM2D_ROUND, RETICLE_PM2D_MAX_SYMMETRY);
+    if (asked->has_origin && !(fabs(asked->origin_x) <= RETICLE_PM2D_MAX_ORIGIN &&
+                               fabs(asked->origin_y) <= RETICLE_PM2D_MAX_ORIGIN))
+        return RETICLE_FAIL(error, INVALID,
+                            "the origin (%g, %g) is more than %g pixels from the picture",
+                            asked->origin_x, asked->origin_y, RETICLE_PM2D_MAX_ORIGIN);
     return true;
 }
 
@@ -287,26 +395,21 @@ static bool check_picture(const ReticleImage *picture, const ReticleImage *mask,
 }
 
 ReticlePm2dModel *reticle_pm2d_model_train(const ReticleImage *picture, const ReticleImage *mask,
-                                           ReticleError *error)
+                                           const ReticlePm2dTraining *asked, ReticleError *error)
 {
-    if (!check_picture(picture, mask, error))
+    Training training = {.asked = asked ? *asked : RETICLE_PM2D_TRAINING_DEFAULTS};
+    if (!check_picture(picture, mask, error) || !check_training(&training.asked, error))
         return NULL;
-    Training training = {0};
     ReticlePm2dModel *model = reticle_alloc_zeroed(1, sizeof *model, error);
-    if (!model || !build_pyramid(&training, picture, error) ||
-        !choose_levels(&training, mask, model, error))
-        goto fail;
-    place_anchor(&training, model);
-    for (int level = model->finest; level <= model->top; level++)
-        if (!keep_level(&training, level, model, error))
-            goto fail;
-    if (!keep_outline(&training, model, error))
-        goto fail;
+    bool trained = model && build_pyramid(&training, picture, error) &&
+                   choose_levels(&training, mask, model, error);
+    if (trained) {
+        place_anchor(&training, model);
+        trained = keep_levels(&training, mask, model, error);
+    }
     training_clear(&training);
-    return model;
-
-fail:
-    training_clear(&training);
+    if (trained)
+        return model;
     reticle_pm2d_model_free(model);
     return NULL;
 }
@@ -315,17 +418,27 @@ void reticle_pm2d_model_free(ReticlePm2dModel *model)
 {
     if (!model)
         return;
-    for (int level = 0; level < PM2D_MODEL_LEVELS; level++) {
-        reticle_free(model->levels[level].edges);
+    for (int level = 0; level < RETICLE_PM2D_MAX_MODEL_LEVELS; level++) {
+        reticle_free(model->levels[level].points.edges);
         reticle_free(model->levels[level].directions.data);
+        reticle_free(model->levels[level].outline);
     }
-    reticle_free(model->outline);
+    void *sweeps[] = {model->turns.motions, model->turns.telltales.edges, model->slides.motions,
+                      model->slides.telltales.edges};
+    for (size_t i = 0; i < N_ELEMENTS(sweeps); i++)
+        reticle_free(sweeps[i]);
     reticle_free(model);
 }
 
-const ReticlePm2dStroke *reticle_pm2d_model_outline(const ReticlePm2dModel *model,
+ReticlePm2dModelInfo reticle_pm2d_model_info(const ReticlePm2dModel *model)
+{
+    return model->info;
+}
+
+const ReticlePm2dStroke *reticle_pm2d_model_outline(const ReticlePm2dModel *model, int level,
                                                     size_t *n_strokes)
 {
-    *n_strokes = model->n_strokes;
-    return model->outline;
+    const Pm2dModelLevel *chosen = &model->levels[pm2d_model_level(model, 0, level)];
+    *n_strokes = chosen->n_strokes;
+    return chosen->outline;
 }

@@ -1,28 +1,68 @@
 /* The inside of a model, for the search. */
 #pragma once
 
+#include "core/util.h"
 #include "pm2d/edges.h"
+#include "pm2d/geometry.h"
 #include "pm2d/model.h"
 
-#define PM2D_MODEL_LEVELS 8
 /* The margin round a level's map of directions, in its pixels. */
 #define PM2D_MAP_MARGIN 2
+/* In such a map: the margin, and whatever the mask hides. */
+#define PM2D_NOT_MODEL (RETICLE_PM2D_NO_EDGE | 0x40)
+
+/* In level-0 pixels from the anchor. */
+typedef struct {
+    Pm2dEdge *edges;
+    int n;
+} Pm2dEdgeSet;
 
 typedef struct {
-    Pm2dEdge *edges; /* evenly along the contours; in level-0 pixels from the anchor */
-    int n;
-    ReticleImage directions; /* of the whole picture: tells which edges a match explains */
+    Pm2dEdgeSet points;      /* evenly along the contours */
+    ReticleImage directions; /* from `scored` up: tells which edges a match explains */
+    ReticlePm2dStroke *outline;
+    size_t n_strokes;
 } Pm2dModelLevel;
+
+/* Motions that leave most of the model on itself, and the edges that tell them apart: a ring's
+ * turns and its keyway, or a bar's slides and its ends. The coarse levels cannot choose among them.
+ */
+typedef struct {
+    bool turning;
+    Pm2dPoint axis; /* the centre of the turns, or the unit vector of the slides */
+    float *motions; /* radians or pixels */
+    int n_motions;
+    int level;
+    Pm2dEdgeSet telltales;
+} Pm2dSweep;
+
+static inline Pm2dPose pm2d_sweep_pose(const Pm2dSweep *sweep, Pm2dPose pose, double motion)
+{
+    if (sweep->turning)
+        return pm2d_turn_about(pose, sweep->axis, motion);
+    const Pm2dPoint to =
+        pm2d_place(pose, (Pm2dPoint){motion * sweep->axis.x, motion * sweep->axis.y});
+    return (Pm2dPose){to.x, to.y, pose.angle, pose.scale};
+}
 
 /* The search places the anchor, the middle of the edges' bounding box, which keeps the features'
  * reach short however the picture was cropped. */
 struct ReticlePm2dModel {
-    float anchor_x, anchor_y; /* in the picture */
-    float origin_x, origin_y; /* from the anchor */
-    float box_width, box_height;
-    float radius;    /* from the anchor to the farthest edge */
-    int finest, top; /* the levels that have edges */
-    Pm2dModelLevel levels[PM2D_MODEL_LEVELS];
-    ReticlePm2dStroke *outline;
-    size_t n_strokes;
+    ReticlePm2dModelInfo info;
+    Pm2dPoint anchor; /* in the picture */
+    Pm2dPoint origin; /* from the anchor */
+    float radius;     /* from the anchor to the farthest edge */
+    int finest, top;  /* the levels that have edges */
+    int scored;       /* the one whose edges a score counts */
+    Pm2dModelLevel levels[RETICLE_PM2D_MAX_MODEL_LEVELS];
+    Pm2dSweep turns, slides; /* `turns.axis` is also the centre of `info.symmetry` */
+    bool hides_angle;        /* the coarse levels show a plain ring, whatever the finer ones do */
+    bool angle_matters;      /* the user ruled out any symmetry */
 };
+
+/* The model's level that looks most like a level of a frame in which it is 2^octave times as large.
+ */
+static inline int pm2d_model_level(const ReticlePm2dModel *model, int octave, int frame_level)
+{
+    return clamp_int(frame_level - octave, model->finest, model->top);
+}

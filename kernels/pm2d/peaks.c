@@ -14,6 +14,10 @@ typedef struct {
     Pm2dSliced sliced;
     ReticlePm2dScorer *scorer;
     const ReticlePm2dPeakQuery *query;
+    float min_rescored; /* in this round */
+    size_t max_passing;
+    bool *done; /* by variant */
+    atomic_size_t n_passed, n_given_up;
     size_t boost_plane_size;
     size_t map_stride, map_size; /* a slot's map has a border of one; it is 0 but where listed */
     size_t list_size;
@@ -39,11 +43,11 @@ static void consider(Passing *passing, int x, int y, int hits)
     const PeakJob *job = passing->job;
     const float score =
         (float)hits / (float)pm2d_n_features(job->sliced.variants, passing->variant);
-    if (score < job->query->min_score)
+    if (score < job->query->min_score || passing->n > job->max_passing)
         return;
     const float rescored =
         pm2d_rescore(score, pm2d_background_row(&job->sliced, passing->variant, y)[x]);
-    if (rescored <= 0 || rescored < job->query->min_rescored)
+    if (rescored <= 0 || rescored < job->min_rescored)
         return;
     const size_t index = (size_t)(y + 1) * job->map_stride + (size_t)x + 1;
     passing->map[index] = rescored;
@@ -70,7 +74,8 @@ static void consider_overflowing(Passing *passing, Pm2dBand band)
         sliced->variants->scale_index[passing->variant] * job->boost_plane_size * PM2D_MAX_DIGITS;
     Pm2dCounts counts;
     uint16_t positions[8 * PM2D_CHUNK];
-    for (size_t first = (size_t)band.first * stride; first < end; first += PM2D_CHUNK) {
+    for (size_t first = (size_t)band.first * stride; first < end && passing->n <= job->max_passing;
+         first += PM2D_CHUNK) {
         const int n_bytes = (int)min_size(PM2D_CHUNK, end - first);
         pm2d_count(sliced, passing->variant, first, n_bytes, &counts);
         const int n = sliced->dsp.overflowing(&counts, boost + first, job->boost_plane_size,
@@ -110,12 +115,16 @@ static void find_passing(Passing *passing, Pm2dBand band)
 static void collect_peaks(PeakJob *job, const Passing *passing, int slot)
 {
     const ptrdiff_t down = (ptrdiff_t)job->map_stride;
-    ReticlePm2dPeak *peaks = reticle_scratch_extend(
-        &job->scorer->slot_peaks[slot], job->n_peaks[slot] + passing->n, sizeof *peaks, NULL);
+    const size_t n = passing->n <= job->max_passing ? passing->n : 0;
+    job->done[passing->variant] = n == passing->n;
+    job->n_given_up += n != passing->n;
+    job->n_passed += min_size(passing->n, job->max_passing);
+    ReticlePm2dPeak *peaks = reticle_scratch_extend(&job->scorer->slot_peaks[slot],
+                                                    job->n_peaks[slot] + n, sizeof *peaks, NULL);
     if (!peaks)
         job->out_of_memory = true;
     size_t n_peaks = job->n_peaks[slot];
-    for (size_t i = 0; peaks && i < passing->n; i++) {
+    for (size_t i = 0; peaks && i < n; i++) {
         const uint32_t index = passing->list[i];
         const float *at = passing->map + index;
         const float earlier =
@@ -135,7 +144,7 @@ static void collect_peaks(PeakJob *job, const Passing *passing, int slot)
 static void search_variant(void *context, size_t variant, int slot)
 {
     PeakJob *job = context;
-    if (reticle_clock_passed(job->query->deadline))
+    if (job->done[variant] || reticle_clock_passed(job->query->deadline))
         return;
     const Pm2dBand all = pm2d_band(&job->sliced, 0, 1);
     Passing passing = passing_of(job, (int)variant, slot, all);
@@ -154,6 +163,8 @@ static void search_band(void *context, size_t index, int slot)
 
 static void search_in_bands(PeakJob *job, int variant, int n_threads)
 {
+    if (job->done[variant] || reticle_clock_passed(job->query->deadline))
+        return;
     job->variant = variant;
     job->n_bands = pm2d_n_bands(&job->sliced, n_threads);
     reticle_parallel_for(n_threads, (size_t)job->n_bands, search_band, job);
@@ -171,7 +182,7 @@ static void search_in_bands(PeakJob *job, int variant, int n_threads)
  * variant with the fewest features. */
 static void boost_row(const PeakJob *job, const float *background, int n_features, uint16_t *boosts)
 {
-    const float n = (float)n_features, threshold = job->query->min_rescored, slack = 0.95F;
+    const float n = (float)n_features, threshold = job->min_rescored, slack = 0.95F;
     const float least = max_float(job->query->min_score * n + slack, 1);
     const int overflow = 1 << job->sliced.n_digits, width = job->sliced.width;
     for (int x = 0; x < width; x++) {
@@ -223,13 +234,9 @@ static bool reserve_maps(PeakJob *job, size_t n_slots, ReticleError *error)
     job->map_stride = (size_t)sliced->width + 2;
     job->map_size = job->map_stride * ((size_t)sliced->height + 2);
     job->list_size = 8 * (size_t)sliced->strip_height * (size_t)sliced->width;
-    ReticleScratch *maps = &job->scorer->maps;
-    const size_t old_capacity = maps->capacity;
-    if (!reticle_scratch_reserve(maps, n_slots * job->map_size, sizeof(float), error))
-        return false;
-    if (maps->capacity != old_capacity)
-        memset(maps->data, 0, maps->capacity);
-    return reticle_scratch_reserve(&job->scorer->passing, n_slots * job->list_size,
+    return reticle_scratch_reserve_zeroed(&job->scorer->maps, n_slots * job->map_size,
+                                          sizeof(float), error) &&
+           reticle_scratch_reserve(&job->scorer->passing, n_slots * job->list_size,
                                    sizeof(uint32_t), error);
 }
 
@@ -239,8 +246,8 @@ static size_t run_of(const PeakJob *job, const ReticlePm2dPeak *peak)
 }
 
 /* A counting sort by variant and strip: within those, the peaks were found in row order. */
-static bool merge_peaks(const PeakJob *job, int n_slots, const ReticlePm2dPeak **peaks,
-                        size_t *n_peaks, ReticleError *error)
+static bool merge_peaks(const PeakJob *job, int n_slots, ReticlePm2dPeaks *peaks,
+                        ReticleError *error)
 {
     ReticlePm2dScorer *scorer = job->scorer;
     const size_t n_runs = 8 * (size_t)job->sliced.variants->n_variants;
@@ -255,41 +262,55 @@ static bool merge_peaks(const PeakJob *job, int n_slots, const ReticlePm2dPeak *
     for (size_t run = 0; run < n_runs; run++)
         starts[run + 1] += starts[run];
 
-    *n_peaks = starts[n_runs];
-    ReticlePm2dPeak *all = reticle_scratch_extend(&scorer->peaks, *n_peaks, sizeof *all, error);
+    peaks->n_peaks = starts[n_runs];
+    ReticlePm2dPeak *all =
+        reticle_scratch_extend(&scorer->peaks, peaks->n_peaks, sizeof *all, error);
     for (int slot = 0; all && slot < n_slots; slot++) {
         const ReticlePm2dPeak *found = scorer->slot_peaks[slot].data;
         for (size_t i = 0; i < job->n_peaks[slot]; i++)
             all[starts[run_of(job, &found[i])]++] = found[i];
     }
-    *peaks = all;
+    peaks->peaks = all;
     return all != NULL;
 }
 
 bool reticle_pm2d_top_peaks(ReticlePm2dScorer *scorer, const ReticlePm2dLevel *level,
                             const ReticlePm2dVariants *variants, const ReticlePm2dPeakQuery *query,
-                            const ReticlePm2dPeak **peaks, size_t *n_peaks, int n_threads,
-                            ReticleError *error)
+                            ReticlePm2dPeaks *peaks, int n_threads, ReticleError *error)
 {
     if (!(query->min_score >= 0 && query->min_score <= 1 && query->min_rescored >= 0 &&
           query->min_rescored <= 1))
         return RETICLE_FAIL(error, INVALID, "the thresholds of a peak are not within 0 to 1");
-    PeakJob job = {.scorer = scorer, .query = query};
+    PeakJob job = {.scorer = scorer,
+                   .query = query,
+                   .max_passing = query->max_passing ? query->max_passing : SIZE_MAX};
     const int n_slots =
         query->batch_top ? min_int(reticle_parallel_slots(n_threads), variants->n_variants) : 1;
     if (!pm2d_sliced_init(&job.sliced, scorer, level, variants, 0, variants->n_variants, true,
                           error) ||
         !reserve_maps(&job, (size_t)n_slots, error) ||
-        (job.sliced.dsp.count && !slice_boosts(&job, error)))
+        !reticle_scratch_extend(&scorer->done, (size_t)variants->n_variants, sizeof(bool), error))
         return false;
+    job.done = memset(scorer->done.data, 0, (size_t)variants->n_variants * sizeof(bool));
 
-    if (query->batch_top)
-        reticle_parallel_for(n_threads, (size_t)variants->n_variants, search_variant, &job);
-    else
-        for (int variant = 0;
-             variant < variants->n_variants && !reticle_clock_passed(query->deadline); variant++)
-            search_in_bands(&job, variant, n_threads);
+    static const float raises[] = {0, 0.25F, 0.5F, 0.75F, 0.9375F};
+    *peaks = (ReticlePm2dPeaks){0};
+    for (size_t round = 0; round < N_ELEMENTS(raises); round++) {
+        job.min_rescored = query->min_rescored + raises[round] * (1 - query->min_rescored);
+        job.n_given_up = 0;
+        if (job.sliced.dsp.count && !slice_boosts(&job, error))
+            return false;
+        if (query->batch_top)
+            reticle_parallel_for(n_threads, (size_t)variants->n_variants, search_variant, &job);
+        else
+            for (int variant = 0; variant < variants->n_variants; variant++)
+                search_in_bands(&job, variant, n_threads);
+        if (job.n_given_up == 0)
+            break;
+        peaks->raised = true;
+    }
     if (job.out_of_memory)
         return RETICLE_FAIL(error, NO_MEMORY, "out of memory for the top level's peaks");
-    return merge_peaks(&job, n_slots, peaks, n_peaks, error);
+    peaks->n_passed = job.n_passed;
+    return merge_peaks(&job, n_slots, peaks, error);
 }

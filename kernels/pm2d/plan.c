@@ -6,19 +6,14 @@
 #include "core/util.h"
 #include "pm2d/pm2d_dsp.h"
 
-#define TOP_FEATURES 64
-#define MIDDLE_FEATURES 128
+#define MOST_FEATURES (2 * RETICLE_PM2D_MAX_TOP_FEATURES)
 /* One step of the grid moves the farthest edge by this many top-level pixels. */
 #define GRID_STEP 0.65
 /* Small models too need their directions near the right ones. */
 #define MAX_ANGLE_STEP_DEGREES 5.0
 #define MAX_VARIANTS 500000
 #define MAX_MIDDLE_REACH 8192
-
-int pm2d_plan_model_level(const Pm2dPlan *plan, int frame_level)
-{
-    return clamp_int(frame_level - plan->octave, plan->model->finest, plan->model->top);
-}
+#define OVERHANG_SIDES 24
 
 /* The middle of the index-th run of `factor` grid points among `n`. */
 static int coarse_point(int index, int factor, int n)
@@ -32,25 +27,40 @@ int pm2d_plan_top_scale(const Pm2dPlan *plan, int index)
     return coarse_point(index, PM2D_TOP_SCALE_FACTOR, plan->n_scales);
 }
 
+static void lay_angles(Pm2dPlan *plan, double step)
+{
+    const ReticlePm2dRange *range = &plan->range;
+    const int symmetry = plan->model->info.symmetry;
+    plan->any_angle = range->angle_max - range->angle_min >= 360;
+    plan->wraps = plan->any_angle && symmetry == 1;
+    if (plan->wraps) {
+        /* A multiple of four puts the right angles, at which many parts lie, on the top level. */
+        plan->n_angles = (int)round_up((size_t)ceil(0.95 * 2 * M_PI / step),
+                                       4 * (size_t)range->coarse_angle_factor);
+        plan->angle_step = 2 * M_PI / plan->n_angles;
+        return;
+    }
+    double span = pm2d_radians(range->angle_max - range->angle_min);
+    plan->first_angle = pm2d_radians(range->angle_min);
+    if (symmetry == RETICLE_PM2D_ROUND) {
+        span = 0;
+        plan->first_angle = pm2d_plan_least_angle(plan, 0, 0, 0);
+    } else if (plan->any_angle) {
+        span = 2 * M_PI / symmetry;
+        plan->first_angle = -span / 2;
+    }
+    plan->n_angles = 2 * (int)ceil(span / step / 2) + 1;
+    plan->angle_step = span / max_int(plan->n_angles - 1, 1);
+}
+
 static bool lay_grid(Pm2dPlan *plan, double scale_min, double scale_max, ReticleError *error)
 {
     const ReticlePm2dRange *range = &plan->range;
     const double radius = ldexp(plan->model->radius * sqrt(scale_min * scale_max), -plan->top);
     const double step = fmin(GRID_STEP / radius, pm2d_radians(MAX_ANGLE_STEP_DEGREES));
-
-    const double span = pm2d_radians(range->angle_max - range->angle_min);
-    plan->full_turn = range->angle_max - range->angle_min >= 360;
-    if (plan->full_turn) {
-        /* A multiple of four puts the right angles, at which many parts lie, on the top level. */
-        plan->n_angles = (int)round_up((size_t)ceil(0.95 * 2 * M_PI / step),
-                                       4 * (size_t)range->coarse_angle_factor);
-        plan->angle_step = 2 * M_PI / plan->n_angles;
-    } else {
-        plan->n_angles = 2 * (int)ceil(span / step / 2) + 1;
-        plan->first_angle = pm2d_radians(range->angle_min);
-        plan->angle_step = span / max_int(plan->n_angles - 1, 1);
-    }
-    plan->n_scales = 2 * (int)ceil(log(scale_max / scale_min) / step / 2) + 1;
+    lay_angles(plan, range->angle_step > 0 ? pm2d_radians(range->angle_step) : step);
+    const double growth = range->scale_step > 0 ? log1p(range->scale_step) : step;
+    plan->n_scales = 2 * (int)ceil(log(scale_max / scale_min) / growth / 2) + 1;
     plan->first_scale = scale_min;
     plan->scale_ratio = pow(scale_max / scale_min, 1.0 / max_int(plan->n_scales - 1, 1));
 
@@ -58,28 +68,30 @@ static bool lay_grid(Pm2dPlan *plan, double scale_min, double scale_max, Reticle
         ldexp(plan->model->radius * scale_max, -plan->middle) > MAX_MIDDLE_REACH)
         return RETICLE_FAIL(
             error, TOO_LARGE,
-            "the model is too long for how fine its edges are: it takes %d angles at %d scales, "
-            "and the limit is %d variants; narrow the ranges or crop the model",
+            "the search would take %d angles at %d scales, and the limit is %d variants; narrow "
+            "the "
+            "ranges, widen the steps, or crop a model that is long for how fine its edges are",
             plan->n_angles, plan->n_scales, MAX_VARIANTS);
     return true;
 }
 
-/* Up to MIDDLE_FEATURES of a level's edges, with their normals as angles. */
+/* Some of a level's edges, with their normals as angles. */
 typedef struct {
     int n, frame_level;
-    float x[MIDDLE_FEATURES], y[MIDDLE_FEATURES], normal[MIDDLE_FEATURES];
+    float x[MOST_FEATURES], y[MOST_FEATURES], normal[MOST_FEATURES];
 } Features;
 
 static Features pick_features(const Pm2dPlan *plan, int frame_level, int most, int multiple)
 {
-    const Pm2dModelLevel *level = &plan->model->levels[pm2d_plan_model_level(plan, frame_level)];
+    const Pm2dEdgeSet *level =
+        &plan->model->levels[pm2d_model_level(plan->model, plan->octave, frame_level)].points;
     Features features = {.n = min_int(level->n, most) / multiple * multiple,
                          .frame_level = frame_level};
     for (int i = 0; i < features.n; i++) {
         const Pm2dEdge *edge = &level->edges[pm2d_pick(i, features.n, level->n)];
         features.x[i] = edge->x;
         features.y[i] = edge->y;
-        features.normal[i] = atan2f(edge->ny, edge->nx);
+        features.normal[i] = edge->normal;
     }
     return features;
 }
@@ -98,13 +110,67 @@ static void place_features(const Pm2dPlan *plan, const Features *features, Pm2dC
     }
 }
 
+static int compare_falling(const void *first, const void *second)
+{
+    const float a = *(const float *)first, b = *(const float *)second;
+    return (a < b) - (a > b);
+}
+
+static void measure_overhangs(Pm2dPlan *plan, const Features *features)
+{
+    const double scale = ldexp(pm2d_plan_scale(plan, plan->n_scales - 1), -plan->top);
+    for (int side = 0; side < OVERHANG_SIDES; side++) {
+        const Pm2dTurn turn = pm2d_turn(2 * M_PI * side / OVERHANG_SIDES, scale);
+        float depths[MOST_FEATURES];
+        for (int i = 0; i < features->n; i++)
+            depths[i] = pm2d_turn_x(turn, features->x[i], features->y[i]);
+        qsort(depths, (size_t)features->n, sizeof *depths, compare_falling);
+        for (int step = 0; step < PM2D_OVERHANGS; step++)
+            plan->overhangs[step] =
+                max_float(plan->overhangs[step], depths[step * features->n / PM2D_OVERHANGS]);
+    }
+}
+
+int pm2d_plan_overhang(const Pm2dPlan *plan, double share)
+{
+    return (int)ceilf(
+        plan->overhangs[clamp_int((int)(share * PM2D_OVERHANGS), 0, PM2D_OVERHANGS - 1)]);
+}
+
+bool pm2d_plan_allows(const Pm2dPlan *plan, double angle, double slack)
+{
+    const double middle = (plan->range.angle_min + plan->range.angle_max) / 2;
+    return fabs(pm2d_degrees(angle - pm2d_radians(middle))) <=
+           plan->range.angle_max - middle + slack;
+}
+
+double pm2d_plan_least_angle(const Pm2dPlan *plan, double angle, double period, double slack)
+{
+    if (period == 0) {
+        const double low = pm2d_radians(plan->range.angle_min),
+                     high = pm2d_radians(plan->range.angle_max);
+        return pm2d_plan_allows(plan, 0, 0)                         ? 0
+               : fabs(pm2d_degrees(low)) < fabs(pm2d_degrees(high)) ? low
+                                                                    : high;
+    }
+    const double nearest = remainder(angle, period), away = nearest > 0 ? -period : period;
+    for (int k = 0; k * period < 2 * M_PI; k++) {
+        const int steps = k % 2 ? (k + 1) / 2 : -k / 2;
+        if (pm2d_plan_allows(plan, nearest + steps * away, slack))
+            return nearest + steps * away;
+    }
+    return angle;
+}
+
 static bool make_top_variants(Pm2dPlan *plan, ReticleError *error)
 {
-    const Features features = pick_features(plan, plan->top, TOP_FEATURES, 1);
+    const Features features = pick_features(plan, plan->top, plan->model->info.features, 1);
+    measure_overhangs(plan, &features);
     const int factor = plan->range.coarse_angle_factor,
               n_angles = (plan->n_angles + factor - 1) / factor;
     const int n_signs = plan->range.polarity == RETICLE_PM2D_POLARITY_EITHER ? 2 : 1;
     plan->n_top_scales = (plan->n_scales + PM2D_TOP_SCALE_FACTOR - 1) / PM2D_TOP_SCALE_FACTOR;
+    plan->n_top_angles = n_angles;
     const int n = n_signs * n_angles * plan->n_top_scales;
 
     const size_t n_features = (size_t)n * (size_t)features.n;
@@ -125,15 +191,17 @@ static bool make_top_variants(Pm2dPlan *plan, ReticleError *error)
         const int first = offsets[variant];
         scale_index[variant] = (uint16_t)scale;
         offsets[variant + 1] = first + features.n;
-        plan->top_cells[variant] = (Pm2dCell){
-            plan->full_turn ? angle * factor : coarse_point(angle, factor, plan->n_angles),
-            pm2d_plan_top_scale(plan, scale), variant % n_signs == 1};
+        plan->top_cells[variant] =
+            (Pm2dCell){plan->wraps ? angle * factor : coarse_point(angle, factor, plan->n_angles),
+                       pm2d_plan_top_scale(plan, scale), variant % n_signs == 1};
         place_features(plan, &features, plan->top_cells[variant], dx + first, dy + first,
                        bin + first);
     }
     const int n_bins = pm2d_plan_n_bins(plan);
-    for (size_t i = 0; i < n_features; i++)
+    for (size_t i = 0; i < n_features; i++) {
         bin[i] = (uint8_t)(pm2d_bin(bin[i]) % n_bins);
+        plan->top_reach = max_int(plan->top_reach, max_int(abs(dx[i]), abs(dy[i])));
+    }
     return true;
 }
 
@@ -144,7 +212,7 @@ static size_t n_middle_features(const Pm2dPlan *plan)
 
 static bool make_middle_variants(Pm2dPlan *plan, ReticleError *error)
 {
-    const Features features = pick_features(plan, plan->middle, MIDDLE_FEATURES, 4);
+    const Features features = pick_features(plan, plan->middle, 2 * plan->model->info.features, 4);
     plan->n_middle = features.n;
     const size_t n = n_middle_features(plan);
     plan->middle_dx = reticle_alloc(n, sizeof *plan->middle_dx, error);
@@ -166,16 +234,16 @@ static bool make_middle_variants(Pm2dPlan *plan, ReticleError *error)
     return true;
 }
 
-bool pm2d_plan_init(Pm2dPlan *plan, const ReticlePm2dModel *model, size_t model_index,
-                    const ReticlePm2dRange *range, double scale_min, double scale_max,
-                    ReticleError *error)
+bool pm2d_plan_init(Pm2dPlan *plan, const ReticlePm2dTarget *target, size_t model_index,
+                    double scale_min, double scale_max, ReticleError *error)
 {
-    *plan = (Pm2dPlan){.model = model, .model_index = model_index, .range = *range};
+    const ReticlePm2dModel *model = target->model;
+    *plan = (Pm2dPlan){.model = model, .model_index = model_index, .range = target->range};
+    plan->typical_scale = sqrt(target->range.scale_min * target->range.scale_max);
     plan->octave = (int)floor(log2(scale_min * scale_max) / 2 + 0.4);
     plan->top = max_int(model->top + plan->octave, 0);
-    const int finest = max_int(model->finest + plan->octave, 0);
-    plan->middle = max_int(plan->top - 1, finest);
-    plan->fit = max_int(plan->top - 2, finest);
+    plan->fit = max_int(model->scored + plan->octave, 0);
+    plan->middle = max_int(plan->top - 1, plan->fit);
     return lay_grid(plan, scale_min, scale_max, error) && make_top_variants(plan, error) &&
            make_middle_variants(plan, error);
 }

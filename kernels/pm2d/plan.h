@@ -4,13 +4,12 @@
  * pixels twice the size, scores a subset of it. */
 #pragma once
 
-#include <math.h>
-
 #include "pm2d/matcher.h"
 #include "pm2d/model_private.h"
 #include "pm2d/score.h"
 
 #define PM2D_TOP_SCALE_FACTOR 2
+#define PM2D_OVERHANGS 20
 
 /* A point of the grid. */
 typedef struct {
@@ -28,11 +27,14 @@ typedef struct {
     int n_angles, n_scales;
     double first_angle, angle_step; /* radians */
     double first_scale, scale_ratio;
-    bool full_turn;
+    double typical_scale; /* of the whole range, so the same in all of a target's plans */
+    bool any_angle; /* the range is a whole turn; a symmetric model's grid covers one period */
+    bool wraps;     /* the grid's last angle is next to its first */
 
     ReticlePm2dVariants top_variants; /* in rising order of angle */
     Pm2dCell *top_cells;
-    int n_top_scales;
+    int n_top_scales, n_top_angles, top_reach;
+    float overhangs[PM2D_OVERHANGS]; /* by share, in even steps from 0 */
 
     /* The middle level: `n_middle` features for each scale and angle, angles fastest. */
     int n_middle, middle_reach;
@@ -42,14 +44,10 @@ typedef struct {
     int middle_stride;
 } Pm2dPlan;
 
-bool pm2d_plan_init(Pm2dPlan *plan, const ReticlePm2dModel *model, size_t model_index,
-                    const ReticlePm2dRange *range, double scale_min, double scale_max,
-                    ReticleError *error);
+bool pm2d_plan_init(Pm2dPlan *plan, const ReticlePm2dTarget *target, size_t model_index,
+                    double scale_min, double scale_max, ReticleError *error);
 void pm2d_plan_clear(Pm2dPlan *plan);
 void pm2d_plan_set_stride(Pm2dPlan *plan, int stride);
-
-/* The model's level that looks most like a level of the frame. */
-int pm2d_plan_model_level(const Pm2dPlan *plan, int frame_level);
 
 /* The grid's scale that the top level's scale `index` stands for. */
 int pm2d_plan_top_scale(const Pm2dPlan *plan, int index);
@@ -87,34 +85,13 @@ static inline double pm2d_plan_scale(const Pm2dPlan *plan, double index)
     return plan->first_scale * pow(plan->scale_ratio, index);
 }
 
-static inline double pm2d_radians(double degrees)
-{
-    return degrees * (M_PI / 180);
-}
+/* How far outside the frame the anchor can lie, in top-level pixels, while that share of the edges
+ * is inside. */
+int pm2d_plan_overhang(const Pm2dPlan *plan, double share);
 
-/* A rotation, counter-clockwise on screen, with a scale. */
-typedef struct {
-    float cosine, sine;
-} Pm2dTurn;
+/* Whether an angle lies within the range that the user gave, or `slack` degrees outside. */
+bool pm2d_plan_allows(const Pm2dPlan *plan, double angle, double slack);
 
-static inline Pm2dTurn pm2d_turn(double angle, double scale)
-{
-    return (Pm2dTurn){(float)(scale * cos(angle)), (float)(scale * sin(angle))};
-}
-
-static inline float pm2d_turn_x(Pm2dTurn turn, float x, float y)
-{
-    return x * turn.cosine + y * turn.sine;
-}
-
-static inline float pm2d_turn_y(Pm2dTurn turn, float x, float y)
-{
-    return y * turn.cosine - x * turn.sine;
-}
-
-/* The direction, as maps.h counts it, of an angle from +x towards +y. */
-static inline int pm2d_direction(double angle)
-{
-    return (int)floor(angle * (RETICLE_PM2D_DIRECTIONS / (2 * M_PI))) &
-           (RETICLE_PM2D_DIRECTIONS - 1);
-}
+/* The smallest angle of that range that is `period` times a whole number from `angle`, or any angle
+ * if `period` is 0. It is `angle` if there is none. */
+double pm2d_plan_least_angle(const Pm2dPlan *plan, double angle, double period, double slack);

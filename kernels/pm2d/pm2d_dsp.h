@@ -87,6 +87,9 @@ typedef struct {
 /* A probe is two parallel profiles along the normal, this many pixels to either side. */
 #define PM2D_PROBE_SIDE 0.625F
 
+/* The offset where the slope peaks nowhere within reach. The slopes are then the point's own. */
+#define PM2D_NO_PEAK 64.0F
+
 /* Probes for edges, and what they find. The vector kernels read and write whole vectors, so points
  * past `n` hold finite numbers too. */
 typedef struct {
@@ -96,7 +99,7 @@ typedef struct {
     float x[PM2D_MAX_POINTS], y[PM2D_MAX_POINTS], nx[PM2D_MAX_POINTS], ny[PM2D_MAX_POINTS];
 
     float offset[PM2D_MAX_POINTS]; /* of the edge along the normal, in pixels */
-    float along[PM2D_MAX_POINTS];  /* its slope in grey levels per pixel; 0 if there is no edge */
+    float along[PM2D_MAX_POINTS];  /* its slope in grey levels per pixel */
     float across[PM2D_MAX_POINTS]; /* the slope at right angles to the normal, there */
     float step[PM2D_MAX_POINTS]; /* the grey level 2 pixels ahead of the point less that 2 behind */
 } Pm2dProbes;

@@ -62,19 +62,21 @@ static void probe_point(const ReticleImage *grey, Pm2dProbes *probes, int i)
         rise[t] = probes->either_sign ? fabsf(sum[t + 1] - sum[t - 1]) : sum[t + 1] - sum[t - 1];
 
     float best = 0;
-    probes->offset[i] = probes->along[i] = probes->across[i] = 0;
+    int at = centre;
+    probes->offset[i] = PM2D_NO_PEAK;
     for (int t = 2; t <= 2 * centre - 2; t++) {
         const float merit = rise[t] * nearness[t < centre ? centre - t : t - centre];
         if (rise[t - 1] > rise[t] || !(rise[t] > rise[t + 1]) || !(merit > best))
             continue;
         best = merit;
+        at = t;
         /* The top of the parabola through three slopes. */
         const float left = rise[t] - rise[t - 1], right = rise[t] - rise[t + 1];
         probes->offset[i] = (float)(t - centre) + 0.5F * (left - right) / (left + right);
-        probes->along[i] = rise[t] * 0.25F;
-        probes->across[i] = (difference[t - 1] + 2.0F * difference[t] + difference[t + 1]) *
-                            (0.125F / PM2D_PROBE_SIDE);
     }
+    probes->along[i] = rise[at] * 0.25F;
+    probes->across[i] = (difference[at - 1] + 2.0F * difference[at] + difference[at + 1]) *
+                        (0.125F / PM2D_PROBE_SIDE);
     probes->step[i] = (sum[centre + 2] - sum[centre - 2]) * 0.5F;
 }
 

@@ -128,7 +128,8 @@ static void probe_vector(const ReticleImage *grey, Pm2dProbes *probes, int i)
             rise[t] = MM(andnot_ps)(MM(set1_ps)(-0.0F), rise[t]);
     }
 
-    VecF best = zero, offset = zero, along = zero, across = zero;
+    VecF best = zero, offset = MM(set1_ps)(PM2D_NO_PEAK), along = rise[centre],
+         across = difference[centre - 1] + 2.0F * difference[centre] + difference[centre + 1];
     for (int t = 2; t <= 2 * centre - 2; t++) {
         const VecF merit = rise[t] * nearness[t < centre ? centre - t : t - centre];
         const Vec better = ~vec_greaterf(rise[t - 1], rise[t]) &
@@ -137,15 +138,13 @@ static void probe_vector(const ReticleImage *grey, Pm2dProbes *probes, int i)
         best = vec_selectf(better, merit, best);
         offset = vec_selectf(better, (float)(t - centre) + 0.5F * (left - right) / (left + right),
                              offset);
-        along = vec_selectf(better, rise[t] * 0.25F, along);
-        across = vec_selectf(better,
-                             (difference[t - 1] + 2.0F * difference[t] + difference[t + 1]) *
-                                 (0.125F / PM2D_PROBE_SIDE),
+        along = vec_selectf(better, rise[t], along);
+        across = vec_selectf(better, difference[t - 1] + 2.0F * difference[t] + difference[t + 1],
                              across);
     }
     MM(storeu_ps)(probes->offset + i, offset);
-    MM(storeu_ps)(probes->along + i, along);
-    MM(storeu_ps)(probes->across + i, across);
+    MM(storeu_ps)(probes->along + i, along * 0.25F);
+    MM(storeu_ps)(probes->across + i, across * (0.125F / PM2D_PROBE_SIDE));
     MM(storeu_ps)(probes->step + i, (sum[centre + 2] - sum[centre - 2]) * 0.5F);
 }
 

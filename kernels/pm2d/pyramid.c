@@ -128,6 +128,7 @@ bool reticle_pm2d_pyramid_init(ReticlePm2dPyramid *pyramid, const ReticleImage *
             .width = frame->width,
             .height = frame->height,
             .spread_radius = settings.spread_radius < 0 ? AUTOMATIC_RADIUS : settings.spread_radius,
+            .gain = 1,
             .min_contrast = {settings.min_contrast}, /* settled once level 0 is there */
         }};
     if (frame->format == RETICLE_FORMAT_U8) {
@@ -158,8 +159,10 @@ void reticle_pm2d_pyramid_build(ReticlePm2dPyramid *pyramid, const ReticleImage 
     info->stored = missing_planes(pyramid, wanted);
     const size_t size = lay_out(pyramid, info->stored, block);
 
-    if (has(info->stored, RETICLE_PM2D_GREY, 0))
-        set_contrasts(pyramid, info->min_contrast[0] * reticle_convert_to_8bit(frame, &grey[0]));
+    if (has(info->stored, RETICLE_PM2D_GREY, 0)) {
+        info->gain = reticle_convert_to_8bit(frame, &grey[0]);
+        set_contrasts(pyramid, info->min_contrast[0] * info->gain);
+    }
     for (int level = 0; level < RETICLE_PM2D_LEVELS; level++) {
         if (level > 0 && has(info->stored, RETICLE_PM2D_GREY, level))
             reticle_pm2d_halve(&grey[level - 1], &grey[level], n_threads);

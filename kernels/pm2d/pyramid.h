@@ -8,6 +8,8 @@
 #include "pm2d/maps.h"
 
 #define RETICLE_PM2D_LEVELS 11
+/* The top level for a part of 100 to 250 pixels. */
+#define RETICLE_PM2D_USUAL_TOP 3
 /* The longest side of a frame or a model. */
 #define RETICLE_PM2D_MAX_SIDE 65535
 
@@ -36,6 +38,7 @@ typedef struct {
     int width, height;
     int spread_radius;
     ReticlePm2dPlanes stored;                /* the planes in the block */
+    float gain;                              /* the grey planes' levels per level of the frame */
     float min_contrast[RETICLE_PM2D_LEVELS]; /* in the grey planes' 8-bit levels */
     uint16_t bit_active[RETICLE_PM2D_N_KINDS][RETICLE_PM2D_LEVELS];
 } ReticlePm2dPyramidInfo;

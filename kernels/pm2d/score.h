@@ -35,9 +35,19 @@ typedef struct {
 
 typedef struct {
     float min_score, min_rescored; /* a peak has both, and a rescored score above 0 */
+    /* Unless it is 0, a variant with more passing positions is searched again with min_rescored
+     * raised by 1/4, 1/2, 3/4 and 15/16 of the way to 1. If that is not enough, it has no peaks. */
+    size_t max_passing;
     bool batch_top;
     uint64_t deadline; /* CLOCK_MONOTONIC nanoseconds after which no variant is begun; 0: none */
 } ReticlePm2dPeakQuery;
+
+typedef struct {
+    const ReticlePm2dPeak *peaks; /* by variant, y and x; they last until the scorer's next use */
+    size_t n_peaks;
+    size_t n_passed; /* positions, with max_passing for each search that was given up */
+    bool raised;     /* some variant's threshold was */
+} ReticlePm2dPeaks;
 
 /* Scratch memory for scoring. One thread at a time may use it. */
 typedef struct ReticlePm2dScorer ReticlePm2dScorer;
@@ -62,10 +72,8 @@ RETICLE_API bool reticle_pm2d_top_max(ReticlePm2dScorer *scorer, const ReticlePm
 
 /* The same pass with the threshold inside: the positions that pass it and that none of their eight
  * passing neighbours beats (an equal one does if it comes first in row order). A variant whose
- * maximum is too low has none. `peaks` is in the order of variant, y and x, and lasts until the
- * scorer's next use. */
+ * maximum is too low has none. */
 RETICLE_API bool reticle_pm2d_top_peaks(ReticlePm2dScorer *scorer, const ReticlePm2dLevel *level,
                                         const ReticlePm2dVariants *variants,
-                                        const ReticlePm2dPeakQuery *query,
-                                        const ReticlePm2dPeak **peaks, size_t *n_peaks,
+                                        const ReticlePm2dPeakQuery *query, ReticlePm2dPeaks *peaks,
                                         int n_threads, ReticleError *error);

@@ -16,7 +16,8 @@ void reticle_pm2d_scorer_free(ReticlePm2dScorer *scorer)
         return;
     ReticleScratch *blocks[] = {&scorer->planes,  &scorer->offsets,    &scorer->first_offsets,
                                 &scorer->boosts,  &scorer->boost_rows, &scorer->maps,
-                                &scorer->passing, &scorer->run_starts, &scorer->peaks};
+                                &scorer->passing, &scorer->done,       &scorer->run_starts,
+                                &scorer->peaks};
     for (size_t i = 0; i < N_ELEMENTS(blocks); i++)
         reticle_scratch_clear(blocks[i]);
     for (int slot = 0; slot < RETICLE_MAX_THREADS; slot++)

@@ -18,8 +18,8 @@
 #include "pm2d/score.h"
 
 struct ReticlePm2dScorer {
-    ReticleScratch planes, offsets, first_offsets;                       /* sliced.c */
-    ReticleScratch boosts, boost_rows, maps, passing, run_starts, peaks; /* peaks.c */
+    ReticleScratch planes, offsets, first_offsets;                             /* sliced.c */
+    ReticleScratch boosts, boost_rows, maps, passing, done, run_starts, peaks; /* peaks.c */
     ReticleScratch slot_peaks[RETICLE_MAX_THREADS];
 };
 

@@ -39,3 +39,8 @@ RETICLE_API void reticle_view_projection(const ReticleProjection *projection,
                                          ReticleViewPlane plane,
                                          const ReticleViewSettings *settings,
                                          const ReticleImage *picture, int n_threads);
+
+/* Tints a U32 BGRx picture with a spread bitmap of either form, whose pixels are 2^level times as
+ * large. A bin's hue is its direction, and where there are no bits the picture only darkens. */
+RETICLE_API void reticle_view_orientations(const ReticleImage *spread, int level,
+                                           const ReticleImage *picture);

@@ -25,8 +25,11 @@ GST_START_TEST(numbers_are_short_and_names_stay_text)
 {
     g_autoptr(GstHarness) harness = harness_for("resultjson", "video/x-anything");
     g_autoptr(GstBuffer) line = gst_harness_push_and_pull(
-        harness, with_match("Größe \"1\"\n\\",
-                            &(ReticlePm2dMatch){0, 412.318, -0.00001, -179.99999, 1, 0.97}));
+        harness, with_match("Größe \"1\"\n\\", &(ReticlePm2dMatch){.x = 412.318,
+                                                                   .y = -0.00001,
+                                                                   .angle = -179.99999,
+                                                                   .scale = 1,
+                                                                   .score = 0.97}));
     assert_line(line, "{\"frame\":41,\"pts\":null,\"matches\":[{\"model\":\"Größe "
                       "\\\"1\\\"\\n\\\\\",\"x\":412.318,\"y\":0.0,\"angle\":180.0,\"scale\":1.0,"
                       "\"score\":0.97}]}\n");

@@ -152,12 +152,14 @@ static void sentinels_are_parsed_strictly(Check *check)
 
 static void ten_bit_data_keeps_its_contrast(Check *check)
 {
-    uint16_t wide[3] = {40, 550, 1060};
-    uint8_t narrow[3];
-    const ReticleImage source = reticle_image_packed(wide, 3, 1, RETICLE_FORMAT_U16),
-                       destination = reticle_image_packed(narrow, 3, 1, RETICLE_FORMAT_U8);
+    /* With a hot pixel and a dead one. */
+    uint16_t wide[] = {40, 40, 550, 65535, 550, 0, 550, 1060, 1060};
+    uint8_t narrow[N_ELEMENTS(wide)];
+    const ReticleImage source = reticle_image_packed(wide, N_ELEMENTS(wide), 1, RETICLE_FORMAT_U16),
+                       destination =
+                           reticle_image_packed(narrow, N_ELEMENTS(wide), 1, RETICLE_FORMAT_U8);
     CHECK(reticle_convert_to_8bit(&source, &destination) == 0.25F);
-    CHECK(narrow[0] == 0 && narrow[1] == 128 && narrow[2] == 255);
+    CHECK(memcmp(narrow, (uint8_t[]){0, 0, 128, 255, 128, 0, 128, 255, 255}, sizeof narrow) == 0);
 }
 
 const CheckCase core_cases[] = {

@@ -144,30 +144,49 @@ static bool is_peak(const ReticleImage *passing, int x, int y)
     return own > 0;
 }
 
-static void check_peaks(const Scene *scene, const ReticlePm2dPeakQuery *query,
-                        const ReticleImage *passing, const ReticlePm2dPeak *peaks, size_t n_peaks)
+static size_t mark_passing(const Scene *scene, int variant, float min_score, float min_rescored,
+                           const ReticleImage *passing)
 {
-    size_t next = 0;
-    for (int variant = 0; variant < scene->variants.n_variants; variant++) {
-        for (int y = 0; y < passing->height; y++) {
-            for (int x = 0; x < passing->width; x++) {
-                const float score = score_at(scene, variant, x, y),
-                            rescored = rescore(scene, variant, x, y, score);
-                PIXEL(passing, float, x, y) =
-                    score >= query->min_score && rescored >= query->min_rescored ? rescored : 0;
-            }
+    size_t n = 0;
+    for (int y = 0; y < passing->height; y++) {
+        for (int x = 0; x < passing->width; x++) {
+            const float score = score_at(scene, variant, x, y),
+                        rescored = rescore(scene, variant, x, y, score);
+            PIXEL(passing, float, x, y) =
+                score >= min_score && rescored >= min_rescored ? rescored : 0;
+            n += PIXEL(passing, float, x, y) > 0;
         }
-        for (int y = 0; y < passing->height; y++) {
+    }
+    return n;
+}
+
+static void check_peaks(const Scene *scene, const ReticlePm2dPeakQuery *query,
+                        const ReticleImage *passing, const ReticlePm2dPeaks *found)
+{
+    static const float raises[] = {0, 0.25F, 0.5F, 0.75F, 0.9375F};
+    const size_t most = query->max_passing ? query->max_passing : SIZE_MAX;
+    size_t next = 0;
+    bool raised = false;
+    for (int variant = 0; variant < scene->variants.n_variants; variant++) {
+        size_t round = 0;
+        while (round < N_ELEMENTS(raises) &&
+               mark_passing(scene, variant, query->min_score,
+                            query->min_rescored + raises[round] * (1 - query->min_rescored),
+                            passing) > most)
+            round++;
+        raised |= round > 0;
+        for (int y = 0; round < N_ELEMENTS(raises) && y < passing->height; y++) {
             for (int x = 0; x < passing->width; x++) {
                 if (!is_peak(passing, x, y))
                     continue;
-                CHECK(next < n_peaks && peaks[next].variant == variant && peaks[next].x == x &&
-                      peaks[next].y == y && peaks[next].score == PIXEL(passing, float, x, y));
-                next++;
+                CHECK(next < found->n_peaks);
+                const ReticlePm2dPeak *peak = &found->peaks[next++];
+                CHECK(peak->variant == variant && peak->x == x && peak->y == y &&
+                      peak->score == PIXEL(passing, float, x, y));
             }
         }
     }
-    CHECK(next == n_peaks);
+    CHECK(next == found->n_peaks && raised == found->raised);
 }
 
 static void peaks_are_the_passing_local_maxima(Check *check)
@@ -182,13 +201,14 @@ static void peaks_are_the_passing_local_maxima(Check *check)
         ReticlePm2dPeakQuery query = {.min_score = (float)check_int(check, 0, 40) / 70,
                                       .batch_top = batch_top};
         query.min_rescored = (float)check_int(check, 0, 40) / 100;
-        const ReticlePm2dPeak *peaks;
-        size_t n_peaks;
-        CHECK(reticle_pm2d_top_peaks(scorer, &scene.level, &scene.variants, &query, &peaks,
-                                     &n_peaks, check->n_threads, NULL));
-        check_record(peaks, n_peaks * sizeof *peaks);
+        query.max_passing = check_int(check, 0, 1) ? (size_t)check_awkward(check, 200) : 0;
+        ReticlePm2dPeaks found;
+        CHECK(reticle_pm2d_top_peaks(scorer, &scene.level, &scene.variants, &query, &found,
+                                     check->n_threads, NULL));
+        check_record(found.peaks, found.n_peaks * sizeof *found.peaks);
+        check_record(&found.n_passed, sizeof found.n_passed);
         if (check->is_reference)
-            check_peaks(&scene, &query, &passing, peaks, n_peaks);
+            check_peaks(&scene, &query, &passing, &found);
     }
     reticle_pm2d_scorer_free(scorer);
 }
@@ -227,20 +247,18 @@ void bench_score(Check *check)
     make_level(check, &scene, 160, 128, true);
     make_variants(check, &scene, 180, 32, true, 12);
     ReticlePm2dScorer *scorer = reticle_pm2d_scorer_new(NULL);
-    const ReticlePm2dPeakQuery batched = {0.85F, 0.5F, true, 0},
-                               unbatched = {0.85F, 0.5F, false, 0};
-    const ReticlePm2dPeak *peaks;
-    size_t n_peaks;
+    const ReticlePm2dPeakQuery batched = {0.85F, 0.5F, .batch_top = true},
+                               unbatched = {0.85F, 0.5F, .batch_top = false};
+    ReticlePm2dPeaks peaks;
     float maxima[180];
     BENCH("top max, 180 x 32 features, 160x128",
           reticle_pm2d_top_max(scorer, &scene.level, &scene.variants, true, maxima, 1, NULL))
-    BENCH("top peaks, the same", reticle_pm2d_top_peaks(scorer, &scene.level, &scene.variants,
-                                                        &batched, &peaks, &n_peaks, 1, NULL))
+    BENCH("top peaks, the same",
+          reticle_pm2d_top_peaks(scorer, &scene.level, &scene.variants, &batched, &peaks, 1, NULL))
     BENCH("top peaks, 2 threads, batch-top",
-          reticle_pm2d_top_peaks(scorer, &scene.level, &scene.variants, &batched, &peaks, &n_peaks,
-                                 2, NULL))
-    BENCH("top peaks, 2 threads, no batch-top",
-          reticle_pm2d_top_peaks(scorer, &scene.level, &scene.variants, &unbatched, &peaks,
-                                 &n_peaks, 2, NULL))
+          reticle_pm2d_top_peaks(scorer, &scene.level, &scene.variants, &batched, &peaks, 2, NULL))
+    BENCH(
+        "top peaks, 2 threads, no batch-top",
+        reticle_pm2d_top_peaks(scorer, &scene.level, &scene.variants, &unbatched, &peaks, 2, NULL))
     reticle_pm2d_scorer_free(scorer);
 }

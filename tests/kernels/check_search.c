@@ -103,27 +103,42 @@ static ReticleImage model_picture(Check *check, int part_size)
 typedef struct {
     ReticlePm2dMatch matches[256];
     size_t n;
-    bool timed_out;
+    bool timed_out, over_budget;
+    double work;
 } Found;
 
+typedef struct {
+    ReticlePm2dRange range;
+    ReticlePm2dCriteria criteria;
+    ReticlePm2dOptions options;
+} Settings;
+
+#define USUAL                                                                \
+    ((Settings){RETICLE_PM2D_RANGE_DEFAULTS, RETICLE_PM2D_CRITERIA_DEFAULTS, \
+                RETICLE_PM2D_OPTIONS_DEFAULTS})
+
 static Found search(Check *check, const ReticleImage *picture, const ReticleImage *frame,
-                    ReticlePm2dRange range, ReticlePm2dOptions options)
+                    Settings settings)
 {
     ReticleError error;
-    ReticlePm2dModel *model = reticle_pm2d_model_train(picture, NULL, &error);
+    ReticlePm2dModel *model = reticle_pm2d_model_train(picture, NULL, NULL, &error);
     CHECK_THAT(model, "%s", error.message);
     ReticlePm2dMatcher *matcher =
-        reticle_pm2d_matcher_new((const ReticlePm2dModel *[]){model}, 1, &range, &error);
+        reticle_pm2d_matcher_new(&(ReticlePm2dTarget){model, settings.range}, 1, &error);
     ReticlePm2dResult result;
-    CHECK_THAT(matcher && reticle_pm2d_matcher_find(matcher, frame, NULL, &options, &result,
-                                                    check->n_threads, &error),
+    settings.options.criteria = &settings.criteria;
+    CHECK_THAT(matcher && reticle_pm2d_matcher_find(matcher, frame, NULL, &settings.options,
+                                                    &result, check->n_threads, &error),
                "%s", error.message);
     Found found = {.n = min_size(result.n_matches, N_ELEMENTS(found.matches)),
-                   .timed_out = result.timed_out};
+                   .timed_out = result.timed_out,
+                   .over_budget = result.over_budget,
+                   .work = result.work};
     memcpy(found.matches, result.matches, found.n * sizeof *found.matches);
     reticle_pm2d_matcher_free(matcher);
     reticle_pm2d_model_free(model);
     check_record(found.matches, found.n * sizeof *found.matches);
+    check_record(&found.work, sizeof found.work);
     return found;
 }
 
@@ -132,6 +147,18 @@ static bool is_at(const ReticlePm2dMatch *match, const ReticleBeltPart *part, do
 {
     return hypot(match->x - part->x, match->y - part->y) < pixels &&
            fabs(remainder(match->angle - part->angle, 360)) < degrees;
+}
+
+static void check_no_false_match(const Scene *scene, const Found *found)
+{
+    for (size_t i = 0; i < found->n; i++) {
+        int n = 0;
+        for (int part = 0; part < scene->n_parts; part++)
+            n += is_at(&found->matches[i], &scene->parts[part], 1, 3);
+        CHECK_THAT(n == 1, "a false match at (%.2f, %.2f), score %.2f", found->matches[i].x,
+                   found->matches[i].y, found->matches[i].score);
+        CHECK(i == 0 || found->matches[i].score <= found->matches[i - 1].score);
+    }
 }
 
 /* Every whole part is found exactly, and every match is a part. */
@@ -148,14 +175,7 @@ static void check_found(const Scene *scene, const Found *found, double scale)
                    "the part of size %d at (%.2f, %.2f) was found %d times", scene->belt.part_size,
                    scene->parts[part].x, scene->parts[part].y, n);
     }
-    for (size_t i = 0; i < found->n; i++) {
-        int n = 0;
-        for (int part = 0; part < scene->n_parts; part++)
-            n += is_at(&found->matches[i], &scene->parts[part], 1, 3);
-        CHECK_THAT(n == 1, "a false match at (%.2f, %.2f), score %.2f", found->matches[i].x,
-                   found->matches[i].y, found->matches[i].score);
-        CHECK(i == 0 || found->matches[i].score <= found->matches[i - 1].score);
-    }
+    check_no_false_match(scene, found);
 }
 
 static void invert(const ReticleImage *image)
@@ -173,19 +193,18 @@ static void the_search_finds_every_part(Check *check)
                                ? (int)(size * reticle_random_uniform(&check->random, 0.85, 1.6))
                                : size;
     const ReticleImage picture = model_picture(check, model_size);
-    ReticlePm2dRange range = RETICLE_PM2D_RANGE_DEFAULTS;
-    ReticlePm2dOptions options = RETICLE_PM2D_OPTIONS_DEFAULTS;
-    range.polarity = (ReticlePm2dPolarity)(check->round % 3);
-    range.coarse_angle_factor = 1 + check->round / 3 % 3;
-    options.batch_top = check->round % 2;
-    options.min_score = 0.6;
+    Settings settings = USUAL;
+    settings.range.polarity = (ReticlePm2dPolarity)(check->round % 3);
+    settings.range.coarse_angle_factor = 1 + check->round / 3 % 3;
+    settings.options.batch_top = check->round % 2;
+    settings.criteria.min_score = 0.6;
     if (model_size != size) {
-        range.scale_min = 0.55;
-        range.scale_max = 1.25;
+        settings.range.scale_min = 0.55;
+        settings.range.scale_max = 1.25;
     }
-    if (range.polarity != RETICLE_PM2D_POLARITY_SAME)
+    if (settings.range.polarity != RETICLE_PM2D_POLARITY_SAME)
         invert(&scene.frame);
-    const Found found = search(check, &picture, &scene.frame, range, options);
+    const Found found = search(check, &picture, &scene.frame, settings);
     check_found(&scene, &found, (double)size / model_size);
 }
 
@@ -196,74 +215,98 @@ static void any_frame_size_is_searched(Check *check)
     const ReticleImage frame = check_image(
         check, width, height, check->round % 2 ? RETICLE_FORMAT_U8 : RETICLE_FORMAT_U16);
     const ReticleImage picture = model_picture(check, check_int(check, 20, 150));
-    const Found found = search(check, &picture, &frame, RETICLE_PM2D_RANGE_DEFAULTS,
-                               (ReticlePm2dOptions){.min_score = 0.1, .batch_top = true});
+    Settings settings = USUAL;
+    settings.criteria = (ReticlePm2dCriteria){.min_score = 0.1, .max_overlap = 1};
+    settings.options.work_limit = 2;
+    const Found found = search(check, &picture, &frame, settings);
     for (size_t i = 0; i < found.n; i++)
         CHECK(isfinite(found.matches[i].x) && isfinite(found.matches[i].y) &&
               fabs(found.matches[i].angle) <= 180 && found.matches[i].score <= 1);
 }
 
-static void the_range_and_the_options_narrow_the_result(Check *check)
+static void the_range_and_the_criteria_narrow_the_result(Check *check)
 {
     const Scene scene = make_scene(check, 120, 1380, 690, 1);
     const ReticleImage picture = model_picture(check, 120);
-    const ReticlePm2dRange whole = RETICLE_PM2D_RANGE_DEFAULTS;
-    const ReticlePm2dOptions usual = RETICLE_PM2D_OPTIONS_DEFAULTS;
-    const Found all = search(check, &picture, &scene.frame, whole, usual);
-    CHECK(all.n == 50 && !all.timed_out);
+    const Found all = search(check, &picture, &scene.frame, USUAL);
+    CHECK(all.n == 50 && !all.timed_out && !all.over_budget);
 
+    Settings settings = USUAL;
     for (int centre = 0; centre <= 180; centre += 180) {
-        ReticlePm2dRange range = whole;
-        range.angle_min = centre - 40;
-        range.angle_max = centre + 40;
+        settings.range.angle_min = centre - 40;
+        settings.range.angle_max = centre + 40;
         size_t n_inside = 0, n_near = 0;
         for (int i = 0; i < scene.n_parts; i++) {
             n_inside += fabs(remainder(scene.parts[i].angle - centre, 360)) <= 40;
             n_near += fabs(remainder(scene.parts[i].angle - centre, 360)) <= 40.6;
         }
-        const size_t n = search(check, &picture, &scene.frame, range, usual).n;
+        const size_t n = search(check, &picture, &scene.frame, settings).n;
         CHECK(n >= n_inside && n <= n_near);
     }
 
-    ReticlePm2dOptions options = usual;
-    options.max_matches = 3;
-    const Found best = search(check, &picture, &scene.frame, whole, options);
+    settings = USUAL;
+    const ReticleRect region = {check_int(check, -50, 600), check_int(check, -50, 300), 500, 330};
+    settings.criteria.region = region;
+    size_t n_inside = 0;
+    for (size_t i = 0; i < all.n; i++)
+        n_inside += reticle_rect_contains(region, (int)lround(all.matches[i].x),
+                                          (int)lround(all.matches[i].y));
+    CHECK(n_inside >= 4 && search(check, &picture, &scene.frame, settings).n == n_inside);
+
+    settings = USUAL;
+    settings.options.max_matches = 3;
+    const Found best = search(check, &picture, &scene.frame, settings);
     CHECK(best.n == 3 && best.matches[2].x == all.matches[2].x);
-    options = usual;
-    options.nms_radius = 5000;
-    CHECK(search(check, &picture, &scene.frame, whole, options).n == 1);
-    options = usual;
-    options.timeout = 1;
-    CHECK(search(check, &picture, &scene.frame, whole, options).timed_out);
+    settings = USUAL;
+    settings.criteria.nms_radius = 5000;
+    CHECK(search(check, &picture, &scene.frame, settings).n == 1);
+    settings = USUAL;
+    settings.options.timeout = 1;
+    CHECK(search(check, &picture, &scene.frame, settings).timed_out);
     invert(&scene.frame);
-    CHECK(search(check, &picture, &scene.frame, whole, usual).n == 0);
+    CHECK(search(check, &picture, &scene.frame, USUAL).n == 0);
+}
+
+/* What is found by then is sound, and the same on every tier and thread count. */
+static void the_work_limit_ends_a_search(Check *check)
+{
+    const Scene scene = make_scene(check, 50, 900, 700, 1);
+    const ReticleImage picture = model_picture(check, 50);
+    Settings settings = USUAL;
+    settings.options.work_limit = 1.5;
+    settings.options.batch_top = check->round % 2;
+    const Found found = search(check, &picture, &scene.frame, settings);
+    CHECK_THAT(found.over_budget && found.n >= 20 && found.n < (size_t)scene.n_parts,
+               "%zu of %d parts, work %.2f", found.n, scene.n_parts, found.work);
+    CHECK(found.work < 4 * settings.options.work_limit);
+    check_no_false_match(&scene, &found);
 }
 
 static void the_scale_penalty_lowers_the_score(Check *check)
 {
     const ReticleImage frame = model_picture(check, 180), picture = model_picture(check, 150);
-    ReticlePm2dRange range = RETICLE_PM2D_RANGE_DEFAULTS;
-    ReticlePm2dOptions options = RETICLE_PM2D_OPTIONS_DEFAULTS;
-    range.scale_max = 1.3;
-    const Found plain = search(check, &picture, &frame, range, options);
-    options.scale_penalty = 1.5;
-    const Found penalised = search(check, &picture, &frame, range, options);
+    Settings settings = USUAL;
+    settings.range.scale_max = 1.3;
+    const Found plain = search(check, &picture, &frame, settings);
+    settings.criteria.scale_penalty = 1.5;
+    const Found penalised = search(check, &picture, &frame, settings);
     CHECK(plain.n == 1 && penalised.n == 1 &&
           fabs(plain.matches[0].score - penalised.matches[0].score - 0.3) < 0.01);
-    options.scale_penalty = 3;
-    CHECK(search(check, &picture, &frame, range, options).n == 0);
+    settings.criteria.scale_penalty = 3;
+    CHECK(search(check, &picture, &frame, settings).n == 0);
 }
 
 static void a_cut_part_scores_its_share_and_obeys_min_visible(Check *check)
 {
     const ReticleImage picture = model_picture(check, 200),
                        cut = reticle_image_crop(&picture, 0, 0, 140, 200);
-    ReticlePm2dOptions options = RETICLE_PM2D_OPTIONS_DEFAULTS;
-    const Found found = search(check, &picture, &cut, RETICLE_PM2D_RANGE_DEFAULTS, options);
+    Settings settings = USUAL;
+    const Found found = search(check, &picture, &cut, settings);
     CHECK(found.n == 1 && found.matches[0].score > 0.6 && found.matches[0].score < 0.8 &&
+          fabs(found.matches[0].visible - found.matches[0].score) < 0.03 &&
           hypot(found.matches[0].x - 99.5, found.matches[0].y - 99.5) < 0.05);
-    options.min_visible = 0.85;
-    CHECK(search(check, &picture, &cut, RETICLE_PM2D_RANGE_DEFAULTS, options).n == 0);
+    settings.criteria.min_visible = 0.85;
+    CHECK(search(check, &picture, &cut, settings).n == 0);
 }
 
 static void verification_refuses_other_grey_steps(Check *check)
@@ -274,12 +317,18 @@ static void verification_refuses_other_grey_steps(Check *check)
         for (int x = 0; x < 200; x++)
             PIXEL(&frame, uint8_t, x, y) =
                 (uint8_t)((PIXEL(&picture, uint8_t, x, y) - 70) * (y < 45 ? 20 : 1) / 10);
-    ReticlePm2dOptions options = RETICLE_PM2D_OPTIONS_DEFAULTS;
-    options.verify_threshold = 0;
-    CHECK(search(check, &picture, &frame, RETICLE_PM2D_RANGE_DEFAULTS, options).n == 1);
-    options.verify_threshold = 0.8;
-    CHECK(search(check, &picture, &frame, RETICLE_PM2D_RANGE_DEFAULTS, options).n == 0);
-    CHECK(search(check, &picture, &picture, RETICLE_PM2D_RANGE_DEFAULTS, options).n == 1);
+    Settings settings = USUAL;
+    settings.criteria.verify_threshold = 0;
+    CHECK(search(check, &picture, &frame, settings).n == 1);
+    settings.criteria.verify_threshold = 0.8;
+    CHECK(search(check, &picture, &frame, settings).n == 0);
+    CHECK(search(check, &picture, &picture, settings).n == 1);
+}
+
+static bool cannot_train(const ReticleImage *picture, const ReticleImage *mask, const char *cause)
+{
+    ReticleError error;
+    return !reticle_pm2d_model_train(picture, mask, NULL, &error) && strstr(error.message, cause);
 }
 
 static void unusable_models_and_ranges_are_refused(Check *check)
@@ -287,23 +336,22 @@ static void unusable_models_and_ranges_are_refused(Check *check)
     const ReticleImage picture = model_picture(check, 100),
                        flat = check_image(check, 100, 100, RETICLE_FORMAT_U8);
     const ReticleImage dot = reticle_image_crop(&picture, 0, 0, 1, 1);
-    ReticleError error;
     for (int y = 0; y < 100; y++)
         for (int x = 0; x < 100; x++)
             PIXEL(&flat, uint8_t, x, y) =
                 (uint8_t)lrintf(100 + 3 * reticle_random_normal(&check->random));
-    CHECK(!reticle_pm2d_model_train(&flat, NULL, &error) && strstr(error.message, "too few edges"));
-    CHECK(!reticle_pm2d_model_train(&dot, NULL, &error) && strstr(error.message, "too few edges"));
+    CHECK(cannot_train(&flat, NULL, "too few edges") && cannot_train(&dot, NULL, "too few edges"));
     for (int y = 0; y < 100; y++)
         memset(reticle_image_row(&flat, y), 0, 100);
-    CHECK(!reticle_pm2d_model_train(&picture, &flat, &error) && strstr(error.message, "mask"));
+    CHECK(cannot_train(&picture, &flat, "mask"));
 
-    ReticlePm2dRange range = RETICLE_PM2D_RANGE_DEFAULTS;
-    range.angle_min = 200;
-    CHECK(!reticle_pm2d_matcher_new(NULL, 0, &range, &error) && strstr(error.message, "angle-min"));
-    range = RETICLE_PM2D_RANGE_DEFAULTS;
-    range.scale_min = 2;
-    CHECK(!reticle_pm2d_matcher_new(NULL, 0, &range, &error) && strstr(error.message, "scale-min"));
+    ReticleError error;
+    ReticlePm2dTarget target = {NULL, RETICLE_PM2D_RANGE_DEFAULTS};
+    target.range.angle_min = 200;
+    CHECK(!reticle_pm2d_matcher_new(&target, 1, &error) && strstr(error.message, "angle-min"));
+    target.range = RETICLE_PM2D_RANGE_DEFAULTS;
+    target.range.scale_min = 2;
+    CHECK(!reticle_pm2d_matcher_new(&target, 1, &error) && strstr(error.message, "scale-min"));
 }
 
 const CheckCase search_cases[] = {
@@ -311,8 +359,9 @@ const CheckCase search_cases[] = {
     {"pm2d: probes agree and stay inside", probes_agree_and_stay_inside, 60},
     {"pm2d: the search finds every part", the_search_finds_every_part, 12},
     {"pm2d: any frame size is searched", any_frame_size_is_searched, 16},
-    {"pm2d: the range and the options narrow the result",
-     the_range_and_the_options_narrow_the_result, 0},
+    {"pm2d: the range and the criteria narrow the result",
+     the_range_and_the_criteria_narrow_the_result, 0},
+    {"pm2d: the work limit ends a search", the_work_limit_ends_a_search, 2},
     {"pm2d: the scale penalty lowers the score", the_scale_penalty_lowers_the_score, 0},
     {"pm2d: a cut part scores its share and obeys min-visible",
      a_cut_part_scores_its_share_and_obeys_min_visible, 0},
@@ -325,12 +374,12 @@ void bench_search(Check *check)
 {
     const Scene scene = make_scene(check, 200, 1280, 1024, 0.2);
     const ReticleImage picture = model_picture(check, 200);
-    ReticlePm2dModel *model = reticle_pm2d_model_train(&picture, NULL, NULL);
-    ReticlePm2dMatcher *matcher = reticle_pm2d_matcher_new((const ReticlePm2dModel *[]){model}, 1,
-                                                           &RETICLE_PM2D_RANGE_DEFAULTS, NULL);
+    ReticlePm2dModel *model = reticle_pm2d_model_train(&picture, NULL, NULL, NULL);
+    ReticlePm2dMatcher *matcher =
+        reticle_pm2d_matcher_new(&(ReticlePm2dTarget){model, RETICLE_PM2D_RANGE_DEFAULTS}, 1, NULL);
     ReticlePm2dResult result;
     BENCH("training, 200x200",
-          reticle_pm2d_model_free(reticle_pm2d_model_train(&picture, NULL, NULL)))
+          reticle_pm2d_model_free(reticle_pm2d_model_train(&picture, NULL, NULL, NULL)))
     BENCH("the whole search, 1280x1024",
           reticle_pm2d_matcher_find(matcher, &scene.frame, NULL, &RETICLE_PM2D_OPTIONS_DEFAULTS,
                                     &result, 1, NULL))

@@ -1,0 +1,107 @@
+/* From a fit to what the user reads. */
+#include "pm2d/explain.h"
+#include "pm2d/search.h"
+
+/* A frame's edge is clutter from this share of the slope of the part's own edges. */
+#define CLUTTER_SHARE 0.4F
+#define CHUNK 512
+
+static ReticleRect bounds_at(const ReticlePm2dMatch *match, int level)
+{
+    double low[2] = {INFINITY, INFINITY}, high[2] = {-INFINITY, -INFINITY};
+    for (int corner = 0; corner < 4; corner++) {
+        for (int axis = 0; axis < 2; axis++) {
+            low[axis] = fmin(low[axis], pm2d_to_level(match->corners[corner][axis], level));
+            high[axis] = fmax(high[axis], pm2d_to_level(match->corners[corner][axis], level));
+        }
+    }
+    const int left = (int)floor(low[0] + 0.5), top = (int)floor(low[1] + 0.5);
+    return (ReticleRect){left, top, (int)ceil(high[0] + 0.5) - left,
+                         (int)ceil(high[1] + 0.5) - top};
+}
+
+ReticleRect reticle_pm2d_match_bounds(const ReticlePm2dMatch *match)
+{
+    return bounds_at(match, 0);
+}
+
+/* A blurred edge is wider in the frame than in the model, so the neighbours count too. */
+static bool is_explained(const Pm2dExplainer *explainer, const uint8_t *there, int direction)
+{
+    if (pm2d_explains(explainer, *there, direction))
+        return true;
+    bool explained = false;
+    for (int y = -1; y <= 1; y++)
+        for (int x = -1; x <= 1; x++)
+            explained |= pm2d_explains(explainer, there[y * explainer->map->stride + x], direction);
+    return explained;
+}
+
+static double clutter_of(const Pm2dSearch *search, const Pm2dFit *fit,
+                         const ReticlePm2dMatch *match)
+{
+    const int level = fit->plan->middle;
+    const ReticleImage *grey = &search->scene.grey[level];
+    const ReticleRect area = reticle_rect_intersect(
+        bounds_at(match, level), reticle_rect_grow(reticle_image_bounds(grey), -1));
+    const Pm2dPose from = {pm2d_from_level(area.x, level), pm2d_from_level(area.y, level), 0,
+                           1 << level};
+    const Pm2dExplainer explainer = pm2d_explainer(
+        &fit->at, pm2d_model_level(fit->at.model, fit->at.octave, level), from, false);
+    const int turn = pm2d_direction(explainer.angle + M_PI / RETICLE_PM2D_DIRECTIONS);
+    /* Sobel multiplies a slope by 8, and a step by 4. */
+    const int threshold = (int)max_float(8 * CLUTTER_SHARE * fit->typical_slope,
+                                         4 * search->scene.min_contrast[level]) +
+                          1;
+
+    int64_t n_edges = 0, n_explained = 0;
+    for (int y = 0; y < area.height; y++) {
+        for (int first = 0; first < area.width; first += CHUNK) {
+            const uint8_t *row =
+                (const uint8_t *)reticle_image_row(grey, area.y + y) + area.x + first;
+            const int n = min_int(CHUNK, area.width - first);
+            uint8_t directions[CHUNK + 8];
+            search->maps.orient(row - grey->stride, row, row + grey->stride, directions, n,
+                                threshold);
+            *(LooseU64 *)(directions + n) = UINT64_MAX;
+            for (int word = 0; word < n; word += 8) {
+                for (uint64_t edges = ~*(const LooseU64 *)(directions + word) & 0x8080808080808080;
+                     edges; edges &= edges - 1) {
+                    const int x = word + __builtin_ctzll(edges) / 8;
+                    const uint8_t *there =
+                        pm2d_explainer_pixel(&explainer, (float)(first + x), (float)y);
+                    n_edges += there != NULL;
+                    n_explained += there && is_explained(&explainer, there, directions[x] + turn);
+                }
+            }
+        }
+    }
+    return n_edges > 0 ? (double)(n_edges - n_explained) / (double)n_edges : 0;
+}
+
+ReticlePm2dMatch pm2d_report(const Pm2dSearch *search, const Pm2dFit *fit)
+{
+    const ReticlePm2dModel *model = fit->at.model;
+    const Pm2dPoint origin = pm2d_fit_origin(fit);
+    ReticlePm2dMatch match = {
+        .model = fit->plan->model_index,
+        .x = origin.x,
+        .y = origin.y,
+        .angle = pm2d_degrees(fit->at.pose.angle),
+        .scale = fit->at.pose.scale,
+        .score = fit->score,
+        .visible = fit->visible,
+        .residual = fit->residual,
+        .evidence = fit->evidence,
+    };
+    for (int corner = 0; corner < 4; corner++) {
+        const double x = corner == 1 || corner == 2 ? model->info.width : 0,
+                     y = corner >= 2 ? model->info.height : 0;
+        const Pm2dPoint placed = pm2d_place(
+            fit->at.pose, (Pm2dPoint){x - 0.5 - model->anchor.x, y - 0.5 - model->anchor.y});
+        match.corners[corner][0] = placed.x;
+        match.corners[corner][1] = placed.y;
+    }
+    match.clutter = clutter_of(search, fit, &match);
+    return match;
+}

@@ -1,0 +1,222 @@
+/* The search's first stage: all coarse variants at every position of the top level. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/convert.h"
+#include "pm2d/search.h"
+
+/* What a part with `min-score` of its edges in view keeps of that here, after rounding to the grid.
+ * The unsigned form sets no neighbouring bins, so fewer of its features hit. */
+#define SHARE_SIGNED 0.76F
+#define RESCORED_SHARE_SIGNED 0.48F
+#define SHARE_UNSIGNED 0.5F
+#define RESCORED_SHARE_UNSIGNED 0.34F
+/* However many variants share the budget, each may have a few parts. */
+#define LEAST_MAX_PASSING 64
+
+/* Where the anchor may lie, in the top level's pixels. */
+static ReticleRect anchor_area(const Pm2dSearch *search, const Pm2dPlan *plan, ReticleRect frame)
+{
+    const ReticleRect region = pm2d_criteria(search, plan)->region,
+                      anywhere = reticle_rect_grow(frame, pm2d_overhang(search, plan));
+    if (reticle_rect_is_empty(region))
+        return anywhere;
+    /* A sweep may move a pose by up to the model's size. */
+    const ReticlePm2dModel *model = plan->model;
+    const double lever =
+        hypot(model->origin.x, model->origin.y) + (pm2d_needs_sweep(model) ? model->radius : 0);
+    const ReticleRect on_top = {region.x >> plan->top, region.y >> plan->top,
+                                min_int(region.width >> plan->top, 2 * RETICLE_PM2D_MAX_SIDE),
+                                min_int(region.height >> plan->top, 2 * RETICLE_PM2D_MAX_SIDE)};
+    const int margin =
+        (int)ldexp(lever * pm2d_plan_scale(plan, plan->n_scales - 1), -plan->top) + 4;
+    return reticle_rect_intersect(anywhere, reticle_rect_grow(on_top, margin));
+}
+
+/* The part of the spread bitmap that `window` covers, with no bits where that is off the frame. */
+static bool cut_window(Pm2dSearch *search, const ReticleImage *spread, ReticleRect window,
+                       ReticleImage *cut, ReticleError *error)
+{
+    *cut = reticle_image_packed(NULL, window.width, window.height, spread->format);
+    cut->data =
+        reticle_scratch_reserve(&search->window, (size_t)cut->height, (size_t)cut->stride, error);
+    if (!cut->data)
+        return false;
+    memset(cut->data, 0, (size_t)cut->height * (size_t)cut->stride);
+    const ReticleRect both = reticle_rect_intersect(window, reticle_image_bounds(spread));
+    if (reticle_rect_is_empty(both))
+        return true;
+    const ReticleImage from = reticle_image_crop(spread, both.x, both.y, both.width, both.height),
+                       to = reticle_image_crop(cut, both.x - window.x, both.y - window.y,
+                                               both.width, both.height);
+    reticle_convert_copy(&from, &to);
+    return true;
+}
+
+static bool make_backgrounds(Pm2dSearch *search, const Pm2dPlan *plan, ReticlePm2dLevel *level,
+                             ReticleError *error)
+{
+    const int width = level->spread.width, height = level->spread.height;
+    const size_t pixels = (size_t)width * (size_t)height, n_scales = (size_t)plan->n_top_scales;
+    if (!reticle_scratch_reserve(&search->density, pixels, 1, error) ||
+        !reticle_scratch_reserve(&search->backgrounds, pixels * n_scales, sizeof(float), error) ||
+        !reticle_scratch_reserve(&search->background_views, n_scales, sizeof(ReticleImage), error))
+        return false;
+    const ReticleImage density =
+        reticle_image_packed(search->density.data, width, height, RETICLE_FORMAT_U8);
+    reticle_pm2d_density(&level->spread, &density, search->n_threads);
+
+    ReticleImage *views = search->background_views.data;
+    for (size_t i = 0; i < n_scales; i++) {
+        const double scale =
+            ldexp(pm2d_plan_scale(plan, pm2d_plan_top_scale(plan, (int)i)), -plan->top);
+        views[i] = reticle_image_packed((float *)search->backgrounds.data + i * pixels, width,
+                                        height, RETICLE_FORMAT_F32);
+        if (!reticle_pm2d_background(&density, pm2d_plan_n_bins(plan),
+                                     (int)ceil(plan->model->info.part_width * scale),
+                                     (int)ceil(plan->model->info.part_height * scale), &views[i],
+                                     search->n_threads, error))
+            return false;
+    }
+    level->backgrounds = views;
+    level->n_scales = plan->n_top_scales;
+    return true;
+}
+
+/* The best peak within a pixel of each position, for three angles in turn. An entry is the score in
+ * its upper half and the scale and polarity in its lower one, and 0 where there is no peak. */
+typedef struct {
+    const Pm2dPlan *plan;
+    const ReticlePm2dPeak *peaks;
+    size_t n_peaks, stride, layer_size;
+    uint32_t *layers;
+} Rivals;
+
+/* The peaks of one angle. */
+typedef struct {
+    size_t first, end;
+} Run;
+
+static uint32_t entry_of(const Rivals *rivals, const ReticlePm2dPeak *peak)
+{
+    const Pm2dCell cell = rivals->plan->top_cells[peak->variant];
+    return (uint32_t)(peak->score * UINT16_MAX) << 16 | (uint32_t)cell.reversed << 15 |
+           (uint32_t)cell.scale;
+}
+
+static size_t first_peak_from(const Rivals *rivals, int angle)
+{
+    const int variant =
+        angle * (rivals->plan->top_variants.n_variants / rivals->plan->n_top_angles);
+    size_t low = 0, high = rivals->n_peaks;
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        if (rivals->peaks[middle].variant < variant)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* `angle` may be one step off either end. */
+static Run run_of(const Rivals *rivals, int angle)
+{
+    if (rivals->plan->wraps)
+        angle = (angle + rivals->plan->n_top_angles) % rivals->plan->n_top_angles;
+    return (Run){first_peak_from(rivals, angle), first_peak_from(rivals, angle + 1)};
+}
+
+static uint32_t *layer_of(const Rivals *rivals, int angle)
+{
+    return rivals->layers + (size_t)((angle + 3) % 3) * rivals->layer_size;
+}
+
+ALWAYS_INLINE void stamp(const Rivals *rivals, int angle, bool erase)
+{
+    const Run run = run_of(rivals, angle);
+    uint32_t *layer = layer_of(rivals, angle);
+    for (size_t i = run.first; i < run.end; i++) {
+        const uint32_t entry = entry_of(rivals, &rivals->peaks[i]);
+        uint32_t *at = layer + (size_t)rivals->peaks[i].y * rivals->stride + rivals->peaks[i].x;
+        for (int row = 0; row < 3; row++, at += rivals->stride)
+            for (int x = 0; x < 3; x++)
+                at[x] = erase ? 0 : entry > at[x] ? entry : at[x];
+    }
+}
+
+static bool beats(uint32_t other, uint32_t own, bool on_a_tie)
+{
+    return (other + on_a_tie > own) & (other != 0) &
+           (abs((int)(other & 0xffff) - (int)(own & 0xffff)) <= PM2D_TOP_SCALE_FACTOR);
+}
+
+/* Keeps the local maxima over position, angle and scale, however many the scene has. */
+static bool keep_maxima(Pm2dSearch *search, const Pm2dPlan *plan, const ReticlePm2dPeaks *found,
+                        ReticleRect window, ReticleRect area, ReticleError *error)
+{
+    Rivals rivals = {plan, found->peaks, found->n_peaks, (size_t)window.width + 2, 0, NULL};
+    rivals.layer_size = rivals.stride * ((size_t)window.height + 2);
+    rivals.layers = reticle_scratch_reserve_zeroed(&search->rivals, 3 * rivals.layer_size,
+                                                   sizeof(uint32_t), error);
+    Pm2dCandidate *kept = reticle_scratch_extend(&search->peaks, search->n_peaks + found->n_peaks,
+                                                 sizeof *kept, error);
+    if (!rivals.layers || !kept)
+        return false;
+    stamp(&rivals, -1, false);
+    stamp(&rivals, 0, false);
+    for (int angle = 0; angle < plan->n_top_angles; angle++) {
+        stamp(&rivals, angle + 1, false);
+        const uint32_t *before = layer_of(&rivals, angle - 1), *same = layer_of(&rivals, angle),
+                       *after = layer_of(&rivals, angle + 1);
+        const Run run = run_of(&rivals, angle);
+        for (size_t i = run.first; i < run.end; i++) {
+            const ReticlePm2dPeak *peak = &found->peaks[i];
+            const size_t at = (size_t)(peak->y + 1) * rivals.stride + (size_t)peak->x + 1;
+            const uint32_t own = entry_of(&rivals, peak);
+            const int x = peak->x + window.x, y = peak->y + window.y;
+            const bool beaten = beats(before[at], own, angle > 0) | beats(same[at], own, false) |
+                                beats(after[at], own, false);
+            kept[search->n_peaks] =
+                (Pm2dCandidate){plan, plan->top_cells[peak->variant], x, y, 0, peak->score};
+            search->n_peaks += !beaten & reticle_rect_contains(area, x, y);
+        }
+        stamp(&rivals, angle - 1, true);
+    }
+    stamp(&rivals, plan->n_top_angles - 1, true);
+    stamp(&rivals, plan->n_top_angles, true);
+    return true;
+}
+
+bool pm2d_find_top_peaks(Pm2dSearch *search, const Pm2dPlan *plan, size_t max_passing,
+                         ReticleError *error)
+{
+    const ReticlePm2dKind kind = pm2d_plan_spread_kind(plan);
+    const ReticleImage *spread = &search->pyramid->planes[kind][plan->top];
+    const ReticleRect frame = reticle_image_bounds(spread), area = anchor_area(search, plan, frame);
+    if (reticle_rect_is_empty(area))
+        return true;
+    const ReticleRect window =
+        reticle_rect_intersect(reticle_rect_grow(area, plan->top_reach),
+                               reticle_rect_grow(frame, pm2d_overhang(search, plan)));
+
+    const bool is_unsigned = pm2d_plan_is_unsigned(plan);
+    const float min_score = pm2d_coarse_min_score(search, plan);
+    const ReticlePm2dPeakQuery query = {
+        .min_score = min_score * (is_unsigned ? SHARE_UNSIGNED : SHARE_SIGNED),
+        .min_rescored = min_score * (is_unsigned ? RESCORED_SHARE_UNSIGNED : RESCORED_SHARE_SIGNED),
+        .max_passing = max_passing / (size_t)plan->top_variants.n_variants + LEAST_MAX_PASSING,
+        .batch_top = search->options->batch_top,
+        .deadline = search->deadline,
+    };
+    ReticlePm2dLevel level = {.bit_active = search->pyramid->info.bit_active[kind][plan->top]};
+    ReticlePm2dPeaks found;
+    if (!cut_window(search, spread, window, &level.spread, error) ||
+        !make_backgrounds(search, plan, &level, error) ||
+        !reticle_pm2d_top_peaks(search->scorer, &level, &plan->top_variants, &query, &found,
+                                search->n_threads, error))
+        return false;
+    search->spent += found.n_passed * PM2D_STEPS_PER_PASSING;
+    search->over_budget |= found.raised;
+    return keep_maxima(search, plan, &found, window, area, error);
+}
