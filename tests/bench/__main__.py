@@ -30,4 +30,5 @@ def main() -> None:
         benchmarks[name](args.build)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,62 +1,48 @@
-"""pm2dspread ! pm2dmatch beside OpenCV's linemod, on the same frames."""
+"""pm2dspread ! pm2dmatch beside OpenCV's linemod, on the same frames of the kit's ten suites."""
 
+import ctypes
 import json
-import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
+from bench import linemod
 from bench.pipeline import Pipeline
+from bench.timing import capped, load_library
 from kit import make_scenes, score_scenes
 
-SUITES = ("clean", "clutter")
-SEEDS = (101, 102, 103)
-FRAMES = 10
-PASSES = 3  # each frame counts with its best time, on both sides
-LINEMOD_THRESHOLD = 80
-
-
-def train_linemod(model: Any) -> Any:
-    """One template per degree, with the settings of OpenCV's default LINE detector."""
-    detector = cv2.linemod.Detector([cv2.linemod.ColorGradient_create(10, 63, 55)], [4, 8])
-    height, width = model.shape
-    side = int(np.hypot(width, height)) + 16
-    for angle in range(360):
-        turn = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle, 1)
-        turn[:, 2] += (side - width) / 2, (side - height) / 2
-        turned = cv2.warpAffine(model, turn, (side, side), borderMode=cv2.BORDER_REPLICATE)
-        detector.addTemplate([cv2.cvtColor(turned, cv2.COLOR_GRAY2BGR)], "part", None)
-    return detector
+SEEDS = range(101, 108)
+FRAMES = 30
+PASSES = 2  # each frame counts with its best time, on both sides
 
 
 def time_linemod(folder: Path) -> list[float]:
-    detector = train_linemod(cv2.imread(str(folder / "part-a.png"), cv2.IMREAD_GRAYSCALE))
-    best = []
-    for path in sorted(folder.glob("frame-*.png")):
-        frame = cv2.imread(str(path), cv2.IMREAD_COLOR)
-        times = []
-        for _ in range(PASSES):
-            start = time.perf_counter()
-            detector.match([frame], LINEMOD_THRESHOLD)
-            times.append((time.perf_counter() - start) * 1e3)
-        best.append(min(times))
-    return best
+    """One model at one scale, whatever the suite asks of us."""
+    detector = linemod.train(cv2.imread(str(folder / "part-a.png"), cv2.IMREAD_GRAYSCALE))
+    return [
+        linemod.time_frame(detector, cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), PASSES)
+        for path in sorted(folder.glob("frame-*.png"))
+    ]
 
 
 def time_ours(folder: Path, threads: int) -> list[float]:
     """From a decoded frame's arrival at pm2dspread until it leaves pm2dmatch."""
+    suite = json.loads((folder / "suite.json").read_text())
+    polarity = "either" if suite["polarity_may_reverse"] else "same"
     passes = []
     for _ in range(PASSES):
         pipeline = Pipeline(
             "multifilesrc name=source caps=image/png,framerate=30/1 ! pngdec ! "
             f"pm2dspread name=first n-threads={threads} ! "
-            f"pm2dmatch name=matcher n-threads={threads} ! "
+            f"pm2dmatch name=matcher n-threads={threads} polarity={polarity} "
+            f"scale-min={suite['scale_min']} scale-max={suite['scale_max']} ! "
             "resultjson name=last ! filesink name=sink"
         )
         pipeline.set("source", "location", str(folder).replace("%", "%%") + "/frame-%04d.png")
-        pipeline.set("matcher", "model", str(folder / "part-a.png"))
+        pipeline.set_list("matcher", "models", [f"{folder}/{name}.png" for name in suite["models"]])
         pipeline.set("sink", "location", str(folder / "results.jsonl"))
         starts, ends = pipeline.stopwatch("first"), pipeline.stopwatch("last")
         pipeline.run()
@@ -75,25 +61,51 @@ def score(folders: list[Path]) -> score_scenes.Report:
     return score_scenes.score(frames("truth.jsonl"), frames("results.jsonl"))
 
 
-def make_suite(build: Path, suite: str, seed: int) -> Path:
-    folder = build / "bench-data" / f"{suite}-{seed}"
-    description = folder / "suite.json"
-    if not description.exists() or json.loads(description.read_text())["frames"] != FRAMES:
-        make_scenes.write_suite(suite, seed, FRAMES, folder)
-    return folder
+def make_suites(build: Path, suite: str, seeds: range) -> list[Path]:
+    folders = [build / "bench-data" / f"{suite}-{seed}" for seed in seeds]
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        jobs = [
+            pool.submit(make_scenes.write_suite, suite, seed, FRAMES, folder)
+            for seed, folder in zip(seeds, folders, strict=True)
+            if not (folder / "suite.json").exists()
+            or json.loads((folder / "suite.json").read_text())["frames"] != FRAMES
+        ]
+    for job in jobs:
+        job.result()
+    return folders
+
+
+def time_folder(library: ctypes.CDLL, folder: Path) -> list[float]:
+    """Mean times of linemod, and of ours on one thread, on two, and with AVX2 at most."""
+    times = [time_linemod(folder), time_ours(folder, 1), time_ours(folder, 2)]
+    if library.reticle_cpu_name().startswith(b"avx512"):
+        with capped(library, "avx2"):
+            times.append(time_ours(folder, 1))
+    return [float(np.mean(some)) for some in times]
+
+
+def figure(value: float | None, digits: int) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"
 
 
 def run(build: Path) -> None:
     cv2.setNumThreads(1)
+    library = load_library(build)
     print(f"\nMatching, 1280x1024, full turn, {len(SEEDS) * FRAMES} frames a suite; ms per frame")
-    print("suite    linemod   ours  ratio  2 threads     found  false  px RMS  deg RMS")
-    for suite in SUITES:
-        folders = [make_suite(build, suite, seed) for seed in SEEDS]
-        peer = np.mean([time_linemod(folder) for folder in folders])
-        ours, two = (np.mean([time_ours(folder, n) for folder in folders]) for n in (1, 2))
+    print(
+        "suite     linemod   ours  ratio  2 threads  AVX2        found  false"
+        "  px RMS  deg RMS  scale RMS"
+    )
+    for suite in make_scenes.SUITES:
+        folders = make_suites(build, suite, SEEDS)
+        peer, ours, two, *avx2 = np.mean([time_folder(library, f) for f in folders], axis=0)
         report = score(folders)
         print(
-            f"{suite:8} {peer:7.1f} {ours:6.2f} {peer / ours:5.0f}x {two:10.2f} "
-            f"{report.found:5}/{report.expected:<3} {report.false_positives:6} "
-            f"{report.position_error_px.rms:7.3f} {report.angle_error_deg.rms:8.3f}"
+            f"{suite:9} {peer:7.1f} {ours:6.2f} {peer / ours:5.0f}x {two:10.2f} "
+            f"{figure(avx2[0] if avx2 else None, 2):>5} "
+            f"{report.found:6}/{report.expected:<5} {report.false_positives:6} "
+            f"{figure(report.position_error_px.rms, 3):>7} "
+            f"{figure(report.angle_error_deg.rms, 4):>8} "
+            f"{figure(report.scale_error.rms, 5):>10}",
+            flush=True,
         )

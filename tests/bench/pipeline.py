@@ -6,7 +6,7 @@ from typing import Any
 import gi
 
 gi.require_version("Gst", "1.0")
-from gi.repository import Gst  # noqa: E402
+from gi.repository import GLib, Gst  # noqa: E402
 
 Gst.init(None)
 
@@ -17,6 +17,10 @@ class Pipeline:
 
     def set(self, element: str, name: str, value: str) -> None:
         self.pipeline.get_by_name(element).set_property(name, value)
+
+    def set_list(self, element: str, name: str, texts: list[str]) -> None:
+        items = ",".join(f'"{GLib.strescape(text, None)}"' for text in texts)
+        Gst.util_set_object_arg(self.pipeline.get_by_name(element), name, f"<{items}>")
 
     def stopwatch(self, element: str) -> list[float]:
         """Return a list that gets the time in ms at which each buffer reaches the element."""

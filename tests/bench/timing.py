@@ -1,0 +1,32 @@
+"""The clock, and the library as the plugins loaded it."""
+
+import ctypes
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def best_ms(job: Callable[[], object], passes: int) -> float:
+    times = []
+    for _ in range(passes):
+        start = time.perf_counter()
+        job()
+        times.append((time.perf_counter() - start) * 1e3)
+    return min(times)
+
+
+def load_library(build: Path) -> ctypes.CDLL:
+    library = ctypes.CDLL(str(build / "kernels" / "libreticle.so"))
+    library.reticle_cpu_name.restype = ctypes.c_char_p
+    return library
+
+
+@contextmanager
+def capped(library: ctypes.CDLL, tier: str) -> Iterator[None]:
+    before = library.reticle_cpu_name()
+    library.reticle_cpu_set_cap(tier.encode(), None)
+    try:
+        yield
+    finally:
+        library.reticle_cpu_set_cap(before, None)
