@@ -5,8 +5,6 @@ kernel_sources = files(
   'core/convert.c', 'core/cpu.c', 'core/error.c', 'core/image.c', 'core/memory.c',
   'core/parallel.c',
 
-  'bslz4/bslz4_c.c', 'bslz4/chunk.c', 'bslz4/decode.c', 'bslz4/encode.c',
-
   'fold/fold.c', 'fold/fold_c.c', 'fold/fold_orc.c', 'fold/projection.c',
 
   'pm2d/align.c', 'pm2d/background.c', 'pm2d/buckets.c', 'pm2d/descend.c', 'pm2d/dispatch.c',
@@ -20,26 +18,34 @@ kernel_sources = files(
   'view/orientations.c', 'view/view.c',
 )
 
-# Each *_x86.c is compiled once per instruction set; core/cpu.c decides at run time which is called.
-tier_libraries = []
+codec_x86_sources = []
+if lz4_dep.found()
+  kernel_sources += files('bslz4/bslz4_c.c', 'bslz4/chunk.c', 'bslz4/decode.c', 'bslz4/encode.c')
+  codec_x86_sources = files('bslz4/bslz4_x86.c')
+endif
+
+# These are compiled once per instruction set; core/cpu.c decides at run time which is called.
+simd_sources = files('pm2d/pose_simd.c', 'pm2d/score_simd.c')
+tiers = {}
 if is_x86
-  x86_sources = files(
-    'bslz4/bslz4_x86.c', 'fold/fold_x86.c', 'pm2d/maps_x86.c', 'pm2d/pose_x86.c', 'pm2d/score_x86.c',
-  )
+  x86_sources = simd_sources + codec_x86_sources + files('fold/fold_x86.c', 'pm2d/maps_x86.c')
   avx2_args = ['-mavx2', '-mbmi', '-mbmi2', '-mpopcnt']
   avx512_args = avx2_args + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
-  foreach name, tier : {
-    'avx2': [avx2_args, x86_sources],
-    'avx512': [avx512_args, x86_sources],
-    'gfni': [avx512_args + ['-mgfni', '-mavx512vbmi'], files('bslz4/bslz4_x86.c')],
-  }
-    tier_libraries += static_library(name, tier[1],
-      c_args: tier[0],
-      include_directories: [config_inc, kernels_inc],
-      gnu_symbol_visibility: 'hidden',
-    )
-  endforeach
+  tiers += {'avx2': [avx2_args, x86_sources], 'avx512': [avx512_args, x86_sources]}
+  if lz4_dep.found()
+    tiers += {'gfni': [avx512_args + ['-mgfni', '-mavx512vbmi'], codec_x86_sources]}
+  endif
+elif is_arm
+  tiers += {'neon': [[], simd_sources + files('pm2d/maps_neon.c')]}
 endif
+tier_libraries = []
+foreach name, tier : tiers
+  tier_libraries += static_library(name, tier[1],
+    c_args: tier[0],
+    include_directories: [config_inc, kernels_inc],
+    gnu_symbol_visibility: 'hidden',
+  )
+endforeach
 
 # orcc also writes each program as C, which runs where liborc is absent or cannot compile it.
 orcc = find_program('orcc')
@@ -56,7 +62,7 @@ tier_libraries += static_library('orc', orc_sources,
   gnu_symbol_visibility: 'hidden',
 )
 
-kernel_deps = [dependency('threads'), dependency('liblz4'), m_dep, orc_dep]
+kernel_deps = [dependency('threads'), lz4_dep, m_dep, orc_dep]
 libreticle = shared_library('reticle', kernel_sources,
   include_directories: [config_inc, kernels_inc],
   dependencies: kernel_deps,

@@ -1,13 +1,17 @@
 # It links the library's objects, to reach the leaf kernels behind the public functions.
 check_kernels = executable('check-kernels',
-  'kernels/check.c', 'kernels/check_bslz4.c', 'kernels/check_core.c', 'kernels/check_fold.c',
-  'kernels/check_maps.c', 'kernels/check_score.c', 'kernels/check_search.c', 'kernels/check_view.c',
+  'kernels/check.c', 'kernels/check_core.c', 'kernels/check_fold.c', 'kernels/check_maps.c',
+  'kernels/check_score.c', 'kernels/check_search.c', 'kernels/check_view.c',
+  lz4_dep.found() ? 'kernels/check_bslz4.c' : [],
   objects: libreticle.extract_all_objects(recursive: false),
   link_with: tier_libraries,
   include_directories: [config_inc, kernels_inc],
   dependencies: kernel_deps,
 )
 test('kernels', check_kernels, protocol: 'tap', timeout: 1200)
+if kernels_only
+  subdir_done()
+endif
 
 gst_check_dep = dependency('gstreamer-check-1.0', required: get_option('tests'))
 element_suites = ['detector', 'framefold', 'lifecycle', 'pm2d', 'resultjson']

@@ -43,9 +43,13 @@ def count_pipelines(build: Path, environment: dict[str, str]) -> Counter[str]:
     return counts
 
 
-def sanitizer_settings(build: Path) -> dict[str, str]:
+def option(build: Path, name: str) -> object:
     options = json.loads((build / "meson-info" / "intro-buildoptions.json").read_text())
-    if not any(o["name"] == "b_sanitize" and "address" in o["value"] for o in options):
+    return next(entry["value"] for entry in options if entry["name"] == name)
+
+
+def sanitizer_settings(build: Path) -> dict[str, str]:
+    if "address" not in str(option(build, "b_sanitize")):
         return {}
     runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
     return {
@@ -64,7 +68,9 @@ def main() -> int:
     environment = os.environ | sanitizer_settings(build) | {"RETICLE_TEST_BUILD": str(build)}
     if environment.get("RETICLE_TEST_DATA"):
         environment["RETICLE_TEST_DATA"] = str(Path(environment["RETICLE_TEST_DATA"]).resolve())
-    counts = count_programs(build, environment) + count_pipelines(build, environment)
+    counts = count_programs(build, environment)
+    if not option(build, "kernels_only"):
+        counts += count_pipelines(build, environment)
     print(f"{counts['passed']} passed, {counts['failed']:d} failed, {counts['skipped']} skipped")
     return 1 if counts["failed"] or not counts["passed"] else 0
 

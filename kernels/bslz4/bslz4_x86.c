@@ -10,7 +10,7 @@
  */
 #include "bslz4/bslz4_dsp.h"
 #include "bslz4/lz4_x86.h"
-#include "core/x86.h"
+#include "core/simd.h"
 
 /* Interleaves the bytes of 1, 2, 4 or 8 vectors, in place. */
 ALWAYS_INLINE void zip_vectors(Vec *v, int count)

@@ -11,7 +11,7 @@
 #include <string.h>
 
 #include "bslz4/bslz4_dsp.h"
-#include "core/x86.h"
+#include "core/simd.h"
 
 #define LZ4_MIN_MATCH 4
 /* The format keeps matches this far from the end of a block, and liblz4 holds blocks to it. */

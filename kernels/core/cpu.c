@@ -41,6 +41,8 @@ static unsigned detect(void)
     flags |= RETICLE_CPU_AVX512;
     if (__builtin_cpu_supports("gfni") && __builtin_cpu_supports("avx512vbmi"))
         flags |= RETICLE_CPU_GFNI;
+#elif HAVE_NEON
+    flags |= RETICLE_CPU_NEON; /* every AArch64 processor has it */
 #endif
     return flags;
 }

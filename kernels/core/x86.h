@@ -125,6 +125,19 @@ ALWAYS_INLINE void vec_order_lanes(Vec low, Vec high, Vec *first, Vec *second)
 #define vec_zero() MM_SI(setzero)()
 #define vec_load(p) MM_SI(loadu)((const Vec *)(p))
 #define vec_store(p, v) MM_SI(storeu)((Vec *)(p), v)
+/* Keeps the compiler from loading an unaligned input twice. */
+#define vec_hold(v) __asm__("" : "+v"(v))
+#define vec_add8(a, b) MM(add_epi8)(a, b)
+/* That bit of each byte, as 0 or 1. */
+#define vec_bit8(v, bit) (MM(srl_epi16)(v, _mm_cvtsi32_si128(bit)) & MM(set1_epi8)(1))
+
+#define vec_setf(value) MM(set1_ps)(value)
+#define vec_loadf(p) MM(loadu_ps)(p)
+#define vec_storef(p, v) MM(storeu_ps)(p, v)
+#define vec_loadf_from16(p) MM(cvtepi32_ps)(MM(cvtepu16_epi32)(vec_load_half(p)))
+#define vec_absf(v) MM(andnot_ps)(vec_setf(-0.0F), v)
+#define vec_minf(a, b) MM(min_ps)(a, b)
+#define vec_maxf(a, b) MM(max_ps)(a, b)
 
 /* Interleaves items of 1, 2 or 4 bytes over the whole width: a0 b0 a1 b1 ... */
 ALWAYS_INLINE void vec_zip(int item_bytes, Vec a, Vec b, Vec *first, Vec *second)
@@ -137,6 +150,15 @@ ALWAYS_INLINE void vec_zip(int item_bytes, Vec a, Vec b, Vec *first, Vec *second
         vec_order_lanes(MM(unpacklo_epi32)(a, b), MM(unpackhi_epi32)(a, b), first, second);
 }
 
+/* Splits two vectors' worth of bytes into the even and the odd ones. */
+ALWAYS_INLINE void vec_load_unzipped(const uint8_t *bytes, Vec *even, Vec *odd)
+{
+    const Vec first = vec_load(bytes), second = vec_load(bytes + VEC_BYTES);
+    *even = vec_join_halves(vec_narrow16to8(first), vec_narrow16to8(second));
+    *odd = vec_join_halves(vec_narrow16to8(MM(srli_epi16)(first, 8)),
+                           vec_narrow16to8(MM(srli_epi16)(second, 8)));
+}
+
 ALWAYS_INLINE void vec_swap_bits(Vec v[8], int distance, char mask)
 {
 #pragma GCC unroll 8
@@ -147,12 +169,4 @@ ALWAYS_INLINE void vec_swap_bits(Vec v[8], int distance, char mask)
         v[k] ^= MM(slli_epi16)(swap, distance);
         v[k + distance] ^= swap;
     }
-}
-
-/* In every byte position, bit j of v[k] and bit k of v[j] change places. */
-ALWAYS_INLINE void vec_transpose_bits(Vec v[8])
-{
-    vec_swap_bits(v, 1, 0x55);
-    vec_swap_bits(v, 2, 0x33);
-    vec_swap_bits(v, 4, 0x0f);
 }

@@ -4,7 +4,7 @@
  * batch in registers, so the projection is read and written once per batch. A batch's sum of
  * 32-bit pixels needs more than 32 bits: it is kept as the wrapped sum and the sum of the upper
  * halves, which together determine it. */
-#include "core/x86.h"
+#include "core/simd.h"
 #include "fold/fold_dsp.h"
 
 #define PREFETCH_PIXELS 256

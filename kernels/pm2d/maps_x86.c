@@ -1,13 +1,7 @@
 /* The maps' row kernels with AVX2 and AVX-512. Gradients are worked out in 16-bit lanes. */
-#include "core/x86.h"
+#include "core/simd.h"
 #include "pm2d/maps.h"
 #include "pm2d/pm2d_dsp.h"
-
-/* Steps `x` through a row of at least `lanes` pixels. The last step overlaps the one before it,
- * which suits kernels that give the same when run twice. */
-#define FOR_OVERLAPPING(n, lanes)                                     \
-    for (ptrdiff_t done = 0, last = (n) - (lanes), x = 0; done < (n); \
-         done += (lanes), x = done < last ? done : last)
 
 ALWAYS_INLINE Vec load_widened(const uint8_t *pixels)
 {
@@ -76,12 +70,6 @@ ALWAYS_INLINE Vec load_bins(const uint8_t *directions)
     return bins | (v & MM(set1_epi8)((char)RETICLE_PM2D_NO_EDGE));
 }
 
-/* By `neighbours`: the low byte of the signed form for each bin. */
-static const uint8_t low_bits[2][16] = {
-    {1, 2, 4, 8, 16, 32, 64, 128, 0, 0, 0, 0, 0, 0, 0, 0},
-    {3, 7, 14, 28, 56, 112, 224, 192, 128, 0, 0, 0, 0, 0, 0, 1},
-};
-
 ALWAYS_INLINE void quantise(const uint8_t *directions, void *bits, int n, bool neighbours,
                             bool wide)
 {
@@ -89,6 +77,7 @@ ALWAYS_INLINE void quantise(const uint8_t *directions, void *bits, int n, bool n
         pm2d_maps_c.quantise[wide](directions, bits, n, neighbours);
         return;
     }
+    static const uint8_t low_bits[2][16] = PM2D_LOW_BITS;
     const Vec table = vec_repeat128(_mm_loadu_si128((const __m128i *)low_bits[neighbours]));
     FOR_OVERLAPPING (n, VEC_BYTES) {
         const Vec bins = load_bins(directions + x);
@@ -187,8 +176,8 @@ static void box_means(const uint32_t *start, const uint32_t *end, float divisor,
         return;
     }
     FOR_OVERLAPPING (n, VEC_32)
-        MM(storeu_ps)
-    (out + x, MM(cvtepi32_ps)(MM(sub_epi32)(vec_load(end + x), vec_load(start + x))) / divisor);
+        vec_storef(out + x, MM(cvtepi32_ps)(MM(sub_epi32)(vec_load(end + x), vec_load(start + x))) /
+                                divisor);
 }
 
 void TIER(pm2d_maps_dsp_init)(Pm2dMapsDsp *dsp)

@@ -9,6 +9,15 @@
         6455, 13036, 19880, 27146, 35030, 43790, 53784 \
     }
 
+/* Without and with neighbours: the low byte of the signed form for each bin. */
+#define PM2D_LOW_BITS                                                 \
+    {                                                                 \
+        {1, 2, 4, 8, 16, 32, 64, 128, 0, 0, 0, 0, 0, 0, 0, 0},        \
+        {                                                             \
+            3, 7, 14, 28, 56, 112, 224, 192, 128, 0, 0, 0, 0, 0, 0, 1 \
+        }                                                             \
+    }
+
 /* Added to 1 - background, as the rescored score defines. */
 #define PM2D_EPSILON 1e-6F
 
@@ -126,12 +135,15 @@ extern const Pm2dScoreDsp pm2d_score_c;
 extern const Pm2dPoseDsp pm2d_pose_c;
 
 void pm2d_maps_dsp_init(Pm2dMapsDsp *dsp);
+void pm2d_maps_dsp_init_neon(Pm2dMapsDsp *dsp);
 void pm2d_maps_dsp_init_avx2(Pm2dMapsDsp *dsp);
 void pm2d_maps_dsp_init_avx512(Pm2dMapsDsp *dsp);
 void pm2d_score_dsp_init(Pm2dScoreDsp *dsp);
+void pm2d_score_dsp_init_neon(Pm2dScoreDsp *dsp);
 void pm2d_score_dsp_init_avx2(Pm2dScoreDsp *dsp);
 void pm2d_score_dsp_init_avx512(Pm2dScoreDsp *dsp);
 void pm2d_pose_dsp_init(Pm2dPoseDsp *dsp);
+void pm2d_pose_dsp_init_neon(Pm2dPoseDsp *dsp);
 void pm2d_pose_dsp_init_avx2(Pm2dPoseDsp *dsp);
 void pm2d_pose_dsp_init_avx512(Pm2dPoseDsp *dsp);
 

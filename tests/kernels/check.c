@@ -11,10 +11,23 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "config.h"
 #include "core/cpu.h"
 #include "core/memory.h"
 
+#if HAVE_NEON
+static const char *const tiers[] = {"c", "orc", "neon"};
+#else
 static const char *const tiers[] = {"c", "orc", "avx2", "avx512-nogfni", "avx512"};
+#endif
+
+#if !HAVE_LZ4
+const CheckCase bslz4_cases[] = {{0}};
+
+void bench_bslz4(Check *check)
+{
+}
+#endif
 
 static jmp_buf case_exit;
 static char failure[512];

@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RETICLE_TEST_BUILD", ROOT / "build"))
 PLUGINS = "gst/*/libgstreticle?*.so"
-TIERS = ("c", "orc", "avx2", "avx512-nogfni", "avx512")
+TIERS = ("c", "orc", "neon", "avx2", "avx512-nogfni", "avx512")
 
 
 def environment(**extra):

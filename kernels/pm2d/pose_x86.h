@@ -1,32 +1,13 @@
-/* The pose kernels with AVX2 and AVX-512.
- *
- * window: each 128-bit lane holds the 4x4 window of one feature.
- * probe:  each lane is one probe, and does the reference's arithmetic in the same order. */
-#include "core/x86.h"
+/* What pose_simd.c needs of AVX2 and AVX-512. Each 128-bit lane holds the window of one feature. */
+#pragma once
+
+#include "core/simd.h"
 #include "pm2d/maps.h"
 #include "pm2d/pm2d_dsp.h"
 
 #define WINDOWS_PER_VEC (VEC_BYTES / 16)
 /* So many features' agreement fits the byte counters. */
 #define FEATURES_PER_ROUND (UINT8_MAX / PM2D_FULL_AGREEMENT * WINDOWS_PER_VEC)
-
-static void make_quads(const uint8_t *const rows[4], uint32_t *quads, int n)
-{
-    if (n < VEC_BYTES) {
-        pm2d_pose_c.make_quads(rows, quads, n);
-        return;
-    }
-    for (int done = 0; done < n; done += VEC_BYTES) {
-        const int x = min_int(done, n - VEC_BYTES);
-        Vec upper[2], lower[2], out[4];
-        vec_zip(1, vec_load(rows[0] + x), vec_load(rows[1] + x), &upper[0], &upper[1]);
-        vec_zip(1, vec_load(rows[2] + x), vec_load(rows[3] + x), &lower[0], &lower[1]);
-        vec_zip(2, upper[0], lower[0], &out[0], &out[1]);
-        vec_zip(2, upper[1], lower[1], &out[2], &out[3]);
-        for (ptrdiff_t k = 0; k < 4; k++)
-            vec_store(quads + x + k * VEC_32, out[k]);
-    }
-}
 
 ALWAYS_INLINE __m256i load_two_windows(const uint32_t *origin, const int32_t *offsets)
 {
@@ -90,8 +71,8 @@ ALWAYS_INLINE VecF interpolate(Vec pixels, VecF fraction)
 
 ALWAYS_INLINE VecF sample(const ReticleImage *grey, VecF x, VecF y)
 {
-    x = MM(min_ps)(MM(max_ps)(x, MM(setzero_ps)()), MM(set1_ps)((float)(grey->width - 1)));
-    y = MM(min_ps)(MM(max_ps)(y, MM(setzero_ps)()), MM(set1_ps)((float)(grey->height - 1)));
+    x = vec_minf(vec_maxf(x, vec_setf(0)), vec_setf((float)(grey->width - 1)));
+    y = vec_minf(vec_maxf(y, vec_setf(0)), vec_setf((float)(grey->height - 1)));
     const Vec left = MM(min_epi32)(MM(cvttps_epi32)(x), MM(set1_epi32)(grey->width - 2));
     const Vec top = MM(min_epi32)(MM(cvttps_epi32)(y), MM(set1_epi32)(grey->height - 2));
     /* A gather reads four bytes, which must lie within the row. */
@@ -104,61 +85,4 @@ ALWAYS_INLINE VecF sample(const ReticleImage *grey, VecF x, VecF y)
     const VecF below =
         interpolate(MM(srlv_epi32)(vec_gather32(reticle_image_row(grey, 1), offsets), shift), fx);
     return above + fy * (below - above);
-}
-
-static void probe_vector(const ReticleImage *grey, Pm2dProbes *probes, int i)
-{
-    static const float nearness[] = PM2D_NEARNESS;
-    const VecF nx = MM(loadu_ps)(probes->nx + i), ny = MM(loadu_ps)(probes->ny + i),
-               zero = MM(setzero_ps)();
-    const int centre = probes->reach + 2;
-    VecF sum[2 * PM2D_MAX_REACH + 5], difference[2 * PM2D_MAX_REACH + 5],
-        rise[2 * PM2D_MAX_REACH + 5];
-    for (int t = 0; t <= 2 * centre; t++) {
-        const VecF x = MM(loadu_ps)(probes->x + i) + (float)(t - centre) * nx,
-                   y = MM(loadu_ps)(probes->y + i) + (float)(t - centre) * ny;
-        const VecF a = sample(grey, x - PM2D_PROBE_SIDE * ny, y + PM2D_PROBE_SIDE * nx);
-        const VecF b = sample(grey, x + PM2D_PROBE_SIDE * ny, y - PM2D_PROBE_SIDE * nx);
-        sum[t] = a + b;
-        difference[t] = a - b;
-    }
-    for (int t = 1; t < 2 * centre; t++) {
-        rise[t] = sum[t + 1] - sum[t - 1];
-        if (probes->either_sign)
-            rise[t] = MM(andnot_ps)(MM(set1_ps)(-0.0F), rise[t]);
-    }
-
-    VecF best = zero, offset = MM(set1_ps)(PM2D_NO_PEAK), along = rise[centre],
-         across = difference[centre - 1] + 2.0F * difference[centre] + difference[centre + 1];
-    for (int t = 2; t <= 2 * centre - 2; t++) {
-        const VecF merit = rise[t] * nearness[t < centre ? centre - t : t - centre];
-        const Vec better = ~vec_greaterf(rise[t - 1], rise[t]) &
-                           vec_greaterf(rise[t], rise[t + 1]) & vec_greaterf(merit, best);
-        const VecF left = rise[t] - rise[t - 1], right = rise[t] - rise[t + 1];
-        best = vec_selectf(better, merit, best);
-        offset = vec_selectf(better, (float)(t - centre) + 0.5F * (left - right) / (left + right),
-                             offset);
-        along = vec_selectf(better, rise[t], along);
-        across = vec_selectf(better, difference[t - 1] + 2.0F * difference[t] + difference[t + 1],
-                             across);
-    }
-    MM(storeu_ps)(probes->offset + i, offset);
-    MM(storeu_ps)(probes->along + i, along * 0.25F);
-    MM(storeu_ps)(probes->across + i, across * (0.125F / PM2D_PROBE_SIDE));
-    MM(storeu_ps)(probes->step + i, (sum[centre + 2] - sum[centre - 2]) * 0.5F);
-}
-
-static void probe(const ReticleImage *grey, Pm2dProbes *probes)
-{
-    if (grey->width < 4 || grey->height < 2) {
-        pm2d_pose_c.probe(grey, probes);
-        return;
-    }
-    for (int i = 0; i < probes->n; i += VEC_32)
-        probe_vector(grey, probes, i);
-}
-
-void TIER(pm2d_pose_dsp_init)(Pm2dPoseDsp *dsp)
-{
-    *dsp = (Pm2dPoseDsp){make_quads, window, probe};
 }

@@ -1,18 +1,9 @@
-/* Bit-sliced scoring with AVX2 and AVX-512; sliced.h has the layout. One vector counts 256 or 512
- * positions, and a feature costs a load and about two logic operations. */
+/* Bit-sliced scoring; sliced.h has the layout. One vector counts eight positions a byte, and a
+ * feature costs a load and two or three logic operations. */
 #include <string.h>
 
-#include "core/x86.h"
+#include "core/simd.h"
 #include "pm2d/pm2d_dsp.h"
-
-/* Splits a vector's worth of 16-bit pixels into their low and high bytes. */
-ALWAYS_INLINE void load_bytes(const uint8_t *pixels, Vec *low, Vec *high)
-{
-    const Vec first = vec_load(pixels), second = vec_load(pixels + VEC_BYTES);
-    *low = vec_join_halves(vec_narrow16to8(first), vec_narrow16to8(second));
-    *high = vec_join_halves(vec_narrow16to8(MM(srli_epi16)(first, 8)),
-                            vec_narrow16to8(MM(srli_epi16)(second, 8)));
-}
 
 ALWAYS_INLINE void slice_vector(const void *const rows[8], size_t x, uint8_t *planes,
                                 size_t plane_size, bool wide)
@@ -21,7 +12,7 @@ ALWAYS_INLINE void slice_vector(const void *const rows[8], size_t x, uint8_t *pl
     for (int strip = 0; strip < 8; strip++) {
         v[strip] = v[8 + strip] = vec_zero();
         if (rows[strip] && wide)
-            load_bytes((const uint8_t *)rows[strip] + 2 * x, &v[strip], &v[8 + strip]);
+            vec_load_unzipped((const uint8_t *)rows[strip] + 2 * x, &v[strip], &v[8 + strip]);
         else if (rows[strip])
             v[strip] = vec_load((const uint8_t *)rows[strip] + x);
     }
@@ -62,8 +53,8 @@ static void slice_signed(const void *const rows[8], uint8_t *planes, size_t plan
 /* A full adder in every bit: adds two inputs to a digit, and returns the carry. */
 ALWAYS_INLINE Vec add_two(Vec *digit, Vec a, Vec b)
 {
-    /* Keeps the compiler from loading an unaligned input twice. */
-    __asm__("" : "+v"(a), "+v"(b));
+    vec_hold(a);
+    vec_hold(b);
     const Vec carry = vec_majority(*digit, a, b);
     *digit = vec_xor3(*digit, a, b);
     return carry;
@@ -108,24 +99,21 @@ static void count(const uint8_t *origin, const ptrdiff_t *offsets, int n_offsets
 }
 
 /* Digits [first, end) of one strip, as a number in each byte. */
-ALWAYS_INLINE Vec gather_digits(const Pm2dCounts *counts, int first, int end, int byte,
-                                __m128i strip)
+ALWAYS_INLINE Vec gather_digits(const Pm2dCounts *counts, int first, int end, int byte, int strip)
 {
     Vec number = vec_zero();
     for (int d = end - 1; d >= first; d--)
-        number = MM(add_epi8)(number, number) |
-                 (MM(srl_epi16)(vec_load(counts->digit[d] + byte), strip) & MM(set1_epi8)(1));
+        number = vec_add8(number, number) | vec_bit8(vec_load(counts->digit[d] + byte), strip);
     return number;
 }
 
 static void unslice(const Pm2dCounts *counts, int strip, uint16_t *hits, int n)
 {
-    const __m128i shift = _mm_cvtsi32_si128(strip);
     const int n_digits = counts->n_digits;
     for (int x = 0; x < n; x += VEC_BYTES) {
         Vec first, second;
-        vec_zip(1, gather_digits(counts, 0, min_int(n_digits, 8), x, shift),
-                gather_digits(counts, 8, n_digits, x, shift), &first, &second);
+        vec_zip(1, gather_digits(counts, 0, min_int(n_digits, 8), x, strip),
+                gather_digits(counts, 8, n_digits, x, strip), &first, &second);
         vec_store(hits + x, first);
         vec_store(hits + x + VEC_16, second);
     }
@@ -142,8 +130,9 @@ static int overflowing(const Pm2dCounts *counts, const uint8_t *boost, size_t pl
                                  vec_load(boost + d * plane_size + first));
         uint8_t strips[VEC_BYTES];
         vec_store(strips, carry);
-        uint64_t bytes =
-            _bzhi_u64(vec_nonzero_bytes(carry), (unsigned)min_int(n_bytes - first, VEC_BYTES));
+        uint64_t bytes = vec_nonzero_bytes(carry);
+        if (n_bytes - first < VEC_BYTES)
+            bytes &= ((uint64_t)1 << (n_bytes - first)) - 1;
         for (; bytes; bytes &= bytes - 1) {
             const int byte = __builtin_ctzll(bytes);
             for (unsigned bits = strips[byte]; bits; bits &= bits - 1)
@@ -156,20 +145,18 @@ static int overflowing(const Pm2dCounts *counts, const uint8_t *boost, size_t pl
 static float rate(const uint16_t *hits, int n_features, const float *background, float *scores,
                   int n)
 {
-    const VecF zero = MM(setzero_ps)();
+    const VecF zero = vec_setf(0);
     VecF maxima = zero;
     int x = 0;
     for (; x + VEC_32 <= n; x += VEC_32) {
-        VecF score =
-            MM(cvtepi32_ps)(MM(cvtepu16_epi32)(vec_load_half(hits + x))) / (float)n_features;
+        VecF score = vec_loadf_from16(hits + x) / (float)n_features;
         if (background) {
-            const VecF chance = MM(loadu_ps)(background + x);
-            const VecF rescored =
-                MM(max_ps)((score - chance) / (1.0F - chance + PM2D_EPSILON), zero);
-            score = vec_selectf(vec_greaterf(MM(set1_ps)(1), chance), rescored, zero);
+            const VecF chance = vec_loadf(background + x);
+            const VecF rescored = vec_maxf((score - chance) / (1.0F - chance + PM2D_EPSILON), zero);
+            score = vec_selectf(vec_greaterf(vec_setf(1), chance), rescored, zero);
         }
-        MM(storeu_ps)(scores + x, score);
-        maxima = MM(max_ps)(maxima, score);
+        vec_storef(scores + x, score);
+        maxima = vec_maxf(maxima, score);
     }
     const float rest =
         x < n ? pm2d_score_c.rate(hits + x, n_features, background ? background + x : NULL,

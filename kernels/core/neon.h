@@ -1,0 +1,69 @@
+/* NEON in the vocabulary of x86.h, as far as the kernels that both share need it. */
+#pragma once
+
+#include <arm_neon.h>
+#include <stdbool.h>
+
+#include "core/util.h"
+
+#define VEC_BYTES 16
+#define VEC_16 8
+#define VEC_32 4
+#define TIER(name) name##_neon
+typedef uint8x16_t Vec;
+typedef float32x4_t VecF;
+
+#define vec_zero() vdupq_n_u8(0)
+#define vec_load(p) vld1q_u8((const uint8_t *)(p))
+#define vec_store(p, v) vst1q_u8((uint8_t *)(p), v)
+#define vec_hold(v) ((void)0)
+#define vec_xor3(a, b, c) ((a) ^ (b) ^ (c))
+#define vec_majority(a, b, c) vbslq_u8((a) ^ (b), c, a)
+#define vec_add8(a, b) vaddq_u8(a, b)
+#define vec_bit8(v, bit) (vshlq_u8(v, vdupq_n_s8((int8_t)(-(bit)))) & vdupq_n_u8(1))
+
+#define vec_setf(value) vdupq_n_f32(value)
+#define vec_loadf(p) vld1q_f32(p)
+#define vec_storef(p, v) vst1q_f32(p, v)
+#define vec_loadf_from16(p) vcvtq_f32_u32(vmovl_u16(vld1_u16(p)))
+#define vec_absf(v) vabsq_f32(v)
+#define vec_minf(a, b) vminq_f32(a, b)
+#define vec_maxf(a, b) vmaxq_f32(a, b)
+#define vec_largestf(v) vmaxvq_f32(v)
+#define vec_greaterf(a, b) vreinterpretq_u8_u32(vcgtq_f32(a, b))
+#define vec_selectf(mask, a, b) vbslq_f32(vreinterpretq_u32_u8(mask), a, b)
+
+/* Bit k stands for byte k. */
+ALWAYS_INLINE uint64_t vec_nonzero_bytes(Vec v)
+{
+    const Vec bits = vtstq_u8(v, v) & vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));
+    return vaddv_u8(vget_low_u8(bits)) | (uint64_t)vaddv_u8(vget_high_u8(bits)) << 8;
+}
+
+/* Interleaves items of 1 or 2 bytes: a0 b0 a1 b1 ... */
+ALWAYS_INLINE void vec_zip(int item_bytes, Vec a, Vec b, Vec *first, Vec *second)
+{
+    const uint16x8_t a16 = vreinterpretq_u16_u8(a), b16 = vreinterpretq_u16_u8(b);
+    *first = item_bytes == 1 ? vzip1q_u8(a, b) : vreinterpretq_u8_u16(vzip1q_u16(a16, b16));
+    *second = item_bytes == 1 ? vzip2q_u8(a, b) : vreinterpretq_u8_u16(vzip2q_u16(a16, b16));
+}
+
+/* Splits two vectors' worth of bytes into the even and the odd ones. */
+ALWAYS_INLINE void vec_load_unzipped(const uint8_t *bytes, Vec *even, Vec *odd)
+{
+    const uint8x16x2_t both = vld2q_u8(bytes);
+    *even = both.val[0];
+    *odd = both.val[1];
+}
+
+ALWAYS_INLINE void vec_swap_bits(Vec v[8], int distance, uint8_t mask)
+{
+#pragma GCC unroll 8
+    for (int k = 0; k < 8; k++) {
+        if (k & distance)
+            continue;
+        const Vec low = v[k], high = v[k + distance];
+        v[k] = vbslq_u8(vdupq_n_u8(mask), low, high << distance);
+        v[k + distance] = vbslq_u8(vdupq_n_u8(mask), low >> distance, high);
+    }
+}
