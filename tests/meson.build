@@ -5,6 +5,7 @@ check_kernels = executable('check-kernels',
   lz4_dep.found() ? 'kernels/check_bslz4.c' : [],
   objects: libreticle.extract_all_objects(recursive: false),
   link_with: tier_libraries,
+  link_args: '-Wl,--wrap=posix_memalign',
   include_directories: [config_inc, kernels_inc],
   dependencies: kernel_deps,
 )
@@ -14,7 +15,7 @@ if kernels_only
 endif
 
 gst_check_dep = dependency('gstreamer-check-1.0', required: get_option('tests'))
-element_suites = ['detector', 'framefold', 'lifecycle', 'pm2d', 'resultjson']
+element_suites = ['detector', 'framefold', 'lifecycle', 'pm2d', 'resultjson', 'teaching']
 if hdf5_dep.found()
   element_suites += 'hdf5'
 endif

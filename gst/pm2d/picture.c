@@ -10,6 +10,7 @@
 #include <jpeglib.h>
 
 #include "core/memory.h"
+#include "pm2d/deeppicture.h"
 #include "pm2d/model.h"
 
 void picture_clear(Picture *picture)
@@ -28,8 +29,8 @@ static bool check_size(int64_t width, int64_t height, ReticleError *error)
     return true;
 }
 
-static bool alloc_samples(Picture *picture, uint32_t width, uint32_t height, int channels,
-                          ReticleFormat format, ReticleError *error)
+bool picture_alloc(Picture *picture, uint32_t width, uint32_t height, int channels,
+                   ReticleFormat format, ReticleError *error)
 {
     if (!check_size(width, height, error) ||
         !reticle_image_alloc(&picture->samples, (int)width * channels, (int)height, format, error))
@@ -61,7 +62,7 @@ static bool decode_png(png_structp png, png_infop info, Picture *picture, Reticl
     const int n_passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
 
-    if (!alloc_samples(picture, png_get_image_width(png, info), png_get_image_height(png, info),
+    if (!picture_alloc(picture, png_get_image_width(png, info), png_get_image_height(png, info),
                        png_get_channels(png, info),
                        png_get_bit_depth(png, info) == 16 ? RETICLE_FORMAT_U16 : RETICLE_FORMAT_U8,
                        error))
@@ -118,7 +119,7 @@ static bool decode_jpeg(j_decompress_ptr jpeg, FILE *file, Picture *picture, Jpe
     jpeg_create_decompress(jpeg);
     jpeg_stdio_src(jpeg, file);
     jpeg_read_header(jpeg, TRUE);
-    if (!alloc_samples(picture, jpeg->image_width, jpeg->image_height, 1, RETICLE_FORMAT_U8,
+    if (!picture_alloc(picture, jpeg->image_width, jpeg->image_height, 1, RETICLE_FORMAT_U8,
                        errors->error))
         return false;
     jpeg->out_color_space = JCS_GRAYSCALE;
@@ -204,13 +205,19 @@ bool picture_read(const char *path, Picture *picture, ReticleError *error)
                           "%s", g_strerror(cause));
         return false;
     }
-    png_byte signature[8];
+    png_byte signature[8] = {0};
     const size_t n_read = fread(signature, 1, sizeof signature, file);
     if (n_read == 0)
         return RETICLE_FAIL(error, DAMAGED, "the file is empty");
     rewind(file);
-    if (n_read >= 2 && signature[0] == 0xff && signature[1] == 0xd8)
+    if (signature[0] == 0xff && signature[1] == 0xd8)
         return read_jpeg(file, picture, error);
-    return png_sig_cmp(signature, 0, n_read) == 0 ? read_png(file, picture, error)
-                                                  : read_other(file, picture, error);
+    if (png_sig_cmp(signature, 0, n_read) == 0)
+        return read_png(file, picture, error);
+    const bool is_tiff = memcmp(signature, "II", 2) == 0 || memcmp(signature, "MM", 2) == 0;
+    if (is_tiff ? !picture_read_deep_tiff(path, picture, error)
+                : !picture_read_deep_pgm(file, picture, error))
+        return false;
+    rewind(file);
+    return picture->samples.data || read_other(file, picture, error);
 }

@@ -18,5 +18,7 @@ typedef struct {
 /* `picture` starts as zeros, and is cleared afterwards even on failure. Errors do not name the
  * file. */
 bool picture_read(const char *path, Picture *picture, ReticleError *error);
+bool picture_alloc(Picture *picture, uint32_t width, uint32_t height, int channels,
+                   ReticleFormat format, ReticleError *error);
 void picture_clear(Picture *picture);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Picture, picture_clear)

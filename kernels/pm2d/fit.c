@@ -19,6 +19,10 @@
 #define NOISE_RMS 0.45F
 /* From this scatter on, a coarser level may measure better. */
 #define NOISY 0.17F
+/* Dense texture has an edge within reach of up to this share of any model's points, but anywhere
+ * within reach, so that they scatter by this much or more. */
+#define CHANCE_SHARE 0.45F
+#define CHANCE_RMS 0.38F
 
 /* Moves a pose that has left the range back to its end, and holds it there. */
 static bool hold_in_range(const Pm2dPlan *plan, Pm2dPlacement *at)
@@ -95,8 +99,9 @@ void pm2d_judge_fit(const Pm2dSearch *search, Pm2dAlignment *alignment, Pm2dFit 
     const int n = alignment->probes.n;
     fit->evidence = (ReticlePm2dEvidence){
         .level = pm2d_model_level(fit->at.model, fit->at.octave, fit->plan->fit), .n_points = n};
-    fit->residual = pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE) * (float)(1 << fit->plan->fit);
-    bool found[PM2D_SCORE_POINTS];
+    const float scatter = pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE);
+    fit->residual = scatter * (float)(1 << fit->plan->fit);
+    bool found[PM2D_SCORE_POINTS] = {0};
     for (int i = 0; i < n; i++)
         found[i] = pm2d_is_found(alignment, i, PM2D_FOUND_TOLERANCE);
     allow_strain(alignment, &fit->at, found);
@@ -111,8 +116,9 @@ void pm2d_judge_fit(const Pm2dSearch *search, Pm2dAlignment *alignment, Pm2dFit 
     }
     const double score =
         (double)n_found / n - criteria->scale_penalty * fabs(fit->at.pose.scale - 1);
+    const bool by_chance = (float)n_found < CHANCE_SHARE * (float)n && scatter > CHANCE_RMS;
     if (score <= 0 || score < criteria->min_score || n_inside < criteria->min_visible * n ||
-        verify(alignment) < criteria->verify_threshold)
+        (by_chance ? 0 : verify(alignment)) < criteria->verify_threshold)
         return;
     fit->score = (float)score;
     fit->visible = (float)n_inside / (float)n;
@@ -220,10 +226,10 @@ static float refine(Pm2dAlignment *alignment, Pm2dPlacement *at, int level, floa
 static bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     int level = fit->plan->fit;
-    while (level < fit->plan->top && fit->residual > NOISY * (float)(1 << level)) {
+    while (level < fit->plan->top && fit->residual > ldexpf(NOISY, level)) {
         Pm2dPlacement coarser = fit->at;
         const float residual =
-            refine(alignment, &coarser, level + 1, fit->score / 2) * (float)(2 << level);
+            ldexpf(refine(alignment, &coarser, level + 1, fit->score / 2), level + 1);
         if (residual >= fit->residual)
             break;
         fit->at = coarser;

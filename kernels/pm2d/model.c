@@ -29,6 +29,8 @@
 #define SCORE_DEPTH 2
 /* A step that rises over this many pixels or more has no exact place. */
 #define SOFT_WIDTH 3.3F
+/* Two measures of an edge that lie more pixels apart are of different edges. */
+#define MOST_GRID_ERROR 0.5F
 
 typedef struct {
     ReticlePm2dTraining asked;
@@ -132,8 +134,9 @@ static Pm2dEdgeSearch area_of(const Training *training, int level)
     };
 }
 
-/* Drops the edges that aliasing made, and returns the share that is left. */
-static float keep_steady(Training *training, int level)
+/* A level above 0 on a grid that lies half a pixel further right and down. It lasts until the next
+ * call. */
+static ReticleImage shift_grid(const Training *training, int level)
 {
     const ReticleImage *finer = &training->grey[level - 1];
     const ReticleImage source =
@@ -141,7 +144,13 @@ static float keep_steady(Training *training, int level)
     const ReticleImage shifted =
         reticle_image_crop(&training->shifted, 0, 0, finer->width / 2, finer->height / 2);
     reticle_pm2d_halve(&source, &shifted, 1);
+    return shifted;
+}
 
+/* Drops the edges that aliasing made, and returns the share that is left. */
+static float keep_steady(Training *training, int level)
+{
+    const ReticleImage shifted = shift_grid(training, level);
     Pm2dContours *contours = &training->contours[level];
     const int n_before = contours->n;
     contours->n = 0;
@@ -252,6 +261,25 @@ static void settle_edges(const ReticleImage *grey, Pm2dEdge *edges, int n)
     }
 }
 
+/* An edge along the grid is measured with the same error all the way, which depends on where it
+ * cuts the pixels. Half a pixel on, the error is the opposite. */
+static void cancel_grid_error(const ReticleImage *shifted, Pm2dEdge *edges, int n)
+{
+    Pm2dEdge again[PM2D_MAX_POINTS];
+    for (int i = 0; i < n; i++) {
+        again[i] = edges[i];
+        again[i].x -= 0.5F;
+        again[i].y -= 0.5F;
+    }
+    settle_edges(shifted, again, n);
+    for (int i = 0; i < n; i++) {
+        const float dx = again[i].x + 0.5F - edges[i].x, dy = again[i].y + 0.5F - edges[i].y;
+        const float share = dx * dx + dy * dy < MOST_GRID_ERROR * MOST_GRID_ERROR ? 0.5F : 0;
+        edges[i].x += share * dx;
+        edges[i].y += share * dy;
+    }
+}
+
 /* Thins a level's contours to MOST_EDGES, and puts them in the model's terms. */
 static Pm2dEdgeSet finish_contours(const Training *training, int level,
                                    const ReticlePm2dModel *model)
@@ -260,9 +288,13 @@ static Pm2dEdgeSet finish_contours(const Training *training, int level,
     const Pm2dEdgeSet all = {contours->edges, min_int(contours->n, MOST_EDGES)};
     for (int i = 0; i < all.n; i++)
         all.edges[i] = contours->edges[pm2d_pick(i, all.n, contours->n)];
-    for (int first = 0; first < all.n; first += PM2D_MAX_POINTS)
-        settle_edges(&training->grey[level], all.edges + first,
-                     min_int(all.n - first, PM2D_MAX_POINTS));
+    const ReticleImage shifted = level > 0 ? shift_grid(training, level) : (ReticleImage){0};
+    for (int first = 0; first < all.n; first += PM2D_MAX_POINTS) {
+        const int n = min_int(all.n - first, PM2D_MAX_POINTS);
+        settle_edges(&training->grey[level], all.edges + first, n);
+        if (shifted.data)
+            cancel_grid_error(&shifted, all.edges + first, n);
+    }
     for (Pm2dEdge *edge = all.edges; edge < all.edges + all.n; edge++) {
         edge->x = to_picture(training, level, edge->x) - (float)model->anchor.x;
         edge->y = to_picture(training, level, edge->y) - (float)model->anchor.y;

@@ -66,12 +66,11 @@ static bool lay_grid(Pm2dPlan *plan, double scale_min, double scale_max, Reticle
 
     if (plan->n_angles > MAX_VARIANTS / plan->n_scales ||
         ldexp(plan->model->radius * scale_max, -plan->middle) > MAX_MIDDLE_REACH)
-        return RETICLE_FAIL(
-            error, TOO_LARGE,
-            "the search would take %d angles at %d scales, and the limit is %d variants; narrow "
-            "the "
-            "ranges, widen the steps, or crop a model that is long for how fine its edges are",
-            plan->n_angles, plan->n_scales, MAX_VARIANTS);
+        return RETICLE_FAIL(error, TOO_LARGE,
+                            "the search would take %d angles at %d scales, and the limit is %d "
+                            "variants; narrow the ranges, raise angle-step or scale-step, or crop "
+                            "a model that is long for how fine its edges are",
+                            plan->n_angles, plan->n_scales, MAX_VARIANTS);
     return true;
 }
 

@@ -20,6 +20,9 @@
 #define LARGEST_WAVE 4096
 #define PEAKS_PER_TASK 16
 #define FITS_PER_BATCH 128
+/* So many of the best are followed even after the deadline, so that a late search has a result. */
+#define LATE_PEAKS PEAKS_PER_TASK
+#define LATE_FITS 4
 
 const ReticlePm2dCriteria *pm2d_criteria(const Pm2dSearch *search, const Pm2dPlan *plan)
 {
@@ -79,10 +82,16 @@ typedef struct {
     size_t n;
 } Batch;
 
+static bool is_too_late_for(Pm2dSearch *search, const Pm2dCandidate *candidate, ptrdiff_t n_exempt)
+{
+    return is_late(search) && candidate - (Pm2dCandidate *)search->candidates.data >= n_exempt;
+}
+
 static void descend_some(void *context, size_t task, int slot)
 {
     const Batch *batch = context;
-    const bool late = is_late(batch->search);
+    const bool late =
+        is_too_late_for(batch->search, &batch->candidates[task * PEAKS_PER_TASK], LATE_PEAKS);
     uint64_t steps = 0;
     for (size_t i = task * PEAKS_PER_TASK; i < min_size((task + 1) * PEAKS_PER_TASK, batch->n);
          i++) {
@@ -153,7 +162,7 @@ static void fit_one(void *context, size_t index, int slot)
     const Batch *batch = context;
     Pm2dSearch *search = batch->search;
     Pm2dFit *fit = (Pm2dFit *)search->fits.data + search->n_fits + index;
-    if (is_late(search))
+    if (is_too_late_for(search, &batch->candidates[index], LATE_FITS))
         fit->score = -1;
     else
         search->spent += pm2d_fit_candidate(search, &batch->candidates[index], fit);
@@ -259,15 +268,15 @@ bool pm2d_search_run(Pm2dSearch *search, ReticleError *error)
     search->timed_out = search->over_budget = false;
     search->spent = 0;
     search->n_peaks = search->n_fits = 0;
-    const size_t max_passing = search->budget / (TOP_BUDGET_DIVISOR * PM2D_STEPS_PER_PASSING) /
+    const size_t max_passing = search->budget / TOP_BUDGET_DIVISOR / PM2D_STEPS_PER_PASSING /
                                (search->n_plans ? search->n_plans : 1);
     for (size_t i = 0; i < search->n_plans; i++)
         if (!is_late(search) && !pm2d_find_top_peaks(search, &search->plans[i], max_passing, error))
             return false;
+    is_late(search); /* the top level may have skipped variants */
     return reticle_scratch_extend(&search->fits, 1, sizeof(Pm2dFit), error) &&
-           (is_late(search) || search->n_peaks == 0 || follow_peaks(search, error)) &&
-           sweep_fits(search, error) && pm2d_suppress(search, true, error) &&
-           keep_wanted(search, error);
+           (search->n_peaks == 0 || follow_peaks(search, error)) && sweep_fits(search, error) &&
+           pm2d_suppress(search, true, error) && keep_wanted(search, error);
 }
 
 void pm2d_search_clear(Pm2dSearch *search)

@@ -145,7 +145,7 @@ ALWAYS_INLINE void stamp(const Rivals *rivals, int angle, bool erase)
     }
 }
 
-static bool beats(uint32_t other, uint32_t own, bool on_a_tie)
+static int beats(uint32_t other, uint32_t own, bool on_a_tie)
 {
     return (other + on_a_tie > own) & (other != 0) &
            (abs((int)(other & 0xffff) - (int)(own & 0xffff)) <= PM2D_TOP_SCALE_FACTOR);

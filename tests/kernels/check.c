@@ -5,6 +5,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,6 +106,23 @@ ReticleImage check_image(Check *check, int width, int height, ReticleFormat form
         image.stride += (ptrdiff_t)reticle_format_info(format)->size * check_int(check, 1, 9);
     image.data = check_alloc(check, (size_t)(image.stride * (height - 1) + row_size));
     return image;
+}
+
+static atomic_size_t n_allocations;
+
+/* The linker sends the library's calls here. */
+int __real_posix_memalign(void **memory, size_t alignment, size_t size);
+int __wrap_posix_memalign(void **memory, size_t alignment, size_t size);
+
+int __wrap_posix_memalign(void **memory, size_t alignment, size_t size)
+{
+    n_allocations++;
+    return __real_posix_memalign(memory, alignment, size);
+}
+
+size_t check_n_allocations(void)
+{
+    return n_allocations;
 }
 
 int check_int(Check *check, int low, int high)

@@ -63,6 +63,21 @@ def comb(length, teeth):
     )
 
 
+def bracket(holes=((-45, -20), (35, 25))):
+    """An L of 150x110 with small holes."""
+    arms = RoundedBox(0, 27, 75, 28, 4), RoundedBox(-47, 0, 28, 55, 4)
+    return Shape(arms, tuple(disc(x, y, 10) for x, y in holes))
+
+
+def poses_on_grid(seed, columns, rows, pitch):
+    """Return one pose near the centre of each cell, at any angle."""
+    rng = np.random.default_rng(seed)
+    return [
+        Pose(*(np.add(cell, 0.5) * pitch + rng.uniform(-4, 4, 2)), rng.uniform(-180, 180))
+        for cell in np.ndindex(columns, rows)
+    ]
+
+
 def model_of(shape, margin=10):
     """Return a picture whose centre is the shape's own origin."""
     sprite = rasterise(shape, Pose(0, 0))

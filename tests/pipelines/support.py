@@ -60,3 +60,11 @@ def failure(line, **values):
     result = run(line, **values)
     assert result.returncode > 0, result.stderr.decode()
     return result.stderr.decode()
+
+
+def warned_results(line, **values):
+    """Return the results and the warnings, which gst-launch-1.0 prints only without -q."""
+    words = [w for w in command(line + " ! resultjson ! fdsink fd=2", **values) if w != "-q"]
+    done = subprocess.run(words, env=environment(), capture_output=True, text=True, check=True)
+    warnings = [text for text in done.stdout.splitlines() if text.startswith("WARNING")]
+    return [json.loads(text) for text in done.stderr.splitlines()], warnings

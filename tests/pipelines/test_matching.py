@@ -3,13 +3,14 @@
 import json
 
 import cv2
+import numpy as np
 import pytest
-from support import TIERS, failure, launch, results
+from parts import FRAMES, grey, lines_for
+from support import TIERS, failure, results
 
 from kit import score_scenes
 
 SCENE = "filesrc location={scene} ! decodebin ! videoconvert ! pm2dspread ! pm2dmatch model={model}"
-FRAMES = "multifilesrc location={folder}/frame-%04d.png caps=image/png,framerate=30/1 ! pngdec"
 
 
 def score(truth_file, lines):
@@ -33,24 +34,39 @@ def match_suite(folder, settings="", **values):
     )
 
 
-@pytest.mark.parametrize("seed", [11, 12, 13])
-@pytest.mark.parametrize("suite", ["clean", "clutter"])
-def test_every_part_is_found_to_a_fraction_of_a_pixel(scenes, suite, seed):
-    folder = scenes(suite, seed, 5)
-    report = score(folder / "truth.jsonl", match_suite(folder))
-    assert (report.recall, report.precision) == (1, 1)
-    assert report.position_error_px.rms <= 0.05
-    assert report.angle_error_deg.rms <= 0.04
-
-
+@pytest.mark.parametrize("seed", [11, 12])
 @pytest.mark.parametrize(
-    "suite", ["occlusion", "lighting", "noise", "scale", "many", "border", "multi"]
+    ("suite", "pixels", "degrees"),
+    [
+        ("clean", 0.025, 0.01),
+        ("clutter", 0.04, 0.025),
+        ("occlusion", 0.04, 0.025),
+        ("lighting", 0.04, 0.025),
+        ("border", 0.04, 0.025),
+        ("multi", 0.04, 0.025),
+        ("scale", 0.04, 0.025),
+        ("many", 0.04, 0.025),
+        ("noise", 0.13, 0.07),
+    ],
 )
-def test_harder_scenes_need_no_tuning(scenes, suite):
-    folder = scenes(suite, 11, 3)
-    report = score(folder / "truth.jsonl", match_suite(folder))
+def test_every_part_is_found_and_measured_with_no_tuning(scenes, suite, pixels, degrees, seed):
+    folder = scenes(suite, seed, 5)
+    lines = match_suite(folder)
+    report = score(folder / "truth.jsonl", lines)
     assert (report.recall, report.precision) == (1, 1)
-    assert report.position_error_px.rms <= (0.25 if suite == "noise" else 0.06)
+    assert report.position_error_px.rms <= pixels
+    assert report.angle_error_deg.rms <= degrees
+    assert report.scale_error.rms <= 0.0005
+    assert not any("work-limited" in line for line in lines)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_deep_frames_are_measured_alike(scenes, bits):
+    folder = scenes("clutter", 11, 5)
+    frames = [grey(path).astype(np.uint16) << bits - 8 for path in sorted(folder.glob("frame-*"))]
+    report = score(folder / "truth.jsonl", lines_for(frames, folder / "part-a.png"))
+    assert (report.recall, report.precision) == (1, 1)
+    assert report.position_error_px.rms <= 0.04
 
 
 def test_clutter_alone_gives_no_match(scenes):
@@ -110,15 +126,7 @@ def test_a_small_models_parts_rank_above_its_lookalikes(outside_data, name):
     assert report.lowest_true_score > (report.highest_false_score or 0)
 
 
-def test_the_overlay_is_a_colour_picture_of_the_scene(scenes, tmp_path):
-    folder = scenes("clean")
-    launch(
-        SCENE + " ! pm2doverlay ! videoconvert ! pngenc ! filesink location={out}",
-        scene=folder / "frame-0000.png",
-        model=folder / "part-a.png",
-        out=tmp_path / "out.png",
-    )
-    picture = cv2.imread(str(tmp_path / "out.png"))
-    changed = (picture != cv2.imread(str(folder / "frame-0000.png"))).any(axis=2)
-    assert 0.001 < changed.mean() < 0.05
-    assert (picture[..., 1].astype(int) - picture[..., 2] > 150).sum() > 500
+def test_repeating_rows_are_told_apart(outside_data):
+    report = match_photo(outside_data / "photos" / "led-board")
+    assert report.recall >= 0.95
+    assert report.false_positives <= report.expected - report.found

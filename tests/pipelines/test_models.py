@@ -6,6 +6,8 @@ import os
 import cv2
 import numpy as np
 import pytest
+import tifffile
+from PIL import Image
 from support import failure, results
 
 LINE = "filesrc location={scene} ! decodebin ! videoconvert ! pm2dspread ! pm2dmatch model={model}"
@@ -43,11 +45,35 @@ def in_colour(part):
         ("windows.bmp", np.copy),
         ("scan.tiff", np.copy),
         ("plain.pgm", np.copy),
+        ("ten-bit.tiff", lambda part: part.astype(np.uint16) * 3),
+        ("ten-bit-colour.tiff", lambda part: in_colour(part).astype(np.uint16) * 3),
+        ("ten-bit.pgm", lambda part: part.astype(np.uint16) * 3),
     ],
 )
 def test_any_common_picture_is_a_model(scenes, part, tmp_path, name, convert):
     cv2.imwrite(str(tmp_path / name), convert(part))
     assert_all_found(scenes, matches_of(scenes, tmp_path / name))
+
+
+def write_text_pgm(path, deep):
+    with path.open("w", newline="\r\n") as file:
+        file.write("P2\n# a comment\n{1} {0}\n1023\n".format(*deep.shape))
+        np.savetxt(file, deep, "%d")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda path, deep: tifffile.imwrite(path, deep, byteorder=">", compression="zlib"),
+        lambda path, deep: tifffile.imwrite(path, np.dstack([deep] * 3), tile=(48, 64)),
+        lambda path, deep: Image.fromarray(np.uint8(deep // 3)).quantize(64).save(path, "PNG"),
+        write_text_pgm,
+    ],
+    ids=["big-endian TIFF", "tiled TIFF", "palette PNG", "text PGM"],
+)
+def test_rarer_layouts_are_read_whatever_the_name(scenes, part, tmp_path, write):
+    write(tmp_path / "model", part.astype(np.uint16) * 3)
+    assert_all_found(scenes, matches_of(scenes, tmp_path / "model"))
 
 
 def test_alpha_masks_what_lies_beside_the_part(scenes, part, tmp_path):
@@ -95,6 +121,11 @@ def encoded(picture, extension=".png"):
         (lambda path, part: path.write_bytes(encoded(part, ".jpg")[:2500]), "cut off"),
         (lambda path, part: path.write_bytes(encoded(part, ".bmp")[:15000]), "cut off"),
         (lambda path, part: path.write_bytes(encoded(part, ".pgm")[:15000]), "cut off"),
+        (lambda path, part: path.write_bytes(encoded(part, ".tif")[:2500]), "cut off"),
+        (lambda path, part: path.write_bytes(encoded(np.uint16(part), ".pgm")[:15000]), "cut off"),
+        (lambda path, part: path.write_bytes(b"P5 2 1 1023\r\n" + bytes(4)), "a byte too long"),
+        (lambda path, part: path.write_bytes(b"P5 2 -1 1023\n"), "PGM header"),
+        (lambda path, part: tifffile.imwrite(path, np.float32(part)), "unsigned 16-bit"),
         (lambda path, part: path.write_bytes(encoded(part * 0 + 128)), "blank"),
         (lambda path, part: path.write_bytes(encoded(part[:1, :1])), "too few edges"),
         (lambda path, part: path.write_bytes(encoded(np.zeros((1, 20000), "u1"))), "limit"),
