@@ -237,22 +237,23 @@ static void place_anchor(const Training *training, ReticlePm2dModel *model)
     model->angle_matters = asked->symmetry == 1;
 }
 
-/* Measures the edges again the way that the search measures a frame, so that any bias cancels. */
-static void settle_edges(const ReticleImage *grey, Pm2dEdge *edges, int n)
+/* Measures the edges again the way that the search measures a frame, so that any bias cancels.
+ * Each probe starts `lead` pixels ahead of its edge. */
+static void settle_edges(const ReticleImage *grey, Pm2dEdge *edges, int n, float lead)
 {
     Pm2dPoseDsp dsp;
     pm2d_pose_dsp_init(&dsp);
     Pm2dProbes probes = {.n = n, .reach = 1};
     for (int round = 0; round < 3; round++) {
         for (int i = 0; i < n; i++) {
-            probes.x[i] = edges[i].x;
-            probes.y[i] = edges[i].y;
+            probes.x[i] = edges[i].x + lead * edges[i].nx;
+            probes.y[i] = edges[i].y + lead * edges[i].ny;
             probes.nx[i] = edges[i].nx;
             probes.ny[i] = edges[i].ny;
         }
         dsp.probe(grey, &probes);
         for (int i = 0; i < n; i++) {
-            const float offset = probes.offset[i] == PM2D_NO_PEAK ? 0 : probes.offset[i];
+            const float offset = probes.offset[i] == PM2D_NO_PEAK ? 0 : probes.offset[i] + lead;
             edges[i].x += offset * edges[i].nx;
             edges[i].y += offset * edges[i].ny;
             edges[i].step = probes.step[i];
@@ -262,18 +263,19 @@ static void settle_edges(const ReticleImage *grey, Pm2dEdge *edges, int n)
 }
 
 /* An edge along the grid is measured with the same error all the way, which depends on where it
- * cuts the pixels. Half a pixel on, the error is the opposite. */
-static void cancel_grid_error(const ReticleImage *shifted, Pm2dEdge *edges, int n)
+ * cuts the pixels. Half a pixel on, the error is the opposite. `other` is the level on a grid that
+ * is `shift` pixels on; where that is none, the probes move instead. */
+static void cancel_grid_error(const ReticleImage *other, float shift, Pm2dEdge *edges, int n)
 {
     Pm2dEdge again[PM2D_MAX_POINTS];
     for (int i = 0; i < n; i++) {
         again[i] = edges[i];
-        again[i].x -= 0.5F;
-        again[i].y -= 0.5F;
+        again[i].x -= shift;
+        again[i].y -= shift;
     }
-    settle_edges(shifted, again, n);
+    settle_edges(other, again, n, 0.5F - shift);
     for (int i = 0; i < n; i++) {
-        const float dx = again[i].x + 0.5F - edges[i].x, dy = again[i].y + 0.5F - edges[i].y;
+        const float dx = again[i].x + shift - edges[i].x, dy = again[i].y + shift - edges[i].y;
         const float share = dx * dx + dy * dy < MOST_GRID_ERROR * MOST_GRID_ERROR ? 0.5F : 0;
         edges[i].x += share * dx;
         edges[i].y += share * dy;
@@ -288,12 +290,11 @@ static Pm2dEdgeSet finish_contours(const Training *training, int level,
     const Pm2dEdgeSet all = {contours->edges, min_int(contours->n, MOST_EDGES)};
     for (int i = 0; i < all.n; i++)
         all.edges[i] = contours->edges[pm2d_pick(i, all.n, contours->n)];
-    const ReticleImage shifted = level > 0 ? shift_grid(training, level) : (ReticleImage){0};
+    const ReticleImage other = level > 0 ? shift_grid(training, level) : training->grey[0];
     for (int first = 0; first < all.n; first += PM2D_MAX_POINTS) {
         const int n = min_int(all.n - first, PM2D_MAX_POINTS);
-        settle_edges(&training->grey[level], all.edges + first, n);
-        if (shifted.data)
-            cancel_grid_error(&shifted, all.edges + first, n);
+        settle_edges(&training->grey[level], all.edges + first, n, 0);
+        cancel_grid_error(&other, level > 0 ? 0.5F : 0, all.edges + first, n);
     }
     for (Pm2dEdge *edge = all.edges; edge < all.edges + all.n; edge++) {
         edge->x = to_picture(training, level, edge->x) - (float)model->anchor.x;
