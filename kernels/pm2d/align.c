@@ -12,8 +12,6 @@
 #define LEAST_WIDTH 0.15F
 /* Holds still what the edges leave open, such as a ring's angle or a bar's slide. */
 #define DAMPING 2e-3
-#define N_UNKNOWNS 4 /* x, y, and the rim's travel by rotation and by scale */
-#define LANES 8      /* sums are kept in so many parts, which lets the compiler vectorise them */
 
 static float rim_of(const Pm2dPlacement *at, int level)
 {
@@ -77,46 +75,33 @@ void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at, int level,
     }
 }
 
-typedef float Jacobian[N_UNKNOWNS + 1][PM2D_MAX_POINTS]; /* by unknown, and last the offsets */
-
-static void update_residuals(Pm2dAlignment *alignment, Jacobian rows, const double *move, int n)
+static void update_residuals(Pm2dAlignment *alignment, Pm2dJacobian rows, const double *move, int n)
 {
-    const float m[N_UNKNOWNS] = {(float)move[0], (float)move[1], (float)move[2], (float)move[3]};
+    const float m[PM2D_UNKNOWNS] = {(float)move[0], (float)move[1], (float)move[2], (float)move[3]};
     for (int i = 0; i < n; i++)
-        alignment->residual[i] = rows[N_UNKNOWNS][i] - (rows[0][i] * m[0] + rows[1][i] * m[1] +
-                                                        rows[2][i] * m[2] + rows[3][i] * m[3]);
-}
-
-static double weighted_product(const float *weights, const float *a, const float *b, int n)
-{
-    float parts[LANES] = {0};
-    for (int i = 0; i + LANES <= n; i += LANES)
-        for (int lane = 0; lane < LANES; lane++)
-            parts[lane] += weights[i + lane] * a[i + lane] * b[i + lane];
-    double sum = 0;
-    for (int lane = 0; lane < LANES; lane++)
-        sum += parts[lane];
-    return sum;
+        alignment->residual[i] = rows[PM2D_UNKNOWNS][i] - (rows[0][i] * m[0] + rows[1][i] * m[1] +
+                                                           rows[2][i] * m[2] + rows[3][i] * m[3]);
 }
 
 /* Gaussian elimination on the upper triangle; the damping keeps the pivots positive. */
-static void solve_system(double system[N_UNKNOWNS][N_UNKNOWNS + 1], double *move)
+static void solve_system(Pm2dSystem system, double *move)
 {
-    for (int pivot = 0; pivot < N_UNKNOWNS; pivot++)
-        for (int row = pivot + 1; row < N_UNKNOWNS; row++)
-            for (int column = row; column <= N_UNKNOWNS; column++)
+    for (int pivot = 0; pivot < PM2D_UNKNOWNS; pivot++)
+        for (int row = pivot + 1; row < PM2D_UNKNOWNS; row++)
+            for (int column = row; column <= PM2D_UNKNOWNS; column++)
                 system[row][column] -=
                     system[pivot][row] / system[pivot][pivot] * system[pivot][column];
-    for (int row = N_UNKNOWNS - 1; row >= 0; row--) {
-        move[row] = system[row][N_UNKNOWNS];
-        for (int column = row + 1; column < N_UNKNOWNS; column++)
+    for (int row = PM2D_UNKNOWNS - 1; row >= 0; row--) {
+        move[row] = system[row][PM2D_UNKNOWNS];
+        for (int column = row + 1; column < PM2D_UNKNOWNS; column++)
             move[row] -= system[row][column] * move[column];
         move[row] /= system[row][row];
     }
 }
 
 /* One round with Tukey's biweight. */
-static void improve(const Pm2dAlignment *alignment, Jacobian rows, int n, float width, double *move)
+static void improve(const Pm2dAlignment *alignment, Pm2dJacobian rows, int n, float width,
+                    double *move)
 {
     float weights[PM2D_MAX_POINTS];
     const float per_pixel = 1 / width;
@@ -125,16 +110,14 @@ static void improve(const Pm2dAlignment *alignment, Jacobian rows, int n, float 
                     closeness = max_float(1 - off * off, 0);
         weights[i] = alignment->weight[i] * closeness * closeness;
     }
-    double system[N_UNKNOWNS][N_UNKNOWNS + 1] = {0};
-    for (int row = 0; row < N_UNKNOWNS; row++)
-        for (int column = row; column <= N_UNKNOWNS; column++)
-            system[row][column] = weighted_product(weights, rows[row], rows[column], n);
+    Pm2dSystem system = {0};
+    alignment->scene->dsp.normal_equations(weights, rows, n, system);
     /* The pull is towards the last round's answer, so it slows the solution but does not bias it.
      */
     const double damping = DAMPING * (system[0][0] + system[1][1]) + 1e-3;
-    for (int row = 0; row < N_UNKNOWNS; row++) {
+    for (int row = 0; row < PM2D_UNKNOWNS; row++) {
         system[row][row] += damping;
-        system[row][N_UNKNOWNS] += damping * move[row];
+        system[row][PM2D_UNKNOWNS] += damping * move[row];
     }
     solve_system(system, move);
 }
@@ -143,10 +126,10 @@ float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at, int n_sharpenings)
 {
     float tolerance = PM2D_FIT_TOLERANCE;
     const Pm2dProbes *probes = &alignment->probes;
-    const int n = (int)round_up((size_t)probes->n, LANES);
+    const int n = (int)round_up((size_t)probes->n, PM2D_LANES);
     const float rim = rim_of(at, alignment->level);
     const float per_turn = at->angle_held ? 0 : 1 / rim, per_growth = at->scale_held ? 0 : 1 / rim;
-    Jacobian rows;
+    Pm2dJacobian rows;
     for (int i = 0; i < n; i++) {
         rows[0][i] = probes->nx[i];
         rows[1][i] = probes->ny[i];
@@ -156,11 +139,11 @@ float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at, int n_sharpenings)
         rows[3][i] =
             (probes->nx[i] * alignment->lever_x[i] + probes->ny[i] * alignment->lever_y[i]) *
             per_growth;
-        rows[N_UNKNOWNS][i] = alignment->residual[i] = probes->offset[i];
+        rows[PM2D_UNKNOWNS][i] = alignment->residual[i] = probes->offset[i];
     }
 
     /* The weights narrow from twice the probes' reach down to the tolerance. */
-    double move[N_UNKNOWNS] = {0};
+    double move[PM2D_UNKNOWNS] = {0};
     const float widest = 2 * (float)probes->reach;
     for (int round = 0; round < ROUNDS; round++) {
         improve(alignment, rows, n,

@@ -24,7 +24,8 @@ static int coarse_point(int index, int factor, int n)
 
 int pm2d_plan_top_scale(const Pm2dPlan *plan, int index)
 {
-    return coarse_point(index, PM2D_TOP_SCALE_FACTOR, plan->n_scales);
+    /* The number of scales is odd, so those between serve the ends too. */
+    return min_int(PM2D_TOP_SCALE_FACTOR * index + 1, plan->n_scales - 1);
 }
 
 static void lay_angles(Pm2dPlan *plan, double step)
@@ -168,7 +169,7 @@ static bool make_top_variants(Pm2dPlan *plan, ReticleError *error)
     const int factor = plan->range.coarse_angle_factor,
               n_angles = (plan->n_angles + factor - 1) / factor;
     const int n_signs = plan->range.polarity == RETICLE_PM2D_POLARITY_EITHER ? 2 : 1;
-    plan->n_top_scales = (plan->n_scales + PM2D_TOP_SCALE_FACTOR - 1) / PM2D_TOP_SCALE_FACTOR;
+    plan->n_top_scales = max_int(plan->n_scales / PM2D_TOP_SCALE_FACTOR, 1);
     plan->n_top_angles = n_angles;
     const int n = n_signs * n_angles * plan->n_top_scales;
 

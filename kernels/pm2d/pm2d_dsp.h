@@ -105,7 +105,8 @@ typedef struct {
     int n;
     int reach;        /* an edge may lie this many pixels away, and half a one more */
     bool either_sign; /* else the grey level must rise along the normal */
-    float x[PM2D_MAX_POINTS], y[PM2D_MAX_POINTS], nx[PM2D_MAX_POINTS], ny[PM2D_MAX_POINTS];
+    float x[PM2D_MAX_POINTS], y[PM2D_MAX_POINTS], nx[PM2D_MAX_POINTS],
+        ny[PM2D_MAX_POINTS]; /* a unit normal */
 
     float offset[PM2D_MAX_POINTS]; /* of the edge along the normal, in pixels */
     float along[PM2D_MAX_POINTS];  /* its slope in grey levels per pixel */
@@ -119,6 +120,12 @@ typedef struct {
         1.0F, 0.85F, 0.55F, 0.35F \
     }
 
+#define PM2D_UNKNOWNS 4 /* x, y, and the rim's travel by rotation and by scale */
+#define PM2D_LANES 8    /* sums are kept in so many parts, so that vectors round alike */
+typedef float Pm2dJacobian[PM2D_UNKNOWNS + 1]
+                          [PM2D_MAX_POINTS]; /* by unknown, and last the offsets */
+typedef double Pm2dSystem[PM2D_UNKNOWNS][PM2D_UNKNOWNS + 1];
+
 typedef struct {
     /* A quad is the directions of four pixels one below the other, so a 4x4 window is 16 bytes. */
     void (*make_quads)(const uint8_t *const rows[4], uint32_t *quads, int n);
@@ -127,6 +134,8 @@ typedef struct {
     void (*window)(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16]);
     /* Samples bilinearly, with the border repeated. The image spans less than 2 GiB. */
     void (*probe)(const ReticleImage *grey, Pm2dProbes *probes);
+    /* The upper triangle of weighted least squares. `n` is a multiple of PM2D_LANES. */
+    void (*normal_equations)(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system);
 } Pm2dPoseDsp;
 
 /* The references, which also take what the vector loops leave over. */

@@ -86,4 +86,23 @@ static void probe(const ReticleImage *grey, Pm2dProbes *probes)
         probe_point(grey, probes, i);
 }
 
-const Pm2dPoseDsp pm2d_pose_c = {make_quads, window, probe};
+static double weighted_product(const float *weights, const float *a, const float *b, int n)
+{
+    float parts[PM2D_LANES] = {0};
+    for (int i = 0; i + PM2D_LANES <= n; i += PM2D_LANES)
+        for (int lane = 0; lane < PM2D_LANES; lane++)
+            parts[lane] += weights[i + lane] * a[i + lane] * b[i + lane];
+    double sum = 0;
+    for (int lane = 0; lane < PM2D_LANES; lane++)
+        sum += parts[lane];
+    return sum;
+}
+
+static void normal_equations(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system)
+{
+    for (int row = 0; row < PM2D_UNKNOWNS; row++)
+        for (int column = row; column <= PM2D_UNKNOWNS; column++)
+            system[row][column] = weighted_product(weights, rows[row], rows[column], n);
+}
+
+const Pm2dPoseDsp pm2d_pose_c = {make_quads, window, probe, normal_equations};

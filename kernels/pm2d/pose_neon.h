@@ -41,10 +41,12 @@ ALWAYS_INLINE VecF interpolate(const uint8_t *row, int32x4_t offsets, VecF fract
     return left + fraction * (right - left);
 }
 
-ALWAYS_INLINE VecF sample(const ReticleImage *grey, VecF x, VecF y)
+ALWAYS_INLINE VecF sample(const ReticleImage *grey, VecF x, VecF y, bool near_border)
 {
-    x = vec_minf(vec_maxf(x, vec_setf(0)), vec_setf((float)(grey->width - 1)));
-    y = vec_minf(vec_maxf(y, vec_setf(0)), vec_setf((float)(grey->height - 1)));
+    if (near_border) {
+        x = vec_minf(vec_maxf(x, vec_setf(0)), vec_setf((float)(grey->width - 1)));
+        y = vec_minf(vec_maxf(y, vec_setf(0)), vec_setf((float)(grey->height - 1)));
+    }
     const int32x4_t left = vminq_s32(vcvtq_s32_f32(x), vdupq_n_s32(grey->width - 2)),
                     top = vminq_s32(vcvtq_s32_f32(y), vdupq_n_s32(grey->height - 2));
     const int32x4_t offsets = vmlaq_n_s32(left, top, (int32_t)grey->stride);

@@ -24,18 +24,21 @@ static void make_quads(const uint8_t *const rows[4], uint32_t *quads, int n)
     }
 }
 
-static void probe_vector(const ReticleImage *grey, Pm2dProbes *probes, int i)
+ALWAYS_INLINE void probe_vector(const ReticleImage *grey, Pm2dProbes *probes, int i, int reach,
+                                bool near_border)
 {
     static const float nearness[] = PM2D_NEARNESS;
     const VecF nx = vec_loadf(probes->nx + i), ny = vec_loadf(probes->ny + i), zero = vec_setf(0);
-    const int centre = probes->reach + 2;
+    const int centre = reach + 2;
     VecF sum[2 * PM2D_MAX_REACH + 5], difference[2 * PM2D_MAX_REACH + 5],
         rise[2 * PM2D_MAX_REACH + 5];
     for (int t = 0; t <= 2 * centre; t++) {
         const VecF x = vec_loadf(probes->x + i) + (float)(t - centre) * nx,
                    y = vec_loadf(probes->y + i) + (float)(t - centre) * ny;
-        const VecF a = sample(grey, x - PM2D_PROBE_SIDE * ny, y + PM2D_PROBE_SIDE * nx);
-        const VecF b = sample(grey, x + PM2D_PROBE_SIDE * ny, y - PM2D_PROBE_SIDE * nx);
+        const VecF a =
+            sample(grey, x - PM2D_PROBE_SIDE * ny, y + PM2D_PROBE_SIDE * nx, near_border);
+        const VecF b =
+            sample(grey, x + PM2D_PROBE_SIDE * ny, y - PM2D_PROBE_SIDE * nx, near_border);
         sum[t] = a + b;
         difference[t] = a - b;
     }
@@ -65,17 +68,56 @@ static void probe_vector(const ReticleImage *grey, Pm2dProbes *probes, int i)
     vec_storef(probes->step + i, (sum[centre + 2] - sum[centre - 2]) * 0.5F);
 }
 
+/* Whether a vector of probes may come so near the border that four bytes from a sample on are not
+ * all pixels. */
+static bool is_near_border(const ReticleImage *grey, const Pm2dProbes *probes, int i)
+{
+    const float margin = (float)probes->reach + 3;
+    const VecF x = vec_loadf(probes->x + i), y = vec_loadf(probes->y + i);
+    return vec_nonzero_bytes(vec_greaterf(vec_setf(margin), vec_minf(x, y)) |
+                             vec_greaterf(x, vec_setf((float)grey->width - margin - 4)) |
+                             vec_greaterf(y, vec_setf((float)grey->height - margin - 2))) != 0;
+}
+
 static void probe(const ReticleImage *grey, Pm2dProbes *probes)
 {
     if (grey->width < 4 || grey->height < 2) {
         pm2d_pose_c.probe(grey, probes);
         return;
     }
-    for (int i = 0; i < probes->n; i += VEC_32)
-        probe_vector(grey, probes, i);
+    const ReticleImage image = *grey; /* which no store can change */
+    for (int i = 0; i < probes->n; i += VEC_32) {
+        if (is_near_border(&image, probes, i))
+            probe_vector(&image, probes, i, probes->reach, true);
+        else if (probes->reach == 1)
+            probe_vector(&image, probes, i, 1, false);
+        else
+            probe_vector(&image, probes, i, probes->reach, false);
+    }
+}
+
+typedef float Lanes
+    __attribute__((vector_size(PM2D_LANES * sizeof(float)), aligned(sizeof(float)), may_alias));
+
+static void normal_equations(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system)
+{
+#pragma GCC unroll 4
+    for (int row = 0; row < PM2D_UNKNOWNS; row++) {
+        Lanes parts[PM2D_UNKNOWNS + 1] = {0};
+        for (int i = 0; i < n; i += PM2D_LANES) {
+            const Lanes weighted = *(const Lanes *)(weights + i) * *(const Lanes *)(rows[row] + i);
+            for (int column = row; column <= PM2D_UNKNOWNS; column++)
+                parts[column] += weighted * *(const Lanes *)(rows[column] + i);
+        }
+        for (int column = row; column <= PM2D_UNKNOWNS; column++) {
+            system[row][column] = 0;
+            for (int lane = 0; lane < PM2D_LANES; lane++)
+                system[row][column] += parts[column][lane];
+        }
+    }
 }
 
 void TIER(pm2d_pose_dsp_init)(Pm2dPoseDsp *dsp)
 {
-    *dsp = (Pm2dPoseDsp){make_quads, window, probe};
+    *dsp = (Pm2dPoseDsp){make_quads, window, probe, normal_equations};
 }

@@ -5,6 +5,8 @@
 /* A frame's edge is clutter from this share of the slope of the part's own edges. */
 #define CLUTTER_SHARE 0.4F
 #define CHUNK 512
+/* An edge is two rows thick at least, so from this height on every second row tells enough. */
+#define TALL 40
 
 static ReticleRect bounds_at(const ReticlePm2dMatch *match, int level)
 {
@@ -55,7 +57,7 @@ static double clutter_of(const Pm2dSearch *search, const Pm2dFit *fit,
                           1;
 
     int64_t n_edges = 0, n_explained = 0;
-    for (int y = 0; y < area.height; y++) {
+    for (int y = 0; y < area.height; y += 1 + (area.height >= TALL)) {
         for (int first = 0; first < area.width; first += CHUNK) {
             const uint8_t *row =
                 (const uint8_t *)reticle_image_row(grey, area.y + y) + area.x + first;

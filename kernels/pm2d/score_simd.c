@@ -60,42 +60,76 @@ ALWAYS_INLINE Vec add_two(Vec *digit, Vec a, Vec b)
     return carry;
 }
 
-ALWAYS_INLINE Vec add_four(Vec *digits, const uint8_t *at, const ptrdiff_t *offsets)
+/* Adds eight rows of bits to three digits, and leaves the carries. The rows stay in registers while
+ * the positions stream past, which takes fewer instructions than the other way round. */
+ALWAYS_INLINE void add_eight(const uint8_t *const rows[8], size_t n_bytes,
+                             uint8_t (*digits)[PM2D_CHUNK], bool fresh, uint8_t *carries)
 {
-    const Vec first = add_two(&digits[0], vec_load(at + offsets[0]), vec_load(at + offsets[1]));
-    const Vec second = add_two(&digits[0], vec_load(at + offsets[2]), vec_load(at + offsets[3]));
-    return add_two(&digits[1], first, second);
-}
-
-ALWAYS_INLINE void count_digits(const uint8_t *origin, const ptrdiff_t *offsets, int n_offsets,
-                                int n_bytes, Pm2dCounts *counts, int n_digits)
-{
-    for (int byte = 0; byte < n_bytes; byte += VEC_BYTES) {
-        Vec digits[PM2D_MAX_DIGITS];
-        for (int d = 0; d < n_digits; d++)
-            digits[d] = vec_zero();
-        for (int i = 0; i < n_offsets; i += PM2D_FEATURE_GROUP) {
-            const Vec first = add_four(digits, origin + byte, offsets + i);
-            Vec carry =
-                add_two(&digits[2], first, add_four(digits, origin + byte, offsets + i + 4));
-            for (int d = 3; d < n_digits; d++) {
-                const Vec next = digits[d] & carry;
-                digits[d] ^= carry;
-                carry = next;
-            }
-        }
-        for (int d = 0; d < n_digits; d++)
-            vec_store(counts->digit[d] + byte, digits[d]);
+    const uint8_t *r0 = rows[0], *r1 = rows[1], *r2 = rows[2], *r3 = rows[3], *r4 = rows[4],
+                  *r5 = rows[5], *r6 = rows[6], *r7 = rows[7];
+    for (size_t x = 0; x < n_bytes; x += VEC_BYTES) {
+        Vec ones = fresh ? vec_zero() : vec_load(digits[0] + x),
+            twos = fresh ? vec_zero() : vec_load(digits[1] + x),
+            fours = fresh ? vec_zero() : vec_load(digits[2] + x);
+        const Vec a = add_two(&ones, vec_load(r0 + x), vec_load(r1 + x)),
+                  b = add_two(&ones, vec_load(r2 + x), vec_load(r3 + x)), ab = add_two(&twos, a, b);
+        const Vec c = add_two(&ones, vec_load(r4 + x), vec_load(r5 + x)),
+                  d = add_two(&ones, vec_load(r6 + x), vec_load(r7 + x)), cd = add_two(&twos, c, d);
+        vec_store(carries + x, add_two(&fours, ab, cd));
+        vec_store(digits[0] + x, ones);
+        vec_store(digits[1] + x, twos);
+        vec_store(digits[2] + x, fours);
     }
 }
 
+static void add_rows(const uint8_t *const rows[8], size_t n_bytes, uint8_t (*digits)[PM2D_CHUNK],
+                     bool fresh, uint8_t *carries)
+{
+    if (fresh)
+        add_eight(rows, n_bytes, digits, true, carries);
+    else
+        add_eight(rows, n_bytes, digits, false, carries);
+}
+
+/* Adds a row of bits to `n_digits` digits, and uses it up. */
+static void add_row(uint8_t *carries, size_t n_bytes, uint8_t (*digits)[PM2D_CHUNK], int n_digits)
+{
+    for (int d = 0; d < n_digits; d++) {
+        for (size_t x = 0; x < n_bytes; x += VEC_BYTES) {
+            const Vec digit = vec_load(digits[d] + x), carry = vec_load(carries + x);
+            vec_store(digits[d] + x, digit ^ carry);
+            vec_store(carries + x, digit & carry);
+        }
+    }
+}
+
+/* Groups of 8 features go into digits 0 to 2, and the carries of 8 groups into digits 3 to 5. */
 static void count(const uint8_t *origin, const ptrdiff_t *offsets, int n_offsets, int n_bytes,
                   Pm2dCounts *counts)
 {
-    if (counts->n_digits <= 7)
-        count_digits(origin, offsets, n_offsets, n_bytes, counts, 7);
-    else
-        count_digits(origin, offsets, n_offsets, n_bytes, counts, PM2D_MAX_DIGITS);
+    static const uint8_t zeros[PM2D_CHUNK];
+    const size_t size = round_up((size_t)n_bytes, VEC_BYTES);
+    uint8_t eights[8][PM2D_CHUNK] __attribute__((aligned(64)));
+    for (int d = 0; n_offsets == 0 && d < 3; d++)
+        memset(counts->digit[d], 0, size);
+    for (int d = 7; d < counts->n_digits; d++)
+        memset(counts->digit[d], 0, size);
+    for (int first = 0; first == 0 || first < n_offsets; first += 8 * PM2D_FEATURE_GROUP) {
+        const uint8_t *groups[8];
+        for (int group = 0, i = first; group < 8; group++, i += PM2D_FEATURE_GROUP) {
+            groups[group] = i < n_offsets ? eights[group] : zeros;
+            if (i >= n_offsets)
+                continue;
+            const uint8_t *rows[PM2D_FEATURE_GROUP];
+            for (int k = 0; k < PM2D_FEATURE_GROUP; k++)
+                rows[k] = origin + offsets[i + k];
+            add_rows(rows, size, counts->digit, i == 0, eights[group]);
+        }
+        add_rows(groups, size, counts->digit + 3, first == 0,
+                 first == 0 ? counts->digit[6] : eights[0]);
+        if (first > 0)
+            add_row(eights[0], size, counts->digit + 6, counts->n_digits - 6);
+    }
 }
 
 /* Digits [first, end) of one strip, as a number in each byte. */

@@ -108,7 +108,7 @@ ReticleImage check_image(Check *check, int width, int height, ReticleFormat form
     return image;
 }
 
-static atomic_size_t n_allocations;
+static atomic_size_t allocated;
 
 /* The linker sends the library's calls here. */
 int __real_posix_memalign(void **memory, size_t alignment, size_t size);
@@ -116,13 +116,13 @@ int __wrap_posix_memalign(void **memory, size_t alignment, size_t size);
 
 int __wrap_posix_memalign(void **memory, size_t alignment, size_t size)
 {
-    n_allocations++;
+    allocated += size;
     return __real_posix_memalign(memory, alignment, size);
 }
 
-size_t check_n_allocations(void)
+size_t check_allocated(void)
 {
-    return n_allocations;
+    return allocated;
 }
 
 int check_int(Check *check, int low, int high)

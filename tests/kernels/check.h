@@ -45,8 +45,8 @@ void *check_alloc(Check *check, size_t size);
 /* The same as an image, with a random stride. */
 ReticleImage check_image(Check *check, int width, int height, ReticleFormat format);
 
-/* How many blocks the library has allocated so far. */
-size_t check_n_allocations(void);
+/* How many bytes the library has allocated so far. */
+size_t check_allocated(void);
 
 /* From `low` to `high`, both included. */
 int check_int(Check *check, int low, int high);

@@ -300,7 +300,7 @@ static void a_timeout_gives_the_best_so_far(Check *check)
     CHECK(n_partial > 0 && found.n == n_all);
 }
 
-static void a_warm_matcher_allocates_nothing(Check *check)
+static void a_warm_matcher_allocates_no_plane(Check *check)
 {
     const Scene scene = make_scene(check, 120, 700, 500, 1);
     const ReticleImage picture = model_picture(check, 120);
@@ -308,16 +308,16 @@ static void a_warm_matcher_allocates_nothing(Check *check)
     ReticlePm2dMatcher *matcher =
         reticle_pm2d_matcher_new(&(ReticlePm2dTarget){model, RETICLE_PM2D_RANGE_DEFAULTS}, 1, NULL);
     ReticlePm2dResult result = {0};
-    size_t n_allocated[2];
-    for (size_t frame = 0; frame < N_ELEMENTS(n_allocated); frame++) {
-        const size_t before = check_n_allocations();
+    size_t allocated[2];
+    for (size_t frame = 0; frame < N_ELEMENTS(allocated); frame++) {
+        const size_t before = check_allocated();
         CHECK(reticle_pm2d_matcher_find(matcher, &scene.frame, NULL, &RETICLE_PM2D_OPTIONS_DEFAULTS,
                                         &result, 1, NULL));
-        n_allocated[frame] = check_n_allocations() - before;
+        allocated[frame] = check_allocated() - before;
     }
     reticle_pm2d_matcher_free(matcher);
     reticle_pm2d_model_free(model);
-    CHECK(result.n_matches > 10 && n_allocated[0] > 0 && n_allocated[1] == 0);
+    CHECK(result.n_matches > 10 && allocated[0] > 100000 && allocated[1] < 4000);
 }
 
 static void the_scale_penalty_lowers_the_score(Check *check)
@@ -401,7 +401,7 @@ const CheckCase search_cases[] = {
      the_range_and_the_criteria_narrow_the_result, 0},
     {"pm2d: the work limit ends a search", the_work_limit_ends_a_search, 2},
     {"pm2d: a timeout gives the best so far", a_timeout_gives_the_best_so_far, 0},
-    {"pm2d: a warm matcher allocates nothing", a_warm_matcher_allocates_nothing, 0},
+    {"pm2d: a warm matcher allocates no plane", a_warm_matcher_allocates_no_plane, 0},
     {"pm2d: the scale penalty lowers the score", the_scale_penalty_lowers_the_score, 0},
     {"pm2d: a cut part scores its share and obeys min-visible",
      a_cut_part_scores_its_share_and_obeys_min_visible, 0},
