@@ -38,7 +38,7 @@ typedef struct {
     size_t n;
 } Passing;
 
-static void consider(Passing *passing, int x, int y, int hits)
+ALWAYS_INLINE void consider(Passing *passing, int x, int y, int hits)
 {
     const PeakJob *job = passing->job;
     const float score =
@@ -80,14 +80,15 @@ static void consider_overflowing(Passing *passing, Pm2dBand band)
         pm2d_count(sliced, passing->variant, first, n_bytes, &counts);
         const int n = sliced->dsp.overflowing(&counts, boost + first, job->boost_plane_size,
                                               n_bytes, positions);
+        int row = (int)(first / stride), row_start = -(int)(first % stride);
         for (int i = 0; i < n; i++) {
             const int byte = positions[i] / 8, strip = positions[i] % 8;
             int hits = 0;
             for (int digit = 0; digit < counts.n_digits; digit++)
                 hits |= (counts.digit[digit][byte] >> strip & 1) << digit;
-            const uint32_t at = (uint32_t)first + (uint32_t)byte;
-            consider(passing, (int)(at % (uint32_t)stride),
-                     strip * sliced->strip_height + (int)(at / (uint32_t)stride), hits);
+            for (; byte >= row_start + sliced->stride; row++)
+                row_start += sliced->stride;
+            consider(passing, byte - row_start, strip * sliced->strip_height + row, hits);
         }
     }
 }
@@ -131,10 +132,10 @@ static void collect_peaks(PeakJob *job, const Passing *passing, int slot)
             max_float(max_float(at[-down - 1], at[-down]), max_float(at[-down + 1], at[-1]));
         const float later =
             max_float(max_float(at[1], at[down - 1]), max_float(at[down], at[down + 1]));
-        if (*at > earlier && *at >= later)
-            peaks[n_peaks++] =
-                (ReticlePm2dPeak){passing->variant, (int)(index % (uint32_t)down) - 1,
+        /* With no branch, which would be a guess every time. */
+        peaks[n_peaks] = (ReticlePm2dPeak){passing->variant, (int)(index % (uint32_t)down) - 1,
                                   (int)(index / (uint32_t)down) - 1, *at};
+        n_peaks += (*at > earlier) & (*at >= later);
     }
     job->n_peaks[slot] = n_peaks;
     for (size_t i = 0; i < passing->n; i++)
