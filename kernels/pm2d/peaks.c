@@ -134,7 +134,7 @@ static void collect_peaks(PeakJob *job, const Passing *passing, int slot)
             max_float(max_float(at[1], at[down - 1]), max_float(at[down], at[down + 1]));
         /* With no branch, which would be a guess every time. */
         peaks[n_peaks] = (ReticlePm2dPeak){passing->variant, (int)(index % (uint32_t)down) - 1,
-                                  (int)(index / (uint32_t)down) - 1, *at};
+                                           (int)(index / (uint32_t)down) - 1, *at};
         n_peaks += (*at > earlier) & (*at >= later);
     }
     job->n_peaks[slot] = n_peaks;

@@ -8,7 +8,7 @@ from pathlib import Path
 # The peers get one thread, as we do. This must come before they are loaded.
 os.environ["OMP_NUM_THREADS"] = "1"
 
-from bench import fold, match
+from bench import fold, growth, match, top
 
 
 def time_kernels(build: Path) -> None:
@@ -16,7 +16,13 @@ def time_kernels(build: Path) -> None:
 
 
 def main() -> None:
-    benchmarks = {"match": match.run, "fold": fold.run, "kernels": time_kernels}
+    benchmarks = {
+        "match": match.run,
+        "top": top.run,
+        "growth": growth.run,
+        "fold": fold.run,
+        "kernels": time_kernels,
+    }
     parser = argparse.ArgumentParser(prog="./run bench")
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("name", nargs="?", choices=benchmarks, help="default: match and fold")

@@ -15,7 +15,7 @@ class Pipeline:
     def __init__(self, description: str) -> None:
         self.pipeline = Gst.parse_launch(description)
 
-    def set(self, element: str, name: str, value: str) -> None:
+    def set(self, element: str, name: str, value: str | None) -> None:
         self.pipeline.get_by_name(element).set_property(name, value)
 
     def set_list(self, element: str, name: str, texts: list[str]) -> None:
@@ -33,6 +33,12 @@ class Pipeline:
         pad = self.pipeline.get_by_name(element).get_static_pad("sink")
         pad.add_probe(Gst.PadProbeType.BUFFER, note)
         return times
+
+    def start_and_stop(self) -> None:
+        started = self.pipeline.set_state(Gst.State.PAUSED)
+        self.pipeline.set_state(Gst.State.READY)
+        if started != Gst.StateChangeReturn.SUCCESS:
+            raise RuntimeError("the pipeline did not start")
 
     def run(self) -> None:
         self.pipeline.set_state(Gst.State.PLAYING)

@@ -1,0 +1,107 @@
+"""What matching costs besides an ordinary frame: training, large and deep frames, and busy ones."""
+
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from bench import linemod
+from bench.match import SEEDS, make_suites
+from bench.pipeline import Pipeline
+from bench.timing import best_ms
+
+REPEATS = 8
+
+
+def memory_mb(field: str) -> float:
+    lines = Path("/proc/self/status").read_text(encoding="utf-8").splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
+def time_raw(path: Path, caps: str, model: Path, settings: str) -> tuple[float, float]:
+    """The best ms for the frame, and the MB that the process grew by, the frame included."""
+    pipeline = Pipeline(
+        f"multifilesrc name=source num-buffers={REPEATS} caps=video/x-raw,{caps},framerate=30/1 ! "
+        f"pm2dspread name=first n-threads=1 ! pm2dmatch name=matcher n-threads=1 {settings} ! "
+        "fakesink name=last enable-last-sample=false"
+    )
+    pipeline.set("source", "location", str(path))
+    pipeline.set("matcher", "model", str(model))
+    starts, ends = pipeline.stopwatch("first"), pipeline.stopwatch("last")
+    before = memory_mb("VmRSS")
+    pipeline.run()
+    return float(np.subtract(ends, starts).min()), memory_mb("VmHWM") - before
+
+
+def time_frame(frame: Any, model: Path, settings: str = "") -> tuple[float, float]:
+    """In a process of its own, so that the memory is this frame's."""
+    kind = "GRAY8" if frame.itemsize == 1 else "GRAY16_LE"
+    caps = f"format={kind},width={frame.shape[1]},height={frame.shape[0]}"
+    with (
+        tempfile.NamedTemporaryFile() as file,
+        ProcessPoolExecutor(1, get_context("spawn")) as pool,
+    ):
+        frame.tofile(file.name)
+        return pool.submit(time_raw, Path(file.name), caps, model, settings).result()
+
+
+def time_training(folder: Path) -> None:
+    """Ours is the element's whole start: reading the file, training and making the variants."""
+    picture, trained = folder / "part.png", folder / "part.pm2d"
+    pipeline = Pipeline("pm2dtestsrc pattern=model num-buffers=1 ! pngenc ! filesink name=sink")
+    pipeline.set("sink", "location", str(picture))
+    pipeline.run()
+    peer = best_ms(partial(linemod.train, cv2.imread(str(picture), cv2.IMREAD_GRAYSCALE)), 3)
+    print(f"\nTraining a 200x200 model for a full turn; ms\n{'linemod':24} {peer:8.1f}")
+
+    matcher = Pipeline("pm2dmatch name=matcher n-threads=1 ! fakesink async=false")
+    matcher.set("matcher", "model", str(picture))
+    matcher.set("matcher", "save-model", str(trained))
+    matcher.start_and_stop()
+    matcher.set("matcher", "save-model", None)
+    for name, model in ("from the picture", picture), ("from its model file", trained):
+        matcher.set("matcher", "model", str(model))
+        ms = best_ms(matcher.start_and_stop, 20)
+        print(f"{name:24} {ms:8.1f} {peer / ms:6.0f}x")
+
+
+def time_sizes(frame: Any, model: Path) -> None:
+    print("\nA clutter frame, tiled   megapixels      ms  ms per MP     MB  MB per MP")
+    cases = [("8 bits", np.tile(frame, n)) for n in ((1, 1), (2, 2), (3, 3), (5, 4))]
+    for name, tiled in [*cases, ("12 bits", frame.astype(np.uint16) << 4)]:
+        (ms, mb), size = time_frame(tiled, model), tiled.size / 1e6
+        print(f"{name:24} {size:10.1f} {ms:7.2f} {ms / size:10.2f} {mb:6.0f} {mb / size:10.1f}")
+
+
+def time_busy(frame: Any, model: Path) -> None:
+    y, x = np.indices(frame.shape)
+    noise = np.random.default_rng(1).integers(0, 256, frame.shape)
+    frames = {
+        "noise": noise,
+        "coarse noise": noise[y // 6, x // 6],
+        "checkerboard": (x // 16 + y // 16) % 2 * 255,
+        "stripes": (x + y // 3) // 12 % 2 * 255,
+    }
+    usual = time_frame(frame, model)[0]
+    print("\nTime in clutter frames   default settings  min-score=0.2 polarity=any")
+    for name, busy in frames.items():
+        strict, lax = (
+            time_frame(busy.astype(np.uint8), model, settings)[0] / usual
+            for settings in ("", "min-score=0.2 polarity=any")
+        )
+        print(f"{name:24} {strict:16.1f} {lax:27.1f}")
+
+
+def run(build: Path) -> None:
+    cv2.setNumThreads(1)
+    with tempfile.TemporaryDirectory() as scratch:
+        time_training(Path(scratch))
+    (folder,) = make_suites(build, "clutter", SEEDS[:1])
+    frame = cv2.imread(str(folder / "frame-0000.png"), cv2.IMREAD_GRAYSCALE)
+    time_sizes(frame, folder / "part-a.png")
+    time_busy(frame, folder / "part-a.png")
