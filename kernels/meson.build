@@ -3,7 +3,7 @@ m_dep = cc.find_library('m', required: false)
 
 kernel_sources = files(
   'core/convert.c', 'core/cpu.c', 'core/error.c', 'core/image.c', 'core/memory.c',
-  'core/parallel.c',
+  'core/narrow.c', 'core/parallel.c',
 
   'fold/fold.c', 'fold/fold_c.c', 'fold/fold_orc.c', 'fold/projection.c',
 
@@ -25,7 +25,7 @@ if lz4_dep.found()
 endif
 
 # These are compiled once per instruction set; core/cpu.c decides at run time which is called.
-simd_sources = files('pm2d/pose_simd.c', 'pm2d/score_simd.c')
+simd_sources = files('core/narrow_simd.c', 'pm2d/pose_simd.c', 'pm2d/score_simd.c')
 tiers = {}
 if is_x86
   x86_sources = simd_sources + codec_x86_sources + files('fold/fold_x86.c', 'pm2d/maps_x86.c')

@@ -95,7 +95,7 @@ static bool copy_grey(GstPm2dOverlay *self, ReticleImage grey, const ReticleImag
                                     wide.width, wide.height, RETICLE_FORMAT_U8);
         if (!grey.data)
             return false;
-        reticle_convert_to_8bit(&wide, &grey);
+        reticle_convert_to_8bit(&wide, &grey, self->parent.n_threads);
     }
     reticle_convert_grey_to_colour(&grey, picture);
     return true;

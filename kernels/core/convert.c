@@ -22,56 +22,6 @@ void reticle_convert_swap16(const ReticleImage *source, const ReticleImage *dest
     }
 }
 
-static uint16_t lower(uint16_t a, uint16_t b)
-{
-    return a < b ? a : b;
-}
-
-static uint16_t higher(uint16_t a, uint16_t b)
-{
-    return a > b ? a : b;
-}
-
-/* Over every second row, the extremes that both of two neighbours reach. */
-static void find_range(const ReticleImage *source, uint16_t *low, uint16_t *high)
-{
-    uint16_t least = UINT16_MAX, most = 0;
-    const int next = source->width > 1, n = source->width - next;
-    for (int y = 0; y < source->height; y += 2) {
-        const LooseU16 *in = reticle_image_row(source, y);
-        for (int x = 0; x < n; x++) {
-            least = lower(least, higher(in[x], in[x + next]));
-            most = higher(most, lower(in[x], in[x + next]));
-        }
-    }
-    *low = lower(least, most);
-    *high = higher(least, most);
-}
-
-static void narrow(const ReticleImage *source, uint16_t low, uint16_t span, float gain,
-                   const ReticleImage *destination)
-{
-    const int width = source->width;
-    for (int y = 0; y < source->height; y++) {
-        const LooseU16 *in = reticle_image_row(source, y);
-        uint8_t *out = reticle_image_row(destination, y);
-        for (int x = 0; x < width; x++)
-            out[x] =
-                (uint8_t)(int)((float)lower((uint16_t)(higher(in[x], low) - low), span) * gain +
-                               0.5F);
-    }
-}
-
-float reticle_convert_to_8bit(const ReticleImage *source, const ReticleImage *destination)
-{
-    uint16_t low, high;
-    find_range(source, &low, &high);
-    const int span = max_int(high - low, UINT8_MAX);
-    const float gain = UINT8_MAX / (float)span;
-    narrow(source, low, (uint16_t)span, gain, destination);
-    return gain;
-}
-
 /* BT.601 weights, in 256ths. */
 static unsigned luma_of(unsigned red, unsigned green, unsigned blue)
 {

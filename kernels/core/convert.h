@@ -14,7 +14,7 @@ RETICLE_API void reticle_convert_swap16(const ReticleImage *source,
  * detail. Lone hot or dead pixels do not count, and are clipped. Contrast is never raised. Returns
  * the output levels per input level. */
 RETICLE_API float reticle_convert_to_8bit(const ReticleImage *source,
-                                          const ReticleImage *destination);
+                                          const ReticleImage *destination, int n_threads);
 
 /* Splits U8 or U16 pixels of 1 to 4 interleaved channels (grey, grey and alpha, RGB, RGBA) into
  * luma of the same format and a U8 mask, which is 0 where the pixel is more than half transparent.

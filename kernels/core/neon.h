@@ -22,6 +22,18 @@ typedef float32x4_t VecF;
 #define vec_add8(a, b) vaddq_u8(a, b)
 #define vec_bit8(v, bit) (vshlq_u8(v, vdupq_n_s8((int8_t)(-(bit)))) & vdupq_n_u8(1))
 
+/* On unsigned 16-bit lanes. */
+#define VEC_ON16(operation, a, b) \
+    vreinterpretq_u8_u16(operation(vreinterpretq_u16_u8(a), vreinterpretq_u16_u8(b)))
+#define vec_set16(value) vreinterpretq_u8_u16(vdupq_n_u16(value))
+#define vec_add16(a, b) VEC_ON16(vaddq_u16, a, b)
+#define vec_saturated_sub16(a, b) VEC_ON16(vqsubq_u16, a, b)
+#define vec_min16(a, b) VEC_ON16(vminq_u16, a, b)
+#define vec_max16(a, b) VEC_ON16(vmaxq_u16, a, b)
+#define vec_high_product16(a, b) VEC_ON16(high_product, a, b)
+#define vec_narrow16to8(v) vmovn_u16(vreinterpretq_u16_u8(v))
+#define vec_store_half(p, v) vst1_u8(p, v)
+
 #define vec_setf(value) vdupq_n_f32(value)
 #define vec_loadf(p) vld1q_f32(p)
 #define vec_storef(p, v) vst1q_f32(p, v)
@@ -32,6 +44,12 @@ typedef float32x4_t VecF;
 #define vec_largestf(v) vmaxvq_f32(v)
 #define vec_greaterf(a, b) vreinterpretq_u8_u32(vcgtq_f32(a, b))
 #define vec_selectf(mask, a, b) vbslq_f32(vreinterpretq_u32_u8(mask), a, b)
+
+ALWAYS_INLINE uint16x8_t high_product(uint16x8_t a, uint16x8_t b)
+{
+    return vuzp2q_u16(vreinterpretq_u16_u32(vmull_u16(vget_low_u16(a), vget_low_u16(b))),
+                      vreinterpretq_u16_u32(vmull_high_u16(a, b)));
+}
 
 /* Bit k stands for byte k. */
 ALWAYS_INLINE uint64_t vec_nonzero_bytes(Vec v)

@@ -129,6 +129,14 @@ ALWAYS_INLINE void vec_order_lanes(Vec low, Vec high, Vec *first, Vec *second)
 /* That bit of each byte, as 0 or 1. */
 #define vec_bit8(v, bit) (MM(srl_epi16)(v, _mm_cvtsi32_si128(bit)) & MM(set1_epi8)(1))
 
+/* On unsigned 16-bit lanes. */
+#define vec_set16(value) MM(set1_epi16)((short)(value))
+#define vec_add16(a, b) MM(add_epi16)(a, b)
+#define vec_saturated_sub16(a, b) MM(subs_epu16)(a, b)
+#define vec_min16(a, b) MM(min_epu16)(a, b)
+#define vec_max16(a, b) MM(max_epu16)(a, b)
+#define vec_high_product16(a, b) MM(mulhi_epu16)(a, b)
+
 #define vec_setf(value) MM(set1_ps)(value)
 #define vec_loadf(p) MM(loadu_ps)(p)
 #define vec_storef(p, v) MM(storeu_ps)(p, v)

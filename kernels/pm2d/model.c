@@ -101,7 +101,7 @@ static bool build_pyramid(Training *training, const ReticleImage *picture, Retic
     const ReticleImage inner =
         reticle_image_crop(grey, training->padding, training->padding, width, height);
     if (picture->format == RETICLE_FORMAT_U16)
-        training->gain = reticle_convert_to_8bit(picture, &inner);
+        training->gain = reticle_convert_to_8bit(picture, &inner, 1);
     else
         reticle_convert_copy(picture, &inner);
     training->noise = reticle_pm2d_noise(&inner);

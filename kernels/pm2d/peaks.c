@@ -10,6 +10,8 @@
 #include "core/util.h"
 #include "pm2d/sliced.h"
 
+#define CACHED_PIXELS 50000
+
 typedef struct {
     Pm2dSliced sliced;
     ReticlePm2dScorer *scorer;
@@ -21,6 +23,7 @@ typedef struct {
     size_t boost_plane_size;
     size_t map_stride, map_size; /* a slot's map has a border of one; it is 0 but where listed */
     size_t list_size;
+    bool is_large;                       /* the maps do not stay in the cache */
     size_t n_peaks[RETICLE_MAX_THREADS]; /* by slot */
     atomic_bool out_of_memory;
 
@@ -64,6 +67,20 @@ static void consider_all(void *context, int x, int y, const uint16_t *hits, int 
             consider(passing, x + i, y, hits[i]);
 }
 
+/* A row of the strips, and its first byte in a chunk. */
+typedef struct {
+    int row, start;
+} Walk;
+
+/* Takes a chunk's positions in rising order. */
+ALWAYS_INLINE void locate(const Pm2dSliced *sliced, Walk *walk, int position, int *x, int *y)
+{
+    for (; position / 8 >= walk->start + sliced->stride; walk->row++)
+        walk->start += sliced->stride;
+    *x = position / 8 - walk->start;
+    *y = position % 8 * sliced->strip_height + walk->row;
+}
+
 static void consider_overflowing(Passing *passing, Pm2dBand band)
 {
     const PeakJob *job = passing->job;
@@ -80,15 +97,21 @@ static void consider_overflowing(Passing *passing, Pm2dBand band)
         pm2d_count(sliced, passing->variant, first, n_bytes, &counts);
         const int n = sliced->dsp.overflowing(&counts, boost + first, job->boost_plane_size,
                                               n_bytes, positions);
-        int row = (int)(first / stride), row_start = -(int)(first % stride);
+        Walk walk = {(int)(first / stride), -(int)(first % stride)}, ahead = walk;
+        for (int i = 0; job->is_large && i < n; i++) {
+            int x, y;
+            locate(sliced, &ahead, positions[i], &x, &y);
+            const float *entry = passing->map + (size_t)y * job->map_stride + x + 1;
+            __builtin_prefetch(pm2d_background_row(sliced, passing->variant, y) + x);
+            for (size_t row = 0; row < 3; row++)
+                __builtin_prefetch(entry + row * job->map_stride);
+        }
         for (int i = 0; i < n; i++) {
-            const int byte = positions[i] / 8, strip = positions[i] % 8;
-            int hits = 0;
+            int hits = 0, x, y;
             for (int digit = 0; digit < counts.n_digits; digit++)
-                hits |= (counts.digit[digit][byte] >> strip & 1) << digit;
-            for (; byte >= row_start + sliced->stride; row++)
-                row_start += sliced->stride;
-            consider(passing, byte - row_start, strip * sliced->strip_height + row, hits);
+                hits |= (counts.digit[digit][positions[i] / 8] >> positions[i] % 8 & 1) << digit;
+            locate(sliced, &walk, positions[i], &x, &y);
+            consider(passing, x, y, hits);
         }
     }
 }
@@ -234,6 +257,7 @@ static bool reserve_maps(PeakJob *job, size_t n_slots, ReticleError *error)
     const Pm2dSliced *sliced = &job->sliced;
     job->map_stride = (size_t)sliced->width + 2;
     job->map_size = job->map_stride * ((size_t)sliced->height + 2);
+    job->is_large = job->map_size > CACHED_PIXELS;
     job->list_size = 8 * (size_t)sliced->strip_height * (size_t)sliced->width;
     return reticle_scratch_reserve_zeroed(&job->scorer->maps, n_slots * job->map_size,
                                           sizeof(float), error) &&

@@ -160,7 +160,7 @@ void reticle_pm2d_pyramid_build(ReticlePm2dPyramid *pyramid, const ReticleImage 
     const size_t size = lay_out(pyramid, info->stored, block);
 
     if (has(info->stored, RETICLE_PM2D_GREY, 0)) {
-        info->gain = reticle_convert_to_8bit(frame, &grey[0]);
+        info->gain = reticle_convert_to_8bit(frame, &grey[0], n_threads);
         set_contrasts(pyramid, info->min_contrast[0] * info->gain);
     }
     for (int level = 0; level < RETICLE_PM2D_LEVELS; level++) {

@@ -16,6 +16,12 @@
 /* The top level's share of the budget, each time that it has to raise its threshold. */
 #define TOP_BUDGET_DIVISOR 6
 #define SCORE_CLASSES 256
+/* Tiles of the top level: their side in pixels, and how many lie side by side before they repeat.
+ */
+#define TILE 32
+#define TILES_A_SIDE 32
+#define N_KEYS ((size_t)TILES_A_SIDE * TILES_A_SIDE)
+/* Peaks per whole megapixel. */
 #define FIRST_WAVE 256
 #define LARGEST_WAVE 4096
 #define PEAKS_PER_TASK 16
@@ -60,20 +66,23 @@ static size_t class_of(const Pm2dCandidate *peak)
     return (size_t)clamp_int((int)((1 - peak->score) * SCORE_CLASSES), 0, SCORE_CLASSES - 1);
 }
 
-/* A counting sort of the peaks into `candidates`, by falling score. */
-static bool order_peaks(Pm2dSearch *search, ReticleError *error)
+static size_t tile_of(const Pm2dCandidate *peak)
 {
-    const Pm2dCandidate *peaks = search->peaks.data;
-    Pm2dCandidate *ordered =
-        reticle_scratch_extend(&search->candidates, search->n_peaks, sizeof *ordered, error);
-    size_t starts[SCORE_CLASSES + 1] = {0};
-    for (size_t i = 0; i < search->n_peaks; i++)
-        starts[class_of(&peaks[i]) + 1]++;
-    for (size_t k = 0; k < SCORE_CLASSES; k++)
-        starts[k + 1] += starts[k];
-    for (size_t i = 0; ordered && i < search->n_peaks; i++)
-        ordered[starts[class_of(&peaks[i])]++] = peaks[i];
-    return ordered != NULL;
+    return (size_t)peak->y / TILE % TILES_A_SIDE * TILES_A_SIDE +
+           (size_t)peak->x / TILE % TILES_A_SIDE;
+}
+
+/* A counting sort. */
+ALWAYS_INLINE void sort_by(size_t (*key_of)(const Pm2dCandidate *), const Pm2dCandidate *peaks,
+                           size_t n, Pm2dCandidate *sorted)
+{
+    size_t starts[N_KEYS + 1] = {0};
+    for (size_t i = 0; i < n; i++)
+        starts[key_of(&peaks[i]) + 1]++;
+    for (size_t key = 0; key < N_KEYS; key++)
+        starts[key + 1] += starts[key];
+    for (size_t i = 0; i < n; i++)
+        sorted[starts[key_of(&peaks[i])]++] = peaks[i];
 }
 
 typedef struct {
@@ -181,17 +190,32 @@ static bool fit_batch(Pm2dSearch *search, Batch batch, ReticleError *error)
     return true;
 }
 
+/* They read the same directions, and those of a large frame do not stay in the cache. */
+static void bring_neighbours_together(Pm2dSearch *search, const Batch *wave)
+{
+    const size_t n_best = min_size(LATE_PEAKS, wave->n), n = wave->n - n_best;
+    memcpy(search->peaks.data, wave->candidates + n_best, n * sizeof *wave->candidates);
+    sort_by(tile_of, search->peaks.data, n, wave->candidates + n_best);
+}
+
 static bool follow_peaks(Pm2dSearch *search, ReticleError *error)
 {
-    if (!order_peaks(search, error) || !pm2d_prepare_descent(search, error) ||
+    Pm2dCandidate *candidates =
+        reticle_scratch_extend(&search->candidates, search->n_peaks, sizeof *candidates, error);
+    if (!candidates || !pm2d_prepare_descent(search, error) ||
         !pm2d_buckets_reset(&search->buckets, search->n_peaks, 1, error))
         return false;
-    for (size_t first = 0, size = FIRST_WAVE; first < search->n_peaks;
-         first += size, size = min_size(2 * size, LARGEST_WAVE)) {
+    sort_by(class_of, search->peaks.data, search->n_peaks, candidates);
+    const ReticlePm2dPyramidInfo *frame = &search->pyramid->info;
+    const size_t megapixels =
+        (size_t)max_int((int)((int64_t)frame->width * frame->height >> 20), 1);
+    for (size_t first = 0, size = FIRST_WAVE * megapixels; first < search->n_peaks;
+         first += size, size = min_size(2 * size, LARGEST_WAVE * megapixels)) {
         if (first > 0 && must_stop(search))
             break;
-        Batch wave = {search, (Pm2dCandidate *)search->candidates.data + first,
-                      min_size(size, search->n_peaks - first)};
+        Batch wave = {search, candidates + first, min_size(size, search->n_peaks - first)};
+        if (megapixels > 1)
+            bring_neighbours_together(search, &wave);
         reticle_parallel_for(search->n_threads, divide_up(wave.n, PEAKS_PER_TASK), descend_some,
                              &wave);
         const size_t n = sift(search, &wave);

@@ -13,6 +13,8 @@
 #define RESCORED_SHARE_UNSIGNED 0.34F
 /* However many variants share the budget, each may have a few parts. */
 #define LEAST_MAX_PASSING 64
+/* A large frame's layers are fetched into the cache so far ahead. */
+#define PEAKS_AHEAD 8
 
 /* Where the anchor may lie, in the top level's pixels. */
 static ReticleRect anchor_area(const Pm2dSearch *search, const Pm2dPlan *plan, ReticleRect frame)
@@ -137,6 +139,9 @@ ALWAYS_INLINE void stamp(const Rivals *rivals, int angle, bool erase)
     const Run run = run_of(rivals, angle);
     uint32_t *layer = layer_of(rivals, angle);
     for (size_t i = run.first; i < run.end; i++) {
+        const ReticlePm2dPeak *soon = &rivals->peaks[min_size(i + PEAKS_AHEAD, run.end - 1)];
+        for (size_t row = 0; !erase && row < 3; row++)
+            __builtin_prefetch(layer + ((size_t)soon->y + row) * rivals->stride + soon->x + 1);
         const uint32_t entry = entry_of(rivals, &rivals->peaks[i]);
         uint32_t *at = layer + (size_t)rivals->peaks[i].y * rivals->stride + rivals->peaks[i].x;
         for (int row = 0; row < 3; row++, at += rivals->stride)

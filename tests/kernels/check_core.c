@@ -1,4 +1,5 @@
 #include <dirent.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -158,8 +159,28 @@ static void ten_bit_data_keeps_its_contrast(Check *check)
     const ReticleImage source = reticle_image_packed(wide, N_ELEMENTS(wide), 1, RETICLE_FORMAT_U16),
                        destination =
                            reticle_image_packed(narrow, N_ELEMENTS(wide), 1, RETICLE_FORMAT_U8);
-    CHECK(reticle_convert_to_8bit(&source, &destination) == 0.25F);
+    CHECK(reticle_convert_to_8bit(&source, &destination, 1) == 0.25F);
     CHECK(memcmp(narrow, (uint8_t[]){0, 0, 128, 255, 128, 0, 128, 255, 255}, sizeof narrow) == 0);
+}
+
+static void narrowing_keeps_to_its_gain(Check *check)
+{
+    const int width = check_awkward(check, 200) + 3, height = check_awkward(check, 300),
+              span = (1 << (4 + check->round % 13)) - 1,
+              low = check_int(check, 0, UINT16_MAX - span);
+    const ReticleImage wide = check_image(check, width, height, RETICLE_FORMAT_U16),
+                       narrow = check_image(check, width, height, RETICLE_FORMAT_U8);
+    for (int y = 0; y < height; y++)
+        for (int x = 0; x < width; x++)
+            PIXEL(&wide, LooseU16, x, y) =
+                (uint16_t)(low + (x < 4 ? x / 2 * span : check_int(check, 0, span)));
+    const float gain = reticle_convert_to_8bit(&wide, &narrow, check->n_threads);
+    check_record_image(&narrow);
+    CHECK(gain <= 1 && gain * (float)max_int(span, UINT8_MAX) > 254);
+    for (int y = 0; y < height; y++)
+        for (int x = 0; x < width; x++)
+            CHECK(fabsf((float)(PIXEL(&wide, LooseU16, x, y) - low) * gain -
+                        (float)PIXEL(&narrow, uint8_t, x, y)) <= 1);
 }
 
 const CheckCase core_cases[] = {
@@ -171,5 +192,6 @@ const CheckCase core_cases[] = {
     {"core: a long context leaves the cause", a_long_context_leaves_the_cause, 0},
     {"core: sentinels are parsed strictly", sentinels_are_parsed_strictly, 0},
     {"core: 10-bit data keeps its contrast", ten_bit_data_keeps_its_contrast, 0},
+    {"core: narrowing keeps to its gain", narrowing_keeps_to_its_gain, 39},
     {0},
 };

@@ -1,0 +1,77 @@
+/* From 16 to 8 bits, with the plain C reference of its rows. */
+#include "config.h"
+#include "core/convert.h"
+#include "core/cpu.h"
+#include "core/narrow_dsp.h"
+#include "core/parallel.h"
+
+#define ROWS_PER_TASK 128
+
+static NarrowRange range_row(const LooseU16 *a, const LooseU16 *b, int n, NarrowRange range)
+{
+    for (int x = 0; x < n; x++) {
+        range.least = (uint16_t)min_int(range.least, max_int(a[x], b[x]));
+        range.most = (uint16_t)max_int(range.most, min_int(a[x], b[x]));
+    }
+    return range;
+}
+
+static void narrow_row(const LooseU16 *in, uint8_t *out, int n, Narrowing how)
+{
+    const uint32_t factor = how.factor ? how.factor : 1 << 16;
+    for (int x = 0; x < n; x++)
+        out[x] = (uint8_t)((uint32_t)(clamp_int(in[x] - how.low, 0, how.span) + how.half_level) *
+                               factor >>
+                           16);
+}
+
+const NarrowDsp narrow_dsp_c = {range_row, narrow_row};
+
+static const NarrowDsp *choose_dsp(void)
+{
+#if HAVE_X86
+    if (reticle_cpu_flags() & RETICLE_CPU_AVX512)
+        return &narrow_dsp_avx512;
+    if (reticle_cpu_flags() & RETICLE_CPU_AVX2)
+        return &narrow_dsp_avx2;
+#elif HAVE_NEON
+    if (reticle_cpu_flags() & RETICLE_CPU_NEON)
+        return &narrow_dsp_neon;
+#endif
+    return &narrow_dsp_c;
+}
+
+typedef struct {
+    const NarrowDsp *dsp;
+    const ReticleImage *in, *out;
+    Narrowing how;
+} NarrowJob;
+
+static void narrow_rows(void *context, size_t task, int slot)
+{
+    const NarrowJob *job = context;
+    const int first = (int)task * ROWS_PER_TASK;
+    for (int y = first; y < min_int(first + ROWS_PER_TASK, job->in->height); y++)
+        job->dsp->narrow(reticle_image_row(job->in, y), reticle_image_row(job->out, y),
+                         job->in->width, job->how);
+}
+
+float reticle_convert_to_8bit(const ReticleImage *source, const ReticleImage *destination,
+                              int n_threads)
+{
+    NarrowJob job = {.dsp = choose_dsp(), .in = source, .out = destination};
+    NarrowRange range = {UINT16_MAX, 0};
+    const int next = source->width > 1;
+    for (int y = 0; y < source->height; y += 2) {
+        const LooseU16 *row = reticle_image_row(source, y);
+        range = job.dsp->range(row, row + next, source->width - next, range);
+    }
+    const int low = min_int(range.least, range.most),
+              span = max_int(max_int(range.least, range.most) - low, UINT8_MAX);
+    const int factor = (UINT8_MAX << 16) / span, half_level = (1 << 15) / factor;
+    job.how = (Narrowing){(uint16_t)low, (uint16_t)min_int(span, UINT16_MAX - half_level),
+                          (uint16_t)half_level, (uint16_t)factor};
+    reticle_parallel_for(n_threads, divide_up((size_t)source->height, ROWS_PER_TASK), narrow_rows,
+                         &job);
+    return (float)factor / (1 << 16);
+}
