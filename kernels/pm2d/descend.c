@@ -2,6 +2,7 @@
  * the middle level. */
 #include <string.h>
 
+#include "core/parallel.h"
 #include "pm2d/search.h"
 
 /* What a part with `min-score` of its edges in view keeps of that here, after rounding to the grid.
@@ -10,6 +11,7 @@
 /* A step off the best angle, or the best scale, keeps this share of the middle score. */
 #define NEXT_ANGLE_SHARE 0.7F
 #define NEXT_SCALE_SHARE 0.8F
+#define QUAD_ROWS_PER_TASK 64
 
 /* In x and in y, side by side. A spread blurs a peak's position by its radius, which they cover. */
 static int n_windows_of(const Pm2dSearch *search)
@@ -17,32 +19,49 @@ static int n_windows_of(const Pm2dSearch *search)
     return 1 + search->pyramid->info.spread_radius;
 }
 
+typedef struct {
+    const Pm2dPoseDsp *dsp;
+    const ReticleImage *directions;
+    uint32_t *quads;
+    int margin, stride;
+} QuadJob;
+
+static void make_quad_rows(void *context, size_t task, int slot)
+{
+    const QuadJob *job = context;
+    const int width = job->directions->width, height = job->directions->height,
+              margin = job->margin;
+    const int first = (int)task * QUAD_ROWS_PER_TASK + 1 - margin;
+    for (int y = first; y < min_int(first + QUAD_ROWS_PER_TASK, height + margin); y++) {
+        uint32_t *row = job->quads + (size_t)(y + margin) * (size_t)job->stride;
+        const bool has_edges = y >= -3 && y < height;
+        memset(row, RETICLE_PM2D_NO_EDGE, (size_t)(has_edges ? margin : job->stride) * sizeof *row);
+        if (!has_edges)
+            continue;
+        /* The margin's first row stands for the rows outside the level. */
+        const uint8_t *rows[4];
+        for (int k = 0; k < 4; k++)
+            rows[k] = y + k >= 0 && y + k < height ? reticle_image_row(job->directions, y + k)
+                                                   : (const void *)job->quads;
+        job->dsp->make_quads(rows, row + margin, width);
+        memset(row + margin + width, RETICLE_PM2D_NO_EDGE, (size_t)margin * sizeof *row);
+    }
+}
+
 static bool make_quads(Pm2dSearch *search, int level, int margin, ReticleError *error)
 {
     const ReticleImage *directions = &search->pyramid->planes[RETICLE_PM2D_DIRECTION][level];
-    const int width = directions->width, height = directions->height;
-    const size_t stride = (size_t)width + 2 * (size_t)margin,
-                 n_rows = (size_t)height + 2 * (size_t)margin;
+    const size_t stride = (size_t)directions->width + 2 * (size_t)margin,
+                 n_rows = (size_t)directions->height + 2 * (size_t)margin;
     uint32_t *quads = reticle_scratch_reserve(&search->quads[level].memory, stride * n_rows,
                                               sizeof *quads, error);
     if (!quads)
         return false;
-    uint32_t *origin = quads + (size_t)margin * stride + margin, *blank_from = quads;
-    /* The margin's first row stands for the rows outside the level. */
-    const uint8_t *no_edges = (const uint8_t *)quads;
-    for (int y = -3; y < height; y++) {
-        uint32_t *row = origin + (ptrdiff_t)y * (ptrdiff_t)stride;
-        memset(blank_from, RETICLE_PM2D_NO_EDGE, (size_t)(row - blank_from) * sizeof *row);
-        const uint8_t *rows[4];
-        for (int k = 0; k < 4; k++)
-            rows[k] =
-                y + k >= 0 && y + k < height ? reticle_image_row(directions, y + k) : no_edges;
-        search->scene.dsp.make_quads(rows, row, width);
-        blank_from = row + width;
-    }
-    memset(blank_from, RETICLE_PM2D_NO_EDGE,
-           (size_t)(quads + stride * n_rows - blank_from) * sizeof *quads);
-    search->quads[level].origin = origin;
+    memset(quads, RETICLE_PM2D_NO_EDGE, stride * sizeof *quads);
+    reticle_parallel_for(search->n_threads, divide_up(n_rows - 1, QUAD_ROWS_PER_TASK),
+                         make_quad_rows,
+                         &(QuadJob){&search->scene.dsp, directions, quads, margin, (int)stride});
+    search->quads[level].origin = quads + (size_t)margin * stride + margin;
     search->quads[level].stride = (int)stride;
     return true;
 }

@@ -11,8 +11,8 @@
 #include "core/util.h"
 #include "pm2d/pm2d_dsp.h"
 
-/* A row kernel gets through this in about the time that it takes to wake a thread. */
-#define TASK_PIXELS ((size_t)128 << 10)
+/* Some microseconds of a row kernel: enough to pay for handing it to a thread that is awake. */
+#define TASK_PIXELS ((size_t)32 << 10)
 #define SPREAD_CHUNK 2048 /* bytes */
 #define NOISE_SAMPLES_PER_SIDE 48
 
