@@ -1,4 +1,4 @@
-"""What matching costs besides an ordinary frame: training, large and deep frames, and busy ones."""
+"""What matching costs besides an ordinary frame: training, large, deep and busy frames, threads."""
 
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -11,11 +11,12 @@ import cv2
 import numpy as np
 
 from bench import linemod
-from bench.match import SEEDS, make_suites
+from bench.match import SEEDS, make_suites, time_ours
 from bench.pipeline import Pipeline
 from bench.timing import best_ms
 
 REPEATS = 8
+THREAD_ROUNDS = 5
 
 
 def memory_mb(field: str) -> float:
@@ -97,6 +98,16 @@ def time_busy(frame: Any, model: Path) -> None:
         print(f"{name:24} {strict:16.1f} {lax:27.1f}")
 
 
+def time_threads(folders: list[Path]) -> None:
+    """In turns and often, so that each frame meets a moment when both cores are free."""
+    rounds = [
+        [np.concatenate([time_ours(folder, threads) for folder in folders]) for threads in (1, 2)]
+        for _ in range(THREAD_ROUNDS)
+    ]
+    one, two = np.min(rounds, axis=0).mean(axis=1)
+    print(f"\nThe suite many: {one:.2f} ms on one thread, {two:.2f} on two; {one / two:.2f}x")
+
+
 def run(build: Path) -> None:
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as scratch:
@@ -105,3 +116,4 @@ def run(build: Path) -> None:
     frame = cv2.imread(str(folder / "frame-0000.png"), cv2.IMREAD_GRAYSCALE)
     time_sizes(frame, folder / "part-a.png")
     time_busy(frame, folder / "part-a.png")
+    time_threads(make_suites(build, "many", SEEDS))
