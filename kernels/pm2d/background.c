@@ -7,7 +7,7 @@
 #include "pm2d/maps.h"
 #include "pm2d/pm2d_dsp.h"
 
-#define MIN_TASK_PIXELS ((size_t)64 << 10)
+#define MIN_TASK_PIXELS ((size_t)16 << 10)
 /* Keeps a box's sum within 31 bits. */
 #define MAX_BOX_PIXELS (INT32_MAX / UINT8_MAX)
 

@@ -21,6 +21,7 @@ typedef struct {
     bool *done; /* by variant */
     atomic_size_t n_passed, n_given_up;
     size_t boost_plane_size;
+    int fewest_features;
     size_t map_stride, map_size; /* a slot's map has a border of one; it is 0 but where listed */
     size_t list_size;
     bool is_large;                       /* the maps do not stay in the cache */
@@ -216,39 +217,54 @@ static void boost_row(const PeakJob *job, const float *background, int n_feature
     }
 }
 
-static bool slice_boosts(PeakJob *job, ReticleError *error)
+/* A task is a band of one scale's planes. */
+static void boost_band(void *context, size_t task, int slot)
+{
+    const PeakJob *job = context;
+    const Pm2dSliced *sliced = &job->sliced;
+    const size_t scale = task / (size_t)job->n_bands, width = (size_t)sliced->width,
+                 stride = (size_t)sliced->stride;
+    const Pm2dBand band = pm2d_band(sliced, task % (size_t)job->n_bands, job->n_bands);
+    uint8_t *planes =
+        (uint8_t *)job->scorer->boosts.data + scale * job->boost_plane_size * PM2D_MAX_DIGITS;
+    uint16_t *boosts = (uint16_t *)job->scorer->boost_rows.data + (size_t)slot * 8 * width;
+    /* Positions outside the frame get no boost, and never overflow. */
+    const size_t first = (size_t)band.first * stride, end = band.end == sliced->strip_height
+                                                                ? job->boost_plane_size
+                                                                : (size_t)band.end * stride;
+    for (size_t digit = 0; digit < (size_t)sliced->n_digits; digit++)
+        memset(planes + digit * job->boost_plane_size + first, 0, end - first);
+    for (int row = band.first; row < band.end; row++) {
+        const void *rows[8] = {0};
+        for (int strip = 0, y = row; y < sliced->height; strip++, y += sliced->strip_height) {
+            rows[strip] = boosts + (size_t)strip * width;
+            boost_row(job, reticle_image_row(&sliced->level->backgrounds[scale], y),
+                      job->fewest_features, boosts + (size_t)strip * width);
+        }
+        sliced->dsp.slice[1](rows, planes + (size_t)row * stride, job->boost_plane_size,
+                             sliced->width);
+    }
+}
+
+static bool slice_boosts(PeakJob *job, int n_threads, ReticleError *error)
 {
     const Pm2dSliced *sliced = &job->sliced;
     const size_t n_scales = (size_t)sliced->level->n_scales, width = (size_t)sliced->width;
     job->boost_plane_size = round_up(
         (size_t)sliced->strip_height * (size_t)sliced->stride + PM2D_OVERRUN, RETICLE_ALIGNMENT);
-    const size_t scale_size = job->boost_plane_size * PM2D_MAX_DIGITS;
-    uint8_t *planes = reticle_scratch_reserve(&job->scorer->boosts, n_scales, scale_size, error);
-    uint16_t *boosts =
-        planes ? reticle_scratch_reserve(&job->scorer->boost_rows, 8 * width, sizeof *boosts, error)
-               : NULL;
-    if (!boosts)
+    if (!reticle_scratch_reserve(&job->scorer->boosts, n_scales,
+                                 job->boost_plane_size * PM2D_MAX_DIGITS, error) ||
+        !reticle_scratch_reserve(&job->scorer->boost_rows,
+                                 8 * width * (size_t)reticle_parallel_slots(n_threads),
+                                 sizeof(uint16_t), error))
         return false;
-
-    int fewest = RETICLE_PM2D_MAX_FEATURES;
+    job->fewest_features = RETICLE_PM2D_MAX_FEATURES;
     for (int variant = 0; variant < sliced->variants->n_variants; variant++)
         if (pm2d_n_features(sliced->variants, variant) > 0)
-            fewest = min_int(fewest, pm2d_n_features(sliced->variants, variant));
-
-    for (size_t scale = 0; scale < n_scales; scale++, planes += scale_size) {
-        /* Positions outside the frame get no boost, and never overflow. */
-        memset(planes, 0, job->boost_plane_size * (size_t)sliced->n_digits);
-        for (int row = 0; row < sliced->strip_height; row++) {
-            const void *rows[8] = {0};
-            for (int strip = 0, y = row; y < sliced->height; strip++, y += sliced->strip_height) {
-                rows[strip] = boosts + (size_t)strip * width;
-                boost_row(job, reticle_image_row(&sliced->level->backgrounds[scale], y), fewest,
-                          boosts + (size_t)strip * width);
-            }
-            sliced->dsp.slice[1](rows, planes + (ptrdiff_t)row * sliced->stride,
-                                 job->boost_plane_size, sliced->width);
-        }
-    }
+            job->fewest_features =
+                min_int(job->fewest_features, pm2d_n_features(sliced->variants, variant));
+    job->n_bands = pm2d_n_bands(sliced, n_threads);
+    reticle_parallel_for(n_threads, n_scales * (size_t)job->n_bands, boost_band, job);
     return true;
 }
 
@@ -323,7 +339,7 @@ bool reticle_pm2d_top_peaks(ReticlePm2dScorer *scorer, const ReticlePm2dLevel *l
     for (size_t round = 0; round < N_ELEMENTS(raises); round++) {
         job.min_rescored = query->min_rescored + raises[round] * (1 - query->min_rescored);
         job.n_given_up = 0;
-        if (job.sliced.dsp.count && !slice_boosts(&job, error))
+        if (job.sliced.dsp.count && !slice_boosts(&job, n_threads, error))
             return false;
         if (query->batch_top)
             reticle_parallel_for(n_threads, (size_t)variants->n_variants, search_variant, &job);

@@ -16,7 +16,7 @@ from bench.pipeline import Pipeline
 from bench.timing import best_ms
 
 REPEATS = 8
-THREAD_ROUNDS = 5
+THREAD_ROUNDS = 8
 
 
 def memory_mb(field: str) -> float:
@@ -99,13 +99,18 @@ def time_busy(frame: Any, model: Path) -> None:
 
 
 def time_threads(folders: list[Path]) -> None:
-    """In turns and often, so that each frame meets a moment when both cores are free."""
+    """In turns, since a shared machine's cores change speed from second to second."""
     rounds = [
-        [np.concatenate([time_ours(folder, threads) for folder in folders]) for threads in (1, 2)]
+        [
+            np.concatenate([time_ours(folder, threads, 1) for folder in folders])
+            for threads in (1, 2)
+        ]
         for _ in range(THREAD_ROUNDS)
     ]
-    one, two = np.min(rounds, axis=0).mean(axis=1)
-    print(f"\nThe suite many: {one:.2f} ms on one thread, {two:.2f} on two; {one / two:.2f}x")
+    print("\nThe suite many; ms       1 thread  2 threads")
+    for name, over_rounds in ("mean", np.mean(rounds, 0)), ("best", np.min(rounds, 0)):
+        one, two = over_rounds.mean(axis=1)
+        print(f"{name:24} {one:8.2f} {two:10.2f} {one / two:5.2f}x")
 
 
 def run(build: Path) -> None:

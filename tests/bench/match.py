@@ -28,12 +28,12 @@ def time_linemod(folder: Path) -> list[float]:
     ]
 
 
-def time_ours(folder: Path, threads: int) -> list[float]:
+def time_ours(folder: Path, threads: int, n_passes: int = PASSES) -> list[float]:
     """From a decoded frame's arrival at pm2dspread until it leaves pm2dmatch."""
     suite = json.loads((folder / "suite.json").read_text())
     polarity = "either" if suite["polarity_may_reverse"] else "same"
     passes = []
-    for _ in range(PASSES):
+    for _ in range(n_passes):
         pipeline = Pipeline(
             "multifilesrc name=source caps=image/png,framerate=30/1 ! pngdec ! "
             f"pm2dspread name=first n-threads={threads} ! "
