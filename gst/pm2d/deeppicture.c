@@ -144,7 +144,8 @@ bool picture_read_deep_pgm(FILE *file, Picture *picture, ReticleError *error)
     if (kind == '2')
         return true;
     /* As when a header's line ends in CR LF: every sample would be a byte off. */
-    if (fgetc(file) != EOF && fgetc(file) == EOF)
+    char more[2];
+    if (fread(more, 1, sizeof more, file) == 1)
         return RETICLE_FAIL(
             error, DAMAGED,
             "the PGM file is a byte too long; its header must end in one character");

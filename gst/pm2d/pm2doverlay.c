@@ -113,8 +113,10 @@ static void choose_plane(GstBuffer *buffer, const GstReticlePyramidMeta *pyramid
     *kind = planes.levels[RETICLE_PM2D_UNSIGNED] > planes.levels[RETICLE_PM2D_SIGNED]
                 ? RETICLE_PM2D_UNSIGNED
                 : RETICLE_PM2D_SIGNED;
-    *level =
-        planes.levels[*kind] ? g_bit_nth_msf(planes.levels[*kind], -1) : RETICLE_PM2D_USUAL_TOP;
+    *level = RETICLE_PM2D_USUAL_TOP;
+    for (int other = 0; other < RETICLE_PM2D_LEVELS; other++)
+        if (planes.levels[*kind] >> other & 1)
+            *level = other;
 }
 
 static bool luma_of(GstPm2dOverlay *self, const GstReticleFrame *in, const ReticleImage *picture,
