@@ -5,7 +5,9 @@ kernel_sources = files(
   'core/convert.c', 'core/cpu.c', 'core/error.c', 'core/image.c', 'core/memory.c',
   'core/narrow.c', 'core/parallel.c',
 
-  'fold/fold.c', 'fold/fold_c.c', 'fold/fold_orc.c', 'fold/projection.c',
+  'bslz4/bslz4_c.c', 'bslz4/chunk.c', 'bslz4/decode.c', 'bslz4/encode.c', 'bslz4/kindred.c',
+
+  'fold/fold.c', 'fold/fold_c.c', 'fold/fold_orc.c', 'fold/fused.c', 'fold/projection.c',
 
   'pm2d/align.c', 'pm2d/background.c', 'pm2d/buckets.c', 'pm2d/descend.c', 'pm2d/dispatch.c',
   'pm2d/edges.c', 'pm2d/fit.c', 'pm2d/likeness.c', 'pm2d/maps.c', 'pm2d/maps_c.c', 'pm2d/matcher.c',
@@ -13,28 +15,28 @@ kernel_sources = files(
   'pm2d/score.c', 'pm2d/score_c.c', 'pm2d/search.c', 'pm2d/sliced.c', 'pm2d/suppress.c',
   'pm2d/recipe.c', 'pm2d/sweep.c', 'pm2d/top.c', 'pm2d/tracker.c', 'pm2d/world.c',
 
+  'shadow/cells.c', 'shadow/centre.c', 'shadow/coarse.c', 'shadow/outline.c', 'shadow/shadow.c',
+
   'sim/belt.c', 'sim/diffraction.c',
 
   'view/orientations.c', 'view/view.c',
 )
 
-codec_x86_sources = []
-if lz4_dep.found()
-  kernel_sources += files('bslz4/bslz4_c.c', 'bslz4/chunk.c', 'bslz4/decode.c', 'bslz4/encode.c')
-  codec_x86_sources = files('bslz4/bslz4_x86.c')
-endif
-
 # These are compiled once per instruction set; core/cpu.c decides at run time which is called.
-simd_sources = files('core/narrow_simd.c', 'pm2d/pose_simd.c', 'pm2d/score_simd.c')
+simd_sources = files(
+  'bslz4/bslz4_simd.c', 'core/narrow_simd.c', 'fold/tally_simd.c', 'pm2d/pose_simd.c',
+  'pm2d/score_simd.c',
+)
 tiers = {}
 if is_x86
-  x86_sources = simd_sources + codec_x86_sources + files('fold/fold_x86.c', 'pm2d/maps_x86.c')
+  x86_sources = simd_sources + files('fold/fold_x86.c', 'pm2d/maps_x86.c')
   avx2_args = ['-mavx2', '-mbmi', '-mbmi2', '-mpopcnt']
   avx512_args = avx2_args + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
-  tiers += {'avx2': [avx2_args, x86_sources], 'avx512': [avx512_args, x86_sources]}
-  if lz4_dep.found()
-    tiers += {'gfni': [avx512_args + ['-mgfni', '-mavx512vbmi'], codec_x86_sources]}
-  endif
+  tiers += {
+    'avx2': [avx2_args, x86_sources],
+    'avx512': [avx512_args, x86_sources],
+    'gfni': [avx512_args + ['-mgfni', '-mavx512vbmi'], files('bslz4/bslz4_simd.c')],
+  }
 elif is_arm
   tiers += {'neon': [[], simd_sources + files('pm2d/maps_neon.c')]}
 endif
@@ -62,7 +64,7 @@ tier_libraries += static_library('orc', orc_sources,
   gnu_symbol_visibility: 'hidden',
 )
 
-kernel_deps = [dependency('threads'), lz4_dep, m_dep, orc_dep]
+kernel_deps = [dependency('threads'), dependency('liblz4'), dependency('libzstd'), m_dep, orc_dep]
 libreticle = shared_library('reticle', kernel_sources,
   include_directories: [config_inc, kernels_inc],
   dependencies: kernel_deps,

@@ -35,6 +35,11 @@ RETICLE_API bool reticle_bslz4_decode(ReticleBslz4 *codec, const void *chunk, si
                                       void *elements, size_t n_elements, size_t element_size,
                                       int n_threads, ReticleError *error);
 
+/* Finds all damage that decoding would, by inflating every block, and keeps nothing. */
+RETICLE_API bool reticle_bslz4_verify(ReticleBslz4 *codec, const void *chunk, size_t chunk_size,
+                                      size_t n_elements, size_t element_size, int n_threads,
+                                      ReticleError *error);
+
 /* The room that encoding needs, or 0 for sizes that it would refuse. `block_elements` is a
  * multiple of 8, or 0 for the format's default of about 8 KiB. */
 RETICLE_API size_t reticle_bslz4_bound(size_t n_elements, size_t element_size,

@@ -14,6 +14,12 @@ static bool inflate(const uint8_t *in, size_t in_size, const uint8_t *readable_e
                                                      (int)out_size) == (int)out_size;
 }
 
+static int inflate_planes(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
+                          uint8_t *out, size_t plane_size, int n_planes)
+{
+    return inflate(in, in_size, readable_end, out, plane_size * (size_t)n_planes) ? n_planes : 0;
+}
+
 /* Transposes the 8x8 matrix whose rows are the bytes: swaps bits, then pairs, then nibbles. */
 static uint64_t transpose_bits(uint64_t matrix)
 {
@@ -91,7 +97,7 @@ static void fence(void)
 
 void bslz4_dsp_init(Bslz4Dsp *dsp)
 {
-    *dsp = (Bslz4Dsp){inflate, planes_to_row,    rows_to_elements,
+    *dsp = (Bslz4Dsp){inflate, inflate_planes,   planes_to_row, rows_to_elements,
                       fence,   elements_to_rows, row_to_planes};
 #if HAVE_X86
     const unsigned flags = reticle_cpu_flags();
@@ -101,5 +107,8 @@ void bslz4_dsp_init(Bslz4Dsp *dsp)
         bslz4_dsp_init_avx512(dsp);
     if (flags & RETICLE_CPU_GFNI)
         bslz4_dsp_init_gfni(dsp);
+#elif HAVE_NEON
+    if (reticle_cpu_flags() & RETICLE_CPU_NEON)
+        bslz4_dsp_init_neon(dsp);
 #endif
 }

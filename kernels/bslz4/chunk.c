@@ -1,6 +1,7 @@
 #include "bslz4/chunk.h"
 
 #include <inttypes.h>
+#include <zstd.h>
 
 #include "bslz4/bslz4_dsp.h"
 #include "core/parallel.h"
@@ -10,6 +11,8 @@
 #define MIN_DEFAULT_BLOCK_ELEMENTS 128
 #define SHORT_BLOCK_SIZE 2048
 #define PREFETCH_SIZE 4096
+/* Each further byte of a match's length stands for so many. */
+#define MAX_LZ4_RATIO 255
 #define TASK_SIZE ((size_t)256 << 10)
 
 ReticleBslz4 *reticle_bslz4_new(ReticleError *error)
@@ -23,6 +26,9 @@ void reticle_bslz4_free(ReticleBslz4 *codec)
         return;
     reticle_scratch_clear(&codec->tasks);
     reticle_scratch_clear(&codec->blocks);
+    reticle_scratch_clear(&codec->shuffled);
+    for (int slot = 0; slot < RETICLE_MAX_THREADS; slot++)
+        ZSTD_freeDCtx(codec->zstd[slot]);
     reticle_free(codec);
 }
 
@@ -93,8 +99,25 @@ size_t bslz4_block_elements(const Bslz4Layout *layout, size_t block)
                     layout->n_elements / 8 * 8 - block * layout->block_elements);
 }
 
-bool bslz4_read_header(const uint8_t *chunk, size_t chunk_size, size_t n_elements,
-                       size_t element_size, Bslz4Layout *layout, ReticleError *error)
+bool bslz4_check_ratio(size_t stored_size, size_t decoded_size, ReticleError *error)
+{
+    return decoded_size / MAX_LZ4_RATIO <= stored_size ||
+           RETICLE_FAIL(
+               error, DAMAGED,
+               "the chunk is cut off or damaged: its %zu bytes cannot hold the announced %zu",
+               stored_size, decoded_size);
+}
+
+bool bslz4_fail_block(const Bslz4Layout *layout, size_t block, ReticleError *error)
+{
+    return RETICLE_FAIL(
+        error, DAMAGED,
+        "the chunk is damaged: block %zu of %zu does not inflate to the announced size", block,
+        layout->n_blocks);
+}
+
+bool bslz4_check_announced(const uint8_t *chunk, size_t chunk_size, size_t n_elements,
+                           size_t element_size, ReticleError *error)
 {
     if (!check_sizes(n_elements, element_size, error))
         return false;
@@ -107,6 +130,14 @@ bool bslz4_read_header(const uint8_t *chunk, size_t chunk_size, size_t n_element
                             "the chunk's header announces %" PRIu64
                             " decoded bytes, but %zu pixels of %zu bytes take %zu",
                             decoded_size, n_elements, element_size, n_elements * element_size);
+    return true;
+}
+
+bool bslz4_read_layout(const uint8_t *chunk, size_t chunk_size, size_t n_elements,
+                       size_t element_size, Bslz4Layout *layout, ReticleError *error)
+{
+    if (!bslz4_check_announced(chunk, chunk_size, n_elements, element_size, error))
+        return false;
     /* Like the reference filter, take 0 for the default size. */
     const size_t block_size = bslz4_read_u32(chunk + 8);
     if (block_size % element_size != 0 ||
@@ -116,6 +147,13 @@ bool bslz4_read_header(const uint8_t *chunk, size_t chunk_size, size_t n_element
                             "multiple of 8 pixels of %zu bytes, or is over %zu",
                             block_size, element_size, RETICLE_BSLZ4_MAX_BLOCK_SIZE);
     return true;
+}
+
+bool bslz4_read_header(const uint8_t *chunk, size_t chunk_size, size_t n_elements,
+                       size_t element_size, Bslz4Layout *layout, ReticleError *error)
+{
+    return bslz4_read_layout(chunk, chunk_size, n_elements, element_size, layout, error) &&
+           bslz4_check_ratio(chunk_size, n_elements * element_size, error);
 }
 
 void bslz4_write_header(uint8_t *chunk, const Bslz4Layout *layout)
@@ -169,7 +207,7 @@ size_t reticle_bslz4_measure(const void *bytes, size_t available, size_t n_eleme
     Bslz4Layout layout;
     if (available < RETICLE_BSLZ4_HEADER_SIZE)
         return 0;
-    if (!bslz4_read_header(bytes, available, n_elements, element_size, &layout, NULL))
+    if (!bslz4_read_layout(bytes, available, n_elements, element_size, &layout, NULL))
         return available;
     size_t at = RETICLE_BSLZ4_HEADER_SIZE;
     for (size_t block = 0; block < layout.n_blocks; block++) {

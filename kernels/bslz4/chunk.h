@@ -5,12 +5,15 @@
 
 #include "bslz4/bslz4.h"
 #include "core/memory.h"
+#include "core/parallel.h"
 
 #define BSLZ4_LENGTH_SIZE 4
 
 struct ReticleBslz4 {
-    ReticleScratch tasks;  /* a size_t per task: where it starts, or how much it wrote */
-    ReticleScratch blocks; /* two blocks per thread */
+    ReticleScratch tasks;    /* a size_t per task: where it starts, or how much it wrote */
+    ReticleScratch blocks;   /* two blocks per thread */
+    ReticleScratch shuffled; /* a whole chunk that is still byte-shuffled */
+    void *zstd[RETICLE_MAX_THREADS];
 };
 
 typedef struct {
@@ -27,6 +30,21 @@ bool bslz4_layout_init(Bslz4Layout *layout, size_t n_elements, size_t element_si
                        size_t block_elements, ReticleError *error);
 size_t bslz4_block_elements(const Bslz4Layout *layout, size_t block);
 
+/* The first field of a header. */
+bool bslz4_check_announced(const uint8_t *chunk, size_t chunk_size, size_t n_elements,
+                           size_t element_size, ReticleError *error);
+/* Whether LZ4 can shrink so many bytes to so few. */
+bool bslz4_check_ratio(size_t stored_size, size_t decoded_size, ReticleError *error);
+/* Sets the error for a block that does not inflate, and returns false. */
+bool bslz4_fail_block(const Bslz4Layout *layout, size_t block, ReticleError *error);
+
+/* The whole header, whatever compresses the blocks. */
+bool bslz4_read_layout(const uint8_t *chunk, size_t chunk_size, size_t n_elements,
+                       size_t element_size, Bslz4Layout *layout, ReticleError *error);
+bool bslz4_decode_zstd(ReticleBslz4 *codec, const void *chunk, size_t chunk_size, void *elements,
+                       size_t n_elements, size_t element_size, int n_threads, ReticleError *error);
+
+/* The same for LZ4, with the check of its ratio. */
 bool bslz4_read_header(const uint8_t *chunk, size_t chunk_size, size_t n_elements,
                        size_t element_size, Bslz4Layout *layout, ReticleError *error);
 void bslz4_write_header(uint8_t *chunk, const Bslz4Layout *layout);

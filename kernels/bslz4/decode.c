@@ -1,6 +1,7 @@
 /* Decodes a chunk: runs of blocks in parallel, each block within the L1 cache. */
 #include <stdatomic.h>
 #include <string.h>
+#include <zstd.h>
 
 #include "bslz4/bslz4_dsp.h"
 #include "bslz4/chunk.h"
@@ -14,7 +15,8 @@ typedef struct {
     Bslz4Layout layout;
     const ReticleBslz4 *codec;
     const uint8_t *chunk, *chunk_end;
-    uint8_t *elements;
+    uint8_t *elements; /* NULL: only verify */
+    bool zstd;
     atomic_size_t first_damaged; /* block, or SIZE_MAX */
 } Decoding;
 
@@ -23,6 +25,14 @@ static void note_damage(Decoding *job, size_t block)
     size_t known = job->first_damaged;
     while (block < known && !atomic_compare_exchange_weak(&job->first_damaged, &known, block)) {
     }
+}
+
+static bool inflate(const Decoding *job, int slot, const uint8_t *in, size_t in_size, uint8_t *out,
+                    size_t out_size)
+{
+    return job->zstd
+               ? ZSTD_decompressDCtx(job->codec->zstd[slot], out, out_size, in, in_size) == out_size
+               : job->dsp.inflate(in, in_size, job->chunk_end, out, out_size);
 }
 
 static void decode_blocks(void *context, size_t task, int slot)
@@ -37,28 +47,31 @@ static void decode_blocks(void *context, size_t task, int slot)
     for (size_t block = work.first; block < work.end; block++) {
         const size_t n = bslz4_block_elements(layout, block), stored = bslz4_read_u32(in);
         in += BSLZ4_LENGTH_SIZE;
-        if (!job->dsp.inflate(in, stored, job->chunk_end, work.planes, n * element_size)) {
+        if (!inflate(job, slot, in, stored, work.planes, n * element_size)) {
             note_damage(job, block);
             break;
         }
         in += stored;
-        for (size_t byte = 0; byte < element_size; byte++)
-            job->dsp.planes_to_row(work.planes + byte * n, work.rows + byte * n, n);
-        job->dsp.rows_to_elements(work.rows,
-                                  job->elements + block * layout->block_elements * element_size, n,
-                                  element_size, bypass_cache);
+        if (job->elements)
+            bslz4_unshuffle(&job->dsp, work.planes, work.rows,
+                            job->elements + block * layout->block_elements * element_size, n,
+                            element_size, bypass_cache);
     }
     job->dsp.fence();
 }
 
-bool reticle_bslz4_decode(ReticleBslz4 *codec, const void *chunk, size_t chunk_size, void *elements,
-                          size_t n_elements, size_t element_size, int n_threads,
-                          ReticleError *error)
+static bool decode(ReticleBslz4 *codec, const void *chunk, size_t chunk_size, void *elements,
+                   size_t n_elements, size_t element_size, bool zstd, int n_threads,
+                   ReticleError *error)
 {
-    Decoding job = {
-        .codec = codec, .chunk = chunk, .elements = elements, .first_damaged = SIZE_MAX};
+    Decoding job = {.codec = codec,
+                    .chunk = chunk,
+                    .elements = elements,
+                    .zstd = zstd,
+                    .first_damaged = SIZE_MAX};
     const Bslz4Layout *layout = &job.layout;
-    if (!bslz4_read_header(chunk, chunk_size, n_elements, element_size, &job.layout, error) ||
+    if (!(zstd ? bslz4_read_layout : bslz4_read_header)(chunk, chunk_size, n_elements, element_size,
+                                                        &job.layout, error) ||
         !bslz4_reserve(codec, layout, n_threads, error) ||
         !bslz4_walk(chunk, chunk_size, layout, codec->tasks.data, error))
         return false;
@@ -67,12 +80,38 @@ bool reticle_bslz4_decode(ReticleBslz4 *codec, const void *chunk, size_t chunk_s
     bslz4_dsp_init(&job.dsp);
     reticle_parallel_for(n_threads, layout->n_tasks, decode_blocks, &job);
     if (job.first_damaged != SIZE_MAX)
-        return RETICLE_FAIL(
-            error, DAMAGED,
-            "the chunk is damaged: block %zu of %zu is not LZ4 data of the announced size",
-            (size_t)job.first_damaged, layout->n_blocks);
-    if (layout->leftover_size)
+        return bslz4_fail_block(layout, job.first_damaged, error);
+    if (elements && layout->leftover_size)
         memcpy(job.elements + n_elements * element_size - layout->leftover_size,
                job.chunk_end - layout->leftover_size, layout->leftover_size);
     return true;
+}
+
+bool reticle_bslz4_decode(ReticleBslz4 *codec, const void *chunk, size_t chunk_size, void *elements,
+                          size_t n_elements, size_t element_size, int n_threads,
+                          ReticleError *error)
+{
+    return decode(codec, chunk, chunk_size, elements, n_elements, element_size, false, n_threads,
+                  error);
+}
+
+bool reticle_bslz4_verify(ReticleBslz4 *codec, const void *chunk, size_t chunk_size,
+                          size_t n_elements, size_t element_size, int n_threads,
+                          ReticleError *error)
+{
+    return decode(codec, chunk, chunk_size, NULL, n_elements, element_size, false, n_threads,
+                  error);
+}
+
+bool bslz4_decode_zstd(ReticleBslz4 *codec, const void *chunk, size_t chunk_size, void *elements,
+                       size_t n_elements, size_t element_size, int n_threads, ReticleError *error)
+{
+    for (int slot = 0; slot < reticle_parallel_slots(n_threads); slot++) {
+        if (!codec->zstd[slot])
+            codec->zstd[slot] = ZSTD_createDCtx();
+        if (!codec->zstd[slot])
+            return RETICLE_FAIL(error, NO_MEMORY, "out of memory for zstd");
+    }
+    return decode(codec, chunk, chunk_size, elements, n_elements, element_size, true, n_threads,
+                  error);
 }

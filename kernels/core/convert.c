@@ -11,6 +11,17 @@ void reticle_convert_copy(const ReticleImage *source, const ReticleImage *destin
         memcpy(reticle_image_row(destination, y), reticle_image_row(source, y), bytes);
 }
 
+void reticle_convert_fill_blank(const ReticleImage *image, ReticleSentinel sentinel)
+{
+    const ReticleFormatInfo *format = reticle_format_info(image->format);
+    /* All ones is a NaN. */
+    const int64_t value = !format->is_integer ? -1 : sentinel.enabled ? sentinel.value : 0;
+    for (size_t x = 0; x < (size_t)image->width; x++)
+        memcpy((uint8_t *)image->data + x * format->size, &value, format->size);
+    for (int y = 1; y < image->height; y++)
+        memcpy(reticle_image_row(image, y), image->data, (size_t)image->width * format->size);
+}
+
 void reticle_convert_swap16(const ReticleImage *source, const ReticleImage *destination)
 {
     const int width = source->width;

@@ -6,6 +6,9 @@
 /* Copies rows between images of one format. */
 RETICLE_API void reticle_convert_copy(const ReticleImage *source, const ReticleImage *destination);
 
+/* Makes every pixel one with no reading: the sentinel, or with none NaN or 0. */
+RETICLE_API void reticle_convert_fill_blank(const ReticleImage *image, ReticleSentinel sentinel);
+
 /* Swaps the two bytes of each 16-bit pixel. */
 RETICLE_API void reticle_convert_swap16(const ReticleImage *source,
                                         const ReticleImage *destination);

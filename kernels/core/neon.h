@@ -19,6 +19,11 @@ typedef float32x4_t VecF;
 #define vec_hold(v) ((void)0)
 #define vec_xor3(a, b, c) ((a) ^ (b) ^ (c))
 #define vec_majority(a, b, c) vbslq_u8((a) ^ (b), c, a)
+#define vec_stream(p, v) vec_store(p, v)
+#define vec_fence() ((void)0)
+#define vec_repeat_shuffled(bytes, indices) vqtbl1q_u8(vec_load(bytes), vec_load(indices))
+#define vec_any(v) (vmaxvq_u32(vreinterpretq_u32_u8(v)) != 0)
+#define vec_top_bits(v) vec_nonzero_bytes((v)&0x80)
 #define vec_add8(a, b) vaddq_u8(a, b)
 #define vec_bit8(v, bit) (vshlq_u8(v, vdupq_n_s8((int8_t)(-(bit)))) & vdupq_n_u8(1))
 
@@ -58,12 +63,16 @@ ALWAYS_INLINE uint64_t vec_nonzero_bytes(Vec v)
     return vaddv_u8(vget_low_u8(bits)) | (uint64_t)vaddv_u8(vget_high_u8(bits)) << 8;
 }
 
-/* Interleaves items of 1 or 2 bytes: a0 b0 a1 b1 ... */
+/* Interleaves items of 1, 2 or 4 bytes: a0 b0 a1 b1 ... */
 ALWAYS_INLINE void vec_zip(int item_bytes, Vec a, Vec b, Vec *first, Vec *second)
 {
-    const uint16x8_t a16 = vreinterpretq_u16_u8(a), b16 = vreinterpretq_u16_u8(b);
-    *first = item_bytes == 1 ? vzip1q_u8(a, b) : vreinterpretq_u8_u16(vzip1q_u16(a16, b16));
-    *second = item_bytes == 1 ? vzip2q_u8(a, b) : vreinterpretq_u8_u16(vzip2q_u16(a16, b16));
+    const uint32x4_t a32 = vreinterpretq_u32_u8(a), b32 = vreinterpretq_u32_u8(b);
+    *first = item_bytes == 1   ? vzip1q_u8(a, b)
+             : item_bytes == 2 ? VEC_ON16(vzip1q_u16, a, b)
+                               : vreinterpretq_u8_u32(vzip1q_u32(a32, b32));
+    *second = item_bytes == 1   ? vzip2q_u8(a, b)
+              : item_bytes == 2 ? VEC_ON16(vzip2q_u16, a, b)
+                                : vreinterpretq_u8_u32(vzip2q_u32(a32, b32));
 }
 
 /* Splits two vectors' worth of bytes into the even and the odd ones. */

@@ -31,6 +31,7 @@ typedef __m512 VecF;
 #define vec_selectf(mask, a, b) _mm512_mask_blend_ps(_mm512_movepi32_mask(mask), b, a)
 #define vec_top_bits(v) ((uint64_t)_mm512_movepi8_mask(v))
 #define vec_nonzero_bytes(v) ((uint64_t)_mm512_test_epi8_mask(v, v))
+#define vec_any(v) (_mm512_test_epi64_mask(v, v) != 0)
 #define vec_low_half(v) _mm512_castsi512_si256(v)
 #define vec_high_half(v) _mm512_extracti64x4_epi64(v, 1)
 #define vec_join_halves(low, high) _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1)
@@ -71,6 +72,7 @@ typedef __m256 VecF;
 #define vec_selectf(mask, a, b) _mm256_blendv_ps(b, a, _mm256_castsi256_ps(mask))
 #define vec_top_bits(v) ((uint64_t)(uint32_t)_mm256_movemask_epi8(v))
 #define vec_nonzero_bytes(v) vec_top_bits(~_mm256_cmpeq_epi8(v, _mm256_setzero_si256()))
+#define vec_any(v) (!_mm256_testz_si256(v, v))
 #define vec_low_half(v) _mm256_castsi256_si128(v)
 #define vec_high_half(v) _mm256_extracti128_si256(v, 1)
 #define vec_join_halves(low, high) _mm256_set_m128i(high, low)
@@ -125,6 +127,12 @@ ALWAYS_INLINE void vec_order_lanes(Vec low, Vec high, Vec *first, Vec *second)
 #define vec_store(p, v) MM_SI(storeu)((Vec *)(p), v)
 /* Keeps the compiler from loading an unaligned input twice. */
 #define vec_hold(v) __asm__("" : "+v"(v))
+#define vec_stream(p, v) MM_SI(stream)((Vec *)(p), v)
+#define vec_fence() _mm_sfence()
+/* Sixteen of the bytes, as `indices` picks them, over and over. */
+#define vec_repeat_shuffled(bytes, indices)                                   \
+    vec_repeat128(_mm_shuffle_epi8(_mm_loadu_si128((const __m128i *)(bytes)), \
+                                   _mm_loadu_si128((const __m128i *)(indices))))
 #define vec_add8(a, b) MM(add_epi8)(a, b)
 /* That bit of each byte, as 0 or 1. */
 #define vec_bit8(v, bit) (MM(srl_epi16)(v, _mm_cvtsi32_si128(bit)) & MM(set1_epi8)(1))

@@ -1,27 +1,18 @@
 #include "fold/fold.h"
 
 #include <inttypes.h>
-#include <pthread.h>
+#include <string.h>
 
 #include "core/memory.h"
 #include "core/parallel.h"
 #include "core/util.h"
-#include "fold/fold_dsp.h"
+#include "fold/fold_private.h"
 
 /* Pixels per task, and per call of a kernel: a run's slice of the projection fits the L1 cache. */
 #define TASK_PIXELS ((size_t)64 << 10)
 #define RUN_PIXELS ((size_t)1024)
 /* Below this size, clearing takes less time than starting a thread. */
 #define THREADED_CLEAR_SIZE ((size_t)4 << 20)
-
-struct ReticleFold {
-    FoldDsp dsp;
-    ReticleProjection projection;
-    size_t n_pixels;
-    uint64_t n_frames;
-    bool clearing;
-    pthread_t clearer;
-};
 
 static void *clear(void *projection)
 {
@@ -68,6 +59,13 @@ void reticle_fold_finish(ReticleFold *fold)
     reticle_free(fold);
 }
 
+void reticle_fold_copy(ReticleFold *fold, void *memory)
+{
+    const ReticleProjection *own = &fold->projection;
+    wait_until_clear(fold);
+    memcpy(memory, own->sum, reticle_projection_size(own->width, own->height, own->format));
+}
+
 uint64_t reticle_fold_frames(const ReticleFold *fold)
 {
     return fold->n_frames;
@@ -84,16 +82,22 @@ static bool check_shape(const ReticleFold *fold, int width, int height, ReticleF
     return true;
 }
 
-static bool count_frames(ReticleFold *fold, uint64_t n_frames, ReticleError *error)
+bool fold_admit(ReticleFold *fold, uint64_t n_frames, ReticleSentinel sentinel, ReticleError *error)
 {
+    const ReticleFormatInfo *info = reticle_format_info(fold->projection.format);
+    if (sentinel.enabled && (sentinel.value < info->lowest || sentinel.value > info->highest))
+        return RETICLE_FAIL(error, INVALID,
+                            "sentinel %" PRId64 " is outside the range of %s pixels",
+                            sentinel.value, info->name);
     if (n_frames > RETICLE_FOLD_MAX_FRAMES - fold->n_frames)
         return RETICLE_FAIL(error, TOO_LARGE, "a projection holds %d frames at most",
                             RETICLE_FOLD_MAX_FRAMES);
     fold->n_frames += n_frames;
+    wait_until_clear(fold);
     return true;
 }
 
-static FoldRun run_at(const ReticleProjection *projection, size_t pixel)
+FoldRun fold_run_at(const ReticleProjection *projection, size_t pixel)
 {
     const size_t size = reticle_format_info(projection->format)->size;
     return (FoldRun){projection->sum + pixel, projection->count + pixel,
@@ -119,7 +123,7 @@ static void add_pixels(void *context, size_t task, int slot)
         const void *rows[FOLD_MAX_BATCH];
         for (int i = 0; i < batch->n_frames; i++)
             rows[i] = reticle_image_row(&batch->frames[i], (int)row);
-        const FoldRun run = run_at(projection, row_start);
+        const FoldRun run = fold_run_at(projection, row_start);
         const size_t row_end = min_size(row_start + batch->row_pixels, end);
         for (; pixel < row_end; pixel = min_size(pixel + RUN_PIXELS, row_end))
             add(run, rows, batch->n_frames, pixel - row_start,
@@ -131,10 +135,6 @@ bool reticle_fold_add(ReticleFold *fold, const ReticleImage *frames, int n_frame
                       ReticleSentinel sentinel, int n_threads, ReticleError *error)
 {
     const ReticleFormatInfo *info = reticle_format_info(fold->projection.format);
-    if (sentinel.enabled && (sentinel.value < info->lowest || sentinel.value > info->highest))
-        return RETICLE_FAIL(error, INVALID,
-                            "sentinel %" PRId64 " is outside the range of %s pixels",
-                            sentinel.value, info->name);
     Batch batch = {.fold = fold, .row_pixels = fold->n_pixels, .sentinel = sentinel};
     for (int i = 0; i < n_frames; i++) {
         if (!check_shape(fold, frames[i].width, frames[i].height, frames[i].format, error))
@@ -142,10 +142,8 @@ bool reticle_fold_add(ReticleFold *fold, const ReticleImage *frames, int n_frame
         if (frames[i].stride != (ptrdiff_t)info->size * frames[i].width)
             batch.row_pixels = (size_t)frames[i].width;
     }
-    if (!count_frames(fold, (uint64_t)n_frames, error))
+    if (!fold_admit(fold, (uint64_t)n_frames, sentinel, error))
         return false;
-
-    wait_until_clear(fold);
     for (int done = 0; done < n_frames; done += batch.n_frames) {
         batch.frames = frames + done;
         batch.n_frames = min_int(n_frames - done, FOLD_MAX_BATCH);
@@ -163,8 +161,8 @@ static void merge_pixels(void *context, size_t task, int slot)
 {
     const Merge *merge = context;
     const ReticleFold *fold = merge->fold;
-    fold->dsp.merge[fold->projection.format](run_at(&fold->projection, 0), run_at(merge->other, 0),
-                                             task * TASK_PIXELS,
+    fold->dsp.merge[fold->projection.format](fold_run_at(&fold->projection, 0),
+                                             fold_run_at(merge->other, 0), task * TASK_PIXELS,
                                              min_size((task + 1) * TASK_PIXELS, fold->n_pixels));
 }
 
@@ -172,9 +170,8 @@ bool reticle_fold_merge(ReticleFold *fold, const ReticleProjection *other, uint6
                         int n_threads, ReticleError *error)
 {
     if (!check_shape(fold, other->width, other->height, other->format, error) ||
-        !count_frames(fold, n_frames, error))
+        !fold_admit(fold, n_frames, (ReticleSentinel){0}, error))
         return false;
-    wait_until_clear(fold);
     Merge merge = {fold, other};
     reticle_parallel_for(n_threads, divide_up(fold->n_pixels, TASK_PIXELS), merge_pixels, &merge);
     return true;

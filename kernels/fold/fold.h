@@ -27,6 +27,9 @@ RETICLE_API bool reticle_fold_add(ReticleFold *fold, const ReticleImage *frames,
 RETICLE_API bool reticle_fold_merge(ReticleFold *fold, const ReticleProjection *other,
                                     uint64_t n_frames, int n_threads, ReticleError *error);
 
+/* Copies the projection so far into other memory of its size. */
+RETICLE_API void reticle_fold_copy(ReticleFold *fold, void *memory);
+
 /* The frames folded and merged so far. */
 RETICLE_API uint64_t reticle_fold_frames(const ReticleFold *fold);
 

@@ -53,6 +53,14 @@ void reticle_projection_clear(const ReticleProjection *projection)
         memset(max, 0, pixels * reticle_format_info(projection->format)->size);
 }
 
+void reticle_projection_clear_gaps(const ReticleProjection *projection)
+{
+    const size_t pixels = (size_t)projection->width * (size_t)projection->height;
+    memset(projection->sum + pixels, 0, count_offset(pixels) - pixels * sizeof(int64_t));
+    memset(projection->count + pixels, 0,
+           max_offset(pixels) - count_offset(pixels) - pixels * sizeof(uint32_t));
+}
+
 uint32_t reticle_projection_largest_count(const ReticleProjection *projection)
 {
     uint32_t largest = 0;

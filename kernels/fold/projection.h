@@ -23,5 +23,8 @@ RETICLE_API ReticleProjection reticle_projection_view(void *memory, int width, i
 /* Makes such a block the projection of no frames. */
 RETICLE_API void reticle_projection_clear(const ReticleProjection *projection);
 
+/* Zeroes the bytes between its planes, which reach files and sockets. */
+RETICLE_API void reticle_projection_clear_gaps(const ReticleProjection *projection);
+
 /* The largest count: so many frames at least went into it. */
 RETICLE_API uint32_t reticle_projection_largest_count(const ReticleProjection *projection);

@@ -10,6 +10,9 @@
 #define N_COLOURS 1024
 #define N_STOPS 9
 #define NO_READING 0x6b7a99
+#define OUTLINE 0x00e5ff
+/* The outline is one pixel thicker for every so many of the picture's side. */
+#define PIXELS_PER_THICKNESS 700
 /* The automatic range looks at so many pixels. */
 #define N_SAMPLES 8191
 #define OUTLIER_SHARE 0.001
@@ -183,4 +186,21 @@ void reticle_view_projection(const ReticleProjection *projection, ReticleViewPla
                              projection->height, count ? RETICLE_FORMAT_U32 : projection->format);
     draw(&(View){.values = values, .projection = projection, .plane = plane, .picture = picture},
          settings, n_threads);
+}
+
+void reticle_view_outline(const uint8_t *marks, bool blue_first, const ReticleImage *picture)
+{
+    const uint32_t colour = pack(&(ReticleViewSettings){.blue_first = blue_first}, OUTLINE);
+    const int width = picture->width, height = picture->height,
+              thickness = 1 + min_int(width, height) / PIXELS_PER_THICKNESS;
+    for (int y = 0; y < height; y++) {
+        const uint8_t *row = marks + (size_t)y * (size_t)width,
+                      *above = marks + (size_t)max_int(y - thickness, 0) * (size_t)width,
+                      *below = marks + (size_t)min_int(y + thickness, height - 1) * (size_t)width;
+        LooseU32 *out = reticle_image_row(picture, y);
+        for (int x = 0; x < width; x++)
+            if (row[x] && !(above[x] && below[x] && row[max_int(x - thickness, 0)] &&
+                            row[min_int(x + thickness, width - 1)]))
+                out[x] = colour;
+    }
 }

@@ -40,6 +40,11 @@ RETICLE_API void reticle_view_projection(const ReticleProjection *projection,
                                          const ReticleViewSettings *settings,
                                          const ReticleImage *picture, int n_threads);
 
+/* Draws a cyan line along the border of the marked pixels, one byte each, thick enough to
+ * survive scaling the picture to a screen. */
+RETICLE_API void reticle_view_outline(const uint8_t *marks, bool blue_first,
+                                      const ReticleImage *picture);
+
 /* Tints a U32 BGRx picture with a spread bitmap of either form, whose pixels are 2^level times as
  * large. A bin's hue is its direction, and where there are no bits the picture only darkens. */
 RETICLE_API void reticle_view_orientations(const ReticleImage *spread, int level,

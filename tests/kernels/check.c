@@ -22,14 +22,6 @@ static const char *const tiers[] = {"c", "orc", "neon"};
 static const char *const tiers[] = {"c", "orc", "avx2", "avx512-nogfni", "avx512"};
 #endif
 
-#if !HAVE_LZ4
-const CheckCase bslz4_cases[] = {{0}};
-
-void bench_bslz4(Check *check)
-{
-}
-#endif
-
 static jmp_buf case_exit;
 static char failure[512];
 

@@ -1,7 +1,8 @@
 #include <string.h>
 
+#include "bslz4/bslz4.h"
 #include "check.h"
-#include "fold/fold.h"
+#include "fold/fused.h"
 
 #define MAX_FRAMES 140
 
@@ -124,6 +125,122 @@ static void merged_parts_equal_the_whole(Check *check)
     check_against_definition(&run, &late);
 }
 
+/* Counts of any depth, with outliers, negative pixels and sentinels from rare to everywhere. */
+static Run make_counts(Check *check)
+{
+    const ReticleFormat format = (ReticleFormat)(check->round % RETICLE_N_INTEGER_FORMATS);
+    const ReticleFormatInfo *info = reticle_format_info(format);
+    const bool large = check->round % 11 == 10;
+    const int width = large                    ? check_int(check, 140000, 300000)
+                      : check_int(check, 0, 1) ? check_awkward(check, 600)
+                                               : check_int(check, 2000, 9000);
+    Run run = {.n_frames = check_awkward(check, large ? 3 : MAX_FRAMES / 2),
+               .sentinel = reticle_sentinel_default(format)};
+    if (check_int(check, 0, 2) == 0)
+        run.sentinel =
+            (ReticleSentinel){check_int(check, 0, 3) > 0,
+                              check_int(check, 0, 1) ? check_int(check, 0, 40) : info->highest - 1};
+    const int64_t specials[] = {
+        run.sentinel.value, info->lowest, info->highest, -1, -check_int(check, 2, 100), 32};
+    const int rarity = 1 << 2 * check_int(check, 0, 6),
+              depth = check_int(check, 0, 1) ? 5 : check_int(check, 0, 30);
+    for (int frame = 0; frame < run.n_frames; frame++) {
+        uint8_t *pixels = check_alloc(check, (size_t)width * info->size);
+        run.frames[frame] = reticle_image_packed(pixels, width, 1, format);
+        for (size_t x = 0; x < (size_t)width; x++) {
+            const int64_t value = x % 1000 < 6 ? specials[x % 1000]
+                                  : check_int(check, 1, rarity) == 1
+                                      ? specials[check_int(check, 0, 5)]
+                                      : check_int(check, 0, (1 << depth) - 1);
+            memcpy(pixels + x * info->size, &value, info->size);
+        }
+    }
+    return run;
+}
+
+static uint8_t *add_chunk(Check *check, ReticleFused *batch, const ReticleImage *frame,
+                          size_t block)
+{
+    const size_t n = (size_t)frame->width * (size_t)frame->height,
+                 size = reticle_format_info(frame->format)->size;
+    ReticleBslz4 *codec = reticle_bslz4_new(NULL);
+    void *roomy = check_alloc(check, reticle_bslz4_bound(n, size, block));
+    const size_t stored = reticle_bslz4_encode(codec, frame->data, n, size, block, roomy, 1, NULL);
+    reticle_bslz4_free(codec);
+    uint8_t *chunk = memcpy(check_alloc(check, stored), roomy, stored);
+    CHECK(reticle_fused_add(batch, chunk, stored, n, size, NULL));
+    return chunk;
+}
+
+static void the_fused_fold_is_exact(Check *check)
+{
+    static const size_t blocks[] = {0, 0, 0, 8, 64, 1000, 4096, 131072};
+    const Run run = make_counts(check);
+    ReticleProjection projection;
+    ReticleFold *fold = start(check, run.frames, &projection);
+    ReticleFused *batch = reticle_fused_new(NULL);
+    size_t block = blocks[check_int(check, 0, 7)];
+    for (int frame = 0, culprit; frame < run.n_frames; frame++) {
+        block = check_int(check, 0, 150) ? block : blocks[check_int(check, 0, 7)];
+        add_chunk(check, batch, &run.frames[frame], block);
+        if ((frame + 1) % RETICLE_FUSED_MAX_CHUNKS == 0 || frame + 1 == run.n_frames)
+            CHECK(reticle_fused_fold(batch, fold, run.sentinel, check->n_threads, &culprit, NULL));
+    }
+    CHECK(reticle_fold_frames(fold) == (uint64_t)run.n_frames);
+    reticle_fused_free(batch);
+    reticle_fold_finish(fold);
+    check_against_definition(&run, &projection);
+}
+
+static void a_damaged_chunk_of_a_batch_is_named(Check *check)
+{
+    const ReticleImage frame = reticle_image_packed(memset(check_alloc(check, 40000), 0, 40000),
+                                                    100, 100, RETICLE_FORMAT_U32);
+    ReticleProjection projection;
+    ReticleFold *fold = start(check, &frame, &projection);
+    ReticleFused *batch = reticle_fused_new(NULL);
+    for (int index = 0; index < 9; index++)
+        add_chunk(check, batch, &frame, index < 2 ? 64 : 0)[RETICLE_BSLZ4_HEADER_SIZE + 4] ^=
+            index >= 5 ? 0xf0 : 0;
+    ReticleError error;
+    int culprit;
+    const bool folded =
+        reticle_fused_fold(batch, fold, (ReticleSentinel){0}, check->n_threads, &culprit, &error);
+    reticle_fused_free(batch);
+    reticle_fold_finish(fold);
+    CHECK(!folded && culprit == 5 && strstr(error.message, "block 0 of 5"));
+}
+
+static void a_million_of_the_largest_value_sum_exactly(Check *check)
+{
+    enum {
+        N = 8,
+        N_FRAMES = 1 << 20
+    };
+    const ReticleFormat format = check->round ? RETICLE_FORMAT_S32 : RETICLE_FORMAT_U32;
+    const int64_t value = check->round ? INT32_MIN + 1L : UINT32_MAX - 1L;
+    uint32_t pixels[N];
+    for (int i = 0; i < N; i++)
+        pixels[i] = (uint32_t)value;
+    const ReticleImage frame = reticle_image_packed(pixels, N, 1, format);
+    uint8_t chunk[256];
+    ReticleBslz4 *codec = reticle_bslz4_new(NULL);
+    const size_t size = reticle_bslz4_encode(codec, pixels, N, sizeof *pixels, N, chunk, 1, NULL);
+    reticle_bslz4_free(codec);
+    ReticleProjection projection;
+    ReticleFold *fold = start(check, &frame, &projection);
+    ReticleFused *batch = reticle_fused_new(NULL);
+    for (int i = 1, culprit; i <= N_FRAMES; i++)
+        CHECK(
+            reticle_fused_add(batch, chunk, size, N, sizeof *pixels, NULL) &&
+            (i % RETICLE_FUSED_MAX_CHUNKS ||
+             reticle_fused_fold(batch, fold, reticle_sentinel_default(format), 1, &culprit, NULL)));
+    reticle_fused_free(batch);
+    reticle_fold_finish(fold);
+    CHECK(projection.sum[N - 1] == value * N_FRAMES && projection.count[0] == N_FRAMES &&
+          get(projection.max, 3, format) == value);
+}
+
 static void a_large_projection_is_clear_in_time(Check *check)
 {
     for (int n_frames = 0; n_frames < 2; n_frames++) {
@@ -159,6 +276,10 @@ static void what_would_be_inexact_is_refused(Check *check)
 const CheckCase fold_cases[] = {
     {"fold: any batches give the exact projection", any_batches_give_the_exact_projection, 78},
     {"fold: merged parts equal the whole", merged_parts_equal_the_whole, 42},
+    {"fold: the fused fold is exact", the_fused_fold_is_exact, 66},
+    {"fold: a damaged chunk of a batch is named", a_damaged_chunk_of_a_batch_is_named, 1},
+    {"fold: a million of the largest value sum exactly", a_million_of_the_largest_value_sum_exactly,
+     2},
     {"fold: a large projection is clear in time", a_large_projection_is_clear_in_time, 0},
     {"fold: what would be inexact is refused", what_would_be_inexact_is_refused, 0},
     {0},

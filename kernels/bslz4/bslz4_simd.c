@@ -1,15 +1,14 @@
-/* Bit and byte transposition with AVX2, AVX-512 and GFNI.
+/* Bit and byte transposition with NEON, AVX2, AVX-512 and GFNI.
  *
  * Byte i of each of a row's 8 planes forms an 8x8 bit matrix, whose transpose is elements 8i to
  * 8i + 7. One vector from each plane therefore gives 8 vectors of the row:
  *
  *     plane 0   a0 a1 a2 ..                                  transpose each matrix
  *     plane 1   b0 b1 b2 ..    zip -> a0 b0 .. h0 a1 b1 ..   with GFNI after the zip, or
- *     ..                                                     with shifts between the vectors before
- * it
+ *     ..                                                     with shifts between vectors before it
  */
 #include "bslz4/bslz4_dsp.h"
-#include "bslz4/lz4_x86.h"
+#include "bslz4/lz4_simd.h"
 #include "core/simd.h"
 
 /* Interleaves the bytes of 1, 2, 4 or 8 vectors, in place. */
@@ -58,13 +57,16 @@ ALWAYS_INLINE bool planes_are_equal(const uint8_t *planes, size_t plane_size)
     Vec differences = vec_zero();
     for (size_t k = 1; k < 8; k++)
         differences |= vec_load(planes) ^ vec_load(planes + k * plane_size);
-    return vec_nonzero_bytes(differences) == 0;
+    return !vec_any(differences);
 }
 
 ALWAYS_INLINE Vec widen_bits(const uint8_t *bits)
 {
 #if VEC_BYTES == 64
     return _mm512_movm_epi8(*(const LooseU64 *)bits);
+#elif VEC_BYTES == 16
+    return vtstq_u8(vcombine_u8(vdup_n_u8(bits[0]), vdup_n_u8(bits[1])),
+                    vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201)));
 #else
     const Vec own_byte =
         _mm256_setr_epi64x(0, 0x0101010101010101, 0x0202020202020202, 0x0303030303030303);
@@ -108,7 +110,7 @@ ALWAYS_INLINE size_t zip_rows(const uint8_t *rows, uint8_t *elements, size_t n, 
         for (size_t k = 0; k < element_size; k++) {
             uint8_t *to = elements + i * element_size + k * VEC_BYTES;
             if (stream)
-                MM_SI(stream)((Vec *)to, v[k]);
+                vec_stream(to, v[k]);
             else
                 vec_store(to, v[k]);
         }
@@ -131,7 +133,7 @@ static void rows_to_elements(const uint8_t *rows, uint8_t *elements, size_t n, s
 
 static void fence(void)
 {
-    _mm_sfence();
+    vec_fence();
 }
 
 static void elements_to_rows(const uint8_t *elements, uint8_t *rows, size_t n, size_t element_size)
@@ -139,16 +141,25 @@ static void elements_to_rows(const uint8_t *elements, uint8_t *rows, size_t n, s
     size_t i = 0;
     for (; element_size == 1 && i + VEC_BYTES <= n; i += VEC_BYTES)
         vec_store(rows + i, vec_load(elements + i));
-    for (; element_size == 2 && i + VEC_16 <= n; i += VEC_16) {
-        const Vec v = vec_load(elements + 2 * i);
-        vec_store_half(rows + i, vec_narrow16to8(v));
-        vec_store_half(rows + n + i, vec_narrow16to8(MM(srli_epi16)(v, 8)));
+    for (; element_size == 2 && i + VEC_BYTES <= n; i += VEC_BYTES) {
+        Vec low, high;
+        vec_load_unzipped(elements + 2 * i, &low, &high);
+        vec_store(rows + i, low);
+        vec_store(rows + n + i, high);
     }
+#if VEC_BYTES == 16
+    for (; element_size == 4 && i + VEC_BYTES <= n; i += VEC_BYTES) {
+        const uint8x16x4_t v = vld4q_u8(elements + 4 * i);
+        for (size_t byte = 0; byte < 4; byte++)
+            vec_store(rows + byte * n + i, v.val[byte]);
+    }
+#else
     for (; element_size == 4 && i + VEC_32 <= n; i += VEC_32) {
         Vec v = vec_load(elements + 4 * i);
         for (size_t byte = 0; byte < 4; byte++, v = MM(srli_epi32)(v, 8))
             vec_store_quarter(rows + byte * n + i, vec_narrow32to8(v));
     }
+#endif
     bslz4_elements_to_rows_from(elements, rows, i, n, element_size);
 }
 
@@ -157,7 +168,7 @@ static void row_to_planes(const uint8_t *row, uint8_t *planes, size_t n)
     size_t i = 0;
     for (; i + VEC_BYTES <= n; i += VEC_BYTES) {
         Vec v = vec_load(row + i);
-        for (size_t plane = 8; plane-- > 0; v = MM(add_epi8)(v, v)) {
+        for (size_t plane = 8; plane-- > 0; v = vec_add8(v, v)) {
             const uint64_t bits = vec_top_bits(v);
             memcpy(planes + plane * (n / 8) + i / 8, &bits, VEC_BYTES / 8);
         }
@@ -167,6 +178,6 @@ static void row_to_planes(const uint8_t *row, uint8_t *planes, size_t n)
 
 void TIER(bslz4_dsp_init)(Bslz4Dsp *dsp)
 {
-    *dsp = (Bslz4Dsp){lz4_inflate, planes_to_row,    rows_to_elements,
-                      fence,       elements_to_rows, row_to_planes};
+    *dsp = (Bslz4Dsp){lz4_inflate, lz4_inflate_planes, planes_to_row, rows_to_elements,
+                      fence,       elements_to_rows,   row_to_planes};
 }

@@ -1,4 +1,4 @@
-/* An LZ4 block decoder that copies whole vectors; part of bslz4_x86.c.
+/* An LZ4 block decoder that copies whole vectors; part of bslz4_simd.c.
  *
  * A block is a run of sequences: a token (4 bits of literal length, 4 of match length), the
  * literals, and a 16-bit distance back to the match. A length of 15 goes on in further bytes.
@@ -75,12 +75,9 @@ ALWAYS_INLINE void lz4_repeat(uint8_t *out, size_t distance, size_t length)
             lz4_copy_vectors(out + done, from, min_size(distance, length - done));
         return;
     }
-    const __m128i pattern =
-        _mm_shuffle_epi8(_mm_loadu_si128((const __m128i *)from),
-                         _mm_load_si128((const __m128i *)lz4_patterns[distance]));
     /* A period that divides 16, as in a run of zeros, fills the whole vector. */
     const size_t step = lz4_pattern_steps[distance] == 16 ? VEC_BYTES : lz4_pattern_steps[distance];
-    const Vec wide = vec_repeat128(pattern);
+    const Vec wide = vec_repeat_shuffled(from, lz4_patterns[distance]);
     size_t done = 0;
     do {
         vec_store(out + done, wide);
@@ -96,7 +93,7 @@ ALWAYS_INLINE void lz4_copy_short(uint8_t *out, size_t distance)
     const uintptr_t is_run = -(uintptr_t)(distance <= 2);
     const uint8_t *from =
         (const uint8_t *)(((uintptr_t)zeros & is_run) | ((uintptr_t)(out - distance) & ~is_run));
-    const Vec run = MM(set1_epi16)((short)((out[-(ptrdiff_t)distance] | out[-1] << 8) & is_run));
+    const Vec run = vec_set16((uint16_t)((out[-(ptrdiff_t)distance] | out[-1] << 8) & is_run));
     Vec v[LZ4_SHORT_MATCH / VEC_BYTES];
     for (size_t k = 0; k < N_ELEMENTS(v); k++)
         v[k] = vec_load(from + k * VEC_BYTES) | run;
@@ -104,8 +101,25 @@ ALWAYS_INLINE void lz4_copy_short(uint8_t *out, size_t distance)
         vec_store(out + k * VEC_BYTES, v[k]);
 }
 
-static bool lz4_inflate(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
-                        uint8_t *out, size_t out_size)
+/* Whether the block's input after a match, which is to be written at `out`, is only literals that
+ * go on with the match's period up to `out_end`. */
+static bool lz4_repeats_to_end(const uint8_t *in, const uint8_t *in_end, const uint8_t *out,
+                               const uint8_t *out_end, size_t distance, size_t length)
+{
+    const size_t n = (size_t)(out_end - out) - length;
+    if (n >= 15 || (size_t)(in_end - in) != n + 1 || (size_t)(*in++ >> 4) != n)
+        return false;
+    const uint8_t *period = out - distance;
+    unsigned differences = 0;
+    for (size_t i = 0; i < n; i++)
+        differences |= in[i] ^ period[(length + i) & (distance - 1)];
+    return differences == 0;
+}
+
+/* Returns the bytes that it wrote, or 0. With a `plane_size` that is a power of two, it stops as
+ * inflate_planes() may. */
+ALWAYS_INLINE size_t lz4_decode(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
+                                uint8_t *out, size_t out_size, size_t plane_size)
 {
     const uint8_t *const in_end = in + in_size;
     const uint8_t *const out_start = out, *const out_end = out + out_size;
@@ -115,9 +129,9 @@ static bool lz4_inflate(const uint8_t *in, size_t in_size, const uint8_t *readab
         const unsigned token = *in++;
         size_t length = token >> 4;
         if (length == 15 && !lz4_add_length(&in, in_end, &length))
-            return false;
+            return 0;
         if (length > (size_t)(in_end - in) || length > (size_t)(out_end - out))
-            return false;
+            return 0;
         if (may_overread && token < 0xf0)
             memcpy(out, in, 16);
         else if (may_overread)
@@ -128,7 +142,7 @@ static bool lz4_inflate(const uint8_t *in, size_t in_size, const uint8_t *readab
         out += length;
         /* A distance is followed by a token at least. */
         if (in_end - in < 3)
-            return in == in_end && out == out_end;
+            return in == in_end && out == out_end ? out_size : 0;
 
         const size_t distance = *(const LooseU16 *)in;
         in += 2;
@@ -137,19 +151,52 @@ static bool lz4_inflate(const uint8_t *in, size_t in_size, const uint8_t *readab
         in += goes_on;
         length = LZ4_MIN_MATCH + (token & 15) + more;
         if (more == 255 && !lz4_add_length(&in, in_end, &length))
-            return false;
+            return 0;
         /* A distance of 0 wraps round and fails too. */
         if (distance - 1 >= (size_t)(out - out_start) ||
             length + LZ4_LAST_LITERALS > (size_t)(out_end - out))
-            return false;
+            return 0;
         /* A distance of 1 or 2 wraps round and passes. */
-        if (__builtin_expect(length <= min_size(distance - 3, LZ4_SHORT_MATCH - 3) + 3, 1))
+        if (__builtin_expect(length <= min_size(distance - 3, LZ4_SHORT_MATCH - 3) + 3, 1)) {
             lz4_copy_short(out, distance);
-        else if (distance >= length)
+            out += length;
+            continue;
+        }
+        if (plane_size && length > 2 * plane_size && distance <= plane_size &&
+            (distance & (distance - 1)) == 0 &&
+            lz4_repeats_to_end(in, in_end, out, out_end, distance, length)) {
+            /* The first plane that lies wholly within the repeats. */
+            const size_t written = (size_t)(out - out_start),
+                         first = ((written - distance + plane_size - 1) & -plane_size),
+                         end = first < BSLZ4_LEAST_PLANES * plane_size
+                                   ? BSLZ4_LEAST_PLANES * plane_size
+                                   : first + plane_size;
+            if (end > written)
+                lz4_repeat(out, distance, end - written);
+            return end;
+        }
+        if (distance >= length)
             lz4_copy_vectors(out, out - distance, length);
         else
             lz4_repeat(out, distance, length);
         out += length;
     }
-    return false;
+    return 0;
+}
+
+static bool lz4_inflate(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
+                        uint8_t *out, size_t out_size)
+{
+    return lz4_decode(in, in_size, readable_end, out, out_size, 0) > 0;
+}
+
+static int lz4_inflate_planes(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
+                              uint8_t *out, size_t plane_size, int n_planes)
+{
+    if (plane_size & (plane_size - 1))
+        return lz4_inflate(in, in_size, readable_end, out, plane_size * (size_t)n_planes) ? n_planes
+                                                                                          : 0;
+    return (int)(lz4_decode(in, in_size, readable_end, out, plane_size * (size_t)n_planes,
+                            plane_size) >>
+                 __builtin_ctzll(plane_size));
 }

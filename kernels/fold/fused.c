@@ -1,0 +1,273 @@
+#include "fold/fused.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "bslz4/bslz4_dsp.h"
+#include "bslz4/chunk.h"
+#include "config.h"
+#include "core/cpu.h"
+#include "core/parallel.h"
+#include "core/util.h"
+#include "fold/fold_private.h"
+#include "fold/tally_dsp.h"
+
+/* A tally takes 20 bytes a pixel. That of a larger block would not stay in the cache. */
+#define MAX_TALLY_PIXELS ((size_t)64 << 10)
+/* While one frame's block inflates, that of the frame so many further on is fetched. */
+#define FRAMES_AHEAD 2
+/* A finished tally's bytes per pixel. It passes from planes through rows to numbers. */
+#define RESULT_SIZE (sizeof(int64_t) + 2 * sizeof(uint32_t))
+#define SPARE_BYTES_PER_PIXEL (sizeof(int64_t) + 2 * RESULT_SIZE)
+
+_Static_assert(RETICLE_FUSED_MAX_CHUNKS <= TALLY_MAX_FRAMES, "a batch fits one tally");
+
+typedef struct {
+    const uint8_t *bytes, *end;
+    Bslz4Layout layout;
+    ReticleScratch task_starts;
+} Chunk;
+
+struct ReticleFused {
+    Chunk chunks[RETICLE_FUSED_MAX_CHUNKS];
+    int n_chunks;
+    ReticleScratch scratch;
+};
+
+ReticleFused *reticle_fused_new(ReticleError *error)
+{
+    return reticle_alloc_zeroed(1, sizeof(ReticleFused), error);
+}
+
+void reticle_fused_free(ReticleFused *batch)
+{
+    if (!batch)
+        return;
+    for (size_t i = 0; i < N_ELEMENTS(batch->chunks); i++)
+        reticle_scratch_clear(&batch->chunks[i].task_starts);
+    reticle_scratch_clear(&batch->scratch);
+    reticle_free(batch);
+}
+
+bool reticle_fused_add(ReticleFused *batch, const void *chunk, size_t chunk_size, size_t n_elements,
+                       size_t element_size, ReticleError *error)
+{
+    if (batch->n_chunks == RETICLE_FUSED_MAX_CHUNKS)
+        return RETICLE_FAIL(error, TOO_LARGE, "a batch holds %d chunks at most",
+                            RETICLE_FUSED_MAX_CHUNKS);
+    Chunk *own = &batch->chunks[batch->n_chunks];
+    if (!bslz4_read_header(chunk, chunk_size, n_elements, element_size, &own->layout, error) ||
+        !reticle_scratch_reserve(&own->task_starts, own->layout.n_tasks, sizeof(size_t), error) ||
+        !bslz4_walk(chunk, chunk_size, &own->layout, own->task_starts.data, error))
+        return false;
+    own->bytes = chunk;
+    own->end = own->bytes + chunk_size;
+    batch->n_chunks++;
+    return true;
+}
+
+void reticle_fused_empty(ReticleFused *batch)
+{
+    batch->n_chunks = 0;
+}
+
+/* Chunks with blocks of one size. */
+typedef struct {
+    const ReticleFold *fold;
+    const Chunk *chunks;
+    int n_chunks;
+    ReticleSentinel sentinel;
+    Bslz4Dsp codec;
+    const TallyDsp *tally; /* NULL: by the reference */
+    uint8_t *scratch;
+    size_t slot_size, tally_size;
+    _Atomic uint64_t damage; /* the least (chunk << 32 | block) */
+} Group;
+
+/* One thread's way through its run of blocks. */
+typedef struct {
+    Group *group;
+    const uint8_t *next[RETICLE_FUSED_MAX_CHUNKS];
+    uint8_t *planes, *columns, *spare;
+    size_t block, n; /* the one in hand, and its pixels */
+} Cursor;
+
+/* Returns the planes that it wrote: all of them, but for a tally. */
+static int inflate(Cursor *cursor, int index)
+{
+    Group *group = cursor->group;
+    const Chunk *chunk = &group->chunks[index];
+    const uint8_t *in = cursor->next[index] + BSLZ4_LENGTH_SIZE;
+    const size_t stored = bslz4_read_u32(cursor->next[index]),
+                 size = cursor->n * chunk->layout.element_size;
+    cursor->next[index] = in + stored;
+    /* There are too many streams for the processor's own prefetching. */
+    const int later = index + FRAMES_AHEAD;
+    const uintptr_t ahead =
+        (uintptr_t)cursor->next[later < group->n_chunks ? later : later - group->n_chunks];
+    for (size_t at = 0; at < stored + 2 * RETICLE_ALIGNMENT; at += RETICLE_ALIGNMENT)
+        __builtin_prefetch((const void *)(ahead + at));
+    const int all = 8 * (int)chunk->layout.element_size,
+              n_planes =
+                  group->tally
+                      ? group->codec.inflate_planes(in, stored, chunk->end, cursor->planes,
+                                                    cursor->n / 8, all)
+                      : all * group->codec.inflate(in, stored, chunk->end, cursor->planes, size);
+    if (n_planes > 0)
+        return n_planes;
+    const uint64_t own = (uint64_t)index << 32 | cursor->block;
+    for (uint64_t known = group->damage;
+         own < known && !atomic_compare_exchange_weak(&group->damage, &known, own);) {
+    }
+    return all;
+}
+
+static FoldRun run_of(const Cursor *cursor)
+{
+    const Group *group = cursor->group;
+    return fold_run_at(&group->fold->projection,
+                       cursor->block * group->chunks->layout.block_elements);
+}
+
+static void fold_by_reference(Cursor *cursor)
+{
+    const Group *group = cursor->group;
+    const size_t element_size = group->chunks->layout.element_size;
+    for (int index = 0; index < group->n_chunks; index++) {
+        inflate(cursor, index);
+        bslz4_unshuffle(&group->codec, cursor->planes, cursor->spare, cursor->planes, cursor->n,
+                        element_size, false);
+        const void *pixels = cursor->planes;
+        group->fold->dsp.add[group->fold->projection.format](run_of(cursor), &pixels, 1, 0,
+                                                             cursor->n, group->sentinel);
+    }
+}
+
+/* Un-transposes the planes of `n_rows` bytes a pixel. Further bytes repeat the last one's sign. */
+static void expand(const Bslz4Dsp *codec, const uint8_t *planes, size_t n_rows, uint8_t *rows,
+                   void *numbers, size_t n, size_t number_size)
+{
+    for (size_t row = 0; row < n_rows; row++)
+        codec->planes_to_row(planes + row * n, rows + row * n, n);
+    const int8_t *last = (const int8_t *)rows + (n_rows - 1) * n;
+    uint8_t *restrict signs = rows + n_rows * n;
+    for (size_t i = 0; n_rows < number_size && i < n; i++)
+        signs[i] = last[i] < 0 ? UINT8_MAX : 0;
+    for (size_t row = n_rows + 1; row < number_size; row++)
+        memcpy(rows + row * n, signs, n);
+    codec->rows_to_elements(rows, numbers, n, number_size, false);
+}
+
+static void fold_by_tally(Cursor *cursor)
+{
+    const Group *group = cursor->group;
+    const ReticleFormat format = group->fold->projection.format;
+    const Tally tally = {cursor->columns, cursor->n / 8, format, group->sentinel};
+    group->tally->begin(&tally, group->n_chunks);
+    for (int index = 0; index < group->n_chunks; index++)
+        group->tally->add(&tally, cursor->planes, inflate(cursor, index));
+
+    const size_t n = round_up(cursor->n, (size_t)8 * RETICLE_ALIGNMENT),
+                 size = reticle_format_info(format)->size;
+    uint8_t *rows = cursor->spare, *numbers = rows + sizeof(int64_t) * n,
+            *planes = numbers + RESULT_SIZE * n;
+    const TallyPlanes out = {planes, planes + 8 * n, planes + 12 * n, n / 8};
+    const FoldRun result = {(int64_t *)numbers, (uint32_t *)(numbers + 8 * n), numbers + 12 * n};
+    const size_t sum_size = group->tally->end(&tally, out);
+    expand(&group->codec, out.sum, sum_size, rows, result.sum, n, sizeof *result.sum);
+    expand(&group->codec, out.count, TALLY_COUNT_PLANES / 8, rows, result.count, n,
+           sizeof *result.count);
+    expand(&group->codec, out.max, size, rows, result.max, n, size);
+    group->fold->dsp.merge[format](run_of(cursor), result, 0, cursor->n);
+}
+
+static void fold_blocks(void *context, size_t task, int slot)
+{
+    Group *group = context;
+    const Bslz4Layout *layout = &group->chunks->layout;
+    Cursor cursor = {.group = group, .planes = group->scratch + (size_t)slot * group->slot_size};
+    cursor.columns = cursor.planes + layout->scratch_size;
+    cursor.spare = cursor.columns + group->tally_size;
+    for (int index = 0; index < group->n_chunks; index++)
+        cursor.next[index] = group->chunks[index].bytes +
+                             ((const size_t *)group->chunks[index].task_starts.data)[task];
+    const size_t end = min_size((task + 1) * layout->blocks_per_task, layout->n_blocks);
+    for (cursor.block = task * layout->blocks_per_task; cursor.block < end; cursor.block++) {
+        cursor.n = bslz4_block_elements(layout, cursor.block);
+        (group->tally ? fold_by_tally : fold_by_reference)(&cursor);
+    }
+}
+
+static const TallyDsp *choose_tally(void)
+{
+#if HAVE_X86
+    if (reticle_cpu_flags() & RETICLE_CPU_AVX512)
+        return &tally_dsp_avx512;
+    if (reticle_cpu_flags() & RETICLE_CPU_AVX2)
+        return &tally_dsp_avx2;
+#elif HAVE_NEON
+    if (reticle_cpu_flags() & RETICLE_CPU_NEON)
+        return &tally_dsp_neon;
+#endif
+    return NULL;
+}
+
+static bool fold_group(Group *group, ReticleScratch *scratch, int n_threads, ReticleError *error)
+{
+    const Bslz4Layout *layout = &group->chunks->layout;
+    const size_t n = round_up(min_size(layout->block_elements, layout->n_elements),
+                              (size_t)8 * RETICLE_ALIGNMENT);
+    bslz4_dsp_init(&group->codec);
+    group->tally = n <= MAX_TALLY_PIXELS ? choose_tally() : NULL;
+    group->tally_size = group->tally ? round_up(group->tally->size(n / 8), RETICLE_ALIGNMENT) : 0;
+    group->slot_size = layout->scratch_size + group->tally_size +
+                       n * (group->tally ? SPARE_BYTES_PER_PIXEL : layout->element_size);
+    group->scratch = reticle_scratch_reserve_zeroed(
+        scratch,
+        min_size((size_t)reticle_parallel_slots(n_threads), layout->n_tasks) * group->slot_size, 1,
+        error);
+    if (!group->scratch)
+        return false;
+    reticle_parallel_for(n_threads, layout->n_tasks, fold_blocks, group);
+
+    const void *leftovers[RETICLE_FUSED_MAX_CHUNKS];
+    for (int index = 0; index < group->n_chunks; index++)
+        leftovers[index] = group->chunks[index].end - layout->leftover_size;
+    const ReticleProjection *projection = &group->fold->projection;
+    fold_dsp_c.add[projection->format](fold_run_at(projection, layout->n_elements / 8 * 8),
+                                       leftovers, group->n_chunks, 0, layout->n_elements % 8,
+                                       group->sentinel);
+    return group->damage == UINT64_MAX ||
+           bslz4_fail_block(layout, group->damage & UINT32_MAX, error);
+}
+
+bool reticle_fused_fold(ReticleFused *batch, ReticleFold *fold, ReticleSentinel sentinel,
+                        int n_threads, int *culprit, ReticleError *error)
+{
+    const Chunk *chunks = batch->chunks;
+    const int n_chunks = batch->n_chunks;
+    batch->n_chunks = 0;
+    *culprit = -1;
+    for (int i = 0; i < n_chunks; i++)
+        if (chunks[i].layout.n_elements != fold->n_pixels ||
+            chunks[i].layout.element_size != reticle_format_info(fold->projection.format)->size)
+            return RETICLE_FAIL(error, INVALID, "chunk %d of the batch does not fit the projection",
+                                i);
+    if (!fold_admit(fold, (uint64_t)n_chunks, sentinel, error))
+        return false;
+    for (int first = 0, end = 0; first < n_chunks; first = end) {
+        while (end < n_chunks &&
+               chunks[end].layout.block_elements == chunks[first].layout.block_elements)
+            end++;
+        Group group = {.fold = fold,
+                       .chunks = chunks + first,
+                       .n_chunks = end - first,
+                       .sentinel = sentinel,
+                       .damage = UINT64_MAX};
+        if (!fold_group(&group, &batch->scratch, n_threads, error)) {
+            *culprit = group.damage == UINT64_MAX ? -1 : first + (int)(group.damage >> 32);
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,281 @@
+/* A tally in bit-sliced arithmetic. A column is the pixels that one vector of each plane holds, and
+ * each frame's column takes one of two paths:
+ *
+ *   low-count  every valid pixel is below 32: five planes, unrolled, into accumulators of their own
+ *   general    as many planes as the column's largest pixel so far has needed
+ *
+ * Negative pixels have a third set of accumulators, so that read noise of -1 costs few planes. */
+#include <string.h>
+
+#include "core/simd.h"
+#include "fold/tally_dsp.h"
+
+#define LOW 5
+#define CARRIES 6 /* the planes by which TALLY_MAX_FRAMES make a sum longer */
+#define MAX_BITS 32
+
+/* Planes from `depth` on, and those of the sum from `depth + CARRIES + 1` on, stand for zeros. */
+typedef struct {
+    int depth;
+    Vec seen;
+    Vec sum[TALLY_SUM_PLANES], extreme[MAX_BITS];
+} Accumulator;
+
+typedef struct {
+    Vec low_sum[LOW + CARRIES], low_max[LOW], low_seen;
+    Vec count[CARRIES + 1];
+    Accumulator positive; /* its extreme is the maximum */
+    Accumulator negative; /* sums -x; its extreme is the minimum of ~x */
+} Column;
+
+/* One column of a frame. Planes after `last` equal that one. */
+typedef struct {
+    const uint8_t *planes;
+    size_t stride;
+    int last;
+} Pixels;
+
+ALWAYS_INLINE Vec plane_of(Pixels pixels, int k)
+{
+    return vec_load(pixels.planes + (size_t)min_int(k, pixels.last) * pixels.stride);
+}
+
+#define vec_pick(mask, a, b) ((b) ^ (((a) ^ (b)) & (mask)))
+
+ALWAYS_INLINE Vec all_if(bool condition)
+{
+    return vec_set16(condition ? UINT16_MAX : 0);
+}
+
+/* Returns the carry. */
+ALWAYS_INLINE Vec add_plane(Vec *digit, Vec value, Vec carry)
+{
+    const Vec before = *digit;
+    *digit = vec_xor3(before, value, carry);
+    return vec_majority(before, value, carry);
+}
+
+ALWAYS_INLINE void add_carry(Vec *digits, int n, Vec carry)
+{
+    for (int k = 0; k < n; k++) {
+        const Vec before = digits[k];
+        digits[k] = before ^ carry;
+        carry &= before;
+    }
+}
+
+/* Whether a is above b, given what their lower planes said. */
+ALWAYS_INLINE Vec is_above(Vec a, Vec b, Vec so_far)
+{
+    return vec_pick(a ^ b, a, so_far);
+}
+
+static size_t n_columns(size_t plane_size)
+{
+    return divide_up(plane_size, VEC_BYTES);
+}
+
+static size_t size(size_t plane_size)
+{
+    return n_columns(plane_size) * sizeof(Column);
+}
+
+static void begin(const Tally *tally, int n_frames)
+{
+    for (Column *column = tally->columns, *end = column + n_columns(tally->plane_size);
+         column < end; column++) {
+        memset(column, 0, offsetof(Column, count));
+        for (int k = 0; k <= CARRIES; k++) {
+            column->count[k] = all_if(n_frames >> k & 1);
+            column->positive.sum[k] = column->negative.sum[k] = vec_zero();
+        }
+        column->positive.depth = column->negative.depth = 0;
+        column->positive.seen = column->negative.seen = vec_zero();
+    }
+}
+
+ALWAYS_INLINE void deepen(Accumulator *into, int depth)
+{
+    for (; into->depth < depth; into->depth++)
+        into->extreme[into->depth] = into->sum[into->depth + CARRIES + 1] = vec_zero();
+}
+
+/* Takes the pixels of `lanes`, which need `n_bits` planes at most. */
+ALWAYS_INLINE void add_general(Accumulator *into, Pixels pixels, int n_bits, Vec lanes,
+                               bool negative)
+{
+#define PLANE(k) ((plane_of(pixels, k) ^ all_if(negative)) & lanes)
+    if (!vec_any(PLANE(pixels.last)))
+        n_bits = min_int(n_bits, pixels.last);
+    Vec beyond = vec_zero();
+    for (int k = into->depth; k < n_bits; k++)
+        beyond |= PLANE(k);
+    if (vec_any(beyond)) {
+        while (!vec_any(PLANE(n_bits - 1)))
+            n_bits--;
+        deepen(into, n_bits);
+    }
+    const int depth = into->depth;
+    Vec carry = negative ? lanes : vec_zero(), better = vec_zero();
+    for (int k = 0; k < depth; k++) {
+        const Vec plane = PLANE(k);
+        carry = add_plane(&into->sum[k], plane, carry);
+        better = negative ? is_above(into->extreme[k], plane, better)
+                          : is_above(plane, into->extreme[k], better);
+    }
+    add_carry(into->sum + depth, CARRIES + negative, carry);
+    if (negative)
+        better = (better | ~into->seen) & lanes;
+    into->seen |= lanes;
+    for (int k = 0; k < depth; k++)
+        into->extreme[k] = vec_pick(better, PLANE(k), into->extreme[k]);
+#undef PLANE
+}
+
+ALWAYS_INLINE void add_low(Column *column, const uint8_t *planes, size_t stride, Vec lanes,
+                           bool is_signed)
+{
+    Vec values[LOW], carry = vec_zero(), better = vec_zero();
+    for (size_t k = 0; k < LOW; k++) {
+        values[k] = vec_load(planes + k * stride) & lanes;
+        vec_hold(values[k]);
+        carry = add_plane(&column->low_sum[k], values[k], carry);
+        better = is_above(values[k], column->low_max[k], better);
+    }
+    add_carry(column->low_sum + LOW, CARRIES, carry);
+    for (size_t k = 0; k < LOW; k++)
+        column->low_max[k] = vec_pick(better, values[k], column->low_max[k]);
+    if (is_signed)
+        column->low_seen |= lanes;
+}
+
+/* The lanes that hold the sentinel. */
+ALWAYS_INLINE Vec find_sentinels(Pixels pixels, int n_bits, uint32_t sentinel)
+{
+    Vec equal = all_if(true);
+    if (sentinel == UINT32_MAX >> (MAX_BITS - n_bits)) {
+        for (size_t k = 0; k <= (size_t)pixels.last; k++)
+            equal &= vec_load(pixels.planes + k * pixels.stride);
+        return equal;
+    }
+    for (int k = 0; k < n_bits; k++)
+        equal &= plane_of(pixels, k) ^ all_if(!(sentinel >> k & 1));
+    return equal;
+}
+
+ALWAYS_INLINE void add_format(const Tally *tally, const uint8_t *planes, int n_planes, int n_bits,
+                              bool is_signed)
+{
+    const uint32_t sentinel = (uint32_t)tally->sentinel.value & UINT32_MAX >> (MAX_BITS - n_bits);
+    const bool has_sentinel = tally->sentinel.enabled,
+               low_sentinel = has_sentinel && sentinel >> LOW == 0;
+    const size_t stride = tally->plane_size;
+    Column *column = tally->columns;
+    for (const uint8_t *end = planes + stride; planes < end; planes += VEC_BYTES, column++) {
+        const Pixels pixels = {planes, stride, n_planes - 1};
+        Vec high = vec_zero(), lanes = all_if(true);
+        for (size_t k = LOW; k < (size_t)n_planes; k++)
+            high |= vec_load(planes + k * stride);
+        if (!vec_any(high) && !low_sentinel) {
+            add_low(column, planes, stride, lanes, is_signed);
+            continue;
+        }
+        if (has_sentinel) {
+            Vec borrow = find_sentinels(pixels, n_bits, sentinel);
+            lanes = ~borrow;
+            for (int k = 0; k <= CARRIES; k++) {
+                column->count[k] ^= borrow;
+                borrow &= column->count[k];
+            }
+        }
+        const Vec negative = lanes & plane_of(pixels, n_bits - 1) & all_if(is_signed);
+        if (is_signed && vec_any(negative))
+            add_general(&column->negative, pixels, n_bits - 1, negative, true);
+        lanes &= ~negative;
+        if (vec_any(high & lanes))
+            add_general(&column->positive, pixels, n_bits - is_signed, lanes, false);
+        else if (vec_any(lanes))
+            add_low(column, planes, stride, lanes, is_signed);
+    }
+}
+
+static void add(const Tally *tally, const uint8_t *planes, int n_planes)
+{
+    switch (tally->format) {
+    case RETICLE_FORMAT_U8:
+        add_format(tally, planes, n_planes, 8, false);
+        break;
+    case RETICLE_FORMAT_U16:
+        add_format(tally, planes, n_planes, 16, false);
+        break;
+    case RETICLE_FORMAT_U32:
+        add_format(tally, planes, n_planes, 32, false);
+        break;
+    case RETICLE_FORMAT_S8:
+        add_format(tally, planes, n_planes, 8, true);
+        break;
+    case RETICLE_FORMAT_S16:
+        add_format(tally, planes, n_planes, 16, true);
+        break;
+    default:
+        add_format(tally, planes, n_planes, 32, true);
+    }
+}
+
+ALWAYS_INLINE Vec plane_or_zero(const Vec *planes, int k, int n)
+{
+    return k < n ? planes[k] : vec_zero();
+}
+
+static void write_sum(const Column *column, int n_planes, uint8_t *out, size_t stride)
+{
+    const Accumulator *positive = &column->positive, *negative = &column->negative;
+    Vec carry = vec_zero(), no_borrow = all_if(true);
+    for (int k = 0; k < n_planes; k++, out += stride) {
+        Vec digit = plane_or_zero(positive->sum, k, positive->depth + CARRIES + 1);
+        carry = add_plane(&digit, plane_or_zero(column->low_sum, k, LOW + CARRIES), carry);
+        no_borrow = add_plane(
+            &digit, ~plane_or_zero(negative->sum, k, negative->depth + CARRIES + 1), no_borrow);
+        vec_store(out, digit);
+    }
+}
+
+/* Where there was no valid pixel, it is the format's smallest value. */
+static void write_max(const Column *column, int n_bits, bool is_signed, uint8_t *out, size_t stride)
+{
+    const Accumulator *positive = &column->positive, *negative = &column->negative;
+    const Vec sign = ~(column->low_seen | positive->seen) & all_if(is_signed);
+    Vec low_wins = vec_zero();
+    for (int k = 0; k < max_int(positive->depth, LOW); k++)
+        low_wins = is_above(plane_or_zero(column->low_max, k, LOW),
+                            plane_or_zero(positive->extreme, k, positive->depth), low_wins);
+    for (int k = 0; k < n_bits - is_signed; k++, out += stride) {
+        const Vec low = plane_or_zero(column->low_max, k, LOW),
+                  general = plane_or_zero(positive->extreme, k, positive->depth);
+        vec_store(out, vec_pick(low_wins, low, general) |
+                           (sign & negative->seen &
+                            ~plane_or_zero(negative->extreme, k, negative->depth)));
+    }
+    if (is_signed)
+        vec_store(out, sign);
+}
+
+static size_t end(const Tally *tally, TallyPlanes out)
+{
+    const ReticleFormatInfo *format = reticle_format_info(tally->format);
+    const Column *column = tally->columns;
+    int depth = LOW;
+    for (size_t i = 0; i < n_columns(tally->plane_size); i++)
+        depth = max_int(depth, max_int(column[i].positive.depth, column[i].negative.depth));
+    const size_t n_bytes = divide_up((size_t)depth + CARRIES + 1, 8);
+    for (size_t at = 0; at < tally->plane_size; at += VEC_BYTES, column++) {
+        write_sum(column, 8 * (int)n_bytes, out.sum + at, out.stride);
+        write_max(column, 8 * (int)format->size, format->lowest < 0, out.max + at, out.stride);
+        for (int k = 0; k < TALLY_COUNT_PLANES; k++)
+            vec_store(out.count + (size_t)k * out.stride + at,
+                      plane_or_zero(column->count, k, CARRIES + 1));
+    }
+    return n_bytes;
+}
+
+const TallyDsp TIER(tally_dsp) = {size, begin, add, end};
