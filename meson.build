@@ -27,9 +27,8 @@ add_project_arguments(
 is_x86 = host_machine.cpu_family() == 'x86_64'
 is_arm = host_machine.cpu_family() == 'aarch64'
 kernels_only = get_option('kernels_only')
-lz4_dep = dependency('liblz4', required: not kernels_only)
 orc_dep = dependency('orc-0.4', required: get_option('orc'))
-hdf5_dep = dependency('hdf5', language: 'c', version: '>= 1.10.3',
+hdf5_dep = dependency('hdf5', language: 'c', version: '>= 1.10.5',
   required: get_option('hdf5').disable_auto_if(kernels_only),
 )
 
@@ -38,7 +37,6 @@ config.set_quoted('PACKAGE', meson.project_name())
 config.set_quoted('VERSION', meson.project_version())
 config.set10('HAVE_X86', is_x86)
 config.set10('HAVE_NEON', is_arm)
-config.set10('HAVE_LZ4', lz4_dep.found())
 config.set('DISABLE_ORC', not orc_dep.found())
 configure_file(output: 'config.h', configuration: config)
 config_inc = include_directories('.')

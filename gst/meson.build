@@ -4,6 +4,9 @@ gst_deps = [
   dependency('gstreamer-base-1.0', version: gst_requirement),
   dependency('gstreamer-video-1.0', version: gst_requirement),
 ]
+zmq_dep = dependency('libzmq', required: get_option('zeromq'))
+cbor_dep = dependency('libcbor', required: get_option('zeromq'))
+mpi_dep = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
 gst_inc = include_directories('.')
 subdir('common')
 
@@ -15,7 +18,11 @@ plugin_settings = {
 }
 plugins = []
 plugin_dirs = []
-foreach folder : ['detector', 'pm2d', 'results'] + (hdf5_dep.found() ? ['hdf5'] : [])
+folders = ['detector', 'pm2d', 'results']
+folders += hdf5_dep.found() ? ['hdf5'] : []
+folders += zmq_dep.found() and cbor_dep.found() ? ['dectris'] : []
+folders += mpi_dep.found() ? ['mpi'] : []
+foreach folder : folders
   subdir(folder)
   plugin_dirs += meson.current_build_dir() / folder
 endforeach

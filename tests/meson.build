@@ -2,7 +2,7 @@
 check_kernels = executable('check-kernels',
   'kernels/check.c', 'kernels/check_core.c', 'kernels/check_fold.c', 'kernels/check_maps.c',
   'kernels/check_score.c', 'kernels/check_search.c', 'kernels/check_view.c',
-  lz4_dep.found() ? 'kernels/check_bslz4.c' : [],
+  'kernels/check_bslz4.c',
   objects: libreticle.extract_all_objects(recursive: false),
   link_with: tier_libraries,
   link_args: '-Wl,--wrap=posix_memalign',
@@ -35,4 +35,8 @@ foreach name : gst_check_dep.found() ? element_suites : []
 endforeach
 
 executable('decode-chunk', 'pipelines/decode_chunk.c', dependencies: reticle_dep)
-shared_module('peerfold', 'bench/peer_fold.c', override_options: ['optimization=3'])
+shared_module('peerfold', 'bench/peer_fold.c',
+  c_args: cc.get_supported_arguments('-march=native'),
+  dependencies: dependency('liblz4'),
+  override_options: ['optimization=3'],
+)

@@ -24,4 +24,26 @@ RETICLE_API bool gst_reticle_frame_map(GstReticleFrame *frame, const GstReticleL
 /* Does nothing to a frame that is not mapped. */
 RETICLE_API void gst_reticle_frame_unmap(GstReticleFrame *frame);
 
+/* The bytes of a buffer, which g_auto() unmaps. It is declared after whatever owns the buffer. */
+typedef struct {
+    GstBuffer *buffer;
+    GstMapInfo map;
+} GstReticleBytes;
+
+/* NULL if `buffer` is, or cannot be mapped. */
+static inline void *gst_reticle_bytes_map(GstReticleBytes *bytes, GstBuffer *buffer,
+                                          GstMapFlags flags)
+{
+    bytes->buffer = buffer && gst_buffer_map(buffer, &bytes->map, flags) ? buffer : NULL;
+    return bytes->buffer ? bytes->map.data : NULL;
+}
+
+static inline void gst_reticle_bytes_unmap(GstReticleBytes *bytes)
+{
+    if (bytes->buffer)
+        gst_buffer_unmap(bytes->buffer, &bytes->map);
+    bytes->buffer = NULL;
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GstReticleBytes, gst_reticle_bytes_unmap)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GstReticleFrame, gst_reticle_frame_unmap)

@@ -119,6 +119,18 @@ bool gst_reticle_layout_same_shape(const GstReticleLayout *a, const GstReticleLa
            a->channels == b->channels;
 }
 
+bool gst_reticle_layout_set_period(GstReticleLayout *layout, double seconds)
+{
+    if (!(seconds >= 1e-7 && seconds <= 1e5))
+        return false;
+    /* Detectors keep times in single precision, so only six digits count. */
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    gst_util_double_to_fraction(
+        g_ascii_strtod(g_ascii_formatd(digits, sizeof digits, "%.6g", seconds), NULL),
+        &layout->fps_d, &layout->fps_n);
+    return true;
+}
+
 GstClockTime gst_reticle_layout_time(const GstReticleLayout *layout, guint64 n)
 {
     if (layout->fps_n <= 0)

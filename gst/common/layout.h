@@ -57,6 +57,9 @@ RETICLE_API gsize gst_reticle_layout_size(const GstReticleLayout *layout);
 RETICLE_API bool gst_reticle_layout_same_shape(const GstReticleLayout *a,
                                                const GstReticleLayout *b);
 
+/* Sets the frame rate from the seconds per frame, if they are within 100 ns to a day. */
+RETICLE_API bool gst_reticle_layout_set_period(GstReticleLayout *layout, double seconds);
+
 /* The time from frame 0 to frame `n`, or GST_CLOCK_TIME_NONE without a frame rate. */
 RETICLE_API GstClockTime gst_reticle_layout_time(const GstReticleLayout *layout, guint64 n);
 

@@ -1,6 +1,6 @@
 libgstreticle = shared_library('gstreticle',
   'enum.c', 'failure.c', 'frame.c', 'framer.c', 'layout.c', 'outlinemeta.c', 'pool.c',
-  'pyramidmeta.c', 'resultmeta.c', 'series.c', 'testsrc.c', 'transform.c',
+  'pyramidmeta.c', 'resultmeta.c', 'series.c', 'settings.c', 'testsrc.c', 'transform.c',
   include_directories: gst_inc,
   implicit_include_directories: false,
   dependencies: [gst_deps, reticle_dep],

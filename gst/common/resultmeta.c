@@ -4,8 +4,8 @@
 #include <math.h>
 
 static const char *const meta_names[GST_RETICLE_N_METAS] = {
-    "GstReticleMatchMeta", "GstReticleProjectionMeta", "GstReticleTruthMeta",
-    "GstReticleFrameMeta"};
+    "GstReticleMatchMeta", "GstReticleProjectionMeta", "GstReticleTruthMeta", "GstReticleFrameMeta",
+    "GstReticleShadowMeta"};
 
 GstStructure *gst_reticle_meta_get(GstBuffer *buffer, GstReticleMetaKind kind)
 {
@@ -208,6 +208,30 @@ void gst_reticle_result_set_projection(GstStructure *result, const GstReticlePro
         "projection", "frames", G_TYPE_UINT64, facts->frames, "missing", G_TYPE_UINT64,
         facts->missing, "final", G_TYPE_BOOLEAN, facts->final, NULL);
     gst_structure_set(result, "projection", GST_TYPE_STRUCTURE, fields, NULL);
+}
+
+GstStructure *gst_reticle_projection_describe(GstBuffer *buffer, const char *name, guint64 frame,
+                                              const GstReticleProjectionFacts *facts)
+{
+    GstStructure *fields = gst_reticle_result_new(name, frame, buffer);
+    gst_reticle_result_set_projection(fields, facts);
+    gst_reticle_meta_set(buffer, GST_RETICLE_META_PROJECTION, fields);
+    return fields;
+}
+
+GstBuffer *gst_reticle_shadow_get(GstBuffer *projection, size_t n_pixels)
+{
+    const GstStructure *fields = gst_reticle_meta_get(projection, GST_RETICLE_META_SHADOW);
+    const GValue *value = fields ? gst_structure_get_value(fields, "mask") : NULL;
+    GstBuffer *mask = value && GST_VALUE_HOLDS_BUFFER(value) ? gst_value_get_buffer(value) : NULL;
+    return mask && gst_buffer_get_size(mask) == n_pixels ? mask : NULL;
+}
+
+void gst_reticle_shadow_set(GstBuffer *projection, GstBuffer *mask)
+{
+    g_autoptr(GstStructure) fields =
+        gst_structure_new("shadow", "mask", GST_TYPE_BUFFER, mask, NULL);
+    gst_reticle_meta_set(projection, GST_RETICLE_META_SHADOW, fields);
 }
 
 GstReticleProjectionFacts gst_reticle_projection_facts(GstBuffer *buffer,

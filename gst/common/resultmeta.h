@@ -10,9 +10,10 @@
 /* In the order in which a JSON line lists their fields. */
 typedef enum {
     GST_RETICLE_META_MATCH,      /* GstReticleMatchMeta: frame, pts, matches */
-    GST_RETICLE_META_PROJECTION, /* GstReticleProjectionMeta: frame, pts, projection */
+    GST_RETICLE_META_PROJECTION, /* GstReticleProjectionMeta: frame, pts, projection, shadow */
     GST_RETICLE_META_TRUTH,      /* GstReticleTruthMeta: truth, a simulator's poses */
     GST_RETICLE_META_FRAME,      /* GstReticleFrameMeta: frame-id, the source's own number */
+    GST_RETICLE_META_SHADOW,     /* GstReticleShadowMeta: mask, a buffer that JSON leaves out */
     GST_RETICLE_N_METAS,
 } GstReticleMetaKind;
 
@@ -48,6 +49,11 @@ RETICLE_API double gst_reticle_rounded_angle(double angle);
 RETICLE_API const char *gst_reticle_matches_get(const GValue *matches, guint index,
                                                 ReticlePm2dMatch *match);
 
+/* A buffer of one byte per pixel, 1 in the shadow. It is NULL unless the projection has one of that
+ * size. */
+RETICLE_API GstBuffer *gst_reticle_shadow_get(GstBuffer *projection, size_t n_pixels);
+RETICLE_API void gst_reticle_shadow_set(GstBuffer *projection, GstBuffer *mask);
+
 typedef struct {
     guint64 frames, missing;
     gboolean final;
@@ -55,6 +61,12 @@ typedef struct {
 
 RETICLE_API void gst_reticle_result_set_projection(GstStructure *result,
                                                    const GstReticleProjectionFacts *facts);
+
+/* Gives a projection its meta, with `frame` and the buffer's time. Returns a copy of the fields,
+ * under that name. */
+RETICLE_API GstStructure *gst_reticle_projection_describe(GstBuffer *buffer, const char *name,
+                                                          guint64 frame,
+                                                          const GstReticleProjectionFacts *facts);
 
 /* A projection's facts. One that has no meta, such as one read from a raw file, is taken as final
  * and as having as many frames as its largest count. */

@@ -2,13 +2,13 @@
  * SECTION:element-framefold
  *
  * Folds frames into their exact per-pixel sum, maximum and count of valid readings, or merges such
- * projections. A projection closes after `frames` frames, and when the series or the stream ends or
- * the frames change size or format, so no frame is lost. It carries GstReticleProjectionMeta, and
- * the same fields go on the bus as a message named `framefold`.
+ * projections. Compressed frames are decoded and folded in one pass. A projection closes after
+ * `frames` frames, and when the series or the stream ends or the frames change size or format, so
+ * no frame is lost. It carries GstReticleProjectionMeta, and the same fields go on the bus as a
+ * message named `framefold`.
  *
  * |[
- * gst-launch-1.0 hdf5src location=run_master.h5 ! bslz4decode ! framefold ! hdf5sink
- * location=projection.h5
+ * gst-launch-1.0 hdf5src location=run_master.h5 ! framefold ! hdf5sink location=projection.h5
  * ]|
  */
 #include "common/failure.h"
@@ -16,14 +16,18 @@
 #include "detector/elements.h"
 #include "detector/gathering.h"
 
-/* The automatic batch holds about this much of frames, within these bounds. */
+/* The automatic batch holds about this much of decoded frames, within these bounds. */
 #define BATCH_SIZE ((gsize)256 << 20)
 #define SMALLEST_BATCH 4
 #define LARGEST_BATCH 8
+/* Compressed frames are small, and each batch costs as much as a dozen of them besides. */
+#define COMPRESSED_BATCH 60
+#define COMPRESSED_BATCH_SIZE ((gsize)384 << 20)
 
 typedef struct {
-    guint frames, batch;
-    gboolean post_messages;
+    guint frames, batch, running_frames;
+    guint64 running_interval;
+    gboolean post_messages, skip_damaged;
 } Settings;
 
 G_DECLARE_FINAL_TYPE(GstFrameFold, gst_frame_fold, GST, FRAME_FOLD, GstReticleTransform)
@@ -34,10 +38,14 @@ struct _GstFrameFold {
     Settings settings;
     char *sentinel;
 
-    Gathering gathering;
+    Gathering *gathering;
     GstClockTime last_pts, last_duration;
     guint64 n_projections;
     bool prerolled;
+    bool source_skips;    /* the series asks for skip-damaged */
+    bool series_is_void;  /* it has given no projection yet */
+    guint64 frames_shown; /* in the last running projection */
+    gint64 time_shown;    /* of that, or of the first frame: monotonic microseconds */
     GstReticleWatch watch;
 };
 
@@ -50,7 +58,22 @@ enum {
     PROP_BATCH,
     PROP_SENTINEL,
     PROP_POST_MESSAGES,
+    PROP_SKIP_DAMAGED,
+    PROP_RUNNING_FRAMES,
+    PROP_RUNNING_INTERVAL,
 };
+
+static guint *count_of(Settings *settings, guint id)
+{
+    return id == PROP_FRAMES  ? &settings->frames
+           : id == PROP_BATCH ? &settings->batch
+                              : &settings->running_frames;
+}
+
+static gboolean *flag_of(Settings *settings, guint id)
+{
+    return id == PROP_POST_MESSAGES ? &settings->post_messages : &settings->skip_damaged;
+}
 
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
 {
@@ -59,11 +82,12 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
     if (id == PROP_SENTINEL) {
         g_free(self->sentinel);
         self->sentinel = g_value_dup_string(value);
-    } else if (id == PROP_POST_MESSAGES) {
-        self->settings.post_messages = g_value_get_boolean(value);
+    } else if (id == PROP_RUNNING_INTERVAL) {
+        self->settings.running_interval = g_value_get_uint64(value);
+    } else if (G_VALUE_HOLDS_BOOLEAN(value)) {
+        *flag_of(&self->settings, id) = g_value_get_boolean(value);
     } else {
-        *(id == PROP_FRAMES ? &self->settings.frames : &self->settings.batch) =
-            g_value_get_uint(value);
+        *count_of(&self->settings, id) = g_value_get_uint(value);
     }
     GST_OBJECT_UNLOCK(self);
     if (id == PROP_FRAMES || id == PROP_BATCH)
@@ -76,36 +100,50 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
     GST_OBJECT_LOCK(self);
     if (id == PROP_SENTINEL)
         g_value_set_string(value, self->sentinel);
-    else if (id == PROP_POST_MESSAGES)
-        g_value_set_boolean(value, self->settings.post_messages);
+    else if (id == PROP_RUNNING_INTERVAL)
+        g_value_set_uint64(value, self->settings.running_interval);
+    else if (G_VALUE_HOLDS_BOOLEAN(value))
+        g_value_set_boolean(value, *flag_of(&self->settings, id));
     else
-        g_value_set_uint(value, id == PROP_FRAMES ? self->settings.frames : self->settings.batch);
+        g_value_set_uint(value, *count_of(&self->settings, id));
     GST_OBJECT_UNLOCK(self);
 }
 
 static void finalize(GObject *object)
 {
     g_free(GST_FRAME_FOLD(object)->sentinel);
+    g_free(GST_FRAME_FOLD(object)->gathering);
     G_OBJECT_CLASS(gst_frame_fold_parent_class)->finalize(object);
 }
 
-/* The settings, with the batch that they come to for these frames. */
 static Settings settings_of(GstFrameFold *self)
 {
     GST_OBJECT_LOCK(self);
-    Settings settings = self->settings;
-    const GstReticleLayout *in = &self->parent.in;
-    /* Some cameras write over a buffer that is still held, so video is folded on arrival. */
-    if (in->media != GST_RETICLE_MEDIA_SCALAR)
-        settings.batch = 1;
-    else if (settings.batch == 0)
-        settings.batch =
-            (guint)CLAMP(BATCH_SIZE / gst_reticle_layout_size(in), SMALLEST_BATCH, LARGEST_BATCH);
+    const Settings settings = self->settings;
     GST_OBJECT_UNLOCK(self);
-    settings.batch = MIN(settings.batch, GATHERING_MAX_BATCH);
-    if (settings.frames > 0)
-        settings.batch = MIN(settings.batch, settings.frames);
     return settings;
+}
+
+static Batch batch_of(GstFrameFold *self)
+{
+    GST_OBJECT_LOCK(self);
+    const Settings *settings = &self->settings;
+    const GstReticleLayout *in = &self->parent.in;
+    guint frames = settings->batch;
+    const bool automatic = frames == 0;
+    /* Some cameras write over a buffer that is still held, so video is folded on arrival. */
+    if (in->media != GST_RETICLE_MEDIA_SCALAR && in->media != GST_RETICLE_MEDIA_BSLZ4)
+        frames = 1;
+    else if (automatic && in->media == GST_RETICLE_MEDIA_BSLZ4)
+        frames = COMPRESSED_BATCH;
+    else if (automatic)
+        frames =
+            (guint)CLAMP(BATCH_SIZE / gst_reticle_layout_size(in), SMALLEST_BATCH, LARGEST_BATCH);
+    const Batch batch = {
+        (int)MIN(MIN(frames, GATHERING_MAX_BATCH), settings->frames ? settings->frames : G_MAXUINT),
+        automatic && in->media == GST_RETICLE_MEDIA_BSLZ4 ? COMPRESSED_BATCH_SIZE : G_MAXSIZE};
+    GST_OBJECT_UNLOCK(self);
+    return batch;
 }
 
 static bool choose_sentinel(GstFrameFold *self, ReticleSentinel *sentinel, ReticleError *error)
@@ -119,29 +157,52 @@ static bool choose_sentinel(GstFrameFold *self, ReticleSentinel *sentinel, Retic
     return chosen;
 }
 
+static void describe(GstFrameFold *self, GstBuffer *buffer, GstReticleProjectionFacts facts)
+{
+    GST_BUFFER_PTS(buffer) = self->last_pts;
+    GST_BUFFER_DURATION(buffer) = self->last_duration;
+    g_autoptr(GstStructure) fields =
+        gst_reticle_projection_describe(buffer, "framefold", self->n_projections++, &facts);
+    self->prerolled = true;
+    if (settings_of(self).post_messages)
+        gst_element_post_message(
+            GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), g_steal_pointer(&fields)));
+}
+
 /* Closes the projection. `*projection` is NULL if there is none. */
 static GstFlowReturn close_projection(GstFrameFold *self, GstBuffer **projection)
 {
     ReticleError error;
     *projection = NULL;
-    if (!gathering_fold_waiting(&self->gathering, &self->parent, &error))
+    if (!gathering_fold_waiting(self->gathering, true, &error))
         return gst_reticle_post_error(self, &error);
-    GstReticleProjectionFacts facts = self->gathering.facts;
+    GstReticleProjectionFacts facts = self->gathering->facts;
     facts.final = !gst_reticle_watch_failed(&self->watch);
-    GstBuffer *buffer = *projection = gathering_end(&self->gathering);
-    if (!buffer)
-        return GST_FLOW_OK;
-
-    GST_BUFFER_PTS(buffer) = self->last_pts;
-    GST_BUFFER_DURATION(buffer) = self->last_duration;
-    g_autoptr(GstStructure) fields =
-        gst_reticle_result_new("framefold", self->n_projections++, buffer);
-    gst_reticle_result_set_projection(fields, &facts);
-    gst_reticle_meta_set(buffer, GST_RETICLE_META_PROJECTION, fields);
-    if (settings_of(self).post_messages)
-        gst_element_post_message(
-            GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), g_steal_pointer(&fields)));
+    *projection = gathering_end(self->gathering);
+    self->series_is_void = false;
+    if (*projection)
+        describe(self, *projection, facts);
     return GST_FLOW_OK;
+}
+
+static GstFlowReturn show_progress(GstFrameFold *self, GstBuffer **projection)
+{
+    ReticleError error;
+    *projection = gathering_copy(self->gathering, &error);
+    if (!*projection)
+        return gst_reticle_post_error(self, &error);
+    describe(self, *projection, self->gathering->facts);
+    self->frames_shown = self->gathering->facts.frames;
+    self->time_shown = g_get_monotonic_time();
+    return GST_FLOW_OK;
+}
+
+static bool is_time_to_show(const GstFrameFold *self, const Settings *settings)
+{
+    const guint64 n_new = self->gathering->facts.frames - self->frames_shown,
+                  elapsed = (guint64)(g_get_monotonic_time() - self->time_shown) * GST_USECOND;
+    return n_new > 0 && ((settings->running_frames && n_new >= settings->running_frames) ||
+                         (settings->running_interval && elapsed >= settings->running_interval));
 }
 
 /* From an event, which has no flow return to carry a failure upstream. */
@@ -165,6 +226,17 @@ static void preroll_downstream(GstFrameFold *self, GstBuffer *first)
     self->prerolled = true;
 }
 
+static GstFlowReturn skip(GstFrameFold *self, GstBuffer *buffer, ReticleError *error)
+{
+    if (error->code != RETICLE_ERROR_DAMAGED)
+        return gst_reticle_transform_fail(&self->parent, buffer, error);
+    gst_reticle_series_name_frame(error, GST_BASE_TRANSFORM_SINK_PAD(self), buffer,
+                                  self->parent.frame);
+    gst_reticle_warn_of_skip(self, error);
+    self->gathering->facts.missing++;
+    return GST_FLOW_OK;
+}
+
 static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **projection)
 {
     GstFrameFold *self = GST_FRAME_FOLD(base);
@@ -178,25 +250,32 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **project
     ReticleError error;
     if (!choose_sentinel(self, &sentinel, &error))
         return gst_reticle_post_error(self, &error);
-    if (!gathering_add(&self->gathering, &self->parent, buffer, sentinel, (int)settings.batch,
-                       &error))
-        return gst_reticle_transform_fail(&self->parent, buffer, &error);
+    if ((settings.skip_damaged || self->source_skips) &&
+        !gathering_verify(self->gathering, buffer, &error))
+        return skip(self, buffer, &error);
+    if (self->gathering->facts.frames == 0) {
+        self->frames_shown = 0;
+        self->time_shown = g_get_monotonic_time();
+    }
+    if (!gathering_add(self->gathering, buffer, sentinel, batch_of(self), &error))
+        return gst_reticle_post_error(self, &error);
     self->last_pts = GST_BUFFER_PTS(buffer);
     self->last_duration = GST_BUFFER_DURATION(buffer);
 
-    if (settings.frames == 0 || self->gathering.facts.frames < settings.frames) {
-        preroll_downstream(self, buffer);
-        return GST_FLOW_OK;
-    }
-    self->prerolled = true;
-    return close_projection(self, projection);
+    if (settings.frames > 0 && self->gathering->facts.frames >= settings.frames)
+        return close_projection(self, projection);
+    if (is_time_to_show(self, &settings))
+        return show_progress(self, projection);
+    preroll_downstream(self, buffer);
+    return GST_FLOW_OK;
 }
 
 static void discard(GstFrameFold *self)
 {
-    GstBuffer *unfinished = gathering_end(&self->gathering);
+    GstBuffer *unfinished = gathering_end(self->gathering);
     gst_clear_buffer(&unfinished);
-    self->prerolled = false;
+    self->prerolled = self->series_is_void = false;
+    self->last_pts = self->last_duration = GST_CLOCK_TIME_NONE;
 }
 
 static bool changes_shape(GstFrameFold *self, GstEvent *event)
@@ -208,24 +287,51 @@ static bool changes_shape(GstFrameFold *self, GstEvent *event)
            !gst_reticle_layout_same_shape(&next, &self->parent.in);
 }
 
+/* A projection of no frames still tells that a shard was empty, or that frames are missing. */
+static void end_series(GstFrameFold *self)
+{
+    ReticleError error;
+    if ((self->series_is_void || self->gathering->facts.missing > 0) &&
+        self->parent.in.media != GST_RETICLE_MEDIA_NONE &&
+        !gst_reticle_watch_failed(&self->watch) && !gathering_begin(self->gathering, &error))
+        gst_reticle_post_error(self, &error);
+    push_projection(self);
+}
+
+static void start_series(GstFrameFold *self, const GstStructure *facts)
+{
+    self->source_skips = gst_reticle_series_says(facts, "skip-damaged");
+    if (gst_reticle_series_says(facts, "partial"))
+        return;
+    push_projection(self);
+    self->series_is_void = true;
+}
+
 static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
 {
     GstFrameFold *self = GST_FRAME_FOLD(base);
     const GstEventType type = GST_EVENT_TYPE(event);
     guint64 missing;
     gst_reticle_watch_event(&self->watch, event);
-    if (type == GST_EVENT_GAP) {
-        /* It would claim that nothing comes for a time that the open projection may cover. */
+    gint64 gap = 0;
+    /* A gap event would claim that nothing comes for a time that the open projection may cover. */
+    if (type == GST_EVENT_GAP || gst_reticle_frames_missing_parse(event, &gap)) {
+        self->gathering->facts.missing =
+            (guint64)MAX((gint64)self->gathering->facts.missing + gap, 0);
         gst_event_unref(event);
         return TRUE;
     }
     if (type == GST_EVENT_FLUSH_STOP) {
         discard(self);
     } else if (gst_reticle_series_end_parse(event, &missing)) {
-        self->gathering.facts.missing += missing;
-        push_projection(self);
-    } else if (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE ||
-               gst_event_has_name(event, GST_RETICLE_SERIES_START) ||
+        self->gathering->facts.missing += missing;
+        end_series(self);
+    } else if (gst_event_has_name(event, GST_RETICLE_SERIES_START)) {
+        start_series(self, gst_event_get_structure(event));
+    } else if (type == GST_EVENT_EOS) {
+        self->series_is_void = false;
+        end_series(self);
+    } else if (type == GST_EVENT_SEGMENT_DONE ||
                (type == GST_EVENT_CAPS && changes_shape(self, event))) {
         push_projection(self);
     }
@@ -236,7 +342,7 @@ static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
  * pipeline that keeps up, that takes no longer than the batch took to arrive. */
 static void add_latency(GstFrameFold *self, GstQuery *query)
 {
-    const guint batch = settings_of(self).batch;
+    const guint batch = (guint)batch_of(self).frames;
     GST_OBJECT_LOCK(self);
     const GstClockTime own = gst_reticle_layout_time(&self->parent.in, batch);
     GST_OBJECT_UNLOCK(self);
@@ -256,7 +362,7 @@ static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuer
     if (direction == GST_PAD_SINK &&
         (GST_QUERY_TYPE(query) == GST_QUERY_DRAIN ||
          GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) &&
-        !gathering_fold_waiting(&self->gathering, &self->parent, &error))
+        !gathering_fold_waiting(self->gathering, GST_QUERY_TYPE(query) == GST_QUERY_DRAIN, &error))
         gst_reticle_post_error(self, &error);
     if (!PARENT_CLASS->query(base, direction, query))
         return FALSE;
@@ -272,7 +378,7 @@ static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, Gs
     if (self->parent.in.media == GST_RETICLE_MEDIA_SCALAR)
         gst_query_add_allocation_pool(
             query, NULL, (guint)MIN(gst_reticle_layout_size(&self->parent.in), G_MAXUINT),
-            settings_of(self).batch, 0);
+            (guint)batch_of(self).frames, 0);
     return PARENT_CLASS->propose_allocation(base, decided, query);
 }
 
@@ -282,6 +388,8 @@ static gboolean start(GstBaseTransform *base)
     if (!PARENT_CLASS->start(base))
         return FALSE;
     self->n_projections = 0;
+    self->source_skips = false;
+    discard(self);
     gst_reticle_watch_start(&self->watch, base->sinkpad);
     return TRUE;
 }
@@ -289,6 +397,7 @@ static gboolean start(GstBaseTransform *base)
 static gboolean stop(GstBaseTransform *base)
 {
     discard(GST_FRAME_FOLD(base));
+    gathering_clear(GST_FRAME_FOLD(base)->gathering);
     gst_reticle_watch_stop(&GST_FRAME_FOLD(base)->watch);
     return PARENT_CLASS->stop(base);
 }
@@ -317,7 +426,7 @@ static void gst_frame_fold_class_init(GstFrameFoldClass *klass)
     g_object_class_install_property(
         object_class, PROP_BATCH,
         g_param_spec_uint("batch", "Batch",
-                          "Scalar frames that are held and folded in one pass (0 = automatic; over "
+                          "Frames that are held and folded in one pass (0 = automatic; over "
                           "64 counts as 64)",
                           0, G_MAXUINT, 0, GST_RETICLE_PARAM_PLAYING));
     g_object_class_install_property(
@@ -330,13 +439,27 @@ static void gst_frame_fold_class_init(GstFrameFoldClass *klass)
                                     g_param_spec_boolean("post-messages", "Post messages",
                                                          "Announce each projection on the bus",
                                                          TRUE, GST_RETICLE_PARAM_PLAYING));
+    g_object_class_install_property(object_class, PROP_SKIP_DAMAGED,
+                                    gst_reticle_skip_damaged_spec(GST_RETICLE_PARAM_PLAYING));
+    g_object_class_install_property(
+        object_class, PROP_RUNNING_FRAMES,
+        g_param_spec_uint("running-frames", "Running frames",
+                          "Also emit the projection so far after every so many frames (0 = never)",
+                          0, G_MAXUINT, 0, GST_RETICLE_PARAM_PLAYING));
+    g_object_class_install_property(
+        object_class, PROP_RUNNING_INTERVAL,
+        g_param_spec_uint64(
+            "running-interval", "Running interval",
+            "Also emit the projection so far after every so many nanoseconds (0 = never)", 0,
+            G_MAXUINT64, 0, GST_RETICLE_PARAM_PLAYING));
 
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Frame folder", "Filter/Analyzer/Video",
         "Folds frames into an exact sum, maximum and count", GST_RETICLE_AUTHOR);
     gst_reticle_add_pad_template(
         klass, GST_PAD_SINK,
-        GST_RETICLE_PLANE_CAPS(GST_RETICLE_INTEGER_FORMATS) "; " GST_RETICLE_GREY_CAPS
+        GST_RETICLE_PLANE_CAPS(GST_RETICLE_INTEGER_FORMATS) "; " GST_RETICLE_BSLZ4_CAPS
+                                                            "; " GST_RETICLE_GREY_CAPS
                                                             "; " GST_RETICLE_PROJECTION_CAPS);
     gst_reticle_add_pad_template(klass, GST_PAD_SRC, GST_RETICLE_PROJECTION_CAPS);
 
@@ -354,5 +477,7 @@ static void gst_frame_fold_class_init(GstFrameFoldClass *klass)
 static void gst_frame_fold_init(GstFrameFold *self)
 {
     self->settings.post_messages = TRUE;
+    self->gathering = g_new0(Gathering, 1);
+    self->gathering->element = &self->parent;
     self->sentinel = g_strdup("auto");
 }

@@ -6,7 +6,7 @@ static gboolean plugin_init(GstPlugin *plugin)
     return GST_ELEMENT_REGISTER(bslz4decode, plugin) && GST_ELEMENT_REGISTER(bslz4encode, plugin) &&
            GST_ELEMENT_REGISTER(framefold, plugin) &&
            GST_ELEMENT_REGISTER(detectortestsrc, plugin) &&
-           GST_ELEMENT_REGISTER(scalarview, plugin);
+           GST_ELEMENT_REGISTER(scalarview, plugin) && GST_ELEMENT_REGISTER(shadowfind, plugin);
 }
 
 GST_RETICLE_PLUGIN_DEFINE(reticledetector, "Decoding, folding and viewing of detector frames",

@@ -2,7 +2,7 @@
  * SECTION:element-scalarview
  *
  * Turns scalar frames or projections into a colour picture. The range follows the data unless
- * `min` and `max` are set. Pixels with no reading are slate blue.
+ * `min` and `max` are set. Pixels with no reading are slate blue, and a shadow has a cyan outline.
  *
  * |[
  * gst-launch-1.0 detectortestsrc num-buffers=20 ! framefold ! scalarview ! pngenc ! filesink
@@ -11,6 +11,7 @@
  */
 #include <math.h>
 
+#include "common/resultmeta.h"
 #include "common/transform.h"
 #include "detector/elements.h"
 #include "view/view.h"
@@ -98,6 +99,11 @@ static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstRet
     if (base->in.media == GST_RETICLE_MEDIA_PROJECTION) {
         reticle_view_projection(&in->projection, settings.plane, &settings.view, &out->image,
                                 base->n_threads);
+        g_auto(GstReticleBytes) shadow = {0};
+        if (gst_reticle_bytes_map(
+                &shadow, gst_reticle_shadow_get(in->buffer, gst_reticle_layout_pixels(&base->in)),
+                GST_MAP_READ))
+            reticle_view_outline(shadow.map.data, settings.view.blue_first, &out->image);
         return true;
     }
     ReticleImage channel = in->image;

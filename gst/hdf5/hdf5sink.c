@@ -34,6 +34,7 @@ struct _GstHdf5Sink {
     GstReticleLayout layout;
     ReticleScratch swap;
     guint n_files;
+    bool empty_by_design;
     guint64 n_received;
 
     /* From a file's first buffer to its end. */
@@ -136,7 +137,7 @@ static bool write_buffer(GstHdf5Sink *self, GstBuffer *buffer, ReticleError *err
                             layout->width, layout->height,
                             reticle_format_info(layout->format)->name, self->name);
     return (self->writer || open_file(self, error)) &&
-           (is_projection ? writer_add_projection(self->writer, &frame.projection, &facts, error)
+           (is_projection ? writer_add_projection(self->writer, &frame, &facts, error)
                           : writer_add_frame(self->writer, layout, &frame, error));
 }
 
@@ -178,7 +179,9 @@ static gboolean event(GstBaseSink *base, GstEvent *event)
     GstHdf5Sink *self = GST_HDF5_SINK(base);
     gst_reticle_watch_event(&self->watch, event);
     const bool at_end = GST_EVENT_TYPE(event) == GST_EVENT_EOS;
-    if (at_end && self->n_files == 0 && !gst_reticle_watch_failed(&self->watch)) {
+    self->empty_by_design |= gst_event_has_name(event, GST_RETICLE_ELSEWHERE);
+    if (at_end && self->n_files == 0 && !self->empty_by_design &&
+        !gst_reticle_watch_failed(&self->watch)) {
         ReticleError warning;
         reticle_error_set(&warning, RETICLE_ERROR_WRITE,
                           "%s was not written, because the stream was empty", self->pattern);
@@ -221,6 +224,7 @@ static gboolean start(GstBaseSink *base)
     }
     self->pattern = g_steal_pointer(&location);
     self->n_files = 0;
+    self->empty_by_design = false;
     self->n_received = 0;
     gst_reticle_watch_start(&self->watch, base->sinkpad);
     return TRUE;

@@ -1,13 +1,12 @@
 /**
  * SECTION:element-hdf5src
  *
- * Reads detector frames from an HDF5 file, or from the data files that a master file links to.
- * Bitshuffle + LZ4 chunks leave it still compressed, with no filter plugin; anything else that HDF5
- * can read leaves it as scalar frames. The run is one series.
+ * Reads detector frames from an HDF5 file, or from the data files that a master file links or maps
+ * to, with no filter plugin. Bitshuffle + LZ4 chunks leave it still compressed, and anything else
+ * as scalar frames. The run is one series. It also reads the projections that hdf5sink wrote.
  *
  * |[
- * gst-launch-1.0 hdf5src location=run_master.h5 ! bslz4decode ! framefold ! hdf5sink
- * location=projection.h5
+ * gst-launch-1.0 hdf5src location=run_master.h5 ! framefold ! hdf5sink location=projection.h5
  * ]|
  */
 #include <gst/base/gstpushsrc.h>
@@ -18,148 +17,168 @@
 #include "common/pool.h"
 #include "common/resultmeta.h"
 #include "common/series.h"
+#include "common/settings.h"
 #include "hdf5/elements.h"
-#include "hdf5/run.h"
+#include "hdf5/follower.h"
+#include "hdf5/picking.h"
 
-/* Seconds per frame: the range that is believed, and what stands in for a time outside it. */
-#define SHORTEST_FRAME_TIME 1e-7
-#define LONGEST_FRAME_TIME 1e5
+/* Seconds per frame: what stands in for a time that the file lacks, and the longest. */
 #define NOMINAL_FRAME_TIME 0.1
-
-typedef struct {
-    char *location, *dataset;
-    guint64 first_frame;
-    guint frame_step;
-} Settings;
+#define LONGEST_FRAME_TIME 1e5
+/* It reads so far ahead that the disk keeps working while framefold is busy with a batch. */
+#define FRAMES_AHEAD 64
+#define BYTES_AHEAD ((guint64)512 << 20)
 
 G_DECLARE_FINAL_TYPE(GstHdf5Src, gst_hdf5_src, GST, HDF5_SRC, GstPushSrc)
 
 struct _GstHdf5Src {
     GstPushSrc parent;
-    Settings settings; /* under the object lock */
-
-    /* From start to stop. Buffer n holds frame first_frame + n * frame_step. */
-    Settings active;
-    Run *run;
+    /* Under the object lock. */
+    GstStructure *settings;
     GstReticleLayout timing; /* the frame rate alone */
-    guint64 n_buffers, next;
+    guint64 n_buffers;       /* as far as is known */
+
+    /* From start to stop. */
+    GstStructure *active;
+    Picking picking;
+    Follower follower;
+    Reader reader;
+    GstStructure *facts; /* NULL until the run is there */
+    guint64 next, next_to_fetch;
     GstReticleLayout layout; /* of the current caps */
-    bool in_series;
-    GstBufferPool *pool;
+    bool in_series, warned;
+    gint64 n_skipped; /* and not yet announced */
 };
 
 G_DEFINE_TYPE(GstHdf5Src, gst_hdf5_src, GST_TYPE_PUSH_SRC)
 GST_ELEMENT_REGISTER_DEFINE(hdf5src, "hdf5src", GST_RANK_NONE, gst_hdf5_src_get_type())
 
-enum {
-    PROP_LOCATION = 1,
-    PROP_DATASET,
-    PROP_FIRST_FRAME,
-    PROP_FRAME_STEP,
-};
-
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
 {
-    Settings *settings = &GST_HDF5_SRC(object)->settings;
-    GST_OBJECT_LOCK(object);
-    if (id == PROP_FIRST_FRAME) {
-        settings->first_frame = g_value_get_uint64(value);
-    } else if (id == PROP_FRAME_STEP) {
-        settings->frame_step = g_value_get_uint(value);
-    } else {
-        char **text = id == PROP_LOCATION ? &settings->location : &settings->dataset;
-        g_free(*text);
-        *text = g_value_dup_string(value);
-    }
-    GST_OBJECT_UNLOCK(object);
+    gst_reticle_settings_set(object, GST_HDF5_SRC(object)->settings, spec, value);
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
 {
-    const Settings *settings = &GST_HDF5_SRC(object)->settings;
-    GST_OBJECT_LOCK(object);
-    if (id == PROP_FIRST_FRAME)
-        g_value_set_uint64(value, settings->first_frame);
-    else if (id == PROP_FRAME_STEP)
-        g_value_set_uint(value, settings->frame_step);
-    else
-        g_value_set_string(value, id == PROP_LOCATION ? settings->location : settings->dataset);
-    GST_OBJECT_UNLOCK(object);
-}
-
-static void settings_clear(Settings *settings)
-{
-    g_clear_pointer(&settings->location, g_free);
-    g_clear_pointer(&settings->dataset, g_free);
+    gst_reticle_settings_get(object, GST_HDF5_SRC(object)->settings, spec, value);
 }
 
 static void finalize(GObject *object)
 {
-    settings_clear(&GST_HDF5_SRC(object)->settings);
+    gst_structure_free(GST_HDF5_SRC(object)->settings);
+    follower_clear(&GST_HDF5_SRC(object)->follower);
     G_OBJECT_CLASS(gst_hdf5_src_parent_class)->finalize(object);
 }
 
 static gboolean stop(GstBaseSrc *base)
 {
     GstHdf5Src *self = GST_HDF5_SRC(base);
-    g_clear_pointer(&self->run, run_free);
-    gst_reticle_pool_clear(&self->pool);
-    settings_clear(&self->active);
+    follower_stop(&self->follower);
+    reader_clear(&self->reader);
+    gst_clear_structure(&self->active);
+    gst_clear_structure(&self->facts);
     self->layout = (GstReticleLayout){0};
+    self->warned = false;
     GST_OBJECT_LOCK(self);
     self->n_buffers = 0;
+    self->timing = (GstReticleLayout){0};
     GST_OBJECT_UNLOCK(self);
     return TRUE;
 }
 
+static void read_facts(GstHdf5Src *self)
+{
+    const Run *run = self->follower.run;
+    ReticleError warning = {0};
+    self->facts = run_facts(run, &warning);
+    if (warning.code != RETICLE_ERROR_NONE)
+        gst_reticle_post_warning(self, &warning);
+    g_autofree char *source = g_filename_display_name(run->location);
+    gst_structure_set(self->facts, "source", G_TYPE_STRING, source, "partial", G_TYPE_BOOLEAN,
+                      run->has_projections, "skip-damaged", G_TYPE_BOOLEAN,
+                      self->follower.request.allow_holes, NULL);
+    double period = 0;
+    gst_structure_get_double(self->facts, "frame-time", &period);
+    GST_OBJECT_LOCK(self);
+    if (!gst_reticle_layout_set_period(&self->timing, period))
+        period = NOMINAL_FRAME_TIME;
+    gst_reticle_layout_set_period(&self->timing,
+                                  MIN(period * (double)self->picking.step, LONGEST_FRAME_TIME));
+    GST_OBJECT_UNLOCK(self);
+}
+
+/* Takes up what is known of the run by now. */
+static void note_run(GstHdf5Src *self)
+{
+    const Run *run = self->follower.run;
+    if (!run)
+        return;
+    if (!self->facts)
+        read_facts(self);
+    const bool growing = self->follower.request.growing;
+    if (!growing && !self->warned && run->warning.code != RETICLE_ERROR_NONE) {
+        gst_reticle_post_warning(self, &run->warning);
+        self->warned = true;
+    }
+    const guint64 n_buffers =
+        picking_count(self->picking, run->n_frames + (growing ? run->n_missing : 0));
+    GST_OBJECT_LOCK(self);
+    const bool grown = self->n_buffers != 0 && self->n_buffers != n_buffers;
+    self->n_buffers = n_buffers;
+    GST_OBJECT_UNLOCK(self);
+    if (grown)
+        gst_element_post_message(GST_ELEMENT(self),
+                                 gst_message_new_duration_changed(GST_OBJECT(self)));
+}
+
 static bool open_run(GstHdf5Src *self, ReticleError *error)
 {
-    const Settings *active = &self->active;
-    if (!active->location || !*active->location)
+    const GstStructure *active = self->active;
+    const RunRequest request = {
+        gst_reticle_settings_text(active, "location"), gst_reticle_settings_text(active, "dataset"),
+        gst_reticle_settings_text(active, "channel"), gst_reticle_series_says(active, "follow"),
+        gst_reticle_series_says(active, "skip-damaged")};
+    guint64 first_frame, timeout;
+    guint frame_step;
+    gst_structure_get(active, "first-frame", G_TYPE_UINT64, &first_frame, "frame-step", G_TYPE_UINT,
+                      &frame_step, "follow-timeout", G_TYPE_UINT64, &timeout, NULL);
+    if (!request.location)
         return RETICLE_FAIL(error, INVALID, "no file: set location");
-    self->run = run_open(active->location,
-                         active->dataset && *active->dataset ? active->dataset : NULL, error);
-    if (!self->run)
+    if (!picking_init(&self->picking, first_frame, frame_step,
+                      gst_reticle_settings_text(active, "shard"), error) ||
+        !follower_start(&self->follower, request, timeout, error))
         return false;
-    if (active->first_frame >= self->run->n_frames)
+    if (!request.growing && first_frame >= self->follower.run->n_frames)
         return RETICLE_FAIL(error, INVALID,
                             "%s: first-frame %" G_GUINT64_FORMAT " is past its %" G_GUINT64_FORMAT
                             " frames",
-                            active->location, active->first_frame, self->run->n_frames);
-
-    const double known = self->run->frame_time;
-    const double period =
-        (known >= SHORTEST_FRAME_TIME && known <= LONGEST_FRAME_TIME ? known : NOMINAL_FRAME_TIME) *
-        active->frame_step;
-    GST_OBJECT_LOCK(self); /* for duration queries */
-    /* Files hold times in single precision, so only six digits count. */
-    char digits[G_ASCII_DTOSTR_BUF_SIZE];
-    gst_util_double_to_fraction(
-        g_ascii_strtod(
-            g_ascii_formatd(digits, sizeof digits, "%.6g", MIN(period, LONGEST_FRAME_TIME)), NULL),
-        &self->timing.fps_d, &self->timing.fps_n);
-    self->n_buffers = (self->run->n_frames - active->first_frame - 1) / active->frame_step + 1;
-    GST_OBJECT_UNLOCK(self);
+                            request.location, first_frame, self->follower.run->n_frames);
     return true;
 }
 
 static gboolean start(GstBaseSrc *base)
 {
     GstHdf5Src *self = GST_HDF5_SRC(base);
-    GST_OBJECT_LOCK(self);
-    self->active = self->settings;
-    self->active.location = g_strdup(self->settings.location);
-    self->active.dataset = g_strdup(self->settings.dataset);
-    GST_OBJECT_UNLOCK(self);
-
+    self->active = gst_reticle_settings_copy(self, self->settings);
     ReticleError error;
     if (!open_run(self, &error)) {
         gst_reticle_post_error(self, &error);
         stop(base);
         return FALSE;
     }
-    if (self->run->warning.code != RETICLE_ERROR_NONE)
-        gst_reticle_post_warning(self, &self->run->warning);
+    note_run(self);
+    return TRUE;
+}
+
+static gboolean unlock(GstBaseSrc *base)
+{
+    follower_interrupt(&GST_HDF5_SRC(base)->follower, true);
+    return TRUE;
+}
+
+static gboolean unlock_stop(GstBaseSrc *base)
+{
+    follower_interrupt(&GST_HDF5_SRC(base)->follower, false);
     return TRUE;
 }
 
@@ -174,7 +193,10 @@ static gboolean do_seek(GstBaseSrc *base, GstSegment *segment)
     if (segment->rate < 0)
         return FALSE;
     segment->time = segment->start;
-    self->next = gst_reticle_layout_frame_at(&self->timing, segment->position);
+    self->next = MIN(gst_reticle_layout_frame_at(&self->timing, segment->position),
+                     H5_MAX_FRAMES / self->picking.step + 1);
+    self->next_to_fetch = self->next;
+    self->n_skipped = 0;
     self->in_series = false;
     return TRUE;
 }
@@ -222,79 +244,110 @@ static gboolean decide_allocation(GstBaseSrc *base, GstQuery *query)
     return gst_reticle_pool_decline_offers(query);
 }
 
-static bool announce_caps(GstHdf5Src *self, const GstReticleLayout *layout, ReticleError *error)
+/* Sends what must come before a frame of that layout. */
+static bool announce(GstHdf5Src *self, GstReticleLayout *layout, ReticleError *error)
 {
-    if (layout->media == self->layout.media &&
-        gst_reticle_layout_same_shape(layout, &self->layout) &&
-        reticle_sentinel_equal(layout->sentinel, self->layout.sentinel))
-        return true;
-    GstPad *pad = GST_BASE_SRC_PAD(self);
-    g_autoptr(GstCaps) own = gst_reticle_layout_to_caps(layout);
-    /* A caps filter may add a sentinel. */
-    g_autoptr(GstCaps) caps = gst_pad_peer_query_caps(pad, own);
-    if (gst_caps_is_empty(caps)) {
-        g_autofree char *text = gst_caps_to_string(own);
-        return RETICLE_FAIL(
-            error, UNSUPPORTED, "%s: the next element does not take its frames%s: %s",
-            self->active.location,
-            layout->media == GST_RETICLE_MEDIA_BSLZ4 ? " (put bslz4decode after hdf5src)" : "",
-            text);
+    layout->fps_n = self->timing.fps_n;
+    layout->fps_d = self->timing.fps_d;
+    if (!gst_reticle_source_announce(GST_BASE_SRC(self), &self->layout, layout, error))
+        return RETICLE_FAIL_IN(error, "%s", self->follower.request.location);
+    if (!self->in_series) {
+        gst_structure_set(self->facts, "frames", G_TYPE_UINT64, self->n_buffers, NULL);
+        gst_pad_push_event(GST_BASE_SRC_PAD(self),
+                           gst_reticle_series_start_new(gst_structure_copy(self->facts)));
     }
-    caps = gst_caps_fixate(caps);
-    /* It fails while flushing, and then the next frame tries again. */
-    if (gst_base_src_set_caps(GST_BASE_SRC(self), caps))
-        self->layout = *layout;
+    self->in_series = true;
+    if (self->n_skipped > 0)
+        gst_pad_push_event(GST_BASE_SRC_PAD(self), gst_reticle_frames_missing_new(self->n_skipped));
+    self->n_skipped = 0;
     return true;
 }
 
-static void start_series(GstHdf5Src *self)
+/* A shard with no frames still has a series, with the caps of the run's first sound frame. */
+static bool announce_empty(GstHdf5Src *self, ReticleError *error)
 {
-    g_autofree char *source = g_filename_display_name(self->active.location);
-    GstStructure *facts = gst_structure_new(GST_RETICLE_SERIES_START, "source", G_TYPE_STRING,
-                                            source, "frames", G_TYPE_UINT64, self->n_buffers, NULL);
-    if (self->run->has_beam)
-        gst_structure_set(facts, "beam-x", G_TYPE_DOUBLE, self->run->beam_x, "beam-y",
-                          G_TYPE_DOUBLE, self->run->beam_y, NULL);
-    gst_pad_push_event(GST_BASE_SRC_PAD(self), gst_reticle_series_start_new(facts));
-    self->in_series = true;
+    Run *run = self->follower.run;
+    for (guint64 frame = 0; frame < MIN(run->n_frames, FRAMES_AHEAD); frame++) {
+        GstReticleLayout layout;
+        g_autoptr(GstBuffer) buffer = run_read(run, frame, &self->reader, &layout, error);
+        if (!buffer)
+            continue;
+        if (!announce(self, &layout, error))
+            return false;
+        /* The base class would send it only with a first buffer. */
+        gst_pad_push_event(GST_BASE_SRC_PAD(self),
+                           gst_event_new_segment(&GST_BASE_SRC(self)->segment));
+        return true;
+    }
+    return false;
 }
 
-static GstFlowReturn end_series(GstHdf5Src *self)
+static GstFlowReturn end_series(GstHdf5Src *self, bool at_end)
 {
-    const Settings *active = &self->active;
-    const guint64 planned = (self->run->n_frames + self->run->n_missing - active->first_frame - 1) /
-                                active->frame_step +
-                            1;
+    const Run *run = self->follower.run;
+    ReticleError error;
+    /* Projections stay open for those of the next file. */
+    if (!run || run->has_projections)
+        return GST_FLOW_EOS;
+    if (!self->in_series && (self->n_buffers == 0 || self->n_skipped > 0) &&
+        !announce_empty(self, &error))
+        return gst_reticle_post_error(self, &error);
+    const guint64 n_unwritten = picking_count(self->picking, run->n_frames + run->n_missing) -
+                                picking_count(self->picking, run->n_frames);
     if (self->in_series)
-        gst_pad_push_event(GST_BASE_SRC_PAD(self),
-                           gst_reticle_series_end_new(
-                               self->next >= self->n_buffers ? planned - self->n_buffers : 0));
+        gst_pad_push_event(
+            GST_BASE_SRC_PAD(self),
+            gst_reticle_series_end_new((guint64)self->n_skipped + (at_end ? n_unwritten : 0)));
     self->in_series = false;
+    self->n_skipped = 0;
     return GST_FLOW_EOS;
+}
+
+/* A few frames more each time, so that the first one does not wait for all of them. */
+static void read_ahead(GstHdf5Src *self, gsize frame_size)
+{
+    const guint64 end =
+        MIN(self->next + CLAMP(BYTES_AHEAD / MAX(frame_size, 1), 1, FRAMES_AHEAD), self->n_buffers);
+    self->next_to_fetch = MAX(self->next_to_fetch, self->next);
+    for (int n = 0; n < 3 && self->next_to_fetch < end; n++)
+        run_fetch(self->follower.run, picking_frame(self->picking, self->next_to_fetch++),
+                  self->picking.step == 1);
+}
+
+static bool may_skip(const GstHdf5Src *self, const ReticleError *error)
+{
+    const Run *run = self->follower.run;
+    return self->follower.request.allow_holes && run && !run->has_projections &&
+           (error->code == RETICLE_ERROR_DAMAGED || error->code == RETICLE_ERROR_NOT_FOUND);
 }
 
 static GstFlowReturn create(GstPushSrc *push_src, GstBuffer **result)
 {
     GstHdf5Src *self = GST_HDF5_SRC(push_src);
-    if (self->next >= self->n_buffers ||
-        gst_reticle_layout_time(&self->timing, self->next) >= GST_BASE_SRC(self)->segment.stop)
-        return end_series(self);
-
-    const guint64 frame = self->active.first_frame + self->next * self->active.frame_step;
+    g_autoptr(GstBuffer) buffer = NULL;
     GstReticleLayout layout;
     ReticleError error;
-    g_autoptr(GstBuffer) buffer = run_read(self->run, frame, &self->pool, &layout, &error);
-    layout.fps_n = self->timing.fps_n;
-    layout.fps_d = self->timing.fps_d;
-    if (!buffer || !announce_caps(self, &layout, &error))
+    for (;; self->next++, self->n_skipped++) {
+        if (self->facts &&
+            gst_reticle_layout_time(&self->timing, self->next) >= GST_BASE_SRC(self)->segment.stop)
+            return end_series(self, self->next >= self->n_buffers);
+        const GstFlowReturn flow =
+            follower_read(&self->follower, picking_frame(self->picking, self->next), &self->reader,
+                          &buffer, &layout, &error);
+        note_run(self);
+        if (flow == GST_FLOW_OK)
+            break;
+        if (flow != GST_FLOW_ERROR)
+            return flow == GST_FLOW_EOS ? end_series(self, true) : flow;
+        if (!may_skip(self, &error))
+            return gst_reticle_post_error(self, &error);
+        gst_reticle_warn_of_skip(self, &error);
+    }
+    if (!announce(self, &layout, &error))
         return gst_reticle_post_error(self, &error);
-    if (!self->in_series)
-        start_series(self);
-
+    gst_reticle_series_number_frame(buffer, picking_frame(self->picking, self->next));
     gst_reticle_layout_stamp(&layout, buffer, self->next++);
-    g_autoptr(GstStructure) fields =
-        gst_structure_new("hdf5src", "frame-id", G_TYPE_UINT64, frame, NULL);
-    gst_reticle_meta_set(buffer, GST_RETICLE_META_FRAME, fields);
+    read_ahead(self, gst_buffer_get_size(buffer));
     *result = g_steal_pointer(&buffer);
     return GST_FLOW_OK;
 }
@@ -305,35 +358,47 @@ static void gst_hdf5_src_class_init(GstHdf5SrcClass *klass)
     object_class->set_property = set_property;
     object_class->get_property = get_property;
     object_class->finalize = finalize;
-    g_object_class_install_property(object_class, PROP_LOCATION,
-                                    g_param_spec_string("location", "Location",
-                                                        "A master file or a data file", NULL,
-                                                        GST_RETICLE_PARAM_READY));
-    g_object_class_install_property(
-        object_class, PROP_DATASET,
+    const GParamFlags flags = GST_RETICLE_PARAM_READY;
+    GParamSpec *specs[] = {
+        NULL,
+        g_param_spec_string("location", "Location",
+                            "A master file, a data file or a file of projections", NULL, flags),
         g_param_spec_string("dataset", "Dataset",
-                            "The path of the frames inside the file (default: found)", NULL,
-                            GST_RETICLE_PARAM_READY));
-    g_object_class_install_property(object_class, PROP_FIRST_FRAME,
-                                    g_param_spec_uint64("first-frame", "First frame",
-                                                        "The frame to start at, counted from 0", 0,
-                                                        G_MAXUINT64, 0, GST_RETICLE_PARAM_READY));
-    g_object_class_install_property(object_class, PROP_FRAME_STEP,
-                                    g_param_spec_uint("frame-step", "Frame step",
-                                                      "Read every so many frames", 1, G_MAXUINT, 1,
-                                                      GST_RETICLE_PARAM_READY));
+                            "The path of the frames inside the file (default: found)", NULL, flags),
+        g_param_spec_string("channel", "Channel",
+                            "The name or the index of the channel to read (default: the first)",
+                            NULL, flags),
+        g_param_spec_string("shard", "Shard",
+                            "Read one of several shares of the frames: I/N, or mpi for this rank's",
+                            NULL, flags),
+        g_param_spec_uint64("first-frame", "First frame", "The frame to start at, counted from 0",
+                            0, G_MAXUINT64, 0, flags),
+        g_param_spec_uint("frame-step", "Frame step", "Read every so many frames", 1, G_MAXUINT, 1,
+                          flags),
+        g_param_spec_boolean("follow", "Follow",
+                             "Wait for the frames of a run that is still being written", FALSE,
+                             flags),
+        g_param_spec_uint64(
+            "follow-timeout", "Follow timeout",
+            "Nanoseconds with no new frame after which a followed run ends (0 = never)", 0,
+            G_MAXUINT64, 30 * GST_SECOND, flags),
+        gst_reticle_skip_damaged_spec(flags),
+    };
+    g_object_class_install_properties(object_class, G_N_ELEMENTS(specs), specs);
 
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "HDF5 source", "Source/File/Video",
         "Reads detector frames from NeXus and HDF5 files", GST_RETICLE_AUTHOR);
     gst_reticle_add_pad_template(klass, GST_PAD_SRC,
-                                 GST_RETICLE_BSLZ4_CAPS
-                                 "; " GST_RETICLE_PLANE_CAPS(GST_RETICLE_ALL_FORMATS));
+                                 GST_RETICLE_BSLZ4_CAPS "; " GST_RETICLE_PLANE_CAPS(
+                                     GST_RETICLE_ALL_FORMATS) "; " GST_RETICLE_PROJECTION_CAPS);
     gst_reticle_metas_init();
 
     GstBaseSrcClass *base_class = GST_BASE_SRC_CLASS(klass);
     base_class->start = start;
     base_class->stop = stop;
+    base_class->unlock = unlock;
+    base_class->unlock_stop = unlock_stop;
     base_class->is_seekable = is_seekable;
     base_class->do_seek = do_seek;
     base_class->query = query;
@@ -344,6 +409,7 @@ static void gst_hdf5_src_class_init(GstHdf5SrcClass *klass)
 
 static void gst_hdf5_src_init(GstHdf5Src *self)
 {
-    self->settings.frame_step = 1;
+    self->settings = gst_structure_new_empty("settings");
+    follower_init(&self->follower);
     gst_base_src_set_format(GST_BASE_SRC(self), GST_FORMAT_TIME);
 }

@@ -13,7 +13,7 @@ static void place_clear(gpointer data)
 
 /* HDF5's own search ends in the current folder, where another run may have a file of that name.
  * This one looks beside the master, and beside its target if it is a symbolic link. */
-static char *resolve_file(const char *master_path, const char *name)
+char *locate_file(const char *master_path, const char *name)
 {
     if (g_path_is_absolute(name) && g_file_test(name, G_FILE_TEST_EXISTS))
         return g_strdup(name);
@@ -31,21 +31,38 @@ static char *resolve_file(const char *master_path, const char *name)
     return g_steal_pointer(&beside);
 }
 
+bool locate_link(hid_t file, const char *file_path, const char *path, Place *target)
+{
+    H5L_info_t link;
+    if (H5Lget_info(file, path, &link, H5P_DEFAULT) < 0 || link.type != H5L_TYPE_EXTERNAL)
+        return false;
+    g_autofree char *value = g_malloc0(link.u.val_size + 1);
+    const char *name, *object;
+    if (H5Lget_val(file, path, value, link.u.val_size, H5P_DEFAULT) < 0 ||
+        H5Lunpack_elink_val(value, link.u.val_size, NULL, &name, &object) < 0)
+        return false;
+    *target = (Place){locate_file(file_path, name), g_strdup(object), 0};
+    return true;
+}
+
 /* Adds the dataset at `path`, or the one that an external link there points at. */
 static void add_place(GArray *places, hid_t master, const char *master_path, const char *path)
 {
-    H5L_info_t link;
-    g_autofree char *value = NULL;
-    const char *file = NULL, *object = NULL;
-    if (H5Lget_info(master, path, &link, H5P_DEFAULT) >= 0 && link.type == H5L_TYPE_EXTERNAL) {
-        value = g_malloc0(link.u.val_size + 1);
-        if (H5Lget_val(master, path, value, link.u.val_size, H5P_DEFAULT) < 0 ||
-            H5Lunpack_elink_val(value, link.u.val_size, NULL, &file, &object) < 0)
-            file = NULL;
-    }
-    const Place place = {file ? resolve_file(master_path, file) : g_strdup(master_path),
-                         g_strdup(file ? object : path), 0};
+    Place place;
+    if (!locate_link(master, master_path, path, &place))
+        place = (Place){g_strdup(master_path), g_strdup(path), 0};
     g_array_append_val(places, place);
+}
+
+static bool is_virtual(hid_t group, const char *name)
+{
+    H5L_info_t link;
+    g_auto(H5Id) dataset =
+        H5Lget_info(group, name, &link, H5P_DEFAULT) >= 0 && link.type != H5L_TYPE_EXTERNAL
+            ? H5Dopen2(group, name, H5P_DEFAULT)
+            : 0;
+    g_auto(H5Id) properties = dataset > 0 ? H5Dget_create_plist(dataset) : 0;
+    return properties > 0 && H5Pget_layout(properties) == H5D_VIRTUAL;
 }
 
 static herr_t collect_numbered(hid_t group, const char *name, const H5L_info_t *link, void *names)
@@ -63,15 +80,17 @@ static int compare_numbered(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-/* A group's data_000001, data_000002 and so on, or else its `data`, which would repeat them.
- * Returns false if the group's list of links is damaged. */
+/* A group's `data` if that is virtual, since it says which of the frames belong to the run. Else
+ * its data_000001, data_000002 and so on, or else its `data`, which would repeat them. Returns
+ * false if the group's list of links is damaged. */
 static bool add_group(GArray *places, hid_t master, const char *master_path, const char *path)
 {
     g_auto(H5Id) group = H5Gopen2(master, path, H5P_DEFAULT);
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     if (group < 0)
         return true;
-    if (H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, collect_numbered, names) < 0)
+    if (!is_virtual(group, "data") &&
+        H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, collect_numbered, names) < 0)
         return false;
     g_ptr_array_sort(names, compare_numbered);
     if (names->len == 0 && H5Lexists(group, "data", H5P_DEFAULT) > 0)
@@ -87,7 +106,8 @@ static herr_t collect_stacks(hid_t file, const char *name, const H5L_info_t *lin
 {
     g_auto(H5Id) dataset = link->type == H5L_TYPE_HARD ? H5Dopen2(file, name, H5P_DEFAULT) : 0;
     g_auto(H5Id) space = dataset > 0 ? H5Dget_space(dataset) : 0;
-    if (space > 0 && H5Sget_simple_extent_ndims(space) == 3)
+    if (space > 0 &&
+        (H5Sget_simple_extent_ndims(space) == 3 || H5Sget_simple_extent_ndims(space) == 4))
         g_ptr_array_add(paths, g_strconcat("/", name, NULL));
     return 0;
 }

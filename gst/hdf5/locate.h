@@ -12,3 +12,9 @@ typedef struct {
  * a group like /entry/data. Data files are not opened, and may be missing. */
 GArray *locate_frames(hid_t master, const char *master_path, const char *dataset,
                       ReticleError *error);
+
+/* The file that another one names. It may be missing. */
+char *locate_file(const char *master_path, const char *name);
+
+/* Whether `path` is an external link. The caller then frees the strings of its target. */
+bool locate_link(hid_t file, const char *file_path, const char *path, Place *target);

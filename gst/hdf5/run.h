@@ -1,26 +1,43 @@
-/* A run: the frames of a file, or of a master file's data files, numbered from 0 throughout. */
+/* A run: the frames of a file, or of a master file's data files, numbered from 0 throughout. Every
+ * function takes the HDF5 lock itself, and errors name the file. */
 #pragma once
 
 #include "hdf5/stack.h"
 
 typedef struct {
+    const char *location, *dataset, *channel; /* the last two may be NULL */
+    bool growing;     /* a data file that cannot be opened is one that is not finished */
+    bool allow_holes; /* in a virtual dataset */
+} RunRequest;
+
+typedef struct {
     guint64 n_frames;
-    guint64 n_missing;    /* planned, but in data files that were never written */
-    ReticleError warning; /* names those files; its code is RETICLE_ERROR_NONE if there are none */
-    double frame_time;    /* seconds; 0 if the file does not say */
-    bool has_beam;
-    double beam_x, beam_y;
+    guint64 n_missing;    /* planned, but not written */
+    ReticleError warning; /* says why; its code is RETICLE_ERROR_NONE if nothing is missing */
+    bool being_written;   /* by a SWMR writer */
+    bool may_grow;        /* nothing says that these are all its frames */
+    bool has_projections;
+    GstReticleLayout shape; /* its width and height alone */
 
     /* Private. */
+    char *location, *channel_name;
+    guint64 channel;
     GArray *places;
-    guint current;
-    Stack stack; /* of places[current], if it is open */
+    struct {
+        guint place;
+        Stack stack;
+    } reading, fetching;
 } Run;
 
-/* Both take the HDF5 lock themselves. Errors name the file. */
-Run *run_open(const char *location, const char *dataset, ReticleError *error);
+Run *run_open(const RunRequest *request, ReticleError *error);
 void run_free(Run *run);
 
-/* Reads a frame into a buffer from the pool. `layout` gets all but the frame rate. */
-GstBuffer *run_read(Run *run, guint64 frame, GstBufferPool **pool, GstReticleLayout *layout,
+/* As facts_read(). */
+GstStructure *run_facts(const Run *run, ReticleError *warning);
+
+/* As stack_read(). `layout` gets all but the frame rate. */
+GstBuffer *run_read(Run *run, guint64 frame, Reader *reader, GstReticleLayout *layout,
                     ReticleError *error);
+
+/* As stack_fetch(). */
+void run_fetch(Run *run, guint64 frame, bool in_order);

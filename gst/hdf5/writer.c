@@ -3,9 +3,8 @@
 #include "bslz4/bslz4.h"
 #include "config.h"
 #include "core/convert.h"
-#include "hdf5/h5.h"
+#include "hdf5/description.h"
 
-#define FORMAT_VERSION 1
 /* HDF5 cannot store a chunk of 4 GiB, so a larger plane is cut into bands of rows. */
 #define MAX_CHUNK_SIZE ((size_t)1 << 30)
 #define NUMBERS_PER_CHUNK 256
@@ -17,6 +16,7 @@ typedef enum {
     COUNT,
     FRAMES,
     MISSING,
+    SHADOW,
     N_DATASETS,
 } Dataset;
 
@@ -24,23 +24,11 @@ struct Writer {
     GstReticleLayout layout;
     H5Id file, datasets[N_DATASETS];
     hsize_t n_written;
+    GstStructure *series;
+    GstBuffer *shadow; /* the last one */
     ReticleBslz4 *codec;
     ReticleScratch pixels; /* a frame that had to be packed or decoded */
 };
-
-static bool write_attribute(hid_t object, const char *name, hid_t type, const void *value)
-{
-    g_auto(H5Id) space = H5Screate(H5S_SCALAR);
-    g_auto(H5Id) attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
-    return attribute > 0 && H5Awrite(attribute, type, value) >= 0;
-}
-
-static bool write_text(hid_t object, const char *name, const char *text)
-{
-    g_auto(H5Id) type = H5Tcopy(H5T_C_S1);
-    return H5Tset_size(type, H5T_VARIABLE) >= 0 && H5Tset_cset(type, H5T_CSET_UTF8) >= 0 &&
-           write_attribute(object, name, type, &text);
-}
 
 static bool use_bslz4(hid_t properties, size_t pixel_size)
 {
@@ -70,7 +58,7 @@ static bool create_dataset(Writer *writer, hid_t group, Dataset which, const cha
     g_auto(H5Id) properties = H5Pcreate(H5P_DATASET_CREATE);
     if (H5Pset_chunk(properties, rank, chunk) < 0 ||
         (compressed ? !use_bslz4(properties, H5Tget_size(type))
-                    : H5Pset_fill_time(properties, H5D_FILL_TIME_NEVER) < 0))
+                    : which != SHADOW && H5Pset_fill_time(properties, H5D_FILL_TIME_NEVER) < 0))
         return false;
     writer->datasets[which] =
         H5Dcreate2(group, name, type, space, H5P_DEFAULT, properties, H5P_DEFAULT);
@@ -81,17 +69,17 @@ static bool create_dataset(Writer *writer, hid_t group, Dataset which, const cha
 static bool write_sentinel(const Writer *writer)
 {
     g_autofree char *text = gst_reticle_sentinel_to_string(writer->layout.sentinel);
-    return write_text(writer->datasets[DATA], H5_SENTINEL_ATTRIBUTE, text);
+    return h5_write_text(writer->datasets[DATA], H5_SENTINEL_ATTRIBUTE, text);
 }
 
 static bool create_datasets(Writer *writer, hid_t group)
 {
     const hid_t pixel_type = h5_type_of(writer->layout.format);
     if (writer->layout.media != GST_RETICLE_MEDIA_PROJECTION)
-        return write_text(group, "signal", "data") &&
+        return h5_write_text(group, "signal", "data") &&
                create_dataset(writer, group, DATA, "data", pixel_type, true) &&
                write_sentinel(writer);
-    return write_text(group, "signal", "sum") &&
+    return h5_write_text(group, "signal", "sum") &&
            create_dataset(writer, group, SUM, "sum", H5T_STD_I64LE, true) &&
            create_dataset(writer, group, MAXIMUM, "max", pixel_type, true) &&
            create_dataset(writer, group, COUNT, "count", H5T_STD_U32LE, true) &&
@@ -99,54 +87,16 @@ static bool create_datasets(Writer *writer, hid_t group)
            create_dataset(writer, group, MISSING, "missing", H5T_STD_I64LE, false);
 }
 
-static H5Id create_group(hid_t parent, const char *name, const char *nexus_class)
+static bool create_tree(Writer *writer, ReticleError *error)
 {
-    H5Id group = H5Gcreate2(parent, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    if (group > 0 && !write_text(group, "NX_class", nexus_class))
-        h5_close(&group);
-    return group;
-}
-
-static bool write_quantity(hid_t group, const char *name, double value, const char *units)
-{
-    g_auto(H5Id) space = H5Screate(H5S_SCALAR);
-    g_auto(H5Id) dataset =
-        H5Dcreate2(group, name, H5T_IEEE_F64LE, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    return dataset > 0 &&
-           H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, &value) >= 0 &&
-           write_text(dataset, "units", units);
-}
-
-static bool describe_run(const GstReticleLayout *layout, hid_t entry, const GstStructure *series)
-{
-    g_auto(H5Id) instrument = create_group(entry, "instrument", "NXinstrument");
-    g_auto(H5Id) detector = create_group(instrument, "detector", "NXdetector");
-    if (detector <= 0 ||
-        (layout->fps_n > 0 &&
-         !write_quantity(detector, "frame_time", (double)layout->fps_d / layout->fps_n, "s")))
-        return false;
-    const char *source = series ? gst_structure_get_string(series, "source") : NULL;
-    double x, y;
-    if (source && !write_text(entry, "source", source))
-        return false;
-    if (!series ||
-        !gst_structure_get(series, "beam-x", G_TYPE_DOUBLE, &x, "beam-y", G_TYPE_DOUBLE, &y, NULL))
-        return true;
-    return write_quantity(detector, "beam_center_x", x, "pixel") &&
-           write_quantity(detector, "beam_center_y", y, "pixel");
-}
-
-static bool create_tree(Writer *writer, const GstStructure *series, ReticleError *error)
-{
-    const int version = FORMAT_VERSION;
-    g_auto(H5Id) entry = create_group(writer->file, "entry", "NXentry");
-    g_auto(H5Id) data = create_group(entry, "data", "NXdata");
+    const int version = H5_FORMAT_VERSION;
+    g_auto(H5Id) entry = h5_create_group(writer->file, "entry", "NXentry");
+    g_auto(H5Id) data = h5_create_group(entry, "data", "NXdata");
     const bool created =
-        write_text(writer->file, "creator", PACKAGE " " VERSION) &&
-        write_text(writer->file, "default", "entry") &&
-        write_attribute(writer->file, "reticle_format_version", H5T_NATIVE_INT, &version) &&
-        write_text(entry, "default", "data") && describe_run(&writer->layout, entry, series) &&
-        create_datasets(writer, data);
+        h5_write_text(writer->file, "creator", PACKAGE " " VERSION) &&
+        h5_write_text(writer->file, "default", "entry") &&
+        h5_write_attribute(writer->file, H5_VERSION_ATTRIBUTE, H5T_NATIVE_INT, &version) &&
+        h5_write_text(entry, "default", "data") && create_datasets(writer, data);
     return created || H5_FAIL(error, WRITE, "its datasets cannot be created");
 }
 
@@ -156,8 +106,9 @@ Writer *writer_new(const char *path, const GstReticleLayout *layout, const GstSt
     H5_LOCK_SCOPE;
     Writer *writer = g_new0(Writer, 1);
     writer->layout = *layout;
+    writer->series = series ? gst_structure_copy(series) : NULL;
     writer->file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
-    if (writer->file > 0 ? create_tree(writer, series, error)
+    if (writer->file > 0 ? create_tree(writer, error)
                          : H5_FAIL(error, WRITE, "it cannot be created"))
         return writer;
     writer_finish(writer, NULL);
@@ -188,12 +139,7 @@ static bool append(const Writer *writer, Dataset which, const void *values, Reti
     if (!grow(writer, which, error))
         return false;
     g_auto(H5Id) type = H5Dget_type(dataset);
-    g_auto(H5Id) in_file = H5Dget_space(dataset);
-    g_auto(H5Id) in_memory = H5Screate_simple(H5Sget_simple_extent_ndims(in_file), count, NULL);
-    if (H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) < 0 ||
-        H5Dwrite(dataset, type, in_memory, in_file, H5P_DEFAULT, values) < 0)
-        return H5_FAIL(error, WRITE, "writing failed");
-    return true;
+    return h5_write_block(dataset, start, count, type, values, error);
 }
 
 /* Into a compressed dataset. Raw pixels are stored with the filter marked as skipped. */
@@ -254,15 +200,35 @@ bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstR
     return written;
 }
 
-bool writer_add_projection(Writer *writer, const ReticleProjection *projection,
+/* The dataset begins with the first shadow. A projection that has none reads as zeros there. */
+static bool add_shadow(Writer *writer, GstBuffer *shadow, ReticleError *error)
+{
+    g_auto(GstReticleBytes) held = {0};
+    const void *marks = gst_reticle_bytes_map(&held, shadow, GST_MAP_READ);
+    if (!marks)
+        return writer->datasets[SHADOW] <= 0 || grow(writer, SHADOW, error);
+    g_auto(H5Id) group = H5Gopen2(writer->file, "/entry/data", H5P_DEFAULT);
+    if (writer->datasets[SHADOW] <= 0 &&
+        !create_dataset(writer, group, SHADOW, "shadow", H5T_STD_U8LE, true))
+        return H5_FAIL(error, WRITE, "writing failed");
+    gst_buffer_replace(&writer->shadow, shadow);
+    return append(writer, SHADOW, marks, error);
+}
+
+bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
                            const GstReticleProjectionFacts *facts, ReticleError *error)
 {
     H5_LOCK_SCOPE;
+    const ReticleProjection *projection = &frame->projection;
     const bool written = append(writer, SUM, projection->sum, error) &&
                          append(writer, MAXIMUM, projection->max, error) &&
                          append(writer, COUNT, projection->count, error) &&
                          append(writer, FRAMES, &facts->frames, error) &&
-                         append(writer, MISSING, &facts->missing, error);
+                         append(writer, MISSING, &facts->missing, error) &&
+                         add_shadow(writer,
+                                    gst_reticle_shadow_get(
+                                        frame->buffer, gst_reticle_layout_pixels(&writer->layout)),
+                                    error);
     writer->n_written += written;
     return written;
 }
@@ -270,7 +236,8 @@ bool writer_add_projection(Writer *writer, const ReticleProjection *projection,
 bool writer_finish(Writer *writer, ReticleError *error)
 {
     H5_LOCK_SCOPE;
-    bool whole = true;
+    bool whole = writer->file > 0 && description_write(writer->file, &writer->layout,
+                                                       writer->series, writer->shadow, error);
     for (int which = 0; which < N_DATASETS; which++)
         if (writer->datasets[which] > 0 && H5Dclose(writer->datasets[which]) < 0)
             whole = H5_FAIL(error, WRITE, "writing failed");
@@ -278,6 +245,8 @@ bool writer_finish(Writer *writer, ReticleError *error)
         whole = H5_FAIL(error, WRITE, "writing failed");
     reticle_bslz4_free(writer->codec);
     reticle_scratch_clear(&writer->pixels);
+    gst_clear_structure(&writer->series);
+    gst_clear_buffer(&writer->shadow);
     g_free(writer);
     return whole;
 }

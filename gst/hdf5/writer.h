@@ -16,8 +16,9 @@ bool writer_accepts(const Writer *writer, const GstReticleLayout *layout);
 
 bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstReticleFrame *frame,
                       ReticleError *error);
-bool writer_add_projection(Writer *writer, const ReticleProjection *projection,
+bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
                            const GstReticleProjectionFacts *facts, ReticleError *error);
 
-/* Closes the file and frees the writer. Returns whether everything reached the file. */
+/* Describes the run, closes the file and frees the writer. Returns whether everything reached the
+ * file. */
 bool writer_finish(Writer *writer, ReticleError *error);

@@ -76,7 +76,7 @@ static char *line_for(GstBuffer *buffer, guint64 frame)
     gst_structure_foreach(start, add_field, line);
     for (int kind = 0; kind < GST_RETICLE_N_METAS; kind++) {
         const GstStructure *fields = gst_reticle_meta_get(buffer, (GstReticleMetaKind)kind);
-        if (fields)
+        if (fields && kind != GST_RETICLE_META_SHADOW)
             gst_structure_foreach(fields, add_field, line);
     }
     char *text = json_dumps(line, JSON_STYLE);

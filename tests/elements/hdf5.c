@@ -45,7 +45,7 @@ GST_START_TEST(frames_come_back_as_they_were_written)
     assert_fails("hdf5src location=plain.h5 first-frame=10 ! fakesink",
                  "first-frame 10 is past its 10 frames");
     assert_fails("hdf5src location=packed.h5 ! scalarview ! fakesink",
-                 "put bslz4decode after hdf5src");
+                 "put bslz4decode after the source");
 }
 GST_END_TEST
 

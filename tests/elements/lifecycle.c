@@ -122,7 +122,7 @@ GST_END_TEST
 GST_START_TEST(cuda_with_no_gpu_is_an_error_in_every_computing_element)
 {
     const char *const elements[] = {"pm2dspread",  "pm2dmatch", "pm2doverlay", "bslz4decode",
-                                    "bslz4encode", "framefold", "scalarview"};
+                                    "bslz4encode", "framefold", "scalarview",  "shadowfind"};
     for (size_t i = 0; i < G_N_ELEMENTS(elements); i++) {
         g_autofree char *launch = g_strdup_printf(
             "fakesrc ! %s backend=cuda cuda-device-id=0 n-threads=1 ! fakesink", elements[i]);

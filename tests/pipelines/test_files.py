@@ -12,7 +12,7 @@ import pytest
 from support import command, environment, failure, launch, run
 
 READ = "hdf5src location={path} ! bslz4decode ! fdsink"
-FOLD = "hdf5src location={path} ! bslz4decode ! framefold ! hdf5sink location={out}"
+FOLD = "hdf5src location={path} ! framefold ! hdf5sink location={out}"
 FRAMES = np.arange(3 * 6 * 10, dtype="<u2").reshape(3, 6, 10)
 
 
@@ -109,18 +109,6 @@ def test_an_aborted_run_folds_what_exists_with_a_warning(dataset):
 def test_a_real_master_without_its_data_names_the_missing_file(outside_data):
     master = outside_data / "detector" / "eiger2-9m-master-only" / "example_1_master.h5"
     assert "example_1_data_000001.h5: No such file" in failure(READ, path=master)
-
-
-@pytest.mark.parametrize(
-    ("choices", "cause"),
-    [
-        ({"layout": "vds"}, "virtual datasets"),
-        ({"compression": "bszstd"}, "LZ4 only"),
-        ({"compression": "lz4"}, "filter 32004"),
-    ],
-)
-def test_an_unsupported_layout_is_refused_by_name(dataset, choices, cause):
-    assert cause in complaint_of(dataset(frames=3, **choices))
 
 
 def test_data_files_are_looked_for_beside_the_master_only(dataset, tmp_path, monkeypatch):

@@ -7,25 +7,20 @@ import subprocess
 import h5py
 import numpy as np
 import pytest
+from runs import assert_truth
 from support import BUILD, TIERS, environment, failure, launch, results
 
 from kit import make_dataset
 
-FOLD = (
-    "hdf5src location={master} ! bslz4decode n-threads={threads} ! "
-    "framefold n-threads={threads} batch={batch} ! hdf5sink location={out}"
-)
-
 
 def assert_folds_exactly(master, threads=0, batch=0, **values):
+    """Fused, and through the decoder."""
     out = master.with_name("projection.h5")
-    launch(FOLD, master=master, out=out, threads=threads, batch=batch, **values)
-    truth = np.load(master.with_name("truth.npz"))
-    with h5py.File(out) as file:
-        for name in ("sum", "max", "count"):
-            plane = file["entry/data"][name]
-            assert plane.dtype == truth[name].dtype
-            np.testing.assert_array_equal(plane, truth[name][None])
+    for decoder in "", f"bslz4decode n-threads={threads} !":
+        folder = f"framefold n-threads={threads} batch={batch}"
+        line = f"hdf5src location={{master}} ! {decoder} {folder} ! hdf5sink location={{out}}"
+        launch(line, master=master, out=out, **values)
+        assert_truth(out, master)
 
 
 @pytest.mark.parametrize("dtype", make_dataset.DTYPES)
@@ -42,8 +37,8 @@ def test_a_megapixel_detector_folds_exactly_on_several_threads(dataset, dtype, b
     assert_folds_exactly(master, threads=2, batch=3)
 
 
-@pytest.mark.parametrize("layout", ["single", "linked"])
-@pytest.mark.parametrize("compression", ["bslz4", "gzip", "none", "mixed"])
+@pytest.mark.parametrize("layout", ["single", "linked", "vds"])
+@pytest.mark.parametrize("compression", ["bslz4", "bszstd", "lz4", "gzip", "none", "mixed"])
 def test_each_layout_gives_the_frames_and_their_projection(dataset, layout, compression):
     master = dataset(layout=layout, compression=compression, dtype="u16")
     assert_folds_exactly(master)
@@ -97,7 +92,7 @@ def test_raw_frames_from_a_file_need_no_timestamps(tmp_path, blocksize):
 
 
 @pytest.mark.parametrize("media", ["video/x-scalar", "video/x-bslz4"])
-@pytest.mark.parametrize("stage", ["identity", "bslz4decode ! framefold"])
+@pytest.mark.parametrize("stage", ["identity", "bslz4decode ! framefold", "framefold"])
 def test_a_file_of_frames_is_cut_up_and_a_short_last_one_is_an_error(tmp_path, media, stage):
     caps = f"{media},format=U16,width=253,height=251"
     values = {"raw": tmp_path / "raw", "out": tmp_path / "out.h5"}
@@ -139,7 +134,7 @@ def test_the_captured_eiger_frames_fold_to_their_totals(outside_data, tmp_path):
         (tmp_path / f"chunk-{number}").symlink_to(folder / blob)
     launch(
         "multifilesrc location={folder}/chunk-%d ! video/x-bslz4,format=U16,width=2070,height=2167"
-        " ! bslz4decode ! framefold ! hdf5sink location={folder}/out.h5",
+        " ! framefold ! hdf5sink location={folder}/out.h5",
         folder=tmp_path,
     )
     with h5py.File(tmp_path / "out.h5") as file:

@@ -16,6 +16,7 @@ def test_the_demo_prints_results_and_draws_pictures(tmp_path):
     matching, folding = (json.loads(line) for line in output.splitlines() if line.startswith("{"))
     assert len(matching["matches"]) >= 5
     assert folding["projection"] == {"frames": 60, "missing": 0, "final": True}
+    assert folding["shadow"]["pixels"] > 1000
     for name in ("matches.png", "projection.png"):
         picture = cv2.imread(str(tmp_path / name))
         assert picture.std() > 15

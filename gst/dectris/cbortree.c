@@ -1,0 +1,214 @@
+#include "dectris/cbortree.h"
+
+#include <cbor.h>
+
+#define MAX_DEPTH 64
+#define MAX_ITEMS 1000000
+/* These keys cannot come from a message, whose texts are UTF-8. */
+#define TAG \
+    "\xff"  \
+    "tag"
+#define CONTENT \
+    "\xff"      \
+    "content"
+#define OFFSET \
+    "\xff"     \
+    "offset"
+#define SIZE \
+    "\xff"   \
+    "size"
+
+/* One head, as libcbor's streaming decoder reports it. */
+typedef struct {
+    enum {
+        SCALAR,
+        ARRAY,
+        MAP,
+        TAGGED,
+        PIECES,
+        BREAK
+    } kind;
+    bool indefinite;
+    uint64_t number; /* of items, or of the tag */
+    json_t *scalar;  /* NULL stands for null */
+} Token;
+
+typedef struct {
+    const guint8 *start, *at, *end;
+    struct cbor_callbacks callbacks;
+    Token token;
+    size_t n_items;
+    ReticleError *error;
+    bool failed;
+} Decoder;
+
+#define CALLBACK(name, Type, ...)                           \
+    static void on_##name(void *decoder, Type value)        \
+    {                                                       \
+        ((Decoder *)decoder)->token = (Token){__VA_ARGS__}; \
+    }
+#define INTEGERS(bits)                                                         \
+    CALLBACK(uint##bits, uint##bits##_t, .scalar = whole_number(value, false)) \
+    CALLBACK(negint##bits, uint##bits##_t, .scalar = whole_number(value, true))
+#define MARK(name, ...)                                     \
+    static void on_##name(void *decoder)                    \
+    {                                                       \
+        ((Decoder *)decoder)->token = (Token){__VA_ARGS__}; \
+    }
+
+static json_t *whole_number(uint64_t value, bool negative)
+{
+    return value > G_MAXINT64 ? json_real(negative ? -(double)value : (double)value)
+                              : json_integer(negative ? -1 - (json_int_t)value : (json_int_t)value);
+}
+
+INTEGERS(8)
+INTEGERS(16)
+INTEGERS(32)
+INTEGERS(64)
+CALLBACK(float, float, .scalar = json_real(value))
+CALLBACK(double, double, .scalar = json_real(value))
+CALLBACK(boolean, bool, .scalar = json_boolean(value))
+CALLBACK(array, size_t, .kind = ARRAY, .number = value)
+CALLBACK(map, size_t, .kind = MAP, .number = value)
+CALLBACK(tag, uint64_t, .kind = TAGGED, .number = value)
+MARK(open_array, .kind = ARRAY, .indefinite = true)
+MARK(open_map, .kind = MAP, .indefinite = true)
+MARK(pieces, .kind = PIECES, .indefinite = true)
+MARK(break, .kind = BREAK)
+
+static bool is_within(const Decoder *decoder, cbor_data data, size_t size)
+{
+    return size <= (size_t)(decoder->end - data);
+}
+
+static void on_text(void *context, cbor_data data, size_t size)
+{
+    Decoder *decoder = context;
+    decoder->token.scalar =
+        is_within(decoder, data, size) ? json_stringn((const char *)data, size) : NULL;
+}
+
+static void on_bytes(void *context, cbor_data data, size_t size)
+{
+    Decoder *decoder = context;
+    if (!is_within(decoder, data, size))
+        return;
+    decoder->token.scalar = json_object();
+    json_object_set_new_nocheck(decoder->token.scalar, OFFSET, json_integer(data - decoder->start));
+    json_object_set_new_nocheck(decoder->token.scalar, SIZE, json_integer((json_int_t)size));
+}
+
+static struct cbor_callbacks make_callbacks(void)
+{
+    struct cbor_callbacks all = cbor_empty_callbacks;
+    all.uint8 = on_uint8;
+    all.uint16 = on_uint16;
+    all.uint32 = on_uint32;
+    all.uint64 = on_uint64;
+    all.negint8 = on_negint8;
+    all.negint16 = on_negint16;
+    all.negint32 = on_negint32;
+    all.negint64 = on_negint64;
+    all.float2 = all.float4 = on_float;
+    all.float8 = on_double;
+    all.boolean = on_boolean;
+    all.string = on_text;
+    all.byte_string = on_bytes;
+    all.string_start = all.byte_string_start = on_pieces;
+    all.array_start = on_array;
+    all.indef_array_start = on_open_array;
+    all.map_start = on_map;
+    all.indef_map_start = on_open_map;
+    all.tag = on_tag;
+    all.indef_break = on_break;
+    return all;
+}
+
+static void fail(Decoder *decoder, const char *how)
+{
+    if (!decoder->failed)
+        reticle_error_set(decoder->error, RETICLE_ERROR_DAMAGED,
+                          "the CBOR message %s, at byte %td of %td", how,
+                          decoder->at - decoder->start, decoder->end - decoder->start);
+    decoder->failed = true;
+}
+
+static Token next_token(Decoder *decoder)
+{
+    decoder->token = (Token){0};
+    const size_t left = (size_t)(decoder->end - decoder->at);
+    const struct cbor_decoder_result result =
+        left > 0 ? cbor_stream_decode(decoder->at, left, &decoder->callbacks, decoder)
+                 : (struct cbor_decoder_result){.status = CBOR_DECODER_NEDATA};
+    if (result.status != CBOR_DECODER_FINISHED || result.read == 0 || result.read > left)
+        fail(decoder, result.status == CBOR_DECODER_ERROR ? "is damaged" : "is cut off");
+    else if (++decoder->n_items > MAX_ITEMS)
+        fail(decoder, "has over " G_STRINGIFY(MAX_ITEMS) " items");
+    else
+        decoder->at += result.read;
+    if (decoder->failed)
+        json_decref(decoder->token.scalar);
+    return decoder->failed ? (Token){.kind = BREAK} : decoder->token;
+}
+
+/* NULL at a break, which only `may_break` allows. */
+static json_t *read_item(Decoder *decoder, int depth, bool may_break)
+{
+    if (depth > MAX_DEPTH)
+        fail(decoder, "is nested over " G_STRINGIFY(MAX_DEPTH) " deep");
+    const Token token = next_token(decoder);
+    if (token.kind == BREAK && !may_break)
+        fail(decoder, "is damaged");
+    if (token.kind == BREAK || token.kind == SCALAR)
+        return token.kind == BREAK ? NULL : token.scalar ? token.scalar : json_null();
+    /* A string in pieces becomes an array of them, which no field that we read may be. */
+    json_t *container = token.kind == ARRAY || token.kind == PIECES ? json_array() : json_object();
+    if (token.kind == TAGGED) {
+        json_object_set_new_nocheck(container, TAG, whole_number(token.number, false));
+        json_object_set_new_nocheck(container, CONTENT, read_item(decoder, depth + 1, false));
+        return container;
+    }
+    for (uint64_t i = 0; !decoder->failed && (token.indefinite || i < token.number); i++) {
+        g_autoptr(json_t) item = read_item(decoder, depth + 1, token.indefinite);
+        g_autoptr(json_t) value =
+            item && token.kind == MAP ? read_item(decoder, depth + 1, false) : NULL;
+        if (!item)
+            break;
+        if (token.kind != MAP)
+            json_array_append(container, item);
+        else if (json_is_string(item))
+            json_object_set(container, json_string_value(item), value);
+    }
+    return container;
+}
+
+json_t *cbor_tree_read(GBytes *bytes, bool *whole, ReticleError *error)
+{
+    gsize size;
+    const guint8 *data = g_bytes_get_data(bytes, &size);
+    Decoder decoder = {.start = data,
+                       .at = data,
+                       .end = data + size,
+                       .callbacks = make_callbacks(),
+                       .error = error};
+    json_t *tree = read_item(&decoder, 0, false);
+    if (decoder.at != decoder.end)
+        fail(&decoder, "goes on after its end");
+    *whole = !decoder.failed;
+    return tree;
+}
+
+const json_t *cbor_tree_untag(const json_t *value, gint64 *tag)
+{
+    *tag = json_integer_value(json_object_get(value, TAG));
+    return json_object_get(value, CONTENT);
+}
+
+GBytes *cbor_tree_bytes(const json_t *value, GBytes *bytes)
+{
+    const json_t *offset = json_object_get(value, OFFSET);
+    return offset ? g_bytes_new_from_bytes(bytes, (gsize)json_integer_value(offset),
+                                           (gsize)json_integer_value(json_object_get(value, SIZE)))
+                  : NULL;
+}

@@ -1,0 +1,9 @@
+#include "common/plugin.h"
+#include "mpi/elements.h"
+
+static gboolean plugin_init(GstPlugin *plugin)
+{
+    return GST_ELEMENT_REGISTER(mpireduce, plugin);
+}
+
+GST_RETICLE_PLUGIN_DEFINE(reticlempi, "Merging across the ranks of an MPI job", plugin_init)
