@@ -8,7 +8,7 @@ from pathlib import Path
 # The peers get one thread, as we do. This must come before they are loaded.
 os.environ["OMP_NUM_THREADS"] = "1"
 
-from bench import fold, growth, match, top
+from bench import beamline, fold, growth, match, top
 
 
 def time_kernels(build: Path) -> None:
@@ -21,6 +21,7 @@ def main() -> None:
         "top": top.run,
         "growth": growth.run,
         "fold": fold.run,
+        "beamline": beamline.run,
         "kernels": time_kernels,
     }
     parser = argparse.ArgumentParser(prog="./run bench")

@@ -1,118 +1,131 @@
-"""bslz4decode ! framefold beside Debian's bitshuffle and a plain C fold, on 16M u32 frames."""
+"""hdf5src ! framefold and bslz4decode, beside the fastest packaged decoder and a plain C fold."""
 
-import argparse
 import ctypes
+import math
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import bitshuffle
 import h5py
 import numpy as np
 
+from bench import decoders, detector_data
+from bench.decoders import Decoder, address
+from bench.detector_data import DISTINCT_FRAMES
 from bench.pipeline import Pipeline
-from kit import make_dataset
+from bench.timing import best_ms, capped, load_library
 
-DISTINCT_FRAMES = 8
-REPEATS = 8
-# Left out on both sides, so that start-up and the first touch of memory do not count.
-WARM_UP = 16
-# Both sides count with their median over runs of this many frames, which is whole batches.
-RUN_LENGTH = 8
-PASSES = 3  # in turns; each side counts with its best
-HEADER_SIZE = 12
+BATCH = 60  # framefold's own, for frames that are small enough
+N_BATCHES = 4
+ROUNDS = 5  # in turns; each side counts with its median
 
 
-def make_run(folder: Path) -> Path:
-    """Return a master file that links to one data file again and again."""
-    master = folder / "repeated_master.h5"
-    if not master.exists():
-        make_dataset.write_dataset(
-            argparse.Namespace(
-                detector="16M",
-                dtype="u32",
-                frames=DISTINCT_FRAMES,
-                seed=101,
-                background=0.3,
-                layout="single",
-                compression="bslz4",
-                out=folder,
+class Peer:
+    """Its chunks are in memory already."""
+
+    def __init__(self, build: Path, data_file: Path) -> None:
+        with h5py.File(data_file) as file:
+            data = file["/entry/data/data"]
+            self.frame = np.empty(data.shape[1:], data.dtype)
+            self.chunks = [data.id.read_direct_chunk((i, 0, 0))[1] for i in range(len(data))]
+        self.library = ctypes.CDLL(str(build / "tests" / "libpeerfold.so"))
+        types = {"sum": np.int64, "max": self.frame.dtype, "count": np.uint32}
+        self.planes: dict[str, Any] = {n: np.zeros_like(self.frame, t) for n, t in types.items()}
+        candidates = decoders.installed(build)
+        self.name = min(candidates, key=lambda name: self.time_decoding(candidates[name]))
+        self.decode = candidates[self.name]
+        self.fold_all()
+        self.expected = {name: plane.copy() for name, plane in self.planes.items()}
+
+    def time_decoding(self, decode: Decoder) -> float:
+        return float(np.median([best_ms(partial(decode, c, self.frame), 1) for c in self.chunks]))
+
+    def fold_all(self) -> None:
+        fold = getattr(self.library, f"peer_fold_{8 * self.frame.itemsize}")
+        for chunk in self.chunks:
+            self.decode(chunk, self.frame)
+            fold(
+                *map(address, (self.frame, *self.planes.values())), ctypes.c_size_t(self.frame.size)
             )
-        )
-        with h5py.File(master, "w") as file:
-            for number in range(1, REPEATS + 1):
-                link = h5py.ExternalLink("sim_master.h5", "/entry/data/data")
-                file[f"/entry/data/data_{number:06d}"] = link
-    return master
+
+    def inflate_all(self) -> None:
+        for chunk in self.chunks:
+            self.library.peer_inflate(chunk, ctypes.c_size_t(math.ceil(self.frame.nbytes / 8192)))
+
+    def check(self, output: Path, repeats: int) -> None:
+        with h5py.File(output) as file:
+            for name, plane in self.expected.items():
+                if not np.array_equal(
+                    file["entry/data"][name][0], plane * (name == "max" or repeats)
+                ):
+                    raise RuntimeError(f"our {name} plane differs from the peer's")
 
 
-def per_frame(arrivals: list[float]) -> float:
-    return float(np.median(np.diff(arrivals[WARM_UP::RUN_LENGTH]))) / RUN_LENGTH
-
-
-def check(folder: Path, planes: Any) -> None:
-    truth = np.load(folder / "truth.npz")
-    for name, factor in (("sum", REPEATS), ("count", REPEATS), ("max", 1)):
-        if not np.array_equal(np.squeeze(planes[name]), truth[name] * factor):
-            raise RuntimeError(f"the {name} plane is wrong")
-
-
-def address(array: Any) -> ctypes.c_void_p:
-    return ctypes.c_void_p(array.ctypes.data)
-
-
-def time_peer(build: Path, folder: Path) -> tuple[float, float]:
-    """Return ms per frame in all, and for decoding. The chunks are in memory already."""
-    decode = ctypes.CDLL(bitshuffle.ext.__file__).bshuf_decompress_lz4
-    fold = ctypes.CDLL(str(build / "tests" / "libpeerfold.so")).peer_fold
-    with h5py.File(folder / "sim_master.h5") as file:
-        data = file["/entry/data/data"]
-        shape = data.shape[1:]
-        chunks = [data.id.read_direct_chunk((i, 0, 0))[1][HEADER_SIZE:] for i in range(len(data))]
-    frame = np.empty(shape, np.uint32)
-    types = {"sum": np.int64, "max": np.uint32, "count": np.uint32}
-    planes: dict[str, Any] = {name: np.zeros(shape, dtype) for name, dtype in types.items()}
-    size = ctypes.c_size_t(frame.size)
-    arrivals, decoding = [], []
-    for chunk in chunks * REPEATS:
-        arrivals.append(time.perf_counter() * 1e3)
-        decode(chunk, address(frame), size, ctypes.c_size_t(frame.itemsize), ctypes.c_size_t(0))
-        decoding.append(time.perf_counter() * 1e3 - arrivals[-1])
-        fold(address(frame), *map(address, planes.values()), size)
-    check(folder, planes)
-    return per_frame(arrivals), float(np.median(decoding[WARM_UP:]))
-
-
-def time_ours(master: Path, threads: int) -> tuple[float, float]:
-    """Return ms per frame in all, reading from the page cache included, and for decoding."""
-    output = master.with_name("projection.h5")
-    pipeline = Pipeline(
-        f"hdf5src name=source ! bslz4decode name=decoder n-threads={threads} ! "
-        f"framefold name=folder n-threads={threads} ! hdf5sink name=sink"
-    )
+def time_fused(master: Path, threads: int, sink: str = "fakesink") -> float:
+    """From the first batch's end to the last one's, so that start-up does not count."""
+    pipeline = Pipeline(f"hdf5src name=source ! framefold name=fold n-threads={threads} ! {sink}")
     pipeline.set("source", "location", str(master))
-    pipeline.set("sink", "location", str(output))
-    arrivals, decoded = pipeline.stopwatch("decoder"), pipeline.stopwatch("folder")
+    if sink != "fakesink":
+        pipeline.set("sink", "location", str(master.with_name("projection.h5")))
+    arrivals = pipeline.stopwatch("fold")
     pipeline.run()
-    with h5py.File(output) as file:
-        check(master.parent, file["/entry/data"])
-    output.unlink()
-    return per_frame(arrivals), float(np.median(np.subtract(decoded, arrivals)[WARM_UP:]))
+    pauses = np.diff(arrivals)
+    # The frames that follow a batch's fold.
+    ends = np.flatnonzero(pauses > pauses.max() / 5) + 1
+    return float(arrivals[ends[-1]] - arrivals[ends[0]]) / float(ends[-1] - ends[0])
+
+
+def time_decoder(data_file: Path) -> float:
+    pipeline = Pipeline(
+        "hdf5src name=source ! bslz4decode name=decoder n-threads=1 ! "
+        "fakesink name=sink enable-last-sample=false"
+    )
+    pipeline.set("source", "location", str(data_file))
+    starts, ends = pipeline.stopwatch("decoder"), pipeline.stopwatch("sink")
+    pipeline.run()
+    return float(np.median(np.subtract(ends, starts)))
+
+
+def time_round(build: Path, peer: Peer, data_file: Path, master: Path) -> list[float]:
+    times = [
+        best_ms(peer.fold_all, 1) / DISTINCT_FRAMES,
+        best_ms(peer.inflate_all, 1) / DISTINCT_FRAMES,
+        time_fused(master, 1),
+        time_fused(master, 2),
+        peer.time_decoding(peer.decode),
+        time_decoder(data_file),
+    ]
+    library = load_library(build)
+    if not library.reticle_cpu_name().startswith(b"avx512"):
+        return times
+    with capped(library, "avx2"):
+        return [*times, time_fused(master, 1)]
+
+
+def compare(build: Path, name: str, data_file: Path) -> None:
+    peer = Peer(build, data_file)
+    frames = BATCH * N_BATCHES + DISTINCT_FRAMES
+    master = detector_data.repeated(data_file, frames)
+    time_fused(master, 1, "hdf5sink name=sink")
+    peer.check(master.with_name("projection.h5"), frames // DISTINCT_FRAMES)
+    master.with_name("projection.h5").unlink()
+    time.sleep(1)  # for the system to finish with that file
+    rounds = [time_round(build, peer, data_file, master) for _ in range(ROUNDS)]
+    whole, inflating, one, two, decoding, ours, *avx2 = np.median(rounds, axis=0)
+    print(
+        f"{name:24} {whole:6.2f} {inflating:7.2f} {one:6.2f} {whole / one:5.1f}x "
+        f"{two:6.2f} {one / two:4.2f}x {f'{avx2[0]:.2f}' if avx2 else '-':>6} "
+        f"{decoding:6.2f} {ours:6.2f} {decoding / ours:4.1f}x  {peer.name}",
+        flush=True,
+    )
 
 
 def run(build: Path) -> None:
-    master = make_run(build / "bench-data" / "16M")
-    print(f"\nFolding, 16M u32, background 0.3, {DISTINCT_FRAMES * REPEATS} frames; ms per frame")
-    print("                                     in all  ratio  decoding  ratio")
-    names = ("bitshuffle + C fold", "bslz4decode ! framefold", "bslz4decode ! framefold, 2 threads")
-    passes = [
-        (time_peer(build, master.parent), time_ours(master, 1), time_ours(master, 2))
-        for _ in range(PASSES)
-    ]
-    best = np.min(passes, axis=0)
-    peer = best[0]
-    for name, (total, decoding) in zip(names, best, strict=True):
-        print(
-            f"{name:35} {total:7.1f} {peer[0] / total:5.1f}x "
-            f"{decoding:9.1f} {peer[1] / decoding:5.1f}x"
-        )
+    print(f"\nms per frame; the peer is the fastest of {', '.join(decoders.installed(build))}")
+    print(f"{'':25}------------------- folding -------------------- ----- decoding ----")
+    print(f"{'':25}  peer  liblz4   ours        two threads    AVX2   peer   ours")
+    for name in detector_data.SIMULATED:
+        compare(build, name, detector_data.simulated(build, name))
+    if path := detector_data.captured(build):
+        compare(build, "EIGER 4M u16, captured", path)

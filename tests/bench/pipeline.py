@@ -18,6 +18,9 @@ class Pipeline:
     def set(self, element: str, name: str, value: str | None) -> None:
         self.pipeline.get_by_name(element).set_property(name, value)
 
+    def get(self, element: str, name: str) -> Any:
+        return self.pipeline.get_by_name(element).get_property(name)
+
     def set_list(self, element: str, name: str, texts: list[str]) -> None:
         items = ",".join(f'"{GLib.strescape(text, None)}"' for text in texts)
         Gst.util_set_object_arg(self.pipeline.get_by_name(element), name, f"<{items}>")

@@ -1,0 +1,141 @@
+"""Whole commands on a 16M detector: beside h5py and NumPy, the shadow, and the live stream."""
+
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from bench import detector_data
+from bench.pipeline import Pipeline
+from bench.timing import best_ms
+
+FRAMES = 60
+ROUNDS = 3
+SERIES = 15
+NAME = "16M u32, background 0.3"
+# A child's peak memory starts at its parent's size, so a small process has to stand between.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def fold_with_numpy(master: Path, output: Path) -> None:
+    """With hdf5plugin's filter, if `./run bench` installed it."""
+    with h5py.File(master) as file, h5py.File(output, "w") as out:
+        stacks = list(file["entry/data"].values())
+        frame = np.empty(stacks[0].shape[1:], stacks[0].dtype)
+        total, count = np.zeros(frame.shape, np.int64), np.zeros(frame.shape, np.uint32)
+        most = np.zeros_like(frame)
+        for stack in stacks:
+            for index in range(len(stack)):
+                stack.read_direct(frame, np.s_[index])
+                valid = frame != np.iinfo(frame.dtype).max
+                np.add(total, frame, out=total, where=valid)
+                np.maximum(most, frame, out=most, where=valid)
+                count += valid
+        out["sum"], out["max"], out["count"] = total, most, count
+
+
+def time_command(
+    words: list[str], output: Path, environment: dict[str, str]
+) -> tuple[float, float]:
+    """Seconds, and the most MB in memory."""
+    report = subprocess.check_output(
+        [sys.executable, "-c", MEASURE, *words], env=os.environ | environment
+    )
+    seconds, kilobytes = map(float, report.split())
+    output.unlink()
+    return seconds, kilobytes / 1024
+
+
+def time_commands(build: Path, data_file: Path) -> None:
+    output = data_file.with_name("projection.h5")
+    short, long = (detector_data.repeated(data_file, n) for n in (FRAMES, 10 * FRAMES))
+
+    def ours(master: Path, threads: int) -> list[str]:
+        source, sink = ["hdf5src", f"location={master}"], ["hdf5sink", f"location={output}"]
+        return [
+            "gst-launch-1.0",
+            "-q",
+            *source,
+            "!",
+            "framefold",
+            f"n-threads={threads}",
+            "!",
+            *sink,
+        ]
+
+    plugins = build / "bench-peers" / "pypi"
+    commands = {
+        "h5py + NumPy": [sys.executable, "-m", "bench.beamline", str(short), str(output)],
+        "ours, one thread": ours(short, 1),
+        "ours": ours(short, 0),
+        f"ours, {10 * FRAMES} frames": ours(long, 0),
+    }
+    settings = {"PYTHONPATH": f"{os.environ['PYTHONPATH']}:{plugins}"}
+    rounds = [[time_command(c, output, settings) for c in commands.values()] for _ in range(ROUNDS)]
+    print(f"\nThe whole command, {FRAMES} frames of {NAME}")
+    medians = np.median(rounds, axis=0)
+    for name, (seconds, megabytes) in zip(commands, medians, strict=True):
+        print(f"{name:20} {seconds:6.2f} s {medians[0][0] / seconds:5.1f}x {megabytes:6.0f} MB")
+
+
+def time_shadow(data_file: Path) -> None:
+    rounds = []
+    for _ in range(ROUNDS):
+        pipeline = Pipeline(
+            "hdf5src name=source ! framefold name=fold n-threads=1 ! shadowfind name=given "
+            "n-threads=1 ! shadowfind name=guessed n-threads=1 beam-x=0 beam-y=0 ! "
+            "fakesink name=end"
+        )
+        pipeline.set("source", "location", str(detector_data.repeated(data_file, FRAMES)))
+        watches = [pipeline.stopwatch(name) for name in ("fold", "given", "guessed", "end")]
+        pipeline.run()
+        rounds.append(np.diff([times[0] for times in watches]))
+    fold, given, guessed = np.median(rounds, axis=0)
+    print(f"\nms on one thread: fold {fold:.0f}, shadow {given:.0f}, with no centre {guessed:.0f}")
+
+
+def time_stream(data_file: Path, api: int) -> None:
+    """The sender waits for a slow receiver, so its rate is the highest that loses nothing."""
+    words = [
+        sys.executable,
+        "-m",
+        "kit.replay_stream",
+        str(detector_data.repeated(data_file, FRAMES)),
+    ]
+    with subprocess.Popen(
+        [*words, f"--api={api}", f"--series={SERIES}"], stdout=subprocess.PIPE
+    ) as sender:
+        assert sender.stdout
+        pipeline = Pipeline(f"dectrissrc name=source num-series={SERIES} ! framefold ! fakesink")
+        pipeline.set("source", "uri", sender.stdout.readline().decode().strip())
+        seconds = best_ms(pipeline.run, 1) / 1e3
+        sent = json.loads(sender.stdout.readline())["frames"]
+    received, missing = (
+        pipeline.get("source", f"frames-{name}") for name in ("received", "missing")
+    )
+    print(f"V{api}: {received / seconds:.0f} Hz; {received} of {sent} came, {missing} missing")
+
+
+def run(build: Path) -> None:
+    data_file = detector_data.simulated(build, NAME)
+    time_commands(build, data_file)
+    time_shadow(data_file)
+    print("\ndectrissrc ! framefold on loopback, with the sender on the same cores")
+    for api in 1, 2:
+        time_stream(data_file, api)
+
+
+if __name__ == "__main__":
+    if importlib.util.find_spec("hdf5plugin"):
+        importlib.import_module("hdf5plugin").register("bshuf", force=True)
+    fold_with_numpy(*map(Path, sys.argv[1:]))
