@@ -21,7 +21,7 @@ launch filesrc location=scene.png ! decodebin ! videoconvert ! pm2dspread ! \
 echo
 echo "== Detector frames: 60 from the simulated detector, compressed, then folded"
 launch detectortestsrc num-buffers=60 ! bslz4encode ! hdf5sink location=frames.h5
-launch hdf5src location=frames.h5 ! bslz4decode ! framefold ! tee name=projection \
+launch hdf5src location=frames.h5 ! framefold ! shadowfind ! tee name=projection \
     projection. ! queue ! hdf5sink location=projection.h5 \
     projection. ! queue ! resultjson ! fdsink \
     projection. ! queue ! scalarview colormap=inferno ! pngenc ! filesink location=projection.png
