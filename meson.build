@@ -5,6 +5,7 @@ project('gst-reticle', 'c',
   default_options: ['c_std=gnu11', 'buildtype=release', 'debug=true', 'warning_level=2'],
 )
 
+fs = import('fs')
 cc = meson.get_compiler('c')
 if host_machine.endian() != 'little' or cc.sizeof('size_t') < 8
   error('gst-reticle needs a 64-bit little-endian machine')
@@ -32,9 +33,21 @@ hdf5_dep = dependency('hdf5', language: 'c', version: '>= 1.10.5',
   required: get_option('hdf5').disable_auto_if(kernels_only),
 )
 
+# nvcc only generates code here: meson's own CUDA support would link to the runtime library.
+cuda_option = get_option('cuda').disable_auto_if(meson.is_cross_build())
+nvcc = find_program('nvcc', dirs: '/usr/local/cuda/bin', required: cuda_option)
+gst_cuda_dep = dependency('gstreamer-cuda-1.0', include_type: 'system',
+  required: nvcc.found() and not kernels_only ? cuda_option : false,
+)
+have_cuda = nvcc.found() and (kernels_only or gst_cuda_dep.found()) and cuda_option.require(
+  run_command(nvcc, '--help', check: true).stdout().contains('c++20'),
+  error_message: 'the kernels need nvcc 12 or later',
+).allowed()
+
 config = configuration_data()
 config.set_quoted('PACKAGE', meson.project_name())
 config.set_quoted('VERSION', meson.project_version())
+config.set10('HAVE_CUDA', have_cuda)
 config.set10('HAVE_X86', is_x86)
 config.set10('HAVE_NEON', is_arm)
 config.set('DISABLE_ORC', not orc_dep.found())

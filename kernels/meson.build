@@ -6,14 +6,19 @@ kernel_sources = files(
   'core/narrow.c', 'core/parallel.c',
 
   'bslz4/bslz4_c.c', 'bslz4/chunk.c', 'bslz4/decode.c', 'bslz4/encode.c', 'bslz4/kindred.c',
+  'bslz4/gpu.c', 'bslz4/parcel.c',
 
   'fold/fold.c', 'fold/fold_c.c', 'fold/fold_orc.c', 'fold/fused.c', 'fold/projection.c',
+  'fold/gpu.c', 'fold/gpu_check.c',
 
   'pm2d/align.c', 'pm2d/background.c', 'pm2d/buckets.c', 'pm2d/descend.c', 'pm2d/dispatch.c',
   'pm2d/edges.c', 'pm2d/fit.c', 'pm2d/likeness.c', 'pm2d/maps.c', 'pm2d/maps_c.c', 'pm2d/matcher.c',
   'pm2d/model.c', 'pm2d/peaks.c', 'pm2d/plan.c', 'pm2d/pose_c.c', 'pm2d/pyramid.c', 'pm2d/report.c',
   'pm2d/score.c', 'pm2d/score_c.c', 'pm2d/search.c', 'pm2d/sliced.c', 'pm2d/suppress.c',
-  'pm2d/recipe.c', 'pm2d/sweep.c', 'pm2d/top.c', 'pm2d/tracker.c', 'pm2d/world.c',
+  'pm2d/quads.c', 'pm2d/recipe.c', 'pm2d/stages.c', 'pm2d/sweep.c', 'pm2d/top.c', 'pm2d/tracker.c',
+  'pm2d/world.c',
+  'pm2d/gpu_check.c', 'pm2d/gpu_matcher.c', 'pm2d/gpu_plans.c', 'pm2d/gpu_pyramid.c',
+  'pm2d/gpu_stages.c', 'pm2d/gpu_top.c',
 
   'shadow/cells.c', 'shadow/centre.c', 'shadow/coarse.c', 'shadow/outline.c', 'shadow/shadow.c',
 
@@ -65,6 +70,40 @@ tier_libraries += static_library('orc', orc_sources,
 )
 
 kernel_deps = [dependency('threads'), dependency('liblz4'), dependency('libzstd'), m_dep, orc_dep]
+
+cuda_sources = files(
+  'bslz4/bslz4.cu', 'fold/fold.cu', 'pm2d/maps.cu', 'pm2d/pose.cu', 'pm2d/top.cu',
+)
+if have_cuda
+  # nvcc says where its own headers are.
+  nvcc_steps = run_command(nvcc, '--dryrun', '-E', cuda_sources[0], check: true).stderr()
+  cuda_include = nvcc_steps.contains('INCLUDES="-I') ? nvcc_steps.split('INCLUDES="-I')[1].split('"')[0] : '/usr/include'
+  cuda_headers_dep = declare_dependency(compile_args: ['-idirafter', cuda_include])
+  known = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+  # Machine code also runs on later minor versions, and the PTX on anything newer.
+  targets = ['-gencode=arch=compute_75,code=compute_75']
+  foreach sm : ['75', '80', '90', '100', '120']
+    targets += 'sm_' + sm in known ? ['-gencode=arch=compute_@0@,code=sm_@0@'.format(sm)] : []
+  endforeach
+  fatbin_recipe = {
+    'output': '@BASENAME@.fatbin',
+    'depfile': '@BASENAME@.d',
+    'command': [nvcc, '-fatbin', targets, '-std=c++20', '--fmad=false', '-Xptxas=--warn-on-spills',
+                get_option('werror') ? ['-Werror=all-warnings'] : [], '-I', meson.current_source_dir(),
+                '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@'],
+  }
+  embed_command = [find_program('python3'), files('core/embed.py'), '@OUTPUT@', '@INPUT@']
+  fatbins = []
+  foreach source : cuda_sources
+    fatbins += custom_target(input: source, kwargs: fatbin_recipe)
+  endforeach
+  kernel_sources += custom_target(input: fatbins, output: 'gpu_images.c', command: embed_command)
+  kernel_sources += files('core/driver.c', 'core/gpu.c', 'core/transfer.c')
+  kernel_deps += [cuda_headers_dep, dependency('dl')]
+else
+  kernel_sources += files('core/gpu_none.c')
+endif
+
 libreticle = shared_library('reticle', kernel_sources,
   include_directories: [config_inc, kernels_inc],
   dependencies: kernel_deps,

@@ -2,15 +2,21 @@
 check_kernels = executable('check-kernels',
   'kernels/check.c', 'kernels/check_core.c', 'kernels/check_fold.c', 'kernels/check_maps.c',
   'kernels/check_score.c', 'kernels/check_search.c', 'kernels/check_view.c',
-  'kernels/check_bslz4.c',
+  'kernels/check_bslz4.c', 'kernels/check_gpu.c', 'kernels/device.c',
   objects: libreticle.extract_all_objects(recursive: false),
   link_with: tier_libraries,
   link_args: '-Wl,--wrap=posix_memalign',
   include_directories: [config_inc, kernels_inc],
   dependencies: kernel_deps,
 )
-test('kernels', check_kernels, protocol: 'tap', timeout: 1200)
+test('kernels', check_kernels, protocol: 'tap', suite: 'kernels', timeout: 1200)
+if have_cuda
+  test('gpu kernels', check_kernels, args: '--gpu', protocol: 'tap', suite: 'cuda', timeout: 1200)
+endif
 if kernels_only
+  if have_cuda
+    subdir('cuda')
+  endif
   subdir_done()
 endif
 
@@ -19,20 +25,30 @@ element_suites = ['detector', 'framefold', 'lifecycle', 'pm2d', 'resultjson', 't
 if hdf5_dep.found()
   element_suites += 'hdf5'
 endif
+element_support = static_library('support', 'elements/support.c',
+  dependencies: [gst_check_dep, gstreticle_dep],
+  build_by_default: false,
+)
+element_env = {
+  'CK_TAP_LOG_FILE_NAME': '-',
+  'GST_PLUGIN_PATH': ':'.join(plugin_dirs),
+  'GST_REGISTRY': meson.project_build_root() / 'registry.bin',
+}
 foreach name : gst_check_dep.found() ? element_suites : []
   test(name,
-    executable('check-' + name, 'elements' / name + '.c', 'elements/support.c',
+    executable('check-' + name, 'elements' / name + '.c',
+      link_with: element_support,
       dependencies: [gst_check_dep, gstreticle_dep],
     ),
     depends: plugins,
-    env: {
-      'CK_TAP_LOG_FILE_NAME': '-',
-      'GST_PLUGIN_PATH': ':'.join(plugin_dirs),
-      'GST_REGISTRY': meson.project_build_root() / 'registry.bin',
-    },
+    suite: 'elements',
+    env: element_env,
     timeout: 1200,
   )
 endforeach
+if have_cuda
+  subdir('cuda')
+endif
 
 executable('decode-chunk', 'pipelines/decode_chunk.c', dependencies: reticle_dep)
 shared_module('peerfold', 'bench/peer_fold.c',

@@ -1,5 +1,6 @@
-"""Run every test on a build folder, and end with "N passed, N failed, N skipped"."""
+"""Run the tests of a build folder, and end with "N passed, N failed, N skipped"."""
 
+import argparse
 import json
 import os
 import subprocess
@@ -8,14 +9,17 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
+import devices
+
 TESTS = Path(__file__).resolve().parent
 
 
-def count_programs(build: Path, environment: dict[str, str]) -> Counter[str]:
-    """Run the C programs, each of which prints TAP."""
+def count_programs(build: Path, environment: dict[str, str], *suites: str) -> Counter[str]:
+    """Run the C programs of those suites, each of which prints TAP."""
     log = build / "meson-logs" / "testlog.json"
     log.unlink(missing_ok=True)
     command = ["meson", "test", "-C", str(build), "--no-rebuild", "--print-errorlogs"]
+    command += [f"--suite={suite}" for suite in suites]
     status = subprocess.run(command, env=environment, check=False).returncode
     counts: Counter[str] = Counter()
     for record in log.read_text(encoding="utf-8").splitlines() if log.exists() else []:
@@ -26,6 +30,23 @@ def count_programs(build: Path, environment: dict[str, str]) -> Counter[str]:
                 counts["skipped" if "# SKIP" in line else "passed"] += 1
     # A crash or a leak fails a program without failing one of its lines.
     counts["failed"] = max(counts["failed"], status != 0)
+    return counts
+
+
+def count_on_gpu(build: Path, environment: dict[str, str], *, thorough: bool) -> Counter[str]:
+    """Run the CUDA tests and the element tests on a GPU, or on the stand-in both ways round."""
+    gpu, standin = devices.gpu(build), devices.standin(build)
+    if not gpu:
+        return Counter(skipped=1)
+    runs = [(gpu, ["cuda", "elements"])]
+    if standin and thorough:
+        runs += [(standin, ["standin"]), (standin | devices.OTHER_WAY_ROUND, ["cuda", "elements"])]
+    counts: Counter[str] = Counter()
+    for settings, suites in runs:
+        print(
+            f"{'Emulated' if 'LD_LIBRARY_PATH' in settings else 'On the GPU'}: {suites}", flush=True
+        )
+        counts += count_programs(build, environment | settings, *suites)
     return counts
 
 
@@ -63,14 +84,38 @@ def sanitizer_settings(build: Path) -> dict[str, str]:
     }
 
 
+def scan_plugins(build: Path, environment: dict[str, str]) -> None:
+    """Fill the registries now, or the first test would be blamed for other plugins' leaks."""
+    settings = environment | {
+        "LD_PRELOAD": environment["RETICLE_TEST_PRELOAD"],
+        "ASAN_OPTIONS": "detect_leaks=0",
+        "GST_PLUGIN_PATH": ":".join(str(p.parent) for p in build.glob("gst/*/libgstreticle?*.so")),
+    }
+    for name, device in ("registry", devices.NO_GPU), ("registry-cuda", devices.gpu(build)):
+        registry = {"GST_REGISTRY": str(build / f"{name}.bin")}
+        command = ["gst-inspect-1.0", "--exists", "framefold"]
+        subprocess.run(command, env=settings | device | registry, check=True)
+
+
 def main() -> int:
-    build = Path(sys.argv[1]).resolve()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--gpu-only", action="store_true", help="no tests on the CPU")
+    parser.add_argument("--programs-only", action="store_true", help="no launch lines")
+    args = parser.parse_args()
+    build = args.build.resolve()
     environment = os.environ | sanitizer_settings(build) | {"RETICLE_TEST_BUILD": str(build)}
     if environment.get("RETICLE_TEST_DATA"):
         environment["RETICLE_TEST_DATA"] = str(Path(environment["RETICLE_TEST_DATA"]).resolve())
-    counts = count_programs(build, environment)
-    if not option(build, "kernels_only"):
-        counts += count_pipelines(build, environment)
+    sanitized, whole = "RETICLE_TEST_PRELOAD" in environment, not option(build, "kernels_only")
+    if sanitized:
+        scan_plugins(build, environment)
+    counts = count_on_gpu(build, environment, thorough=not sanitized and not args.gpu_only)
+    if not args.gpu_only:
+        counts += count_programs(build, environment | devices.NO_GPU, "kernels", "elements")
+        counts += (
+            count_pipelines(build, environment) if whole and not args.programs_only else Counter()
+        )
     print(f"{counts['passed']} passed, {counts['failed']:d} failed, {counts['skipped']} skipped")
     return 1 if counts["failed"] or not counts["passed"] else 0
 

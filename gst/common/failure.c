@@ -21,6 +21,7 @@ static void post(gpointer element, GstMessageType type, const ReticleError *erro
         [RETICLE_ERROR_NOT_FOUND] = {gst_resource_error_quark, GST_RESOURCE_ERROR_NOT_FOUND},
         [RETICLE_ERROR_READ] = {gst_resource_error_quark, GST_RESOURCE_ERROR_READ},
         [RETICLE_ERROR_WRITE] = {gst_resource_error_quark, GST_RESOURCE_ERROR_WRITE},
+        [RETICLE_ERROR_DEVICE] = {gst_library_error_quark, GST_LIBRARY_ERROR_FAILED},
     };
     gst_element_message_full(element, type, kinds[error->code].domain(), kinds[error->code].code,
                              g_utf8_make_valid(error->message, -1), NULL, __FILE__, GST_FUNCTION,

@@ -1,5 +1,6 @@
 #include "common/frame.h"
 
+#include "common/cuda.h"
 #include "core/convert.h"
 
 static bool wrong_size(const GstReticleLayout *layout, gsize size, gsize wanted,
@@ -8,6 +9,21 @@ static bool wrong_size(const GstReticleLayout *layout, gsize size, gsize wanted,
     return RETICLE_FAIL(
         error, DAMAGED, "the buffer holds %zu bytes, but the caps' %dx%d %s takes %zu", size,
         layout->width, layout->height, reticle_format_info(layout->format)->name, wanted);
+}
+
+static bool cannot_map(GstBuffer *buffer, ReticleError *error)
+{
+    return gst_reticle_cuda_context_of(buffer)
+               ? RETICLE_FAIL(error, DEVICE, "CUDA: the buffer cannot be copied to or from the GPU")
+               : RETICLE_FAIL(error, READ, "the buffer cannot be mapped");
+}
+
+void *gst_reticle_bytes_map_or_fail(GstReticleBytes *bytes, GstBuffer *buffer, GstMapFlags flags,
+                                    ReticleError *error)
+{
+    if (!gst_reticle_bytes_map(bytes, buffer, flags))
+        cannot_map(buffer, error);
+    return bytes->buffer ? bytes->map.data : NULL;
 }
 
 /* A GstVideoMeta can claim any size, stride and offset. */
@@ -37,7 +53,7 @@ static bool map_video(GstReticleFrame *frame, const GstReticleLayout *layout, Gs
         return false;
     if (!gst_video_frame_map(&frame->video, &layout->video, buffer,
                              flags | GST_VIDEO_FRAME_MAP_FLAG_NO_REF))
-        return RETICLE_FAIL(error, READ, "the buffer cannot be mapped");
+        return cannot_map(buffer, error);
     frame->buffer = buffer;
     frame->is_video = true;
     frame->image = (ReticleImage){GST_VIDEO_FRAME_PLANE_DATA(&frame->video, 0),
@@ -58,14 +74,16 @@ static bool map_video(GstReticleFrame *frame, const GstReticleLayout *layout, Gs
 static bool map_own(GstReticleFrame *frame, const GstReticleLayout *layout, GstBuffer *buffer,
                     GstMapFlags flags, ReticleError *error)
 {
-    /* A projection's last plane may be padded like the others. Any more would be data lost. */
+    /* A projection's last plane may be padded like the others. Any more would be data lost, but
+     * for the padding that the copy of a device buffer gains. */
     const gsize size = gst_buffer_get_size(buffer), wanted = gst_reticle_layout_size(layout);
-    const gsize most =
-        layout->media == GST_RETICLE_MEDIA_PROJECTION ? GST_ROUND_UP_64(wanted) : wanted;
+    const gsize most = gst_reticle_cuda_context_of(buffer)             ? G_MAXSIZE
+                       : layout->media == GST_RETICLE_MEDIA_PROJECTION ? GST_ROUND_UP_64(wanted)
+                                                                       : wanted;
     if (layout->media != GST_RETICLE_MEDIA_BSLZ4 && (size < wanted || size > most))
         return wrong_size(layout, size, wanted, error);
     if (!gst_buffer_map(buffer, &frame->map, flags))
-        return RETICLE_FAIL(error, READ, "the buffer cannot be mapped");
+        return cannot_map(buffer, error);
     frame->buffer = buffer;
     if (layout->media == GST_RETICLE_MEDIA_SCALAR)
         frame->image =

@@ -21,6 +21,12 @@ RETICLE_API bool gst_reticle_frame_map(GstReticleFrame *frame, const GstReticleL
                                        GstBuffer *buffer, GstMapFlags flags, ReticleScratch *swap,
                                        ReticleError *error);
 
+/* The start of a mapped buffer. */
+static inline void *gst_reticle_frame_bytes(const GstReticleFrame *frame)
+{
+    return frame->is_video ? frame->video.map[0].data : frame->map.data;
+}
+
 /* Does nothing to a frame that is not mapped. */
 RETICLE_API void gst_reticle_frame_unmap(GstReticleFrame *frame);
 
@@ -37,6 +43,10 @@ static inline void *gst_reticle_bytes_map(GstReticleBytes *bytes, GstBuffer *buf
     bytes->buffer = buffer && gst_buffer_map(buffer, &bytes->map, flags) ? buffer : NULL;
     return bytes->buffer ? bytes->map.data : NULL;
 }
+
+/* The same for a buffer that is there. */
+RETICLE_API void *gst_reticle_bytes_map_or_fail(GstReticleBytes *bytes, GstBuffer *buffer,
+                                                GstMapFlags flags, ReticleError *error);
 
 static inline void gst_reticle_bytes_unmap(GstReticleBytes *bytes)
 {

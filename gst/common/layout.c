@@ -1,6 +1,7 @@
 #include "common/layout.h"
 
 #include "bslz4/bslz4.h"
+#include "common/cuda.h"
 #include "fold/projection.h"
 
 static const char *const media_names[] = {
@@ -57,6 +58,9 @@ bool gst_reticle_layout_from_caps(GstReticleLayout *layout, const GstCaps *caps,
 {
     const GstStructure *fields = gst_caps_get_structure(caps, 0);
     GstReticleLayout read = {.channels = 1, .fps_d = 1};
+    gst_video_info_init(&read.video);
+    read.on_device =
+        gst_caps_features_contains(gst_caps_get_features(caps, 0), GST_RETICLE_CUDA_FEATURE);
     for (guint media = GST_RETICLE_MEDIA_VIDEO; media < G_N_ELEMENTS(media_names); media++)
         if (gst_structure_has_name(fields, media_names[media]))
             read.media = (GstReticleMedia)media;
@@ -117,6 +121,13 @@ bool gst_reticle_layout_same_shape(const GstReticleLayout *a, const GstReticleLa
 {
     return a->format == b->format && a->width == b->width && a->height == b->height &&
            a->channels == b->channels;
+}
+
+bool gst_reticle_layout_may_go_up(const GstReticleLayout *layout)
+{
+    return layout->media != GST_RETICLE_MEDIA_VIDEO ||
+           GST_VIDEO_INFO_FORMAT(&layout->video) == GST_VIDEO_FORMAT_GRAY8 ||
+           GST_VIDEO_INFO_FORMAT(&layout->video) == GST_VIDEO_FORMAT_GRAY16_LE;
 }
 
 bool gst_reticle_layout_set_period(GstReticleLayout *layout, double seconds)

@@ -16,6 +16,8 @@
 #define GST_RETICLE_VIDEO_CAPS(formats) \
     "video/x-raw, format = (string) { " formats " }, " GST_RETICLE_SIZE
 #define GST_RETICLE_GREY_CAPS GST_RETICLE_VIDEO_CAPS(GST_RETICLE_LUMA_FORMATS)
+#define GST_RETICLE_DEVICE_GREY_CAPS \
+    GST_RETICLE_VIDEO_CAPS("GRAY8, GRAY16_LE, I420, YV12, NV12, NV21, Y42B, Y444")
 #define GST_RETICLE_SCALAR_CAPS(formats) "video/x-scalar, " formats ", " GST_RETICLE_SIZE
 #define GST_RETICLE_PLANE_CAPS(formats) GST_RETICLE_SCALAR_CAPS(formats) ", channels = (int) 1"
 #define GST_RETICLE_BSLZ4_CAPS "video/x-bslz4, " GST_RETICLE_INTEGER_FORMATS ", " GST_RETICLE_SIZE
@@ -37,6 +39,7 @@ typedef struct {
     int fps_n, fps_d;         /* 0/1 if unknown */
     ReticleSentinel sentinel; /* the caps', or the default */
     GstVideoInfo video;       /* for video */
+    bool on_device;           /* the caps have memory:CUDAMemory */
 } GstReticleLayout;
 
 /* Reads fixed caps, and checks them against the size limits. */
@@ -69,6 +72,10 @@ RETICLE_API guint64 gst_reticle_layout_frame_at(const GstReticleLayout *layout, 
 /* Gives a source's buffer the offsets and times of frame `n`. */
 RETICLE_API void gst_reticle_layout_stamp(const GstReticleLayout *layout, GstBuffer *buffer,
                                           guint64 n);
+
+/* Whether we put such buffers on a device ourselves. GStreamer's CUDA elements would expect the
+ * formats that they know in their own arrangement. */
+RETICLE_API bool gst_reticle_layout_may_go_up(const GstReticleLayout *layout);
 
 static inline size_t gst_reticle_layout_pixels(const GstReticleLayout *layout)
 {

@@ -32,7 +32,8 @@ typedef struct {
     GstMapInfo map;
 } GstReticlePyramidView;
 
-/* Maps the buffer's pyramid for reading, if it has one. `frame` is the buffer's grey plane. */
+/* Maps the buffer's pyramid for reading, if it has one, and brings it down if it is on a GPU.
+ * `frame` is the buffer's grey plane. */
 RETICLE_API bool gst_reticle_pyramid_map(GstReticlePyramidView *view, GstBuffer *buffer,
                                          const ReticleImage *frame);
 RETICLE_API void gst_reticle_pyramid_unmap(GstReticlePyramidView *view);

@@ -97,13 +97,20 @@ GstStructure *gst_reticle_series_facts(GstPad *pad)
     }
 }
 
+guint64 gst_reticle_series_frame_number(GstBuffer *buffer, guint64 count)
+{
+    const GstStructure *frame =
+        buffer ? gst_reticle_meta_get(buffer, GST_RETICLE_META_FRAME) : NULL;
+    if (frame)
+        gst_structure_get_uint64(frame, "frame-id", &count);
+    return count;
+}
+
 void gst_reticle_series_name_frame(ReticleError *error, GstPad *pad, GstBuffer *buffer,
                                    guint64 count)
 {
-    const GstStructure *frame = gst_reticle_meta_get(buffer, GST_RETICLE_META_FRAME);
-    if (frame)
-        gst_structure_get_uint64(frame, "frame-id", &count);
-    reticle_error_prefix(error, "frame %" G_GUINT64_FORMAT, count);
+    reticle_error_prefix(error, "frame %" G_GUINT64_FORMAT,
+                         gst_reticle_series_frame_number(buffer, count));
 
     g_autoptr(GstStructure) facts = gst_reticle_series_facts(pad);
     const char *source = facts ? gst_structure_get_string(facts, "source") : NULL;

@@ -46,8 +46,10 @@ RETICLE_API bool gst_reticle_series_says(const GstStructure *facts, const char *
 RETICLE_API GstBuffer *gst_reticle_series_mask(const GstStructure *facts,
                                                const GstReticleLayout *layout);
 
-/* Puts the series' source and the frame's number in front of an error. The number is the source's
- * own if the buffer carries it, and `count` if not. */
+/* The source's own number if the buffer, which may be NULL, carries it, and `count` if not. */
+RETICLE_API guint64 gst_reticle_series_frame_number(GstBuffer *buffer, guint64 count);
+
+/* Puts the series' source and that number in front of an error. */
 RETICLE_API void gst_reticle_series_name_frame(ReticleError *error, GstPad *pad, GstBuffer *buffer,
                                                guint64 count);
 

@@ -1,7 +1,9 @@
 #include "common/transform.h"
 
+#include "common/cuda.h"
 #include "common/failure.h"
 #include "common/framer.h"
+#include "common/negotiation.h"
 #include "common/pool.h"
 #include "common/resultmeta.h"
 #include "common/series.h"
@@ -47,17 +49,42 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
     GST_OBJECT_UNLOCK(self);
 }
 
+static bool open_gpu(GstReticleTransform *self, GstReticleBackend backend, int id,
+                     ReticleError *error)
+{
+    const GstReticleGpuCheck check = OWN_CLASS(self)->check_gpu;
+    const int n_devices = reticle_gpu_count(error);
+    if (n_devices > 0 && id >= n_devices)
+        return RETICLE_FAIL(error, INVALID, "cuda-device-id %d is past the last GPU, which is %d",
+                            id, n_devices - 1);
+    return n_devices > 0 &&
+           (!check ||
+            gst_reticle_device_open(&self->device, GST_ELEMENT(self), id,
+                                    backend == GST_RETICLE_BACKEND_AUTO ? check : NULL, error));
+}
+
 static bool choose_backend(GstReticleTransform *self, ReticleError *error)
 {
     GST_OBJECT_LOCK(self);
     const GstReticleBackend backend = self->settings.backend;
+    const int id = self->settings.cuda_device_id;
     GST_OBJECT_UNLOCK(self);
-    if (backend == GST_RETICLE_BACKEND_CUDA)
-        return RETICLE_FAIL(
-            error, UNSUPPORTED,
-            "backend=cuda: this build has no CUDA back end; use backend=auto or backend=cpu");
-    GST_INFO_OBJECT(self, "running on the CPU, tier %s", reticle_cpu_name());
-    return reticle_cpu_check_environment(error);
+    if (!reticle_cpu_check_environment(error))
+        return false;
+    const bool tries = backend == GST_RETICLE_BACKEND_CUDA ||
+                       (backend == GST_RETICLE_BACKEND_AUTO && OWN_CLASS(self)->check_gpu);
+    if (tries && !open_gpu(self, backend, id, error)) {
+        if (backend == GST_RETICLE_BACKEND_CUDA)
+            return RETICLE_FAIL_IN(error, "backend=cuda");
+        reticle_error_prefix(error, "using the CPU");
+        if (error->code != RETICLE_ERROR_NOT_FOUND)
+            gst_reticle_post_warning(self, error);
+    }
+    GST_INFO_OBJECT(self, "running on %s", self->device.gpu ? "the GPU" : reticle_cpu_name());
+    GST_OBJECT_LOCK(self);
+    self->settings.running = self->device.gpu ? GST_RETICLE_BACKEND_CUDA : GST_RETICLE_BACKEND_CPU;
+    GST_OBJECT_UNLOCK(self);
+    return true;
 }
 
 static gboolean start(GstBaseTransform *base)
@@ -74,48 +101,67 @@ static gboolean start(GstBaseTransform *base)
 static gboolean stop(GstBaseTransform *base)
 {
     GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
-    gst_reticle_pool_clear(&self->pool);
-    reticle_scratch_clear(&self->swap);
     GST_OBJECT_LOCK(self);
     self->in = self->out = (GstReticleLayout){0};
+    self->settings.running = GST_RETICLE_BACKEND_AUTO;
     GST_OBJECT_UNLOCK(self);
+    self->gpu = NULL;
+    gst_reticle_device_close(&self->device);
+    gst_reticle_pool_clear(&self->pool);
+    reticle_scratch_clear(&self->swap);
     return TRUE;
 }
 
-/* One of the other pad's template structures, narrowed by the kept fields; NULL if none is left. */
-static GstStructure *narrow(const GstStructure *target, const GstStructure *source,
-                            const char *const *kept_fields)
+/* For a context that was never used, and for a subclass whose start failed after ours. */
+static void finalize(GObject *object)
 {
-    g_autoptr(GstStructure) limits = gst_structure_new_empty(gst_structure_get_name(target));
-    /* Video formats have other names than ours. */
-    const bool same_formats = gst_structure_has_name(target, "video/x-raw") ==
-                              gst_structure_has_name(source, "video/x-raw");
-    for (const char *const *field = kept_fields; *field; field++) {
-        const GValue *value = gst_structure_get_value(source, *field);
-        if (value && (same_formats || !g_str_equal(*field, "format")))
-            gst_structure_set_value(limits, *field, value);
-    }
-    return gst_structure_intersect(target, limits);
+    gst_reticle_device_close(&GST_RETICLE_TRANSFORM(object)->device);
+    G_OBJECT_CLASS(gst_reticle_transform_parent_class)->finalize(object);
+}
+
+static void set_context(GstElement *element, GstContext *context)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(element);
+    GST_OBJECT_LOCK(self);
+    if (OWN_CLASS(self)->check_gpu && self->settings.running == GST_RETICLE_BACKEND_AUTO)
+        gst_reticle_cuda_take_context(element, context, self->settings.cuda_device_id,
+                                      &self->device.context);
+    GST_OBJECT_UNLOCK(self);
+    GST_ELEMENT_CLASS(gst_reticle_transform_parent_class)->set_context(element, context);
+}
+
+static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    g_autoptr(GstObject) context = NULL;
+    GST_OBJECT_LOCK(self);
+    if (GST_QUERY_TYPE(query) == GST_QUERY_CONTEXT &&
+        self->settings.running == GST_RETICLE_BACKEND_CUDA)
+        context = gst_object_ref(self->device.context);
+    GST_OBJECT_UNLOCK(self);
+    return (context && gst_reticle_cuda_answer(GST_ELEMENT(self), query, context)) ||
+           PARENT_CLASS->query(base, direction, query);
+}
+
+static GstReticleTerms terms_of(GstReticleTransform *self)
+{
+    const GstReticleTransformClass *klass = OWN_CLASS(self);
+    GST_OBJECT_LOCK(self);
+    const GstReticleBackend backend = self->settings.running != GST_RETICLE_BACKEND_AUTO
+                                          ? self->settings.running
+                                          : self->settings.backend;
+    GST_OBJECT_UNLOCK(self);
+    return (GstReticleTerms){klass->kept_fields,
+                             HAVE_CUDA && klass->check_gpu && backend != GST_RETICLE_BACKEND_CPU,
+                             klass->uploads};
 }
 
 static GstCaps *transform_caps(GstBaseTransform *base, GstPadDirection direction, GstCaps *caps,
                                GstCaps *filter)
 {
-    const char *const *kept_fields = OWN_CLASS(base)->kept_fields;
-    if (!kept_fields)
-        return PARENT_CLASS->transform_caps(base, direction, caps, filter);
-    g_autoptr(GstCaps) targets =
-        gst_pad_get_pad_template_caps(direction == GST_PAD_SINK ? base->srcpad : base->sinkpad);
     g_autoptr(GstCaps) result =
-        gst_caps_is_any(caps) ? gst_caps_ref(targets) : gst_caps_new_empty();
-    for (guint target = 0; target < gst_caps_get_size(targets); target++) {
-        for (guint source = 0; source < gst_caps_get_size(caps); source++) {
-            GstStructure *narrowed = narrow(gst_caps_get_structure(targets, target),
-                                            gst_caps_get_structure(caps, source), kept_fields);
-            if (narrowed)
-                result = gst_caps_merge_structure(result, narrowed);
-        }
-    }
+        gst_reticle_caps_transform(direction == GST_PAD_SINK ? base->srcpad : base->sinkpad, caps,
+                                   terms_of(GST_RETICLE_TRANSFORM(base)));
     return filter ? gst_caps_intersect_full(filter, result, GST_CAPS_INTERSECT_FIRST)
                   : g_steal_pointer(&result);
 }
@@ -123,18 +169,23 @@ static GstCaps *transform_caps(GstBaseTransform *base, GstPadDirection direction
 static GstCaps *fixate_caps(GstBaseTransform *base, GstPadDirection direction, GstCaps *caps,
                             GstCaps *other)
 {
-    other = gst_caps_make_writable(gst_caps_truncate(other));
-    GstReticleLayout layout;
-    if (gst_caps_is_empty(other) || !gst_reticle_layout_from_caps(&layout, caps, NULL))
-        return gst_caps_fixate(other);
-    GstStructure *fields = gst_caps_get_structure(other, 0);
-    if (gst_structure_has_name(fields, "video/x-raw") &&
-        !gst_structure_has_field(fields, "framerate"))
-        gst_structure_set(fields, "framerate", GST_TYPE_FRACTION, layout.fps_n, layout.fps_d, NULL);
-    if (gst_structure_has_field(fields, "pixel-aspect-ratio"))
-        gst_structure_fixate_field_nearest_fraction(fields, "pixel-aspect-ratio", 1, 1);
-    gst_structure_fixate_field_string(fields, "format", reticle_format_info(layout.format)->name);
-    return gst_caps_fixate(other);
+    return gst_reticle_caps_choose(base->srcpad, caps, other,
+                                   terms_of(GST_RETICLE_TRANSFORM(base)));
+}
+
+/* With backend=auto, what a device buffer cannot hold is done on the CPU. */
+static bool choose_for_size(GstReticleTransform *self, const GstReticleLayout *out,
+                            ReticleError *error)
+{
+    const gsize size = gst_reticle_layout_size(out);
+    self->gpu = size <= GST_RETICLE_CUDA_MAX_SIZE ? self->device.gpu : NULL;
+    GST_OBJECT_LOCK(self);
+    const bool insists = self->settings.backend == GST_RETICLE_BACKEND_CUDA;
+    GST_OBJECT_UNLOCK(self);
+    return self->gpu == self->device.gpu || !insists ||
+           RETICLE_FAIL(error, TOO_LARGE,
+                        "backend=cuda: a buffer of %zu bytes is past the GPU's limit of 2 GiB",
+                        size);
 }
 
 static gboolean set_caps(GstBaseTransform *base, GstCaps *in_caps, GstCaps *out_caps)
@@ -143,7 +194,8 @@ static gboolean set_caps(GstBaseTransform *base, GstCaps *in_caps, GstCaps *out_
     GstReticleLayout in, out;
     ReticleError error;
     if (!gst_reticle_layout_from_caps(&in, in_caps, &error) ||
-        !gst_reticle_layout_from_caps(&out, out_caps, &error)) {
+        !gst_reticle_layout_from_caps(&out, out_caps, &error) ||
+        !choose_for_size(self, &out, &error)) {
         gst_reticle_post_error(self, &error);
         return FALSE;
     }
@@ -162,7 +214,7 @@ static gboolean decide_allocation(GstBaseTransform *base, GstQuery *query)
 {
     GstBufferPool *offered = NULL;
     if (GST_RETICLE_TRANSFORM(base)->out.media == GST_RETICLE_MEDIA_VIDEO &&
-        gst_query_get_n_allocation_pools(query) > 0)
+        !GST_RETICLE_TRANSFORM(base)->gpu && gst_query_get_n_allocation_pools(query) > 0)
         gst_query_parse_nth_allocation_pool(query, 0, &offered, NULL, NULL, NULL);
     if (offered) {
         gst_object_unref(offered);
@@ -173,10 +225,11 @@ static gboolean decide_allocation(GstBaseTransform *base, GstQuery *query)
 
 static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
 {
+    const GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
     /* The buffer goes on downstream, whose wishes then count. */
-    if (!decided)
+    if (!decided && self->in.on_device == self->out.on_device)
         return PARENT_CLASS->propose_allocation(base, decided, query);
-    if (GST_RETICLE_TRANSFORM(base)->in.media == GST_RETICLE_MEDIA_VIDEO)
+    if (self->in.media == GST_RETICLE_MEDIA_VIDEO)
         gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
     return TRUE;
 }
@@ -200,7 +253,9 @@ static GstFlowReturn prepare_output_buffer(GstBaseTransform *base, GstBuffer *in
         gst_base_transform_is_in_place(base))
         return PARENT_CLASS->prepare_output_buffer(base, in, out);
     ReticleError error;
-    *out = gst_reticle_transform_acquire(self, gst_reticle_layout_size(&self->out), &error);
+    const gsize size = gst_reticle_layout_size(&self->out);
+    *out = self->gpu ? gst_reticle_device_acquire(&self->device, size, &error)
+                     : gst_reticle_transform_acquire(self, size, &error);
     if (!*out)
         return gst_reticle_transform_fail(self, in, &error);
     PARENT_CLASS->copy_metadata(base, in, *out);
@@ -220,11 +275,43 @@ static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *in_buffer, Gst
     g_auto(GstReticleFrame) in = {0};
     g_auto(GstReticleFrame) out = {0};
     ReticleError error;
-    if (!gst_reticle_transform_map(self, in_buffer, &in, &error) ||
-        !gst_reticle_frame_map(&out, &self->out, out_buffer, GST_MAP_READWRITE, NULL, &error) ||
-        !OWN_CLASS(self)->process(self, &in, &out, &error))
+    const GstMapFlags flags = GST_MAP_READWRITE | (self->gpu ? GST_RETICLE_MAP_DEVICE : 0);
+    /* The wait is for consumers on streams of their own, and lays a failure at the right door. */
+    if (!gst_reticle_transform_map_for_work(self, in_buffer, &in, &error) ||
+        !gst_reticle_frame_map(&out, &self->out, out_buffer, flags, NULL, &error) ||
+        !OWN_CLASS(self)->process(self, &in, &out, &error) ||
+        (self->gpu && !reticle_gpu_wait(self->gpu, &error)))
         return gst_reticle_transform_fail(self, in_buffer, &error);
     return GST_FLOW_OK;
+}
+
+GstFlowReturn gst_reticle_transform_deliver(GstReticleTransform *self, GstBuffer **buffer)
+{
+    ReticleError error;
+    if (!*buffer || gst_reticle_device_move(&self->device, &self->out, buffer, &error))
+        return GST_FLOW_OK;
+    g_autoptr(GstBuffer) stuck = g_steal_pointer(buffer);
+    return gst_reticle_transform_fail(self, stuck, &error);
+}
+
+/* A frame that is passed on goes up before the work on it, and comes down afterwards. */
+static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **out)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    GstFlowReturn flow = GST_FLOW_OK;
+    if (self->out.on_device && gst_base_transform_is_in_place(base))
+        flow = gst_reticle_transform_deliver(self, &base->queued_buf);
+    if (flow == GST_FLOW_OK)
+        flow = PARENT_CLASS->generate_output(base, out);
+    return flow == GST_FLOW_OK ? gst_reticle_transform_deliver(self, out) : flow;
+}
+
+bool gst_reticle_transform_map_for_work(GstReticleTransform *self, GstBuffer *buffer,
+                                        GstReticleFrame *frame, ReticleError *error)
+{
+    return self->gpu && self->in.media != GST_RETICLE_MEDIA_BSLZ4
+               ? gst_reticle_device_map(&self->device, frame, &self->in, buffer, &self->swap, error)
+               : gst_reticle_transform_map(self, buffer, frame, error);
 }
 
 bool gst_reticle_transform_map(GstReticleTransform *self, GstBuffer *buffer, GstReticleFrame *frame,
@@ -259,6 +346,8 @@ static void gst_reticle_transform_class_init(GstReticleTransformClass *klass)
     GObjectClass *object_class = G_OBJECT_CLASS(klass);
     object_class->set_property = set_property;
     object_class->get_property = get_property;
+    object_class->finalize = finalize;
+    GST_ELEMENT_CLASS(klass)->set_context = set_context;
     g_object_class_install_property(
         object_class, PROP_BACKEND,
         g_param_spec_enum("backend", "Back end", "Where the work is done",
@@ -276,6 +365,8 @@ static void gst_reticle_transform_class_init(GstReticleTransformClass *klass)
     GstBaseTransformClass *base_class = GST_BASE_TRANSFORM_CLASS(klass);
     base_class->start = start;
     base_class->stop = stop;
+    base_class->query = query;
+    base_class->generate_output = generate_output;
     base_class->transform_caps = transform_caps;
     base_class->fixate_caps = fixate_caps;
     base_class->set_caps = set_caps;

@@ -1,14 +1,14 @@
 /* The base class of every computing element.
  *
  * It owns `backend`, `cuda-device-id` and `n-threads`, reads the caps, counts frames, and decides
- * where output buffers come from. Subclasses chain up in the GstBaseTransform methods that they
- * override. */
+ * where output buffers come from and in which kind of memory they leave. Subclasses chain up in the
+ * GstBaseTransform methods that they override. */
 #pragma once
 
 #include <gst/base/gstbasetransform.h>
 
+#include "common/device.h"
 #include "common/enum.h"
-#include "common/frame.h"
 #include "common/plugin.h"
 
 RETICLE_API GType gst_reticle_transform_get_type(void);
@@ -29,15 +29,17 @@ typedef struct {
 
     /* For subclasses, in the streaming thread. */
     GstReticleLayout in, out;
-    guint64 frame; /* the number of the buffer in hand; dropped ones count too */
-    int n_threads; /* the property, as of that buffer */
+    guint64 frame;   /* the number of the buffer in hand; dropped ones count too */
+    int n_threads;   /* the property, as of that buffer */
+    ReticleGpu *gpu; /* NULL while the work is the CPU's */
+    GstReticleDevice device;
 
     /* Private. */
     guint64 n_received;
     GstBufferPool *pool;
     ReticleScratch swap;
     struct {
-        GstReticleBackend backend;
+        GstReticleBackend backend, running; /* the second is `auto` until it has started */
         int cuda_device_id;
         guint n_threads;
     } settings; /* under the object lock */
@@ -49,8 +51,12 @@ typedef struct {
     /* The caps fields that are the same on both pads; NULL if all are. */
     const char *const *kept_fields;
 
-    /* For an element that makes one output buffer of each input. Others override GstBaseTransform's
-     * transform_ip or generate_output. */
+    /* An element with CUDA kernels sets their known case, which backend=auto tries first. */
+    GstReticleGpuCheck check_gpu;
+    bool uploads; /* on a GPU, its output is made there even from frames in system memory */
+
+    /* For an element that makes one output buffer of each input. With a `gpu`, both frames are on
+     * it. Others override GstBaseTransform's transform_ip or generate_output. */
     bool (*process)(GstReticleTransform *self, const GstReticleFrame *in, GstReticleFrame *out,
                     ReticleError *error);
 } GstReticleTransformClass;
@@ -60,6 +66,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstReticleTransform, gst_object_unref)
 /* Maps an input buffer for reading. A big-endian frame lasts until the next call. */
 RETICLE_API bool gst_reticle_transform_map(GstReticleTransform *self, GstBuffer *buffer,
                                            GstReticleFrame *frame, ReticleError *error);
+
+/* The same, with the frame's `image` on the `gpu` if there is one. Chunks stay on the host. */
+RETICLE_API bool gst_reticle_transform_map_for_work(GstReticleTransform *self, GstBuffer *buffer,
+                                                    GstReticleFrame *frame, ReticleError *error);
+
+/* Brings an output buffer, or NULL, into the kind of memory of the caps. On failure it is gone. */
+RETICLE_API GstFlowReturn gst_reticle_transform_deliver(GstReticleTransform *self,
+                                                        GstBuffer **buffer);
 
 /* A buffer from the element's own pool. */
 RETICLE_API GstBuffer *gst_reticle_transform_acquire(GstReticleTransform *self, gsize size,

@@ -10,14 +10,18 @@
  * location=projection.h5
  * ]|
  */
+#include "bslz4/gpu.h"
 #include "common/series.h"
 #include "detector/codec.h"
 #include "detector/elements.h"
+
+#define DECODED_CAPS GST_RETICLE_PLANE_CAPS(GST_RETICLE_ALL_FORMATS)
 
 G_DECLARE_FINAL_TYPE(GstBslz4Decode, gst_bslz4_decode, GST, BSLZ4_DECODE, GstBslz4Codec)
 
 struct _GstBslz4Decode {
     GstBslz4Codec parent;
+    ReticleGpuBslz4 *on_gpu;
     gint skip_damaged; /* atomic */
     bool skipped;      /* the buffer in hand */
 };
@@ -36,13 +40,31 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
     g_value_set_boolean(value, g_atomic_int_get(&GST_BSLZ4_DECODE(object)->skip_damaged));
 }
 
+static gboolean stop(GstBaseTransform *base)
+{
+    g_clear_pointer(&GST_BSLZ4_DECODE(base)->on_gpu, reticle_gpu_bslz4_free);
+    return PARENT_CLASS->stop(base);
+}
+
+static bool decode(GstBslz4Decode *self, const GstMapInfo *chunk, void *pixels, ReticleError *error)
+{
+    const GstReticleTransform *base = GST_RETICLE_TRANSFORM(self);
+    const size_t n = gst_reticle_layout_pixels(&base->in),
+                 size = gst_reticle_layout_pixel_size(&base->in);
+    if (!base->gpu)
+        return reticle_bslz4_decode(self->parent.codec, chunk->data, chunk->size, pixels, n, size,
+                                    base->n_threads, error);
+    if (!self->on_gpu)
+        self->on_gpu = reticle_gpu_bslz4_new(base->gpu, error);
+    return self->on_gpu &&
+           reticle_gpu_bslz4_decode(self->on_gpu, chunk->data, chunk->size, pixels, n, size, error);
+}
+
 static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstReticleFrame *out,
                     ReticleError *error)
 {
     GstBslz4Decode *self = GST_BSLZ4_DECODE(base);
-    if (reticle_bslz4_decode(self->parent.codec, in->map.data, in->map.size, out->map.data,
-                             gst_reticle_layout_pixels(&base->in),
-                             gst_reticle_layout_pixel_size(&base->in), base->n_threads, error))
+    if (decode(self, &in->map, out->map.data, error))
         return true;
     GstPad *sinkpad = GST_BASE_TRANSFORM_SINK_PAD(self);
     g_autoptr(GstStructure) facts = gst_reticle_series_facts(sinkpad);
@@ -72,14 +94,14 @@ static void gst_bslz4_decode_class_init(GstBslz4DecodeClass *klass)
     g_object_class_install_property(object_class, 1,
                                     gst_reticle_skip_damaged_spec(GST_RETICLE_PARAM_PLAYING));
     GST_BASE_TRANSFORM_CLASS(klass)->transform = transform;
+    GST_BASE_TRANSFORM_CLASS(klass)->stop = stop;
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Bitshuffle + LZ4 decoder", "Codec/Decoder/Video",
         "Decodes detector frames of HDF5 filter 32008", GST_RETICLE_AUTHOR);
-    gst_reticle_add_pad_template(klass, GST_PAD_SINK,
-                                 GST_RETICLE_BSLZ4_CAPS
-                                 "; " GST_RETICLE_PLANE_CAPS(GST_RETICLE_ALL_FORMATS));
-    gst_reticle_add_pad_template(klass, GST_PAD_SRC,
-                                 GST_RETICLE_PLANE_CAPS(GST_RETICLE_ALL_FORMATS));
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, GST_RETICLE_BSLZ4_CAPS "; " DECODED_CAPS,
+                                    DECODED_CAPS);
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SRC, DECODED_CAPS, DECODED_CAPS);
+    GST_RETICLE_TRANSFORM_CLASS(klass)->check_gpu = reticle_gpu_bslz4_check;
     GST_RETICLE_TRANSFORM_CLASS(klass)->process = process;
 }
 

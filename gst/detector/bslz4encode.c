@@ -35,9 +35,10 @@ static void gst_bslz4_encode_class_init(GstBslz4EncodeClass *klass)
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Bitshuffle + LZ4 encoder", "Codec/Encoder/Video",
         "Compresses detector frames as HDF5 filter 32008 does", GST_RETICLE_AUTHOR);
-    gst_reticle_add_pad_template(
+    gst_reticle_add_pad_template_on(
         klass, GST_PAD_SINK,
-        GST_RETICLE_PLANE_CAPS(GST_RETICLE_INTEGER_FORMATS) "; " GST_RETICLE_BSLZ4_CAPS);
+        GST_RETICLE_PLANE_CAPS(GST_RETICLE_INTEGER_FORMATS) "; " GST_RETICLE_BSLZ4_CAPS,
+        GST_RETICLE_PLANE_CAPS(GST_RETICLE_INTEGER_FORMATS));
     gst_reticle_add_pad_template(klass, GST_PAD_SRC, GST_RETICLE_BSLZ4_CAPS);
     GST_RETICLE_TRANSFORM_CLASS(klass)->process = process;
 }

@@ -24,6 +24,9 @@
 #define COMPRESSED_BATCH 60
 #define COMPRESSED_BATCH_SIZE ((gsize)384 << 20)
 
+#define OWN_CAPS \
+    GST_RETICLE_PLANE_CAPS(GST_RETICLE_INTEGER_FORMATS) "; " GST_RETICLE_PROJECTION_CAPS
+
 typedef struct {
     guint frames, batch, running_frames;
     guint64 running_interval;
@@ -174,15 +177,16 @@ static GstFlowReturn close_projection(GstFrameFold *self, GstBuffer **projection
 {
     ReticleError error;
     *projection = NULL;
-    if (!gathering_fold_waiting(self->gathering, true, &error))
+    if (!gathering_settle(self->gathering, &error))
         return gst_reticle_post_error(self, &error);
     GstReticleProjectionFacts facts = self->gathering->facts;
     facts.final = !gst_reticle_watch_failed(&self->watch);
     *projection = gathering_end(self->gathering);
     self->series_is_void = false;
+    const GstFlowReturn flow = gst_reticle_transform_deliver(&self->parent, projection);
     if (*projection)
         describe(self, *projection, facts);
-    return GST_FLOW_OK;
+    return flow;
 }
 
 static GstFlowReturn show_progress(GstFrameFold *self, GstBuffer **projection)
@@ -191,6 +195,9 @@ static GstFlowReturn show_progress(GstFrameFold *self, GstBuffer **projection)
     *projection = gathering_copy(self->gathering, &error);
     if (!*projection)
         return gst_reticle_post_error(self, &error);
+    const GstFlowReturn flow = gst_reticle_transform_deliver(&self->parent, projection);
+    if (flow != GST_FLOW_OK)
+        return flow;
     describe(self, *projection, self->gathering->facts);
     self->frames_shown = self->gathering->facts.frames;
     self->time_shown = g_get_monotonic_time();
@@ -456,12 +463,11 @@ static void gst_frame_fold_class_init(GstFrameFoldClass *klass)
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Frame folder", "Filter/Analyzer/Video",
         "Folds frames into an exact sum, maximum and count", GST_RETICLE_AUTHOR);
-    gst_reticle_add_pad_template(
-        klass, GST_PAD_SINK,
-        GST_RETICLE_PLANE_CAPS(GST_RETICLE_INTEGER_FORMATS) "; " GST_RETICLE_BSLZ4_CAPS
-                                                            "; " GST_RETICLE_GREY_CAPS
-                                                            "; " GST_RETICLE_PROJECTION_CAPS);
-    gst_reticle_add_pad_template(klass, GST_PAD_SRC, GST_RETICLE_PROJECTION_CAPS);
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SINK,
+                                    GST_RETICLE_BSLZ4_CAPS "; " OWN_CAPS "; " GST_RETICLE_GREY_CAPS,
+                                    OWN_CAPS "; " GST_RETICLE_DEVICE_GREY_CAPS);
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SRC, GST_RETICLE_PROJECTION_CAPS,
+                                    GST_RETICLE_PROJECTION_CAPS);
 
     GstBaseTransformClass *base_class = GST_BASE_TRANSFORM_CLASS(klass);
     base_class->start = start;
@@ -472,6 +478,7 @@ static void gst_frame_fold_class_init(GstFrameFoldClass *klass)
     base_class->propose_allocation = propose_allocation;
     base_class->generate_output = generate_output;
     GST_RETICLE_TRANSFORM_CLASS(klass)->kept_fields = kept_fields;
+    GST_RETICLE_TRANSFORM_CLASS(klass)->check_gpu = reticle_gpu_fold_check;
 }
 
 static void gst_frame_fold_init(GstFrameFold *self)

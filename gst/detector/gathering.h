@@ -1,9 +1,13 @@
-/* One projection in the making: its buffer, its fold, and the frames that wait for a full batch. */
+/* One projection in the making: its buffer, its fold, and the frames that wait for a full batch.
+ *
+ * With a GPU it has two shards. Chunks and device buffers go to that on the device, and whatever is
+ * in system memory stays in that on the host. */
 #pragma once
 
 #include "bslz4/bslz4.h"
 #include "common/resultmeta.h"
 #include "common/transform.h"
+#include "detector/deviceshard.h"
 #include "fold/fused.h"
 
 #define GATHERING_MAX_BATCH RETICLE_FUSED_MAX_CHUNKS
@@ -20,10 +24,11 @@ typedef struct {
     GstReticleTransform *element;
     GstReticleFrame projection;
     ReticleFold *fold;
+    DeviceShard shard;
     GstReticleProjectionFacts facts; /* the waiting frames count too */
 
     /* Each kind waits by itself, so a change of compression cuts no batch short. */
-    Waiting decoded, compressed;
+    Waiting decoded, compressed, on_device;
     ReticleSentinel sentinel; /* theirs */
     ReticleFused *fused;
     ReticleBslz4 *verifier;
@@ -39,7 +44,7 @@ typedef struct {
  */
 bool gathering_verify(Gathering *gathering, GstBuffer *buffer, ReticleError *error);
 
-/* The errors of these three name the frame. After one the gathering has ended, and its projection
+/* The errors of these four name the frame. After one the gathering has ended, and its projection
  * is gone. */
 bool gathering_begin(Gathering *gathering, ReticleError *error);
 /* Takes a frame or a projection, and begins if need be. */
@@ -48,11 +53,14 @@ bool gathering_add(Gathering *gathering, GstBuffer *buffer, ReticleSentinel sent
 /* Folds the frames that wait, which lets go of their buffers. */
 bool gathering_fold_waiting(Gathering *gathering, bool compressed_too, ReticleError *error);
 
+/* Folds all that waits, and leaves the whole projection in one shard. */
+bool gathering_settle(Gathering *gathering, ReticleError *error);
+
 /* The projection so far, of a gathering that has begun, in a buffer of its own. */
 GstBuffer *gathering_copy(Gathering *gathering, ReticleError *error);
 
-/* Ends it, and returns the projection's buffer, or NULL if it never began. Frames that still wait
- * are dropped. */
+/* Ends it, and returns the projection's buffer, or NULL if it never began. It is whole only if
+ * it has settled. */
 GstBuffer *gathering_end(Gathering *gathering);
 
 /* Frees the scratch memory of one that has ended. */

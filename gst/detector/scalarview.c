@@ -25,6 +25,8 @@ typedef struct {
 static const Settings defaults = {
     {-INFINITY, INFINITY, RETICLE_VIEW_LINEAR, RETICLE_COLORMAP_GRAY, false}, RETICLE_VIEW_MEAN, 0};
 
+#define OWN_CAPS GST_RETICLE_SCALAR_CAPS(GST_RETICLE_ALL_FORMATS) "; " GST_RETICLE_PROJECTION_CAPS
+
 G_DECLARE_FINAL_TYPE(GstScalarView, gst_scalar_view, GST, SCALAR_VIEW, GstReticleTransform)
 
 struct _GstScalarView {
@@ -169,10 +171,8 @@ static void gst_scalar_view_class_init(GstScalarViewClass *klass)
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Scalar viewer", "Filter/Converter/Video",
         "Shows scalar frames and projections as pictures", GST_RETICLE_AUTHOR);
-    gst_reticle_add_pad_template(
-        klass, GST_PAD_SINK,
-        GST_RETICLE_SCALAR_CAPS(GST_RETICLE_ALL_FORMATS) "; " GST_RETICLE_PROJECTION_CAPS
-                                                         "; " GST_RETICLE_GREY_CAPS);
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, OWN_CAPS "; " GST_RETICLE_GREY_CAPS,
+                                    OWN_CAPS "; " GST_RETICLE_DEVICE_GREY_CAPS);
     gst_reticle_add_pad_template(klass, GST_PAD_SRC,
                                  GST_RETICLE_VIDEO_CAPS("BGRx, RGBx, BGRA, RGBA"));
     GST_RETICLE_TRANSFORM_CLASS(klass)->kept_fields = kept_fields;

@@ -136,8 +136,10 @@ static void gst_shadow_find_class_init(GstShadowFindClass *klass)
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Shadow finder", "Filter/Analyzer/Video",
         "Finds the beam stop's shadow in a projection", GST_RETICLE_AUTHOR);
-    gst_reticle_add_pad_template(klass, GST_PAD_SINK, GST_RETICLE_PROJECTION_CAPS);
-    gst_reticle_add_pad_template(klass, GST_PAD_SRC, GST_RETICLE_PROJECTION_CAPS);
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, GST_RETICLE_PROJECTION_CAPS,
+                                    GST_RETICLE_PROJECTION_CAPS);
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SRC, GST_RETICLE_PROJECTION_CAPS,
+                                    GST_RETICLE_PROJECTION_CAPS);
     GST_BASE_TRANSFORM_CLASS(klass)->transform = NULL;
     GST_BASE_TRANSFORM_CLASS(klass)->transform_ip = transform_ip;
 }

@@ -268,11 +268,12 @@ static void gst_hdf5_sink_class_init(GstHdf5SinkClass *klass)
     gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "HDF5 sink", "Sink/File/Video",
                                           "Writes frames or projections as NeXus",
                                           GST_RETICLE_AUTHOR);
-    gst_reticle_add_pad_template(
+    gst_reticle_add_pad_template_on(
         klass, GST_PAD_SINK,
         GST_RETICLE_PROJECTION_CAPS "; " GST_RETICLE_SCALAR_CAPS(
             GST_RETICLE_ALL_FORMATS) "; " GST_RETICLE_BSLZ4_CAPS
-                                     "; " GST_RETICLE_VIDEO_CAPS("GRAY8, GRAY16_LE, GRAY16_BE"));
+                                     "; " GST_RETICLE_VIDEO_CAPS("GRAY8, GRAY16_LE, GRAY16_BE"),
+        GST_RETICLE_PROJECTION_CAPS "; " GST_RETICLE_SCALAR_CAPS(GST_RETICLE_ALL_FORMATS));
     GST_ELEMENT_CLASS(klass)->change_state = change_state;
     gst_reticle_metas_init();
 

@@ -1,5 +1,5 @@
 plugins += shared_module('gstreticlepm2d',
-  'deeppicture.c', 'drawing.c', 'matchresult.c', 'matchsettings.c', 'matchsetup.c', 'modelfile.c',
+  'deeppicture.c', 'drawing.c', 'finder.c', 'matchresult.c', 'matchsettings.c', 'matchsetup.c', 'modelfile.c',
   'modelstore.c', 'picture.c', 'plugin.c', 'pm2dmatch.c', 'pm2doverlay.c', 'pm2dspread.c',
   'pm2dtestsrc.c',
   dependencies: [

@@ -152,6 +152,12 @@ void pm2d_store_request(Pm2dStore *store, const char *name, ReticleRect rect)
     g_mutex_unlock(&store->lock);
 }
 
+bool pm2d_store_has_requests(Pm2dStore *store)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    return !g_queue_is_empty(&store->requests);
+}
+
 static bool teach(Pm2dStore *store, const Request *request, const ReticleImage *frame,
                   ReticleError *error)
 {

@@ -27,6 +27,8 @@ Pm2dSetup *pm2d_store_setup(Pm2dStore *store);
 /* Asks for a model from a rectangle of the next frame. */
 void pm2d_store_request(Pm2dStore *store, const char *name, ReticleRect rect);
 
+bool pm2d_store_has_requests(Pm2dStore *store);
+
 /* Serves the oldest request. Returns its name, or NULL if there is none; `taught` says how it went.
  */
 char *pm2d_store_teach(Pm2dStore *store, const ReticleImage *frame, bool *taught,

@@ -17,6 +17,7 @@
 #include "common/resultmeta.h"
 #include "common/transform.h"
 #include "pm2d/elements.h"
+#include "pm2d/finder.h"
 #include "pm2d/matchresult.h"
 #include "pm2d/modelstore.h"
 
@@ -28,9 +29,9 @@ struct _GstPm2dMatch {
     double min_contrast; /* of the last frame; under the object lock */
 
     /* For the streaming thread. */
-    Pm2dSetup *setup;      /* that of the last frame */
-    bool checked;          /* against the frame's size */
-    bool planes_requested; /* for this setup */
+    Pm2dSetup *setup; /* that of the last frame */
+    bool checked;     /* against the frame's size */
+    Pm2dFinder finder;
     ReticlePm2dTracker *tracker;
     GArray *sightings;
     double time; /* for the tracker */
@@ -132,6 +133,7 @@ static gboolean start(GstBaseTransform *base)
         return TRUE;
     g_clear_pointer(&self->tracker, reticle_pm2d_tracker_free);
     gst_reticle_post_error(self, &error);
+    PARENT_CLASS->stop(base);
     return FALSE;
 }
 
@@ -139,6 +141,7 @@ static gboolean stop(GstBaseTransform *base)
 {
     GstPm2dMatch *self = GST_PM2D_MATCH(base);
     pm2d_store_stop(self->store);
+    pm2d_finder_clear(&self->finder, &self->parent);
     g_clear_pointer(&self->setup, pm2d_setup_unref);
     g_clear_pointer(&self->tracker, reticle_pm2d_tracker_free);
     return PARENT_CLASS->stop(base);
@@ -188,7 +191,8 @@ static bool follow_store(GstPm2dMatch *self)
     g_autoptr(Pm2dSetup) last = self->setup;
     self->setup = pm2d_store_setup(self->store);
     const bool changed = !last || last->matcher != self->setup->matcher;
-    self->planes_requested &= !changed;
+    if (changed)
+        pm2d_finder_clear(&self->finder, &self->parent);
     ReticleError error;
     if (last != self->setup || !self->checked)
         warn_unless(self,
@@ -197,23 +201,6 @@ static bool follow_store(GstPm2dMatch *self)
                     &error);
     self->checked = true;
     return changed;
-}
-
-static bool find_matches(GstPm2dMatch *self, GstBuffer *buffer, const ReticleImage *frame,
-                         ReticlePm2dResult *result, ReticleError *error)
-{
-    ReticlePm2dMatcher *matcher = *self->setup->matcher;
-    const ReticlePm2dPlanes needed = reticle_pm2d_matcher_planes(matcher);
-    g_auto(GstReticlePyramidView) view = {0};
-    const bool spread = gst_reticle_pyramid_map(&view, buffer, frame);
-    if (spread && !self->planes_requested && reticle_pm2d_pyramid_size(&view.pyramid, needed) > 0) {
-        gst_pad_push_event(GST_BASE_TRANSFORM_SINK_PAD(self),
-                           gst_reticle_pyramid_event_new(needed));
-        self->planes_requested = true;
-    }
-    return reticle_pm2d_matcher_find(matcher, frame, spread ? &view.pyramid : NULL,
-                                     &self->setup->common.options, result, self->parent.n_threads,
-                                     error);
 }
 
 /* In a time segment, offsets that count frames are the camera's sequence numbers. */
@@ -267,13 +254,17 @@ static bool track(GstPm2dMatch *self, Pm2dOutcome *outcome, ReticleError *error)
 static bool search(GstPm2dMatch *self, GstBuffer *buffer, Pm2dOutcome *outcome, ReticleError *error)
 {
     g_auto(GstReticleFrame) frame = {0};
-    if (!gst_reticle_transform_map(&self->parent, buffer, &frame, error))
-        return false;
-    serve_lessons(self, &frame.image);
+    /* Only a lesson brings the frame down from a GPU. */
+    if (pm2d_store_has_requests(self->store)) {
+        if (!gst_reticle_transform_map(&self->parent, buffer, &frame, error))
+            return false;
+        serve_lessons(self, &frame.image);
+    }
     const bool changed = follow_store(self);
     outcome->setup = self->setup;
     advance_time(self, frame_id_of(self, buffer));
-    if (!find_matches(self, buffer, &frame.image, &outcome->found, error) ||
+    if (!pm2d_finder_run(&self->finder, &self->parent, self->setup, buffer, &outcome->found,
+                         error) ||
         !track(self, outcome, error))
         return false;
     GST_OBJECT_LOCK(self);
@@ -340,8 +331,11 @@ static void gst_pm2d_match_class_init(GstPm2dMatchClass *klass)
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Shape matcher", "Filter/Analyzer/Video",
         "Finds rotated and scaled parts to a fraction of a pixel", GST_RETICLE_AUTHOR);
-    gst_reticle_add_pad_template(klass, GST_PAD_SINK, GST_RETICLE_GREY_CAPS);
-    gst_reticle_add_pad_template(klass, GST_PAD_SRC, GST_RETICLE_GREY_CAPS);
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, GST_RETICLE_GREY_CAPS,
+                                    GST_RETICLE_DEVICE_GREY_CAPS);
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SRC, GST_RETICLE_GREY_CAPS,
+                                    GST_RETICLE_DEVICE_GREY_CAPS);
+    GST_RETICLE_TRANSFORM_CLASS(klass)->check_gpu = reticle_gpu_pm2d_check;
 
     GstBaseTransformClass *base_class = GST_BASE_TRANSFORM_CLASS(klass);
     base_class->start = start;

@@ -204,9 +204,10 @@ static void gst_pm2d_overlay_class_init(GstPm2dOverlayClass *klass)
     gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "Match overlay",
                                           "Filter/Editor/Video", "Draws the matches of pm2dmatch",
                                           GST_RETICLE_AUTHOR);
-    gst_reticle_add_pad_template(
+    gst_reticle_add_pad_template_on(
         klass, GST_PAD_SINK,
-        GST_RETICLE_VIDEO_CAPS(GST_RETICLE_LUMA_FORMATS ", BGRx, RGBx, BGRA, RGBA"));
+        GST_RETICLE_VIDEO_CAPS(GST_RETICLE_LUMA_FORMATS ", BGRx, RGBx, BGRA, RGBA"),
+        GST_RETICLE_DEVICE_GREY_CAPS);
     gst_reticle_add_pad_template(klass, GST_PAD_SRC,
                                  "video/x-raw, format = (string) BGRx, " GST_RETICLE_SIZE);
 

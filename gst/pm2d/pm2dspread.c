@@ -12,6 +12,7 @@
 #include "common/pyramidmeta.h"
 #include "common/transform.h"
 #include "pm2d/elements.h"
+#include "pm2d/gpu.h"
 
 G_DECLARE_FINAL_TYPE(GstPm2dSpread, gst_pm2d_spread, GST, PM2D_SPREAD, GstReticleTransform)
 
@@ -85,7 +86,9 @@ static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, Gs
 {
     const gboolean answered = PARENT_CLASS->propose_allocation(base, decided, query);
     want(GST_PM2D_SPREAD(base), gst_reticle_pyramid_query_parse(query));
-    GST_PM2D_SPREAD(base)->asked = true;
+    /* With a change of memory here, the query did not go on. */
+    GST_PM2D_SPREAD(base)->asked =
+        GST_RETICLE_TRANSFORM(base)->in.on_device == GST_RETICLE_TRANSFORM(base)->out.on_device;
     return answered;
 }
 
@@ -111,6 +114,27 @@ static gboolean src_event(GstBaseTransform *base, GstEvent *event)
     return TRUE;
 }
 
+/* A frame that stays in system memory leaves its copy in the block, so it goes up only once. */
+static GstBuffer *build_on_gpu(GstReticleTransform *self, const GstReticleFrame *frame,
+                               ReticlePm2dSpreadSettings settings, ReticlePm2dPlanes wanted,
+                               ReticlePm2dPyramid *pyramid, ReticleError *error)
+{
+    const bool stays =
+        self->out.on_device && gst_reticle_device_holds(&self->device, frame->buffer);
+    if (!reticle_gpu_pm2d_pyramid_init(pyramid, &frame->image, settings, !stays, error))
+        return NULL;
+    g_autoptr(GstBuffer) block = gst_reticle_device_acquire(
+        &self->device, reticle_pm2d_pyramid_size(pyramid, wanted), error);
+    g_auto(GstReticleBytes) bytes = {0};
+    void *planes = block ? gst_reticle_bytes_map_or_fail(
+                               &bytes, block, GST_MAP_WRITE | GST_RETICLE_MAP_DEVICE, error)
+                         : NULL;
+    return planes && reticle_gpu_pm2d_pyramid_build(self->gpu, pyramid, &frame->image, wanted,
+                                                    planes, error)
+               ? g_steal_pointer(&block)
+               : NULL;
+}
+
 /* Returns the block of planes. */
 static GstBuffer *build_pyramid(GstPm2dSpread *self, GstBuffer *buffer, ReticlePm2dPyramid *pyramid,
                                 ReticleError *error)
@@ -122,8 +146,11 @@ static GstBuffer *build_pyramid(GstPm2dSpread *self, GstBuffer *buffer, ReticleP
     GST_OBJECT_UNLOCK(self);
 
     g_auto(GstReticleFrame) frame = {0};
-    if (!gst_reticle_transform_map(&self->parent, buffer, &frame, error) ||
-        !reticle_pm2d_pyramid_init(pyramid, &frame.image, settings, error))
+    if (!gst_reticle_transform_map_for_work(&self->parent, buffer, &frame, error))
+        return NULL;
+    if (self->parent.gpu)
+        return build_on_gpu(&self->parent, &frame, settings, wanted, pyramid, error);
+    if (!reticle_pm2d_pyramid_init(pyramid, &frame.image, settings, error))
         return NULL;
     GstBuffer *block = gst_reticle_transform_acquire(
         &self->parent, reticle_pm2d_pyramid_size(pyramid, wanted), error);
@@ -168,8 +195,12 @@ static void gst_pm2d_spread_class_init(GstPm2dSpreadClass *klass)
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Orientation pyramid", "Filter/Analyzer/Video",
         "Attaches the spread orientations that pm2dmatch searches", GST_RETICLE_AUTHOR);
-    gst_reticle_add_pad_template(klass, GST_PAD_SINK, GST_RETICLE_GREY_CAPS);
-    gst_reticle_add_pad_template(klass, GST_PAD_SRC, GST_RETICLE_GREY_CAPS);
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, GST_RETICLE_GREY_CAPS,
+                                    GST_RETICLE_DEVICE_GREY_CAPS);
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SRC, GST_RETICLE_GREY_CAPS,
+                                    GST_RETICLE_DEVICE_GREY_CAPS);
+    GST_RETICLE_TRANSFORM_CLASS(klass)->check_gpu = reticle_gpu_pm2d_check;
+    GST_RETICLE_TRANSFORM_CLASS(klass)->uploads = true;
 
     GstBaseTransformClass *base_class = GST_BASE_TRANSFORM_CLASS(klass);
     base_class->start = start;

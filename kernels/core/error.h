@@ -16,6 +16,7 @@ typedef enum {
     RETICLE_ERROR_NOT_FOUND,   /* a file or a dataset is not there */
     RETICLE_ERROR_READ,
     RETICLE_ERROR_WRITE,
+    RETICLE_ERROR_DEVICE, /* a GPU or its driver failed */
 } ReticleErrorCode;
 
 typedef struct {

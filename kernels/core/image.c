@@ -94,16 +94,3 @@ ReticleImage reticle_image_crop(const ReticleImage *image, int x, int y, int wid
         (uint8_t *)reticle_image_row(image, y) + (size_t)x * formats[image->format].size;
     return (ReticleImage){corner, image->stride, width, height, image->format};
 }
-
-static int overlap(int start, int64_t end, int64_t other_end)
-{
-    const int64_t length = (end < other_end ? end : other_end) - start;
-    return length > 0 ? (int)length : 0;
-}
-
-ReticleRect reticle_rect_intersect(ReticleRect a, ReticleRect b)
-{
-    const int x = a.x > b.x ? a.x : b.x, y = a.y > b.y ? a.y : b.y;
-    return (ReticleRect){x, y, overlap(x, (int64_t)a.x + a.width, (int64_t)b.x + b.width),
-                         overlap(y, (int64_t)a.y + a.height, (int64_t)b.y + b.height)};
-}

@@ -39,7 +39,7 @@ typedef struct {
     int64_t value;
 } ReticleSentinel;
 
-static inline bool reticle_sentinel_equal(ReticleSentinel a, ReticleSentinel b)
+RETICLE_INLINE bool reticle_sentinel_equal(ReticleSentinel a, ReticleSentinel b)
 {
     return a.enabled == b.enabled && (!a.enabled || a.value == b.value);
 }
@@ -59,7 +59,7 @@ typedef struct {
     ReticleFormat format;
 } ReticleImage;
 
-static inline void *reticle_image_row(const ReticleImage *image, int y)
+RETICLE_INLINE void *reticle_image_row(const ReticleImage *image, int y)
 {
     return (uint8_t *)image->data + y * image->stride;
 }
@@ -68,29 +68,41 @@ typedef struct {
     int x, y, width, height;
 } ReticleRect;
 
-static inline ReticleRect reticle_image_bounds(const ReticleImage *image)
+RETICLE_INLINE ReticleRect reticle_image_bounds(const ReticleImage *image)
 {
     return (ReticleRect){0, 0, image->width, image->height};
 }
 
-static inline bool reticle_rect_is_empty(ReticleRect rect)
+RETICLE_INLINE bool reticle_rect_is_empty(ReticleRect rect)
 {
     return rect.width <= 0 || rect.height <= 0;
 }
 
-static inline bool reticle_rect_contains(ReticleRect rect, int x, int y)
+RETICLE_INLINE bool reticle_rect_contains(ReticleRect rect, int x, int y)
 {
     return (x >= rect.x) & (y >= rect.y) & (x - rect.x < rect.width) & (y - rect.y < rect.height);
 }
 
-static inline ReticleRect reticle_rect_grow(ReticleRect rect, int margin)
+RETICLE_INLINE ReticleRect reticle_rect_grow(ReticleRect rect, int margin)
 {
     return (ReticleRect){rect.x - margin, rect.y - margin, rect.width + 2 * margin,
                          rect.height + 2 * margin};
 }
 
+/* From `start` to the nearer end, or 0. */
+RETICLE_INLINE int reticle_overlap(int start, int64_t end, int64_t other_end)
+{
+    const int64_t length = (end < other_end ? end : other_end) - start;
+    return length > 0 ? (int)length : 0;
+}
+
 /* It is empty if they do not meet. */
-RETICLE_API ReticleRect reticle_rect_intersect(ReticleRect a, ReticleRect b);
+RETICLE_INLINE ReticleRect reticle_rect_intersect(ReticleRect a, ReticleRect b)
+{
+    const int x = a.x > b.x ? a.x : b.x, y = a.y > b.y ? a.y : b.y;
+    return (ReticleRect){x, y, reticle_overlap(x, (int64_t)a.x + a.width, (int64_t)b.x + b.width),
+                         reticle_overlap(y, (int64_t)a.y + a.height, (int64_t)b.y + b.height)};
+}
 
 /* Fails for an empty frame and for one past RETICLE_MAX_PIXELS. */
 RETICLE_API bool reticle_image_check_size(int64_t width, int64_t height, ReticleError *error);

@@ -18,11 +18,8 @@ static NarrowRange range_row(const LooseU16 *a, const LooseU16 *b, int n, Narrow
 
 static void narrow_row(const LooseU16 *in, uint8_t *out, int n, Narrowing how)
 {
-    const uint32_t factor = how.factor ? how.factor : 1 << 16;
     for (int x = 0; x < n; x++)
-        out[x] = (uint8_t)((uint32_t)(clamp_int(in[x] - how.low, 0, how.span) + how.half_level) *
-                               factor >>
-                           16);
+        out[x] = narrow_pixel(in[x], how);
 }
 
 const NarrowDsp narrow_dsp_c = {range_row, narrow_row};
@@ -66,12 +63,8 @@ float reticle_convert_to_8bit(const ReticleImage *source, const ReticleImage *de
         const LooseU16 *row = reticle_image_row(source, y);
         range = job.dsp->range(row, row + next, source->width - next, range);
     }
-    const int low = min_int(range.least, range.most),
-              span = max_int(max_int(range.least, range.most) - low, UINT8_MAX);
-    const int factor = (UINT8_MAX << 16) / span, half_level = (1 << 15) / factor;
-    job.how = (Narrowing){(uint16_t)low, (uint16_t)min_int(span, UINT16_MAX - half_level),
-                          (uint16_t)half_level, (uint16_t)factor};
+    job.how = narrowing_for(range);
     reticle_parallel_for(n_threads, divide_up((size_t)source->height, ROWS_PER_TASK), narrow_rows,
                          &job);
-    return (float)factor / (1 << 16);
+    return narrowing_gain(job.how);
 }

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/api.h"
+
 /* For a body that is specialised by the constant arguments of its callers. */
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
@@ -18,43 +20,53 @@ typedef uint64_t LooseU64 __attribute__((aligned(1), may_alias));
 typedef float LooseF32 __attribute__((aligned(1), may_alias));
 typedef double LooseF64 __attribute__((aligned(1), may_alias));
 
-static inline int min_int(int a, int b)
+RETICLE_INLINE int min_int(int a, int b)
 {
     return a < b ? a : b;
 }
 
-static inline int max_int(int a, int b)
+RETICLE_INLINE int max_int(int a, int b)
 {
     return a > b ? a : b;
 }
 
-static inline int clamp_int(int value, int low, int high)
+RETICLE_INLINE int clamp_int(int value, int low, int high)
 {
     return min_int(max_int(value, low), high);
 }
 
-static inline size_t min_size(size_t a, size_t b)
+RETICLE_INLINE size_t min_size(size_t a, size_t b)
 {
     return a < b ? a : b;
 }
 
 /* Unlike fminf() and fmaxf(), these compile to one instruction. */
-static inline float min_float(float a, float b)
+RETICLE_INLINE float min_float(float a, float b)
 {
     return a < b ? a : b;
 }
 
-static inline float max_float(float a, float b)
+RETICLE_INLINE float max_float(float a, float b)
 {
     return a > b ? a : b;
 }
 
-static inline size_t divide_up(size_t value, size_t divisor)
+/* The index of the lowest set bit. There is one. */
+RETICLE_INLINE int lowest_bit(uint64_t bits)
+{
+#ifdef RETICLE_ON_GPU
+    return __ffsll((long long)bits) - 1;
+#else
+    return __builtin_ctzll(bits);
+#endif
+}
+
+RETICLE_INLINE size_t divide_up(size_t value, size_t divisor)
 {
     return (value + divisor - 1) / divisor;
 }
 
-static inline size_t round_up(size_t value, size_t multiple)
+RETICLE_INLINE size_t round_up(size_t value, size_t multiple)
 {
     return divide_up(value, multiple) * multiple;
 }

@@ -11,8 +11,6 @@
 /* Pixels per task, and per call of a kernel: a run's slice of the projection fits the L1 cache. */
 #define TASK_PIXELS ((size_t)64 << 10)
 #define RUN_PIXELS ((size_t)1024)
-/* Below this size, clearing takes less time than starting a thread. */
-#define THREADED_CLEAR_SIZE ((size_t)4 << 20)
 
 static void *clear(void *projection)
 {
@@ -27,24 +25,26 @@ static void wait_until_clear(ReticleFold *fold)
     fold->clearing = false;
 }
 
+bool fold_check_frames(int width, int height, ReticleFormat format, ReticleError *error)
+{
+    return reticle_image_check_size(width, height, error) &&
+           (reticle_format_info(format)->is_integer ||
+            RETICLE_FAIL(error, UNSUPPORTED, "only integer frames fold exactly, not %s",
+                         reticle_format_info(format)->name));
+}
+
 ReticleFold *reticle_fold_new(void *memory, int width, int height, ReticleFormat format,
                               ReticleError *error)
 {
-    if (!reticle_image_check_size(width, height, error))
+    if (!fold_check_frames(width, height, format, error))
         return NULL;
-    if (!reticle_format_info(format)->is_integer) {
-        reticle_error_set(error, RETICLE_ERROR_UNSUPPORTED,
-                          "only integer frames fold exactly, not %s",
-                          reticle_format_info(format)->name);
-        return NULL;
-    }
     ReticleFold *fold = reticle_alloc_zeroed(1, sizeof *fold, error);
     if (!fold)
         return NULL;
     fold_dsp_init(&fold->dsp);
     fold->projection = reticle_projection_view(memory, width, height, format);
     fold->n_pixels = (size_t)width * (size_t)height;
-    fold->clearing = reticle_projection_size(width, height, format) >= THREADED_CLEAR_SIZE &&
+    fold->clearing = reticle_projection_size(width, height, format) >= FOLD_THREADED_SIZE &&
                      pthread_create(&fold->clearer, NULL, clear, &fold->projection) == 0;
     if (!fold->clearing)
         clear(&fold->projection);
@@ -71,10 +71,9 @@ uint64_t reticle_fold_frames(const ReticleFold *fold)
     return fold->n_frames;
 }
 
-static bool check_shape(const ReticleFold *fold, int width, int height, ReticleFormat format,
-                        ReticleError *error)
+bool fold_check_shape(const ReticleProjection *own, int width, int height, ReticleFormat format,
+                      ReticleError *error)
 {
-    const ReticleProjection *own = &fold->projection;
     if (width != own->width || height != own->height || format != own->format)
         return RETICLE_FAIL(error, INVALID, "%dx%d %s does not fit a projection of %dx%d %s", width,
                             height, reticle_format_info(format)->name, own->width, own->height,
@@ -82,19 +81,25 @@ static bool check_shape(const ReticleFold *fold, int width, int height, ReticleF
     return true;
 }
 
-bool fold_admit(ReticleFold *fold, uint64_t n_frames, ReticleSentinel sentinel, ReticleError *error)
+bool fold_count(const ReticleProjection *projection, uint64_t *total, uint64_t n_frames,
+                ReticleSentinel sentinel, ReticleError *error)
 {
-    const ReticleFormatInfo *info = reticle_format_info(fold->projection.format);
+    const ReticleFormatInfo *info = reticle_format_info(projection->format);
     if (sentinel.enabled && (sentinel.value < info->lowest || sentinel.value > info->highest))
         return RETICLE_FAIL(error, INVALID,
                             "sentinel %" PRId64 " is outside the range of %s pixels",
                             sentinel.value, info->name);
-    if (n_frames > RETICLE_FOLD_MAX_FRAMES - fold->n_frames)
+    if (n_frames > RETICLE_FOLD_MAX_FRAMES - *total)
         return RETICLE_FAIL(error, TOO_LARGE, "a projection holds %d frames at most",
                             RETICLE_FOLD_MAX_FRAMES);
-    fold->n_frames += n_frames;
-    wait_until_clear(fold);
+    *total += n_frames;
     return true;
+}
+
+bool fold_admit(ReticleFold *fold, uint64_t n_frames, ReticleSentinel sentinel, ReticleError *error)
+{
+    wait_until_clear(fold);
+    return fold_count(&fold->projection, &fold->n_frames, n_frames, sentinel, error);
 }
 
 FoldRun fold_run_at(const ReticleProjection *projection, size_t pixel)
@@ -137,7 +142,8 @@ bool reticle_fold_add(ReticleFold *fold, const ReticleImage *frames, int n_frame
     const ReticleFormatInfo *info = reticle_format_info(fold->projection.format);
     Batch batch = {.fold = fold, .row_pixels = fold->n_pixels, .sentinel = sentinel};
     for (int i = 0; i < n_frames; i++) {
-        if (!check_shape(fold, frames[i].width, frames[i].height, frames[i].format, error))
+        if (!fold_check_shape(&fold->projection, frames[i].width, frames[i].height,
+                              frames[i].format, error))
             return false;
         if (frames[i].stride != (ptrdiff_t)info->size * frames[i].width)
             batch.row_pixels = (size_t)frames[i].width;
@@ -169,7 +175,7 @@ static void merge_pixels(void *context, size_t task, int slot)
 bool reticle_fold_merge(ReticleFold *fold, const ReticleProjection *other, uint64_t n_frames,
                         int n_threads, ReticleError *error)
 {
-    if (!check_shape(fold, other->width, other->height, other->format, error) ||
+    if (!fold_check_shape(&fold->projection, other->width, other->height, other->format, error) ||
         !fold_admit(fold, n_frames, (ReticleSentinel){0}, error))
         return false;
     Merge merge = {fold, other};

@@ -13,19 +13,19 @@
 /* Holds still what the edges leave open, such as a ring's angle or a bar's slide. */
 #define DAMPING 2e-3
 
-static float rim_of(const Pm2dPlacement *at, int level)
+static RETICLE_PORTABLE float rim_of(const Pm2dPlacement *at, int level)
 {
     return (float)(pm2d_rim(at) / (1 << level));
 }
 
-void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at, int level,
-                  const Pm2dEdgeSet *points, int most, int reach)
+RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at,
+                                        int level, const Pm2dEdgeSet *points, int most, int reach)
 {
     const Pm2dScene *scene = alignment->scene;
     const ReticleImage *grey = &scene->grey[level];
     const Pm2dPose *pose = &at->pose;
     Pm2dProbes *probes = &alignment->probes;
-    const int n = min_int(most, points->n);
+    const int n = min_int(most, points->n), n_own = team_share(n);
     alignment->level = level;
     alignment->n_probed += round_up((size_t)n, 16);
     probes->n = n;
@@ -38,14 +38,15 @@ void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at, int level,
     const int extent = (int)rim_of(at, level) + 2 * PM2D_MAX_REACH + 4;
     const int left = clamp_int((int)x - extent, 0, grey->width - 1),
               top = clamp_int((int)y - extent, 0, grey->height - 1);
-    const ReticleImage view =
-        reticle_image_crop(grey, left, top, grey->width - left, grey->height - top);
+    const ReticleImage view = {(uint8_t *)reticle_image_row(grey, top) + left, grey->stride,
+                               grey->width - left, grey->height - top, RETICLE_FORMAT_U8};
     const float anchor_x = (float)(x - left), anchor_y = (float)(y - top);
 
     const Pm2dTurn place = pm2d_turn(pose->angle, pose->scale / (1 << level)),
                    turn = pm2d_turn(pose->angle, at->reversed ? -1 : 1);
-    for (int i = 0; i < n; i++) {
-        const Pm2dEdge *edge = alignment->edge[i] = &points->edges[pm2d_pick(i, n, points->n)];
+    for (int i = 0; i < n_own; i++) {
+        const Pm2dEdge *edge = alignment->edge[i] =
+            &points->edges[pm2d_pick(team_item(i), n, points->n)];
         alignment->lever_x[i] = pm2d_turn_x(place, edge->x, edge->y);
         alignment->lever_y[i] = pm2d_turn_y(place, edge->x, edge->y);
         probes->x[i] = anchor_x + alignment->lever_x[i];
@@ -53,15 +54,15 @@ void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at, int level,
         probes->nx[i] = pm2d_turn_x(turn, edge->nx, edge->ny);
         probes->ny[i] = pm2d_turn_y(turn, edge->nx, edge->ny);
     }
-    for (size_t i = (size_t)n; i < round_up((size_t)n, 16); i++)
+    for (int i = n_own; i < team_share((int)round_up((size_t)n, 16)); i++)
         probes->x[i] = probes->y[i] = probes->nx[i] = probes->ny[i] = probes->offset[i] =
             alignment->lever_x[i] = alignment->lever_y[i] = alignment->weight[i] = 0;
-    scene->dsp.probe(&view, probes);
+    PM2D_DSP(scene->dsp, probe)(&view, probes);
 
     /* A sharp step rises over two pixels of a central difference. */
     const float least_slope = scene->min_contrast[level] / 2;
     const float right = (float)view.width - 0.5F, bottom = (float)view.height - 0.5F;
-    for (int i = 0; i < n; i++) {
+    for (int i = 0; i < n_own; i++) {
         const bool inside = (probes->x[i] >= -0.5F) & (probes->x[i] <= right) &
                             (probes->y[i] >= -0.5F) & (probes->y[i] <= bottom);
         /* The repeated border pulls an edge that lies on it inwards. */
@@ -75,7 +76,8 @@ void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at, int level,
     }
 }
 
-static void update_residuals(Pm2dAlignment *alignment, Pm2dJacobian rows, const double *move, int n)
+static RETICLE_PORTABLE void update_residuals(Pm2dAlignment *alignment, Pm2dJacobian rows,
+                                              const double *move, int n)
 {
     const float m[PM2D_UNKNOWNS] = {(float)move[0], (float)move[1], (float)move[2], (float)move[3]};
     for (int i = 0; i < n; i++)
@@ -84,7 +86,7 @@ static void update_residuals(Pm2dAlignment *alignment, Pm2dJacobian rows, const 
 }
 
 /* Gaussian elimination on the upper triangle; the damping keeps the pivots positive. */
-static void solve_system(Pm2dSystem system, double *move)
+static RETICLE_PORTABLE void solve_system(Pm2dSystem system, double *move)
 {
     for (int pivot = 0; pivot < PM2D_UNKNOWNS; pivot++)
         for (int row = pivot + 1; row < PM2D_UNKNOWNS; row++)
@@ -100,18 +102,18 @@ static void solve_system(Pm2dSystem system, double *move)
 }
 
 /* One round with Tukey's biweight. */
-static void improve(const Pm2dAlignment *alignment, Pm2dJacobian rows, int n, float width,
-                    double *move)
+static RETICLE_PORTABLE_CALL void improve(const Pm2dAlignment *alignment, Pm2dJacobian rows, int n,
+                                          float width, double *move)
 {
-    float weights[PM2D_MAX_POINTS];
+    float weights[PM2D_OWN_POINTS];
     const float per_pixel = 1 / width;
     for (int i = 0; i < n; i++) {
         const float off = alignment->residual[i] * per_pixel,
                     closeness = max_float(1 - off * off, 0);
         weights[i] = alignment->weight[i] * closeness * closeness;
     }
-    Pm2dSystem system = {0};
-    alignment->scene->dsp.normal_equations(weights, rows, n, system);
+    Pm2dSystem system = {{0}};
+    PM2D_DSP(alignment->scene->dsp, normal_equations)(weights, rows, n, system);
     /* The pull is towards the last round's answer, so it slows the solution but does not bias it.
      */
     const double damping = DAMPING * (system[0][0] + system[1][1]) + 1e-3;
@@ -122,11 +124,12 @@ static void improve(const Pm2dAlignment *alignment, Pm2dJacobian rows, int n, fl
     solve_system(system, move);
 }
 
-float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at, int n_sharpenings)
+RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at,
+                                       int n_sharpenings)
 {
     float tolerance = PM2D_FIT_TOLERANCE;
     const Pm2dProbes *probes = &alignment->probes;
-    const int n = (int)round_up((size_t)probes->n, PM2D_LANES);
+    const int n = team_share((int)round_up((size_t)probes->n, PM2D_LANES));
     const float rim = rim_of(at, alignment->level);
     const float per_turn = at->angle_held ? 0 : 1 / rim, per_growth = at->scale_held ? 0 : 1 / rim;
     Pm2dJacobian rows;
@@ -167,7 +170,7 @@ float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at, int n_sharpenings)
     return (float)(hypot(move[0], move[1]) + hypot(move[2], move[3]));
 }
 
-void pm2d_settle(Pm2dAlignment *alignment, Pm2dPlacement *at, int level)
+RETICLE_PORTABLE_CALL void pm2d_settle(Pm2dAlignment *alignment, Pm2dPlacement *at, int level)
 {
     for (int look = 0; look < MAX_LOOKS; look++) {
         pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS, 1);
@@ -176,23 +179,24 @@ void pm2d_settle(Pm2dAlignment *alignment, Pm2dPlacement *at, int level)
     }
 }
 
-float pm2d_found_share(const Pm2dAlignment *alignment, float tolerance)
+RETICLE_PORTABLE_CALL float pm2d_found_share(const Pm2dAlignment *alignment, float tolerance)
 {
     int n = 0;
-    for (int i = 0; i < alignment->probes.n; i++)
+    for (int i = 0; i < team_share(alignment->probes.n); i++)
         n += pm2d_is_found(alignment, i, tolerance);
-    return (float)n / (float)alignment->probes.n;
+    return (float)team_count(n) / (float)alignment->probes.n;
 }
 
-float pm2d_scatter(const Pm2dAlignment *alignment, float tolerance)
+RETICLE_PORTABLE_CALL float pm2d_scatter(const Pm2dAlignment *alignment, float tolerance)
 {
     int n = 0;
     float squares = 0;
-    for (int i = 0; i < alignment->probes.n; i++) {
+    for (int i = 0; i < team_share(alignment->probes.n); i++) {
         const float residual = alignment->residual[i];
         const bool inlier = (alignment->weight[i] > 0) & (fabsf(residual) <= tolerance);
         n += inlier;
         squares += (float)inlier * residual * residual;
     }
-    return n > 0 ? sqrtf(squares / (float)n) : tolerance;
+    n = team_count(n);
+    return n > 0 ? sqrtf(team_total(squares) / (float)n) : tolerance;
 }

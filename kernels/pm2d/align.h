@@ -27,58 +27,59 @@ typedef struct {
 } Pm2dPlacement;
 
 /* The distance from the anchor to the farthest edge, in the frame's pixels. */
-static inline double pm2d_rim(const Pm2dPlacement *at)
+RETICLE_INLINE double pm2d_rim(const Pm2dPlacement *at)
 {
     return at->model->radius * at->pose.scale;
 }
 
-static inline const Pm2dEdgeSet *pm2d_points_for(const Pm2dPlacement *at, int level)
+RETICLE_INLINE const Pm2dEdgeSet *pm2d_points_for(const Pm2dPlacement *at, int level)
 {
     return &at->model->levels[pm2d_model_level(at->model, at->octave, level)].points;
 }
 
-/* Some of a model's points on one level of a scene. */
+/* Some of a model's points on one level of a scene. A team shares them out: see core/team.h. */
 typedef struct {
     const Pm2dScene *scene;
     size_t n_probed; /* since the start: the work done */
     int level;
     Pm2dProbes probes;
     /* By point, in the level's pixels. */
-    const Pm2dEdge *edge[PM2D_MAX_POINTS];
-    float lever_x[PM2D_MAX_POINTS], lever_y[PM2D_MAX_POINTS]; /* from the anchor */
-    float weight[PM2D_MAX_POINTS];   /* 0 where there is no slope of the right direction */
-    float residual[PM2D_MAX_POINTS]; /* from the model's edge to the scene's */
-    bool inside[PM2D_MAX_POINTS];
+    const Pm2dEdge *edge[PM2D_OWN_POINTS];
+    float lever_x[PM2D_OWN_POINTS], lever_y[PM2D_OWN_POINTS]; /* from the anchor */
+    float weight[PM2D_OWN_POINTS];   /* 0 where there is no slope of the right direction */
+    float residual[PM2D_OWN_POINTS]; /* from the model's edge to the scene's */
+    bool inside[PM2D_OWN_POINTS];
 } Pm2dAlignment;
 
 /* An alignment is too large to clear for every use. */
-static inline void pm2d_alignment_start(Pm2dAlignment *alignment, const Pm2dScene *scene)
+RETICLE_INLINE void pm2d_alignment_start(Pm2dAlignment *alignment, const Pm2dScene *scene)
 {
     alignment->scene = scene;
     alignment->n_probed = 0;
 }
 
 /* Looks for the edges of up to `most` of the points, within `reach` pixels of the pose. */
-void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at, int level,
-                  const Pm2dEdgeSet *points, int most, int reach);
+RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at,
+                                        int level, const Pm2dEdgeSet *points, int most, int reach);
 
 /* Moves the pose onto what was measured. Edges more than PM2D_FIT_TOLERANCE off the new pose do not
  * count, and each sharpening narrows that to the residuals' own scatter. Returns how far the
  * model's rim moved, in the level's pixels. */
-float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at, int n_sharpenings);
+RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at,
+                                       int n_sharpenings);
 
 /* Measures and solves on PM2D_SCORE_POINTS until the pose stands still. */
-void pm2d_settle(Pm2dAlignment *alignment, Pm2dPlacement *at, int level);
+RETICLE_PORTABLE_CALL void pm2d_settle(Pm2dAlignment *alignment, Pm2dPlacement *at, int level);
 
 /* A soft edge has no exact place, so any slope in its direction will do. */
-static inline bool pm2d_is_found(const Pm2dAlignment *alignment, int point, float tolerance)
+RETICLE_INLINE bool pm2d_is_found(const Pm2dAlignment *alignment, int point, float tolerance)
 {
     return (alignment->weight[point] > 0) &
            ((fabsf(alignment->residual[point]) <= tolerance) | alignment->edge[point]->soft);
 }
 
 /* The share of the points that were found. */
-float pm2d_found_share(const Pm2dAlignment *alignment, float tolerance);
+RETICLE_PORTABLE_CALL float pm2d_found_share(const Pm2dAlignment *alignment, float tolerance);
 
 /* The root mean square of the residuals within `tolerance`. */
-float pm2d_scatter(const Pm2dAlignment *alignment, float tolerance);
+RETICLE_PORTABLE_CALL float pm2d_scatter(const Pm2dAlignment *alignment, float tolerance);

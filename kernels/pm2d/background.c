@@ -5,7 +5,7 @@
 #include "core/parallel.h"
 #include "core/util.h"
 #include "pm2d/maps.h"
-#include "pm2d/pm2d_dsp.h"
+#include "pm2d/sliced.h"
 
 #define MIN_TASK_PIXELS ((size_t)16 << 10)
 /* Keeps a box's sum within 31 bits. */
@@ -53,12 +53,18 @@ static void filter_rows(void *context, size_t task, int slot)
     }
 }
 
+bool pm2d_check_box(int width, int height, ReticleError *error)
+{
+    return (width >= 1 && height >= 1 && width <= MAX_BOX_PIXELS / height) ||
+           RETICLE_FAIL(error, INVALID, "a background box of %dx%d is empty or over %d pixels",
+                        width, height, MAX_BOX_PIXELS);
+}
+
 bool reticle_pm2d_background(const ReticleImage *density, int n_bins, int box_width, int box_height,
                              const ReticleImage *background, int n_threads, ReticleError *error)
 {
-    if (box_width < 1 || box_height < 1 || box_width > MAX_BOX_PIXELS / box_height)
-        return RETICLE_FAIL(error, INVALID, "a background box of %dx%d is empty or over %d pixels",
-                            box_width, box_height, MAX_BOX_PIXELS);
+    if (!pm2d_check_box(box_width, box_height, error))
+        return false;
     const size_t width = (size_t)density->width,
                  n_slots = (size_t)reticle_parallel_slots(n_threads);
     BoxJob job = {

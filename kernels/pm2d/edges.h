@@ -40,7 +40,7 @@ bool pm2d_is_masked(const ReticleImage *mask, int level, float x, float y, float
 void pm2d_gradient(const ReticleImage *grey, int x, int y, float *gx, float *gy);
 
 /* The index of the i-th of `wanted` items spread evenly over `n`. */
-static inline int pm2d_pick(int i, int wanted, int n)
+RETICLE_INLINE int pm2d_pick(int i, int wanted, int n)
 {
     return (int)(((int64_t)i * n + n / 2) / wanted);
 }

@@ -17,8 +17,8 @@ typedef struct {
 } Pm2dExplainer;
 
 /* For edges whose coordinates `from` places in the frame, and the match's model at `level`. */
-static inline Pm2dExplainer pm2d_explainer(const Pm2dPlacement *match, int level, Pm2dPose from,
-                                           bool reversed)
+RETICLE_INLINE Pm2dExplainer pm2d_explainer(const Pm2dPlacement *match, int level, Pm2dPose from,
+                                            bool reversed)
 {
     const ReticlePm2dModel *model = match->model;
     const double zoom = 1 / (match->pose.scale * (1 << level)),
@@ -38,7 +38,7 @@ static inline Pm2dExplainer pm2d_explainer(const Pm2dPlacement *match, int level
 
 /* The map's pixel for a point, or NULL if that is no part of the model's picture. The pixels next
  * to it may be read too. */
-static inline const uint8_t *pm2d_explainer_pixel(const Pm2dExplainer *explainer, float x, float y)
+RETICLE_INLINE const uint8_t *pm2d_explainer_pixel(const Pm2dExplainer *explainer, float x, float y)
 {
     const float column = pm2d_turn_x(explainer->turn, x, y) + explainer->x,
                 row = pm2d_turn_y(explainer->turn, x, y) + explainer->y;
@@ -50,7 +50,7 @@ static inline const uint8_t *pm2d_explainer_pixel(const Pm2dExplainer *explainer
     return *pixel == PM2D_NOT_MODEL ? NULL : pixel;
 }
 
-static inline bool pm2d_explains(const Pm2dExplainer *explainer, uint8_t there, int direction)
+RETICLE_INLINE bool pm2d_explains(const Pm2dExplainer *explainer, uint8_t there, int direction)
 {
     return !(there & RETICLE_PM2D_NO_EDGE) &
            (((there - direction + PM2D_SAME_DIRECTION) & explainer->direction_mask) <=

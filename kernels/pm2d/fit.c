@@ -1,5 +1,5 @@
 /* From a candidate to a match: its pose, its score and its verification. */
-#include "pm2d/search.h"
+#include "pm2d/pose.h"
 
 #define CAPTURE_POINTS 64
 /* A candidate that shows less than this share of min-score in its first look is dropped. */
@@ -25,7 +25,7 @@
 #define CHANCE_RMS 0.38F
 
 /* Moves a pose that has left the range back to its end, and holds it there. */
-static bool hold_in_range(const Pm2dPlan *plan, Pm2dPlacement *at)
+static RETICLE_PORTABLE bool hold_in_range(const Pm2dPlan *plan, Pm2dPlacement *at)
 {
     const ReticlePm2dRange *range = &plan->range;
     const double scale = fmin(fmax(at->pose.scale, range->scale_min), range->scale_max);
@@ -46,7 +46,7 @@ static bool hold_in_range(const Pm2dPlan *plan, Pm2dPlacement *at)
 
 /* A part outside the range is no match, unless it fits as well at the range's end, as a ring does.
  */
-static bool fits_range(Pm2dAlignment *alignment, Pm2dFit *fit)
+static RETICLE_PORTABLE bool fits_range(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     if (!hold_in_range(fit->plan, &fit->at))
         return true;
@@ -59,10 +59,10 @@ static bool fits_range(Pm2dAlignment *alignment, Pm2dFit *fit)
 
 /* The correlation of the grey steps across the model's edges with those in the frame. Unlike the
  * grey levels themselves, the steps survive uneven light and whatever covers part of the model. */
-static float verify(const Pm2dAlignment *alignment)
+static RETICLE_PORTABLE float verify(const Pm2dAlignment *alignment)
 {
     float product = 0, model_energy = 0, frame_energy = 0;
-    for (int i = 0; i < alignment->probes.n; i++) {
+    for (int i = 0; i < team_share(alignment->probes.n); i++) {
         if (!alignment->inside[i])
             continue;
         const float expected = alignment->edge[i]->step, step = alignment->probes.step[i];
@@ -70,26 +70,31 @@ static float verify(const Pm2dAlignment *alignment)
         model_energy += expected * expected;
         frame_energy += step * step;
     }
+    product = team_total(product);
+    model_energy = team_total(model_energy);
+    frame_energy = team_total(frame_energy);
     return product > 0 ? product / sqrtf(model_energy * frame_energy) : 0;
 }
 
 /* No two long parts are quite the same, so edges far from the anchor may lie further off. */
-static void allow_strain(Pm2dAlignment *alignment, const Pm2dPlacement *at, bool *found)
+static RETICLE_PORTABLE void allow_strain(Pm2dAlignment *alignment, const Pm2dPlacement *at,
+                                          bool *found)
 {
     const int level = alignment->level;
     if (STRAIN * pm2d_rim(at) < PM2D_FIT_TOLERANCE * (float)(1 << level))
         return;
     pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS, 2);
-    for (int i = 0; i < alignment->probes.n; i++) {
+    for (int i = 0; i < team_share(alignment->probes.n); i++) {
         const float x = alignment->lever_x[i], y = alignment->lever_y[i];
         found[i] |=
             pm2d_is_found(alignment, i, min_float(STRAIN * sqrtf(x * x + y * y), MOST_STRAIN));
     }
 }
 
-void pm2d_judge_fit(const Pm2dSearch *search, Pm2dAlignment *alignment, Pm2dFit *fit)
+RETICLE_PORTABLE_CALL void pm2d_judge_fit(const Pm2dContext *context, Pm2dAlignment *alignment,
+                                          Pm2dFit *fit)
 {
-    const ReticlePm2dCriteria *criteria = pm2d_criteria(search, fit->plan);
+    const ReticlePm2dCriteria *criteria = pm2d_criteria(context, fit->plan);
     fit->score = -1;
     fit->polished = false;
     pm2d_settle(alignment, &fit->at, fit->plan->fit);
@@ -101,19 +106,21 @@ void pm2d_judge_fit(const Pm2dSearch *search, Pm2dAlignment *alignment, Pm2dFit 
         .level = pm2d_model_level(fit->at.model, fit->at.octave, fit->plan->fit), .n_points = n};
     const float scatter = pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE);
     fit->residual = scatter * (float)(1 << fit->plan->fit);
-    bool found[PM2D_SCORE_POINTS] = {0};
-    for (int i = 0; i < n; i++)
+    bool found[PM2D_SCORE_POINTS / TEAM_SIZE] = {0};
+    for (int i = 0; i < team_share(n); i++)
         found[i] = pm2d_is_found(alignment, i, PM2D_FOUND_TOLERANCE);
     allow_strain(alignment, &fit->at, found);
 
+    team_gather_bits(found, n, fit->evidence.found);
     int n_found = 0, n_inside = 0;
     float slopes = 0;
-    for (int i = 0; i < n; i++) {
-        fit->evidence.found[i / 64] |= (uint64_t)found[i] << i % 64;
+    for (int i = 0; i < team_share(n); i++) {
         n_found += found[i];
         n_inside += alignment->inside[i];
         slopes += (float)found[i] * alignment->probes.along[i];
     }
+    n_found = team_count(n_found);
+    n_inside = team_count(n_inside);
     const double score =
         (double)n_found / n - criteria->scale_penalty * fabs(fit->at.pose.scale - 1);
     const bool by_chance = (float)n_found < CHANCE_SHARE * (float)n && scatter > CHANCE_RMS;
@@ -122,33 +129,35 @@ void pm2d_judge_fit(const Pm2dSearch *search, Pm2dAlignment *alignment, Pm2dFit 
         return;
     fit->score = (float)score;
     fit->visible = (float)n_inside / (float)n;
-    fit->typical_slope = slopes / (float)n_found;
+    fit->typical_slope = team_total(slopes) / (float)n_found;
 }
 
-static bool may_not_mesh(const Pm2dPlacement *at)
+static RETICLE_PORTABLE bool may_not_mesh(const Pm2dPlacement *at)
 {
     return at->model->hides_angle && !at->angle_held;
 }
 
 /* Turned so far that the rim moves by some pixels of the level. */
-static Pm2dPlacement turned_at(Pm2dPlacement at, double pixels, int level)
+static RETICLE_PORTABLE Pm2dPlacement turned_at(Pm2dPlacement at, double pixels, int level)
 {
     at.pose = pm2d_turn_about(at.pose, at.model->turns.axis, pixels * (1 << level) / pm2d_rim(&at));
     return at;
 }
 
-static void capture(const Pm2dSearch *search, Pm2dAlignment *alignment, Pm2dFit *fit)
+static RETICLE_PORTABLE_CALL void capture(const Pm2dContext *context, Pm2dAlignment *alignment,
+                                          Pm2dFit *fit)
 {
     const Pm2dPlan *plan = fit->plan;
     pm2d_measure(alignment, &fit->at, plan->fit, pm2d_points_for(&fit->at, plan->fit),
                  CAPTURE_POINTS, plan->fit < plan->middle ? PM2D_MAX_REACH : 2);
     pm2d_solve(alignment, &fit->at, 0);
     if (pm2d_found_share(alignment, PM2D_FIT_TOLERANCE) >=
-        CAPTURE_SHARE * pm2d_criteria(search, plan)->min_score)
-        pm2d_judge_fit(search, alignment, fit);
+        CAPTURE_SHARE * pm2d_criteria(context, plan)->min_score)
+        pm2d_judge_fit(context, alignment, fit);
 }
 
-uint64_t pm2d_fit_candidate(const Pm2dSearch *search, const Pm2dCandidate *candidate, Pm2dFit *fit)
+RETICLE_PORTABLE_CALL uint64_t pm2d_fit_candidate(const Pm2dContext *context,
+                                                  const Pm2dCandidate *candidate, Pm2dFit *fit)
 {
     const Pm2dPlan *plan = candidate->plan;
     *fit = (Pm2dFit){
@@ -170,27 +179,28 @@ uint64_t pm2d_fit_candidate(const Pm2dSearch *search, const Pm2dCandidate *candi
         .score = -1,
     };
     Pm2dAlignment alignment;
-    pm2d_alignment_start(&alignment, &search->scene);
+    pm2d_alignment_start(&alignment, &context->scene);
     const Pm2dFit start = *fit;
-    capture(search, &alignment, fit);
+    capture(context, &alignment, fit);
     for (int side = -1; side <= 1 && may_not_mesh(&start.at) && fit->score < MESHED; side += 2) {
         Pm2dFit turned = start;
         turned.at = turned_at(start.at, side * MESHING_TURN, plan->fit);
-        capture(search, &alignment, &turned);
+        capture(context, &alignment, &turned);
         if (turned.score > fit->score)
             *fit = turned;
     }
     return alignment.n_probed * PM2D_STEPS_PER_PROBE;
 }
 
-static float share_after_look(Pm2dAlignment *alignment, Pm2dPlacement *at, int level)
+static RETICLE_PORTABLE float share_after_look(Pm2dAlignment *alignment, Pm2dPlacement *at,
+                                               int level)
 {
     pm2d_settle(alignment, at, level);
     return pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE);
 }
 
 /* Teeth that only this level shows may not mesh yet. */
-static void mesh(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
+static RETICLE_PORTABLE void mesh(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
 {
     Pm2dPlacement unturned = fit->at;
     const Pm2dPlacement start = fit->at;
@@ -207,7 +217,8 @@ static void mesh(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
 
 /* Refines the pose on one level. Returns the residuals' scatter there, or infinity if the level
  * shows no edges to speak of. */
-static float refine(Pm2dAlignment *alignment, Pm2dPlacement *at, int level, float least_share)
+static RETICLE_PORTABLE_CALL float refine(Pm2dAlignment *alignment, Pm2dPlacement *at, int level,
+                                          float least_share)
 {
     float scatter = INFINITY, moved = POLISHED;
     for (int look = 0; look < MAX_LOOKS && moved >= POLISHED; look++) {
@@ -223,7 +234,7 @@ static float refine(Pm2dAlignment *alignment, Pm2dPlacement *at, int level, floa
 
 /* In a blurred, noisy frame, averaging more pixels can more than make up for their size. Returns
  * whether it did. */
-static bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
+static RETICLE_PORTABLE bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     int level = fit->plan->fit;
     while (level < fit->plan->top && fit->residual > ldexpf(NOISY, level)) {
@@ -239,7 +250,7 @@ static bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
     return level > fit->plan->fit;
 }
 
-void pm2d_polish_fit(Pm2dAlignment *alignment, Pm2dFit *fit)
+RETICLE_PORTABLE_CALL void pm2d_polish_fit(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     const bool done = fit->polished || coarsen(alignment, fit);
     fit->polished = true;

@@ -14,15 +14,15 @@ typedef struct {
     double x, y, angle, scale;
 } Pm2dPose;
 
-static inline double pm2d_radians(double degrees)
+RETICLE_INLINE double pm2d_radians(double degrees)
 {
     return degrees * (M_PI / 180);
 }
 
 /* In (-180, 180]. */
-static inline double pm2d_degrees(double radians)
+RETICLE_INLINE double pm2d_degrees(double radians)
 {
-    const double degrees = remainder(radians * (180 / M_PI), 360);
+    const double degrees = remainder(radians * (180 / M_PI), 360.0);
     return degrees <= -180 ? 180 : degrees;
 }
 
@@ -31,23 +31,23 @@ typedef struct {
     float cosine, sine;
 } Pm2dTurn;
 
-static inline Pm2dTurn pm2d_turn(double angle, double scale)
+RETICLE_INLINE Pm2dTurn pm2d_turn(double angle, double scale)
 {
     return (Pm2dTurn){(float)(scale * cos(angle)), (float)(scale * sin(angle))};
 }
 
-static inline float pm2d_turn_x(Pm2dTurn turn, float x, float y)
+RETICLE_INLINE float pm2d_turn_x(Pm2dTurn turn, float x, float y)
 {
     return x * turn.cosine + y * turn.sine;
 }
 
-static inline float pm2d_turn_y(Pm2dTurn turn, float x, float y)
+RETICLE_INLINE float pm2d_turn_y(Pm2dTurn turn, float x, float y)
 {
     return y * turn.cosine - x * turn.sine;
 }
 
 /* Where a point of the model, given from its anchor, lands. */
-static inline Pm2dPoint pm2d_place(Pm2dPose pose, Pm2dPoint point)
+RETICLE_INLINE Pm2dPoint pm2d_place(Pm2dPose pose, Pm2dPoint point)
 {
     const double cosine = pose.scale * cos(pose.angle), sine = pose.scale * sin(pose.angle);
     return (Pm2dPoint){pose.x + point.x * cosine + point.y * sine,
@@ -55,7 +55,7 @@ static inline Pm2dPoint pm2d_place(Pm2dPose pose, Pm2dPoint point)
 }
 
 /* The pose turned further about a point of the model. */
-static inline Pm2dPose pm2d_turn_about(Pm2dPose pose, Pm2dPoint centre, double angle)
+RETICLE_INLINE Pm2dPose pm2d_turn_about(Pm2dPose pose, Pm2dPoint centre, double angle)
 {
     const Pm2dPoint before = pm2d_place(pose, centre);
     pose.angle += angle;
@@ -66,18 +66,18 @@ static inline Pm2dPose pm2d_turn_about(Pm2dPose pose, Pm2dPoint centre, double a
 }
 
 /* From a coordinate of a pyramid level to one of level 0, and back. */
-static inline double pm2d_from_level(double coordinate, int level)
+RETICLE_INLINE double pm2d_from_level(double coordinate, int level)
 {
     return (coordinate + 0.5) * (1 << level) - 0.5;
 }
 
-static inline double pm2d_to_level(double coordinate, int level)
+RETICLE_INLINE double pm2d_to_level(double coordinate, int level)
 {
     return (coordinate + 0.5) / (1 << level) - 0.5;
 }
 
 /* The direction, as maps.h counts it, of an angle from +x towards +y. */
-static inline int pm2d_direction(double angle)
+RETICLE_INLINE int pm2d_direction(double angle)
 {
     return (int)floor(angle * (RETICLE_PM2D_DIRECTIONS / (2 * M_PI))) &
            (RETICLE_PM2D_DIRECTIONS - 1);

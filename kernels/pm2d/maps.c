@@ -1,20 +1,17 @@
 /* Runs the maps' row kernels over whole images: borders and threads. */
 #include "pm2d/maps.h"
 
-#include <math.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/memory.h"
 #include "core/parallel.h"
 #include "core/util.h"
-#include "pm2d/pm2d_dsp.h"
+#include "pm2d/pixels.h"
 
 /* Some microseconds of a row kernel: enough to pay for handing it to a thread that is awake. */
 #define TASK_PIXELS ((size_t)32 << 10)
 #define SPREAD_CHUNK 2048 /* bytes */
-#define NOISE_SAMPLES_PER_SIDE 48
 
 typedef struct MapJob {
     Pm2dMapsDsp dsp;
@@ -68,25 +65,11 @@ void reticle_pm2d_halve(const ReticleImage *grey, const ReticleImage *half, int 
 
 float reticle_pm2d_noise(const ReticleImage *grey)
 {
-    int histogram[2 * UINT8_MAX + 1] = {0}, n = 0;
-    /* Odd steps do not lock onto a JPEG's blocks. */
-    const int step_x = grey->width / NOISE_SAMPLES_PER_SIDE | 1,
-              step_y = grey->height / NOISE_SAMPLES_PER_SIDE | 1;
-    for (int y = 0; y + 1 < grey->height; y += step_y) {
-        const uint8_t *top = reticle_image_row(grey, y), *bottom = reticle_image_row(grey, y + 1);
-        for (int x = 0; x + 1 < grey->width; x += step_x, n++)
-            histogram[abs(top[x] - top[x + 1] - bottom[x] + bottom[x + 1])]++;
-    }
-    if (n == 0)
-        return 0;
-    int value = 0, below = 0;
-    while (2 * (below + histogram[value]) < n)
-        below += histogram[value++];
-    /* Interpolated, since low noise has a median of only one or two grey levels. */
-    const float within = (0.5F * (float)n - (float)below) / (float)histogram[value];
-    const float median = value == 0 ? 0.5F * within : (float)value - 0.5F + within;
-    /* The sum has twice a pixel's deviation, and a normal variable's median size is 0.6745. */
-    return median / (2 * 0.6745F);
+    int histogram[PM2D_NOISE_BINS] = {0}, n = 0;
+    for (int y = 0; y + 1 < grey->height; y += pm2d_noise_step(grey->height))
+        for (int x = 0; x + 1 < grey->width; x += pm2d_noise_step(grey->width), n++)
+            histogram[pm2d_noise_bin(grey, x, y)]++;
+    return pm2d_noise_of(histogram, n);
 }
 
 static void orient_row(MapJob *job, int y)
@@ -108,7 +91,7 @@ static void orient_row(MapJob *job, int y)
 void reticle_pm2d_orient(const ReticleImage *grey, float min_contrast,
                          const ReticleImage *directions, int n_threads)
 {
-    const int threshold = (int)ceilf(min_float(max_float(4 * min_contrast, 1), INT16_MAX));
+    const int threshold = pm2d_orient_threshold(min_contrast);
     run(&(MapJob){.in = grey, .out = directions, .make_row = orient_row, .setting = threshold},
         n_threads);
 }

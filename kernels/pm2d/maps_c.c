@@ -1,9 +1,5 @@
 /* The plain C reference of the maps' row kernels. */
-#include <stdlib.h>
-
-#include "core/util.h"
-#include "pm2d/maps.h"
-#include "pm2d/pm2d_dsp.h"
+#include "pm2d/pixels.h"
 
 static void halve(const uint8_t *top, const uint8_t *bottom, uint8_t *out, int n)
 {
@@ -12,59 +8,16 @@ static void halve(const uint8_t *top, const uint8_t *bottom, uint8_t *out, int n
             (uint8_t)((top[2 * x] + top[2 * x + 1] + bottom[2 * x] + bottom[2 * x + 1] + 2) >> 2);
 }
 
-static uint8_t direction_of(int gx, int gy, int threshold)
-{
-    static const int tangents[7] = PM2D_TANGENTS;
-    const int large = max_int(abs(gx), abs(gy)), small = min_int(abs(gx), abs(gy));
-    if (large + (3 * small >> 3) < threshold)
-        return RETICLE_PM2D_NO_EDGE;
-    /* The factor 32 is the most that keeps a gradient within 16 bits. */
-    int direction = 0;
-    for (int k = 0; k < 7; k++)
-        direction += 32 * small > 32 * large * tangents[k] >> 16;
-    /* From the first octant to the right one, by three mirrors. */
-    if (abs(gy) > abs(gx))
-        direction = 15 - direction;
-    if (gx < 0)
-        direction = 31 - direction;
-    if (gy < 0)
-        direction = 63 - direction;
-    return (uint8_t)direction;
-}
-
-static void orient(const uint8_t *above, const uint8_t *row, const uint8_t *below, uint8_t *out,
-                   int n, int threshold)
-{
-    for (int x = 0; x < n; x++) {
-        const int gx = above[x + 1] - above[x - 1] + 2 * (row[x + 1] - row[x - 1]) + below[x + 1] -
-                       below[x - 1];
-        const int gy =
-            below[x - 1] - above[x - 1] + 2 * (below[x] - above[x]) + below[x + 1] - above[x + 1];
-        out[x] = direction_of(gx, gy, threshold);
-    }
-}
-
-static unsigned bits_of(int direction, int n_bins, bool neighbours)
-{
-    if (direction & RETICLE_PM2D_NO_EDGE)
-        return 0;
-    const int bin = pm2d_bin(direction);
-    unsigned bits = 1U << bin % n_bins;
-    if (neighbours)
-        bits |= 1U << (bin + 1) % n_bins | 1U << (bin + 15) % n_bins;
-    return bits;
-}
-
 static void quantise_unsigned(const uint8_t *directions, void *bits, int n, bool neighbours)
 {
     for (int x = 0; x < n; x++)
-        ((uint8_t *)bits)[x] = (uint8_t)bits_of(directions[x], 8, neighbours);
+        ((uint8_t *)bits)[x] = (uint8_t)pm2d_bits_of(directions[x], 8, neighbours);
 }
 
 static void quantise_signed(const uint8_t *directions, void *bits, int n, bool neighbours)
 {
     for (int x = 0; x < n; x++)
-        ((LooseU16 *)bits)[x] = (uint16_t)bits_of(directions[x], 16, neighbours);
+        ((LooseU16 *)bits)[x] = (uint16_t)pm2d_bits_of(directions[x], 16, neighbours);
 }
 
 static void gather_bits(uint8_t *into, const uint8_t *a, const uint8_t *b, int n)
@@ -116,7 +69,7 @@ static void box_means(const uint32_t *start, const uint32_t *end, float divisor,
 
 const Pm2dMapsDsp pm2d_maps_c = {
     .halve = halve,
-    .orient = orient,
+    .orient = pm2d_orient,
     .quantise = {quantise_unsigned, quantise_signed},
     .gather_bits = gather_bits,
     .any_bits = any_bits,

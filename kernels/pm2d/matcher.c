@@ -2,15 +2,7 @@
 #include "pm2d/matcher.h"
 
 #include "core/clock.h"
-#include "core/parallel.h"
-#include "pm2d/search.h"
-
-struct ReticlePm2dMatcher {
-    ReticlePm2dPlanes planes;
-    Pm2dSearch search;
-    ReticlePm2dCriteria *default_criteria;
-    ReticleScratch own_planes, matches;
-};
+#include "pm2d/matcher_private.h"
 
 /* The least size that the work limit goes by. */
 #define LEAST_BUDGET_PIXELS (1 << 20)
@@ -155,51 +147,64 @@ static bool complete_pyramid(ReticlePm2dMatcher *matcher, const ReticleImage *fr
     return block != NULL;
 }
 
-static void finish_match(void *context, size_t index, int slot)
+ReticleRect reticle_pm2d_match_bounds(const ReticlePm2dMatch *match)
 {
-    const ReticlePm2dMatcher *matcher = context;
-    Pm2dFit *fit = (Pm2dFit *)matcher->search.fits.data + index;
-    Pm2dAlignment alignment;
-    pm2d_alignment_start(&alignment, &matcher->search.scene);
-    pm2d_polish_fit(&alignment, fit);
-    ((ReticlePm2dMatch *)matcher->matches.data)[index] = pm2d_report(&matcher->search, fit);
+    return pm2d_bounds_at(match, 0);
+}
+
+void pm2d_matcher_start(ReticlePm2dMatcher *matcher, const ReticlePm2dOptions *options,
+                        const Pm2dStages *stages, void *device, int n_threads)
+{
+    Pm2dSearch *search = &matcher->search;
+    if (!options->timeout ||
+        __builtin_add_overflow(reticle_clock_now(), options->timeout, &search->deadline))
+        search->deadline = 0;
+    search->stages = stages;
+    search->device = device;
+    search->n_threads = n_threads;
+}
+
+bool pm2d_matcher_search(ReticlePm2dMatcher *matcher, const ReticlePm2dPyramid *pyramid,
+                         const ReticlePm2dOptions *options, ReticlePm2dResult *result,
+                         ReticleError *error)
+{
+    Pm2dSearch *search = &matcher->search;
+    const ReticlePm2dPyramidInfo *info = &pyramid->info;
+    const double unit = fmax((double)info->width * info->height, LEAST_BUDGET_PIXELS);
+    search->budget =
+        (uint64_t)(options->work_limit > 0 ? fmin(options->work_limit * unit, 0x1p62) : 0x1p62);
+    search->pyramid = pyramid;
+    search->options = options;
+    search->context = (Pm2dContext){
+        .scene = {.grey = pyramid->planes[RETICLE_PM2D_GREY], .min_contrast = info->min_contrast},
+        .criteria = options->criteria ? options->criteria : matcher->default_criteria,
+        .directions = pyramid->planes[RETICLE_PM2D_DIRECTION],
+        .quads = search->quads,
+        .spread_radius = info->spread_radius,
+    };
+    pm2d_pose_dsp_init(&search->context.scene.dsp);
+    pm2d_maps_dsp_init(&search->context.maps);
+
+    if (!pm2d_search_run(search, error) ||
+        !reticle_scratch_extend(&matcher->matches, search->n_fits, sizeof(ReticlePm2dMatch),
+                                error) ||
+        !search->stages->finish(search, matcher->matches.data, error))
+        return false;
+    *result = (ReticlePm2dResult){matcher->matches.data,
+                                  search->n_fits,
+                                  search->timed_out,
+                                  search->over_budget,
+                                  (double)search->spent / unit,
+                                  info->min_contrast[0] / info->gain};
+    return true;
 }
 
 bool reticle_pm2d_matcher_find(ReticlePm2dMatcher *matcher, const ReticleImage *frame,
                                const ReticlePm2dPyramid *pyramid, const ReticlePm2dOptions *options,
                                ReticlePm2dResult *result, int n_threads, ReticleError *error)
 {
-    Pm2dSearch *search = &matcher->search;
-    search->deadline = 0;
-    if (options->timeout &&
-        __builtin_add_overflow(reticle_clock_now(), options->timeout, &search->deadline))
-        search->deadline = 0;
+    pm2d_matcher_start(matcher, options, &pm2d_cpu_stages, NULL, n_threads);
     ReticlePm2dPyramid complete;
-    if (!complete_pyramid(matcher, frame, pyramid, &complete, n_threads, error))
-        return false;
-    ReticlePm2dOptions all_options = *options;
-    if (!options->criteria)
-        all_options.criteria = matcher->default_criteria;
-    const double unit = fmax((double)frame->width * frame->height, LEAST_BUDGET_PIXELS);
-    search->budget =
-        (uint64_t)(options->work_limit > 0 ? fmin(options->work_limit * unit, 0x1p62) : 0x1p62);
-    search->pyramid = &complete;
-    search->options = &all_options;
-    search->n_threads = n_threads;
-    search->scene.grey = complete.planes[RETICLE_PM2D_GREY];
-    search->scene.min_contrast = complete.info.min_contrast;
-    pm2d_pose_dsp_init(&search->scene.dsp);
-    pm2d_maps_dsp_init(&search->maps);
-
-    if (!pm2d_search_run(search, error) ||
-        !reticle_scratch_extend(&matcher->matches, search->n_fits, sizeof(ReticlePm2dMatch), error))
-        return false;
-    reticle_parallel_for(n_threads, search->n_fits, finish_match, matcher);
-    *result = (ReticlePm2dResult){matcher->matches.data,
-                                  search->n_fits,
-                                  search->timed_out,
-                                  search->over_budget,
-                                  (double)search->spent / unit,
-                                  complete.info.min_contrast[0] / complete.info.gain};
-    return true;
+    return complete_pyramid(matcher, frame, pyramid, &complete, n_threads, error) &&
+           pm2d_matcher_search(matcher, &complete, options, result, error);
 }

@@ -36,7 +36,7 @@ typedef struct {
     Pm2dEdgeSet telltales;
 } Pm2dSweep;
 
-static inline Pm2dPose pm2d_sweep_pose(const Pm2dSweep *sweep, Pm2dPose pose, double motion)
+RETICLE_INLINE Pm2dPose pm2d_sweep_pose(const Pm2dSweep *sweep, Pm2dPose pose, double motion)
 {
     if (sweep->turning)
         return pm2d_turn_about(pose, sweep->axis, motion);
@@ -62,7 +62,7 @@ struct ReticlePm2dModel {
 
 /* The model's level that looks most like a level of a frame in which it is 2^octave times as large.
  */
-static inline int pm2d_model_level(const ReticlePm2dModel *model, int octave, int frame_level)
+RETICLE_INLINE int pm2d_model_level(const ReticlePm2dModel *model, int octave, int frame_level)
 {
     return clamp_int(frame_level - octave, model->finest, model->top);
 }

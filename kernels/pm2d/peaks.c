@@ -334,10 +334,9 @@ bool reticle_pm2d_top_peaks(ReticlePm2dScorer *scorer, const ReticlePm2dLevel *l
         return false;
     job.done = memset(scorer->done.data, 0, (size_t)variants->n_variants * sizeof(bool));
 
-    static const float raises[] = {0, 0.25F, 0.5F, 0.75F, 0.9375F};
     *peaks = (ReticlePm2dPeaks){0};
-    for (size_t round = 0; round < N_ELEMENTS(raises); round++) {
-        job.min_rescored = query->min_rescored + raises[round] * (1 - query->min_rescored);
+    for (int round = 0; round < PM2D_ROUNDS; round++) {
+        job.min_rescored = pm2d_raised(query->min_rescored, round);
         job.n_given_up = 0;
         if (job.sliced.dsp.count && !slice_boosts(&job, n_threads, error))
             return false;

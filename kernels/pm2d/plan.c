@@ -22,10 +22,17 @@ static int coarse_point(int index, int factor, int n)
     return index * factor + (n - 1 - (n_coarse - 1) * factor) / 2;
 }
 
-int pm2d_plan_top_scale(const Pm2dPlan *plan, int index)
+static int top_scale(const Pm2dPlan *plan, int index)
 {
     /* The number of scales is odd, so those between serve the ends too. */
     return min_int(PM2D_TOP_SCALE_FACTOR * index + 1, plan->n_scales - 1);
+}
+
+ReticlePm2dBox pm2d_plan_top_box(const Pm2dPlan *plan, int index)
+{
+    const double scale = ldexp(pm2d_plan_scale(plan, top_scale(plan, index)), -plan->top);
+    return (ReticlePm2dBox){(int)ceil(plan->model->info.part_width * scale),
+                            (int)ceil(plan->model->info.part_height * scale)};
 }
 
 static void lay_angles(Pm2dPlan *plan, double step)
@@ -137,31 +144,6 @@ int pm2d_plan_overhang(const Pm2dPlan *plan, double share)
         plan->overhangs[clamp_int((int)(share * PM2D_OVERHANGS), 0, PM2D_OVERHANGS - 1)]);
 }
 
-bool pm2d_plan_allows(const Pm2dPlan *plan, double angle, double slack)
-{
-    const double middle = (plan->range.angle_min + plan->range.angle_max) / 2;
-    return fabs(pm2d_degrees(angle - pm2d_radians(middle))) <=
-           plan->range.angle_max - middle + slack;
-}
-
-double pm2d_plan_least_angle(const Pm2dPlan *plan, double angle, double period, double slack)
-{
-    if (period == 0) {
-        const double low = pm2d_radians(plan->range.angle_min),
-                     high = pm2d_radians(plan->range.angle_max);
-        return pm2d_plan_allows(plan, 0, 0)                         ? 0
-               : fabs(pm2d_degrees(low)) < fabs(pm2d_degrees(high)) ? low
-                                                                    : high;
-    }
-    const double nearest = remainder(angle, period), away = nearest > 0 ? -period : period;
-    for (int k = 0; k * period < 2 * M_PI; k++) {
-        const int steps = k % 2 ? (k + 1) / 2 : -k / 2;
-        if (pm2d_plan_allows(plan, nearest + steps * away, slack))
-            return nearest + steps * away;
-    }
-    return angle;
-}
-
 static bool make_top_variants(Pm2dPlan *plan, ReticleError *error)
 {
     const Features features = pick_features(plan, plan->top, plan->model->info.features, 1);
@@ -193,7 +175,7 @@ static bool make_top_variants(Pm2dPlan *plan, ReticleError *error)
         offsets[variant + 1] = first + features.n;
         plan->top_cells[variant] =
             (Pm2dCell){plan->wraps ? angle * factor : coarse_point(angle, factor, plan->n_angles),
-                       pm2d_plan_top_scale(plan, scale), variant % n_signs == 1};
+                       top_scale(plan, scale), variant % n_signs == 1};
         place_features(plan, &features, plan->top_cells[variant], dx + first, dy + first,
                        bin + first);
     }

@@ -49,38 +49,38 @@ bool pm2d_plan_init(Pm2dPlan *plan, const ReticlePm2dTarget *target, size_t mode
 void pm2d_plan_clear(Pm2dPlan *plan);
 void pm2d_plan_set_stride(Pm2dPlan *plan, int stride);
 
-/* The grid's scale that the top level's scale `index` stands for. */
-int pm2d_plan_top_scale(const Pm2dPlan *plan, int index);
+/* The background's box for the top level's scale `index`. */
+ReticlePm2dBox pm2d_plan_top_box(const Pm2dPlan *plan, int index);
 
 /* With any polarity, directions count over half a turn only. */
-static inline bool pm2d_plan_is_unsigned(const Pm2dPlan *plan)
+RETICLE_INLINE bool pm2d_plan_is_unsigned(const Pm2dPlan *plan)
 {
     return plan->range.polarity == RETICLE_PM2D_POLARITY_ANY;
 }
 
-static inline ReticlePm2dKind pm2d_plan_spread_kind(const Pm2dPlan *plan)
+RETICLE_INLINE ReticlePm2dKind pm2d_plan_spread_kind(const Pm2dPlan *plan)
 {
     return pm2d_plan_is_unsigned(plan) ? RETICLE_PM2D_UNSIGNED : RETICLE_PM2D_SIGNED;
 }
 
-static inline int pm2d_plan_n_bins(const Pm2dPlan *plan)
+RETICLE_INLINE int pm2d_plan_n_bins(const Pm2dPlan *plan)
 {
     return pm2d_plan_is_unsigned(plan) ? 8 : 16;
 }
 
 /* Differences of direction count modulo this plus one. */
-static inline uint8_t pm2d_plan_direction_mask(const Pm2dPlan *plan)
+RETICLE_INLINE uint8_t pm2d_plan_direction_mask(const Pm2dPlan *plan)
 {
     return pm2d_plan_is_unsigned(plan) ? RETICLE_PM2D_DIRECTIONS / 2 - 1
                                        : RETICLE_PM2D_DIRECTIONS - 1;
 }
 
-static inline double pm2d_plan_angle(const Pm2dPlan *plan, double index)
+RETICLE_INLINE double pm2d_plan_angle(const Pm2dPlan *plan, double index)
 {
     return plan->first_angle + index * plan->angle_step;
 }
 
-static inline double pm2d_plan_scale(const Pm2dPlan *plan, double index)
+RETICLE_INLINE double pm2d_plan_scale(const Pm2dPlan *plan, double index)
 {
     return plan->first_scale * pow(plan->scale_ratio, index);
 }
@@ -90,8 +90,30 @@ static inline double pm2d_plan_scale(const Pm2dPlan *plan, double index)
 int pm2d_plan_overhang(const Pm2dPlan *plan, double share);
 
 /* Whether an angle lies within the range that the user gave, or `slack` degrees outside. */
-bool pm2d_plan_allows(const Pm2dPlan *plan, double angle, double slack);
+RETICLE_INLINE bool pm2d_plan_allows(const Pm2dPlan *plan, double angle, double slack)
+{
+    const double middle = (plan->range.angle_min + plan->range.angle_max) / 2;
+    return fabs(pm2d_degrees(angle - pm2d_radians(middle))) <=
+           plan->range.angle_max - middle + slack;
+}
 
 /* The smallest angle of that range that is `period` times a whole number from `angle`, or any angle
  * if `period` is 0. It is `angle` if there is none. */
-double pm2d_plan_least_angle(const Pm2dPlan *plan, double angle, double period, double slack);
+RETICLE_INLINE double pm2d_plan_least_angle(const Pm2dPlan *plan, double angle, double period,
+                                            double slack)
+{
+    if (period == 0) {
+        const double low = pm2d_radians(plan->range.angle_min),
+                     high = pm2d_radians(plan->range.angle_max);
+        return pm2d_plan_allows(plan, 0, 0)                         ? 0
+               : fabs(pm2d_degrees(low)) < fabs(pm2d_degrees(high)) ? low
+                                                                    : high;
+    }
+    const double nearest = remainder(angle, period), away = nearest > 0 ? -period : period;
+    for (int k = 0; k * period < 2 * M_PI; k++) {
+        const int steps = k % 2 ? (k + 1) / 2 : -k / 2;
+        if (pm2d_plan_allows(plan, nearest + steps * away, slack))
+            return nearest + steps * away;
+    }
+    return angle;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/image.h"
+#include "core/team.h"
 
 /* tan(k * 45 / 8 degrees) in 65536ths, for k = 1 to 7: the directions' borders in an octant. */
 #define PM2D_TANGENTS                                  \
@@ -92,6 +93,7 @@ typedef struct {
 } Pm2dWindowFeatures;
 
 #define PM2D_MAX_POINTS 512
+#define PM2D_OWN_POINTS (PM2D_MAX_POINTS / TEAM_SIZE)
 #define PM2D_MAX_REACH 3
 /* A probe is two parallel profiles along the normal, this many pixels to either side. */
 #define PM2D_PROBE_SIDE 0.625F
@@ -105,13 +107,13 @@ typedef struct {
     int n;
     int reach;        /* an edge may lie this many pixels away, and half a one more */
     bool either_sign; /* else the grey level must rise along the normal */
-    float x[PM2D_MAX_POINTS], y[PM2D_MAX_POINTS], nx[PM2D_MAX_POINTS],
-        ny[PM2D_MAX_POINTS]; /* a unit normal */
+    float x[PM2D_OWN_POINTS], y[PM2D_OWN_POINTS], nx[PM2D_OWN_POINTS],
+        ny[PM2D_OWN_POINTS]; /* a unit normal */
 
-    float offset[PM2D_MAX_POINTS]; /* of the edge along the normal, in pixels */
-    float along[PM2D_MAX_POINTS];  /* its slope in grey levels per pixel */
-    float across[PM2D_MAX_POINTS]; /* the slope at right angles to the normal, there */
-    float step[PM2D_MAX_POINTS]; /* the grey level 2 pixels ahead of the point less that 2 behind */
+    float offset[PM2D_OWN_POINTS]; /* of the edge along the normal, in pixels */
+    float along[PM2D_OWN_POINTS];  /* its slope in grey levels per pixel */
+    float across[PM2D_OWN_POINTS]; /* the slope at right angles to the normal, there */
+    float step[PM2D_OWN_POINTS]; /* the grey level 2 pixels ahead of the point less that 2 behind */
 } Pm2dProbes;
 
 /* Of two edges on one probe, the nearer one is preferred by these weights, by distance. */
@@ -123,7 +125,7 @@ typedef struct {
 #define PM2D_UNKNOWNS 4 /* x, y, and the rim's travel by rotation and by scale */
 #define PM2D_LANES 8    /* sums are kept in so many parts, so that vectors round alike */
 typedef float Pm2dJacobian[PM2D_UNKNOWNS + 1]
-                          [PM2D_MAX_POINTS]; /* by unknown, and last the offsets */
+                          [PM2D_OWN_POINTS]; /* by unknown, and last the offsets */
 typedef double Pm2dSystem[PM2D_UNKNOWNS][PM2D_UNKNOWNS + 1];
 
 typedef struct {
@@ -137,6 +139,13 @@ typedef struct {
     /* The upper triangle of weighted least squares. `n` is a multiple of PM2D_LANES. */
     void (*normal_equations)(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system);
 } Pm2dPoseDsp;
+
+/* A table's kernel in portable code. The GPU has one version of each, and no tables. */
+#ifdef RETICLE_ON_GPU
+#define PM2D_DSP(table, name) pm2d_##name
+#else
+#define PM2D_DSP(table, name) (table).name
+#endif
 
 /* The references, which also take what the vector loops leave over. */
 extern const Pm2dMapsDsp pm2d_maps_c;
@@ -156,14 +165,23 @@ void pm2d_pose_dsp_init_neon(Pm2dPoseDsp *dsp);
 void pm2d_pose_dsp_init_avx2(Pm2dPoseDsp *dsp);
 void pm2d_pose_dsp_init_avx512(Pm2dPoseDsp *dsp);
 
-static inline float pm2d_rescore(float score, float background)
+RETICLE_INLINE float pm2d_rescore(float score, float background)
 {
     const float rescored = (score - background) / (1 - background + PM2D_EPSILON);
     return background < 1 && rescored > 0 ? rescored : 0;
 }
 
+#define PM2D_ROUNDS 5
+
+/* The threshold of a round of the search for peaks. */
+static inline float pm2d_raised(float min_rescored, int round)
+{
+    static const float raises[PM2D_ROUNDS] = {0, 0.25F, 0.5F, 0.75F, 0.9375F};
+    return min_rescored + raises[round] * (1 - min_rescored);
+}
+
 /* The signed form's bin of a direction. The unsigned form's is that modulo 8. */
-static inline int pm2d_bin(int direction)
+RETICLE_INLINE int pm2d_bin(int direction)
 {
     return (direction + 2) >> 2 & 15;
 }

@@ -1,15 +1,10 @@
 #include "pm2d/pyramid.h"
 
-#include <math.h>
-
 #include "core/convert.h"
 #include "core/memory.h"
-#include "core/util.h"
+#include "pm2d/pixels.h"
+#include "pm2d/pyramid_private.h"
 
-/* An edge counts from this many standard deviations of the gradient's noise. */
-#define NOISE_FACTOR 3.0F
-/* Below this many grey levels, rounding decides the direction. */
-#define LEAST_CONTRAST 2.0F
 /* The pyramid already widens an edge, and a spatial spread on top of that adds mostly chance hits.
  */
 #define AUTOMATIC_RADIUS 0
@@ -19,11 +14,6 @@ ReticlePm2dPlanes reticle_pm2d_planes_union(ReticlePm2dPlanes a, ReticlePm2dPlan
     for (int kind = 0; kind < RETICLE_PM2D_N_KINDS; kind++)
         a.levels[kind] |= b.levels[kind];
     return a;
-}
-
-static bool has(ReticlePm2dPlanes planes, int kind, int level)
-{
-    return planes.levels[kind] >> level & 1;
 }
 
 static ReticleImage plane_shape(const ReticlePm2dPyramidInfo *info, int kind, int level)
@@ -43,7 +33,7 @@ static size_t lay_out(ReticlePm2dPyramid *pyramid, ReticlePm2dPlanes stored, uin
     size_t offset = 0;
     for (int kind = 0; kind < RETICLE_PM2D_N_KINDS; kind++) {
         for (int level = 0; level < RETICLE_PM2D_LEVELS; level++) {
-            if (!has(stored, kind, level))
+            if (!reticle_pm2d_planes_have(stored, kind, level))
                 continue;
             ReticleImage plane = plane_shape(&pyramid->info, kind, level);
             if (block) {
@@ -62,7 +52,7 @@ static ReticlePm2dPlanes missing_planes(const ReticlePm2dPyramid *pyramid, Retic
     wanted.levels[RETICLE_PM2D_GREY] |= 1;
     for (int kind = RETICLE_PM2D_N_KINDS - 1; kind >= 0; kind--) {
         for (int level = RETICLE_PM2D_LEVELS - 1; level >= 0; level--) {
-            if (!has(wanted, kind, level) || pyramid->planes[kind][level].data)
+            if (!reticle_pm2d_planes_have(wanted, kind, level) || pyramid->planes[kind][level].data)
                 continue;
             const uint16_t bit = (uint16_t)(1U << level);
             missing.levels[kind] |= bit;
@@ -97,16 +87,12 @@ size_t reticle_pm2d_pyramid_size(const ReticlePm2dPyramid *pyramid, ReticlePm2dP
 static void set_contrasts(ReticlePm2dPyramid *pyramid, float given)
 {
     const float noise = given > 0 ? 0 : reticle_pm2d_noise(&pyramid->planes[RETICLE_PM2D_GREY][0]);
-    for (int level = 0; level < RETICLE_PM2D_LEVELS; level++) {
-        /* Each level halves the noise. Sobel multiplies it by sqrt(12), and a step by 4. */
-        const float automatic = NOISE_FACTOR * ldexpf(noise, -level) * sqrtf(12) / 4;
-        pyramid->info.min_contrast[level] =
-            given > 0 ? given : max_float(automatic, LEAST_CONTRAST);
-    }
+    for (int level = 0; level < RETICLE_PM2D_LEVELS; level++)
+        pyramid->info.min_contrast[level] = pm2d_min_contrast(given, noise, level);
 }
 
-bool reticle_pm2d_pyramid_init(ReticlePm2dPyramid *pyramid, const ReticleImage *frame,
-                               ReticlePm2dSpreadSettings settings, ReticleError *error)
+bool pm2d_pyramid_start(ReticlePm2dPyramid *pyramid, const ReticleImage *frame,
+                        ReticlePm2dSpreadSettings settings, ReticleError *error)
 {
     if (frame->format != RETICLE_FORMAT_U8 && frame->format != RETICLE_FORMAT_U16)
         return RETICLE_FAIL(error, UNSUPPORTED, "matching takes U8 or U16 frames, not %s",
@@ -131,11 +117,25 @@ bool reticle_pm2d_pyramid_init(ReticlePm2dPyramid *pyramid, const ReticleImage *
             .gain = 1,
             .min_contrast = {settings.min_contrast}, /* settled once level 0 is there */
         }};
+    return true;
+}
+
+bool reticle_pm2d_pyramid_init(ReticlePm2dPyramid *pyramid, const ReticleImage *frame,
+                               ReticlePm2dSpreadSettings settings, ReticleError *error)
+{
+    if (!pm2d_pyramid_start(pyramid, frame, settings, error))
+        return false;
     if (frame->format == RETICLE_FORMAT_U8) {
         pyramid->planes[RETICLE_PM2D_GREY][0] = *frame;
         set_contrasts(pyramid, settings.min_contrast);
     }
     return true;
+}
+
+size_t pm2d_pyramid_place(ReticlePm2dPyramid *pyramid, ReticlePm2dPlanes wanted, void *block)
+{
+    pyramid->info.stored = missing_planes(pyramid, wanted);
+    return lay_out(pyramid, pyramid->info.stored, block);
 }
 
 static void build_spread(ReticlePm2dPyramid *pyramid, int kind, int level, void *unspread,
@@ -156,21 +156,20 @@ void reticle_pm2d_pyramid_build(ReticlePm2dPyramid *pyramid, const ReticleImage 
 {
     ReticlePm2dPyramidInfo *info = &pyramid->info;
     const ReticleImage *grey = pyramid->planes[RETICLE_PM2D_GREY];
-    info->stored = missing_planes(pyramid, wanted);
-    const size_t size = lay_out(pyramid, info->stored, block);
+    const size_t size = pm2d_pyramid_place(pyramid, wanted, block);
 
-    if (has(info->stored, RETICLE_PM2D_GREY, 0)) {
+    if (reticle_pm2d_planes_have(info->stored, RETICLE_PM2D_GREY, 0)) {
         info->gain = reticle_convert_to_8bit(frame, &grey[0], n_threads);
         set_contrasts(pyramid, info->min_contrast[0] * info->gain);
     }
     for (int level = 0; level < RETICLE_PM2D_LEVELS; level++) {
-        if (level > 0 && has(info->stored, RETICLE_PM2D_GREY, level))
+        if (level > 0 && reticle_pm2d_planes_have(info->stored, RETICLE_PM2D_GREY, level))
             reticle_pm2d_halve(&grey[level - 1], &grey[level], n_threads);
-        if (has(info->stored, RETICLE_PM2D_DIRECTION, level))
+        if (reticle_pm2d_planes_have(info->stored, RETICLE_PM2D_DIRECTION, level))
             reticle_pm2d_orient(&grey[level], info->min_contrast[level],
                                 &pyramid->planes[RETICLE_PM2D_DIRECTION][level], n_threads);
         for (int kind = RETICLE_PM2D_UNSIGNED; kind <= RETICLE_PM2D_SIGNED; kind++)
-            if (has(info->stored, kind, level))
+            if (reticle_pm2d_planes_have(info->stored, kind, level))
                 build_spread(pyramid, kind, level, (uint8_t *)block + size, n_threads);
     }
 }

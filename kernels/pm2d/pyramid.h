@@ -49,6 +49,11 @@ typedef struct {
     ReticleImage planes[RETICLE_PM2D_N_KINDS][RETICLE_PM2D_LEVELS];
 } ReticlePm2dPyramid;
 
+static inline bool reticle_pm2d_planes_have(ReticlePm2dPlanes planes, int kind, int level)
+{
+    return planes.levels[kind] >> level & 1;
+}
+
 RETICLE_API ReticlePm2dPlanes reticle_pm2d_planes_union(ReticlePm2dPlanes a, ReticlePm2dPlanes b);
 
 /* Starts the pyramid of a U8 or U16 frame. A U8 frame is its own level 0; a U16 frame gets an 8-bit

@@ -1,6 +1,8 @@
 /* From a fit to what the user reads. */
+#include <string.h>
+
 #include "pm2d/explain.h"
-#include "pm2d/search.h"
+#include "pm2d/pose.h"
 
 /* A frame's edge is clutter from this share of the slope of the part's own edges. */
 #define CLUTTER_SHARE 0.4F
@@ -8,27 +10,9 @@
 /* An edge is two rows thick at least, so from this height on every second row tells enough. */
 #define TALL 40
 
-static ReticleRect bounds_at(const ReticlePm2dMatch *match, int level)
-{
-    double low[2] = {INFINITY, INFINITY}, high[2] = {-INFINITY, -INFINITY};
-    for (int corner = 0; corner < 4; corner++) {
-        for (int axis = 0; axis < 2; axis++) {
-            low[axis] = fmin(low[axis], pm2d_to_level(match->corners[corner][axis], level));
-            high[axis] = fmax(high[axis], pm2d_to_level(match->corners[corner][axis], level));
-        }
-    }
-    const int left = (int)floor(low[0] + 0.5), top = (int)floor(low[1] + 0.5);
-    return (ReticleRect){left, top, (int)ceil(high[0] + 0.5) - left,
-                         (int)ceil(high[1] + 0.5) - top};
-}
-
-ReticleRect reticle_pm2d_match_bounds(const ReticlePm2dMatch *match)
-{
-    return bounds_at(match, 0);
-}
-
 /* A blurred edge is wider in the frame than in the model, so the neighbours count too. */
-static bool is_explained(const Pm2dExplainer *explainer, const uint8_t *there, int direction)
+static RETICLE_PORTABLE bool is_explained(const Pm2dExplainer *explainer, const uint8_t *there,
+                                          int direction)
 {
     if (pm2d_explains(explainer, *there, direction))
         return true;
@@ -39,37 +23,40 @@ static bool is_explained(const Pm2dExplainer *explainer, const uint8_t *there, i
     return explained;
 }
 
-static double clutter_of(const Pm2dSearch *search, const Pm2dFit *fit,
-                         const ReticlePm2dMatch *match)
+static RETICLE_PORTABLE double clutter_of(const Pm2dContext *context, const Pm2dFit *fit,
+                                          const ReticlePm2dMatch *match)
 {
     const int level = fit->plan->middle;
-    const ReticleImage *grey = &search->scene.grey[level];
+    const ReticleImage *grey = &context->scene.grey[level];
     const ReticleRect area = reticle_rect_intersect(
-        bounds_at(match, level), reticle_rect_grow(reticle_image_bounds(grey), -1));
+        pm2d_bounds_at(match, level), reticle_rect_grow(reticle_image_bounds(grey), -1));
     const Pm2dPose from = {pm2d_from_level(area.x, level), pm2d_from_level(area.y, level), 0,
-                           1 << level};
+                           (double)(1 << level)};
     const Pm2dExplainer explainer = pm2d_explainer(
         &fit->at, pm2d_model_level(fit->at.model, fit->at.octave, level), from, false);
     const int turn = pm2d_direction(explainer.angle + M_PI / RETICLE_PM2D_DIRECTIONS);
     /* Sobel multiplies a slope by 8, and a step by 4. */
     const int threshold = (int)max_float(8 * CLUTTER_SHARE * fit->typical_slope,
-                                         4 * search->scene.min_contrast[level]) +
+                                         4 * context->scene.min_contrast[level]) +
                           1;
 
-    int64_t n_edges = 0, n_explained = 0;
-    for (int y = 0; y < area.height; y += 1 + (area.height >= TALL)) {
+    const int step = 1 + (area.height >= TALL), n_rows = (area.height + step - 1) / step;
+    int n_edges = 0, n_explained = 0;
+    for (int i = 0; i < team_share(n_rows); i++) {
+        const int y = team_item(i) * step;
         for (int first = 0; first < area.width; first += CHUNK) {
             const uint8_t *row =
                 (const uint8_t *)reticle_image_row(grey, area.y + y) + area.x + first;
             const int n = min_int(CHUNK, area.width - first);
-            uint8_t directions[CHUNK + 8];
-            search->maps.orient(row - grey->stride, row, row + grey->stride, directions, n,
-                                threshold);
-            *(LooseU64 *)(directions + n) = UINT64_MAX;
+            uint64_t words[CHUNK / 8 + 1];
+            uint8_t *directions = (uint8_t *)words;
+            PM2D_DSP(context->maps, orient)
+            (row - grey->stride, row, row + grey->stride, directions, n, threshold);
+            memset(directions + n, RETICLE_PM2D_NO_EDGE, 8);
             for (int word = 0; word < n; word += 8) {
-                for (uint64_t edges = ~*(const LooseU64 *)(directions + word) & 0x8080808080808080;
-                     edges; edges &= edges - 1) {
-                    const int x = word + __builtin_ctzll(edges) / 8;
+                for (uint64_t edges = ~words[word / 8] & 0x8080808080808080; edges;
+                     edges &= edges - 1) {
+                    const int x = word + lowest_bit(edges) / 8;
                     const uint8_t *there =
                         pm2d_explainer_pixel(&explainer, (float)(first + x), (float)y);
                     n_edges += there != NULL;
@@ -78,10 +65,12 @@ static double clutter_of(const Pm2dSearch *search, const Pm2dFit *fit,
             }
         }
     }
+    n_edges = team_count(n_edges);
+    n_explained = team_count(n_explained);
     return n_edges > 0 ? (double)(n_edges - n_explained) / (double)n_edges : 0;
 }
 
-ReticlePm2dMatch pm2d_report(const Pm2dSearch *search, const Pm2dFit *fit)
+RETICLE_PORTABLE_CALL ReticlePm2dMatch pm2d_report(const Pm2dContext *context, const Pm2dFit *fit)
 {
     const ReticlePm2dModel *model = fit->at.model;
     const Pm2dPoint origin = pm2d_fit_origin(fit);
@@ -104,6 +93,6 @@ ReticlePm2dMatch pm2d_report(const Pm2dSearch *search, const Pm2dFit *fit)
         match.corners[corner][0] = placed.x;
         match.corners[corner][1] = placed.y;
     }
-    match.clutter = clutter_of(search, fit, &match);
+    match.clutter = clutter_of(context, fit, &match);
     return match;
 }

@@ -28,6 +28,11 @@ typedef struct {
     int n_scales;
 } ReticlePm2dLevel;
 
+/* The size of a background's box. */
+typedef struct {
+    int width, height;
+} ReticlePm2dBox;
+
 typedef struct {
     int variant, x, y;
     float score; /* rescored */

@@ -9,44 +9,22 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "core/parallel.h"
 
-/* Below this, a lower min-score only adds candidates that chance made. */
-#define LEAST_MIN_SCORE 0.2F
 /* The top level's share of the budget, each time that it has to raise its threshold. */
 #define TOP_BUDGET_DIVISOR 6
 #define SCORE_CLASSES 256
-/* Tiles of the top level: their side in pixels, and how many lie side by side before they repeat.
- */
-#define TILE 32
-#define TILES_A_SIDE 32
-#define N_KEYS ((size_t)TILES_A_SIDE * TILES_A_SIDE)
 /* Peaks per whole megapixel. */
 #define FIRST_WAVE 256
 #define LARGEST_WAVE 4096
-#define PEAKS_PER_TASK 16
 #define FITS_PER_BATCH 128
-/* So many of the best are followed even after the deadline, so that a late search has a result. */
-#define LATE_PEAKS PEAKS_PER_TASK
-#define LATE_FITS 4
-
-const ReticlePm2dCriteria *pm2d_criteria(const Pm2dSearch *search, const Pm2dPlan *plan)
-{
-    return &search->options->criteria[plan->model_index];
-}
-
-float pm2d_coarse_min_score(const Pm2dSearch *search, const Pm2dPlan *plan)
-{
-    return max_float((float)pm2d_criteria(search, plan)->min_score, LEAST_MIN_SCORE);
-}
 
 int pm2d_overhang(const Pm2dSearch *search, const Pm2dPlan *plan)
 {
-    return pm2d_plan_overhang(
-        plan, fmax(pm2d_criteria(search, plan)->min_visible, pm2d_coarse_min_score(search, plan)));
+    return pm2d_plan_overhang(plan, fmax(pm2d_criteria(&search->context, plan)->min_visible,
+                                         pm2d_coarse_min_score(&search->context, plan)));
 }
 
-static bool is_late(Pm2dSearch *search)
+bool pm2d_is_late(Pm2dSearch *search)
 {
     if (!search->timed_out && reticle_clock_passed(search->deadline))
         search->timed_out = true;
@@ -58,7 +36,7 @@ static bool must_stop(Pm2dSearch *search)
 {
     const bool spent = search->spent > search->budget;
     search->over_budget |= spent;
-    return spent || is_late(search);
+    return spent || pm2d_is_late(search);
 }
 
 static size_t class_of(const Pm2dCandidate *peak)
@@ -66,51 +44,10 @@ static size_t class_of(const Pm2dCandidate *peak)
     return (size_t)clamp_int((int)((1 - peak->score) * SCORE_CLASSES), 0, SCORE_CLASSES - 1);
 }
 
-static size_t tile_of(const Pm2dCandidate *peak)
-{
-    return (size_t)peak->y / TILE % TILES_A_SIDE * TILES_A_SIDE +
-           (size_t)peak->x / TILE % TILES_A_SIDE;
-}
-
-/* A counting sort. */
-ALWAYS_INLINE void sort_by(size_t (*key_of)(const Pm2dCandidate *), const Pm2dCandidate *peaks,
-                           size_t n, Pm2dCandidate *sorted)
-{
-    size_t starts[N_KEYS + 1] = {0};
-    for (size_t i = 0; i < n; i++)
-        starts[key_of(&peaks[i]) + 1]++;
-    for (size_t key = 0; key < N_KEYS; key++)
-        starts[key + 1] += starts[key];
-    for (size_t i = 0; i < n; i++)
-        sorted[starts[key_of(&peaks[i])]++] = peaks[i];
-}
-
 typedef struct {
-    Pm2dSearch *search;
     Pm2dCandidate *candidates;
     size_t n;
 } Batch;
-
-static bool is_too_late_for(Pm2dSearch *search, const Pm2dCandidate *candidate, ptrdiff_t n_exempt)
-{
-    return is_late(search) && candidate - (Pm2dCandidate *)search->candidates.data >= n_exempt;
-}
-
-static void descend_some(void *context, size_t task, int slot)
-{
-    const Batch *batch = context;
-    const bool late =
-        is_too_late_for(batch->search, &batch->candidates[task * PEAKS_PER_TASK], LATE_PEAKS);
-    uint64_t steps = 0;
-    for (size_t i = task * PEAKS_PER_TASK; i < min_size((task + 1) * PEAKS_PER_TASK, batch->n);
-         i++) {
-        if (late)
-            batch->candidates[i].score = -1;
-        else
-            steps += pm2d_descend(batch->search, &batch->candidates[i]);
-    }
-    batch->search->spent += steps;
-}
 
 /* A total order, so that the result does not rest on the sort. */
 static int compare_candidates(const void *first, const void *second)
@@ -166,73 +103,42 @@ static size_t sift(Pm2dSearch *search, const Batch *wave)
     return n_new;
 }
 
-static void fit_one(void *context, size_t index, int slot)
-{
-    const Batch *batch = context;
-    Pm2dSearch *search = batch->search;
-    Pm2dFit *fit = (Pm2dFit *)search->fits.data + search->n_fits + index;
-    if (is_too_late_for(search, &batch->candidates[index], LATE_FITS))
-        fit->score = -1;
-    else
-        search->spent += pm2d_fit_candidate(search, &batch->candidates[index], fit);
-}
-
 static bool fit_batch(Pm2dSearch *search, Batch batch, ReticleError *error)
 {
     const size_t end = search->n_fits + batch.n;
     Pm2dFit *fits = reticle_scratch_extend(&search->fits, end, sizeof *fits, error);
-    if (!fits)
+    if (!fits ||
+        !search->stages->fit(search, batch.candidates, batch.n, fits + search->n_fits, error))
         return false;
-    reticle_parallel_for(search->n_threads, batch.n, fit_one, &batch);
     for (size_t i = search->n_fits; i < end; i++)
         if (fits[i].score >= 0)
             fits[search->n_fits++] = fits[i];
     return true;
 }
 
-/* They read the same directions, and those of a large frame do not stay in the cache. */
-static void bring_neighbours_together(Pm2dSearch *search, const Batch *wave)
-{
-    const size_t n_best = min_size(LATE_PEAKS, wave->n), n = wave->n - n_best;
-    memcpy(search->peaks.data, wave->candidates + n_best, n * sizeof *wave->candidates);
-    sort_by(tile_of, search->peaks.data, n, wave->candidates + n_best);
-}
-
 static bool follow_peaks(Pm2dSearch *search, ReticleError *error)
 {
     Pm2dCandidate *candidates =
         reticle_scratch_extend(&search->candidates, search->n_peaks, sizeof *candidates, error);
-    if (!candidates || !pm2d_prepare_descent(search, error) ||
-        !pm2d_buckets_reset(&search->buckets, search->n_peaks, 1, error))
+    if (!candidates || !pm2d_buckets_reset(&search->buckets, search->n_peaks, 1, error))
         return false;
-    sort_by(class_of, search->peaks.data, search->n_peaks, candidates);
-    const ReticlePm2dPyramidInfo *frame = &search->pyramid->info;
-    const size_t megapixels =
-        (size_t)max_int((int)((int64_t)frame->width * frame->height >> 20), 1);
+    pm2d_sort_by(class_of, search->peaks.data, search->n_peaks, candidates);
+    const size_t megapixels = pm2d_megapixels(search);
     for (size_t first = 0, size = FIRST_WAVE * megapixels; first < search->n_peaks;
          first += size, size = min_size(2 * size, LARGEST_WAVE * megapixels)) {
         if (first > 0 && must_stop(search))
             break;
-        Batch wave = {search, candidates + first, min_size(size, search->n_peaks - first)};
-        if (megapixels > 1)
-            bring_neighbours_together(search, &wave);
-        reticle_parallel_for(search->n_threads, divide_up(wave.n, PEAKS_PER_TASK), descend_some,
-                             &wave);
+        Batch wave = {candidates + first, min_size(size, search->n_peaks - first)};
+        if (!search->stages->descend(search, first, wave.n, error))
+            return false;
         const size_t n = sift(search, &wave);
         /* The first batch is fitted whatever the top level cost. */
         for (size_t i = 0; i < n && (first + i == 0 || !must_stop(search)); i += FITS_PER_BATCH)
-            if (!fit_batch(search,
-                           (Batch){search, wave.candidates + i, min_size(FITS_PER_BATCH, n - i)},
+            if (!fit_batch(search, (Batch){wave.candidates + i, min_size(FITS_PER_BATCH, n - i)},
                            error))
                 return false;
     }
     return true;
-}
-
-static void sweep_one(void *context, size_t index, int slot)
-{
-    const Pm2dSearch *search = context;
-    pm2d_sweep_fit(search, (Pm2dFit *)search->fits.data + index);
 }
 
 /* A sweep can change the score, so it comes before the models compete. */
@@ -243,10 +149,7 @@ static bool sweep_fits(Pm2dSearch *search, ReticleError *error)
         needed |= pm2d_needs_sweep(search->plans[i].model);
     if (!needed)
         return true;
-    if (!pm2d_suppress(search, false, error))
-        return false;
-    reticle_parallel_for(search->n_threads, search->n_fits, sweep_one, search);
-    return true;
+    return pm2d_suppress(search, false, error) && search->stages->sweep(search, error);
 }
 
 static int compare_scores(const void *first, const void *second)
@@ -278,7 +181,7 @@ static bool keep_wanted(Pm2dSearch *search, ReticleError *error)
     const size_t most = search->options->max_matches ? search->options->max_matches : SIZE_MAX;
     size_t n = 0;
     for (size_t i = 0; i < search->n_fits && n < most; i++) {
-        const ReticlePm2dCriteria *criteria = pm2d_criteria(search, fits[i].plan);
+        const ReticlePm2dCriteria *criteria = pm2d_criteria(&search->context, fits[i].plan);
         if (is_in_region(&fits[i], criteria->region) &&
             (!criteria->max_matches || counts[fits[i].plan->model_index]++ < criteria->max_matches))
             fits[n++] = fits[i];
@@ -294,10 +197,12 @@ bool pm2d_search_run(Pm2dSearch *search, ReticleError *error)
     search->n_peaks = search->n_fits = 0;
     const size_t max_passing = search->budget / TOP_BUDGET_DIVISOR / PM2D_STEPS_PER_PASSING /
                                (search->n_plans ? search->n_plans : 1);
-    for (size_t i = 0; i < search->n_plans; i++)
-        if (!is_late(search) && !pm2d_find_top_peaks(search, &search->plans[i], max_passing, error))
+    for (size_t i = 0; i < search->n_plans && !pm2d_is_late(search); i++) {
+        const Pm2dTopJob job = pm2d_top_job(search, &search->plans[i], max_passing);
+        if (!reticle_rect_is_empty(job.area) && !search->stages->find_peaks(search, &job, error))
             return false;
-    is_late(search); /* the top level may have skipped variants */
+    }
+    pm2d_is_late(search); /* the top level may have skipped variants */
     return reticle_scratch_extend(&search->fits, 1, sizeof(Pm2dFit), error) &&
            (search->n_peaks == 0 || follow_peaks(search, error)) && sweep_fits(search, error) &&
            pm2d_suppress(search, true, error) && keep_wanted(search, error);

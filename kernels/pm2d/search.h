@@ -7,61 +7,51 @@
  *   suppress.c  the best fit claims its place and its edges
  *   fit.c       the survivors are refined down to level 0
  *   report.c    corners, residual and clutter                             -> matches
- */
+ *
+ * stages.c runs them on the CPU, and gpu_stages.c on a GPU. */
 #pragma once
 
 #include <stdatomic.h>
 
-#include "pm2d/align.h"
 #include "pm2d/buckets.h"
-#include "pm2d/plan.h"
+#include "pm2d/pose.h"
 
-/* Work is counted in steps, of which an ordinary search takes about one per pixel. */
-#define PM2D_STEPS_PER_PASSING 16
-#define PM2D_STEPS_PER_WINDOW_FEATURE 1
-#define PM2D_STEPS_PER_PROBE 48
+typedef struct Pm2dSearch Pm2dSearch;
 
-/* A pose may lie this far outside the range: degrees, and relative scale. */
-#define PM2D_ANGLE_SLACK 0.5
-#define PM2D_SCALE_SLACK 0.005
-
-/* A pose on a plan's grid. */
+/* The top level's job for one plan, in its pixels. */
 typedef struct {
     const Pm2dPlan *plan;
-    Pm2dCell cell;
-    int x, y;          /* the anchor, in the pixels of the level that the candidate has reached */
-    float angle_shift; /* in grid steps, from the neighbouring angles' scores */
-    float score;
-} Pm2dCandidate;
+    const ReticleImage *spread;
+    ReticleRect area;   /* where the anchor may lie */
+    ReticleRect window; /* what is scored; off the frame it has no bits */
+    ReticlePm2dPeakQuery query;
+} Pm2dTopJob;
 
+/* The stages that a back end runs. Each adds its steps to `spent`. */
 typedef struct {
-    const Pm2dPlan *plan;
-    Pm2dPlacement at;
-    float score; /* negative for a rejected fit */
-    float visible;
-    float residual;      /* in the frame's pixels */
-    float typical_slope; /* of the edges that were found */
-    bool polished;
-    ReticlePm2dEvidence evidence;
-    float claim; /* the order in which fits compete */
-    size_t rank; /* settles ties */
-} Pm2dFit;
+    /* Appends the local maxima over position, angle and scale to `peaks`, by variant, y and x. */
+    bool (*find_peaks)(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError *error);
+    /* A wave of `candidates`, in any order. Waves follow each other from 0 on. */
+    bool (*descend)(Pm2dSearch *search, size_t first, size_t n, ReticleError *error);
+    /* A fit for each candidate. */
+    bool (*fit)(Pm2dSearch *search, const Pm2dCandidate *candidates, size_t n, Pm2dFit *fits,
+                ReticleError *error);
+    /* These two take all of `fits`. */
+    bool (*sweep)(Pm2dSearch *search, ReticleError *error);
+    bool (*finish)(Pm2dSearch *search, ReticlePm2dMatch *matches, ReticleError *error);
+} Pm2dStages;
 
-/* A level's directions for the window kernel, with no edges as far round it as a window reaches. */
-typedef struct {
-    ReticleScratch memory;
-    const uint32_t *origin; /* the level's pixel (0, 0) */
-    int stride;
-} Pm2dQuads;
+extern const Pm2dStages pm2d_cpu_stages;
 
 /* One frame's search. The scratch memory lasts from frame to frame. */
-typedef struct {
+struct Pm2dSearch {
     Pm2dPlan *plans;
     size_t n_plans, n_targets;
+    const Pm2dStages *stages;
+    void *device; /* for the GPU's stages */
     const ReticlePm2dPyramid *pyramid;
     const ReticlePm2dOptions *options;
-    Pm2dScene scene;
-    Pm2dMapsDsp maps;
+    Pm2dContext context;
     int n_threads;
     uint64_t deadline;
     atomic_bool timed_out;
@@ -71,53 +61,54 @@ typedef struct {
 
     ReticlePm2dScorer *scorer;
     ReticleScratch window, density, backgrounds, background_views, rivals; /* top.c */
-    Pm2dQuads quads[RETICLE_PM2D_LEVELS];                                  /* descend.c */
+    Pm2dQuads quads[RETICLE_PM2D_LEVELS];                                  /* quads.c */
     ReticleScratch peaks, candidates, fits, counts;
     size_t n_peaks, n_fits;
     Pm2dBuckets buckets;
-} Pm2dSearch;
+};
 
 /* Leaves the matches in `fits`, best first. */
 bool pm2d_search_run(Pm2dSearch *search, ReticleError *error);
 void pm2d_search_clear(Pm2dSearch *search);
 
-const ReticlePm2dCriteria *pm2d_criteria(const Pm2dSearch *search, const Pm2dPlan *plan);
-
-/* The score that the coarse stages look for. */
-float pm2d_coarse_min_score(const Pm2dSearch *search, const Pm2dPlan *plan);
-
 /* How far outside the frame the plan's anchor is sought, in top-level pixels. */
 int pm2d_overhang(const Pm2dSearch *search, const Pm2dPlan *plan);
 
-/* Appends the plan's local maxima over position, angle and scale to `peaks`. About `max_passing`
- * positions at most are looked at. */
-bool pm2d_find_top_peaks(Pm2dSearch *search, const Pm2dPlan *plan, size_t max_passing,
-                         ReticleError *error);
+/* Whether the deadline has passed, which it also notes. */
+bool pm2d_is_late(Pm2dSearch *search);
+
+static inline size_t pm2d_megapixels(const Pm2dSearch *search)
+{
+    const ReticlePm2dPyramidInfo *frame = &search->pyramid->info;
+    return (size_t)max_int((int)((int64_t)frame->width * frame->height >> 20), 1);
+}
+
+/* About `max_passing` positions at most are to be looked at. */
+Pm2dTopJob pm2d_top_job(const Pm2dSearch *search, const Pm2dPlan *plan, size_t max_passing);
+bool pm2d_find_top_peaks(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError *error);
 
 bool pm2d_prepare_descent(Pm2dSearch *search, ReticleError *error);
-/* Moves a peak to the middle level, where its score is negative if it falls short. Like the next,
- * it returns the steps that it took. */
-uint64_t pm2d_descend(const Pm2dSearch *search, Pm2dCandidate *candidate);
 
-uint64_t pm2d_fit_candidate(const Pm2dSearch *search, const Pm2dCandidate *candidate, Pm2dFit *fit);
-/* Settles the pose at the level where matches are scored, and gives the fit its score there. */
-void pm2d_judge_fit(const Pm2dSearch *search, Pm2dAlignment *alignment, Pm2dFit *fit);
-void pm2d_polish_fit(Pm2dAlignment *alignment, Pm2dFit *fit);
+#define PM2D_SORT_KEYS 1024
+
+/* A counting sort. */
+ALWAYS_INLINE void pm2d_sort_by(size_t (*key_of)(const Pm2dCandidate *), const Pm2dCandidate *peaks,
+                                size_t n, Pm2dCandidate *sorted)
+{
+    size_t starts[PM2D_SORT_KEYS + 1] = {0};
+    for (size_t i = 0; i < n; i++)
+        starts[key_of(&peaks[i]) + 1]++;
+    for (size_t key = 0; key < PM2D_SORT_KEYS; key++)
+        starts[key + 1] += starts[key];
+    for (size_t i = 0; i < n; i++)
+        sorted[starts[key_of(&peaks[i])]++] = peaks[i];
+}
 
 static inline bool pm2d_needs_sweep(const ReticlePm2dModel *model)
 {
     return model->turns.n_motions > 0 || model->slides.n_motions > 0 || model->info.symmetry != 1;
 }
 
-void pm2d_sweep_fit(const Pm2dSearch *search, Pm2dFit *fit);
-
 /* Keeps the fits that stand on their own. Unless `across_models`, a fit only yields to others of
  * its target. */
 bool pm2d_suppress(Pm2dSearch *search, bool across_models, ReticleError *error);
-
-ReticlePm2dMatch pm2d_report(const Pm2dSearch *search, const Pm2dFit *fit);
-
-static inline Pm2dPoint pm2d_fit_origin(const Pm2dFit *fit)
-{
-    return pm2d_place(fit->at.pose, fit->at.model->origin);
-}

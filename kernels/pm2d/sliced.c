@@ -38,17 +38,13 @@ static bool can_hit(const Pm2dSliced *sliced, int feature)
            abs(variants->dy[feature]) < sliced->height;
 }
 
-static bool check_variant(const Pm2dSliced *sliced, int variant, bool needs_backgrounds,
-                          ReticleError *error)
+bool pm2d_check_features(const ReticlePm2dVariants *variants, int variant, ReticleFormat form,
+                         ReticleError *error)
 {
-    const ReticlePm2dVariants *variants = sliced->variants;
-    const int n = pm2d_n_features(variants, variant), n_bins = is_wide(sliced) ? 16 : 8;
+    const int n = pm2d_n_features(variants, variant), n_bins = form == RETICLE_FORMAT_U16 ? 16 : 8;
     if (n < 0 || n > RETICLE_PM2D_MAX_FEATURES)
         return RETICLE_FAIL(error, INVALID, "variant %d has %d features; the limit is %d", variant,
                             n, RETICLE_PM2D_MAX_FEATURES);
-    if (needs_backgrounds && variants->scale_index[variant] >= sliced->level->n_scales)
-        return RETICLE_FAIL(error, INVALID, "variant %d names a scale that has no background",
-                            variant);
     unsigned bins = 0;
     for (int i = variants->offsets[variant]; i < variants->offsets[variant + 1]; i++)
         bins |= variants->bin[i];
@@ -56,6 +52,15 @@ static bool check_variant(const Pm2dSliced *sliced, int variant, bool needs_back
         return RETICLE_FAIL(error, INVALID, "variant %d names a bin past the %d that there are",
                             variant, n_bins);
     return true;
+}
+
+static bool check_variant(const Pm2dSliced *sliced, int variant, bool needs_backgrounds,
+                          ReticleError *error)
+{
+    if (needs_backgrounds && sliced->variants->scale_index[variant] >= sliced->level->n_scales)
+        return RETICLE_FAIL(error, INVALID, "variant %d names a scale that has no background",
+                            variant);
+    return pm2d_check_features(sliced->variants, variant, sliced->level->spread.format, error);
 }
 
 static bool slice_level(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, int reach_x, int reach_y,

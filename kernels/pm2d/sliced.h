@@ -37,6 +37,10 @@ typedef struct {
     const size_t *first_offsets;
 } Pm2dSliced;
 
+bool pm2d_check_features(const ReticlePm2dVariants *variants, int variant, ReticleFormat form,
+                         ReticleError *error);
+bool pm2d_check_box(int width, int height, ReticleError *error);
+
 /* Checks the arguments, and prepares the variants from `first` up to `end`. */
 bool pm2d_sliced_init(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, const ReticlePm2dLevel *level,
                       const ReticlePm2dVariants *variants, int first, int end,

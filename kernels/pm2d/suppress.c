@@ -74,7 +74,7 @@ static int count_points(const uint64_t *bits)
 
 static bool is_duplicate(const Pm2dSearch *search, const Pm2dFit *fit, bool across_models)
 {
-    const ReticlePm2dCriteria *criteria = pm2d_criteria(search, fit->plan);
+    const ReticlePm2dCriteria *criteria = pm2d_criteria(&search->context, fit->plan);
     ReticlePm2dEvidence own = fit->evidence;
     const int n_found = count_points(own.found);
     PM2D_FOR_NEARBY (index, &search->buckets, (float)fit->at.pose.x, (float)fit->at.pose.y) {
@@ -112,7 +112,7 @@ bool pm2d_suppress(Pm2dSearch *search, bool across_models, ReticleError *error)
     double reach = 1;
     for (size_t i = 0; i < search->n_fits; i++) {
         const Pm2dPoint origin = fits[i].at.model->origin;
-        const double radius = pm2d_criteria(search, fits[i].plan)->nms_radius;
+        const double radius = pm2d_criteria(&search->context, fits[i].plan)->nms_radius;
         fits[i].rank = i;
         fits[i].claim = claim_of(&fits[i]);
         reach = fmax(reach,

@@ -1,5 +1,5 @@
 /* Chooses among poses that fit nearly or exactly as well as each other. likeness.c finds them. */
-#include "pm2d/search.h"
+#include "pm2d/pose.h"
 
 /* With this share of the telltales in place, the pose needs no sweep. */
 #define CERTAIN 0.75F
@@ -10,34 +10,34 @@
 #define SCORE_NOISE 0.02F
 
 /* The share of the telltales that were found, each counting for less the further off it lies. */
-static float support(Pm2dAlignment *alignment, const Pm2dSweep *sweep, Pm2dPlacement at,
-                     double motion)
+static RETICLE_PORTABLE_CALL float support(Pm2dAlignment *alignment, const Pm2dSweep *sweep,
+                                           Pm2dPlacement at, double motion)
 {
     at.pose = pm2d_sweep_pose(sweep, at.pose, motion);
     pm2d_measure(alignment, &at, max_int(sweep->level + at.octave, 0), &sweep->telltales,
                  PM2D_MAX_POINTS, 1);
     float sum = 0;
-    for (int i = 0; i < alignment->probes.n; i++) {
+    for (int i = 0; i < team_share(alignment->probes.n); i++) {
         const float off = alignment->residual[i] / 2;
         sum += (float)(alignment->weight[i] > 0) * max_float(1 - off * off, 0);
     }
-    return sum / (float)alignment->probes.n;
+    return team_total(sum) / (float)alignment->probes.n;
 }
 
-static void try_pose(const Pm2dSearch *search, Pm2dAlignment *alignment, Pm2dFit *fit,
-                     Pm2dPose pose)
+static RETICLE_PORTABLE_CALL void try_pose(const Pm2dContext *context, Pm2dAlignment *alignment,
+                                           Pm2dFit *fit, Pm2dPose pose)
 {
     Pm2dFit moved = *fit;
     moved.at.pose = pose;
     moved.at.angle_held = fit->plan->n_angles == 1;
     pm2d_settle(alignment, &moved.at, fit->plan->fit);
-    pm2d_judge_fit(search, alignment, &moved);
+    pm2d_judge_fit(context, alignment, &moved);
     if (moved.score >= 0 && moved.score >= fit->score - SCORE_NOISE)
         *fit = moved;
 }
 
-static void run_sweep(const Pm2dSearch *search, Pm2dAlignment *alignment, const Pm2dSweep *sweep,
-                      Pm2dFit *fit)
+static RETICLE_PORTABLE_CALL void run_sweep(const Pm2dContext *context, Pm2dAlignment *alignment,
+                                            const Pm2dSweep *sweep, Pm2dFit *fit)
 {
     if (sweep->n_motions == 0 || (sweep->turning && fit->plan->n_angles == 1))
         return;
@@ -66,16 +66,16 @@ static void run_sweep(const Pm2dSearch *search, Pm2dAlignment *alignment, const 
                          : most > now + BETTER_BY ? best
                                                   : 0;
     if (motion != 0)
-        try_pose(search, alignment, fit, pm2d_sweep_pose(sweep, fit->at.pose, motion));
+        try_pose(context, alignment, fit, pm2d_sweep_pose(sweep, fit->at.pose, motion));
 }
 
-void pm2d_sweep_fit(const Pm2dSearch *search, Pm2dFit *fit)
+RETICLE_PORTABLE_CALL void pm2d_sweep_fit(const Pm2dContext *context, Pm2dFit *fit)
 {
     const ReticlePm2dModel *model = fit->at.model;
     Pm2dAlignment alignment;
-    pm2d_alignment_start(&alignment, &search->scene);
-    run_sweep(search, &alignment, &model->slides, fit);
-    run_sweep(search, &alignment, &model->turns, fit);
+    pm2d_alignment_start(&alignment, &context->scene);
+    run_sweep(context, &alignment, &model->slides, fit);
+    run_sweep(context, &alignment, &model->turns, fit);
     if (model->info.symmetry <= 1)
         return;
     pm2d_polish_fit(&alignment, fit);
@@ -83,5 +83,5 @@ void pm2d_sweep_fit(const Pm2dSearch *search, Pm2dFit *fit)
     const double turn = remainder(
         pm2d_plan_least_angle(fit->plan, angle, period, PM2D_ANGLE_SLACK) - angle, 2 * M_PI);
     if (fabs(turn) > period / 2)
-        try_pose(search, &alignment, fit, pm2d_turn_about(fit->at.pose, model->turns.axis, turn));
+        try_pose(context, &alignment, fit, pm2d_turn_about(fit->at.pose, model->turns.axis, turn));
 }

@@ -1,8 +1,8 @@
 /* The search's first stage: all coarse variants at every position of the top level. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/convert.h"
+#include "pm2d/rivals.h"
 #include "pm2d/search.h"
 
 /* What a part with `min-score` of its edges in view keeps of that here, after rounding to the grid.
@@ -19,7 +19,7 @@
 /* Where the anchor may lie, in the top level's pixels. */
 static ReticleRect anchor_area(const Pm2dSearch *search, const Pm2dPlan *plan, ReticleRect frame)
 {
-    const ReticleRect region = pm2d_criteria(search, plan)->region,
+    const ReticleRect region = pm2d_criteria(&search->context, plan)->region,
                       anywhere = reticle_rect_grow(frame, pm2d_overhang(search, plan));
     if (reticle_rect_is_empty(region))
         return anywhere;
@@ -70,14 +70,11 @@ static bool make_backgrounds(Pm2dSearch *search, const Pm2dPlan *plan, ReticlePm
 
     ReticleImage *views = search->background_views.data;
     for (size_t i = 0; i < n_scales; i++) {
-        const double scale =
-            ldexp(pm2d_plan_scale(plan, pm2d_plan_top_scale(plan, (int)i)), -plan->top);
+        const ReticlePm2dBox box = pm2d_plan_top_box(plan, (int)i);
         views[i] = reticle_image_packed((float *)search->backgrounds.data + i * pixels, width,
                                         height, RETICLE_FORMAT_F32);
-        if (!reticle_pm2d_background(&density, pm2d_plan_n_bins(plan),
-                                     (int)ceil(plan->model->info.part_width * scale),
-                                     (int)ceil(plan->model->info.part_height * scale), &views[i],
-                                     search->n_threads, error))
+        if (!reticle_pm2d_background(&density, pm2d_plan_n_bins(plan), box.width, box.height,
+                                     &views[i], search->n_threads, error))
             return false;
     }
     level->backgrounds = views;
@@ -85,8 +82,7 @@ static bool make_backgrounds(Pm2dSearch *search, const Pm2dPlan *plan, ReticlePm
     return true;
 }
 
-/* The best peak within a pixel of each position, for three angles in turn. An entry is the score in
- * its upper half and the scale and polarity in its lower one, and 0 where there is no peak. */
+/* The entry of the best peak within a pixel of each position, for three angles in turn. */
 typedef struct {
     const Pm2dPlan *plan;
     const ReticlePm2dPeak *peaks;
@@ -101,9 +97,7 @@ typedef struct {
 
 static uint32_t entry_of(const Rivals *rivals, const ReticlePm2dPeak *peak)
 {
-    const Pm2dCell cell = rivals->plan->top_cells[peak->variant];
-    return (uint32_t)(peak->score * UINT16_MAX) << 16 | (uint32_t)cell.reversed << 15 |
-           (uint32_t)cell.scale;
+    return pm2d_rival_entry(rivals->plan->top_cells[peak->variant], peak->score);
 }
 
 static size_t first_peak_from(const Rivals *rivals, int angle)
@@ -150,12 +144,6 @@ ALWAYS_INLINE void stamp(const Rivals *rivals, int angle, bool erase)
     }
 }
 
-static int beats(uint32_t other, uint32_t own, bool on_a_tie)
-{
-    return (other + on_a_tie > own) & (other != 0) &
-           (abs((int)(other & 0xffff) - (int)(own & 0xffff)) <= PM2D_TOP_SCALE_FACTOR);
-}
-
 /* Keeps the local maxima over position, angle and scale, however many the scene has. */
 static bool keep_maxima(Pm2dSearch *search, const Pm2dPlan *plan, const ReticlePm2dPeaks *found,
                         ReticleRect window, ReticleRect area, ReticleError *error)
@@ -180,8 +168,7 @@ static bool keep_maxima(Pm2dSearch *search, const Pm2dPlan *plan, const ReticleP
             const size_t at = (size_t)(peak->y + 1) * rivals.stride + (size_t)peak->x + 1;
             const uint32_t own = entry_of(&rivals, peak);
             const int x = peak->x + window.x, y = peak->y + window.y;
-            const bool beaten = beats(before[at], own, angle > 0) | beats(same[at], own, false) |
-                                beats(after[at], own, false);
+            const bool beaten = pm2d_is_beaten(own, angle, before[at], same[at], after[at]);
             kept[search->n_peaks] =
                 (Pm2dCandidate){plan, plan->top_cells[peak->variant], x, y, 0, peak->score};
             search->n_peaks += !beaten & reticle_rect_contains(area, x, y);
@@ -193,20 +180,16 @@ static bool keep_maxima(Pm2dSearch *search, const Pm2dPlan *plan, const ReticleP
     return true;
 }
 
-bool pm2d_find_top_peaks(Pm2dSearch *search, const Pm2dPlan *plan, size_t max_passing,
-                         ReticleError *error)
+Pm2dTopJob pm2d_top_job(const Pm2dSearch *search, const Pm2dPlan *plan, size_t max_passing)
 {
-    const ReticlePm2dKind kind = pm2d_plan_spread_kind(plan);
-    const ReticleImage *spread = &search->pyramid->planes[kind][plan->top];
+    const ReticleImage *spread = &search->pyramid->planes[pm2d_plan_spread_kind(plan)][plan->top];
     const ReticleRect frame = reticle_image_bounds(spread), area = anchor_area(search, plan, frame);
-    if (reticle_rect_is_empty(area))
-        return true;
     const ReticleRect window =
         reticle_rect_intersect(reticle_rect_grow(area, plan->top_reach),
                                reticle_rect_grow(frame, pm2d_overhang(search, plan)));
 
     const bool is_unsigned = pm2d_plan_is_unsigned(plan);
-    const float min_score = pm2d_coarse_min_score(search, plan);
+    const float min_score = pm2d_coarse_min_score(&search->context, plan);
     const ReticlePm2dPeakQuery query = {
         .min_score = min_score * (is_unsigned ? SHARE_UNSIGNED : SHARE_SIGNED),
         .min_rescored = min_score * (is_unsigned ? RESCORED_SHARE_UNSIGNED : RESCORED_SHARE_SIGNED),
@@ -214,14 +197,21 @@ bool pm2d_find_top_peaks(Pm2dSearch *search, const Pm2dPlan *plan, size_t max_pa
         .batch_top = search->options->batch_top,
         .deadline = search->deadline,
     };
-    ReticlePm2dLevel level = {.bit_active = search->pyramid->info.bit_active[kind][plan->top]};
+    return (Pm2dTopJob){plan, spread, area, window, query};
+}
+
+bool pm2d_find_top_peaks(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError *error)
+{
+    const Pm2dPlan *plan = job->plan;
+    ReticlePm2dLevel level = {
+        .bit_active = search->pyramid->info.bit_active[pm2d_plan_spread_kind(plan)][plan->top]};
     ReticlePm2dPeaks found;
-    if (!cut_window(search, spread, window, &level.spread, error) ||
+    if (!cut_window(search, job->spread, job->window, &level.spread, error) ||
         !make_backgrounds(search, plan, &level, error) ||
-        !reticle_pm2d_top_peaks(search->scorer, &level, &plan->top_variants, &query, &found,
+        !reticle_pm2d_top_peaks(search->scorer, &level, &plan->top_variants, &job->query, &found,
                                 search->n_threads, error))
         return false;
     search->spent += found.n_passed * PM2D_STEPS_PER_PASSING;
     search->over_budget |= found.raised;
-    return keep_maxima(search, plan, &found, window, area, error);
+    return keep_maxima(search, plan, &found, job->window, job->area, error);
 }

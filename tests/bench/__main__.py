@@ -5,6 +5,9 @@ import os
 import subprocess
 from pathlib import Path
 
+# All but one benchmark are of the CPU.
+WITH_GPU = dict(os.environ)
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 # The peers get one thread, as we do. This must come before they are loaded.
 os.environ["OMP_NUM_THREADS"] = "1"
 
@@ -15,6 +18,13 @@ def time_kernels(build: Path) -> None:
     subprocess.run([build / "tests" / "check-kernels", "--bench"], check=True)
 
 
+def time_gpu(build: Path) -> None:
+    if (build / "tests" / "cuda" / "time-gpu").exists():
+        subprocess.run([build / "tests" / "cuda" / "time-gpu"], env=WITH_GPU, check=True)
+    else:
+        print("No GPU speed: this build has no CUDA back end")
+
+
 def main() -> None:
     benchmarks = {
         "match": match.run,
@@ -23,6 +33,7 @@ def main() -> None:
         "fold": fold.run,
         "beamline": beamline.run,
         "kernels": time_kernels,
+        "gpu": time_gpu,
     }
     parser = argparse.ArgumentParser(prog="./run bench")
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)

@@ -121,6 +121,7 @@ GST_END_TEST
 
 GST_START_TEST(cuda_with_no_gpu_is_an_error_in_every_computing_element)
 {
+    g_setenv("CUDA_VISIBLE_DEVICES", "", TRUE);
     const char *const elements[] = {"pm2dspread",  "pm2dmatch", "pm2doverlay", "bslz4decode",
                                     "bslz4encode", "framefold", "scalarview",  "shadowfind"};
     for (size_t i = 0; i < G_N_ELEMENTS(elements); i++) {

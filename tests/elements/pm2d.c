@@ -93,6 +93,7 @@ GST_START_TEST(a_shared_frame_is_not_copied)
 {
     g_autoptr(GstBuffer) scene = first_of(CAMERA(1));
     g_autoptr(GstHarness) harness = harness_for("pm2dspread ! " MATCH, GREY);
+    gst_harness_set_sink_caps_str(harness, GREY);
     g_autoptr(GstBuffer) result = gst_harness_push_and_pull(harness, gst_buffer_ref(scene));
     fail_unless(gst_buffer_peek_memory(result, 0) == gst_buffer_peek_memory(scene, 0));
     fail_if(gst_reticle_meta_get(scene, GST_RETICLE_META_MATCH));
@@ -113,8 +114,9 @@ GST_START_TEST(frames_and_pyramids_come_from_pools)
 {
     g_autoptr(GHashTable) seen =
         g_hash_table_new_full(NULL, NULL, (GDestroyNotify)gst_mini_object_unref, NULL);
-    g_autoptr(Pipeline) pipeline = pipeline_new(
-        CAMERA(12) " ! pm2dspread ! " MATCH " ! fakesink name=end enable-last-sample=false");
+    /* Device memory that is held is not recycled; tests/cuda counts its allocations. */
+    g_autoptr(Pipeline) pipeline = pipeline_new(CAMERA(
+        12) " ! pm2dspread backend=cpu ! " MATCH " ! fakesink name=end enable-last-sample=false");
     g_autoptr(GstElement) end = gst_bin_get_by_name(GST_BIN(pipeline), "end");
     gst_pad_add_probe(GST_BASE_SINK_PAD(end), GST_PAD_PROBE_TYPE_BUFFER, note_memory, seen, NULL);
     assert_plays(pipeline);

@@ -53,7 +53,7 @@ void harness_free(GstHarness *harness)
     gst_harness_teardown(harness);
 }
 
-static char *text_of(GstMessage *message)
+char *text_of(GstMessage *message)
 {
     g_autoptr(GError) error = NULL;
     (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR

@@ -15,6 +15,9 @@ GstHarness *harness_for(const char *launch, const char *caps);
 void harness_free(GstHarness *harness);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstHarness, harness_free)
 
+/* Of an error or a warning. */
+char *text_of(GstMessage *message);
+
 /* Asserts that the next error or warning on the element's bus contains `text`. */
 void assert_posted(GstElement *element, GstMessageType type, const char *text);
 void assert_no_error(GstElement *element);

@@ -1,6 +1,7 @@
-/* check-kernels [--seed N] [--bench] [PART OF A NAME]
+/* check-kernels [--seed N] [--bench | --gpu] [PART OF A NAME]
  *
- * Prints TAP, one line per case and tier. With --bench it times the kernels instead. */
+ * Prints TAP, one line per case and tier. With --bench it times the kernels instead, and with
+ * --gpu it checks the CUDA kernels. */
 #include "check.h"
 
 #include <setjmp.h>
@@ -157,7 +158,7 @@ static void report(const CheckCase *test, const char *tier, const char *problem,
 {
     n_failed += problem != NULL;
     printf("%sok %d - %s%s%s%s\n", problem ? "not " : "", ++n_reported, test->name,
-           tier ? ", " : "", tier ? tier : "", skipped ? " # SKIP not on this CPU" : "");
+           tier ? ", " : "", tier ? tier : "", skipped ? " # SKIP not on this machine" : "");
     if (problem)
         printf("# %s\n", problem);
     fflush(stdout);
@@ -167,7 +168,8 @@ static void run_case(const CheckCase *test, uint64_t seed)
 {
     if (test->n_rounds == 0) {
         use_tier(N_ELEMENTS(tiers) - 1);
-        report(test, NULL, passes(test->run, (Check){{seed}, 0, 0, true}) ? NULL : failure, false);
+        report(test, NULL, passes(test->run, (Check){{seed}, 0, 0, true, NULL}) ? NULL : failure,
+               false);
         return;
     }
     char problems[N_ELEMENTS(tiers)][sizeof failure + 64] = {0};
@@ -175,7 +177,7 @@ static void run_case(const CheckCase *test, uint64_t seed)
         for (size_t run = 0; run < 2 * N_ELEMENTS(tiers); run++) {
             const size_t tier = run / 2;
             const Check check = {reticle_random_fork((ReticleRandom){seed}, (uint64_t)round), round,
-                                 run % 2 ? 3 : 1, run == 0};
+                                 run % 2 ? 3 : 1, run == 0, NULL};
             if (!problems[tier][0] && use_tier(tier) && !passes(test->run, check))
                 snprintf(problems[tier], sizeof problems[tier], "round %d, %d threads: %s", round,
                          check.n_threads, failure);
@@ -183,6 +185,21 @@ static void run_case(const CheckCase *test, uint64_t seed)
     }
     for (size_t tier = 0; tier < N_ELEMENTS(tiers); tier++)
         report(test, tiers[tier], problems[tier][0] ? problems[tier] : NULL, !use_tier(tier));
+}
+
+static void run_gpu_case(const CheckCase *test, uint64_t seed)
+{
+    ReticleGpu *gpu = reticle_gpu_new(0, NULL);
+    char problem[sizeof failure + 64] = "";
+    use_tier(0);
+    for (int round = 0; gpu && round < test->n_rounds && !*problem; round++) {
+        const ReticleRandom random = reticle_random_fork((ReticleRandom){seed}, (uint64_t)round);
+        if (!passes(test->run, (Check){random, round, 1, true, gpu}))
+            snprintf(problem, sizeof problem, "round %d: %s", round, failure);
+        check_gpu_free_all(gpu);
+    }
+    report(test, NULL, *problem ? problem : NULL, !gpu);
+    reticle_gpu_free(gpu);
 }
 
 #define BENCH_NANOSECONDS 60000000
@@ -218,7 +235,7 @@ static int run_benchmarks(uint64_t seed)
     for (bench_tier = 0; bench_tier < N_ELEMENTS(tiers); bench_tier++) {
         printf("%14s", tiers[bench_tier]);
         for (size_t i = 0; use_tier(bench_tier) && i < N_ELEMENTS(benchmarks); i++) {
-            if (!passes(benchmarks[i], (Check){{seed}, 0, 1, true})) {
+            if (!passes(benchmarks[i], (Check){{seed}, 0, 1, true, NULL})) {
                 puts(failure);
                 return 1;
             }
@@ -240,18 +257,23 @@ int main(int argc, char **argv)
                                       score_cases, search_cases, view_cases};
     uint64_t seed = 1;
     const char *filter = "";
-    bool bench = false;
+    bool bench = false, on_gpu = false;
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "--seed") == 0 && i + 1 < argc)
             seed = strtoull(argv[++i], NULL, 10);
         else if (strcmp(argv[i], "--bench") == 0)
             bench = true;
+        else if (strcmp(argv[i], "--gpu") == 0)
+            on_gpu = true;
         else
             filter = argv[i];
     }
     if (bench)
         return run_benchmarks(seed);
-    for (size_t list = 0; list < N_ELEMENTS(lists); list++)
+    for (const CheckCase *test = gpu_cases; on_gpu && test->name; test++)
+        if (strstr(test->name, filter))
+            run_gpu_case(test, seed);
+    for (size_t list = 0; !on_gpu && list < N_ELEMENTS(lists); list++)
         for (const CheckCase *test = lists[list]; test->name; test++)
             if (strstr(test->name, filter))
                 run_case(test, seed);

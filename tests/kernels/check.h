@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 #include "core/clock.h"
-#include "core/image.h"
+#include "core/gpu.h"
 #include "core/random.h"
 #include "core/util.h"
 
@@ -17,6 +17,7 @@ typedef struct {
     int round; /* from 0; early rounds suit a sweep over small sizes */
     int n_threads;
     bool is_reference;
+    ReticleGpu *gpu; /* for the GPU cases */
 } Check;
 
 typedef struct {
@@ -28,6 +29,8 @@ typedef struct {
 /* Each list ends with an empty case. */
 extern const CheckCase core_cases[], bslz4_cases[], fold_cases[], maps_cases[], score_cases[],
     search_cases[], view_cases[];
+/* These run on a GPU, and each compares that with the C reference by itself. */
+extern const CheckCase gpu_cases[];
 
 /* Ends the case as failed. */
 __attribute__((noreturn, format(printf, 3, 4))) void check_fail(const char *file, int line,
@@ -44,6 +47,15 @@ void check_record_image(const ReticleImage *image);
 void *check_alloc(Check *check, size_t size);
 /* The same as an image, with a random stride. */
 ReticleImage check_image(Check *check, int width, int height, ReticleFormat format);
+
+/* Device memory that lasts for the round, and a copy there with a random stride. */
+void *check_gpu_alloc(Check *check, size_t size);
+ReticleImage check_gpu_image(Check *check, const ReticleImage *image);
+void check_gpu_free_all(ReticleGpu *gpu);
+/* These download what is `there`. */
+void *check_gpu_fetch(Check *check, const void *there, size_t size);
+bool check_gpu_equals(Check *check, const void *there, const void *here, size_t size);
+bool check_gpu_same_image(Check *check, const ReticleImage *there, const ReticleImage *here);
 
 /* How many bytes the library has allocated so far. */
 size_t check_allocated(void);

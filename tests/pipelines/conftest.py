@@ -4,8 +4,18 @@ import os
 from pathlib import Path
 
 import pytest
+import support
 
+import devices
 from kit import make_dataset, make_scenes
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def backend(request, monkeypatch):
+    """Run the test twice: the second time, backend=auto finds a GPU."""
+    if request.param == "cuda":
+        settings = devices.gpu(support.BUILD) or pytest.skip("this build has no CUDA back end")
+        monkeypatch.setattr(support, "DEVICE", settings)
 
 
 @pytest.fixture(scope="session")

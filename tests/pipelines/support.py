@@ -5,14 +5,19 @@ import os
 import subprocess
 from pathlib import Path
 
+import devices
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RETICLE_TEST_BUILD", ROOT / "build"))
 PLUGINS = "gst/*/libgstreticle?*.so"
 TIERS = ("c", "orc", "neon", "avx2", "avx512-nogfni", "avx512")
 
+# The `backend` fixture changes it.
+DEVICE = dict(devices.NO_GPU)
+
 
 def environment(**extra):
-    settings = {
+    settings = DEVICE | {
         "GST_PLUGIN_PATH": ":".join(str(plugin.parent) for plugin in BUILD.glob(PLUGINS)),
         "GST_REGISTRY": str(BUILD / "registry.bin"),
         "G_DEBUG": "fatal-criticals",
@@ -62,9 +67,11 @@ def failure(line, **values):
     return result.stderr.decode()
 
 
-def warned_results(line, **values):
+def warned_results(line, env=None, **values):
     """Return the results and the warnings, which gst-launch-1.0 prints only without -q."""
     words = [w for w in command(line + " ! resultjson ! fdsink fd=2", **values) if w != "-q"]
-    done = subprocess.run(words, env=environment(), capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        words, env=environment(**(env or {})), capture_output=True, text=True, check=True
+    )
     warnings = [text for text in done.stdout.splitlines() if text.startswith("WARNING")]
     return [json.loads(text) for text in done.stderr.splitlines()], warnings

@@ -1,0 +1,36 @@
+/* Decodes a chunk, a warp for each block. */
+#include "core/device.cuh"
+
+#include "bslz4/blocks.cuh"
+
+template <class T> RETICLE_INLINE void decode(const Bslz4DecodeJob &job, uint8_t *shared)
+{
+    const Bslz4CudaShape &shape = job.shape;
+    T *elements = static_cast<T *>(job.elements);
+    if (blockIdx.x == 0 && threadIdx.x < shape.n_elements % 8)
+        elements[shape.n_elements / 8 * 8 + threadIdx.x] = leftover_of<T>(job.chunk, threadIdx.x);
+
+    const uint32_t slot = gpu_warp(), block = blockIdx.x * shape.n_slots + slot;
+    if (slot >= shape.n_slots || block >= shape.n_blocks)
+        return;
+    uint8_t *planes = planes_of(shape, shared, block, slot);
+    if (!inflate_block(shape, job.chunk, 0, block, planes))
+        return;
+    __syncwarp();
+    Eight<T> *out = reinterpret_cast<Eight<T> *>(elements + block * shape.block_elements);
+    const uint32_t plane_size = elements_of(shape, block) / 8;
+    for (uint32_t column = gpu_lane(); column < plane_size; column += GPU_WARP)
+        out[column] = untranspose<T>(planes, plane_size, column);
+}
+
+GPU_KERNEL(bslz4_decode, Bslz4DecodeJob)
+{
+    __shared__ uint64_t words[BSLZ4_SHARED_SIZE / 8];
+    uint8_t *shared = reinterpret_cast<uint8_t *>(words);
+    if (job.shape.element_size == 1)
+        decode<uint8_t>(job, shared);
+    else if (job.shape.element_size == 2)
+        decode<uint16_t>(job, shared);
+    else
+        decode<uint32_t>(job, shared);
+}

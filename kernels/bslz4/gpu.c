@@ -1,0 +1,76 @@
+#include "bslz4/gpu.h"
+
+#include <string.h>
+
+#include "bslz4/parcel.h"
+
+struct ReticleGpuBslz4 {
+    ReticleGpu *gpu;
+    Bslz4Parcel parcel;
+    ReticleGpuBlock chunk, room;
+};
+
+ReticleGpuBslz4 *reticle_gpu_bslz4_new(ReticleGpu *gpu, ReticleError *error)
+{
+    ReticleGpuBslz4 *decoder = reticle_alloc_zeroed(1, sizeof *decoder, error);
+    if (decoder)
+        decoder->gpu = gpu;
+    return decoder;
+}
+
+void reticle_gpu_bslz4_free(ReticleGpuBslz4 *decoder)
+{
+    if (!decoder)
+        return;
+    reticle_scratch_clear(&decoder->parcel.starts);
+    reticle_gpu_release(decoder->gpu, &decoder->chunk);
+    reticle_gpu_release(decoder->gpu, &decoder->room);
+    reticle_free(decoder);
+}
+
+bool reticle_gpu_bslz4_decode(ReticleGpuBslz4 *decoder, const void *chunk, size_t chunk_size,
+                              void *elements, size_t n_elements, size_t element_size,
+                              ReticleError *error)
+{
+    ReticleGpu *gpu = decoder->gpu;
+    Bslz4Parcel *parcel = &decoder->parcel;
+    if ((uintptr_t)elements % 16 != 0)
+        return RETICLE_FAIL(error, INVALID, "the frame's memory is not aligned to 16 bytes");
+    if (!bslz4_parcel_pack(parcel, chunk, chunk_size, n_elements, element_size, error))
+        return false;
+    if (n_elements == 0)
+        return true;
+    uint8_t *to = reticle_gpu_reserve(gpu, &decoder->chunk, bslz4_parcel_bound(parcel), 1);
+    if (!to)
+        return reticle_gpu_is_sound(gpu, error);
+    const Bslz4DecodeJob job = {bslz4_cuda_shape(&parcel->layout, gpu, &decoder->room),
+                                bslz4_parcel_send(parcel, gpu, to), elements};
+    gpu_join_uploads(gpu);
+    /* The first thread block also has the leftover, so there is always one. */
+    GPU_LAUNCH(gpu, bslz4, bslz4_decode, job.shape.n_blocks / job.shape.n_slots + 1, &job);
+    uint64_t damage;
+    return reticle_gpu_download(gpu, &damage, job.shape.damage, sizeof damage, error) &&
+           (damage == BSLZ4_NO_DAMAGE || bslz4_fail_block(&parcel->layout, damage, error));
+}
+
+#define KNOWN_ELEMENTS 333
+
+bool reticle_gpu_bslz4_check(ReticleGpu *gpu, ReticleError *error)
+{
+    uint16_t known[KNOWN_ELEMENTS], decoded[KNOWN_ELEMENTS];
+    uint8_t chunk[2 * sizeof known];
+    for (int i = 0; i < KNOWN_ELEMENTS; i++)
+        known[i] = (uint16_t)(i * i % 23);
+    ReticleBslz4 *codec = reticle_bslz4_new(error);
+    ReticleGpuBslz4 *decoder = codec ? reticle_gpu_bslz4_new(gpu, error) : NULL;
+    const size_t size =
+        decoder ? reticle_bslz4_encode(codec, known, KNOWN_ELEMENTS, 2, 128, chunk, 1, error) : 0;
+    void *frame = gpu_scratch(gpu, sizeof known);
+    const bool ran =
+        size > 0 &&
+        reticle_gpu_bslz4_decode(decoder, chunk, size, frame, KNOWN_ELEMENTS, 2, error) &&
+        reticle_gpu_download(gpu, decoded, frame, sizeof decoded, error);
+    reticle_gpu_bslz4_free(decoder);
+    reticle_bslz4_free(codec);
+    return ran && gpu_verdict(memcmp(known, decoded, sizeof known) == 0, "decoding", error);
+}

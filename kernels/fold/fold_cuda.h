@@ -1,0 +1,27 @@
+/* The arguments of the CUDA kernels of folding. */
+#pragma once
+
+#include "bslz4/bslz4_cuda.h"
+#include "fold/projection.h"
+
+#define FOLD_CUDA_FRAMES 8
+#define FOLD_CUDA_CHUNKS 64
+
+typedef struct {
+    ReticleProjection projection;
+    ReticleSentinel sentinel;
+    int n_frames;
+    ReticleImage frames[FOLD_CUDA_FRAMES];
+} FoldFramesJob;
+
+typedef struct {
+    ReticleProjection projection, other;
+} FoldMergeJob;
+
+typedef struct {
+    ReticleProjection projection;
+    ReticleSentinel sentinel;
+    Bslz4CudaShape shape;
+    uint32_t n_chunks;
+    Bslz4CudaChunk chunks[FOLD_CUDA_CHUNKS];
+} FoldChunksJob;

@@ -1,0 +1,18 @@
+/* The arguments of the CUDA kernels that build a pyramid. */
+#pragma once
+
+#include "pm2d/pyramid.h"
+
+/* What the kernels find out, and pass on to each other with no trip to the host. */
+typedef struct {
+    uint32_t least, most; /* of a U16 frame */
+    float gain;
+    float min_contrast[RETICLE_PM2D_LEVELS];
+    uint32_t bit_active[2][RETICLE_PM2D_LEVELS]; /* unsigned, signed */
+} Pm2dCudaFacts;
+
+typedef struct {
+    ReticleImage in, out;
+    Pm2dCudaFacts *facts;
+    int level, radius;
+} Pm2dMapJob;

@@ -1,0 +1,303 @@
+/* Where buffers live, what crosses the bus, and whose context is used. */
+#include "common/pyramidmeta.h"
+#include "support.h"
+
+#define DETECTOR(n) "detectortestsrc num-buffers=" #n " ! video/x-bslz4,width=200,height=150 ! "
+#define CAMERA_FRAME ((guint64)640 * 480)
+#define CAMERA(n) "pm2dtestsrc num-buffers=" #n " ! video/x-raw,width=640,height=480 ! "
+#define MATCH "pm2dmatch model=part.png"
+
+static bool is_negotiated_on_device(Pipeline *pipeline, const char *name)
+{
+    g_autoptr(GstElement) element = gst_bin_get_by_name(GST_BIN(pipeline), name);
+    g_autoptr(GstCaps) caps = gst_pad_get_current_caps(element->sinkpads->data);
+    return gst_caps_features_contains(gst_caps_get_features(caps, 0), GST_RETICLE_CUDA_FEATURE);
+}
+
+static const struct {
+    const char *launch;
+    bool on_device;
+} links[] = {
+    {DETECTOR(2) "bslz4decode ! queue ! framefold name=x ! fakesink", true},
+    {DETECTOR(2) "bslz4decode ! framefold backend=cpu name=x ! fakesink", false},
+    {DETECTOR(2) "bslz4decode backend=cpu ! framefold name=x ! fakesink", false},
+    {DETECTOR(2) "bslz4decode ! fakesink name=x", false},
+    {DETECTOR(2) "bslz4decode ! scalarview name=x ! fakesink", false},
+    {DETECTOR(2) "framefold ! fakesink name=x", true},
+    {DETECTOR(2) "framefold frames=1 ! framefold name=x ! fakesink", true},
+    {DETECTOR(2) "framefold ! shadowfind name=x ! fakesink", false},
+    {DETECTOR(2) "framefold ! " ON_DEVICE(
+         "video/x-frame-projection") " ! shadowfind name=x ! scalarview ! fakesink",
+     true},
+    {DETECTOR(2) "bslz4decode backend=cpu ! bslz4decode ! " ON_DEVICE(
+         "video/x-scalar") " ! fakesink name=x",
+     true},
+    {CAMERA(1) "pm2dspread ! queue ! " MATCH " name=x ! resultjson ! fakesink", true},
+    {CAMERA(1) "pm2dspread ! " MATCH " name=x ! pm2doverlay orientations=true ! fakesink", false},
+    {CAMERA(1) "pm2dspread ! " MATCH " backend=cpu name=x ! fakesink", false},
+    {CAMERA(1) "videoconvert ! video/x-raw,format=I420 ! pm2dspread ! " MATCH " name=x ! fakesink",
+     false},
+};
+
+GST_START_TEST(neighbours_on_the_gpu_pass_device_buffers_unasked)
+{
+    g_autoptr(Pipeline) pipeline = pipeline_new(links[__i__].launch);
+    g_autoptr(GPtrArray) buffers = collect_at(pipeline, "x");
+    assert_plays(pipeline);
+    fail_unless(is_negotiated_on_device(pipeline, "x") == links[__i__].on_device);
+    fail_unless(gst_memory_is_type(gst_buffer_peek_memory(buffers->pdata[0], 0),
+                                   "gst.cuda.memory") == links[__i__].on_device);
+}
+GST_END_TEST
+
+static void assert_same_matches(GstBuffer *a, GstBuffer *b)
+{
+    const GValue *lists[2] = {
+        gst_structure_get_value(gst_reticle_meta_get(a, GST_RETICLE_META_MATCH), "matches"),
+        gst_structure_get_value(gst_reticle_meta_get(b, GST_RETICLE_META_MATCH), "matches")};
+    const guint n = gst_value_array_get_size(lists[0]);
+    fail_unless(n > 0 && n == gst_value_array_get_size(lists[1]));
+    for (guint i = 0, n_same = 0; i < n; i++) {
+        ReticlePm2dMatch own, other;
+        gst_reticle_matches_get(lists[0], i, &own);
+        for (guint k = 0; k < n; k++) {
+            gst_reticle_matches_get(lists[1], k, &other);
+            n_same +=
+                ABS(own.x - other.x) + ABS(own.y - other.y) + ABS(own.angle - other.angle) < 0.01;
+        }
+        fail_unless_equals_int(n_same, i + 1);
+    }
+}
+
+#define SPREAD "pm2dspread spread-radius=1 "
+#define DEVICE_VIDEO " ! " ON_DEVICE("video/x-raw")
+
+static const struct {
+    const char *format, *elements;
+} ways[] = {
+    {"GRAY8", SPREAD "! " MATCH},
+    {"GRAY8", SPREAD "! video/x-raw ! " MATCH},
+    {"GRAY8", SPREAD "! video/x-raw ! " MATCH DEVICE_VIDEO},
+    {"GRAY8", SPREAD DEVICE_VIDEO " ! " MATCH " ! video/x-raw"},
+    {"GRAY8", SPREAD DEVICE_VIDEO " ! " MATCH " backend=cpu"},
+    {"GRAY8", SPREAD "backend=cpu ! " MATCH},
+    {"GRAY8", "pm2dspread" DEVICE_VIDEO " ! " SPREAD "! video/x-raw ! " MATCH},
+    {"GRAY16_LE", SPREAD "! " MATCH},
+    {"GRAY16_BE", SPREAD "! " MATCH},
+    {"NV12", SPREAD "! " MATCH},
+    /* These need more than any GPU has. */
+    {"NV12", "cudaupload ! " SPREAD "! " MATCH " ! video/x-raw"},
+    {"GRAY8", SPREAD "cuda-device-id=1 ! " MATCH " cuda-device-id=0"},
+};
+
+GST_START_TEST(every_way_through_memory_gives_the_same_frame_and_matches)
+{
+    g_autofree char *source =
+        g_strdup_printf("pm2dtestsrc num-buffers=1 ! video/x-raw,width=500,height=334 ! "
+                        "videoconvert ! video/x-raw,format=%s ! ",
+                        ways[__i__].format);
+    g_autofree char *on_cpu =
+                        g_strconcat(source, SPREAD "backend=cpu ! " MATCH " backend=cpu", NULL),
+                    *launch = g_strconcat(source, ways[__i__].elements, NULL);
+    g_autoptr(GPtrArray) expected = output_of(on_cpu), frames = output_of(launch);
+    assert_same_bytes(frames->pdata[0], expected->pdata[0]);
+    assert_same_matches(frames->pdata[0], expected->pdata[0]);
+    fail_unless(gst_reticle_pyramid_get(frames->pdata[0], 500, 334));
+}
+GST_END_TEST
+
+static const char *const folds[] = {
+    "framefold",
+    "bslz4decode ! framefold batch=3",
+    "bslz4decode ! video/x-scalar ! framefold ! " ON_DEVICE("video/x-frame-projection"),
+    "framefold frames=2 running-frames=1 ! queue ! framefold",
+    "bslz4decode cuda-device-id=0 ! framefold cuda-device-id=1",
+};
+
+GST_START_TEST(every_way_through_memory_gives_the_same_projection)
+{
+    g_autofree char *launch = g_strconcat(DETECTOR(7), folds[__i__], NULL);
+    g_autoptr(GPtrArray) expected = output_of(DETECTOR(7) "framefold backend=cpu"),
+                         folded = output_of(launch);
+    assert_same_bytes(folded->pdata[0], expected->pdata[0]);
+}
+GST_END_TEST
+
+GST_START_TEST(a_pipeline_shares_one_context)
+{
+    g_autoptr(Pipeline) pipeline =
+        pipeline_new(DETECTOR(1) "bslz4decode ! framefold name=in ! fakesink name=out");
+    g_autoptr(GPtrArray) in = collect_at(pipeline, "in"), out = collect_at(pipeline, "out");
+    assert_plays(pipeline);
+    fail_unless(gst_reticle_cuda_context_of(in->pdata[0]) ==
+                gst_reticle_cuda_context_of(out->pdata[0]));
+}
+GST_END_TEST
+
+/* A harness runs it all in this thread. */
+GST_START_TEST(the_callers_context_stays_current)
+{
+    const bool folding = __i__ == 0;
+    g_autoptr(GPtrArray) frames =
+        output_of(folding ? DETECTOR(2) "identity" : CAMERA(2) "identity");
+    CUcontext own = push_own_context();
+    GstHarness *harness =
+        folding ? harness_for("bslz4decode ! framefold frames=1",
+                              "video/x-bslz4,format=U32,width=200,height=150")
+                : harness_for("pm2dspread ! " MATCH,
+                              "video/x-raw,format=GRAY8,width=640,height=480,framerate=0/1");
+    fail_unless(is_current(own));
+    GstBuffer *result = gst_harness_push_and_pull(harness, gst_buffer_ref(frames->pdata[0]));
+    fail_unless(is_current(own) && gst_reticle_cuda_context_of(result));
+    fail_unless_equals_int(gst_harness_push(harness, gst_buffer_new_allocate(NULL, 99, NULL)),
+                           GST_FLOW_ERROR);
+    fail_unless(is_current(own));
+    harness_free(harness);
+    fail_unless(is_current(own));
+    gst_buffer_unref(result);
+    fail_unless(is_current(own));
+}
+GST_END_TEST
+
+GST_START_TEST(a_device_that_is_not_there_is_an_error_or_a_warning)
+{
+    assert_fails(DETECTOR(1) "framefold backend=cuda cuda-device-id=99 ! fakesink",
+                 "cuda-device-id 99");
+    g_autoptr(GstHarness) harness = harness_for("framefold cuda-device-id=99", NULL);
+    assert_posted(harness->element, GST_MESSAGE_WARNING, "using the CPU: cuda-device-id 99");
+}
+GST_END_TEST
+
+/* From here on, only the stand-in can tell. */
+
+static StandinCounts counts_of(const char *launch)
+{
+    const StandinCounts before = DRIVER(standin_counts)();
+    assert_runs(launch);
+    StandinCounts counts = DRIVER(standin_counts)();
+    counts.h2d_bytes -= before.h2d_bytes;
+    counts.d2h_bytes -= before.d2h_bytes;
+    counts.allocations -= before.allocations;
+    for (int device = 0; device < STANDIN_DEVICES; device++)
+        counts.launches[device] -= before.launches[device];
+    fail_unless_equals_int64(counts.alive, before.alive);
+    return counts;
+}
+
+static const struct {
+    const char *few, *more;
+} runs[] = {
+#define SINK " ! fakesink async=false enable-last-sample=false"
+#define FEW_AND_MORE(source, rest)                \
+    {                                             \
+        source(5) rest SINK, source(10) rest SINK \
+    }
+    FEW_AND_MORE(DETECTOR, "bslz4decode ! framefold batch=2 frames=4"),
+    FEW_AND_MORE(DETECTOR,
+                 "framefold batch=2 frames=4 running-frames=3 ! video/x-frame-projection"),
+    FEW_AND_MORE(CAMERA, "pm2dspread ! " MATCH),
+    FEW_AND_MORE(CAMERA, MATCH),
+    FEW_AND_MORE(CAMERA, "pm2dspread ! tee name=t ! " MATCH SINK " t. ! " MATCH),
+};
+
+GST_START_TEST(nothing_is_allocated_once_running_and_nothing_leaks)
+{
+    assert_runs(runs[__i__].few); /* with the known cases */
+    const StandinCounts few = counts_of(runs[__i__].few), more = counts_of(runs[__i__].more);
+    fail_unless(more.launches[0] > few.launches[0]);
+    fail_unless_equals_uint64(more.allocations, few.allocations);
+}
+GST_END_TEST
+
+static const char *const cameras[] = {
+    "pm2dspread ! queue ! " MATCH " ! fakesink",
+    "pm2dspread ! " MATCH " ! pm2doverlay ! fakesink",
+    "pm2dspread ! tee name=t ! queue ! " MATCH " ! fakesink t. ! queue ! " MATCH
+    " angle-min=0 angle-max=5 ! fakesink",
+    "videoconvert ! video/x-raw,format=NV12 ! cudaupload ! pm2dspread ! " MATCH " ! fakesink",
+};
+
+GST_START_TEST(a_frame_goes_up_once_and_does_not_come_down)
+{
+    g_autofree char *one = g_strconcat(CAMERA(1), cameras[__i__], NULL),
+                    *three = g_strconcat(CAMERA(3), cameras[__i__], NULL);
+    assert_runs(one); /* with the known cases */
+    const StandinCounts few = counts_of(one), more = counts_of(three);
+    const double frames = strstr(one, "NV12") ? 3.0 * CAMERA_FRAME : 2.0 * CAMERA_FRAME,
+                 up = (double)(more.h2d_bytes - few.h2d_bytes) / frames,
+                 down = (double)(more.d2h_bytes - few.d2h_bytes) / frames;
+    fail_unless(up > 0.97 && up < 1.1 && down < 0.1, "%g frames up, %g down", up, down);
+}
+GST_END_TEST
+
+GST_START_TEST(a_projection_comes_down_only_to_be_read)
+{
+    const guint64 size = reticle_projection_size(200, 150, RETICLE_FORMAT_U32);
+    fail_unless(counts_of(DETECTOR(4) "framefold backend=cuda ! resultjson ! fakesink").d2h_bytes <
+                100);
+    const guint64 read =
+        counts_of(DETECTOR(4) "framefold backend=cuda ! scalarview ! fakesink").d2h_bytes;
+    fail_unless(read >= size && read < size + 100);
+    fail_unless_equals_uint64(
+        counts_of(DETECTOR(4) "bslz4decode backend=cpu ! framefold backend=cuda ! fakesink")
+            .h2d_bytes,
+        0);
+}
+GST_END_TEST
+
+GST_START_TEST(each_element_stays_on_its_own_device)
+{
+#define DECODE_ON(id) DETECTOR(3) "bslz4decode backend=cuda cuda-device-id=" #id " ! fakesink "
+    const StandinCounts second = counts_of(DECODE_ON(1)),
+                        both = counts_of(DECODE_ON(1) DECODE_ON(0) DECODE_ON(1));
+    fail_unless(second.launches[0] == 0 && second.launches[1] == 3);
+    fail_unless(both.launches[0] == 3 && both.launches[1] == 6);
+}
+GST_END_TEST
+
+GST_START_TEST(auto_does_not_trust_a_gpu_that_gets_a_known_case_wrong)
+{
+    const char *const elements[] = {"bslz4decode", "framefold", "pm2dspread", MATCH};
+    g_setenv("RETICLE_STANDIN_BROKEN", "1", TRUE);
+    for (size_t i = 0; i < G_N_ELEMENTS(elements); i++) {
+        g_autoptr(GstHarness) harness = harness_for(elements[i], NULL);
+        assert_posted(harness->element, GST_MESSAGE_WARNING,
+                      "using the CPU: the GPU and the CPU disagree");
+    }
+    g_autoptr(GPtrArray) expected = output_of(DETECTOR(3) "framefold backend=cpu"),
+                         folded = output_of(DETECTOR(3) "bslz4decode ! framefold");
+    assert_same_bytes(folded->pdata[0], expected->pdata[0]);
+}
+GST_END_TEST
+
+static Suite *buffers_suite(void)
+{
+    TCase *tests;
+    Suite *suite = make_suite("buffers", &tests);
+    g_autoptr(GstElementFactory) upload = gst_element_factory_find("cudaupload");
+    const int n_ways = G_N_ELEMENTS(ways), has_two = count_gpus() > 1;
+    tcase_add_loop_test(tests, neighbours_on_the_gpu_pass_device_buffers_unasked, 0,
+                        G_N_ELEMENTS(links));
+    tcase_add_loop_test(tests, every_way_through_memory_gives_the_same_frame_and_matches, 0,
+                        n_ways - 1 - !(upload || is_emulated()));
+    if (has_two)
+        tcase_add_loop_test(tests, every_way_through_memory_gives_the_same_frame_and_matches,
+                            n_ways - 1, n_ways);
+    tcase_add_loop_test(tests, every_way_through_memory_gives_the_same_projection, 0,
+                        G_N_ELEMENTS(folds) - !has_two);
+    tcase_add_test(tests, a_pipeline_shares_one_context);
+    tcase_add_loop_test(tests, the_callers_context_stays_current, 0, 2);
+    tcase_add_test(tests, a_device_that_is_not_there_is_an_error_or_a_warning);
+    if (!is_emulated())
+        return suite;
+    tcase_add_loop_test(tests, nothing_is_allocated_once_running_and_nothing_leaks, 0,
+                        G_N_ELEMENTS(runs));
+    tcase_add_loop_test(tests, a_frame_goes_up_once_and_does_not_come_down, 0,
+                        G_N_ELEMENTS(cameras));
+    tcase_add_test(tests, a_projection_comes_down_only_to_be_read);
+    tcase_add_test(tests, each_element_stays_on_its_own_device);
+    tcase_add_test(tests, auto_does_not_trust_a_gpu_that_gets_a_known_case_wrong);
+    return suite;
+}
+
+CUDA_CHECK_MAIN(buffers, count_gpus() > 0)

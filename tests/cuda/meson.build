@@ -1,0 +1,30 @@
+# The twins need gcc's hooks, and their fibers x86-64.
+can_emulate = is_x86 and cc.get_id() == 'gcc' and add_languages('cpp', required: false, native: false)
+if can_emulate
+  subdir('standin')
+endif
+if kernels_only
+  subdir_done()
+endif
+
+# These reach what libgstreticle keeps to itself.
+cuda_test_deps = [gstreticle_dep, gst_cuda_dep, cuda_headers_dep, dependency('dl')]
+glue = libgstreticle.extract_objects('cuda.c')
+executable('probe-gpu', 'probe.c', objects: glue, dependencies: cuda_test_deps)
+executable('time-gpu', 'speed.c', dependencies: gstreticle_dep)
+
+cuda_suites = {'buffers': []}
+cuda_suites += can_emulate ? {'faults': [], 'strictness': [faulty_image]} : {}
+foreach name, more : gst_check_dep.found() ? cuda_suites : {}
+  test(name,
+    executable('check-' + name, name + '.c', 'support.c', more,
+      objects: glue,
+      link_with: element_support,
+      dependencies: [gst_check_dep, cuda_test_deps],
+    ),
+    suite: name == 'buffers' ? 'cuda' : 'standin',
+    # A registry remembers whether nvcodec found a GPU.
+    env: element_env + {'GST_REGISTRY': meson.project_build_root() / 'registry-cuda.bin'},
+    timeout: 1200,
+  )
+endforeach

@@ -1,0 +1,130 @@
+/* Twins are compiled with -fsanitize=thread, but linked to these hooks in place of its runtime. So
+ * the compiler tells us of each load and store. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "standin.h"
+
+#define N_RECENT 8
+
+/* The linker's. Read-only data lies between the first two. */
+extern const char __ehdr_start[], __bss_start[], __start_twin_shared[], __stop_twin_shared[];
+
+typedef enum {
+    READ,
+    WRITE,
+    ATOMIC,
+} Access;
+
+typedef struct {
+    uint64_t when : 48, thread : 15, atomic : 1;
+} Touch;
+
+/* Of a byte of shared memory. */
+typedef struct {
+    Touch write, read;
+} History;
+
+static History *histories;
+static Span recent[N_RECENT];
+static unsigned n_misses;
+
+void access_begin(void)
+{
+    if (!histories)
+        histories = calloc((size_t)(__stop_twin_shared - __start_twin_shared), sizeof *histories);
+    memset(recent, 0, sizeof recent);
+}
+
+static inline bool holds(Span span, uintptr_t address, size_t size)
+{
+    return address >= span.start && address + size <= span.end;
+}
+
+static inline bool is_unordered(Touch touch)
+{
+    const int thread = (int)touch.thread, warp = running.thread / 32;
+    return touch.when >= running.last_barrier && thread != running.thread &&
+           (thread / 32 != warp || touch.when >= running.last_syncwarp[warp]);
+}
+
+static inline void check_shared(History *history, size_t size, Access access)
+{
+    const Touch own = {running.now, (uint64_t)running.thread, access == ATOMIC};
+    for (; size > 0; size--, history++) {
+        if (access != WRITE && history->write.when < running.block_began)
+            twin_fail("shared memory is read before it is written");
+        if ((is_unordered(history->write) && !(access == ATOMIC && history->write.atomic)) ||
+            (access != READ && is_unordered(history->read)))
+            twin_fail("there is a race on shared memory");
+        /* Another thread's read is the one that a write of this thread could race with. */
+        if (access != READ)
+            history->write = own;
+        else if (!is_unordered(history->read))
+            history->read = own;
+    }
+}
+
+static __attribute__((noinline)) void check_unfamiliar(uintptr_t address, size_t size,
+                                                       Access access)
+{
+    if (access == READ &&
+        holds((Span){(uintptr_t)__ehdr_start, (uintptr_t)__bss_start}, address, size))
+        return;
+    const Span span = memory_open(running.context, (const void *)address);
+    if (!holds(span, address, size))
+        twin_fail("an access is outside the context's device memory");
+    recent[n_misses++ % N_RECENT] = span;
+}
+
+static inline __attribute__((always_inline)) void check(const void *pointer, size_t size,
+                                                        size_t alignment, Access access)
+{
+    const uintptr_t address = (uintptr_t)pointer;
+    if (address % alignment != 0)
+        twin_fail("an access is misaligned");
+    if (holds(running.stacks, address, size) ||
+        (access == READ && holds(running.arguments, address, size)))
+        return;
+    if (holds((Span){(uintptr_t)__start_twin_shared, (uintptr_t)__stop_twin_shared}, address,
+              size)) {
+        check_shared(histories + (address - (uintptr_t)__start_twin_shared), size, access);
+        return;
+    }
+    for (int i = 0; i < N_RECENT; i++)
+        if (holds(recent[i], address, size))
+            return;
+    check_unfamiliar(address, size, access);
+}
+
+uint64_t twin_atomic_load(const void *address, size_t size)
+{
+    uint64_t value = 0;
+    check(address, size, size, ATOMIC);
+    memcpy(&value, address, size);
+    return value;
+}
+
+void twin_atomic_store(void *address, size_t size, uint64_t value)
+{
+    memcpy(address, &value, size);
+}
+
+#define HOOK(declaration, ...)                              \
+    __attribute__((visibility("hidden"))) void declaration; \
+    void declaration                                        \
+    {                                                       \
+        __VA_ARGS__;                                        \
+    }
+#define SIZED_HOOKS(size)                                          \
+    HOOK(__tsan_read##size(void *at), check(at, size, size, READ)) \
+    HOOK(__tsan_write##size(void *at), check(at, size, size, WRITE))
+
+SIZED_HOOKS(1)
+SIZED_HOOKS(2)
+SIZED_HOOKS(4)
+SIZED_HOOKS(8)
+SIZED_HOOKS(16)
+HOOK(__tsan_read_range(void *at, size_t size), check(at, size, 1, READ))
+HOOK(__tsan_write_range(void *at, size_t size), check(at, size, 1, WRITE))
+HOOK(__tsan_init(void))

@@ -1,0 +1,26 @@
+/* What a test may ask of the stand-in. It finds these with dlsym(), which fails on a real driver.
+ *
+ * The environment sets the rest:
+ *   RETICLE_STANDIN_ORDER=reverse    blocks, warps and lanes run from last to first
+ *   RETICLE_STANDIN_SCHEDULE=eager   work runs when it is queued, not as late as CUDA allows
+ *   RETICLE_STANDIN_FAIL=N           the Nth call of the driver fails
+ *   RETICLE_STANDIN_BROKEN=1         kernels do nothing
+ *   RETICLE_STANDIN_REPORT=PID       that process prints the counts at exit, as do any that worked
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define STANDIN_DEVICES 2
+
+typedef struct {
+    uint64_t calls, h2d_bytes, d2h_bytes, allocations;
+    uint64_t launches[STANDIN_DEVICES];
+    int64_t alive;           /* blocks, modules, streams, events and contexts */
+    const char *failed_call; /* the one that was made to fail, or NULL */
+    int failed_for_us;       /* libreticle made it, and not GStreamer */
+} StandinCounts;
+
+StandinCounts standin_counts(void);
+/* Makes the call with that number fail. They count from 1. */
+void standin_fail_call(uint64_t call);

@@ -1,0 +1,101 @@
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "standin.h"
+
+#define FATBIN_MAGIC 0xba55ed50
+#define MAX_FUNCTIONS 32
+
+struct CUfunc_st {
+    CUcontext context;
+    const TwinKernel *twin;
+};
+
+struct CUmod_st {
+    CUcontext context;
+    const void *fatbin;
+    size_t size;
+    struct CUfunc_st functions[MAX_FUNCTIONS];
+};
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    CALL(true);
+    const struct {
+        uint32_t magic;
+        uint16_t version, header_size;
+        uint64_t size;
+    } *header = image;
+    if (header->magic != FATBIN_MAGIC)
+        return CUDA_ERROR_INVALID_IMAGE;
+    *module = malloc(sizeof **module);
+    **module = (struct CUmod_st){
+        .context = current_context(), .fatbin = image, .size = header->header_size + header->size};
+    counts.alive++;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule hmod)
+{
+    RELEASING_CALL();
+    require_current(hmod->context, "a module");
+    queue_finish_all(hmod->context);
+    free(hmod);
+    counts.alive--;
+    return call.result;
+}
+
+/* The kernel has to be in the real machine code too. */
+CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
+{
+    CALL(true);
+    char text[128];
+    const int length = snprintf(text, sizeof text, ".text.%s", name);
+    if (!memmem(hmod->fatbin, hmod->size, text, (size_t)length + 1))
+        return CUDA_ERROR_NOT_FOUND;
+    snprintf(text, sizeof text, "twin_%s", name);
+    const TwinKernel *twin = dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), text);
+    int slot = 0;
+    while (slot < MAX_FUNCTIONS && hmod->functions[slot].twin && hmod->functions[slot].twin != twin)
+        slot++;
+    if (!twin || slot == MAX_FUNCTIONS)
+        die("%s has no twin", name);
+    hmod->functions[slot] = (struct CUfunc_st){hmod->context, twin};
+    *hfunc = &hmod->functions[slot];
+    return CUDA_SUCCESS;
+}
+
+typedef struct {
+    const TwinKernel *twin;
+    unsigned n_blocks;
+    uint8_t arguments[TWIN_MAX_ARGUMENTS];
+} Launch;
+
+static void run_launch(CUcontext context, void *data)
+{
+    const Launch *launch = data;
+    if (!is_set("RETICLE_STANDIN_BROKEN", "1"))
+        fibers_run(context, launch->twin, launch->n_blocks, launch->arguments);
+    memory_close();
+}
+
+CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
+                        unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,
+                        unsigned sharedMemBytes, CUstream hStream, void **kernelParams,
+                        void **extra)
+{
+    CALL(true);
+    require_current(f->context, "a kernel");
+    if (gridDimX == 0 || gridDimX > INT32_MAX || f->twin->arguments_size > TWIN_MAX_ARGUMENTS)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (gridDimY * gridDimZ * blockDimY * blockDimZ != 1 || blockDimX != f->twin->n_threads ||
+        sharedMemBytes || extra)
+        die("only launches like those of core/launch.h are modelled");
+    Launch launch = {.twin = f->twin, .n_blocks = gridDimX};
+    memcpy(launch.arguments, kernelParams[0], f->twin->arguments_size);
+    counts.launches[f->context->device]++;
+    queue_work(hStream, run_launch, &launch, sizeof launch);
+    return CUDA_SUCCESS;
+}
