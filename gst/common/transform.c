@@ -92,6 +92,9 @@ static gboolean start(GstBaseTransform *base)
     GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
     ReticleError error;
     self->n_received = 0;
+    /* That would put downstream's wish for system memory in front of our own for the device's. */
+    if (OWN_CLASS(self)->check_gpu && OWN_CLASS(self)->kept_fields)
+        gst_base_transform_set_prefer_passthrough(base, FALSE);
     if (choose_backend(self, &error))
         return TRUE;
     gst_reticle_post_error(self, &error);

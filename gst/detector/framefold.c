@@ -464,7 +464,7 @@ static void gst_frame_fold_class_init(GstFrameFoldClass *klass)
         GST_ELEMENT_CLASS(klass), "Frame folder", "Filter/Analyzer/Video",
         "Folds frames into an exact sum, maximum and count", GST_RETICLE_AUTHOR);
     gst_reticle_add_pad_template_on(klass, GST_PAD_SINK,
-                                    GST_RETICLE_BSLZ4_CAPS "; " OWN_CAPS "; " GST_RETICLE_GREY_CAPS,
+                                    OWN_CAPS "; " GST_RETICLE_BSLZ4_CAPS "; " GST_RETICLE_GREY_CAPS,
                                     OWN_CAPS "; " GST_RETICLE_DEVICE_GREY_CAPS);
     gst_reticle_add_pad_template_on(klass, GST_PAD_SRC, GST_RETICLE_PROJECTION_CAPS,
                                     GST_RETICLE_PROJECTION_CAPS);

@@ -19,6 +19,7 @@ static const struct {
     bool on_device;
 } links[] = {
     {DETECTOR(2) "bslz4decode ! queue ! framefold name=x ! fakesink", true},
+    {DETECTOR(2) "bslz4decode ! framefold name=x ! scalarview ! fakesink", true},
     {DETECTOR(2) "bslz4decode ! framefold backend=cpu name=x ! fakesink", false},
     {DETECTOR(2) "bslz4decode backend=cpu ! framefold name=x ! fakesink", false},
     {DETECTOR(2) "bslz4decode ! fakesink name=x", false},

@@ -57,9 +57,9 @@ def test_a_clean_frame_goes_up_once_and_under_a_twentieth_comes_down(scenes, sta
     folder = scenes("clean", 11, 5)
     line = (
         "multifilesrc location={folder}/frame-%04d.png caps=image/png,framerate=0/1 ! pngdec ! "
-        "pm2dspread ! queue ! pm2dmatch model={folder}/part-a.png ! resultjson ! fakesink"
+        "pm2dspread ! queue ! pm2dmatch model={model} ! resultjson ! fakesink"
     )
-    up, down = traffic(standin, line, folder=folder)
+    up, down = traffic(standin, line, folder=folder, model=next(folder.glob("part-*.png")))
     assert 1 <= up / (5 * 1280 * 1024) <= 1.1
     assert down / (5 * 1280 * 1024) <= 0.05
 
@@ -68,7 +68,7 @@ def test_a_clean_frame_goes_up_once_and_under_a_twentieth_comes_down(scenes, sta
 @pytest.mark.parametrize("decoder", ["bslz4decode backend=cuda !", ""])
 def test_every_type_folds_exactly(dataset, gpu, dtype, decoder):
     master = dataset(dtype=dtype)
-    line = f"hdf5src location={{master}} ! {decoder} framefold backend=cuda ! hdf5sink location={{out}}"
+    line = FOLD.replace("bslz4decode ! framefold", f"{decoder} framefold backend=cuda")
     launch(line, env=gpu, master=master, out=master.with_name("out.h5"))
     assert_truth(master.with_name("out.h5"), master)
 
@@ -124,7 +124,8 @@ def test_a_machine_with_no_gpu_gets_no_warning(standin):
 
 @pytest.mark.parametrize(("backend", "works"), [("cuda", True), ("cpu", False)])
 def test_emulate_prints_the_counts_once(standin, backend, works):
-    line = f"gst-launch-1.0 -q detectortestsrc num-buffers=1 ! video/x-bslz4,width=99,height=99 ! framefold backend={backend} ! fakesink"
+    line = "gst-launch-1.0 -q detectortestsrc num-buffers=1 ! video/x-bslz4,width=99,height=99"
+    line += f" ! framefold backend={backend} ! fakesink"
     if BUILD != ROOT / "build":
         pytest.skip("./run uses the optimised build")
     done = subprocess.run(
