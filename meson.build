@@ -29,6 +29,7 @@ is_x86 = host_machine.cpu_family() == 'x86_64'
 is_arm = host_machine.cpu_family() == 'aarch64'
 kernels_only = get_option('kernels_only')
 orc_dep = dependency('orc-0.4', required: get_option('orc'))
+blas_dep = dependency('openblas', required: get_option('blas'), include_type: 'system')
 hdf5_dep = dependency('hdf5', language: 'c', version: '>= 1.10.5',
   required: get_option('hdf5').disable_auto_if(kernels_only),
 )
@@ -47,6 +48,7 @@ have_cuda = nvcc.found() and (kernels_only or gst_cuda_dep.found()) and cuda_opt
 config = configuration_data()
 config.set_quoted('PACKAGE', meson.project_name())
 config.set_quoted('VERSION', meson.project_version())
+config.set10('HAVE_BLAS', blas_dep.found())
 config.set10('HAVE_CUDA', have_cuda)
 config.set10('HAVE_X86', is_x86)
 config.set10('HAVE_NEON', is_arm)

@@ -8,6 +8,10 @@ kernel_sources = files(
   'bslz4/bslz4_c.c', 'bslz4/chunk.c', 'bslz4/decode.c', 'bslz4/encode.c', 'bslz4/kindred.c',
   'bslz4/gpu.c', 'bslz4/parcel.c',
 
+  'conv/conv.c', 'conv/conv_c.c', 'conv/conv_orc.c', 'conv/direct.c', 'conv/gpu.c', 'conv/im2col.c',
+
+  'dnfr/dnfr.c', 'dnfr/gpu.c', 'dnfr/graph.c', 'dnfr/orientation.c',
+
   'fold/fold.c', 'fold/fold_c.c', 'fold/fold_orc.c', 'fold/fused.c', 'fold/projection.c',
   'fold/gpu.c', 'fold/gpu_check.c',
 
@@ -29,8 +33,8 @@ kernel_sources = files(
 
 # These are compiled once per instruction set; core/cpu.c decides at run time which is called.
 simd_sources = files(
-  'bslz4/bslz4_simd.c', 'core/narrow_simd.c', 'fold/tally_simd.c', 'pm2d/pose_simd.c',
-  'pm2d/score_simd.c',
+  'bslz4/bslz4_simd.c', 'conv/conv_simd.c', 'core/narrow_simd.c', 'dnfr/dnfr_simd.c',
+  'fold/tally_simd.c', 'pm2d/pose_simd.c',  'pm2d/score_simd.c',
 )
 tiers = {}
 if is_x86
@@ -49,6 +53,8 @@ tier_libraries = []
 foreach name, tier : tiers
   tier_libraries += static_library(name, tier[1],
     c_args: tier[0],
+    # Some count on the compiler to vectorise their loops.
+    override_options: get_option('optimization') in ['2', 'plain'] ? ['optimization=3'] : [],
     include_directories: [config_inc, kernels_inc],
     gnu_symbol_visibility: 'hidden',
   )
@@ -57,7 +63,8 @@ endforeach
 # orcc also writes each program as C, which runs where liborc is absent or cannot compile it.
 orcc = find_program('orcc')
 orc_sources = []
-foreach name, source : {'fold_rows': 'fold/fold_rows.orc', 'spread_rows': 'pm2d/spread_rows.orc'}
+foreach source : ['conv/conv_rows.orc', 'fold/fold_rows.orc', 'pm2d/spread_rows.orc']
+  name = fs.stem(source)
   orc_command = [orcc, '--include', 'stdint.h', '--lazy-init', '-o', '@OUTPUT@', '@INPUT@']
   kernel_sources += custom_target(input: source, output: name + '.h', command: orc_command + '--header')
   orc_sources += custom_target(input: source, output: name + '.c', command: orc_command + '--implementation')
@@ -69,10 +76,14 @@ tier_libraries += static_library('orc', orc_sources,
   gnu_symbol_visibility: 'hidden',
 )
 
-kernel_deps = [dependency('threads'), dependency('liblz4'), dependency('libzstd'), m_dep, orc_dep]
+kernel_deps = [
+  dependency('threads'), dependency('dl'), dependency('liblz4'), dependency('libzstd'), m_dep, orc_dep,
+  blas_dep.partial_dependency(compile_args: true, includes: true),
+]
 
 cuda_sources = files(
-  'bslz4/bslz4.cu', 'fold/fold.cu', 'pm2d/maps.cu', 'pm2d/pose.cu', 'pm2d/top.cu',
+  'bslz4/bslz4.cu', 'conv/conv.cu', 'dnfr/dnfr.cu', 'fold/fold.cu', 'pm2d/maps.cu',
+  'pm2d/pose.cu', 'pm2d/top.cu',
 )
 if have_cuda
   # nvcc says where its own headers are.
@@ -99,7 +110,7 @@ if have_cuda
   endforeach
   kernel_sources += custom_target(input: fatbins, output: 'gpu_images.c', command: embed_command)
   kernel_sources += files('core/driver.c', 'core/gpu.c', 'core/transfer.c')
-  kernel_deps += [cuda_headers_dep, dependency('dl')]
+  kernel_deps += cuda_headers_dep
 else
   kernel_sources += files('core/gpu_none.c')
 endif

@@ -2,7 +2,7 @@
 check_kernels = executable('check-kernels',
   'kernels/check.c', 'kernels/check_core.c', 'kernels/check_fold.c', 'kernels/check_maps.c',
   'kernels/check_score.c', 'kernels/check_search.c', 'kernels/check_view.c',
-  'kernels/check_bslz4.c', 'kernels/check_gpu.c', 'kernels/device.c',
+  'kernels/check_bslz4.c', 'kernels/check_filters.c', 'kernels/check_gpu.c', 'kernels/device.c',
   objects: libreticle.extract_all_objects(recursive: false),
   link_with: tier_libraries,
   link_args: '-Wl,--wrap=posix_memalign',

@@ -59,7 +59,7 @@ static bool map_video(GstReticleFrame *frame, const GstReticleLayout *layout, Gs
     frame->image = (ReticleImage){GST_VIDEO_FRAME_PLANE_DATA(&frame->video, 0),
                                   GST_VIDEO_FRAME_PLANE_STRIDE(&frame->video, 0), layout->width,
                                   layout->height, layout->format};
-    if (GST_VIDEO_INFO_FORMAT(&layout->video) != GST_VIDEO_FORMAT_GRAY16_BE)
+    if (GST_VIDEO_INFO_FORMAT(&layout->video) != GST_VIDEO_FORMAT_GRAY16_BE || !swap)
         return true;
 
     const ReticleImage big_endian = frame->image;

@@ -16,10 +16,17 @@ typedef struct {
 } GstReticleFrame;
 
 /* Checks the buffer's size against the layout, and maps it. The caller keeps the buffer alive.
- * Big-endian pixels are read from a swapped copy in `swap`, which may be NULL if none can come. */
+ * Big-endian pixels are read from a swapped copy in `swap`, or with none are left as they are. */
 RETICLE_API bool gst_reticle_frame_map(GstReticleFrame *frame, const GstReticleLayout *layout,
                                        GstBuffer *buffer, GstMapFlags flags, ReticleScratch *swap,
                                        ReticleError *error);
+
+static inline ReticleImage gst_reticle_frame_channel(const GstReticleFrame *frame, int channel)
+{
+    ReticleImage image = frame->image;
+    image.data = reticle_image_row(&image, channel * image.height);
+    return image;
+}
 
 /* The start of a mapped buffer. */
 static inline void *gst_reticle_frame_bytes(const GstReticleFrame *frame)

@@ -105,6 +105,16 @@ GstCaps *gst_reticle_caps_transform(GstPad *other, GstCaps *caps, GstReticleTerm
     return gst_caps_intersect_full(both, template, GST_CAPS_INTERSECT_FIRST);
 }
 
+GstCaps *gst_reticle_caps_in_order(GstCaps *wishes, GstCaps *offers)
+{
+    GstCaps *fitting = gst_caps_new_empty();
+    for (guint i = 0; i < gst_caps_get_size(wishes) && gst_caps_is_empty(fitting); i++) {
+        g_autoptr(GstCaps) wish = gst_caps_copy_nth(wishes, i);
+        gst_caps_take(&fitting, gst_caps_intersect_full(offers, wish, GST_CAPS_INTERSECT_FIRST));
+    }
+    return fitting;
+}
+
 /* One that takes anything may be an application's, which cuts buffers up, and a GstCudaMemory does
  * not survive that. So it gets only projections there, and frames that were there already. */
 static bool wants_device(GstPad *srcpad, const GstReticleLayout *in, GstCaps *offers,

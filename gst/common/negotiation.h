@@ -15,6 +15,9 @@ typedef struct {
 /* What the other pad can have, if the one in `direction` has `caps`. */
 GstCaps *gst_reticle_caps_transform(GstPad *other, GstCaps *caps, GstReticleTerms terms);
 
+/* Those of `offers` that fit the first of `wishes` that any fits. */
+GstCaps *gst_reticle_caps_in_order(GstCaps *wishes, GstCaps *offers);
+
 /* Takes `offers`, and fixes the output for an input. */
 GstCaps *gst_reticle_caps_choose(GstPad *srcpad, GstCaps *input, GstCaps *offers,
                                  GstReticleTerms terms);

@@ -159,12 +159,27 @@ static GstReticleTerms terms_of(GstReticleTransform *self)
                              klass->uploads};
 }
 
+/* In either kind of memory. */
+static GstCaps *outputs_for(GstBaseTransform *base, GstCaps *input)
+{
+    GstReticleLayout in;
+    if (!OWN_CLASS(base)->outputs_for || !gst_caps_is_fixed(input) || !gst_reticle_layout_from_caps(&in, input, NULL))
+        return NULL;
+    GstCaps *outputs = OWN_CLASS(base)->outputs_for(GST_RETICLE_TRANSFORM(base), gst_caps_get_structure(input, 0), &in);
+    if (outputs)
+        gst_caps_set_features_simple(outputs, gst_caps_features_new_any());
+    return outputs;
+}
+
 static GstCaps *transform_caps(GstBaseTransform *base, GstPadDirection direction, GstCaps *caps,
                                GstCaps *filter)
 {
     g_autoptr(GstCaps) result =
         gst_reticle_caps_transform(direction == GST_PAD_SINK ? base->srcpad : base->sinkpad, caps,
                                    terms_of(GST_RETICLE_TRANSFORM(base)));
+    g_autoptr(GstCaps) outputs = direction == GST_PAD_SINK ? outputs_for(base, caps) : NULL;
+    if (outputs)
+        gst_caps_take(&result, gst_caps_intersect_full(outputs, result, GST_CAPS_INTERSECT_FIRST));
     return filter ? gst_caps_intersect_full(filter, result, GST_CAPS_INTERSECT_FIRST)
                   : g_steal_pointer(&result);
 }
@@ -172,6 +187,10 @@ static GstCaps *transform_caps(GstBaseTransform *base, GstPadDirection direction
 static GstCaps *fixate_caps(GstBaseTransform *base, GstPadDirection direction, GstCaps *caps,
                             GstCaps *other)
 {
+    /* The element's order counts, and not downstream's. */
+    g_autoptr(GstCaps) outputs = outputs_for(base, caps);
+    if (outputs)
+        gst_caps_take(&other, gst_reticle_caps_in_order(outputs, other));
     return gst_reticle_caps_choose(base->srcpad, caps, other,
                                    terms_of(GST_RETICLE_TRANSFORM(base)));
 }
@@ -182,6 +201,11 @@ static bool choose_for_size(GstReticleTransform *self, const GstReticleLayout *o
 {
     const gsize size = gst_reticle_layout_size(out);
     self->gpu = size <= GST_RETICLE_CUDA_MAX_SIZE ? self->device.gpu : NULL;
+    /* Big-endian results are swapped on the CPU. */
+    if (OWN_CLASS(self)->process && !gst_reticle_layout_may_go_up(out)) {
+        self->gpu = NULL;
+        return true;
+    }
     GST_OBJECT_LOCK(self);
     const bool insists = self->settings.backend == GST_RETICLE_BACKEND_CUDA;
     GST_OBJECT_UNLOCK(self);

@@ -51,6 +51,9 @@ typedef struct {
     /* The caps fields that are the same on both pads; NULL if all are. */
     const char *const *kept_fields;
 
+    /* If those do not say it all: the outputs for a fixed input, best first, or NULL for any. */
+    GstCaps *(*outputs_for)(GstReticleTransform *self, const GstStructure *input, const GstReticleLayout *in);
+
     /* An element with CUDA kernels sets their known case, which backend=auto tries first. */
     GstReticleGpuCheck check_gpu;
     bool uploads; /* on a GPU, its output is made there even from frames in system memory */

@@ -56,6 +56,22 @@ ALWAYS_INLINE uint16x8_t high_product(uint16x8_t a, uint16x8_t b)
                       vreinterpretq_u16_u32(vmull_high_u16(a, b)));
 }
 
+/* Each 16-bit lane's two unsigned bytes times the two signed ones of `taps`, added. */
+ALWAYS_INLINE Vec vec_pair_products(Vec bytes, Vec taps)
+{
+    const uint16x8_t pairs = vreinterpretq_u16_u8(bytes);
+    const int16x8_t both = vreinterpretq_s16_u8(taps);
+    return vreinterpretq_u8_s16(vmlaq_s16(vmulq_s16(vreinterpretq_s16_u16(pairs & 0xff), vshrq_n_s16(vshlq_n_s16(both, 8), 8)),
+                                          vreinterpretq_s16_u16(pairs >> 8), vshrq_n_s16(both, 8)));
+}
+
+/* Signed 16-bit lanes, saturated to unsigned bytes and interleaved. */
+ALWAYS_INLINE Vec vec_zip_saturated(Vec even, Vec odd)
+{
+    const uint8x8x2_t both = vzip_u8(vqmovun_s16(vreinterpretq_s16_u8(even)), vqmovun_s16(vreinterpretq_s16_u8(odd)));
+    return vcombine_u8(both.val[0], both.val[1]);
+}
+
 /* Bit k stands for byte k. */
 ALWAYS_INLINE uint64_t vec_nonzero_bytes(Vec v)
 {

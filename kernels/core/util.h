@@ -7,18 +7,30 @@
 #include "core/api.h"
 
 /* For a body that is specialised by the constant arguments of its callers. */
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define ALWAYS_INLINE RETICLE_INLINE __attribute__((always_inline))
 
 #define N_ELEMENTS(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Frames come from other people's buffers, at any address. */
-typedef uint16_t LooseU16 __attribute__((aligned(1), may_alias));
-typedef int16_t LooseS16 __attribute__((aligned(1), may_alias));
-typedef uint32_t LooseU32 __attribute__((aligned(1), may_alias));
-typedef int32_t LooseS32 __attribute__((aligned(1), may_alias));
-typedef uint64_t LooseU64 __attribute__((aligned(1), may_alias));
-typedef float LooseF32 __attribute__((aligned(1), may_alias));
-typedef double LooseF64 __attribute__((aligned(1), may_alias));
+/* Frames come from other people's buffers, at any address. On a GPU they are aligned. */
+#ifdef RETICLE_ON_GPU
+#define LOOSE
+#else
+#define LOOSE __attribute__((aligned(1), may_alias))
+#endif
+typedef uint16_t LooseU16 LOOSE;
+typedef int16_t LooseS16 LOOSE;
+typedef uint32_t LooseU32 LOOSE;
+typedef int32_t LooseS32 LOOSE;
+typedef uint64_t LooseU64 LOOSE;
+typedef float LooseF32 LOOSE;
+typedef double LooseF64 LOOSE;
+
+/* Before a loop whose output overlaps none of its inputs. */
+#ifdef __clang__
+#define INDEPENDENT_ITERATIONS _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+#endif
 
 RETICLE_INLINE int min_int(int a, int b)
 {

@@ -145,6 +145,11 @@ ALWAYS_INLINE void vec_order_lanes(Vec low, Vec high, Vec *first, Vec *second)
 #define vec_max16(a, b) MM(max_epu16)(a, b)
 #define vec_high_product16(a, b) MM(mulhi_epu16)(a, b)
 
+/* Each 16-bit lane's two unsigned bytes times the two signed ones of `taps`, added. */
+#define vec_pair_products(bytes, taps) MM(maddubs_epi16)(bytes, taps)
+/* Signed 16-bit lanes, saturated to unsigned bytes and interleaved. */
+#define vec_zip_saturated(even, odd) MM(unpacklo_epi8)(MM(packus_epi16)(even, even), MM(packus_epi16)(odd, odd))
+
 #define vec_setf(value) MM(set1_ps)(value)
 #define vec_loadf(p) MM(loadu_ps)(p)
 #define vec_storef(p, v) MM(storeu_ps)(p, v)

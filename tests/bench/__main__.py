@@ -9,9 +9,9 @@ from pathlib import Path
 WITH_GPU = dict(os.environ)
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 # The peers get one thread, as we do. This must come before they are loaded.
-os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from bench import beamline, fold, growth, match, top
+from bench import beamline, conv, dnfr, fold, growth, match, top
 
 
 def time_kernels(build: Path) -> None:
@@ -32,19 +32,22 @@ def main() -> None:
         "growth": growth.run,
         "fold": fold.run,
         "beamline": beamline.run,
+        "conv": conv.run,
+        "methods": conv.run_methods,
+        "dnfr": dnfr.run,
         "kernels": time_kernels,
         "gpu": time_gpu,
     }
     parser = argparse.ArgumentParser(prog="./run bench")
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("name", nargs="?", choices=benchmarks, help="default: match and fold")
+    parser.add_argument("name", nargs="?", choices=benchmarks, help="default: match, fold, conv and dnfr")
     args = parser.parse_args()
 
     lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
     models = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
     cap = os.environ.get("RETICLE_CPU") or "none"
     print(f"{models[0] if models else 'CPU'}, {len(os.sched_getaffinity(0))} cores, cap: {cap}")
-    for name in [args.name] if args.name else ["match", "fold"]:
+    for name in [args.name] if args.name else ["match", "fold", "conv", "dnfr"]:
         benchmarks[name](args.build)
 
 

@@ -56,7 +56,7 @@ def test_the_kits_suites_give_the_cpus_matches(scenes, gpu, suite):
 def test_a_clean_frame_goes_up_once_and_under_a_twentieth_comes_down(scenes, standin):
     folder = scenes("clean", 11, 5)
     line = (
-        "multifilesrc location={folder}/frame-%04d.png caps=image/png,framerate=0/1 ! pngdec ! "
+        "multifilesrc location={folder}/frame-%04d.png caps=image/png,framerate=30/1 ! pngdec ! "
         "pm2dspread ! queue ! pm2dmatch model={model} ! resultjson ! fakesink"
     )
     up, down = traffic(standin, line, folder=folder, model=next(folder.glob("part-*.png")))

@@ -1,0 +1,9 @@
+#include "common/plugin.h"
+#include "filters/elements.h"
+
+static gboolean plugin_init(GstPlugin *plugin)
+{
+    return GST_ELEMENT_REGISTER(conv3x3, plugin) && GST_ELEMENT_REGISTER(dnfr, plugin);
+}
+
+GST_RETICLE_PLUGIN_DEFINE(reticlefilters, "3x3 convolution and the graph gradient", plugin_init)

@@ -1,0 +1,101 @@
+/* The row kernels, as loops that the compiler vectorises for one instruction set. */
+#include "core/simd.h"
+#include "dnfr/dnfr_dsp.h"
+
+/* A neighbour is fetched so many edges before it is added. */
+#define EDGES_AHEAD 48
+
+typedef double Fields __attribute__((vector_size(sizeof(DnfrNode)), may_alias));
+
+static void read_channel(const DnfrChannel *channel, int x, int y, double *restrict values, int n)
+{
+    const double factor = channel->factor, sentinel = channel->sentinel;
+    if (!channel->image.data) {
+        for (int i = 0; i < n; i++)
+            values[i] = factor;
+        return;
+    }
+    const void *row = reticle_image_row(&channel->image, y);
+    WITH_FORMAT(channel->image.format, for (int i = 0; i < n; i++) values[i] = dnfr_value((double)((const Pixel *)row + x)[i], factor, sentinel))
+    /* The next run of a grid is a row further down, which no prefetcher guesses. */
+    const size_t size = reticle_format_info(channel->image.format)->size;
+    for (size_t at = 0; y + 1 < channel->image.height && at < (size_t)n * size; at += RETICLE_ALIGNMENT)
+        __builtin_prefetch((const uint8_t *)row + channel->image.stride + (size_t)x * size + at);
+}
+
+static void prepare(const DnfrJob *job, int x, int y, DnfrRun *run, int first, int end)
+{
+    const ReticleDnfrWeights weights = job->weights;
+    read_channel(&job->phase, x, y, run->angle + first, end - first);
+    read_channel(&job->epi, x, y, run->linear + first, end - first);
+    read_channel(&job->vf, x, y, run->vf + first, end - first);
+    for (ptrdiff_t i = first; i < end; i++) {
+        const DnfrNode node = dnfr_node(weights, run->angle[i], run->linear[i], run->vf[i], run->degree[i]);
+        run->sine[i] = node.sine;
+        run->cosine[i] = node.cosine;
+        run->linear[i] = node.linear;
+        run->angle[i] = node.angle;
+    }
+}
+
+ALWAYS_INLINE void stencil(const DnfrRun *above, const DnfrRun *row, const DnfrRun *below, bool diagonals,
+                           DnfrRun *restrict sums, int first, int end)
+{
+    INDEPENDENT_ITERATIONS
+    for (ptrdiff_t i = first; i < end; i++) {
+        sums->sine[i] = dnfr_stencil(above->sine + i, row->sine + i, below->sine + i, diagonals);
+        sums->cosine[i] = dnfr_stencil(above->cosine + i, row->cosine + i, below->cosine + i, diagonals);
+        sums->linear[i] = dnfr_stencil(above->linear + i, row->linear + i, below->linear + i, diagonals);
+    }
+}
+
+static void sum_on_grid(const DnfrRun *const rows[3], bool diagonals, DnfrRun *sums, int first, int end)
+{
+    if (diagonals)
+        stencil(rows[0], rows[1], rows[2], true, sums, first, end);
+    else
+        stencil(rows[0], rows[1], rows[2], false, sums, first, end);
+}
+
+/* An edge is one load and one addition. */
+static void sum_on_graph(const DnfrJob *job, size_t node, DnfrRun *sums, DnfrRun *own, int end)
+{
+    const uint32_t *starts = job->graph.starts + node, *sources = job->graph.sources;
+    const size_t last = job->graph.starts[job->graph.n_nodes] - (size_t)1;
+    const DnfrNode *nodes = job->nodes;
+    for (int i = 0; i < end; i++) {
+        Fields sum = {0};
+        for (size_t edge = starts[i]; edge < starts[i + 1]; edge++) {
+            __builtin_prefetch(&nodes[sources[min_size(edge + EDGES_AHEAD, last)]]);
+            sum += *(const Fields *)&nodes[sources[edge]];
+        }
+        sums->sine[i] = sum[0];
+        sums->cosine[i] = sum[1];
+        sums->linear[i] = sum[2];
+        own->angle[i] = nodes[node + (size_t)i].angle;
+        own->linear[i] = nodes[node + (size_t)i].linear;
+        own->degree[i] = starts[i + 1] - starts[i];
+    }
+}
+
+ALWAYS_INLINE void finish_as(ReticleFormat format, ReticleDnfrWeights weights, void *row, const DnfrRun *sums,
+                             const DnfrRun *own, int first, int end)
+{
+    INDEPENDENT_ITERATIONS
+    for (ptrdiff_t i = first; i < end; i++) {
+        const DnfrNode sum = {sums->sine[i], sums->cosine[i], sums->linear[i], 0};
+        const double result = dnfr_result(weights, sum, own->angle[i], own->linear[i], own->degree[i], own->vf[i]);
+        WITH_FORMAT(format, ((Pixel *)row)[i - first] = (Pixel)result)
+    }
+}
+
+static void finish(const DnfrJob *job, int x, int y, const DnfrRun *sums, const DnfrRun *own, int first, int end)
+{
+    void *row = reticle_image_row(&job->out, y);
+    if (job->out.format == RETICLE_FORMAT_F64)
+        finish_as(RETICLE_FORMAT_F64, job->weights, (LooseF64 *)row + x, sums, own, first, end);
+    else
+        finish_as(RETICLE_FORMAT_F32, job->weights, (LooseF32 *)row + x, sums, own, first, end);
+}
+
+const DnfrDsp TIER(dnfr_dsp) = {prepare, sum_on_grid, sum_on_graph, read_channel, finish};

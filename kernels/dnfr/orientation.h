@@ -1,0 +1,19 @@
+/* The two steps of the orientation that are no convolution, in place on a pair of F32 planes. */
+#pragma once
+
+#include "dnfr/angles.h"
+
+typedef struct {
+    float *x, *y;
+    size_t n;
+    bool to_angle;
+} DnfrPairJob;
+
+/* A gradient becomes the vector of twice its angle, so that the two sides of a stripe agree. Or such
+ * a vector becomes its angle, in `x`. */
+ALWAYS_INLINE void dnfr_convert_pair(float *x, float *y, bool to_angle)
+{
+    const float a = *x, b = *y;
+    *x = to_angle ? (float)(M_PI * dnfr_atan2(b, a)) : a * a - b * b;
+    *y = 2 * a * b;
+}
