@@ -39,7 +39,7 @@ simd_sources = files(
 tiers = {}
 if is_x86
   x86_sources = simd_sources + files('fold/fold_x86.c', 'pm2d/maps_x86.c')
-  avx2_args = ['-mavx2', '-mbmi', '-mbmi2', '-mpopcnt']
+  avx2_args = ['-mavx2', '-mbmi', '-mbmi2', '-mfma', '-mpopcnt']
   avx512_args = avx2_args + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
   tiers += {
     'avx2': [avx2_args, x86_sources],

@@ -2,7 +2,8 @@
 check_kernels = executable('check-kernels',
   'kernels/check.c', 'kernels/check_core.c', 'kernels/check_fold.c', 'kernels/check_maps.c',
   'kernels/check_score.c', 'kernels/check_search.c', 'kernels/check_view.c',
-  'kernels/check_bslz4.c', 'kernels/check_filters.c', 'kernels/check_gpu.c', 'kernels/device.c',
+  'kernels/check_bslz4.c', 'kernels/check_conv.c', 'kernels/check_dnfr.c', 'kernels/check_gpu.c',
+  'kernels/device.c', 'kernels/numbers.c',
   objects: libreticle.extract_all_objects(recursive: false),
   link_with: tier_libraries,
   link_args: '-Wl,--wrap=posix_memalign',
@@ -21,7 +22,7 @@ if kernels_only
 endif
 
 gst_check_dep = dependency('gstreamer-check-1.0', required: get_option('tests'))
-element_suites = ['detector', 'framefold', 'lifecycle', 'pm2d', 'resultjson', 'teaching']
+element_suites = ['detector', 'filters', 'framefold', 'lifecycle', 'pm2d', 'resultjson', 'teaching']
 if hdf5_dep.found()
   element_suites += 'hdf5'
 endif

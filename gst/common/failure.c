@@ -1,10 +1,13 @@
 #include "common/failure.h"
 
+#include <unistd.h>
+
 /* An application's synchronous bus handler can hide messages from the watch, so our own elements
  * also send their failure downstream. */
 #define FAILURE_EVENT "GstReticleFailure"
 /* Ends the walk upstream in a graph with a loop. */
 #define MAX_PADS 4096
+#define LAUNCH_WAIT_MS 300
 
 static void post(gpointer element, GstMessageType type, const ReticleError *error)
 {
@@ -28,8 +31,21 @@ static void post(gpointer element, GstMessageType type, const ReticleError *erro
                              __LINE__);
 }
 
+/* gst-launch-1.0 waits for ever after an error that comes before its main loop has started. */
+static void wait_for_gst_launch(void)
+{
+    if (g_strcmp0(g_get_prgname(), "gst-launch-1.0") != 0 || gettid() == getpid())
+        return;
+    for (int waited = 0; waited < LAUNCH_WAIT_MS && g_main_context_acquire(NULL); waited++) {
+        g_main_context_release(NULL);
+        g_usleep(1000);
+    }
+    g_usleep(1000);
+}
+
 GstFlowReturn gst_reticle_post_error(gpointer element, const ReticleError *error)
 {
+    wait_for_gst_launch();
     post(element, GST_MESSAGE_ERROR, error);
     g_autoptr(GstPad) srcpad = gst_element_get_static_pad(element, "src");
     if (srcpad)

@@ -163,9 +163,11 @@ static GstReticleTerms terms_of(GstReticleTransform *self)
 static GstCaps *outputs_for(GstBaseTransform *base, GstCaps *input)
 {
     GstReticleLayout in;
-    if (!OWN_CLASS(base)->outputs_for || !gst_caps_is_fixed(input) || !gst_reticle_layout_from_caps(&in, input, NULL))
+    if (!OWN_CLASS(base)->outputs_for || !gst_caps_is_fixed(input) ||
+        !gst_reticle_layout_from_caps(&in, input, NULL))
         return NULL;
-    GstCaps *outputs = OWN_CLASS(base)->outputs_for(GST_RETICLE_TRANSFORM(base), gst_caps_get_structure(input, 0), &in);
+    GstCaps *outputs = OWN_CLASS(base)->outputs_for(GST_RETICLE_TRANSFORM(base),
+                                                    gst_caps_get_structure(input, 0), &in);
     if (outputs)
         gst_caps_set_features_simple(outputs, gst_caps_features_new_any());
     return outputs;

@@ -52,7 +52,8 @@ typedef struct {
     const char *const *kept_fields;
 
     /* If those do not say it all: the outputs for a fixed input, best first, or NULL for any. */
-    GstCaps *(*outputs_for)(GstReticleTransform *self, const GstStructure *input, const GstReticleLayout *in);
+    GstCaps *(*outputs_for)(GstReticleTransform *self, const GstStructure *input,
+                            const GstReticleLayout *in);
 
     /* An element with CUDA kernels sets their known case, which backend=auto tries first. */
     GstReticleGpuCheck check_gpu;

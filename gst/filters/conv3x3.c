@@ -79,7 +79,8 @@ static void finalize(GObject *object)
 static bool take_up_settings(GstConv3x3 *self, ReticleError *error)
 {
     g_autoptr(GstStructure) settings = gst_reticle_settings_copy(self, self->settings);
-    g_autoptr(GArray) taps = kernel_bank_parse(gst_reticle_settings_text(settings, "kernel"), error);
+    g_autoptr(GArray) taps =
+        kernel_bank_parse(gst_reticle_settings_text(settings, "kernel"), error);
     if (!taps)
         return false;
     ReticleConv conv = {
@@ -89,7 +90,8 @@ static bool take_up_settings(GstConv3x3 *self, ReticleError *error)
         .method = (ReticleConvMethod)g_value_get_enum(gst_structure_get_value(settings, "method")),
         .memory_budget = g_value_get_uint64(gst_structure_get_value(settings, "memory-budget")),
     };
-    gst_structure_get(settings, "divisor", G_TYPE_DOUBLE, &conv.divisor, "offset", G_TYPE_DOUBLE, &conv.offset, NULL);
+    gst_structure_get(settings, "divisor", G_TYPE_DOUBLE, &conv.divisor, "offset", G_TYPE_DOUBLE,
+                      &conv.offset, NULL);
     if (!reticle_conv_check(&conv, error))
         return false;
     g_clear_pointer(&self->taps, g_array_unref);
@@ -130,7 +132,8 @@ static gboolean stop(GstBaseTransform *base)
     return PARENT_CLASS->stop(base);
 }
 
-static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean discont, GstBuffer *buffer)
+static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean discont,
+                                         GstBuffer *buffer)
 {
     ReticleError error;
     if (has_changed(GST_CONV3X3(base)) && !take_up_settings(GST_CONV3X3(base), &error)) {
@@ -141,7 +144,8 @@ static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean discon
 }
 
 /* The input itself if there is one result, then its type as scalar frames, then F32. */
-static GstCaps *outputs_for(GstReticleTransform *base, const GstStructure *input, const GstReticleLayout *in)
+static GstCaps *outputs_for(GstReticleTransform *base, const GstStructure *input,
+                            const GstReticleLayout *in)
 {
     GST_OBJECT_LOCK(base);
     const int n_kernels = GST_CONV3X3(base)->n_kernels;
@@ -170,14 +174,18 @@ static GstCaps *outputs_for(GstReticleTransform *base, const GstStructure *input
     return outputs;
 }
 
-static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstReticleFrame *out, ReticleError *error)
+static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstReticleFrame *out,
+                    ReticleError *error)
 {
     GstConv3x3 *self = GST_CONV3X3(base);
     ReticleConv conv = self->conv;
     conv.border.sentinel = base->in.sentinel;
     if (base->out.channels != (gint64)base->in.channels * conv.n_kernels)
-        return RETICLE_FAIL(error, INVALID, "downstream takes %d channels, but kernel has %d kernels", base->out.channels, conv.n_kernels);
-    if (!reticle_conv_choose(&conv, base->in.width, base->in.height, base->in.format, base->gpu, &conv.method, error))
+        return RETICLE_FAIL(error, INVALID,
+                            "downstream takes %d channels, but kernel has %d kernels",
+                            base->out.channels, conv.n_kernels);
+    if (!reticle_conv_choose(&conv, base->in.width, base->in.height, base->in.format, base->gpu,
+                             &conv.method, error))
         return false;
     GST_OBJECT_LOCK(self);
     const bool is_news = self->chosen != conv.method;
@@ -215,17 +223,22 @@ static void install_properties(GObjectClass *object_class)
     const GParamFlags flags = GST_RETICLE_PARAM_PLAYING;
     GParamSpec *specs[] = {
         NULL,
-        g_param_spec_enum("chosen-method", "Chosen method", "That of the last frame", method, RETICLE_CONV_AUTO,
-                          G_PARAM_READABLE | G_PARAM_STATIC_STRINGS),
+        g_param_spec_enum("chosen-method", "Chosen method", "That of the last frame", method,
+                          RETICLE_CONV_AUTO, G_PARAM_READABLE | G_PARAM_STATIC_STRINGS),
         g_param_spec_string("kernel", "Kernel",
-                            "A list of kernels, each nine numbers in row order or " KERNEL_PRESETS, "identity", flags),
-        g_param_spec_double("divisor", "Divisor", "The taps are divided by it", -G_MAXDOUBLE, G_MAXDOUBLE, 1, flags),
-        g_param_spec_double("offset", "Offset", "It is added to each result", -G_MAXDOUBLE, G_MAXDOUBLE, 0, flags),
+                            "A list of kernels, each nine numbers in row order or " KERNEL_PRESETS,
+                            "identity", flags),
+        g_param_spec_double("divisor", "Divisor", "The taps are divided by it", -G_MAXDOUBLE,
+                            G_MAXDOUBLE, 1, flags),
+        g_param_spec_double("offset", "Offset", "It is added to each result", -G_MAXDOUBLE,
+                            G_MAXDOUBLE, 0, flags),
         g_param_spec_enum("border", "Border", "What lies outside the frame",
                           gst_reticle_enum("GstConv3x3Border", borders), false, flags),
-        g_param_spec_enum("method", "Method", "How the sums are made", method, RETICLE_CONV_AUTO, flags),
-        g_param_spec_uint64("memory-budget", "Memory budget", "The most bytes for the strips of im2col", 0,
-                            G_MAXUINT64, RETICLE_CONV_DEFAULT_BUDGET, flags),
+        g_param_spec_enum("method", "Method", "How the sums are made", method, RETICLE_CONV_AUTO,
+                          flags),
+        g_param_spec_uint64("memory-budget", "Memory budget",
+                            "The most bytes for the strips of im2col", 0, G_MAXUINT64,
+                            RETICLE_CONV_DEFAULT_BUDGET, flags),
     };
     g_object_class_install_properties(object_class, G_N_ELEMENTS(specs), specs);
 }
@@ -240,13 +253,14 @@ static void gst_conv3x3_class_init(GstConv3x3Class *klass)
     object_class->finalize = finalize;
     install_properties(object_class);
 
-    gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "3x3 convolution", "Filter/Effect/Video",
-                                          "Convolves frames with a bank of 3x3 kernels", GST_RETICLE_AUTHOR);
+    gst_element_class_set_static_metadata(
+        GST_ELEMENT_CLASS(klass), "3x3 convolution", "Filter/Effect/Video",
+        "Convolves frames with a bank of 3x3 kernels", GST_RETICLE_AUTHOR);
     gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, GST_RETICLE_GREY_CAPS "; " SCALAR_CAPS,
                                     GST_RETICLE_DEVICE_GREY_CAPS "; " SCALAR_CAPS);
-    gst_reticle_add_pad_template_on(klass, GST_PAD_SRC,
-                                    GST_RETICLE_VIDEO_CAPS("GRAY8, GRAY16_LE, GRAY16_BE") "; " SCALAR_CAPS,
-                                    GST_RETICLE_VIDEO_CAPS("GRAY8, GRAY16_LE") "; " SCALAR_CAPS);
+    gst_reticle_add_pad_template_on(
+        klass, GST_PAD_SRC, GST_RETICLE_VIDEO_CAPS("GRAY8, GRAY16_LE, GRAY16_BE") "; " SCALAR_CAPS,
+        GST_RETICLE_VIDEO_CAPS("GRAY8, GRAY16_LE") "; " SCALAR_CAPS);
     GST_BASE_TRANSFORM_CLASS(klass)->start = start;
     GST_BASE_TRANSFORM_CLASS(klass)->stop = stop;
     GST_BASE_TRANSFORM_CLASS(klass)->submit_input_buffer = submit_input_buffer;

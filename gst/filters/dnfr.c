@@ -2,12 +2,12 @@
  * SECTION:element-dnfr
  *
  * The fused graph gradient: how far each node's phase and values lie from those of its neighbours.
- * The nodes are the pixels, joined as a grid or by the edges of a file. Three channels are the phase,
- * epi and vf, and `input` says what a single one is.
+ * The nodes are the pixels, joined as a grid or by the edges of a file. Three channels are the
+ * phase, epi and vf, and `input` says what a single one is.
  *
  * |[
- * gst-launch-1.0 videotestsrc pattern=circular num-buffers=1 ! dnfr input=orientation ! scalarview !
- * pngenc ! filesink location=bends.png
+ * gst-launch-1.0 videotestsrc pattern=circular num-buffers=1 ! dnfr input=orientation ! scalarview
+ * ! pngenc ! filesink location=bends.png
  * ]|
  */
 #include "common/failure.h"
@@ -84,7 +84,8 @@ static gboolean start(GstBaseTransform *base)
 {
     GstDnfr *self = GST_DNFR(base);
     g_autofree char *path = NULL;
-    g_object_get(self, "edges", &path, "graph", &self->connectivity, "symmetric", &self->symmetric, NULL);
+    g_object_get(self, "edges", &path, "graph", &self->connectivity, "symmetric", &self->symmetric,
+                 NULL);
     ReticleError error;
     if (path && *path && !(self->edges = edge_list_read(path, &error))) {
         gst_reticle_post_error(self, &error);
@@ -96,14 +97,16 @@ static gboolean start(GstBaseTransform *base)
     return FALSE;
 }
 
-static GstCaps *outputs_for(GstReticleTransform *base, const GstStructure *input, const GstReticleLayout *in)
+static GstCaps *outputs_for(GstReticleTransform *base, const GstStructure *input,
+                            const GstReticleLayout *in)
 {
     GstReticleLayout out = *in;
     out.media = GST_RETICLE_MEDIA_SCALAR;
     out.channels = 1;
     out.sentinel.enabled = false;
     out.format = RETICLE_FORMAT_F64;
-    GstCaps *outputs = in->format == RETICLE_FORMAT_F64 ? gst_reticle_layout_to_caps(&out) : gst_caps_new_empty();
+    GstCaps *outputs =
+        in->format == RETICLE_FORMAT_F64 ? gst_reticle_layout_to_caps(&out) : gst_caps_new_empty();
     out.format = RETICLE_FORMAT_F32;
     return gst_caps_merge(outputs, gst_reticle_layout_to_caps(&out));
 }
@@ -112,14 +115,19 @@ static bool prepare_graph(GstDnfr *self, ReticleError *error)
 {
     const GstReticleLayout *in = &self->parent.in;
     if (in->channels != 1 && in->channels != 3)
-        return RETICLE_FAIL(error, INVALID, "the frames have %d channels; dnfr takes one, or three: phase, epi and vf", in->channels);
+        return RETICLE_FAIL(
+            error, INVALID,
+            "the frames have %d channels; dnfr takes one, or three: phase, epi and vf",
+            in->channels);
     if (self->width != in->width || self->height != in->height)
         drop_graph(self);
     self->width = in->width;
     self->height = in->height;
     if (!self->graph)
-        self->graph = self->edges ? edge_list_graph(self->edges, gst_reticle_layout_pixels(in), self->symmetric, error)
-                                  : reticle_dnfr_new_grid(in->width, in->height, self->connectivity, error);
+        self->graph = self->edges
+                          ? edge_list_graph(self->edges, gst_reticle_layout_pixels(in),
+                                            self->symmetric, error)
+                          : reticle_dnfr_new_grid(in->width, in->height, self->connectivity, error);
     if (self->graph && self->parent.gpu && !self->graph_on_gpu)
         self->graph_on_gpu = reticle_gpu_dnfr_new(self->parent.gpu, self->graph, error);
     return self->graph && (!self->parent.gpu || self->graph_on_gpu);
@@ -143,20 +151,24 @@ static ReticleDnfrWeights weights_of(GstDnfr *self, Input input)
     return weights;
 }
 
-static bool orient(GstDnfr *self, const ReticleImage *grey, double smoothing, ReticleDnfrState *state, ReticleError *error)
+static bool orient(GstDnfr *self, const ReticleImage *grey, double smoothing,
+                   ReticleDnfrState *state, ReticleError *error)
 {
     const GstReticleTransform *base = &self->parent;
     const size_t size = reticle_dnfr_orientation_size(grey->width, grey->height);
     state->sentinel.enabled = false;
     if (!base->gpu)
         return reticle_scratch_reserve(&self->planes, size, 1, error) &&
-               reticle_dnfr_orientation(grey, base->in.sentinel, smoothing, self->planes.data, &state->phase, base->n_threads, error);
+               reticle_dnfr_orientation(grey, base->in.sentinel, smoothing, self->planes.data,
+                                        &state->phase, base->n_threads, error);
     reticle_gpu_reserve(base->gpu, &self->planes_on_gpu, size, 1);
     return reticle_gpu_is_sound(base->gpu, error) &&
-           reticle_gpu_dnfr_orientation(base->gpu, grey, base->in.sentinel, smoothing, self->planes_on_gpu.data, &state->phase, error);
+           reticle_gpu_dnfr_orientation(base->gpu, grey, base->in.sentinel, smoothing,
+                                        self->planes_on_gpu.data, &state->phase, error);
 }
 
-static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstReticleFrame *out, ReticleError *error)
+static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstReticleFrame *out,
+                    ReticleError *error)
 {
     GstDnfr *self = GST_DNFR(base);
     Input input;
@@ -174,13 +186,16 @@ static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstRet
     if (input == INPUT_ORIENTATION && !orient(self, &in->image, smoothing, &state, error))
         return false;
     const ReticleDnfrWeights weights = weights_of(self, input);
-    return base->gpu ? reticle_gpu_dnfr_apply(self->graph_on_gpu, &state, &weights, &out->image, error)
-                     : reticle_dnfr_apply(self->graph, &state, &weights, &out->image, base->n_threads, error);
+    return base->gpu
+               ? reticle_gpu_dnfr_apply(self->graph_on_gpu, &state, &weights, &out->image, error)
+               : reticle_dnfr_apply(self->graph, &state, &weights, &out->image, base->n_threads,
+                                    error);
 }
 
 static GParamSpec *weight(const char *name, const char *nick, const char *blurb)
 {
-    return g_param_spec_double(name, nick, blurb, -G_MAXDOUBLE, G_MAXDOUBLE, 0, GST_RETICLE_PARAM_PLAYING);
+    return g_param_spec_double(name, nick, blurb, -G_MAXDOUBLE, G_MAXDOUBLE, 0,
+                               GST_RETICLE_PARAM_PLAYING);
 }
 
 static void install_properties(GObjectClass *object_class)
@@ -193,21 +208,32 @@ static void install_properties(GObjectClass *object_class)
     static const GEnumValue inputs[] = {
         {INPUT_PHASE, "Radians, or an integer type's range as one turn", "phase"},
         {INPUT_EPI, "Values", "epi"},
-        {INPUT_ORIENTATION, "A grey picture, whose doubled gradient angle is the phase", "orientation"},
+        {INPUT_ORIENTATION, "A grey picture, whose doubled gradient angle is the phase",
+         "orientation"},
         {0},
     };
     GParamSpec *specs[] = {
         NULL,
-        g_param_spec_enum("graph", "Graph", "The neighbours, unless there are edges", gst_reticle_enum("GstDnfrGraph", grids), 4, GST_RETICLE_PARAM_READY),
-        g_param_spec_string("edges", "Edges", "A text file with a source and a target on each line", NULL, GST_RETICLE_PARAM_READY),
-        g_param_spec_boolean("symmetric", "Symmetric", "Each of the file's edges also counts the other way", FALSE, GST_RETICLE_PARAM_READY),
-        g_param_spec_enum("input", "Input", "What a single channel is", gst_reticle_enum("GstDnfrInput", inputs), INPUT_PHASE, GST_RETICLE_PARAM_PLAYING),
-        g_param_spec_double("smoothing", "Smoothing", "Of the orientation: a standard deviation in pixels", 0, RETICLE_DNFR_MAX_SMOOTHING, 2, GST_RETICLE_PARAM_PLAYING),
-        weight("w-phase", "Phase weight", "Of the phase term. With no weight set, the input's term has 1"),
+        g_param_spec_enum("graph", "Graph", "The neighbours, unless there are edges",
+                          gst_reticle_enum("GstDnfrGraph", grids), 4, GST_RETICLE_PARAM_READY),
+        g_param_spec_string("edges", "Edges", "A text file with a source and a target on each line",
+                            NULL, GST_RETICLE_PARAM_READY),
+        g_param_spec_boolean("symmetric", "Symmetric",
+                             "Each of the file's edges also counts the other way", FALSE,
+                             GST_RETICLE_PARAM_READY),
+        g_param_spec_enum("input", "Input", "What a single channel is",
+                          gst_reticle_enum("GstDnfrInput", inputs), INPUT_PHASE,
+                          GST_RETICLE_PARAM_PLAYING),
+        g_param_spec_double("smoothing", "Smoothing",
+                            "Of the orientation: a standard deviation in pixels", 0,
+                            RETICLE_DNFR_MAX_SMOOTHING, 2, GST_RETICLE_PARAM_PLAYING),
+        weight("w-phase", "Phase weight",
+               "Of the phase term. With no weight set, the input's term has 1"),
         weight("w-epi", "Epi weight", "Of the epi term"),
         weight("w-vf", "Vf weight", "Of the vf term"),
         weight("w-topo", "Topology weight", "Of the term of the nodes' degrees"),
-        g_param_spec_boolean("scale-by-vf", "Scale by vf", "Multiply each result by the node's vf", FALSE, GST_RETICLE_PARAM_PLAYING),
+        g_param_spec_boolean("scale-by-vf", "Scale by vf", "Multiply each result by the node's vf",
+                             FALSE, GST_RETICLE_PARAM_PLAYING),
     };
     g_object_class_install_properties(object_class, G_N_ELEMENTS(specs), specs);
 }
@@ -221,9 +247,11 @@ static void gst_dnfr_class_init(GstDnfrClass *klass)
     object_class->finalize = finalize;
     install_properties(object_class);
 
-    gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "Graph gradient", "Filter/Analyzer/Video",
-                                          "How far each node's phase and values lie from its neighbours'", GST_RETICLE_AUTHOR);
-    gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, GST_RETICLE_GREY_CAPS "; " IN_CAPS, GST_RETICLE_DEVICE_GREY_CAPS "; " IN_CAPS);
+    gst_element_class_set_static_metadata(
+        GST_ELEMENT_CLASS(klass), "Graph gradient", "Filter/Analyzer/Video",
+        "How far each node's phase and values lie from its neighbours'", GST_RETICLE_AUTHOR);
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, GST_RETICLE_GREY_CAPS "; " IN_CAPS,
+                                    GST_RETICLE_DEVICE_GREY_CAPS "; " IN_CAPS);
     gst_reticle_add_pad_template_on(klass, GST_PAD_SRC, OUT_CAPS, OUT_CAPS);
     GST_BASE_TRANSFORM_CLASS(klass)->start = start;
     GST_BASE_TRANSFORM_CLASS(klass)->stop = stop;

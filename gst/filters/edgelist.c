@@ -49,7 +49,10 @@ static int split(char *line, char **fields)
     const char *after = line + (*line == '"' ? strcspn(line + 1, "\"") + 1 : 0);
     after += strcspn(after, ",; \t");
     const size_t n_blanks = strspn(after, " \t");
-    const char *separators = after[n_blanks] == ',' ? "," : after[n_blanks] == ';' ? ";" : *after == '\t' ? "\t" : " \t";
+    const char *separators = after[n_blanks] == ','   ? ","
+                             : after[n_blanks] == ';' ? ";"
+                             : *after == '\t'         ? "\t"
+                                                      : " \t";
     int n = 0;
     for (char *field = line; field && n < MAX_COLUMNS;) {
         char *end = strpbrk(field, separators);
@@ -79,13 +82,15 @@ static bool is_among(const char *field, const char *const *names)
 /* A table's first column may be its index, which has no name. */
 static void read_heading(Reader *reader, char **fields, int n)
 {
-    static const char *const names[2][5] = {{"source", "src", "from", "u"}, {"target", "dst", "to", "v"}};
+    static const char *const names[2][5] = {{"source", "src", "from", "u"},
+                                            {"target", "dst", "to", "v"}};
     int found[2] = {-1, -1};
     for (int i = n - 1; i >= 0; i--)
         for (int end = 0; end < 2; end++)
             found[end] = is_among(fields[i], names[end]) ? i : found[end];
     for (int end = 0; end < 2; end++)
-        reader->columns[end] = found[0] >= 0 && found[1] >= 0 ? found[end] : end + (!*fields[0] && n > 2);
+        reader->columns[end] =
+            found[0] >= 0 && found[1] >= 0 ? found[end] : end + (!*fields[0] && n > 2);
     if (reader->has_heading && !reader->second_heading)
         reader->second_heading = reader->line;
     reader->has_heading = true;
@@ -100,10 +105,12 @@ static bool read_node(Reader *reader, const char *field, uint32_t *node, Reticle
         return RETICLE_FAIL(error, DAMAGED, "\"%s\" is not a whole number", shown);
     }
     if (value < 0 || value >= (double)RETICLE_MAX_PIXELS)
-        return RETICLE_FAIL(error, DAMAGED, "node %.40s is outside any frame; nodes count from 0", field);
+        return RETICLE_FAIL(error, DAMAGED, "node %.40s is outside any frame; nodes count from 0",
+                            field);
     *node = (uint32_t)value;
     EdgeList *list = reader->list;
-    Record *records = reticle_scratch_extend(&list->records, list->n_records + 1, sizeof *records, error);
+    Record *records =
+        reticle_scratch_extend(&list->records, list->n_records + 1, sizeof *records, error);
     if (records && (list->n_records == 0 || *node > records[list->n_records - 1].node))
         records[list->n_records++] = (Record){*node, reader->line};
     return records != NULL;
@@ -113,7 +120,9 @@ static bool read_line(Reader *reader, char *line, ReticleError *error)
 {
     EdgeList *list = reader->list;
     if (g_str_has_prefix(line, "%%MatrixMarket"))
-        return RETICLE_FAIL(error, UNSUPPORTED, "this is a Matrix Market file, whose nodes count from 1; save an edge list");
+        return RETICLE_FAIL(
+            error, UNSUPPORTED,
+            "this is a Matrix Market file, whose nodes count from 1; save an edge list");
     char *slashes = strstr(line, "//"), *fields[MAX_COLUMNS];
     if (slashes)
         *slashes = '\0';
@@ -123,15 +132,18 @@ static bool read_line(Reader *reader, char *line, ReticleError *error)
         return true;
     /* A data frame with no column names has 0 and 1 for them. */
     const bool is_heading = n > 2 && !*fields[0] ? !reader->has_heading
-                                                 : !looks_like_number(fields[0]) && (n < 2 || !looks_like_number(fields[1]));
+                                                 : !looks_like_number(fields[0]) &&
+                                                       (n < 2 || !looks_like_number(fields[1]));
     if (list->n_edges == 0 && is_heading) {
         read_heading(reader, fields, n);
         return true;
     }
     if (n <= MAX(reader->columns[0], reader->columns[1]))
         return RETICLE_FAIL(error, DAMAGED, "an edge needs a source and a target");
-    ReticleDnfrEdge *edges = reticle_scratch_extend(&list->edges, list->n_edges + 1, sizeof *edges, error);
-    return edges && read_node(reader, fields[reader->columns[0]], &edges[list->n_edges].source, error) &&
+    ReticleDnfrEdge *edges =
+        reticle_scratch_extend(&list->edges, list->n_edges + 1, sizeof *edges, error);
+    return edges &&
+           read_node(reader, fields[reader->columns[0]], &edges[list->n_edges].source, error) &&
            read_node(reader, fields[reader->columns[1]], &edges[list->n_edges++].target, error);
 }
 
@@ -147,7 +159,9 @@ static bool read_lines(EdgeList *list, char *text, ReticleError *error)
             return RETICLE_FAIL_IN(error, "line %" G_GUINT64_FORMAT, reader.line);
     }
     return list->n_edges > 0 || !reader.second_heading ||
-           RETICLE_FAIL(error, DAMAGED, "line %" G_GUINT64_FORMAT ": the nodes are not whole numbers", reader.second_heading);
+           RETICLE_FAIL(error, DAMAGED,
+                        "line %" G_GUINT64_FORMAT ": the nodes are not whole numbers",
+                        reader.second_heading);
 }
 
 static bool read_file(EdgeList *list, const char *path, ReticleError *error)
@@ -187,14 +201,16 @@ void edge_list_free(EdgeList *list)
     g_free(list);
 }
 
-ReticleDnfr *edge_list_graph(const EdgeList *list, size_t n_nodes, bool symmetric, ReticleError *error)
+ReticleDnfr *edge_list_graph(const EdgeList *list, size_t n_nodes, bool symmetric,
+                             ReticleError *error)
 {
     const Record *records = list->records.data;
     for (size_t i = 0; i < list->n_records; i++) {
         if (records[i].node < n_nodes)
             continue;
         reticle_error_set(error, RETICLE_ERROR_INVALID,
-                          "edges: %s: line %" G_GUINT64_FORMAT ": node %u is outside the frame, whose nodes are 0 to %zu",
+                          "edges: %s: line %" G_GUINT64_FORMAT
+                          ": node %u is outside the frame, whose nodes are 0 to %zu",
                           list->name, records[i].line, records[i].node, n_nodes - 1);
         return NULL;
     }

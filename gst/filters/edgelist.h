@@ -11,4 +11,5 @@ typedef struct EdgeList EdgeList;
 EdgeList *edge_list_read(const char *path, ReticleError *error);
 void edge_list_free(EdgeList *list);
 
-ReticleDnfr *edge_list_graph(const EdgeList *list, size_t n_nodes, bool symmetric, ReticleError *error);
+ReticleDnfr *edge_list_graph(const EdgeList *list, size_t n_nodes, bool symmetric,
+                             ReticleError *error);

@@ -23,10 +23,12 @@ static const struct {
 static bool append_preset(GArray *taps, const char *word)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(presets); i++) {
-        if (g_ascii_strcasecmp(word, presets[i].name) != 0 && g_ascii_strcasecmp(word, presets[i].alias) != 0)
+        if (g_ascii_strcasecmp(word, presets[i].name) != 0 &&
+            g_ascii_strcasecmp(word, presets[i].alias) != 0)
             continue;
         for (int k = 0; k < RETICLE_CONV_TAPS; k++)
-            g_array_append_vals(taps, &(double){(double)presets[i].taps[k] / presets[i].divisor}, 1);
+            g_array_append_vals(taps, &(double){(double)presets[i].taps[k] / presets[i].divisor},
+                                1);
         return true;
     }
     return false;
@@ -37,11 +39,15 @@ static bool append_word(GArray *taps, const char *word, ReticleError *error)
     const guint n_loose = taps->len % RETICLE_CONV_TAPS;
     if (append_preset(taps, word))
         return n_loose == 0 ||
-               RETICLE_FAIL(error, INVALID, "kernel: %s follows %u numbers, which are not a multiple of nine", word, n_loose);
+               RETICLE_FAIL(error, INVALID,
+                            "kernel: %s follows %u numbers, which are not a multiple of nine", word,
+                            n_loose);
     char *end;
     const double tap = g_ascii_strtod(word, &end);
     if (*end || !isfinite(tap))
-        return RETICLE_FAIL(error, INVALID, "kernel: \"%s\" is not a finite number, nor one of " KERNEL_PRESETS, word);
+        return RETICLE_FAIL(error, INVALID,
+                            "kernel: \"%s\" is not a finite number, nor one of " KERNEL_PRESETS,
+                            word);
     g_array_append_val(taps, tap);
     return true;
 }
@@ -50,13 +56,15 @@ GArray *kernel_bank_parse(const char *text, ReticleError *error)
 {
     /* An array that an application sets arrives as GStreamer spells it, with types. */
     g_autofree char *valid = g_utf8_make_valid(text ? text : "", -1);
-    g_auto(GStrv) words = g_regex_split_simple("\\((?:g?u?int|g?double|g?float|string)\\)|[][<>{}(),;\"\\s]", valid, 0, 0);
+    g_auto(GStrv) words = g_regex_split_simple(
+        "\\((?:g?u?int|g?double|g?float|string)\\)|[][<>{}(),;\"\\s]", valid, 0, 0);
     g_autoptr(GArray) taps = g_array_new(FALSE, FALSE, sizeof(double));
     for (char **word = words; *word; word++)
         if (**word && !append_word(taps, *word, error))
             return NULL;
     if (taps->len > 0 && taps->len % RETICLE_CONV_TAPS == 0)
         return g_steal_pointer(&taps);
-    reticle_error_set(error, RETICLE_ERROR_INVALID, "kernel has %u numbers, but needs nine or a multiple of nine", taps->len);
+    reticle_error_set(error, RETICLE_ERROR_INVALID,
+                      "kernel has %u numbers, but needs nine or a multiple of nine", taps->len);
     return NULL;
 }

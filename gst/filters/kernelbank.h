@@ -5,7 +5,8 @@
 
 #include "core/error.h"
 
-#define KERNEL_PRESETS "identity, blur, box, sharpen, sobel-x, sobel-y, scharr-x, scharr-y or laplace"
+#define KERNEL_PRESETS \
+    "identity, blur, box, sharpen, sobel-x, sobel-y, scharr-x, scharr-y or laplace"
 
 /* An array of doubles, or NULL. */
 GArray *kernel_bank_parse(const char *text, ReticleError *error);

@@ -12,8 +12,9 @@ bool reticle_conv_check(const ReticleConv *conv, ReticleError *error)
         return RETICLE_FAIL(error, INVALID, "offset is not finite in single precision");
     for (int i = 0; i < conv->n_kernels * RETICLE_CONV_TAPS; i++)
         if (!isfinite((float)(conv->kernels[i] / conv->divisor)))
-            return RETICLE_FAIL(error, INVALID,
-                                "kernel: number %d, over the divisor, is not finite in single precision", i + 1);
+            return RETICLE_FAIL(
+                error, INVALID,
+                "kernel: number %d, over the divisor, is not finite in single precision", i + 1);
     return true;
 }
 
@@ -30,8 +31,9 @@ static bool gemm_pays(const ReticleConv *conv, int64_t width, bool on_gpu)
     return false;
 }
 
-bool reticle_conv_choose(const ReticleConv *conv, int64_t width, int64_t height, ReticleFormat format,
-                         bool on_gpu, ReticleConvMethod *method, ReticleError *error)
+bool reticle_conv_choose(const ReticleConv *conv, int64_t width, int64_t height,
+                         ReticleFormat format, bool on_gpu, ReticleConvMethod *method,
+                         ReticleError *error)
 {
     if (!reticle_conv_check(conv, error) || !reticle_image_check_size(width, height, error) ||
         (!reticle_image_check_size(width, height * conv->n_kernels, error) &&
@@ -41,12 +43,14 @@ bool reticle_conv_choose(const ReticleConv *conv, int64_t width, int64_t height,
     const bool fits = row_size <= conv->memory_budget;
     *method = conv->method;
     if (conv->method == RETICLE_CONV_AUTO)
-        *method = fits && gemm_pays(conv, width, on_gpu) && conv_has_gemm(NULL) ? RETICLE_CONV_IM2COL
-                                                                               : RETICLE_CONV_DIRECT;
+        *method = fits && gemm_pays(conv, width, on_gpu) && conv_has_gemm(NULL)
+                      ? RETICLE_CONV_IM2COL
+                      : RETICLE_CONV_DIRECT;
     if (*method == RETICLE_CONV_IM2COL && !fits)
-        return RETICLE_FAIL(error, INVALID,
-                            "memory-budget %zu is too small for method=im2col: one row takes %zu bytes",
-                            conv->memory_budget, row_size);
+        return RETICLE_FAIL(
+            error, INVALID,
+            "memory-budget %zu is too small for method=im2col: one row takes %zu bytes",
+            conv->memory_budget, row_size);
     return *method == RETICLE_CONV_DIRECT || on_gpu || conv_has_gemm(error);
 }
 
@@ -64,15 +68,18 @@ bool conv_job_init(ConvJob *job, ConvTaps *taps, const ReticleConv *conv, const 
         return false;
     if (out->width != in->width || out->height != in->height ||
         (out->format != in->format && out->format != RETICLE_FORMAT_F32))
-        return RETICLE_FAIL(error, INVALID, "the output has the input's size, and its format or F32");
+        return RETICLE_FAIL(error, INVALID,
+                            "the output has the input's size, and its format or F32");
     const ReticleFormatInfo *info = reticle_format_info(in->format);
     const ReticleSentinel sentinel = conv->border.sentinel;
-    if (sentinel.enabled && info->is_integer && (sentinel.value < info->lowest || sentinel.value > info->highest))
-        return RETICLE_FAIL(error, INVALID, "the sentinel is outside the range of %s pixels", info->name);
+    if (sentinel.enabled && info->is_integer &&
+        (sentinel.value < info->lowest || sentinel.value > info->highest))
+        return RETICLE_FAIL(error, INVALID, "the sentinel is outside the range of %s pixels",
+                            info->name);
     job->low = (double)(info->lowest + (sentinel.enabled && sentinel.value == info->lowest));
     job->high = (double)(info->highest - (sentinel.enabled && sentinel.value == info->highest));
-    job->budget_rows =
-        (int)min_size(conv->memory_budget / strip_row_size(conv, in->width, in->format), (size_t)in->height);
+    job->budget_rows = (int)min_size(
+        conv->memory_budget / strip_row_size(conv, in->width, in->format), (size_t)in->height);
     for (int i = 0; i < conv->n_kernels * RETICLE_CONV_TAPS; i++) {
         if (job->wide)
             taps->wide[i] = conv->kernels[i] / conv->divisor;

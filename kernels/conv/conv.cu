@@ -52,7 +52,8 @@ RETICLE_INLINE void multiply(const ConvStripJob &job, Work *tile, Store store)
     for (int i = 0; i < RETICLE_CONV_TAPS; i++)
         patch[i] = tile[threadIdx.x * RETICLE_CONV_TAPS + i];
     const GpuPosition at = gpu_position(first + threadIdx.x, conv.in.width);
-    const bool is_sentinel = conv.border.sentinel.enabled && patch[4] == Work(conv.border.sentinel.value);
+    const bool is_sentinel =
+        conv.border.sentinel.enabled && patch[4] == Work(conv.border.sentinel.value);
     for (int k = 0; k < conv.n_kernels; k++) {
         Work product = 0;
         for (int i = 0; i < RETICLE_CONV_TAPS; i++)
@@ -67,14 +68,16 @@ GPU_KERNEL(conv_gemm, ConvStripJob)
     const ConvJob *conv = &job.conv;
     const bool minds = conv->border.sentinel.enabled;
     if (conv->wide)
-        multiply(job, tile, [&](void *row, int x, double product, const double *patch, int k, bool gap) {
-            conv_store_wide(conv_rounding_wide(conv, minds), conv->out.format, row, x,
-                            conv->offset + conv_mend_wide(conv, product, patch, k), gap);
-        });
+        multiply(job, tile,
+                 [&](void *row, int x, double product, const double *patch, int k, bool gap) {
+                     conv_store_wide(conv_rounding_wide(conv, minds), conv->out.format, row, x,
+                                     conv->offset + conv_mend_wide(conv, product, patch, k), gap);
+                 });
     else
         multiply(job, reinterpret_cast<float *>(tile),
                  [&](void *row, int x, float product, const float *patch, int k, bool gap) {
-                     conv_store_narrow(conv_rounding_narrow(conv, minds), conv->out.format, row, x,
-                                       float(conv->offset) + conv_mend_narrow(conv, product, patch, k), gap);
+                     conv_store_narrow(
+                         conv_rounding_narrow(conv, minds), conv->out.format, row, x,
+                         float(conv->offset) + conv_mend_narrow(conv, product, patch, k), gap);
                  });
 }

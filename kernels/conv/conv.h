@@ -9,8 +9,8 @@
  * A sentinel stays one, or becomes NaN in a floating-point result. Its neighbours see their own
  * value in its place. A result that would equal it is moved by one.
  *
- * The direct method gives the same bits for every tier, thread count and back end. im2col differs
- * from it by the gemm's rounding. */
+ * Every thread count gives the same bits. So does the direct method on every vector tier and on the
+ * GPU. Plain C, ORC and im2col may round their sums differently. */
 #pragma once
 
 #include "core/image.h"
@@ -59,6 +59,6 @@ RETICLE_API bool reticle_conv_apply(const ReticleConv *conv, const ReticleImage 
 
 /* Writes the patches of `n_rows` rows from `first_row` on as a [n_rows * width, 9] matrix of F32 or
  * F64, for a gemm of the caller's. */
-RETICLE_API bool reticle_conv_im2col(const ReticleImage *in, ReticleConvBorder border, int first_row,
-                                     int n_rows, ReticleFormat format, void *matrix,
+RETICLE_API bool reticle_conv_im2col(const ReticleImage *in, ReticleConvBorder border,
+                                     int first_row, int n_rows, ReticleFormat format, void *matrix,
                                      ReticleError *error);

@@ -1,9 +1,12 @@
 /* The row kernels with no particular instruction set. patch.h is the reference. */
 #include "config.h"
-#include "conv/rows_both.h"
+#include "conv/conv_dsp.h"
 #include "core/cpu.h"
 
-const ConvDsp conv_dsp_c = {CONV_ROW_KERNELS, NULL};
+#define WORK_FILE "conv/rows.h"
+#include "conv/precisions.h"
+
+const ConvDsp conv_dsp_c = {CONV_ROW_KERNELS};
 
 bool conv_dsp_init(ConvDsp *dsp)
 {

@@ -19,18 +19,34 @@ typedef struct {
     int shift;
 } ConvSmall;
 
-/* Those with an index go by the job's `wide`. */
+#define CONV_BAND_ROWS 4
+
+/* Those with an index go by the job's `wide`. The last two may be NULL. They leave out the first
+ * and the last pixel of a row, which has CONV_LEAST_WIDTH at least. */
 typedef struct {
-    /* To the job's precision. Returns whether a pixel is the sentinel. */
-    bool (*load[2])(const ConvJob *job, const void *in, void *out, int n);
+    void (*pixel[2])(const ConvJob *job, int x, int y);
+    /* To the job's precision. */
+    void (*load[2])(const ConvJob *job, const void *in, void *out, int n);
+    bool (*has_sentinel[2])(const ConvJob *job, const void *in, int n);
     void (*contract[2])(const ConvJob *job, const ConvRun *run);
     /* Adds the offset to a gemm's products, and stores them. */
     void (*finish[2])(const ConvJob *job, const void *products, const ConvRun *run);
-    /* Reads a pixel before and after each row, and needs `n` of CONV_SMALL_LEAST. May be NULL. */
-    void (*contract_small)(const uint8_t *const rows[3], const ConvSmall *kernel, uint8_t *out, int n);
+
+    void (*contract_small)(const uint8_t *const rows[3], const ConvSmall *kernel, uint8_t *out,
+                           int width);
+    /* CONV_BAND_ROWS results from `y` on, of U8, U16 or F32 rows that have no sentinel. Returns
+     * false if a NaN may have come in under a tap of 0. */
+    bool (*contract_band)(const ConvJob *job, const void *const rows[CONV_BAND_ROWS + 2],
+                          int kernel, int y);
 } ConvDsp;
 
-#define CONV_SMALL_LEAST 64
+/* Those of rows.h. */
+#define CONV_ROW_KERNELS                                                             \
+    .pixel = {conv_pixel_narrow, conv_pixel_wide}, .load = {load_narrow, load_wide}, \
+    .has_sentinel = {has_sentinel_narrow, has_sentinel_wide},                        \
+    .contract = {contract_narrow, contract_wide}, .finish = {finish_narrow, finish_wide}
+
+#define CONV_LEAST_WIDTH 66
 /* The most bytes of a run's pixels. */
 #define CONV_RUN_SIZE 8192
 

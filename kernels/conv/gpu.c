@@ -16,8 +16,8 @@ bool reticle_gpu_conv_apply(ReticleGpu *gpu, const ReticleConv *conv, const Reti
     const bool direct = job.conv.method == RETICLE_CONV_DIRECT;
     const size_t patch_size = RETICLE_CONV_TAPS * (job.conv.wide ? sizeof(double) : sizeof(float)),
                  width = (size_t)in->width;
-    ConvTaps *room =
-        gpu_scratch(gpu, sizeof taps + (direct ? 0 : (size_t)job.conv.budget_rows * width * patch_size));
+    ConvTaps *room = gpu_scratch(
+        gpu, sizeof taps + (direct ? 0 : (size_t)job.conv.budget_rows * width * patch_size));
     if (!room)
         return reticle_gpu_is_sound(gpu, error);
     reticle_gpu_upload(gpu, room, &taps, (size_t)conv->n_kernels * patch_size);
@@ -26,7 +26,8 @@ bool reticle_gpu_conv_apply(ReticleGpu *gpu, const ReticleConv *conv, const Reti
     if (direct)
         GPU_LAUNCH(gpu, conv, conv_directly, gpu_blocks_for(width * (size_t)in->height), &job.conv);
     for (; !direct && job.first_row < in->height; job.first_row += job.conv.budget_rows) {
-        job.n_patches = (uint32_t)(width * (size_t)min_int(job.conv.budget_rows, in->height - job.first_row));
+        job.n_patches =
+            (uint32_t)(width * (size_t)min_int(job.conv.budget_rows, in->height - job.first_row));
         GPU_LAUNCH(gpu, conv, conv_patches, gpu_blocks_for(job.n_patches), &job);
         GPU_LAUNCH(gpu, conv, conv_gemm, divide_up(job.n_patches, GPU_THREADS), &job);
     }
@@ -51,7 +52,8 @@ bool reticle_gpu_conv_check(ReticleGpu *gpu, ReticleError *error)
     in.data = reticle_gpu_reserve(gpu, &blocks[0], sizeof pixels, 1);
     out.data = reticle_gpu_reserve(gpu, &blocks[1], sizeof pixels, 1);
     reticle_gpu_upload(gpu, in.data, pixels, sizeof pixels);
-    for (conv.method = RETICLE_CONV_DIRECT; same && conv.method <= RETICLE_CONV_IM2COL; conv.method++) {
+    for (conv.method = RETICLE_CONV_DIRECT; same && conv.method <= RETICLE_CONV_IM2COL;
+         conv.method++) {
         reticle_gpu_fill(gpu, out.data, 0, sizeof there);
         same = reticle_gpu_conv_apply(gpu, &conv, &in, &out, error) &&
                reticle_gpu_download(gpu, there, out.data, sizeof there, error) &&

@@ -30,7 +30,8 @@ bool conv_has_gemm(ReticleError *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, open_blas);
-    return (sgemm && dgemm) || RETICLE_FAIL(error, UNSUPPORTED, "method=im2col needs libopenblas.so.0");
+    return (sgemm && dgemm) ||
+           RETICLE_FAIL(error, UNSUPPORTED, "method=im2col needs libopenblas.so.0");
 }
 
 /* products[k][i] = taps[k] . patches[i] */
@@ -38,9 +39,11 @@ static void multiply(const ConvJob *job, const void *patches, int n, void *produ
 {
     const int k = job->n_kernels, nine = RETICLE_CONV_TAPS;
     if (job->wide)
-        dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, k, n, nine, 1, job->taps, nine, patches, nine, 0, products, stride);
+        dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, k, n, nine, 1, job->taps, nine, patches,
+              nine, 0, products, stride);
     else
-        sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, k, n, nine, 1, job->taps, nine, patches, nine, 0, products, stride);
+        sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, k, n, nine, 1, job->taps, nine, patches,
+              nine, 0, products, stride);
 }
 #else
 bool conv_has_gemm(ReticleError *error)
@@ -59,25 +62,30 @@ ALWAYS_INLINE void write_row(const ReticleImage *in, ReticleFormat format, Retic
 {
     for (ptrdiff_t x = 0; x < in->width; x++) {
         if (wide)
-            conv_patch_wide(in, format, border, (int)x, y, (double *)matrix + x * RETICLE_CONV_TAPS);
+            conv_patch_wide(in, format, border, (int)x, y,
+                            (double *)matrix + x * RETICLE_CONV_TAPS);
         else
-            conv_patch_narrow(in, format, border, (int)x, y, (float *)matrix + x * RETICLE_CONV_TAPS);
+            conv_patch_narrow(in, format, border, (int)x, y,
+                              (float *)matrix + x * RETICLE_CONV_TAPS);
     }
 }
 
-bool reticle_conv_im2col(const ReticleImage *in, ReticleConvBorder border, int first_row, int n_rows,
-                         ReticleFormat format, void *matrix, ReticleError *error)
+bool reticle_conv_im2col(const ReticleImage *in, ReticleConvBorder border, int first_row,
+                         int n_rows, ReticleFormat format, void *matrix, ReticleError *error)
 {
     if (!reticle_image_check_size(in->width, in->height, error))
         return false;
-    if (reticle_format_info(format)->is_integer || first_row < 0 || n_rows < 0 || n_rows > in->height - first_row)
+    if (reticle_format_info(format)->is_integer || first_row < 0 || n_rows < 0 ||
+        n_rows > in->height - first_row)
         return RETICLE_FAIL(error, INVALID, "im2col writes F32 or F64, of rows within the frame");
-    const size_t row_size = (size_t)in->width * RETICLE_CONV_TAPS * reticle_format_info(format)->size;
+    const size_t row_size =
+        (size_t)in->width * RETICLE_CONV_TAPS * reticle_format_info(format)->size;
     const ReticleImage own = *in;
     for (int i = 0; i < n_rows; i++) {
         void *row = (uint8_t *)matrix + (size_t)i * row_size;
-        WITH_FORMAT(own.format, format == RETICLE_FORMAT_F64 ? write_row(&own, FORMAT, border, first_row + i, true, row)
-                                                             : write_row(&own, FORMAT, border, first_row + i, false, row))
+        WITH_FORMAT(own.format, format == RETICLE_FORMAT_F64
+                                    ? write_row(&own, FORMAT, border, first_row + i, true, row)
+                                    : write_row(&own, FORMAT, border, first_row + i, false, row))
     }
     return true;
 }
@@ -94,11 +102,11 @@ typedef struct {
 static void mend(const ConvJob *job, const void *patches, int kernel, void *products, size_t n)
 {
     for (size_t i = 0; job->in.format == RETICLE_FORMAT_F32 && i < n; i++)
-        ((float *)products)[i] =
-            conv_mend_narrow(job, ((float *)products)[i], (const float *)patches + i * RETICLE_CONV_TAPS, kernel);
+        ((float *)products)[i] = conv_mend_narrow(
+            job, ((float *)products)[i], (const float *)patches + i * RETICLE_CONV_TAPS, kernel);
     for (size_t i = 0; job->in.format == RETICLE_FORMAT_F64 && i < n; i++)
-        ((double *)products)[i] =
-            conv_mend_wide(job, ((double *)products)[i], (const double *)patches + i * RETICLE_CONV_TAPS, kernel);
+        ((double *)products)[i] = conv_mend_wide(
+            job, ((double *)products)[i], (const double *)patches + i * RETICLE_CONV_TAPS, kernel);
 }
 
 static void finish_row(const Gemm *gemm, int y, const uint8_t *products, size_t plane_size)
@@ -107,13 +115,18 @@ static void finish_row(const Gemm *gemm, int y, const uint8_t *products, size_t 
     const size_t width = (size_t)job->in.width, most = CONV_RUN_SIZE / gemm->size;
     _Alignas(RETICLE_ALIGNMENT) uint8_t centre[CONV_RUN_SIZE];
     for (size_t x = 0; x < width; x += most) {
-        ConvRun run = {.centre = job->border.sentinel.enabled ? centre : NULL, .n = (int)min_size(most, width - x)};
+        ConvRun run = {.centre = job->border.sentinel.enabled ? centre : NULL,
+                       .n = (int)min_size(most, width - x)};
         if (run.centre)
-            gemm->dsp.load[job->wide](
-                job, (uint8_t *)reticle_image_row(&job->in, y) + x * reticle_format_info(job->in.format)->size, centre, run.n);
+            gemm->dsp.load[job->wide](job,
+                                      (uint8_t *)reticle_image_row(&job->in, y) +
+                                          x * reticle_format_info(job->in.format)->size,
+                                      centre, run.n);
         for (int k = 0; k < job->n_kernels; k++) {
-            run.out = (uint8_t *)conv_out_row(job, k, y) + x * reticle_format_info(job->out.format)->size;
-            gemm->dsp.finish[job->wide](job, products + (size_t)k * plane_size + x * gemm->size, &run);
+            run.out =
+                (uint8_t *)conv_out_row(job, k, y) + x * reticle_format_info(job->out.format)->size;
+            gemm->dsp.finish[job->wide](job, products + (size_t)k * plane_size + x * gemm->size,
+                                        &run);
         }
     }
 }
@@ -122,32 +135,40 @@ static void run_strip(void *context, size_t strip, int slot)
 {
     const Gemm *gemm = context;
     const ConvJob *job = gemm->job;
-    const int first = (int)strip * gemm->strip_rows, n_rows = min_int(gemm->strip_rows, job->in.height - first);
+    const int first = (int)strip * gemm->strip_rows,
+              n_rows = min_int(gemm->strip_rows, job->in.height - first);
     const size_t n = (size_t)n_rows * (size_t)job->in.width, plane_size = n * gemm->size,
                  step = GEMM_SIZE / RETICLE_CONV_TAPS / (size_t)job->n_kernels / 16 * 16;
-    uint8_t *patches = gemm->memory + (size_t)slot * gemm->slot_size, *products = patches + RETICLE_CONV_TAPS * plane_size;
-    reticle_conv_im2col(&job->in, job->border, first, n_rows, job->wide ? RETICLE_FORMAT_F64 : RETICLE_FORMAT_F32, patches, NULL);
+    uint8_t *patches = gemm->memory + (size_t)slot * gemm->slot_size,
+            *products = patches + RETICLE_CONV_TAPS * plane_size;
+    reticle_conv_im2col(&job->in, job->border, first, n_rows,
+                        job->wide ? RETICLE_FORMAT_F64 : RETICLE_FORMAT_F32, patches, NULL);
     for (size_t i = 0; i < n; i += step)
-        multiply(job, patches + i * RETICLE_CONV_TAPS * gemm->size, (int)min_size(step, n - i), products + i * gemm->size, (int)n);
+        multiply(job, patches + i * RETICLE_CONV_TAPS * gemm->size, (int)min_size(step, n - i),
+                 products + i * gemm->size, (int)n);
     for (int k = 0; k < job->n_kernels; k++)
         mend(job, patches, k, products + (size_t)k * plane_size, n);
     for (int i = 0; i < n_rows; i++)
-        finish_row(gemm, first + i, products + (size_t)i * (size_t)job->in.width * gemm->size, plane_size);
+        finish_row(gemm, first + i, products + (size_t)i * (size_t)job->in.width * gemm->size,
+                   plane_size);
 }
 
 bool conv_by_gemm(const ConvJob *job, int n_threads, ReticleError *error)
 {
     Gemm gemm = {.job = job, .size = job->wide ? sizeof(double) : sizeof(float)};
     conv_dsp_init(&gemm.dsp);
-    const size_t row_size = (size_t)job->in.width * (size_t)(RETICLE_CONV_TAPS + job->n_kernels) * gemm.size;
+    const size_t row_size =
+        (size_t)job->in.width * (size_t)(RETICLE_CONV_TAPS + job->n_kernels) * gemm.size;
     /* Strips do not depend on the threads, since a gemm's rounding may depend on the strips. */
     gemm.strip_rows = clamp_int((int)(STRIP_SIZE / row_size), 1, job->budget_rows);
     gemm.slot_size = (size_t)gemm.strip_rows * row_size;
-    const int n_slots = min_int(reticle_parallel_slots(n_threads), job->budget_rows / gemm.strip_rows);
+    const int n_slots =
+        min_int(reticle_parallel_slots(n_threads), job->budget_rows / gemm.strip_rows);
     gemm.memory = reticle_alloc((size_t)n_slots, gemm.slot_size, error);
     if (!gemm.memory)
         return false;
-    reticle_parallel_for(n_slots, divide_up((size_t)job->in.height, (size_t)gemm.strip_rows), run_strip, &gemm);
+    reticle_parallel_for(n_slots, divide_up((size_t)job->in.height, (size_t)gemm.strip_rows),
+                         run_strip, &gemm);
     reticle_free(gemm.memory);
     return true;
 }

@@ -29,7 +29,8 @@ bool conv_job_init(ConvJob *job, ConvTaps *taps, const ReticleConv *conv, const 
 
 RETICLE_INLINE bool conv_is_wide(ReticleFormat format)
 {
-    return format == RETICLE_FORMAT_U32 || format == RETICLE_FORMAT_S32 || format == RETICLE_FORMAT_F64;
+    return format == RETICLE_FORMAT_U32 || format == RETICLE_FORMAT_S32 ||
+           format == RETICLE_FORMAT_F64;
 }
 
 RETICLE_INLINE void *conv_out_row(const ConvJob *job, int kernel, int y)
@@ -37,18 +38,5 @@ RETICLE_INLINE void *conv_out_row(const ConvJob *job, int kernel, int y)
     return reticle_image_row(&job->out, kernel * job->out.height + y);
 }
 
-#define Work float
-#define WORK(name) name##_narrow
-#define WORK_RINT rintf
-#include "conv/patch.h"
-#undef Work
-#undef WORK
-#undef WORK_RINT
-
-#define Work double
-#define WORK(name) name##_wide
-#define WORK_RINT rint
-#include "conv/patch.h"
-#undef Work
-#undef WORK
-#undef WORK_RINT
+#define WORK_FILE "conv/patch.h"
+#include "conv/precisions.h"

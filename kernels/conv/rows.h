@@ -5,22 +5,21 @@ ALWAYS_INLINE bool WORK(takes)(ReticleFormat format)
     return conv_is_wide(format) == (sizeof(Work) == sizeof(double));
 }
 
-ALWAYS_INLINE bool WORK(load_as)(ReticleFormat format, const void *restrict in, Work *restrict out,
-                                 int n, ReticleSentinel sentinel)
+static void WORK(load)(const ConvJob *job, const void *restrict in, void *restrict out, int n)
 {
-    if (!WORK(takes)(format))
-        return false;
-    WITH_FORMAT(format, for (int x = 0; x < n; x++) out[x] = (Work)((const Pixel *)in)[x])
-    int found = 0;
-    WITH_FORMAT(format, for (int x = 0; x < (sentinel.enabled ? n : 0); x++) found |=
-                        ((const Pixel *)in)[x] == (Pixel)sentinel.value)
-    return found;
+    WITH_FORMAT(job->in.format, for (int x = 0; WORK(takes)(FORMAT) && x < n; x++)((Work *)out)[x] =
+                                    (Work)((const Pixel *)in)[x])
 }
 
-static bool WORK(load)(const ConvJob *job, const void *in, void *out, int n)
+static bool WORK(has_sentinel)(const ConvJob *job, const void *in, int n)
 {
-    WITH_FORMAT(job->in.format, return WORK(load_as)(FORMAT, in, out, n, job->border.sentinel))
-    return false;
+    const int64_t sentinel = job->border.sentinel.value;
+    int found = 0;
+    if (job->border.sentinel.enabled) {
+        WITH_FORMAT(job->in.format, for (int x = 0; WORK(takes)(FORMAT) && x < n; x++) found |=
+                                    ((const Pixel *)in)[x] == (Pixel)sentinel)
+    }
+    return found;
 }
 
 /* With `products`, those stand for the sum over the taps. */
@@ -42,10 +41,11 @@ ALWAYS_INLINE void WORK(run_as)(const ConvJob *job, const ConvRun *run, ReticleF
     for (int x = 0; x < n; x++) {
         const Work own = has_gaps ? centre[x] : 0;
         Work sum = products ? offset + products[x] : offset;
-#pragma GCC unroll 9
+        UNROLLED
         for (int i = 0; i < RETICLE_CONV_TAPS; i++)
-          if (!products)
-            sum += taps[i] * (has_gaps && pixels[i][x] == how.sentinel ? own : pixels[i][x]);
+            if (!products)
+                sum = WORK_MATH(mul_add)(
+                    taps[i], has_gaps && pixels[i][x] == how.sentinel ? own : pixels[i][x], sum);
         WORK(conv_store)(how, format, out, x, sum, has_gaps && own == how.sentinel);
     }
 }
@@ -56,7 +56,8 @@ static void WORK(contract)(const ConvJob *job, const ConvRun *run)
                                              : WORK(run_as)(job, run, FORMAT, false, NULL))
 }
 
-__attribute__((nonnull)) static void WORK(finish)(const ConvJob *job, const void *products, const ConvRun *run)
+__attribute__((nonnull)) static void WORK(finish)(const ConvJob *job, const void *products,
+                                                  const ConvRun *run)
 {
     WITH_FORMAT(job->out.format, run->centre ? WORK(run_as)(job, run, FORMAT, true, products)
                                              : WORK(run_as)(job, run, FORMAT, false, products))

@@ -9,7 +9,7 @@
 typedef enum {
     RETICLE_CPU_ORC = 1 << 0,
     RETICLE_CPU_NEON = 1 << 1,
-    RETICLE_CPU_AVX2 = 1 << 2,   /* with BMI1, BMI2 and POPCNT */
+    RETICLE_CPU_AVX2 = 1 << 2,   /* with BMI1, BMI2, FMA and POPCNT */
     RETICLE_CPU_AVX512 = 1 << 3, /* F, BW, DQ and VL */
     RETICLE_CPU_GFNI = 1 << 4,   /* AVX-512 with GFNI and VBMI */
 } ReticleCpuFlags;

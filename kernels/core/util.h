@@ -25,11 +25,27 @@ typedef uint64_t LooseU64 LOOSE;
 typedef float LooseF32 LOOSE;
 typedef double LooseF64 LOOSE;
 
+#ifdef __CUDACC__
+#define UNROLLED _Pragma("unroll")
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
+
 /* Before a loop whose output overlaps none of its inputs. */
 #ifdef __clang__
 #define INDEPENDENT_ITERATIONS _Pragma("clang loop vectorize(assume_safety)")
 #else
 #define INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+#endif
+
+/* a * b + c: fused on the vector tiers and the GPU, which then agree to the bit. Plain x86 rounds
+ * twice, since fusing in software would take a hundred times as long. */
+#if defined __FMA__ || defined __aarch64__ || defined RETICLE_ON_GPU
+#define mul_add(a, b, c) fma(a, b, c)
+#define mul_addf(a, b, c) fmaf(a, b, c)
+#else
+#define mul_add(a, b, c) ((a) * (b) + (c))
+#define mul_addf(a, b, c) ((a) * (b) + (c))
 #endif
 
 RETICLE_INLINE int min_int(int a, int b)

@@ -46,6 +46,10 @@ typedef __m512 VecF;
 #define vec_narrow16to8(v) _mm512_cvtepi16_epi8(v)
 #define vec_narrow32to16(v) _mm512_cvtepi32_epi16(v)
 #define vec_narrow32to8(v) _mm512_cvtepi32_epi8(v)
+/* Rounded to nearest, and 0 if negative. They are not too large. */
+#define vec_rounded_naturals(v) _mm512_max_epi32(_mm512_cvtps_epi32(v), vec_zero())
+#define vec_storef_as16(p, v) vec_store_half(p, vec_narrow32to16(vec_rounded_naturals(v)))
+#define vec_storef_as8(p, v) vec_store_quarter(p, vec_narrow32to8(vec_rounded_naturals(v)))
 #define vec_xor3(a, b, c) _mm512_ternarylogic_epi32(a, b, c, 0x96)
 #define vec_majority(a, b, c) _mm512_ternarylogic_epi32(a, b, c, 0xe8)
 
@@ -90,6 +94,19 @@ ALWAYS_INLINE float vec_largestf(VecF v)
     __m128 four = _mm_max_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1));
     four = _mm_max_ps(four, _mm_movehl_ps(four, four));
     return max_float(four[0], four[1]);
+}
+
+ALWAYS_INLINE void vec_storef_as16(void *p, VecF v)
+{
+    const Vec whole = _mm256_cvtps_epi32(v);
+    vec_store_half(p, _mm_packus_epi32(vec_low_half(whole), vec_high_half(whole)));
+}
+
+ALWAYS_INLINE void vec_storef_as8(void *p, VecF v)
+{
+    const Vec whole = _mm256_cvtps_epi32(v);
+    const __m128i words = _mm_packs_epi32(vec_low_half(whole), vec_high_half(whole));
+    vec_store_quarter(p, _mm_packus_epi16(words, words));
 }
 
 ALWAYS_INLINE HalfVec vec_narrow16to8(Vec v)
@@ -148,12 +165,15 @@ ALWAYS_INLINE void vec_order_lanes(Vec low, Vec high, Vec *first, Vec *second)
 /* Each 16-bit lane's two unsigned bytes times the two signed ones of `taps`, added. */
 #define vec_pair_products(bytes, taps) MM(maddubs_epi16)(bytes, taps)
 /* Signed 16-bit lanes, saturated to unsigned bytes and interleaved. */
-#define vec_zip_saturated(even, odd) MM(unpacklo_epi8)(MM(packus_epi16)(even, even), MM(packus_epi16)(odd, odd))
+#define vec_zip_saturated(even, odd) \
+    MM(unpacklo_epi8)(MM(packus_epi16)(even, even), MM(packus_epi16)(odd, odd))
 
 #define vec_setf(value) MM(set1_ps)(value)
 #define vec_loadf(p) MM(loadu_ps)(p)
 #define vec_storef(p, v) MM(storeu_ps)(p, v)
 #define vec_loadf_from16(p) MM(cvtepi32_ps)(MM(cvtepu16_epi32)(vec_load_half(p)))
+#define vec_loadf_from8(p) MM(cvtepi32_ps)(MM(cvtepu8_epi32)(vec_load_quarter(p)))
+#define vec_mul_addf(a, b, c) MM(fmadd_ps)(a, b, c)
 #define vec_absf(v) MM(andnot_ps)(vec_setf(-0.0F), v)
 #define vec_minf(a, b) MM(min_ps)(a, b)
 #define vec_maxf(a, b) MM(max_ps)(a, b)

@@ -74,7 +74,8 @@ static void do_runs(void *context, size_t task, int slot)
 {
     const Work *work = context;
     const ReticleImage *out = &work->job.out;
-    const size_t end = min_size((task + 1) * RUNS_PER_TASK, work->runs_per_row * (size_t)out->height);
+    const size_t end =
+        min_size((task + 1) * RUNS_PER_TASK, work->runs_per_row * (size_t)out->height);
     for (size_t run = task * RUNS_PER_TASK; run < end; run++) {
         const int x = (int)(run % work->runs_per_row) * DNFR_RUN;
         work->do_run(work, x, (int)(run / work->runs_per_row), min_int(DNFR_RUN, out->width - x));
@@ -84,11 +85,13 @@ static void do_runs(void *context, size_t task, int slot)
 static void run_pass(Work *work, void (*do_run)(const Work *, int, int, int), int n_threads)
 {
     work->do_run = do_run;
-    reticle_parallel_for(n_threads, divide_up(work->runs_per_row * (size_t)work->job.out.height, RUNS_PER_TASK),
-                         do_runs, work);
+    reticle_parallel_for(
+        n_threads, divide_up(work->runs_per_row * (size_t)work->job.out.height, RUNS_PER_TASK),
+        do_runs, work);
 }
 
-/* A row of a tile from column `left` on, with the column on either side. Outside the frame are zeros.
+/* A row of a tile from column `left` on, with the column on either side. Outside the frame are
+ * zeros.
  */
 static void prepare_row(const Work *work, int left, int n, int y, bool has_degrees, DnfrRun *run)
 {
@@ -110,7 +113,8 @@ static void do_tile(void *context, size_t task, int slot)
 {
     const Work *work = context;
     const DnfrGraph *grid = &work->job.graph;
-    const int left = (int)(task % work->runs_per_row) * DNFR_RUN, n = min_int(DNFR_RUN, grid->width - left),
+    const int left = (int)(task % work->runs_per_row) * DNFR_RUN,
+              n = min_int(DNFR_RUN, grid->width - left),
               top = (int)(task / work->runs_per_row) * BAND_ROWS;
     DnfrRun ring[3], sums;
     for (int y = top - 1; y <= min_int(top + BAND_ROWS, grid->height); y++) {
@@ -125,18 +129,22 @@ static void do_tile(void *context, size_t task, int slot)
     }
 }
 
-bool reticle_dnfr_apply(ReticleDnfr *graph, const ReticleDnfrState *state, const ReticleDnfrWeights *weights,
-                        const ReticleImage *out, int n_threads, ReticleError *error)
+bool reticle_dnfr_apply(ReticleDnfr *graph, const ReticleDnfrState *state,
+                        const ReticleDnfrWeights *weights, const ReticleImage *out, int n_threads,
+                        ReticleError *error)
 {
     Work work = {.dsp = choose_dsp()};
     if (!dnfr_job_init(&work.job, &graph->graph, state, weights, out, error))
         return false;
     work.runs_per_row = divide_up((size_t)work.job.out.width, DNFR_RUN);
     if (work.dsp && !graph->graph.starts) {
-        reticle_parallel_for(n_threads, work.runs_per_row * divide_up((size_t)out->height, BAND_ROWS), do_tile, &work);
+        reticle_parallel_for(n_threads,
+                             work.runs_per_row * divide_up((size_t)out->height, BAND_ROWS), do_tile,
+                             &work);
         return true;
     }
-    work.job.nodes = reticle_scratch_reserve(&graph->nodes, graph->graph.n_nodes, sizeof(DnfrNode), error);
+    work.job.nodes =
+        reticle_scratch_reserve(&graph->nodes, graph->graph.n_nodes, sizeof(DnfrNode), error);
     if (!work.job.nodes)
         return false;
     run_pass(&work, work.dsp ? prepare_nodes : define_nodes, n_threads);

@@ -5,8 +5,9 @@
  *     g_epi   = mean epi[u] - epi[v], and likewise g_vf, and g_topo of the nodes' degrees
  *     result  = the weighted sum of the four, or 0 for a node with no neighbours
  *
- * A term whose weight is 0 is left out, so a NaN in it does no harm. The work is in double precision,
- * and every tier, thread count and back end gives the same bits. */
+ * A term whose weight is 0 is left out, so a NaN in it does no harm. The work is in double
+ * precision, and every thread count gives the same bits. So do the vector tiers and the GPU; plain
+ * C may differ from them in the last places. */
 #pragma once
 
 #include "core/image.h"
@@ -25,7 +26,8 @@ RETICLE_API ReticleDnfr *reticle_dnfr_new_grid(int width, int height, int connec
                                                ReticleError *error);
 /* In a symmetric graph each edge also counts the other way. */
 RETICLE_API ReticleDnfr *reticle_dnfr_new_graph(size_t n_nodes, const ReticleDnfrEdge *edges,
-                                                size_t n_edges, bool symmetric, ReticleError *error);
+                                                size_t n_edges, bool symmetric,
+                                                ReticleError *error);
 RETICLE_API void reticle_dnfr_free(ReticleDnfr *graph);
 
 /* Images of the output's size, in any formats, whose pixels are the nodes in row order. One with no
@@ -51,8 +53,8 @@ RETICLE_API bool reticle_dnfr_apply(ReticleDnfr *graph, const ReticleDnfrState *
 /* The scratch memory that the next function needs, in bytes. */
 RETICLE_API size_t reticle_dnfr_orientation_size(int width, int height);
 
-/* A phase for a grey picture: twice the angle of its gradient, averaged with a standard deviation of
- * `smoothing` pixels. `phase` becomes an F32 view into `memory`. */
+/* A phase for a grey picture: twice the angle of its gradient, averaged with a standard deviation
+ * of `smoothing` pixels. `phase` becomes an F32 view into `memory`. */
 RETICLE_API bool reticle_dnfr_orientation(const ReticleImage *grey, ReticleSentinel sentinel,
                                           double smoothing, void *memory, ReticleImage *phase,
                                           int n_threads, ReticleError *error);

@@ -5,9 +5,11 @@
 #include "dnfr/node.h"
 
 #define DNFR_RUN 256
-/* Room for a grid's neighbours, which also keeps the arrays from lying a multiple of 4 KiB apart. */
+/* Room for a grid's neighbours, which also keeps the arrays from lying a multiple of 4 KiB apart.
+ */
 #define DNFR_MARGIN 8
-typedef double DnfrArray[DNFR_MARGIN + DNFR_RUN + DNFR_MARGIN] __attribute__((aligned(RETICLE_ALIGNMENT)));
+typedef double DnfrArray[DNFR_MARGIN + DNFR_RUN + DNFR_MARGIN]
+    __attribute__((aligned(RETICLE_ALIGNMENT)));
 
 typedef struct {
     DnfrArray sine, cosine, linear, angle, degree, vf;
@@ -18,11 +20,13 @@ typedef struct {
     /* From (x, y) on in the frame. `degree` has to be there. */
     void (*prepare)(const DnfrJob *job, int x, int y, DnfrRun *run, int first, int end);
     /* Into sine, cosine and linear. */
-    void (*sum_on_grid)(const DnfrRun *const rows[3], bool diagonals, DnfrRun *sums, int first, int end);
+    void (*sum_on_grid)(const DnfrRun *const rows[3], bool diagonals, DnfrRun *sums, int first,
+                        int end);
     /* The same from `node` on, and it fills the rest of `own` but vf. */
     void (*sum_on_graph)(const DnfrJob *job, size_t node, DnfrRun *sums, DnfrRun *own, int end);
     void (*read)(const DnfrChannel *channel, int x, int y, double *values, int n);
-    void (*finish)(const DnfrJob *job, int x, int y, const DnfrRun *sums, const DnfrRun *own, int first, int end);
+    void (*finish)(const DnfrJob *job, int x, int y, const DnfrRun *sums, const DnfrRun *own,
+                   int first, int end);
 } DnfrDsp;
 
 extern const DnfrDsp dnfr_dsp_neon, dnfr_dsp_avx2, dnfr_dsp_avx512;

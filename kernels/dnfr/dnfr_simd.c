@@ -16,10 +16,12 @@ static void read_channel(const DnfrChannel *channel, int x, int y, double *restr
         return;
     }
     const void *row = reticle_image_row(&channel->image, y);
-    WITH_FORMAT(channel->image.format, for (int i = 0; i < n; i++) values[i] = dnfr_value((double)((const Pixel *)row + x)[i], factor, sentinel))
+    WITH_FORMAT(channel->image.format, for (int i = 0; i < n; i++) values[i] = dnfr_value(
+                                           (double)((const Pixel *)row + x)[i], factor, sentinel))
     /* The next run of a grid is a row further down, which no prefetcher guesses. */
     const size_t size = reticle_format_info(channel->image.format)->size;
-    for (size_t at = 0; y + 1 < channel->image.height && at < (size_t)n * size; at += RETICLE_ALIGNMENT)
+    for (size_t at = 0; y + 1 < channel->image.height && at < (size_t)n * size;
+         at += RETICLE_ALIGNMENT)
         __builtin_prefetch((const uint8_t *)row + channel->image.stride + (size_t)x * size + at);
 }
 
@@ -30,7 +32,8 @@ static void prepare(const DnfrJob *job, int x, int y, DnfrRun *run, int first, i
     read_channel(&job->epi, x, y, run->linear + first, end - first);
     read_channel(&job->vf, x, y, run->vf + first, end - first);
     for (ptrdiff_t i = first; i < end; i++) {
-        const DnfrNode node = dnfr_node(weights, run->angle[i], run->linear[i], run->vf[i], run->degree[i]);
+        const DnfrNode node =
+            dnfr_node(weights, run->angle[i], run->linear[i], run->vf[i], run->degree[i]);
         run->sine[i] = node.sine;
         run->cosine[i] = node.cosine;
         run->linear[i] = node.linear;
@@ -38,18 +41,21 @@ static void prepare(const DnfrJob *job, int x, int y, DnfrRun *run, int first, i
     }
 }
 
-ALWAYS_INLINE void stencil(const DnfrRun *above, const DnfrRun *row, const DnfrRun *below, bool diagonals,
-                           DnfrRun *restrict sums, int first, int end)
+ALWAYS_INLINE void stencil(const DnfrRun *above, const DnfrRun *row, const DnfrRun *below,
+                           bool diagonals, DnfrRun *restrict sums, int first, int end)
 {
     INDEPENDENT_ITERATIONS
     for (ptrdiff_t i = first; i < end; i++) {
         sums->sine[i] = dnfr_stencil(above->sine + i, row->sine + i, below->sine + i, diagonals);
-        sums->cosine[i] = dnfr_stencil(above->cosine + i, row->cosine + i, below->cosine + i, diagonals);
-        sums->linear[i] = dnfr_stencil(above->linear + i, row->linear + i, below->linear + i, diagonals);
+        sums->cosine[i] =
+            dnfr_stencil(above->cosine + i, row->cosine + i, below->cosine + i, diagonals);
+        sums->linear[i] =
+            dnfr_stencil(above->linear + i, row->linear + i, below->linear + i, diagonals);
     }
 }
 
-static void sum_on_grid(const DnfrRun *const rows[3], bool diagonals, DnfrRun *sums, int first, int end)
+static void sum_on_grid(const DnfrRun *const rows[3], bool diagonals, DnfrRun *sums, int first,
+                        int end)
 {
     if (diagonals)
         stencil(rows[0], rows[1], rows[2], true, sums, first, end);
@@ -78,18 +84,20 @@ static void sum_on_graph(const DnfrJob *job, size_t node, DnfrRun *sums, DnfrRun
     }
 }
 
-ALWAYS_INLINE void finish_as(ReticleFormat format, ReticleDnfrWeights weights, void *row, const DnfrRun *sums,
-                             const DnfrRun *own, int first, int end)
+ALWAYS_INLINE void finish_as(ReticleFormat format, ReticleDnfrWeights weights, void *row,
+                             const DnfrRun *sums, const DnfrRun *own, int first, int end)
 {
     INDEPENDENT_ITERATIONS
     for (ptrdiff_t i = first; i < end; i++) {
         const DnfrNode sum = {sums->sine[i], sums->cosine[i], sums->linear[i], 0};
-        const double result = dnfr_result(weights, sum, own->angle[i], own->linear[i], own->degree[i], own->vf[i]);
+        const double result =
+            dnfr_result(weights, sum, own->angle[i], own->linear[i], own->degree[i], own->vf[i]);
         WITH_FORMAT(format, ((Pixel *)row)[i - first] = (Pixel)result)
     }
 }
 
-static void finish(const DnfrJob *job, int x, int y, const DnfrRun *sums, const DnfrRun *own, int first, int end)
+static void finish(const DnfrJob *job, int x, int y, const DnfrRun *sums, const DnfrRun *own,
+                   int first, int end)
 {
     void *row = reticle_image_row(&job->out, y);
     if (job->out.format == RETICLE_FORMAT_F64)

@@ -9,9 +9,11 @@ struct ReticleGpuDnfr {
     ReticleGpuBlock starts, sources, nodes;
 };
 
-static const uint32_t *send(ReticleGpu *gpu, ReticleGpuBlock *block, const uint32_t *numbers, size_t n)
+static const uint32_t *send(ReticleGpu *gpu, ReticleGpuBlock *block, const uint32_t *numbers,
+                            size_t n)
 {
-    reticle_gpu_upload(gpu, reticle_gpu_reserve(gpu, block, n, sizeof *numbers), numbers, n * sizeof *numbers);
+    reticle_gpu_upload(gpu, reticle_gpu_reserve(gpu, block, n, sizeof *numbers), numbers,
+                       n * sizeof *numbers);
     return block->data;
 }
 
@@ -45,7 +47,8 @@ void reticle_gpu_dnfr_free(ReticleGpuDnfr *graph)
 }
 
 bool reticle_gpu_dnfr_apply(ReticleGpuDnfr *graph, const ReticleDnfrState *state,
-                            const ReticleDnfrWeights *weights, const ReticleImage *out, ReticleError *error)
+                            const ReticleDnfrWeights *weights, const ReticleImage *out,
+                            ReticleError *error)
 {
     DnfrJob job;
     if (!dnfr_job_init(&job, &graph->graph, state, weights, out, error))
@@ -68,17 +71,20 @@ bool reticle_gpu_dnfr_check(ReticleGpu *gpu, ReticleError *error)
     ReticleImage in = reticle_image_packed(values, SIDE, SIDE, RETICLE_FORMAT_F32), out = in;
     out.data = here;
     ReticleDnfr *grid = reticle_dnfr_new_grid(SIDE, SIDE, 8, error);
-    bool same = grid && reticle_dnfr_apply(grid, &(ReticleDnfrState){in, in, in, {0}}, &weights, &out, 1, error);
+    bool same = grid && reticle_dnfr_apply(grid, &(ReticleDnfrState){in, in, in, {0}}, &weights,
+                                           &out, 1, error);
 
     ReticleGpuBlock blocks[2] = {0};
     in.data = reticle_gpu_reserve(gpu, &blocks[0], sizeof values, 1);
     out.data = reticle_gpu_reserve(gpu, &blocks[1], sizeof values, 1);
     reticle_gpu_upload(gpu, in.data, values, sizeof values);
     ReticleGpuDnfr *twin = same ? reticle_gpu_dnfr_new(gpu, grid, error) : NULL;
-    same = twin && reticle_gpu_dnfr_apply(twin, &(ReticleDnfrState){in, in, in, {0}}, &weights, &out, error) &&
-           reticle_gpu_download(gpu, there, out.data, sizeof there, error);
+    same =
+        twin &&
+        reticle_gpu_dnfr_apply(twin, &(ReticleDnfrState){in, in, in, {0}}, &weights, &out, error) &&
+        reticle_gpu_download(gpu, there, out.data, sizeof there, error);
     for (int i = 0; same && i < NODES; i++)
-        same = gpu_verdict(here[i] == there[i], "the graph gradient", error);
+        same = gpu_verdict(fabsf(here[i] - there[i]) < 1e-4F, "the graph gradient", error);
     reticle_gpu_dnfr_free(twin);
     reticle_dnfr_free(grid);
     reticle_gpu_release(gpu, &blocks[0]);

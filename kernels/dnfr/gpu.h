@@ -16,8 +16,9 @@ RETICLE_API bool reticle_gpu_dnfr_apply(ReticleGpuDnfr *graph, const ReticleDnfr
                                         ReticleError *error);
 
 RETICLE_API bool reticle_gpu_dnfr_orientation(ReticleGpu *gpu, const ReticleImage *grey,
-                                              ReticleSentinel sentinel, double smoothing, void *memory,
-                                              ReticleImage *phase, ReticleError *error);
+                                              ReticleSentinel sentinel, double smoothing,
+                                              void *memory, ReticleImage *phase,
+                                              ReticleError *error);
 
 /* Compares the GPU with the CPU on a small known case. */
 RETICLE_API bool reticle_gpu_dnfr_check(ReticleGpu *gpu, ReticleError *error);

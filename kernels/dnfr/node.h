@@ -1,7 +1,7 @@
 /* The definition of the graph gradient, node by node, for every tier and the GPU.
  *
- * First each node gets what its neighbours need of it: the sine and cosine of its phase, and the three
- * linear terms as one number. Then a node sums those over its neighbours. */
+ * First each node gets what its neighbours need of it: the sine and cosine of its phase, and the
+ * three linear terms as one number. Then a node sums those over its neighbours. */
 #pragma once
 
 #include "core/pixel.h"
@@ -18,7 +18,8 @@ typedef struct {
 typedef struct {
     int width, height, connectivity; /* of a grid, or all 0 */
     size_t n_nodes;
-    const uint32_t *starts, *sources; /* node v's neighbours are from starts[v] up to starts[v + 1] */
+    const uint32_t *starts,
+        *sources; /* node v's neighbours are from starts[v] up to starts[v + 1] */
 } DnfrGraph;
 
 typedef struct __attribute__((aligned(32))) {
@@ -41,23 +42,26 @@ ALWAYS_INLINE double dnfr_value(double raw, double factor, double sentinel)
 RETICLE_INLINE double dnfr_read(const DnfrChannel *channel, int x, int y)
 {
     const ReticleImage *image = &channel->image;
-    return image->data ? dnfr_value(pixel_read(image->format, reticle_image_row(image, y), x), channel->factor, channel->sentinel)
+    return image->data ? dnfr_value(pixel_read(image->format, reticle_image_row(image, y), x),
+                                    channel->factor, channel->sentinel)
                        : channel->factor;
 }
 
-ALWAYS_INLINE DnfrNode dnfr_node(ReticleDnfrWeights weights, double phase, double epi, double vf, double degree)
+ALWAYS_INLINE DnfrNode dnfr_node(ReticleDnfrWeights weights, double phase, double epi, double vf,
+                                 double degree)
 {
     DnfrNode node;
     node.angle = dnfr_wrap(phase);
     dnfr_sincos(node.angle, &node.sine, &node.cosine);
     /* The job has no phase or epi where their weight is 0, but it may need vf. */
-    node.linear = weights.epi * epi + (weights.vf != 0 ? weights.vf * vf : 0) + weights.topo * degree;
+    node.linear =
+        weights.epi * epi + (weights.vf != 0 ? weights.vf * vf : 0) + weights.topo * degree;
     return node;
 }
 
 /* `sum` is over the neighbours. */
-ALWAYS_INLINE double dnfr_result(ReticleDnfrWeights weights, DnfrNode sum, double angle, double linear,
-                                 double degree, double vf)
+ALWAYS_INLINE double dnfr_result(ReticleDnfrWeights weights, DnfrNode sum, double angle,
+                                 double linear, double degree, double vf)
 {
     const double result = weights.phase * dnfr_wrap(dnfr_atan2(sum.sine, sum.cosine) - angle) +
                           (sum.linear / degree - linear);
@@ -65,7 +69,8 @@ ALWAYS_INLINE double dnfr_result(ReticleDnfrWeights weights, DnfrNode sum, doubl
 }
 
 /* A grid's sum, from three rows that have zeros outside the frame. */
-ALWAYS_INLINE double dnfr_stencil(const double *above, const double *row, const double *below, bool diagonals)
+ALWAYS_INLINE double dnfr_stencil(const double *above, const double *row, const double *below,
+                                  bool diagonals)
 {
     const double cross = (row[-1] + row[1]) + (above[0] + below[0]);
     return diagonals ? cross + ((above[-1] + above[1]) + (below[-1] + below[1])) : cross;
@@ -99,7 +104,8 @@ RETICLE_INLINE DnfrNode dnfr_sum_on_grid(const DnfrJob *job, int x, int y)
     for (int i = 0; i < 9; i++) {
         const int column = x + i % 3 - 1, row = y + i / 3 - 1;
         DnfrNode node = {0, 0, 0, 0};
-        if ((i % 2 == 1 || (diagonals && i != 4)) && reticle_rect_contains(reticle_image_bounds(&job->out), column, row))
+        if ((i % 2 == 1 || (diagonals && i != 4)) &&
+            reticle_rect_contains(reticle_image_bounds(&job->out), column, row))
             node = job->nodes[(size_t)row * (size_t)job->out.width + (size_t)column];
         sines[i / 3][i % 3] = node.sine;
         cosines[i / 3][i % 3] = node.cosine;
@@ -126,8 +132,10 @@ RETICLE_INLINE void dnfr_define_result(const DnfrJob *job, int x, int y)
 {
     const size_t node = (size_t)y * (size_t)job->out.width + (size_t)x;
     const double result =
-        dnfr_result(job->weights, job->graph.starts ? dnfr_sum_on_graph(job, node) : dnfr_sum_on_grid(job, x, y),
-                    job->nodes[node].angle, job->nodes[node].linear, dnfr_degree(job, x, y), dnfr_read(&job->vf, x, y));
+        dnfr_result(job->weights,
+                    job->graph.starts ? dnfr_sum_on_graph(job, node) : dnfr_sum_on_grid(job, x, y),
+                    job->nodes[node].angle, job->nodes[node].linear, dnfr_degree(job, x, y),
+                    dnfr_read(&job->vf, x, y));
     void *row = reticle_image_row(&job->out, y);
     if (job->out.format == RETICLE_FORMAT_F64)
         ((LooseF64 *)row)[x] = result;

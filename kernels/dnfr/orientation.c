@@ -1,4 +1,5 @@
-/* The orientation of a grey picture, on either back end: Sobel, doubling, binomial blurs, the angle. */
+/* The orientation of a grey picture, on either back end: Sobel, doubling, binomial blurs, the
+ * angle. */
 #include "dnfr/orientation.h"
 
 #include "conv/gpu.h"
@@ -31,27 +32,30 @@ static void convert(Backend backend, const ReticleImage *first, bool to_angle)
         reticle_parallel_for(backend.n_threads, divide_up(n, TASK_PIXELS), convert_some, &job);
 }
 
-static bool convolve(Backend backend, const ReticleConv *conv, const ReticleImage *in, const ReticleImage *out,
-                     ReticleError *error)
+static bool convolve(Backend backend, const ReticleConv *conv, const ReticleImage *in,
+                     const ReticleImage *out, ReticleError *error)
 {
     return backend.gpu ? reticle_gpu_conv_apply(backend.gpu, conv, in, out, error)
                        : reticle_conv_apply(conv, in, out, backend.n_threads, error);
 }
 
-static bool orient(Backend backend, const ReticleImage *grey, ReticleSentinel sentinel, double smoothing,
-                   void *memory, ReticleImage *phase, ReticleError *error)
+static bool orient(Backend backend, const ReticleImage *grey, ReticleSentinel sentinel,
+                   double smoothing, void *memory, ReticleImage *phase, ReticleError *error)
 {
     if (!(smoothing >= 0 && smoothing <= RETICLE_DNFR_MAX_SMOOTHING))
-        return RETICLE_FAIL(error, INVALID, "smoothing lies within 0 to %g", RETICLE_DNFR_MAX_SMOOTHING);
+        return RETICLE_FAIL(error, INVALID, "smoothing lies within 0 to %g",
+                            RETICLE_DNFR_MAX_SMOOTHING);
     ReticleImage planes[4];
     for (size_t i = 0; i < N_ELEMENTS(planes); i++)
-        planes[i] = reticle_image_packed((float *)memory + i * (size_t)grey->width * (size_t)grey->height,
-                                         grey->width, grey->height, RETICLE_FORMAT_F32);
-    ReticleConv conv = {.kernels = (const double[]){-1, 0, 1, -2, 0, 2, -1, 0, 1, -1, -2, -1, 0, 0, 0, 1, 2, 1},
-                        .n_kernels = 2,
-                        .divisor = 8,
-                        .border = {true, sentinel},
-                        .method = RETICLE_CONV_DIRECT};
+        planes[i] =
+            reticle_image_packed((float *)memory + i * (size_t)grey->width * (size_t)grey->height,
+                                 grey->width, grey->height, RETICLE_FORMAT_F32);
+    ReticleConv conv = {
+        .kernels = (const double[]){-1, 0, 1, -2, 0, 2, -1, 0, 1, -1, -2, -1, 0, 0, 0, 1, 2, 1},
+        .n_kernels = 2,
+        .divisor = 8,
+        .border = {true, sentinel},
+        .method = RETICLE_CONV_DIRECT};
     if (!convolve(backend, &conv, grey, &planes[0], error))
         return false;
     convert(backend, &planes[0], false);
@@ -75,14 +79,15 @@ size_t reticle_dnfr_orientation_size(int width, int height)
     return 4 * (size_t)width * (size_t)height * sizeof(float);
 }
 
-bool reticle_dnfr_orientation(const ReticleImage *grey, ReticleSentinel sentinel, double smoothing, void *memory,
-                              ReticleImage *phase, int n_threads, ReticleError *error)
+bool reticle_dnfr_orientation(const ReticleImage *grey, ReticleSentinel sentinel, double smoothing,
+                              void *memory, ReticleImage *phase, int n_threads, ReticleError *error)
 {
     return orient((Backend){NULL, n_threads}, grey, sentinel, smoothing, memory, phase, error);
 }
 
-bool reticle_gpu_dnfr_orientation(ReticleGpu *gpu, const ReticleImage *grey, ReticleSentinel sentinel,
-                                  double smoothing, void *memory, ReticleImage *phase, ReticleError *error)
+bool reticle_gpu_dnfr_orientation(ReticleGpu *gpu, const ReticleImage *grey,
+                                  ReticleSentinel sentinel, double smoothing, void *memory,
+                                  ReticleImage *phase, ReticleError *error)
 {
     return orient((Backend){gpu, 1}, grey, sentinel, smoothing, memory, phase, error) &&
            reticle_gpu_is_sound(gpu, error);

@@ -9,8 +9,8 @@ typedef struct {
     bool to_angle;
 } DnfrPairJob;
 
-/* A gradient becomes the vector of twice its angle, so that the two sides of a stripe agree. Or such
- * a vector becomes its angle, in `x`. */
+/* A gradient becomes the vector of twice its angle, so that the two sides of a stripe agree. Or
+ * such a vector becomes its angle, in `x`. */
 ALWAYS_INLINE void dnfr_convert_pair(float *x, float *y, bool to_angle)
 {
     const float a = *x, b = *y;

@@ -40,7 +40,9 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser(prog="./run bench")
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("name", nargs="?", choices=benchmarks, help="default: match, fold, conv and dnfr")
+    parser.add_argument(
+        "name", nargs="?", choices=benchmarks, help="default: match, fold, conv and dnfr"
+    )
     args = parser.parse_args()
 
     lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()

@@ -25,11 +25,20 @@ def beside_opencv(library: Any, random: Any) -> None:
     any_taps = random.uniform(-0.1, 0.3, (3, 3))
     whole_taps = np.array([[1.0, 2, -1], [2, -4, 1], [-1, 2, -1]])
     print("\n1920x1080, one thread, ms     filter2D     ours")
-    for dtype, taps, name in (("uint8", any_taps, ""), ("uint8", whole_taps, ", whole taps"), ("uint16", any_taps, ""), ("float32", any_taps, "")):
+    for dtype, taps, name in (
+        ("uint8", any_taps, ""),
+        ("uint8", whole_taps, ", whole taps"),
+        ("uint16", any_taps, ""),
+        ("float32", any_taps, ""),
+    ):
         frame = random.uniform(0, 255 if dtype == "uint8" else 65535, (1080, 1920)).astype(dtype)
         theirs, ours = np.empty_like(frame), np.empty_like(frame)
-        peer = partial(cv2.filter2D, frame, -1, taps.astype("f4"), theirs, borderType=cv2.BORDER_CONSTANT)
-        peer_ms, own_ms = in_turns([peer, native.convolver(library, taps, "auto", frame, ours)], ROUNDS, 5)
+        peer = partial(
+            cv2.filter2D, frame, -1, taps.astype("f4"), theirs, borderType=cv2.BORDER_CONSTANT
+        )
+        peer_ms, own_ms = in_turns(
+            [peer, native.convolver(library, taps, "auto", frame, ours)], ROUNDS, 5
+        )
         np.testing.assert_allclose(ours, theirs.astype(float), atol=1, rtol=0)
         print(f"{dtype + name:28} {peer_ms:9.2f} {own_ms:8.2f} {peer_ms / own_ms:6.1f}x")
 
@@ -43,11 +52,15 @@ def methods(library: Any, random: Any, dtype: str) -> None:
         for n_kernels in banks:
             kernels = random.uniform(-0.1, 0.3, (n_kernels, 9))
             out = np.zeros((n_kernels, side, side), dtype)
-            jobs: list[Callable[[], object]] = [native.convolver(library, kernels, m, frame, out[0]) for m in native.METHODS[1:]]
+            jobs: list[Callable[[], object]] = [
+                native.convolver(library, kernels, m, frame, out[0]) for m in native.METHODS[1:]
+            ]
             direct, im2col = in_turns(jobs, 2 if side > 1000 else 5, max(2_000_000 // out.size, 1))
             took_im2col = native.chosen_method(library, kernels, frame) == "im2col"
             wrong = (im2col / direct if took_im2col else direct / im2col) > NOISE
-            cells.append(f"{im2col / direct:6.2f}{'*' if took_im2col else ' '}{'!' if wrong else ' '}")
+            cells.append(
+                f"{im2col / direct:6.2f}{'*' if took_im2col else ' '}{'!' if wrong else ' '}"
+            )
         print(f"{side:7} " + "".join(cells), flush=True)
 
 

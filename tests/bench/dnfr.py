@@ -52,6 +52,8 @@ def run(build: Path) -> None:
         degree = np.bincount(edges[:, 1], minlength=SIDE * SIDE).astype(float)
         peer = partial(over_edges, edges, *state.reshape(3, -1), degree, theirs)
         own = native.dnfr_caller(library, None if is_grid else edges, state, WEIGHTS, ours)
-        peer_ms, own_ms = np.min([(best_ms(peer, 1), best_ms(own, 5)) for _ in range(ROUNDS)], axis=0)
+        peer_ms, own_ms = np.min(
+            [(best_ms(peer, 1), best_ms(own, 5)) for _ in range(ROUNDS)], axis=0
+        )
         np.testing.assert_allclose(ours.ravel(), theirs, atol=1e-9)
         print(f"{name:36} {peer_ms:9.1f} {own_ms:8.2f} {peer_ms / own_ms:6.1f}x")

@@ -9,6 +9,7 @@
 #define CAMERA_CAPS "video/x-raw,format=GRAY8,width=96,height=96,framerate=30/1"
 #define CAMERA \
     "pm2dtestsrc pattern=model part-size=64 num-buffers=1 ! videobox autocrop=true ! " CAMERA_CAPS
+#define SMALL_CAPS "video/x-raw,format=GRAY8,width=16,height=8,framerate=30/1"
 #define MATCH "pm2dmatch model=small.png angle-min=-5 angle-max=5 backend=@"
 
 /* The elements' backend stands in for each @. */
@@ -21,6 +22,8 @@ static const struct {
      "cuda"},
     {CAMERA, CAMERA_CAPS, MATCH, "auto"},
     {CAMERA, CAMERA_CAPS, "pm2dspread backend=@ ! " MATCH, "cuda"},
+    {"videotestsrc num-buffers=1 ! " SMALL_CAPS, SMALL_CAPS,
+     "conv3x3 backend=@ kernel=blur,sobel-x,laplace ! dnfr backend=@ w-epi=1", "cuda"},
 };
 
 typedef enum {

@@ -10,6 +10,8 @@
 #define ROUNDS 3
 #define DETECTOR "detectortestsrc background=0.3 ! video/x-bslz4,format=U32,width=4148,height=4362"
 #define CAMERA "pm2dtestsrc fill=0.2 part-size=200 ! video/x-raw,width=1280,height=1024"
+#define BANK \
+    "conv3x3 backend=@ kernel=box,blur,sharpen,laplace,sobel-x,sobel-y,scharr-x,scharr-y method="
 
 /* The back end stands in for each @. */
 static const struct {
@@ -20,6 +22,9 @@ static const struct {
     {"The same in two elements", DETECTOR, "bslz4decode backend=@ ! framefold backend=@", 120},
     {"Match in 1280x1024", CAMERA,
      "pm2dspread backend=@ ! pm2dmatch backend=@ model=part.png post-messages=false", 1000},
+    {"Convolve it with 8 kernels, direct", CAMERA, BANK "direct", 200},
+    {"The same by im2col", CAMERA, BANK "im2col", 50},
+    {"Its graph gradient", CAMERA, "dnfr backend=@", 200},
 };
 
 static GstElement *start(const char *launch)

@@ -9,6 +9,8 @@ static const char *const launches[] = {
     "pm2doverlay ! resultjson ! fakesink name=end",
     "detectortestsrc name=source ! " SCALAR
     " ! bslz4encode ! queue ! bslz4decode ! framefold frames=3 ! scalarview ! fakesink name=end",
+    "detectortestsrc name=source ! " SCALAR
+    " ! conv3x3 kernel=blur,sobel-x,box ! queue ! dnfr ! fakesink name=end",
 };
 
 static void seek_to_frames(Pipeline *pipeline, GstClockTime start, GstClockTime stop)
@@ -123,7 +125,8 @@ GST_START_TEST(cuda_with_no_gpu_is_an_error_in_every_computing_element)
 {
     g_setenv("CUDA_VISIBLE_DEVICES", "", TRUE);
     const char *const elements[] = {"pm2dspread",  "pm2dmatch", "pm2doverlay", "bslz4decode",
-                                    "bslz4encode", "framefold", "scalarview",  "shadowfind"};
+                                    "bslz4encode", "framefold", "scalarview",  "shadowfind",
+                                    "conv3x3",     "dnfr"};
     for (size_t i = 0; i < G_N_ELEMENTS(elements); i++) {
         g_autofree char *launch = g_strdup_printf(
             "fakesrc ! %s backend=cuda cuda-device-id=0 n-threads=1 ! fakesink", elements[i]);

@@ -253,9 +253,10 @@ static int run_benchmarks(uint64_t seed)
 
 int main(int argc, char **argv)
 {
-    const CheckCase *const lists[] = {core_cases,  bslz4_cases,  fold_cases, maps_cases,
-                                      score_cases, search_cases, view_cases, filter_cases};
-    const CheckCase *const gpu_lists[] = {gpu_cases, gpu_filter_cases};
+    const CheckCase *const lists[] = {core_cases, bslz4_cases, fold_cases,
+                                      maps_cases, score_cases, search_cases,
+                                      view_cases, conv_cases,  dnfr_cases};
+    const CheckCase *const gpu_lists[] = {gpu_cases, gpu_conv_cases, gpu_dnfr_cases};
     uint64_t seed = 1;
     const char *filter = "";
     bool bench = false, on_gpu = false;
@@ -272,9 +273,9 @@ int main(int argc, char **argv)
     if (bench)
         return run_benchmarks(seed);
     for (size_t list = 0; on_gpu && list < N_ELEMENTS(gpu_lists); list++)
-    for (const CheckCase *test = gpu_lists[list]; test->name; test++)
-        if (strstr(test->name, filter))
-            run_gpu_case(test, seed);
+        for (const CheckCase *test = gpu_lists[list]; test->name; test++)
+            if (strstr(test->name, filter))
+                run_gpu_case(test, seed);
     for (size_t list = 0; !on_gpu && list < N_ELEMENTS(lists); list++)
         for (const CheckCase *test = lists[list]; test->name; test++)
             if (strstr(test->name, filter))

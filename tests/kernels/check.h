@@ -28,9 +28,9 @@ typedef struct {
 
 /* Each list ends with an empty case. */
 extern const CheckCase core_cases[], bslz4_cases[], fold_cases[], maps_cases[], score_cases[],
-    search_cases[], view_cases[], filter_cases[];
+    search_cases[], view_cases[], conv_cases[], dnfr_cases[];
 /* These run on a GPU, and each compares that with the C reference by itself. */
-extern const CheckCase gpu_cases[], gpu_filter_cases[];
+extern const CheckCase gpu_cases[], gpu_conv_cases[], gpu_dnfr_cases[];
 
 /* Ends the case as failed. */
 __attribute__((noreturn, format(printf, 3, 4))) void check_fail(const char *file, int line,

@@ -43,7 +43,7 @@ def run(line, env=None, preexec_fn=None, **values):
         env=environment(**(env or {})),
         preexec_fn=preexec_fn,
         capture_output=True,
-        timeout=600,
+        timeout=180,
         check=False,
     )
 

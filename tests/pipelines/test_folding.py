@@ -47,6 +47,7 @@ def test_each_layout_gives_the_frames_and_their_projection(dataset, layout, comp
     assert hashlib.sha256(frames).hexdigest() == expected
 
 
+@pytest.mark.usefixtures("backend")
 def test_each_projection_is_a_slice_and_the_last_is_short(dataset, tmp_path):
     master, out = dataset(), tmp_path / "out.h5"
     line = "hdf5src location={master} ! bslz4decode ! framefold frames=4 ! hdf5sink location={out}"
@@ -93,6 +94,7 @@ def test_raw_frames_from_a_file_need_no_timestamps(tmp_path, blocksize):
 
 @pytest.mark.parametrize("media", ["video/x-scalar", "video/x-bslz4"])
 @pytest.mark.parametrize("stage", ["identity", "bslz4decode ! framefold", "framefold"])
+@pytest.mark.usefixtures("backend")
 def test_a_file_of_frames_is_cut_up_and_a_short_last_one_is_an_error(tmp_path, media, stage):
     caps = f"{media},format=U16,width=253,height=251"
     values = {"raw": tmp_path / "raw", "out": tmp_path / "out.h5"}

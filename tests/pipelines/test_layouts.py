@@ -38,6 +38,7 @@ def test_every_filter_is_read_with_no_plugin(tmp_path, codec, dtype, options):
 @pytest.mark.parametrize(
     "spoil", [lambda c: c[:-9], lambda c: c + b"more", lambda c: c[:7], lambda c: b"\x7f" * 99]
 )
+@pytest.mark.usefixtures("backend")
 def test_a_bad_chunk_of_any_filter_is_named(tmp_path, codec, spoil):
     path = write_file(tmp_path / "run.h5", FRAMES, codec=codec)
     with h5py.File(path, "r+") as file:
@@ -216,6 +217,7 @@ def test_geometry_and_mask_travel_in_their_own_units(tmp_path):
         "hdf5src location={path} ! bslz4decode skip-damaged=true ! framefold",
     ],
 )
+@pytest.mark.usefixtures("backend")
 def test_a_skipped_frame_leaves_no_trace(tmp_path, line):  # bitshuffle 127
     frames = np.tile(FRAMES, (1, 9, 3))
     path = write_file(tmp_path / "run.h5", frames)
@@ -229,6 +231,7 @@ def test_a_skipped_frame_leaves_no_trace(tmp_path, line):  # bitshuffle 127
     assert "frame 0: " in failure(line.replace("=true", "=false") + " ! fakesink", path=path)
 
 
+@pytest.mark.usefixtures("backend")
 def test_running_projections_leave_the_final_one_alone(tmp_path):
     lines = results(
         "hdf5src location={path} ! framefold running-frames=5 ! tee name=t "
@@ -241,6 +244,7 @@ def test_running_projections_leave_the_final_one_alone(tmp_path):
     assert_projection(tmp_path / "out.h5", FRAMES)
 
 
+@pytest.mark.usefixtures("backend")
 def test_several_sources_and_sinks_run_in_one_process(tmp_path):
     branch = (
         "hdf5src location={{path}} first-frame={0} frame-step=3 ! framefold ! "

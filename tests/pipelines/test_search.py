@@ -45,6 +45,7 @@ def test_a_wide_scale_range_finds_each_size():
 
 
 @pytest.mark.parametrize(("polarity", "n_whole"), [("same", 1), ("either", 2), ("any", 3)])
+@pytest.mark.usefixtures("backend")
 def test_polarity_says_which_reversals_count(polarity, n_whole):
     frame = FRAME[:, :600].copy()
     frame[:, 200:500] = 250 - frame[:, 200:500]
@@ -59,6 +60,7 @@ def test_min_visible_reaches_below_half():
     assert 0.3 < match["visible"] < 0.5
 
 
+@pytest.mark.usefixtures("backend")
 def test_each_model_may_have_its_own_name_ranges_score_and_count(model, tmp_path):
     cv2.imwrite(str(tmp_path / "ring.png"), model_of(ring(50)))
     rings = [(ring(50), Pose(100 + 200 * k, 100, 0, 1.4)) for k in range(5)]

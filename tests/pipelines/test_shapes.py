@@ -53,6 +53,7 @@ def test_a_large_textured_model_is_found_on_other_texture():
     assert match["scale"] == pytest.approx(pose.scale, abs=0.0005)
 
 
+@pytest.mark.usefixtures("backend")
 def test_parts_that_lie_on_each_other_are_all_found():
     shape = comb(260, 7)
     poses = [Pose(200.2, 190.5, 10), Pose(205.7, 195.1, 75), Pose(190.4, 200.3, 140)]
@@ -62,6 +63,7 @@ def test_parts_that_lie_on_each_other_are_all_found():
     assert under["clutter"] > 0.1
 
 
+@pytest.mark.usefixtures("backend")
 def test_interlocked_parts_are_both_found():
     poses = [Pose(150.3, 160.2, 0), Pose(208.3, 102.7, 180)]
     frame = scene_of((360, 280), [(bracket(), pose) for pose in poses])

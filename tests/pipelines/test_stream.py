@@ -146,10 +146,12 @@ def test_missing_late_and_repeated_frames_are_counted(tmp_path, api):
 
 
 @pytest.mark.parametrize("api", [1, 2])
+@pytest.mark.usefixtures("backend")
 def test_it_joins_in_mid_series(tmp_path, api):
     assert_projection(fold(tmp_path, series(api)[6:]), FRAMES[5:], missing=5)
 
 
+@pytest.mark.usefixtures("backend")
 def test_it_starts_first_and_survives_a_restart_with_another_series(tmp_path):
     uri, other = free_address(), FRAMES[:5, :8].astype("<u4")
     line = (
