@@ -17,12 +17,13 @@ typedef struct {
     int8_t taps[3][3];
     int16_t offset; /* before the shift */
     int shift;
+    bool replicate; /* at the ends of the rows */
 } ConvSmall;
 
 #define CONV_BAND_ROWS 4
 
-/* Those with an index go by the job's `wide`. The last two may be NULL. They leave out the first
- * and the last pixel of a row, which has CONV_LEAST_WIDTH at least. */
+/* Those with an index go by the job's `wide`. The last two may be NULL, and need rows of
+ * CONV_LEAST_WIDTH at least. */
 typedef struct {
     void (*pixel[2])(const ConvJob *job, int x, int y);
     /* To the job's precision. */

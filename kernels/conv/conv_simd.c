@@ -6,6 +6,9 @@
  *     load at x - 1:  [a b]     even result = k0 a + k1 b  +  k2 c
  *     load at x:        [b c]    odd result = k0 b + k1 c  +  k2 d
  *     load at x + 1:      [c d]
+ *
+ * A band does the like in 32-bit lanes, each of which gives four neighbouring U8 results or two of
+ * U16. The lowest and the highest items of those three loads are all the pixels that they need.
  */
 #include <string.h>
 
@@ -20,6 +23,18 @@ typedef int16_t Lanes __attribute__((vector_size(VEC_BYTES)));
 static Vec pair(int low, int high)
 {
     return vec_set16((uint16_t)((low & 0xff) | (high & 0xff) << 8));
+}
+
+static uint8_t small_end(const uint8_t *const rows[3], const ConvSmall *kernel, int x, int inwards)
+{
+    int sum = kernel->offset;
+    for (int i = 0; i < 3; i++)
+        sum +=
+            (kernel->taps[i][1] + kernel->replicate * kernel->taps[i][1 - inwards]) * rows[i][x] +
+            kernel->taps[i][1 + inwards] * rows[i][x + inwards];
+    if (kernel->shift)
+        sum = (sum + (1 << (kernel->shift - 1)) - 1 + (sum >> kernel->shift & 1)) >> kernel->shift;
+    return (uint8_t)clamp_int(sum, 0, UINT8_MAX);
 }
 
 static void contract_small(const uint8_t *const rows[3], const ConvSmall *kernel, uint8_t *out,
@@ -53,26 +68,69 @@ static void contract_small(const uint8_t *const rows[3], const ConvSmall *kernel
         }
         vec_store(out + 1 + x, vec_zip_saturated((Vec)even, (Vec)odd));
     }
+    out[0] = small_end(rows, kernel, 0, 1);
+    out[width - 1] = small_end(rows, kernel, width - 1, -1);
 }
 
-ALWAYS_INLINE VecF load_floats(ReticleFormat format, const void *row, ptrdiff_t x)
+#define MOST_PER_LANE 4
+
+/* Pixel `x + column` and every `per_lane`-th after it. */
+ALWAYS_INLINE VecF load_floats(ReticleFormat format, int per_lane, const void *row, ptrdiff_t x,
+                               int column)
 {
-    return format == RETICLE_FORMAT_U8    ? vec_loadf_from8((const uint8_t *)row + x)
-           : format == RETICLE_FORMAT_U16 ? vec_loadf_from16((const LooseU16 *)row + x)
-                                          : (VecF)vec_load((const LooseF32 *)row + x);
+    if (per_lane == 1)
+        return format == RETICLE_FORMAT_U8    ? vec_loadf_from8((const uint8_t *)row + x + column)
+               : format == RETICLE_FORMAT_U16 ? vec_loadf_from16((const LooseU16 *)row + x + column)
+                                              : (VecF)vec_load((const LooseF32 *)row + x + column);
+    const int back = column < 3 ? 0 : per_lane - 1;
+    const Vec lanes = vec_load((const uint8_t *)row + (x + column - back) * (4 / per_lane));
+    return back ? vec_highest_itemf(lanes, 32 / per_lane) : vec_lowest_itemf(lanes, 32 / per_lane);
 }
 
-ALWAYS_INLINE void store_floats(ReticleFormat format, void *row, ptrdiff_t x, VecF sums, VecF high)
+ALWAYS_INLINE void store_floats(int per_lane, uint8_t *row, ptrdiff_t x, VecF *sums, VecF high)
 {
-    if (format == RETICLE_FORMAT_U8)
-        vec_storef_as8((uint8_t *)row + x, vec_minf(sums, high));
-    else if (format == RETICLE_FORMAT_U16)
-        vec_storef_as16((LooseU16 *)row + x, vec_minf(sums, high));
-    else
-        vec_store((LooseF32 *)row + x, (Vec)sums);
+    for (int i = 0; per_lane > 1 && i < per_lane; i++)
+        sums[i] = vec_minf(sums[i], high);
+    vec_store(row + x * (4 / per_lane),
+              per_lane > 1 ? vec_join_itemsf(sums, per_lane) : (Vec)sums[0]);
 }
 
-/* Each pixel that is loaded serves up to three results. */
+/* Adds a row of pixels to the sums of the rows that it lies beside. */
+ALWAYS_INLINE void add_row(ReticleFormat format, int per_lane, const void *in, ptrdiff_t x, int row,
+                           const VecF *taps, VecF sums[CONV_BAND_ROWS][MOST_PER_LANE])
+{
+    UNROLLED
+    for (int column = 0; column < per_lane + 2; column++) {
+        VecF pixels = load_floats(format, per_lane, in, x, column);
+        vec_hold(pixels);
+        UNROLLED
+        for (int i = 0; i < RETICLE_CONV_TAPS; i++) {
+            const int y = row - i / 3, item = column - i % 3;
+            if (y >= 0 && y < CONV_BAND_ROWS && item >= 0 && item < per_lane)
+                sums[y][item] = vec_mul_addf(taps[i], pixels, sums[y][item]);
+        }
+    }
+}
+
+/* The first or the last pixel of each row. */
+ALWAYS_INLINE void band_end(ReticleFormat from, ReticleFormat to, const ConvJob *job,
+                            const void *const *in, const float *taps, uint8_t *out, int x,
+                            int inwards)
+{
+    float patches[3 * (CONV_BAND_ROWS + 2)];
+    UNROLLED
+    for (int row = 0; row < CONV_BAND_ROWS + 2; row++) {
+        float *pixels = &patches[3 * row + 1];
+        WITH_FORMAT(from, *pixels = (float)((const Pixel *)in[row])[x],
+                    pixels[inwards] = (float)((const Pixel *)in[row])[x + inwards])
+        pixels[-inwards] = job->border.replicate ? *pixels : 0;
+    }
+    const ConvRounding_narrow how = conv_rounding_narrow(job, false);
+    for (ptrdiff_t row = 0; row < CONV_BAND_ROWS; row++)
+        conv_store_narrow(how, to, out + row * job->out.stride, x,
+                          conv_contract_narrow(patches + 3 * row, taps, (float)job->offset), false);
+}
+
 ALWAYS_INLINE bool band_as(ReticleFormat from, ReticleFormat to, const ConvJob *job,
                            const void *const *rows, int kernel, int y)
 {
@@ -82,34 +140,28 @@ ALWAYS_INLINE bool band_as(ReticleFormat from, ReticleFormat to, const ConvJob *
     const ptrdiff_t stride = job->out.stride, width = job->in.width;
     const VecF offset = vec_setf((float)job->offset), high = vec_setf((float)job->high);
     VecF taps[RETICLE_CONV_TAPS], total = vec_setf(0);
+    const float *own_taps = (const float *)job->taps + (ptrdiff_t)kernel * RETICLE_CONV_TAPS;
     bool has_zero = false;
     for (int i = 0; i < RETICLE_CONV_TAPS; i++) {
-        const float tap = ((const float *)job->taps)[kernel * RETICLE_CONV_TAPS + i];
-        taps[i] = vec_setf(tap);
-        has_zero |= tap == 0;
+        taps[i] = vec_setf(own_taps[i]);
+        has_zero |= own_taps[i] == 0;
     }
-    FOR_OVERLAPPING (width - 2, VEC_32) {
-        VecF sums[CONV_BAND_ROWS];
+    const int per_lane = to == RETICLE_FORMAT_U8 ? 4 : to == RETICLE_FORMAT_U16 ? 2 : 1;
+    FOR_OVERLAPPING (width - 2, (ptrdiff_t)VEC_32 * per_lane) {
+        VecF sums[CONV_BAND_ROWS][MOST_PER_LANE];
         UNROLLED
         for (int row = 0; row < CONV_BAND_ROWS + 2; row++) {
-            if (row < CONV_BAND_ROWS)
-                sums[row] = offset;
-            UNROLLED
-            for (int column = 0; column < 3; column++) {
-                VecF pixels = load_floats(from, in[row], x + column);
-                vec_hold(pixels);
-                UNROLLED
-                for (int tap_row = 0; tap_row < 3; tap_row++)
-                    if (row >= tap_row && row - tap_row < CONV_BAND_ROWS)
-                        sums[row - tap_row] =
-                            vec_mul_addf(taps[3 * tap_row + column], pixels, sums[row - tap_row]);
-            }
+            for (int i = 0; row < CONV_BAND_ROWS && i < per_lane; i++)
+                sums[row][i] = offset;
+            add_row(from, per_lane, in[row], x, row, taps, sums);
             if (row >= 2)
-                store_floats(to, out + (row - 2) * stride, x + 1, sums[row - 2], high);
+                store_floats(per_lane, out + (row - 2) * stride, x + 1, sums[row - 2], high);
             if (row >= 2 && from == RETICLE_FORMAT_F32)
-                total += sums[row - 2];
+                total += sums[row - 2][0];
         }
     }
+    band_end(from, to, job, in, own_taps, out, 0, 1);
+    band_end(from, to, job, in, own_taps, out, (int)width - 1, -1);
     bool has_nan = false;
     for (int lane = 0; lane < VEC_32; lane++)
         has_nan |= isnan(total[lane]) != 0;

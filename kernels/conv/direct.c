@@ -35,12 +35,6 @@ static void define_rows(const void *context, int first, int end)
             define_pixel(direct, x, y);
 }
 
-static void define_ends(const Direct *direct, int y)
-{
-    define_pixel(direct, 0, y);
-    define_pixel(direct, direct->job->in.width - 1, y);
-}
-
 /* A run's pixels with one more on either side. The margins also keep the rows of a ring from lying
  * a multiple of 4 KiB apart. */
 typedef struct {
@@ -153,8 +147,6 @@ static bool contract_band(const Direct *direct, int y)
     for (int k = 0; k < job->n_kernels; k++)
         if (!direct->dsp.contract_band(job, rows, k, y))
             return false;
-    for (int i = 0; i < CONV_BAND_ROWS; i++)
-        define_ends(direct, y + i);
     return true;
 }
 
@@ -219,13 +211,13 @@ static void contract_small_rows(const void *context, int first, int end)
             rows[i] = reticle_image_row(&job->in, clamp_int(y + i - 1, 0, bottom));
         for (int k = 0; k < job->n_kernels; k++) {
             ConvSmall kernel = direct->small[k];
+            kernel.replicate = job->border.replicate;
             if (y == 0 && !job->border.replicate)
                 memset(kernel.taps[0], 0, sizeof kernel.taps[0]);
             if (y == bottom && !job->border.replicate)
                 memset(kernel.taps[2], 0, sizeof kernel.taps[2]);
             direct->dsp.contract_small(rows, &kernel, conv_out_row(job, k, y), job->in.width);
         }
-        define_ends(direct, y);
     }
 }
 

@@ -45,12 +45,8 @@ typedef float32x4_t VecF;
 #define vec_loadf_from16(p) vcvtq_f32_u32(vmovl_u16(vld1_u16(p)))
 #define vec_loadf_from8(p) \
     vcvtq_f32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(*(const LooseU32 *)(p))))))
-/* Rounded to nearest, and 0 if negative. They are not too large. */
-#define vec_rounded_words(v) vqmovun_s32(vcvtnq_s32_f32(v))
-#define vec_storef_as16(p, v) vst1_u8((uint8_t *)(p), vreinterpret_u8_u16(vec_rounded_words(v)))
-#define vec_storef_as8(p, v)           \
-    (*(LooseU32 *)(p) = vget_lane_u32( \
-         vreinterpret_u32_u8(vmovn_u16(vcombine_u16(vec_rounded_words(v), vdup_n_u16(0)))), 0))
+#define vec_lowest_itemf(v, bits) vcvtq_f32_u32(vreinterpretq_u32_u8(v) & ((1U << (bits)) - 1))
+#define vec_highest_itemf(v, bits) vcvtq_f32_u32(vreinterpretq_u32_u8(v) >> (32 - (bits)))
 #define vec_mul_addf(a, b, c) vfmaq_f32(c, a, b)
 #define vec_absf(v) vabsq_f32(v)
 #define vec_minf(a, b) vminq_f32(a, b)
@@ -81,6 +77,14 @@ ALWAYS_INLINE Vec vec_zip_saturated(Vec even, Vec odd)
     const uint8x8x2_t both =
         vzip_u8(vqmovun_s16(vreinterpretq_s16_u8(even)), vqmovun_s16(vreinterpretq_s16_u8(odd)));
     return vcombine_u8(both.val[0], both.val[1]);
+}
+
+ALWAYS_INLINE Vec vec_join_itemsf(const VecF *items, int n)
+{
+    uint32x4_t lanes = vcvtnq_u32_f32(items[0]);
+    for (int i = 1; i < n; i++)
+        lanes |= vcvtnq_u32_f32(items[i]) << (i * 32 / n);
+    return vreinterpretq_u8_u32(lanes);
 }
 
 /* Bit k stands for byte k. */

@@ -46,10 +46,6 @@ typedef __m512 VecF;
 #define vec_narrow16to8(v) _mm512_cvtepi16_epi8(v)
 #define vec_narrow32to16(v) _mm512_cvtepi32_epi16(v)
 #define vec_narrow32to8(v) _mm512_cvtepi32_epi8(v)
-/* Rounded to nearest, and 0 if negative. They are not too large. */
-#define vec_rounded_naturals(v) _mm512_max_epi32(_mm512_cvtps_epi32(v), vec_zero())
-#define vec_storef_as16(p, v) vec_store_half(p, vec_narrow32to16(vec_rounded_naturals(v)))
-#define vec_storef_as8(p, v) vec_store_quarter(p, vec_narrow32to8(vec_rounded_naturals(v)))
 #define vec_xor3(a, b, c) _mm512_ternarylogic_epi32(a, b, c, 0x96)
 #define vec_majority(a, b, c) _mm512_ternarylogic_epi32(a, b, c, 0xe8)
 
@@ -94,19 +90,6 @@ ALWAYS_INLINE float vec_largestf(VecF v)
     __m128 four = _mm_max_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1));
     four = _mm_max_ps(four, _mm_movehl_ps(four, four));
     return max_float(four[0], four[1]);
-}
-
-ALWAYS_INLINE void vec_storef_as16(void *p, VecF v)
-{
-    const Vec whole = _mm256_cvtps_epi32(v);
-    vec_store_half(p, _mm_packus_epi32(vec_low_half(whole), vec_high_half(whole)));
-}
-
-ALWAYS_INLINE void vec_storef_as8(void *p, VecF v)
-{
-    const Vec whole = _mm256_cvtps_epi32(v);
-    const __m128i words = _mm_packs_epi32(vec_low_half(whole), vec_high_half(whole));
-    vec_store_quarter(p, _mm_packus_epi16(words, words));
 }
 
 ALWAYS_INLINE HalfVec vec_narrow16to8(Vec v)
@@ -177,6 +160,25 @@ ALWAYS_INLINE void vec_order_lanes(Vec low, Vec high, Vec *first, Vec *second)
 #define vec_absf(v) MM(andnot_ps)(vec_setf(-0.0F), v)
 #define vec_minf(a, b) MM(min_ps)(a, b)
 #define vec_maxf(a, b) MM(max_ps)(a, b)
+
+/* The lowest or the highest item of each 32-bit lane. */
+#define vec_lowest_itemf(v, bits) MM(cvtepi32_ps)((v)&MM(set1_epi32)((1 << (bits)) - 1))
+#define vec_highest_itemf(v, bits) MM(cvtepi32_ps)(MM(srli_epi32)(v, 32 - (bits)))
+
+/* Makes 2 or 4 vectors the items of each 32-bit lane: rounded to nearest, and 0 if negative. They
+ * are not too large. */
+ALWAYS_INLINE Vec vec_join_itemsf(const VecF *items, int n)
+{
+    const Vec a = MM(cvtps_epi32)(items[0]), b = MM(cvtps_epi32)(items[1]);
+    if (n == 2)
+        return MM(shuffle_epi8)(
+            MM(packus_epi32)(a, b),
+            vec_repeat128(_mm_setr_epi8(0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15)));
+    const Vec c = MM(cvtps_epi32)(items[2]), d = MM(cvtps_epi32)(items[3]);
+    return MM(shuffle_epi8)(
+        MM(packus_epi16)(MM(packs_epi32)(a, b), MM(packs_epi32)(c, d)),
+        vec_repeat128(_mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15)));
+}
 
 /* Interleaves items of 1, 2 or 4 bytes over the whole width: a0 b0 a1 b1 ... */
 ALWAYS_INLINE void vec_zip(int item_bytes, Vec a, Vec b, Vec *first, Vec *second)

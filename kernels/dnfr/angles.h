@@ -56,11 +56,12 @@ ALWAYS_INLINE double dnfr_atan2(double y, double x)
                                -0.008058485731703051};
     const bool is_steep = fabs(y) > fabs(x);
     const double small = is_steep ? fabs(x) : fabs(y), large = is_steep ? fabs(y) : fabs(x);
-    /* Past an eighth of a half turn, measure from the diagonal. */
-    const bool is_far = small > 0.41421356237309503 * large;
-    const double z = (small - (is_far ? large : 0)) / (large + (is_far ? small : 0x1p-1022)),
+    /* Past an eighth of a half turn, measure from the diagonal. As a condition, gcc would divide
+     * once for each outcome. */
+    const double far = 0.5 - copysign(0.5, mul_add(0.41421356237309503, large, -small));
+    const double z = mul_add(-far, large, small) / mul_add(far, small, large + 0x1p-1022),
                  z2 = z * z;
-    double angle = mul_add(z, dnfr_series(z2, z2 * z2, 10, tangents), is_far ? 0.25 : 0);
+    double angle = mul_add(z, dnfr_series(z2, z2 * z2, 10, tangents), 0.25 * far);
     angle = is_steep ? 0.5 - angle : angle;
     return copysign(x < 0 ? 1 - angle : angle, y);
 }

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     /* From (x, y) on in the frame. `degree` has to be there. */
     void (*prepare)(const DnfrJob *job, int x, int y, DnfrRun *run, int first, int end);
-    /* Into sine, cosine and linear. */
+    /* Into angle and linear. */
     void (*sum_on_grid)(const DnfrRun *const rows[3], bool diagonals, DnfrRun *sums, int first,
                         int end);
     /* The same from `node` on, and it fills the rest of `own` but vf. */

@@ -4,6 +4,7 @@
 
 /* A neighbour is fetched so many edges before it is added. */
 #define EDGES_AHEAD 48
+#define STEP 32
 
 typedef double Fields __attribute__((vector_size(sizeof(DnfrNode)), may_alias));
 
@@ -18,20 +19,34 @@ static void read_channel(const DnfrChannel *channel, int x, int y, double *restr
     const void *row = reticle_image_row(&channel->image, y);
     WITH_FORMAT(channel->image.format, for (int i = 0; i < n; i++) values[i] = dnfr_value(
                                            (double)((const Pixel *)row + x)[i], factor, sentinel))
-    /* The next run of a grid is a row further down, which no prefetcher guesses. */
-    const size_t size = reticle_format_info(channel->image.format)->size;
-    for (size_t at = 0; y + 1 < channel->image.height && at < (size_t)n * size;
-         at += RETICLE_ALIGNMENT)
-        __builtin_prefetch((const uint8_t *)row + channel->image.stride + (size_t)x * size + at);
 }
 
-static void prepare(const DnfrJob *job, int x, int y, DnfrRun *run, int first, int end)
+/* The next run of a grid is a row further down, which no prefetcher guesses. It is fetched a step
+ * at a time amid the arithmetic, which would wait for a whole run's requests. */
+typedef struct {
+    const uint8_t *next;
+    size_t step_size;
+} Below;
+
+ALWAYS_INLINE Below below(const ReticleImage *image, int x, int y)
 {
-    const ReticleDnfrWeights weights = job->weights;
-    read_channel(&job->phase, x, y, run->angle + first, end - first);
-    read_channel(&job->epi, x, y, run->linear + first, end - first);
-    read_channel(&job->vf, x, y, run->vf + first, end - first);
-    for (ptrdiff_t i = first; i < end; i++) {
+    if (!image->data || y + 1 >= image->height)
+        return (Below){0};
+    const size_t size = reticle_format_info(image->format)->size;
+    return (Below){(const uint8_t *)reticle_image_row(image, y + 1) + (size_t)x * size,
+                   STEP * size};
+}
+
+ALWAYS_INLINE void fetch_step(Below below, size_t step)
+{
+    for (size_t at = 0; at < below.step_size; at += RETICLE_ALIGNMENT)
+        __builtin_prefetch(below.next + step * below.step_size + at);
+}
+
+ALWAYS_INLINE void prepare_some(ReticleDnfrWeights weights, DnfrRun *run, ptrdiff_t first,
+                                ptrdiff_t n)
+{
+    for (ptrdiff_t i = first; i < first + n; i++) {
         const DnfrNode node =
             dnfr_node(weights, run->angle[i], run->linear[i], run->vf[i], run->degree[i]);
         run->sine[i] = node.sine;
@@ -41,14 +56,34 @@ static void prepare(const DnfrJob *job, int x, int y, DnfrRun *run, int first, i
     }
 }
 
+static void prepare(const DnfrJob *job, int x, int y, DnfrRun *run, int first, int end)
+{
+    const ReticleDnfrWeights weights = job->weights;
+    const Below phase = below(&job->phase.image, x, y), epi = below(&job->epi.image, x, y),
+                vf = below(&job->vf.image, x, y);
+    read_channel(&job->phase, x, y, run->angle + first, end - first);
+    read_channel(&job->epi, x, y, run->linear + first, end - first);
+    read_channel(&job->vf, x, y, run->vf + first, end - first);
+    /* A grid's left neighbour goes first, so that the rest is aligned. */
+    if (first % DNFR_MARGIN)
+        prepare_some(weights, run, first++, 1);
+    for (size_t step = 0; first + STEP <= end; step++, first += STEP) {
+        fetch_step(phase, step);
+        fetch_step(epi, step);
+        fetch_step(vf, step);
+        prepare_some(weights, run, first, STEP);
+    }
+    prepare_some(weights, run, first, end - first);
+}
+
 ALWAYS_INLINE void stencil(const DnfrRun *above, const DnfrRun *row, const DnfrRun *below,
                            bool diagonals, DnfrRun *restrict sums, int first, int end)
 {
     INDEPENDENT_ITERATIONS
     for (ptrdiff_t i = first; i < end; i++) {
-        sums->sine[i] = dnfr_stencil(above->sine + i, row->sine + i, below->sine + i, diagonals);
-        sums->cosine[i] =
-            dnfr_stencil(above->cosine + i, row->cosine + i, below->cosine + i, diagonals);
+        sums->angle[i] = dnfr_atan2(
+            dnfr_stencil(above->sine + i, row->sine + i, below->sine + i, diagonals),
+            dnfr_stencil(above->cosine + i, row->cosine + i, below->cosine + i, diagonals));
         sums->linear[i] =
             dnfr_stencil(above->linear + i, row->linear + i, below->linear + i, diagonals);
     }
@@ -82,6 +117,8 @@ static void sum_on_graph(const DnfrJob *job, size_t node, DnfrRun *sums, DnfrRun
         own->linear[i] = nodes[node + (size_t)i].linear;
         own->degree[i] = starts[i + 1] - starts[i];
     }
+    for (int i = 0; i < end; i++)
+        sums->angle[i] = dnfr_atan2(sums->sine[i], sums->cosine[i]);
 }
 
 ALWAYS_INLINE void finish_as(ReticleFormat format, ReticleDnfrWeights weights, void *row,
@@ -89,7 +126,7 @@ ALWAYS_INLINE void finish_as(ReticleFormat format, ReticleDnfrWeights weights, v
 {
     INDEPENDENT_ITERATIONS
     for (ptrdiff_t i = first; i < end; i++) {
-        const DnfrNode sum = {sums->sine[i], sums->cosine[i], sums->linear[i], 0};
+        const DnfrNode sum = {.linear = sums->linear[i], .angle = sums->angle[i]};
         const double result =
             dnfr_result(weights, sum, own->angle[i], own->linear[i], own->degree[i], own->vf[i]);
         WITH_FORMAT(format, ((Pixel *)row)[i - first] = (Pixel)result)
@@ -100,10 +137,16 @@ static void finish(const DnfrJob *job, int x, int y, const DnfrRun *sums, const 
                    int first, int end)
 {
     void *row = reticle_image_row(&job->out, y);
-    if (job->out.format == RETICLE_FORMAT_F64)
-        finish_as(RETICLE_FORMAT_F64, job->weights, (LooseF64 *)row + x, sums, own, first, end);
-    else
-        finish_as(RETICLE_FORMAT_F32, job->weights, (LooseF32 *)row + x, sums, own, first, end);
+    const Below out = below(&job->out, x, y);
+    const ReticleDnfrWeights weights = job->weights;
+    for (size_t step = 0; first < end; step++, first += STEP, x += STEP) {
+        const int last = min_int(first + STEP, end);
+        fetch_step(out, step);
+        if (job->out.format == RETICLE_FORMAT_F64)
+            finish_as(RETICLE_FORMAT_F64, weights, (LooseF64 *)row + x, sums, own, first, last);
+        else
+            finish_as(RETICLE_FORMAT_F32, weights, (LooseF32 *)row + x, sums, own, first, last);
+    }
 }
 
 const DnfrDsp TIER(dnfr_dsp) = {prepare, sum_on_grid, sum_on_graph, read_channel, finish};

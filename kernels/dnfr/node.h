@@ -59,12 +59,12 @@ ALWAYS_INLINE DnfrNode dnfr_node(ReticleDnfrWeights weights, double phase, doubl
     return node;
 }
 
-/* `sum` is over the neighbours. */
+/* `sum` is over the neighbours, with the angle of its sine and cosine. */
 ALWAYS_INLINE double dnfr_result(ReticleDnfrWeights weights, DnfrNode sum, double angle,
                                  double linear, double degree, double vf)
 {
-    const double result = weights.phase * dnfr_wrap(dnfr_atan2(sum.sine, sum.cosine) - angle) +
-                          (sum.linear / degree - linear);
+    const double result =
+        weights.phase * dnfr_wrap(sum.angle - angle) + (sum.linear / degree - linear);
     return degree > 0 ? result * (weights.scale_by_vf ? vf : 1) : 0;
 }
 
@@ -131,11 +131,11 @@ RETICLE_INLINE DnfrNode dnfr_sum_on_graph(const DnfrJob *job, size_t node)
 RETICLE_INLINE void dnfr_define_result(const DnfrJob *job, int x, int y)
 {
     const size_t node = (size_t)y * (size_t)job->out.width + (size_t)x;
+    DnfrNode sum = job->graph.starts ? dnfr_sum_on_graph(job, node) : dnfr_sum_on_grid(job, x, y);
+    sum.angle = dnfr_atan2(sum.sine, sum.cosine);
     const double result =
-        dnfr_result(job->weights,
-                    job->graph.starts ? dnfr_sum_on_graph(job, node) : dnfr_sum_on_grid(job, x, y),
-                    job->nodes[node].angle, job->nodes[node].linear, dnfr_degree(job, x, y),
-                    dnfr_read(&job->vf, x, y));
+        dnfr_result(job->weights, sum, job->nodes[node].angle, job->nodes[node].linear,
+                    dnfr_degree(job, x, y), dnfr_read(&job->vf, x, y));
     void *row = reticle_image_row(&job->out, y);
     if (job->out.format == RETICLE_FORMAT_F64)
         ((LooseF64 *)row)[x] = result;
