@@ -6,6 +6,7 @@ project('gst-reticle', 'c',
 )
 
 fs = import('fs')
+pkgconfig = import('pkgconfig')
 cc = meson.get_compiler('c')
 if host_machine.endian() != 'little' or cc.sizeof('size_t') < 8
   error('gst-reticle needs a 64-bit little-endian machine')

@@ -4,10 +4,11 @@ gst_deps = [
   dependency('gstreamer-base-1.0', version: gst_requirement),
   dependency('gstreamer-video-1.0', version: gst_requirement),
 ]
+jansson_dep = dependency('jansson', version: '>= 2.11')
 zmq_dep = dependency('libzmq', required: get_option('zeromq'))
 cbor_dep = dependency('libcbor', required: get_option('zeromq'))
 mpi_dep = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
-gst_inc = include_directories('.')
+gst_inc = include_directories('.', 'public')
 subdir('common')
 
 plugin_settings = {
@@ -26,4 +27,5 @@ foreach folder : folders
   subdir(folder)
   plugin_dirs += meson.current_build_dir() / folder
 endforeach
+subdir('tools')
 meson.add_devenv({'GST_PLUGIN_PATH': plugin_dirs}, method: 'prepend')

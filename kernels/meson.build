@@ -125,8 +125,23 @@ libreticle = shared_library('reticle', kernel_sources,
   version: meson.project_version(),
   install: true,
 )
-reticle_dep = declare_dependency(
+public_reticle_dep = declare_dependency(
   link_with: libreticle,
-  include_directories: [config_inc, kernels_inc],
-  dependencies: m_dep,
+  include_directories: [kernels_inc, 'public'],
+)
+reticle_dep = declare_dependency(
+  include_directories: config_inc,
+  dependencies: [public_reticle_dep, m_dep],
+)
+meson.override_dependency('reticle', public_reticle_dep)
+
+# They include each other by relative paths, so that they need no folder of ours on the include path.
+install_headers('public/reticle/reticle.h', subdir: 'reticle')
+foreach line : fs.read('public/reticle/reticle.h').split('\n')
+  if line.startswith('#include "')
+    install_headers(line.split('"')[1], subdir: 'reticle', preserve_path: true)
+  endif
+endforeach
+pkgconfig.generate(libreticle,
+  description: 'Kernels for shape matching, detector frames and filters',
 )

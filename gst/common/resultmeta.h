@@ -1,27 +1,14 @@
-/* Results on buffers. Each is a GstCustomMeta, which any language reads without bindings of ours.
- * Its structure has the fields of the bus message and of the JSON line. */
+/* Puts results on buffers. A meta's structure has the fields of the bus message and of the JSON
+ * line.
+ */
 #pragma once
 
-#include <gst/gst.h>
+#include <reticle/gst.h>
 
-#include "fold/projection.h"
-#include "pm2d/matcher.h"
-
-/* In the order in which a JSON line lists their fields. */
-typedef enum {
-    GST_RETICLE_META_MATCH,      /* GstReticleMatchMeta: frame, pts, matches */
-    GST_RETICLE_META_PROJECTION, /* GstReticleProjectionMeta: frame, pts, projection, shadow */
-    GST_RETICLE_META_TRUTH,      /* GstReticleTruthMeta: truth, a simulator's poses */
-    GST_RETICLE_META_FRAME,      /* GstReticleFrameMeta: frame-id, the source's own number */
-    GST_RETICLE_META_SHADOW,     /* GstReticleShadowMeta: mask, a buffer that JSON leaves out */
-    GST_RETICLE_N_METAS,
-} GstReticleMetaKind;
+#define GST_RETICLE_N_METAS (GST_RETICLE_META_SHADOW + 1)
 
 /* Registers the metas, once for the process. */
 RETICLE_API void gst_reticle_metas_init(void);
-
-/* The meta's fields, or NULL if the buffer has none. */
-RETICLE_API GstStructure *gst_reticle_meta_get(GstBuffer *buffer, GstReticleMetaKind kind);
 
 /* Makes a copy of `fields` the writable buffer's meta of that kind. */
 RETICLE_API void gst_reticle_meta_set(GstBuffer *buffer, GstReticleMetaKind kind,
@@ -53,11 +40,6 @@ RETICLE_API const char *gst_reticle_matches_get(const GValue *matches, guint ind
  * size. */
 RETICLE_API GstBuffer *gst_reticle_shadow_get(GstBuffer *projection, size_t n_pixels);
 RETICLE_API void gst_reticle_shadow_set(GstBuffer *projection, GstBuffer *mask);
-
-typedef struct {
-    guint64 frames, missing;
-    gboolean final;
-} GstReticleProjectionFacts;
 
 RETICLE_API void gst_reticle_result_set_projection(GstStructure *result,
                                                    const GstReticleProjectionFacts *facts);

@@ -26,10 +26,13 @@ G_DECLARE_FINAL_TYPE(GstHdf5Sink, gst_hdf5_sink, GST, HDF5_SINK, GstBaseSink)
 
 struct _GstHdf5Sink {
     GstBaseSink parent;
-    char *location; /* under the object lock */
+    /* Under the object lock. */
+    char *location;
+    gboolean numbered;
 
     /* From start to stop. */
     char *pattern;
+    bool file_per_series;
     GstReticleWatch watch;
     GstReticleLayout layout;
     ReticleScratch swap;
@@ -48,21 +51,29 @@ GST_ELEMENT_REGISTER_DEFINE(hdf5sink, "hdf5sink", GST_RANK_NONE, gst_hdf5_sink_g
 
 enum {
     PROP_LOCATION = 1,
+    PROP_NUMBERED,
 };
 
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
 {
     GstHdf5Sink *self = GST_HDF5_SINK(object);
     GST_OBJECT_LOCK(self);
-    g_free(self->location);
-    self->location = g_value_dup_string(value);
+    if (id == PROP_NUMBERED) {
+        self->numbered = g_value_get_boolean(value);
+    } else {
+        g_free(self->location);
+        self->location = g_value_dup_string(value);
+    }
     GST_OBJECT_UNLOCK(self);
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
 {
     GST_OBJECT_LOCK(object);
-    g_value_set_string(value, GST_HDF5_SINK(object)->location);
+    if (id == PROP_NUMBERED)
+        g_value_set_boolean(value, GST_HDF5_SINK(object)->numbered);
+    else
+        g_value_set_string(value, GST_HDF5_SINK(object)->location);
     GST_OBJECT_UNLOCK(object);
 }
 
@@ -109,10 +120,15 @@ static bool close_file(GstHdf5Sink *self, Outcome outcome)
     return committed || outcome != WHOLE;
 }
 
+static char *name_of(const GstHdf5Sink *self, const char *location, guint series)
+{
+    return self->file_per_series ? destination_name(location, series) : g_strdup(location);
+}
+
 static bool open_file(GstHdf5Sink *self, ReticleError *error)
 {
     g_autoptr(GstStructure) facts = gst_reticle_series_facts(GST_BASE_SINK_PAD(self));
-    self->name = destination_name(self->pattern, self->n_files++);
+    self->name = name_of(self, self->pattern, self->n_files++);
     if (destination_open(&self->destination, self->name, error))
         self->writer = writer_new(self->destination.partial_path, &self->layout, facts, error);
     return self->writer != NULL;
@@ -144,8 +160,8 @@ static bool write_buffer(GstHdf5Sink *self, GstBuffer *buffer, ReticleError *err
 static GstFlowReturn render(GstBaseSink *base, GstBuffer *buffer)
 {
     GstHdf5Sink *self = GST_HDF5_SINK(base);
-    if (self->writer && !writer_accepts(self->writer, &self->layout) &&
-        destination_is_numbered(self->pattern) && !close_file(self, WHOLE))
+    if (self->writer && !writer_accepts(self->writer, &self->layout) && self->file_per_series &&
+        !close_file(self, WHOLE))
         return GST_FLOW_ERROR;
     const guint64 count = self->n_received++;
     ReticleError error;
@@ -189,8 +205,7 @@ static gboolean event(GstBaseSink *base, GstEvent *event)
     }
     const bool between_series = gst_reticle_series_end_parse(event, NULL) ||
                                 gst_event_has_name(event, GST_RETICLE_SERIES_START);
-    if ((at_end || (between_series && destination_is_numbered(self->pattern))) &&
-        !close_file(self, WHOLE)) {
+    if ((at_end || (between_series && self->file_per_series)) && !close_file(self, WHOLE)) {
         gst_event_unref(event);
         return FALSE;
     }
@@ -204,11 +219,11 @@ static gboolean propose_allocation(GstBaseSink *base, GstQuery *query)
 }
 
 /* Before the run, so that a long one is not wasted. */
-static bool check_location(const char *location, ReticleError *error)
+static bool check_location(const GstHdf5Sink *self, const char *location, ReticleError *error)
 {
     if (!location || !*location)
         return RETICLE_FAIL(error, INVALID, "no file: set location");
-    g_autofree char *first = destination_name(location, 0);
+    g_autofree char *first = name_of(self, location, 0);
     return destination_check(first, error) || RETICLE_FAIL_IN(error, "%s", first);
 }
 
@@ -216,9 +231,11 @@ static gboolean start(GstBaseSink *base)
 {
     GstHdf5Sink *self = GST_HDF5_SINK(base);
     g_autofree char *location = NULL;
-    g_object_get(self, "location", &location, NULL);
+    gboolean numbered;
+    g_object_get(self, "location", &location, "numbered", &numbered, NULL);
+    self->file_per_series = numbered && location && destination_is_numbered(location);
     ReticleError error;
-    if (!check_location(location, &error)) {
+    if (!check_location(self, location, &error)) {
         gst_reticle_post_error(self, &error);
         return FALSE;
     }
@@ -264,6 +281,12 @@ static void gst_hdf5_sink_class_init(GstHdf5SinkClass *klass)
         g_param_spec_string("location", "Location",
                             "The file to write; with %d, one for each series", NULL,
                             GST_RETICLE_PARAM_READY));
+    g_object_class_install_property(
+        object_class, PROP_NUMBERED,
+        g_param_spec_boolean(
+            "numbered", "Numbered",
+            "A %d in location stands for the series' number, and is not part of a name", TRUE,
+            GST_RETICLE_PARAM_READY));
 
     gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "HDF5 sink", "Sink/File/Video",
                                           "Writes frames or projections as NeXus",
@@ -286,6 +309,7 @@ static void gst_hdf5_sink_class_init(GstHdf5SinkClass *klass)
 
 static void gst_hdf5_sink_init(GstHdf5Sink *self)
 {
+    self->numbered = TRUE;
     gst_reticle_framer_install(GST_BASE_SINK_PAD(self));
     gst_base_sink_set_sync(GST_BASE_SINK(self), FALSE);
     /* Holding the last buffer would keep a second projection alive. */

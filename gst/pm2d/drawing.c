@@ -171,6 +171,43 @@ static Part part_at(GArray *cursors, const GValue *matches, guint index)
     return part;
 }
 
+/* Cairo's pictures end at 32,767 pixels a side, and at 2 GiB. */
+#define TILE_SIDE 4096
+
+static cairo_status_t draw_tile(const Pm2dDrawing *drawing, const GArray *parts, const char *notice,
+                                const ReticleImage *picture, int x, int y)
+{
+    const ReticleImage tile = reticle_image_crop(picture, x, y, MIN(TILE_SIDE, picture->width - x),
+                                                 MIN(TILE_SIDE, picture->height - y));
+    cairo_surface_t *surface = cairo_image_surface_create_for_data(
+        tile.data, CAIRO_FORMAT_RGB24, tile.width, tile.height, (int)tile.stride);
+    cairo_surface_set_device_offset(surface, -x, -y);
+    /* A line scan's strip gets no larger marks than a frame of its height would. */
+    const double size =
+        fmin(hypot(picture->width, picture->height), 4.0 * MIN(picture->width, picture->height));
+    const Canvas canvas = {cairo_create(surface), picture, fmax(size / 80, 11)};
+    cairo_set_line_width(canvas.cairo, fmax(size / 700, 1.5));
+    cairo_set_antialias(canvas.cairo, CAIRO_ANTIALIAS_FAST);
+    cairo_select_font_face(canvas.cairo, "sans-serif", CAIRO_FONT_SLANT_NORMAL,
+                           CAIRO_FONT_WEIGHT_NORMAL);
+    cairo_set_font_size(canvas.cairo, canvas.font_size);
+    /* Labels go over all outlines, and the best match over the others. */
+    for (guint i = parts->len; i-- > 0;) {
+        if (drawing->outlines)
+            draw_outline(&canvas, &g_array_index(parts, Part, i));
+        if (drawing->axes)
+            draw_axes(&canvas, &g_array_index(parts, Part, i));
+    }
+    for (guint i = parts->len; drawing->labels && i-- > 0;)
+        draw_label(&canvas, &g_array_index(parts, Part, i));
+    if (notice)
+        draw_text(&canvas, notice, 0, 0, notice_colour);
+    const cairo_status_t status = cairo_status(canvas.cairo);
+    cairo_destroy(canvas.cairo);
+    cairo_surface_destroy(surface);
+    return status;
+}
+
 bool pm2d_draw_matches(const Pm2dDrawing *drawing, GstBuffer *buffer, const ReticleImage *picture,
                        ReticleError *error)
 {
@@ -185,34 +222,16 @@ bool pm2d_draw_matches(const Pm2dDrawing *drawing, GstBuffer *buffer, const Reti
     if (n_matches == 0 && !notice)
         return true;
 
-    cairo_surface_t *surface = cairo_image_surface_create_for_data(
-        picture->data, CAIRO_FORMAT_RGB24, picture->width, picture->height, (int)picture->stride);
-    const double size = hypot(picture->width, picture->height);
-    const Canvas canvas = {cairo_create(surface), picture, fmax(size / 80, 11)};
-    cairo_set_line_width(canvas.cairo, fmax(size / 700, 1.5));
-    cairo_set_antialias(canvas.cairo, CAIRO_ANTIALIAS_FAST);
-    cairo_select_font_face(canvas.cairo, "sans-serif", CAIRO_FONT_SLANT_NORMAL,
-                           CAIRO_FONT_WEIGHT_NORMAL);
-    cairo_set_font_size(canvas.cairo, canvas.font_size);
-    /* Labels go over all outlines, and the best match over the others. */
-    Part *parts = g_new(Part, n_matches);
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(Part));
     g_autoptr(GArray) cursors = cursors_of(buffer);
-    for (guint i = 0; i < n_matches; i++)
-        parts[i] = part_at(cursors, matches, i);
-    for (guint i = n_matches; i-- > 0;) {
-        if (drawing->outlines)
-            draw_outline(&canvas, &parts[i]);
-        if (drawing->axes)
-            draw_axes(&canvas, &parts[i]);
+    for (guint i = 0; i < n_matches; i++) {
+        const Part part = part_at(cursors, matches, i);
+        g_array_append_val(parts, part);
     }
-    for (guint i = n_matches; drawing->labels && i-- > 0;)
-        draw_label(&canvas, &parts[i]);
-    g_free(parts);
-    if (notice)
-        draw_text(&canvas, notice, 0, 0, notice_colour);
-    const cairo_status_t status = cairo_status(canvas.cairo);
-    cairo_destroy(canvas.cairo);
-    cairo_surface_destroy(surface);
+    cairo_status_t status = CAIRO_STATUS_SUCCESS;
+    for (int y = 0; y < picture->height; y += TILE_SIDE)
+        for (int x = 0; x < picture->width && status == CAIRO_STATUS_SUCCESS; x += TILE_SIDE)
+            status = draw_tile(drawing, parts, notice, picture, x, y);
     return status == CAIRO_STATUS_SUCCESS ||
            RETICLE_FAIL(error, UNSUPPORTED, "cannot draw on %dx%d: %s", picture->width,
                         picture->height, cairo_status_to_string(status));

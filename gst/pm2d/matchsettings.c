@@ -145,6 +145,10 @@ static void add_common_specs(void)
                     "timeout", "Timeout",
                     "Nanoseconds after which a frame's search gives what it has (0 = never)", 0,
                     G_MAXUINT64, 0, FLAGS));
+    add(COMMON, g_param_spec_int64("max-lateness", "Maximum lateness",
+                                   "Nanoseconds by which a live source's frame may be late before "
+                                   "it is dropped (-1 = any)",
+                                   -1, G_MAXINT64, 200 * GST_MSECOND, FLAGS));
     add(COMMON,
         g_param_spec_double(
             "work-limit", "Work limit",
@@ -428,6 +432,8 @@ bool pm2d_settings_read_common(const GstStructure *settings, Pm2dCommonSettings 
         .has_world = homography.n > 0 || distortion.n > 0,
         .track = flag(settings, "track"),
         .tracking = {real(settings, "track-distance"), count(settings, "track-memory")},
+        .max_lateness =
+            (GstClockTime)g_value_get_int64(gst_structure_get_value(settings, "max-lateness")),
         .post_messages = flag(settings, "post-messages"),
         .attach_boxes = flag(settings, "attach-boxes"),
         .allow_no_model = flag(settings, "allow-no-model"),

@@ -38,6 +38,7 @@ typedef struct {
     ReticlePm2dWorld world;
     gboolean track;
     ReticlePm2dTracking tracking;
+    GstClockTime max_lateness;
     gboolean post_messages, attach_boxes, allow_no_model;
 } Pm2dCommonSettings;
 

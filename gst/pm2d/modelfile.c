@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "core/convert.h"
 #include "core/memory.h"
 #include "pm2d/picture.h"
 
@@ -68,22 +67,6 @@ Pm2dTrained *pm2d_trained_new(const ReticlePm2dRecipe *whole, ReticleRect rect,
     return cut(*whole, rect, training, &part, error) ? train(&part, error) : NULL;
 }
 
-static bool read_picture(const char *path, ReticlePm2dRecipe *recipe, ReticleError *error)
-{
-    g_auto(Picture) picture = {0};
-    const ReticleImage *samples = &picture.samples;
-    if (!picture_read(path, &picture, error) ||
-        !reticle_image_alloc(&recipe->picture, samples->width, samples->height, samples->format,
-                             error) ||
-        !reticle_image_alloc(&recipe->mask, samples->width, samples->height, RETICLE_FORMAT_U8,
-                             error))
-        return false;
-    reticle_convert_split(samples, picture.channels, &recipe->picture, &recipe->mask);
-    if (picture.channels % 2 == 1)
-        g_clear_pointer(&recipe->mask.data, reticle_free);
-    return true;
-}
-
 static bool is_model_file(const char *path, struct stat *status)
 {
     /* Opening a pipe could wait for ever. */
@@ -97,7 +80,7 @@ static bool read_recipe(const char *path, ReticlePm2dRecipe *recipe, ReticleErro
 {
     struct stat status;
     if (!is_model_file(path, &status))
-        return read_picture(path, recipe, error);
+        return picture_read_grey(path, &recipe->picture, &recipe->mask, error);
     if (status.st_size > MAX_FILE_SIZE)
         return RETICLE_FAIL(error, DAMAGED,
                             "the model file is damaged: it is larger than any model");
@@ -115,7 +98,7 @@ static bool apply_mask(const char *path, ReticleRect rect, const ReticleImage *w
                        ReticlePm2dRecipe *part, ReticleError *error)
 {
     g_auto(ReticlePm2dRecipe) mask = {0};
-    if (!read_picture(path, &mask, error))
+    if (!picture_read_grey(path, &mask.picture, &mask.mask, error))
         return false;
     ReticleImage planes[] = {mask.picture, mask.mask};
     for (size_t i = 0; i < G_N_ELEMENTS(planes) && planes[i].data; i++) {

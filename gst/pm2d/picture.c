@@ -9,9 +9,10 @@
 #include <jerror.h>
 #include <jpeglib.h>
 
+#include "core/convert.h"
 #include "core/memory.h"
 #include "pm2d/deeppicture.h"
-#include "pm2d/model.h"
+#include "pm2d/pyramid.h"
 
 void picture_clear(Picture *picture)
 {
@@ -23,10 +24,10 @@ void picture_clear(Picture *picture)
 
 static bool check_size(int64_t width, int64_t height, ReticleError *error)
 {
-    if (MAX(width, height) > RETICLE_PM2D_MAX_MODEL_SIDE)
+    if (MAX(width, height) > RETICLE_PM2D_MAX_SIDE)
         return RETICLE_FAIL(error, TOO_LARGE, "the picture is past the limit of %d pixels a side",
-                            RETICLE_PM2D_MAX_MODEL_SIDE);
-    return true;
+                            RETICLE_PM2D_MAX_SIDE);
+    return width * height <= RETICLE_MAX_PIXELS || reticle_image_check_size(width, height, error);
 }
 
 bool picture_alloc(Picture *picture, uint32_t width, uint32_t height, int channels,
@@ -192,7 +193,7 @@ static bool read_other(FILE *file, Picture *picture, ReticleError *error)
     return true;
 }
 
-bool picture_read(const char *path, Picture *picture, ReticleError *error)
+static bool read_any(const char *path, Picture *picture, ReticleError *error)
 {
     /* Opening a pipe could wait for ever. */
     struct stat status;
@@ -220,4 +221,19 @@ bool picture_read(const char *path, Picture *picture, ReticleError *error)
         return false;
     rewind(file);
     return picture->samples.data || read_other(file, picture, error);
+}
+
+bool picture_read_grey(const char *path, ReticleImage *grey, ReticleImage *mask,
+                       ReticleError *error)
+{
+    g_auto(Picture) picture = {0};
+    const ReticleImage *samples = &picture.samples;
+    if (!read_any(path, &picture, error) ||
+        !reticle_image_alloc(grey, samples->width, samples->height, samples->format, error) ||
+        !reticle_image_alloc(mask, samples->width, samples->height, RETICLE_FORMAT_U8, error))
+        return false;
+    reticle_convert_split(samples, picture.channels, grey, mask);
+    if (picture.channels % 2 == 1)
+        g_clear_pointer(&mask->data, reticle_free);
+    return true;
 }

@@ -1,4 +1,4 @@
-/* Reads the picture files that models are trained on. */
+/* Reads the picture files of models and scenes. */
 #pragma once
 
 #include <gdk-pixbuf/gdk-pixbuf.h>
@@ -15,9 +15,11 @@ typedef struct {
     GdkPixbuf *pixbuf; /* owns the samples, unless it is NULL */
 } Picture;
 
-/* `picture` starts as zeros, and is cleared afterwards even on failure. Errors do not name the
- * file. */
-bool picture_read(const char *path, Picture *picture, ReticleError *error);
+/* The luma as U8 or U16, and a mask that has no data unless the picture has alpha. Both start as
+ * zeros; reticle_free() their data even on failure. Errors do not name the file. */
+bool picture_read_grey(const char *path, ReticleImage *grey, ReticleImage *mask,
+                       ReticleError *error);
+
 bool picture_alloc(Picture *picture, uint32_t width, uint32_t height, int channels,
                    ReticleFormat format, ReticleError *error);
 void picture_clear(Picture *picture);

@@ -20,6 +20,7 @@
 #include "pm2d/finder.h"
 #include "pm2d/matchresult.h"
 #include "pm2d/modelstore.h"
+#include "pm2d/pacing.h"
 
 G_DECLARE_FINAL_TYPE(GstPm2dMatch, gst_pm2d_match, GST, PM2D_MATCH, GstReticleTransform)
 
@@ -32,6 +33,7 @@ struct _GstPm2dMatch {
     Pm2dSetup *setup; /* that of the last frame */
     bool checked;     /* against the frame's size */
     Pm2dFinder finder;
+    Pm2dPacing pacing;
     ReticlePm2dTracker *tracker;
     GArray *sightings;
     double time; /* for the tracker */
@@ -141,6 +143,7 @@ static gboolean stop(GstBaseTransform *base)
 {
     GstPm2dMatch *self = GST_PM2D_MATCH(base);
     pm2d_store_stop(self->store);
+    self->pacing = (Pm2dPacing){0};
     pm2d_finder_clear(&self->finder, &self->parent);
     g_clear_pointer(&self->setup, pm2d_setup_unref);
     g_clear_pointer(&self->tracker, reticle_pm2d_tracker_free);
@@ -280,6 +283,9 @@ static GstFlowReturn transform_ip(GstBaseTransform *base, GstBuffer *buffer)
     GstPm2dMatch *self = GST_PM2D_MATCH(base);
     Pm2dOutcome outcome = {0};
     ReticleError error;
+    if (!pm2d_pacing_admit(&self->pacing, base, buffer,
+                           self->setup ? self->setup->common.max_lateness : GST_CLOCK_TIME_NONE))
+        return GST_BASE_TRANSFORM_FLOW_DROPPED;
     if (!search(self, buffer, &outcome, &error))
         return gst_reticle_transform_fail(&self->parent, buffer, &error);
 
@@ -297,6 +303,7 @@ static GstFlowReturn transform_ip(GstBaseTransform *base, GstBuffer *buffer)
     if (self->setup->common.post_messages)
         gst_element_post_message(
             GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), g_steal_pointer(&fields)));
+    pm2d_pacing_finish(&self->pacing);
     return GST_FLOW_OK;
 }
 

@@ -9,15 +9,12 @@
  */
 #include <gst/base/gstbasetransform.h>
 #include <gst/video/video.h>
-#include <jansson.h>
 
 #include "common/failure.h"
 #include "common/plugin.h"
 #include "common/resultmeta.h"
 #include "results/elements.h"
-
-/* Enough digits for any result, and too few to show binary rounding. */
-#define JSON_STYLE (JSON_COMPACT | JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(14))
+#include "results/json.h"
 
 G_DECLARE_FINAL_TYPE(GstResultJson, gst_result_json, GST, RESULT_JSON, GstBaseTransform)
 
@@ -29,68 +26,15 @@ struct _GstResultJson {
 G_DEFINE_TYPE(GstResultJson, gst_result_json, GST_TYPE_BASE_TRANSFORM)
 GST_ELEMENT_REGISTER_DEFINE(resultjson, "resultjson", GST_RANK_NONE, gst_result_json_get_type())
 
-static json_t *to_json(const GValue *value);
-
-static gboolean add_field(GQuark field, const GValue *value, gpointer object)
-{
-    json_t *json = to_json(value);
-    json_object_set_new(object, g_quark_to_string(field), json ? json : json_null());
-    return TRUE;
-}
-
-/* NULL for what JSON cannot hold: no time, no number. */
-static json_t *to_json(const GValue *value)
-{
-    if (G_VALUE_HOLDS_DOUBLE(value))
-        return json_real(g_value_get_double(value));
-    if (G_VALUE_HOLDS_UINT64(value))
-        return g_value_get_uint64(value) <= G_MAXINT64
-                   ? json_integer((json_int_t)g_value_get_uint64(value))
-                   : NULL;
-    if (G_VALUE_HOLDS_INT(value))
-        return json_integer(g_value_get_int(value));
-    if (G_VALUE_HOLDS_BOOLEAN(value))
-        return json_boolean(g_value_get_boolean(value));
-    if (G_VALUE_HOLDS_STRING(value))
-        return json_string(g_value_get_string(value));
-    if (GST_VALUE_HOLDS_STRUCTURE(value)) {
-        json_t *object = json_object();
-        gst_structure_foreach(gst_value_get_structure(value), add_field, object);
-        return object;
-    }
-    if (GST_VALUE_HOLDS_ARRAY(value)) {
-        json_t *array = json_array();
-        for (guint i = 0; i < gst_value_array_get_size(value); i++)
-            json_array_append_new(array, to_json(gst_value_array_get_value(value, i)));
-        return array;
-    }
-    g_autofree char *text = gst_value_serialize(value);
-    return json_string(text);
-}
-
-static char *line_for(GstBuffer *buffer, guint64 frame)
-{
-    json_t *line = json_object();
-    /* A result's own frame and time replace these, in place. */
-    g_autoptr(GstStructure) start = gst_reticle_result_new("resultjson", frame, buffer);
-    gst_structure_foreach(start, add_field, line);
-    for (int kind = 0; kind < GST_RETICLE_N_METAS; kind++) {
-        const GstStructure *fields = gst_reticle_meta_get(buffer, (GstReticleMetaKind)kind);
-        if (fields && kind != GST_RETICLE_META_SHADOW)
-            gst_structure_foreach(fields, add_field, line);
-    }
-    char *text = json_dumps(line, JSON_STYLE);
-    json_decref(line);
-    return text;
-}
-
 static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **out)
 {
     g_autoptr(GstBuffer) buffer = g_steal_pointer(&base->queued_buf);
     *out = NULL;
     if (!buffer)
         return GST_FLOW_OK;
-    char *text = line_for(buffer, GST_RESULT_JSON(base)->n_received++);
+    json_t *line = results_to_json(buffer, GST_RESULT_JSON(base)->n_received++);
+    char *text = json_dumps(line, RESULTS_JSON_STYLE);
+    json_decref(line);
     if (!text)
         return gst_reticle_post_error(
             base, &(ReticleError){RETICLE_ERROR_NO_MEMORY, "out of memory for a line of JSON"});

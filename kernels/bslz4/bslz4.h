@@ -8,7 +8,7 @@
 
 #include <stddef.h>
 
-#include "core/error.h"
+#include "../core/error.h"
 
 #define RETICLE_BSLZ4_HEADER_SIZE 12
 #define RETICLE_BSLZ4_MAX_BLOCK_SIZE ((size_t)1 << 30)

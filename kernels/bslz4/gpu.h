@@ -1,7 +1,7 @@
 /* Decoding on a GPU. Only the compressed chunk crosses the bus. */
 #pragma once
 
-#include "core/gpu.h"
+#include "../core/gpu.h"
 
 /* Scratch memory on both sides. One thread at a time may use it. */
 typedef struct ReticleGpuBslz4 ReticleGpuBslz4;

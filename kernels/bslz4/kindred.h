@@ -1,7 +1,7 @@
 /* The other compressions that detectors use. They are decoded whole, through liblz4 and libzstd. */
 #pragma once
 
-#include "bslz4/bslz4.h"
+#include "bslz4.h"
 
 typedef enum {
     RETICLE_PACKING_RAW,

@@ -25,10 +25,14 @@ static size_t strip_row_size(const ReticleConv *conv, int64_t width, ReticleForm
            (conv_is_wide(format) ? sizeof(double) : sizeof(float));
 }
 
-/* docs/benchmarks.md has the measurements behind it. */
-static bool gemm_pays(const ReticleConv *conv, int64_t width, bool on_gpu)
+/* The direct method starts anew for each row and kernel, which only narrow frames feel, and integer
+ * results most. docs/benchmarks.md has the measurements. No GPU was measured: there, im2col does
+ * the same multiplications and moves more memory. */
+static bool gemm_pays(const ReticleConv *conv, int64_t width, ReticleFormat format, bool on_gpu)
 {
-    return false;
+    const int64_t gain = reticle_format_info(format)->is_integer ? 64 : 16;
+    return !on_gpu && width < CONV_LEAST_WIDTH && conv->n_kernels >= 4 &&
+           conv->n_kernels * gain >= width * width;
 }
 
 bool reticle_conv_choose(const ReticleConv *conv, int64_t width, int64_t height,
@@ -43,7 +47,7 @@ bool reticle_conv_choose(const ReticleConv *conv, int64_t width, int64_t height,
     const bool fits = row_size <= conv->memory_budget;
     *method = conv->method;
     if (conv->method == RETICLE_CONV_AUTO)
-        *method = fits && gemm_pays(conv, width, on_gpu) && conv_has_gemm(NULL)
+        *method = fits && gemm_pays(conv, width, format, on_gpu) && conv_has_gemm(NULL)
                       ? RETICLE_CONV_IM2COL
                       : RETICLE_CONV_DIRECT;
     if (*method == RETICLE_CONV_IM2COL && !fits)

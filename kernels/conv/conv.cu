@@ -22,10 +22,10 @@ GPU_KERNEL(conv_patches, ConvStripJob)
         const size_t first = item * RETICLE_CONV_TAPS;
         if (conv.wide)
             conv_patch_wide(&conv.in, conv.in.format, conv.border, at.x, job.first_row + at.y,
-                            static_cast<double *>(job.matrix) + first);
+                            false, static_cast<double *>(job.matrix) + first);
         else
             conv_patch_narrow(&conv.in, conv.in.format, conv.border, at.x, job.first_row + at.y,
-                              static_cast<float *>(job.matrix) + first);
+                              false, static_cast<float *>(job.matrix) + first);
     }
 }
 

@@ -13,7 +13,7 @@
  * GPU. Plain C, ORC and im2col may round their sums differently. */
 #pragma once
 
-#include "core/image.h"
+#include "../core/image.h"
 
 #define RETICLE_CONV_TAPS 9
 #define RETICLE_CONV_MAX_KERNELS 256
@@ -40,8 +40,9 @@ typedef struct {
     size_t memory_budget; /* bytes, for the strips of im2col */
 } ReticleConv;
 
-#define RETICLE_CONV_DEFAULTS \
-    ((ReticleConv){.n_kernels = 1, .divisor = 1, .memory_budget = RETICLE_CONV_DEFAULT_BUDGET})
+#define RETICLE_CONV_DEFAULTS                                                         \
+    RETICLE_VALUE(ReticleConv, NULL, 1, 1, 0, {false, {false, 0}}, RETICLE_CONV_AUTO, \
+                  RETICLE_CONV_DEFAULT_BUDGET)
 
 /* Fails for kernels, a divisor or an offset that make no sense. */
 RETICLE_API bool reticle_conv_check(const ReticleConv *conv, ReticleError *error);

@@ -1,8 +1,8 @@
 /* Convolution on a GPU. */
 #pragma once
 
-#include "conv/conv.h"
-#include "core/gpu.h"
+#include "../core/gpu.h"
+#include "conv.h"
 
 /* Queues what reticle_conv_apply() does, on images in device memory. */
 RETICLE_API bool reticle_gpu_conv_apply(ReticleGpu *gpu, const ReticleConv *conv,

@@ -57,17 +57,37 @@ static void multiply(const ConvJob *job, const void *patches, int n, void *produ
 }
 #endif
 
-ALWAYS_INLINE void write_row(const ReticleImage *in, ReticleFormat format, ReticleConvBorder border,
-                             int y, bool wide, void *matrix)
+ALWAYS_INLINE void write_patches(const ReticleImage *in, ReticleFormat format,
+                                 ReticleConvBorder border, int first, int end, int y, bool inside,
+                                 bool wide, void *matrix)
 {
-    for (ptrdiff_t x = 0; x < in->width; x++) {
+    for (int x = first; x < end; x++) {
+        const ptrdiff_t at = (ptrdiff_t)x * RETICLE_CONV_TAPS;
         if (wide)
-            conv_patch_wide(in, format, border, (int)x, y,
-                            (double *)matrix + x * RETICLE_CONV_TAPS);
+            conv_patch_wide(in, format, border, x, y, inside, (double *)matrix + at);
         else
-            conv_patch_narrow(in, format, border, (int)x, y,
-                              (float *)matrix + x * RETICLE_CONV_TAPS);
+            conv_patch_narrow(in, format, border, x, y, inside, (float *)matrix + at);
     }
+}
+
+static void write_any(ReticleImage in, ReticleConvBorder border, int first, int end, int y,
+                      bool wide, void *matrix)
+{
+    WITH_FORMAT(in.format, write_patches(&in, FORMAT, border, first, end, y, false, wide, matrix))
+}
+
+static void write_row(ReticleImage in, ReticleConvBorder border, int y, bool wide, void *matrix)
+{
+    const int last = in.width - 1;
+    if (y == 0 || y == in.height - 1 || border.sentinel.enabled) {
+        write_any(in, border, 0, in.width, y, wide, matrix);
+        return;
+    }
+    const ReticleConvBorder none = {0};
+    write_any(in, border, 0, 1, y, wide, matrix);
+    WITH_FORMAT(in.format, wide ? write_patches(&in, FORMAT, none, 1, last, y, true, true, matrix)
+                                : write_patches(&in, FORMAT, none, 1, last, y, true, false, matrix))
+    write_any(in, border, last, in.width, y, wide, matrix);
 }
 
 bool reticle_conv_im2col(const ReticleImage *in, ReticleConvBorder border, int first_row,
@@ -80,13 +100,9 @@ bool reticle_conv_im2col(const ReticleImage *in, ReticleConvBorder border, int f
         return RETICLE_FAIL(error, INVALID, "im2col writes F32 or F64, of rows within the frame");
     const size_t row_size =
         (size_t)in->width * RETICLE_CONV_TAPS * reticle_format_info(format)->size;
-    const ReticleImage own = *in;
-    for (int i = 0; i < n_rows; i++) {
-        void *row = (uint8_t *)matrix + (size_t)i * row_size;
-        WITH_FORMAT(own.format, format == RETICLE_FORMAT_F64
-                                    ? write_row(&own, FORMAT, border, first_row + i, true, row)
-                                    : write_row(&own, FORMAT, border, first_row + i, false, row))
-    }
+    for (int i = 0; i < n_rows; i++)
+        write_row(*in, border, first_row + i, format == RETICLE_FORMAT_F64,
+                  (uint8_t *)matrix + (size_t)i * row_size);
     return true;
 }
 

@@ -1,17 +1,20 @@
 /* The definition of a pixel's patch and of its result, for both methods and both back ends. job.h
  * includes it once for each precision. */
 
-/* Returns whether the pixel itself is the sentinel. */
+/* Returns whether the pixel itself is the sentinel. `inside` promises that it is not at the border.
+ */
 ALWAYS_INLINE bool WORK(conv_patch)(const ReticleImage *in, ReticleFormat format,
-                                    ReticleConvBorder border, int x, int y, Work *patch)
+                                    ReticleConvBorder border, int x, int y, bool inside,
+                                    Work *patch)
 {
     const Work sentinel = (Work)border.sentinel.value,
                centre = (Work)pixel_read(format, reticle_image_row(in, y), x);
     UNROLLED
     for (int i = 0; i < RETICLE_CONV_TAPS; i++) {
-        const int column = clamp_int(x + i % 3 - 1, 0, in->width - 1),
-                  row = clamp_int(y + i / 3 - 1, 0, in->height - 1);
-        const bool counts = border.replicate || (column == x + i % 3 - 1 && row == y + i / 3 - 1);
+        const int right = x + i % 3 - 1, down = y + i / 3 - 1,
+                  column = inside ? right : clamp_int(right, 0, in->width - 1),
+                  row = inside ? down : clamp_int(down, 0, in->height - 1);
+        const bool counts = border.replicate || (column == right && row == down);
         const Work value = (Work)pixel_read(format, reticle_image_row(in, row), column);
         patch[i] = !counts ? 0 : border.sentinel.enabled && value == sentinel ? centre : value;
     }
@@ -62,7 +65,7 @@ RETICLE_INLINE void WORK(conv_pixel)(const ConvJob *job, int x, int y)
     Work patch[RETICLE_CONV_TAPS];
     bool is_sentinel = false;
     WITH_FORMAT(job->in.format,
-                is_sentinel = WORK(conv_patch)(&job->in, FORMAT, job->border, x, y, patch))
+                is_sentinel = WORK(conv_patch)(&job->in, FORMAT, job->border, x, y, false, patch))
     for (int k = 0; k < job->n_kernels; k++) {
         const Work *taps = (const Work *)job->taps + (ptrdiff_t)k * RETICLE_CONV_TAPS;
         WORK(conv_store)

@@ -1,7 +1,13 @@
 /* Symbol visibility: both libraries hide everything that is not marked RETICLE_API. */
 #pragma once
 
+#ifdef __cplusplus
+#define RETICLE_API extern "C" __attribute__((visibility("default")))
+#define RETICLE_VALUE(Type, ...) (Type{__VA_ARGS__})
+#else
 #define RETICLE_API __attribute__((visibility("default")))
+#define RETICLE_VALUE(Type, ...) ((Type){__VA_ARGS__})
+#endif
 #define RETICLE_PRINTF(format_index) \
     __attribute__((format(printf, format_index, (format_index) + 1)))
 

@@ -4,7 +4,7 @@
  * plain C, and every tier in reticle_cpu_flags() then overrides what it has. */
 #pragma once
 
-#include "core/error.h"
+#include "error.h"
 
 typedef enum {
     RETICLE_CPU_ORC = 1 << 0,

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "core/api.h"
+#include "api.h"
 
 typedef enum {
     RETICLE_ERROR_NONE,

@@ -7,7 +7,7 @@
  * Device addresses are plain pointers, also in a ReticleImage. */
 #pragma once
 
-#include "core/image.h"
+#include "image.h"
 
 /* One thread at a time may use it. */
 typedef struct ReticleGpu ReticleGpu;

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "core/error.h"
+#include "error.h"
 
 /* The most pixels in a frame, all channels counted. */
 #define RETICLE_MAX_PIXELS ((int64_t)1 << 30)
@@ -70,7 +70,7 @@ typedef struct {
 
 RETICLE_INLINE ReticleRect reticle_image_bounds(const ReticleImage *image)
 {
-    return (ReticleRect){0, 0, image->width, image->height};
+    return RETICLE_VALUE(ReticleRect, 0, 0, image->width, image->height);
 }
 
 RETICLE_INLINE bool reticle_rect_is_empty(ReticleRect rect)
@@ -85,8 +85,8 @@ RETICLE_INLINE bool reticle_rect_contains(ReticleRect rect, int x, int y)
 
 RETICLE_INLINE ReticleRect reticle_rect_grow(ReticleRect rect, int margin)
 {
-    return (ReticleRect){rect.x - margin, rect.y - margin, rect.width + 2 * margin,
-                         rect.height + 2 * margin};
+    return RETICLE_VALUE(ReticleRect, rect.x - margin, rect.y - margin, rect.width + 2 * margin,
+                         rect.height + 2 * margin);
 }
 
 /* From `start` to the nearer end, or 0. */
@@ -100,8 +100,9 @@ RETICLE_INLINE int reticle_overlap(int start, int64_t end, int64_t other_end)
 RETICLE_INLINE ReticleRect reticle_rect_intersect(ReticleRect a, ReticleRect b)
 {
     const int x = a.x > b.x ? a.x : b.x, y = a.y > b.y ? a.y : b.y;
-    return (ReticleRect){x, y, reticle_overlap(x, (int64_t)a.x + a.width, (int64_t)b.x + b.width),
-                         reticle_overlap(y, (int64_t)a.y + a.height, (int64_t)b.y + b.height)};
+    return RETICLE_VALUE(ReticleRect, x, y,
+                         reticle_overlap(x, (int64_t)a.x + a.width, (int64_t)b.x + b.width),
+                         reticle_overlap(y, (int64_t)a.y + a.height, (int64_t)b.y + b.height));
 }
 
 /* Fails for an empty frame and for one past RETICLE_MAX_PIXELS. */

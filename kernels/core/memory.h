@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "core/error.h"
+#include "error.h"
 
 #define RETICLE_ALIGNMENT 64
 

@@ -10,7 +10,7 @@
  * C may differ from them in the last places. */
 #pragma once
 
-#include "core/image.h"
+#include "../core/image.h"
 
 #define RETICLE_DNFR_MAX_EDGES UINT32_MAX /* with a symmetric graph's counted twice */
 

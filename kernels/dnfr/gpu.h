@@ -1,8 +1,8 @@
 /* The graph gradient on a GPU. Images are in device memory, and the work is only queued. */
 #pragma once
 
-#include "core/gpu.h"
-#include "dnfr/dnfr.h"
+#include "../core/gpu.h"
+#include "dnfr.h"
 
 /* A copy of a graph, and scratch memory. */
 typedef struct ReticleGpuDnfr ReticleGpuDnfr;

@@ -4,7 +4,7 @@
  * batch size and order of frames. */
 #pragma once
 
-#include "fold/projection.h"
+#include "projection.h"
 
 /* The most frames in a projection: so many of the largest U32 value still fit the sum. */
 #define RETICLE_FOLD_MAX_FRAMES INT32_MAX

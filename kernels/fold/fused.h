@@ -2,7 +2,7 @@
  * that no frame is ever written out, and the projection is read and written once per batch. */
 #pragma once
 
-#include "fold/fold.h"
+#include "fold.h"
 
 #define RETICLE_FUSED_MAX_CHUNKS 64
 

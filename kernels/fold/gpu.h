@@ -1,8 +1,8 @@
 /* Folding on a GPU, with the same result as on the CPU. The projection stays in device memory. */
 #pragma once
 
-#include "core/gpu.h"
-#include "fold/fold.h"
+#include "../core/gpu.h"
+#include "fold.h"
 
 /* It serves one projection after another. One thread at a time may use it. */
 typedef struct ReticleGpuFold ReticleGpuFold;

@@ -1,7 +1,7 @@
 /* A projection: the exact per-pixel sum, count and maximum of a run of integer frames. */
 #pragma once
 
-#include "core/image.h"
+#include "../core/image.h"
 
 /* A view of three planes with packed rows. In one block of memory they come in this order, and
  * each starts at a multiple of 64 bytes. */

@@ -4,9 +4,9 @@
  * since sums over a model's edges are taken in another order. */
 #pragma once
 
-#include "core/gpu.h"
-#include "pm2d/matcher.h"
-#include "pm2d/score.h"
+#include "../core/gpu.h"
+#include "matcher.h"
+#include "score.h"
 
 /* As reticle_pm2d_pyramid_init(). With `copy_frame`, the block gets its own level 0 even of a U8
  * frame. The contrasts in `info` are settled by the first build. */

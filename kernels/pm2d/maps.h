@@ -6,7 +6,7 @@
  * it says otherwise. */
 #pragma once
 
-#include "core/image.h"
+#include "../core/image.h"
 
 /* A direction is the gradient's angle, from +x towards +y, in whole 64ths of a turn, rounded down.
  */

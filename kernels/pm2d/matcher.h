@@ -3,8 +3,8 @@
  * Short of a timeout, the results do not depend on the instruction set or the number of threads. */
 #pragma once
 
-#include "pm2d/model.h"
-#include "pm2d/pyramid.h"
+#include "model.h"
+#include "pyramid.h"
 
 #define RETICLE_PM2D_MIN_SCALE 0.125
 #define RETICLE_PM2D_MAX_SCALE 8.0
@@ -30,7 +30,7 @@ typedef struct {
 } ReticlePm2dRange;
 
 #define RETICLE_PM2D_RANGE_DEFAULTS \
-    ((ReticlePm2dRange){-180, 180, 1, 1, RETICLE_PM2D_POLARITY_SAME, 2, 0, 0})
+    RETICLE_VALUE(ReticlePm2dRange, -180, 180, 1, 1, RETICLE_PM2D_POLARITY_SAME, 2, 0, 0)
 
 /* What to look for. It decides the variants, so it is fixed for a matcher's life. */
 typedef struct {
@@ -51,8 +51,7 @@ typedef struct {
 } ReticlePm2dCriteria;
 
 #define RETICLE_PM2D_CRITERIA_DEFAULTS \
-    ((ReticlePm2dCriteria){            \
-        .min_score = 0.5, .min_visible = 0.5, .verify_threshold = 0.4, .max_overlap = 0.5})
+    RETICLE_VALUE(ReticlePm2dCriteria, 0.5, 0.5, 0.4, 0, 0, 0.5, 0, {0, 0, 0, 0})
 
 /* They may change from frame to frame. */
 typedef struct {
@@ -66,7 +65,7 @@ typedef struct {
     bool batch_top;
 } ReticlePm2dOptions;
 
-#define RETICLE_PM2D_OPTIONS_DEFAULTS ((ReticlePm2dOptions){.work_limit = 50, .batch_top = true})
+#define RETICLE_PM2D_OPTIONS_DEFAULTS RETICLE_VALUE(ReticlePm2dOptions, NULL, 0, 0, 50, true)
 
 #define RETICLE_PM2D_SCORE_POINTS 256
 

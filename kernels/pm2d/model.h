@@ -1,7 +1,7 @@
 /* A model: the edges of a part, at each pyramid level where they are still clear. */
 #pragma once
 
-#include "core/image.h"
+#include "../core/image.h"
 
 #define RETICLE_PM2D_MAX_MODEL_SIDE 16384
 #define RETICLE_PM2D_MAX_MODEL_LEVELS 8
@@ -26,7 +26,7 @@ typedef struct {
     double origin_x, origin_y;
 } ReticlePm2dTraining;
 
-#define RETICLE_PM2D_TRAINING_DEFAULTS ((ReticlePm2dTraining){0})
+#define RETICLE_PM2D_TRAINING_DEFAULTS RETICLE_VALUE(ReticlePm2dTraining, 0, 0, 0, 0, false, 0, 0)
 
 /* Trains on a U8 or U16 picture of the part. `mask` is NULL, or U8 of the same size and 0 where
  * edges are to be ignored. `asked` may be NULL. Fails if too few edges are left. */

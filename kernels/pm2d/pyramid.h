@@ -5,7 +5,7 @@
  * the ReticlePm2dPyramidInfo alone, so the block can be shared, pooled or kept on a device. */
 #pragma once
 
-#include "pm2d/maps.h"
+#include "maps.h"
 
 #define RETICLE_PM2D_LEVELS 11
 /* The top level for a part of 100 to 250 pixels. */
@@ -31,7 +31,7 @@ typedef struct {
     float min_contrast; /* grey levels of the frame; 0: from its noise */
 } ReticlePm2dSpreadSettings;
 
-#define RETICLE_PM2D_SPREAD_DEFAULTS ((ReticlePm2dSpreadSettings){-1, 0})
+#define RETICLE_PM2D_SPREAD_DEFAULTS RETICLE_VALUE(ReticlePm2dSpreadSettings, -1, 0)
 
 /* All there is to know about a pyramid but its pixels. It holds no pointers. */
 typedef struct {

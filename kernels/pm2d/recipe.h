@@ -4,7 +4,7 @@
  * stays true whatever later releases change in the search. docs/formats.md has the layout. */
 #pragma once
 
-#include "pm2d/model.h"
+#include "model.h"
 
 #define RETICLE_PM2D_FILE_VERSION 1
 

@@ -7,7 +7,7 @@
  * Both are single precision, and every tier and thread count gives the same bits. */
 #pragma once
 
-#include "core/image.h"
+#include "../core/image.h"
 
 #define RETICLE_PM2D_MAX_FEATURES 32767 /* per variant */
 

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "core/error.h"
+#include "../core/error.h"
 
 typedef struct {
     uint32_t kind;      /* parts of different kinds never share an id */
@@ -24,7 +24,7 @@ typedef struct {
     uint64_t memory; /* a part keeps its id through so many searched frames without it */
 } ReticlePm2dTracking;
 
-#define RETICLE_PM2D_TRACKING_DEFAULTS ((ReticlePm2dTracking){0, 5})
+#define RETICLE_PM2D_TRACKING_DEFAULTS RETICLE_VALUE(ReticlePm2dTracking, 0, 5)
 
 /* One thread at a time may use it. */
 typedef struct ReticlePm2dTracker ReticlePm2dTracker;

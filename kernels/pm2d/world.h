@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "core/error.h"
+#include "../core/error.h"
 
 #define RETICLE_PM2D_MAX_DISTORTION 14
 

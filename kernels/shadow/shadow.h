@@ -9,7 +9,7 @@
  * The result does not depend on the number of threads. */
 #pragma once
 
-#include "fold/projection.h"
+#include "../fold/projection.h"
 
 /* NXmx's bit for what the user masks, and the bits that rule a pixel out. */
 #define RETICLE_MASK_USER (1U << 8)

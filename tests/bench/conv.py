@@ -47,7 +47,7 @@ def methods(library: Any, random: Any, dtype: str) -> None:
     banks = (1, 2, 4, 8, 16, 32, 64)
     print(f"\n{dtype}: im2col's time over direct's; * where auto takes im2col, ! where it is wrong")
     print("kernels" + "".join(f"{n:8}" for n in banks))
-    for side in (16, 32, 64, 256, 1024, 4096):
+    for side in (16, 32, 64, 128, 256, 1024, 4096):
         frame, cells = random.uniform(0, 255, (side, side)).astype(dtype), []
         for n_kernels in banks:
             kernels = random.uniform(-0.1, 0.3, (n_kernels, 9))

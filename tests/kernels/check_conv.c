@@ -182,6 +182,8 @@ static void a_shape_that_overflows_or_a_small_budget_is_refused(Check *check)
           strstr(error.message, "8 kernels"));
     CHECK(reticle_conv_choose(&conv, 100, 9, RETICLE_FORMAT_U8, false, &method, NULL) &&
           method == RETICLE_CONV_DIRECT);
+    CHECK(reticle_conv_choose(&conv, 16, 16, RETICLE_FORMAT_U8, false, &method, NULL) &&
+          method == (HAVE_BLAS ? RETICLE_CONV_IM2COL : RETICLE_CONV_DIRECT));
     conv.method = RETICLE_CONV_IM2COL;
     CHECK(!reticle_conv_choose(&conv, 100, 9, RETICLE_FORMAT_U8, true, &method, &error) &&
           strstr(error.message, "memory-budget"));

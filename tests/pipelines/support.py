@@ -20,6 +20,7 @@ def environment(**extra):
     settings = DEVICE | {
         "GST_PLUGIN_PATH": ":".join(str(plugin.parent) for plugin in BUILD.glob(PLUGINS)),
         "GST_REGISTRY": str(BUILD / "registry.bin"),
+        "PATH": f"{BUILD}/gst/tools:{os.environ['PATH']}",
         "G_DEBUG": "fatal-criticals",
         # Nothing here may depend on a filter plugin.
         "HDF5_PLUGIN_PATH": str(BUILD / "no-plugins"),

@@ -1,0 +1,92 @@
+/* reticle info: what is installed, and what the work runs on. */
+#include "bslz4/gpu.h"
+#include "config.h"
+#include "conv/gpu.h"
+#include "core/cpu.h"
+#include "core/parallel.h"
+#include "dnfr/gpu.h"
+#include "fold/gpu.h"
+#include "pm2d/gpu.h"
+#include "tools/options.h"
+#include "tools/terminal.h"
+
+static json_t *describe_plugins(void)
+{
+    static const char *const names[] = {"reticlepm2d",    "reticledetector", "reticlefilters",
+                                        "reticleresults", "reticlehdf5",     "reticledectris",
+                                        "reticlempi"};
+    json_t *plugins = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autoptr(GstPlugin) plugin = gst_registry_find_plugin(gst_registry_get(), names[i]);
+        json_object_set_new(plugins, names[i],
+                            plugin ? results_text(gst_plugin_get_filename(plugin)) : json_null());
+    }
+    return plugins;
+}
+
+static json_t *describe_cpu(void)
+{
+    ReticleError error;
+    const char *in_use = reticle_cpu_name();
+    reticle_cpu_set_cap("avx512", NULL);
+    const unsigned flags = reticle_cpu_flags();
+    const char *reason = !reticle_cpu_check_environment(&error)     ? error.message
+                         : !g_str_equal(in_use, reticle_cpu_name()) ? "RETICLE_CPU caps it"
+                         : !HAVE_X86 || flags & RETICLE_CPU_GFNI    ? NULL
+                         : flags & RETICLE_CPU_AVX512 ? "the processor lacks GFNI or VBMI"
+                         : flags & RETICLE_CPU_AVX2   ? "the processor lacks AVX-512"
+                                                      : "the processor lacks AVX2, BMI2 or FMA";
+    return json_pack("{s:s, s:o*, s:i}", "instruction-set", in_use, "why-not-higher",
+                     reason ? results_text(reason) : NULL, "threads", reticle_parallel_slots(0));
+}
+
+/* As backend=auto does. */
+static bool try_gpu(ReticleError *error)
+{
+    ReticleGpu *gpu = reticle_gpu_new(0, error);
+    const bool works = gpu && reticle_gpu_bslz4_check(gpu, error) &&
+                       reticle_gpu_fold_check(gpu, error) && reticle_gpu_pm2d_check(gpu, error) &&
+                       reticle_gpu_conv_check(gpu, error) && reticle_gpu_dnfr_check(gpu, error);
+    reticle_gpu_free(gpu);
+    return works;
+}
+
+static json_t *describe_gpu(void)
+{
+    ReticleError error;
+    json_t *devices = json_array();
+    const int n_devices = reticle_gpu_count(&error);
+    ReticleGpuInfo info;
+    for (int i = 0; i < n_devices && reticle_gpu_describe(i, &info, NULL); i++)
+        json_array_append_new(
+            devices, json_pack("{s:o, s:f, s:o}", "name", results_text(info.name), "capability",
+                               info.capability / 10.0, "driver",
+                               json_sprintf("%d.%d", info.driver / 1000, info.driver % 1000 / 10)));
+    const bool in_use = n_devices > 0 && try_gpu(&error);
+    return json_pack("{s:b, s:o*, s:o}", "in-use", in_use, "why-not",
+                     in_use ? NULL : results_text(error.message), "devices", devices);
+}
+
+Status command_info(char **arguments)
+{
+    g_autoptr(Options) options =
+        options_new(NULL,
+                    "Prints as JSON the versions, the plugins, and the instruction set and the GPU "
+                    "in use, or why not.",
+                    "  reticle info\n  RETICLE_CPU=avx2 reticle info\n", (GOptionEntry[]){{0}});
+    g_auto(GStrv) rest = NULL;
+    if (!options_parse(options, arguments, &rest))
+        return STATUS_USAGE;
+    if (*rest)
+        return terminal_say(STATUS_USAGE, "info takes no arguments");
+    guint major, minor, micro, nano;
+    gst_version(&major, &minor, &micro, &nano);
+    json_t *cpu = describe_cpu();
+    json_t *report = json_pack("{s:s, s:o, s:o, s:o, s:o}", "version", VERSION, "gstreamer",
+                               json_sprintf("%u.%u.%u", major, minor, micro), "cpu", cpu, "gpu",
+                               describe_gpu(), "plugins", describe_plugins());
+    ReticleError error;
+    return terminal_print(report, (RESULTS_JSON_STYLE & ~JSON_COMPACT) | JSON_INDENT(2), &error)
+               ? STATUS_OK
+               : terminal_fail(&error);
+}

@@ -1,0 +1,10 @@
+reticle_command = executable('reticle',
+  'chain.c', 'draw.c', 'fold.c', 'footage.c', 'info.c', 'main.c', 'match.c', 'options.c', 'paths.c',
+  'terminal.c', 'train.c',
+  c_args: '-DPLUGINS_FROM_PROGRAM="@0@"'.format('..' / plugin_settings['install_dir']),
+  dependencies: [gstreticle_dep, json_dep, picture_dep],
+  implicit_include_directories: false,
+  install: true,
+  install_rpath: '$ORIGIN/..' / get_option('libdir'),
+)
+meson.override_find_program('reticle', reticle_command)

@@ -1,0 +1,116 @@
+#include "tools/terminal.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+
+#define BAR_WIDTH 30
+#define REDRAW_INTERVAL (100 * GST_MSECOND)
+
+static GMutex lock;
+static bool has_terminal, bar_shows;
+static uint64_t started, drawn;
+
+static atomic_int first_signal;
+static _Atomic uint64_t signal_time;
+
+void terminal_init(void)
+{
+    has_terminal = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    /* A reader that leaves must not cost the file that is being written. */
+    signal(SIGPIPE, SIG_IGN);
+}
+
+static void wipe_bar(void)
+{
+    if (bar_shows)
+        fputs("\r\033[K", stderr);
+    bar_shows = false;
+}
+
+Status terminal_say(Status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    wipe_bar();
+    fprintf(stderr, "reticle: %s\n", text);
+    return status;
+}
+
+Status terminal_fail(const ReticleError *error)
+{
+    return terminal_say(STATUS_FAILED, "%s", error->message);
+}
+
+bool terminal_print(json_t *object, size_t style, ReticleError *error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    if (isatty(STDOUT_FILENO))
+        wipe_bar();
+    const bool printed =
+        json_dumpf(object, stdout, style) == 0 && putchar('\n') != EOF && fflush(stdout) == 0;
+    const int cause = errno;
+    json_decref(object);
+    return printed || RETICLE_FAIL(error, WRITE, "standard output: %s", g_strerror(cause));
+}
+
+void terminal_progress(guint64 done, guint64 total, const char *unit)
+{
+    if (!has_terminal)
+        return;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    const uint64_t now = reticle_clock_now();
+    started = started ? started : now;
+    if (bar_shows && now - drawn < REDRAW_INTERVAL)
+        return;
+    drawn = now;
+    bar_shows = true;
+    fputc('\r', stderr);
+    if (total > 0) {
+        char bar[BAR_WIDTH + 1] = "";
+        for (guint64 i = 0; i < BAR_WIDTH; i++)
+            bar[i] = i < gst_util_uint64_scale(done, BAR_WIDTH, total) ? '#' : '-';
+        fprintf(stderr, "[%s] %3d%%  ", bar,
+                (int)gst_util_uint64_scale(MIN(done, total), 100, total));
+    }
+    fprintf(stderr, "%" G_GUINT64_FORMAT " %s", done, unit);
+    if (now - started > GST_SECOND)
+        fprintf(stderr, ", %.0f/s", (double)done * GST_SECOND / (double)(now - started));
+    fputs("\033[K", stderr);
+}
+
+void terminal_end_progress(void)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    wipe_bar();
+}
+
+/* timeout(1) and some shells deliver one signal twice. */
+static void on_signal(int number)
+{
+    if (!first_signal) {
+        signal_time = reticle_clock_now();
+        first_signal = number;
+    } else if (reticle_clock_now() - signal_time > GST_SECOND) {
+        _exit(STATUS_SIGNAL + number);
+    }
+}
+
+void terminal_catch_signals(void)
+{
+    const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+Status terminal_interruption(void)
+{
+    return first_signal ? STATUS_SIGNAL + first_signal : STATUS_OK;
+}

@@ -1,0 +1,32 @@
+/* The kernels of gst-reticle, for C and C++: pkg-config's `reticle`. They need no GStreamer.
+ *
+ * The headers below are the public ones, and document their functions. */
+#pragma once
+
+#include "bslz4/bslz4.h"
+#include "bslz4/gpu.h"
+#include "bslz4/kindred.h"
+#include "conv/conv.h"
+#include "conv/gpu.h"
+#include "core/api.h"
+#include "core/cpu.h"
+#include "core/error.h"
+#include "core/gpu.h"
+#include "core/image.h"
+#include "core/memory.h"
+#include "dnfr/dnfr.h"
+#include "dnfr/gpu.h"
+#include "fold/fold.h"
+#include "fold/fused.h"
+#include "fold/gpu.h"
+#include "fold/projection.h"
+#include "pm2d/gpu.h"
+#include "pm2d/maps.h"
+#include "pm2d/matcher.h"
+#include "pm2d/model.h"
+#include "pm2d/pyramid.h"
+#include "pm2d/recipe.h"
+#include "pm2d/score.h"
+#include "pm2d/tracker.h"
+#include "pm2d/world.h"
+#include "shadow/shadow.h"
