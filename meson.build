@@ -29,7 +29,12 @@ add_project_arguments(
 is_x86 = host_machine.cpu_family() == 'x86_64'
 is_arm = host_machine.cpu_family() == 'aarch64'
 kernels_only = get_option('kernels_only')
-orc_dep = dependency('orc-0.4', required: get_option('orc'))
+orc_dep = dependency('orc-0.4', required: get_option('orc'), allow_fallback: true,
+  default_options: [
+    'default_library=static', 'werror=false', 'benchmarks=disabled', 'examples=disabled',
+    'gtk_doc=disabled',
+  ],
+)
 blas_dep = dependency('openblas', required: get_option('blas'), include_type: 'system')
 hdf5_dep = dependency('hdf5', language: 'c', version: '>= 1.10.5',
   required: get_option('hdf5').disable_auto_if(kernels_only),
@@ -61,6 +66,6 @@ subdir('kernels')
 if not kernels_only
   subdir('gst')
 endif
-if not get_option('tests').disabled()
+if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tests')
 endif

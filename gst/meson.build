@@ -6,7 +6,7 @@ gst_deps = [
 ]
 jansson_dep = dependency('jansson', version: '>= 2.11')
 zmq_dep = dependency('libzmq', required: get_option('zeromq'))
-cbor_dep = dependency('libcbor', required: get_option('zeromq'))
+cbor_dep = dependency('libcbor', required: get_option('zeromq'), allow_fallback: zmq_dep.found())
 mpi_dep = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
 gst_inc = include_directories('.', 'public')
 subdir('common')

@@ -142,6 +142,8 @@ foreach line : fs.read('public/reticle/reticle.h').split('\n')
     install_headers(line.split('"')[1], subdir: 'reticle', preserve_path: true)
   endif
 endforeach
-pkgconfig.generate(libreticle,
+# By name, so that the file does not require the packages of what the library uses inside.
+pkgconfig.generate(name: 'reticle',
   description: 'Kernels for shape matching, detector frames and filters',
+  libraries: ['-L${libdir}', '-lreticle'],
 )

@@ -22,7 +22,7 @@ if kernels_only
 endif
 
 gst_check_dep = dependency('gstreamer-check-1.0', required: get_option('tests'))
-element_suites = ['detector', 'filters', 'framefold', 'lifecycle', 'pm2d', 'resultjson', 'teaching']
+element_suites = ['detector', 'filters', 'framefold', 'lifecycle', 'live', 'pm2d', 'resultjson', 'teaching']
 if hdf5_dep.found()
   element_suites += 'hdf5'
 endif
@@ -50,6 +50,10 @@ endforeach
 if have_cuda
   subdir('cuda')
 endif
+if gst_check_dep.found() and 'hdf5' in folders and 'dectris' in folders and 'mpi' in folders
+  subdir('stress')
+endif
+subdir('fuzz')
 
 executable('decode-chunk', 'pipelines/decode_chunk.c', dependencies: reticle_dep)
 shared_module('peerfold', 'bench/peer_fold.c',

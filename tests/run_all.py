@@ -26,6 +26,8 @@ def count_programs(build: Path, environment: dict[str, str], *suites: str) -> Co
         for line in json.loads(record).get("stdout", "").splitlines():
             if line.startswith("not ok "):
                 counts["failed"] += 1
+            elif line.startswith("# ") and "soak" in suites:
+                print(line)
             elif line.startswith("ok "):
                 counts["skipped" if "# SKIP" in line else "passed"] += 1
     # A crash or a leak fails a program without failing one of its lines.
@@ -50,10 +52,18 @@ def count_on_gpu(build: Path, environment: dict[str, str], *, thorough: bool) ->
     return counts
 
 
-def count_pipelines(build: Path, environment: dict[str, str]) -> Counter[str]:
-    report = build / "meson-logs" / "pipelines.xml"
+def count_scripts(build: Path, environment: dict[str, str], folder: str) -> Counter[str]:
+    report = build / "meson-logs" / f"{folder}.xml"
     report.unlink(missing_ok=True)
-    command = [sys.executable, "-m", "pytest", "-q", "-rsfE", f"--junitxml={report}"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-rsfE",
+        f"--junitxml={report}",
+        f"tests/{folder}",
+    ]
     status = subprocess.run(command, cwd=TESTS.parent, env=environment, check=False).returncode
     counts: Counter[str] = Counter()
     for case in ElementTree.parse(report).iter("testcase") if report.exists() else []:
@@ -70,6 +80,12 @@ def option(build: Path, name: str) -> object:
 
 
 def sanitizer_settings(build: Path) -> dict[str, str]:
+    if "thread" in str(option(build, "b_sanitize")):
+        return {
+            "TSAN_OPTIONS": "ignore_noninstrumented_modules=1",
+            "G_SLICE": "always-malloc",
+            "GST_REGISTRY_FORK": "no",
+        }
     if "address" not in str(option(build, "b_sanitize")):
         return {}
     runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
@@ -93,29 +109,44 @@ def scan_plugins(build: Path, environment: dict[str, str]) -> None:
     }
     for name, device in ("registry", devices.NO_GPU), ("registry-cuda", devices.gpu(build)):
         registry = {"GST_REGISTRY": str(build / f"{name}.bin")}
-        command = ["gst-inspect-1.0", "--exists", "framefold"]
-        subprocess.run(command, env=settings | device | registry, check=True)
+        command = ["gst-inspect-1.0", "framefold"]
+        subprocess.run(command, env=settings | device | registry, capture_output=True, check=True)
+
+
+def count_build(build: Path, suites: list[str] | None, *, gpu_only: bool) -> Counter[str]:
+    environment = os.environ | sanitizer_settings(build) | {"RETICLE_TEST_BUILD": str(build)}
+    if environment.get("RETICLE_TEST_DATA"):
+        environment["RETICLE_TEST_DATA"] = str(Path(environment["RETICLE_TEST_DATA"]).resolve())
+    if "TSAN_OPTIONS" in environment:
+        # Scanning plugins starts threads, and it cannot follow the children of a process with those.
+        count_programs(build, environment | devices.NO_GPU | {"GST_CHECKS": "none"}, "rounds")
+    if suites:
+        return count_programs(build, environment | devices.NO_GPU, *suites)
+    sanitized = "RETICLE_TEST_PRELOAD" in environment
+    if sanitized:
+        scan_plugins(build, environment)
+    counts = count_on_gpu(build, environment, thorough=not sanitized and not gpu_only)
+    if not gpu_only:
+        counts += count_programs(
+            build, environment | devices.NO_GPU, "kernels", "elements", "rounds"
+        )
+    if not gpu_only and not option(build, "kernels_only"):
+        counts += count_scripts(build, environment, "pipelines")
+    return counts
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("--gpu-only", action="store_true", help="no tests on the CPU")
-    parser.add_argument("--programs-only", action="store_true", help="no launch lines")
+    parser.add_argument("--suite", action="append", help="only the C programs of this suite")
+    parser.add_argument("--install", action="store_true", help="only packaging and installing")
     args = parser.parse_args()
     build = args.build.resolve()
-    environment = os.environ | sanitizer_settings(build) | {"RETICLE_TEST_BUILD": str(build)}
-    if environment.get("RETICLE_TEST_DATA"):
-        environment["RETICLE_TEST_DATA"] = str(Path(environment["RETICLE_TEST_DATA"]).resolve())
-    sanitized, whole = "RETICLE_TEST_PRELOAD" in environment, not option(build, "kernels_only")
-    if sanitized:
-        scan_plugins(build, environment)
-    counts = count_on_gpu(build, environment, thorough=not sanitized and not args.gpu_only)
-    if not args.gpu_only:
-        counts += count_programs(build, environment | devices.NO_GPU, "kernels", "elements")
-        counts += (
-            count_pipelines(build, environment) if whole and not args.programs_only else Counter()
-        )
+    if args.install:
+        counts = count_scripts(build, os.environ | devices.NO_GPU, "install")
+    else:
+        counts = count_build(build, args.suite, gpu_only=args.gpu_only)
     print(f"{counts['passed']} passed, {counts['failed']:d} failed, {counts['skipped']} skipped")
     return 1 if counts["failed"] or not counts["passed"] else 0
 

@@ -17,9 +17,10 @@ gstreticle_dep = declare_dependency(
 )
 
 install_headers('../public/reticle/gst.h', subdir: 'reticle')
-pkgconfig.generate(libgstreticle,
+pkgconfig.generate(name: 'gstreticle',
   description: 'Reads the results of the elements of gst-reticle',
-  requires: [libreticle, 'gstreamer-1.0'],
+  libraries: ['-L${libdir}', '-lgstreticle'],
+  requires: ['reticle', 'gstreamer-1.0'],
 )
 meson.override_dependency('gstreticle', declare_dependency(
   link_with: libgstreticle,

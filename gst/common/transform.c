@@ -146,6 +146,15 @@ static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuer
            PARENT_CLASS->query(base, direction, query);
 }
 
+/* GStreamer lets a query of the streaming thread in even while another thread stops the element. */
+static gboolean sink_query(GstPad *pad, GstObject *parent, GstQuery *query)
+{
+    GST_OBJECT_LOCK(pad);
+    const bool too_late = GST_QUERY_IS_SERIALIZED(query) && GST_PAD_IS_FLUSHING(pad);
+    GST_OBJECT_UNLOCK(pad);
+    return !too_late && GST_RETICLE_TRANSFORM(parent)->stock_query(pad, parent, query);
+}
+
 static GstReticleTerms terms_of(GstReticleTransform *self)
 {
     const GstReticleTransformClass *klass = OWN_CLASS(self);
@@ -410,5 +419,8 @@ static void gst_reticle_transform_class_init(GstReticleTransformClass *klass)
 static void gst_reticle_transform_init(GstReticleTransform *self)
 {
     self->settings.cuda_device_id = -1;
-    gst_reticle_framer_install(GST_BASE_TRANSFORM_SINK_PAD(self));
+    GstPad *pad = GST_BASE_TRANSFORM_SINK_PAD(self);
+    gst_reticle_framer_install(pad);
+    self->stock_query = GST_PAD_QUERYFUNC(pad);
+    gst_pad_set_query_function(pad, sink_query);
 }

@@ -36,6 +36,7 @@ typedef struct {
 
     /* Private. */
     guint64 n_received;
+    GstPadQueryFunction stock_query;
     GstBufferPool *pool;
     ReticleScratch swap;
     struct {

@@ -6,8 +6,8 @@
  * that counts its frames.
  *
  * |[
- * gst-launch-1.0 dectrissrc uri=tcp://eiger:31001 num-series=1 ! framefold ! hdf5sink
- * location=projection.h5
+ * gst-launch-1.0 dectrissrc uri=tcp://eiger:31001 num-series=1 ! framefold ! \
+ *     hdf5sink location=projection.h5
  * ]|
  */
 #include <gst/base/gstpushsrc.h>

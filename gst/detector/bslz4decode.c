@@ -6,8 +6,8 @@
  * frame.
  *
  * |[
- * gst-launch-1.0 hdf5src location=run_master.h5 ! bslz4decode ! framefold ! hdf5sink
- * location=projection.h5
+ * gst-launch-1.0 hdf5src location=run_master.h5 ! bslz4decode ! framefold ! \
+ *     hdf5sink location=projection.h5
  * ]|
  */
 #include "bslz4/gpu.h"

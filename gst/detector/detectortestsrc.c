@@ -6,8 +6,8 @@
  * otherwise, and compresses its frames if downstream takes nothing else.
  *
  * |[
- * gst-launch-1.0 detectortestsrc is-live=true ! framefold frames=10 ! scalarview ! videoconvert !
- * autovideosink
+ * gst-launch-1.0 detectortestsrc is-live=true ! framefold frames=10 ! scalarview ! \
+ *     videoconvert ! autovideosink
  * ]|
  */
 #include "bslz4/bslz4.h"

@@ -5,8 +5,8 @@
  * `min` and `max` are set. Pixels with no reading are slate blue, and a shadow has a cyan outline.
  *
  * |[
- * gst-launch-1.0 detectortestsrc num-buffers=20 ! framefold ! scalarview ! pngenc ! filesink
- * location=mean.png
+ * gst-launch-1.0 detectortestsrc num-buffers=20 ! framefold ! scalarview ! pngenc ! \
+ *     filesink location=mean.png
  * ]|
  */
 #include <math.h>

@@ -6,8 +6,8 @@
  * same fields go on the bus as a message named `shadowfind`.
  *
  * |[
- * gst-launch-1.0 hdf5src location=run_master.h5 ! framefold ! shadowfind ! hdf5sink
- * location=projection.h5
+ * gst-launch-1.0 hdf5src location=run_master.h5 ! framefold ! shadowfind ! \
+ *     hdf5sink location=projection.h5
  * ]|
  */
 #include <math.h>

@@ -5,8 +5,8 @@
  * The output has the input's type, or F32 if downstream asks for that.
  *
  * |[
- * gst-launch-1.0 pm2dtestsrc num-buffers=1 ! conv3x3 kernel=sobel-x offset=128 ! pngenc ! filesink
- * location=edges.png
+ * gst-launch-1.0 pm2dtestsrc num-buffers=1 ! conv3x3 kernel=sobel-x offset=128 ! pngenc ! \
+ *     filesink location=edges.png
  * ]|
  */
 #include "common/failure.h"

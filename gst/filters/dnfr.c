@@ -6,8 +6,8 @@
  * phase, epi and vf, and `input` says what a single one is.
  *
  * |[
- * gst-launch-1.0 videotestsrc pattern=circular num-buffers=1 ! dnfr input=orientation ! scalarview
- * ! pngenc ! filesink location=bends.png
+ * gst-launch-1.0 videotestsrc pattern=circular num-buffers=1 ! dnfr input=orientation ! \
+ *     scalarview ! pngenc ! filesink location=bends.png
  * ]|
  */
 #include "common/failure.h"

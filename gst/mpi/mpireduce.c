@@ -6,8 +6,8 @@
  * dropped. If one rank fails or is stopped, all fail.
  *
  * |[
- * mpirun -n 4 gst-launch-1.0 -q hdf5src location=run_master.h5 shard=mpi ! framefold ! mpireduce !
- * hdf5sink location=projection.h5
+ * mpirun -n 4 gst-launch-1.0 -q hdf5src location=run_master.h5 shard=mpi ! framefold ! \
+ *     mpireduce ! hdf5sink location=projection.h5
  * ]|
  */
 #include "common/failure.h"

@@ -7,8 +7,8 @@
  * uses.
  *
  * |[
- * gst-launch-1.0 pm2dtestsrc is-live=true ! pm2dspread ! pm2dmatch model=part.png ! pm2doverlay ! \
- *     videoconvert ! autovideosink
+ * gst-launch-1.0 pm2dtestsrc is-live=true ! pm2dspread ! pm2dmatch model=part.png ! \
+ *     pm2doverlay ! videoconvert ! autovideosink
  * ]|
  */
 #include "common/outlinemeta.h"

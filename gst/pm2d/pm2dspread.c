@@ -5,8 +5,8 @@
  * planes that the matchers downstream ask for, so one of it serves many of them.
  *
  * |[
- * gst-launch-1.0 pm2dtestsrc num-buffers=5 ! pm2dspread ! pm2dmatch model=part.png ! resultjson !
- * fdsink
+ * gst-launch-1.0 pm2dtestsrc num-buffers=5 ! pm2dspread ! pm2dmatch model=part.png ! \
+ *     resultjson ! fdsink
  * ]|
  */
 #include "common/pyramidmeta.h"

@@ -5,8 +5,10 @@
  * poses as GstReticleTruthMeta. With `pattern=model` it gives the picture to train on.
  *
  * |[
- * gst-launch-1.0 pm2dtestsrc pattern=model num-buffers=1 ! pngenc ! filesink location=part.png
- * gst-launch-1.0 -q pm2dtestsrc num-buffers=5 ! pm2dmatch model=part.png ! resultjson ! fdsink
+ * gst-launch-1.0 pm2dtestsrc pattern=model num-buffers=1 ! pngenc ! \
+ *     filesink location=part.png
+ * gst-launch-1.0 -q pm2dtestsrc num-buffers=5 ! pm2dmatch model=part.png ! resultjson ! \
+ *     fdsink
  * ]|
  */
 #include <math.h>

@@ -4,7 +4,8 @@
  * Turns the results on each buffer into one line of JSON, with the same fields as the metas.
  *
  * |[
- * gst-launch-1.0 -q detectortestsrc num-buffers=20 ! framefold frames=10 ! resultjson ! fdsink
+ * gst-launch-1.0 -q detectortestsrc num-buffers=20 ! framefold frames=10 ! resultjson ! \
+ *     fdsink
  * ]|
  */
 #include <gst/base/gstbasetransform.h>

@@ -7,8 +7,10 @@
 /* As a share of the distance from the anchor, and in pixels of the level. */
 #define STRAIN 0.0125F
 #define MOST_STRAIN 2.0F
-/* Polishing again pays while the rim moves by more than this many pixels. */
+/* Polishing again pays while the rim moves by more than the residuals scatter, within these pixels.
+ * Crisp edges that all lie along the pixel grid give only half of a small move at each look. */
 #define POLISHED 0.25F
+#define FULLY_POLISHED 0.01F
 #define MAX_LOOKS 4
 /* A gear's candidate may have its teeth on the gaps. Short of this score, it is also tried so many
  * pixels further round and back. */
@@ -220,14 +222,17 @@ static RETICLE_PORTABLE void mesh(Pm2dAlignment *alignment, Pm2dFit *fit, int le
 static RETICLE_PORTABLE_CALL float refine(Pm2dAlignment *alignment, Pm2dPlacement *at, int level,
                                           float least_share)
 {
-    float scatter = INFINITY, moved = POLISHED;
-    for (int look = 0; look < MAX_LOOKS && moved >= POLISHED; look++) {
+    float scatter = INFINITY;
+    for (int look = 0; look < MAX_LOOKS; look++) {
         pm2d_measure(alignment, at, level, pm2d_points_for(at, level),
                      level == 0 ? PM2D_MAX_POINTS : PM2D_SCORE_POINTS, 1);
-        moved = pm2d_solve(alignment, at, level == 0 ? SHARPENINGS : 0);
+        const float moved = pm2d_solve(alignment, at, level == 0 ? SHARPENINGS : 0);
         scatter = pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE);
         if (scatter > NOISE_RMS || pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE) < least_share)
             return INFINITY;
+        if (moved <
+            (level > 0 ? POLISHED : min_float(max_float(scatter, FULLY_POLISHED), POLISHED)))
+            break;
     }
     return scatter;
 }

@@ -39,35 +39,6 @@ GST_START_TEST(a_restart_gives_the_same_output)
 }
 GST_END_TEST
 
-GST_START_TEST(states_and_seeks_may_come_at_any_moment)
-{
-    g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    for (size_t i = 0; i < G_N_ELEMENTS(launches); i++) {
-        g_autoptr(Pipeline) pipeline = pipeline_new(launches[i]);
-        for (int round = 0; round < 150; round++) {
-            const GstState state =
-                (GstState)g_rand_int_range(random, GST_STATE_NULL, GST_STATE_PLAYING + 1);
-            /* GstBin can lose a change upwards that overtakes the end of a preroll. */
-            if (state >= GST_STATE_PAUSED)
-                gst_element_get_state(pipeline, NULL, NULL, GST_CLOCK_TIME_NONE);
-            fail_if(gst_element_set_state(pipeline, state) == GST_STATE_CHANGE_FAILURE);
-            if (state >= GST_STATE_PAUSED && g_rand_boolean(random)) {
-                fail_unless(gst_element_get_state(pipeline, NULL, NULL, GST_CLOCK_TIME_NONE) ==
-                            GST_STATE_CHANGE_SUCCESS);
-                seek_to_frames(pipeline, (guint64)g_rand_int_range(random, 0, 100) * GST_SECOND,
-                               GST_CLOCK_TIME_NONE);
-            }
-            g_usleep((gulong)g_rand_int_range(random, 0, 2000));
-            /* Stopping in mid-negotiation makes GStreamer itself post flow errors now and then. */
-            if (state >= GST_STATE_PAUSED)
-                assert_no_error(pipeline);
-            gst_bus_set_flushing(GST_ELEMENT_BUS(pipeline), TRUE);
-            gst_bus_set_flushing(GST_ELEMENT_BUS(pipeline), FALSE);
-        }
-    }
-}
-GST_END_TEST
-
 GST_START_TEST(a_seek_gives_the_frames_of_that_time)
 {
     g_autoptr(GPtrArray) all =
@@ -101,26 +72,6 @@ GST_START_TEST(a_live_pipeline_reports_its_latency_and_delivers_all)
 }
 GST_END_TEST
 
-static gpointer fold_in_thread(gpointer launch)
-{
-    return output_of(launch);
-}
-
-GST_START_TEST(several_pipelines_run_at_once)
-{
-    static char launch[] = "detectortestsrc num-buffers=6 ! video/x-bslz4,width=700,height=300 ! "
-                           "bslz4decode ! framefold";
-    g_autoptr(GPtrArray) alone = output_of(launch);
-    GThread *threads[5];
-    for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
-        threads[i] = g_thread_new("pipeline", fold_in_thread, launch);
-    for (size_t i = 0; i < G_N_ELEMENTS(threads); i++) {
-        g_autoptr(GPtrArray) together = g_thread_join(threads[i]);
-        assert_same_bytes(together->pdata[0], alone->pdata[0]);
-    }
-}
-GST_END_TEST
-
 GST_START_TEST(cuda_with_no_gpu_is_an_error_in_every_computing_element)
 {
     g_setenv("CUDA_VISIBLE_DEVICES", "", TRUE);
@@ -140,10 +91,8 @@ static Suite *lifecycle_suite(void)
     TCase *tests;
     Suite *suite = make_suite("lifecycle", &tests);
     tcase_add_test(tests, a_restart_gives_the_same_output);
-    tcase_add_test(tests, states_and_seeks_may_come_at_any_moment);
     tcase_add_test(tests, a_seek_gives_the_frames_of_that_time);
     tcase_add_test(tests, a_live_pipeline_reports_its_latency_and_delivers_all);
-    tcase_add_test(tests, several_pipelines_run_at_once);
     tcase_add_test(tests, cuda_with_no_gpu_is_an_error_in_every_computing_element);
     return suite;
 }

@@ -21,6 +21,18 @@ def test_a_still_part_does_not_jitter():  # M 149
     assert np.sqrt(np.mean([turn(match, pose) ** 2 for match in matches])) <= 0.015
 
 
+def test_crisp_edges_along_the_pixel_grid_give_no_bias():
+    def plate(x, y, shape):
+        v, u = np.indices(shape) - np.array([y, x])[:, None, None]
+        depth = np.min([50 - abs(u), 30 - abs(v), np.hypot(u - 20, v + 5) - 12], axis=0)
+        return (120 + 80 * depth.clip(-1, 1)).astype("u1")
+
+    places = [(100, 120), (103, 120), (106, 121), (109, 123)]
+    lines = lines_for([plate(x, y, (240, 320)) for x, y in places], plate(80, 50, (100, 200)))
+    found = [(line["matches"][0]["x"] - 19.5, line["matches"][0]["y"] + 0.5) for line in lines]
+    np.testing.assert_allclose(found, places, atol=0.02)
+
+
 @pytest.mark.parametrize("size", [(191, 190), (200, 217), (410, 400), (1023, 193)])
 def test_no_frame_size_gives_a_bias(size):  # M 220, 52, 169; opencv 4593
     poses = [Pose(size[0] - 96 + k / 9, size[1] - 95 - k / 7, 47 * k) for k in range(8)]

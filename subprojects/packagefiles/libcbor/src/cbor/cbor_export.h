@@ -1,0 +1,3 @@
+#pragma once
+
+#define CBOR_EXPORT

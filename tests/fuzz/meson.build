@@ -1,0 +1,17 @@
+# Without libFuzzer they are only compiled, so that they stay sound and the linters see them.
+is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
+fuzzers = {
+  'chunks': [[], []],
+  'edges': [files('../../gst/filters/edgelist.c', '../../gst/filters/kernelbank.c'), []],
+  'models': [[], picture_dep],
+}
+if 'dectris' in folders
+  fuzzers += {'messages': [message_sources, [cbor_dep, jansson_dep]]}
+endif
+foreach name, needs : fuzzers
+  build_target('fuzz-' + name, name + '.c', is_fuzzing ? needs[0] : [],
+    target_type: is_fuzzing ? 'executable' : 'static_library',
+    dependencies: [gstreticle_dep, needs[1]],
+    link_args: is_fuzzing ? '-fsanitize=fuzzer' : [],
+  )
+endforeach

@@ -1,0 +1,40 @@
+/* A model file, which gets the right hash and is then trained on, or a PGM picture. */
+#include <string.h>
+
+#include "core/memory.h"
+#include "fuzz.h"
+#include "pm2d/deeppicture.h"
+#include "pm2d/recipe.h"
+
+static void read_model(const uint8_t *data, size_t size)
+{
+    g_autofree uint8_t *bytes = g_memdup2(data, size);
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i + sizeof hash < size; i++)
+        hash = (hash ^ bytes[i]) * 0x100000001b3;
+    if (size >= sizeof hash)
+        memcpy(bytes + size - sizeof hash, &hash, sizeof hash);
+    ReticleError error = {0};
+    ReticlePm2dRecipe recipe = {0};
+    if (explained(reticle_pm2d_recipe_read(bytes, size, &recipe, &error), &error)) {
+        ReticlePm2dModel *model = reticle_pm2d_recipe_train(&recipe, &error);
+        explained(model, &error);
+        reticle_pm2d_model_free(model);
+    }
+    reticle_pm2d_recipe_clear(&recipe);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size == 0)
+        return 0;
+    if (data[0] != 'P') {
+        read_model(data, size);
+        return 0;
+    }
+    ReticleError error = {0};
+    g_auto(Picture) picture = {0};
+    g_autoptr(FILE) file = fmemopen((void *)data, size, "rb");
+    explained(picture_read_deep_pgm(file, &picture, &error), &error);
+    return 0;
+}

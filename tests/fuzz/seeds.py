@@ -1,0 +1,54 @@
+"""The first inputs of each fuzzer, from the project's own generators."""
+
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+import bitshuffle
+import numpy as np
+
+from kit import make_dataset, replay_stream
+
+RANDOM = np.random.default_rng(1)
+RELEASED = Path(__file__).resolve().parents[1] / "released"
+
+
+def chunks() -> Iterator[bytes]:
+    for number, dtype in enumerate(("u1", "u2", "u4")):
+        for n, background in (5, 1), (300, 200), (4999, 0.3):
+            frame = RANDOM.poisson(background, n).astype(dtype)
+            packed = [
+                make_dataset.encode_chunk(frame, codec) for codec in ("bslz4", "bszstd", "lz4")
+            ]
+            packed.insert(2, bitshuffle.bitshuffle(frame).tobytes())
+            for packing, chunk in enumerate([frame.tobytes(), *packed, packed[-1][16:]]):
+                yield struct.pack("<BBH", packing, number, n - 1) + chunk
+
+
+def messages() -> Iterator[bytes]:
+    frame = RANDOM.poisson(2, (9, 14)).astype("<u2")
+    mask, channels = np.zeros(frame.shape, "<u4"), ["threshold_1", "threshold_2"]
+    for codec in "bslz4", "lz4", "none":
+        blob = frame.tobytes() if codec == "none" else make_dataset.encode_chunk(frame, codec)
+        run = replay_stream.Run(
+            frame.shape, frame.dtype, [blob], codec, mask, 999, (7, 4), 0.01, "all", channels
+        )
+        for make in replay_stream.series_v1, replay_stream.series_v2:
+            yield from (b"--part--".join(parts) for parts in make(run, 1))
+
+
+def models() -> Iterator[bytes]:
+    yield from (path.read_bytes() for path in RELEASED.glob("*.pm2d"))
+    yield b"P5\n# a comment\n3 2\n1023\n" + bytes(range(12))
+
+
+def edges() -> Iterator[bytes]:
+    for encoding in "utf-8-sig", "utf-16":
+        for separator in ",", ";", "\t", " ":
+            rows = [("source", "target", '"w"'), *RANDOM.integers(0, 100, (4, 3))]
+            lines = ["# a comment", *(separator.join(map(str, row)) for row in rows)]
+            yield "\r\n".join(lines).encode(encoding)
+    yield b"<blur, (double)1, 2, 3, 4, 5e-1, 6, 7, 8, -9>"
+
+
+SEEDS = {"chunks": chunks, "messages": messages, "models": models, "edges": edges}
