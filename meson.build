@@ -22,6 +22,8 @@ add_project_arguments(
     '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wformat=2', '-Wundef',
     # Callbacks take what their type gives them.
     '-Wno-unused-parameter',
+    # Clang would report each loop that a tier has no vectors for.
+    '-Wno-pass-failed',
   ),
   language: 'c',
 )
@@ -29,7 +31,9 @@ add_project_arguments(
 is_x86 = host_machine.cpu_family() == 'x86_64'
 is_arm = host_machine.cpu_family() == 'aarch64'
 kernels_only = get_option('kernels_only')
-orc_dep = dependency('orc-0.4', required: get_option('orc'), allow_fallback: true,
+# With orcc alone, its programs run as generated C, so `auto` fetches nothing.
+orc_dep = dependency('orc-0.4', required: get_option('orc'),
+  allow_fallback: get_option('orc').enabled() or not find_program('orcc', required: false).found(),
   default_options: [
     'default_library=static', 'werror=false', 'benchmarks=disabled', 'examples=disabled',
     'gtk_doc=disabled',

@@ -118,7 +118,7 @@ def count_build(build: Path, suites: list[str] | None, *, gpu_only: bool) -> Cou
     if environment.get("RETICLE_TEST_DATA"):
         environment["RETICLE_TEST_DATA"] = str(Path(environment["RETICLE_TEST_DATA"]).resolve())
     if "TSAN_OPTIONS" in environment:
-        # Scanning plugins starts threads, and it cannot follow the children of a process with those.
+        # Scanning plugins starts threads, and it is blind in the children of such a process.
         count_programs(build, environment | devices.NO_GPU | {"GST_CHECKS": "none"}, "rounds")
     if suites:
         return count_programs(build, environment | devices.NO_GPU, *suites)

@@ -8,7 +8,7 @@ static bool pass_once(const GstReticleDevice *device, GstReticleGpuCheck check, 
 {
     static GMutex lock;
     static GHashTable *passed;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     if (!passed)
         passed = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree char *key =

@@ -91,6 +91,11 @@ static gboolean start(GstBaseTransform *base)
         gst_reticle_post_error(self, &error);
         return FALSE;
     }
+    if (self->edges && edge_list_size(self->edges) == 0) {
+        reticle_error_set(&error, RETICLE_ERROR_INVALID,
+                          "edges: %s has no edges, so every result is 0", path);
+        gst_reticle_post_warning(self, &error);
+    }
     if (PARENT_CLASS->start(base))
         return TRUE;
     stop(base);

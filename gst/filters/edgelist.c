@@ -201,6 +201,11 @@ void edge_list_free(EdgeList *list)
     g_free(list);
 }
 
+size_t edge_list_size(const EdgeList *list)
+{
+    return list->n_edges;
+}
+
 ReticleDnfr *edge_list_graph(const EdgeList *list, size_t n_nodes, bool symmetric,
                              ReticleError *error)
 {

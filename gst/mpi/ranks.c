@@ -52,8 +52,7 @@ static bool check(int status, ReticleError *error)
 static bool start_mpi(ReticleError *error)
 {
     static GMutex lock;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    (void)locker;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     int started, ended, level;
     MPI_Initialized(&started);
     MPI_Finalized(&ended);

@@ -154,7 +154,7 @@ void pm2d_store_request(Pm2dStore *store, const char *name, ReticleRect rect)
 
 bool pm2d_store_has_requests(Pm2dStore *store)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
     return !g_queue_is_empty(&store->requests);
 }
 

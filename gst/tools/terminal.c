@@ -38,7 +38,7 @@ Status terminal_say(Status status, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     wipe_bar();
     fprintf(stderr, "reticle: %s\n", text);
     return status;
@@ -51,7 +51,7 @@ Status terminal_fail(const ReticleError *error)
 
 bool terminal_print(json_t *object, size_t style, ReticleError *error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     if (isatty(STDOUT_FILENO))
         wipe_bar();
     const bool printed =
@@ -65,7 +65,7 @@ void terminal_progress(guint64 done, guint64 total, const char *unit)
 {
     if (!has_terminal)
         return;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     const uint64_t now = reticle_clock_now();
     started = started ? started : now;
     if (bar_shows && now - drawn < REDRAW_INTERVAL)
@@ -88,7 +88,7 @@ void terminal_progress(guint64 done, guint64 total, const char *unit)
 
 void terminal_end_progress(void)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     wipe_bar();
 }
 

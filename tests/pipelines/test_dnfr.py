@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import surfaces
 from frames import source, through
-from support import ROOT, failure
+from support import ROOT, failure, warned_results
 
 from kit import dnfr_reference as reference
 
@@ -114,6 +114,12 @@ def test_a_bad_edge_is_named_with_its_line(tmp_path, text, complaint):
         (tmp_path / "links.csv").write_bytes(text)
     line = f"{source(tmp_path, STATE)} ! dnfr edges={tmp_path}/links.csv ! fakesink"
     assert f"links.csv: {complaint}" in failure(line)
+
+
+def test_a_file_with_no_edges_gets_a_warning(tmp_path):
+    (tmp_path / "links.csv").write_text("source,target\n")
+    _, (warning,) = warned_results(f"{source(tmp_path, STATE)} ! dnfr edges={tmp_path}/links.csv")
+    assert "links.csv has no edges" in warning
 
 
 def test_two_channels_are_refused(tmp_path):

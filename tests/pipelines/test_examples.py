@@ -85,7 +85,7 @@ def test_an_application_reads_poses_and_swaps_models(installed, tmp_path, poses,
 
 def test_python_reads_poses_and_a_projection(installed, tmp_path, poses):
     output = output_of(
-        installed, tmp_path, sys.executable, EXAMPLES / "embed.py", "scene.npy", "a.png", "b.png"
+        installed, tmp_path, sys.executable, EXAMPLES / "poses.py", "scene.npy", "a.png", "b.png"
     )
     scene = np.load(tmp_path / "scene.npy").astype(int)
     assert output.splitlines() == [*poses, f"sum={6 * scene.sum()} count=3 max={3 * scene.max()}"]

@@ -1,6 +1,6 @@
 """Poses and a projection of NumPy arrays, with nothing but PyGObject.
 
-python3 embed.py SCENE.npy MODEL...
+python3 poses.py SCENE.npy MODEL...
 """
 
 import sys
