@@ -93,7 +93,7 @@ if have_cuda
   known = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
   # Machine code also runs on later minor versions, and the PTX on anything newer.
   targets = ['-gencode=arch=compute_75,code=compute_75']
-  foreach sm : ['75', '80', '90', '100', '120']
+  foreach sm : get_option('gpu_architectures')
     targets += 'sm_' + sm in known ? ['-gencode=arch=compute_@0@,code=sm_@0@'.format(sm)] : []
   endforeach
   fatbin_recipe = {

@@ -55,15 +55,10 @@ def count_on_gpu(build: Path, environment: dict[str, str], *, thorough: bool) ->
 def count_scripts(build: Path, environment: dict[str, str], folder: str) -> Counter[str]:
     report = build / "meson-logs" / f"{folder}.xml"
     report.unlink(missing_ok=True)
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-rsfE",
-        f"--junitxml={report}",
-        f"tests/{folder}",
-    ]
+    command = [sys.executable, "-m", "pytest", "-q", "-rsfE", f"--junitxml={report}"]
+    command += [f"tests/{folder}", "--durations=5"]
+    if folder == "pipelines":
+        command.append(f"--numprocesses={min(len(os.sched_getaffinity(0)), 8)}")
     status = subprocess.run(command, cwd=TESTS.parent, env=environment, check=False).returncode
     counts: Counter[str] = Counter()
     for case in ElementTree.parse(report).iter("testcase") if report.exists() else []:

@@ -334,7 +334,7 @@ static bool count_present(const Stack *stack, Mapping *mapping, guint64 channel,
                           n_there);
     const guint64 n_planes = count_below(mapping->there[FRAME], n_there) *
                              length_of(mapping->there[CHANNEL]),
-                  per_frame = length_of(mapping->here[CHANNEL]);
+                  per_frame = MAX(length_of(mapping->here[CHANNEL]), 1);
     *n_present =
         MIN((n_planes + per_frame - 1 - count_below(mapping->here[CHANNEL], channel)) / per_frame,
             end - first);

@@ -2,7 +2,7 @@
 
 ALWAYS_INLINE bool WORK(takes)(ReticleFormat format)
 {
-    return conv_is_wide(format) == (sizeof(Work) == sizeof(double));
+    return sizeof(Work) == (conv_is_wide(format) ? 8 : 4);
 }
 
 static void WORK(load)(const ConvJob *job, const void *restrict in, void *restrict out, int n)

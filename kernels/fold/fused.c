@@ -105,7 +105,7 @@ static int inflate(Cursor *cursor, int index)
     const int later = index + FRAMES_AHEAD;
     const uintptr_t ahead =
         (uintptr_t)cursor->next[later < group->n_chunks ? later : later - group->n_chunks];
-    for (size_t at = 0; at < stored + 2 * RETICLE_ALIGNMENT; at += RETICLE_ALIGNMENT)
+    for (size_t at = 0; at < stored + (size_t)2 * RETICLE_ALIGNMENT; at += RETICLE_ALIGNMENT)
         __builtin_prefetch((const void *)(ahead + at));
     const int all = 8 * (int)chunk->layout.element_size,
               n_planes =

@@ -102,6 +102,7 @@ static void convolve(const float *restrict in, ptrdiff_t step, const float *taps
     memset(out, 0, (size_t)n * sizeof *out);
     for (int k = 0; k < n_taps; k++)
         for (int x = 0; x < n; x++)
+            // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all taps are set
             out[x] += taps[k] * in[k * step + x];
 }
 

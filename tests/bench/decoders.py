@@ -21,7 +21,7 @@ def bitshuffle_in(path: Path) -> Decoder:
     function = ctypes.CDLL(str(path)).bshuf_decompress_lz4
 
     def decode(chunk: bytes, frame: Any) -> None:
-        blocks = ctypes.cast(chunk, ctypes.c_void_p).value or 0
+        blocks = ctypes.cast(ctypes.c_char_p(chunk), ctypes.c_void_p).value or 0
         sizes = map(ctypes.c_size_t, (frame.size, frame.itemsize, 0))
         function(ctypes.c_void_p(blocks + HEADER_SIZE), address(frame), *sizes)
 

@@ -43,10 +43,10 @@ static const struct {
 GST_START_TEST(neighbours_on_the_gpu_pass_device_buffers_unasked)
 {
     g_autoptr(Pipeline) pipeline = pipeline_new(links[__i__].launch);
-    g_autoptr(GPtrArray) buffers = collect_at(pipeline, "x");
+    g_autoptr(GPtrArray) passed = collect_at(pipeline, "x");
     assert_plays(pipeline);
     fail_unless(is_negotiated_on_device(pipeline, "x") == links[__i__].on_device);
-    fail_unless(gst_memory_is_type(gst_buffer_peek_memory(buffers->pdata[0], 0),
+    fail_unless(gst_memory_is_type(gst_buffer_peek_memory(passed->pdata[0], 0),
                                    "gst.cuda.memory") == links[__i__].on_device);
 }
 GST_END_TEST

@@ -31,7 +31,7 @@ def messages() -> Iterator[bytes]:
     for codec in "bslz4", "lz4", "none":
         blob = frame.tobytes() if codec == "none" else make_dataset.encode_chunk(frame, codec)
         run = replay_stream.Run(
-            frame.shape, frame.dtype, [blob], codec, mask, 999, (7, 4), 0.01, "all", channels
+            (9, 14), frame.dtype, [blob], codec, mask, 999, (7, 4), 0.01, "all", channels
         )
         for make in replay_stream.series_v1, replay_stream.series_v2:
             yield from (b"--part--".join(parts) for parts in make(run, 1))

@@ -70,7 +70,17 @@ def install_and_try(source, folder):
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages")
-    return [Path(line) for line in run(folder, ROOT / "run", "package", "with space").splitlines()]
+    return [
+        Path(line)
+        for line in run(
+            folder,
+            ROOT / "run",
+            "package",
+            "with space",
+            "-Doptimization=1",
+            "-Dgpu_architectures=",
+        ).splitlines()
+    ]
 
 
 def test_the_tarball_installs(packages, tmp_path):

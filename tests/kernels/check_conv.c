@@ -174,7 +174,7 @@ static void a_shape_that_overflows_or_a_small_budget_is_refused(Check *check)
 {
     const double taps[8 * RETICLE_CONV_TAPS] = {0};
     ReticleConv conv = {taps, 8, 1,
-                        .memory_budget = 100 * (RETICLE_CONV_TAPS + 8) * sizeof(float) - 1};
+                        .memory_budget = sizeof(float) * 100 * (RETICLE_CONV_TAPS + 8) - 1};
     ReticleConvMethod method;
     CHECK(
         !reticle_conv_choose(&conv, INT64_MAX, INT64_MAX, RETICLE_FORMAT_U8, false, &method, NULL));

@@ -143,6 +143,8 @@ def test_the_fatbins_cover_sm_75_to_120_and_ptx(gpu, source):
         kind, header, size, architecture = struct.unpack_from("<H2xIQ12xI", data, at)
         entries.add((kind, architecture))
         at += header + size
+    if BUILD != ROOT / "build":
+        pytest.skip("the other builds leave architectures out, to save time")
     known = subprocess.check_output([nvcc(), "--list-gpu-code"], text=True).split()
     wanted = {(2, sm) for sm in (75, 80, 90, 100, 120) if f"sm_{sm}" in known}
     assert entries == wanted | {(1, 75)}

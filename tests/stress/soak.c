@@ -44,10 +44,11 @@ static void report(const char *name)
 {
     const size_t n = (size_t)soak.n_results;
     qsort(soak.latencies, n, sizeof *soak.latencies, by_size);
+    const gint64 median = soak.latencies[n / 2], rare = soak.latencies[n - n / 1000 - 1];
     g_print("# %s: %zu results of %d frames; latency %.2f ms median, %.2f ms at 99.9%%; memory "
             "from %ld to %ld kB\n",
-            name, n, N_FRAMES, (double)soak.latencies[n / 2] / 1e3,
-            (double)soak.latencies[n - n / 1000 - 1] / 1e3, soak.warm_kb, soak.last_kb);
+            name, n, N_FRAMES, (double)median / 1e3, (double)rare / 1e3, soak.warm_kb,
+            soak.last_kb);
     fail_unless(soak.last_kb > 0 && soak.last_kb - soak.warm_kb < MOST_GROWTH_KB);
 }
 

@@ -85,14 +85,14 @@ __attribute__((destructor)) static void report(void)
                 counts.h2d_bytes, counts.d2h_bytes, launches, counts.alive);
 }
 
-CUresult cuGetErrorName(CUresult error, const char **name)
+CUresult cuGetErrorName(CUresult error, const char **pStr)
 {
-    *name = error == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR";
+    *pStr = error == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR";
     return CUDA_SUCCESS;
 }
 
-CUresult cuGetErrorString(CUresult error, const char **text)
+CUresult cuGetErrorString(CUresult error, const char **pStr)
 {
-    *text = error == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory" : "the stand-in says no";
+    *pStr = error == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory" : "the stand-in says no";
     return CUDA_SUCCESS;
 }

@@ -37,6 +37,7 @@ static bool must_precede(const Work *early, const Work *late)
 static void run_work(Work *work)
 {
     for (Work *other = work->older; other;) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): work leaves the list before it is freed
         if (must_precede(other, work)) {
             run_work(other);
             other = work->older;

@@ -66,7 +66,7 @@ void memory_close(void);
 /* Queues `run`, which may be NULL, on a copy of `data`. Returns the work's number. */
 uint64_t queue_work(CUstream stream, void (*run)(CUcontext context, void *data), const void *data,
                     size_t size);
-void queue_finish(uint64_t work);
+void queue_finish(uint64_t number);
 void queue_finish_all(CUcontext context);
 
 #define TWIN_MAX_ARGUMENTS 4096
