@@ -43,6 +43,8 @@ foreach name : gst_check_dep.found() ? element_suites : []
     ),
     depends: plugins,
     suite: 'elements',
+    # The longest starts first.
+    priority: name == 'pm2d' ? 1 : 0,
     env: element_env,
     timeout: 1200,
   )

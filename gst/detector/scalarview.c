@@ -108,9 +108,7 @@ static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstRet
             reticle_view_outline(shadow.map.data, settings.view.blue_first, &out->image);
         return true;
     }
-    ReticleImage channel = in->image;
-    if (settings.channel > 0)
-        channel.data = reticle_image_row(&in->image, (int)settings.channel * channel.height);
+    const ReticleImage channel = gst_reticle_frame_channel(in, (int)settings.channel);
     reticle_view_frame(&channel, base->in.sentinel, &settings.view, &out->image, base->n_threads);
     return true;
 }

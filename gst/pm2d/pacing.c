@@ -3,7 +3,7 @@
 #include "core/clock.h"
 
 /* Frames are dropped for at most so many times as long as the last one took. If they are still late
- * then, the cause lies elsewhere, such as in timestamps that do not follow the clock. */
+ * then, the cause lies elsewhere. */
 #define MOST_REST 20
 
 static void ask_source(Pm2dPacing *pacing, GstBaseTransform *element)
@@ -41,25 +41,37 @@ static void report_drop(Pm2dPacing *pacing, GstBaseTransform *element, GstBuffer
     gst_element_post_message(GST_ELEMENT(element), message);
 }
 
+/* Returns whether the frame is too late, and has then reported it. Lateness that even the promptest
+ * frame had is an offset of the timestamps, and no backlog. */
+static bool drops(Pm2dPacing *pacing, GstBaseTransform *element, GstBuffer *buffer,
+                  GstClockTime allowance, bool may_rest)
+{
+    const GstClockTime due = gst_segment_to_running_time(&element->segment, GST_FORMAT_TIME,
+                                                         GST_BUFFER_PTS(buffer)),
+                       time = running_time_now(GST_ELEMENT(element));
+    if (!GST_CLOCK_TIME_IS_VALID(due) || !GST_CLOCK_TIME_IS_VALID(time))
+        return false;
+    const GstClockTimeDiff lateness = MAX(GST_CLOCK_DIFF(due + pacing->source_latency, time), 0);
+    const bool advances = pacing->has_timed && due > pacing->last_due;
+    pacing->least_lateness = advances ? MIN(pacing->least_lateness, lateness) : lateness;
+    pacing->last_due = due;
+    pacing->has_timed = true;
+    if (!may_rest || (GstClockTime)(lateness - pacing->least_lateness) <= allowance)
+        return false;
+    report_drop(pacing, element, buffer, due, lateness);
+    return true;
+}
+
 bool pm2d_pacing_admit(Pm2dPacing *pacing, GstBaseTransform *element, GstBuffer *buffer,
                        GstClockTime allowance)
 {
     if (!pacing->knows_source)
         ask_source(pacing, element);
     const uint64_t now = reticle_clock_now();
-    if (pacing->is_live && GST_CLOCK_TIME_IS_VALID(allowance) &&
-        element->segment.format == GST_FORMAT_TIME &&
-        now - pacing->ended < MOST_REST * (pacing->ended - pacing->began)) {
-        const GstClockTime due = gst_segment_to_running_time(&element->segment, GST_FORMAT_TIME,
-                                                             GST_BUFFER_PTS(buffer)),
-                           time = running_time_now(GST_ELEMENT(element));
-        const GstClockTimeDiff lateness = GST_CLOCK_DIFF(due + pacing->source_latency, time);
-        if (GST_CLOCK_TIME_IS_VALID(due) && GST_CLOCK_TIME_IS_VALID(time) && lateness > 0 &&
-            (GstClockTime)lateness > allowance) {
-            report_drop(pacing, element, buffer, due, lateness);
-            return false;
-        }
-    }
+    if (pacing->is_live && element->segment.format == GST_FORMAT_TIME &&
+        drops(pacing, element, buffer, allowance,
+              now - pacing->ended < MOST_REST * (pacing->ended - pacing->began)))
+        return false;
     pacing->began = pacing->ended = now;
     pacing->n_processed++;
     return true;

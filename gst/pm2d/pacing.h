@@ -7,8 +7,9 @@
 
 /* For the streaming thread. All zeros is a fresh one. */
 typedef struct {
-    bool knows_source, is_live;
-    GstClockTime source_latency;
+    bool knows_source, is_live, has_timed;
+    GstClockTime source_latency, last_due;
+    GstClockTimeDiff least_lateness;
     GstClockTime began, ended; /* the work on the last frame, by the clock of core/clock.h */
     guint64 n_processed, n_dropped;
 } Pm2dPacing;

@@ -11,7 +11,7 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 # The peers get one thread, as we do. This must come before they are loaded.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from bench import beamline, conv, dnfr, fold, growth, match, top
+from bench import beamline, chart, conv, dnfr, fold, growth, match, top
 
 
 def time_kernels(build: Path) -> None:
@@ -37,6 +37,7 @@ def main() -> None:
         "dnfr": dnfr.run,
         "kernels": time_kernels,
         "gpu": time_gpu,
+        "chart": chart.run,
     }
     parser = argparse.ArgumentParser(prog="./run bench")
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)

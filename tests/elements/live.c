@@ -65,6 +65,20 @@ GST_START_TEST(nothing_is_dropped_from_a_file_or_with_any_lateness_or_by_framefo
 }
 GST_END_TEST
 
+GST_START_TEST(timestamps_that_lie_far_behind_the_clock_drop_nothing)
+{
+    g_autoptr(GstHarness) harness = harness_for("pm2dspread ! pm2dmatch allow-no-model=true",
+                                                "video/x-raw,format=GRAY8,width=8,height=8");
+    gst_harness_use_systemclock(harness);
+    for (guint i = 0; i < 100; i++) {
+        GstBuffer *frame = gst_buffer_new_memdup((guint8[64]){0}, 64);
+        GST_BUFFER_PTS(frame) = i * GST_SECOND;
+        gst_harness_push(harness, frame);
+    }
+    fail_unless_equals_int(gst_harness_buffers_received(harness), 100);
+}
+GST_END_TEST
+
 static gpointer run_in_thread(gpointer launch)
 {
     return output_of(launch);
@@ -114,6 +128,7 @@ static Suite *live_suite(void)
     tcase_add_test(tests, a_slow_matcher_drops_late_frames_and_reports_each);
     tcase_add_loop_test(tests, nothing_is_dropped_from_a_file_or_with_any_lateness_or_by_framefold,
                         0, 3);
+    tcase_add_test(tests, timestamps_that_lie_far_behind_the_clock_drop_nothing);
     tcase_add_test(tests, eight_pipelines_give_their_own_results_and_share_the_workers);
     return suite;
 }
