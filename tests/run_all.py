@@ -12,6 +12,8 @@ from xml.etree import ElementTree
 import devices
 
 TESTS = Path(__file__).resolve().parent
+# The launch lines that are most likely to find something under a sanitizer.
+BAD_INPUT = "(bad or damaged or error or refused or mistake or edge_lists or skipped) and not cuda"
 
 
 def count_programs(build: Path, environment: dict[str, str], *suites: str) -> Counter[str]:
@@ -36,13 +38,13 @@ def count_programs(build: Path, environment: dict[str, str], *suites: str) -> Co
 
 
 def count_on_gpu(build: Path, environment: dict[str, str], *, thorough: bool) -> Counter[str]:
-    """Run the CUDA tests and the element tests on a GPU, or on the stand-in both ways round."""
+    """Run the CUDA tests on a GPU, or on the stand-in."""
     gpu, standin = devices.gpu(build), devices.standin(build)
     if not gpu:
         return Counter(skipped=1)
-    runs = [(gpu, ["cuda", "elements"])]
+    runs = [(gpu, ["cuda", "elements"] if thorough else ["cuda"])]
     if standin and thorough:
-        runs += [(standin, ["standin"]), (standin | devices.OTHER_WAY_ROUND, ["cuda", "elements"])]
+        runs += [(standin | devices.OTHER_WAY_ROUND, ["cuda", "standin"])]
     counts: Counter[str] = Counter()
     for settings, suites in runs:
         print(
@@ -52,11 +54,13 @@ def count_on_gpu(build: Path, environment: dict[str, str], *, thorough: bool) ->
     return counts
 
 
-def count_scripts(build: Path, environment: dict[str, str], folder: str) -> Counter[str]:
+def count_scripts(
+    build: Path, environment: dict[str, str], folder: str, *options: str
+) -> Counter[str]:
     report = build / "meson-logs" / f"{folder}.xml"
     report.unlink(missing_ok=True)
     command = [sys.executable, "-m", "pytest", "-q", "-rsfE", f"--junitxml={report}"]
-    command += [f"tests/{folder}", "--durations=5"]
+    command += [f"tests/{folder}", *options]
     if folder == "pipelines":
         command.append(f"--numprocesses={min(len(os.sched_getaffinity(0)), 8)}")
     status = subprocess.run(command, cwd=TESTS.parent, env=environment, check=False).returncode
@@ -108,7 +112,7 @@ def scan_plugins(build: Path, environment: dict[str, str]) -> None:
         subprocess.run(command, env=settings | device | registry, capture_output=True, check=True)
 
 
-def count_build(build: Path, suites: list[str] | None, *, gpu_only: bool) -> Counter[str]:
+def count_build(build: Path, suites: list[str] | None, *, brief: bool) -> Counter[str]:
     environment = os.environ | sanitizer_settings(build) | {"RETICLE_TEST_BUILD": str(build)}
     if environment.get("RETICLE_TEST_DATA"):
         environment["RETICLE_TEST_DATA"] = str(Path(environment["RETICLE_TEST_DATA"]).resolve())
@@ -116,24 +120,27 @@ def count_build(build: Path, suites: list[str] | None, *, gpu_only: bool) -> Cou
         # Scanning plugins starts threads, and it is blind in the children of such a process.
         count_programs(build, environment | devices.NO_GPU | {"GST_CHECKS": "none"}, "rounds")
     if suites:
-        return count_programs(build, environment | devices.NO_GPU, *suites)
+        on_cpu = count_programs(build, environment | devices.NO_GPU, *(set(suites) - {"cuda"}))
+        return (
+            on_cpu + count_on_gpu(build, environment, thorough=False)
+            if "cuda" in suites
+            else on_cpu
+        )
     sanitized = "RETICLE_TEST_PRELOAD" in environment
     if sanitized:
         scan_plugins(build, environment)
-    counts = count_on_gpu(build, environment, thorough=not sanitized and not gpu_only)
-    if not gpu_only:
-        counts += count_programs(
-            build, environment | devices.NO_GPU, "kernels", "elements", "rounds"
-        )
-    if not gpu_only and not option(build, "kernels_only"):
-        counts += count_scripts(build, environment, "pipelines")
+    counts = count_on_gpu(build, environment, thorough=not brief)
+    suites = ["kernels", "elements"] if brief else ["kernels", "elements", "rounds"]
+    counts += count_programs(build, environment | devices.NO_GPU, *suites)
+    if not option(build, "kernels_only"):
+        counts += count_scripts(build, environment, "pipelines", "-k", BAD_INPUT if brief else "")
     return counts
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
-    parser.add_argument("--gpu-only", action="store_true", help="no tests on the CPU")
+    parser.add_argument("--brief", action="store_true", help="leave out the longest")
     parser.add_argument("--suite", action="append", help="only the C programs of this suite")
     parser.add_argument("--install", action="store_true", help="only packaging and installing")
     args = parser.parse_args()
@@ -141,7 +148,7 @@ def main() -> int:
     if args.install:
         counts = count_scripts(build, os.environ | devices.NO_GPU, "install")
     else:
-        counts = count_build(build, args.suite, gpu_only=args.gpu_only)
+        counts = count_build(build, args.suite, brief=args.brief)
     print(f"{counts['passed']} passed, {counts['failed']:d} failed, {counts['skipped']} skipped")
     return 1 if counts["failed"] or not counts["passed"] else 0
 

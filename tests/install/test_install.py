@@ -78,7 +78,7 @@ def packages(tmp_path_factory):
             "package",
             "with space",
             "-Doptimization=1",
-            "-Dgpu_architectures=",
+            "-Dgpu_architectures=90",
         ).splitlines()
     ]
 

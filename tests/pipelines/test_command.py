@@ -165,7 +165,8 @@ def test_ctrl_c_writes_what_was_folded_and_says_so():
 
 def test_ctrl_c_in_mid_file_leaves_an_exact_projection():
     frames = np.tile(FRAMES, (400, 1, 1))
-    write_file("long.h5", frames)
+    with h5py.File("long.h5", "w") as file:
+        file["entry/data/data"] = frames
     with started("fold", "long.h5", "--frames", 1, "--no-shadow", "-o", "out.h5") as job:
         job.stdout.readline()
         job.send_signal(signal.SIGINT)

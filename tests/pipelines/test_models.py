@@ -129,7 +129,7 @@ def encoded(picture, extension=".png"):
         (lambda path, part: path.write_bytes(encoded(part * 0 + 128)), "blank"),
         (lambda path, part: path.write_bytes(encoded(part[:1, :1])), "too few edges"),
         (lambda path, part: path.write_bytes(encoded(np.zeros((1, 20000), "u1"))), "limit"),
-        (lambda path, part: path.write_bytes(b"P5 30000 30000 255 " + bytes(5000)), "limit"),
+        (lambda path, part: path.write_bytes(b"P5 60000 60000 255 " + bytes(5000)), "limit"),
     ],
 )
 def test_a_bad_model_is_an_error_that_names_file_and_cause(part, tmp_path, spoil, cause):
