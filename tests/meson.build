@@ -10,7 +10,10 @@ check_kernels = executable('check-kernels',
   include_directories: [config_inc, kernels_inc],
   dependencies: kernel_deps,
 )
-test('kernels', check_kernels, protocol: 'tap', suite: 'kernels', timeout: 1200)
+test('kernels', check_kernels, protocol: 'tap', suite: 'kernels', priority: 2, timeout: 1200,
+  # It has no leaks of other libraries to tell apart, so the quick stack traces do.
+  env: {'ASAN_OPTIONS': 'allocator_may_return_null=1'},
+)
 if have_cuda
   test('gpu kernels', check_kernels, args: '--gpu', protocol: 'tap', suite: 'cuda', timeout: 1200)
 endif

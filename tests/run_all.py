@@ -89,7 +89,7 @@ def sanitizer_settings(build: Path) -> dict[str, str]:
         return {}
     runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
     return {
-        "ASAN_OPTIONS": "allocator_may_return_null=1:fast_unwind_on_malloc=0",
+        "ASAN_OPTIONS": "allocator_may_return_null=1:fast_unwind_on_malloc=0:malloc_context_size=7",
         "LSAN_OPTIONS": f'suppressions="{TESTS}/leaks.supp":print_suppressions=0',
         "UBSAN_OPTIONS": "print_stacktrace=1",
         "G_SLICE": "always-malloc",
@@ -116,6 +116,8 @@ def count_build(build: Path, suites: list[str] | None, *, brief: bool) -> Counte
     environment = os.environ | sanitizer_settings(build) | {"RETICLE_TEST_BUILD": str(build)}
     if environment.get("RETICLE_TEST_DATA"):
         environment["RETICLE_TEST_DATA"] = str(Path(environment["RETICLE_TEST_DATA"]).resolve())
+    if brief:
+        environment["RETICLE_TEST_BRIEF"] = "1"
     if "TSAN_OPTIONS" in environment:
         # Scanning plugins starts threads, and it is blind in the children of such a process.
         count_programs(build, environment | devices.NO_GPU | {"GST_CHECKS": "none"}, "rounds")

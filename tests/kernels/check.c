@@ -164,6 +164,11 @@ static void report(const CheckCase *test, const char *tier, const char *problem,
     fflush(stdout);
 }
 
+static int rounds_of(const CheckCase *test)
+{
+    return getenv("RETICLE_TEST_BRIEF") ? (test->n_rounds + 3) / 4 : test->n_rounds;
+}
+
 static void run_case(const CheckCase *test, uint64_t seed)
 {
     if (test->n_rounds == 0) {
@@ -173,7 +178,7 @@ static void run_case(const CheckCase *test, uint64_t seed)
         return;
     }
     char problems[N_ELEMENTS(tiers)][sizeof failure + 64] = {0};
-    for (int round = 0; round < test->n_rounds && !problems[0][0]; round++) {
+    for (int round = 0; round < rounds_of(test) && !problems[0][0]; round++) {
         for (size_t run = 0; run < 2 * N_ELEMENTS(tiers); run++) {
             const size_t tier = run / 2;
             const Check check = {reticle_random_fork((ReticleRandom){seed}, (uint64_t)round), round,
