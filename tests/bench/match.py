@@ -91,14 +91,16 @@ def figure(value: float | None, digits: int) -> str:
 def run(build: Path) -> None:
     cv2.setNumThreads(1)
     library = load_library(build)
-    print(f"\nMatching, 1280x1024, full turn, {len(SEEDS) * FRAMES} frames a suite; ms per frame")
+    print(f"\nMatching, 1280x1024, full turn, {len(SEEDS) * FRAMES} frames a suite; ms on {FRAMES}")
     print(
         "suite     linemod   ours  ratio  2 threads  AVX2        found  false"
         "  px RMS  deg RMS  scale RMS"
     )
     for suite in make_scenes.SUITES:
         folders = make_suites(build, suite, SEEDS)
-        peer, ours, two, *avx2 = np.mean([time_folder(library, f) for f in folders], axis=0)
+        peer, ours, two, *avx2 = time_folder(library, folders[0])
+        for folder in folders[1:]:
+            time_ours(folder, 0, n_passes=1)
         report = score(folders)
         print(
             f"{suite:9} {peer:7.1f} {ours:6.2f} {peer / ours:5.0f}x {two:10.2f} "
