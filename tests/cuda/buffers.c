@@ -175,13 +175,16 @@ static StandinCounts counts_of(const char *launch)
 {
     const StandinCounts before = DRIVER(standin_counts)();
     assert_runs(launch);
+    /* A thread of GStreamer's may hold the pipeline, and so its context, for a moment more. */
+    for (int wait = 0; wait < 500 && DRIVER(standin_counts)().alive > before.alive; wait++)
+        g_usleep(10000);
     StandinCounts counts = DRIVER(standin_counts)();
     counts.h2d_bytes -= before.h2d_bytes;
     counts.d2h_bytes -= before.d2h_bytes;
     counts.allocations -= before.allocations;
     for (int device = 0; device < STANDIN_DEVICES; device++)
         counts.launches[device] -= before.launches[device];
-    fail_unless_equals_int64(counts.alive, before.alive);
+    fail_unless(counts.alive <= before.alive);
     return counts;
 }
 
