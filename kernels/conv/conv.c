@@ -30,9 +30,11 @@ static size_t strip_row_size(const ReticleConv *conv, int64_t width, ReticleForm
  * the same multiplications and moves more memory. */
 static bool gemm_pays(const ReticleConv *conv, int64_t width, ReticleFormat format, bool on_gpu)
 {
-    const int64_t gain = reticle_format_info(format)->is_integer ? 64 : 16;
-    return !on_gpu && width < CONV_LEAST_WIDTH && conv->n_kernels >= 4 &&
-           conv->n_kernels * gain >= width * width;
+    const int64_t n = conv->n_kernels;
+    const bool enough = reticle_format_info(format)->is_integer
+                            ? 64 * n >= width * width || 2 * n >= width
+                            : 16 * n >= width * width;
+    return !on_gpu && width < CONV_LEAST_WIDTH && n >= 4 && enough;
 }
 
 bool reticle_conv_choose(const ReticleConv *conv, int64_t width, int64_t height,
