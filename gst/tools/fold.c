@@ -1,5 +1,4 @@
 /* reticle fold: one source reads the inputs in turn, and the folder sees them as one series. */
-#include "common/resultmeta.h"
 #include "common/series.h"
 #include "tools/draw.h"
 #include "tools/options.h"
@@ -8,6 +7,7 @@
 
 typedef struct {
     GStrv inputs;
+    guint n_inputs;
     char *output, *draw;
     gboolean numbered, no_shadow;
     gint64 expected;
@@ -42,8 +42,8 @@ static GstPadProbeReturn on_frame(GstPad *pad, GstPadProbeInfo *info, gpointer d
     Job *job = data;
     job->n_read++;
     job->n_to_come--;
-    if (job->inputs[1])
-        terminal_progress(job->current + 1, g_strv_length(job->inputs), "files");
+    if (job->n_inputs > 1)
+        terminal_progress(job->current + 1, job->n_inputs, "files");
     else if (job->n_planned > 0)
         terminal_progress((guint64)(job->n_planned - job->n_to_come), (guint64)job->n_planned,
                           "frames");
@@ -251,6 +251,7 @@ Status command_fold(char **arguments)
     ReticleError error;
     if (!options_parse(options, arguments, &job.inputs))
         return STATUS_USAGE;
+    job.n_inputs = g_strv_length(job.inputs);
     if (!check_usage(&job, options, &error))
         return terminal_say(STATUS_USAGE, "%s. See reticle fold --help", error.message);
     if (!path_check_names(job.inputs, &error) ||
