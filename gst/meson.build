@@ -9,7 +9,41 @@ zmq_dep = dependency('libzmq', required: get_option('zeromq'))
 cbor_dep = dependency('libcbor', required: get_option('zeromq'), allow_fallback: zmq_dep.found())
 mpi_dep = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
 gst_inc = include_directories('.', 'public')
-subdir('common')
+
+# One library holds what the plugins share.
+library_sources = []
+subdir('meta')
+subdir('memory')
+subdir('base')
+libgstreticle = shared_library('gstreticle',
+  library_sources,
+  include_directories: gst_inc,
+  implicit_include_directories: false,
+  dependencies: [gst_deps, reticle_dep, have_cuda ? [gst_cuda_dep, cuda_headers_dep] : []],
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true,
+  install_rpath: '$ORIGIN',
+)
+gstreticle_dep = declare_dependency(
+  link_with: libgstreticle,
+  include_directories: gst_inc,
+  dependencies: [gst_deps, reticle_dep],
+)
+
+install_headers('public/reticle/gst.h', subdir: 'reticle')
+pkgconfig.generate(name: 'gstreticle',
+  description: 'Reads the results of the elements of gst-reticle',
+  libraries: ['-L${libdir}', '-lgstreticle'],
+  requires: ['reticle', 'gstreamer-1.0'],
+)
+meson.override_dependency('gstreticle', declare_dependency(
+  link_with: libgstreticle,
+  include_directories: 'public',
+  dependencies: [gst_deps[0], public_reticle_dep],
+))
+
+subdir('imageio')
 
 plugin_settings = {
   'gnu_symbol_visibility': 'hidden',

@@ -1,53 +1,37 @@
 kernels_inc = include_directories('.')
 m_dep = cc.find_library('m', required: false)
 
-kernel_sources = files(
-  'core/convert.c', 'core/cpu.c', 'core/error.c', 'core/image.c', 'core/memory.c',
-  'core/narrow.c', 'core/parallel.c',
+# Each folder adds its files to these lists.
+kernel_sources = []  # plain C, compiled once
+simd_sources = []    # compiled once for each of AVX2, AVX-512 and NEON
+x86_sources = []     # compiled for AVX2 and AVX-512 only
+gfni_sources = []    # compiled once more, for AVX-512 with GFNI
+neon_sources = []    # compiled for NEON only
+orc_programs = []
+cuda_sources = []
+subdir('core')
+subdir('bslz4')
+subdir('conv')
+subdir('dnfr')
+subdir('fold')
+subdir('pm2d')
+subdir('shadow')
+subdir('sim')
+subdir('view')
 
-  'bslz4/bslz4_c.c', 'bslz4/chunk.c', 'bslz4/decode.c', 'bslz4/encode.c', 'bslz4/kindred.c',
-  'bslz4/gpu.c', 'bslz4/parcel.c',
-
-  'conv/conv.c', 'conv/conv_c.c', 'conv/conv_orc.c', 'conv/direct.c', 'conv/gpu.c', 'conv/im2col.c',
-
-  'dnfr/dnfr.c', 'dnfr/gpu.c', 'dnfr/graph.c', 'dnfr/orientation.c',
-
-  'fold/fold.c', 'fold/fold_c.c', 'fold/fold_orc.c', 'fold/fused.c', 'fold/projection.c',
-  'fold/gpu.c', 'fold/gpu_check.c',
-
-  'pm2d/align.c', 'pm2d/background.c', 'pm2d/buckets.c', 'pm2d/descend.c', 'pm2d/dispatch.c',
-  'pm2d/edges.c', 'pm2d/fit.c', 'pm2d/likeness.c', 'pm2d/maps.c', 'pm2d/maps_c.c', 'pm2d/matcher.c',
-  'pm2d/model.c', 'pm2d/peaks.c', 'pm2d/plan.c', 'pm2d/pose_c.c', 'pm2d/pyramid.c', 'pm2d/report.c',
-  'pm2d/score.c', 'pm2d/score_c.c', 'pm2d/search.c', 'pm2d/sliced.c', 'pm2d/suppress.c',
-  'pm2d/quads.c', 'pm2d/recipe.c', 'pm2d/stages.c', 'pm2d/sweep.c', 'pm2d/top.c', 'pm2d/tracker.c',
-  'pm2d/world.c',
-  'pm2d/gpu_check.c', 'pm2d/gpu_matcher.c', 'pm2d/gpu_plans.c', 'pm2d/gpu_pyramid.c',
-  'pm2d/gpu_stages.c', 'pm2d/gpu_top.c',
-
-  'shadow/cells.c', 'shadow/centre.c', 'shadow/coarse.c', 'shadow/outline.c', 'shadow/shadow.c',
-
-  'sim/belt.c', 'sim/diffraction.c',
-
-  'view/orientations.c', 'view/view.c',
-)
-
-# These are compiled once per instruction set; core/cpu.c decides at run time which is called.
-simd_sources = files(
-  'bslz4/bslz4_simd.c', 'conv/conv_simd.c', 'core/narrow_simd.c', 'dnfr/dnfr_simd.c',
-  'fold/tally_simd.c', 'pm2d/pose_simd.c',  'pm2d/score_simd.c',
-)
+# One static library per instruction set. core/cpu.c decides at run time which one is called.
 tiers = {}
 if is_x86
-  x86_sources = simd_sources + files('fold/fold_x86.c', 'pm2d/maps_x86.c')
+  x86_sources += simd_sources
   avx2_args = ['-mavx2', '-mbmi', '-mbmi2', '-mfma', '-mpopcnt']
   avx512_args = avx2_args + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
   tiers += {
     'avx2': [avx2_args, x86_sources],
     'avx512': [avx512_args, x86_sources],
-    'gfni': [avx512_args + ['-mgfni', '-mavx512vbmi'], files('bslz4/bslz4_simd.c')],
+    'gfni': [avx512_args + ['-mgfni', '-mavx512vbmi'], gfni_sources],
   }
 elif is_arm
-  tiers += {'neon': [[], simd_sources + files('pm2d/maps_neon.c')]}
+  tiers += {'neon': [[], simd_sources + neon_sources]}
 endif
 tier_libraries = []
 foreach name, tier : tiers
@@ -63,7 +47,7 @@ endforeach
 # orcc also writes each program as C, which runs where liborc is absent or cannot compile it.
 orcc = find_program('orcc')
 orc_sources = []
-foreach source : ['conv/conv_rows.orc', 'fold/fold_rows.orc', 'pm2d/spread_rows.orc']
+foreach source : orc_programs
   name = fs.stem(source)
   orc_command = [orcc, '--include', 'stdint.h', '--lazy-init', '-o', '@OUTPUT@', '@INPUT@']
   kernel_sources += custom_target(input: source, output: name + '.h', command: orc_command + '--header')
@@ -81,10 +65,6 @@ kernel_deps = [
   blas_dep.partial_dependency(compile_args: true, includes: true),
 ]
 
-cuda_sources = files(
-  'bslz4/bslz4.cu', 'conv/conv.cu', 'dnfr/dnfr.cu', 'fold/fold.cu', 'pm2d/maps.cu',
-  'pm2d/pose.cu', 'pm2d/top.cu',
-)
 if have_cuda
   # nvcc says where its own headers are.
   nvcc_steps = run_command(nvcc, '--dryrun', '-E', cuda_sources[0], check: true).stderr()
@@ -109,10 +89,7 @@ if have_cuda
     fatbins += custom_target(input: source, kwargs: fatbin_recipe)
   endforeach
   kernel_sources += custom_target(input: fatbins, output: 'gpu_images.c', command: embed_command)
-  kernel_sources += files('core/driver.c', 'core/gpu.c', 'core/transfer.c')
   kernel_deps += cuda_headers_dep
-else
-  kernel_sources += files('core/gpu_none.c')
 endif
 
 libreticle = shared_library('reticle', kernel_sources,

@@ -1,4 +1,4 @@
-#include "dectris/cbortree.h"
+#include "cbortree.h"
 
 #include <cbor.h>
 

@@ -2,7 +2,7 @@
  * would copy them, and has no limit on its depth. */
 #pragma once
 
-#include "dectris/message.h"
+#include "message.h"
 
 /* After a failure it returns the maps and arrays that were begun, or NULL, and `*whole` is false.
  */

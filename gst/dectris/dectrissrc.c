@@ -12,17 +12,17 @@
  */
 #include <gst/base/gstpushsrc.h>
 
-#include "common/enum.h"
-#include "common/failure.h"
-#include "common/plugin.h"
-#include "common/pool.h"
-#include "common/resultmeta.h"
-#include "common/series.h"
-#include "common/settings.h"
-#include "dectris/elements.h"
-#include "dectris/link.h"
-#include "dectris/payload.h"
-#include "dectris/roll.h"
+#include "base/enum.h"
+#include "base/errors.h"
+#include "base/plugin.h"
+#include "base/settings.h"
+#include "elements.h"
+#include "link.h"
+#include "memory/pool.h"
+#include "meta/resultmeta.h"
+#include "meta/series.h"
+#include "payload.h"
+#include "roll.h"
 
 /* The read-only properties, by their ids less one. */
 enum {

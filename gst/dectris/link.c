@@ -1,4 +1,4 @@
-#include "dectris/link.h"
+#include "link.h"
 
 #include <errno.h>
 #include <zmq.h>

@@ -1,8 +1,8 @@
-#include "dectris/message.h"
+#include "message.h"
 
 #include <math.h>
 
-#include "common/series.h"
+#include "meta/series.h"
 
 bool message_parse(Message *message, const GPtrArray *parts, const char *channel,
                    ReticleError *error)

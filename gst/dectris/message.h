@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "bslz4/kindred.h"
-#include "common/layout.h"
+#include "meta/layout.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 

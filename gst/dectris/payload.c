@@ -1,7 +1,7 @@
-#include "dectris/payload.h"
+#include "payload.h"
 
-#include "common/frame.h"
-#include "common/pool.h"
+#include "memory/frame.h"
+#include "memory/pool.h"
 
 GstBuffer *unpacker_take(Unpacker *unpacker, Array *array, bool may_stay_compressed,
                          ReticleError *error)

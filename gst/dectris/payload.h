@@ -1,7 +1,7 @@
 /* Turns a message's array into a buffer. Raw pixels and bitshuffle + LZ4 are not copied. */
 #pragma once
 
-#include "dectris/message.h"
+#include "message.h"
 
 /* All zeros is a new one. */
 typedef struct {

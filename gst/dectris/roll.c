@@ -1,4 +1,4 @@
-#include "dectris/roll.h"
+#include "roll.h"
 
 typedef struct {
     guint64 first, end;

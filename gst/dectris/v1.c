@@ -1,5 +1,5 @@
 /* SIMPLON's stream V1: messages of several parts, JSON and binary. */
-#include "dectris/message.h"
+#include "message.h"
 
 /* A detector's whole configuration takes a few kilobytes. */
 #define MAX_JSON_SIZE ((gsize)4 << 20)

@@ -1,5 +1,5 @@
 /* SIMPLON's stream V2: each message is one CBOR map. */
-#include "dectris/cbortree.h"
+#include "cbortree.h"
 
 #define TAG_SELF_DESCRIBED 55799
 #define TAG_ARRAY 40

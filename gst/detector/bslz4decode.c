@@ -11,9 +11,9 @@
  * ]|
  */
 #include "bslz4/gpu.h"
-#include "common/series.h"
-#include "detector/codec.h"
-#include "detector/elements.h"
+#include "codec.h"
+#include "elements.h"
+#include "meta/series.h"
 
 #define DECODED_CAPS GST_RETICLE_PLANE_CAPS(GST_RETICLE_ALL_FORMATS)
 

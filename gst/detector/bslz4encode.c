@@ -8,8 +8,8 @@
  * gst-launch-1.0 detectortestsrc num-buffers=10 ! bslz4encode ! hdf5sink location=frames.h5
  * ]|
  */
-#include "detector/codec.h"
-#include "detector/elements.h"
+#include "codec.h"
+#include "elements.h"
 
 G_DECLARE_FINAL_TYPE(GstBslz4Encode, gst_bslz4_encode, GST, BSLZ4_ENCODE, GstBslz4Codec)
 

@@ -1,6 +1,6 @@
-#include "detector/codec.h"
+#include "codec.h"
 
-#include "common/failure.h"
+#include "base/errors.h"
 
 G_DEFINE_ABSTRACT_TYPE(GstBslz4Codec, gst_bslz4_codec, GST_TYPE_RETICLE_TRANSFORM)
 #define PARENT_CLASS GST_BASE_TRANSFORM_CLASS(gst_bslz4_codec_parent_class)

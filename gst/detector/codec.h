@@ -1,8 +1,8 @@
 /* What bslz4decode and bslz4encode share: a transform that owns a ReticleBslz4. */
 #pragma once
 
+#include "base/transform.h"
 #include "bslz4/bslz4.h"
-#include "common/transform.h"
 
 #define GST_TYPE_BSLZ4_CODEC (gst_bslz4_codec_get_type())
 GType gst_bslz4_codec_get_type(void);

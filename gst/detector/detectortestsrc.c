@@ -10,10 +10,10 @@
  *     videoconvert ! autovideosink
  * ]|
  */
+#include "base/testsrc.h"
 #include "bslz4/bslz4.h"
-#include "common/series.h"
-#include "common/testsrc.h"
-#include "detector/elements.h"
+#include "elements.h"
+#include "meta/series.h"
 #include "sim/diffraction.h"
 
 G_DECLARE_FINAL_TYPE(GstDetectorTestSrc, gst_detector_test_src, GST, DETECTOR_TEST_SRC,

@@ -1,4 +1,4 @@
-#include "detector/deviceshard.h"
+#include "deviceshard.h"
 
 static void *acquire_mapped(DeviceShard *shard, GstReticleFrame *frame, ReticleError *error)
 {

@@ -1,7 +1,7 @@
 /* The part of a projection that is gathered on a GPU. */
 #pragma once
 
-#include "common/transform.h"
+#include "base/transform.h"
 #include "fold/gpu.h"
 
 /* All zeros is one that has not begun. */

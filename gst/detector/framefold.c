@@ -11,10 +11,10 @@
  * gst-launch-1.0 hdf5src location=run_master.h5 ! framefold ! hdf5sink location=projection.h5
  * ]|
  */
-#include "common/failure.h"
-#include "common/series.h"
-#include "detector/elements.h"
-#include "detector/gathering.h"
+#include "base/errors.h"
+#include "elements.h"
+#include "gathering.h"
+#include "meta/series.h"
 
 /* The automatic batch holds about this much of decoded frames, within these bounds. */
 #define BATCH_SIZE ((gsize)256 << 20)

@@ -1,6 +1,6 @@
-#include "detector/gathering.h"
+#include "gathering.h"
 
-#include "common/series.h"
+#include "meta/series.h"
 
 static void release(Waiting *waiting)
 {

@@ -4,11 +4,11 @@
  * in system memory stays in that on the host. */
 #pragma once
 
+#include "base/transform.h"
 #include "bslz4/bslz4.h"
-#include "common/resultmeta.h"
-#include "common/transform.h"
-#include "detector/deviceshard.h"
+#include "deviceshard.h"
 #include "fold/fused.h"
+#include "meta/resultmeta.h"
 
 #define GATHERING_MAX_BATCH RETICLE_FUSED_MAX_CHUNKS
 

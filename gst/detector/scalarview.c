@@ -11,9 +11,9 @@
  */
 #include <math.h>
 
-#include "common/resultmeta.h"
-#include "common/transform.h"
-#include "detector/elements.h"
+#include "base/transform.h"
+#include "elements.h"
+#include "meta/resultmeta.h"
 #include "view/view.h"
 
 typedef struct {

@@ -12,11 +12,11 @@
  */
 #include <math.h>
 
-#include "common/resultmeta.h"
-#include "common/series.h"
-#include "common/settings.h"
-#include "common/transform.h"
-#include "detector/elements.h"
+#include "base/settings.h"
+#include "base/transform.h"
+#include "elements.h"
+#include "meta/resultmeta.h"
+#include "meta/series.h"
 #include "shadow/shadow.h"
 
 G_DECLARE_FINAL_TYPE(GstShadowFind, gst_shadow_find, GST, SHADOW_FIND, GstReticleTransform)

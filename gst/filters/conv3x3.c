@@ -9,13 +9,13 @@
  *     filesink location=edges.png
  * ]|
  */
-#include "common/failure.h"
-#include "common/settings.h"
-#include "common/transform.h"
+#include "base/errors.h"
+#include "base/settings.h"
+#include "base/transform.h"
 #include "conv/gpu.h"
 #include "core/convert.h"
-#include "filters/elements.h"
-#include "filters/kernelbank.h"
+#include "elements.h"
+#include "kernelbank.h"
 
 #define SCALAR_CAPS GST_RETICLE_SCALAR_CAPS(GST_RETICLE_ALL_FORMATS)
 

@@ -10,12 +10,12 @@
  *     scalarview ! pngenc ! filesink location=bends.png
  * ]|
  */
-#include "common/failure.h"
-#include "common/settings.h"
-#include "common/transform.h"
+#include "base/errors.h"
+#include "base/settings.h"
+#include "base/transform.h"
 #include "dnfr/gpu.h"
-#include "filters/edgelist.h"
-#include "filters/elements.h"
+#include "edgelist.h"
+#include "elements.h"
 
 #define IN_CAPS GST_RETICLE_SCALAR_CAPS(GST_RETICLE_ALL_FORMATS)
 #define OUT_CAPS GST_RETICLE_PLANE_CAPS("format = (string) { F32, F64 }")

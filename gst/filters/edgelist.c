@@ -1,4 +1,4 @@
-#include "filters/edgelist.h"
+#include "edgelist.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "filters/kernelbank.h"
+#include "kernelbank.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-#include "hdf5/description.h"
+#include "description.h"
 
-#include "common/series.h"
+#include "meta/series.h"
 #include "shadow/shadow.h"
 
 /* The mask is put together so many pixels at a time. */

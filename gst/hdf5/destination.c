@@ -1,4 +1,4 @@
-#include "hdf5/destination.h"
+#include "destination.h"
 
 #include <errno.h>
 #include <fcntl.h>

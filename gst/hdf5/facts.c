@@ -1,6 +1,6 @@
-#include "hdf5/facts.h"
+#include "facts.h"
 
-#include "common/series.h"
+#include "meta/series.h"
 
 #define INSTRUMENT "/entry/instrument/"
 #define DETECTOR INSTRUMENT "detector/"

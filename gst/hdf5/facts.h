@@ -1,7 +1,7 @@
 /* What a master file says about its run. Callers hold the HDF5 lock. */
 #pragma once
 
-#include "hdf5/stack.h"
+#include "stack.h"
 
 /* The channel that a name or an index stands for, and its name in `*name`, if the file has one. */
 bool facts_find_channel(hid_t master, const char *asked, guint64 *index, char **name,

@@ -1,4 +1,4 @@
-#include "hdf5/follower.h"
+#include "follower.h"
 
 #define POLL_INTERVAL (50 * G_TIME_SPAN_MILLISECOND)
 

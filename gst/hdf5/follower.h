@@ -1,7 +1,7 @@
 /* A run that may still be written: opens it again until a frame is there, or the wait is over. */
 #pragma once
 
-#include "hdf5/run.h"
+#include "run.h"
 
 typedef struct {
     RunRequest request;

@@ -1,4 +1,4 @@
-#include "hdf5/h5.h"
+#include "h5.h"
 
 #include <errno.h>
 #include <math.h>

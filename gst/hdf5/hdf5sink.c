@@ -13,14 +13,14 @@
  */
 #include <gst/base/gstbasesink.h>
 
-#include "common/enum.h"
-#include "common/failure.h"
-#include "common/framer.h"
-#include "common/plugin.h"
-#include "common/series.h"
-#include "hdf5/destination.h"
-#include "hdf5/elements.h"
-#include "hdf5/writer.h"
+#include "base/enum.h"
+#include "base/errors.h"
+#include "base/framer.h"
+#include "base/plugin.h"
+#include "destination.h"
+#include "elements.h"
+#include "meta/series.h"
+#include "writer.h"
 
 G_DECLARE_FINAL_TYPE(GstHdf5Sink, gst_hdf5_sink, GST, HDF5_SINK, GstBaseSink)
 

@@ -11,16 +11,16 @@
  */
 #include <gst/base/gstpushsrc.h>
 
-#include "common/enum.h"
-#include "common/failure.h"
-#include "common/plugin.h"
-#include "common/pool.h"
-#include "common/resultmeta.h"
-#include "common/series.h"
-#include "common/settings.h"
-#include "hdf5/elements.h"
-#include "hdf5/follower.h"
-#include "hdf5/picking.h"
+#include "base/enum.h"
+#include "base/errors.h"
+#include "base/plugin.h"
+#include "base/settings.h"
+#include "elements.h"
+#include "follower.h"
+#include "memory/pool.h"
+#include "meta/resultmeta.h"
+#include "meta/series.h"
+#include "picking.h"
 
 /* Seconds per frame: what stands in for a time that the file lacks, and the longest. */
 #define NOMINAL_FRAME_TIME 0.1

@@ -1,4 +1,4 @@
-#include "hdf5/locate.h"
+#include "locate.h"
 
 #define USUAL_GROUP "/entry/data"
 #define LINK_PREFIX "data_"

@@ -1,7 +1,7 @@
 /* Finds where a file keeps its frames. Callers hold the HDF5 lock. */
 #pragma once
 
-#include "hdf5/h5.h"
+#include "h5.h"
 
 typedef struct {
     char *file, *path;

@@ -1,6 +1,6 @@
-#include "hdf5/picking.h"
+#include "picking.h"
 
-#include "hdf5/h5.h"
+#include "h5.h"
 
 #define MAX_SHARDS 1000000
 

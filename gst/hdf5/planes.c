@@ -1,9 +1,9 @@
 /* Reads a stack's planes: as they are stored, through our own decoders, or through HDF5. */
 #include <fcntl.h>
 
-#include "common/pool.h"
 #include "core/convert.h"
-#include "hdf5/virtual.h"
+#include "memory/pool.h"
+#include "virtual.h"
 
 /* Chunks that hold several planes are decoded once, if a layer of them fits this. */
 #define MAX_SLAB_SIZE ((size_t)1 << 30)

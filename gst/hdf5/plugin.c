@@ -1,5 +1,5 @@
-#include "common/plugin.h"
-#include "hdf5/elements.h"
+#include "base/plugin.h"
+#include "elements.h"
 
 static gboolean plugin_init(GstPlugin *plugin)
 {

@@ -1,8 +1,8 @@
-#include "hdf5/projectionfile.h"
+#include "projectionfile.h"
 
-#include "common/frame.h"
-#include "common/pool.h"
-#include "common/resultmeta.h"
+#include "memory/frame.h"
+#include "memory/pool.h"
+#include "meta/resultmeta.h"
 
 bool projection_file_is(hid_t file)
 {

@@ -1,7 +1,7 @@
 /* Reads back the projections that hdf5sink wrote. Callers hold the HDF5 lock. */
 #pragma once
 
-#include "hdf5/stack.h"
+#include "stack.h"
 
 /* The dataset that stands for a file's projections: its shape and type are theirs. */
 #define PROJECTION_FILE_DATASET "/entry/data/max"

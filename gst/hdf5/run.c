@@ -1,9 +1,9 @@
-#include "hdf5/run.h"
+#include "run.h"
 
-#include "hdf5/facts.h"
-#include "hdf5/locate.h"
-#include "hdf5/projectionfile.h"
-#include "hdf5/virtual.h"
+#include "facts.h"
+#include "locate.h"
+#include "projectionfile.h"
+#include "virtual.h"
 
 static Place *place_at(const Run *run, guint index)
 {

@@ -2,7 +2,7 @@
  * function takes the HDF5 lock itself, and errors name the file. */
 #pragma once
 
-#include "hdf5/stack.h"
+#include "stack.h"
 
 typedef struct {
     const char *location, *dataset, *channel; /* the last two may be NULL */

@@ -1,8 +1,8 @@
 /* Opens a dataset, and finds out how it is stored. planes.c reads it. */
-#include "hdf5/stack.h"
+#include "stack.h"
 
-#include "hdf5/locate.h"
-#include "hdf5/virtual.h"
+#include "locate.h"
+#include "virtual.h"
 
 #define MAX_LINKS 16
 /* For chunks that hold several frames, which HDF5 would otherwise inflate for each of them. */

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bslz4/kindred.h"
-#include "common/frame.h"
-#include "hdf5/h5.h"
+#include "h5.h"
+#include "memory/frame.h"
 
 /* A dataset is seen as four dimensions, of which the leading ones may be implied. */
 enum {

@@ -1,8 +1,8 @@
-#include "hdf5/virtual.h"
+#include "virtual.h"
 
-#include "common/pool.h"
 #include "core/convert.h"
-#include "hdf5/locate.h"
+#include "locate.h"
+#include "memory/pool.h"
 
 #define MAX_DEPTH 4
 #define MAX_OPEN_SOURCES 64

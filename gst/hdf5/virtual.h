@@ -2,7 +2,7 @@
  * with no error, convert the pixels to the declared type, and decompress them. */
 #pragma once
 
-#include "hdf5/stack.h"
+#include "stack.h"
 
 bool virtual_open(Stack *stack, hid_t properties, ReticleError *error);
 

@@ -1,9 +1,9 @@
-#include "hdf5/writer.h"
+#include "writer.h"
 
 #include "bslz4/bslz4.h"
 #include "config.h"
 #include "core/convert.h"
-#include "hdf5/description.h"
+#include "description.h"
 
 /* HDF5 cannot store a chunk of 4 GiB, so a larger plane is cut into bands of rows. */
 #define MAX_CHUNK_SIZE ((size_t)1 << 30)

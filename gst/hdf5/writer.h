@@ -2,12 +2,12 @@
  * Every function takes the HDF5 lock itself. Errors do not name the file. */
 #pragma once
 
-#include "common/frame.h"
-#include "common/resultmeta.h"
+#include "memory/frame.h"
+#include "meta/resultmeta.h"
 
 typedef struct Writer Writer;
 
-/* `series` is NULL, or the facts of common/series.h. */
+/* `series` is NULL, or the facts of meta/series.h. */
 Writer *writer_new(const char *path, const GstReticleLayout *layout, const GstStructure *series,
                    ReticleError *error);
 

@@ -10,12 +10,12 @@
  *     mpireduce ! hdf5sink location=projection.h5
  * ]|
  */
-#include "common/failure.h"
-#include "common/plugin.h"
-#include "common/pool.h"
-#include "common/series.h"
-#include "mpi/elements.h"
-#include "mpi/ranks.h"
+#include "base/errors.h"
+#include "base/plugin.h"
+#include "elements.h"
+#include "memory/pool.h"
+#include "meta/series.h"
+#include "ranks.h"
 
 G_DECLARE_FINAL_TYPE(GstMpiReduce, gst_mpi_reduce, GST, MPI_REDUCE, GstElement)
 

@@ -1,4 +1,4 @@
-#include "mpi/ranks.h"
+#include "ranks.h"
 
 #include <mpi.h>
 

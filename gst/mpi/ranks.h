@@ -1,8 +1,8 @@
 /* The exchange between the ranks of an MPI job. No wait here outlasts a rank that has given up. */
 #pragma once
 
-#include "common/frame.h"
-#include "common/resultmeta.h"
+#include "memory/frame.h"
+#include "meta/resultmeta.h"
 
 typedef struct Ranks Ranks;
 

@@ -1,10 +1,10 @@
-#include "pm2d/drawing.h"
+#include "drawing.h"
 
 #include <cairo.h>
 #include <math.h>
 
-#include "common/outlinemeta.h"
-#include "common/resultmeta.h"
+#include "meta/outlinemeta.h"
+#include "meta/resultmeta.h"
 
 typedef struct {
     double red, green, blue;

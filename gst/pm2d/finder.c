@@ -1,6 +1,6 @@
-#include "pm2d/finder.h"
+#include "finder.h"
 
-#include "common/pyramidmeta.h"
+#include "meta/pyramidmeta.h"
 
 /* Where the back end can read them. */
 static const void *map_planes(Pm2dFinder *finder, GstReticleTransform *element, GstBuffer *block,

@@ -2,9 +2,9 @@
  * has one. The frame and the pyramid may each be in any kind of memory. */
 #pragma once
 
-#include "common/transform.h"
+#include "base/transform.h"
+#include "matchsetup.h"
 #include "pm2d/gpu.h"
-#include "pm2d/matchsetup.h"
 
 /* All zeros is a new one. */
 typedef struct {

@@ -1,10 +1,10 @@
-#include "pm2d/matchresult.h"
+#include "matchresult.h"
 
 #include <gst/video/video.h>
 #include <math.h>
 
-#include "common/outlinemeta.h"
-#include "common/resultmeta.h"
+#include "meta/outlinemeta.h"
+#include "meta/resultmeta.h"
 
 static void add_world(GstStructure *entry, const ReticlePm2dWorld *world,
                       const ReticlePm2dMatch *match)

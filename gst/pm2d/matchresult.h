@@ -1,7 +1,7 @@
 /* Turns a search's result into the metas and the message of pm2dmatch. */
 #pragma once
 
-#include "pm2d/matchsetup.h"
+#include "matchsetup.h"
 
 typedef struct {
     const Pm2dSetup *setup;

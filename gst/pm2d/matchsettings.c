@@ -1,8 +1,8 @@
-#include "pm2d/matchsettings.h"
+#include "matchsettings.h"
 
 #include <math.h>
 
-#include "common/enum.h"
+#include "base/enum.h"
 
 #define FLAGS GST_RETICLE_PARAM_PLAYING
 #define MAX_NUMBERS 16

@@ -1,4 +1,4 @@
-#include "pm2d/matchsetup.h"
+#include "matchsetup.h"
 
 #include <math.h>
 

@@ -5,7 +5,7 @@
  * the matcher's scratch memory, which only the streaming thread uses. */
 #pragma once
 
-#include "pm2d/modelfile.h"
+#include "modelfile.h"
 
 typedef struct {
     char *name; /* a GRefString, in UTF-8 */

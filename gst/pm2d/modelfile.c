@@ -1,9 +1,9 @@
-#include "pm2d/modelfile.h"
+#include "modelfile.h"
 
 #include <sys/stat.h>
 
 #include "core/memory.h"
-#include "pm2d/picture.h"
+#include "imageio/picture.h"
 
 /* The largest picture with its mask, and room for the rest. */
 #define MAX_FILE_SIZE (4 * (off_t)RETICLE_PM2D_MAX_MODEL_SIDE * RETICLE_PM2D_MAX_MODEL_SIDE)

@@ -1,7 +1,7 @@
 /* Trained models, from files and to them. */
 #pragma once
 
-#include "pm2d/matchsettings.h"
+#include "matchsettings.h"
 #include "pm2d/recipe.h"
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReticlePm2dRecipe, reticle_pm2d_recipe_clear)

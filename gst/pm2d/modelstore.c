@@ -1,4 +1,4 @@
-#include "pm2d/modelstore.h"
+#include "modelstore.h"
 
 typedef struct {
     char *name;

@@ -2,7 +2,7 @@
  * models that it was taught, and the setup that they come to. */
 #pragma once
 
-#include "pm2d/matchsetup.h"
+#include "matchsetup.h"
 
 typedef struct Pm2dStore Pm2dStore;
 

@@ -1,4 +1,4 @@
-#include "pm2d/pacing.h"
+#include "pacing.h"
 
 #include "core/clock.h"
 

@@ -12,15 +12,15 @@
  *     pm2dmatch model=part.png ! resultjson ! fdsink
  * ]|
  */
-#include "common/failure.h"
-#include "common/pyramidmeta.h"
-#include "common/resultmeta.h"
-#include "common/transform.h"
-#include "pm2d/elements.h"
-#include "pm2d/finder.h"
-#include "pm2d/matchresult.h"
-#include "pm2d/modelstore.h"
-#include "pm2d/pacing.h"
+#include "base/errors.h"
+#include "base/transform.h"
+#include "elements.h"
+#include "finder.h"
+#include "matchresult.h"
+#include "meta/pyramidmeta.h"
+#include "meta/resultmeta.h"
+#include "modelstore.h"
+#include "pacing.h"
 
 G_DECLARE_FINAL_TYPE(GstPm2dMatch, gst_pm2d_match, GST, PM2D_MATCH, GstReticleTransform)
 

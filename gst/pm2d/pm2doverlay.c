@@ -11,12 +11,12 @@
  *     pm2doverlay ! videoconvert ! autovideosink
  * ]|
  */
-#include "common/outlinemeta.h"
-#include "common/pyramidmeta.h"
-#include "common/transform.h"
+#include "base/transform.h"
 #include "core/convert.h"
-#include "pm2d/drawing.h"
-#include "pm2d/elements.h"
+#include "drawing.h"
+#include "elements.h"
+#include "meta/outlinemeta.h"
+#include "meta/pyramidmeta.h"
 #include "view/view.h"
 
 G_DECLARE_FINAL_TYPE(GstPm2dOverlay, gst_pm2d_overlay, GST, PM2D_OVERLAY, GstReticleTransform)

@@ -9,9 +9,9 @@
  *     resultjson ! fdsink
  * ]|
  */
-#include "common/pyramidmeta.h"
-#include "common/transform.h"
-#include "pm2d/elements.h"
+#include "base/transform.h"
+#include "elements.h"
+#include "meta/pyramidmeta.h"
 #include "pm2d/gpu.h"
 
 G_DECLARE_FINAL_TYPE(GstPm2dSpread, gst_pm2d_spread, GST, PM2D_SPREAD, GstReticleTransform)

@@ -13,9 +13,9 @@
  */
 #include <math.h>
 
-#include "common/resultmeta.h"
-#include "common/testsrc.h"
-#include "pm2d/elements.h"
+#include "base/testsrc.h"
+#include "elements.h"
+#include "meta/resultmeta.h"
 #include "sim/belt.h"
 
 typedef enum {

@@ -1,6 +1,6 @@
-#include "results/json.h"
+#include "json.h"
 
-#include "common/resultmeta.h"
+#include "meta/resultmeta.h"
 
 static gboolean add_field(GQuark field, const GValue *value, gpointer object)
 {

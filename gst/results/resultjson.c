@@ -11,11 +11,11 @@
 #include <gst/base/gstbasetransform.h>
 #include <gst/video/video.h>
 
-#include "common/failure.h"
-#include "common/plugin.h"
-#include "common/resultmeta.h"
-#include "results/elements.h"
-#include "results/json.h"
+#include "base/errors.h"
+#include "base/plugin.h"
+#include "elements.h"
+#include "json.h"
+#include "meta/resultmeta.h"
 
 G_DECLARE_FINAL_TYPE(GstResultJson, gst_result_json, GST, RESULT_JSON, GstBaseTransform)
 

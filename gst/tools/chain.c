@@ -1,6 +1,6 @@
-#include "tools/chain.h"
+#include "chain.h"
 
-#include "tools/terminal.h"
+#include "terminal.h"
 
 #define MOMENT (20 * GST_MSECOND)
 

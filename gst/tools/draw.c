@@ -1,10 +1,10 @@
-#include "tools/draw.h"
+#include "draw.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-#include "common/frame.h"
-#include "tools/paths.h"
+#include "memory/frame.h"
+#include "paths.h"
 
 bool draw_check(const char *path, char *const *inputs, ReticleError *error)
 {

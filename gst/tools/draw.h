@@ -1,7 +1,7 @@
 /* The pictures of --draw. */
 #pragma once
 
-#include "tools/chain.h"
+#include "chain.h"
 
 #define DRAW_EXTENSIONS "png jpg jpeg"
 

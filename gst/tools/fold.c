@@ -1,9 +1,9 @@
 /* reticle fold: one source reads the inputs in turn, and the folder sees them as one series. */
-#include "common/series.h"
-#include "tools/draw.h"
-#include "tools/options.h"
-#include "tools/paths.h"
-#include "tools/terminal.h"
+#include "draw.h"
+#include "meta/series.h"
+#include "options.h"
+#include "paths.h"
+#include "terminal.h"
 
 typedef struct {
     GStrv inputs;

@@ -1,13 +1,13 @@
-#include "tools/footage.h"
+#include "footage.h"
 
 #include <errno.h>
 #include <gst/base/gsttypefindhelper.h>
 #include <sys/stat.h>
 
-#include "common/layout.h"
 #include "core/memory.h"
-#include "pm2d/picture.h"
-#include "tools/paths.h"
+#include "imageio/picture.h"
+#include "meta/layout.h"
+#include "paths.h"
 
 #define PICTURE_EXTENSIONS "png jpg jpeg bmp tif tiff pgm ppm pnm"
 #define ARAVIS "aravis://"

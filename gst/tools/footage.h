@@ -1,7 +1,7 @@
 /* Grey frames from whatever `reticle match` is given: a picture, a video, a URI or a camera. */
 #pragma once
 
-#include "tools/chain.h"
+#include "chain.h"
 
 typedef struct {
     GstSample *still; /* until it is taken */

@@ -6,9 +6,9 @@
 #include "core/parallel.h"
 #include "dnfr/gpu.h"
 #include "fold/gpu.h"
+#include "options.h"
 #include "pm2d/gpu.h"
-#include "tools/options.h"
-#include "tools/terminal.h"
+#include "terminal.h"
 
 static json_t *describe_plugins(void)
 {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "config.h"
-#include "tools/terminal.h"
+#include "terminal.h"
 
 static const struct {
     const char *name, *job;

@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <reticle/gst.h>
 
-#include "tools/draw.h"
-#include "tools/footage.h"
-#include "tools/options.h"
-#include "tools/paths.h"
-#include "tools/terminal.h"
+#include "draw.h"
+#include "footage.h"
+#include "options.h"
+#include "paths.h"
+#include "terminal.h"
 
 typedef struct {
     GStrv models, inputs;

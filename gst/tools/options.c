@@ -1,6 +1,6 @@
-#include "tools/options.h"
+#include "options.h"
 
-#include "tools/terminal.h"
+#include "terminal.h"
 
 #define EXIT_CODES \
     "Exit codes: 0 done, 1 failed, 2 bad usage, 3 fewer than --expect, 130 interrupted.\n"

@@ -1,4 +1,4 @@
-#include "tools/paths.h"
+#include "paths.h"
 
 #include <sys/stat.h>
 

@@ -1,4 +1,4 @@
-#include "tools/terminal.h"
+#include "terminal.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,9 +1,9 @@
 /* The user's end: JSON on stdout, all else on stderr, and Ctrl-C. Any thread may call these. */
 #pragma once
 
+#include "command.h"
 #include "core/error.h"
 #include "results/json.h"
-#include "tools/command.h"
 
 void terminal_init(void);
 

@@ -1,9 +1,9 @@
 /* reticle train: a matcher that starts trains its model, and saves it. */
-#include "tools/draw.h"
-#include "tools/footage.h"
-#include "tools/options.h"
-#include "tools/paths.h"
-#include "tools/terminal.h"
+#include "draw.h"
+#include "footage.h"
+#include "options.h"
+#include "paths.h"
+#include "terminal.h"
 
 /* The model, as it is found in its own picture. */
 static bool draw_model(Chain *trainer, const char *picture, const char *path, ReticleError *error)

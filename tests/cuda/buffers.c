@@ -1,5 +1,5 @@
 /* Where buffers live, what crosses the bus, and whose context is used. */
-#include "common/pyramidmeta.h"
+#include "meta/pyramidmeta.h"
 #include "support.h"
 
 #define DETECTOR(n) "detectortestsrc num-buffers=" #n " ! video/x-bslz4,width=200,height=150 ! "

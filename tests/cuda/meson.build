@@ -9,7 +9,7 @@ endif
 
 # These reach what libgstreticle keeps to itself.
 cuda_test_deps = [gstreticle_dep, gst_cuda_dep, cuda_headers_dep, dependency('dl')]
-glue = libgstreticle.extract_objects('cuda.c')
+glue = libgstreticle.extract_objects(cuda_glue_source)
 executable('probe-gpu', 'probe.c', objects: glue, dependencies: cuda_test_deps)
 executable('time-gpu', 'speed.c', dependencies: gstreticle_dep)
 

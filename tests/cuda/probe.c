@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/cuda.h"
 #include "core/gpu.h"
+#include "memory/cuda.h"
 
 /* The projection of a 16M detector. */
 #define ROW_SIZE ((gsize)290 << 20)

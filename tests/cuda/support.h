@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 #include "../elements/support.h"
-#include "common/cuda.h"
 #include "core/gpu.h"
+#include "memory/cuda.h"
 #include "standin/controls.h"
 
 #define ON_DEVICE(media) media "(" GST_RETICLE_CUDA_FEATURE ")"

@@ -1,5 +1,5 @@
 /* framefold. */
-#include "common/series.h"
+#include "meta/series.h"
 #include "support.h"
 
 #define SIZE "width=3,height=1,framerate=10/1"

@@ -1,5 +1,5 @@
 /* hdf5src and hdf5sink, on files that we write ourselves. tests/pipelines has those of others. */
-#include "common/series.h"
+#include "meta/series.h"
 #include "support.h"
 
 #define SHAPE "format=S16,width=53,height=31,framerate=100/1"

@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "belt.h"
-#include "common/pyramidmeta.h"
 #include "core/util.h"
+#include "meta/pyramidmeta.h"
 
 static bool has_planes(GstBuffer *buffer, ReticlePm2dKind kind, int level)
 {

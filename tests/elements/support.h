@@ -4,7 +4,7 @@
 #include <gst/check/gstcheck.h>
 #include <gst/check/gstharness.h>
 
-#include "common/resultmeta.h"
+#include "meta/resultmeta.h"
 
 /* A suite whose tests each have a folder of their own as the current one, which holds part.png:
  * the model of pm2dtestsrc's parts. */

@@ -3,7 +3,7 @@
 
 #include "core/memory.h"
 #include "fuzz.h"
-#include "pm2d/deeppicture.h"
+#include "imageio/deeppicture.h"
 #include "pm2d/recipe.h"
 
 static void read_model(const uint8_t *data, size_t size)

@@ -27,7 +27,7 @@ def test_the_demo_prints_results_and_draws_pictures(tmp_path):
     ("pattern", "prefix"),
     [
         ("kernels/libreticle.so", "reticle_"),
-        ("gst/common/libgstreticle.so", "gst_reticle_"),
+        ("gst/libgstreticle.so", "gst_reticle_"),
         (PLUGINS, "gst_plugin_reticle"),
     ],
 )

@@ -38,7 +38,7 @@ def test_the_element_reference_is_true(interface):
 
 
 def test_the_libraries_export_every_released_function():
-    libraries = BUILD / "kernels" / "libreticle.so", BUILD / "gst" / "common" / "libgstreticle.so"
+    libraries = BUILD / "kernels" / "libreticle.so", BUILD / "gst" / "libgstreticle.so"
     exported = subprocess.check_output(["nm", "-D", "--defined-only", "-j", *libraries], text=True)
     names = {
         re.findall(r"(\w*reticle_\w+)\(", fact)[0] for fact in RECORD if fact.startswith("function")

@@ -1,0 +1,9 @@
+library_sources += files(
+  'enum.c',
+  'errors.c',
+  'framer.c',
+  'negotiation.c',
+  'settings.c',
+  'testsrc.c',
+  'transform.c',
+)

@@ -1,0 +1,193 @@
+#include "base/testsrc.h"
+
+#include "base/errors.h"
+#include "core/parallel.h"
+#include "memory/pool.h"
+#include "meta/resultmeta.h"
+
+G_DEFINE_ABSTRACT_TYPE(GstReticleTestSrc, gst_reticle_test_src, GST_TYPE_PUSH_SRC)
+
+enum {
+    PROP_SEED = 1,
+    PROP_IS_LIVE,
+    PROP_N_THREADS,
+};
+
+static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+{
+    GstReticleTestSrc *self = GST_RETICLE_TEST_SRC(object);
+    if (id == PROP_IS_LIVE) {
+        gst_base_src_set_live(GST_BASE_SRC(self), g_value_get_boolean(value));
+        return;
+    }
+    GST_OBJECT_LOCK(self);
+    *(id == PROP_SEED ? &self->settings.seed : &self->settings.n_threads) = g_value_get_uint(value);
+    GST_OBJECT_UNLOCK(self);
+}
+
+static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
+{
+    GstReticleTestSrc *self = GST_RETICLE_TEST_SRC(object);
+    if (id == PROP_IS_LIVE) {
+        g_value_set_boolean(value, gst_base_src_is_live(GST_BASE_SRC(self)));
+        return;
+    }
+    GST_OBJECT_LOCK(self);
+    g_value_set_uint(value, id == PROP_SEED ? self->settings.seed : self->settings.n_threads);
+    GST_OBJECT_UNLOCK(self);
+}
+
+GstCaps *gst_reticle_test_src_fixate(GstCaps *caps, const char *format, int width, int height,
+                                     int rate)
+{
+    caps = gst_caps_make_writable(gst_caps_truncate(caps));
+    GstStructure *fields = gst_caps_get_structure(caps, 0);
+    gst_structure_fixate_field_string(fields, "format", format);
+    gst_structure_fixate_field_nearest_int(fields, "width", width);
+    gst_structure_fixate_field_nearest_int(fields, "height", height);
+    gst_structure_fixate_field_nearest_fraction(fields, "framerate", rate, 1);
+    if (gst_structure_has_field(fields, "pixel-aspect-ratio"))
+        gst_structure_fixate_field_nearest_fraction(fields, "pixel-aspect-ratio", 1, 1);
+    return gst_caps_fixate(caps);
+}
+
+static GstClockTime time_of(const GstReticleTestSrc *self, guint64 frame)
+{
+    return self->first_time +
+           (self->layout.fps_n > 0
+                ? gst_reticle_layout_time(&self->layout, frame - self->first_frame)
+                : 0);
+}
+
+static gboolean set_caps(GstBaseSrc *base, GstCaps *caps)
+{
+    GstReticleTestSrc *self = GST_RETICLE_TEST_SRC(base);
+    GstReticleLayout layout;
+    ReticleError error;
+    if (!gst_reticle_layout_from_caps(&layout, caps, &error)) {
+        gst_reticle_post_error(self, &error);
+        return FALSE;
+    }
+    self->first_time = time_of(self, self->next_frame);
+    self->first_frame = self->next_frame;
+    GST_OBJECT_LOCK(self);
+    self->layout = layout;
+    GST_OBJECT_UNLOCK(self);
+    return TRUE;
+}
+
+static gboolean decide_allocation(GstBaseSrc *base, GstQuery *query)
+{
+    return gst_reticle_pool_decline_offers(query);
+}
+
+static gboolean stop(GstBaseSrc *base)
+{
+    GstReticleTestSrc *self = GST_RETICLE_TEST_SRC(base);
+    gst_reticle_pool_clear(&self->pool);
+    GST_OBJECT_LOCK(self);
+    self->layout = (GstReticleLayout){0};
+    GST_OBJECT_UNLOCK(self);
+    return TRUE;
+}
+
+static gboolean is_seekable(GstBaseSrc *base)
+{
+    return !gst_base_src_is_live(base);
+}
+
+static gboolean do_seek(GstBaseSrc *base, GstSegment *segment)
+{
+    GstReticleTestSrc *self = GST_RETICLE_TEST_SRC(base);
+    if (segment->rate < 0)
+        return FALSE;
+    segment->time = segment->start;
+    self->first_frame = 0;
+    self->first_time = self->layout.fps_n > 0 ? 0 : segment->position;
+    self->next_frame = gst_reticle_layout_frame_at(&self->layout, segment->position);
+    return TRUE;
+}
+
+static gboolean query(GstBaseSrc *base, GstQuery *query)
+{
+    GstReticleTestSrc *self = GST_RETICLE_TEST_SRC(base);
+    if (GST_QUERY_TYPE(query) != GST_QUERY_LATENCY)
+        return GST_BASE_SRC_CLASS(gst_reticle_test_src_parent_class)->query(base, query);
+    GST_OBJECT_LOCK(self);
+    const GstClockTime frame_time = gst_reticle_layout_time(&self->layout, 1);
+    GST_OBJECT_UNLOCK(self);
+    gst_query_set_latency(query, gst_base_src_is_live(base),
+                          GST_CLOCK_TIME_IS_VALID(frame_time) ? frame_time : 0,
+                          GST_CLOCK_TIME_NONE);
+    return TRUE;
+}
+
+/* A live source waits for the clock. */
+static void get_times(GstBaseSrc *base, GstBuffer *buffer, GstClockTime *start, GstClockTime *end)
+{
+    *start = gst_base_src_is_live(base) ? GST_BUFFER_PTS(buffer) : GST_CLOCK_TIME_NONE;
+    *end = GST_CLOCK_TIME_NONE;
+}
+
+static GstFlowReturn create(GstPushSrc *push_src, GstBuffer **result)
+{
+    GstReticleTestSrc *self = GST_RETICLE_TEST_SRC(push_src);
+    const GstClockTime time = time_of(self, self->next_frame);
+    /* As with videotestsrc, a frame rate of 0 is a still picture. */
+    if (time >= GST_BASE_SRC(self)->segment.stop ||
+        (self->layout.fps_n == 0 && self->next_frame > self->first_frame))
+        return GST_FLOW_EOS;
+    GST_OBJECT_LOCK(self);
+    GstReticleTestSrcSettings settings = self->settings;
+    GST_OBJECT_UNLOCK(self);
+    settings.n_threads = MIN(settings.n_threads, RETICLE_MAX_THREADS);
+
+    ReticleError error;
+    g_autoptr(GstBuffer) buffer =
+        gst_reticle_pool_acquire(&self->pool, gst_reticle_layout_size(&self->layout), &error);
+    g_auto(GstReticleFrame) frame = {0};
+    if (!buffer ||
+        !gst_reticle_frame_map(&frame, &self->layout, buffer, GST_MAP_WRITE, NULL, &error) ||
+        !GST_RETICLE_TEST_SRC_CLASS(G_OBJECT_GET_CLASS(self))
+             ->draw(self, settings, self->next_frame, &frame, &error))
+        return gst_reticle_post_error(self, &error);
+    gst_reticle_layout_stamp(&self->layout, buffer, self->next_frame++);
+    GST_BUFFER_PTS(buffer) = time;
+    *result = g_steal_pointer(&buffer);
+    return GST_FLOW_OK;
+}
+
+static void gst_reticle_test_src_class_init(GstReticleTestSrcClass *klass)
+{
+    gst_reticle_metas_init();
+    GObjectClass *object_class = G_OBJECT_CLASS(klass);
+    object_class->set_property = set_property;
+    object_class->get_property = get_property;
+    g_object_class_install_property(object_class, PROP_SEED,
+                                    g_param_spec_uint("seed", "Seed",
+                                                      "The same seed gives the same frames", 0,
+                                                      G_MAXUINT, 0, GST_RETICLE_PARAM_READY));
+    g_object_class_install_property(object_class, PROP_IS_LIVE,
+                                    g_param_spec_boolean("is-live", "Is live",
+                                                         "Deliver frames at the frame rate", FALSE,
+                                                         GST_RETICLE_PARAM_READY));
+    g_object_class_install_property(object_class, PROP_N_THREADS,
+                                    g_param_spec_uint("n-threads", "Threads",
+                                                      "The most threads to use (0 = all cores)", 0,
+                                                      G_MAXUINT, 0, GST_RETICLE_PARAM_PLAYING));
+
+    GstBaseSrcClass *base_class = GST_BASE_SRC_CLASS(klass);
+    base_class->set_caps = set_caps;
+    base_class->decide_allocation = decide_allocation;
+    base_class->stop = stop;
+    base_class->is_seekable = is_seekable;
+    base_class->do_seek = do_seek;
+    base_class->query = query;
+    base_class->get_times = get_times;
+    GST_PUSH_SRC_CLASS(klass)->create = create;
+}
+
+static void gst_reticle_test_src_init(GstReticleTestSrc *self)
+{
+    gst_base_src_set_format(GST_BASE_SRC(self), GST_FORMAT_TIME);
+}

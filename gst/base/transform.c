@@ -1,0 +1,426 @@
+#include "base/transform.h"
+
+#include "base/errors.h"
+#include "base/framer.h"
+#include "base/negotiation.h"
+#include "core/cpu.h"
+#include "core/parallel.h"
+#include "memory/cuda.h"
+#include "memory/pool.h"
+#include "meta/resultmeta.h"
+#include "meta/series.h"
+
+GST_DEBUG_CATEGORY_STATIC(reticle_debug);
+#define GST_CAT_DEFAULT reticle_debug
+
+G_DEFINE_ABSTRACT_TYPE(GstReticleTransform, gst_reticle_transform, GST_TYPE_BASE_TRANSFORM)
+#define PARENT_CLASS GST_BASE_TRANSFORM_CLASS(gst_reticle_transform_parent_class)
+#define OWN_CLASS(object) GST_RETICLE_TRANSFORM_CLASS(G_OBJECT_GET_CLASS(object))
+
+enum {
+    PROP_BACKEND = 1,
+    PROP_CUDA_DEVICE_ID,
+    PROP_N_THREADS,
+};
+
+static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(object);
+    GST_OBJECT_LOCK(self);
+    if (id == PROP_BACKEND)
+        self->settings.backend = (GstReticleBackend)g_value_get_enum(value);
+    else if (id == PROP_CUDA_DEVICE_ID)
+        self->settings.cuda_device_id = g_value_get_int(value);
+    else
+        self->settings.n_threads = g_value_get_uint(value);
+    GST_OBJECT_UNLOCK(self);
+}
+
+static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(object);
+    GST_OBJECT_LOCK(self);
+    if (id == PROP_BACKEND)
+        g_value_set_enum(value, (int)self->settings.backend);
+    else if (id == PROP_CUDA_DEVICE_ID)
+        g_value_set_int(value, self->settings.cuda_device_id);
+    else
+        g_value_set_uint(value, self->settings.n_threads);
+    GST_OBJECT_UNLOCK(self);
+}
+
+static bool open_gpu(GstReticleTransform *self, GstReticleBackend backend, int id,
+                     ReticleError *error)
+{
+    const GstReticleGpuCheck check = OWN_CLASS(self)->check_gpu;
+    const int n_devices = reticle_gpu_count(error);
+    if (n_devices > 0 && id >= n_devices)
+        return RETICLE_FAIL(error, INVALID, "cuda-device-id %d is past the last GPU, which is %d",
+                            id, n_devices - 1);
+    return n_devices > 0 &&
+           (!check ||
+            gst_reticle_device_open(&self->device, GST_ELEMENT(self), id,
+                                    backend == GST_RETICLE_BACKEND_AUTO ? check : NULL, error));
+}
+
+static bool choose_backend(GstReticleTransform *self, ReticleError *error)
+{
+    GST_OBJECT_LOCK(self);
+    const GstReticleBackend backend = self->settings.backend;
+    const int id = self->settings.cuda_device_id;
+    GST_OBJECT_UNLOCK(self);
+    if (!reticle_cpu_check_environment(error))
+        return false;
+    const bool tries = backend == GST_RETICLE_BACKEND_CUDA ||
+                       (backend == GST_RETICLE_BACKEND_AUTO && OWN_CLASS(self)->check_gpu);
+    if (tries && !open_gpu(self, backend, id, error)) {
+        if (backend == GST_RETICLE_BACKEND_CUDA)
+            return RETICLE_FAIL_IN(error, "backend=cuda");
+        reticle_error_prefix(error, "using the CPU");
+        if (error->code != RETICLE_ERROR_NOT_FOUND)
+            gst_reticle_post_warning(self, error);
+    }
+    GST_INFO_OBJECT(self, "running on %s", self->device.gpu ? "the GPU" : reticle_cpu_name());
+    GST_OBJECT_LOCK(self);
+    self->settings.running = self->device.gpu ? GST_RETICLE_BACKEND_CUDA : GST_RETICLE_BACKEND_CPU;
+    GST_OBJECT_UNLOCK(self);
+    return true;
+}
+
+static gboolean start(GstBaseTransform *base)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    ReticleError error;
+    self->n_received = 0;
+    /* That would put downstream's wish for system memory in front of our own for the device's. */
+    if (OWN_CLASS(self)->check_gpu && OWN_CLASS(self)->kept_fields)
+        gst_base_transform_set_prefer_passthrough(base, FALSE);
+    if (choose_backend(self, &error))
+        return TRUE;
+    gst_reticle_post_error(self, &error);
+    return FALSE;
+}
+
+static gboolean stop(GstBaseTransform *base)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    GST_OBJECT_LOCK(self);
+    self->in = self->out = (GstReticleLayout){0};
+    self->settings.running = GST_RETICLE_BACKEND_AUTO;
+    GST_OBJECT_UNLOCK(self);
+    self->gpu = NULL;
+    gst_reticle_device_close(&self->device);
+    gst_reticle_pool_clear(&self->pool);
+    reticle_scratch_clear(&self->swap);
+    return TRUE;
+}
+
+/* For a context that was never used, and for a subclass whose start failed after ours. */
+static void finalize(GObject *object)
+{
+    gst_reticle_device_close(&GST_RETICLE_TRANSFORM(object)->device);
+    G_OBJECT_CLASS(gst_reticle_transform_parent_class)->finalize(object);
+}
+
+static void set_context(GstElement *element, GstContext *context)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(element);
+    GST_OBJECT_LOCK(self);
+    if (OWN_CLASS(self)->check_gpu && self->settings.running == GST_RETICLE_BACKEND_AUTO)
+        gst_reticle_cuda_take_context(element, context, self->settings.cuda_device_id,
+                                      &self->device.context);
+    GST_OBJECT_UNLOCK(self);
+    GST_ELEMENT_CLASS(gst_reticle_transform_parent_class)->set_context(element, context);
+}
+
+static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    g_autoptr(GstObject) context = NULL;
+    GST_OBJECT_LOCK(self);
+    if (GST_QUERY_TYPE(query) == GST_QUERY_CONTEXT &&
+        self->settings.running == GST_RETICLE_BACKEND_CUDA)
+        context = gst_object_ref(self->device.context);
+    GST_OBJECT_UNLOCK(self);
+    return (context && gst_reticle_cuda_answer(GST_ELEMENT(self), query, context)) ||
+           PARENT_CLASS->query(base, direction, query);
+}
+
+/* GStreamer lets a query of the streaming thread in even while another thread stops the element. */
+static gboolean sink_query(GstPad *pad, GstObject *parent, GstQuery *query)
+{
+    GST_OBJECT_LOCK(pad);
+    const bool too_late = GST_QUERY_IS_SERIALIZED(query) && GST_PAD_IS_FLUSHING(pad);
+    GST_OBJECT_UNLOCK(pad);
+    return !too_late && GST_RETICLE_TRANSFORM(parent)->stock_query(pad, parent, query);
+}
+
+static GstReticleTerms terms_of(GstReticleTransform *self)
+{
+    const GstReticleTransformClass *klass = OWN_CLASS(self);
+    GST_OBJECT_LOCK(self);
+    const GstReticleBackend backend = self->settings.running != GST_RETICLE_BACKEND_AUTO
+                                          ? self->settings.running
+                                          : self->settings.backend;
+    GST_OBJECT_UNLOCK(self);
+    return (GstReticleTerms){klass->kept_fields,
+                             HAVE_CUDA && klass->check_gpu && backend != GST_RETICLE_BACKEND_CPU,
+                             klass->uploads};
+}
+
+/* In either kind of memory. */
+static GstCaps *outputs_for(GstBaseTransform *base, GstCaps *input)
+{
+    GstReticleLayout in;
+    if (!OWN_CLASS(base)->outputs_for || !gst_caps_is_fixed(input) ||
+        !gst_reticle_layout_from_caps(&in, input, NULL))
+        return NULL;
+    GstCaps *outputs = OWN_CLASS(base)->outputs_for(GST_RETICLE_TRANSFORM(base),
+                                                    gst_caps_get_structure(input, 0), &in);
+    if (outputs)
+        gst_caps_set_features_simple(outputs, gst_caps_features_new_any());
+    return outputs;
+}
+
+static GstCaps *transform_caps(GstBaseTransform *base, GstPadDirection direction, GstCaps *caps,
+                               GstCaps *filter)
+{
+    g_autoptr(GstCaps) result =
+        gst_reticle_caps_transform(direction == GST_PAD_SINK ? base->srcpad : base->sinkpad, caps,
+                                   terms_of(GST_RETICLE_TRANSFORM(base)));
+    g_autoptr(GstCaps) outputs = direction == GST_PAD_SINK ? outputs_for(base, caps) : NULL;
+    if (outputs)
+        gst_caps_take(&result, gst_caps_intersect_full(outputs, result, GST_CAPS_INTERSECT_FIRST));
+    return filter ? gst_caps_intersect_full(filter, result, GST_CAPS_INTERSECT_FIRST)
+                  : g_steal_pointer(&result);
+}
+
+static GstCaps *fixate_caps(GstBaseTransform *base, GstPadDirection direction, GstCaps *caps,
+                            GstCaps *other)
+{
+    /* The element's order counts, and not downstream's. */
+    g_autoptr(GstCaps) outputs = outputs_for(base, caps);
+    if (outputs)
+        gst_caps_take(&other, gst_reticle_caps_in_order(outputs, other));
+    return gst_reticle_caps_choose(base->srcpad, caps, other,
+                                   terms_of(GST_RETICLE_TRANSFORM(base)));
+}
+
+/* With backend=auto, what a device buffer cannot hold is done on the CPU. */
+static bool choose_for_size(GstReticleTransform *self, const GstReticleLayout *out,
+                            ReticleError *error)
+{
+    const gsize size = gst_reticle_layout_size(out);
+    self->gpu = size <= GST_RETICLE_CUDA_MAX_SIZE ? self->device.gpu : NULL;
+    /* Big-endian results are swapped on the CPU. */
+    if (OWN_CLASS(self)->process && !gst_reticle_layout_may_go_up(out)) {
+        self->gpu = NULL;
+        return true;
+    }
+    GST_OBJECT_LOCK(self);
+    const bool insists = self->settings.backend == GST_RETICLE_BACKEND_CUDA;
+    GST_OBJECT_UNLOCK(self);
+    return self->gpu == self->device.gpu || !insists ||
+           RETICLE_FAIL(error, TOO_LARGE,
+                        "backend=cuda: a buffer of %zu bytes is past the GPU's limit of 2 GiB",
+                        size);
+}
+
+static gboolean set_caps(GstBaseTransform *base, GstCaps *in_caps, GstCaps *out_caps)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    GstReticleLayout in, out;
+    ReticleError error;
+    if (!gst_reticle_layout_from_caps(&in, in_caps, &error) ||
+        !gst_reticle_layout_from_caps(&out, out_caps, &error) ||
+        !choose_for_size(self, &out, &error)) {
+        gst_reticle_post_error(self, &error);
+        return FALSE;
+    }
+    if (!gst_reticle_layout_same_shape(&out, &self->out))
+        gst_reticle_pool_clear(&self->pool);
+    GST_OBJECT_LOCK(self); /* latency queries read the frame rate */
+    self->in = in;
+    self->out = out;
+    GST_OBJECT_UNLOCK(self);
+    return TRUE;
+}
+
+/* Pictures go into a video sink's own buffers. All else comes from our pool, which outlives
+ * renegotiation. */
+static gboolean decide_allocation(GstBaseTransform *base, GstQuery *query)
+{
+    GstBufferPool *offered = NULL;
+    if (GST_RETICLE_TRANSFORM(base)->out.media == GST_RETICLE_MEDIA_VIDEO &&
+        !GST_RETICLE_TRANSFORM(base)->gpu && gst_query_get_n_allocation_pools(query) > 0)
+        gst_query_parse_nth_allocation_pool(query, 0, &offered, NULL, NULL, NULL);
+    if (offered) {
+        gst_object_unref(offered);
+        return PARENT_CLASS->decide_allocation(base, query);
+    }
+    return gst_reticle_pool_decline_offers(query);
+}
+
+static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
+{
+    const GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    /* The buffer goes on downstream, whose wishes then count. */
+    if (!decided && self->in.on_device == self->out.on_device)
+        return PARENT_CLASS->propose_allocation(base, decided, query);
+    if (self->in.media == GST_RETICLE_MEDIA_VIDEO)
+        gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+    return TRUE;
+}
+
+static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean discont,
+                                         GstBuffer *buffer)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    self->frame = self->n_received++;
+    GST_OBJECT_LOCK(self);
+    self->n_threads = (int)MIN(self->settings.n_threads, RETICLE_MAX_THREADS);
+    GST_OBJECT_UNLOCK(self);
+    return PARENT_CLASS->submit_input_buffer(base, discont, buffer);
+}
+
+static GstFlowReturn prepare_output_buffer(GstBaseTransform *base, GstBuffer *in, GstBuffer **out)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    g_autoptr(GstBufferPool) downstream_pool = gst_base_transform_get_buffer_pool(base);
+    if (downstream_pool || gst_base_transform_is_passthrough(base) ||
+        gst_base_transform_is_in_place(base))
+        return PARENT_CLASS->prepare_output_buffer(base, in, out);
+    ReticleError error;
+    const gsize size = gst_reticle_layout_size(&self->out);
+    *out = self->gpu ? gst_reticle_device_acquire(&self->device, size, &error)
+                     : gst_reticle_transform_acquire(self, size, &error);
+    if (!*out)
+        return gst_reticle_transform_fail(self, in, &error);
+    PARENT_CLASS->copy_metadata(base, in, *out);
+    return GST_FLOW_OK;
+}
+
+/* No element of ours moves pixels, so only what depends on their values is lost. */
+static gboolean transform_meta(GstBaseTransform *base, GstBuffer *out, GstMeta *meta, GstBuffer *in)
+{
+    return !gst_meta_api_type_has_tag(
+        meta->info->api, g_quark_from_static_string(GST_META_TAG_VIDEO_COLORSPACE_STR));
+}
+
+static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *in_buffer, GstBuffer *out_buffer)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    g_auto(GstReticleFrame) in = {0};
+    g_auto(GstReticleFrame) out = {0};
+    ReticleError error;
+    const GstMapFlags flags = GST_MAP_READWRITE | (self->gpu ? GST_RETICLE_MAP_DEVICE : 0);
+    /* The wait is for consumers on streams of their own, and lays a failure at the right door. */
+    if (!gst_reticle_transform_map_for_work(self, in_buffer, &in, &error) ||
+        !gst_reticle_frame_map(&out, &self->out, out_buffer, flags, NULL, &error) ||
+        !OWN_CLASS(self)->process(self, &in, &out, &error) ||
+        (self->gpu && !reticle_gpu_wait(self->gpu, &error)))
+        return gst_reticle_transform_fail(self, in_buffer, &error);
+    return GST_FLOW_OK;
+}
+
+GstFlowReturn gst_reticle_transform_deliver(GstReticleTransform *self, GstBuffer **buffer)
+{
+    ReticleError error;
+    if (!*buffer || gst_reticle_device_move(&self->device, &self->out, buffer, &error))
+        return GST_FLOW_OK;
+    g_autoptr(GstBuffer) stuck = g_steal_pointer(buffer);
+    return gst_reticle_transform_fail(self, stuck, &error);
+}
+
+/* A frame that is passed on goes up before the work on it, and comes down afterwards. */
+static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **out)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    GstFlowReturn flow = GST_FLOW_OK;
+    if (self->out.on_device && gst_base_transform_is_in_place(base))
+        flow = gst_reticle_transform_deliver(self, &base->queued_buf);
+    if (flow == GST_FLOW_OK)
+        flow = PARENT_CLASS->generate_output(base, out);
+    return flow == GST_FLOW_OK ? gst_reticle_transform_deliver(self, out) : flow;
+}
+
+bool gst_reticle_transform_map_for_work(GstReticleTransform *self, GstBuffer *buffer,
+                                        GstReticleFrame *frame, ReticleError *error)
+{
+    return self->gpu && self->in.media != GST_RETICLE_MEDIA_BSLZ4
+               ? gst_reticle_device_map(&self->device, frame, &self->in, buffer, &self->swap, error)
+               : gst_reticle_transform_map(self, buffer, frame, error);
+}
+
+bool gst_reticle_transform_map(GstReticleTransform *self, GstBuffer *buffer, GstReticleFrame *frame,
+                               ReticleError *error)
+{
+    return gst_reticle_frame_map(frame, &self->in, buffer, GST_MAP_READ, &self->swap, error);
+}
+
+GstBuffer *gst_reticle_transform_acquire(GstReticleTransform *self, gsize size, ReticleError *error)
+{
+    return gst_reticle_pool_acquire(&self->pool, size, error);
+}
+
+GstFlowReturn gst_reticle_transform_fail(GstReticleTransform *self, GstBuffer *buffer,
+                                         ReticleError *error)
+{
+    gst_reticle_series_name_frame(error, GST_BASE_TRANSFORM_SINK_PAD(self), buffer, self->frame);
+    return gst_reticle_post_error(self, error);
+}
+
+static void gst_reticle_transform_class_init(GstReticleTransformClass *klass)
+{
+    static const GEnumValue backends[] = {
+        {GST_RETICLE_BACKEND_AUTO, "The GPU if there is one, else the CPU", "auto"},
+        {GST_RETICLE_BACKEND_CPU, "The CPU", "cpu"},
+        {GST_RETICLE_BACKEND_CUDA, "A CUDA device, or an error", "cuda"},
+        {0},
+    };
+    GST_DEBUG_CATEGORY_INIT(reticle_debug, "reticle", 0, "gst-reticle's computing elements");
+    gst_reticle_metas_init();
+
+    GObjectClass *object_class = G_OBJECT_CLASS(klass);
+    object_class->set_property = set_property;
+    object_class->get_property = get_property;
+    object_class->finalize = finalize;
+    GST_ELEMENT_CLASS(klass)->set_context = set_context;
+    g_object_class_install_property(
+        object_class, PROP_BACKEND,
+        g_param_spec_enum("backend", "Back end", "Where the work is done",
+                          gst_reticle_enum("GstReticleBackend", backends), GST_RETICLE_BACKEND_AUTO,
+                          GST_RETICLE_PARAM_READY));
+    g_object_class_install_property(object_class, PROP_CUDA_DEVICE_ID,
+                                    g_param_spec_int("cuda-device-id", "CUDA device",
+                                                     "The GPU to use (-1 = any)", -1, G_MAXINT, -1,
+                                                     GST_RETICLE_PARAM_READY));
+    g_object_class_install_property(object_class, PROP_N_THREADS,
+                                    g_param_spec_uint("n-threads", "Threads",
+                                                      "The most threads to use (0 = all cores)", 0,
+                                                      G_MAXUINT, 0, GST_RETICLE_PARAM_PLAYING));
+
+    GstBaseTransformClass *base_class = GST_BASE_TRANSFORM_CLASS(klass);
+    base_class->start = start;
+    base_class->stop = stop;
+    base_class->query = query;
+    base_class->generate_output = generate_output;
+    base_class->transform_caps = transform_caps;
+    base_class->fixate_caps = fixate_caps;
+    base_class->set_caps = set_caps;
+    base_class->decide_allocation = decide_allocation;
+    base_class->propose_allocation = propose_allocation;
+    base_class->submit_input_buffer = submit_input_buffer;
+    base_class->prepare_output_buffer = prepare_output_buffer;
+    base_class->transform_meta = transform_meta;
+    base_class->transform = transform;
+}
+
+static void gst_reticle_transform_init(GstReticleTransform *self)
+{
+    self->settings.cuda_device_id = -1;
+    GstPad *pad = GST_BASE_TRANSFORM_SINK_PAD(self);
+    gst_reticle_framer_install(pad);
+    self->stock_query = GST_PAD_QUERYFUNC(pad);
+    gst_pad_set_query_function(pad, sink_query);
+}

@@ -1,0 +1,89 @@
+/* The base class of every computing element.
+ *
+ * It owns `backend`, `cuda-device-id` and `n-threads`, reads the caps, counts frames, and decides
+ * where output buffers come from and in which kind of memory they leave. Subclasses chain up in the
+ * GstBaseTransform methods that they override. */
+#pragma once
+
+#include <gst/base/gstbasetransform.h>
+
+#include "base/enum.h"
+#include "base/plugin.h"
+#include "memory/device.h"
+
+RETICLE_API GType gst_reticle_transform_get_type(void);
+#define GST_TYPE_RETICLE_TRANSFORM (gst_reticle_transform_get_type())
+#define GST_RETICLE_TRANSFORM(object) \
+    G_TYPE_CHECK_INSTANCE_CAST(object, GST_TYPE_RETICLE_TRANSFORM, GstReticleTransform)
+#define GST_RETICLE_TRANSFORM_CLASS(klass) \
+    G_TYPE_CHECK_CLASS_CAST(klass, GST_TYPE_RETICLE_TRANSFORM, GstReticleTransformClass)
+
+typedef enum {
+    GST_RETICLE_BACKEND_AUTO,
+    GST_RETICLE_BACKEND_CPU,
+    GST_RETICLE_BACKEND_CUDA,
+} GstReticleBackend;
+
+typedef struct {
+    GstBaseTransform parent;
+
+    /* For subclasses, in the streaming thread. */
+    GstReticleLayout in, out;
+    guint64 frame;   /* the number of the buffer in hand; dropped ones count too */
+    int n_threads;   /* the property, as of that buffer */
+    ReticleGpu *gpu; /* NULL while the work is the CPU's */
+    GstReticleDevice device;
+
+    /* Private. */
+    guint64 n_received;
+    GstPadQueryFunction stock_query;
+    GstBufferPool *pool;
+    ReticleScratch swap;
+    struct {
+        GstReticleBackend backend, running; /* the second is `auto` until it has started */
+        int cuda_device_id;
+        guint n_threads;
+    } settings; /* under the object lock */
+} GstReticleTransform;
+
+typedef struct {
+    GstBaseTransformClass parent;
+
+    /* The caps fields that are the same on both pads; NULL if all are. */
+    const char *const *kept_fields;
+
+    /* If those do not say it all: the outputs for a fixed input, best first, or NULL for any. */
+    GstCaps *(*outputs_for)(GstReticleTransform *self, const GstStructure *input,
+                            const GstReticleLayout *in);
+
+    /* An element with CUDA kernels sets their known case, which backend=auto tries first. */
+    GstReticleGpuCheck check_gpu;
+    bool uploads; /* on a GPU, its output is made there even from frames in system memory */
+
+    /* For an element that makes one output buffer of each input. With a `gpu`, both frames are on
+     * it. Others override GstBaseTransform's transform_ip or generate_output. */
+    bool (*process)(GstReticleTransform *self, const GstReticleFrame *in, GstReticleFrame *out,
+                    ReticleError *error);
+} GstReticleTransformClass;
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstReticleTransform, gst_object_unref)
+
+/* Maps an input buffer for reading. A big-endian frame lasts until the next call. */
+RETICLE_API bool gst_reticle_transform_map(GstReticleTransform *self, GstBuffer *buffer,
+                                           GstReticleFrame *frame, ReticleError *error);
+
+/* The same, with the frame's `image` on the `gpu` if there is one. Chunks stay on the host. */
+RETICLE_API bool gst_reticle_transform_map_for_work(GstReticleTransform *self, GstBuffer *buffer,
+                                                    GstReticleFrame *frame, ReticleError *error);
+
+/* Brings an output buffer, or NULL, into the kind of memory of the caps. On failure it is gone. */
+RETICLE_API GstFlowReturn gst_reticle_transform_deliver(GstReticleTransform *self,
+                                                        GstBuffer **buffer);
+
+/* A buffer from the element's own pool. */
+RETICLE_API GstBuffer *gst_reticle_transform_acquire(GstReticleTransform *self, gsize size,
+                                                     ReticleError *error);
+
+/* Posts the error with the frame's number and source in front, and returns GST_FLOW_ERROR. */
+RETICLE_API GstFlowReturn gst_reticle_transform_fail(GstReticleTransform *self, GstBuffer *buffer,
+                                                     ReticleError *error);

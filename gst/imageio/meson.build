@@ -1,0 +1,12 @@
+picture_libraries = [
+  dependency('gdk-pixbuf-2.0'), dependency('libjpeg'), dependency('libpng'),
+  dependency('libtiff-4', version: '>= 4.5'),
+]
+# The matching plugin and the command both link it.
+picture_dep = declare_dependency(
+  link_with: static_library('picture', 'deeppicture.c', 'picture.c',
+    dependencies: [gstreticle_dep, picture_libraries],
+    gnu_symbol_visibility: 'hidden',
+  ),
+  dependencies: picture_libraries,
+)

@@ -1,0 +1,67 @@
+#include "memory/cuda.h"
+
+#define GST_USE_UNSTABLE_API
+#include <gst/cuda/gstcudaloader.h>
+#include <gst/cuda/gstcudamemory.h>
+#include <gst/cuda/gstcudautils.h>
+
+G_STATIC_ASSERT((int)GST_RETICLE_MAP_DEVICE == (int)GST_MAP_CUDA);
+
+int gst_reticle_cuda_device(GstObject *context)
+{
+    guint device = 0;
+    g_object_get(context, "cuda-device-id", &device, NULL);
+    return (int)device;
+}
+
+bool gst_reticle_cuda_find_context(GstElement *element, int device, GstObject **context,
+                                   ReticleError *error)
+{
+    if (*context && device >= 0 && gst_reticle_cuda_device(*context) != device)
+        gst_clear_object(context);
+    if (!gst_cuda_load_library())
+        return RETICLE_FAIL(error, DEVICE, "GStreamer's CUDA library cannot load the driver");
+    return gst_cuda_ensure_element_context(element, device, (GstCudaContext **)context) ||
+           RETICLE_FAIL(error, DEVICE, "CUDA: cannot create a context on GPU %d", MAX(device, 0));
+}
+
+void gst_reticle_cuda_take_context(GstElement *element, GstContext *offer, int device,
+                                   GstObject **context)
+{
+    gst_cuda_handle_set_context(element, offer, device, (GstCudaContext **)context);
+}
+
+bool gst_reticle_cuda_answer(GstElement *element, GstQuery *query, GstObject *context)
+{
+    return gst_cuda_handle_context_query(element, query, (GstCudaContext *)context);
+}
+
+void *gst_reticle_cuda_handle(GstObject *context)
+{
+    return gst_cuda_context_get_handle(GST_CUDA_CONTEXT(context));
+}
+
+/* The allocator knows neither grey nor our own formats. So it is asked for one long row of RGBA,
+ * which is plain linear memory, and the caps say what the bytes are. */
+GstMemory *gst_reticle_cuda_alloc(GstObject *context, gsize size)
+{
+    GstVideoInfo row;
+    if (size > GST_RETICLE_CUDA_MAX_SIZE ||
+        !gst_video_info_set_format(&row, GST_VIDEO_FORMAT_RGBA, (guint)MAX(size + 3, 4) / 4, 1))
+        return NULL;
+    gst_cuda_memory_init_once();
+    g_autoptr(GstAllocator) allocator = gst_allocator_find(GST_CUDA_MEMORY_TYPE_NAME);
+#if GST_CHECK_VERSION(1, 24, 0)
+    return gst_cuda_allocator_alloc(GST_CUDA_ALLOCATOR(allocator), GST_CUDA_CONTEXT(context), NULL,
+                                    &row);
+#else
+    return gst_cuda_allocator_alloc(GST_CUDA_ALLOCATOR(allocator), GST_CUDA_CONTEXT(context), &row);
+#endif
+}
+
+GstObject *gst_reticle_cuda_context_of(GstBuffer *buffer)
+{
+    GstMemory *memory = gst_buffer_n_memory(buffer) == 1 ? gst_buffer_peek_memory(buffer, 0) : NULL;
+    return memory && gst_is_cuda_memory(memory) ? GST_OBJECT(GST_CUDA_MEMORY_CAST(memory)->context)
+                                                : NULL;
+}

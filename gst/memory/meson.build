@@ -1,0 +1,8 @@
+library_sources += files(
+  'device.c',
+  'devicepool.c',
+  'frame.c',
+  'pool.c',
+)
+cuda_glue_source = files(have_cuda ? 'cuda.c' : 'cuda_none.c')
+library_sources += cuda_glue_source

@@ -1,0 +1,1 @@
+kernel_sources += files('orientations.c', 'view.c')
