@@ -21,17 +21,36 @@ typedef enum {
 
 typedef struct {
     ReticleErrorCode code;
+    /* NUL-terminated text. The last bytes of the array hold the error's origin, so copy the whole
+     * struct and not the text alone. */
     char message[2048];
 } ReticleError;
 
+/* Fills `error`, and records the source file, line and function that raised it. */
+RETICLE_API RETICLE_PRINTF(6) void reticle_error_set_at(ReticleError *error, const char *file,
+                                                        int line, const char *function,
+                                                        ReticleErrorCode code, const char *format,
+                                                        ...);
+
+/* Fills `error`. The macro records the caller as the origin; the function of the same name, which
+ * bindings call, records none. */
 RETICLE_API RETICLE_PRINTF(3) void reticle_error_set(ReticleError *error, ReticleErrorCode code,
                                                      const char *format, ...);
+#define reticle_error_set(error, ...) \
+    reticle_error_set_at(error, __FILE__, __LINE__, __func__, __VA_ARGS__)
 
-/* Puts context, such as a file name or a frame number, and ": " in front of the message. */
+/* Returns the line that raised the error, and points `*file` and `*function` at text inside
+ * `error`. Returns 0, and leaves both unchanged, if no origin was recorded. */
+RETICLE_API int reticle_error_origin(const ReticleError *error, const char **file,
+                                     const char **function);
+
+/* Puts context, such as a file name or a frame number, and ": " in front of the message. The code
+ * and the origin stay. */
 RETICLE_API RETICLE_PRINTF(2) void reticle_error_prefix(ReticleError *error, const char *format,
                                                         ...);
 
-/* Both as expressions that are false, for `return RETICLE_FAIL(error, INVALID, "...")`. */
+/* The two calls above as expressions whose value is false, for
+ * `return RETICLE_FAIL(error, INVALID, "...")`. */
 #define RETICLE_FAIL(error, code, ...) \
     (reticle_error_set(error, RETICLE_ERROR_##code, __VA_ARGS__), false)
 #define RETICLE_FAIL_IN(error, ...) (reticle_error_prefix(error, __VA_ARGS__), false)
