@@ -18,6 +18,7 @@ add_project_arguments(
   '-ffp-contract=off',
   '-fno-math-errno',
   '-fno-trapping-math',
+  get_option('tuning') ? '-DRETICLE_TUNING' : [],
   cc.get_supported_arguments(
     '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wformat=2', '-Wundef',
     # Callbacks take what their type gives them.

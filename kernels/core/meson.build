@@ -9,3 +9,4 @@ kernel_sources += files(
 )
 simd_sources += files('narrow_simd.c')
 kernel_sources += have_cuda ? files('driver.c', 'gpu.c', 'transfer.c') : files('gpu_none.c')
+kernel_sources += get_option('tuning') ? files('tuning.c') : []
