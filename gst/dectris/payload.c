@@ -1,5 +1,6 @@
 #include "payload.h"
 
+#include "memory/codec.h"
 #include "memory/frame.h"
 #include "memory/pool.h"
 
@@ -14,12 +15,10 @@ GstBuffer *unpacker_take(Unpacker *unpacker, Array *array, bool may_stay_compres
         (packed->packing == RETICLE_PACKING_RAW && !packed->big_endian))
         return gst_buffer_new_wrapped_bytes(array->bytes);
 
-    if (!unpacker->codec)
-        unpacker->codec = reticle_bslz4_new(error);
+    if (!gst_reticle_codec_ensure(&unpacker->codec, error))
+        return NULL;
     g_autoptr(GstBuffer) buffer =
-        unpacker->codec ? gst_reticle_pool_acquire(&unpacker->pool,
-                                                   gst_reticle_layout_size(&array->layout), error)
-                        : NULL;
+        gst_reticle_pool_acquire(&unpacker->pool, gst_reticle_layout_size(&array->layout), error);
     g_auto(GstReticleBytes) held = {0};
     return gst_reticle_bytes_map(&held, buffer, GST_MAP_WRITE) &&
                    reticle_packed_decode(unpacker->codec, packed,

@@ -1,6 +1,7 @@
 #include "codec.h"
 
 #include "base/errors.h"
+#include "memory/codec.h"
 
 G_DEFINE_ABSTRACT_TYPE(GstBslz4Codec, gst_bslz4_codec, GST_TYPE_RETICLE_TRANSFORM)
 #define PARENT_CLASS GST_BASE_TRANSFORM_CLASS(gst_bslz4_codec_parent_class)
@@ -11,10 +12,10 @@ static gboolean start(GstBaseTransform *base)
     ReticleError error;
     if (!PARENT_CLASS->start(base))
         return FALSE;
-    self->codec = reticle_bslz4_new(&error);
-    if (!self->codec)
-        gst_reticle_post_error(self, &error);
-    return self->codec != NULL;
+    if (gst_reticle_codec_ensure(&self->codec, &error))
+        return TRUE;
+    gst_reticle_post_error(self, &error);
+    return FALSE;
 }
 
 static gboolean stop(GstBaseTransform *base)

@@ -13,6 +13,7 @@
 #include "base/testsrc.h"
 #include "bslz4/bslz4.h"
 #include "elements.h"
+#include "memory/codec.h"
 #include "meta/series.h"
 #include "sim/diffraction.h"
 
@@ -106,9 +107,8 @@ static bool draw(GstReticleTestSrc *base, GstReticleTestSrcSettings common, guin
 
     const size_t n_pixels = gst_reticle_layout_pixels(layout),
                  pixel_size = gst_reticle_layout_pixel_size(layout);
-    if (!self->codec)
-        self->codec = reticle_bslz4_new(error);
-    if (!self->codec || !reticle_scratch_reserve(&self->pixels, n_pixels, pixel_size, error))
+    if (!gst_reticle_codec_ensure(&self->codec, error) ||
+        !reticle_scratch_reserve(&self->pixels, n_pixels, pixel_size, error))
         return false;
     const ReticleImage image =
         reticle_image_packed(self->pixels.data, layout->width, layout->height, layout->format);

@@ -1,5 +1,6 @@
 #include "gathering.h"
 
+#include "memory/codec.h"
 #include "meta/series.h"
 
 static void release(Waiting *waiting)
@@ -170,9 +171,7 @@ bool gathering_verify(Gathering *gathering, GstBuffer *buffer, ReticleError *err
         return false;
     if (element->in.media != GST_RETICLE_MEDIA_BSLZ4)
         return true;
-    if (!gathering->verifier)
-        gathering->verifier = reticle_bslz4_new(error);
-    return gathering->verifier &&
+    return gst_reticle_codec_ensure(&gathering->verifier, error) &&
            reticle_bslz4_verify(gathering->verifier, frame.map.data, frame.map.size,
                                 gst_reticle_layout_pixels(&element->in),
                                 gst_reticle_layout_pixel_size(&element->in), element->n_threads,

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "core/convert.h"
+#include "memory/codec.h"
 #include "memory/pool.h"
 #include "virtual.h"
 
@@ -80,15 +81,13 @@ static uint8_t *unpack_chunk(const Stack *stack, const hsize_t at[N_AXES], Reade
     if (!bytes || !read_chunk(stack, at, bytes, &packed, error) ||
         !reticle_packed_check(&packed, bytes, size, error))
         return NULL;
-    if (!reader->codec)
-        reader->codec = reticle_bslz4_new(error);
+    if (!gst_reticle_codec_ensure(&reader->codec, error))
+        return NULL;
     if (!out)
         out = reticle_scratch_reserve(&reader->decoded, packed.n_elements, packed.element_size,
                                       error);
-    return out && reader->codec &&
-                   reticle_packed_decode(reader->codec, &packed, bytes, size, out, 1, error)
-               ? out
-               : NULL;
+    return out && reticle_packed_decode(reader->codec, &packed, bytes, size, out, 1, error) ? out
+                                                                                            : NULL;
 }
 
 static bool chunk_is_plane(const Stack *stack)

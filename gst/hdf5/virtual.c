@@ -2,6 +2,7 @@
 
 #include "core/convert.h"
 #include "locate.h"
+#include "memory/codec.h"
 #include "memory/pool.h"
 
 #define MAX_DEPTH 4
@@ -242,10 +243,8 @@ static bool paste(const Mapping *mapping, GstBuffer *tile, const GstReticleLayou
     if (layout->media == GST_RETICLE_MEDIA_BSLZ4) {
         const size_t n = gst_reticle_layout_pixels(layout),
                      size = gst_reticle_layout_pixel_size(layout);
-        if (!reader->codec)
-            reader->codec = reticle_bslz4_new(error);
         pixels = reticle_scratch_reserve(&reader->decoded, n, size, error);
-        if (!reader->codec || !pixels ||
+        if (!pixels || !gst_reticle_codec_ensure(&reader->codec, error) ||
             !reticle_bslz4_decode(reader->codec, held.map.data, held.map.size, pixels, n, size, 1,
                                   error))
             return RETICLE_FAIL_IN(error, "%s", mapping->source.file_name);

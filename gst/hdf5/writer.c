@@ -4,6 +4,7 @@
 #include "config.h"
 #include "core/convert.h"
 #include "description.h"
+#include "memory/codec.h"
 
 /* HDF5 cannot store a chunk of 4 GiB, so a larger plane is cut into bands of rows. */
 #define MAX_CHUNK_SIZE ((size_t)1 << 30)
@@ -170,10 +171,10 @@ static const void *packed_pixels(Writer *writer, const GstReticleLayout *layout,
         reticle_convert_copy(&frame->image, &packed);
         return pixels;
     }
-    if (!writer->codec)
-        writer->codec = reticle_bslz4_new(error);
-    return writer->codec && reticle_bslz4_decode(writer->codec, frame->map.data, frame->map.size,
-                                                 pixels, n_pixels, pixel_size, 1, error)
+    if (!gst_reticle_codec_ensure(&writer->codec, error))
+        return NULL;
+    return reticle_bslz4_decode(writer->codec, frame->map.data, frame->map.size, pixels, n_pixels,
+                                pixel_size, 1, error)
                ? pixels
                : NULL;
 }
