@@ -1,13 +1,36 @@
-# It links the library's objects, to reach the leaf kernels behind the public functions.
-check_kernels = executable('check-kernels',
-  'kernels/check.c', 'kernels/check_core.c', 'kernels/check_fold.c', 'kernels/check_maps.c',
-  'kernels/check_score.c', 'kernels/check_search.c', 'kernels/check_view.c',
-  'kernels/check_bslz4.c', 'kernels/check_conv.c', 'kernels/check_dnfr.c', 'kernels/check_gpu.c',
-  'kernels/device.c', 'kernels/numbers.c',
+# The folders of kernels/ and elements/ mirror the source tree. To add a test file, add its line to
+# one of these two lists. An element file NAME.c becomes the program check-NAME and the test NAME.
+kernel_tests = files(
+  'kernels/bslz4.c',
+  'kernels/conv.c',
+  'kernels/core.c',
+  'kernels/cuda.c',
+  'kernels/dnfr.c',
+  'kernels/fold.c',
+  'kernels/pm2d/pyramid.c',
+  'kernels/pm2d/score.c',
+  'kernels/pm2d/search.c',
+  'kernels/view.c',
+)
+element_tests = [
+  'base/lifecycle.c',
+  'base/live.c',
+  'detector/detector.c',
+  'detector/framefold.c',
+  'filters/filters.c',
+  'hdf5/hdf5.c',
+  'pm2d/pm2d.c',
+  'pm2d/teaching.c',
+  'results/resultjson.c',
+]
+
+# The checker links the library's objects, to reach the leaf kernels behind the public functions.
+check_kernels = executable('check-kernels', kernel_tests,
+  'kernels/support/check.c', 'kernels/support/device.c', 'kernels/support/numbers.c',
   objects: libreticle.extract_all_objects(recursive: false),
   link_with: tier_libraries,
   link_args: '-Wl,--wrap=posix_memalign',
-  include_directories: [config_inc, kernels_inc],
+  include_directories: [config_inc, kernels_inc, 'kernels/support'],
   dependencies: kernel_deps,
 )
 test('kernels', check_kernels, protocol: 'tap', suite: 'kernels', priority: 2, timeout: 1200,
@@ -25,10 +48,6 @@ if kernels_only
 endif
 
 gst_check_dep = dependency('gstreamer-check-1.0', required: get_option('tests'))
-element_suites = ['detector', 'filters', 'framefold', 'lifecycle', 'live', 'pm2d', 'resultjson', 'teaching']
-if hdf5_dep.found()
-  element_suites += 'hdf5'
-endif
 element_support = static_library('support', 'elements/support.c',
   dependencies: [gst_check_dep, gstreticle_dep],
   build_by_default: false,
@@ -38,9 +57,15 @@ element_env = {
   'GST_PLUGIN_PATH': ':'.join(plugin_dirs),
   'GST_REGISTRY': meson.project_build_root() / 'registry.bin',
 }
-foreach name : gst_check_dep.found() ? element_suites : []
+foreach source : gst_check_dep.found() ? element_tests : []
+  plugin = source.split('/')[0]
+  if plugin in ['dectris', 'hdf5', 'mpi'] and plugin not in folders
+    continue
+  endif
+  name = import('fs').stem(source)
   test(name,
-    executable('check-' + name, 'elements' / name + '.c',
+    executable('check-' + name, 'elements' / source,
+      include_directories: 'elements',
       link_with: element_support,
       dependencies: [gst_check_dep, gstreticle_dep],
     ),
@@ -60,7 +85,7 @@ if gst_check_dep.found() and 'hdf5' in folders and 'dectris' in folders and 'mpi
 endif
 subdir('fuzz')
 
-executable('decode-chunk', 'pipelines/decode_chunk.c', dependencies: reticle_dep)
+executable('decode-chunk', 'support/decode_chunk.c', dependencies: reticle_dep)
 shared_module('peerfold', 'bench/peer_fold.c',
   c_args: cc.get_supported_arguments('-march=native'),
   dependencies: dependency('liblz4'),

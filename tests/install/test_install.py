@@ -9,6 +9,7 @@ from pathlib import Path
 
 import h5py
 import pytest
+
 from support import ROOT
 
 # The everyday tests cover the optimised code and CUDA, which take long to compile.

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 import pytest
-import support
 
 import devices
+import support
 from kit import make_dataset, make_scenes
 
 

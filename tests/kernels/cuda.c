@@ -1,0 +1,331 @@
+/* The CUDA kernels against the CPU's. */
+#include <math.h>
+#include <string.h>
+
+#include "bslz4/bslz4.h"
+#include "bslz4/gpu.h"
+#include "check.h"
+#include "fold/gpu.h"
+#include "pm2d/gpu.h"
+#include "pm2d/maps.h"
+#include "sim/belt.h"
+
+#define SUCCEEDS(call) CHECK_THAT(call, "%s", error.message)
+
+static ReticleError error;
+
+static void *provide(void *memory, ReticleError *unused)
+{
+    return memory;
+}
+
+/* Few counts, runs and sentinels, as a detector gives them; or noise. */
+static ReticleImage some_frame(Check *check, int width, int height, ReticleFormat format)
+{
+    const size_t size = reticle_format_info(format)->size, n = (size_t)width * (size_t)height;
+    const ReticleImage frame =
+        reticle_image_packed(check_alloc(check, n * size), width, height, format);
+    const int most = check_int(check, 0, 3) * check_int(check, 0, 40),
+              period = check_int(check, 1, 70);
+    const int64_t sentinel = reticle_sentinel_default(format).value;
+    for (size_t i = 0; most != 120 && check->round % 5 != 4 && i < n; i++) {
+        const int64_t value = i % 997 < 9   ? sentinel
+                              : i / 500 % 2 ? (int64_t)(i % (size_t)period)
+                                            : check_int(check, 0, most);
+        memcpy((uint8_t *)frame.data + i * size, &value, size);
+    }
+    return frame;
+}
+
+static size_t some_block(Check *check)
+{
+    const size_t blocks[] = {0, 0, 8, 64, 8 * (size_t)check_int(check, 1, 600), 4096, 8192, 40000};
+    return blocks[check_int(check, 0, N_ELEMENTS(blocks) - 1)];
+}
+
+static uint8_t *encode(Check *check, const ReticleImage *frame, size_t block, size_t *chunk_size)
+{
+    const size_t n = (size_t)frame->width * (size_t)frame->height,
+                 size = reticle_format_info(frame->format)->size;
+    uint8_t *chunk = check_alloc(check, reticle_bslz4_bound(n, size, block));
+    ReticleBslz4 *codec = reticle_bslz4_new(NULL);
+    *chunk_size = reticle_bslz4_encode(codec, frame->data, n, size, block, chunk, 1, NULL);
+    reticle_bslz4_free(codec);
+    return chunk;
+}
+
+static void decoding_agrees_even_on_damage(Check *check)
+{
+    const ReticleImage frame =
+        some_frame(check, check_awkward(check, 400), check_awkward(check, 150),
+                   (ReticleFormat)(check->round % 3));
+    const size_t n = (size_t)frame.width * (size_t)frame.height,
+                 size = reticle_format_info(frame.format)->size;
+    size_t chunk_size;
+    uint8_t *chunk = encode(check, &frame, some_block(check), &chunk_size),
+            *expected = check_alloc(check, n * size);
+    void *there = check_gpu_alloc(check, n * size);
+    ReticleBslz4 *codec = reticle_bslz4_new(NULL);
+    ReticleGpuBslz4 *decoder = reticle_gpu_bslz4_new(check->gpu, NULL);
+    for (int n_hurt = 0; n_hurt < 4; n_hurt++) {
+        ReticleError refusal = {0};
+        const bool sound =
+            reticle_bslz4_decode(codec, chunk, chunk_size, expected, n, size, 1, &refusal);
+        CHECK(sound || n_hurt > 0);
+        CHECK(reticle_gpu_bslz4_decode(decoder, chunk, chunk_size, there, n, size, &error) ==
+              sound);
+        CHECK_THAT(sound || strcmp(error.message, refusal.message) == 0, "%s", error.message);
+        CHECK(!sound || check_gpu_equals(check, there, expected, n * size));
+        chunk[check_int(check, 0, (int)chunk_size - 1)] ^= (uint8_t)check_int(check, 1, 255);
+    }
+    reticle_gpu_bslz4_free(decoder);
+    reticle_bslz4_free(codec);
+}
+
+static void folding_agrees_for_any_mix_of_frames_chunks_and_projections(Check *check)
+{
+    const ReticleFormat format = (ReticleFormat)(check->round % RETICLE_N_INTEGER_FORMATS);
+    const int width = check_awkward(check, 300), height = check_awkward(check, 130),
+              batch = check_int(check, 1, 9);
+    const size_t size = reticle_projection_size(width, height, format);
+    ReticleSentinel sentinel = reticle_sentinel_default(format);
+    void *here = check_alloc(check, round_up(size, 8)), *there = check_gpu_alloc(check, size);
+    ReticleFold *fold = reticle_fold_new(here, width, height, format, NULL);
+    ReticleGpuFold *twin = reticle_gpu_fold_new(check->gpu, NULL);
+    SUCCEEDS(reticle_gpu_fold_begin(twin, width, height, format, provide, there, &error));
+    size_t block = some_block(check);
+    for (int n = check_int(check, 0, 14); n > 0; n--) {
+        const ReticleImage frame = some_frame(check, width, height, format);
+        const int how = check_int(check, 0, 11);
+        block = how == 0 ? some_block(check) : block;
+        sentinel = how == 1 ? (ReticleSentinel){check_int(check, 0, 1), 1} : sentinel;
+        CHECK(reticle_fold_add(fold, &frame, 1, sentinel, 1, NULL));
+        if (how < 9) {
+            size_t chunk_size;
+            const uint8_t *chunk = encode(check, &frame, block, &chunk_size);
+            SUCCEEDS(
+                reticle_gpu_fold_add_chunk(twin, chunk, chunk_size, 0, batch, sentinel, &error));
+        } else {
+            const ReticleImage copy = check_gpu_image(check, &frame);
+            SUCCEEDS(reticle_gpu_fold_add(twin, &copy, 1, sentinel, &error));
+        }
+    }
+    SUCCEEDS(reticle_gpu_fold_settle(twin, &error));
+    void *again = check_gpu_alloc(check, size);
+    reticle_gpu_copy(check->gpu, again, there, size);
+    const ReticleProjection own = reticle_projection_view(here, width, height, format),
+                            other = reticle_projection_view(again, width, height, format);
+    CHECK(reticle_fold_merge(fold, &own, 1, 1, NULL));
+    SUCCEEDS(reticle_gpu_fold_merge(twin, &other, 1, &error));
+    reticle_fold_finish(fold);
+    reticle_gpu_fold_free(twin);
+    CHECK(check_gpu_equals(check, there, here, size));
+}
+
+static void the_fused_fold_names_the_first_damaged_chunk(Check *check)
+{
+    const ReticleImage frame = some_frame(check, 200, 50, RETICLE_FORMAT_U16);
+    size_t size;
+    uint8_t *chunk = encode(check, &frame, 0, &size), *damaged = check_alloc(check, size);
+    memcpy(damaged, chunk, size);
+    damaged[RETICLE_BSLZ4_HEADER_SIZE + 4] = 0x0f; /* a match before any literal */
+    ReticleGpuFold *fold = reticle_gpu_fold_new(check->gpu, NULL);
+    void *memory = check_gpu_alloc(check, reticle_projection_size(200, 50, frame.format));
+    bool sound = reticle_gpu_fold_begin(fold, 200, 50, frame.format, provide, memory, NULL);
+    const int first = check_int(check, 0, 9), batch = check_int(check, 1, 6);
+    for (int i = 0; sound && i < 10; i++)
+        sound = reticle_gpu_fold_add_chunk(fold, i == first || i == 9 ? damaged : chunk, size,
+                                           100 + (uint64_t)i, batch, (ReticleSentinel){0}, &error);
+    CHECK(!sound || !reticle_gpu_fold_settle(fold, &error));
+    CHECK(error.code == RETICLE_ERROR_DAMAGED && strstr(error.message, "block 0 of 3"));
+    CHECK(reticle_gpu_fold_culprit(fold) == 100 + (uint64_t)first);
+    reticle_gpu_fold_free(fold);
+}
+
+static ReticleBelt some_belt(Check *check)
+{
+    return (ReticleBelt){reticle_random_bits(&check->random), check_int(check, 56, 90), 0.8, 3,
+                         check_int(check, 0, 8)};
+}
+
+static ReticleImage some_scene(Check *check, const ReticleBelt *belt, int width, int height)
+{
+    const ReticleImage grey = check_image(check, width, height, RETICLE_FORMAT_U8);
+    if (check->round % 5 != 4)
+        reticle_belt_draw(belt, 0, &grey, 1);
+    if (check->round % 3 != 1)
+        return grey;
+    const ReticleImage deep = check_image(check, width, height, RETICLE_FORMAT_U16);
+    const int gain = check_int(check, 1, 200);
+    for (int i = 0; i < width * height; i++)
+        PIXEL(&deep, LooseU16, i % width, i / width) =
+            (uint16_t)(PIXEL(&grey, uint8_t, i % width, i / width) * gain + i % gain);
+    return deep;
+}
+
+static void pyramids_are_identical(Check *check)
+{
+    const ReticleBelt belt = some_belt(check);
+    const ReticleImage frame = some_scene(check, &belt, check_awkward(check, 260),
+                                          check_awkward(check, 150)),
+                       copy = check_gpu_image(check, &frame);
+    const ReticlePm2dSpreadSettings settings = {
+        check_int(check, -1, 3), (float)(check_int(check, 0, 1) * check_int(check, 1, 30))};
+    ReticlePm2dPyramid here, there;
+    CHECK(reticle_pm2d_pyramid_init(&here, &frame, settings, NULL));
+    SUCCEEDS(reticle_gpu_pm2d_pyramid_init(&there, &copy, settings, check->round % 2, &error));
+    for (int part = 0; part < 2; part++) {
+        ReticlePm2dPlanes wanted;
+        for (int kind = 0; kind < RETICLE_PM2D_N_KINDS; kind++)
+            wanted.levels[kind] = (uint16_t)(1 << check_int(check, 0, 5));
+        reticle_pm2d_pyramid_build(&here, &frame, wanted,
+                                   check_alloc(check, reticle_pm2d_pyramid_size(&here, wanted)), 1);
+        SUCCEEDS(reticle_gpu_pm2d_pyramid_build(
+            check->gpu, &there, &copy, wanted,
+            check_gpu_alloc(check, reticle_pm2d_pyramid_size(&there, wanted)), &error));
+    }
+    CHECK(here.info.gain == there.info.gain);
+    for (int level = 0; level < RETICLE_PM2D_LEVELS; level++) {
+        CHECK(here.info.min_contrast[level] == there.info.min_contrast[level]);
+        for (int kind = 0; kind < RETICLE_PM2D_N_KINDS; kind++) {
+            CHECK(here.info.bit_active[kind][level] == there.info.bit_active[kind][level]);
+            CHECK_THAT(
+                check_gpu_same_image(check, &there.planes[kind][level], &here.planes[kind][level]),
+                "plane %d of level %d differs", kind, level);
+        }
+    }
+}
+
+static void hit_counts_and_backgrounds_are_identical(Check *check)
+{
+    const int n_bins = check->round % 2 ? 16 : 8, width = check_awkward(check, 150),
+              height = check_awkward(check, 70),
+              n = check->round == 0 ? 0 : check_awkward(check, 700);
+    const ReticleImage spread = check_image(check, width, height,
+                                            n_bins == 8 ? RETICLE_FORMAT_U8 : RETICLE_FORMAT_U16),
+                       density = check_image(check, width, height, RETICLE_FORMAT_U8),
+                       background = check_image(check, width, height, RETICLE_FORMAT_F32),
+                       scores = check_image(check, width, height, RETICLE_FORMAT_F32),
+                       spread_there = check_gpu_image(check, &spread),
+                       scores_there = check_gpu_image(check, &scores);
+    int16_t dx[700], dy[700];
+    uint8_t bin[700];
+    for (int i = 0; i < n; i++) {
+        dx[i] = (int16_t)(i % 50 == 49 ? INT16_MIN : check_int(check, -40, 40));
+        dy[i] = (int16_t)check_int(check, -20, 20);
+        bin[i] = (uint8_t)check_int(check, 0, n_bins - 1);
+    }
+    const ReticlePm2dVariants variants = {1, (int32_t[]){0, n}, (uint16_t[]){0}, dx, dy, bin};
+    const ReticlePm2dBox box = {check_int(check, 1, 90), check_int(check, 1, 90)};
+    reticle_pm2d_density(&spread, &density, 1);
+    CHECK(reticle_pm2d_background(&density, n_bins, box.width, box.height, &background, 1, NULL));
+    const ReticlePm2dLevel level = {spread, UINT16_MAX, &background, 1};
+    ReticlePm2dScorer *scorer = reticle_pm2d_scorer_new(NULL);
+    for (int rescored = 0; rescored < 2; rescored++) {
+        CHECK((rescored ? reticle_pm2d_rescored : reticle_pm2d_score)(scorer, &level, &variants, 0,
+                                                                      &scores, 1, NULL));
+        SUCCEEDS(reticle_gpu_pm2d_score(check->gpu, &spread_there, &variants, 0,
+                                        rescored ? &box : NULL, &scores_there, &error));
+        CHECK(check_gpu_same_image(check, &scores_there, &scores));
+    }
+    reticle_pm2d_scorer_free(scorer);
+}
+
+static void check_same_match(const ReticlePm2dMatch *a, const ReticlePm2dResult *others)
+{
+    const ReticlePm2dMatch *b = others->matches;
+    while (b < others->matches + others->n_matches &&
+           (hypot(a->x - b->x, a->y - b->y) > 0.01 || fabs(a->angle - b->angle) > 0.01))
+        b++;
+    CHECK_THAT(b < others->matches + others->n_matches, "no match at %g, %g", a->x, a->y);
+    CHECK(a->model == b->model && fabs(a->scale - b->scale) < 1e-4 &&
+          fabs(a->score - b->score) < 0.01);
+    CHECK(fabs(a->clutter - b->clutter) < 0.01 && fabs(a->residual - b->residual) < 0.01);
+    CHECK(memcmp(&a->evidence, &b->evidence, sizeof a->evidence) == 0);
+}
+
+/* The work counts every position that passed, window and probe, so the same work is the same way.
+ */
+static void the_search_takes_the_same_way(Check *check)
+{
+    const ReticleBelt belt = some_belt(check);
+    const ReticleImage picture =
+                           check_image(check, belt.part_size, belt.part_size, RETICLE_FORMAT_U8),
+                       frame = some_scene(check, &belt, check_int(check, 150, 260),
+                                          check_int(check, 120, 200)),
+                       copy = check_gpu_image(check, &frame);
+    reticle_belt_draw_model(&belt, &picture);
+    ReticlePm2dModel *model = reticle_pm2d_model_train(&picture, NULL, NULL, NULL);
+    ReticlePm2dTarget target = {model, RETICLE_PM2D_RANGE_DEFAULTS};
+    target.range.polarity = (ReticlePm2dPolarity)check_int(check, 0, 2);
+    target.range.angle_min = check->round % 4 == 1 ? -50 : -180;
+    target.range.scale_max = check->round % 4 == 2 ? 1.2 : 1;
+    ReticlePm2dCriteria criteria = RETICLE_PM2D_CRITERIA_DEFAULTS;
+    ReticlePm2dOptions options = RETICLE_PM2D_OPTIONS_DEFAULTS;
+    options.criteria = &criteria;
+    if (check->round % 4 == 3)
+        criteria.region = (ReticleRect){30, 20, 90, 200};
+    if (check->round % 5 == 4 || check->round == 5) {
+        criteria.min_score = 0.3;
+        options.work_limit = 0.5;
+    }
+    ReticlePm2dMatcher *matcher = reticle_pm2d_matcher_new(&target, 1, NULL),
+                       *other = reticle_pm2d_matcher_new(&target, 1, NULL);
+    ReticleGpuPm2dMatcher *twin = reticle_gpu_pm2d_matcher_new(check->gpu, other, &error);
+    ReticlePm2dResult here, there;
+    CHECK(reticle_pm2d_matcher_find(matcher, &frame, NULL, &options, &here, 1, NULL));
+    SUCCEEDS(twin && reticle_gpu_pm2d_matcher_find(twin, &copy, NULL, &options, &there, &error));
+    CHECK(here.n_matches > 0 || check->round != 0);
+    CHECK_THAT(fabs(here.work - there.work) <= 0.01 * here.work, "work %g, not %g", there.work,
+               here.work);
+    CHECK(here.n_matches == there.n_matches && here.over_budget == there.over_budget);
+    for (size_t i = 0; i < here.n_matches; i++)
+        check_same_match(&here.matches[i], &there);
+    reticle_gpu_pm2d_matcher_free(twin);
+    reticle_pm2d_matcher_free(matcher);
+    reticle_pm2d_matcher_free(other);
+    reticle_pm2d_model_free(model);
+}
+
+static void the_known_cases_pass(Check *check)
+{
+    SUCCEEDS(reticle_gpu_bslz4_check(check->gpu, &error));
+    SUCCEEDS(reticle_gpu_fold_check(check->gpu, &error));
+    SUCCEEDS(reticle_gpu_pm2d_check(check->gpu, &error));
+}
+
+static void a_failure_is_kept_until_it_is_asked_for(Check *check)
+{
+    ReticleGpu *gpu = reticle_gpu_new(0, NULL);
+    ReticleGpuBlock block = {0};
+    CHECK(!reticle_gpu_reserve(gpu, &block, SIZE_MAX / 2, 16));
+    reticle_gpu_fill(gpu, block.data, 0, 16);
+    CHECK(!reticle_gpu_wait(gpu, &error) && strstr(error.message, "cannot allocate"));
+    reticle_gpu_free(gpu);
+    CHECK(!reticle_gpu_new(1000, &error) && strstr(error.message, "there is no GPU 1000"));
+}
+
+/* Larger than the ring of pinned memory. */
+static void transfers_keep_every_byte(Check *check)
+{
+    const ReticleImage image = check_image(check, check->round ? 700001 : 3001,
+                                           check->round ? 7 : 1700, RETICLE_FORMAT_U8);
+    const ReticleImage copy = check_gpu_image(check, &image);
+    CHECK(check_gpu_same_image(check, &copy, &image));
+}
+
+static const CheckCase gpu_cases[] = {
+    {"gpu: transfers keep every byte", transfers_keep_every_byte, 2},
+    {"gpu: a failure is kept until it is asked for", a_failure_is_kept_until_it_is_asked_for, 1},
+    {"gpu: the known cases pass", the_known_cases_pass, 1},
+    {"gpu: decoding agrees, even on damage", decoding_agrees_even_on_damage, 90},
+    {"gpu: folding agrees for any mix of frames, chunks and projections",
+     folding_agrees_for_any_mix_of_frames_chunks_and_projections, 48},
+    {"gpu: the fused fold names the first damaged chunk",
+     the_fused_fold_names_the_first_damaged_chunk, 8},
+    {"gpu: pyramids are identical", pyramids_are_identical, 45},
+    {"gpu: hit counts and backgrounds are identical", hit_counts_and_backgrounds_are_identical, 30},
+    {"gpu: the search takes the same way", the_search_takes_the_same_way, 12},
+    {0},
+};
+CHECK_REGISTER_GPU(gpu_cases)

@@ -1,0 +1,180 @@
+"""HDF5 files that are odd, damaged or missing, and writing that goes wrong."""
+
+import json
+import resource
+import signal
+import subprocess
+import time
+
+import h5py
+import numpy as np
+import pytest
+
+from support import command, environment, failure, launch, run
+
+READ = "hdf5src location={path} ! bslz4decode ! fdsink"
+FOLD = "hdf5src location={path} ! framefold ! hdf5sink location={out}"
+FRAMES = np.arange(3 * 6 * 10, dtype="<u2").reshape(3, 6, 10)
+
+
+def complaint_of(path):
+    """Fold a bad run over an older projection, which must survive with nothing beside it."""
+    folder = path.parent.parent / "output"
+    folder.mkdir()
+    (folder / "projection.h5").write_text("precious")
+    complaint = failure(FOLD, path=path, out=folder / "projection.h5")
+    assert [file.read_text() for file in folder.iterdir()] == ["precious"]
+    return complaint
+
+
+def data_file(master, number):
+    return master.with_name(f"sim_data_{number:06d}.h5")
+
+
+def cut_in_half(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+@pytest.mark.parametrize(
+    ("number", "spoil", "cause"),
+    [
+        (0, lambda path: path.unlink(), "No such file"),
+        (0, cut_in_half, "cut off"),
+        (0, lambda path: path.write_bytes(b""), "not HDF5"),
+        (0, lambda path: path.write_text("text\n" * 999), "not HDF5"),
+        (1, lambda path: path.unlink(), "No such file"),
+        (2, lambda path: path.unlink(), "No such file"),
+        (2, cut_in_half, "cut off"),
+        (3, cut_in_half, "cut off"),
+        (3, lambda path: h5py.File(path, "w").close(), "/entry/data/data"),
+    ],
+)
+def test_a_bad_file_is_named_with_the_cause(dataset, number, spoil, cause):
+    master = dataset()
+    victim = data_file(master, number) if number else master
+    spoil(victim)
+    complaint = complaint_of(master)
+    assert victim.name in complaint
+    assert cause in complaint
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda chunk: chunk[: len(chunk) // 2], "cut off"),
+        (lambda chunk: chunk[:-1], "cut off"),
+        (lambda chunk: chunk[:5], "cut off"),
+        (lambda chunk: chunk + b"more", "too long"),
+        (lambda chunk: chunk[:16] + b"\xff" * 99 + chunk[115:], "damaged"),
+        (lambda chunk: b"\x7f" + chunk[1:], "header announces"),
+        (lambda chunk: chunk[:8] + b"\0\0\0\x0c" + chunk[12:], "blocks of 12 bytes"),
+    ],
+)
+def test_a_bad_chunk_is_named_by_its_frame(dataset, spoil, cause):
+    master = dataset(frames_per_file=4)
+    with h5py.File(data_file(master, 2), "r+") as file:
+        data = file["entry/data/data"].id
+        data.write_direct_chunk((2, 0, 0), spoil(data.read_direct_chunk((2, 0, 0))[1]))
+    complaint = complaint_of(master)
+    assert "sim_master.h5: frame 6: " in complaint
+    assert cause in complaint
+
+
+@pytest.mark.parametrize("chunks", [(1, 6, 10), (1, 3, 5), None])
+def test_an_unwritten_frame_is_never_read_as_zeros(tmp_path, chunks):
+    path = tmp_path / "run" / "holes.h5"
+    path.parent.mkdir()
+    with h5py.File(path, "w") as file:
+        data = file.create_dataset("entry/data/data", FRAMES.shape, FRAMES.dtype, chunks=chunks)
+        if chunks:
+            data[0] = FRAMES[0]
+        if chunks == (1, 3, 5):
+            data[1, :3] = 1
+    assert f"holes.h5: frame {1 if chunks else 0}: it was never written" in complaint_of(path)
+
+
+def test_an_aborted_run_folds_what_exists_with_a_warning(dataset):
+    master = dataset(frames_per_file=3)
+    data_file(master, 3).unlink()
+    data_file(master, 4).unlink()
+    line = "hdf5src location={path} ! bslz4decode ! framefold ! resultjson ! fdsink"
+    result = run(line, path=master)
+    assert result.returncode == 0
+    assert json.loads(result.stdout)["projection"] == {"frames": 6, "missing": 5, "final": True}
+    loud = [word for word in command("hdf5src location={p} ! fakesink", p=master) if word != "-q"]
+    output = subprocess.check_output(loud, env=environment(), stderr=subprocess.STDOUT, text=True)
+    assert "after 6 frames" in output
+    assert "sim_data_000003.h5" in output
+
+
+def test_a_real_master_without_its_data_names_the_missing_file(outside_data):
+    master = outside_data / "detector" / "eiger2-9m-master-only" / "example_1_master.h5"
+    assert "example_1_data_000001.h5: No such file" in failure(READ, path=master)
+
+
+def test_data_files_are_looked_for_beside_the_master_only(dataset, tmp_path, monkeypatch):
+    master = dataset()
+    expected = launch(READ, path=master)
+    (tmp_path / "link.h5").symlink_to(master)
+    assert launch(READ, path=tmp_path / "link.h5") == expected
+    (tmp_path / "copy.h5").write_bytes(master.read_bytes())
+    monkeypatch.chdir(master.parent)
+    assert "No such file" in failure(READ, path=tmp_path / "copy.h5")
+
+
+@pytest.mark.parametrize(
+    "storage", [{}, {"dtype": ">u2"}, {"chunks": (2, 4, 4), "compression": "gzip", "shuffle": True}]
+)
+def test_a_files_only_stack_is_found_wherever_it_is(tmp_path, storage):
+    with h5py.File(tmp_path / "plain.h5", "w") as file:
+        file.create_dataset("scan/images", data=FRAMES, **storage)
+    assert launch(READ, path=tmp_path / "plain.h5") == FRAMES.tobytes()
+
+
+def test_several_stacks_are_listed_and_one_can_be_chosen(tmp_path):
+    path = tmp_path / "several.h5"
+    with h5py.File(path, "w") as file:
+        file["dark"], file["light"], file["flat"] = FRAMES, FRAMES + 1, FRAMES[0]
+        file["wide"] = FRAMES.astype("i8")
+    assert "one of /dark, /light, /wide" in failure(READ, path=path)
+    choose = "hdf5src location={path} dataset={name} ! fdsink"
+    assert launch(choose, path=path, name="/light") == (FRAMES + 1).tobytes()
+    assert launch(choose, path=path, name="flat") == FRAMES[0].tobytes()
+    assert "no frames in /grey" in failure(choose, path=path, name="/grey")
+    assert "8-byte pixels" in failure(choose, path=path, name="/wide")
+
+
+@pytest.mark.parametrize("limit", [100, 3000, 2_000_000])
+@pytest.mark.parametrize("stage", ["identity", "bslz4encode", "framefold"])
+def test_a_full_disk_is_an_error_and_leaves_nothing(tmp_path, stage, limit):
+    def fill_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+    line = f"detectortestsrc num-buffers=9 ! {stage} ! hdf5sink location={{out}}"
+    launch("fakesrc num-buffers=1 ! fakesink")  # so that the registry need not be written
+    complaint = failure(line, out=tmp_path / "out.h5", preexec_fn=fill_disk)
+    assert "out.h5: " in complaint
+    assert "File too large" in complaint
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "stop", "whole"),
+    [([], signal.SIGKILL, False), ([], signal.SIGINT, False), (["-e"], signal.SIGINT, True)],
+)
+def test_an_interrupted_writer_leaves_no_file_that_looks_whole(tmp_path, flags, stop, whole):
+    line = (
+        "detectortestsrc is-live=true ! video/x-scalar,width=99,height=99 ! hdf5sink location={o}"
+    )
+    program, *words = command(line, o=tmp_path / "out.h5")
+    with subprocess.Popen([program, *flags, *words], env=environment()) as process:
+        while not any(file.stat().st_size > 2_000_000 for file in tmp_path.iterdir()):
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.send_signal(stop)
+    (file,) = tmp_path.iterdir()
+    assert file.suffix == (".h5" if whole else ".partial")
+    if stop == signal.SIGINT:
+        with h5py.File(file) as written:
+            assert len(written["entry/data/data"]) >= 40

@@ -1,0 +1,94 @@
+"""Pieces of pictures, origins, and the model file of docs/formats.md."""
+
+import struct
+
+import cv2
+import numpy as np
+import pytest
+
+from kit.make_scenes import Pose
+from support import failure
+from support.parts import assert_poses, find, place
+from support.shapes import bracket, model_of, ring, scene_of
+
+PART = bracket()
+MODEL = model_of(PART)
+POSE = Pose(150.4, 140.8, -130)
+FRAME = scene_of((300, 280), [(PART, POSE)])
+
+
+def checksummed(body):
+    fnv = 0xCBF29CE484222325
+    for byte in body:
+        fnv = (fnv ^ byte) * 0x100000001B3 % 2**64
+    return body + struct.pack("<Q", fnv)
+
+
+def version_1(picture, mask=None, origin=None, levels=0, version=1):
+    """Written from the documented layout alone. Every release must read it."""
+    sizes = version, *picture.shape[::-1], picture.itemsize, mask is not None, origin is not None
+    header = struct.pack(
+        "<8s6I4i3d", b"\x89RPM2D\r\n", *sizes, levels, 0, 0, 0, 0, *origin or (0, 0)
+    )
+    return checksummed(header + picture.tobytes() + (b"" if mask is None else mask.tobytes()))
+
+
+def test_a_rectangle_a_mask_and_an_origin_go_into_the_model_file(tmp_path):
+    photo = scene_of((500, 400), [(PART, Pose(285, 165)), (ring(12), Pose(320, 125))], noise=0)
+    mask = np.full_like(photo, 255)
+    mask[105:145, 300:340] = 0
+    cv2.imwrite(str(tmp_path / "mask.png"), mask)
+    saved = tmp_path / "part.pm2d"
+    matches = find(
+        FRAME,
+        photo,
+        "model-rect=<200,100,171,131> mask={mask} origin=<240,145.5> save-model={saved}",
+        mask=tmp_path / "mask.png",
+        saved=saved,
+    )
+    (match,) = assert_poses(matches, [Pose(*place(POSE, -45, -19.5), POSE.angle)], pixels=0.05)
+    assert match["score"] > 0.98
+    assert find(FRAME, saved) == matches
+    piece = np.s_[100:231, 200:371]
+    assert saved.read_bytes() == version_1(photo[piece], mask[piece] // 255, (40, 45.5))
+
+
+@pytest.mark.parametrize("picture", [MODEL, MODEL.astype(np.uint16) * 9], ids=["8 bit", "16 bit"])
+def test_a_version_1_file_is_read(tmp_path, picture):
+    path = tmp_path / "old.pm2d"
+    path.write_bytes(version_1(picture, np.ones_like(MODEL), (0, 65), levels=3))
+    (match,) = assert_poses(find(FRAME, path), [Pose(*place(POSE, -85, 0), POSE.angle)])
+    assert match["model"] == "old"
+
+
+SOUND = version_1(MODEL)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        pytest.param(SOUND[:10], "damaged", id="no header"),
+        pytest.param(SOUND[:5000], "damaged", id="cut off"),
+        pytest.param(SOUND + b"\n", "damaged", id="too long"),
+        pytest.param(SOUND[:9000] + b"\1" + SOUND[9001:], "damaged", id="one byte"),
+        pytest.param(checksummed(SOUND[:12] + b"\xff" * 8 + SOUND[20:-8]), "damaged", id="size"),
+        pytest.param(version_1(MODEL, version=2), "version 2", id="newer"),
+        pytest.param(version_1(MODEL, levels=99), "levels=99", id="levels"),
+        pytest.param(version_1(MODEL, origin=(np.nan, 0)), "origin", id="origin"),
+    ],
+)
+def test_a_bad_model_file_is_an_error_that_names_file_and_cause(tmp_path, content, cause):
+    model = tmp_path / "bad.pm2d"
+    model.write_bytes(content)
+    complaint = failure("pm2dtestsrc num-buffers=1 ! pm2dmatch model={to} ! fakesink", to=model)
+    assert str(model) in complaint
+    assert cause in complaint.replace(str(model), "")
+
+
+def test_saving_never_overwrites_a_picture(tmp_path):
+    model = tmp_path / "part.png"
+    cv2.imwrite(str(model), MODEL)
+    before = model.read_bytes()
+    line = "pm2dtestsrc num-buffers=1 ! pm2dmatch model={model} save-model={model} ! fakesink"
+    assert "is no model file" in failure(line, model=model)
+    assert model.read_bytes() == before

@@ -1,0 +1,49 @@
+"""Sends a detector's stream messages over a loopback socket."""
+
+import dataclasses
+from contextlib import contextmanager
+
+import numpy as np
+import zmq
+
+from kit import make_dataset, replay_stream
+from support.runs import FRAMES
+
+
+@contextmanager
+def bound(kind=zmq.PUSH, uri="tcp://127.0.0.1:*", queue=1000):
+    with zmq.Context() as context, context.socket(kind) as socket:
+        socket.sndtimeo = socket.rcvtimeo = 60_000
+        socket.linger, socket.sndhwm = 1000, queue
+        socket.bind(uri)
+        yield socket, socket.last_endpoint.decode()
+
+
+def free_address():
+    with bound() as (_, uri):
+        return uri
+
+
+def series(api, frames=FRAMES, number=1, **changes):
+    """The messages of one series: its start, its images and its end."""
+    blobs = [make_dataset.encode_chunk(frame, "bslz4") for frame in frames]
+    mask = np.zeros(frames.shape[1:], "<u4")
+    run = replay_stream.Run(
+        mask.shape,
+        frames.dtype,
+        blobs,
+        "bslz4",
+        mask,
+        999,
+        (9.5, 7.5),
+        0.01,
+        "basic",
+        ["threshold_1"],
+    )
+    make = replay_stream.series_v1 if api == 1 else replay_stream.series_v2
+    return list(make(dataclasses.replace(run, **changes), number))
+
+
+def send(socket, messages):
+    for parts in messages:
+        socket.send_multipart(parts)
