@@ -3,6 +3,7 @@ library_sources += files(
   'errors.c',
   'framer.c',
   'negotiation.c',
+  'seriessrc.c',
   'settings.c',
   'testsrc.c',
   'transform.c',

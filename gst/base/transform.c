@@ -366,7 +366,7 @@ GstBuffer *gst_reticle_transform_acquire(GstReticleTransform *self, gsize size, 
 GstFlowReturn gst_reticle_transform_fail(GstReticleTransform *self, GstBuffer *buffer,
                                          ReticleError *error)
 {
-    gst_reticle_series_name_frame(error, GST_BASE_TRANSFORM_SINK_PAD(self), buffer, self->frame);
+    gst_reticle_series_prefix_error(error, GST_BASE_TRANSFORM_SINK_PAD(self), buffer, self->frame);
     return gst_reticle_post_error(self, error);
 }
 

@@ -15,6 +15,7 @@
 #include "base/enum.h"
 #include "base/errors.h"
 #include "base/plugin.h"
+#include "base/seriessrc.h"
 #include "base/settings.h"
 #include "elements.h"
 #include "link.h"
@@ -121,7 +122,7 @@ static gboolean start(GstBaseSrc *base)
     GST_OBJECT_UNLOCK(self);
     const LinkSettings settings = {gst_reticle_settings_text(self->active, "uri"),
                                    gst_reticle_settings_text(self->active, "forward-uri"),
-                                   gst_reticle_series_says(self->active, "subscribe"),
+                                   gst_reticle_series_flag(self->active, "subscribe"),
                                    (int)count_of(self, "queue-size")};
     ReticleError error = {RETICLE_ERROR_INVALID, "no detector: set uri, as in tcp://eiger:31001"};
     self->link = settings.uri ? link_new(&settings, self->wake, &error) : NULL;
@@ -212,7 +213,7 @@ static void begin_series(GstDectrisSrc *self, Message *message)
                                    : gst_structure_new_empty(GST_RETICLE_SERIES_START);
     g_autofree char *source = g_utf8_make_valid(gst_reticle_settings_text(self->active, "uri"), -1);
     gst_structure_set(series->facts, "source", G_TYPE_STRING, source, "skip-damaged",
-                      G_TYPE_BOOLEAN, gst_reticle_series_says(self->active, "skip-damaged"), NULL);
+                      G_TYPE_BOOLEAN, gst_reticle_series_flag(self->active, "skip-damaged"), NULL);
     if (series->n_planned > 0)
         gst_structure_set(series->facts, "frames", G_TYPE_UINT64, series->n_planned, NULL);
 }
@@ -269,7 +270,7 @@ static bool take_image(GstDectrisSrc *self, Message *message, GstBuffer **result
         return false;
     GST_BUFFER_OFFSET(buffer) = frame;
     GST_BUFFER_OFFSET_END(buffer) = frame + 1;
-    gst_reticle_series_number_frame(buffer, frame);
+    gst_reticle_series_set_frame_number(buffer, frame);
     static GstStaticCaps clock = GST_STATIC_CAPS("timestamp/x-detector");
     g_autoptr(GstCaps) reference = gst_static_caps_get(&clock);
     if (GST_CLOCK_TIME_IS_VALID(message->start_time))
@@ -313,7 +314,7 @@ static GstFlowReturn handle(GstDectrisSrc *self, const GPtrArray *parts, GstBuff
                              self->series.roll.end);
     reticle_error_prefix(&error, "%s", gst_reticle_settings_text(self->active, "uri"));
     if (error.code != RETICLE_ERROR_DAMAGED ||
-        !gst_reticle_series_says(self->active, "skip-damaged"))
+        !gst_reticle_series_flag(self->active, "skip-damaged"))
         return gst_reticle_post_error(self, &error);
     gst_reticle_warn_of_skip(self, &error);
     count(self, DAMAGED, 1);

@@ -10,6 +10,7 @@
  *     hdf5sink location=projection.h5
  * ]|
  */
+#include "base/seriessrc.h"
 #include "bslz4/gpu.h"
 #include "codec.h"
 #include "elements.h"
@@ -67,12 +68,12 @@ static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstRet
     if (decode(self, &in->map, out->map.data, error))
         return true;
     GstPad *sinkpad = GST_BASE_TRANSFORM_SINK_PAD(self);
-    g_autoptr(GstStructure) facts = gst_reticle_series_facts(sinkpad);
+    g_autoptr(GstStructure) facts = gst_reticle_series_metadata(sinkpad);
     self->skipped =
         error->code == RETICLE_ERROR_DAMAGED &&
-        (g_atomic_int_get(&self->skip_damaged) || gst_reticle_series_says(facts, "skip-damaged"));
+        (g_atomic_int_get(&self->skip_damaged) || gst_reticle_series_flag(facts, "skip-damaged"));
     if (self->skipped) {
-        gst_reticle_series_name_frame(error, sinkpad, in->buffer, base->frame);
+        gst_reticle_series_prefix_error(error, sinkpad, in->buffer, base->frame);
         gst_reticle_warn_of_skip(self, error);
         gst_pad_push_event(GST_BASE_TRANSFORM_SRC_PAD(self), gst_reticle_frames_missing_new(1));
     }

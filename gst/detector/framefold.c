@@ -12,6 +12,7 @@
  * ]|
  */
 #include "base/errors.h"
+#include "base/seriessrc.h"
 #include "elements.h"
 #include "gathering.h"
 #include "meta/series.h"
@@ -237,8 +238,8 @@ static GstFlowReturn skip(GstFrameFold *self, GstBuffer *buffer, ReticleError *e
 {
     if (error->code != RETICLE_ERROR_DAMAGED)
         return gst_reticle_transform_fail(&self->parent, buffer, error);
-    gst_reticle_series_name_frame(error, GST_BASE_TRANSFORM_SINK_PAD(self), buffer,
-                                  self->parent.frame);
+    gst_reticle_series_prefix_error(error, GST_BASE_TRANSFORM_SINK_PAD(self), buffer,
+                                    self->parent.frame);
     gst_reticle_warn_of_skip(self, error);
     self->gathering->facts.missing++;
     return GST_FLOW_OK;
@@ -307,8 +308,8 @@ static void end_series(GstFrameFold *self)
 
 static void start_series(GstFrameFold *self, const GstStructure *facts)
 {
-    self->source_skips = gst_reticle_series_says(facts, "skip-damaged");
-    if (gst_reticle_series_says(facts, "partial"))
+    self->source_skips = gst_reticle_series_flag(facts, "skip-damaged");
+    if (gst_reticle_series_flag(facts, "partial"))
         return;
     push_projection(self);
     self->series_is_void = true;

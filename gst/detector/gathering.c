@@ -42,8 +42,8 @@ void gathering_clear(Gathering *gathering)
 static bool give_up(Gathering *gathering, GstBuffer *culprit, guint64 number, ReticleError *error)
 {
     if (culprit)
-        gst_reticle_series_name_frame(error, GST_BASE_TRANSFORM_SINK_PAD(gathering->element),
-                                      culprit, number);
+        gst_reticle_series_prefix_error(error, GST_BASE_TRANSFORM_SINK_PAD(gathering->element),
+                                        culprit, number);
     GstBuffer *spoilt = gathering_end(gathering);
     gst_clear_buffer(&spoilt);
     return false;
@@ -53,8 +53,8 @@ static bool give_up(Gathering *gathering, GstBuffer *culprit, guint64 number, Re
 static bool give_up_on_gpu(Gathering *gathering, ReticleError *error)
 {
     if (error->code == RETICLE_ERROR_DAMAGED)
-        gst_reticle_series_name_frame(error, GST_BASE_TRANSFORM_SINK_PAD(gathering->element), NULL,
-                                      reticle_gpu_fold_culprit(gathering->shard.fold));
+        gst_reticle_series_prefix_error(error, GST_BASE_TRANSFORM_SINK_PAD(gathering->element),
+                                        NULL, reticle_gpu_fold_culprit(gathering->shard.fold));
     return give_up(gathering, NULL, 0, error);
 }
 

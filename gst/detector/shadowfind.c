@@ -63,7 +63,7 @@ static ReticleShadowHints hints_of(const GstStructure *settings, const GstStruct
 static bool attach_shadow(GstReticleTransform *self, GstBuffer *buffer,
                           const GstStructure *settings, ReticleError *error)
 {
-    g_autoptr(GstStructure) facts = gst_reticle_series_facts(GST_BASE_TRANSFORM_SINK_PAD(self));
+    g_autoptr(GstStructure) facts = gst_reticle_series_metadata(GST_BASE_TRANSFORM_SINK_PAD(self));
     g_autoptr(GstBuffer) marks =
         gst_reticle_transform_acquire(self, gst_reticle_layout_pixels(&self->in), error);
     g_auto(GstReticleBytes) held_marks = {0};
@@ -103,7 +103,7 @@ static GstFlowReturn transform_ip(GstBaseTransform *base, GstBuffer *buffer)
     ReticleError error;
     if (!attach_shadow(&self->parent, buffer, settings, &error))
         return gst_reticle_transform_fail(&self->parent, buffer, &error);
-    if (gst_reticle_series_says(settings, "post-messages")) {
+    if (gst_reticle_series_flag(settings, "post-messages")) {
         GstStructure *fields =
             gst_structure_copy(gst_reticle_meta_get(buffer, GST_RETICLE_META_PROJECTION));
         gst_structure_set_name(fields, "shadowfind");

@@ -127,7 +127,7 @@ static char *name_of(const GstHdf5Sink *self, const char *location, guint series
 
 static bool open_file(GstHdf5Sink *self, ReticleError *error)
 {
-    g_autoptr(GstStructure) facts = gst_reticle_series_facts(GST_BASE_SINK_PAD(self));
+    g_autoptr(GstStructure) facts = gst_reticle_series_metadata(GST_BASE_SINK_PAD(self));
     self->name = name_of(self, self->pattern, self->n_files++);
     if (destination_open(&self->destination, self->name, error))
         self->writer = writer_new(self->destination.partial_path, &self->layout, facts, error);
@@ -171,7 +171,7 @@ static GstFlowReturn render(GstBaseSink *base, GstBuffer *buffer)
     if (error.code == RETICLE_ERROR_WRITE)
         reticle_error_prefix(&error, "%s", self->name);
     else
-        gst_reticle_series_name_frame(&error, base->sinkpad, buffer, count);
+        gst_reticle_series_prefix_error(&error, base->sinkpad, buffer, count);
     gst_reticle_post_error(self, &error);
     close_file(self, error.code == RETICLE_ERROR_WRITE ? BROKEN : UNFINISHED);
     return GST_FLOW_ERROR;

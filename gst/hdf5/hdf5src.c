@@ -14,6 +14,7 @@
 #include "base/enum.h"
 #include "base/errors.h"
 #include "base/plugin.h"
+#include "base/seriessrc.h"
 #include "base/settings.h"
 #include "elements.h"
 #include "follower.h"
@@ -136,8 +137,8 @@ static bool open_run(GstHdf5Src *self, ReticleError *error)
     const GstStructure *active = self->active;
     const RunRequest request = {
         gst_reticle_settings_text(active, "location"), gst_reticle_settings_text(active, "dataset"),
-        gst_reticle_settings_text(active, "channel"), gst_reticle_series_says(active, "follow"),
-        gst_reticle_series_says(active, "skip-damaged")};
+        gst_reticle_settings_text(active, "channel"), gst_reticle_series_flag(active, "follow"),
+        gst_reticle_series_flag(active, "skip-damaged")};
     guint64 first_frame, timeout;
     guint frame_step;
     gst_structure_get(active, "first-frame", G_TYPE_UINT64, &first_frame, "frame-step", G_TYPE_UINT,
@@ -345,7 +346,7 @@ static GstFlowReturn create(GstPushSrc *push_src, GstBuffer **result)
     }
     if (!announce(self, &layout, &error))
         return gst_reticle_post_error(self, &error);
-    gst_reticle_series_number_frame(buffer, picking_frame(self->picking, self->next));
+    gst_reticle_series_set_frame_number(buffer, picking_frame(self->picking, self->next));
     gst_reticle_layout_stamp(&layout, buffer, self->next++);
     read_ahead(self, gst_buffer_get_size(buffer));
     *result = g_steal_pointer(&buffer);

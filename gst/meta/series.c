@@ -1,6 +1,6 @@
+/* The events of a detector series, and the table of its numeric metadata. */
 #include "meta/series.h"
 
-#include "base/errors.h"
 #include "meta/resultmeta.h"
 
 const GstReticleQuantity *gst_reticle_quantities(void)
@@ -26,17 +26,18 @@ const GstReticleQuantity *gst_reticle_quantities(void)
     return quantities;
 }
 
-GstEvent *gst_reticle_series_start_new(GstStructure *facts)
+GstEvent *gst_reticle_series_start_new(GstStructure *metadata)
 {
     double x, y, value;
-    if (!gst_structure_get(facts, "beam-x", G_TYPE_DOUBLE, &x, "beam-y", G_TYPE_DOUBLE, &y, NULL) ||
+    if (!gst_structure_get(metadata, "beam-x", G_TYPE_DOUBLE, &x, "beam-y", G_TYPE_DOUBLE, &y,
+                           NULL) ||
         (x == 0 && y == 0))
-        gst_structure_remove_fields(facts, "beam-x", "beam-y", NULL);
+        gst_structure_remove_fields(metadata, "beam-x", "beam-y", NULL);
     for (const GstReticleQuantity *quantity = gst_reticle_quantities(); quantity->field; quantity++)
         if (!g_str_has_prefix(quantity->field, "beam-") &&
-            gst_structure_get_double(facts, quantity->field, &value) && value <= 0)
-            gst_structure_remove_field(facts, quantity->field);
-    return gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, facts);
+            gst_structure_get_double(metadata, quantity->field, &value) && value <= 0)
+            gst_structure_remove_field(metadata, quantity->field);
+    return gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, metadata);
 }
 
 GstEvent *gst_reticle_series_end_new(guint64 missing)
@@ -64,28 +65,28 @@ GstEvent *gst_reticle_frames_missing_new(gint64 missing)
 
 bool gst_reticle_frames_missing_parse(GstEvent *event, gint64 *missing)
 {
-    gint64 unwanted;
+    gint64 ignored;
     return gst_event_has_name(event, GST_RETICLE_FRAMES_MISSING) &&
            gst_structure_get_int64(gst_event_get_structure(event), "missing",
-                                   missing ? missing : &unwanted);
+                                   missing ? missing : &ignored);
 }
 
-bool gst_reticle_series_says(const GstStructure *facts, const char *field)
+bool gst_reticle_series_flag(const GstStructure *metadata, const char *field)
 {
     gboolean value;
-    return facts && gst_structure_get_boolean(facts, field, &value) && value;
+    return metadata && gst_structure_get_boolean(metadata, field, &value) && value;
 }
 
-GstBuffer *gst_reticle_series_mask(const GstStructure *facts, const GstReticleLayout *layout)
+GstBuffer *gst_reticle_series_mask(const GstStructure *metadata, const GstReticleLayout *layout)
 {
-    const GValue *value = facts ? gst_structure_get_value(facts, "pixel-mask") : NULL;
+    const GValue *value = metadata ? gst_structure_get_value(metadata, "pixel-mask") : NULL;
     GstBuffer *mask = value && GST_VALUE_HOLDS_BUFFER(value) ? gst_value_get_buffer(value) : NULL;
-    return mask && gst_buffer_get_size(mask) == gst_reticle_layout_pixels(layout) * sizeof(guint32)
-               ? mask
-               : NULL;
+    if (!mask || gst_buffer_get_size(mask) != gst_reticle_layout_pixels(layout) * sizeof(guint32))
+        return NULL;
+    return mask;
 }
 
-GstStructure *gst_reticle_series_facts(GstPad *pad)
+GstStructure *gst_reticle_series_metadata(GstPad *pad)
 {
     for (guint i = 0;; i++) {
         g_autoptr(GstEvent) event =
@@ -97,68 +98,30 @@ GstStructure *gst_reticle_series_facts(GstPad *pad)
     }
 }
 
-guint64 gst_reticle_series_frame_number(GstBuffer *buffer, guint64 count)
+guint64 gst_reticle_series_frame_number(GstBuffer *buffer, guint64 fallback)
 {
     const GstStructure *frame =
         buffer ? gst_reticle_meta_get(buffer, GST_RETICLE_META_FRAME) : NULL;
     if (frame)
-        gst_structure_get_uint64(frame, "frame-id", &count);
-    return count;
+        gst_structure_get_uint64(frame, "frame-id", &fallback);
+    return fallback;
 }
 
-void gst_reticle_series_name_frame(ReticleError *error, GstPad *pad, GstBuffer *buffer,
-                                   guint64 count)
+void gst_reticle_series_prefix_error(ReticleError *error, GstPad *pad, GstBuffer *buffer,
+                                     guint64 fallback)
 {
     reticle_error_prefix(error, "frame %" G_GUINT64_FORMAT,
-                         gst_reticle_series_frame_number(buffer, count));
+                         gst_reticle_series_frame_number(buffer, fallback));
 
-    g_autoptr(GstStructure) facts = gst_reticle_series_facts(pad);
-    const char *source = facts ? gst_structure_get_string(facts, "source") : NULL;
+    g_autoptr(GstStructure) metadata = gst_reticle_series_metadata(pad);
+    const char *source = metadata ? gst_structure_get_string(metadata, "source") : NULL;
     if (source)
         reticle_error_prefix(error, "%s", source);
 }
 
-void gst_reticle_series_number_frame(GstBuffer *buffer, guint64 number)
+void gst_reticle_series_set_frame_number(GstBuffer *buffer, guint64 number)
 {
     g_autoptr(GstStructure) fields =
         gst_structure_new("frame", "frame-id", G_TYPE_UINT64, number, NULL);
     gst_reticle_meta_set(buffer, GST_RETICLE_META_FRAME, fields);
-}
-
-GParamSpec *gst_reticle_skip_damaged_spec(GParamFlags flags)
-{
-    return g_param_spec_boolean("skip-damaged", "Skip damaged frames",
-                                "Warn of a damaged frame and count it as missing, instead of "
-                                "failing. Set on a source, it holds downstream too",
-                                FALSE, flags);
-}
-
-void gst_reticle_warn_of_skip(gpointer element, ReticleError *error)
-{
-    reticle_error_prefix(error, "skipped");
-    gst_reticle_post_warning(element, error);
-}
-
-bool gst_reticle_source_announce(GstBaseSrc *source, GstReticleLayout *current,
-                                 const GstReticleLayout *layout, ReticleError *error)
-{
-    if (layout->media == current->media && gst_reticle_layout_same_shape(layout, current) &&
-        reticle_sentinel_equal(layout->sentinel, current->sentinel) &&
-        layout->fps_n == current->fps_n && layout->fps_d == current->fps_d)
-        return true;
-    g_autoptr(GstCaps) own = gst_reticle_layout_to_caps(layout);
-    /* A caps filter may add a sentinel. */
-    g_autoptr(GstCaps) caps = gst_pad_peer_query_caps(GST_BASE_SRC_PAD(source), own);
-    if (gst_caps_is_empty(caps)) {
-        g_autofree char *text = gst_caps_to_string(own);
-        return RETICLE_FAIL(
-            error, UNSUPPORTED, "the next element does not take its frames%s: %s",
-            layout->media == GST_RETICLE_MEDIA_BSLZ4 ? " (put bslz4decode after the source)" : "",
-            text);
-    }
-    caps = gst_caps_fixate(caps);
-    /* It fails while flushing, and then the next frame tries again. */
-    if (gst_base_src_set_caps(source, caps))
-        *current = *layout;
-    return true;
 }

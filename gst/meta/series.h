@@ -1,67 +1,66 @@
-/* The events round a detector series. docs/formats.md lists their fields. */
+/* The events that delimit a detector series, and the metadata that its start event carries.
+ *
+ * A series is the frames of one exposure run. On a pad it appears as a start event, the frames,
+ * an event for each gap among them, and an end event. docs/formats.md lists the events' fields.
+ * "Metadata" below is the structure of the start event: the geometry, the pixel mask and so on. */
 #pragma once
-
-#include <gst/base/gstbasesrc.h>
 
 #include "meta/layout.h"
 
 #define GST_RETICLE_SERIES_START "GstReticleSeriesStart"
 #define GST_RETICLE_SERIES_END "GstReticleSeriesEnd"
 #define GST_RETICLE_FRAMES_MISSING "GstReticleFramesMissing"
-/* The results of this stream leave from another process, so it is empty by design. */
+/* This event says that another process, such as MPI rank 0, outputs the stream's results. A sink
+ * that has seen it does not warn that the stream was empty. */
 #define GST_RETICLE_ELSEWHERE "GstReticleElsewhere"
 
-/* A number among a series' facts, and its names in files and streams. */
+/* A numeric field of the metadata, and its names in files and streams. Its value is a double. */
 typedef struct {
     const char *field;
-    const char *nexus; /* from /entry/instrument */
-    const char *units;
-    const char *stream_names[2]; /* in SIMPLON's V1 and V2 */
+    const char *nexus;           /* the NeXus path, relative to /entry/instrument */
+    const char *units;           /* of the field's value; NULL for a count */
+    const char *stream_names[2]; /* the key in a SIMPLON stream of version 1, and of version 2 */
 } GstReticleQuantity;
 
-/* All doubles. The list ends with an empty one. */
+/* Returns all numeric fields, as an array that ends with an entry whose `field` is NULL. */
 RETICLE_API const GstReticleQuantity *gst_reticle_quantities(void);
 
-/* Takes a structure named GST_RETICLE_SERIES_START, and drops the numbers that nobody set: a beam
- * centre of (0, 0), and lengths of 0. */
-RETICLE_API GstEvent *gst_reticle_series_start_new(GstStructure *facts);
+/* Creates a start event, and takes ownership of `metadata`, which is named
+ * GST_RETICLE_SERIES_START. Detectors report 0 for a value that was never configured, so a beam
+ * centre of (0, 0) and any other quantity that is not positive are removed. */
+RETICLE_API GstEvent *gst_reticle_series_start_new(GstStructure *metadata);
 
-/* `missing` counts the frames that were planned, never came, and had no event of their own. */
+/* Creates an end event. `missing` counts the planned frames that never arrived and that no
+ * frames-missing event has reported. */
 RETICLE_API GstEvent *gst_reticle_series_end_new(guint64 missing);
 
-/* Frames are missing here. A negative number takes back those that came late after all. */
+/* Creates an event that reports a gap of `missing` frames at this point of the stream. A negative
+ * number corrects an earlier report, for frames that arrived out of order. */
 RETICLE_API GstEvent *gst_reticle_frames_missing_new(gint64 missing);
 
-/* Both return false for any other event. `missing` may be NULL. */
+/* These two return false for any other kind of event. `missing` may be NULL. */
 RETICLE_API bool gst_reticle_series_end_parse(GstEvent *event, guint64 *missing);
 RETICLE_API bool gst_reticle_frames_missing_parse(GstEvent *event, gint64 *missing);
 
-/* A copy of the facts of the series that is passing the pad, or NULL. */
-RETICLE_API GstStructure *gst_reticle_series_facts(GstPad *pad);
+/* Returns a copy of the metadata of the last series that started on `pad`, or NULL. */
+RETICLE_API GstStructure *gst_reticle_series_metadata(GstPad *pad);
 
-/* A boolean among facts, which may be NULL. */
-RETICLE_API bool gst_reticle_series_says(const GstStructure *facts, const char *field);
+/* Returns a boolean field, or false if the field is absent or `metadata` is NULL. */
+RETICLE_API bool gst_reticle_series_flag(const GstStructure *metadata, const char *field);
 
-/* The facts' `pixel-mask` if it has a uint32 for each pixel of the layout, or NULL. */
-RETICLE_API GstBuffer *gst_reticle_series_mask(const GstStructure *facts,
+/* Returns the `pixel-mask` field, which `metadata` still owns. Returns NULL if `metadata` is NULL,
+ * or has no mask with one uint32 for each pixel of `layout`. */
+RETICLE_API GstBuffer *gst_reticle_series_mask(const GstStructure *metadata,
                                                const GstReticleLayout *layout);
 
-/* The source's own number if the buffer, which may be NULL, carries it, and `count` if not. */
-RETICLE_API guint64 gst_reticle_series_frame_number(GstBuffer *buffer, guint64 count);
+/* Attaches the frame's number in its run or series to a buffer. */
+RETICLE_API void gst_reticle_series_set_frame_number(GstBuffer *buffer, guint64 number);
 
-/* Puts the series' source and that number in front of an error. */
-RETICLE_API void gst_reticle_series_name_frame(ReticleError *error, GstPad *pad, GstBuffer *buffer,
-                                               guint64 count);
+/* Returns the number that the source attached, or `fallback` if it attached none or `buffer` is
+ * NULL. */
+RETICLE_API guint64 gst_reticle_series_frame_number(GstBuffer *buffer, guint64 fallback);
 
-/* Gives a buffer the number that its source knows the frame by. */
-RETICLE_API void gst_reticle_series_number_frame(GstBuffer *buffer, guint64 number);
-
-/* The property by which an element skips damaged frames. */
-RETICLE_API GParamSpec *gst_reticle_skip_damaged_spec(GParamFlags flags);
-
-/* Warns that the frame which the error names is left out. */
-RETICLE_API void gst_reticle_warn_of_skip(gpointer element, ReticleError *error);
-
-/* For a source whose caps follow its frames: sets them unless they are `*current` already. */
-RETICLE_API bool gst_reticle_source_announce(GstBaseSrc *source, GstReticleLayout *current,
-                                             const GstReticleLayout *layout, ReticleError *error);
+/* Prefixes an error with "SOURCE: frame N". SOURCE is the file or URI of the series on `pad`, if
+ * that is known, and N is gst_reticle_series_frame_number(buffer, fallback). */
+RETICLE_API void gst_reticle_series_prefix_error(ReticleError *error, GstPad *pad,
+                                                 GstBuffer *buffer, guint64 fallback);
