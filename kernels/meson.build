@@ -11,12 +11,16 @@ orc_programs = []
 cuda_sources = []
 subdir('core')
 subdir('bslz4')
+subdir('calib')
 subdir('conv')
 subdir('dnfr')
+subdir('edges')
 subdir('fold')
+subdir('geometry')
 subdir('pm2d')
 subdir('shadow')
 subdir('sim')
+subdir('track')
 subdir('view')
 
 # One static library per instruction set. core/cpu.c decides at run time which one is called.

@@ -1,42 +1,8 @@
-kernel_sources += files(
-  'align.c',
-  'background.c',
-  'buckets.c',
-  'descend.c',
-  'dispatch.c',
-  'edges.c',
-  'fit.c',
-  'gpu_check.c',
-  'gpu_matcher.c',
-  'gpu_plans.c',
-  'gpu_pyramid.c',
-  'gpu_stages.c',
-  'gpu_top.c',
-  'likeness.c',
-  'maps.c',
-  'maps_c.c',
-  'matcher.c',
-  'model.c',
-  'peaks.c',
-  'plan.c',
-  'pose_c.c',
-  'pyramid.c',
-  'quads.c',
-  'recipe.c',
-  'report.c',
-  'score.c',
-  'score_c.c',
-  'search.c',
-  'sliced.c',
-  'stages.c',
-  'suppress.c',
-  'sweep.c',
-  'top.c',
-  'tracker.c',
-  'world.c',
-)
-simd_sources += files('pose_simd.c', 'score_simd.c')
-x86_sources += files('maps_x86.c')
-neon_sources += files('maps_neon.c')
-orc_programs += files('spread_rows.orc')
-cuda_sources += files('maps.cu', 'pose.cu', 'top.cu')
+# This folder holds the family's headers. The sources lie in one subfolder per job.
+subdir('dsp')
+subdir('pyramid')
+subdir('score')
+subdir('model')
+subdir('train')
+subdir('search')
+subdir('cuda')

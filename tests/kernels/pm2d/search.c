@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "check.h"
+#include "pm2d/dsp/pm2d_dsp.h"
 #include "pm2d/matcher.h"
-#include "pm2d/pm2d_dsp.h"
 #include "sim/belt.h"
 
 static void windows_agree(Check *check)
@@ -52,8 +52,8 @@ static void probes_agree_and_stay_inside(Check *check)
     const int width = check_awkward(check, 60);
     const ReticleImage grey =
         check_image(check, width, check_awkward(check, 60), RETICLE_FORMAT_U8);
-    Pm2dProbes probes = {.n = check_awkward(check, PM2D_MAX_POINTS),
-                         .reach = 1 + check->round % PM2D_MAX_REACH,
+    EdgeProbes probes = {.n = check_awkward(check, EDGE_MAX_PROBES),
+                         .reach = 1 + check->round % EDGE_MAX_REACH,
                          .either_sign = check->round % 2};
     for (int i = 0; i < probes.n; i++) {
         const double angle = reticle_random_uniform(&check->random, 0, 2 * M_PI);
@@ -62,8 +62,8 @@ static void probes_agree_and_stay_inside(Check *check)
         probes.nx[i] = (float)cos(angle);
         probes.ny[i] = (float)sin(angle);
     }
-    Pm2dPoseDsp dsp;
-    pm2d_pose_dsp_init(&dsp);
+    EdgeDsp dsp;
+    edge_dsp_init(&dsp);
     dsp.probe(&grey, &probes);
     const float *results[] = {probes.offset, probes.along, probes.across, probes.step};
     for (size_t i = 0; i < N_ELEMENTS(results); i++)

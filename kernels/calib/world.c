@@ -1,0 +1,140 @@
+#include "pm2d/world.h"
+
+#include <string.h>
+
+#include "geometry/geometry.h"
+
+/* The determinant's least size, as a share of the sum of its six products. That does not change
+ * with the units of either plane. */
+#define LEAST_DETERMINANT 1e-9
+#define MAX_ROUNDS 50
+/* Pixels between the points whose world positions give an angle. */
+#define ANGLE_BASE 0.25
+
+static bool check_numbers(const char *name, ReticleNumbers numbers, bool right_count,
+                          const char *form, ReticleError *error)
+{
+    if (numbers.n > 0 && !right_count)
+        return RETICLE_FAIL(error, INVALID, "%s has %zu numbers; write %s", name, numbers.n, form);
+    for (size_t i = 0; i < numbers.n; i++)
+        if (!isfinite(numbers.values[i]))
+            return RETICLE_FAIL(error, INVALID, "number %zu of %s is not finite", i + 1, name);
+    return true;
+}
+
+static bool is_singular(const double *m)
+{
+    double determinant = 0, size = 0;
+    for (int k = 0; k < 3; k++) {
+        const double falling = m[k] * m[3 + (k + 1) % 3] * m[6 + (k + 2) % 3],
+                     rising = m[k] * m[3 + (k + 2) % 3] * m[6 + (k + 1) % 3];
+        determinant += falling - rising;
+        size += fabs(falling) + fabs(rising);
+    }
+    return !(fabs(determinant) > LEAST_DETERMINANT * size);
+}
+
+bool reticle_pm2d_world_init(ReticlePm2dWorld *world, ReticleNumbers homography,
+                             ReticleNumbers camera_matrix, ReticleNumbers distortion,
+                             ReticleError *error)
+{
+    const size_t n = distortion.n;
+    if (!check_numbers("homography", homography, homography.n == 9, "its 9, row by row", error) ||
+        !check_numbers("camera-matrix", camera_matrix, camera_matrix.n == 9,
+                       "<fx,0,cx,0,fy,cy,0,0,1>", error) ||
+        !check_numbers("distortion", distortion, n == 4 || n == 5 || n == 8 || n == 12 || n == 14,
+                       "4, 5, 8, 12 or 14, in OpenCV's order: k1, k2, p1, p2, k3 and so on", error))
+        return false;
+    *world = (ReticlePm2dWorld){.homography = {1, 0, 0, 0, 1, 0, 0, 0, 1}, .distorted = n > 0};
+    if (homography.n > 0)
+        memcpy(world->homography, homography.values, sizeof world->homography);
+    if (is_singular(world->homography))
+        return RETICLE_FAIL(error, INVALID,
+                            "homography is singular: it takes the frame onto a line; "
+                            "calibrate with four or more points of which no three are in line");
+    if (camera_matrix.n == 0)
+        return n == 0 || RETICLE_FAIL(error, INVALID,
+                                      "distortion needs camera-matrix, from the same calibration");
+    const double *k = camera_matrix.values;
+    if (k[0] <= 0 || k[4] <= 0 || k[3] != 0 || k[6] != 0 || k[7] != 0 || k[8] != 1)
+        return RETICLE_FAIL(error, INVALID,
+                            "camera-matrix is not <fx,0,cx,0,fy,cy,0,0,1> with fx and fy above 0; "
+                            "write it row by row");
+    world->fx = k[0];
+    world->skew = k[1];
+    world->cx = k[2];
+    world->fy = k[4];
+    world->cy = k[5];
+    if (n > 0)
+        memcpy(world->distortion, distortion.values, n * sizeof(double));
+    return true;
+}
+
+/* From where a ray would meet the plane z = 1 to where the lens puts it. */
+static GeoPoint distort(const double *d, GeoPoint p)
+{
+    const double r2 = p.x * p.x + p.y * p.y;
+    const double radial =
+        (1 + r2 * (d[0] + r2 * (d[1] + r2 * d[4]))) / (1 + r2 * (d[5] + r2 * (d[6] + r2 * d[7])));
+    const double x =
+        p.x * radial + 2 * d[2] * p.x * p.y + d[3] * (r2 + 2 * p.x * p.x) + r2 * (d[8] + r2 * d[9]);
+    const double y = p.y * radial + d[2] * (r2 + 2 * p.y * p.y) + 2 * d[3] * p.x * p.y +
+                     r2 * (d[10] + r2 * d[11]);
+    if (d[12] == 0 && d[13] == 0)
+        return (GeoPoint){x, y};
+    /* A tilted sensor. */
+    const double cx = cos(d[12]), sx = sin(d[12]), cy = cos(d[13]), sy = sin(d[13]);
+    const double depth = sy * x - cy * sx * y + cy * cx;
+    return (GeoPoint){cx * x / depth, (cy * y - sx * sy * x) / depth};
+}
+
+/* Newton's method. Past the radius at which the lens model folds back there is no answer. */
+static GeoPoint undistort(const ReticlePm2dWorld *world, GeoPoint pixel)
+{
+    const double h = 1e-6, y = (pixel.y - world->cy) / world->fy;
+    const GeoPoint seen = {(pixel.x - world->cx - world->skew * y) / world->fx, y};
+    GeoPoint p = seen;
+    for (int round = 0; round < MAX_ROUNDS; round++) {
+        const GeoPoint at = distort(world->distortion, p),
+                       right = distort(world->distortion, (GeoPoint){p.x + h, p.y}),
+                       down = distort(world->distortion, (GeoPoint){p.x, p.y + h});
+        const double xx = right.x - at.x, xy = down.x - at.x, yx = right.y - at.y,
+                     yy = down.y - at.y;
+        const double dx = seen.x - at.x, dy = seen.y - at.y, determinant = xx * yy - xy * yx;
+        if (hypot(dx, dy) < 1e-13 && determinant > 0 && xx > 0)
+            return (GeoPoint){world->fx * p.x + world->skew * p.y + world->cx,
+                              world->fy * p.y + world->cy};
+        p.x += h * (yy * dx - xy * dy) / determinant;
+        p.y += h * (xx * dy - yx * dx) / determinant;
+    }
+    return (GeoPoint){NAN, NAN};
+}
+
+static GeoPoint to_world(const ReticlePm2dWorld *world, double x, double y)
+{
+    const GeoPoint p = world->distorted ? undistort(world, (GeoPoint){x, y}) : (GeoPoint){x, y};
+    const double *m = world->homography, w = m[6] * p.x + m[7] * p.y + m[8];
+    return (GeoPoint){(m[0] * p.x + m[1] * p.y + m[2]) / w, (m[3] * p.x + m[4] * p.y + m[5]) / w};
+}
+
+/* What a short step through the pixel becomes. */
+static GeoPoint world_step(const ReticlePm2dWorld *world, ReticlePm2dPlace pixel, double degrees)
+{
+    const double dx = ANGLE_BASE * cos(geo_radians(degrees)),
+                 dy = -ANGLE_BASE * sin(geo_radians(degrees));
+    const GeoPoint from = to_world(world, pixel.x - dx, pixel.y - dy),
+                   to = to_world(world, pixel.x + dx, pixel.y + dy);
+    return (GeoPoint){to.x - from.x, to.y - from.y};
+}
+
+ReticlePm2dPlace reticle_pm2d_world_place(const ReticlePm2dWorld *world, ReticlePm2dPlace pixel)
+{
+    const GeoPoint at = to_world(world, pixel.x, pixel.y),
+                   ahead = world_step(world, pixel, pixel.angle),
+                   left = world_step(world, pixel, pixel.angle + 90);
+    const double handedness = ahead.x * left.y - ahead.y * left.x;
+    if (!isfinite(at.x + at.y + handedness))
+        return (ReticlePm2dPlace){NAN, NAN, NAN};
+    return (ReticlePm2dPlace){at.x, at.y,
+                              geo_degrees(atan2(handedness > 0 ? ahead.y : -ahead.y, ahead.x))};
+}

@@ -1,0 +1,142 @@
+/* Thin edges as in Canny's detector, with thresholds that follow the picture. */
+#include "edges/edges.h"
+
+#include <math.h>
+
+#include "core/util.h"
+
+/* An edge counts from this share of the typical strong edge's slope. */
+#define SHARE_OF_TYPICAL 0.3F
+/* Shorter contours are specks. */
+#define SHORTEST_CONTOUR 4
+#define SLOPE_BINS 1024
+#define BINS_PER_SLOPE 4.0F
+
+void edge_gradient(const ReticleImage *grey, int x, int y, float *gx, float *gy)
+{
+    const uint8_t *row = (const uint8_t *)reticle_image_row(grey, y) + x;
+    const uint8_t *above = row - grey->stride, *below = row + grey->stride;
+    *gx = (float)(above[1] - above[-1] + 2 * (row[1] - row[-1]) + below[1] - below[-1]) / 8;
+    *gy = (float)(below[-1] - above[-1] + 2 * (below[0] - above[0]) + below[1] - above[1]) / 8;
+}
+
+static float slope_at(const ReticleImage *grey, int x, int y)
+{
+    float gx, gy;
+    edge_gradient(grey, x, y, &gx, &gy);
+    return sqrtf(gx * gx + gy * gy);
+}
+
+/* Whether the slope peaks in this pixel, along the axis nearest to the gradient, and where. */
+static bool edge_at(const ReticleImage *grey, int x, int y, float least_slope, Edge *edge)
+{
+    float gx, gy;
+    edge_gradient(grey, x, y, &gx, &gy);
+    if (gx * gx + gy * gy < least_slope * least_slope)
+        return false;
+    const int dx = fabsf(gx) >= fabsf(gy), dy = !dx;
+    const float slope = sqrtf(gx * gx + gy * gy);
+    const float before = slope - slope_at(grey, x - dx, y - dy),
+                after = slope - slope_at(grey, x + dx, y + dy);
+    if (before <= 0 || after < 0)
+        return false;
+    const float shift = 0.5F * (before - after) / (before + after);
+    *edge = (Edge){.x = (float)x + shift * (float)dx,
+                   .y = (float)y + shift * (float)dy,
+                   .nx = gx / slope,
+                   .ny = gy / slope,
+                   .slope = slope};
+    return true;
+}
+
+bool edge_is_masked(const ReticleImage *mask, int level, float x, float y, float nx, float ny)
+{
+    const float factor = (float)(1 << level);
+    for (int side = -1; side <= 1; side++) {
+        const float reach = (float)side * (0.5F * factor + 0.5F);
+        const int column = (int)((x + 0.5F) * factor + reach * nx),
+                  row = (int)((y + 0.5F) * factor + reach * ny);
+        if (((const uint8_t *)reticle_image_row(
+                mask, clamp_int(row, 0, mask->height - 1)))[clamp_int(column, 0, mask->width - 1)])
+            return false;
+    }
+    return true;
+}
+
+/* Fills `slopes`, which has a border of one, and returns the slope-weighted median. */
+static float mark_edges(const EdgeSearch *search, float *slopes)
+{
+    double weights[SLOPE_BINS] = {0}, total = 0;
+    for (int y = 0; y < search->height; y++) {
+        for (int x = 0; x < search->width; x++) {
+            Edge edge;
+            if (!edge_at(search->grey, search->left + x, search->top + y, search->least_slope,
+                         &edge) ||
+                (search->mask &&
+                 edge_is_masked(search->mask, search->level, edge.x - (float)search->left,
+                                edge.y - (float)search->top, edge.nx, edge.ny)))
+                continue;
+            slopes[(y + 1) * (search->width + 2) + x + 1] = edge.slope;
+            weights[min_int((int)(edge.slope * BINS_PER_SLOPE), SLOPE_BINS - 1)] += edge.slope;
+            total += edge.slope;
+        }
+    }
+    int bin = 0;
+    double below = weights[0];
+    while (below < total / 2)
+        below += weights[++bin];
+    return (float)bin / BINS_PER_SLOPE;
+}
+
+/* Takes the contour that holds `start` out of `slopes`, depth first, which follows its course.
+ * Returns its length. */
+static int trace(const EdgeSearch *search, float *slopes, float least_slope, int start, int *stack,
+                 Edge *edges)
+{
+    const int down = search->width + 2;
+    const int neighbours[8] = {-down - 1, -down + 1, down - 1, down + 1, -down, -1, down, 1};
+    int depth = 0, n = 0;
+    stack[depth++] = start;
+    slopes[start] = 0;
+    while (depth > 0) {
+        const int at = stack[--depth];
+        n += edge_at(search->grey, search->left + at % down - 1, search->top + at / down - 1,
+                     search->least_slope, &edges[n]);
+        for (int k = 0; k < 8; k++) {
+            if (slopes[at + neighbours[k]] >= least_slope) {
+                slopes[at + neighbours[k]] = 0;
+                stack[depth++] = at + neighbours[k];
+            }
+        }
+    }
+    return n;
+}
+
+bool edge_find_contours(const EdgeSearch *search, EdgeContours *contours, ReticleError *error)
+{
+    const int n_cells = (search->width + 2) * (search->height + 2);
+    *contours = (EdgeContours){0};
+    float *slopes = reticle_alloc_zeroed((size_t)n_cells, sizeof *slopes, error);
+    if (!slopes)
+        return false;
+    const float typical = mark_edges(search, slopes);
+    contours->least_slope =
+        max_float(search->least_slope, search->adapts ? SHARE_OF_TYPICAL * typical : 0);
+
+    size_t n_edges = 0;
+    for (int cell = 0; cell < n_cells; cell++)
+        n_edges += slopes[cell] >= contours->least_slope;
+    int *stack = reticle_alloc(n_edges, sizeof *stack, error);
+    contours->edges = stack ? reticle_alloc(n_edges, sizeof *contours->edges, error) : NULL;
+    for (int cell = 0; contours->edges && cell < n_cells; cell++) {
+        if (slopes[cell] < contours->least_slope)
+            continue;
+        const int length = trace(search, slopes, contours->least_slope, cell, stack,
+                                 contours->edges + contours->n);
+        if (length >= SHORTEST_CONTOUR)
+            contours->n += length;
+    }
+    reticle_free(stack);
+    reticle_free(slopes);
+    return contours->edges != NULL;
+}

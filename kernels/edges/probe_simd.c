@@ -1,0 +1,176 @@
+/* The probe kernel with NEON, AVX2 and AVX-512. Each lane is one point, and does the reference's
+ * arithmetic in the same order. Only bilinear sampling differs between the instruction sets. */
+#include "core/simd.h"
+#include "edges/probe.h"
+
+#ifdef __aarch64__
+
+/* Between the byte at each offset and the one after it. */
+ALWAYS_INLINE VecF interpolate(const uint8_t *row, int32x4_t offsets, VecF fraction)
+{
+    const uint32x4_t pairs = vmovl_u16(
+        (uint16x4_t){*(const LooseU16 *)(row + offsets[0]), *(const LooseU16 *)(row + offsets[1]),
+                     *(const LooseU16 *)(row + offsets[2]), *(const LooseU16 *)(row + offsets[3])});
+    const VecF left = vcvtq_f32_u32(pairs & 0xff), right = vcvtq_f32_u32(pairs >> 8);
+    return left + fraction * (right - left);
+}
+
+ALWAYS_INLINE VecF sample(const ReticleImage *grey, VecF x, VecF y, bool near_border)
+{
+    if (near_border) {
+        x = vec_minf(vec_maxf(x, vec_setf(0)), vec_setf((float)(grey->width - 1)));
+        y = vec_minf(vec_maxf(y, vec_setf(0)), vec_setf((float)(grey->height - 1)));
+    }
+    const int32x4_t left = vminq_s32(vcvtq_s32_f32(x), vdupq_n_s32(grey->width - 2)),
+                    top = vminq_s32(vcvtq_s32_f32(y), vdupq_n_s32(grey->height - 2));
+    const int32x4_t offsets = vmlaq_n_s32(left, top, (int32_t)grey->stride);
+    const VecF fx = x - vcvtq_f32_s32(left), fy = y - vcvtq_f32_s32(top);
+    const VecF above = interpolate(grey->data, offsets, fx),
+               below = interpolate(reticle_image_row(grey, 1), offsets, fx);
+    return above + fy * (below - above);
+}
+
+#else /* x86 */
+
+#if VEC_BYTES == 64
+/* The four bytes at each offset, in one row and in the next. */
+ALWAYS_INLINE void fetch(const ReticleImage *grey, Vec offsets, Vec *upper, Vec *lower)
+{
+    *upper = _mm512_i32gather_epi32(offsets, grey->data, 1);
+    *lower = _mm512_i32gather_epi32(offsets, reticle_image_row(grey, 1), 1);
+}
+#else
+/* Broadcasts and blends take half the micro-operations of AMD's gather. */
+ALWAYS_INLINE Vec fetch_row(const uint8_t *row, const uint32_t at[8])
+{
+    Vec v[8];
+    for (int k = 0; k < 8; k++)
+        v[k] = _mm256_set1_epi32(*(const LooseS32 *)(row + at[k]));
+    return _mm256_blend_epi32(_mm256_blend_epi32(_mm256_blend_epi32(v[0], v[1], 0x02),
+                                                 _mm256_blend_epi32(v[2], v[3], 0x08), 0x0c),
+                              _mm256_blend_epi32(_mm256_blend_epi32(v[4], v[5], 0x20),
+                                                 _mm256_blend_epi32(v[6], v[7], 0x80), 0xc0),
+                              0xf0);
+}
+
+ALWAYS_INLINE void fetch(const ReticleImage *grey, Vec offsets, Vec *upper, Vec *lower)
+{
+    uint32_t at[8];
+    vec_store(at, offsets);
+    __asm__("" : "+m"(at)); /* or the compiler extracts the lanes one by one */
+    *upper = fetch_row(grey->data, at);
+    *lower = fetch_row(reticle_image_row(grey, 1), at);
+}
+#endif
+
+/* Between the two lowest bytes of each lane. */
+ALWAYS_INLINE VecF interpolate(Vec pixels, VecF fraction)
+{
+    const Vec byte = MM(set1_epi32)(0xff);
+    const VecF left = MM(cvtepi32_ps)(pixels & byte),
+               right = MM(cvtepi32_ps)(MM(srli_epi32)(pixels, 8) & byte);
+    return left + fraction * (right - left);
+}
+
+ALWAYS_INLINE VecF sample(const ReticleImage *grey, VecF x, VecF y, bool near_border)
+{
+    if (near_border) {
+        x = vec_minf(vec_maxf(x, vec_setf(0)), vec_setf((float)(grey->width - 1)));
+        y = vec_minf(vec_maxf(y, vec_setf(0)), vec_setf((float)(grey->height - 1)));
+    }
+    Vec left = MM(cvttps_epi32)(x), top = MM(cvttps_epi32)(y), start = left, upper, lower;
+    if (near_border) {
+        left = MM(min_epi32)(left, MM(set1_epi32)(grey->width - 2));
+        top = MM(min_epi32)(top, MM(set1_epi32)(grey->height - 2));
+        start = MM(min_epi32)(left, MM(set1_epi32)(grey->width - 4));
+    }
+    fetch(grey, MM(add_epi32)(MM(mullo_epi32)(top, MM(set1_epi32)((int)grey->stride)), start),
+          &upper, &lower);
+    if (near_border) {
+        const Vec shift = MM(slli_epi32)(MM(sub_epi32)(left, start), 3);
+        upper = MM(srlv_epi32)(upper, shift);
+        lower = MM(srlv_epi32)(lower, shift);
+    }
+    const VecF fx = x - MM(cvtepi32_ps)(left), fy = y - MM(cvtepi32_ps)(top);
+    const VecF above = interpolate(upper, fx), below = interpolate(lower, fx);
+    return above + fy * (below - above);
+}
+
+#endif
+
+ALWAYS_INLINE void probe_vector(const ReticleImage *grey, EdgeProbes *probes, int i, int reach,
+                                bool near_border)
+{
+    static const float nearness[] = PM2D_NEARNESS;
+    const VecF nx = vec_loadf(probes->nx + i), ny = vec_loadf(probes->ny + i), zero = vec_setf(0);
+    const int centre = reach + 2;
+    VecF sum[2 * EDGE_MAX_REACH + 5], difference[2 * EDGE_MAX_REACH + 5],
+        rise[2 * EDGE_MAX_REACH + 5];
+    for (int t = 0; t <= 2 * centre; t++) {
+        const VecF x = vec_loadf(probes->x + i) + (float)(t - centre) * nx,
+                   y = vec_loadf(probes->y + i) + (float)(t - centre) * ny;
+        const VecF a =
+            sample(grey, x - PROBE_SIDE_OFFSET * ny, y + PROBE_SIDE_OFFSET * nx, near_border);
+        const VecF b =
+            sample(grey, x + PROBE_SIDE_OFFSET * ny, y - PROBE_SIDE_OFFSET * nx, near_border);
+        sum[t] = a + b;
+        difference[t] = a - b;
+    }
+    for (int t = 1; t < 2 * centre; t++) {
+        rise[t] = sum[t + 1] - sum[t - 1];
+        if (probes->either_sign)
+            rise[t] = vec_absf(rise[t]);
+    }
+
+    VecF best = zero, offset = vec_setf(EDGE_NO_PEAK), along = rise[centre],
+         across = difference[centre - 1] + 2.0F * difference[centre] + difference[centre + 1];
+    for (int t = 2; t <= 2 * centre - 2; t++) {
+        const VecF merit = rise[t] * nearness[t < centre ? centre - t : t - centre];
+        const Vec better = ~vec_greaterf(rise[t - 1], rise[t]) &
+                           vec_greaterf(rise[t], rise[t + 1]) & vec_greaterf(merit, best);
+        const VecF left = rise[t] - rise[t - 1], right = rise[t] - rise[t + 1];
+        best = vec_selectf(better, merit, best);
+        offset = vec_selectf(better, (float)(t - centre) + 0.5F * (left - right) / (left + right),
+                             offset);
+        along = vec_selectf(better, rise[t], along);
+        across = vec_selectf(better, difference[t - 1] + 2.0F * difference[t] + difference[t + 1],
+                             across);
+    }
+    vec_storef(probes->offset + i, offset);
+    vec_storef(probes->along + i, along * 0.25F);
+    vec_storef(probes->across + i, across * (0.125F / PROBE_SIDE_OFFSET));
+    vec_storef(probes->step + i, (sum[centre + 2] - sum[centre - 2]) * 0.5F);
+}
+
+/* Whether a vector of probes may come so near the border that four bytes from a sample on are not
+ * all pixels. */
+static bool is_near_border(const ReticleImage *grey, const EdgeProbes *probes, int i)
+{
+    const float margin = (float)probes->reach + 3;
+    const VecF x = vec_loadf(probes->x + i), y = vec_loadf(probes->y + i);
+    return vec_nonzero_bytes(vec_greaterf(vec_setf(margin), vec_minf(x, y)) |
+                             vec_greaterf(x, vec_setf((float)grey->width - margin - 4)) |
+                             vec_greaterf(y, vec_setf((float)grey->height - margin - 2))) != 0;
+}
+
+static void probe(const ReticleImage *grey, EdgeProbes *probes)
+{
+    if (grey->width < 4 || grey->height < 2) {
+        edge_dsp_c.probe(grey, probes);
+        return;
+    }
+    const ReticleImage image = *grey; /* which no store can change */
+    for (int i = 0; i < probes->n; i += VEC_32) {
+        if (is_near_border(&image, probes, i))
+            probe_vector(&image, probes, i, probes->reach, true);
+        else if (probes->reach == 1)
+            probe_vector(&image, probes, i, 1, false);
+        else
+            probe_vector(&image, probes, i, probes->reach, false);
+    }
+}
+
+void TIER(edge_dsp_init)(EdgeDsp *dsp)
+{
+    dsp->probe = probe;
+}

@@ -1,0 +1,203 @@
+/* A matcher on a GPU: copies its plans and models to the device as one block, starts each search,
+ * and checks the device on a known case. */
+#include <math.h>
+#include <string.h>
+
+#include "pm2d/cuda/gpu_private.h"
+#include "sim/belt.h"
+
+/* The block is laid out twice: to measure it, and then to fill its `image` on the host. */
+typedef struct {
+    Pm2dCarver carver;
+    uint8_t *image;
+} Packer;
+
+/* Returns the device's address, and in `*place` the host's or NULL. */
+static void *make_room(Packer *packer, size_t count, size_t size, void **place)
+{
+    *place = packer->image ? packer->image + packer->carver.size : NULL;
+    return pm2d_carve(&packer->carver, count, size);
+}
+
+static void *pack(Packer *packer, const void *items, size_t count, size_t size)
+{
+    void *place, *address = make_room(packer, count, size, &place);
+    if (place && count > 0)
+        memcpy(place, items, count * size);
+    return address;
+}
+
+#define PACK(packer, pointer, count) \
+    ((pointer) = pack(packer, pointer, (size_t)(count), sizeof *(pointer)))
+
+static const ReticlePm2dModel *pack_model(Packer *packer, ReticlePm2dModel model)
+{
+    for (int i = 0; i < RETICLE_PM2D_MAX_MODEL_LEVELS; i++) {
+        Pm2dModelLevel *level = &model.levels[i];
+        ReticleImage *map = &level->directions;
+        PACK(packer, level->points.edges, level->points.n);
+        map->data = pack(packer, map->data, (size_t)map->height, (size_t)map->stride);
+        level->outline = NULL;
+    }
+    Pm2dSweep *sweeps[] = {&model.turns, &model.slides};
+    for (size_t i = 0; i < N_ELEMENTS(sweeps); i++) {
+        PACK(packer, sweeps[i]->motions, sweeps[i]->n_motions);
+        PACK(packer, sweeps[i]->telltales.edges, sweeps[i]->telltales.n);
+    }
+    return pack(packer, &model, 1, sizeof model);
+}
+
+static Pm2dCudaVariants pack_top(Packer *packer, const Pm2dPlan *plan)
+{
+    const ReticlePm2dVariants *top = &plan->top_variants;
+    const size_t n = (size_t)top->n_variants, n_features = (size_t)top->offsets[n];
+    Pm2dCudaFeature *features;
+    ReticlePm2dBox *boxes;
+    Pm2dCudaVariants variants = {.n = top->n_variants,
+                                 .n_features = top->offsets[1],
+                                 .n_angles = plan->n_top_angles,
+                                 .wraps = plan->wraps};
+    variants.features = make_room(packer, n_features, sizeof *features, (void **)&features);
+    variants.boxes = make_room(packer, n, sizeof *boxes, (void **)&boxes);
+    variants.cells = pack(packer, plan->top_cells, n, sizeof *plan->top_cells);
+    for (size_t i = 0; features && i < n_features; i++)
+        features[i] = (Pm2dCudaFeature){top->dx[i], top->dy[i], top->bin[i]};
+    for (size_t i = 0; boxes && i < n; i++)
+        boxes[i] = pm2d_plan_top_box(plan, top->scale_index[i]);
+    return variants;
+}
+
+static void pack_all(Packer *packer, ReticleGpuPm2dMatcher *matcher)
+{
+    const Pm2dSearch *search = &matcher->host->search;
+    Pm2dPlan *copies;
+    matcher->device_plans = make_room(packer, search->n_plans, sizeof *copies, (void **)&copies);
+    for (size_t i = 0; i < search->n_plans; i++) {
+        Pm2dPlan plan = search->plans[i];
+        Pm2dGpuPlan *own = &matcher->plans[i];
+        own->variants = pack_top(packer, &plan);
+        own->model = i > 0 && plan.model == search->plans[i - 1].model
+                         ? own[-1].model
+                         : pack_model(packer, *plan.model);
+        plan.model = own->model;
+        const size_t n = (size_t)plan.n_angles * (size_t)plan.n_scales * (size_t)plan.n_middle;
+        PACK(packer, plan.middle_dx, n);
+        PACK(packer, plan.middle_dy, n);
+        PACK(packer, plan.middle_directions, n);
+        if (copies)
+            copies[i] = plan;
+    }
+}
+
+static bool send_plans(ReticleGpuPm2dMatcher *matcher, ReticleError *error)
+{
+    matcher->plans = reticle_alloc(matcher->host->search.n_plans, sizeof *matcher->plans, error);
+    if (!matcher->plans)
+        return false;
+    Packer packer = {0};
+    pack_all(&packer, matcher);
+    const size_t size = packer.carver.size;
+    void *block = reticle_gpu_reserve(matcher->gpu, &matcher->constants, size, 1);
+    packer = (Packer){{(uintptr_t)block, 0}, reticle_alloc_zeroed(size, 1, error)};
+    if (!packer.image)
+        return false;
+    pack_all(&packer, matcher);
+    reticle_gpu_upload(matcher->gpu, block, packer.image, size);
+    reticle_free(packer.image);
+    return reticle_gpu_is_sound(matcher->gpu, error);
+}
+
+ReticleGpuPm2dMatcher *reticle_gpu_pm2d_matcher_new(ReticleGpu *gpu, ReticlePm2dMatcher *host,
+                                                    ReticleError *error)
+{
+    ReticleGpuPm2dMatcher *matcher = reticle_alloc_zeroed(1, sizeof *matcher, error);
+    if (!matcher)
+        return NULL;
+    matcher->gpu = gpu;
+    matcher->host = host;
+    if (send_plans(matcher, error))
+        return matcher;
+    reticle_gpu_pm2d_matcher_free(matcher);
+    return NULL;
+}
+
+void reticle_gpu_pm2d_matcher_free(ReticleGpuPm2dMatcher *matcher)
+{
+    if (!matcher)
+        return;
+    ReticleGpuBlock *blocks[] = {&matcher->constants, &matcher->own_planes, &matcher->top,
+                                 &matcher->scene, &matcher->lists};
+    for (size_t i = 0; i < N_ELEMENTS(blocks); i++)
+        reticle_gpu_release(matcher->gpu, blocks[i]);
+    reticle_scratch_clear(&matcher->steps);
+    reticle_scratch_clear(&matcher->tally);
+    reticle_scratch_clear(&matcher->staged);
+    reticle_free(matcher->plans);
+    reticle_free(matcher);
+}
+
+bool reticle_gpu_pm2d_matcher_find(ReticleGpuPm2dMatcher *matcher, const ReticleImage *frame,
+                                   const ReticlePm2dPyramid *pyramid,
+                                   const ReticlePm2dOptions *options, ReticlePm2dResult *result,
+                                   ReticleError *error)
+{
+    pm2d_matcher_start(matcher->host, options, &pm2d_gpu_stages, matcher, 1);
+    ReticlePm2dPyramid complete;
+    if (pyramid)
+        complete = *pyramid;
+    else if (!reticle_gpu_pm2d_pyramid_init(&complete, frame, RETICLE_PM2D_SPREAD_DEFAULTS, false,
+                                            error))
+        return false;
+    const ReticlePm2dPlanes wanted = matcher->host->planes;
+    void *block = reticle_gpu_reserve(matcher->gpu, &matcher->own_planes,
+                                      reticle_pm2d_pyramid_size(&complete, wanted), 1);
+    return reticle_gpu_is_sound(matcher->gpu, error) &&
+           reticle_gpu_pm2d_pyramid_build(matcher->gpu, &complete, frame, wanted, block, error) &&
+           pm2d_matcher_search(matcher->host, &complete, options, result, error);
+}
+
+/* The known case is the simulator's part, found in its own picture. */
+#define SIDE 48
+#define TOLERANCE 0.01
+
+static bool compare(ReticleGpu *gpu, ReticlePm2dMatcher *matcher, const ReticleImage *picture,
+                    ReticleError *error)
+{
+    const ReticlePm2dOptions options = RETICLE_PM2D_OPTIONS_DEFAULTS;
+    ReticlePm2dResult result;
+    if (!reticle_pm2d_matcher_find(matcher, picture, NULL, &options, &result, 1, error) ||
+        !gpu_verdict(result.n_matches == 1, "matching", error))
+        return false;
+    const ReticlePm2dMatch expected = result.matches[0];
+
+    ReticleGpuBlock block = {0};
+    ReticleImage copy = *picture;
+    copy.data = reticle_gpu_reserve(gpu, &block, SIDE, SIDE);
+    reticle_gpu_upload_image(gpu, &copy, picture);
+    ReticleGpuPm2dMatcher *twin = reticle_gpu_pm2d_matcher_new(gpu, matcher, error);
+    const bool ran =
+        twin && reticle_gpu_pm2d_matcher_find(twin, &copy, NULL, &options, &result, error);
+    reticle_gpu_pm2d_matcher_free(twin);
+    reticle_gpu_release(gpu, &block);
+    return ran &&
+           gpu_verdict(result.n_matches == 1 && fabs(result.matches->x - expected.x) < TOLERANCE &&
+                           fabs(result.matches->y - expected.y) < TOLERANCE &&
+                           fabs(result.matches->angle - expected.angle) < TOLERANCE,
+                       "matching", error);
+}
+
+bool reticle_gpu_pm2d_check(ReticleGpu *gpu, ReticleError *error)
+{
+    uint8_t pixels[SIDE * SIDE];
+    const ReticleImage picture = reticle_image_packed(pixels, SIDE, SIDE, RETICLE_FORMAT_U8);
+    reticle_belt_draw_model(&(ReticleBelt){.part_size = SIDE}, &picture);
+    ReticlePm2dModel *model = reticle_pm2d_model_train(&picture, NULL, NULL, error);
+    ReticlePm2dTarget target = {model, RETICLE_PM2D_RANGE_DEFAULTS};
+    target.range.angle_min = -7;
+    target.range.angle_max = 10;
+    ReticlePm2dMatcher *matcher = model ? reticle_pm2d_matcher_new(&target, 1, error) : NULL;
+    const bool same = matcher && compare(gpu, matcher, &picture, error);
+    reticle_pm2d_matcher_free(matcher);
+    reticle_pm2d_model_free(model);
+    return same;
+}

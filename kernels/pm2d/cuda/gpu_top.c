@@ -1,0 +1,180 @@
+/* Launches the top level's kernels. */
+#include <stdlib.h>
+
+#include "pm2d/cuda/gpu_private.h"
+#include "pm2d/pyramid/pyramid_private.h"
+#include "pm2d/score/sliced.h"
+
+#define LEAST_CAPACITY ((uint32_t)1 << 15)
+#define MOST_CAPACITY ((uint32_t)1 << 30)
+/* For the kernels whose number of items only the device knows. */
+#define LIST_BLOCKS 64
+
+/* Its planes and its integral have to start as zeros. */
+static Pm2dCudaLevel carve_level(Pm2dCarver *carver, const ReticleImage *spread, ReticleRect window,
+                                 int reach)
+{
+    Pm2dCudaLevel level = {.spread = *spread,
+                           .window = window,
+                           .n_bins = spread->format == RETICLE_FORMAT_U8 ? 8 : 16,
+                           .margin = (int)round_up((size_t)reach + 1, 32)};
+    level.n_words = (window.width + 2 * level.margin) / 32 + 2;
+    level.n_rows = window.height + 2 * level.margin;
+    level.planes = pm2d_carve(carver, (size_t)level.n_words * (size_t)level.n_rows,
+                              (size_t)level.n_bins * sizeof *level.planes);
+    level.integral = pm2d_carve(carver, ((size_t)window.width + 1) * ((size_t)window.height + 1),
+                                sizeof *level.integral);
+    return level;
+}
+
+static void slice(ReticleGpu *gpu, const Pm2dCudaLevel *level)
+{
+    GPU_LAUNCH(gpu, top, pm2d_slice, divide_up((size_t)level->window.height, GPU_WARPS), level);
+    GPU_LAUNCH(gpu, top, pm2d_integrate, divide_up((size_t)level->window.width, GPU_THREADS),
+               level);
+}
+
+bool reticle_gpu_pm2d_score(ReticleGpu *gpu, const ReticleImage *spread,
+                            const ReticlePm2dVariants *variants, int variant,
+                            const ReticlePm2dBox *box, const ReticleImage *scores,
+                            ReticleError *error)
+{
+    if (variant < 0 || variant >= variants->n_variants)
+        return RETICLE_FAIL(error, INVALID, "there is no variant %d", variant);
+    if (!pm2d_check_features(variants, variant, spread->format, error) ||
+        (box && !pm2d_check_box(box->width, box->height, error)))
+        return false;
+    Pm2dScoreJob job = {.n_features = pm2d_n_features(variants, variant),
+                        .box = box ? *box : (ReticlePm2dBox){0},
+                        .scores = *scores};
+    const size_t n = (size_t)job.n_features, first = (size_t)variants->offsets[variant];
+    Pm2dCudaFeature *features = reticle_alloc(n, sizeof *features, error);
+    if (!features)
+        return false;
+    int reach = 0;
+    for (size_t i = 0; i < n; i++) {
+        /* Further out, a feature misses everywhere just the same. */
+        const int dx = clamp_int(variants->dx[first + i], -spread->width, spread->width),
+                  dy = clamp_int(variants->dy[first + i], -spread->height, spread->height);
+        features[i] = (Pm2dCudaFeature){(int16_t)dx, (int16_t)dy, variants->bin[first + i]};
+        reach = max_int(reach, max_int(abs(dx), abs(dy)));
+    }
+    Pm2dCarver carver = {0};
+    for (int pass = 0; pass < 2; pass++) {
+        carver = (Pm2dCarver){pass ? (uintptr_t)gpu_scratch(gpu, carver.size) : 0, 0};
+        job.level = carve_level(&carver, spread, reticle_image_bounds(spread), reach);
+        job.features = pm2d_carve(&carver, n, sizeof *features);
+    }
+    reticle_gpu_fill(gpu, job.level.planes, 0, carver.size);
+    reticle_gpu_upload(gpu, (void *)job.features, features, n * sizeof *features);
+    reticle_free(features);
+    slice(gpu, &job.level);
+    GPU_LAUNCH(
+        gpu, top, pm2d_score_map,
+        divide_up(divide_up((size_t)spread->width, 32) * (size_t)spread->height, GPU_THREADS),
+        &job);
+    return reticle_gpu_is_sound(gpu, error);
+}
+
+/* Gives the job its memory, cleared as far as it has to be. */
+static void lay_out(ReticleGpuPm2dMatcher *matcher, const Pm2dTopJob *top, Pm2dPeaksJob *job)
+{
+    const size_t n = (size_t)job->variants.n, capacity = job->capacity = matcher->peak_capacity;
+    Pm2dCarver carver = {0};
+    size_t n_zeros = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        carver = (Pm2dCarver){
+            pass ? (uintptr_t)reticle_gpu_reserve(matcher->gpu, &matcher->top, carver.size, 1) : 0,
+            0};
+        job->tally = pm2d_carve(&carver, 1, sizeof *job->tally);
+        job->level = carve_level(&carver, top->spread, top->window, top->plan->top_reach);
+        job->n_passing = pm2d_carve(&carver, n, sizeof *job->n_passing);
+        job->done_in = pm2d_carve(&carver, n, sizeof *job->done_in);
+        job->keys = pm2d_carve(&carver, 2 * capacity, sizeof *job->keys);
+        job->entries = pm2d_carve(&carver, 2 * capacity, sizeof *job->entries);
+        n_zeros = carver.size;
+        job->found = pm2d_carve(&carver, capacity, sizeof *job->found);
+        job->kept = pm2d_carve(&carver, capacity, sizeof *job->kept);
+        job->found_in = pm2d_carve(&carver, capacity, sizeof *job->found_in);
+    }
+    reticle_gpu_fill(matcher->gpu, job->tally, 0, n_zeros);
+}
+
+/* One round, with one wait, unless the scene is busy. It stops if the lists are too short. */
+static bool run_rounds(ReticleGpu *gpu, const Pm2dTopJob *top, Pm2dPeaksJob *job,
+                       Pm2dCudaTally *tally, ReticleError *error)
+{
+    slice(gpu, &job->level);
+    for (job->round = 0; job->round < PM2D_ROUNDS; job->round++) {
+        job->min_rescored = pm2d_raised(top->query.min_rescored, (int)job->round);
+        GPU_LAUNCH(gpu, top, pm2d_peaks, (size_t)job->variants.n * job->blocks_per_variant, job);
+        GPU_LAUNCH(gpu, top, pm2d_close_round, gpu_blocks_for((size_t)job->variants.n), job);
+        GPU_LAUNCH(gpu, top, pm2d_enter_rivals, LIST_BLOCKS, job);
+        GPU_LAUNCH(gpu, top, pm2d_keep_maxima, LIST_BLOCKS, job);
+        if (!reticle_gpu_download(gpu, tally, job->tally, sizeof *tally, error))
+            return false;
+        if (tally->n_found > job->capacity || tally->n_given_up[job->round] == 0)
+            break;
+    }
+    return true;
+}
+
+static int compare_peaks(const void *first, const void *second)
+{
+    const Pm2dCudaPeak *a = first, *b = second;
+    return a->variant != b->variant ? a->variant - b->variant
+                                    : (a->position > b->position) - (a->position < b->position);
+}
+
+static bool fetch_peaks(Pm2dSearch *search, const Pm2dTopJob *top, const Pm2dPeaksJob *job,
+                        size_t n, ReticleError *error)
+{
+    ReticleGpuPm2dMatcher *matcher = search->device;
+    Pm2dCudaPeak *peaks = reticle_scratch_extend(&matcher->staged, n, sizeof *peaks, error);
+    Pm2dCandidate *kept =
+        reticle_scratch_extend(&search->peaks, search->n_peaks + n, sizeof *kept, error);
+    if (!peaks || !kept ||
+        !reticle_gpu_download(matcher->gpu, peaks, job->kept, n * sizeof *peaks, error))
+        return false;
+    qsort(peaks, n, sizeof *peaks, compare_peaks);
+    const uint32_t width = (uint32_t)top->window.width;
+    for (size_t i = 0; i < n; i++) {
+        if (!pm2d_gpu_is_below((size_t)peaks[i].variant, (size_t)job->variants.n, error))
+            return false;
+        kept[search->n_peaks++] = (Pm2dCandidate){top->plan,
+                                                  top->plan->top_cells[peaks[i].variant],
+                                                  (int)(peaks[i].position % width) + top->window.x,
+                                                  (int)(peaks[i].position / width) + top->window.y,
+                                                  0,
+                                                  peaks[i].score};
+    }
+    return true;
+}
+
+bool pm2d_gpu_find_peaks(Pm2dSearch *search, const Pm2dTopJob *top, ReticleError *error)
+{
+    ReticleGpuPm2dMatcher *matcher = search->device;
+    const size_t n_strips = divide_up((size_t)top->window.width, PM2D_CUDA_COLUMNS);
+    Pm2dPeaksJob job = {
+        .variants = matcher->plans[top->plan - search->plans].variants,
+        .area = top->area,
+        .min_score = top->query.min_score,
+        .max_passing = (uint32_t)min_size(top->query.max_passing, INT32_MAX),
+        .blocks_per_variant =
+            (uint32_t)divide_up(n_strips * ((size_t)top->window.height + 1), PM2D_CUDA_ROWS),
+    };
+    Pm2dCudaTally tally = {.n_found = LEAST_CAPACITY / 2};
+    do {
+        if (tally.n_found > MOST_CAPACITY / 2)
+            return RETICLE_FAIL(error, TOO_LARGE, "the frame has too many peaks; set work-limit");
+        while (matcher->peak_capacity < 2 * tally.n_found)
+            matcher->peak_capacity = matcher->peak_capacity ? 2 * matcher->peak_capacity : 1;
+        lay_out(matcher, top, &job);
+        if (!run_rounds(matcher->gpu, top, &job, &tally, error))
+            return false;
+    } while (tally.n_found > job.capacity);
+    search->spent += tally.n_passed * PM2D_STEPS_PER_PASSING;
+    search->over_budget |= tally.n_given_up[0] > 0;
+    return pm2d_gpu_is_below(tally.n_kept, (size_t)job.capacity + 1, error) &&
+           fetch_peaks(search, top, &job, tally.n_kept, error);
+}

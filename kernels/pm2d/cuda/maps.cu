@@ -1,0 +1,120 @@
+/* The planes of a pyramid, a thread for each few pixels. */
+#include "core/device.cuh"
+
+#include "core/narrow_dsp.h"
+#include "pm2d/cuda/maps_cuda.h"
+#include "pm2d/dsp/pixels.h"
+
+/* Sets each pixel of `out` to `value(x, y)`. */
+template <class T, class Value> RETICLE_INLINE void for_pixels(const ReticleImage &out, Value value)
+{
+    GPU_FOR (item, size_t(out.width) * out.height) {
+        const GpuPosition at = gpu_position(item, out.width);
+        gpu_pixel<T>(out, at.x, at.y) = T(value(at.x, at.y));
+    }
+}
+
+RETICLE_INLINE int clamped(const ReticleImage &image, int x, int y)
+{
+    return gpu_pixel<uint8_t>(image, clamp_int(x, 0, image.width - 1),
+                              clamp_int(y, 0, image.height - 1));
+}
+
+/* Over pairs of neighbours in every second row, as on the CPU. */
+GPU_KERNEL(pm2d_range, Pm2dMapJob)
+{
+    const int next = job.in.width > 1, n_pairs = job.in.width - next;
+    int least = UINT16_MAX, most = 0;
+    GPU_FOR (item, size_t(n_pairs) * ((job.in.height + 1) / 2)) {
+        const GpuPosition at = gpu_position(item, n_pairs);
+        const uint16_t *pair = &gpu_pixel<uint16_t>(job.in, at.x, 2 * at.y);
+        least = min_int(least, max_int(pair[0], pair[next]));
+        most = max_int(most, min_int(pair[0], pair[next]));
+    }
+    least = gpu_warp_reduce(least, min_int);
+    most = gpu_warp_reduce(most, max_int);
+    if (gpu_lane() == 0) {
+        atomicMin(&job.facts->least, uint32_t(least));
+        atomicMax(&job.facts->most, uint32_t(most));
+    }
+}
+
+GPU_KERNEL(pm2d_level_zero, Pm2dMapJob)
+{
+    if (job.in.format == RETICLE_FORMAT_U8)
+        return for_pixels<uint8_t>(job.out, [&](int x, int y) { return clamped(job.in, x, y); });
+    const Narrowing how = narrowing_for({uint16_t(job.facts->least), uint16_t(job.facts->most)});
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        job.facts->gain = narrowing_gain(how);
+    for_pixels<uint8_t>(job.out, [&](int x, int y) {
+        return narrow_pixel(gpu_pixel<uint16_t>(job.in, x, y), how);
+    });
+}
+
+/* One thread block. */
+GPU_KERNEL(pm2d_contrasts, Pm2dMapJob)
+{
+    __shared__ int histogram[PM2D_NOISE_BINS];
+    for (int bin = threadIdx.x; bin < PM2D_NOISE_BINS; bin += GPU_THREADS)
+        histogram[bin] = 0;
+    __syncthreads();
+    const int step_x = pm2d_noise_step(job.in.width), step_y = pm2d_noise_step(job.in.height);
+    const int n_x = (job.in.width - 2 + step_x) / step_x,
+              n = n_x * ((job.in.height - 2 + step_y) / step_y);
+    for (int i = threadIdx.x; i < n; i += GPU_THREADS)
+        atomicAdd(&histogram[pm2d_noise_bin(&job.in, i % n_x * step_x, i / n_x * step_y)], 1);
+    __syncthreads();
+    if (threadIdx.x > 0)
+        return;
+    const float given = job.facts->min_contrast[0] * job.facts->gain,
+                noise = pm2d_noise_of(histogram, n);
+    for (int level = 0; level < RETICLE_PM2D_LEVELS; level++)
+        job.facts->min_contrast[level] = pm2d_min_contrast(given, noise, level);
+}
+
+GPU_KERNEL(pm2d_halve, Pm2dMapJob)
+{
+    for_pixels<uint8_t>(job.out, [&](int x, int y) {
+        return (clamped(job.in, 2 * x, 2 * y) + clamped(job.in, 2 * x + 1, 2 * y) +
+                clamped(job.in, 2 * x, 2 * y + 1) + clamped(job.in, 2 * x + 1, 2 * y + 1) + 2) >>
+               2;
+    });
+}
+
+GPU_KERNEL(pm2d_directions, Pm2dMapJob)
+{
+    const int threshold = pm2d_orient_threshold(job.facts->min_contrast[job.level]);
+    for_pixels<uint8_t>(job.out, [&](int x, int y) {
+        uint8_t patch[3][3], direction;
+#pragma unroll
+        for (int i = 0; i < 9; i++)
+            patch[i / 3][i % 3] = uint8_t(clamped(job.in, x + i % 3 - 1, y + i / 3 - 1));
+        pm2d_orient(patch[0] + 1, patch[1] + 1, patch[2] + 1, &direction, 1, threshold);
+        return direction;
+    });
+}
+
+template <class T> RETICLE_INLINE void spread(const Pm2dMapJob &job)
+{
+    constexpr bool is_signed = sizeof(T) == 2;
+    uint32_t active = 0;
+    for_pixels<T>(job.out, [&](int x, int y) {
+        uint32_t bits = 0;
+        for (int dy = -job.radius; dy <= job.radius; dy++)
+            for (int dx = -job.radius; dx <= job.radius; dx++)
+                bits |= pm2d_bits_of(clamped(job.in, x + dx, y + dy), 8 * sizeof(T), is_signed);
+        active |= bits;
+        return bits;
+    });
+    active = gpu_warp_reduce(active, [](uint32_t a, uint32_t b) { return a | b; });
+    if (gpu_lane() == 0)
+        atomicOr(&job.facts->bit_active[is_signed][job.level], active);
+}
+
+GPU_KERNEL(pm2d_spread, Pm2dMapJob)
+{
+    if (job.out.format == RETICLE_FORMAT_U16)
+        spread<uint16_t>(job);
+    else
+        spread<uint8_t>(job);
+}

@@ -1,0 +1,105 @@
+/* The stages of pose.h, from the same source as on the CPU: a warp descends from each peak, and a
+ * thread block fits each candidate, a few edges to a thread. */
+#include "core/device.cuh"
+
+#include "edges/probe.h"
+#include "pm2d/cuda/pose_cuda.h"
+#include "pm2d/dsp/pixels.h"
+
+RETICLE_INLINE void pm2d_normal_equations(const float *weights, Pm2dJacobian rows, int n,
+                                          Pm2dSystem system)
+{
+    const auto for_entries = [](auto visit) {
+        int k = 0;
+#pragma unroll
+        for (int row = 0; row < PM2D_UNKNOWNS; row++)
+#pragma unroll
+            for (int column = row; column <= PM2D_UNKNOWNS; column++)
+                visit(k++, row, column);
+    };
+    constexpr int n_entries = PM2D_UNKNOWNS * (PM2D_UNKNOWNS + 3) / 2;
+    float sums[n_entries] = {};
+    for (int i = 0; i < n; i++)
+        for_entries([&](int k, int row, int column) {
+            sums[k] += weights[i] * rows[row][i] * rows[column][i];
+        });
+    thread_block_sums(sums, n_entries);
+    for_entries([&](int k, int row, int column) { system[row][column] = sums[k]; });
+}
+
+/* Two lanes for each position, which take every second feature. */
+RETICLE_PORTABLE int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan *plan,
+                                      size_t first, uint8_t turn, int x, int y)
+{
+    constexpr uint8_t agreement[16] = PM2D_AGREEMENT;
+    uint64_t nibbles = 0;
+#pragma unroll
+    for (int i = 0; i < 16; i++)
+        nibbles |= uint64_t(agreement[i]) << 4 * i;
+
+    const ReticleImage directions = context->directions[plan->middle];
+    const int16_t *dx = plan->middle_dx + first, *dy = plan->middle_dy + first;
+    const uint8_t *expected = plan->middle_directions + first;
+    const int position = gpu_lane() % 16, mask = pm2d_plan_direction_mask(plan), n = plan->n_middle;
+    int sum = 0;
+    for (int i = gpu_lane() / 16; i < n; i += 2) {
+        const int column = x + position / 4 + dx[i], row = y + position % 4 + dy[i];
+        const int found = reticle_rect_contains(reticle_image_bounds(&directions), column, row)
+                              ? gpu_pixel<uint8_t>(directions, column, row)
+                              : RETICLE_PM2D_NO_EDGE;
+        const int difference = (found - expected[i] - turn + PM2D_AGREEMENT_CENTRE) & mask;
+        sum += found & RETICLE_PM2D_NO_EDGE ? 0 : int(nibbles >> 4 * min_int(difference, 15) & 15);
+    }
+    sum += __shfl_xor_sync(GPU_ALL_LANES, sum, 16);
+    return gpu_warp_reduce(sum << 4 | position, max_int);
+}
+
+#include "pm2d/model/align.c"
+#include "pm2d/search/descend.c"
+#include "pm2d/search/disambiguate.c"
+#include "pm2d/search/fit.c"
+#include "pm2d/search/report.c"
+
+GPU_KERNEL(pm2d_descend_all, Pm2dPoseJob)
+{
+    const uint32_t index = uint32_t(gpu_warp_index());
+    if (index >= job.n)
+        return;
+    Pm2dCandidate candidate =
+        pm2d_candidate_of(static_cast<Pm2dCudaSeed *>(job.in)[index], job.plans);
+    const uint64_t steps = pm2d_descend(&job.context, &candidate);
+    if (gpu_lane() > 0)
+        return;
+    job.tally[1 + index] = uint32_t(steps);
+    if (candidate.score >= 0)
+        static_cast<Pm2dCudaDescended *>(job.out)[atomicAdd(job.tally, 1U)] = {
+            index, pm2d_seed_of(&candidate, job.plans), candidate.angle_shift, candidate.score};
+}
+
+GPU_KERNEL(pm2d_fit_all, Pm2dPoseJob)
+{
+    Pm2dFit fit;
+    const uint64_t steps =
+        pm2d_fit_candidate(&job.context, static_cast<Pm2dCandidate *>(job.in) + blockIdx.x, &fit);
+    if (thread_block_rank() > 0)
+        return;
+    job.tally[1 + blockIdx.x] = uint32_t(steps);
+    if (fit.score >= 0)
+        static_cast<Pm2dCudaFitted *>(job.out)[atomicAdd(job.tally, 1U)] = {blockIdx.x, fit};
+}
+
+GPU_KERNEL(pm2d_sweep_all, Pm2dPoseJob)
+{
+    Pm2dFit fit = static_cast<Pm2dFit *>(job.in)[blockIdx.x];
+    pm2d_sweep_fit(&job.context, &fit);
+    if (thread_block_rank() == 0)
+        static_cast<Pm2dFit *>(job.out)[blockIdx.x] = fit;
+}
+
+GPU_KERNEL(pm2d_finish_all, Pm2dPoseJob)
+{
+    const ReticlePm2dMatch match =
+        pm2d_finish(&job.context, static_cast<Pm2dFit *>(job.in)[blockIdx.x]);
+    if (thread_block_rank() == 0)
+        static_cast<ReticlePm2dMatch *>(job.out)[blockIdx.x] = match;
+}

@@ -1,0 +1,309 @@
+/* The top level: density, background, all variants' scores, and the peaks among them. No score map
+ * is ever stored. top_cuda.h has the layout. */
+#include "core/device.cuh"
+
+#include "pm2d/cuda/top_cuda.h"
+#include "pm2d/dsp/pm2d_dsp.h"
+#include "pm2d/search/nms.h"
+
+RETICLE_INLINE uint32_t *word_at(const Pm2dCudaLevel &level, int bin, int x, int y)
+{
+    return level.planes + (size_t(bin) * level.n_words + (x + level.margin) / 32) * level.n_rows +
+           y + level.margin;
+}
+
+RETICLE_INLINE uint32_t &integral_at(const Pm2dCudaLevel &level, int x, int y)
+{
+    return level.integral[size_t(y) * (level.window.width + 1) + x];
+}
+
+RETICLE_INLINE uint32_t bits_at(const Pm2dCudaLevel &level, int x, int y)
+{
+    const int column = x + level.window.x, row = y + level.window.y;
+    if (x >= level.window.width ||
+        !reticle_rect_contains(reticle_image_bounds(&level.spread), column, row))
+        return 0;
+    return level.n_bins == 8 ? gpu_pixel<uint8_t>(level.spread, column, row)
+                             : gpu_pixel<uint16_t>(level.spread, column, row);
+}
+
+/* A warp for each row: its words, and the running sums of its density. */
+GPU_KERNEL(pm2d_slice, Pm2dCudaLevel)
+{
+    const int y = int(gpu_warp_index()), lane = gpu_lane();
+    uint32_t total = 0;
+    for (int first = 0; y < job.window.height && first < job.window.width; first += GPU_WARP) {
+        const uint32_t bits = bits_at(job, first + lane, y);
+        uint32_t running = total;
+        for (int bin = 0; bin < job.n_bins; bin++) {
+            const uint32_t word = __ballot_sync(GPU_ALL_LANES, bits >> bin & 1);
+            if (lane == bin)
+                *word_at(job, bin, first, y) = word;
+            running += __popc(word << (GPU_WARP - 1 - lane));
+            total += __popc(word);
+        }
+        if (first + lane < job.window.width)
+            integral_at(job, first + lane + 1, y + 1) = running;
+    }
+}
+
+/* Down the columns, eight loads at a time, which hides their latency. */
+GPU_KERNEL(pm2d_integrate, Pm2dCudaLevel)
+{
+    GPU_FOR (column, size_t(job.window.width)) {
+        const int x = int(column) + 1;
+        uint32_t total = 0;
+        for (int first = 1; first <= job.window.height; first += 8) {
+            uint32_t rows[8];
+#pragma unroll
+            for (int i = 0; i < 8; i++)
+                rows[i] = integral_at(job, x, min_int(first + i, job.window.height));
+#pragma unroll
+            for (int i = 0; i < 8; i++)
+                if (first + i <= job.window.height)
+                    integral_at(job, x, first + i) = total += rows[i];
+        }
+    }
+}
+
+RETICLE_INLINE float background_at(const Pm2dCudaLevel &level, ReticlePm2dBox box, int x, int y)
+{
+    const int left = max_int(x - box.width / 2, 0), top = max_int(y - box.height / 2, 0),
+              right = min_int(x - box.width / 2 + box.width, level.window.width),
+              bottom = min_int(y - box.height / 2 + box.height, level.window.height);
+    const uint32_t sum = integral_at(level, right, bottom) - integral_at(level, left, bottom) -
+                         integral_at(level, right, top) + integral_at(level, left, top);
+    return float(int32_t(sum)) / (float(box.width) * float(box.height) * float(level.n_bins));
+}
+
+template <int n_digits> struct Counts {
+    uint32_t digit[n_digits] = {};
+
+    /* Of the 32 positions from (x, y) on. Four features go through carry-save adders for each
+     * carry that ripples. */
+    RETICLE_PORTABLE Counts(const Pm2dCudaLevel &level, const Pm2dCudaFeature *features, int n,
+                            int x, int y)
+    {
+        const auto hits_of = [&](int i) -> uint32_t {
+            if (i >= n)
+                return 0;
+            const Pm2dCudaFeature feature = features[i];
+            const uint32_t *word = word_at(level, feature.bin, x + feature.dx, y + feature.dy);
+            return __funnelshift_r(word[0], word[level.n_rows], x + feature.dx + level.margin);
+        };
+        for (int i = 0; i < n; i += 4) {
+            const uint32_t first = add(0, hits_of(i), hits_of(i + 1));
+            uint32_t carry = add(1, first, add(0, hits_of(i + 2), hits_of(i + 3)));
+#pragma unroll
+            for (int k = 2; k < n_digits; k++)
+                carry = add(k, carry, 0);
+        }
+    }
+
+    /* Returns the carry. */
+    RETICLE_PORTABLE uint32_t add(int k, uint32_t a, uint32_t b)
+    {
+        const uint32_t carry = (a & b) | (digit[k] & (a ^ b));
+        digit[k] ^= a ^ b;
+        return carry;
+    }
+
+    RETICLE_PORTABLE int at(int bit) const
+    {
+        int hits = 0;
+#pragma unroll
+        for (int k = 0; k < n_digits; k++)
+            hits |= int(digit[k] >> bit & 1) << k;
+        return hits;
+    }
+
+    RETICLE_PORTABLE uint32_t at_least(int hits) const
+    {
+        uint32_t enough = ~0U;
+#pragma unroll
+        for (int k = 0; k < n_digits; k++)
+            enough = hits >> k & 1 ? enough & digit[k] : enough | digit[k];
+        return enough;
+    }
+};
+
+GPU_KERNEL(pm2d_score_map, Pm2dScoreJob)
+{
+    const ReticleRect window = job.level.window;
+    GPU_FOR (item, divide_up(window.width, 32) * window.height) {
+        const GpuPosition at = gpu_position(item, window.height);
+        const int first = 32 * at.y, y = at.x;
+        const Counts<PM2D_MAX_DIGITS> counts(job.level, job.features, job.n_features, first, y);
+        for (int x = first; x < min_int(first + 32, window.width); x++) {
+            const float score = float(counts.at(x - first)) / float(max_int(job.n_features, 1));
+            gpu_pixel<float>(job.scores, x, y) =
+                job.box.width ? pm2d_rescore(score, background_at(job.level, job.box, x, y))
+                              : score;
+        }
+    }
+}
+
+constexpr int top_digits = 9;
+static_assert(RETICLE_PM2D_MAX_TOP_FEATURES < 1 << top_digits, "a count fits");
+
+using Scores = float[32][GPU_THREADS];
+
+/* Returns which of the 32 positions pass, and leaves their scores in the thread's column. */
+RETICLE_INLINE uint32_t find_passing(const Pm2dPeaksJob &job, int variant, int first, int y,
+                                     Scores scores)
+{
+    const int n = job.variants.n_features;
+    const Counts<top_digits> counts(job.level, job.variants.features + size_t(variant) * n, n,
+                                    first, y);
+    uint32_t passing = 0;
+    for (uint32_t left = counts.at_least(max_int(int(job.min_score * float(n)) - 1, 1)); left;
+         left &= left - 1) {
+        const int bit = lowest_bit(left), x = first + bit;
+        const float score = float(counts.at(bit)) / float(n);
+        if (x < 0 || x >= job.level.window.width || score < job.min_score)
+            continue;
+        const float rescored =
+            pm2d_rescore(score, background_at(job.level, job.variants.boxes[variant], x, y));
+        scores[bit][threadIdx.x] = rescored;
+        passing |= uint32_t(rescored > 0 && rescored >= job.min_rescored) << bit;
+    }
+    return passing;
+}
+
+/* A tie goes to the first in row order. */
+RETICLE_INLINE bool is_maximum(const Scores scores, const uint32_t *passing, int bit)
+{
+    const int row = threadIdx.x;
+    for (int i = 0; i < 9; i++) {
+        const int other_bit = bit + i % 3 - 1, other_row = row + i / 3 - 1;
+        if (passing[other_row] >> other_bit & 1 &&
+            (i < 4 ? scores[other_bit][other_row] >= scores[bit][row]
+                   : scores[other_bit][other_row] > scores[bit][row]))
+            return false;
+    }
+    return true;
+}
+
+/* All variants. Threads run down strips of the window, with an idle one between two strips. */
+GPU_KERNEL(pm2d_peaks, Pm2dPeaksJob)
+{
+    __shared__ Scores scores;
+    __shared__ uint32_t passing[GPU_THREADS];
+    const ReticleRect window = job.level.window;
+    const int variant = blockIdx.x / job.blocks_per_variant;
+    if (job.done_in[variant])
+        return;
+    const GpuPosition at = gpu_position(
+        blockIdx.x % job.blocks_per_variant * PM2D_CUDA_ROWS + threadIdx.x, window.height + 1);
+    const int first = PM2D_CUDA_COLUMNS * at.y - 1, y = at.x - 1;
+    passing[threadIdx.x] =
+        y >= 0 && first + 1 < window.width ? find_passing(job, variant, first, y, scores) : 0;
+    __syncthreads();
+
+    uint32_t own = passing[threadIdx.x] & ((1U << PM2D_CUDA_COLUMNS) - 1) << 1;
+    if (threadIdx.x == 0 || threadIdx.x > PM2D_CUDA_ROWS || own == 0 ||
+        atomicAdd(&job.n_passing[variant], uint32_t(__popc(own))) > job.max_passing)
+        return;
+    for (; own; own &= own - 1) {
+        const int bit = lowest_bit(own);
+        if (!is_maximum(scores, passing, bit))
+            continue;
+        const uint32_t index = atomicAdd(&job.tally->n_found, 1U);
+        if (index < job.capacity) {
+            job.found[index] = {variant, uint32_t(y) * window.width + (first + bit),
+                                scores[bit][threadIdx.x]};
+            job.found_in[index] = uint8_t(job.round);
+        }
+    }
+}
+
+/* A variant with too many passing positions is left for the next round. */
+GPU_KERNEL(pm2d_close_round, Pm2dPeaksJob)
+{
+    GPU_FOR (variant, size_t(job.variants.n)) {
+        if (job.done_in[variant])
+            continue;
+        const uint32_t n = job.n_passing[variant];
+        job.n_passing[variant] = 0;
+        atomicAdd(reinterpret_cast<unsigned long long *>(&job.tally->n_passed),
+                  static_cast<unsigned long long>(min_size(n, job.max_passing)));
+        if (n <= job.max_passing)
+            job.done_in[variant] = job.round + 1;
+        else
+            atomicAdd(&job.tally->n_given_up[job.round], 1U);
+    }
+}
+
+/* Calls `visit(peak, angle, entry)` for the peaks that count, unless another round is to come. */
+template <class Visit> RETICLE_INLINE void for_peaks(const Pm2dPeaksJob &job, Visit visit)
+{
+    if (job.tally->n_found > job.capacity ||
+        (job.tally->n_given_up[job.round] > 0 && job.round + 1 < PM2D_ROUNDS))
+        return;
+    GPU_FOR (i, size_t(job.tally->n_found)) {
+        const Pm2dCudaPeak peak = job.found[i];
+        if (job.done_in[peak.variant] == job.found_in[i] + 1U)
+            visit(peak, peak.variant / (job.variants.n / job.variants.n_angles),
+                  pm2d_rival_entry(job.variants.cells[peak.variant], peak.score));
+    }
+}
+
+RETICLE_INLINE uint64_t key_of(int angle, uint32_t position)
+{
+    return uint64_t(angle + 1) << 32 | position;
+}
+
+RETICLE_INLINE uint32_t slot_of(const Pm2dPeaksJob &job, uint64_t key, uint32_t attempt)
+{
+    return (uint32_t(key * 0x9e3779b97f4a7c15ULL >> 32) + attempt) & (2 * job.capacity - 1);
+}
+
+GPU_KERNEL(pm2d_enter_rivals, Pm2dPeaksJob)
+{
+    for_peaks(job, [&](Pm2dCudaPeak peak, int angle, uint32_t entry) {
+        const unsigned long long key = key_of(angle, peak.position);
+        for (uint32_t attempt = 0;; attempt++) {
+            const uint32_t slot = slot_of(job, key, attempt);
+            const unsigned long long there =
+                atomicCAS(reinterpret_cast<unsigned long long *>(&job.keys[slot]), 0ULL, key);
+            if (there == 0 || there == key) {
+                atomicMax(&job.entries[slot], entry);
+                return;
+            }
+        }
+    });
+}
+
+/* The best entry within a pixel. `angle` may be one step off either end. */
+RETICLE_INLINE uint32_t best_near(const Pm2dPeaksJob &job, int angle, GpuPosition at)
+{
+    const int n_angles = job.variants.n_angles;
+    const ReticleRect inside = {0, 0, job.level.window.width, job.level.window.height};
+    if (job.variants.wraps)
+        angle = (angle + n_angles) % n_angles;
+    uint32_t best = 0;
+    for (int i = 0; i < 9 && angle >= 0; i++) {
+        const int x = at.x + i % 3 - 1, y = at.y + i / 3 - 1;
+        const uint64_t key = key_of(angle, uint32_t(y) * inside.width + x);
+        for (uint32_t attempt = 0; reticle_rect_contains(inside, x, y); attempt++) {
+            const uint32_t slot = slot_of(job, key, attempt);
+            if (job.keys[slot] == key && job.entries[slot] > best)
+                best = job.entries[slot];
+            if (job.keys[slot] == key || job.keys[slot] == 0)
+                break;
+        }
+    }
+    return best;
+}
+
+GPU_KERNEL(pm2d_keep_maxima, Pm2dPeaksJob)
+{
+    for_peaks(job, [&](Pm2dCudaPeak peak, int angle, uint32_t entry) {
+        const ReticleRect window = job.level.window;
+        const GpuPosition at = gpu_position(peak.position, window.width);
+        if (reticle_rect_contains(job.area, at.x + window.x, at.y + window.y) &&
+            !pm2d_is_beaten(entry, angle, best_near(job, angle - 1, at), best_near(job, angle, at),
+                            best_near(job, angle + 1, at)))
+            job.kept[atomicAdd(&job.tally->n_kept, 1U)] = peak;
+    });
+}

@@ -1,0 +1,5 @@
+kernel_sources += files('dispatch.c', 'maps_c.c', 'pose_c.c', 'score_c.c')
+simd_sources += files('pose_simd.c', 'score_simd.c')
+x86_sources += files('maps_x86.c')
+neon_sources += files('maps_neon.c')
+orc_programs += files('spread_rows.orc')

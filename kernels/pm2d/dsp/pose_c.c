@@ -1,0 +1,47 @@
+/* The plain C reference of the kernels that settle a candidate's pose. */
+#include "pm2d/dsp/pm2d_dsp.h"
+#include "pm2d/maps.h"
+
+static void make_quads(const uint8_t *const rows[4], uint32_t *quads, int n)
+{
+    for (int x = 0; x < n; x++)
+        for (int k = 0; k < 4; k++)
+            ((uint8_t *)&quads[x])[k] = rows[k][x];
+}
+
+static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16])
+{
+    static const uint8_t agreement[16] = PM2D_AGREEMENT;
+    for (int position = 0; position < 16; position++) {
+        unsigned sum = 0;
+        for (int i = 0; i < features->n; i++) {
+            const int found = ((const uint8_t *)(origin + features->offsets[i]))[position];
+            const int difference =
+                (found - features->directions[i] - features->turn + PM2D_AGREEMENT_CENTRE) &
+                features->mask;
+            sum += found & RETICLE_PM2D_NO_EDGE ? 0 : agreement[min_int(difference, 15)];
+        }
+        sums[position] = (uint16_t)sum;
+    }
+}
+
+static double weighted_product(const float *weights, const float *a, const float *b, int n)
+{
+    float parts[PM2D_LANES] = {0};
+    for (int i = 0; i + PM2D_LANES <= n; i += PM2D_LANES)
+        for (int lane = 0; lane < PM2D_LANES; lane++)
+            parts[lane] += weights[i + lane] * a[i + lane] * b[i + lane];
+    double sum = 0;
+    for (int lane = 0; lane < PM2D_LANES; lane++)
+        sum += parts[lane];
+    return sum;
+}
+
+static void normal_equations(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system)
+{
+    for (int row = 0; row < PM2D_UNKNOWNS; row++)
+        for (int column = row; column <= PM2D_UNKNOWNS; column++)
+            system[row][column] = weighted_product(weights, rows[row], rows[column], n);
+}
+
+const Pm2dPoseDsp pm2d_pose_c = {make_quads, window, normal_equations};

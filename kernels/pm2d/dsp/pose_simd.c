@@ -1,0 +1,140 @@
+/* The pose kernels with NEON, AVX2 and AVX-512. In the window kernel, each 128 bits of a vector
+ * hold the 4x4 window of one feature. */
+#include "core/simd.h"
+#include "pm2d/dsp/pm2d_dsp.h"
+#include "pm2d/maps.h"
+
+#ifdef __aarch64__
+
+/* So many features' agreement fits the byte counters. */
+#define FEATURES_PER_ROUND (UINT8_MAX / PM2D_FULL_AGREEMENT)
+
+static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16])
+{
+    static const uint8_t agreement[16] = PM2D_AGREEMENT;
+    const Vec table = vec_load(agreement),
+              bias = vdupq_n_u8((uint8_t)(PM2D_AGREEMENT_CENTRE - features->turn)),
+              mask = vdupq_n_u8(features->mask), no_edge = vdupq_n_u8(RETICLE_PM2D_NO_EDGE);
+    uint16x8_t left = vdupq_n_u16(0), right = left;
+    for (int first = 0; first < features->n; first += FEATURES_PER_ROUND) {
+        const int end = min_int(first + FEATURES_PER_ROUND, features->n);
+        Vec counters = vec_zero();
+        for (int i = first; i < end; i++) {
+            const Vec found = vec_load(origin + features->offsets[i]);
+            const Vec difference = (found + bias - vld1q_dup_u8(features->directions + i)) & mask;
+            /* An index past the table selects 0. */
+            counters += vqtbl1q_u8(table, difference | (found & no_edge));
+        }
+        left = vaddw_u8(left, vget_low_u8(counters));
+        right = vaddw_high_u8(right, counters);
+    }
+    vst1q_u16(sums, left);
+    vst1q_u16(sums + VEC_16, right);
+}
+
+#else /* x86 */
+
+#define WINDOWS_PER_VEC (VEC_BYTES / 16)
+/* So many features' agreement fits the byte counters. */
+#define FEATURES_PER_ROUND (16 * WINDOWS_PER_VEC)
+
+ALWAYS_INLINE __m256i load_two_windows(const uint32_t *origin, const int32_t *offsets)
+{
+    return _mm256_loadu2_m128i((const __m128i *)(origin + offsets[1]),
+                               (const __m128i *)(origin + offsets[0]));
+}
+
+#if VEC_BYTES == 64
+#define load_windows(origin, offsets) \
+    vec_join_halves(load_two_windows(origin, offsets), load_two_windows(origin, (offsets) + 2))
+#define sum_windows(words) _mm256_add_epi16(vec_low_half(words), vec_high_half(words))
+#else
+#define load_windows load_two_windows
+#define sum_windows(words) (words)
+#endif
+
+static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16])
+{
+    static const uint8_t agreement[16] = PM2D_AGREEMENT;
+    static const uint64_t lanes[8] = {0,
+                                      0,
+                                      0x0101010101010101,
+                                      0x0101010101010101,
+                                      0x0202020202020202,
+                                      0x0202020202020202,
+                                      0x0303030303030303,
+                                      0x0303030303030303};
+    const Vec table = vec_repeat128(_mm_loadu_si128((const __m128i *)agreement)),
+              bias = MM(set1_epi8)((char)(PM2D_AGREEMENT_CENTRE - features->turn)),
+              mask = MM(set1_epi8)((char)(features->mask | RETICLE_PM2D_NO_EDGE));
+    Vec totals = vec_zero();
+    for (int first = 0; first < features->n; first += FEATURES_PER_ROUND) {
+        const int end = min_int(first + FEATURES_PER_ROUND, features->n);
+        Vec counters = vec_zero();
+        for (ptrdiff_t i = first; i < end; i += 4) {
+            /* Below 64, so that adding it leaves the bit that stands for no edge as it is. */
+            const Vec negated =
+                MM(sub_epi8)(bias, MM(set1_epi32)(*(const LooseS32 *)(features->directions + i))) &
+                MM(set1_epi8)(63);
+            for (ptrdiff_t k = 0; k < 4; k += WINDOWS_PER_VEC) {
+                const Vec difference =
+                    MM(add_epi8)(load_windows(origin, features->offsets + i + k),
+                                 MM(shuffle_epi8)(negated, vec_load(lanes + 2 * k))) &
+                    mask;
+                /* From 16 on, this sets the top bit, which selects 0. */
+                counters = MM(add_epi8)(
+                    counters,
+                    MM(shuffle_epi8)(table, MM(adds_epu8)(difference, MM(set1_epi8)(0x70))));
+            }
+        }
+        totals = MM(add_epi16)(totals, MM(add_epi16)(MM(cvtepu8_epi16)(vec_low_half(counters)),
+                                                     MM(cvtepu8_epi16)(vec_high_half(counters))));
+    }
+    _mm256_storeu_si256((__m256i *)sums, sum_windows(totals));
+}
+
+#endif
+
+static void make_quads(const uint8_t *const rows[4], uint32_t *quads, int n)
+{
+    if (n < VEC_BYTES) {
+        pm2d_pose_c.make_quads(rows, quads, n);
+        return;
+    }
+    for (int done = 0; done < n; done += VEC_BYTES) {
+        const int x = min_int(done, n - VEC_BYTES);
+        Vec upper[2], lower[2], out[4];
+        vec_zip(1, vec_load(rows[0] + x), vec_load(rows[1] + x), &upper[0], &upper[1]);
+        vec_zip(1, vec_load(rows[2] + x), vec_load(rows[3] + x), &lower[0], &lower[1]);
+        vec_zip(2, upper[0], lower[0], &out[0], &out[1]);
+        vec_zip(2, upper[1], lower[1], &out[2], &out[3]);
+        for (ptrdiff_t k = 0; k < 4; k++)
+            vec_store(quads + x + k * VEC_32, out[k]);
+    }
+}
+
+typedef float Lanes
+    __attribute__((vector_size(PM2D_LANES * sizeof(float)), aligned(sizeof(float)), may_alias));
+
+static void normal_equations(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system)
+{
+#pragma GCC unroll 4
+    for (int row = 0; row < PM2D_UNKNOWNS; row++) {
+        Lanes parts[PM2D_UNKNOWNS + 1] = {0};
+        for (int i = 0; i < n; i += PM2D_LANES) {
+            const Lanes weighted = *(const Lanes *)(weights + i) * *(const Lanes *)(rows[row] + i);
+            for (int column = row; column <= PM2D_UNKNOWNS; column++)
+                parts[column] += weighted * *(const Lanes *)(rows[column] + i);
+        }
+        for (int column = row; column <= PM2D_UNKNOWNS; column++) {
+            system[row][column] = 0;
+            for (int lane = 0; lane < PM2D_LANES; lane++)
+                system[row][column] += parts[column][lane];
+        }
+    }
+}
+
+void TIER(pm2d_pose_dsp_init)(Pm2dPoseDsp *dsp)
+{
+    *dsp = (Pm2dPoseDsp){make_quads, window, normal_equations};
+}

@@ -1,0 +1,31 @@
+/* The plain C reference of scoring. */
+#include "core/util.h"
+#include "pm2d/dsp/pm2d_dsp.h"
+
+static void add_hits_unsigned(const void *bits, int bin, uint16_t *hits, int n)
+{
+    const uint8_t bit = (uint8_t)(1U << bin);
+    for (int x = 0; x < n; x++)
+        hits[x] += (((const uint8_t *)bits)[x] & bit) != 0;
+}
+
+static void add_hits_signed(const void *bits, int bin, uint16_t *hits, int n)
+{
+    const uint16_t bit = (uint16_t)(1U << bin);
+    for (int x = 0; x < n; x++)
+        hits[x] += (((const LooseU16 *)bits)[x] & bit) != 0;
+}
+
+static float rate(const uint16_t *hits, int n_features, const float *background, float *scores,
+                  int n)
+{
+    float maximum = 0;
+    for (int x = 0; x < n; x++) {
+        const float score = (float)hits[x] / (float)n_features;
+        scores[x] = background ? pm2d_rescore(score, background[x]) : score;
+        maximum = max_float(maximum, scores[x]);
+    }
+    return maximum;
+}
+
+const Pm2dScoreDsp pm2d_score_c = {.add_hits = {add_hits_unsigned, add_hits_signed}, .rate = rate};

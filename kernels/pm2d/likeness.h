@@ -1,9 +1,0 @@
-/* Finds out, in training, how a model resembles itself when it is turned or slid. */
-#pragma once
-
-#include "pm2d/align.h"
-
-/* Fills the model's symmetry, unless that is set, and its sweeps. `scene` is the model's own
- * picture, in which the anchor lies at `anchor`. `contours` has all edges of each level. */
-bool pm2d_study_likeness(ReticlePm2dModel *model, const Pm2dScene *scene, Pm2dPoint anchor,
-                         const Pm2dEdgeSet *contours, ReticleError *error);

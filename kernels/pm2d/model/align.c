@@ -1,0 +1,202 @@
+#include "pm2d/model/align.h"
+
+/* tan(30 degrees): an edge may run this far off the model's direction. */
+#define DIRECTION_TOLERANCE 0.577F
+#define ROUNDS 3
+/* Measuring again pays while the rim moves by more than this many pixels. */
+#define SETTLED 0.4F
+#define MAX_LOOKS 4
+/* A sharpened fit weighs residuals up to this many times their RMS, and this many pixels at least.
+ */
+#define SHARPENED_WIDTH 3.5F
+#define LEAST_WIDTH 0.15F
+/* Holds still what the edges leave open, such as a ring's angle or a bar's slide. */
+#define DAMPING 2e-3
+
+static RETICLE_PORTABLE float rim_of(const Pm2dPlacement *at, int level)
+{
+    return (float)(pm2d_rim(at) / (1 << level));
+}
+
+RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at,
+                                        int level, const Pm2dEdgeSet *points, int most, int reach)
+{
+    const Pm2dScene *scene = alignment->scene;
+    const ReticleImage *grey = &scene->grey[level];
+    const GeoPose *pose = &at->pose;
+    EdgeProbes *probes = &alignment->probes;
+    const int n = min_int(most, points->n), n_own = thread_block_n_own(n);
+    alignment->level = level;
+    alignment->n_probed += round_up((size_t)n, 16);
+    probes->n = n;
+    probes->reach = reach;
+    probes->either_sign = at->either_sign;
+
+    /* Single precision is too coarse across a large frame, so work in a view that starts near the
+     * part. */
+    const double x = geo_to_level(pose->x, level), y = geo_to_level(pose->y, level);
+    const int extent = (int)rim_of(at, level) + 2 * EDGE_MAX_REACH + 4;
+    const int left = clamp_int((int)x - extent, 0, grey->width - 1),
+              top = clamp_int((int)y - extent, 0, grey->height - 1);
+    const ReticleImage view = {(uint8_t *)reticle_image_row(grey, top) + left, grey->stride,
+                               grey->width - left, grey->height - top, RETICLE_FORMAT_U8};
+    const float anchor_x = (float)(x - left), anchor_y = (float)(y - top);
+
+    const GeoRotation place = geo_rotation(pose->angle, pose->scale / (1 << level)),
+                      turn = geo_rotation(pose->angle, at->reversed ? -1 : 1);
+    for (int i = 0; i < n_own; i++) {
+        const Edge *edge = alignment->edge[i] =
+            &points->edges[edge_pick(thread_block_item(i), n, points->n)];
+        alignment->lever_x[i] = geo_rotate_x(place, edge->x, edge->y);
+        alignment->lever_y[i] = geo_rotate_y(place, edge->x, edge->y);
+        probes->x[i] = anchor_x + alignment->lever_x[i];
+        probes->y[i] = anchor_y + alignment->lever_y[i];
+        probes->nx[i] = geo_rotate_x(turn, edge->nx, edge->ny);
+        probes->ny[i] = geo_rotate_y(turn, edge->nx, edge->ny);
+    }
+    for (int i = n_own; i < thread_block_n_own((int)round_up((size_t)n, 16)); i++)
+        probes->x[i] = probes->y[i] = probes->nx[i] = probes->ny[i] = probes->offset[i] =
+            alignment->lever_x[i] = alignment->lever_y[i] = alignment->weight[i] = 0;
+    EDGE_DSP(scene->edge_dsp, probe)(&view, probes);
+
+    /* A sharp step rises over two pixels of a central difference. */
+    const float least_slope = scene->min_contrast[level] / 2;
+    const float right = (float)view.width - 0.5F, bottom = (float)view.height - 0.5F;
+    for (int i = 0; i < n_own; i++) {
+        const bool inside = (probes->x[i] >= -0.5F) & (probes->x[i] <= right) &
+                            (probes->y[i] >= -0.5F) & (probes->y[i] <= bottom);
+        /* The repeated border pulls an edge that lies on it inwards. */
+        const bool clear = (probes->x[i] >= 1.5F) & (probes->x[i] <= right - 2) &
+                           (probes->y[i] >= 1.5F) & (probes->y[i] <= bottom - 2);
+        const bool found = inside & (probes->along[i] >= least_slope) &
+                           (fabsf(probes->across[i]) <= DIRECTION_TOLERANCE * probes->along[i]);
+        alignment->inside[i] = inside;
+        alignment->residual[i] = probes->offset[i];
+        alignment->weight[i] = (float)found * (clear ? 1 : 0.05F);
+    }
+}
+
+static RETICLE_PORTABLE void update_residuals(Pm2dAlignment *alignment, Pm2dJacobian rows,
+                                              const double *move, int n)
+{
+    const float m[PM2D_UNKNOWNS] = {(float)move[0], (float)move[1], (float)move[2], (float)move[3]};
+    for (int i = 0; i < n; i++)
+        alignment->residual[i] = rows[PM2D_UNKNOWNS][i] - (rows[0][i] * m[0] + rows[1][i] * m[1] +
+                                                           rows[2][i] * m[2] + rows[3][i] * m[3]);
+}
+
+/* Gaussian elimination on the upper triangle; the damping keeps the pivots positive. */
+static RETICLE_PORTABLE void solve_system(Pm2dSystem system, double *move)
+{
+    for (int pivot = 0; pivot < PM2D_UNKNOWNS; pivot++)
+        for (int row = pivot + 1; row < PM2D_UNKNOWNS; row++)
+            for (int column = row; column <= PM2D_UNKNOWNS; column++)
+                system[row][column] -=
+                    system[pivot][row] / system[pivot][pivot] * system[pivot][column];
+    for (int row = PM2D_UNKNOWNS - 1; row >= 0; row--) {
+        move[row] = system[row][PM2D_UNKNOWNS];
+        for (int column = row + 1; column < PM2D_UNKNOWNS; column++)
+            move[row] -= system[row][column] * move[column];
+        move[row] /= system[row][row];
+    }
+}
+
+/* One round with Tukey's biweight. */
+static RETICLE_PORTABLE_CALL void improve(const Pm2dAlignment *alignment, Pm2dJacobian rows, int n,
+                                          float width, double *move)
+{
+    float weights[EDGE_OWN_PROBES];
+    const float per_pixel = 1 / width;
+    for (int i = 0; i < n; i++) {
+        const float off = alignment->residual[i] * per_pixel,
+                    closeness = max_float(1 - off * off, 0);
+        weights[i] = alignment->weight[i] * closeness * closeness;
+    }
+    Pm2dSystem system = {{0}};
+    PM2D_DSP(alignment->scene->dsp, normal_equations)(weights, rows, n, system);
+    /* The pull is towards the last round's answer, so it slows the solution but does not bias it.
+     */
+    const double damping = DAMPING * (system[0][0] + system[1][1]) + 1e-3;
+    for (int row = 0; row < PM2D_UNKNOWNS; row++) {
+        system[row][row] += damping;
+        system[row][PM2D_UNKNOWNS] += damping * move[row];
+    }
+    solve_system(system, move);
+}
+
+RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at,
+                                       int n_sharpenings)
+{
+    float tolerance = PM2D_FIT_TOLERANCE;
+    const EdgeProbes *probes = &alignment->probes;
+    const int n = thread_block_n_own((int)round_up((size_t)probes->n, PM2D_LANES));
+    const float rim = rim_of(at, alignment->level);
+    const float per_turn = at->angle_held ? 0 : 1 / rim, per_growth = at->scale_held ? 0 : 1 / rim;
+    Pm2dJacobian rows;
+    for (int i = 0; i < n; i++) {
+        rows[0][i] = probes->nx[i];
+        rows[1][i] = probes->ny[i];
+        rows[2][i] =
+            (probes->nx[i] * alignment->lever_y[i] - probes->ny[i] * alignment->lever_x[i]) *
+            per_turn;
+        rows[3][i] =
+            (probes->nx[i] * alignment->lever_x[i] + probes->ny[i] * alignment->lever_y[i]) *
+            per_growth;
+        rows[PM2D_UNKNOWNS][i] = alignment->residual[i] = probes->offset[i];
+    }
+
+    /* The weights narrow from twice the probes' reach down to the tolerance. */
+    double move[PM2D_UNKNOWNS] = {0};
+    const float widest = 2 * (float)probes->reach;
+    for (int round = 0; round < ROUNDS; round++) {
+        improve(alignment, rows, n,
+                round == 0   ? widest
+                : round == 1 ? sqrtf(widest * tolerance)
+                             : tolerance,
+                move);
+        update_residuals(alignment, rows, move, n);
+    }
+    /* Where most edges agree far better than the tolerance, the rest touch something else. */
+    for (int round = 0; round < n_sharpenings; round++) {
+        const float rms = pm2d_scatter(alignment, tolerance);
+        tolerance = min_float(max_float(SHARPENED_WIDTH * rms, LEAST_WIDTH), tolerance);
+        improve(alignment, rows, n, tolerance, move);
+        update_residuals(alignment, rows, move, n);
+    }
+    at->pose.x += ldexp(move[0], alignment->level);
+    at->pose.y += ldexp(move[1], alignment->level);
+    at->pose.angle += move[2] * per_turn;
+    at->pose.scale *= fmin(fmax(1 + move[3] * per_growth, 0.8), 1.25);
+    return (float)(hypot(move[0], move[1]) + hypot(move[2], move[3]));
+}
+
+RETICLE_PORTABLE_CALL void pm2d_settle(Pm2dAlignment *alignment, Pm2dPlacement *at, int level)
+{
+    for (int look = 0; look < MAX_LOOKS; look++) {
+        pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS, 1);
+        if (pm2d_solve(alignment, at, 0) < SETTLED)
+            break;
+    }
+}
+
+RETICLE_PORTABLE_CALL float pm2d_found_share(const Pm2dAlignment *alignment, float tolerance)
+{
+    int n = 0;
+    for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++)
+        n += pm2d_is_found(alignment, i, tolerance);
+    return (float)thread_block_count(n) / (float)alignment->probes.n;
+}
+
+RETICLE_PORTABLE_CALL float pm2d_scatter(const Pm2dAlignment *alignment, float tolerance)
+{
+    int n = 0;
+    float squares = 0;
+    for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++) {
+        const float residual = alignment->residual[i];
+        const bool inlier = (alignment->weight[i] > 0) & (fabsf(residual) <= tolerance);
+        n += inlier;
+        squares += (float)inlier * residual * residual;
+    }
+    n = thread_block_count(n);
+    return n > 0 ? sqrtf(thread_block_sum(squares) / (float)n) : tolerance;
+}

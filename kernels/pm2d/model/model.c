@@ -1,0 +1,31 @@
+/* Frees a model, and gives out its description and its outline. */
+#include "pm2d/model/model_private.h"
+
+void reticle_pm2d_model_free(ReticlePm2dModel *model)
+{
+    if (!model)
+        return;
+    for (int level = 0; level < RETICLE_PM2D_MAX_MODEL_LEVELS; level++) {
+        reticle_free(model->levels[level].points.edges);
+        reticle_free(model->levels[level].directions.data);
+        reticle_free(model->levels[level].outline);
+    }
+    void *sweeps[] = {model->turns.motions, model->turns.telltales.edges, model->slides.motions,
+                      model->slides.telltales.edges};
+    for (size_t i = 0; i < N_ELEMENTS(sweeps); i++)
+        reticle_free(sweeps[i]);
+    reticle_free(model);
+}
+
+ReticlePm2dModelInfo reticle_pm2d_model_info(const ReticlePm2dModel *model)
+{
+    return model->info;
+}
+
+const ReticlePm2dStroke *reticle_pm2d_model_outline(const ReticlePm2dModel *model, int level,
+                                                    size_t *n_strokes)
+{
+    const Pm2dModelLevel *chosen = &model->levels[pm2d_model_level(model, 0, level)];
+    *n_strokes = chosen->n_strokes;
+    return chosen->outline;
+}

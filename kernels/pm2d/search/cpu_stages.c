@@ -1,0 +1,183 @@
+/* Runs the search's stages on the CPU's threads. */
+#include <string.h>
+
+#include "core/parallel.h"
+#include "pm2d/search/top.h"
+
+/* Tiles of the top level: their side in pixels, and how many lie side by side before they repeat.
+ */
+#define TILE 32
+#define TILES_A_SIDE 32
+#define PEAKS_PER_TASK 16
+/* So many of the best are followed even after the deadline, so that a late search has a result. */
+#define LATE_PEAKS PEAKS_PER_TASK
+#define LATE_FITS 4
+
+_Static_assert(PM2D_SORT_KEYS == TILES_A_SIDE * TILES_A_SIDE, "a key for each tile");
+
+#define QUAD_ROWS_PER_TASK 64
+
+typedef struct {
+    const Pm2dPoseDsp *dsp;
+    const ReticleImage *directions;
+    uint32_t *quads;
+    int margin, stride;
+} QuadJob;
+
+static void make_quad_rows(void *context, size_t task, int slot)
+{
+    const QuadJob *job = context;
+    const int width = job->directions->width, height = job->directions->height,
+              margin = job->margin;
+    const int first = (int)task * QUAD_ROWS_PER_TASK + 1 - margin;
+    for (int y = first; y < min_int(first + QUAD_ROWS_PER_TASK, height + margin); y++) {
+        uint32_t *row = job->quads + (size_t)(y + margin) * (size_t)job->stride;
+        const bool has_edges = y >= -3 && y < height;
+        memset(row, RETICLE_PM2D_NO_EDGE, (size_t)(has_edges ? margin : job->stride) * sizeof *row);
+        if (!has_edges)
+            continue;
+        /* The margin's first row stands for the rows outside the level. */
+        const uint8_t *rows[4];
+        for (int k = 0; k < 4; k++)
+            rows[k] = y + k >= 0 && y + k < height ? reticle_image_row(job->directions, y + k)
+                                                   : (const void *)job->quads;
+        job->dsp->make_quads(rows, row + margin, width);
+        memset(row + margin + width, RETICLE_PM2D_NO_EDGE, (size_t)margin * sizeof *row);
+    }
+}
+
+static bool make_quads(Pm2dSearch *search, int level, int margin, ReticleError *error)
+{
+    const ReticleImage *directions = &search->pyramid->planes[RETICLE_PM2D_DIRECTION][level];
+    const size_t stride = (size_t)directions->width + 2 * (size_t)margin,
+                 n_rows = (size_t)directions->height + 2 * (size_t)margin;
+    uint32_t *quads = reticle_scratch_reserve(&search->quads[level].memory, stride * n_rows,
+                                              sizeof *quads, error);
+    if (!quads)
+        return false;
+    memset(quads, RETICLE_PM2D_NO_EDGE, stride * sizeof *quads);
+    reticle_parallel_for(
+        search->n_threads, divide_up(n_rows - 1, QUAD_ROWS_PER_TASK), make_quad_rows,
+        &(QuadJob){&search->context.scene.dsp, directions, quads, margin, (int)stride});
+    search->quads[level].origin = quads + (size_t)margin * stride + margin;
+    search->quads[level].stride = (int)stride;
+    return true;
+}
+
+static bool prepare_descent(Pm2dSearch *search, ReticleError *error)
+{
+    int margins[RETICLE_PM2D_LEVELS] = {0};
+    for (size_t i = 0; i < search->n_plans; i++) {
+        const Pm2dPlan *plan = &search->plans[i];
+        margins[plan->middle] =
+            max_int(margins[plan->middle],
+                    plan->middle_reach + 4 +
+                        2 * (pm2d_n_windows(&search->context) + pm2d_overhang(search, plan)));
+    }
+    for (int level = 0; level < RETICLE_PM2D_LEVELS; level++)
+        if (margins[level] > 0 && !make_quads(search, level, margins[level], error))
+            return false;
+    for (size_t i = 0; i < search->n_plans; i++)
+        pm2d_plan_set_stride(&search->plans[i], search->quads[search->plans[i].middle].stride);
+    return true;
+}
+
+typedef struct {
+    Pm2dSearch *search;
+    size_t first, n; /* of its candidates */
+    void *out;
+} Job;
+
+static Pm2dCandidate *candidates_of(const Job *job)
+{
+    return (Pm2dCandidate *)job->search->candidates.data + job->first;
+}
+
+static size_t tile_of(const Pm2dCandidate *peak)
+{
+    return (size_t)peak->y / TILE % TILES_A_SIDE * TILES_A_SIDE +
+           (size_t)peak->x / TILE % TILES_A_SIDE;
+}
+
+/* They read the same directions, and those of a large frame do not stay in the cache. */
+static void bring_neighbours_together(const Job *wave)
+{
+    const size_t n_best = min_size(LATE_PEAKS, wave->n), n = wave->n - n_best;
+    Pm2dCandidate *rest = candidates_of(wave) + n_best;
+    memcpy(wave->search->peaks.data, rest, n * sizeof *rest);
+    pm2d_sort_by(tile_of, wave->search->peaks.data, n, rest);
+}
+
+static void descend_some(void *context, size_t task, int slot)
+{
+    const Job *wave = context;
+    Pm2dCandidate *candidates = candidates_of(wave);
+    const size_t first = task * PEAKS_PER_TASK;
+    const bool late = pm2d_is_late(wave->search) && wave->first + first >= LATE_PEAKS;
+    uint64_t steps = 0;
+    for (size_t i = first; i < min_size(first + PEAKS_PER_TASK, wave->n); i++) {
+        if (late)
+            candidates[i].score = -1;
+        else
+            steps += pm2d_descend(&wave->search->context, &candidates[i]);
+    }
+    wave->search->spent += steps;
+}
+
+static bool descend(Pm2dSearch *search, size_t first, size_t n, ReticleError *error)
+{
+    Job wave = {search, first, n, NULL};
+    if (first == 0 && !prepare_descent(search, error))
+        return false;
+    if (pm2d_megapixels(search) > 1)
+        bring_neighbours_together(&wave);
+    reticle_parallel_for(search->n_threads, divide_up(n, PEAKS_PER_TASK), descend_some, &wave);
+    return true;
+}
+
+static void fit_one(void *context, size_t index, int slot)
+{
+    const Job *job = context;
+    Pm2dSearch *search = job->search;
+    Pm2dFit *fit = (Pm2dFit *)job->out + index;
+    if (pm2d_is_late(search) && job->first + index >= LATE_FITS)
+        fit->score = -1;
+    else
+        search->spent += pm2d_fit_candidate(&search->context, candidates_of(job) + index, fit);
+}
+
+static bool fit(Pm2dSearch *search, const Pm2dCandidate *candidates, size_t n, Pm2dFit *fits,
+                ReticleError *error)
+{
+    const size_t first = (size_t)(candidates - (Pm2dCandidate *)search->candidates.data);
+    reticle_parallel_for(search->n_threads, n, fit_one, &(Job){search, first, n, fits});
+    return true;
+}
+
+static void sweep_one(void *context, size_t index, int slot)
+{
+    const Pm2dSearch *search = context;
+    pm2d_sweep_fit(&search->context, (Pm2dFit *)search->fits.data + index);
+}
+
+static bool sweep(Pm2dSearch *search, ReticleError *error)
+{
+    reticle_parallel_for(search->n_threads, search->n_fits, sweep_one, search);
+    return true;
+}
+
+static void finish_one(void *context, size_t index, int slot)
+{
+    const Job *job = context;
+    ((ReticlePm2dMatch *)job->out)[index] =
+        pm2d_finish(&job->search->context, ((Pm2dFit *)job->search->fits.data)[index]);
+}
+
+static bool finish(Pm2dSearch *search, ReticlePm2dMatch *matches, ReticleError *error)
+{
+    reticle_parallel_for(search->n_threads, search->n_fits, finish_one,
+                         &(Job){.search = search, .out = matches});
+    return true;
+}
+
+const Pm2dStages pm2d_cpu_stages = {pm2d_find_top_peaks, descend, fit, sweep, finish};

@@ -1,0 +1,134 @@
+/* The search's second stage: a peak with its neighbouring angles and scales, in small windows of
+ * the middle level. */
+#include "pm2d/search/pose.h"
+
+/* What a part with `min-score` of its edges in view keeps of that here, after rounding to the grid.
+ */
+#define MIDDLE_SHARE 0.7F
+/* A step off the best angle, or the best scale, keeps this share of the middle score. */
+#define NEXT_ANGLE_SHARE 0.7F
+#define NEXT_SCALE_SHARE 0.8F
+
+#ifndef RETICLE_ON_GPU
+int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan *plan, size_t first, uint8_t turn,
+                     int x, int y)
+{
+    const Pm2dQuads *quads = &context->quads[plan->middle];
+    const Pm2dWindowFeatures features = {plan->middle_offsets + first,
+                                         plan->middle_directions + first, plan->n_middle, turn,
+                                         pm2d_plan_direction_mask(plan)};
+    uint16_t sums[16];
+    context->scene.dsp.window(quads->origin + (ptrdiff_t)y * quads->stride + x, &features, sums);
+    int ranked = 0;
+    for (int i = 0; i < 16; i++)
+        ranked = max_int(ranked, sums[i] << 4 | i);
+    return ranked;
+}
+#endif
+
+typedef struct {
+    const Pm2dContext *context;
+    const Pm2dPlan *plan;
+    int n_windows;
+    float threshold;
+    uint64_t n_features; /* looked up so far */
+} Descent;
+
+/* The best position of one variant in the windows from (left, top) on. A variant that is off the
+ * grid scores -1. */
+static RETICLE_PORTABLE_CALL Pm2dCandidate try_cell(Descent *descent, Pm2dCell cell, int left,
+                                                    int top)
+{
+    const Pm2dPlan *plan = descent->plan;
+    if (plan->wraps)
+        cell.angle = (cell.angle + plan->n_angles) % plan->n_angles;
+    Pm2dCandidate best = {.plan = plan, .cell = cell, .score = -1};
+    if (cell.angle < 0 || cell.angle >= plan->n_angles || cell.scale < 0 ||
+        cell.scale >= plan->n_scales)
+        return best;
+    const size_t first =
+        (size_t)(cell.scale * plan->n_angles + cell.angle) * (size_t)plan->n_middle;
+    const uint8_t turn = cell.reversed ? RETICLE_PM2D_DIRECTIONS / 2 : 0;
+    int most = -1;
+    for (int y = top; y < top + 4 * descent->n_windows; y += 4) {
+        for (int x = left; x < left + 4 * descent->n_windows; x += 4) {
+            descent->n_features += (uint64_t)plan->n_middle;
+            const int ranked = pm2d_rank_window(descent->context, plan, first, turn, x, y);
+            if (ranked >> 4 > most) {
+                most = ranked >> 4;
+                best.x = x + (ranked & 15) / 4;
+                best.y = y + (ranked & 3);
+            }
+        }
+    }
+    best.score = (float)most / (float)(PM2D_FULL_AGREEMENT * plan->n_middle);
+    return best;
+}
+
+/* Walks uphill in steps of (angle, scale), at most `n_steps` of them. Returns the top of the
+ * parabola through the scores there, in steps. */
+static RETICLE_PORTABLE float climb(Descent *descent, Pm2dCandidate *best, int left, int top,
+                                    Pm2dCell step, int n_steps)
+{
+    Pm2dCandidate sides[2];
+    int came_from = -1;
+    for (;;) {
+        for (int side = 0; side < 2; side++) {
+            const int sign = 2 * side - 1;
+            const Pm2dCell cell = {best->cell.angle + sign * step.angle,
+                                   best->cell.scale + sign * step.scale, best->cell.reversed};
+            if (side != came_from)
+                sides[side] = try_cell(descent, cell, left, top);
+        }
+        const int uphill = sides[1].score > sides[0].score;
+        if (sides[uphill].score <= best->score)
+            break;
+        came_from = !uphill;
+        sides[came_from] = *best;
+        *best = sides[uphill];
+        if (--n_steps == 0 || best->score < NEXT_ANGLE_SHARE * descent->threshold)
+            return 0;
+    }
+    const float before = best->score - sides[0].score, after = best->score - sides[1].score;
+    return sides[0].score >= 0 && sides[1].score >= 0 && before + after > 0
+               ? 0.5F * (before - after) / (before + after)
+               : 0;
+}
+
+static RETICLE_PORTABLE Pm2dCandidate descend(Descent *descent, const Pm2dCandidate *peak)
+{
+    const Pm2dPlan *plan = descent->plan;
+    const int zoom = 1 << (plan->top - plan->middle), factor = plan->range.coarse_angle_factor;
+    const int left = zoom * peak->x + 1 - 2 * descent->n_windows,
+              top = zoom * peak->y + 1 - 2 * descent->n_windows;
+
+    /* Every second angle that the peak stands for is near enough to tell. */
+    Pm2dCandidate best = try_cell(descent, peak->cell, left, top);
+    for (int away = 2; away <= factor / 2; away += 2) {
+        for (int sign = -1; sign <= 1; sign += 2) {
+            const Pm2dCandidate other = try_cell(
+                descent,
+                (Pm2dCell){peak->cell.angle + sign * away, peak->cell.scale, peak->cell.reversed},
+                left, top);
+            best = other.score > best.score ? other : best;
+        }
+    }
+    if (best.score < NEXT_ANGLE_SHARE * descent->threshold)
+        return best;
+    const float angle_shift = climb(descent, &best, left, top, (Pm2dCell){.angle = 1}, 3);
+    if (best.score >= NEXT_SCALE_SHARE * descent->threshold)
+        climb(descent, &best, left, top, (Pm2dCell){.scale = 1}, 3);
+    best.angle_shift = angle_shift;
+    return best;
+}
+
+RETICLE_PORTABLE_CALL uint64_t pm2d_descend(const Pm2dContext *context, Pm2dCandidate *candidate)
+{
+    const Pm2dPlan *plan = candidate->plan;
+    Descent descent = {context, plan, pm2d_n_windows(context),
+                       MIDDLE_SHARE * pm2d_coarse_min_score(context, plan), 0};
+    *candidate = descend(&descent, candidate);
+    if (candidate->score < descent.threshold)
+        candidate->score = -1;
+    return descent.n_features * PM2D_STEPS_PER_WINDOW_FEATURE;
+}

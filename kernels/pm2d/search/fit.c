@@ -1,0 +1,273 @@
+/* From a candidate to a match: its pose, its score and its verification. */
+#include "pm2d/search/pose.h"
+
+#define CAPTURE_POINTS 64
+/* A candidate that shows less than this share of min-score in its first look is dropped. */
+#define CAPTURE_SHARE 0.7F
+/* As a share of the distance from the anchor, and in pixels of the level. */
+#define STRAIN 0.0125F
+#define MOST_STRAIN 2.0F
+/* Polishing again pays while the rim moves by more than the residuals scatter, within these pixels.
+ * Crisp edges that all lie along the pixel grid give only half of a small move at each look. */
+#define POLISHED 0.25F
+#define FULLY_POLISHED 0.01F
+#define MAX_LOOKS 4
+/* A gear's candidate may have its teeth on the gaps. Short of this score, it is also tried so many
+ * pixels further round and back. */
+#define MESHED 0.85F
+#define MESHING_TURN 2.2
+#define SHARPENINGS 2
+/* Residuals that scatter this widely within a probe's reach are noise, not edges. */
+#define NOISE_RMS 0.45F
+/* From this scatter on, a coarser level may measure better. */
+#define NOISY 0.17F
+/* Dense texture has an edge within reach of up to this share of any model's points, but anywhere
+ * within reach, so that they scatter by this much or more. */
+#define CHANCE_SHARE 0.45F
+#define CHANCE_RMS 0.38F
+
+/* Moves a pose that has left the range back to its end, and holds it there. */
+static RETICLE_PORTABLE bool hold_in_range(const Pm2dPlan *plan, Pm2dPlacement *at)
+{
+    const ReticlePm2dRange *range = &plan->range;
+    const double scale = fmin(fmax(at->pose.scale, range->scale_min), range->scale_max);
+    const bool turned = !pm2d_plan_allows(plan, at->pose.angle, PM2D_ANGLE_SLACK);
+    const bool grown = fabs(at->pose.scale / scale - 1) > PM2D_SCALE_SLACK;
+    if (turned) {
+        const double middle = geo_radians(range->angle_min + range->angle_max) / 2;
+        at->pose.angle = geo_radians(geo_degrees(at->pose.angle - middle) < 0 ? range->angle_min
+                                                                              : range->angle_max);
+        at->angle_held = true;
+    }
+    if (grown) {
+        at->pose.scale = scale;
+        at->scale_held = true;
+    }
+    return turned || grown;
+}
+
+/* A part outside the range is no match, unless it fits as well at the range's end, as a ring does.
+ */
+static RETICLE_PORTABLE bool fits_range(Pm2dAlignment *alignment, Pm2dFit *fit)
+{
+    if (!hold_in_range(fit->plan, &fit->at))
+        return true;
+    const float free_share = pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE),
+                free_rms = pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE);
+    pm2d_settle(alignment, &fit->at, fit->plan->fit);
+    return pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE) > free_share - 0.05F &&
+           pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE) < free_rms + 0.05F;
+}
+
+/* The correlation of the grey steps across the model's edges with those in the frame. Unlike the
+ * grey levels themselves, the steps survive uneven light and whatever covers part of the model. */
+static RETICLE_PORTABLE float verify(const Pm2dAlignment *alignment)
+{
+    float product = 0, model_energy = 0, frame_energy = 0;
+    for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++) {
+        if (!alignment->inside[i])
+            continue;
+        const float expected = alignment->edge[i]->step, step = alignment->probes.step[i];
+        product += alignment->probes.either_sign ? fabsf(expected * step) : expected * step;
+        model_energy += expected * expected;
+        frame_energy += step * step;
+    }
+    product = thread_block_sum(product);
+    model_energy = thread_block_sum(model_energy);
+    frame_energy = thread_block_sum(frame_energy);
+    return product > 0 ? product / sqrtf(model_energy * frame_energy) : 0;
+}
+
+/* No two long parts are quite the same, so edges far from the anchor may lie further off. */
+static RETICLE_PORTABLE void allow_strain(Pm2dAlignment *alignment, const Pm2dPlacement *at,
+                                          bool *found)
+{
+    const int level = alignment->level;
+    if (STRAIN * pm2d_rim(at) < PM2D_FIT_TOLERANCE * (float)(1 << level))
+        return;
+    pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS, 2);
+    for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++) {
+        const float x = alignment->lever_x[i], y = alignment->lever_y[i];
+        found[i] |=
+            pm2d_is_found(alignment, i, min_float(STRAIN * sqrtf(x * x + y * y), MOST_STRAIN));
+    }
+}
+
+RETICLE_PORTABLE_CALL void pm2d_judge_fit(const Pm2dContext *context, Pm2dAlignment *alignment,
+                                          Pm2dFit *fit)
+{
+    const ReticlePm2dCriteria *criteria = pm2d_criteria(context, fit->plan);
+    fit->score = -1;
+    fit->polished = false;
+    pm2d_settle(alignment, &fit->at, fit->plan->fit);
+    if (!fits_range(alignment, fit))
+        return;
+
+    const int n = alignment->probes.n;
+    fit->evidence = (ReticlePm2dEvidence){
+        .level = pm2d_model_level(fit->at.model, fit->at.octave, fit->plan->fit), .n_points = n};
+    const float scatter = pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE);
+    fit->residual = scatter * (float)(1 << fit->plan->fit);
+    bool found[PM2D_SCORE_POINTS / THREAD_BLOCK_SIZE] = {0};
+    for (int i = 0; i < thread_block_n_own(n); i++)
+        found[i] = pm2d_is_found(alignment, i, PM2D_FOUND_TOLERANCE);
+    allow_strain(alignment, &fit->at, found);
+
+    thread_block_gather_bits(found, n, fit->evidence.found);
+    int n_found = 0, n_inside = 0;
+    float slopes = 0;
+    for (int i = 0; i < thread_block_n_own(n); i++) {
+        n_found += found[i];
+        n_inside += alignment->inside[i];
+        slopes += (float)found[i] * alignment->probes.along[i];
+    }
+    n_found = thread_block_count(n_found);
+    n_inside = thread_block_count(n_inside);
+    const double score =
+        (double)n_found / n - criteria->scale_penalty * fabs(fit->at.pose.scale - 1);
+    const bool by_chance = (float)n_found < CHANCE_SHARE * (float)n && scatter > CHANCE_RMS;
+    if (score <= 0 || score < criteria->min_score || n_inside < criteria->min_visible * n ||
+        (by_chance ? 0 : verify(alignment)) < criteria->verify_threshold)
+        return;
+    fit->score = (float)score;
+    fit->visible = (float)n_inside / (float)n;
+    fit->typical_slope = thread_block_sum(slopes) / (float)n_found;
+}
+
+static RETICLE_PORTABLE bool may_not_mesh(const Pm2dPlacement *at)
+{
+    return at->model->hides_angle && !at->angle_held;
+}
+
+/* Turned so far that the rim moves by some pixels of the level. */
+static RETICLE_PORTABLE Pm2dPlacement turned_at(Pm2dPlacement at, double pixels, int level)
+{
+    at.pose =
+        geo_rotate_about(at.pose, at.model->turns.axis, pixels * (1 << level) / pm2d_rim(&at));
+    return at;
+}
+
+static RETICLE_PORTABLE_CALL void capture(const Pm2dContext *context, Pm2dAlignment *alignment,
+                                          Pm2dFit *fit)
+{
+    const Pm2dPlan *plan = fit->plan;
+    pm2d_measure(alignment, &fit->at, plan->fit, pm2d_points_for(&fit->at, plan->fit),
+                 CAPTURE_POINTS, plan->fit < plan->middle ? EDGE_MAX_REACH : 2);
+    pm2d_solve(alignment, &fit->at, 0);
+    if (pm2d_found_share(alignment, PM2D_FIT_TOLERANCE) >=
+        CAPTURE_SHARE * pm2d_criteria(context, plan)->min_score)
+        pm2d_judge_fit(context, alignment, fit);
+}
+
+RETICLE_PORTABLE_CALL uint64_t pm2d_fit_candidate(const Pm2dContext *context,
+                                                  const Pm2dCandidate *candidate, Pm2dFit *fit)
+{
+    const Pm2dPlan *plan = candidate->plan;
+    *fit = (Pm2dFit){
+        .plan = plan,
+        .at =
+            {
+                .model = plan->model,
+                .octave = plan->octave,
+                .pose = {geo_from_level(candidate->x, plan->middle),
+                         geo_from_level(candidate->y, plan->middle),
+                         pm2d_plan_angle(plan,
+                                         (double)candidate->cell.angle + candidate->angle_shift),
+                         pm2d_plan_scale(plan, candidate->cell.scale)},
+                .reversed = candidate->cell.reversed,
+                .either_sign = pm2d_plan_is_unsigned(plan),
+                .angle_held = plan->n_angles == 1,
+                .scale_held = plan->range.scale_min == plan->range.scale_max,
+            },
+        .score = -1,
+    };
+    Pm2dAlignment alignment;
+    pm2d_alignment_start(&alignment, &context->scene);
+    const Pm2dFit start = *fit;
+    capture(context, &alignment, fit);
+    for (int side = -1; side <= 1 && may_not_mesh(&start.at) && fit->score < MESHED; side += 2) {
+        Pm2dFit turned = start;
+        turned.at = turned_at(start.at, side * MESHING_TURN, plan->fit);
+        capture(context, &alignment, &turned);
+        if (turned.score > fit->score)
+            *fit = turned;
+    }
+    return alignment.n_probed * PM2D_STEPS_PER_PROBE;
+}
+
+static RETICLE_PORTABLE float share_after_look(Pm2dAlignment *alignment, Pm2dPlacement *at,
+                                               int level)
+{
+    pm2d_settle(alignment, at, level);
+    return pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE);
+}
+
+/* Teeth that only this level shows may not mesh yet. */
+static RETICLE_PORTABLE void mesh(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
+{
+    Pm2dPlacement unturned = fit->at;
+    const Pm2dPlacement start = fit->at;
+    float most = share_after_look(alignment, &unturned, level);
+    for (int side = -1; side <= 1 && most < MESHED * fit->score; side += 2) {
+        Pm2dPlacement turned = turned_at(start, side * MESHING_TURN, level);
+        const float share = share_after_look(alignment, &turned, level);
+        if (share > most + (1 - MESHED) * fit->score) {
+            most = share;
+            fit->at = turned;
+        }
+    }
+}
+
+/* Refines the pose on one level. Returns the residuals' scatter there, or infinity if the level
+ * shows no edges to speak of. */
+static RETICLE_PORTABLE_CALL float refine(Pm2dAlignment *alignment, Pm2dPlacement *at, int level,
+                                          float least_share)
+{
+    float scatter = INFINITY;
+    for (int look = 0; look < MAX_LOOKS; look++) {
+        pm2d_measure(alignment, at, level, pm2d_points_for(at, level),
+                     level == 0 ? EDGE_MAX_PROBES : PM2D_SCORE_POINTS, 1);
+        const float moved = pm2d_solve(alignment, at, level == 0 ? SHARPENINGS : 0);
+        scatter = pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE);
+        if (scatter > NOISE_RMS || pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE) < least_share)
+            return INFINITY;
+        if (moved <
+            (level > 0 ? POLISHED : min_float(max_float(scatter, FULLY_POLISHED), POLISHED)))
+            break;
+    }
+    return scatter;
+}
+
+/* In a blurred, noisy frame, averaging more pixels can more than make up for their size. Returns
+ * whether it did. */
+static RETICLE_PORTABLE bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
+{
+    int level = fit->plan->fit;
+    while (level < fit->plan->top && fit->residual > ldexpf(NOISY, level)) {
+        Pm2dPlacement coarser = fit->at;
+        const float residual =
+            ldexpf(refine(alignment, &coarser, level + 1, fit->score / 2), level + 1);
+        if (residual >= fit->residual)
+            break;
+        fit->at = coarser;
+        fit->residual = residual;
+        level++;
+    }
+    return level > fit->plan->fit;
+}
+
+RETICLE_PORTABLE_CALL void pm2d_polish_fit(Pm2dAlignment *alignment, Pm2dFit *fit)
+{
+    const bool done = fit->polished || coarsen(alignment, fit);
+    fit->polished = true;
+    for (int level = max_int(fit->plan->fit - 1, 0); level >= 0 && !done; level--) {
+        if (may_not_mesh(&fit->at) && level < fit->plan->fit)
+            mesh(alignment, fit, level);
+        Pm2dPlacement finer = fit->at;
+        const float scatter = refine(alignment, &finer, level, fit->score / 3);
+        if (isinf(scatter))
+            break;
+        fit->at = finer;
+        fit->residual = scatter * (float)(1 << level);
+    }
+}

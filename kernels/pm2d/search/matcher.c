@@ -1,0 +1,159 @@
+/* Makes the plans, and gives search.c each frame. */
+#include "pm2d/matcher.h"
+
+#include "pm2d/search/search.h"
+
+static bool check_step(const char *name, double step, double least, double most,
+                       ReticleError *error)
+{
+    return step == 0 || (step >= least && step <= most) ||
+           RETICLE_FAIL(error, INVALID, "%s %g is not within %g to %g; 0 leaves it to the model",
+                        name, step, least, most);
+}
+
+bool reticle_pm2d_range_check(const ReticlePm2dRange *range, ReticleError *error)
+{
+    if (!(range->angle_min <= range->angle_max) || !isfinite(range->angle_min) ||
+        !isfinite(range->angle_max))
+        return RETICLE_FAIL(error, INVALID,
+                            "angle-min %g is above angle-max %g; for a range across 180 degrees, "
+                            "write one such as 170 to 190",
+                            range->angle_min, range->angle_max);
+    if (!(range->scale_min <= range->scale_max))
+        return RETICLE_FAIL(error, INVALID,
+                            "scale-min %g is above scale-max %g; swap them, or set both",
+                            range->scale_min, range->scale_max);
+    if (range->scale_min < RETICLE_PM2D_MIN_SCALE || range->scale_max > RETICLE_PM2D_MAX_SCALE)
+        return RETICLE_FAIL(error, INVALID, "scale-min and scale-max lie within %g to %g",
+                            RETICLE_PM2D_MIN_SCALE, RETICLE_PM2D_MAX_SCALE);
+    if (range->coarse_angle_factor < 1 ||
+        range->coarse_angle_factor > RETICLE_PM2D_MAX_COARSE_FACTOR)
+        return RETICLE_FAIL(error, INVALID, "coarse-angle-factor lies within 1 to %d",
+                            RETICLE_PM2D_MAX_COARSE_FACTOR);
+    return check_step("angle-step", range->angle_step, RETICLE_PM2D_MIN_ANGLE_STEP,
+                      RETICLE_PM2D_MAX_ANGLE_STEP, error) &&
+           check_step("scale-step", range->scale_step, RETICLE_PM2D_MIN_SCALE_STEP,
+                      RETICLE_PM2D_MAX_SCALE_STEP, error);
+}
+
+static ReticlePm2dPlanes planes_of(const Pm2dPlan *plan)
+{
+    ReticlePm2dPlanes planes = {0};
+    planes.levels[pm2d_plan_spread_kind(plan)] = (uint16_t)(1U << plan->top);
+    planes.levels[RETICLE_PM2D_DIRECTION] = (uint16_t)(1U << plan->middle);
+    planes.levels[RETICLE_PM2D_GREY] = (uint16_t)((2U << plan->top) - 1);
+    return planes;
+}
+
+/* Each octave of scales has its own top level. */
+static int count_octaves(const ReticlePm2dRange *range)
+{
+    return max_int((int)ceil(log2(range->scale_max / range->scale_min)), 1);
+}
+
+static bool add_plans(ReticlePm2dMatcher *matcher, const ReticlePm2dTarget *target, size_t index,
+                      ReticleError *error)
+{
+    const int n_octaves = count_octaves(&target->range);
+    const double ratio = pow(target->range.scale_max / target->range.scale_min, 1.0 / n_octaves);
+    for (int octave = 0; octave < n_octaves; octave++) {
+        Pm2dPlan *plan = &matcher->search.plans[matcher->search.n_plans++];
+        const double scale_min = target->range.scale_min * pow(ratio, octave);
+        if (!pm2d_plan_init(plan, target, index, scale_min, scale_min * ratio, error))
+            return false;
+        matcher->planes = reticle_pm2d_planes_union(matcher->planes, planes_of(plan));
+    }
+    matcher->default_criteria[index] = RETICLE_PM2D_CRITERIA_DEFAULTS;
+    return true;
+}
+
+ReticlePm2dMatcher *reticle_pm2d_matcher_new(const ReticlePm2dTarget *targets, size_t n_targets,
+                                             ReticleError *error)
+{
+    size_t n_plans = 0;
+    for (size_t i = 0; i < n_targets; i++) {
+        if (!reticle_pm2d_range_check(&targets[i].range, error))
+            return NULL;
+        n_plans += (size_t)count_octaves(&targets[i].range);
+    }
+    ReticlePm2dMatcher *matcher = reticle_alloc_zeroed(1, sizeof *matcher, error);
+    if (!matcher)
+        return NULL;
+    Pm2dSearch *search = &matcher->search;
+    search->n_targets = n_targets;
+    search->plans = reticle_alloc(n_plans, sizeof *search->plans, error);
+    search->scorer = reticle_pm2d_scorer_new(error);
+    matcher->default_criteria = reticle_alloc(n_targets, sizeof(ReticlePm2dCriteria), error);
+    bool made = search->plans && search->scorer && matcher->default_criteria;
+    for (size_t i = 0; made && i < n_targets; i++)
+        made = add_plans(matcher, &targets[i], i, error);
+    if (made)
+        return matcher;
+    reticle_pm2d_matcher_free(matcher);
+    return NULL;
+}
+
+void reticle_pm2d_matcher_free(ReticlePm2dMatcher *matcher)
+{
+    if (!matcher)
+        return;
+    pm2d_search_clear(&matcher->search);
+    reticle_scratch_clear(&matcher->own_planes);
+    reticle_scratch_clear(&matcher->matches);
+    reticle_free(matcher->default_criteria);
+    reticle_free(matcher);
+}
+
+ReticlePm2dPlanes reticle_pm2d_matcher_planes(const ReticlePm2dMatcher *matcher)
+{
+    return matcher->planes;
+}
+
+ReticlePm2dRange reticle_pm2d_matcher_range(const ReticlePm2dMatcher *matcher, size_t target)
+{
+    ReticlePm2dRange range = {0};
+    double angle_step = INFINITY, scale_ratio = INFINITY;
+    for (size_t i = 0; i < matcher->search.n_plans; i++) {
+        const Pm2dPlan *plan = &matcher->search.plans[i];
+        if (plan->model_index != target)
+            continue;
+        range = plan->range;
+        angle_step = fmin(angle_step, plan->angle_step);
+        scale_ratio = fmin(scale_ratio, plan->scale_ratio);
+    }
+    range.angle_step = angle_step * (180 / M_PI);
+    range.scale_step = scale_ratio - 1;
+    return range;
+}
+
+static bool complete_pyramid(ReticlePm2dMatcher *matcher, const ReticleImage *frame,
+                             const ReticlePm2dPyramid *given, ReticlePm2dPyramid *pyramid,
+                             int n_threads, ReticleError *error)
+{
+    if (given && (given->info.width != frame->width || given->info.height != frame->height))
+        return RETICLE_FAIL(error, INVALID, "the pyramid is not that of the frame");
+    if (given)
+        *pyramid = *given;
+    else if (!reticle_pm2d_pyramid_init(pyramid, frame, RETICLE_PM2D_SPREAD_DEFAULTS, error))
+        return false;
+    void *block = reticle_scratch_reserve(
+        &matcher->own_planes, reticle_pm2d_pyramid_size(pyramid, matcher->planes), 1, error);
+    if (block)
+        reticle_pm2d_pyramid_build(pyramid, frame, matcher->planes, block, n_threads);
+    return block != NULL;
+}
+
+ReticleRect reticle_pm2d_match_bounds(const ReticlePm2dMatch *match)
+{
+    return pm2d_bounds_at(match, 0);
+}
+
+bool reticle_pm2d_matcher_find(ReticlePm2dMatcher *matcher, const ReticleImage *frame,
+                               const ReticlePm2dPyramid *pyramid, const ReticlePm2dOptions *options,
+                               ReticlePm2dResult *result, int n_threads, ReticleError *error)
+{
+    pm2d_matcher_start(matcher, options, &pm2d_cpu_stages, NULL, n_threads);
+    ReticlePm2dPyramid complete;
+    return complete_pyramid(matcher, frame, pyramid, &complete, n_threads, error) &&
+           pm2d_matcher_search(matcher, &complete, options, result, error);
+}

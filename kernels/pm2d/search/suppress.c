@@ -1,0 +1,139 @@
+/* Suppression. Fits are taken best first. One is a duplicate if it lies within the radius of a
+ * match, or if it needs edges that the matches so far already explain: that removes a part's own
+ * ghosts at other angles, lets similar models compete, and keeps touching and interlocked parts. */
+#include "pm2d/search/suppress.h"
+
+#include <stdlib.h>
+
+#include "pm2d/search/explain.h"
+
+/* Within the automatic radius, parts that cross at more than this may lie on each other. */
+#define CROSSING_DEGREES 20
+#define WORDS (PM2D_SCORE_POINTS / 64)
+
+static int compare_claims(const void *first, const void *second)
+{
+    const Pm2dFit *a = first, *b = second;
+    if (a->claim != b->claim)
+        return a->claim < b->claim ? 1 : -1;
+    if (a->residual != b->residual)
+        return a->residual > b->residual ? 1 : -1;
+    return (a->rank > b->rank) - (a->rank < b->rank);
+}
+
+static double distance(GeoPoint a, GeoPoint b)
+{
+    return sqrt((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y));
+}
+
+static double anchor_distance(const Pm2dFit *a, const Pm2dFit *b)
+{
+    return distance((GeoPoint){a->at.pose.x, a->at.pose.y}, (GeoPoint){b->at.pose.x, b->at.pose.y});
+}
+
+static bool is_within_radius(const Pm2dFit *fit, const Pm2dFit *match, double radius)
+{
+    const ReticlePm2dModelInfo *model = &match->at.model->info;
+    if (radius > 0)
+        return distance(pm2d_fit_origin(fit), pm2d_fit_origin(match)) <= radius;
+    if (fit->plan->model_index != match->plan->model_index ||
+        anchor_distance(fit, match) >
+            fmin(model->part_width, model->part_height) * match->at.pose.scale / 4)
+        return false;
+    const double period = 360.0 / max_int(model->symmetry, 1);
+    return fabs(remainder(geo_degrees(fit->at.pose.angle - match->at.pose.angle), period)) <=
+           CROSSING_DEGREES;
+}
+
+/* Clears from `own` the fit's points that the match explains. */
+static void remove_explained(const Pm2dFit *fit, const Pm2dFit *match, uint64_t *own)
+{
+    const Pm2dExplainer explainer =
+        pm2d_explainer(&match->at, match->evidence.level, fit->at.pose, fit->at.reversed);
+    const Pm2dEdgeSet *points = &fit->at.model->levels[fit->evidence.level].points;
+    for (int word = 0; word < WORDS; word++) {
+        for (uint64_t left = own[word]; left; left &= left - 1) {
+            const int bit = __builtin_ctzll(left);
+            const Edge *edge =
+                &points->edges[edge_pick(64 * word + bit, fit->evidence.n_points, points->n)];
+            const uint8_t *there = pm2d_explainer_pixel(&explainer, edge->x, edge->y);
+            if (there &&
+                pm2d_explains(&explainer, *there, pm2d_direction(edge->normal + explainer.angle)))
+                own[word] &= ~((uint64_t)1 << bit);
+        }
+    }
+}
+
+static int count_points(const uint64_t *bits)
+{
+    int n = 0;
+    for (int i = 0; i < WORDS; i++)
+        n += __builtin_popcountll(bits[i]);
+    return n;
+}
+
+static bool is_duplicate(const Pm2dSearch *search, const Pm2dFit *fit, bool across_models)
+{
+    const ReticlePm2dCriteria *criteria = pm2d_criteria(&search->context, fit->plan);
+    ReticlePm2dEvidence own = fit->evidence;
+    const int n_found = count_points(own.found);
+    SPATIAL_HASH_FOR_NEARBY (index, &search->buckets, (float)fit->at.pose.x,
+                             (float)fit->at.pose.y) {
+        const Pm2dFit *match = (const Pm2dFit *)search->fits.data + index;
+        if (!across_models && match->plan->model_index != fit->plan->model_index)
+            continue;
+        if (is_within_radius(fit, match, criteria->nms_radius))
+            return true;
+        if (criteria->max_overlap >= 1 ||
+            anchor_distance(fit, match) >= pm2d_rim(&fit->at) + pm2d_rim(&match->at))
+            continue;
+        remove_explained(fit, match, own.found);
+        /* Up to half of them may be shared if the rest still makes a match. Beyond that, the user
+         * asks for matches that share edges. */
+        const int n_own = count_points(own.found);
+        if (n_found - n_own > criteria->max_overlap * n_found ||
+            (n_own < n_found && criteria->max_overlap <= 0.5 &&
+             n_own < criteria->min_score * own.n_points))
+            return true;
+    }
+    return false;
+}
+
+/* Of two models that both fit, the one that accounts for more of the frame's edges is the right
+ * one, as when a plate lacks a hole that its sibling has. This is the cosine between the model's
+ * edges and the frame's, up to a factor that is the same for both. */
+static float claim_of(const Pm2dFit *fit)
+{
+    return fit->score * sqrtf((float)fit->at.model->info.edges * (float)fit->plan->typical_scale);
+}
+
+bool pm2d_suppress(Pm2dSearch *search, bool across_models, ReticleError *error)
+{
+    Pm2dFit *fits = search->fits.data;
+    double reach = 1;
+    for (size_t i = 0; i < search->n_fits; i++) {
+        const GeoPoint origin = fits[i].at.model->origin;
+        const double radius = pm2d_criteria(&search->context, fits[i].plan)->nms_radius;
+        fits[i].rank = i;
+        fits[i].claim = claim_of(&fits[i]);
+        reach = fmax(reach,
+                     2 * pm2d_rim(&fits[i].at) + radius +
+                         (radius > 0 ? 2 * hypot(origin.x, origin.y) * RETICLE_PM2D_MAX_SCALE : 0));
+    }
+    if (!spatial_hash_reset(&search->buckets, search->n_fits, (float)fmin(reach, 1e7), error))
+        return false;
+    qsort(fits, search->n_fits, sizeof *fits, compare_claims);
+
+    size_t n_matches = 0;
+    for (size_t i = 0; i < search->n_fits; i++) {
+        if (is_duplicate(search, &fits[i], across_models))
+            continue;
+        spatial_hash_add(&search->buckets, (int32_t)n_matches, (float)fits[i].at.pose.x,
+                         (float)fits[i].at.pose.y);
+        fits[n_matches] = fits[i];
+        fits[n_matches].rank = n_matches;
+        n_matches++;
+    }
+    search->n_fits = n_matches;
+    return true;
+}

@@ -1,0 +1,447 @@
+/* Trains a model.
+ *
+ * Each level's edges come from the picture's own pyramid, so a level holds what a frame shows at
+ * that level: fine detail is gone there, and a thin line has become a wider one. The top level is
+ * the coarsest one that keeps enough edges wherever the pixel grid falls. */
+#include <math.h>
+#include <string.h>
+
+#include "core/convert.h"
+#include "pm2d/train/symmetry.h"
+
+#define FEWEST_EDGES 12
+#define FEWEST_TOP_EDGES 40
+/* The share of a top level's edges that survive a shift of the grid by half a pixel. */
+#define LEAST_STEADY_SHARE 0.7F
+#define STEADY_COSINE 0.85F
+/* A level is tried while the picture keeps this size there. */
+#define LEAST_LONG_SIDE 10
+#define LEAST_SHORT_SIDE 3
+/* Pixels of repeated border at the coarsest level. */
+#define PADDING 4
+#define NOISE_FACTOR 4.0F
+#define LEAST_SLOPE 1.0F
+#define MOST_EDGES 4096
+#define TOP_FEATURES 64
+/* A match is scored so many levels below the top, unless most edges are soft there. */
+#define SCORE_DEPTH 2
+/* A step that rises over this many pixels or more has no exact place. */
+#define SOFT_WIDTH 3.3F
+/* Two measures of an edge that lie more pixels apart are of different edges. */
+#define MOST_GRID_ERROR 0.5F
+
+typedef struct {
+    ReticlePm2dTraining asked;
+    int width, height; /* of the picture */
+    int n_levels, padding;
+    float noise, gain; /* in 8-bit levels, and those per level of the picture */
+    ReticleImage grey[RETICLE_PM2D_MAX_MODEL_LEVELS]; /* padded */
+    ReticleImage shifted;                             /* room for level 1 */
+    EdgeContours contours[RETICLE_PM2D_MAX_MODEL_LEVELS];
+} Training;
+
+static void training_clear(Training *training)
+{
+    for (int level = 0; level < RETICLE_PM2D_MAX_MODEL_LEVELS; level++) {
+        reticle_free(training->grey[level].data);
+        reticle_free(training->contours[level].edges);
+    }
+    reticle_free(training->shifted.data);
+}
+
+static void repeat_border(const ReticleImage *padded, int padding)
+{
+    const int last_x = padded->width - padding - 1, last_y = padded->height - padding - 1;
+    for (int y = padding; y <= last_y; y++) {
+        uint8_t *row = reticle_image_row(padded, y);
+        memset(row, row[padding], (size_t)padding);
+        memset(row + last_x + 1, row[last_x], (size_t)padding);
+    }
+    for (int k = 1; k <= padding; k++) {
+        memcpy(reticle_image_row(padded, padding - k), reticle_image_row(padded, padding),
+               (size_t)padded->width);
+        memcpy(reticle_image_row(padded, last_y + k), reticle_image_row(padded, last_y),
+               (size_t)padded->width);
+    }
+}
+
+static bool alloc_half(ReticleImage *half, const ReticleImage *whole, ReticleError *error)
+{
+    return reticle_image_alloc(half, (whole->width + 1) / 2, (whole->height + 1) / 2,
+                               RETICLE_FORMAT_U8, error);
+}
+
+static bool build_pyramid(Training *training, const ReticleImage *picture, ReticleError *error)
+{
+    const int width = picture->width, height = picture->height;
+    int n = 1;
+    while (n < RETICLE_PM2D_MAX_MODEL_LEVELS && max_int(width, height) >> n >= LEAST_LONG_SIDE &&
+           min_int(width, height) >> n >= LEAST_SHORT_SIDE)
+        n++;
+    if (training->asked.levels > n)
+        return RETICLE_FAIL(error, INVALID,
+                            "levels=%d is too many for a picture of %dx%d, which has %d; 0 leaves "
+                            "it to the picture",
+                            training->asked.levels, width, height, n);
+    if (training->asked.levels > 0)
+        n = training->asked.levels;
+    *training = (Training){.asked = training->asked,
+                           .width = width,
+                           .height = height,
+                           .n_levels = n,
+                           .padding = PADDING << (n - 1),
+                           .gain = 1};
+
+    ReticleImage *grey = training->grey;
+    if (!reticle_image_alloc(grey, width + 2 * training->padding, height + 2 * training->padding,
+                             RETICLE_FORMAT_U8, error))
+        return false;
+    const ReticleImage inner =
+        reticle_image_crop(grey, training->padding, training->padding, width, height);
+    if (picture->format == RETICLE_FORMAT_U16)
+        training->gain = reticle_convert_to_8bit(picture, &inner, 1);
+    else
+        reticle_convert_copy(picture, &inner);
+    training->noise = reticle_pm2d_noise(&inner);
+    repeat_border(grey, training->padding);
+
+    for (int level = 1; level < n; level++) {
+        if (!alloc_half(&grey[level], &grey[level - 1], error))
+            return false;
+        reticle_pm2d_halve(&grey[level - 1], &grey[level], 1);
+    }
+    return alloc_half(&training->shifted, grey, error);
+}
+
+static EdgeSearch area_of(const Training *training, int level)
+{
+    const size_t factor = (size_t)1 << level;
+    /* Sobel multiplies the noise by sqrt(12), and a slope by 8. */
+    const float noise = ldexpf(training->noise, -level) * sqrtf(12) / 8;
+    /* A sharp step rises over two pixels of a central difference. */
+    const float asked = (float)training->asked.min_contrast * training->gain / 2;
+    return (EdgeSearch){
+        .grey = &training->grey[level],
+        .left = training->padding >> level,
+        .top = training->padding >> level,
+        .width = (int)divide_up((size_t)training->width, factor),
+        .height = (int)divide_up((size_t)training->height, factor),
+        .least_slope = asked > 0 ? asked : max_float(NOISE_FACTOR * noise, LEAST_SLOPE),
+        .adapts = asked == 0,
+        .level = level,
+    };
+}
+
+/* A level above 0 on a grid that lies half a pixel further right and down. It lasts until the next
+ * call. */
+static ReticleImage shift_grid(const Training *training, int level)
+{
+    const ReticleImage *finer = &training->grey[level - 1];
+    const ReticleImage source =
+        reticle_image_crop(finer, 1, 1, finer->width - 1, finer->height - 1);
+    const ReticleImage shifted =
+        reticle_image_crop(&training->shifted, 0, 0, finer->width / 2, finer->height / 2);
+    reticle_pm2d_halve(&source, &shifted, 1);
+    return shifted;
+}
+
+/* Drops the edges that aliasing made, and returns the share that is left. */
+static float keep_steady(Training *training, int level)
+{
+    const ReticleImage shifted = shift_grid(training, level);
+    EdgeContours *contours = &training->contours[level];
+    const int n_before = contours->n;
+    contours->n = 0;
+    for (int i = 0; i < n_before; i++) {
+        const Edge edge = contours->edges[i];
+        float gx, gy;
+        edge_gradient(&shifted, (int)edge.x, (int)edge.y, &gx, &gy);
+        if (gx * edge.nx + gy * edge.ny > STEADY_COSINE * hypotf(gx, gy))
+            contours->edges[contours->n++] = edge;
+    }
+    return (float)contours->n / (float)max_int(n_before, 1);
+}
+
+static bool choose_levels(Training *training, const ReticleImage *mask, ReticlePm2dModel *model,
+                          ReticleError *error)
+{
+    model->top = -1;
+    int most = 0;
+    for (int level = 0; level < training->n_levels; level++) {
+        EdgeSearch search = area_of(training, level);
+        search.mask = mask;
+        if (!edge_find_contours(&search, &training->contours[level], error))
+            return false;
+        const float steady = level > 0 ? keep_steady(training, level) : 1;
+        const int n = training->contours[level].n;
+        most = max_int(most, n);
+        if (model->top < 0 || training->asked.levels > 0
+                ? n >= FEWEST_EDGES
+                : n >= FEWEST_TOP_EDGES && steady >= LEAST_STEADY_SHARE)
+            model->top = level;
+    }
+    if (model->top < 0)
+        return RETICLE_FAIL(
+            error, INVALID,
+            "the picture is blank or has too few edges: %d edge pixels%s, where %d are needed; %s",
+            most, mask ? " within its mask" : "", FEWEST_EDGES,
+            training->asked.min_contrast > 0 ? "lower model-contrast"
+            : mask ? "let the mask reach a few pixels past the part's edges"
+                   : "show the whole part sharply, with some background round it");
+    if (model->top + 1 < training->asked.levels)
+        return RETICLE_FAIL(error, INVALID,
+                            "levels=%d leaves too few edges at the top; the most that works is %d",
+                            training->asked.levels, model->top + 1);
+    model->finest = model->top;
+    while (model->finest > 0 && training->contours[model->finest - 1].n >= FEWEST_EDGES)
+        model->finest--;
+    model->scored = max_int(model->finest, model->top - SCORE_DEPTH);
+    return true;
+}
+
+/* From a level's padded pixels to the picture's. */
+static float to_picture(const Training *training, int level, float coordinate)
+{
+    return ldexpf(coordinate + 0.5F, level) - 0.5F - (float)training->padding;
+}
+
+static void place_anchor(const Training *training, ReticlePm2dModel *model)
+{
+    const int level = model->scored;
+    const EdgeContours *contours = &training->contours[level];
+    float left = INFINITY, right = -INFINITY, top = INFINITY, bottom = -INFINITY;
+    for (int i = 0; i < contours->n; i++) {
+        left = min_float(left, contours->edges[i].x);
+        right = max_float(right, contours->edges[i].x);
+        top = min_float(top, contours->edges[i].y);
+        bottom = max_float(bottom, contours->edges[i].y);
+    }
+    model->anchor = (GeoPoint){to_picture(training, level, (left + right) / 2),
+                               to_picture(training, level, (top + bottom) / 2)};
+    const ReticlePm2dTraining *asked = &training->asked;
+    model->info = (ReticlePm2dModelInfo){
+        .width = training->width,
+        .height = training->height,
+        .part_width = ldexpf(right - left + 1, level),
+        .part_height = ldexpf(bottom - top + 1, level),
+        .origin_x = asked->has_origin ? asked->origin_x : (training->width - 1) / 2.0,
+        .origin_y = asked->has_origin ? asked->origin_y : (training->height - 1) / 2.0,
+        .levels = model->top + 1,
+        .features = asked->features > 0 ? asked->features : TOP_FEATURES,
+        .symmetry = asked->symmetry,
+    };
+    model->origin =
+        (GeoPoint){model->info.origin_x - model->anchor.x, model->info.origin_y - model->anchor.y};
+    model->angle_matters = asked->symmetry == 1;
+}
+
+/* Measures the edges again the way that the search measures a frame, so that any bias cancels.
+ * Each probe starts `lead` pixels ahead of its edge. */
+static void settle_edges(const ReticleImage *grey, Edge *edges, int n, float lead)
+{
+    EdgeDsp dsp;
+    edge_dsp_init(&dsp);
+    EdgeProbes probes = {.n = n, .reach = 1};
+    for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < n; i++) {
+            probes.x[i] = edges[i].x + lead * edges[i].nx;
+            probes.y[i] = edges[i].y + lead * edges[i].ny;
+            probes.nx[i] = edges[i].nx;
+            probes.ny[i] = edges[i].ny;
+        }
+        dsp.probe(grey, &probes);
+        for (int i = 0; i < n; i++) {
+            const float offset = probes.offset[i] == EDGE_NO_PEAK ? 0 : probes.offset[i] + lead;
+            edges[i].x += offset * edges[i].nx;
+            edges[i].y += offset * edges[i].ny;
+            edges[i].step = probes.step[i];
+            edges[i].soft = probes.step[i] >= SOFT_WIDTH * probes.along[i];
+        }
+    }
+}
+
+/* An edge along the grid is measured with the same error all the way, which depends on where it
+ * cuts the pixels. Half a pixel on, the error is the opposite. `other` is the level on a grid that
+ * is `shift` pixels on; where that is none, the probes move instead. */
+static void cancel_grid_error(const ReticleImage *other, float shift, Edge *edges, int n)
+{
+    Edge again[EDGE_MAX_PROBES];
+    for (int i = 0; i < n; i++) {
+        again[i] = edges[i];
+        again[i].x -= shift;
+        again[i].y -= shift;
+    }
+    settle_edges(other, again, n, 0.5F - shift);
+    for (int i = 0; i < n; i++) {
+        const float dx = again[i].x + shift - edges[i].x, dy = again[i].y + shift - edges[i].y;
+        const float share = dx * dx + dy * dy < MOST_GRID_ERROR * MOST_GRID_ERROR ? 0.5F : 0;
+        edges[i].x += share * dx;
+        edges[i].y += share * dy;
+    }
+}
+
+/* Thins a level's contours to MOST_EDGES, and puts them in the model's terms. */
+static Pm2dEdgeSet finish_contours(const Training *training, int level,
+                                   const ReticlePm2dModel *model)
+{
+    const EdgeContours *contours = &training->contours[level];
+    const Pm2dEdgeSet all = {contours->edges, min_int(contours->n, MOST_EDGES)};
+    for (int i = 0; i < all.n; i++)
+        all.edges[i] = contours->edges[edge_pick(i, all.n, contours->n)];
+    const ReticleImage other = level > 0 ? shift_grid(training, level) : training->grey[0];
+    for (int first = 0; first < all.n; first += EDGE_MAX_PROBES) {
+        const int n = min_int(all.n - first, EDGE_MAX_PROBES);
+        settle_edges(&training->grey[level], all.edges + first, n, 0);
+        cancel_grid_error(&other, level > 0 ? 0.5F : 0, all.edges + first, n);
+    }
+    for (Edge *edge = all.edges; edge < all.edges + all.n; edge++) {
+        edge->x = to_picture(training, level, edge->x) - (float)model->anchor.x;
+        edge->y = to_picture(training, level, edge->y) - (float)model->anchor.y;
+        edge->normal = atan2f(edge->ny, edge->nx);
+    }
+    return all;
+}
+
+static bool keep_directions(const Training *training, int level, const ReticleImage *mask,
+                            ReticleImage *map, ReticleError *error)
+{
+    const EdgeSearch area = area_of(training, level);
+    const ReticleImage picture =
+        reticle_image_crop(area.grey, area.left - PM2D_MAP_MARGIN, area.top - PM2D_MAP_MARGIN,
+                           area.width + 2 * PM2D_MAP_MARGIN, area.height + 2 * PM2D_MAP_MARGIN);
+    if (!reticle_image_alloc(map, picture.width, picture.height, RETICLE_FORMAT_U8, error))
+        return false;
+    /* Half the slope, as a step's contrast, so that an edge's flanks count too. */
+    reticle_pm2d_orient(&picture, training->contours[level].least_slope, map, 1);
+    for (int y = 0; y < map->height; y++) {
+        uint8_t *row = reticle_image_row(map, y);
+        if (y == 0 || y == map->height - 1)
+            memset(row, PM2D_NOT_MODEL, (size_t)map->width);
+        row[0] = row[map->width - 1] = PM2D_NOT_MODEL;
+        for (int x = 0; mask && x < map->width; x++)
+            if (edge_is_masked(mask, level, (float)(x - PM2D_MAP_MARGIN),
+                               (float)(y - PM2D_MAP_MARGIN), 1, 0) &&
+                edge_is_masked(mask, level, (float)(x - PM2D_MAP_MARGIN),
+                               (float)(y - PM2D_MAP_MARGIN), 0, 1))
+                row[x] = PM2D_NOT_MODEL;
+    }
+    return true;
+}
+
+static bool keep_points(const Pm2dEdgeSet *all, int level, ReticlePm2dModel *model,
+                        ReticleError *error)
+{
+    Pm2dModelLevel *kept = &model->levels[level];
+    kept->points.n = min_int(all->n, EDGE_MAX_PROBES);
+    kept->n_strokes = (size_t)all->n;
+    kept->points.edges = reticle_alloc((size_t)kept->points.n, sizeof(Edge), error);
+    kept->outline = reticle_alloc(kept->n_strokes, sizeof *kept->outline, error);
+    if (!kept->points.edges || !kept->outline)
+        return false;
+    for (int i = 0; i < kept->points.n; i++)
+        kept->points.edges[i] = all->edges[edge_pick(i, kept->points.n, all->n)];
+    /* Neighbours on a diagonal are sqrt(2) pixels apart. */
+    const float half_length = ldexpf(0.71F, level);
+    for (int i = 0; i < all->n; i++) {
+        const Edge *edge = &all->edges[i];
+        kept->outline[i] =
+            (ReticlePm2dStroke){edge->x - (float)model->origin.x, edge->y - (float)model->origin.y,
+                                -edge->ny * half_length, edge->nx * half_length};
+        model->radius = max_float(model->radius, sqrtf(edge->x * edge->x + edge->y * edge->y));
+    }
+    return true;
+}
+
+static bool is_mostly_soft(const Pm2dEdgeSet *set)
+{
+    int n = 0;
+    for (int i = 0; i < set->n; i++)
+        n += set->edges[i].soft;
+    return 2 * n > set->n;
+}
+
+static bool keep_levels(const Training *training, const ReticleImage *mask, ReticlePm2dModel *model,
+                        ReticleError *error)
+{
+    Pm2dEdgeSet contours[RETICLE_PM2D_MAX_MODEL_LEVELS] = {0};
+    float min_contrast[RETICLE_PM2D_MAX_MODEL_LEVELS] = {0};
+    for (int level = model->finest; level <= model->top; level++) {
+        contours[level] = finish_contours(training, level, model);
+        min_contrast[level] = training->contours[level].least_slope;
+        if (level == model->scored && level < model->top && is_mostly_soft(&contours[level]))
+            model->scored++;
+        if (!keep_points(&contours[level], level, model, error) ||
+            (level >= model->scored &&
+             !keep_directions(training, level, mask, &model->levels[level].directions, error)))
+            return false;
+    }
+    model->info.min_contrast = 2 * min_contrast[model->scored] / training->gain;
+    model->info.edges = training->contours[model->scored].n << model->scored;
+    model->info.features = min_int(model->info.features, contours[model->top].n);
+    Pm2dScene scene = {.grey = training->grey, .min_contrast = min_contrast};
+    pm2d_pose_dsp_init(&scene.dsp);
+    edge_dsp_init(&scene.edge_dsp);
+    const GeoPoint anchor = {model->anchor.x + training->padding,
+                             model->anchor.y + training->padding};
+    return pm2d_study_likeness(model, &scene, anchor, contours, error);
+}
+
+static bool check_training(const ReticlePm2dTraining *asked, ReticleError *error)
+{
+    if (!(asked->min_contrast >= 0 && asked->min_contrast <= UINT16_MAX))
+        return RETICLE_FAIL(error, INVALID, "model-contrast %g is not within 0 to %d",
+                            asked->min_contrast, UINT16_MAX);
+    if (asked->levels < 0 || asked->levels > RETICLE_PM2D_MAX_MODEL_LEVELS)
+        return RETICLE_FAIL(error, INVALID, "levels=%d is not within 0 to %d", asked->levels,
+                            RETICLE_PM2D_MAX_MODEL_LEVELS);
+    if (asked->features != 0 && (asked->features < RETICLE_PM2D_MIN_TOP_FEATURES ||
+                                 asked->features > RETICLE_PM2D_MAX_TOP_FEATURES))
+        return RETICLE_FAIL(
+            error, INVALID, "features=%d is not within %d to %d; 0 leaves it to the picture",
+            asked->features, RETICLE_PM2D_MIN_TOP_FEATURES, RETICLE_PM2D_MAX_TOP_FEATURES);
+    if (asked->symmetry < RETICLE_PM2D_ROUND || asked->symmetry > RETICLE_PM2D_MAX_SYMMETRY)
+        return RETICLE_FAIL(error, INVALID, "symmetry=%d is not within %d to %d", asked->symmetry,
+                            RETICLE_PM2D_ROUND, RETICLE_PM2D_MAX_SYMMETRY);
+    if (asked->has_origin && !(fabs(asked->origin_x) <= RETICLE_PM2D_MAX_ORIGIN &&
+                               fabs(asked->origin_y) <= RETICLE_PM2D_MAX_ORIGIN))
+        return RETICLE_FAIL(error, INVALID,
+                            "the origin (%g, %g) is more than %g pixels from the picture",
+                            asked->origin_x, asked->origin_y, RETICLE_PM2D_MAX_ORIGIN);
+    return true;
+}
+
+static bool check_picture(const ReticleImage *picture, const ReticleImage *mask,
+                          ReticleError *error)
+{
+    if (picture->format != RETICLE_FORMAT_U8 && picture->format != RETICLE_FORMAT_U16)
+        return RETICLE_FAIL(error, UNSUPPORTED, "a model's picture is U8 or U16, not %s",
+                            reticle_format_info(picture->format)->name);
+    if (max_int(picture->width, picture->height) > RETICLE_PM2D_MAX_MODEL_SIDE)
+        return RETICLE_FAIL(error, TOO_LARGE,
+                            "a picture of %dx%d is past the limit of %d pixels a side",
+                            picture->width, picture->height, RETICLE_PM2D_MAX_MODEL_SIDE);
+    if (mask && (mask->format != RETICLE_FORMAT_U8 || mask->width != picture->width ||
+                 mask->height != picture->height))
+        return RETICLE_FAIL(error, INVALID, "the mask is not U8 of the picture's size");
+    return reticle_image_check_size(picture->width, picture->height, error);
+}
+
+ReticlePm2dModel *reticle_pm2d_model_train(const ReticleImage *picture, const ReticleImage *mask,
+                                           const ReticlePm2dTraining *asked, ReticleError *error)
+{
+    Training training = {.asked = asked ? *asked : RETICLE_PM2D_TRAINING_DEFAULTS};
+    if (!check_picture(picture, mask, error) || !check_training(&training.asked, error))
+        return NULL;
+    ReticlePm2dModel *model = reticle_alloc_zeroed(1, sizeof *model, error);
+    bool trained = model && build_pyramid(&training, picture, error) &&
+                   choose_levels(&training, mask, model, error);
+    if (trained) {
+        place_anchor(&training, model);
+        trained = keep_levels(&training, mask, model, error);
+    }
+    training_clear(&training);
+    if (trained)
+        return model;
+    reticle_pm2d_model_free(model);
+    return NULL;
+}
