@@ -1,13 +1,13 @@
 #include "base/errors.h"
 
-#include <unistd.h>
-
 /* An application's synchronous bus handler can hide messages from the watch, so our own elements
  * also send their failure downstream. */
 #define FAILURE_EVENT "GstReticleFailure"
-/* Ends the walk upstream in a graph with a loop. */
+/* The most pads that the walk upstream visits. It ends the walk in a graph with a loop. */
 #define MAX_PADS 4096
-#define LAUNCH_WAIT_MS 300
+/* How long a main loop gets to react to an error before the error is repeated. */
+#define REPEAT_DELAY_MS 250
+#define REPEAT_KEY "GstReticleErrorRepeat"
 
 static void post(gpointer element, GstMessageType type, const ReticleError *error)
 {
@@ -26,26 +26,70 @@ static void post(gpointer element, GstMessageType type, const ReticleError *erro
         [RETICLE_ERROR_WRITE] = {gst_resource_error_quark, GST_RESOURCE_ERROR_WRITE},
         [RETICLE_ERROR_DEVICE] = {gst_library_error_quark, GST_LIBRARY_ERROR_FAILED},
     };
+    const char *file = "unknown", *function = "unknown";
+    const int line = reticle_error_origin(error, &file, &function);
     gst_element_message_full(element, type, kinds[error->code].domain(), kinds[error->code].code,
-                             g_utf8_make_valid(error->message, -1), NULL, __FILE__, GST_FUNCTION,
-                             __LINE__);
+                             g_utf8_make_valid(error->message, -1), NULL, file, function, line);
 }
 
-/* gst-launch-1.0 waits for ever after an error that comes before its main loop has started. */
-static void wait_for_gst_launch(void)
+typedef struct {
+    GWeakRef element;
+    ReticleError error;
+} Repeat;
+
+static gboolean repeat_error(gpointer data)
 {
-    if (g_strcmp0(g_get_prgname(), "gst-launch-1.0") != 0 || gettid() == getpid())
+    Repeat *repeat = data;
+    g_autoptr(GstElement) element = g_weak_ref_get(&repeat->element);
+    if (!element)
+        return G_SOURCE_REMOVE;
+    GST_OBJECT_LOCK(element);
+    const bool still_runs = GST_STATE_TARGET(element) >= GST_STATE_PAUSED;
+    GST_OBJECT_UNLOCK(element);
+    if (still_runs)
+        post(element, GST_MESSAGE_ERROR, &repeat->error);
+    return G_SOURCE_REMOVE;
+}
+
+static void repeat_free(gpointer repeat)
+{
+    g_weak_ref_clear(&((Repeat *)repeat)->element);
+    g_free(repeat);
+}
+
+static void cancel_source(gpointer source)
+{
+    g_source_destroy(source);
+    g_source_unref(source);
+}
+
+/* A program may react to an error by quitting its main loop from a synchronous bus handler, as
+ * gst-launch-1.0 does. If that loop has not started yet, the request is lost and the program waits
+ * for ever. So an error that comes while no main loop runs is posted once more if a loop starts
+ * later and leaves the element running. */
+static void repeat_once_main_loop_runs(gpointer element, const ReticleError *error)
+{
+    if (g_main_context_is_owner(NULL) || !g_main_context_acquire(NULL))
         return;
-    for (int waited = 0; waited < LAUNCH_WAIT_MS && g_main_context_acquire(NULL); waited++) {
-        g_main_context_release(NULL);
-        g_usleep(1000);
-    }
-    g_usleep(1000);
+    g_main_context_release(NULL);
+    Repeat *repeat = g_new0(Repeat, 1);
+    g_weak_ref_init(&repeat->element, element);
+    repeat->error = *error;
+    GSource *source = g_timeout_source_new(REPEAT_DELAY_MS);
+    g_source_set_priority(source, G_PRIORITY_LOW); /* below a bus watch */
+    g_source_set_callback(source, repeat_error, repeat, repeat_free);
+    g_source_attach(source, NULL);
+    g_object_set_data_full(element, REPEAT_KEY, source, cancel_source);
+}
+
+void gst_reticle_forget_error(gpointer element)
+{
+    g_object_set_data(element, REPEAT_KEY, NULL);
 }
 
 GstFlowReturn gst_reticle_post_error(gpointer element, const ReticleError *error)
 {
-    wait_for_gst_launch();
+    repeat_once_main_loop_runs(element, error);
     post(element, GST_MESSAGE_ERROR, error);
     g_autoptr(GstPad) srcpad = gst_element_get_static_pad(element, "src");
     if (srcpad)

@@ -1,9 +1,11 @@
 library_sources += files(
-  'enum.c',
   'errors.c',
+  'files.c',
   'framer.c',
   'negotiation.c',
   'seriessrc.c',
+  'plugin.c',
+  'properties.c',
   'settings.c',
   'testsrc.c',
   'transform.c',

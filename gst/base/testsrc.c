@@ -7,34 +7,11 @@
 
 G_DEFINE_ABSTRACT_TYPE(GstReticleTestSrc, gst_reticle_test_src, GST_TYPE_PUSH_SRC)
 
-enum {
-    PROP_SEED = 1,
-    PROP_IS_LIVE,
-    PROP_N_THREADS,
-};
-
-static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+static void on_settings_changed(GstElement *element, const void *settings)
 {
-    GstReticleTestSrc *self = GST_RETICLE_TEST_SRC(object);
-    if (id == PROP_IS_LIVE) {
-        gst_base_src_set_live(GST_BASE_SRC(self), g_value_get_boolean(value));
-        return;
-    }
-    GST_OBJECT_LOCK(self);
-    *(id == PROP_SEED ? &self->settings.seed : &self->settings.n_threads) = g_value_get_uint(value);
-    GST_OBJECT_UNLOCK(self);
-}
-
-static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
-{
-    GstReticleTestSrc *self = GST_RETICLE_TEST_SRC(object);
-    if (id == PROP_IS_LIVE) {
-        g_value_set_boolean(value, gst_base_src_is_live(GST_BASE_SRC(self)));
-        return;
-    }
-    GST_OBJECT_LOCK(self);
-    g_value_set_uint(value, id == PROP_SEED ? self->settings.seed : self->settings.n_threads);
-    GST_OBJECT_UNLOCK(self);
+    if (gst_reticle_settings_changed(settings, "is-live"))
+        gst_base_src_set_live(GST_BASE_SRC(element),
+                              ((const GstReticleTestSrcSettings *)settings)->is_live);
 }
 
 GstCaps *gst_reticle_test_src_fixate(GstCaps *caps, const char *format, int width, int height,
@@ -81,9 +58,19 @@ static gboolean decide_allocation(GstBaseSrc *base, GstQuery *query)
     return gst_reticle_pool_decline_offers(query);
 }
 
+static gboolean start(GstBaseSrc *base)
+{
+    ReticleError error;
+    if (gst_reticle_settings_start(base, &error))
+        return TRUE;
+    gst_reticle_post_error(base, &error);
+    return FALSE;
+}
+
 static gboolean stop(GstBaseSrc *base)
 {
     GstReticleTestSrc *self = GST_RETICLE_TEST_SRC(base);
+    gst_reticle_settings_stop(self);
     gst_reticle_pool_clear(&self->pool);
     GST_OBJECT_LOCK(self);
     self->layout = (GstReticleLayout){0};
@@ -137,10 +124,10 @@ static GstFlowReturn create(GstPushSrc *push_src, GstBuffer **result)
     if (time >= GST_BASE_SRC(self)->segment.stop ||
         (self->layout.fps_n == 0 && self->next_frame > self->first_frame))
         return GST_FLOW_EOS;
-    GST_OBJECT_LOCK(self);
-    GstReticleTestSrcSettings settings = self->settings;
-    GST_OBJECT_UNLOCK(self);
-    settings.n_threads = MIN(settings.n_threads, RETICLE_MAX_THREADS);
+    GST_RETICLE_AUTO_SETTINGS const GstReticleTestSrcSettings *settings =
+        gst_reticle_settings_get_snapshot(self);
+    self->settings = settings;
+    self->n_threads = (int)MIN(settings->n_threads, RETICLE_MAX_THREADS);
 
     ReticleError error;
     g_autoptr(GstBuffer) buffer =
@@ -149,10 +136,12 @@ static GstFlowReturn create(GstPushSrc *push_src, GstBuffer **result)
     if (!buffer ||
         !gst_reticle_frame_map(&frame, &self->layout, buffer, GST_MAP_WRITE, NULL, &error) ||
         !GST_RETICLE_TEST_SRC_CLASS(G_OBJECT_GET_CLASS(self))
-             ->draw(self, settings, self->next_frame, &frame, &error))
+             ->draw(self, self->next_frame, &frame, &error))
         return gst_reticle_post_error(self, &error);
     gst_reticle_layout_stamp(&self->layout, buffer, self->next_frame++);
     GST_BUFFER_PTS(buffer) = time;
+    GST_CAT_LOG_OBJECT(gst_reticle_debug_category(self), self, "drew frame %" G_GUINT64_FORMAT,
+                       GST_BUFFER_OFFSET(buffer));
     *result = g_steal_pointer(&buffer);
     return GST_FLOW_OK;
 }
@@ -160,25 +149,27 @@ static GstFlowReturn create(GstPushSrc *push_src, GstBuffer **result)
 static void gst_reticle_test_src_class_init(GstReticleTestSrcClass *klass)
 {
     gst_reticle_metas_init();
-    GObjectClass *object_class = G_OBJECT_CLASS(klass);
-    object_class->set_property = set_property;
-    object_class->get_property = get_property;
-    g_object_class_install_property(object_class, PROP_SEED,
-                                    g_param_spec_uint("seed", "Seed",
-                                                      "The same seed gives the same frames", 0,
-                                                      G_MAXUINT, 0, GST_RETICLE_PARAM_READY));
-    g_object_class_install_property(object_class, PROP_IS_LIVE,
-                                    g_param_spec_boolean("is-live", "Is live",
-                                                         "Deliver frames at the frame rate", FALSE,
-                                                         GST_RETICLE_PARAM_READY));
-    g_object_class_install_property(object_class, PROP_N_THREADS,
-                                    g_param_spec_uint("n-threads", "Threads",
-                                                      "The most threads to use (0 = all cores)", 0,
-                                                      G_MAXUINT, 0, GST_RETICLE_PARAM_PLAYING));
+    const GstReticleProperty properties[] = {
+        {g_param_spec_uint("seed", "Seed", "The same seed gives the same frames", 0, G_MAXUINT, 0,
+                           GST_RETICLE_PARAM_READY),
+         GST_RETICLE_MEMBER(GstReticleTestSrcSettings, seed)},
+        {g_param_spec_boolean("is-live", "Is live", "Deliver frames at the frame rate", FALSE,
+                              GST_RETICLE_PARAM_READY),
+         GST_RETICLE_MEMBER(GstReticleTestSrcSettings, is_live)},
+        {g_param_spec_uint("n-threads", "Threads", "The most threads to use (0 = all cores)", 0,
+                           G_MAXUINT, 0, GST_RETICLE_PARAM_PLAYING),
+         GST_RETICLE_MEMBER(GstReticleTestSrcSettings, n_threads)},
+        {0},
+    };
+    gst_reticle_properties_install(
+        klass, &(GstReticlePropertyTable){.size = sizeof(GstReticleTestSrcSettings),
+                                          .properties = properties,
+                                          .changed = on_settings_changed});
 
     GstBaseSrcClass *base_class = GST_BASE_SRC_CLASS(klass);
     base_class->set_caps = set_caps;
     base_class->decide_allocation = decide_allocation;
+    base_class->start = start;
     base_class->stop = stop;
     base_class->is_seekable = is_seekable;
     base_class->do_seek = do_seek;

@@ -4,8 +4,8 @@
 
 #include <gst/base/gstpushsrc.h>
 
-#include "base/enum.h"
 #include "base/plugin.h"
+#include "base/properties.h"
 #include "memory/frame.h"
 
 RETICLE_API GType gst_reticle_test_src_get_type(void);
@@ -17,19 +17,24 @@ RETICLE_API GType gst_reticle_test_src_get_type(void);
 
 #define GST_RETICLE_FRAMERATE ", framerate = (fraction) [ 0/1, MAX ]"
 
+/* The first member of a subclass's settings struct (see base/properties.h). */
 typedef struct {
     guint seed, n_threads;
+    bool is_live;
 } GstReticleTestSrcSettings;
 
 typedef struct {
     GstPushSrc parent;
-    GstReticleLayout layout; /* for subclasses, in the streaming thread */
+
+    /* For subclasses, in the streaming thread. */
+    const void *settings;    /* the snapshot for the current frame, during `draw` */
+    int n_threads;           /* the property, limited to what the kernels accept */
+    GstReticleLayout layout; /* other threads read it under the object lock */
 
     /* Private. */
-    GstReticleTestSrcSettings settings; /* under the object lock */
     GstBufferPool *pool;
     guint64 next_frame;
-    /* Where the current frame rate took over. */
+    /* The first frame at the current frame rate, and its time. */
     guint64 first_frame;
     GstClockTime first_time;
 } GstReticleTestSrc;
@@ -38,12 +43,13 @@ typedef struct {
     GstPushSrcClass parent;
 
     /* Draws frame number `index`, and may add metas to the buffer. */
-    bool (*draw)(GstReticleTestSrc *self, GstReticleTestSrcSettings settings, guint64 index,
-                 GstReticleFrame *frame, ReticleError *error);
+    bool (*draw)(GstReticleTestSrc *self, guint64 index, GstReticleFrame *frame,
+                 ReticleError *error);
 } GstReticleTestSrcClass;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstReticleTestSrc, gst_object_unref)
 
-/* For the subclass's GstBaseSrc fixate method. */
+/* Fixates `caps`, which it takes, as near to these values as they allow. `rate` is in frames per
+ * second. It serves the subclass's GstBaseSrc fixate method. */
 RETICLE_API GstCaps *gst_reticle_test_src_fixate(GstCaps *caps, const char *format, int width,
                                                  int height, int rate);

@@ -17,36 +17,31 @@ G_DEFINE_ABSTRACT_TYPE(GstReticleTransform, gst_reticle_transform, GST_TYPE_BASE
 #define PARENT_CLASS GST_BASE_TRANSFORM_CLASS(gst_reticle_transform_parent_class)
 #define OWN_CLASS(object) GST_RETICLE_TRANSFORM_CLASS(G_OBJECT_GET_CLASS(object))
 
-enum {
-    PROP_BACKEND = 1,
-    PROP_CUDA_DEVICE_ID,
-    PROP_N_THREADS,
-};
-
-static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+/* The base class's part of the newest snapshot, from any thread. */
+static GstReticleTransformSettings newest_settings(gpointer element)
 {
-    GstReticleTransform *self = GST_RETICLE_TRANSFORM(object);
-    GST_OBJECT_LOCK(self);
-    if (id == PROP_BACKEND)
-        self->settings.backend = (GstReticleBackend)g_value_get_enum(value);
-    else if (id == PROP_CUDA_DEVICE_ID)
-        self->settings.cuda_device_id = g_value_get_int(value);
-    else
-        self->settings.n_threads = g_value_get_uint(value);
-    GST_OBJECT_UNLOCK(self);
+    GST_RETICLE_AUTO_SETTINGS const GstReticleTransformSettings *settings =
+        gst_reticle_settings_get_snapshot(element);
+    return *settings;
 }
 
-static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
+/* Makes the newest snapshot the one that the streaming thread uses. */
+static void take_snapshot(GstReticleTransform *self)
 {
-    GstReticleTransform *self = GST_RETICLE_TRANSFORM(object);
-    GST_OBJECT_LOCK(self);
-    if (id == PROP_BACKEND)
-        g_value_set_enum(value, (int)self->settings.backend);
-    else if (id == PROP_CUDA_DEVICE_ID)
-        g_value_set_int(value, self->settings.cuda_device_id);
-    else
-        g_value_set_uint(value, self->settings.n_threads);
-    GST_OBJECT_UNLOCK(self);
+    GST_RETICLE_AUTO_SETTINGS const void *previous = self->settings;
+    const GstReticleTransformSettings *settings = gst_reticle_settings_get_snapshot(self);
+    self->settings = settings;
+    self->n_threads = (int)MIN(settings->n_threads, RETICLE_MAX_THREADS);
+    if (previous && previous != settings && OWN_CLASS(self)->settings_changed)
+        OWN_CLASS(self)->settings_changed(self, previous);
+}
+
+GstReticleLayout gst_reticle_transform_input_layout(gpointer element)
+{
+    GST_OBJECT_LOCK(element);
+    const GstReticleLayout in = GST_RETICLE_TRANSFORM(element)->in;
+    GST_OBJECT_UNLOCK(element);
+    return in;
 }
 
 static bool open_gpu(GstReticleTransform *self, GstReticleBackend backend, int id,
@@ -65,10 +60,9 @@ static bool open_gpu(GstReticleTransform *self, GstReticleBackend backend, int i
 
 static bool choose_backend(GstReticleTransform *self, ReticleError *error)
 {
-    GST_OBJECT_LOCK(self);
-    const GstReticleBackend backend = self->settings.backend;
-    const int id = self->settings.cuda_device_id;
-    GST_OBJECT_UNLOCK(self);
+    const GstReticleTransformSettings *settings = self->settings;
+    const GstReticleBackend backend = settings->backend;
+    const int id = settings->cuda_device_id;
     if (!reticle_cpu_check_environment(error))
         return false;
     const bool tries = backend == GST_RETICLE_BACKEND_CUDA ||
@@ -82,23 +76,9 @@ static bool choose_backend(GstReticleTransform *self, ReticleError *error)
     }
     GST_INFO_OBJECT(self, "running on %s", self->device.gpu ? "the GPU" : reticle_cpu_name());
     GST_OBJECT_LOCK(self);
-    self->settings.running = self->device.gpu ? GST_RETICLE_BACKEND_CUDA : GST_RETICLE_BACKEND_CPU;
+    self->running = self->device.gpu ? GST_RETICLE_BACKEND_CUDA : GST_RETICLE_BACKEND_CPU;
     GST_OBJECT_UNLOCK(self);
     return true;
-}
-
-static gboolean start(GstBaseTransform *base)
-{
-    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
-    ReticleError error;
-    self->n_received = 0;
-    /* That would put downstream's wish for system memory in front of our own for the device's. */
-    if (OWN_CLASS(self)->check_gpu && OWN_CLASS(self)->kept_fields)
-        gst_base_transform_set_prefer_passthrough(base, FALSE);
-    if (choose_backend(self, &error))
-        return TRUE;
-    gst_reticle_post_error(self, &error);
-    return FALSE;
 }
 
 static gboolean stop(GstBaseTransform *base)
@@ -106,29 +86,50 @@ static gboolean stop(GstBaseTransform *base)
     GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
     GST_OBJECT_LOCK(self);
     self->in = self->out = (GstReticleLayout){0};
-    self->settings.running = GST_RETICLE_BACKEND_AUTO;
+    self->running = GST_RETICLE_BACKEND_AUTO;
     GST_OBJECT_UNLOCK(self);
     self->gpu = NULL;
     gst_reticle_device_close(&self->device);
     gst_reticle_pool_clear(&self->pool);
     reticle_scratch_clear(&self->swap);
+    gst_reticle_settings_unref(g_steal_pointer(&self->settings));
+    gst_reticle_settings_stop(self);
     return TRUE;
+}
+
+static gboolean start(GstBaseTransform *base)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    self->n_received = 0;
+    /* Preferring passthrough would rank the input's system memory above the GPU's memory. */
+    if (OWN_CLASS(self)->check_gpu && OWN_CLASS(self)->kept_fields)
+        gst_base_transform_set_prefer_passthrough(base, FALSE);
+    ReticleError error;
+    if (gst_reticle_settings_start(self, &error)) {
+        take_snapshot(self);
+        if (choose_backend(self, &error))
+            return TRUE;
+    }
+    stop(base);
+    gst_reticle_post_error(self, &error);
+    return FALSE;
 }
 
 /* For a context that was never used, and for a subclass whose start failed after ours. */
 static void finalize(GObject *object)
 {
     gst_reticle_device_close(&GST_RETICLE_TRANSFORM(object)->device);
+    gst_reticle_settings_unref(GST_RETICLE_TRANSFORM(object)->settings);
     G_OBJECT_CLASS(gst_reticle_transform_parent_class)->finalize(object);
 }
 
 static void set_context(GstElement *element, GstContext *context)
 {
     GstReticleTransform *self = GST_RETICLE_TRANSFORM(element);
+    const int device_id = newest_settings(self).cuda_device_id;
     GST_OBJECT_LOCK(self);
-    if (OWN_CLASS(self)->check_gpu && self->settings.running == GST_RETICLE_BACKEND_AUTO)
-        gst_reticle_cuda_take_context(element, context, self->settings.cuda_device_id,
-                                      &self->device.context);
+    if (OWN_CLASS(self)->check_gpu && self->running == GST_RETICLE_BACKEND_AUTO)
+        gst_reticle_cuda_take_context(element, context, device_id, &self->device.context);
     GST_OBJECT_UNLOCK(self);
     GST_ELEMENT_CLASS(gst_reticle_transform_parent_class)->set_context(element, context);
 }
@@ -138,8 +139,7 @@ static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuer
     GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
     g_autoptr(GstObject) context = NULL;
     GST_OBJECT_LOCK(self);
-    if (GST_QUERY_TYPE(query) == GST_QUERY_CONTEXT &&
-        self->settings.running == GST_RETICLE_BACKEND_CUDA)
+    if (GST_QUERY_TYPE(query) == GST_QUERY_CONTEXT && self->running == GST_RETICLE_BACKEND_CUDA)
         context = gst_object_ref(self->device.context);
     GST_OBJECT_UNLOCK(self);
     return (context && gst_reticle_cuda_answer(GST_ELEMENT(self), query, context)) ||
@@ -159,10 +159,10 @@ static GstReticleTerms terms_of(GstReticleTransform *self)
 {
     const GstReticleTransformClass *klass = OWN_CLASS(self);
     GST_OBJECT_LOCK(self);
-    const GstReticleBackend backend = self->settings.running != GST_RETICLE_BACKEND_AUTO
-                                          ? self->settings.running
-                                          : self->settings.backend;
+    GstReticleBackend backend = self->running;
     GST_OBJECT_UNLOCK(self);
+    if (backend == GST_RETICLE_BACKEND_AUTO)
+        backend = newest_settings(self).backend;
     return (GstReticleTerms){klass->kept_fields,
                              HAVE_CUDA && klass->check_gpu && backend != GST_RETICLE_BACKEND_CPU,
                              klass->uploads};
@@ -217,13 +217,11 @@ static bool choose_for_size(GstReticleTransform *self, const GstReticleLayout *o
         self->gpu = NULL;
         return true;
     }
-    GST_OBJECT_LOCK(self);
-    const bool insists = self->settings.backend == GST_RETICLE_BACKEND_CUDA;
-    GST_OBJECT_UNLOCK(self);
-    return self->gpu == self->device.gpu || !insists ||
-           RETICLE_FAIL(error, TOO_LARGE,
-                        "backend=cuda: a buffer of %zu bytes is past the GPU's limit of 2 GiB",
-                        size);
+    if (self->gpu != self->device.gpu && newest_settings(self).backend == GST_RETICLE_BACKEND_CUDA)
+        return RETICLE_FAIL(error, TOO_LARGE,
+                            "backend=cuda: a buffer of %zu bytes is past the GPU's limit of 2 GiB",
+                            size);
+    return true;
 }
 
 static gboolean set_caps(GstBaseTransform *base, GstCaps *in_caps, GstCaps *out_caps)
@@ -277,9 +275,7 @@ static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean discon
 {
     GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
     self->frame = self->n_received++;
-    GST_OBJECT_LOCK(self);
-    self->n_threads = (int)MIN(self->settings.n_threads, RETICLE_MAX_THREADS);
-    GST_OBJECT_UNLOCK(self);
+    take_snapshot(self);
     return PARENT_CLASS->submit_input_buffer(base, discont, buffer);
 }
 
@@ -382,23 +378,24 @@ static void gst_reticle_transform_class_init(GstReticleTransformClass *klass)
     gst_reticle_metas_init();
 
     GObjectClass *object_class = G_OBJECT_CLASS(klass);
-    object_class->set_property = set_property;
-    object_class->get_property = get_property;
     object_class->finalize = finalize;
     GST_ELEMENT_CLASS(klass)->set_context = set_context;
-    g_object_class_install_property(
-        object_class, PROP_BACKEND,
-        g_param_spec_enum("backend", "Back end", "Where the work is done",
-                          gst_reticle_enum("GstReticleBackend", backends), GST_RETICLE_BACKEND_AUTO,
-                          GST_RETICLE_PARAM_READY));
-    g_object_class_install_property(object_class, PROP_CUDA_DEVICE_ID,
-                                    g_param_spec_int("cuda-device-id", "CUDA device",
-                                                     "The GPU to use (-1 = any)", -1, G_MAXINT, -1,
-                                                     GST_RETICLE_PARAM_READY));
-    g_object_class_install_property(object_class, PROP_N_THREADS,
-                                    g_param_spec_uint("n-threads", "Threads",
-                                                      "The most threads to use (0 = all cores)", 0,
-                                                      G_MAXUINT, 0, GST_RETICLE_PARAM_PLAYING));
+    const GstReticleProperty properties[] = {
+        {g_param_spec_enum("backend", "Back end", "Where the work is done",
+                           gst_reticle_enum("GstReticleBackend", backends),
+                           GST_RETICLE_BACKEND_AUTO, GST_RETICLE_PARAM_READY),
+         GST_RETICLE_MEMBER(GstReticleTransformSettings, backend)},
+        {g_param_spec_int("cuda-device-id", "CUDA device", "The GPU to use (-1 = any)", -1,
+                          G_MAXINT, -1, GST_RETICLE_PARAM_READY),
+         GST_RETICLE_MEMBER(GstReticleTransformSettings, cuda_device_id)},
+        {g_param_spec_uint("n-threads", "Threads", "The most threads to use (0 = all cores)", 0,
+                           G_MAXUINT, 0, GST_RETICLE_PARAM_PLAYING),
+         GST_RETICLE_MEMBER(GstReticleTransformSettings, n_threads)},
+        {0},
+    };
+    gst_reticle_properties_install(
+        klass, &(GstReticlePropertyTable){.size = sizeof(GstReticleTransformSettings),
+                                          .properties = properties});
 
     GstBaseTransformClass *base_class = GST_BASE_TRANSFORM_CLASS(klass);
     base_class->start = start;
@@ -418,7 +415,6 @@ static void gst_reticle_transform_class_init(GstReticleTransformClass *klass)
 
 static void gst_reticle_transform_init(GstReticleTransform *self)
 {
-    self->settings.cuda_device_id = -1;
     GstPad *pad = GST_BASE_TRANSFORM_SINK_PAD(self);
     gst_reticle_framer_install(pad);
     self->stock_query = GST_PAD_QUERYFUNC(pad);

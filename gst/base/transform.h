@@ -1,14 +1,15 @@
 /* The base class of every computing element.
  *
- * It owns `backend`, `cuda-device-id` and `n-threads`, reads the caps, counts frames, and decides
- * where output buffers come from and in which kind of memory they leave. Subclasses chain up in the
- * GstBaseTransform methods that they override. */
+ * It owns the properties `backend`, `cuda-device-id` and `n-threads`, takes the settings snapshot
+ * for each frame, reads the caps, counts frames, and decides where output buffers come from and in
+ * which kind of memory they leave. Subclasses chain up in the GstBaseTransform methods that they
+ * override; in `start`, they chain up first. */
 #pragma once
 
 #include <gst/base/gstbasetransform.h>
 
-#include "base/enum.h"
 #include "base/plugin.h"
+#include "base/properties.h"
 #include "memory/device.h"
 
 RETICLE_API GType gst_reticle_transform_get_type(void);
@@ -24,14 +25,22 @@ typedef enum {
     GST_RETICLE_BACKEND_CUDA,
 } GstReticleBackend;
 
+/* The first member of a subclass's settings struct (see base/properties.h). */
+typedef struct {
+    GstReticleBackend backend;
+    int cuda_device_id;
+    guint n_threads;
+} GstReticleTransformSettings;
+
 typedef struct {
     GstBaseTransform parent;
 
     /* For subclasses, in the streaming thread. */
+    const void *settings; /* the snapshot for the current frame; NULL while stopped */
     GstReticleLayout in, out;
-    guint64 frame;   /* the number of the buffer in hand; dropped ones count too */
-    int n_threads;   /* the property, as of that buffer */
-    ReticleGpu *gpu; /* NULL while the work is the CPU's */
+    guint64 frame;   /* the current buffer's number, from 0; dropped buffers count too */
+    int n_threads;   /* the property, limited to what the kernels accept */
+    ReticleGpu *gpu; /* NULL while the CPU does the work */
     GstReticleDevice device;
 
     /* Private. */
@@ -39,11 +48,7 @@ typedef struct {
     GstPadQueryFunction stock_query;
     GstBufferPool *pool;
     ReticleScratch swap;
-    struct {
-        GstReticleBackend backend, running; /* the second is `auto` until it has started */
-        int cuda_device_id;
-        guint n_threads;
-    } settings; /* under the object lock */
+    GstReticleBackend running; /* `auto` until the element has started; under the object lock */
 } GstReticleTransform;
 
 typedef struct {
@@ -60,6 +65,10 @@ typedef struct {
     GstReticleGpuCheck check_gpu;
     bool uploads; /* on a GPU, its output is made there even from frames in system memory */
 
+    /* Optional. Runs in the streaming thread when `settings` has become another snapshot, before
+     * any renegotiation and before the frame is processed. */
+    void (*settings_changed)(GstReticleTransform *self, const void *previous);
+
     /* For an element that makes one output buffer of each input. With a `gpu`, both frames are on
      * it. Others override GstBaseTransform's transform_ip or generate_output. */
     bool (*process)(GstReticleTransform *self, const GstReticleFrame *in, GstReticleFrame *out,
@@ -67,6 +76,10 @@ typedef struct {
 } GstReticleTransformClass;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstReticleTransform, gst_object_unref)
+
+/* The input's layout, from any thread: for a check of the settings against the present caps. Its
+ * `media` is GST_RETICLE_MEDIA_NONE until caps have come. */
+RETICLE_API GstReticleLayout gst_reticle_transform_input_layout(gpointer element);
 
 /* Maps an input buffer for reading. A big-endian frame lasts until the next call. */
 RETICLE_API bool gst_reticle_transform_map(GstReticleTransform *self, GstBuffer *buffer,

@@ -90,18 +90,18 @@ static void announce(GstDetectorTestSrc *self, const ReticleDiffraction *setting
         self->announced = *layout;
 }
 
-static bool draw(GstReticleTestSrc *base, GstReticleTestSrcSettings common, guint64 index,
-                 GstReticleFrame *frame, ReticleError *error)
+static bool draw(GstReticleTestSrc *base, guint64 index, GstReticleFrame *frame,
+                 ReticleError *error)
 {
     GstDetectorTestSrc *self = GST_DETECTOR_TEST_SRC(base);
     const GstReticleLayout *layout = &base->layout;
     GST_OBJECT_LOCK(self);
     ReticleDiffraction settings = self->settings;
     GST_OBJECT_UNLOCK(self);
-    settings.seed = common.seed;
+    settings.seed = ((const GstReticleTestSrcSettings *)base->settings)->seed;
     announce(self, &settings);
     if (layout->media == GST_RETICLE_MEDIA_SCALAR) {
-        reticle_diffraction_draw(&settings, index, &frame->image, (int)common.n_threads);
+        reticle_diffraction_draw(&settings, index, &frame->image, base->n_threads);
         return true;
     }
 
@@ -112,9 +112,9 @@ static bool draw(GstReticleTestSrc *base, GstReticleTestSrcSettings common, guin
         return false;
     const ReticleImage image =
         reticle_image_packed(self->pixels.data, layout->width, layout->height, layout->format);
-    reticle_diffraction_draw(&settings, index, &image, (int)common.n_threads);
+    reticle_diffraction_draw(&settings, index, &image, (int)base->n_threads);
     const size_t size = reticle_bslz4_encode(self->codec, image.data, n_pixels, pixel_size, 0,
-                                             frame->map.data, (int)common.n_threads, error);
+                                             frame->map.data, (int)base->n_threads, error);
     gst_buffer_set_size(frame->buffer, (gssize)size);
     return size > 0;
 }

@@ -13,10 +13,10 @@
  */
 #include <gst/base/gstbasesink.h>
 
-#include "base/enum.h"
 #include "base/errors.h"
 #include "base/framer.h"
 #include "base/plugin.h"
+#include "base/properties.h"
 #include "destination.h"
 #include "elements.h"
 #include "meta/series.h"

@@ -11,9 +11,9 @@
  */
 #include <gst/base/gstpushsrc.h>
 
-#include "base/enum.h"
 #include "base/errors.h"
 #include "base/plugin.h"
+#include "base/properties.h"
 #include "base/seriessrc.h"
 #include "base/settings.h"
 #include "elements.h"

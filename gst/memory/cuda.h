@@ -6,7 +6,6 @@
 
 #include "core/error.h"
 
-#define GST_RETICLE_CUDA_FEATURE "memory:CUDAMemory"
 /* GST_MAP_CUDA */
 #define GST_RETICLE_MAP_DEVICE ((GstMapFlags)(GST_MAP_FLAG_LAST << 1))
 /* The size of a GstCudaMemory goes through an int. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/gpu.h"
+#include "memory/cuda.h"
 #include "memory/devicepool.h"
 #include "memory/frame.h"
 

@@ -2,7 +2,6 @@
 
 #include "bslz4/bslz4.h"
 #include "fold/projection.h"
-#include "memory/cuda.h"
 
 static const char *const media_names[] = {
     [GST_RETICLE_MEDIA_VIDEO] = "video/x-raw",

@@ -5,6 +5,9 @@
 
 #include "core/image.h"
 
+/* The caps feature of buffers on a GPU. */
+#define GST_RETICLE_CUDA_FEATURE "memory:CUDAMemory"
+
 /* Templates leave `framerate` out, so that caps typed after a filesrc need not give it. */
 #define GST_RETICLE_SIZE "width = (int) [ 1, MAX ], height = (int) [ 1, MAX ]"
 #define GST_RETICLE_INTEGER_FORMATS "format = (string) { U8, U16, U32, S8, S16, S32 }"

@@ -1,5 +1,5 @@
 /* What applications call to read results. */
-#include "memory/frame.h"
+#include "meta/layout.h"
 #include "meta/resultmeta.h"
 
 static const GValue *matches_of(GstBuffer *buffer)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/enum.h"
+#include "base/properties.h"
 
 #define FLAGS GST_RETICLE_PARAM_PLAYING
 #define MAX_NUMBERS 16
