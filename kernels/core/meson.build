@@ -6,6 +6,7 @@ kernel_sources += files(
   'memory.c',
   'narrow.c',
   'parallel.c',
+  'stats.c',
 )
 simd_sources += files('narrow_simd.c')
 kernel_sources += have_cuda ? files('driver.c', 'gpu.c', 'transfer.c') : files('gpu_none.c')

@@ -2,26 +2,27 @@
  *
  *     #define ANGLE_RETRY_SCORE TUNED(ANGLE_RETRY_SCORE, 0.9F)
  *
- * In a normal build TUNED() is its value. `./run bench tuning` builds with -Dtuning=true, where it
- * can be overridden at run time. So a tuned constant cannot size an array, initialise a static or
- * label a case. CUDA kernels always get the written value. */
+ * In a normal build TUNED() is its value. `./run bench tuning` builds with -Dtuning=true, where the
+ * environment variable RETICLE_TUNE_<NAME> overrides it. So a tuned constant cannot initialise a
+ * static, label a case, or size any array but a local one with no initialiser. CUDA kernels always
+ * get the written value. docs/tuning.md describes the benchmark. */
 #pragma once
 
 #if defined RETICLE_TUNING && !defined RETICLE_ON_GPU
 
-/* The number in the environment variable `name`, or `value` if that is not set. */
-double reticle_tuned_value(const char *name, double value);
+/* A local array that a tuned constant sizes has a variable length in this build. */
+#pragma GCC diagnostic ignored "-Wvla"
 
-/* Each use reads the environment once. Threads that race store the same value. */
-#define TUNED(name, value)                                                                  \
-    __extension__({                                                                         \
-        static __typeof__((value) + 0) tuned_;                                              \
-        static int is_read_;                                                                \
-        if (!__atomic_load_n(&is_read_, __ATOMIC_ACQUIRE)) {                                \
-            tuned_ = (__typeof__(tuned_))reticle_tuned_value("RETICLE_TUNE_" #name, value); \
-            __atomic_store_n(&is_read_, 1, __ATOMIC_RELEASE);                               \
-        }                                                                                   \
-        tuned_;                                                                             \
+/* Returns the number in the environment variable `variable`, or `value` if that is not set.
+ * `*cache` starts as NaN and then keeps the answer. The answer never changes, so the function is
+ * declared const, which lets the compiler move the call out of a pixel loop. */
+__attribute__((const)) double reticle_tuned_value(_Atomic double *cache, const char *variable,
+                                                  double value);
+
+#define TUNED(name, value)                                                                         \
+    __extension__({                                                                                \
+        static _Atomic double cache_##name = __builtin_nan("");                                    \
+        (__typeof__((value) + 0))reticle_tuned_value(&cache_##name, "RETICLE_TUNE_" #name, value); \
     })
 
 #else
