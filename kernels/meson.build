@@ -41,7 +41,7 @@ tier_libraries = []
 foreach name, tier : tiers
   tier_libraries += static_library(name, tier[1],
     c_args: tier[0],
-    # Some count on the compiler to vectorise their loops.
+    # Some of these files rely on the compiler to vectorise their loops.
     override_options: get_option('optimization') in ['2', 'plain'] ? ['optimization=3'] : [],
     include_directories: [config_inc, kernels_inc],
     gnu_symbol_visibility: 'hidden',
@@ -70,12 +70,12 @@ kernel_deps = [
 ]
 
 if have_cuda
-  # nvcc says where its own headers are.
+  # A dry run of nvcc prints the folder of its headers.
   nvcc_steps = run_command(nvcc, '--dryrun', '-E', cuda_sources[0], check: true).stderr()
   cuda_include = nvcc_steps.contains('INCLUDES="-I') ? nvcc_steps.split('INCLUDES="-I')[1].split('"')[0] : '/usr/include'
   cuda_headers_dep = declare_dependency(compile_args: ['-idirafter', cuda_include])
   known = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
-  # Machine code also runs on later minor versions, and the PTX on anything newer.
+  # Machine code also runs on later minor versions of its architecture, and the PTX on any newer one.
   targets = ['-gencode=arch=compute_75,code=compute_75']
   foreach sm : get_option('gpu_architectures')
     targets += 'sm_' + sm in known ? ['-gencode=arch=compute_@0@,code=sm_@0@'.format(sm)] : []
@@ -87,7 +87,7 @@ if have_cuda
                 get_option('werror') ? ['-Werror=all-warnings'] : [], '-I', meson.current_source_dir(),
                 '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@'],
   }
-  embed_command = [find_program('python3'), files('core/embed.py'), '@OUTPUT@', '@INPUT@']
+  embed_command = [find_program('python3'), files('core/cuda/embed.py'), '@OUTPUT@', '@INPUT@']
   fatbins = []
   foreach source : cuda_sources
     fatbins += custom_target(input: source, kwargs: fatbin_recipe)
@@ -116,14 +116,15 @@ reticle_dep = declare_dependency(
 )
 meson.override_dependency('reticle', public_reticle_dep)
 
-# They include each other by relative paths, so that they need no folder of ours on the include path.
+# reticle.h lists the installed headers. They include each other by relative paths, so an
+# application needs no further folder on its include path.
 install_headers('public/reticle/reticle.h', subdir: 'reticle')
 foreach line : fs.read('public/reticle/reticle.h').split('\n')
   if line.startswith('#include "')
     install_headers(line.split('"')[1], subdir: 'reticle', preserve_path: true)
   endif
 endforeach
-# By name, so that the file does not require the packages of what the library uses inside.
+# The library is given by name, so that reticle.pc does not require its private dependencies.
 pkgconfig.generate(name: 'reticle',
   description: 'Kernels for shape matching, detector frames and filters',
   libraries: ['-L${libdir}', '-lreticle'],

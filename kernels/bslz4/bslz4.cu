@@ -1,5 +1,5 @@
 /* Decodes a chunk, a warp for each block. */
-#include "core/device.cuh"
+#include "core/cuda/device.cuh"
 
 #include "bslz4/blocks.cuh"
 

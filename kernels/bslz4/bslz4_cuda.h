@@ -1,7 +1,7 @@
 /* Chunks as the CUDA kernels take them. */
 #pragma once
 
-#include "core/launch.h"
+#include "core/cuda/launch.h"
 
 /* A thread block's shared memory holds the planes of up to one block for each of its warps. */
 #define BSLZ4_SHARED_SIZE 32768

@@ -63,7 +63,7 @@ ALWAYS_INLINE bool planes_are_equal(const uint8_t *planes, size_t plane_size)
 ALWAYS_INLINE Vec widen_bits(const uint8_t *bits)
 {
 #if VEC_BYTES == 64
-    return _mm512_movm_epi8(*(const LooseU64 *)bits);
+    return _mm512_movm_epi8(*(const UnalignedU64 *)bits);
 #elif VEC_BYTES == 16
     return vtstq_u8(vcombine_u8(vdup_n_u8(bits[0]), vdup_n_u8(bits[1])),
                     vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201)));
@@ -72,7 +72,7 @@ ALWAYS_INLINE Vec widen_bits(const uint8_t *bits)
         _mm256_setr_epi64x(0, 0x0101010101010101, 0x0202020202020202, 0x0303030303030303);
     const Vec own_bit = vec_set64((long long)0x8040201008040201);
     return _mm256_cmpeq_epi8(
-        _mm256_shuffle_epi8(_mm256_set1_epi32(*(const LooseS32 *)bits), own_byte) & own_bit,
+        _mm256_shuffle_epi8(_mm256_set1_epi32(*(const UnalignedS32 *)bits), own_byte) & own_bit,
         own_bit);
 #endif
 }

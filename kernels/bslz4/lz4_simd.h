@@ -144,7 +144,7 @@ ALWAYS_INLINE size_t lz4_decode(const uint8_t *in, size_t in_size, const uint8_t
         if (in_end - in < 3)
             return in == in_end && out == out_end ? out_size : 0;
 
-        const size_t distance = *(const LooseU16 *)in;
+        const size_t distance = *(const UnalignedU16 *)in;
         in += 2;
         /* Half of all matches have one more byte of length, so that takes no branch either. */
         const size_t goes_on = ((token & 15) + 1) >> 4, more = *in & -goes_on;

@@ -44,8 +44,8 @@ size_t bslz4_parcel_bound(const Bslz4Parcel *parcel)
 Bslz4CudaChunk bslz4_parcel_send(const Bslz4Parcel *parcel, ReticleGpu *gpu, uint8_t *to)
 {
     uint8_t *bytes = to + index_size(parcel);
-    gpu_upload_beside(gpu, to, parcel->starts.data, index_size(parcel));
-    gpu_upload_beside(gpu, bytes, parcel->chunk, parcel->chunk_size);
+    gpu_upload_concurrently(gpu, to, parcel->starts.data, index_size(parcel));
+    gpu_upload_concurrently(gpu, bytes, parcel->chunk, parcel->chunk_size);
     return (Bslz4CudaChunk){bytes, bytes + parcel->chunk_size - parcel->layout.leftover_size,
                             (const uint64_t *)to, (uint32_t)parcel->layout.blocks_per_task};
 }

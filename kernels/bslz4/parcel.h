@@ -19,7 +19,7 @@ bool bslz4_parcel_pack(Bslz4Parcel *parcel, const void *chunk, size_t chunk_size
 size_t bslz4_parcel_size(const Bslz4Parcel *parcel);
 size_t bslz4_parcel_bound(const Bslz4Parcel *parcel);
 
-/* With gpu_upload_beside(). */
+/* With gpu_upload_concurrently(). */
 Bslz4CudaChunk bslz4_parcel_send(const Bslz4Parcel *parcel, ReticleGpu *gpu, uint8_t *to);
 
 /* Queues the clearing of the damage word, which lies in `room` with any spill. */

@@ -1,5 +1,5 @@
 /* The direct method, a thread for each pixel, and im2col with a tiled gemm. */
-#include "core/device.cuh"
+#include "core/cuda/device.cuh"
 
 #include "conv/conv_cuda.h"
 

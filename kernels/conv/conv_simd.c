@@ -79,9 +79,10 @@ ALWAYS_INLINE VecF load_floats(ReticleFormat format, int per_lane, const void *r
                                int column)
 {
     if (per_lane == 1)
-        return format == RETICLE_FORMAT_U8    ? vec_loadf_from8((const uint8_t *)row + x + column)
-               : format == RETICLE_FORMAT_U16 ? vec_loadf_from16((const LooseU16 *)row + x + column)
-                                              : (VecF)vec_load((const LooseF32 *)row + x + column);
+        return format == RETICLE_FORMAT_U8 ? vec_loadf_from8((const uint8_t *)row + x + column)
+               : format == RETICLE_FORMAT_U16
+                   ? vec_loadf_from16((const UnalignedU16 *)row + x + column)
+                   : (VecF)vec_load((const UnalignedF32 *)row + x + column);
     const int back = column < 3 ? 0 : per_lane - 1;
     const Vec lanes = vec_load((const uint8_t *)row + (x + column - back) * (4 / per_lane));
     return back ? vec_highest_itemf(lanes, 32 / per_lane) : vec_lowest_itemf(lanes, 32 / per_lane);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "conv/conv_cuda.h"
-#include "core/launch.h"
+#include "core/cuda/launch.h"
 #include "core/memory.h"
 
 bool reticle_gpu_conv_apply(ReticleGpu *gpu, const ReticleConv *conv, const ReticleImage *in,

@@ -1,4 +1,5 @@
-/* Symbol visibility: both libraries hide everything that is not marked RETICLE_API. */
+/* Macros that every public header needs. Both libraries export only the symbols that are marked
+ * RETICLE_API. RETICLE_VALUE builds a struct value in either C or C++. */
 #pragma once
 
 #ifdef __cplusplus
@@ -11,8 +12,9 @@
 #define RETICLE_PRINTF(format_index) \
     __attribute__((format(printf, format_index, (format_index) + 1)))
 
-/* Marks C that the CUDA kernels compile too, so that both back ends have one definition. The second
- * form keeps a large function from being copied into each of its callers there. */
+/* RETICLE_PORTABLE marks a C function that CUDA compiles too, so that the CPU and the GPU share one
+ * definition. RETICLE_PORTABLE_CALL does the same, and stops CUDA from inlining a large
+ * function. */
 #ifdef RETICLE_ON_GPU
 #define RETICLE_PORTABLE __device__
 #define RETICLE_PORTABLE_CALL __device__ __noinline__

@@ -1,21 +1,23 @@
-/* Changes of pixel layout at the library's edges. Source and destination have the same size. */
+/* Conversions of pixel layout, for frames that enter or leave the library. Source and destination
+ * must have the same width and height. The code is in core/convert/. */
 #pragma once
 
 #include "core/image.h"
 
-/* Copies rows between images of one format. */
+/* Copies the pixels between two images of the same format. */
 RETICLE_API void reticle_convert_copy(const ReticleImage *source, const ReticleImage *destination);
 
-/* Makes every pixel one with no reading: the sentinel, or with none NaN or 0. */
+/* Fills an image with the value for "no reading": NaN in a floating-point format, and otherwise the
+ * sentinel, or 0 if the sentinel is disabled. */
 RETICLE_API void reticle_convert_fill_blank(const ReticleImage *image, ReticleSentinel sentinel);
 
-/* Swaps the two bytes of each 16-bit pixel. */
+/* Swaps the two bytes of each 16-bit pixel. Source and destination may be the same image. */
 RETICLE_API void reticle_convert_swap16(const ReticleImage *source,
                                         const ReticleImage *destination);
 
-/* U16 to U8 over the range that the pixels really use, so that 10- and 12-bit data keep their
- * detail. Lone hot or dead pixels do not count, and are clipped. Contrast is never raised. Returns
- * the output levels per input level. */
+/* Converts U16 to U8 by mapping the range of values in the frame onto 0 to 255, so that 10- and
+ * 12-bit data keep their detail. Isolated hot or dead pixels do not widen the range, and are
+ * clipped. Returns the gain, in output levels per input level, which is at most 1. */
 RETICLE_API float reticle_convert_to_8bit(const ReticleImage *source,
                                           const ReticleImage *destination, int n_threads);
 
@@ -25,10 +27,10 @@ RETICLE_API float reticle_convert_to_8bit(const ReticleImage *source,
 RETICLE_API void reticle_convert_split(const ReticleImage *source, int channels,
                                        const ReticleImage *luma, const ReticleImage *mask);
 
-/* U8 grey to U32 pixels of three equal colours and an opaque fourth byte. */
+/* Converts U8 grey to U32 pixels of three equal colour bytes and an opaque fourth byte. */
 RETICLE_API void reticle_convert_grey_to_colour(const ReticleImage *source,
                                                 const ReticleImage *destination);
 
-/* U32 BGRx to U8 luma. */
+/* Converts U32 BGRx pixels to U8 luma. */
 RETICLE_API void reticle_convert_colour_to_grey(const ReticleImage *source,
                                                 const ReticleImage *destination);

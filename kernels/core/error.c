@@ -1,3 +1,4 @@
+/* Fills a ReticleError, and stores and reads the place in the source that raised it. */
 #include "core/error.h"
 
 #include <stdarg.h>
@@ -18,8 +19,7 @@ typedef struct {
 /* The bytes of `message` that hold text, with its NUL. */
 #define TEXT_SIZE (sizeof((ReticleError *)0)->message - sizeof(Origin))
 
-/* A path as the project names it: without the compiler's leading "../", and at most `size` - 1
- * bytes of its end. */
+/* Returns `path` without the compiler's leading "../", and cut to its last `size` - 1 bytes. */
 static const char *short_path(const char *path, size_t size)
 {
     while (strncmp(path, "../", 3) == 0)

@@ -1,5 +1,5 @@
-/* The one error domain. A function that can fail takes a ReticleError, which may be NULL, as its
- * last argument, and returns false or NULL after filling it. */
+/* Error reporting for the whole library. A function that can fail takes a ReticleError, which may
+ * be NULL, as its last argument, and returns false or NULL after filling it. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,11 +8,11 @@
 
 typedef enum {
     RETICLE_ERROR_NONE,
-    RETICLE_ERROR_INVALID,     /* a setting or argument makes no sense */
+    RETICLE_ERROR_INVALID,     /* a setting or an argument is not valid */
     RETICLE_ERROR_TOO_LARGE,   /* a size is past a stated limit */
     RETICLE_ERROR_NO_MEMORY,   /* an allocation failed */
     RETICLE_ERROR_DAMAGED,     /* data is cut off, corrupt, or not what it was announced to be */
-    RETICLE_ERROR_UNSUPPORTED, /* data or a request is sound, but this build cannot serve it */
+    RETICLE_ERROR_UNSUPPORTED, /* the data or request is valid, but this build cannot handle it */
     RETICLE_ERROR_NOT_FOUND,   /* a file or a dataset is not there */
     RETICLE_ERROR_READ,
     RETICLE_ERROR_WRITE,
@@ -49,8 +49,8 @@ RETICLE_API int reticle_error_origin(const ReticleError *error, const char **fil
 RETICLE_API RETICLE_PRINTF(2) void reticle_error_prefix(ReticleError *error, const char *format,
                                                         ...);
 
-/* The two calls above as expressions whose value is false, for
- * `return RETICLE_FAIL(error, INVALID, "...")`. */
+/* reticle_error_set() and reticle_error_prefix() as expressions whose value is false, for `return
+ * RETICLE_FAIL(error, INVALID, "...")`. */
 #define RETICLE_FAIL(error, code, ...) \
     (reticle_error_set(error, RETICLE_ERROR_##code, __VA_ARGS__), false)
 #define RETICLE_FAIL_IN(error, ...) (reticle_error_prefix(error, __VA_ARGS__), false)

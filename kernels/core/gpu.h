@@ -1,19 +1,20 @@
-/* A CUDA device. The driver is opened at run time, so nothing links to it.
+/* Access to a CUDA device. The driver is loaded at run time, so the library does not link to it.
  *
- * Work is queued in order on the context's default stream. The functions that return nothing keep
- * their failure for the next one that takes an error. A ReticleGpu that has failed stays so, and
- * can then only free things. Each call leaves the thread's current context as it found it.
+ * Work is queued in order on the context's default stream. If a function that returns nothing
+ * fails, the next function that takes a ReticleError reports the failure. A failure is permanent:
+ * after it, a ReticleGpu can only free memory. Every call restores the thread's current CUDA
+ * context.
  *
  * Device addresses are plain pointers, also in a ReticleImage. */
 #pragma once
 
 #include "image.h"
 
-/* One thread at a time may use it. */
+/* A handle to one device. Only one thread at a time may use it. */
 typedef struct ReticleGpu ReticleGpu;
 
-/* The number of devices, or 0 with the reason. That is RETICLE_ERROR_NOT_FOUND if the machine or
- * this build simply has none. */
+/* Returns the number of devices, or 0 and the reason. The code is RETICLE_ERROR_NOT_FOUND if the
+ * machine has no GPU or the build has no CUDA, and another code if the driver failed. */
 RETICLE_API int reticle_gpu_count(ReticleError *error);
 
 typedef struct {
@@ -24,37 +25,41 @@ typedef struct {
 
 RETICLE_API bool reticle_gpu_describe(int device, ReticleGpuInfo *info, ReticleError *error);
 
-/* In the device's primary context, which the CUDA runtime uses too. */
+/* Opens a device in its primary context, which the CUDA runtime uses too. */
 RETICLE_API ReticleGpu *reticle_gpu_new(int device, ReticleError *error);
-/* In the caller's CUcontext, which outlives it. */
+/* Opens a device in the caller's CUcontext, which must outlive the ReticleGpu. */
 RETICLE_API ReticleGpu *reticle_gpu_new_in(void *context, ReticleError *error);
 RETICLE_API void reticle_gpu_free(ReticleGpu *gpu);
 
-/* Device memory that only grows, since allocating stalls the device. All zeros is an empty block.
- */
+/* Reusable device memory. It never shrinks, because allocating stalls the device. A zeroed struct
+ * is an empty block. */
 typedef struct {
     void *data;
     size_t capacity;
 } ReticleGpuBlock;
 
-/* Makes room for `count` items and returns the block, or NULL. The contents do not survive growth.
- */
+/* Makes room for `count` items of `size` bytes and returns the memory, or NULL on failure. The
+ * contents are lost when the block grows. */
 RETICLE_API void *reticle_gpu_reserve(ReticleGpu *gpu, ReticleGpuBlock *block, size_t count,
                                       size_t size);
 RETICLE_API void reticle_gpu_release(ReticleGpu *gpu, ReticleGpuBlock *block);
 
-/* Through pinned memory: the source is free again on return. */
+/* Queues a copy from the host to the device. The data is staged in pinned memory, so the caller may
+ * reuse the source as soon as the call returns. */
 RETICLE_API void reticle_gpu_upload(ReticleGpu *gpu, void *to, const void *from, size_t size);
-/* It may write to the padding between the destination's rows. */
+/* Uploads an image in the same way. The padding between the destination's rows may be
+ * overwritten. */
 RETICLE_API void reticle_gpu_upload_image(ReticleGpu *gpu, const ReticleImage *to,
                                           const ReticleImage *from);
+/* Queue a copy within the device, and a fill of device memory with one byte value. */
 RETICLE_API void reticle_gpu_copy(ReticleGpu *gpu, void *to, const void *from, size_t size);
 RETICLE_API void reticle_gpu_fill(ReticleGpu *gpu, void *to, uint8_t value, size_t size);
 
-/* Both wait for all the work so far. */
+/* reticle_gpu_download() copies from the device to the host. Both functions wait for all the work
+ * that has been queued. */
 RETICLE_API bool reticle_gpu_download(ReticleGpu *gpu, void *to, const void *from, size_t size,
                                       ReticleError *error);
 RETICLE_API bool reticle_gpu_wait(ReticleGpu *gpu, ReticleError *error);
 
-/* Whether nothing has failed so far. It does not wait. */
+/* Returns true if no operation has failed so far. Queued work is not waited for. */
 RETICLE_API bool reticle_gpu_is_sound(const ReticleGpu *gpu, ReticleError *error);

@@ -1,3 +1,4 @@
+/* The table of pixel formats, sentinel parsing, and the checks and views of images. */
 #include "core/image.h"
 
 #include <errno.h>
@@ -6,6 +7,7 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "core/pixel.h"
 
 static const ReticleFormatInfo formats[RETICLE_N_FORMATS] = {
     [RETICLE_FORMAT_U8] = {"U8", 1, true, 0, UINT8_MAX},
@@ -21,6 +23,23 @@ static const ReticleFormatInfo formats[RETICLE_N_FORMATS] = {
 const ReticleFormatInfo *reticle_format_info(ReticleFormat format)
 {
     return &formats[format];
+}
+
+bool pixel_check_format(ReticleFormat format, ReticleError *error)
+{
+    if ((unsigned)format >= RETICLE_N_FORMATS)
+        return RETICLE_FAIL(error, INVALID, "%d is not a pixel format", (int)format);
+    return true;
+}
+
+bool pixel_check_image(const ReticleImage *image, ReticleError *error)
+{
+    if (!pixel_check_format(image->format, error) ||
+        !reticle_image_check_size(image->width, image->height, error))
+        return false;
+    if (!image->data)
+        return RETICLE_FAIL(error, INVALID, "the image's data is NULL");
+    return true;
 }
 
 bool reticle_format_from_name(const char *name, ReticleFormat *format)
@@ -43,6 +62,8 @@ ReticleSentinel reticle_sentinel_default(ReticleFormat format)
 bool reticle_sentinel_parse(const char *text, ReticleFormat format, ReticleSentinel *sentinel,
                             ReticleError *error)
 {
+    if (!pixel_check_format(format, error))
+        return false;
     if (strcmp(text, "none") == 0) {
         *sentinel = (ReticleSentinel){0};
         return true;
@@ -82,6 +103,9 @@ ReticleImage reticle_image_packed(void *data, int width, int height, ReticleForm
 bool reticle_image_alloc(ReticleImage *image, int width, int height, ReticleFormat format,
                          ReticleError *error)
 {
+    *image = (ReticleImage){0};
+    if (!pixel_check_format(format, error))
+        return false;
     *image = reticle_image_packed(NULL, width, height, format);
     if (reticle_image_check_size(width, height, error))
         image->data = reticle_alloc((size_t)height, (size_t)image->stride, error);

@@ -6,7 +6,7 @@
 
 #include "error.h"
 
-/* The most pixels in a frame, all channels counted. */
+/* The maximum number of pixels in a frame, with all channels counted. */
 #define RETICLE_MAX_PIXELS ((int64_t)1 << 30)
 
 typedef enum {
@@ -24,12 +24,13 @@ typedef enum {
 #define RETICLE_N_FORMATS 8
 
 typedef struct {
-    const char *name; /* as in caps */
+    const char *name; /* as written in GStreamer caps */
     size_t size;      /* bytes per pixel */
     bool is_integer;
-    int64_t lowest, highest; /* of an integer format */
+    int64_t lowest, highest; /* the range of an integer format */
 } ReticleFormatInfo;
 
+/* Describes `format`, which must be one of the ReticleFormat values. */
 RETICLE_API const ReticleFormatInfo *reticle_format_info(ReticleFormat format);
 RETICLE_API bool reticle_format_from_name(const char *name, ReticleFormat *format);
 
@@ -44,14 +45,15 @@ RETICLE_INLINE bool reticle_sentinel_equal(ReticleSentinel a, ReticleSentinel b)
     return a.enabled == b.enabled && (!a.enabled || a.value == b.value);
 }
 
-/* An unsigned format's largest value, a signed one's smallest, and none for floating point. */
+/* Returns the largest value for an unsigned format, the smallest for a signed one, and a disabled
+ * sentinel for floating point. */
 RETICLE_API ReticleSentinel reticle_sentinel_default(ReticleFormat format);
 
-/* Reads "none" or a decimal number that the format can hold. */
+/* Parses "none", or a decimal number that the format can hold. */
 RETICLE_API bool reticle_sentinel_parse(const char *text, ReticleFormat format,
                                         ReticleSentinel *sentinel, ReticleError *error);
 
-/* A view: it owns nothing. */
+/* A view of one plane of pixels. The view does not own the memory. */
 typedef struct {
     void *data;
     ptrdiff_t stride; /* bytes from one row to the next */
@@ -89,14 +91,14 @@ RETICLE_INLINE ReticleRect reticle_rect_grow(ReticleRect rect, int margin)
                          rect.height + 2 * margin);
 }
 
-/* From `start` to the nearer end, or 0. */
+/* Returns the distance from `start` to the smaller of the two ends, or 0 if that is negative. */
 RETICLE_INLINE int reticle_overlap(int start, int64_t end, int64_t other_end)
 {
     const int64_t length = (end < other_end ? end : other_end) - start;
     return length > 0 ? (int)length : 0;
 }
 
-/* It is empty if they do not meet. */
+/* Returns the intersection, which is empty if the rectangles do not overlap. */
 RETICLE_INLINE ReticleRect reticle_rect_intersect(ReticleRect a, ReticleRect b)
 {
     const int x = a.x > b.x ? a.x : b.x, y = a.y > b.y ? a.y : b.y;
@@ -105,17 +107,18 @@ RETICLE_INLINE ReticleRect reticle_rect_intersect(ReticleRect a, ReticleRect b)
                          reticle_overlap(y, (int64_t)a.y + a.height, (int64_t)b.y + b.height));
 }
 
-/* Fails for an empty frame and for one past RETICLE_MAX_PIXELS. */
+/* Fails for an empty frame, and for one of more than RETICLE_MAX_PIXELS. */
 RETICLE_API bool reticle_image_check_size(int64_t width, int64_t height, ReticleError *error);
 
-/* A view of rows with no padding between them. */
+/* Returns a view of rows with no padding between them. */
 RETICLE_API ReticleImage reticle_image_packed(void *data, int width, int height,
                                               ReticleFormat format);
 
-/* Allocates a packed image; reticle_free() its data. */
+/* Allocates a packed image. The caller frees `image->data` with reticle_free(). */
 RETICLE_API bool reticle_image_alloc(ReticleImage *image, int width, int height,
                                      ReticleFormat format, ReticleError *error);
 
-/* The part of `image` that starts at (x, y). The rectangle lies inside it. */
+/* Returns a view of the rectangle whose top left corner is (x, y). The rectangle must lie inside
+ * the image. */
 RETICLE_API ReticleImage reticle_image_crop(const ReticleImage *image, int x, int y, int width,
                                             int height);

@@ -1,3 +1,4 @@
+/* Aligned allocation, and the reusable blocks of ReticleScratch. */
 #include "core/memory.h"
 
 #include <stdint.h>
@@ -5,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* The size in bytes of a transparent huge page, on x86-64 and on AArch64 with 4 KiB pages. */
 #define HUGE_PAGE ((size_t)2 << 20)
 
 static bool multiply(size_t count, size_t size, size_t *bytes, ReticleError *error)
@@ -28,7 +30,8 @@ void *reticle_alloc(size_t count, size_t size, ReticleError *error)
         return NULL;
     }
 #ifdef MADV_HUGEPAGE
-    /* First touch of small pages can cost more than a whole fold. A refusal only costs time. */
+    /* The page faults of small pages can take longer than a whole fold. If the system refuses, the
+     * only cost is that time. */
     if (huge)
         madvise(memory, bytes - bytes % HUGE_PAGE, MADV_HUGEPAGE);
 #endif

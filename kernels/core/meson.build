@@ -1,13 +1,17 @@
 kernel_sources += files(
-  'convert.c',
+  'convert/convert.c',
   'cpu.c',
   'error.c',
   'image.c',
   'memory.c',
-  'narrow.c',
+  'convert/narrow.c',
   'parallel.c',
   'stats.c',
 )
-simd_sources += files('narrow_simd.c')
-kernel_sources += have_cuda ? files('driver.c', 'gpu.c', 'transfer.c') : files('gpu_none.c')
+simd_sources += files('convert/narrow_simd.c')
+if have_cuda
+  kernel_sources += files('cuda/context.c', 'cuda/driver.c', 'cuda/transfer.c')
+else
+  kernel_sources += files('cuda/disabled.c')
+endif
 kernel_sources += get_option('tuning') ? files('tuning.c') : []

@@ -15,20 +15,22 @@ static inline uint64_t reticle_random_bits(ReticleRandom *random)
     return bits ^ bits >> 31;
 }
 
-/* An independent stream for each `index`, so that rows and frames can be drawn in any order. */
+/* Derives an independent stream for each `index`, so that rows and frames can be drawn in any
+ * order. */
 static inline ReticleRandom reticle_random_fork(ReticleRandom parent, uint64_t index)
 {
     ReticleRandom child = {reticle_random_bits(&parent) ^ index * 0xd1b54a32d192ed03};
     return (ReticleRandom){reticle_random_bits(&child)};
 }
 
-/* In [low, high). */
+/* Returns a uniform number in [low, high). */
 static inline double reticle_random_uniform(ReticleRandom *random, double low, double high)
 {
     return low + (high - low) * (double)(int64_t)(reticle_random_bits(random) >> 11) * 0x1p-53;
 }
 
-/* Mean 0 and deviation 1, from the sum of four uniform numbers, which is near enough to normal. */
+/* Returns a number with mean 0 and standard deviation 1. It is the sum of four uniform numbers,
+ * which is close enough to normal for simulated noise. The factor is sqrt(3). */
 static inline float reticle_random_normal(ReticleRandom *random)
 {
     const uint64_t bits = reticle_random_bits(random);

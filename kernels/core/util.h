@@ -6,24 +6,32 @@
 
 #include "core/api.h"
 
-/* For a body that is specialised by the constant arguments of its callers. */
+/* For a function that the compiler should specialise for the constant arguments of each caller. */
 #define ALWAYS_INLINE RETICLE_INLINE __attribute__((always_inline))
 
 #define N_ELEMENTS(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Frames come from other people's buffers, at any address. On a GPU they are aligned. */
+/* Types for reading and writing pixels at any address, because an application's frames need not be
+ * aligned. Frames on a GPU always are. */
 #ifdef RETICLE_ON_GPU
-#define LOOSE
+#define UNALIGNED
 #else
-#define LOOSE __attribute__((aligned(1), may_alias))
+#define UNALIGNED __attribute__((aligned(1), may_alias))
 #endif
-typedef uint16_t LooseU16 LOOSE;
-typedef int16_t LooseS16 LOOSE;
-typedef uint32_t LooseU32 LOOSE;
-typedef int32_t LooseS32 LOOSE;
-typedef uint64_t LooseU64 LOOSE;
-typedef float LooseF32 LOOSE;
-typedef double LooseF64 LOOSE;
+typedef uint16_t UnalignedU16 UNALIGNED;
+typedef int16_t UnalignedS16 UNALIGNED;
+typedef uint32_t UnalignedU32 UNALIGNED;
+typedef int32_t UnalignedS32 UNALIGNED;
+typedef uint64_t UnalignedU64 UNALIGNED;
+typedef float UnalignedF32 UNALIGNED;
+typedef double UnalignedF64 UNALIGNED;
+typedef UnalignedU16 LooseU16;
+typedef UnalignedS16 LooseS16;
+typedef UnalignedU32 LooseU32;
+typedef UnalignedS32 LooseS32;
+typedef UnalignedU64 LooseU64;
+typedef UnalignedF32 LooseF32;
+typedef UnalignedF64 LooseF64;
 
 #ifdef __CUDACC__
 #define UNROLLED _Pragma("unroll")
@@ -31,15 +39,17 @@ typedef double LooseF64 LOOSE;
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
 
-/* Before a loop whose output overlaps none of its inputs. */
+/* Tells the compiler that the next loop's output overlaps none of its inputs, so that it can
+ * vectorise the loop. */
 #ifdef __clang__
 #define INDEPENDENT_ITERATIONS _Pragma("clang loop vectorize(assume_safety)")
 #else
 #define INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
 #endif
 
-/* a * b + c: fused on the vector tiers and the GPU, which then agree to the bit. Plain x86 rounds
- * twice, since fusing in software would take a hundred times as long. */
+/* Computes a * b + c. The vector tiers and the GPU fuse the two operations, and so agree bit for
+ * bit. Baseline x86 rounds twice, because a fused multiply-add in software is about a hundred times
+ * slower. */
 #if defined __FMA__ || defined __aarch64__ || defined RETICLE_ON_GPU
 #define mul_add(a, b, c) fma(a, b, c)
 #define mul_addf(a, b, c) fmaf(a, b, c)
@@ -79,7 +89,7 @@ RETICLE_INLINE float max_float(float a, float b)
     return a > b ? a : b;
 }
 
-/* The index of the lowest set bit. There is one. */
+/* Returns the index of the lowest set bit. `bits` must not be 0. */
 RETICLE_INLINE int lowest_bit(uint64_t bits)
 {
 #ifdef RETICLE_ON_GPU

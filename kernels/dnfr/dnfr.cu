@@ -1,5 +1,5 @@
 /* The two passes of node.h, a thread for each node. */
-#include "core/device.cuh"
+#include "core/cuda/device.cuh"
 
 #include "dnfr/node.h"
 #include "dnfr/orientation.h"

@@ -143,9 +143,9 @@ static void finish(const DnfrJob *job, int x, int y, const DnfrRun *sums, const 
         const int last = min_int(first + STEP, end);
         fetch_step(out, step);
         if (job->out.format == RETICLE_FORMAT_F64)
-            finish_as(RETICLE_FORMAT_F64, weights, (LooseF64 *)row + x, sums, own, first, last);
+            finish_as(RETICLE_FORMAT_F64, weights, (UnalignedF64 *)row + x, sums, own, first, last);
         else
-            finish_as(RETICLE_FORMAT_F32, weights, (LooseF32 *)row + x, sums, own, first, last);
+            finish_as(RETICLE_FORMAT_F32, weights, (UnalignedF32 *)row + x, sums, own, first, last);
     }
 }
 

@@ -1,6 +1,6 @@
 #include "dnfr/gpu.h"
 
-#include "core/launch.h"
+#include "core/cuda/launch.h"
 #include "dnfr/dnfr_dsp.h"
 
 struct ReticleGpuDnfr {

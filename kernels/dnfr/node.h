@@ -138,7 +138,7 @@ RETICLE_INLINE void dnfr_define_result(const DnfrJob *job, int x, int y)
                     dnfr_degree(job, x, y), dnfr_read(&job->vf, x, y));
     void *row = reticle_image_row(&job->out, y);
     if (job->out.format == RETICLE_FORMAT_F64)
-        ((LooseF64 *)row)[x] = result;
+        ((UnalignedF64 *)row)[x] = result;
     else
-        ((LooseF32 *)row)[x] = (float)result;
+        ((UnalignedF32 *)row)[x] = (float)result;
 }

@@ -3,7 +3,7 @@
 #include "dnfr/orientation.h"
 
 #include "conv/gpu.h"
-#include "core/launch.h"
+#include "core/cuda/launch.h"
 #include "core/parallel.h"
 #include "dnfr/gpu.h"
 

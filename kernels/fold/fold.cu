@@ -1,6 +1,6 @@
 /* Folds decoded frames, a thread for each pixel, and chunks, a thread block for each bitshuffle
  * block. */
-#include "core/device.cuh"
+#include "core/cuda/device.cuh"
 
 #include "bslz4/blocks.cuh"
 #include "fold/fold_cuda.h"

@@ -33,11 +33,11 @@
     }
 
 DEFINE_KERNELS(u8, uint8_t)
-DEFINE_KERNELS(u16, LooseU16)
-DEFINE_KERNELS(u32, LooseU32)
+DEFINE_KERNELS(u16, UnalignedU16)
+DEFINE_KERNELS(u32, UnalignedU32)
 DEFINE_KERNELS(s8, int8_t)
-DEFINE_KERNELS(s16, LooseS16)
-DEFINE_KERNELS(s32, LooseS32)
+DEFINE_KERNELS(s16, UnalignedS16)
+DEFINE_KERNELS(s32, UnalignedS32)
 
 const FoldDsp fold_dsp_c = {
     {add_u8, add_u16, add_u32, add_s8, add_s16, add_s32},

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "bslz4/bslz4.h"
-#include "core/launch.h"
+#include "core/cuda/launch.h"
 #include "fold/gpu.h"
 
 #define WIDTH 19

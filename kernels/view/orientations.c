@@ -27,10 +27,10 @@ void reticle_view_orientations(const ReticleImage *spread, int level, const Reti
                 fmax(0.5 + cos(2 * M_PI * (bin / (wide ? 16.0 : 8.0) - channel / 3.0)), 0), 1);
     for (int y = 0; y < picture->height; y++) {
         const void *bits = reticle_image_row(spread, y >> level);
-        LooseU32 *row = reticle_image_row(picture, y);
+        UnalignedU32 *row = reticle_image_row(picture, y);
         for (int cell = 0; cell < spread->width; cell++) {
             const uint32_t tint = tint_of(
-                wide ? ((const LooseU16 *)bits)[cell] : ((const uint8_t *)bits)[cell], hues);
+                wide ? ((const UnalignedU16 *)bits)[cell] : ((const uint8_t *)bits)[cell], hues);
             for (int x = cell << level; x < min_int((cell + 1) << level, picture->width); x++)
                 row[x] = 0xff000000 | ((row[x] >> 1 & 0x7f7f7f) + tint);
         }

@@ -54,19 +54,19 @@ static void read_values(const View *view, int x, int y, double *values, int n)
     case RETICLE_FORMAT_U8:
         READ(uint8_t);
     case RETICLE_FORMAT_U16:
-        READ(LooseU16);
+        READ(UnalignedU16);
     case RETICLE_FORMAT_U32:
-        READ(LooseU32);
+        READ(UnalignedU32);
     case RETICLE_FORMAT_S8:
         READ(int8_t);
     case RETICLE_FORMAT_S16:
-        READ(LooseS16);
+        READ(UnalignedS16);
     case RETICLE_FORMAT_S32:
-        READ(LooseS32);
+        READ(UnalignedS32);
     case RETICLE_FORMAT_F32:
-        READ(LooseF32);
+        READ(UnalignedF32);
     default:
-        READ(LooseF64);
+        READ(UnalignedF64);
     }
     for (int i = 0; view->sentinel.enabled && i < n; i++)
         values[i] = values[i] == (double)view->sentinel.value ? NAN : values[i];
@@ -144,7 +144,7 @@ static void choose_colours(View *view, const ReticleViewSettings *settings)
 static void draw_row(void *context, size_t y, int slot)
 {
     const View *view = context;
-    LooseU32 *out = reticle_image_row(view->picture, (int)y);
+    UnalignedU32 *out = reticle_image_row(view->picture, (int)y);
     const float per_log = 1 / logf(LOG_RATIO);
     for (int x = 0; x < view->values.width; x += CHUNK) {
         const int n = min_int(CHUNK, view->values.width - x);
@@ -197,7 +197,7 @@ void reticle_view_outline(const uint8_t *marks, bool blue_first, const ReticleIm
         const uint8_t *row = marks + (size_t)y * (size_t)width,
                       *above = marks + (size_t)max_int(y - thickness, 0) * (size_t)width,
                       *below = marks + (size_t)min_int(y + thickness, height - 1) * (size_t)width;
-        LooseU32 *out = reticle_image_row(picture, y);
+        UnalignedU32 *out = reticle_image_row(picture, y);
         for (int x = 0; x < width; x++)
             if (row[x] && !(above[x] && below[x] && row[max_int(x - thickness, 0)] &&
                             row[min_int(x + thickness, width - 1)]))

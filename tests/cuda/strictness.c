@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/driver.h"
+#include "core/cuda/driver.h"
 #include "standin/faulty.h"
 #include "support.h"
 

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "core/launch.h"
+#include "core/cuda/launch.h"
 #include "pm2d/cuda/maps_cuda.h"
 #include "pm2d/gpu.h"
 #include "pm2d/pyramid/pyramid_private.h"

@@ -1,7 +1,7 @@
 /* The planes of a pyramid, a thread for each few pixels. */
-#include "core/device.cuh"
+#include "core/cuda/device.cuh"
 
-#include "core/narrow_dsp.h"
+#include "core/convert/narrow_dsp.h"
 #include "pm2d/cuda/maps_cuda.h"
 #include "pm2d/dsp/pixels.h"
 

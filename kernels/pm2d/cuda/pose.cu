@@ -1,6 +1,6 @@
 /* The stages of pose.h, from the same source as on the CPU: a warp descends from each peak, and a
  * thread block fits each candidate, a few edges to a thread. */
-#include "core/device.cuh"
+#include "core/cuda/device.cuh"
 
 #include "edges/probe.h"
 #include "pm2d/cuda/pose_cuda.h"

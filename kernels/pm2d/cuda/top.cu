@@ -1,6 +1,6 @@
 /* The top level: density, background, all variants' scores, and the peaks among them. No score map
  * is ever stored. top_cuda.h has the layout. */
-#include "core/device.cuh"
+#include "core/cuda/device.cuh"
 
 #include "pm2d/cuda/top_cuda.h"
 #include "pm2d/dsp/pm2d_dsp.h"

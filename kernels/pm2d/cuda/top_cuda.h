@@ -8,7 +8,7 @@
  * A thread counts hits at 32 positions at once, one word per binary digit. */
 #pragma once
 
-#include "core/launch.h"
+#include "core/cuda/launch.h"
 #include "pm2d/dsp/pm2d_dsp.h"
 #include "pm2d/search/plan.h"
 

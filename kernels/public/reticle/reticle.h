@@ -1,6 +1,7 @@
-/* The kernels of gst-reticle, for C and C++: pkg-config's `reticle`. They need no GStreamer.
+/* The kernels of gst-reticle, for C and C++. They do not need GStreamer. The pkg-config name is
+ * `reticle`.
  *
- * The headers below are the public ones, and document their functions. */
+ * The headers below are the whole public interface, and each documents its functions. */
 #pragma once
 
 #include "bslz4/bslz4.h"

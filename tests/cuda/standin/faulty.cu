@@ -1,5 +1,5 @@
 /* One mistake of each kind that the stand-in is there to catch. */
-#include "core/device.cuh"
+#include "core/cuda/device.cuh"
 
 #include "faulty.h"
 

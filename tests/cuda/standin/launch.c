@@ -92,7 +92,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
         return CUDA_ERROR_INVALID_VALUE;
     if (gridDimY * gridDimZ * blockDimY * blockDimZ != 1 || blockDimX != f->twin->n_threads ||
         sharedMemBytes || extra)
-        die("only launches like those of core/launch.h are modelled");
+        die("only launches like those of core/cuda/launch.h are modelled");
     Launch launch = {.twin = f->twin, .n_blocks = gridDimX};
     memcpy(launch.arguments, kernelParams[0], f->twin->arguments_size);
     counts.launches[f->context->device]++;

@@ -1,16 +1,16 @@
-/* Opens the CUDA driver, and asks it about the devices. */
-#include "core/driver.h"
+/* Loads the CUDA driver, lists the devices and opens one. */
+#include "core/cuda/driver.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 
 #define LIBRARY "libcuda.so.1"
 #define QUOTE(name) #name
-#define LOAD_CALL(name) *(void **)&gpu_driver.name = find(library, QUOTE(name));
+#define LOAD_CALL(name) *(void **)&gpu_driver.name = find_symbol(library, QUOTE(name));
 
 GpuDriver gpu_driver;
 static int n_devices;
-static ReticleError absence;
+static ReticleError load_error; /* why there is no usable driver or device */
 
 bool gpu_succeeded(CUresult result, const char *call, ReticleError *error)
 {
@@ -24,12 +24,12 @@ bool gpu_succeeded(CUresult result, const char *call, ReticleError *error)
     return false;
 }
 
-static void *find(void *library, const char *name)
+static void *find_symbol(void *library, const char *name)
 {
     void *function = dlsym(library, name);
     if (!function)
-        reticle_error_set(&absence, RETICLE_ERROR_DEVICE, "the CUDA driver is too old: it lacks %s",
-                          name);
+        reticle_error_set(&load_error, RETICLE_ERROR_DEVICE,
+                          "the CUDA driver is too old: it lacks %s", name);
     return function;
 }
 
@@ -37,27 +37,31 @@ static void open_driver(void)
 {
     void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
-        reticle_error_set(&absence, RETICLE_ERROR_NOT_FOUND, "there is no CUDA driver: %s",
+        reticle_error_set(&load_error, RETICLE_ERROR_NOT_FOUND, "there is no CUDA driver: %s",
                           dlerror());
         return;
     }
     GPU_DRIVER_CALLS(LOAD_CALL)
-    if (absence.code != RETICLE_ERROR_NONE)
+    if (load_error.code != RETICLE_ERROR_NONE)
         return;
     const CUresult result = gpu_driver.cuInit(0);
-    const bool none = result == CUDA_ERROR_NO_DEVICE || result == CUDA_ERROR_STUB_LIBRARY;
-    if (none || (gpu_succeeded(result, "cuInit", &absence) &&
-                 GPU_TRY(&absence, cuDeviceGetCount, &n_devices) && n_devices == 0))
-        reticle_error_set(&absence, RETICLE_ERROR_NOT_FOUND, "the CUDA driver finds no GPU");
+    if (result != CUDA_ERROR_NO_DEVICE && result != CUDA_ERROR_STUB_LIBRARY) {
+        if (!gpu_succeeded(result, "cuInit", &load_error) ||
+            !GPU_TRY(&load_error, cuDeviceGetCount, &n_devices))
+            return;
+    }
+    if (n_devices == 0)
+        reticle_error_set(&load_error, RETICLE_ERROR_NOT_FOUND, "the CUDA driver finds no GPU");
 }
 
 int reticle_gpu_count(ReticleError *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, open_driver);
-    if (absence.code == RETICLE_ERROR_NONE)
+    if (load_error.code == RETICLE_ERROR_NONE)
         return n_devices;
-    reticle_error_set(error, absence.code, "%s", absence.message);
+    if (error)
+        *error = load_error;
     return 0;
 }
 
@@ -98,6 +102,6 @@ ReticleGpu *reticle_gpu_new(int index, ReticleError *error)
         return NULL;
     }
     gpu->is_primary = true;
-    gpu->primary_of = device;
+    gpu->primary_device = device;
     return gpu;
 }

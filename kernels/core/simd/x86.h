@@ -1,8 +1,9 @@
-/* One vocabulary for AVX2 and AVX-512.
+/* The vector operations of core/simd.h for AVX2 and AVX-512.
  *
- * Each `*_x86.c` file is compiled once per instruction set. MM(add_epi16) is the intrinsic of that
- * name at the widest width, TIER(name) appends the instruction set to an exported name, and the
- * functions below cover what the two sets spell differently. &, |, ^ and ~ work on a Vec. */
+ * Each `*_x86.c` and `*_simd.c` file is compiled once per instruction set. MM(add_epi16) is the
+ * intrinsic of that name at the full vector width, and TIER(name) appends the instruction set to an
+ * external name. The vec_ operations cover what the two sets spell differently. The operators &, |,
+ * ^ and ~ work on a Vec. A suffix gives the lane type: 8, 16 or 32 bits, or f for float. */
 #pragma once
 
 #include <immintrin.h>
@@ -80,8 +81,8 @@ typedef __m256 VecF;
 #define vec_set64(value) _mm256_set1_epi64x(value)
 #define vec_load_half(p) _mm_loadu_si128((const __m128i *)(p))
 #define vec_store_half(p, v) _mm_storeu_si128((__m128i *)(p), v)
-#define vec_load_quarter(p) _mm_cvtsi64_si128((long long)*(const LooseU64 *)(p))
-#define vec_store_quarter(p, v) (*(LooseU64 *)(p) = (uint64_t)_mm_cvtsi128_si64(v))
+#define vec_load_quarter(p) _mm_cvtsi64_si128((long long)*(const UnalignedU64 *)(p))
+#define vec_store_quarter(p, v) (*(UnalignedU64 *)(p) = (uint64_t)_mm_cvtsi128_si64(v))
 #define vec_xor3(a, b, c) ((a) ^ (b) ^ (c))
 #define vec_majority(a, b, c) (((a) & (b)) | (((a) ^ (b)) & (c)))
 
@@ -118,26 +119,26 @@ ALWAYS_INLINE void vec_order_lanes(Vec low, Vec high, Vec *first, Vec *second)
 
 #endif
 
-/* Lanes per vector, by their bits. */
+/* The number of 16-bit and of 32-bit lanes in a vector. */
 #define VEC_16 (VEC_BYTES / 2)
 #define VEC_32 (VEC_BYTES / 4)
 
 #define vec_zero() MM_SI(setzero)()
 #define vec_load(p) MM_SI(loadu)((const Vec *)(p))
 #define vec_store(p, v) MM_SI(storeu)((Vec *)(p), v)
-/* Keeps the compiler from loading an unaligned input twice. */
+/* Forces `v` into a register, which keeps the compiler from loading an unaligned input twice. */
 #define vec_hold(v) __asm__("" : "+v"(v))
 #define vec_stream(p, v) MM_SI(stream)((Vec *)(p), v)
 #define vec_fence() _mm_sfence()
-/* Sixteen of the bytes, as `indices` picks them, over and over. */
+/* Shuffles 16 bytes by `indices`, and repeats the result across the vector. */
 #define vec_repeat_shuffled(bytes, indices)                                   \
     vec_repeat128(_mm_shuffle_epi8(_mm_loadu_si128((const __m128i *)(bytes)), \
                                    _mm_loadu_si128((const __m128i *)(indices))))
 #define vec_add8(a, b) MM(add_epi8)(a, b)
-/* That bit of each byte, as 0 or 1. */
+/* Extracts one bit of each byte, as 0 or 1. */
 #define vec_bit8(v, bit) (MM(srl_epi16)(v, _mm_cvtsi32_si128(bit)) & MM(set1_epi8)(1))
 
-/* On unsigned 16-bit lanes. */
+/* Operations on unsigned 16-bit lanes. */
 #define vec_set16(value) MM(set1_epi16)((short)(value))
 #define vec_add16(a, b) MM(add_epi16)(a, b)
 #define vec_saturated_sub16(a, b) MM(subs_epu16)(a, b)
@@ -145,9 +146,10 @@ ALWAYS_INLINE void vec_order_lanes(Vec low, Vec high, Vec *first, Vec *second)
 #define vec_max16(a, b) MM(max_epu16)(a, b)
 #define vec_high_product16(a, b) MM(mulhi_epu16)(a, b)
 
-/* Each 16-bit lane's two unsigned bytes times the two signed ones of `taps`, added. */
+/* In each 16-bit lane, multiplies two unsigned bytes by the two signed bytes of `taps`, and adds
+ * the products. */
 #define vec_pair_products(bytes, taps) MM(maddubs_epi16)(bytes, taps)
-/* Signed 16-bit lanes, saturated to unsigned bytes and interleaved. */
+/* Saturates signed 16-bit lanes to unsigned bytes, and interleaves `even` and `odd`. */
 #define vec_zip_saturated(even, odd) \
     MM(unpacklo_epi8)(MM(packus_epi16)(even, even), MM(packus_epi16)(odd, odd))
 
@@ -161,12 +163,13 @@ ALWAYS_INLINE void vec_order_lanes(Vec low, Vec high, Vec *first, Vec *second)
 #define vec_minf(a, b) MM(min_ps)(a, b)
 #define vec_maxf(a, b) MM(max_ps)(a, b)
 
-/* The lowest or the highest item of each 32-bit lane. */
+/* Converts the lowest or the highest `bits` bits of each 32-bit lane to float. */
 #define vec_lowest_itemf(v, bits) MM(cvtepi32_ps)((v)&MM(set1_epi32)((1 << (bits)) - 1))
 #define vec_highest_itemf(v, bits) MM(cvtepi32_ps)(MM(srli_epi32)(v, 32 - (bits)))
 
-/* Makes 2 or 4 vectors the items of each 32-bit lane: rounded to nearest, and 0 if negative. They
- * are not too large. */
+/* Packs `n` (2 or 4) float vectors into one vector, with items[0] in the lowest bits of each 32-bit
+ * lane. Values are rounded to nearest, and negative ones become 0. No value may exceed the range of
+ * 32 / n bits. */
 ALWAYS_INLINE Vec vec_join_itemsf(const VecF *items, int n)
 {
     const Vec a = MM(cvtps_epi32)(items[0]), b = MM(cvtps_epi32)(items[1]);
@@ -200,6 +203,8 @@ ALWAYS_INLINE void vec_load_unzipped(const uint8_t *bytes, Vec *even, Vec *odd)
                            vec_narrow16to8(MM(srli_epi16)(second, 8)));
 }
 
+/* One of the three steps of vec_transpose_bits(): swaps groups of `distance` bits between vectors
+ * that are `distance` apart. */
 ALWAYS_INLINE void vec_swap_bits(Vec v[8], int distance, char mask)
 {
 #pragma GCC unroll 8

@@ -1,8 +1,8 @@
-/* The GPU functions of a build with no CUDA. It has no devices, so no ReticleGpu ever exists, and
- * the functions that take one are here for the linker alone. */
+/* The GPU functions of a build without CUDA. Such a build has no devices, so no ReticleGpu ever
+ * exists. The functions that take one are defined only to satisfy the linker. */
 #include <stdlib.h>
 
-#include "core/launch.h"
+#include "core/cuda/launch.h"
 
 int reticle_gpu_count(ReticleError *error)
 {
@@ -50,6 +50,6 @@ UNREACHABLE(bool reticle_gpu_wait(ReticleGpu *gpu, ReticleError *error))
 UNREACHABLE(bool reticle_gpu_is_sound(const ReticleGpu *gpu, ReticleError *error))
 UNREACHABLE(void gpu_launch(ReticleGpu *gpu, const char *module, const char *kernel,
                             size_t n_blocks, const void *arguments))
-UNREACHABLE(void gpu_upload_beside(ReticleGpu *gpu, void *to, const void *from, size_t size))
+UNREACHABLE(void gpu_upload_concurrently(ReticleGpu *gpu, void *to, const void *from, size_t size))
 UNREACHABLE(void gpu_join_uploads(ReticleGpu *gpu))
 UNREACHABLE(void *gpu_scratch(ReticleGpu *gpu, size_t size))

@@ -1,22 +1,25 @@
-/* From 16 to 8 bits, with the plain C reference of its rows. */
+/* Narrows U16 pixels to U8: reticle_convert_to_8bit(), and the C reference of its row kernels. */
+#include <assert.h>
+
 #include "config.h"
 #include "core/convert.h"
+#include "core/convert/narrow_dsp.h"
 #include "core/cpu.h"
-#include "core/narrow_dsp.h"
 #include "core/parallel.h"
 
+/* Rows per task of the parallel-for: enough work to outweigh the cost of scheduling a task. */
 #define ROWS_PER_TASK 128
 
-static NarrowRange range_row(const LooseU16 *a, const LooseU16 *b, int n, NarrowRange range)
+static NarrowRange range_row(const UnalignedU16 *a, const UnalignedU16 *b, int n, NarrowRange range)
 {
     for (int x = 0; x < n; x++) {
-        range.least = (uint16_t)min_int(range.least, max_int(a[x], b[x]));
-        range.most = (uint16_t)max_int(range.most, min_int(a[x], b[x]));
+        range.min = (uint16_t)min_int(range.min, max_int(a[x], b[x]));
+        range.max = (uint16_t)max_int(range.max, min_int(a[x], b[x]));
     }
     return range;
 }
 
-static void narrow_row(const LooseU16 *in, uint8_t *out, int n, Narrowing how)
+static void narrow_row(const UnalignedU16 *in, uint8_t *out, int n, Narrowing how)
 {
     for (int x = 0; x < n; x++)
         out[x] = narrow_pixel(in[x], how);
@@ -56,11 +59,14 @@ static void narrow_rows(void *context, size_t task, int slot)
 float reticle_convert_to_8bit(const ReticleImage *source, const ReticleImage *destination,
                               int n_threads)
 {
+    assert(source->format == RETICLE_FORMAT_U16 && destination->format == RETICLE_FORMAT_U8);
+    assert(source->width == destination->width && source->height == destination->height);
     NarrowJob job = {.dsp = choose_dsp(), .in = source, .out = destination};
+    /* The range is measured on every second row. */
     NarrowRange range = {UINT16_MAX, 0};
     const int next = source->width > 1;
     for (int y = 0; y < source->height; y += 2) {
-        const LooseU16 *row = reticle_image_row(source, y);
+        const UnalignedU16 *row = reticle_image_row(source, y);
         range = job.dsp->range(row, row + next, source->width - next, range);
     }
     job.how = narrowing_for(range);

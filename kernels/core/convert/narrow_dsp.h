@@ -1,22 +1,28 @@
-/* The row kernels of reticle_convert_to_8bit(). */
+/* The row kernels of reticle_convert_to_8bit(), which narrows U16 pixels to U8. The CUDA kernels
+ * use the same definitions. */
 #pragma once
 
 #include "core/util.h"
 
 typedef struct {
-    uint16_t least, most;
+    uint16_t min, max;
 } NarrowRange;
 
-/* out = (min(in - low, span) + half_level) * factor >> 16, where nothing goes below 0 or past 16
- * bits. A factor of 0 stands for 65536. */
+/* The linear map from 16 to 8 bits, in 16-bit fixed point:
+ *
+ *     out = (clamp(in - low, 0, span) + half_level) * factor >> 16
+ *
+ * `half_level` rounds to nearest, and the sum never exceeds 16 bits. A factor of 0 stands for
+ * 65536. */
 typedef struct {
     uint16_t low, span, half_level, factor;
 } Narrowing;
 
+/* Returns the map that takes `range` onto 0 to 255. A range of under 255 levels is only shifted. */
 RETICLE_INLINE Narrowing narrowing_for(NarrowRange range)
 {
-    const int low = min_int(range.least, range.most),
-              span = max_int(max_int(range.least, range.most) - low, UINT8_MAX);
+    const int low = min_int(range.min, range.max),
+              span = max_int(max_int(range.min, range.max) - low, UINT8_MAX);
     const int factor = (UINT8_MAX << 16) / span, half_level = (1 << 15) / factor;
     return (Narrowing){(uint16_t)low, (uint16_t)min_int(span, UINT16_MAX - half_level),
                        (uint16_t)half_level, (uint16_t)factor};
@@ -40,11 +46,12 @@ RETICLE_INLINE uint8_t narrow_pixel(int in, Narrowing how)
 }
 
 typedef struct {
-    /* Widens `range` to the extremes that both a[x] and b[x] reach. */
-    NarrowRange (*range)(const LooseU16 *a, const LooseU16 *b, int n, NarrowRange range);
-    void (*narrow)(const LooseU16 *in, uint8_t *out, int n, Narrowing how);
+    /* Widens `range` to the extremes that both a[x] and b[x] reach. With `b` one pixel to the right
+     * of `a`, an isolated outlier has no effect. */
+    NarrowRange (*range)(const UnalignedU16 *a, const UnalignedU16 *b, int n, NarrowRange range);
+    void (*narrow)(const UnalignedU16 *in, uint8_t *out, int n, Narrowing how);
 } NarrowDsp;
 
-/* The reference, which also takes rows that are shorter than a vector. */
+/* The C reference also handles rows that are shorter than a vector. */
 extern const NarrowDsp narrow_dsp_c;
 extern const NarrowDsp narrow_dsp_neon, narrow_dsp_avx2, narrow_dsp_avx512;

@@ -1,4 +1,5 @@
-/* NEON in the vocabulary of x86.h, as far as the kernels that both share need it. */
+/* The vector operations of core/simd.h for NEON. The operations have the names and meanings that
+ * core/simd/x86.h documents; only those that the shared kernels use are defined. */
 #pragma once
 
 #include <arm_neon.h>
@@ -27,7 +28,7 @@ typedef float32x4_t VecF;
 #define vec_add8(a, b) vaddq_u8(a, b)
 #define vec_bit8(v, bit) (vshlq_u8(v, vdupq_n_s8((int8_t)(-(bit)))) & vdupq_n_u8(1))
 
-/* On unsigned 16-bit lanes. */
+/* Operations on unsigned 16-bit lanes. */
 #define VEC_ON16(operation, a, b) \
     vreinterpretq_u8_u16(operation(vreinterpretq_u16_u8(a), vreinterpretq_u16_u8(b)))
 #define vec_set16(value) vreinterpretq_u8_u16(vdupq_n_u16(value))
@@ -44,7 +45,7 @@ typedef float32x4_t VecF;
 #define vec_storef(p, v) vst1q_f32(p, v)
 #define vec_loadf_from16(p) vcvtq_f32_u32(vmovl_u16(vld1_u16(p)))
 #define vec_loadf_from8(p) \
-    vcvtq_f32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(*(const LooseU32 *)(p))))))
+    vcvtq_f32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(*(const UnalignedU32 *)(p))))))
 #define vec_lowest_itemf(v, bits) vcvtq_f32_u32(vreinterpretq_u32_u8(v) & ((1U << (bits)) - 1))
 #define vec_highest_itemf(v, bits) vcvtq_f32_u32(vreinterpretq_u32_u8(v) >> (32 - (bits)))
 #define vec_mul_addf(a, b, c) vfmaq_f32(c, a, b)
@@ -61,7 +62,6 @@ ALWAYS_INLINE uint16x8_t high_product(uint16x8_t a, uint16x8_t b)
                       vreinterpretq_u16_u32(vmull_high_u16(a, b)));
 }
 
-/* Each 16-bit lane's two unsigned bytes times the two signed ones of `taps`, added. */
 ALWAYS_INLINE Vec vec_pair_products(Vec bytes, Vec taps)
 {
     const uint16x8_t pairs = vreinterpretq_u16_u8(bytes);
@@ -71,7 +71,6 @@ ALWAYS_INLINE Vec vec_pair_products(Vec bytes, Vec taps)
         vreinterpretq_s16_u16(pairs >> 8), vshrq_n_s16(both, 8)));
 }
 
-/* Signed 16-bit lanes, saturated to unsigned bytes and interleaved. */
 ALWAYS_INLINE Vec vec_zip_saturated(Vec even, Vec odd)
 {
     const uint8x8x2_t both =
@@ -87,7 +86,7 @@ ALWAYS_INLINE Vec vec_join_itemsf(const VecF *items, int n)
     return vreinterpretq_u8_u32(lanes);
 }
 
-/* Bit k stands for byte k. */
+/* Returns a mask in which bit k is set if byte k is not 0. */
 ALWAYS_INLINE uint64_t vec_nonzero_bytes(Vec v)
 {
     const Vec bits = vtstq_u8(v, v) & vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));
@@ -97,13 +96,17 @@ ALWAYS_INLINE uint64_t vec_nonzero_bytes(Vec v)
 /* Interleaves items of 1, 2 or 4 bytes: a0 b0 a1 b1 ... */
 ALWAYS_INLINE void vec_zip(int item_bytes, Vec a, Vec b, Vec *first, Vec *second)
 {
-    const uint32x4_t a32 = vreinterpretq_u32_u8(a), b32 = vreinterpretq_u32_u8(b);
-    *first = item_bytes == 1   ? vzip1q_u8(a, b)
-             : item_bytes == 2 ? VEC_ON16(vzip1q_u16, a, b)
-                               : vreinterpretq_u8_u32(vzip1q_u32(a32, b32));
-    *second = item_bytes == 1   ? vzip2q_u8(a, b)
-              : item_bytes == 2 ? VEC_ON16(vzip2q_u16, a, b)
-                                : vreinterpretq_u8_u32(vzip2q_u32(a32, b32));
+    if (item_bytes == 1) {
+        *first = vzip1q_u8(a, b);
+        *second = vzip2q_u8(a, b);
+    } else if (item_bytes == 2) {
+        *first = VEC_ON16(vzip1q_u16, a, b);
+        *second = VEC_ON16(vzip2q_u16, a, b);
+    } else {
+        const uint32x4_t a32 = vreinterpretq_u32_u8(a), b32 = vreinterpretq_u32_u8(b);
+        *first = vreinterpretq_u8_u32(vzip1q_u32(a32, b32));
+        *second = vreinterpretq_u8_u32(vzip2q_u32(a32, b32));
+    }
 }
 
 /* Splits two vectors' worth of bytes into the even and the odd ones. */

@@ -1,14 +1,16 @@
-/* What every .cu file starts with.
+/* Macros and helpers for CUDA kernels. Every .cu file includes this header first.
  *
- * The tests also compile these files for the host. So they use no inline PTX, textures, libraries
- * or branches on the architecture, and declare no shared memory inside a template. */
+ * The tests also compile the .cu files for the host. For that reason they use no inline PTX,
+ * textures, CUDA libraries or branches on the architecture, and declare no shared memory inside a
+ * template. */
 #pragma once
 
 #define RETICLE_ON_GPU
 
-#include "core/launch.h"
+#include "core/cuda/launch.h"
 
-/* Asking for only two blocks at a time keeps ptxas from spilling to save a few registers. */
+/* Declares a kernel that takes one struct, named `job`. The launch bound of two resident blocks
+ * keeps ptxas from spilling in order to save a few registers. */
 #ifndef GPU_KERNEL
 #define GPU_KERNEL(name, Arguments)                              \
     extern "C" __global__ void __launch_bounds__(GPU_THREADS, 2) \
@@ -17,7 +19,7 @@
 
 #define GPU_ALL_LANES 0xffffffffU
 
-/* Shares out items between all threads of a launch, neighbours to neighbours. */
+/* A grid-stride loop over `n` items: adjacent threads take adjacent items. */
 #define GPU_FOR(item, n)                                                           \
     for (size_t item = (size_t)blockIdx.x * GPU_THREADS + threadIdx.x; item < (n); \
          item += (size_t)gridDim.x * GPU_THREADS)
@@ -32,13 +34,13 @@ RETICLE_INLINE int gpu_warp()
     return (int)threadIdx.x / GPU_WARP;
 }
 
-/* The warp's number in the launch. */
+/* Returns the index of this warp within the whole grid. */
 RETICLE_INLINE size_t gpu_warp_index()
 {
     return (size_t)blockIdx.x * GPU_WARPS + gpu_warp();
 }
 
-/* Gives every lane the warp's values, combined. */
+/* Combines the values of all lanes of the warp, and returns the result to every lane. */
 template <class T, class Combine> RETICLE_INLINE T gpu_warp_reduce(T value, Combine combine)
 {
     for (int distance = GPU_WARP / 2; distance > 0; distance /= 2)
@@ -55,13 +57,15 @@ struct GpuPosition {
     int x, y;
 };
 
-/* Of an item among rows of `width`. Frames are small enough for 32-bit division. */
+/* Returns the position of pixel number `item` in rows of `width`. RETICLE_MAX_PIXELS fits 32 bits,
+ * so the faster 32-bit division is enough. */
 RETICLE_INLINE GpuPosition gpu_position(size_t item, int width)
 {
     return {int(uint32_t(item) % uint32_t(width)), int(uint32_t(item) / uint32_t(width))};
 }
 
-/* Calls `body` with a zero of the format's type. */
+/* Calls `body` with a zero of the integer format's C type, from which a generic lambda takes the
+ * type. */
 template <class Body> RETICLE_INLINE void gpu_with_integer(ReticleFormat format, Body body)
 {
     switch (format) {

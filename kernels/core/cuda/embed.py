@@ -1,11 +1,11 @@
-"""embed.py OUTPUT.c FATBIN...: writes the table `gpu_images` of core/driver.h."""
+"""embed.py OUTPUT.c FATBIN...: writes the table `gpu_images` that core/cuda/driver.h declares."""
 
 import sys
 from pathlib import Path
 
 
 def main(output: str, *inputs: str) -> None:
-    lines = ['#include "core/driver.h"']
+    lines = ['#include "core/cuda/driver.h"']
     fatbins = [Path(name) for name in inputs]
     for path in fatbins:
         data = path.read_bytes()

@@ -1,12 +1,25 @@
+/* The plain C conversions of core/convert.h. */
 #include "core/convert.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "core/util.h"
 
+static inline bool same_size(const ReticleImage *a, const ReticleImage *b)
+{
+    return a->width == b->width && a->height == b->height;
+}
+
+static inline size_t pixel_size(const ReticleImage *image)
+{
+    return reticle_format_info(image->format)->size;
+}
+
 void reticle_convert_copy(const ReticleImage *source, const ReticleImage *destination)
 {
-    const size_t bytes = (size_t)source->width * reticle_format_info(source->format)->size;
+    assert(same_size(source, destination) && pixel_size(source) == pixel_size(destination));
+    const size_t bytes = (size_t)source->width * pixel_size(source);
     for (int y = 0; y < source->height; y++)
         memcpy(reticle_image_row(destination, y), reticle_image_row(source, y), bytes);
 }
@@ -14,8 +27,9 @@ void reticle_convert_copy(const ReticleImage *source, const ReticleImage *destin
 void reticle_convert_fill_blank(const ReticleImage *image, ReticleSentinel sentinel)
 {
     const ReticleFormatInfo *format = reticle_format_info(image->format);
-    /* All ones is a NaN. */
-    const int64_t value = !format->is_integer ? -1 : sentinel.enabled ? sentinel.value : 0;
+    int64_t value = -1; /* all ones is a NaN in both floating-point formats */
+    if (format->is_integer)
+        value = sentinel.enabled ? sentinel.value : 0;
     for (size_t x = 0; x < (size_t)image->width; x++)
         memcpy((uint8_t *)image->data + x * format->size, &value, format->size);
     for (int y = 1; y < image->height; y++)
@@ -24,16 +38,18 @@ void reticle_convert_fill_blank(const ReticleImage *image, ReticleSentinel senti
 
 void reticle_convert_swap16(const ReticleImage *source, const ReticleImage *destination)
 {
+    assert(same_size(source, destination));
+    assert(pixel_size(source) == 2 && pixel_size(destination) == 2);
     const int width = source->width;
     for (int y = 0; y < source->height; y++) {
-        const LooseU16 *in = reticle_image_row(source, y);
-        LooseU16 *out = reticle_image_row(destination, y);
+        const UnalignedU16 *in = reticle_image_row(source, y);
+        UnalignedU16 *out = reticle_image_row(destination, y);
         for (int x = 0; x < width; x++)
             out[x] = (uint16_t)(in[x] << 8 | in[x] >> 8);
     }
 }
 
-/* BT.601 weights, in 256ths. */
+/* The weights are those of BT.601, in units of 1/256. */
 static unsigned luma_of(unsigned red, unsigned green, unsigned blue)
 {
     return (77 * red + 150 * green + 29 * blue + 128) >> 8;
@@ -42,7 +58,10 @@ static unsigned luma_of(unsigned red, unsigned green, unsigned blue)
 void reticle_convert_split(const ReticleImage *source, int channels, const ReticleImage *luma,
                            const ReticleImage *mask)
 {
-    const bool wide = source->format == RETICLE_FORMAT_U16;
+    assert(channels >= 1 && channels <= 4);
+    assert(same_size(source, luma) && same_size(source, mask));
+    assert(luma->format == source->format && mask->format == RETICLE_FORMAT_U8);
+    const bool is_16bit = source->format == RETICLE_FORMAT_U16;
     for (int y = 0; y < source->height; y++) {
         const void *in = reticle_image_row(source, y);
         void *out = reticle_image_row(luma, y);
@@ -51,25 +70,26 @@ void reticle_convert_split(const ReticleImage *source, int channels, const Retic
             unsigned sample[4] = {0};
             for (int c = 0; c < channels; c++) {
                 const size_t at = x * (size_t)channels + (size_t)c;
-                sample[c] = wide ? ((const LooseU16 *)in)[at] : ((const uint8_t *)in)[at];
+                sample[c] = is_16bit ? ((const UnalignedU16 *)in)[at] : ((const uint8_t *)in)[at];
             }
             const unsigned grey =
                 channels < 3 ? sample[0] : luma_of(sample[0], sample[1], sample[2]);
-            if (wide)
-                ((LooseU16 *)out)[x] = (uint16_t)grey;
+            if (is_16bit)
+                ((UnalignedU16 *)out)[x] = (uint16_t)grey;
             else
                 ((uint8_t *)out)[x] = (uint8_t)grey;
-            opaque[x] = channels % 2 == 1 || sample[channels - 1] >> (wide ? 15 : 7);
+            opaque[x] = channels % 2 == 1 || sample[channels - 1] >> (is_16bit ? 15 : 7);
         }
     }
 }
 
 void reticle_convert_grey_to_colour(const ReticleImage *source, const ReticleImage *destination)
 {
+    assert(same_size(source, destination));
     const int width = source->width;
     for (int y = 0; y < source->height; y++) {
         const uint8_t *in = reticle_image_row(source, y);
-        LooseU32 *out = reticle_image_row(destination, y);
+        UnalignedU32 *out = reticle_image_row(destination, y);
         for (int x = 0; x < width; x++)
             out[x] = 0xff000000 | in[x] * 0x010101U;
     }
@@ -77,9 +97,10 @@ void reticle_convert_grey_to_colour(const ReticleImage *source, const ReticleIma
 
 void reticle_convert_colour_to_grey(const ReticleImage *source, const ReticleImage *destination)
 {
+    assert(same_size(source, destination));
     const int width = source->width;
     for (int y = 0; y < source->height; y++) {
-        const LooseU32 *in = reticle_image_row(source, y);
+        const UnalignedU32 *in = reticle_image_row(source, y);
         uint8_t *out = reticle_image_row(destination, y);
         for (int x = 0; x < width; x++)
             out[x] = (uint8_t)luma_of(in[x] >> 16 & 0xff, in[x] >> 8 & 0xff, in[x] & 0xff);
