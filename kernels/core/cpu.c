@@ -1,3 +1,4 @@
+/* Detects the instruction sets of the CPU, and applies the cap that RETICLE_CPU sets. */
 #include "core/cpu.h"
 
 #include <pthread.h>
@@ -8,7 +9,7 @@
 #include "config.h"
 #include "core/util.h"
 
-/* In rising order: a cap allows its own tier and those before it. */
+/* The tiers in ascending order. A cap allows its own tier and those before it. */
 static const struct {
     const char *name;
     unsigned flag;
@@ -28,9 +29,9 @@ static ReticleError environment_error;
 
 static unsigned detect(void)
 {
-    unsigned flags = RETICLE_CPU_ORC; /* without liborc, as its generated C fallback */
+    unsigned flags = RETICLE_CPU_ORC; /* without liborc, this tier runs orcc's generated C */
 #if HAVE_X86
-    /* These also check that the operating system saves the registers. */
+    /* __builtin_cpu_supports() also checks that the operating system saves the vector registers. */
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") ||
         !__builtin_cpu_supports("bmi2") || !__builtin_cpu_supports("fma") ||
         !__builtin_cpu_supports("popcnt"))
@@ -50,6 +51,8 @@ static unsigned detect(void)
 
 static bool apply_cap(const char *name, ReticleError *error)
 {
+    if (!name)
+        return RETICLE_FAIL(error, INVALID, "the tier's name is NULL");
     unsigned mask = 0;
     for (size_t i = 0; i < N_ELEMENTS(tiers); i++) {
         mask |= tiers[i].flag;
@@ -69,6 +72,21 @@ static void initialise(void)
     if (name && *name && !apply_cap(name, &environment_error))
         reticle_error_prefix(&environment_error, "RETICLE_CPU");
 }
+
+#ifndef DISABLE_ORC
+/* liborc compiles each program at its first use, under a global lock, into memory that a parent
+ * and its forked child share. The child could find that lock held for good, or the two could
+ * overwrite each other's code. So the child runs the C reference in place of ORC. */
+static void disable_orc_in_child(void)
+{
+    available &= ~(unsigned)RETICLE_CPU_ORC;
+}
+
+__attribute__((constructor)) static void register_fork_handler(void)
+{
+    pthread_atfork(NULL, NULL, disable_orc_in_child);
+}
+#endif
 
 unsigned reticle_cpu_flags(void)
 {

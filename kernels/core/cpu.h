@@ -1,7 +1,7 @@
-/* Run-time choice of the instruction set.
+/* Chooses the instruction set at run time. A tier is the set of kernels for one instruction set.
  *
  * Each kernel family has a table of function pointers. Its init function fills the table with
- * plain C, and every tier in reticle_cpu_flags() then overrides what it has. */
+ * plain C, and every tier in reticle_cpu_flags() then overrides the entries it implements. */
 #pragma once
 
 #include "error.h"
@@ -14,14 +14,16 @@ typedef enum {
     RETICLE_CPU_GFNI = 1 << 4,   /* AVX-512 with GFNI and VBMI */
 } ReticleCpuFlags;
 
-/* The tiers that this build and this CPU have, less those above the cap. */
+/* Returns the ReticleCpuFlags of the tiers in use: those that this build and this CPU support, up
+ * to the cap. A process that forks after its first call of any kernel leaves its child without the
+ * ORC tier, because liborc's compiler is not safe across fork(). */
 RETICLE_API unsigned reticle_cpu_flags(void);
 
-/* The name of the highest tier in use. */
+/* Returns the name of the highest tier in use. */
 RETICLE_API const char *reticle_cpu_name(void);
 
-/* Caps the tiers for the whole process, as the RETICLE_CPU environment variable does at start-up:
- * "c", "orc", "neon", "avx2", "avx512-nogfni" or "avx512". */
+/* Sets the highest tier that the whole process may use, as the RETICLE_CPU environment variable
+ * does at start-up. `name` is "c", "orc", "neon", "avx2", "avx512-nogfni" or "avx512". */
 RETICLE_API bool reticle_cpu_set_cap(const char *name, ReticleError *error);
 
 /* Fails if RETICLE_CPU holds an unknown name. The kernels then run with no cap. */
