@@ -1,10 +1,13 @@
-"""The elements, as GStreamer sees them."""
+"""The elements' properties, signals and caps, as GStreamer sees them."""
 
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
 
 import gi
+
+from interface import BUILD
 
 gi.require_version("Gst", "1.0")
 from gi.repository import GObject, Gst  # noqa: E402
@@ -12,7 +15,13 @@ from gi.repository import GObject, Gst  # noqa: E402
 PLUGINS = ("pm2d", "detector", "hdf5", "dectris", "mpi", "filters", "results")
 # Of the stock base classes' properties, these are part of our contract.
 INHERITED = {"num-buffers"}
+STOCK_CLASS = re.compile(r"Gst(Object|Element|Base\w+|PushSrc|VideoFilter)$")
 ON_GPU = "memory:CUDAMemory"
+
+
+@functools.cache
+def has_cuda() -> bool:
+    return "HAVE_CUDA 1" in (BUILD / "config.h").read_text()
 
 
 def all_of(plugin: str) -> list[Any]:
@@ -24,11 +33,11 @@ def all_of(plugin: str) -> list[Any]:
 
 
 def properties(element: Any) -> list[Any]:
-    stock = re.compile(r"Gst(Object|Element|Base\w+)$")
+    """Return the element's own properties, and those of this project's base classes."""
     return [
         spec
         for spec in element.list_properties()
-        if not stock.match(spec.owner_type.name) or spec.name in INHERITED
+        if not STOCK_CLASS.match(spec.owner_type.name) or spec.name in INHERITED
     ]
 
 
@@ -65,12 +74,13 @@ def access(spec: Any) -> str:
 
 
 def signals(element: Any) -> Iterator[str]:
-    for name in GObject.signal_list_names(element):
-        query = GObject.signal_query(name, element)
-        yield (
-            f"{name}({', '.join(argument.name for argument in query.param_types)}) -> "
-            f"{query.return_type.name}"
-        )
+    owner = element.__gtype__
+    while not STOCK_CLASS.match(owner.name):
+        for name in GObject.signal_list_names(owner):
+            query = GObject.signal_query(name, owner)
+            arguments = ", ".join(argument.name for argument in query.param_types)
+            yield f"{name}({arguments}) -> {query.return_type.name}"
+        owner = owner.parent
 
 
 def media(element: Any) -> Iterator[tuple[str, str, list[str]]]:
@@ -83,3 +93,23 @@ def media(element: Any) -> Iterator[tuple[str, str, list[str]]]:
                 text.partition(",")[0],
                 re.findall(r"\w+", formats[1]) if formats else [],
             )
+
+
+def property_facts(element: Any, spec: Any) -> Iterator[str]:
+    start = f"property {element.name} {spec.name}"
+    limits = [spelled(getattr(spec, end, None)) for end in ("minimum", "maximum")]
+    yield " ".join(filter(None, [start, kind(spec), access(spec), default(element, spec), *limits]))
+    for number, value in choices(spec).items():
+        yield f"{start} choice {number} {value.value_nick}"
+
+
+def facts() -> Iterator[str]:
+    for plugin in PLUGINS:
+        for element in all_of(plugin):
+            yield f"element {element.name} reticle{plugin}"
+            yield from (f"signal {element.name} {signal}" for signal in signals(element))
+            for pad, name, formats in media(element):
+                for one in formats or [""]:
+                    yield f"caps {element.name} {pad} {name} {one}".strip()
+            for spec in properties(element):
+                yield from property_facts(element, spec)

@@ -1,65 +1,18 @@
-"""The interface as one fact a line. What was released has to stay among them."""
+"""The record of the interface, with one fact a line. A fact that was released has to stay true."""
 
 import re
 import subprocess
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
-from interface import ROOT, elements
+import devices
+from interface import BUILD, ROOT, elements, headers, results
 
 PATH = ROOT / "tests" / "released" / "interface.txt"
-PUBLIC = [
-    ROOT / "kernels" / "public" / "reticle" / "reticle.h",
-    ROOT / "gst" / "public" / "reticle" / "gst.h",
-]
 
 
-def declarations() -> Iterator[str]:
-    included = re.findall(r'#include "(.*)"', PUBLIC[0].read_text(encoding="utf-8"))
-    for header in [*(ROOT / "kernels" / name for name in included), PUBLIC[1]]:
-        text = re.sub(r"(?s)/\*.*?\*/", "", header.read_text(encoding="utf-8"))
-        yield from (f"macro {name}" for name in re.findall(r"#define (\w+)", text))
-        code = " ".join(re.sub(r"(?m)^#(.*\\\n)*.*", "", text).split()).replace("( ", "(")
-        yield from (f"function {found}" for found in re.findall(r"RETICLE_API (.*?);", code))
-        yield from (
-            f"inline {found}"
-            for found in re.findall(r"(?:RETICLE_INLINE|static inline) (.*?) \{", code)
-        )
-        yield from (
-            f"struct {name} {{{fields}}}"
-            for fields, name in re.findall(r"typedef struct \{(.*?)\} (\w+);", code)
-        )
-        for values, name in re.findall(r"typedef enum \{(.*?)\} (\w+);", code):
-            for index, value in enumerate(values.strip(" ,").split(", ")):
-                yield f"enum {name} {index} {value}"
-
-
-def element_facts() -> Iterator[str]:
-    for plugin in elements.PLUGINS:
-        for element in elements.all_of(plugin):
-            yield f"element {element.name} reticle{plugin}"
-            yield from (f"signal {element.name} {signal}" for signal in elements.signals(element))
-            for pad, name, formats in elements.media(element):
-                yield from (
-                    f"caps {element.name} {pad} {name} {one}".strip() for one in formats or [""]
-                )
-            for spec in elements.properties(element):
-                start = f"property {element.name} {spec.name}"
-                limits = [
-                    elements.spelled(getattr(spec, end, None)) for end in ("minimum", "maximum")
-                ]
-                words = [
-                    start,
-                    elements.kind(spec),
-                    elements.access(spec),
-                    elements.default(element, spec),
-                    *limits,
-                ]
-                yield " ".join(filter(None, words))
-                for number, value in elements.choices(spec).items():
-                    yield f"{start} choice {number} {value.value_nick}"
-
-
-def options() -> Iterator[str]:
+def option_facts() -> Iterator[str]:
     for command in "train", "match", "fold", "info":
         usage = subprocess.check_output(["reticle", command, "--help"], text=True)
         yield from (
@@ -68,8 +21,32 @@ def options() -> Iterator[str]:
 
 
 def facts() -> set[str]:
-    return {*declarations(), *element_facts(), *options()}
+    """Describe the build."""
+    with tempfile.TemporaryDirectory() as folder:
+        headers.install(Path(folder))
+        declared = headers.facts(Path(folder))
+    return {*declared, *elements.facts(), *option_facts(), *results.facts()}
 
 
 def released() -> set[str]:
     return set(PATH.read_text(encoding="utf-8").splitlines())
+
+
+def can_show(fact: str) -> bool:
+    """Whether this build can show the fact. Some need the CUDA back end, or a GPU too."""
+    if elements.ON_GPU in fact:
+        return elements.has_cuda()
+    return "gpu.devices[]" not in fact or bool(devices.gpu(BUILD))
+
+
+def broken(promised: set[str], found: set[str]) -> list[str]:
+    """Return the promised facts that are not true of `found`."""
+    return sorted(filter(can_show, promised - found - headers.implied(found)))
+
+
+def exposed_fields(found: set[str]) -> list[str]:
+    """Return the structs and fields that break the rule that new API uses opaque handles.
+
+    Callers allocate a struct whose fields they can see, so it can never grow once it is released.
+    """
+    return sorted(fact for fact in found - released() if fact.startswith(("struct ", "field ")))

@@ -1,4 +1,4 @@
-"""docs/elements.md, from the elements and the comments that head their sources."""
+"""Writes docs/elements.md from the elements and from the comments that head their sources."""
 
 import re
 from collections.abc import Iterator
@@ -10,13 +10,16 @@ PATH = ROOT / "docs" / "elements.md"
 HEAD = """\
 # Elements
 
-`./run docs` writes this page from the elements. Times are nanoseconds. A property marked ▶ may
-change while playing, and the others until the element starts. `gst-inspect-1.0` shows the ranges.
+`./run docs` writes this page from the elements. Times are in nanoseconds. A property marked ▶
+may be changed while the pipeline plays. Set the others before the element starts.
+`gst-inspect-1.0` shows each property's range.
 """
+# This class's properties are listed once. Those of other base classes are listed with each element.
 SHARED = "GstReticleTransform"
 
 
 def manual(name: str) -> Iterator[str]:
+    """Yield the description and the example from the element's SECTION comment."""
     (source,) = ROOT.glob(f"gst/*/{name}.c")
     comment = re.sub(r"(?m)^ \* ?", "", source.read_text(encoding="utf-8").partition("\n */")[0])
     text, _, example = comment.partition(f"SECTION:element-{name}\n\n")[2].partition("|[\n")
@@ -40,6 +43,18 @@ def table(element: Any, specs: list[Any]) -> Iterator[str]:
         )
 
 
+def pad_rows(element: Any) -> list[str]:
+    rows = [
+        f"| {pad} | `{name}` | {', '.join(formats)} |"
+        for pad, name, formats in elements.media(element)
+    ]
+    if not elements.has_cuda():
+        # This build has no CUDA caps, so keep the ones that the page already lists.
+        written = PATH.read_text(encoding="utf-8").partition(f"\n## {element.name}\n")[2]
+        rows += re.findall(rf"(?m)^\| \w+ \| `\S+{elements.ON_GPU}.*", written.split("\n## ")[0])
+    return sorted(rows, key=lambda row: (row.split()[1], elements.ON_GPU in row))
+
+
 def section(plugin: str, element: Any) -> Iterator[str]:
     yield f"\n## {element.name}\n"
     yield from manual(element.name)
@@ -47,8 +62,7 @@ def section(plugin: str, element: Any) -> Iterator[str]:
     own = [spec for spec in specs if spec.owner_type.name != SHARED]
     shared = " It has [the common properties](#common-properties)." if own != specs else ""
     yield f"\nPlugin `reticle{plugin}`.{shared}\n\n| Pad | Media | Formats |\n|---|---|---|"
-    for pad, name, formats in elements.media(element):
-        yield f"| {pad} | `{name}` | {', '.join(formats)} |"
+    yield from pad_rows(element)
     yield from table(element, own)
     if signals := list(elements.signals(element)):
         yield "\nAction signals: " + ", ".join(f"`{signal}`" for signal in signals) + "."

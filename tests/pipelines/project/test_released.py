@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -9,22 +10,32 @@ import h5py
 import numpy as np
 import pytest
 
+from interface import headers, record
+from interface.results import file_facts
 from support import BUILD, ROOT, environment, launch, results
 
 RELEASED = ROOT / "tests" / "released"
-RECORD = set((RELEASED / "interface.txt").read_text(encoding="utf-8").splitlines())
-HAS_CUDA = "HAVE_CUDA 1" in (BUILD / "config.h").read_text()
+RECORD = record.released()
+
+
+def python(*arguments):
+    """Run Python with the build's plugins, and return the JSON that it prints."""
+    command = [sys.executable, *arguments]
+    return json.loads(subprocess.check_output(command, cwd=ROOT / "tests", env=environment()))
 
 
 @pytest.fixture(scope="module")
 def interface():
-    command = [sys.executable, "-m", "interface", "--show"]
-    return json.loads(subprocess.check_output(command, cwd=ROOT / "tests", env=environment()))
+    return python("-m", "interface", "--show")
 
 
 def test_nothing_that_was_released_is_gone_or_changed(interface):
-    promised = {fact for fact in RECORD if HAS_CUDA or "CUDAMemory" not in fact}
-    assert sorted(promised - set(interface["facts"])) == []
+    assert record.broken(RECORD, set(interface["facts"])) == []
+
+
+def test_new_api_uses_opaque_handles(interface):
+    assert record.exposed_fields(set(interface["facts"])) == []
+    assert sum(fact.startswith("struct ") for fact in RECORD) == 45
 
 
 def test_all_that_is_new_is_on_record(interface):
@@ -32,20 +43,122 @@ def test_all_that_is_new_is_on_record(interface):
 
 
 def test_the_element_reference_is_true(interface):
-    page = (ROOT / "docs" / "elements.md").read_text(encoding="utf-8")
-    assert interface["page"] == (
-        page if HAS_CUDA else re.sub(r"(?m)^\| \w+ \| .*CUDAMemory.*\n", "", page)
-    )
+    assert interface["page"] == (ROOT / "docs" / "elements.md").read_text(encoding="utf-8")
 
 
 def test_the_libraries_export_every_released_function():
     libraries = BUILD / "kernels" / "libreticle.so", BUILD / "gst" / "libgstreticle.so"
     exported = subprocess.check_output(["nm", "-D", "--defined-only", "-j", *libraries], text=True)
-    names = {
-        re.findall(r"(\w*reticle_\w+)\(", fact)[0] for fact in RECORD if fact.startswith("function")
-    }
+    names = {fact.split()[1] for fact in RECORD if fact.startswith("function ")}
     assert len(names) > 100
     assert sorted(names - set(exported.split())) == []
+
+
+def edit(path, pattern, replacement):
+    text, count = re.subn(pattern, replacement, path.read_text(encoding="utf-8"))
+    assert count > 0, f"{path} has no {pattern}"
+    path.write_text(text, encoding="utf-8")
+
+
+def promised(*starts):
+    return {fact for fact in RECORD if fact.startswith(starts)}
+
+
+DECLARED = promised(
+    "header ", "macro ", "struct ", "field ", "enum ", "type ", "function ", "inline "
+)
+
+
+def test_the_guard_reports_each_change_to_the_headers(tmp_path):
+    headers.install(tmp_path)
+    at = tmp_path / "reticle"
+    edit(at / "pm2d/pyramid.h", r"(#define RETICLE_PM2D_LEVELS) \d+", r"\1 12")
+    edit(at / "pm2d/tracker.h", r"(ReticlePm2dTracking, 0), 5", r"\1, 6")
+    edit(at / "shadow/shadow.h", r"\} ReticleShadow;", r"int spare; \g<0>")
+    edit(at / "dnfr/dnfr.h", "uint32_t source, target", "uint32_t target, source")
+    edit(at / "core/error.h", "RETICLE_ERROR_READ,", "RETICLE_ERROR_READ = 20,")
+    edit(at / "core/error.h", r"#define RETICLE_FAIL_IN\(error,", r"\g<0> more,")
+    edit(at / "fold/fold.h", "uint64_t reticle_fold_frames", "int reticle_fold_frames")
+    edit(at / "conv/gpu.h", "#pragma once", r"\g<0>\nextern int class;")
+    edit(at / "pm2d/world.h", "#pragma once", r"\g<0>\ntypedef struct { int x; } ReticleNew;")
+    (at / "bslz4/kindred.h").rename(at / "bslz4/renamed.h")
+    edit(at / "reticle.h", "kindred.h", "renamed.h")
+    edit(at / "reticle.h", '#include "conv/gpu.h"', "")
+
+    found = headers.facts(tmp_path)
+    expected = {
+        "macro RETICLE_PM2D_LEVELS int 11",
+        "macro RETICLE_PM2D_TRACKING_DEFAULTS ReticlePm2dTracking {distance=0, memory=5}",
+        "struct ReticleShadow size 24 align 8",
+        "field ReticleDnfrEdge 0 source unsigned int",
+        "enum ReticleErrorCode RETICLE_ERROR_READ 7",
+        "macro RETICLE_FAIL_IN(_, ...)",
+        "function reticle_fold_frames unsigned long (ReticleFold const*)",
+        "header reticle/conv/gpu.h compiles as C++",
+        "header reticle/bslz4/kindred.h",
+        "header reticle/reticle.h includes reticle/conv/gpu.h",
+    }
+    assert expected - set(record.broken(DECLARED, found)) == set()
+    assert "struct ReticleNew size 4 align 4" in record.exposed_fields(found)
+
+
+def test_the_guard_allows_new_spellings_and_moved_declarations(tmp_path):
+    headers.install(tmp_path)
+    at = tmp_path / "reticle"
+    edit(at / "fold/fold.h", r"ReticleFold \*fold\b", "ReticleFold *accumulator")
+    edit(at / "dnfr/dnfr.h", "uint32_t source, target", "unsigned source; uint32_t target")
+    edit(at / "pm2d/pyramid.h", r"(#define RETICLE_PM2D_LEVELS) 11", r"\1 (10 + 1)")
+    edit(at / "core/api.h", "format_index", "position")
+    edit(at / "pm2d/world.h", "#pragma once", r"\g<0>\ntypedef struct ReticleNew ReticleNew;")
+    (at / "shadow/shadow.h").rename(at / "shadow/moved.h")
+    (at / "shadow/shadow.h").write_text('#include "moved.h"\n')
+
+    found = headers.facts(tmp_path)
+    assert (record.broken(DECLARED, found), record.exposed_fields(found)) == ([], [])
+
+
+# It alters each result as it leaves the matcher, before the guard and resultjson read it.
+ALTERED_MATCHER = """
+import json
+from interface import results
+
+def alter(pad, info):
+    buffer = info.get_buffer()
+    fields = buffer.get_custom_meta("GstReticleMatchMeta").get_structure()
+    fields.remove_field("count")
+    fields.set_value("frame", "zero")
+    return results.Gst.PadProbeReturn.OK
+
+def watch(runs, pipeline, watch=results.Runs.watch):
+    if matcher := pipeline.get_by_name("matcher"):
+        matcher.srcpads[0].add_probe(results.Gst.PadProbeType.BUFFER, alter)
+    watch(runs, pipeline)
+
+results.Runs.watch = watch
+print(json.dumps(sorted(results.facts(results.run_matching))))
+"""
+
+
+def test_the_guard_reports_a_dropped_and_a_retyped_result_field():
+    found = set(python("-c", ALTERED_MATCHER))
+    assert record.broken(promised("meta pm2dmatch ", "json resultjson count"), found) == [
+        "json resultjson count integer",
+        "meta pm2dmatch GstReticleMatchMeta count guint64",
+        "meta pm2dmatch GstReticleMatchMeta frame guint64",
+    ]
+
+
+def test_the_guard_reports_a_dropped_attribute_and_a_retyped_dataset(tmp_path):
+    path = shutil.copy(RELEASED / "projection-1.h5", tmp_path)
+    before = file_facts("projection", path)
+    with h5py.File(path, "r+") as file:
+        del file["entry/data"].attrs["signal"]
+        counts = file["entry/data"].pop("count")[()]
+        file["entry/data/count"] = counts.astype("i8")
+    assert record.broken(before & RECORD, file_facts("projection", path)) == [
+        "hdf5 projection /entry/data/count uint32 rank 3",
+        "hdf5 projection /entry/data@signal text sum",
+    ]
 
 
 def test_a_model_file_of_version_1_keeps_its_mask_and_origin(tmp_path):
