@@ -219,7 +219,8 @@ def simplon_series() -> list[bytes]:
         "pixel_mask": array(70, "<u4", 0),
     }
     image = {"type": "image", "start_time": [1, 100], "data": array(69, "<u2", 30)}
-    messages = [start, *(image | {"image_id": n} for n in (0, 2, 3)), {"type": "end"}]
+    images = [image | {"image_id": number} for number in (0, 2, 3)]
+    messages: list[dict[str, Any]] = [start, *images, {"type": "end"}]
     return [cbor2.dumps(one | {"series_id": 1, "series_unique_id": "one"}) for one in messages]
 
 
@@ -229,7 +230,8 @@ def detector(messages: list[bytes]) -> Iterator[tuple[str, Callable[..., object]
     with zmq.Context() as context, context.socket(zmq.PUSH) as socket:
         socket.sndtimeo, socket.linger = PATIENCE * 1000, 0
         socket.bind("tcp://127.0.0.1:*")
-        yield socket.last_endpoint.decode(), lambda *_: [socket.send(one) for one in messages]
+        uri = socket.getsockopt_string(zmq.LAST_ENDPOINT)
+        yield uri, lambda *_: [socket.send(one) for one in messages]
 
 
 def run_interrupted_fold(runs: Runs) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from interface import headers, record
-from interface.results import file_facts
+from interface.results import file_facts, json_facts
 from support import BUILD, ROOT, environment, launch, results
 
 RELEASED = ROOT / "tests" / "released"
@@ -117,34 +117,38 @@ def test_the_guard_allows_new_spellings_and_moved_declarations(tmp_path):
     assert (record.broken(DECLARED, found), record.exposed_fields(found)) == ([], [])
 
 
-# It alters each result as it leaves the matcher, before the guard and resultjson read it.
-ALTERED_MATCHER = """
+# This script runs the matching pipelines, but gives the guard an altered copy of each meta.
+ALTERED_METAS = """
 import json
 from interface import results
 
-def alter(pad, info):
-    buffer = info.get_buffer()
-    fields = buffer.get_custom_meta("GstReticleMatchMeta").get_structure()
+def altered(meta, get_structure=results.Gst.CustomMeta.get_structure):
+    fields = get_structure(meta).copy()
     fields.remove_field("count")
     fields.set_value("frame", "zero")
-    return results.Gst.PadProbeReturn.OK
+    return fields
 
-def watch(runs, pipeline, watch=results.Runs.watch):
-    if matcher := pipeline.get_by_name("matcher"):
-        matcher.srcpads[0].add_probe(results.Gst.PadProbeType.BUFFER, alter)
-    watch(runs, pipeline)
-
-results.Runs.watch = watch
+results.Gst.CustomMeta.get_structure = altered
 print(json.dumps(sorted(results.facts(results.run_matching))))
 """
 
 
-def test_the_guard_reports_a_dropped_and_a_retyped_result_field():
-    found = set(python("-c", ALTERED_MATCHER))
-    assert record.broken(promised("meta pm2dmatch ", "json resultjson count"), found) == [
-        "json resultjson count integer",
+def test_the_guard_reports_a_dropped_and_a_retyped_field_of_a_meta():
+    found = set(python("-c", ALTERED_METAS))
+    assert record.broken(promised("meta pm2dmatch "), found) == [
         "meta pm2dmatch GstReticleMatchMeta count guint64",
         "meta pm2dmatch GstReticleMatchMeta frame guint64",
+    ]
+
+
+def test_the_guard_reports_a_dropped_and_a_retyped_field_of_a_json_line():
+    (line,) = results("hdf5src location={at}/frames-1.h5 ! framefold", at=RELEASED)
+    del line["projection"]["missing"]
+    line["projection"]["frames"] = str(line["projection"]["frames"])
+    found = json_facts("resultjson", [json.dumps(line)])
+    assert record.broken(promised("json resultjson projection."), found) == [
+        "json resultjson projection.frames integer",
+        "json resultjson projection.missing integer",
     ]
 
 
