@@ -1,10 +1,10 @@
-/* A GenICam camera through Aravis: it teaches a part from the live stream, and follows it.
+/* Reads a GenICam camera through Aravis, teaches a model from the live stream, and tracks the part.
  *
- *     cc camera.c $(pkg-config --cflags --libs gstreticle gstreamer-app-1.0 aravis-0.8) -lm &&
- * ./a.out
+ *     cc camera.c $(pkg-config --cflags --libs gstreticle gstreamer-app-1.0 aravis-0.8) -lm
+ *     ./a.out
  *
- * It runs on Aravis's simulated camera. For a real one, leave out simulate() and stage_scene(), and
- * give its name in `camera-name`. */
+ * The example uses Aravis's simulated camera. For a real camera, remove simulate() and
+ * draw_scene(), and put the camera's name in `camera-name`. */
 #include <arv.h>
 #include <gst/app/app.h>
 #include <math.h>
@@ -21,9 +21,9 @@ static void simulate(void)
     arv_enable_interface("Fake");
 }
 
-/* The simulated camera sees only a ramp. This adds a plate with a hole, which moves 3 pixels a
- * frame. */
-static GstPadProbeReturn stage_scene(GstPad *pad, GstPadProbeInfo *info, gpointer unused)
+/* The simulated camera shows only a grey ramp, so this probe draws a part on it: a plate with a
+ * hole, which moves 3 pixels per frame. */
+static GstPadProbeReturn draw_scene(GstPad *pad, GstPadProbeInfo *info, gpointer unused)
 {
     static int n_frames;
     const double centre = 100 + 3 * (n_frames++ % 80);
@@ -44,7 +44,7 @@ int main(int argc, char **argv)
 {
     gst_init(&argc, &argv);
     simulate();
-    /* No queue before the matcher: aravissrc writes over buffers that are still held. */
+    /* Put no queue before the matcher, because aravissrc overwrites buffers that are in use. */
     g_autoptr(GError) error = NULL;
     g_autoptr(GstElement) pipeline = gst_parse_launch(
         "aravissrc name=source camera-name=Fake_1 ! "
@@ -59,7 +59,7 @@ int main(int argc, char **argv)
     g_autoptr(GstElement) matcher = gst_bin_get_by_name(GST_BIN(pipeline), "matcher");
     g_autoptr(GstElement) out = gst_bin_get_by_name(GST_BIN(pipeline), "out");
     g_autoptr(GstPad) pad = gst_element_get_static_pad(source, "src");
-    gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, stage_scene, NULL, NULL);
+    gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, draw_scene, NULL, NULL);
     gboolean accepted;
     g_signal_emit_by_name(matcher, "teach", "plate", 20, 70, 200, 100, &accepted);
 

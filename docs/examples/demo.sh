@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Both main pipelines on the simulated sources. `./run demo` calls it with a folder for the files.
+# Runs both main pipelines on the simulated sources. `./run demo` passes the folder for the output.
 set -euo pipefail
 mkdir -p "$1"
 cd "$1"
 
 launch() {
     printf '\n$ gst-launch-1.0 -q %s\n' "$*"
-    # Through a pipe, because fdsink rewinds a standard output that is a file.
+    # The pipe is needed because fdsink seeks to the start if standard output is a file.
     gst-launch-1.0 -q "$@" | cat
 }
 

@@ -1,5 +1,5 @@
-/* The kernels alone, with no GStreamer: trains on a drawn part, and finds it turned. It is also
- * C++.
+/* Uses the kernels without GStreamer: trains a model on a drawn part, and finds a rotated copy of
+ * the part in a scene. The file compiles as C and as C++.
  *
  *     cc kernels.c $(pkg-config --cflags --libs reticle) -lm && ./a.out
  */
@@ -7,7 +7,7 @@
 #include <reticle/reticle.h>
 #include <stdio.h>
 
-/* A bright bar with a hole near one end. */
+/* Draws a bright bar with a hole near one end, centred on (x, y). */
 static void draw_part(const ReticleImage *image, double x, double y, double degrees)
 {
     const double cosine = cos(degrees * M_PI / 180), sine = sin(degrees * M_PI / 180);

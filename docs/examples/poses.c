@@ -1,5 +1,5 @@
-/* An application with frames of its own: it pushes them into appsrc, reads the poses from the meta
- * at appsink, and swaps the model while playing. It is also C++.
+/* An application that supplies its own frames. It pushes them into appsrc, reads the poses from the
+ * buffers at appsink, and swaps the model while playing. The file compiles as C and as C++.
  *
  *     cc poses.c $(pkg-config --cflags --libs gstreticle gstreamer-app-1.0 gstreamer-video-1.0)
  *     ./a.out scene.pgm nut.png bolt.png
@@ -9,7 +9,7 @@
 #include <reticle/gst.h>
 #include <stdio.h>
 
-/* An 8-bit PGM file stands in for a camera's frame. */
+/* Reads an 8-bit PGM file, in place of a frame from a camera. */
 static GstSample *grab_frame(const char *path)
 {
     char *bytes;
@@ -22,7 +22,7 @@ static GstSample *grab_frame(const char *path)
     if (!g_str_has_prefix(bytes, "P5") || MAX(width, height) > G_MAXUINT16 || width * height == 0 ||
         width * height > size)
         return NULL;
-    /* The meta says where the rows are, so they need no copying. */
+    /* The video meta gives the rows' offset and stride, so the pixels need not be copied. */
     gsize offsets[GST_VIDEO_MAX_PLANES] = {size - width * height};
     gint strides[GST_VIDEO_MAX_PLANES] = {(gint)width};
     gst_buffer_add_video_meta_full(buffer, GST_VIDEO_FRAME_FLAG_NONE, GST_VIDEO_FORMAT_GRAY8,
@@ -33,8 +33,9 @@ static GstSample *grab_frame(const char *path)
     return gst_sample_new(buffer, caps, NULL, NULL);
 }
 
-/* A model that cannot be read is an error at the start, and later a warning. */
-static bool complained(GstElement *pipeline)
+/* Prints the next error or warning on the bus, and returns whether there was one. An unreadable
+ * model causes an error when the pipeline starts, and a warning while it plays. */
+static bool print_problem(GstElement *pipeline)
 {
     g_autoptr(GstBus) bus = gst_element_get_bus(pipeline);
     g_autoptr(GstMessage) message =
@@ -74,13 +75,13 @@ int main(int argc, char **argv)
 
     int status = 0;
     for (int i = 2; i < argc && status == 0; i++) {
-        /* While playing, this trains in our thread, and the next frame gets the new model. */
+        /* While playing, this call trains the model in this thread. The next frame uses it. */
         g_object_set(matcher, "model", argv[i], NULL);
         gst_element_set_state(pipeline, GST_STATE_PLAYING);
         gst_app_src_push_sample(GST_APP_SRC(in), frame);
         g_autoptr(GstSample) result =
             gst_app_sink_try_pull_sample(GST_APP_SINK(out), 10 * GST_SECOND);
-        if (complained(pipeline) || !result)
+        if (print_problem(pipeline) || !result)
             status = 1;
         else
             print_poses(gst_sample_get_buffer(result));

@@ -1,4 +1,4 @@
-"""Poses and a projection of NumPy arrays, with nothing but PyGObject.
+"""Finds parts in a NumPy array, and folds arrays into a projection, through PyGObject alone.
 
 python3 poses.py SCENE.npy MODEL...
 """
@@ -14,7 +14,7 @@ from gi.repository import Gst  # noqa: E402
 
 
 class Graph:
-    """Elements between an appsrc and an appsink."""
+    """A pipeline of the given elements between an appsrc and an appsink."""
 
     def __init__(self, caps: str, elements: str) -> None:
         self.pipeline = Gst.parse_launch(
@@ -41,8 +41,8 @@ def print_poses(scene: Any, models: list[str]) -> None:
     )
     for model in models:
         graph.pipeline.get_by_name("matcher").set_property("model", model)
-        graph.push(np.pad(scene, ((0, 0), (0, -width % 4))))  # video's rows are padded to 4 bytes
-        buffer = graph.pull()  # it owns the meta
+        graph.push(np.pad(scene, ((0, 0), (0, -width % 4))))  # GStreamer pads rows to 4 bytes.
+        buffer = graph.pull()  # Keep the buffer while reading the meta, which it owns.
         _, matches = (
             buffer.get_custom_meta("GstReticleMatchMeta").get_structure().get_array("matches")
         )
