@@ -10,6 +10,8 @@ kernel_tests = files(
   'kernels/pm2d/pyramid.c',
   'kernels/pm2d/score.c',
   'kernels/pm2d/search.c',
+  'kernels/shadow.c',
+  'kernels/stats.c',
   'kernels/view.c',
 )
 element_tests = [

@@ -16,7 +16,7 @@ double reticle_tuned_value(_Atomic double *cache, const char *variable, double v
         value = strtod(text, NULL);
     /* The benchmark learns from these lines which constants an input exercises. */
     if (getenv("RETICLE_TRACE_TUNING"))
-        (void)fprintf(stderr, "%s\n", variable);
+        (void)fprintf(stderr, "%s=%.17g\n", variable, value);
     /* Threads that get here together store the same value. */
     atomic_store_explicit(cache, value, memory_order_relaxed);
     return value;

@@ -10,8 +10,10 @@
 
 #if defined RETICLE_TUNING && !defined RETICLE_ON_GPU
 
-/* A local array that a tuned constant sizes has a variable length in this build. */
+/* In this build the compiler does not know a constant's value. So a local array that one sizes has
+ * a variable length, and a comparison with a size_t cannot be seen to be safe. */
 #pragma GCC diagnostic ignored "-Wvla"
+#pragma GCC diagnostic ignored "-Wsign-compare"
 
 /* Returns the number in the environment variable `variable`, or `value` if that is not set.
  * `*cache` starts as NaN and then keeps the answer. The answer never changes, so the function is

@@ -1,7 +1,7 @@
 kernel_sources += files(
   'cells.c',
   'centre.c',
-  'coarse.c',
   'outline.c',
+  'regions.c',
   'shadow.c',
 )

@@ -1,101 +1,127 @@
-/* The shadow's pixels. In each tile that the zone touches, a pixel's shortfall from half of its
- * expected count is smoothed as widely as the photon noise asks for, and its sign decides. */
+/* Decides for each pixel of the candidate cells whether it is in the shadow.
+ *
+ * A pixel's deficit is its threshold, about half of its background, less the photons that it
+ * counted. The deficits are smoothed with a Gaussian, and a pixel is in the shadow if the result is
+ * positive. The work is split into square tiles. Each tile chooses its own Gaussian, which is wider
+ * where there are fewer photons. */
+#include <assert.h>
 #include <math.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "core/memory.h"
 #include "core/parallel.h"
-#include "shadow/survey.h"
-
-#define TILE_CELLS 12
-/* The Gaussian takes in about so many photons per pixel of a cell's side. Its deviation lies
- * between the next two: in pixels, and in cells. */
-#define PHOTONS 220.0F
-#define LEAST_SIGMA 1.2F
-#define MOST_SIGMA 0.7F
-#define REACH 2.5F
-#define MAX_TAPS 65
-/* A pixel counts with at most so many standard deviations above the open level: more is a spot. */
-#define CLIP_DEVIATIONS 2.0F
+#include "shadow/context.h"
+#include "shadow/tuning.h"
 
 typedef struct {
-    const Survey *survey;
+    const ShadowContext *context;
     uint8_t *marks;
-    int tiles_across, most_reach;
-    float *scratch;
-    size_t plane_size;
+    int tiles_across;
+    float *scratch;    /* Each thread has two planes here. */
+    size_t plane_size; /* The floats in a plane: enough for a tile and the Gaussian's margin. */
     _Atomic uint64_t n_marked;
-} Outline;
+} OutlineJob;
 
-/* Between the middles of the four nearest cells. */
-static void expected_row(const Survey *survey, int x, int y, int n, float *out)
+/* Gets the background rate of `n` pixels in a row, starting at (x, y), by bilinear interpolation
+ * between the middles of the cells. */
+static void interpolate_background(const ShadowContext *context, int x, int y, int n, float *out)
 {
-    const float per_cell = 1 / (float)survey->cell,
-                at_y = min_float(max_float(((float)y + 0.5F) * per_cell - 0.5F, 0),
-                                 (float)(survey->rows - 1));
-    const float *upper = survey->expected + (size_t)at_y * (size_t)survey->columns,
-                *lower = survey->expected + min_size((size_t)at_y + 1, (size_t)survey->rows - 1) *
-                                                (size_t)survey->columns;
-    const float down = at_y - floorf(at_y);
+    const size_t columns = (size_t)context->columns, last_row = (size_t)context->rows - 1;
+    const float cells_per_pixel = 1 / (float)context->cell_size;
+    const float row =
+        min_float(max_float(((float)y + 0.5F) * cells_per_pixel - 0.5F, 0), (float)last_row);
+    const float *upper = context->background + (size_t)row * columns,
+                *lower = context->background + min_size((size_t)row + 1, last_row) * columns;
+    const float lower_weight = row - floorf(row);
     for (int i = 0; i < n; i++) {
-        const float at_x = max_float(((float)(x + i) + 0.5F) * per_cell - 0.5F, 0);
-        const int left = min_int((int)at_x, survey->columns - 1),
-                  right = min_int(left + 1, survey->columns - 1);
-        const float a = upper[left] + down * (lower[left] - upper[left]),
-                    b = upper[right] + down * (lower[right] - upper[right]);
-        out[i] = a + (at_x - (float)left) * (b - a);
+        const float column = max_float(((float)(x + i) + 0.5F) * cells_per_pixel - 0.5F, 0);
+        const int left = min_int((int)column, context->columns - 1),
+                  right = min_int(left + 1, context->columns - 1);
+        const float at_left = upper[left] + lower_weight * (lower[left] - upper[left]),
+                    at_right = upper[right] + lower_weight * (lower[right] - upper[right]);
+        out[i] = at_left + (column - (float)left) * (at_right - at_left);
     }
 }
 
-/* The zone's part of a tile, in pixels, and the photons that an open pixel has there. */
-static ReticleRect find_area(const Survey *survey, int first_column, int first_row, float *photons)
+/* Returns the bounding box, in pixels, of a tile's candidate cells. The box is empty if none of
+ * them is valid. `*photons_per_pixel` gets their mean background, summed over the frames. */
+static ReticleRect bound_candidates(const ShadowContext *context, int first_column, int first_row,
+                                    float *photons_per_pixel)
 {
-    int left = INT32_MAX, top = INT32_MAX, right = 0, bottom = 0, n = 0;
-    *photons = 0;
-    for (int row = first_row; row < min_int(first_row + TILE_CELLS, survey->rows); row++) {
-        for (int column = first_column;
-             column < min_int(first_column + TILE_CELLS, survey->columns); column++) {
-            const size_t cell = (size_t)row * (size_t)survey->columns + (size_t)column;
-            if (!survey->zone[cell])
+    const int end_column = min_int(first_column + TILE_CELLS, context->columns),
+              end_row = min_int(first_row + TILE_CELLS, context->rows);
+    int left = INT32_MAX, top = INT32_MAX, right = 0, bottom = 0, n_valid = 0;
+    float photons = 0;
+    for (int row = first_row; row < end_row; row++) {
+        for (int column = first_column; column < end_column; column++) {
+            const size_t cell = (size_t)row * (size_t)context->columns + (size_t)column;
+            if (!context->candidate[cell])
                 continue;
             left = min_int(left, column);
             top = min_int(top, row);
             right = max_int(right, column + 1);
             bottom = row + 1;
-            *photons += survey->expected[cell] * survey->exposure[cell];
-            n += survey->exposure[cell] > 0;
+            photons += context->background[cell] * context->exposure[cell];
+            n_valid += context->exposure[cell] > 0;
         }
     }
-    if (n == 0)
+    *photons_per_pixel = 0;
+    if (n_valid == 0)
         return (ReticleRect){0};
-    const int cell = survey->cell;
-    *photons /= (float)n * (float)(cell * cell);
+    const int size = context->cell_size;
+    *photons_per_pixel = photons / ((float)n_valid * (float)(size * size));
     return reticle_rect_intersect(
-        (ReticleRect){left * cell, top * cell, (right - left) * cell, (bottom - top) * cell},
-        (ReticleRect){0, 0, survey->projection->width, survey->projection->height});
+        (ReticleRect){left * size, top * size, (right - left) * size, (bottom - top) * size},
+        (ReticleRect){0, 0, context->projection->width, context->projection->height});
 }
 
-/* Fills `window`, which may reach past the frame. `rows` has room for three of its rows. */
-static void measure_shortfalls(const Survey *survey, ReticleRect window, float *out, float *rows)
+/* Limits the Gaussian's standard deviation, in pixels. The lower limit wins if the two conflict. */
+static float clamp_sigma(const ShadowContext *context, float sigma)
+{
+    return max_float(min_float(sigma, OUTLINE_MAX_SIGMA * (float)context->cell_size),
+                     OUTLINE_MIN_SIGMA);
+}
+
+/* Returns the standard deviation, in pixels, of a Gaussian that averages enough photons. A Gaussian
+ * reduces noise as much as a plain mean over 4 pi sigma^2 pixels does. */
+static float choose_sigma(const ShadowContext *context, float photons_per_pixel)
+{
+    const float wanted = OUTLINE_PHOTONS * (float)context->cell_size;
+    return clamp_sigma(context, sqrtf(wanted / (4 * (float)M_PI * photons_per_pixel)));
+}
+
+/* Returns the number of taps to each side of the Gaussian's middle. */
+static int gaussian_radius(float sigma)
+{
+    return min_int((int)ceilf(OUTLINE_RADIUS_SIGMAS * sigma), OUTLINE_MAX_RADIUS);
+}
+
+/* Fills `out` with the deficit of each pixel of `window`, in photons. The deficit is 0 outside the
+ * frame and at invalid pixels. `scratch` has room for three rows of the window. */
+static void measure_deficits(const ShadowContext *context, ReticleRect window, float *out,
+                             float *scratch)
 {
     const ReticleRect inside = reticle_rect_intersect(
-        window, (ReticleRect){0, 0, survey->projection->width, survey->projection->height});
-    float *counts = rows, *frames = counts + window.width, *expected = frames + window.width;
-    const float half = (1 + survey->leak) / 2;
+        window, (ReticleRect){0, 0, context->projection->width, context->projection->height});
+    float *photons = scratch, *frames = photons + window.width, *background = frames + window.width;
+    const float threshold = OUTLINE_LEVEL + (1 - OUTLINE_LEVEL) * context->stop_transmission;
     memset(out, 0, (size_t)window.width * (size_t)window.height * sizeof *out);
     for (int y = inside.y; y < inside.y + inside.height; y++) {
         float *restrict row =
             out + (ptrdiff_t)(y - window.y) * window.width + (inside.x - window.x);
-        shadow_read_pixels(survey, inside.x, y, inside.width, counts, frames);
-        expected_row(survey, inside.x, y, inside.width, expected);
+        shadow_read_pixels(context, inside.x, y, inside.width, photons, frames);
+        interpolate_background(context, inside.x, y, inside.width, background);
         for (int x = 0; x < inside.width; x++) {
-            const float open = expected[x] * frames[x];
-            row[x] = half * open - min_float(counts[x], open + CLIP_DEVIATIONS * sqrtf(open) + 1);
+            const float expected = background[x] * frames[x];
+            const float limit =
+                expected + OUTLINE_CLIP_DEVIATIONS * sqrtf(expected) + OUTLINE_CLIP_PHOTONS;
+            row[x] = threshold * expected - min_float(photons[x], limit);
         }
     }
 }
 
+/* Filters `n` adjacent values along one axis. The inputs of successive taps lie `step` apart. */
 static void convolve(const float *restrict in, ptrdiff_t step, const float *taps, int n_taps,
                      float *restrict out, int n)
 {
@@ -106,65 +132,79 @@ static void convolve(const float *restrict in, ptrdiff_t step, const float *taps
             out[x] += taps[k] * in[k * step + x];
 }
 
-static void draw_tile(void *context, size_t tile, int slot)
+/* Marks those of the `n` pixels from (x, y) on that have a positive deficit and lie in a candidate
+ * cell, and returns their number. */
+static uint64_t mark_row(const OutlineJob *job, int x, int y, int n, const float *deficits)
 {
-    Outline *outline = context;
-    const Survey *survey = outline->survey;
-    float photons;
-    const ReticleRect area =
-        find_area(survey, (int)(tile % (size_t)outline->tiles_across) * TILE_CELLS,
-                  (int)(tile / (size_t)outline->tiles_across) * TILE_CELLS, &photons);
-    if (reticle_rect_is_empty(area))
-        return;
-    const float sigma =
-        max_float(min_float(sqrtf(PHOTONS * (float)survey->cell / (4 * (float)M_PI * photons)),
-                            MOST_SIGMA * (float)survey->cell),
-                  LEAST_SIGMA);
-    const int reach = min_int((int)ceilf(REACH * sigma), outline->most_reach);
-    float taps[MAX_TAPS];
-    for (int k = -reach; k <= reach; k++)
-        taps[k + reach] = expf(-0.5F * (float)(k * k) / (sigma * sigma));
-
-    const ReticleRect window = reticle_rect_grow(area, reach);
-    float *shortfalls = outline->scratch + 2 * (size_t)slot * outline->plane_size,
-          *rows = shortfalls + outline->plane_size, *smooth = rows + window.width;
-    measure_shortfalls(survey, window, shortfalls, rows);
+    const ShadowContext *context = job->context;
+    const int size = context->cell_size;
+    assert(x % size == 0);
+    const uint8_t *candidate =
+        context->candidate + (size_t)(y / size) * (size_t)context->columns + x / size;
+    uint8_t *marks = job->marks + (size_t)y * (size_t)context->projection->width + x;
     uint64_t n_marked = 0;
-    for (int y = 0; y < area.height; y++) {
-        convolve(shortfalls + (ptrdiff_t)y * window.width, window.width, taps, 2 * reach + 1, rows,
-                 window.width);
-        convolve(rows, 1, taps, 2 * reach + 1, smooth, area.width);
-        const uint8_t *zone = survey->zone +
-                              (size_t)((area.y + y) / survey->cell) * (size_t)survey->columns +
-                              area.x / survey->cell;
-        uint8_t *marks =
-            outline->marks + (size_t)(area.y + y) * (size_t)survey->projection->width + area.x;
-        for (int first = 0; first < area.width; first += survey->cell, zone++)
-            for (int x = first; *zone && x < min_int(first + survey->cell, area.width); x++)
-                n_marked += marks[x] = smooth[x] > 0;
+    for (int first = 0; first < n; first += size, candidate++) {
+        if (!*candidate)
+            continue;
+        for (int i = first; i < min_int(first + size, n); i++) {
+            marks[i] = deficits[i] > 0;
+            n_marked += marks[i];
+        }
     }
-    outline->n_marked += n_marked;
+    return n_marked;
 }
 
-bool shadow_draw_outline(const Survey *survey, uint8_t *marks, uint64_t *n_marked,
-                         ReticleError *error)
+static void mark_tile(void *data, size_t tile, int slot)
 {
-    Outline outline = {.survey = survey,
-                       .marks = marks,
-                       .tiles_across = (int)divide_up((size_t)survey->columns, TILE_CELLS),
-                       .most_reach = min_int(2 * survey->cell, MAX_TAPS / 2)};
-    const size_t side = (size_t)TILE_CELLS * (size_t)survey->cell + 2 * (size_t)outline.most_reach;
-    outline.plane_size = side * side;
-    outline.scratch =
-        reticle_alloc(2 * outline.plane_size * (size_t)reticle_parallel_slots(survey->n_threads),
-                      sizeof(float), error);
-    if (!outline.scratch)
+    OutlineJob *job = data;
+    const ShadowContext *context = job->context;
+    float photons_per_pixel;
+    const ReticleRect area =
+        bound_candidates(context, (int)(tile % (size_t)job->tiles_across) * TILE_CELLS,
+                         (int)(tile / (size_t)job->tiles_across) * TILE_CELLS, &photons_per_pixel);
+    if (reticle_rect_is_empty(area))
+        return;
+
+    /* The taps are not normalised, because only the sign of the result matters. */
+    const float sigma = choose_sigma(context, photons_per_pixel);
+    const int radius = gaussian_radius(sigma), n_taps = 2 * radius + 1;
+    float taps[2 * OUTLINE_MAX_RADIUS + 1];
+    for (int k = -radius; k <= radius; k++)
+        taps[k + radius] = expf(-0.5F * (float)(k * k) / (sigma * sigma));
+
+    const ReticleRect window = reticle_rect_grow(area, radius);
+    assert((size_t)window.width * (size_t)max_int(window.height, 3) <= job->plane_size);
+    float *deficits = job->scratch + 2 * (size_t)slot * job->plane_size,
+          *rows = deficits + job->plane_size;
+    measure_deficits(context, window, deficits, rows);
+    float *smoothed_down = rows, *smoothed = rows + window.width;
+    uint64_t n_marked = 0;
+    for (int y = 0; y < area.height; y++) {
+        convolve(deficits + (ptrdiff_t)y * window.width, window.width, taps, n_taps, smoothed_down,
+                 window.width);
+        convolve(smoothed_down, 1, taps, n_taps, smoothed, area.width);
+        n_marked += mark_row(job, area.x, area.y + y, area.width, smoothed);
+    }
+    job->n_marked += n_marked;
+}
+
+bool shadow_mark_pixels(const ShadowContext *context, uint8_t *marks, uint64_t *n_marked,
+                        ReticleError *error)
+{
+    const int max_radius = gaussian_radius(clamp_sigma(context, INFINITY));
+    const size_t side = (size_t)TILE_CELLS * (size_t)context->cell_size + 2 * (size_t)max_radius,
+                 n_slots = (size_t)reticle_parallel_slots(context->n_threads);
+    OutlineJob job = {.context = context,
+                      .marks = marks,
+                      .tiles_across = (int)divide_up((size_t)context->columns, TILE_CELLS),
+                      .scratch = reticle_alloc(2 * side * side * n_slots, sizeof(float), error),
+                      .plane_size = side * side};
+    if (!job.scratch)
         return false;
-    memset(marks, 0, (size_t)survey->projection->width * (size_t)survey->projection->height);
-    reticle_parallel_for(survey->n_threads,
-                         (size_t)outline.tiles_across * divide_up((size_t)survey->rows, TILE_CELLS),
-                         draw_tile, &outline);
-    reticle_free(outline.scratch);
-    *n_marked = outline.n_marked;
+    memset(marks, 0, (size_t)context->projection->width * (size_t)context->projection->height);
+    const size_t n_tiles = (size_t)job.tiles_across * divide_up((size_t)context->rows, TILE_CELLS);
+    reticle_parallel_for(context->n_threads, n_tiles, mark_tile, &job);
+    reticle_free(job.scratch);
+    *n_marked = job.n_marked;
     return true;
 }
