@@ -1,0 +1,180 @@
+"""The cases for the shadow finder: simulated runs, and real frames with a labelled shadow."""
+
+import ctypes
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from ctypes import Structure, byref, c_bool, c_double, c_int, c_uint64, c_void_p
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import h5py
+import numpy as np
+
+from bench.native import FORMATS
+from bench.tuning.trial import Outcome, Stopwatch, digest
+from kit import make_dataset
+
+# A variation is worse if any case loses more overlap than this, or if it wrongly marks this much
+# more of the case's unshadowed pixels.
+OVERLAP_TOLERANCE = 0.02
+FALSE_TOLERANCE = 0.001
+# The grey levels of a real case's truth.png. Other levels are translucent objects, and not scored.
+SHADOWED, UNSHADOWED = 255, 0
+
+
+class Projection(Structure):
+    _fields_ = (
+        *((plane, c_void_p) for plane in ("sum", "count", "max")),
+        *((name, c_int) for name in ("width", "height", "format")),
+    )
+
+
+class Hints(Structure):
+    _fields_ = (("has_beam", c_bool), ("x", c_double), ("y", c_double), ("pixel_mask", c_void_p))
+
+
+class Shadow(Structure):
+    _fields_ = (("n_pixels", c_uint64), ("x", c_double), ("y", c_double))
+
+
+@dataclass(frozen=True)
+class ShadowCase:
+    name: str
+    planes: tuple[Any, Any, Any]  # The sum, the count and the maximum.
+    shadowed: Any  # The pixels that should be marked.
+    unshadowed: Any  # The pixels that should not be.
+    centre: tuple[float, float]  # The true beam centre.
+    pixel_mask: Any
+    has_hints: bool = True  # If false, the finder gets neither the centre nor the mask.
+    hint_error: tuple[float, float] = (0, 0)  # How far off the centre that it gets is, in pixels.
+
+    def run(self, library: ctypes.CDLL, stopwatch: Stopwatch) -> Outcome:
+        height, width = self.shadowed.shape
+        pixel_format = FORMATS.index(self.planes[2].dtype.name)
+        view = Projection(*(p.ctypes.data for p in self.planes), width, height, pixel_format)
+        hints = Hints()
+        if self.has_hints:
+            hints = Hints(True, *np.add(self.centre, self.hint_error), self.pixel_mask.ctypes.data)
+        marks, shadow = np.zeros((height, width), bool), Shadow()
+        library.reticle_shadow_find.restype = c_bool
+        with stopwatch:
+            if not library.reticle_shadow_find(
+                byref(view), byref(hints), c_void_p(marks.ctypes.data), byref(shadow), 1, None
+            ):
+                raise RuntimeError("reticle_shadow_find failed")
+        marked = np.flatnonzero(marks)
+        n_right = np.count_nonzero(self.shadowed.ravel()[marked])
+        n_false = np.count_nonzero(self.unshadowed.ravel()[marked])
+        n_shadowed = np.count_nonzero(self.shadowed)
+        figures = {"false": n_false, "unshadowed": np.count_nonzero(self.unshadowed)}
+        if n_shadowed:
+            figures["overlap"] = n_right / (n_shadowed + n_false)
+        if not self.has_hints:
+            figures["centre"] = math.dist(self.centre, (shadow.x, shadow.y))
+        return Outcome(digest(marked, bytes(shadow)), figures)
+
+
+def with_and_without_hints(case: ShadowCase) -> list[ShadowCase]:
+    return [case, replace(case, name=f"{case.name}, no hints", has_hints=False)]
+
+
+def fold(name: str, scene: make_dataset.Scene, n_frames: int) -> ShadowCase:
+    truth = make_dataset.Truth(scene)
+    for _ in range(n_frames):
+        truth.add(scene.next_frame())
+    shadowed, valid = scene.transmission < 0.5, (truth.count > 0) & (scene.mean > 0)
+    planes = truth.sum, truth.count, truth.max
+    return ShadowCase(
+        name, planes, shadowed & valid, ~shadowed & valid, scene.center, scene.pixel_mask
+    )
+
+
+def simulated_runs(seed: int) -> Iterator[ShadowCase]:
+    def make_scene(index: int, detector: str, dtype: str, background: float) -> make_dataset.Scene:
+        layout = make_dataset.DETECTORS[detector]
+        return make_dataset.Scene(layout, np.dtype(dtype), background, 100 * seed + index)
+
+    runs = [
+        ("1M", "u4", 2, 8),
+        ("1M", "i2", 30, 3),
+        ("1M", "u2", 0.15, 8),
+        ("1M", "u2", 0.01, 6),
+        ("1M", "u2", 5, 1),
+        ("small", "u1", 1, 20),
+        ("small", "u2", 0.02, 20),
+        ("small", "i4", 100, 2),
+    ]
+    for index, (detector, dtype, background, n_frames) in enumerate(runs):
+        name = f"{detector}, {n_frames} frames of {background} photons"
+        yield fold(name, make_scene(index, detector, dtype, background), n_frames)
+
+    scene = make_scene(10, "1M", "u2", 10)
+    y, x = np.indices(scene.shape) - np.reshape(scene.center[::-1], (2, 1, 1))
+    ice = 1 + sum(3 * np.exp(-0.5 * ((np.hypot(x, y) - r) / 3) ** 2) for r in (210, 330, 345))
+    scene.mean = scene.mean * ice * (1 - 0.4 * (x / 550) ** 2) * (scene.pixel_mask == 0)
+    scene.pixel_mask[:], scene.masked = 0, scene.masked[:0]
+    yield fold("ice rings, polarisation and unmarked gaps", scene, 4)
+
+    case = fold("centre wrong by 12 pixels", make_scene(11, "1M", "u2", 5), 4)
+    yield replace(case, hint_error=(10, -7))
+
+    for index, background in enumerate((0.05, 50)):
+        scene = make_scene(20 + index, "small", "u2", background)
+        y, x = np.indices(scene.shape) - np.reshape(scene.center[::-1], (2, 1, 1))
+        scene.mean = background / (1 + (np.hypot(x, y) / 60) ** 2)
+        scene.transmission[:] = 1
+        yield fold(f"no beam stop, {background} photons", scene, 10)
+
+
+def simulated_cases(seeds: Sequence[int]) -> list[ShadowCase]:
+    return [
+        case
+        for seed in seeds
+        for run in simulated_runs(seed)
+        for case in with_and_without_hints(replace(run, name=f"{run.name}, seed {seed}"))
+    ]
+
+
+def real_case(folder: Path) -> ShadowCase:
+    with h5py.File(folder / "frames.h5") as file:
+        frames, detector = file["entry/data/data"][()], file["entry/instrument/detector"]
+        pixel_mask = np.ascontiguousarray(detector["pixel_mask"][()], np.uint32)
+        centre = float(detector["beam_center_x"][()]), float(detector["beam_center_y"][()])
+    limits = np.iinfo(frames.dtype)
+    is_reading = frames != (limits.min or limits.max)
+    planes = (
+        frames.sum(0, np.int64, where=is_reading),
+        is_reading.sum(0, np.uint32),
+        frames.max(0, where=is_reading, initial=limits.min),
+    )
+    truth = cv2.imread(str(folder / "truth.png"), cv2.IMREAD_GRAYSCALE)
+    shadowed, unshadowed = ((truth == grey) & (pixel_mask == 0) for grey in (SHADOWED, UNSHADOWED))
+    return ShadowCase(folder.name, planes, shadowed, unshadowed, centre, pixel_mask)
+
+
+def real_cases(data: Path) -> list[ShadowCase]:
+    folders = sorted(path.parent for path in data.glob("shadows/*/truth.png"))
+    return [case for folder in folders for case in with_and_without_hints(real_case(folder))]
+
+
+def summarise(outcomes: Mapping[str, Outcome]) -> str:
+    def column(name: str) -> list[float]:
+        return [outcome.figures[name] for outcome in outcomes.values() if name in outcome.figures]
+
+    return (
+        f"mean overlap {np.mean(column('overlap')):.4f}, {sum(column('false')):.0f} false pixels, "
+        f"median centre error {np.median(column('centre')):.2f} px"
+    )
+
+
+def regressions(before: Mapping[str, Outcome], after: Mapping[str, Outcome]) -> list[str]:
+    found = []
+    for name, outcome in after.items():
+        old, new = before[name].figures, outcome.figures
+        if new.get("overlap", 0) < old.get("overlap", 0) - OVERLAP_TOLERANCE:
+            found.append(f"{name}: overlap {old['overlap']:.2f} -> {new['overlap']:.2f}")
+        if new["false"] > old["false"] + FALSE_TOLERANCE * old["unshadowed"]:
+            found.append(f"{name}: false pixels {old['false']:.0f} -> {new['false']:.0f}")
+    return found
