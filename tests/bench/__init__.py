@@ -1,1 +1,1 @@
-"""Benchmarks: gst-reticle beside its peers, in one run."""
+"""Benchmarks. Each times gst-reticle and a peer, another program for the same job, in one run."""

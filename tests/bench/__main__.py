@@ -1,14 +1,14 @@
-"""./run bench [NAME]"""
+"""Runs the benchmark that `./run bench [NAME]` names. `./run bench tuning` has its own package."""
 
 import argparse
 import os
 import subprocess
 from pathlib import Path
 
-# All but one benchmark are of the CPU.
+# The GPU is hidden from every benchmark but `gpu`.
 WITH_GPU = dict(os.environ)
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
-# The peers get one thread, as we do. This must come before they are loaded.
+# The peers get one thread, as we do. They read these variables when they are imported.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from bench import beamline, chart, conv, dnfr, fold, growth, match, top

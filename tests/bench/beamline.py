@@ -1,4 +1,4 @@
-"""Whole commands on a 16M detector: beside h5py and NumPy, the shadow, and the live stream."""
+"""Times whole jobs on a 16M detector: folding against h5py and NumPy, the shadow, the stream."""
 
 import importlib.util
 import json
@@ -18,7 +18,7 @@ FRAMES = 60
 ROUNDS = 3
 SERIES = 15
 NAME = "16M u32, background 0.3"
-# A child's peak memory starts at its parent's size, so a small process has to stand between.
+# A child's peak memory starts at its parent's size, so this small script starts the command.
 MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
@@ -28,26 +28,26 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 
 def fold_with_numpy(master: Path, output: Path) -> None:
-    """With hdf5plugin's filter, if `./run bench` installed it."""
+    """The peer's fold. It decodes with hdf5plugin's filter, if `./run bench` installed that."""
     with h5py.File(master) as file, h5py.File(output, "w") as out:
         stacks = list(file["entry/data"].values())
         frame = np.empty(stacks[0].shape[1:], stacks[0].dtype)
         total, count = np.zeros(frame.shape, np.int64), np.zeros(frame.shape, np.uint32)
-        most = np.zeros_like(frame)
+        largest = np.zeros_like(frame)
         for stack in stacks:
             for index in range(len(stack)):
                 stack.read_direct(frame, np.s_[index])
                 valid = frame != np.iinfo(frame.dtype).max
                 np.add(total, frame, out=total, where=valid)
-                np.maximum(most, frame, out=most, where=valid)
+                np.maximum(largest, frame, out=largest, where=valid)
                 count += valid
-        out["sum"], out["max"], out["count"] = total, most, count
+        out["sum"], out["max"], out["count"] = total, largest, count
 
 
 def time_command(
     words: list[str], output: Path, environment: dict[str, str]
 ) -> tuple[float, float]:
-    """Seconds, and the most MB in memory."""
+    """Return the command's wall time in seconds, and its peak resident memory in MB."""
     report = subprocess.check_output(
         [sys.executable, "-c", MEASURE, *words], env=os.environ | environment
     )
@@ -93,15 +93,17 @@ def time_shadow(data_file: Path) -> None:
     for _ in range(ROUNDS):
         pipeline = Pipeline(
             "hdf5src name=source ! framefold name=fold n-threads=1 ! shadowfind name=given "
-            "n-threads=1 ! shadowfind name=guessed n-threads=1 beam-x=0 beam-y=0 ! "
+            "n-threads=1 ! shadowfind name=estimated n-threads=1 beam-x=0 beam-y=0 ! "
             "fakesink name=end"
         )
         pipeline.set("source", "location", str(detector_data.repeated(data_file, FRAMES)))
-        watches = [pipeline.stopwatch(name) for name in ("fold", "given", "guessed", "end")]
+        watches = [pipeline.stopwatch(name) for name in ("fold", "given", "estimated", "end")]
         pipeline.run()
         rounds.append(np.diff([times[0] for times in watches]))
-    fold, given, guessed = np.median(rounds, axis=0)
-    print(f"\nms on one thread: fold {fold:.0f}, shadow {given:.0f}, with no centre {guessed:.0f}")
+    fold, given, estimated = np.median(rounds, axis=0)
+    print(
+        f"\nms on one thread: fold {fold:.0f}, shadow {given:.0f}, with no centre {estimated:.0f}"
+    )
 
 
 def time_stream(data_file: Path, api: int) -> None:
@@ -123,7 +125,7 @@ def time_stream(data_file: Path, api: int) -> None:
     received, missing = (
         pipeline.get("source", f"frames-{name}") for name in ("received", "missing")
     )
-    print(f"V{api}: {received / seconds:.0f} Hz; {received} of {sent} came, {missing} missing")
+    print(f"V{api}: {received / seconds:.0f} Hz; {received} of {sent} arrived, {missing} missing")
 
 
 def run(build: Path) -> None:

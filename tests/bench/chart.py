@@ -7,14 +7,14 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 SECTIONS = {
-    "Matching": "Matching, beside linemod",
-    "Decoding and folding": "Folding, beside the fastest decoder and C",
-    "Filters": "Filters, beside filter2D and Numba",
+    "Matching": "Matching, against linemod",
+    "Decoding and folding": "Folding, against the fastest decoder and C",
+    "Filters": "Filters, against filter2D and Numba",
 }
 
 
 def ratios(page: str, section: str) -> dict[str, float]:
-    """Of the section's first table: each row's name, and its first ratio."""
+    """Return the name and the first ratio of each row in the section's first table."""
     text = page.partition(f"\n## {section}\n")[2]
     table = text[text.index("\n|") :].partition("\n\n")[0]
     return {

@@ -1,4 +1,4 @@
-"""The convolution beside OpenCV's filter2D, and its two methods beside each other."""
+"""Times the convolution against OpenCV's filter2D, and its two methods against each other."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,22 +12,23 @@ from bench import native
 from bench.timing import best_ms, load_library
 
 ROUNDS = 15
-NOISE = 1.15  # methods within this ratio count as equal
+NOISE = 1.15  # Methods whose times are within this ratio count as equally fast.
 
 
-def in_turns(jobs: list[Callable[[], object]], rounds: int, passes: int) -> list[float]:
+def time_interleaved(jobs: list[Callable[[], object]], rounds: int, passes: int) -> list[float]:
+    """Return each job's best ms. The jobs alternate, so that a slow spell affects them all."""
     times = [[best_ms(job, passes) for job in jobs] for _ in range(rounds)]
     return list(np.min(times, axis=0))
 
 
-def beside_opencv(library: Any, random: Any) -> None:
+def compare_with_opencv(library: Any, random: Any) -> None:
     cv2.setNumThreads(1)
     any_taps = random.uniform(-0.1, 0.3, (3, 3))
-    whole_taps = np.array([[1.0, 2, -1], [2, -4, 1], [-1, 2, -1]])
+    integer_taps = np.array([[1.0, 2, -1], [2, -4, 1], [-1, 2, -1]])
     print("\n1920x1080, one thread, ms     filter2D     ours")
     for dtype, taps, name in (
         ("uint8", any_taps, ""),
-        ("uint8", whole_taps, ", whole taps"),
+        ("uint8", integer_taps, ", integer taps"),
         ("uint16", any_taps, ""),
         ("float32", any_taps, ""),
     ):
@@ -36,14 +37,14 @@ def beside_opencv(library: Any, random: Any) -> None:
         peer = partial(
             cv2.filter2D, frame, -1, taps.astype("f4"), theirs, borderType=cv2.BORDER_CONSTANT
         )
-        peer_ms, own_ms = in_turns(
+        peer_ms, own_ms = time_interleaved(
             [peer, native.convolver(library, taps, "auto", frame, ours)], ROUNDS, 5
         )
         np.testing.assert_allclose(ours, theirs.astype(float), atol=1, rtol=0)
         print(f"{dtype + name:28} {peer_ms:9.2f} {own_ms:8.2f} {peer_ms / own_ms:6.1f}x")
 
 
-def methods(library: Any, random: Any, dtype: str) -> None:
+def compare_methods(library: Any, random: Any, dtype: str) -> None:
     banks = (1, 2, 4, 8, 16, 32, 64)
     print(f"\n{dtype}: im2col's time over direct's; * where auto takes im2col, ! where it is wrong")
     print("kernels" + "".join(f"{n:8}" for n in banks))
@@ -55,7 +56,9 @@ def methods(library: Any, random: Any, dtype: str) -> None:
             jobs: list[Callable[[], object]] = [
                 native.convolver(library, kernels, m, frame, out[0]) for m in native.METHODS[1:]
             ]
-            direct, im2col = in_turns(jobs, 2 if side > 1000 else 5, max(2_000_000 // out.size, 1))
+            direct, im2col = time_interleaved(
+                jobs, 2 if side > 1000 else 5, max(2_000_000 // out.size, 1)
+            )
             took_im2col = native.chosen_method(library, kernels, frame) == "im2col"
             wrong = (im2col / direct if took_im2col else direct / im2col) > NOISE
             cells.append(
@@ -65,9 +68,9 @@ def methods(library: Any, random: Any, dtype: str) -> None:
 
 
 def run(build: Path) -> None:
-    beside_opencv(load_library(build), np.random.default_rng(1))
+    compare_with_opencv(load_library(build), np.random.default_rng(1))
 
 
 def run_methods(build: Path) -> None:
     for dtype in "uint8", "float32":
-        methods(load_library(build), np.random.default_rng(1), dtype)
+        compare_methods(load_library(build), np.random.default_rng(1), dtype)

@@ -1,4 +1,4 @@
-"""The packaged bitshuffle + LZ4 decoders, called in C on memory that is reused."""
+"""The peers for bitshuffle + LZ4 decoding. Their C functions decode into a reused array."""
 
 import ctypes
 import importlib.util
@@ -32,14 +32,14 @@ def dectris_in(path: Path) -> Decoder:
     function = ctypes.CDLL(str(path)).compression_decompress_buffer
 
     def decode(chunk: bytes, frame: Any) -> None:
-        room, size, item = map(ctypes.c_size_t, (frame.nbytes, len(chunk), frame.itemsize))
-        function(DECTRIS_BSLZ4, address(frame), room, chunk, size, item)
+        capacity, size, item = map(ctypes.c_size_t, (frame.nbytes, len(chunk), frame.itemsize))
+        function(DECTRIS_BSLZ4, address(frame), capacity, chunk, size, item)
 
     return decode
 
 
 def installed(build: Path) -> dict[str, Decoder]:
-    """`./run bench` puts all but Debian's into bench-peers."""
+    """Return the decoders that are present. `./run bench` puts all but Debian's in bench-peers."""
     peers, debian = build / "bench-peers", importlib.util.find_spec("bitshuffle.ext")
     places = {
         "dectris-compression": (dectris_in, peers.glob("pypi/dectris/compression*.so")),

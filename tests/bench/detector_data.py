@@ -1,4 +1,4 @@
-"""Runs to fold: some distinct frames, which a master file links to again and again."""
+"""Detector runs to fold. A long run is a master file that links repeatedly to a few frames."""
 
 import argparse
 import json
@@ -37,7 +37,7 @@ def simulated(build: Path, name: str) -> Path:
 
 
 def captured(build: Path) -> Path | None:
-    """The frames of the captured EIGER 4M stream, if the outside data is there."""
+    """Return a file with the frames of the captured EIGER 4M stream, or None if it is absent."""
     source = Path(os.environ.get("RETICLE_TEST_DATA", "")) / "detector" / "eiger4m-stream-v1"
     if not source.exists():
         return None
@@ -61,7 +61,7 @@ def captured(build: Path) -> Path | None:
 
 
 def repeated(data_file: Path, frames: int) -> Path:
-    """Return a master of so many frames, with the data file's geometry and mask."""
+    """Return a master file of `frames` frames, with the data file's geometry and mask."""
     master = data_file.with_name(f"repeated_{frames}_master.h5")
     with h5py.File(master, "w") as file, h5py.File(data_file) as source:
         for number in range(1, frames // DISTINCT_FRAMES + 1):

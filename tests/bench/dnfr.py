@@ -1,4 +1,4 @@
-"""The graph gradient on a million nodes, beside a Numba loop over the edges."""
+"""Times the graph gradient on a million nodes against a Numba loop over the edges."""
 
 import math
 from functools import partial
@@ -29,9 +29,9 @@ def over_edges(edges: Any, phase: Any, epi: Any, vf: Any, degree: Any, out: Any)
         sums[4, target] += degree[source]
     for node in range(len(out)):
         n = max(degree[node], 1)
-        turn = math.atan2(sums[0, node], sums[1, node]) - phase[node]
+        phase_step = math.atan2(sums[0, node], sums[1, node]) - phase[node]
         out[node] = (degree[node] > 0) * (
-            WEIGHTS[0] * ((turn + math.pi) % (2 * math.pi) - math.pi) / math.pi
+            WEIGHTS[0] * ((phase_step + math.pi) % (2 * math.pi) - math.pi) / math.pi
             + WEIGHTS[1] * (sums[2, node] / n - epi[node])
             + WEIGHTS[2] * (sums[3, node] / n - vf[node])
             + WEIGHTS[3] * (sums[4, node] / n - degree[node])

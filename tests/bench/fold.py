@@ -1,4 +1,4 @@
-"""hdf5src ! framefold and bslz4decode, beside the fastest packaged decoder and a plain C fold."""
+"""Times framefold and bslz4decode against the fastest packaged decoder and a plain C fold."""
 
 import ctypes
 import math
@@ -16,13 +16,13 @@ from bench.detector_data import DISTINCT_FRAMES
 from bench.pipeline import Pipeline
 from bench.timing import best_ms, capped, load_library
 
-BATCH = 60  # framefold's own, for frames that are small enough
+BATCH = 60  # The frames that framefold takes at once, if they are small enough.
 N_BATCHES = 4
-ROUNDS = 5  # in turns; each side counts with its median
+ROUNDS = 5  # The two sides alternate, and each side's time is its median over the rounds.
 
 
 class Peer:
-    """Its chunks are in memory already."""
+    """The fastest packaged decoder, followed by peer_fold.c. Its chunks are already in memory."""
 
     def __init__(self, build: Path, data_file: Path) -> None:
         with h5py.File(data_file) as file:
@@ -63,7 +63,7 @@ class Peer:
 
 
 def time_fused(master: Path, threads: int, sink: str = "fakesink") -> float:
-    """From the first batch's end to the last one's, so that start-up does not count."""
+    """Return the ms per frame between the first and last batch's ends, to leave out start-up."""
     pipeline = Pipeline(f"hdf5src name=source ! framefold name=fold n-threads={threads} ! {sink}")
     pipeline.set("source", "location", str(master))
     if sink != "fakesink":
@@ -71,7 +71,7 @@ def time_fused(master: Path, threads: int, sink: str = "fakesink") -> float:
     arrivals = pipeline.stopwatch("fold")
     pipeline.run()
     pauses = np.diff(arrivals)
-    # The frames that follow a batch's fold.
+    # A long pause is the fold of a batch. These are the frames that follow such a pause.
     ends = np.flatnonzero(pauses > pauses.max() / 5) + 1
     return float(arrivals[ends[-1]] - arrivals[ends[0]]) / float(ends[-1] - ends[0])
 
@@ -110,7 +110,7 @@ def compare(build: Path, name: str, data_file: Path) -> None:
     time_fused(master, 1, "hdf5sink name=sink")
     peer.check(master.with_name("projection.h5"), frames // DISTINCT_FRAMES)
     master.with_name("projection.h5").unlink()
-    time.sleep(1)  # for the system to finish with that file
+    time.sleep(1)  # The system needs a moment to release that file's pages.
     rounds = [time_round(build, peer, data_file, master) for _ in range(ROUNDS)]
     whole, inflating, one, two, decoding, ours, *avx2 = np.median(rounds, axis=0)
     print(

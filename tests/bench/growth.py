@@ -1,4 +1,4 @@
-"""What matching costs besides an ordinary frame: training, large, deep and busy frames, threads."""
+"""How the cost of matching grows with frame size, bit depth and clutter; training; threads."""
 
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -25,7 +25,7 @@ def memory_mb(field: str) -> float:
 
 
 def time_raw(path: Path, caps: str, model: Path, settings: str) -> tuple[float, float]:
-    """The best ms for the frame, and the MB that the process grew by, the frame included."""
+    """Return the frame's best ms, and the MB that the process grew by, the frame included."""
     pipeline = Pipeline(
         f"multifilesrc name=source num-buffers={REPEATS} caps=video/x-raw,{caps},framerate=30/1 ! "
         f"pm2dspread name=first n-threads=1 ! pm2dmatch name=matcher n-threads=1 {settings} ! "
@@ -40,7 +40,7 @@ def time_raw(path: Path, caps: str, model: Path, settings: str) -> tuple[float, 
 
 
 def time_frame(frame: Any, model: Path, settings: str = "") -> tuple[float, float]:
-    """In a process of its own, so that the memory is this frame's."""
+    """Call time_raw() in a new process, so that the peak memory is due to this frame alone."""
     kind = "GRAY8" if frame.itemsize == 1 else "GRAY16_LE"
     caps = f"format={kind},width={frame.shape[1]},height={frame.shape[0]}"
     with (
@@ -52,7 +52,7 @@ def time_frame(frame: Any, model: Path, settings: str = "") -> tuple[float, floa
 
 
 def time_training(folder: Path) -> None:
-    """Ours is the element's whole start: reading the file, training and making the variants."""
+    """Our time is the element's whole start: reading the file, training and making variants."""
     picture, trained = folder / "part.png", folder / "part.pm2d"
     pipeline = Pipeline("pm2dtestsrc pattern=model num-buffers=1 ! pngenc ! filesink name=sink")
     pipeline.set("sink", "location", str(picture))
@@ -89,7 +89,7 @@ def time_busy(frame: Any, model: Path) -> None:
         "stripes": (x + y // 3) // 12 % 2 * 255,
     }
     usual = time_frame(frame, model)[0]
-    print("\nTime in clutter frames   default settings  min-score=0.2 polarity=any")
+    print("\nTime / a clutter frame's default settings  min-score=0.2 polarity=any")
     for name, busy in frames.items():
         strict, lax = (
             time_frame(busy.astype(np.uint8), model, settings)[0] / usual
@@ -99,7 +99,7 @@ def time_busy(frame: Any, model: Path) -> None:
 
 
 def time_threads(folders: list[Path]) -> None:
-    """In turns, since a shared machine's cores change speed from second to second."""
+    """One and two threads alternate, because a shared machine's speed changes every second."""
     rounds = [
         [
             np.concatenate([time_ours(folder, threads, 1) for folder in folders])
@@ -107,7 +107,7 @@ def time_threads(folders: list[Path]) -> None:
         ]
         for _ in range(THREAD_ROUNDS)
     ]
-    print("\nThe suite many; ms       1 thread  2 threads")
+    print("\nThe suite `many`; ms     1 thread  2 threads")
     for name, over_rounds in ("mean", np.mean(rounds, 0)), ("best", np.min(rounds, 0)):
         one, two = over_rounds.mean(axis=1)
         print(f"{name:24} {one:8.2f} {two:10.2f} {one / two:5.2f}x")

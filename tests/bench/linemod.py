@@ -11,15 +11,15 @@ THRESHOLD = 80
 
 
 def train(model: Any) -> Any:
-    """One template per degree."""
+    """Return a detector with one template of the model per degree of rotation."""
     detector = cv2.linemod.Detector([cv2.linemod.ColorGradient_create(10, 63, 55)], [4, 8])
     height, width = model.shape
     side = int(np.hypot(width, height)) + 16
     for angle in range(360):
-        turn = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle, 1)
-        turn[:, 2] += (side - width) / 2, (side - height) / 2
-        turned = cv2.warpAffine(model, turn, (side, side), borderMode=cv2.BORDER_REPLICATE)
-        detector.addTemplate([cv2.cvtColor(turned, cv2.COLOR_GRAY2BGR)], "part", None)
+        rotation = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle, 1)
+        rotation[:, 2] += (side - width) / 2, (side - height) / 2
+        rotated = cv2.warpAffine(model, rotation, (side, side), borderMode=cv2.BORDER_REPLICATE)
+        detector.addTemplate([cv2.cvtColor(rotated, cv2.COLOR_GRAY2BGR)], "part", None)
     return detector
 
 

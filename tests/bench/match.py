@@ -1,4 +1,4 @@
-"""pm2dspread ! pm2dmatch beside OpenCV's linemod, on the same frames of the kit's ten suites."""
+"""Times pm2dspread ! pm2dmatch against OpenCV's linemod, and scores it, on the kit's suites."""
 
 import ctypes
 import json
@@ -16,11 +16,11 @@ from kit import make_scenes, score_scenes
 
 SEEDS = range(101, 108)
 FRAMES = 30
-PASSES = 2  # each frame counts with its best time, on both sides
+PASSES = 2  # On both sides, a frame's time is its best of this many passes.
 
 
 def time_linemod(folder: Path) -> list[float]:
-    """One model at one scale, whatever the suite asks of us."""
+    """Return each frame's ms. linemod searches for one model at one scale in every suite."""
     detector = linemod.train(cv2.imread(str(folder / "part-a.png"), cv2.IMREAD_GRAYSCALE))
     return [
         linemod.time_frame(detector, cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), PASSES)
@@ -29,7 +29,7 @@ def time_linemod(folder: Path) -> list[float]:
 
 
 def time_ours(folder: Path, threads: int, n_passes: int = PASSES) -> list[float]:
-    """From a decoded frame's arrival at pm2dspread until it leaves pm2dmatch."""
+    """Return each decoded frame's ms from its arrival at pm2dspread until it leaves pm2dmatch."""
     suite = json.loads((folder / "suite.json").read_text())
     polarity = "either" if suite["polarity_may_reverse"] else "same"
     passes = []
@@ -62,6 +62,7 @@ def score(folders: list[Path]) -> score_scenes.Report:
 
 
 def make_suites(build: Path, suite: str, seeds: range) -> list[Path]:
+    """Return one folder of frames per seed, and render those that the build folder lacks."""
     folders = [build / "bench-data" / f"{suite}-{seed}" for seed in seeds]
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         jobs = [
@@ -76,7 +77,7 @@ def make_suites(build: Path, suite: str, seeds: range) -> list[Path]:
 
 
 def time_folder(library: ctypes.CDLL, folder: Path) -> list[float]:
-    """Mean times of linemod, and of ours on one thread, on two, and with AVX2 at most."""
+    """Return the mean ms of linemod, and ours on one thread, on two, and capped at AVX2."""
     times = [time_linemod(folder), time_ours(folder, 1), time_ours(folder, 2)]
     if library.reticle_cpu_name().startswith(b"avx512"):
         with capped(library, "avx2"):
@@ -84,7 +85,7 @@ def time_folder(library: ctypes.CDLL, folder: Path) -> list[float]:
     return [float(np.mean(some)) for some in times]
 
 
-def figure(value: float | None, digits: int) -> str:
+def format_figure(value: float | None, digits: int) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
 
 
@@ -104,10 +105,10 @@ def run(build: Path) -> None:
         report = score(folders)
         print(
             f"{suite:9} {peer:7.1f} {ours:6.2f} {peer / ours:5.0f}x {two:10.2f} "
-            f"{figure(avx2[0] if avx2 else None, 2):>5} "
+            f"{format_figure(avx2[0] if avx2 else None, 2):>5} "
             f"{report.found:6}/{report.expected:<5} {report.false_positives:6} "
-            f"{figure(report.position_error_px.rms, 3):>7} "
-            f"{figure(report.angle_error_deg.rms, 4):>8} "
-            f"{figure(report.scale_error.rms, 5):>10}",
+            f"{format_figure(report.position_error_px.rms, 3):>7} "
+            f"{format_figure(report.angle_error_deg.rms, 4):>8} "
+            f"{format_figure(report.scale_error.rms, 5):>10}",
             flush=True,
         )

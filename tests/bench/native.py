@@ -1,4 +1,4 @@
-"""The filter kernels of libreticle, through ctypes."""
+"""ctypes bindings for libreticle's image view and its filter kernels."""
 
 import ctypes
 from collections.abc import Callable
@@ -60,7 +60,7 @@ def image(array: Any) -> Image:
 
 
 def checked(function: Any, *arguments: Any) -> Callable[[], None]:
-    """Return a call on one thread."""
+    """Return a function that calls the kernel on one thread, and raises if the kernel fails."""
     function.restype = c_bool
 
     def call() -> None:
@@ -103,7 +103,7 @@ def chosen_method(library: ctypes.CDLL, kernels: Any, frame: Any) -> str:
 def dnfr_caller(
     library: ctypes.CDLL, edges: Any, state: Any, weights: Any, out: Any
 ) -> Callable[[], None]:
-    """With no edges, the graph is the 4-connected grid."""
+    """Return a function that runs dnfr. If `edges` is None, the graph is the 4-connected grid."""
     library.reticle_dnfr_new_grid.restype = library.reticle_dnfr_new_graph.restype = c_void_p
     if edges is None:
         graph = library.reticle_dnfr_new_grid(out.shape[1], out.shape[0], 4, None)

@@ -1,5 +1,6 @@
-/* The peer's fold: what anyone would write in plain C, left to the optimiser. And the floor of any
- * decoder on liblz4: inflating a chunk's blocks, and keeping nothing. */
+/* Two peers for the fold benchmark. peer_fold_*() is the obvious fold in plain C, left to the
+ * optimiser. peer_inflate() only decompresses a chunk and discards the result, which is the least
+ * time that any decoder built on liblz4 can take. */
 #include <lz4.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,7 +23,7 @@
 DEFINE_FOLD(16)
 DEFINE_FOLD(32)
 
-/* For blocks of 8 KiB. Returns the bytes that they inflate to. */
+/* Decompresses a bslz4 chunk whose blocks are 8 KiB, and returns the decompressed size. */
 size_t peer_inflate(const uint8_t *chunk, size_t n_blocks);
 
 size_t peer_inflate(const uint8_t *chunk, size_t n_blocks)

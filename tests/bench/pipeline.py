@@ -1,4 +1,4 @@
-"""Runs a pipeline and notes when buffers pass."""
+"""Runs a GStreamer pipeline, and records when its buffers reach an element."""
 
 import time
 from typing import Any

@@ -1,4 +1,4 @@
-"""The clock, and the library as the plugins loaded it."""
+"""Times a job, and loads libreticle so that its instruction set can be capped."""
 
 import ctypes
 import time
@@ -8,6 +8,7 @@ from pathlib import Path
 
 
 def best_ms(job: Callable[[], object], passes: int) -> float:
+    """Return the shortest of the job's wall times, in ms."""
     times = []
     for _ in range(passes):
         start = time.perf_counter()
@@ -17,6 +18,7 @@ def best_ms(job: Callable[[], object], passes: int) -> float:
 
 
 def load_library(build: Path) -> ctypes.CDLL:
+    """Return the same instance of the library that the plugins in this process use."""
     library = ctypes.CDLL(str(build / "kernels" / "libreticle.so"))
     library.reticle_cpu_name.restype = ctypes.c_char_p
     return library
@@ -24,6 +26,7 @@ def load_library(build: Path) -> ctypes.CDLL:
 
 @contextmanager
 def capped(library: ctypes.CDLL, tier: str) -> Iterator[None]:
+    """Within the block, the kernels use no instruction set above `tier`."""
     before = library.reticle_cpu_name()
     library.reticle_cpu_set_cap(tier.encode(), None)
     try:

@@ -1,35 +1,21 @@
-"""The top-level kernel, with and without batch-top, beside a Numba loop of its definition."""
+"""Times the top-level kernel, with and without batch-top, against a Numba loop."""
 
 import ctypes
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import cv2
 import numba
 import numpy as np
 
 from bench.match import SEEDS, make_suites
+from bench.native import Image, image
 from bench.timing import best_ms, load_library
 
 N_VARIANTS = 180
 N_FEATURES = 32
-REACH = 12  # that of a 200-pixel model at 1/8
-FORMATS = {"uint8": 0, "uint16": 1, "float32": 6}
-
-
-class Image(ctypes.Structure):
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("stride", ctypes.c_ssize_t),
-        *((name, ctypes.c_int) for name in ("width", "height", "format")),
-    )
-
-    @classmethod
-    def of(cls, array: Any) -> Self:
-        return cls(
-            array.ctypes.data, array.strides[0], *array.shape[::-1], FORMATS[array.dtype.name]
-        )
+RADIUS = 12  # The radius of a 200-pixel model at 1/8 size, in pixels.
 
 
 class Level(ctypes.Structure):
@@ -51,6 +37,7 @@ class Variants(ctypes.Structure):
 def top_max(
     spread: Any, active: int, background: Any, offsets: Any, dx: Any, dy: Any, bins: Any
 ) -> Any:
+    """Return each variant's highest rescored value, as kernels/pm2d/score.h defines it."""
     height, width = spread.shape
     maxima = np.zeros(len(offsets) - 1)
     for variant in range(len(maxima)):
@@ -70,15 +57,15 @@ def top_max(
 
 
 def top_level(library: ctypes.CDLL, frame: Any) -> tuple[Any, int, Any]:
-    """The signed spread bitmap at 1/8, its active bits and its background."""
+    """Return the signed spread bitmap at 1/8 size, its active bits and its background."""
     grey = cv2.resize(frame, None, fx=1 / 8, fy=1 / 8, interpolation=cv2.INTER_AREA)
     arrays = [grey, *(np.empty(grey.shape, kind) for kind in ("u1", "u2", "u1", "f4"))]
-    pixels, directions, bits, density, background = (ctypes.byref(Image.of(a)) for a in arrays)
+    pixels, directions, bits, density, background = (ctypes.byref(image(a)) for a in arrays)
     library.reticle_pm2d_orient(pixels, ctypes.c_float(2), directions, 1)
     library.reticle_pm2d_quantise(directions, True, bits, 1)
     active = library.reticle_pm2d_spread(bits, 0, bits, 1) & 0xFFFF
     library.reticle_pm2d_density(bits, density, 1)
-    library.reticle_pm2d_background(density, 16, 2 * REACH, 2 * REACH, background, 1, None)
+    library.reticle_pm2d_background(density, 16, 2 * RADIUS, 2 * RADIUS, background, 1, None)
     return arrays[2], active, arrays[4]
 
 
@@ -89,7 +76,7 @@ def run(build: Path) -> None:
     spread, active, background = top_level(library, frame)
     rng = np.random.default_rng(1)
     offsets = np.arange(N_VARIANTS + 1, dtype=np.int32) * N_FEATURES
-    dx, dy = rng.integers(-REACH, REACH + 1, (2, offsets[-1]), np.int16)
+    dx, dy = rng.integers(-RADIUS, RADIUS + 1, (2, offsets[-1]), np.int16)
     bins, scales = rng.integers(0, 16, offsets[-1], np.uint8), np.zeros(N_VARIANTS, np.uint16)
 
     peer = partial(numba.njit(top_max), spread, active, background, offsets, dx, dy, bins)
@@ -97,7 +84,7 @@ def run(build: Path) -> None:
     print(f"\nTop maximum, {N_VARIANTS} variants of {N_FEATURES} features on 160x128; ms")
     print(f"{'Numba loop':30} {peer_ms:8.2f}")
 
-    level = Level(Image.of(spread), active, ctypes.pointer(Image.of(background)), 1)
+    level = Level(image(spread), active, ctypes.pointer(image(background)), 1)
     variants = Variants(N_VARIANTS, *(a.ctypes.data for a in (offsets, scales, dx, dy, bins)))
     library.reticle_pm2d_scorer_new.restype = ctypes.c_void_p
     scorer = ctypes.c_void_p(library.reticle_pm2d_scorer_new(None))
