@@ -2,14 +2,8 @@
 
 #include <string.h>
 
+#include "calib/tuning.h"
 #include "geometry/geometry.h"
-
-/* The determinant's least size, as a share of the sum of its six products. That does not change
- * with the units of either plane. */
-#define LEAST_DETERMINANT 1e-9
-#define MAX_ROUNDS 50
-/* Pixels between the points whose world positions give an angle. */
-#define ANGLE_BASE 0.25
 
 static bool check_numbers(const char *name, ReticleNumbers numbers, bool right_count,
                           const char *form, ReticleError *error)
@@ -31,7 +25,7 @@ static bool is_singular(const double *m)
         determinant += falling - rising;
         size += fabs(falling) + fabs(rising);
     }
-    return !(fabs(determinant) > LEAST_DETERMINANT * size);
+    return !(fabs(determinant) > HOMOGRAPHY_MIN_DETERMINANT * size);
 }
 
 bool reticle_pm2d_world_init(ReticlePm2dWorld *world, ReticleNumbers homography,
@@ -91,17 +85,17 @@ static GeoPoint distort(const double *d, GeoPoint p)
 /* Newton's method. Past the radius at which the lens model folds back there is no answer. */
 static GeoPoint undistort(const ReticlePm2dWorld *world, GeoPoint pixel)
 {
-    const double h = 1e-6, y = (pixel.y - world->cy) / world->fy;
+    const double h = UNDISTORT_DERIVATIVE_STEP, y = (pixel.y - world->cy) / world->fy;
     const GeoPoint seen = {(pixel.x - world->cx - world->skew * y) / world->fx, y};
     GeoPoint p = seen;
-    for (int round = 0; round < MAX_ROUNDS; round++) {
+    for (int round = 0; round < UNDISTORT_MAX_ITERATIONS; round++) {
         const GeoPoint at = distort(world->distortion, p),
                        right = distort(world->distortion, (GeoPoint){p.x + h, p.y}),
                        down = distort(world->distortion, (GeoPoint){p.x, p.y + h});
         const double xx = right.x - at.x, xy = down.x - at.x, yx = right.y - at.y,
                      yy = down.y - at.y;
         const double dx = seen.x - at.x, dy = seen.y - at.y, determinant = xx * yy - xy * yx;
-        if (hypot(dx, dy) < 1e-13 && determinant > 0 && xx > 0)
+        if (hypot(dx, dy) < UNDISTORT_TOLERANCE && determinant > 0 && xx > 0)
             return (GeoPoint){world->fx * p.x + world->skew * p.y + world->cx,
                               world->fy * p.y + world->cy};
         p.x += h * (yy * dx - xy * dy) / determinant;
@@ -120,8 +114,8 @@ static GeoPoint to_world(const ReticlePm2dWorld *world, double x, double y)
 /* What a short step through the pixel becomes. */
 static GeoPoint world_step(const ReticlePm2dWorld *world, ReticlePm2dPlace pixel, double degrees)
 {
-    const double dx = ANGLE_BASE * cos(geo_radians(degrees)),
-                 dy = -ANGLE_BASE * sin(geo_radians(degrees));
+    const double dx = WORLD_ANGLE_BASE * cos(geo_radians(degrees)),
+                 dy = -WORLD_ANGLE_BASE * sin(geo_radians(degrees));
     const GeoPoint from = to_world(world, pixel.x - dx, pixel.y - dy),
                    to = to_world(world, pixel.x + dx, pixel.y + dy);
     return (GeoPoint){to.x - from.x, to.y - from.y};

@@ -4,13 +4,9 @@
 #include <math.h>
 
 #include "core/util.h"
+#include "edges/tuning.h"
 
-/* An edge counts from this share of the typical strong edge's slope. */
-#define SHARE_OF_TYPICAL 0.3F
-/* Shorter contours are specks. */
-#define SHORTEST_CONTOUR 4
 #define SLOPE_BINS 1024
-#define BINS_PER_SLOPE 4.0F
 
 void edge_gradient(const ReticleImage *grey, int x, int y, float *gx, float *gy)
 {
@@ -77,7 +73,7 @@ static float mark_edges(const EdgeSearch *search, float *slopes)
                                 edge.y - (float)search->top, edge.nx, edge.ny)))
                 continue;
             slopes[(y + 1) * (search->width + 2) + x + 1] = edge.slope;
-            weights[min_int((int)(edge.slope * BINS_PER_SLOPE), SLOPE_BINS - 1)] += edge.slope;
+            weights[min_int((int)(edge.slope * EDGE_BINS_PER_SLOPE), SLOPE_BINS - 1)] += edge.slope;
             total += edge.slope;
         }
     }
@@ -85,7 +81,7 @@ static float mark_edges(const EdgeSearch *search, float *slopes)
     double below = weights[0];
     while (below < total / 2)
         below += weights[++bin];
-    return (float)bin / BINS_PER_SLOPE;
+    return (float)bin / EDGE_BINS_PER_SLOPE;
 }
 
 /* Takes the contour that holds `start` out of `slopes`, depth first, which follows its course.
@@ -121,7 +117,7 @@ bool edge_find_contours(const EdgeSearch *search, EdgeContours *contours, Reticl
         return false;
     const float typical = mark_edges(search, slopes);
     contours->least_slope =
-        max_float(search->least_slope, search->adapts ? SHARE_OF_TYPICAL * typical : 0);
+        max_float(search->least_slope, search->adapts ? EDGE_MIN_SLOPE_FRACTION * typical : 0);
 
     size_t n_edges = 0;
     for (int cell = 0; cell < n_cells; cell++)
@@ -133,7 +129,7 @@ bool edge_find_contours(const EdgeSearch *search, EdgeContours *contours, Reticl
             continue;
         const int length = trace(search, slopes, contours->least_slope, cell, stack,
                                  contours->edges + contours->n);
-        if (length >= SHORTEST_CONTOUR)
+        if (length >= EDGE_MIN_CONTOUR_LENGTH)
             contours->n += length;
     }
     reticle_free(stack);

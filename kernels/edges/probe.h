@@ -5,12 +5,11 @@
 
 #include "core/image.h"
 #include "core/thread_block.h"
+#include "edges/tuning.h"
 
 #define EDGE_MAX_PROBES 512
 #define EDGE_OWN_PROBES (EDGE_MAX_PROBES / THREAD_BLOCK_SIZE)
 #define EDGE_MAX_REACH 3
-/* A probe is two parallel profiles along the normal, this many pixels to either side. */
-#define PROBE_SIDE_OFFSET 0.625F
 
 /* The offset where the slope peaks nowhere within reach. The slopes are then the point's own. */
 #define EDGE_NO_PEAK 64.0F
@@ -29,12 +28,6 @@ typedef struct {
     float across[EDGE_OWN_PROBES]; /* the slope at right angles to the normal, there */
     float step[EDGE_OWN_PROBES]; /* the grey level 2 pixels ahead of the point less that 2 behind */
 } EdgeProbes;
-
-/* Of two edges on one probe, the nearer one is preferred by these weights, by distance. */
-#define PM2D_NEARNESS             \
-    {                             \
-        1.0F, 0.85F, 0.55F, 0.35F \
-    }
 
 typedef struct {
     /* Samples bilinearly, with the border repeated. The image spans less than 2 GiB. */
@@ -75,7 +68,7 @@ RETICLE_INLINE float edge_sample(const ReticleImage *grey, float x, float y)
 
 RETICLE_INLINE void edge_probe_point(const ReticleImage *grey, EdgeProbes *probes, int i)
 {
-    const float nearness[] = PM2D_NEARNESS;
+    const float nearness[] = {1, PROBE_WEIGHT_AT_1, PROBE_WEIGHT_AT_2, PROBE_WEIGHT_AT_3};
     const float nx = probes->nx[i], ny = probes->ny[i];
     const int centre = probes->reach + 2;
     float sum[2 * EDGE_MAX_REACH + 5] = {0}, difference[2 * EDGE_MAX_REACH + 5] = {0},
@@ -107,7 +100,8 @@ RETICLE_INLINE void edge_probe_point(const ReticleImage *grey, EdgeProbes *probe
     probes->along[i] = rise[at] * 0.25F;
     probes->across[i] = (difference[at - 1] + 2.0F * difference[at] + difference[at + 1]) *
                         (0.125F / PROBE_SIDE_OFFSET);
-    probes->step[i] = (sum[centre + 2] - sum[centre - 2]) * 0.5F;
+    probes->step[i] =
+        (sum[centre + PROBE_STEP_DISTANCE] - sum[centre - PROBE_STEP_DISTANCE]) * 0.5F;
 }
 
 RETICLE_INLINE void edge_probe(const ReticleImage *grey, EdgeProbes *probes)

@@ -101,7 +101,7 @@ ALWAYS_INLINE VecF sample(const ReticleImage *grey, VecF x, VecF y, bool near_bo
 ALWAYS_INLINE void probe_vector(const ReticleImage *grey, EdgeProbes *probes, int i, int reach,
                                 bool near_border)
 {
-    static const float nearness[] = PM2D_NEARNESS;
+    const float nearness[] = {1, PROBE_WEIGHT_AT_1, PROBE_WEIGHT_AT_2, PROBE_WEIGHT_AT_3};
     const VecF nx = vec_loadf(probes->nx + i), ny = vec_loadf(probes->ny + i), zero = vec_setf(0);
     const int centre = reach + 2;
     VecF sum[2 * EDGE_MAX_REACH + 5], difference[2 * EDGE_MAX_REACH + 5],
@@ -139,7 +139,8 @@ ALWAYS_INLINE void probe_vector(const ReticleImage *grey, EdgeProbes *probes, in
     vec_storef(probes->offset + i, offset);
     vec_storef(probes->along + i, along * 0.25F);
     vec_storef(probes->across + i, across * (0.125F / PROBE_SIDE_OFFSET));
-    vec_storef(probes->step + i, (sum[centre + 2] - sum[centre - 2]) * 0.5F);
+    vec_storef(probes->step + i,
+               (sum[centre + PROBE_STEP_DISTANCE] - sum[centre - PROBE_STEP_DISTANCE]) * 0.5F);
 }
 
 /* Whether a vector of probes may come so near the border that four bytes from a sample on are not

@@ -6,9 +6,7 @@
 
 #include "geometry/geometry.h"
 #include "geometry/spatial_hash.h"
-
-/* A sighting is offered to so many tracks, which keeps the pairs linear in the parts. */
-#define MOST_OFFERS 4
+#include "track/tuning.h"
 
 typedef struct {
     ReticlePm2dSighting last;
@@ -78,9 +76,10 @@ static bool predict(ReticlePm2dTracker *tracker, double time, double distance, R
         const double elapsed = time - track->time;
         track->expected =
             (GeoPoint){track->last.x + elapsed * velocity.x, track->last.y + elapsed * velocity.y};
-        track->reach = distance > 0        ? distance
-                       : tracker->has_flow ? track->last.size / 2 + hypot(velocity.x, velocity.y)
-                                           : 2 * track->last.size;
+        track->reach = distance > 0 ? distance
+                       : tracker->has_flow
+                           ? TRACK_GATE_FRACTION * track->last.size + hypot(velocity.x, velocity.y)
+                           : TRACK_FIRST_GATE_FACTOR * track->last.size;
         track->paired = false;
         widest = fmax(widest, track->reach);
     }
@@ -107,13 +106,14 @@ static double cost_of(const Track *track, const ReticlePm2dSighting *sighting)
 static size_t offer(const ReticlePm2dTracker *tracker, const ReticlePm2dSighting *sighting,
                     size_t index, Pair *pairs)
 {
+    const size_t max_pairs = TRACK_MAX_PAIRS;
     size_t n = 0;
     SPATIAL_HASH_FOR_NEARBY (track, &tracker->buckets, bounded(sighting->x), bounded(sighting->y)) {
         const Pair pair = {cost_of((const Track *)tracker->tracks.data + track, sighting),
                            (size_t)track, index};
-        if (isinf(pair.cost) || (n == MOST_OFFERS && pair.cost >= pairs[n - 1].cost))
+        if (isinf(pair.cost) || (n == max_pairs && pair.cost >= pairs[n - 1].cost))
             continue;
-        size_t at = n < MOST_OFFERS ? n++ : n - 1;
+        size_t at = n < max_pairs ? n++ : n - 1;
         for (; at > 0 && pairs[at - 1].cost > pair.cost; at--)
             pairs[at] = pairs[at - 1];
         pairs[at] = pair;
@@ -145,7 +145,7 @@ static double median_of(double *values, size_t n)
 
 static void follow(Track *track, ReticlePm2dSighting *sighting, double time)
 {
-    const double elapsed = fmax(time - track->time, 1e-3);
+    const double elapsed = fmax(time - track->time, TRACK_MIN_ELAPSED);
     sighting->id = track->last.id;
     sighting->age = track->last.age + 1;
     *track = (Track){.last = *sighting,
@@ -161,7 +161,8 @@ bool reticle_pm2d_tracker_update(ReticlePm2dTracker *tracker, double time,
 {
     Track *tracks =
         reticle_scratch_extend(&tracker->tracks, tracker->n_tracks + n, sizeof *tracks, error);
-    Pair *pairs = reticle_scratch_extend(&tracker->pairs, n, MOST_OFFERS * sizeof *pairs, error);
+    Pair *pairs =
+        reticle_scratch_extend(&tracker->pairs, n, TRACK_MAX_PAIRS * sizeof *pairs, error);
     double *speeds = reticle_scratch_extend(&tracker->speeds, n, 2 * sizeof *speeds, error);
     if (!tracks || !pairs || !speeds || !predict(tracker, time, tracking.distance, error))
         return false;

@@ -173,7 +173,7 @@ bool pm2d_gpu_find_peaks(Pm2dSearch *search, const Pm2dTopJob *top, ReticleError
         if (!run_rounds(matcher->gpu, top, &job, &tally, error))
             return false;
     } while (tally.n_found > job.capacity);
-    search->spent += tally.n_passed * PM2D_STEPS_PER_PASSING;
+    search->spent += tally.n_passed * WORK_PER_PASSING_POSITION;
     search->over_budget |= tally.n_given_up[0] > 0;
     return pm2d_gpu_is_below(tally.n_kept, (size_t)job.capacity + 1, error) &&
            fetch_peaks(search, top, &job, tally.n_kept, error);

@@ -31,7 +31,7 @@ RETICLE_INLINE void pm2d_normal_equations(const float *weights, Pm2dJacobian row
 RETICLE_PORTABLE int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan *plan,
                                       size_t first, uint8_t turn, int x, int y)
 {
-    constexpr uint8_t agreement[16] = PM2D_AGREEMENT;
+    constexpr uint8_t agreement[16] = DESCENT_AGREEMENT;
     uint64_t nibbles = 0;
 #pragma unroll
     for (int i = 0; i < 16; i++)

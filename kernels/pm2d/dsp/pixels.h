@@ -62,7 +62,7 @@ RETICLE_INLINE int pm2d_orient_threshold(float min_contrast)
 /* From one sample of the noise to the next. Odd steps do not lock onto a JPEG's blocks. */
 RETICLE_INLINE int pm2d_noise_step(int side)
 {
-    return side / 48 | 1;
+    return side / NOISE_SAMPLES_PER_SIDE | 1;
 }
 
 RETICLE_INLINE int pm2d_noise_bin(const ReticleImage *grey, int x, int y)
@@ -89,10 +89,7 @@ RETICLE_INLINE float pm2d_noise_of(const int *histogram, int n)
 /* The weakest edge of a level. `given` is in the grey planes' levels, or 0 to go by the noise. */
 RETICLE_INLINE float pm2d_min_contrast(float given, float noise, int level)
 {
-    /* An edge counts from so many standard deviations of the gradient's noise. Below so many grey
-     * levels, rounding decides the direction. */
-    const float deviations = 3, least = 2;
     /* Each level halves the noise. Sobel multiplies it by sqrt(12), and a step by 4. */
-    const float automatic = deviations * ldexpf(noise, -level) * sqrtf(12) / 4;
-    return given > 0 ? given : max_float(automatic, least);
+    const float automatic = CONTRAST_NOISE_FACTOR * ldexpf(noise, -level) * sqrtf(12) / 4;
+    return given > 0 ? given : max_float(automatic, CONTRAST_MIN_AUTOMATIC);
 }

@@ -3,6 +3,7 @@
 
 #include "core/image.h"
 #include "edges/probe.h"
+#include "pm2d/tuning.h"
 
 /* tan(k * 45 / 8 degrees) in 65536ths, for k = 1 to 7: the directions' borders in an octant. */
 #define PM2D_TANGENTS                                  \
@@ -74,12 +75,7 @@ typedef struct {
                        int n_bytes, uint16_t *positions);
 } Pm2dScoreDsp;
 
-/* The agreement of two directions, by their difference plus PM2D_AGREEMENT_CENTRE: it falls as a
- * parabola from PM2D_FULL_AGREEMENT to 0 at about 30 degrees. */
-#define PM2D_AGREEMENT                                        \
-    {                                                         \
-        0, 0, 2, 7, 10, 13, 14, 15, 14, 13, 10, 7, 2, 0, 0, 0 \
-    }
+/* The index and the value of the peak of DESCENT_AGREEMENT. */
 #define PM2D_AGREEMENT_CENTRE 7
 #define PM2D_FULL_AGREEMENT 15
 

@@ -11,7 +11,7 @@ static void make_quads(const uint8_t *const rows[4], uint32_t *quads, int n)
 
 static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16])
 {
-    static const uint8_t agreement[16] = PM2D_AGREEMENT;
+    static const uint8_t agreement[16] = DESCENT_AGREEMENT;
     for (int position = 0; position < 16; position++) {
         unsigned sum = 0;
         for (int i = 0; i < features->n; i++) {

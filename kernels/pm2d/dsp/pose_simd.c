@@ -11,7 +11,7 @@
 
 static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16])
 {
-    static const uint8_t agreement[16] = PM2D_AGREEMENT;
+    static const uint8_t agreement[16] = DESCENT_AGREEMENT;
     const Vec table = vec_load(agreement),
               bias = vdupq_n_u8((uint8_t)(PM2D_AGREEMENT_CENTRE - features->turn)),
               mask = vdupq_n_u8(features->mask), no_edge = vdupq_n_u8(RETICLE_PM2D_NO_EDGE);
@@ -55,7 +55,7 @@ ALWAYS_INLINE __m256i load_two_windows(const uint32_t *origin, const int32_t *of
 
 static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16])
 {
-    static const uint8_t agreement[16] = PM2D_AGREEMENT;
+    static const uint8_t agreement[16] = DESCENT_AGREEMENT;
     static const uint64_t lanes[8] = {0,
                                       0,
                                       0x0101010101010101,

@@ -1,18 +1,5 @@
 #include "pm2d/model/align.h"
 
-/* tan(30 degrees): an edge may run this far off the model's direction. */
-#define DIRECTION_TOLERANCE 0.577F
-#define ROUNDS 3
-/* Measuring again pays while the rim moves by more than this many pixels. */
-#define SETTLED 0.4F
-#define MAX_LOOKS 4
-/* A sharpened fit weighs residuals up to this many times their RMS, and this many pixels at least.
- */
-#define SHARPENED_WIDTH 3.5F
-#define LEAST_WIDTH 0.15F
-/* Holds still what the edges leave open, such as a ring's angle or a bar's slide. */
-#define DAMPING 2e-3
-
 static RETICLE_PORTABLE float rim_of(const Pm2dPlacement *at, int level)
 {
     return (float)(pm2d_rim(at) / (1 << level));
@@ -62,17 +49,19 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
     /* A sharp step rises over two pixels of a central difference. */
     const float least_slope = scene->min_contrast[level] / 2;
     const float right = (float)view.width - 0.5F, bottom = (float)view.height - 0.5F;
+    const float margin = ALIGN_BORDER_MARGIN;
     for (int i = 0; i < n_own; i++) {
         const bool inside = (probes->x[i] >= -0.5F) & (probes->x[i] <= right) &
                             (probes->y[i] >= -0.5F) & (probes->y[i] <= bottom);
         /* The repeated border pulls an edge that lies on it inwards. */
-        const bool clear = (probes->x[i] >= 1.5F) & (probes->x[i] <= right - 2) &
-                           (probes->y[i] >= 1.5F) & (probes->y[i] <= bottom - 2);
-        const bool found = inside & (probes->along[i] >= least_slope) &
-                           (fabsf(probes->across[i]) <= DIRECTION_TOLERANCE * probes->along[i]);
+        const bool clear = (probes->x[i] >= margin - 0.5F) & (probes->x[i] <= right - margin) &
+                           (probes->y[i] >= margin - 0.5F) & (probes->y[i] <= bottom - margin);
+        const bool found =
+            inside & (probes->along[i] >= least_slope) &
+            (fabsf(probes->across[i]) <= ALIGN_MAX_DIRECTION_ERROR * probes->along[i]);
         alignment->inside[i] = inside;
         alignment->residual[i] = probes->offset[i];
-        alignment->weight[i] = (float)found * (clear ? 1 : 0.05F);
+        alignment->weight[i] = (float)found * (clear ? 1 : ALIGN_BORDER_WEIGHT);
     }
 }
 
@@ -116,7 +105,7 @@ static RETICLE_PORTABLE_CALL void improve(const Pm2dAlignment *alignment, Pm2dJa
     PM2D_DSP(alignment->scene->dsp, normal_equations)(weights, rows, n, system);
     /* The pull is towards the last round's answer, so it slows the solution but does not bias it.
      */
-    const double damping = DAMPING * (system[0][0] + system[1][1]) + 1e-3;
+    const double damping = ALIGN_DAMPING * (system[0][0] + system[1][1]) + ALIGN_MIN_DAMPING;
     for (int row = 0; row < PM2D_UNKNOWNS; row++) {
         system[row][row] += damping;
         system[row][PM2D_UNKNOWNS] += damping * move[row];
@@ -127,7 +116,7 @@ static RETICLE_PORTABLE_CALL void improve(const Pm2dAlignment *alignment, Pm2dJa
 RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at,
                                        int n_sharpenings)
 {
-    float tolerance = PM2D_FIT_TOLERANCE;
+    float tolerance = ALIGN_INLIER_TOLERANCE;
     const EdgeProbes *probes = &alignment->probes;
     const int n = thread_block_n_own((int)round_up((size_t)probes->n, PM2D_LANES));
     const float rim = rim_of(at, alignment->level);
@@ -147,8 +136,8 @@ RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *
 
     /* The weights narrow from twice the probes' reach down to the tolerance. */
     double move[PM2D_UNKNOWNS] = {0};
-    const float widest = 2 * (float)probes->reach;
-    for (int round = 0; round < ROUNDS; round++) {
+    const float widest = ALIGN_FIRST_WIDTH_FACTOR * (float)probes->reach;
+    for (int round = 0; round < ALIGN_REWEIGHTINGS; round++) {
         improve(alignment, rows, n,
                 round == 0   ? widest
                 : round == 1 ? sqrtf(widest * tolerance)
@@ -159,22 +148,25 @@ RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *
     /* Where most edges agree far better than the tolerance, the rest touch something else. */
     for (int round = 0; round < n_sharpenings; round++) {
         const float rms = pm2d_scatter(alignment, tolerance);
-        tolerance = min_float(max_float(SHARPENED_WIDTH * rms, LEAST_WIDTH), tolerance);
+        tolerance =
+            min_float(max_float(ALIGN_TIGHT_WIDTH_FACTOR * rms, ALIGN_MIN_WIDTH), tolerance);
         improve(alignment, rows, n, tolerance, move);
         update_residuals(alignment, rows, move, n);
     }
     at->pose.x += ldexp(move[0], alignment->level);
     at->pose.y += ldexp(move[1], alignment->level);
     at->pose.angle += move[2] * per_turn;
-    at->pose.scale *= fmin(fmax(1 + move[3] * per_growth, 0.8), 1.25);
+    const double max_growth = 1 + ALIGN_MAX_SCALE_CHANGE;
+    at->pose.scale *= fmin(fmax(1 + move[3] * per_growth, 1 / max_growth), max_growth);
     return (float)(hypot(move[0], move[1]) + hypot(move[2], move[3]));
 }
 
 RETICLE_PORTABLE_CALL void pm2d_settle(Pm2dAlignment *alignment, Pm2dPlacement *at, int level)
 {
-    for (int look = 0; look < MAX_LOOKS; look++) {
-        pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS, 1);
-        if (pm2d_solve(alignment, at, 0) < SETTLED)
+    for (int look = 0; look < ALIGN_MAX_ITERATIONS; look++) {
+        pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS,
+                     ALIGN_REACH);
+        if (pm2d_solve(alignment, at, 0) < ALIGN_CONVERGED_MOVE)
             break;
     }
 }

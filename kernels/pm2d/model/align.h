@@ -5,9 +5,6 @@
 #include "pm2d/matcher.h"
 #include "pm2d/model/model_private.h"
 
-/* An edge is found if it lies this close, in pixels of its level. */
-#define PM2D_FOUND_TOLERANCE 1.0F
-#define PM2D_FIT_TOLERANCE 1.25F
 #define PM2D_SCORE_POINTS RETICLE_PM2D_SCORE_POINTS
 
 /* What a model is aligned to: a frame, or in training its own picture. Both arrays go by level. */
@@ -64,8 +61,8 @@ RETICLE_INLINE void pm2d_alignment_start(Pm2dAlignment *alignment, const Pm2dSce
 RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at,
                                         int level, const Pm2dEdgeSet *points, int most, int reach);
 
-/* Moves the pose onto what was measured. Edges more than PM2D_FIT_TOLERANCE off the new pose do not
- * count, and each sharpening narrows that to the residuals' own scatter. Returns how far the
+/* Moves the pose onto what was measured. Edges more than ALIGN_INLIER_TOLERANCE off the new pose do
+ * not count, and each sharpening narrows that to the residuals' own scatter. Returns how far the
  * model's rim moved, in the level's pixels. */
 RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at,
                                        int n_sharpenings);

@@ -6,6 +6,7 @@
 #include "geometry/geometry.h"
 #include "pm2d/maps.h"
 #include "pm2d/model.h"
+#include "pm2d/tuning.h"
 
 /* The margin round a level's map of directions, in its pixels. */
 #define PM2D_MAP_MARGIN 2

@@ -5,10 +5,6 @@
 #include "pm2d/dsp/pixels.h"
 #include "pm2d/pyramid/pyramid_private.h"
 
-/* The pyramid already widens an edge, and a spatial spread on top of that adds mostly chance hits.
- */
-#define AUTOMATIC_RADIUS 0
-
 ReticlePm2dPlanes reticle_pm2d_planes_union(ReticlePm2dPlanes a, ReticlePm2dPlanes b)
 {
     for (int kind = 0; kind < RETICLE_PM2D_N_KINDS; kind++)
@@ -113,7 +109,8 @@ bool pm2d_pyramid_start(ReticlePm2dPyramid *pyramid, const ReticleImage *frame,
         .info = {
             .width = frame->width,
             .height = frame->height,
-            .spread_radius = settings.spread_radius < 0 ? AUTOMATIC_RADIUS : settings.spread_radius,
+            .spread_radius =
+                settings.spread_radius < 0 ? SPREAD_AUTOMATIC_RADIUS : settings.spread_radius,
             .gain = 1,
             .min_contrast = {settings.min_contrast}, /* settled once level 0 is there */
         }};

@@ -9,9 +9,6 @@
 #define TILE 32
 #define TILES_A_SIDE 32
 #define PEAKS_PER_TASK 16
-/* So many of the best are followed even after the deadline, so that a late search has a result. */
-#define LATE_PEAKS PEAKS_PER_TASK
-#define LATE_FITS 4
 
 _Static_assert(PM2D_SORT_KEYS == TILES_A_SIDE * TILES_A_SIDE, "a key for each tile");
 
@@ -113,7 +110,7 @@ static void descend_some(void *context, size_t task, int slot)
     const Job *wave = context;
     Pm2dCandidate *candidates = candidates_of(wave);
     const size_t first = task * PEAKS_PER_TASK;
-    const bool late = pm2d_is_late(wave->search) && wave->first + first >= LATE_PEAKS;
+    const bool late = pm2d_is_late(wave->search) && wave->first + first >= (size_t)LATE_PEAKS;
     uint64_t steps = 0;
     for (size_t i = first; i < min_size(first + PEAKS_PER_TASK, wave->n); i++) {
         if (late)
@@ -140,7 +137,7 @@ static void fit_one(void *context, size_t index, int slot)
     const Job *job = context;
     Pm2dSearch *search = job->search;
     Pm2dFit *fit = (Pm2dFit *)job->out + index;
-    if (pm2d_is_late(search) && job->first + index >= LATE_FITS)
+    if (pm2d_is_late(search) && job->first + index >= (size_t)LATE_FITS)
         fit->score = -1;
     else
         search->spent += pm2d_fit_candidate(&search->context, candidates_of(job) + index, fit);

@@ -2,13 +2,6 @@
  * the middle level. */
 #include "pm2d/search/pose.h"
 
-/* What a part with `min-score` of its edges in view keeps of that here, after rounding to the grid.
- */
-#define MIDDLE_SHARE 0.7F
-/* A step off the best angle, or the best scale, keeps this share of the middle score. */
-#define NEXT_ANGLE_SHARE 0.7F
-#define NEXT_SCALE_SHARE 0.8F
-
 #ifndef RETICLE_ON_GPU
 int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan *plan, size_t first, uint8_t turn,
                      int x, int y)
@@ -86,7 +79,7 @@ static RETICLE_PORTABLE float climb(Descent *descent, Pm2dCandidate *best, int l
         came_from = !uphill;
         sides[came_from] = *best;
         *best = sides[uphill];
-        if (--n_steps == 0 || best->score < NEXT_ANGLE_SHARE * descent->threshold)
+        if (--n_steps == 0 || best->score < DESCENT_NEXT_ANGLE_FRACTION * descent->threshold)
             return 0;
     }
     const float before = best->score - sides[0].score, after = best->score - sides[1].score;
@@ -104,7 +97,7 @@ static RETICLE_PORTABLE Pm2dCandidate descend(Descent *descent, const Pm2dCandid
 
     /* Every second angle that the peak stands for is near enough to tell. */
     Pm2dCandidate best = try_cell(descent, peak->cell, left, top);
-    for (int away = 2; away <= factor / 2; away += 2) {
+    for (int away = DESCENT_ANGLE_STRIDE; away <= factor / 2; away += DESCENT_ANGLE_STRIDE) {
         for (int sign = -1; sign <= 1; sign += 2) {
             const Pm2dCandidate other = try_cell(
                 descent,
@@ -113,11 +106,12 @@ static RETICLE_PORTABLE Pm2dCandidate descend(Descent *descent, const Pm2dCandid
             best = other.score > best.score ? other : best;
         }
     }
-    if (best.score < NEXT_ANGLE_SHARE * descent->threshold)
+    if (best.score < DESCENT_NEXT_ANGLE_FRACTION * descent->threshold)
         return best;
-    const float angle_shift = climb(descent, &best, left, top, (Pm2dCell){.angle = 1}, 3);
-    if (best.score >= NEXT_SCALE_SHARE * descent->threshold)
-        climb(descent, &best, left, top, (Pm2dCell){.scale = 1}, 3);
+    const float angle_shift =
+        climb(descent, &best, left, top, (Pm2dCell){.angle = 1}, DESCENT_MAX_STEPS);
+    if (best.score >= DESCENT_NEXT_SCALE_FRACTION * descent->threshold)
+        climb(descent, &best, left, top, (Pm2dCell){.scale = 1}, DESCENT_MAX_STEPS);
     best.angle_shift = angle_shift;
     return best;
 }
@@ -126,9 +120,9 @@ RETICLE_PORTABLE_CALL uint64_t pm2d_descend(const Pm2dContext *context, Pm2dCand
 {
     const Pm2dPlan *plan = candidate->plan;
     Descent descent = {context, plan, pm2d_n_windows(context),
-                       MIDDLE_SHARE * pm2d_coarse_min_score(context, plan), 0};
+                       DESCENT_SCORE_FRACTION * pm2d_coarse_min_score(context, plan), 0};
     *candidate = descend(&descent, candidate);
     if (candidate->score < descent.threshold)
         candidate->score = -1;
-    return descent.n_features * PM2D_STEPS_PER_WINDOW_FEATURE;
+    return descent.n_features * WORK_PER_WINDOW_FEATURE;
 }

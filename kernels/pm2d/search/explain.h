@@ -4,9 +4,6 @@
 
 #include "pm2d/model/align.h"
 
-/* In directions: about 30 degrees. */
-#define PM2D_SAME_DIRECTION 5
-
 /* From some coordinates to the pixels of a model's map of directions. */
 typedef struct {
     const ReticleImage *map;
@@ -53,6 +50,6 @@ RETICLE_INLINE const uint8_t *pm2d_explainer_pixel(const Pm2dExplainer *explaine
 RETICLE_INLINE bool pm2d_explains(const Pm2dExplainer *explainer, uint8_t there, int direction)
 {
     return !(there & RETICLE_PM2D_NO_EDGE) &
-           (((there - direction + PM2D_SAME_DIRECTION) & explainer->direction_mask) <=
-            2 * PM2D_SAME_DIRECTION);
+           (((there - direction + EXPLAIN_MAX_DIRECTION_ERROR) & explainer->direction_mask) <=
+            2 * EXPLAIN_MAX_DIRECTION_ERROR);
 }

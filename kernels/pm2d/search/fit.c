@@ -1,38 +1,13 @@
 /* From a candidate to a match: its pose, its score and its verification. */
 #include "pm2d/search/pose.h"
 
-#define CAPTURE_POINTS 64
-/* A candidate that shows less than this share of min-score in its first look is dropped. */
-#define CAPTURE_SHARE 0.7F
-/* As a share of the distance from the anchor, and in pixels of the level. */
-#define STRAIN 0.0125F
-#define MOST_STRAIN 2.0F
-/* Polishing again pays while the rim moves by more than the residuals scatter, within these pixels.
- * Crisp edges that all lie along the pixel grid give only half of a small move at each look. */
-#define POLISHED 0.25F
-#define FULLY_POLISHED 0.01F
-#define MAX_LOOKS 4
-/* A gear's candidate may have its teeth on the gaps. Short of this score, it is also tried so many
- * pixels further round and back. */
-#define MESHED 0.85F
-#define MESHING_TURN 2.2
-#define SHARPENINGS 2
-/* Residuals that scatter this widely within a probe's reach are noise, not edges. */
-#define NOISE_RMS 0.45F
-/* From this scatter on, a coarser level may measure better. */
-#define NOISY 0.17F
-/* Dense texture has an edge within reach of up to this share of any model's points, but anywhere
- * within reach, so that they scatter by this much or more. */
-#define CHANCE_SHARE 0.45F
-#define CHANCE_RMS 0.38F
-
 /* Moves a pose that has left the range back to its end, and holds it there. */
 static RETICLE_PORTABLE bool hold_in_range(const Pm2dPlan *plan, Pm2dPlacement *at)
 {
     const ReticlePm2dRange *range = &plan->range;
     const double scale = fmin(fmax(at->pose.scale, range->scale_min), range->scale_max);
-    const bool turned = !pm2d_plan_allows(plan, at->pose.angle, PM2D_ANGLE_SLACK);
-    const bool grown = fabs(at->pose.scale / scale - 1) > PM2D_SCALE_SLACK;
+    const bool turned = !pm2d_plan_allows(plan, at->pose.angle, RANGE_ANGLE_SLACK);
+    const bool grown = fabs(at->pose.scale / scale - 1) > RANGE_SCALE_SLACK;
     if (turned) {
         const double middle = geo_radians(range->angle_min + range->angle_max) / 2;
         at->pose.angle = geo_radians(geo_degrees(at->pose.angle - middle) < 0 ? range->angle_min
@@ -52,11 +27,11 @@ static RETICLE_PORTABLE bool fits_range(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     if (!hold_in_range(fit->plan, &fit->at))
         return true;
-    const float free_share = pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE),
-                free_rms = pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE);
+    const float free_share = pm2d_found_share(alignment, ALIGN_FOUND_TOLERANCE),
+                free_rms = pm2d_scatter(alignment, ALIGN_FOUND_TOLERANCE);
     pm2d_settle(alignment, &fit->at, fit->plan->fit);
-    return pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE) > free_share - 0.05F &&
-           pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE) < free_rms + 0.05F;
+    return pm2d_found_share(alignment, ALIGN_FOUND_TOLERANCE) > free_share - RANGE_MAX_SCORE_LOSS &&
+           pm2d_scatter(alignment, ALIGN_FOUND_TOLERANCE) < free_rms + RANGE_MAX_RMS_GAIN;
 }
 
 /* The correlation of the grey steps across the model's edges with those in the frame. Unlike the
@@ -83,13 +58,13 @@ static RETICLE_PORTABLE void allow_strain(Pm2dAlignment *alignment, const Pm2dPl
                                           bool *found)
 {
     const int level = alignment->level;
-    if (STRAIN * pm2d_rim(at) < PM2D_FIT_TOLERANCE * (float)(1 << level))
+    if (STRAIN_FRACTION * pm2d_rim(at) < ALIGN_INLIER_TOLERANCE * (float)(1 << level))
         return;
-    pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS, 2);
+    pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS, STRAIN_REACH);
     for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++) {
         const float x = alignment->lever_x[i], y = alignment->lever_y[i];
-        found[i] |=
-            pm2d_is_found(alignment, i, min_float(STRAIN * sqrtf(x * x + y * y), MOST_STRAIN));
+        found[i] |= pm2d_is_found(
+            alignment, i, min_float(STRAIN_FRACTION * sqrtf(x * x + y * y), STRAIN_MAX_TOLERANCE));
     }
 }
 
@@ -106,11 +81,11 @@ RETICLE_PORTABLE_CALL void pm2d_judge_fit(const Pm2dContext *context, Pm2dAlignm
     const int n = alignment->probes.n;
     fit->evidence = (ReticlePm2dEvidence){
         .level = pm2d_model_level(fit->at.model, fit->at.octave, fit->plan->fit), .n_points = n};
-    const float scatter = pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE);
+    const float scatter = pm2d_scatter(alignment, ALIGN_FOUND_TOLERANCE);
     fit->residual = scatter * (float)(1 << fit->plan->fit);
     bool found[PM2D_SCORE_POINTS / THREAD_BLOCK_SIZE] = {0};
     for (int i = 0; i < thread_block_n_own(n); i++)
-        found[i] = pm2d_is_found(alignment, i, PM2D_FOUND_TOLERANCE);
+        found[i] = pm2d_is_found(alignment, i, ALIGN_FOUND_TOLERANCE);
     allow_strain(alignment, &fit->at, found);
 
     thread_block_gather_bits(found, n, fit->evidence.found);
@@ -125,7 +100,7 @@ RETICLE_PORTABLE_CALL void pm2d_judge_fit(const Pm2dContext *context, Pm2dAlignm
     n_inside = thread_block_count(n_inside);
     const double score =
         (double)n_found / n - criteria->scale_penalty * fabs(fit->at.pose.scale - 1);
-    const bool by_chance = (float)n_found < CHANCE_SHARE * (float)n && scatter > CHANCE_RMS;
+    const bool by_chance = (float)n_found < CHANCE_MAX_SCORE * (float)n && scatter > CHANCE_MIN_RMS;
     if (score <= 0 || score < criteria->min_score || n_inside < criteria->min_visible * n ||
         (by_chance ? 0 : verify(alignment)) < criteria->verify_threshold)
         return;
@@ -152,10 +127,10 @@ static RETICLE_PORTABLE_CALL void capture(const Pm2dContext *context, Pm2dAlignm
 {
     const Pm2dPlan *plan = fit->plan;
     pm2d_measure(alignment, &fit->at, plan->fit, pm2d_points_for(&fit->at, plan->fit),
-                 CAPTURE_POINTS, plan->fit < plan->middle ? EDGE_MAX_REACH : 2);
+                 CAPTURE_POINTS, plan->fit < plan->middle ? EDGE_MAX_REACH : CAPTURE_REACH);
     pm2d_solve(alignment, &fit->at, 0);
-    if (pm2d_found_share(alignment, PM2D_FIT_TOLERANCE) >=
-        CAPTURE_SHARE * pm2d_criteria(context, plan)->min_score)
+    if (pm2d_found_share(alignment, ALIGN_INLIER_TOLERANCE) >=
+        CAPTURE_SCORE_FRACTION * pm2d_criteria(context, plan)->min_score)
         pm2d_judge_fit(context, alignment, fit);
 }
 
@@ -185,21 +160,22 @@ RETICLE_PORTABLE_CALL uint64_t pm2d_fit_candidate(const Pm2dContext *context,
     pm2d_alignment_start(&alignment, &context->scene);
     const Pm2dFit start = *fit;
     capture(context, &alignment, fit);
-    for (int side = -1; side <= 1 && may_not_mesh(&start.at) && fit->score < MESHED; side += 2) {
+    for (int side = -1; side <= 1 && may_not_mesh(&start.at) && fit->score < ANGLE_RETRY_SCORE;
+         side += 2) {
         Pm2dFit turned = start;
-        turned.at = turned_at(start.at, side * MESHING_TURN, plan->fit);
+        turned.at = turned_at(start.at, side * ANGLE_RETRY_PIXELS, plan->fit);
         capture(context, &alignment, &turned);
         if (turned.score > fit->score)
             *fit = turned;
     }
-    return alignment.n_probed * PM2D_STEPS_PER_PROBE;
+    return alignment.n_probed * WORK_PER_PROBE;
 }
 
 static RETICLE_PORTABLE float share_after_look(Pm2dAlignment *alignment, Pm2dPlacement *at,
                                                int level)
 {
     pm2d_settle(alignment, at, level);
-    return pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE);
+    return pm2d_found_share(alignment, ALIGN_FOUND_TOLERANCE);
 }
 
 /* Teeth that only this level shows may not mesh yet. */
@@ -208,10 +184,10 @@ static RETICLE_PORTABLE void mesh(Pm2dAlignment *alignment, Pm2dFit *fit, int le
     Pm2dPlacement unturned = fit->at;
     const Pm2dPlacement start = fit->at;
     float most = share_after_look(alignment, &unturned, level);
-    for (int side = -1; side <= 1 && most < MESHED * fit->score; side += 2) {
-        Pm2dPlacement turned = turned_at(start, side * MESHING_TURN, level);
+    for (int side = -1; side <= 1 && most < ANGLE_RETRY_SCORE * fit->score; side += 2) {
+        Pm2dPlacement turned = turned_at(start, side * ANGLE_RETRY_PIXELS, level);
         const float share = share_after_look(alignment, &turned, level);
-        if (share > most + (1 - MESHED) * fit->score) {
+        if (share > most + (1 - ANGLE_RETRY_SCORE) * fit->score) {
             most = share;
             fit->at = turned;
         }
@@ -224,15 +200,17 @@ static RETICLE_PORTABLE_CALL float refine(Pm2dAlignment *alignment, Pm2dPlacemen
                                           float least_share)
 {
     float scatter = INFINITY;
-    for (int look = 0; look < MAX_LOOKS; look++) {
+    for (int look = 0; look < REFINE_MAX_ITERATIONS; look++) {
         pm2d_measure(alignment, at, level, pm2d_points_for(at, level),
-                     level == 0 ? EDGE_MAX_PROBES : PM2D_SCORE_POINTS, 1);
-        const float moved = pm2d_solve(alignment, at, level == 0 ? SHARPENINGS : 0);
-        scatter = pm2d_scatter(alignment, PM2D_FOUND_TOLERANCE);
-        if (scatter > NOISE_RMS || pm2d_found_share(alignment, PM2D_FOUND_TOLERANCE) < least_share)
+                     level == 0 ? REFINE_POINTS : PM2D_SCORE_POINTS, ALIGN_REACH);
+        const float moved = pm2d_solve(alignment, at, level == 0 ? REFINE_TIGHTENINGS : 0);
+        scatter = pm2d_scatter(alignment, ALIGN_FOUND_TOLERANCE);
+        if (scatter > REFINE_MAX_RMS ||
+            pm2d_found_share(alignment, ALIGN_FOUND_TOLERANCE) < least_share)
             return INFINITY;
-        if (moved <
-            (level > 0 ? POLISHED : min_float(max_float(scatter, FULLY_POLISHED), POLISHED)))
+        if (moved < (level > 0 ? REFINE_MAX_CONVERGED_MOVE
+                               : min_float(max_float(scatter, REFINE_MIN_CONVERGED_MOVE),
+                                           REFINE_MAX_CONVERGED_MOVE)))
             break;
     }
     return scatter;
@@ -243,10 +221,11 @@ static RETICLE_PORTABLE_CALL float refine(Pm2dAlignment *alignment, Pm2dPlacemen
 static RETICLE_PORTABLE bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     int level = fit->plan->fit;
-    while (level < fit->plan->top && fit->residual > ldexpf(NOISY, level)) {
+    while (level < fit->plan->top && fit->residual > ldexpf(REFINE_COARSER_RMS, level)) {
         Pm2dPlacement coarser = fit->at;
-        const float residual =
-            ldexpf(refine(alignment, &coarser, level + 1, fit->score / 2), level + 1);
+        const float residual = ldexpf(
+            refine(alignment, &coarser, level + 1, fit->score / REFINE_COARSER_SCORE_DIVISOR),
+            level + 1);
         if (residual >= fit->residual)
             break;
         fit->at = coarser;
@@ -264,7 +243,8 @@ RETICLE_PORTABLE_CALL void pm2d_polish_fit(Pm2dAlignment *alignment, Pm2dFit *fi
         if (may_not_mesh(&fit->at) && level < fit->plan->fit)
             mesh(alignment, fit, level);
         Pm2dPlacement finer = fit->at;
-        const float scatter = refine(alignment, &finer, level, fit->score / 3);
+        const float scatter =
+            refine(alignment, &finer, level, fit->score / REFINE_FINER_SCORE_DIVISOR);
         if (isinf(scatter))
             break;
         fit->at = finer;

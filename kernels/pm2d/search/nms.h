@@ -16,7 +16,7 @@ RETICLE_INLINE uint32_t pm2d_rival_entry(Pm2dCell cell, float score)
 RETICLE_INLINE int pm2d_beats(uint32_t other, uint32_t own, bool on_a_tie)
 {
     return (other + on_a_tie > own) & (other != 0) &
-           (abs((int)(other & 0xffff) - (int)(own & 0xffff)) <= PM2D_TOP_SCALE_FACTOR);
+           (abs((int)(other & 0xffff) - (int)(own & 0xffff)) <= GRID_TOP_SCALE_FACTOR);
 }
 
 /* The arguments after the first two are the best entries within a pixel, at three angles. */

@@ -6,14 +6,9 @@
 #include "core/util.h"
 #include "pm2d/dsp/pm2d_dsp.h"
 
-#define MOST_FEATURES (2 * RETICLE_PM2D_MAX_TOP_FEATURES)
-/* One step of the grid moves the farthest edge by this many top-level pixels. */
-#define GRID_STEP 0.65
-/* Small models too need their directions near the right ones. */
-#define MAX_ANGLE_STEP_DEGREES 5.0
+#define MOST_FEATURES (GRID_MIDDLE_FEATURE_FACTOR * RETICLE_PM2D_MAX_TOP_FEATURES)
 #define MAX_VARIANTS 500000
 #define MAX_MIDDLE_REACH 8192
-#define OVERHANG_SIDES 24
 
 /* The middle of the index-th run of `factor` grid points among `n`. */
 static int coarse_point(int index, int factor, int n)
@@ -25,7 +20,7 @@ static int coarse_point(int index, int factor, int n)
 static int top_scale(const Pm2dPlan *plan, int index)
 {
     /* The number of scales is odd, so those between serve the ends too. */
-    return min_int(PM2D_TOP_SCALE_FACTOR * index + 1, plan->n_scales - 1);
+    return min_int(GRID_TOP_SCALE_FACTOR * index + 1, plan->n_scales - 1);
 }
 
 ReticlePm2dBox pm2d_plan_top_box(const Pm2dPlan *plan, int index)
@@ -43,7 +38,7 @@ static void lay_angles(Pm2dPlan *plan, double step)
     plan->wraps = plan->any_angle && symmetry == 1;
     if (plan->wraps) {
         /* A multiple of four puts the right angles, at which many parts lie, on the top level. */
-        plan->n_angles = (int)round_up((size_t)ceil(0.95 * 2 * M_PI / step),
+        plan->n_angles = (int)round_up((size_t)ceil(GRID_FULL_TURN_FRACTION * 2 * M_PI / step),
                                        4 * (size_t)range->coarse_angle_factor);
         plan->angle_step = 2 * M_PI / plan->n_angles;
         return;
@@ -65,7 +60,7 @@ static bool lay_grid(Pm2dPlan *plan, double scale_min, double scale_max, Reticle
 {
     const ReticlePm2dRange *range = &plan->range;
     const double radius = ldexp(plan->model->radius * sqrt(scale_min * scale_max), -plan->top);
-    const double step = fmin(GRID_STEP / radius, geo_radians(MAX_ANGLE_STEP_DEGREES));
+    const double step = fmin(GRID_STEP / radius, geo_radians(GRID_MAX_ANGLE_STEP));
     lay_angles(plan, range->angle_step > 0 ? geo_radians(range->angle_step) : step);
     const double growth = range->scale_step > 0 ? log1p(range->scale_step) : step;
     plan->n_scales = 2 * (int)ceil(log(scale_max / scale_min) / growth / 2) + 1;
@@ -126,22 +121,22 @@ static int compare_falling(const void *first, const void *second)
 static void measure_overhangs(Pm2dPlan *plan, const Features *features)
 {
     const double scale = ldexp(pm2d_plan_scale(plan, plan->n_scales - 1), -plan->top);
-    for (int side = 0; side < OVERHANG_SIDES; side++) {
-        const GeoRotation turn = geo_rotation(2 * M_PI * side / OVERHANG_SIDES, scale);
+    for (int side = 0; side < OVERHANG_DIRECTIONS; side++) {
+        const GeoRotation turn = geo_rotation(2 * M_PI * side / OVERHANG_DIRECTIONS, scale);
         float depths[MOST_FEATURES];
         for (int i = 0; i < features->n; i++)
             depths[i] = geo_rotate_x(turn, features->x[i], features->y[i]);
         qsort(depths, (size_t)features->n, sizeof *depths, compare_falling);
-        for (int step = 0; step < PM2D_OVERHANGS; step++)
+        for (int step = 0; step < OVERHANG_STEPS; step++)
             plan->overhangs[step] =
-                max_float(plan->overhangs[step], depths[step * features->n / PM2D_OVERHANGS]);
+                max_float(plan->overhangs[step], depths[step * features->n / OVERHANG_STEPS]);
     }
 }
 
 int pm2d_plan_overhang(const Pm2dPlan *plan, double share)
 {
     return (int)ceilf(
-        plan->overhangs[clamp_int((int)(share * PM2D_OVERHANGS), 0, PM2D_OVERHANGS - 1)]);
+        plan->overhangs[clamp_int((int)(share * OVERHANG_STEPS), 0, OVERHANG_STEPS - 1)]);
 }
 
 static bool make_top_variants(Pm2dPlan *plan, ReticleError *error)
@@ -151,7 +146,7 @@ static bool make_top_variants(Pm2dPlan *plan, ReticleError *error)
     const int factor = plan->range.coarse_angle_factor,
               n_angles = (plan->n_angles + factor - 1) / factor;
     const int n_signs = plan->range.polarity == RETICLE_PM2D_POLARITY_EITHER ? 2 : 1;
-    plan->n_top_scales = max_int(plan->n_scales / PM2D_TOP_SCALE_FACTOR, 1);
+    plan->n_top_scales = max_int(plan->n_scales / GRID_TOP_SCALE_FACTOR, 1);
     plan->n_top_angles = n_angles;
     const int n = n_signs * n_angles * plan->n_top_scales;
 
@@ -194,7 +189,8 @@ static size_t n_middle_features(const Pm2dPlan *plan)
 
 static bool make_middle_variants(Pm2dPlan *plan, ReticleError *error)
 {
-    const Features features = pick_features(plan, plan->middle, 2 * plan->model->info.features, 4);
+    const Features features = pick_features(
+        plan, plan->middle, GRID_MIDDLE_FEATURE_FACTOR * plan->model->info.features, 4);
     plan->n_middle = features.n;
     const size_t n = n_middle_features(plan);
     plan->middle_dx = reticle_alloc(n, sizeof *plan->middle_dx, error);
@@ -222,7 +218,7 @@ bool pm2d_plan_init(Pm2dPlan *plan, const ReticlePm2dTarget *target, size_t mode
     const ReticlePm2dModel *model = target->model;
     *plan = (Pm2dPlan){.model = model, .model_index = model_index, .range = target->range};
     plan->typical_scale = sqrt(target->range.scale_min * target->range.scale_max);
-    plan->octave = (int)floor(log2(scale_min * scale_max) / 2 + 0.4);
+    plan->octave = (int)floor(log2(scale_min * scale_max) / 2 + GRID_OCTAVE_ROUNDING);
     plan->top = max_int(model->top + plan->octave, 0);
     plan->fit = max_int(model->scored + plan->octave, 0);
     plan->middle = max_int(plan->top - 1, plan->fit);

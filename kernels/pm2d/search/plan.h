@@ -8,9 +8,6 @@
 #include "pm2d/model/model_private.h"
 #include "pm2d/score.h"
 
-#define PM2D_TOP_SCALE_FACTOR 2
-#define PM2D_OVERHANGS 20
-
 /* A point of the grid. */
 typedef struct {
     int angle, scale;
@@ -34,7 +31,7 @@ typedef struct {
     ReticlePm2dVariants top_variants; /* in rising order of angle */
     Pm2dCell *top_cells;
     int n_top_scales, n_top_angles, top_reach;
-    float overhangs[PM2D_OVERHANGS]; /* by share, in even steps from 0 */
+    float overhangs[OVERHANG_STEPS]; /* by share, in even steps from 0 */
 
     /* The middle level: `n_middle` features for each scale and angle, angles fastest. */
     int n_middle, middle_reach;

@@ -5,18 +5,6 @@
 #include "pm2d/model/align.h"
 #include "pm2d/search/plan.h"
 
-/* Below this, a lower min-score only adds candidates that chance made. */
-#define PM2D_LEAST_MIN_SCORE 0.2F
-
-/* Work is counted in steps, of which an ordinary search takes about one per pixel. */
-#define PM2D_STEPS_PER_PASSING 16
-#define PM2D_STEPS_PER_WINDOW_FEATURE 1
-#define PM2D_STEPS_PER_PROBE 48
-
-/* A pose may lie this far outside the range: degrees, and relative scale. */
-#define PM2D_ANGLE_SLACK 0.5
-#define PM2D_SCALE_SLACK 0.005
-
 /* A pose on a plan's grid. */
 typedef struct {
     const Pm2dPlan *plan;
@@ -65,7 +53,7 @@ RETICLE_INLINE const ReticlePm2dCriteria *pm2d_criteria(const Pm2dContext *conte
 /* The score that the coarse stages look for. */
 RETICLE_INLINE float pm2d_coarse_min_score(const Pm2dContext *context, const Pm2dPlan *plan)
 {
-    return max_float((float)pm2d_criteria(context, plan)->min_score, PM2D_LEAST_MIN_SCORE);
+    return max_float((float)pm2d_criteria(context, plan)->min_score, COARSE_MIN_SCORE);
 }
 
 /* In x and in y, side by side. A spread blurs a peak's position by its radius, which they cover. */

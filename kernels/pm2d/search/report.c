@@ -4,11 +4,7 @@
 #include "pm2d/search/explain.h"
 #include "pm2d/search/pose.h"
 
-/* A frame's edge is clutter from this share of the slope of the part's own edges. */
-#define CLUTTER_SHARE 0.4F
 #define CHUNK 512
-/* An edge is two rows thick at least, so from this height on every second row tells enough. */
-#define TALL 40
 
 /* A blurred edge is wider in the frame than in the model, so the neighbours count too. */
 static RETICLE_PORTABLE bool is_explained(const Pm2dExplainer *explainer, const uint8_t *there,
@@ -36,11 +32,12 @@ static RETICLE_PORTABLE double clutter_of(const Pm2dContext *context, const Pm2d
         &fit->at, pm2d_model_level(fit->at.model, fit->at.octave, level), from, false);
     const int turn = pm2d_direction(explainer.angle + M_PI / RETICLE_PM2D_DIRECTIONS);
     /* Sobel multiplies a slope by 8, and a step by 4. */
-    const int threshold = (int)max_float(8 * CLUTTER_SHARE * fit->typical_slope,
+    const int threshold = (int)max_float(8 * CLUTTER_MIN_SLOPE_FRACTION * fit->typical_slope,
                                          4 * context->scene.min_contrast[level]) +
                           1;
 
-    const int step = 1 + (area.height >= TALL), n_rows = (area.height + step - 1) / step;
+    const int step = 1 + (area.height >= CLUTTER_SUBSAMPLE_HEIGHT),
+              n_rows = (area.height + step - 1) / step;
     int n_edges = 0, n_explained = 0;
     for (int i = 0; i < thread_block_n_own(n_rows); i++) {
         const int y = thread_block_item(i) * step;

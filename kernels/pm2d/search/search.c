@@ -11,17 +11,6 @@
 #include "pm2d/search/suppress.h"
 #include "pm2d/search/top.h"
 
-/* The least size that the work limit goes by. */
-#define LEAST_BUDGET_PIXELS (1 << 20)
-
-/* The top level's share of the budget, each time that it has to raise its threshold. */
-#define TOP_BUDGET_DIVISOR 6
-#define SCORE_CLASSES 256
-/* Peaks per whole megapixel. */
-#define FIRST_WAVE 256
-#define LARGEST_WAVE 4096
-#define FITS_PER_BATCH 128
-
 /* Call it only when there is work left. */
 static bool must_stop(Pm2dSearch *search)
 {
@@ -32,7 +21,8 @@ static bool must_stop(Pm2dSearch *search)
 
 static size_t class_of(const Pm2dCandidate *peak)
 {
-    return (size_t)clamp_int((int)((1 - peak->score) * SCORE_CLASSES), 0, SCORE_CLASSES - 1);
+    return (size_t)clamp_int((int)((1 - peak->score) * WAVE_SCORE_CLASSES), 0,
+                             WAVE_SCORE_CLASSES - 1);
 }
 
 typedef struct {
@@ -62,13 +52,14 @@ static int compare_candidates(const void *first, const void *second)
 static bool is_covered(const Pm2dSearch *search, const Pm2dCandidate *own)
 {
     const Pm2dPlan *plan = own->plan;
+    const int near = DESCENT_DUPLICATE_DISTANCE;
     SPATIAL_HASH_FOR_NEARBY (index, &search->buckets, (float)own->x, (float)own->y) {
         const Pm2dCandidate *other = (const Pm2dCandidate *)search->candidates.data + index;
         const int angles = abs(own->cell.angle - other->cell.angle);
-        if (other->plan == plan && other->score >= own->score && abs(own->x - other->x) <= 1 &&
-            abs(own->y - other->y) <= 1 && abs(own->cell.scale - other->cell.scale) <= 1 &&
+        if (other->plan == plan && other->score >= own->score && abs(own->x - other->x) <= near &&
+            abs(own->y - other->y) <= near && abs(own->cell.scale - other->cell.scale) <= near &&
             own->cell.reversed == other->cell.reversed &&
-            (angles <= 1 || (plan->wraps && angles == plan->n_angles - 1)))
+            (angles <= near || (plan->wraps && angles >= plan->n_angles - near)))
             return true;
     }
     return false;
@@ -111,12 +102,13 @@ static bool follow_peaks(Pm2dSearch *search, ReticleError *error)
 {
     Pm2dCandidate *candidates =
         reticle_scratch_extend(&search->candidates, search->n_peaks, sizeof *candidates, error);
-    if (!candidates || !spatial_hash_reset(&search->buckets, search->n_peaks, 1, error))
+    if (!candidates || !spatial_hash_reset(&search->buckets, search->n_peaks,
+                                           (float)DESCENT_DUPLICATE_DISTANCE, error))
         return false;
     pm2d_sort_by(class_of, search->peaks.data, search->n_peaks, candidates);
     const size_t megapixels = pm2d_megapixels(search);
-    for (size_t first = 0, size = FIRST_WAVE * megapixels; first < search->n_peaks;
-         first += size, size = min_size(2 * size, LARGEST_WAVE * megapixels)) {
+    for (size_t first = 0, size = WAVE_FIRST_PEAKS * megapixels; first < search->n_peaks;
+         first += size, size = min_size(2 * size, WAVE_MAX_PEAKS * megapixels)) {
         if (first > 0 && must_stop(search))
             break;
         Batch wave = {candidates + first, min_size(size, search->n_peaks - first)};
@@ -187,7 +179,7 @@ static bool run_stages(Pm2dSearch *search, ReticleError *error)
     search->timed_out = search->over_budget = false;
     search->spent = 0;
     search->n_peaks = search->n_fits = 0;
-    const size_t max_passing = search->budget / TOP_BUDGET_DIVISOR / PM2D_STEPS_PER_PASSING /
+    const size_t max_passing = search->budget / WORK_TOP_DIVISOR / WORK_PER_PASSING_POSITION /
                                (search->n_plans ? search->n_plans : 1);
     for (size_t i = 0; i < search->n_plans && !pm2d_is_late(search); i++) {
         const Pm2dTopJob job = pm2d_top_job(search, &search->plans[i], max_passing);
@@ -218,7 +210,7 @@ bool pm2d_matcher_search(ReticlePm2dMatcher *matcher, const ReticlePm2dPyramid *
 {
     Pm2dSearch *search = &matcher->search;
     const ReticlePm2dPyramidInfo *info = &pyramid->info;
-    const double unit = fmax((double)info->width * info->height, LEAST_BUDGET_PIXELS);
+    const double unit = fmax((double)info->width * info->height, WORK_MIN_UNIT);
     search->budget =
         (uint64_t)(options->work_limit > 0 ? fmin(options->work_limit * unit, 0x1p62) : 0x1p62);
     search->pyramid = pyramid;

@@ -7,8 +7,6 @@
 
 #include "pm2d/search/explain.h"
 
-/* Within the automatic radius, parts that cross at more than this may lie on each other. */
-#define CROSSING_DEGREES 20
 #define WORDS (PM2D_SCORE_POINTS / 64)
 
 static int compare_claims(const void *first, const void *second)
@@ -37,12 +35,12 @@ static bool is_within_radius(const Pm2dFit *fit, const Pm2dFit *match, double ra
     if (radius > 0)
         return distance(pm2d_fit_origin(fit), pm2d_fit_origin(match)) <= radius;
     if (fit->plan->model_index != match->plan->model_index ||
-        anchor_distance(fit, match) >
-            fmin(model->part_width, model->part_height) * match->at.pose.scale / 4)
+        anchor_distance(fit, match) > fmin(model->part_width, model->part_height) *
+                                          match->at.pose.scale * SUPPRESS_RADIUS_FRACTION)
         return false;
     const double period = 360.0 / max_int(model->symmetry, 1);
     return fabs(remainder(geo_degrees(fit->at.pose.angle - match->at.pose.angle), period)) <=
-           CROSSING_DEGREES;
+           SUPPRESS_CROSSING_ANGLE;
 }
 
 /* Clears from `own` the fit's points that the match explains. */
@@ -92,7 +90,7 @@ static bool is_duplicate(const Pm2dSearch *search, const Pm2dFit *fit, bool acro
          * asks for matches that share edges. */
         const int n_own = count_points(own.found);
         if (n_found - n_own > criteria->max_overlap * n_found ||
-            (n_own < n_found && criteria->max_overlap <= 0.5 &&
+            (n_own < n_found && criteria->max_overlap <= SUPPRESS_STRICT_OVERLAP &&
              n_own < criteria->min_score * own.n_points))
             return true;
     }

@@ -6,14 +6,6 @@
 #include "core/convert.h"
 #include "pm2d/search/nms.h"
 
-/* What a part with `min-score` of its edges in view keeps of that here, after rounding to the grid.
- * The unsigned form sets no neighbouring bins, so fewer of its features hit. */
-#define SHARE_SIGNED 0.76F
-#define RESCORED_SHARE_SIGNED 0.48F
-#define SHARE_UNSIGNED 0.5F
-#define RESCORED_SHARE_UNSIGNED 0.34F
-/* However many variants share the budget, each may have a few parts. */
-#define LEAST_MAX_PASSING 64
 /* A large frame's layers are fetched into the cache so far ahead. */
 #define PEAKS_AHEAD 8
 
@@ -31,8 +23,8 @@ static ReticleRect anchor_area(const Pm2dSearch *search, const Pm2dPlan *plan, R
     const ReticleRect on_top = {region.x >> plan->top, region.y >> plan->top,
                                 min_int(region.width >> plan->top, 2 * RETICLE_PM2D_MAX_SIDE),
                                 min_int(region.height >> plan->top, 2 * RETICLE_PM2D_MAX_SIDE)};
-    const int margin =
-        (int)ldexp(lever * pm2d_plan_scale(plan, plan->n_scales - 1), -plan->top) + 4;
+    const int margin = (int)ldexp(lever * pm2d_plan_scale(plan, plan->n_scales - 1), -plan->top) +
+                       TOP_REGION_MARGIN;
     return reticle_rect_intersect(anywhere, reticle_rect_grow(on_top, margin));
 }
 
@@ -192,9 +184,12 @@ Pm2dTopJob pm2d_top_job(const Pm2dSearch *search, const Pm2dPlan *plan, size_t m
     const bool is_unsigned = pm2d_plan_is_unsigned(plan);
     const float min_score = pm2d_coarse_min_score(&search->context, plan);
     const ReticlePm2dPeakQuery query = {
-        .min_score = min_score * (is_unsigned ? SHARE_UNSIGNED : SHARE_SIGNED),
-        .min_rescored = min_score * (is_unsigned ? RESCORED_SHARE_UNSIGNED : RESCORED_SHARE_SIGNED),
-        .max_passing = max_passing / (size_t)plan->top_variants.n_variants + LEAST_MAX_PASSING,
+        .min_score =
+            min_score * (is_unsigned ? TOP_SCORE_FRACTION_UNSIGNED : TOP_SCORE_FRACTION_SIGNED),
+        .min_rescored = min_score * (is_unsigned ? TOP_RESCORED_FRACTION_UNSIGNED
+                                                 : TOP_RESCORED_FRACTION_SIGNED),
+        .max_passing =
+            max_passing / (size_t)plan->top_variants.n_variants + WORK_MIN_PASSING_POSITIONS,
         .batch_top = search->options->batch_top,
         .deadline = search->deadline,
     };
@@ -212,7 +207,7 @@ bool pm2d_find_top_peaks(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError
         !reticle_pm2d_top_peaks(search->scorer, &level, &plan->top_variants, &job->query, &found,
                                 search->n_threads, error))
         return false;
-    search->spent += found.n_passed * PM2D_STEPS_PER_PASSING;
+    search->spent += found.n_passed * WORK_PER_PASSING_POSITION;
     search->over_budget |= found.raised;
     return keep_maxima(search, plan, &found, job->window, job->area, error);
 }

@@ -6,22 +6,6 @@
 
 #include "core/memory.h"
 
-/* The share of the edges that a motion must keep in place to be mistaken for none. */
-#define ALIKE 0.68F
-/* A sweep tries motions down to this, since a sample of the points tells the share only roughly. */
-#define POSSIBLE 0.55F
-/* Smaller motions, in pixels at the rim, are the fit's business. */
-#define LEAST_MOTION 2.5
-#define QUICK_POINTS 48
-/* A symmetry keeps this share within so many pixels, and misses no stretch of so many points. */
-#define EXACT_SHARE 0.85F
-#define EXACT_TOLERANCE 0.6F
-#define STRETCH 4
-#define LEAST_PERIOD 3.0
-#define TRIED_MOTIONS 16
-#define ENOUGH_TELLTALES 8
-#define MOST_TELLTALES 64
-
 typedef struct {
     ReticlePm2dModel *model;
     Pm2dAlignment alignment;
@@ -40,8 +24,9 @@ static Pm2dPlacement moved(const Study *study, const Pm2dSweep *sweep, double mo
 static float share_at(Study *study, const Pm2dSweep *sweep, double motion, int level)
 {
     const Pm2dPlacement at = moved(study, sweep, motion);
-    pm2d_measure(&study->alignment, &at, level, &study->contours[level], QUICK_POINTS, 1);
-    return pm2d_found_share(&study->alignment, PM2D_FOUND_TOLERANCE);
+    pm2d_measure(&study->alignment, &at, level, &study->contours[level], SYMMETRY_SAMPLE_POINTS,
+                 ALIGN_REACH);
+    return pm2d_found_share(&study->alignment, ALIGN_FOUND_TOLERANCE);
 }
 
 /* The motion that moves the rim by one pixel of the level. */
@@ -52,7 +37,7 @@ static double unit_of(const Study *study, const Pm2dSweep *sweep, int level)
 
 static double widest_motion(const Study *study, const Pm2dSweep *sweep)
 {
-    return sweep->turning ? M_PI : 2 * (1 - ALIKE) * study->model->radius;
+    return sweep->turning ? M_PI : 2 * (1 - SYMMETRY_MIN_OVERLAP) * study->model->radius;
 }
 
 /* How much the top level resembles itself along the sweep's axis. `widest` gets the widest motion
@@ -63,8 +48,8 @@ static float resemblance(Study *study, const Pm2dSweep *sweep, double *widest)
     const double limit = widest_motion(study, sweep), unit = unit_of(study, sweep, top);
     const int n = (int)ceil(limit / unit);
     float total = 0, most = 0;
-    for (int i = (int)ceil(LEAST_MOTION); i <= n; i++) {
-        const float excess = share_at(study, sweep, limit * i / n, top) - ALIKE;
+    for (int i = (int)ceil(SYMMETRY_MIN_MOTION); i <= n; i++) {
+        const float excess = share_at(study, sweep, limit * i / n, top) - SYMMETRY_MIN_OVERLAP;
         total += max_float(excess, 0);
         if (excess * (float)i > most) {
             most = excess * (float)i;
@@ -83,8 +68,10 @@ static void refine_axis(Study *study, Pm2dSweep *sweep, double motion)
         pm2d_settle(&study->alignment, &at, level);
         const double x = at.pose.x - study->home.pose.x, y = at.pose.y - study->home.pose.y;
         const double half = tan(at.pose.angle / 2);
-        if (pm2d_found_share(&study->alignment, PM2D_FOUND_TOLERANCE) < ALIKE / 2 ||
-            (sweep->turning ? fabs(half) < 0.2 : hypot(x, y) < motion / 2))
+        if (pm2d_found_share(&study->alignment, ALIGN_FOUND_TOLERANCE) <
+                SYMMETRY_AXIS_OVERLAP_FRACTION * SYMMETRY_MIN_OVERLAP ||
+            (sweep->turning ? fabs(half) < SYMMETRY_AXIS_MIN_TANGENT
+                            : hypot(x, y) < SYMMETRY_AXIS_MIN_TRAVEL * motion))
             return;
         /* The point that a turn leaves in place, or the direction of a slide. */
         sweep->axis = sweep->turning ? (GeoPoint){(x + y / half) / 2, (y - x / half) / 2}
@@ -125,9 +112,9 @@ static GeoPoint centroid_of(const Pm2dEdgeSet *set)
 /* The point that most normals pass near, by reweighted least squares. */
 static GeoPoint hub_of(const Pm2dEdgeSet *set, GeoPoint hub, double radius)
 {
-    for (int round = 1; round <= 4; round++) {
+    for (int round = 1; round <= SYMMETRY_CENTRE_ITERATIONS; round++) {
         const double width = radius / (1 << round);
-        double xx = 1e-3, xy = 0, yy = 1e-3, x = 0, y = 0;
+        double xx = SYMMETRY_CENTRE_DAMPING, xy = 0, yy = SYMMETRY_CENTRE_DAMPING, x = 0, y = 0;
         for (int i = 0; i < set->n; i++) {
             const Edge *edge = &set->edges[i];
             const double miss = (edge->x - hub.x) * edge->ny - (edge->y - hub.y) * edge->nx;
@@ -165,7 +152,7 @@ static void measure_from(Study *study, const Pm2dPlacement *at, int level, int f
 {
     const Pm2dEdgeSet *all = &study->contours[level];
     const Pm2dEdgeSet some = {all->edges + first, min_int(all->n - first, EDGE_MAX_PROBES)};
-    pm2d_measure(&study->alignment, at, level, &some, EDGE_MAX_PROBES, 1);
+    pm2d_measure(&study->alignment, at, level, &some, EDGE_MAX_PROBES, ALIGN_REACH);
 }
 
 static bool keeps_everything(Study *study, double angle)
@@ -174,25 +161,28 @@ static bool keeps_everything(Study *study, double angle)
     const Pm2dPlacement at = moved(study, &study->model->turns, angle);
     const Pm2dEdgeSet *all = &study->contours[level];
     if (study->witness.n > 0) {
-        pm2d_measure(&study->alignment, &at, level, &study->witness, STRETCH, 1);
-        if (pm2d_found_share(&study->alignment, EXACT_TOLERANCE) == 0)
+        pm2d_measure(&study->alignment, &at, level, &study->witness, SYMMETRY_GAP_POINTS,
+                     ALIGN_REACH);
+        if (pm2d_found_share(&study->alignment, SYMMETRY_EXACT_TOLERANCE) == 0)
             return false;
     }
-    if (share_at(study, &study->model->turns, angle, level) < ALIKE)
+    if (share_at(study, &study->model->turns, angle, level) < SYMMETRY_MIN_OVERLAP)
         return false;
     int n_found = 0, stretch = 0;
     for (int i = 0; i < all->n; i++) {
         if (i % EDGE_MAX_PROBES == 0)
             measure_from(study, &at, level, i);
-        const bool found = pm2d_is_found(&study->alignment, i % EDGE_MAX_PROBES, EXACT_TOLERANCE);
+        const bool found =
+            pm2d_is_found(&study->alignment, i % EDGE_MAX_PROBES, SYMMETRY_EXACT_TOLERANCE);
         n_found += found;
         stretch = found ? 0 : stretch + 1;
-        if (stretch == STRETCH) {
-            study->witness = (Pm2dEdgeSet){all->edges + i + 1 - STRETCH, STRETCH};
+        if (stretch == SYMMETRY_GAP_POINTS) {
+            study->witness =
+                (Pm2dEdgeSet){all->edges + i + 1 - SYMMETRY_GAP_POINTS, SYMMETRY_GAP_POINTS};
             return false;
         }
     }
-    return (float)n_found >= EXACT_SHARE * (float)all->n;
+    return (float)n_found >= SYMMETRY_EXACT_FRACTION * (float)all->n;
 }
 
 /* Doubling the angle shows up a period that is only nearly right. */
@@ -207,8 +197,9 @@ static bool repeats_every(Study *study, double period)
 static int find_symmetry(Study *study)
 {
     const double least =
-        fmin(LEAST_PERIOD * unit_of(study, &study->model->turns, study->model->finest), 0.5);
-    if (repeats_every(study, least) && repeats_every(study, least * 0.618))
+        fmin(SYMMETRY_MIN_PERIOD * unit_of(study, &study->model->turns, study->model->finest),
+             SYMMETRY_MAX_ROUND_ANGLE);
+    if (repeats_every(study, least) && repeats_every(study, least * SYMMETRY_ROUND_ANGLE_RATIO))
         return RETICLE_PM2D_ROUND;
     int order = min_int((int)(2 * M_PI / least), RETICLE_PM2D_MAX_SYMMETRY);
     while (order > 1 && !repeats_every(study, 2 * M_PI / order))
@@ -224,8 +215,8 @@ static bool list_motions(Study *study, Pm2dSweep *sweep, double limit, ReticleEr
     sweep->n_motions = 0;
     sweep->motions = reticle_alloc(2 * (size_t)n + 1, sizeof *sweep->motions, error);
     for (int i = -n; sweep->motions && i <= n; i++)
-        if (fabs((double)i) >= LEAST_MOTION &&
-            share_at(study, sweep, limit * i / n, sweep->level) >= POSSIBLE)
+        if (fabs((double)i) >= SYMMETRY_MIN_MOTION &&
+            share_at(study, sweep, limit * i / n, sweep->level) >= SYMMETRY_MIN_LISTED_OVERLAP)
             sweep->motions[sweep->n_motions++] = (float)(limit * i / n);
     return sweep->motions != NULL;
 }
@@ -237,19 +228,21 @@ static bool list_telltales(Study *study, Pm2dSweep *sweep, ReticleError *error)
     uint8_t *misses = reticle_alloc_zeroed((size_t)all->n, 1, error);
     if (!misses)
         return false;
-    for (int k = 0; k < TRIED_MOTIONS; k++) {
+    for (int k = 0; k < SYMMETRY_TRIED_MOTIONS; k++) {
         /* The golden ratio does not lock onto a gear's teeth. */
         const Pm2dPlacement at =
-            moved(study, sweep, sweep->motions[(int)(fmod(k * 0.618034, 1) * sweep->n_motions)]);
+            moved(study, sweep,
+                  sweep->motions[(int)(fmod(k * SYMMETRY_MOTION_STRIDE, 1) * sweep->n_motions)]);
         for (int i = 0; i < all->n; i++) {
             if (i % EDGE_MAX_PROBES == 0)
                 measure_from(study, &at, sweep->level, i);
             misses[i] +=
-                !pm2d_is_found(&study->alignment, i % EDGE_MAX_PROBES, PM2D_FOUND_TOLERANCE);
+                !pm2d_is_found(&study->alignment, i % EDGE_MAX_PROBES, ALIGN_FOUND_TOLERANCE);
         }
     }
-    int least = TRIED_MOTIONS + 1, n = 0;
-    while (n < ENOUGH_TELLTALES && least > TRIED_MOTIONS * 5 / 8) {
+    int least = SYMMETRY_TRIED_MOTIONS + 1, n = 0;
+    while (n < SYMMETRY_ENOUGH_BREAKING_EDGES &&
+           least > (int)(SYMMETRY_TRIED_MOTIONS * SYMMETRY_MIN_MISS_FRACTION)) {
         least--;
         for (int i = 0; i < all->n; i++)
             n += misses[i] == least;
@@ -257,7 +250,8 @@ static bool list_telltales(Study *study, Pm2dSweep *sweep, ReticleError *error)
     Pm2dEdgeSet *kept = &sweep->telltales;
     kept->n = 0;
     for (int i = 0, seen = 0; i < all->n; i++)
-        if (misses[i] >= least && seen++ == edge_pick(kept->n, min_int(n, MOST_TELLTALES), n))
+        if (misses[i] >= least &&
+            seen++ == edge_pick(kept->n, min_int(n, SYMMETRY_MAX_BREAKING_EDGES), n))
             kept->edges[kept->n++] = all->edges[i];
     reticle_free(misses);
     return true;
@@ -266,18 +260,18 @@ static bool list_telltales(Study *study, Pm2dSweep *sweep, ReticleError *error)
 /* At the coarsest level that shows enough telltales. */
 static bool make_sweep(Study *study, Pm2dSweep *sweep, double limit, ReticleError *error)
 {
-    sweep->telltales.edges = reticle_alloc(MOST_TELLTALES, sizeof(Edge), error);
+    sweep->telltales.edges = reticle_alloc(SYMMETRY_MAX_BREAKING_EDGES, sizeof(Edge), error);
     if (!sweep->telltales.edges)
         return false;
     for (sweep->level = study->model->scored;; sweep->level--) {
         if (!list_motions(study, sweep, limit, error) ||
             (sweep->n_motions > 0 && !list_telltales(study, sweep, error)))
             return false;
-        if (sweep->n_motions == 0 || sweep->telltales.n >= ENOUGH_TELLTALES ||
+        if (sweep->n_motions == 0 || sweep->telltales.n >= SYMMETRY_ENOUGH_BREAKING_EDGES ||
             sweep->level == study->model->finest)
             break;
     }
-    if (sweep->telltales.n < 2)
+    if (sweep->telltales.n < SYMMETRY_MIN_BREAKING_EDGES)
         sweep->n_motions = 0;
     return true;
 }
@@ -300,10 +294,10 @@ bool pm2d_study_likeness(ReticlePm2dModel *model, const Pm2dScene *scene, GeoPoi
     int *symmetry = &model->info.symmetry;
     if (*symmetry == 0)
         *symmetry = turns ? find_symmetry(&study) : 1;
-    model->hides_angle =
-        turns && *symmetry != RETICLE_PM2D_ROUND &&
-        share_at(&study, &model->turns, LEAST_MOTION * unit_of(&study, &model->turns, model->top),
-                 model->top) >= ALIKE;
+    model->hides_angle = turns && *symmetry != RETICLE_PM2D_ROUND &&
+                         share_at(&study, &model->turns,
+                                  SYMMETRY_MIN_MOTION * unit_of(&study, &model->turns, model->top),
+                                  model->top) >= SYMMETRY_MIN_OVERLAP;
     if (turns && *symmetry != RETICLE_PM2D_ROUND &&
         !make_sweep(&study, &model->turns, M_PI / *symmetry, error))
         return false;

@@ -9,26 +9,8 @@
 #include "core/convert.h"
 #include "pm2d/train/symmetry.h"
 
-#define FEWEST_EDGES 12
-#define FEWEST_TOP_EDGES 40
-/* The share of a top level's edges that survive a shift of the grid by half a pixel. */
-#define LEAST_STEADY_SHARE 0.7F
-#define STEADY_COSINE 0.85F
-/* A level is tried while the picture keeps this size there. */
-#define LEAST_LONG_SIDE 10
-#define LEAST_SHORT_SIDE 3
 /* Pixels of repeated border at the coarsest level. */
 #define PADDING 4
-#define NOISE_FACTOR 4.0F
-#define LEAST_SLOPE 1.0F
-#define MOST_EDGES 4096
-#define TOP_FEATURES 64
-/* A match is scored so many levels below the top, unless most edges are soft there. */
-#define SCORE_DEPTH 2
-/* A step that rises over this many pixels or more has no exact place. */
-#define SOFT_WIDTH 3.3F
-/* Two measures of an edge that lie more pixels apart are of different edges. */
-#define MOST_GRID_ERROR 0.5F
 
 typedef struct {
     ReticlePm2dTraining asked;
@@ -75,8 +57,9 @@ static bool build_pyramid(Training *training, const ReticleImage *picture, Retic
 {
     const int width = picture->width, height = picture->height;
     int n = 1;
-    while (n < RETICLE_PM2D_MAX_MODEL_LEVELS && max_int(width, height) >> n >= LEAST_LONG_SIDE &&
-           min_int(width, height) >> n >= LEAST_SHORT_SIDE)
+    while (n < RETICLE_PM2D_MAX_MODEL_LEVELS &&
+           max_int(width, height) >> n >= TRAIN_MIN_LONG_SIDE &&
+           min_int(width, height) >> n >= TRAIN_MIN_SHORT_SIDE)
         n++;
     if (training->asked.levels > n)
         return RETICLE_FAIL(error, INVALID,
@@ -126,7 +109,7 @@ static EdgeSearch area_of(const Training *training, int level)
         .top = training->padding >> level,
         .width = (int)divide_up((size_t)training->width, factor),
         .height = (int)divide_up((size_t)training->height, factor),
-        .least_slope = asked > 0 ? asked : max_float(NOISE_FACTOR * noise, LEAST_SLOPE),
+        .least_slope = asked > 0 ? asked : max_float(TRAIN_NOISE_FACTOR * noise, TRAIN_MIN_SLOPE),
         .adapts = asked == 0,
         .level = level,
     };
@@ -156,7 +139,7 @@ static float keep_steady(Training *training, int level)
         const Edge edge = contours->edges[i];
         float gx, gy;
         edge_gradient(&shifted, (int)edge.x, (int)edge.y, &gx, &gy);
-        if (gx * edge.nx + gy * edge.ny > STEADY_COSINE * hypotf(gx, gy))
+        if (gx * edge.nx + gy * edge.ny > TRAIN_MIN_STABLE_COSINE * hypotf(gx, gy))
             contours->edges[contours->n++] = edge;
     }
     return (float)contours->n / (float)max_int(n_before, 1);
@@ -176,15 +159,15 @@ static bool choose_levels(Training *training, const ReticleImage *mask, ReticleP
         const int n = training->contours[level].n;
         most = max_int(most, n);
         if (model->top < 0 || training->asked.levels > 0
-                ? n >= FEWEST_EDGES
-                : n >= FEWEST_TOP_EDGES && steady >= LEAST_STEADY_SHARE)
+                ? n >= TRAIN_MIN_EDGES
+                : n >= TRAIN_MIN_TOP_EDGES && steady >= TRAIN_MIN_STABLE_FRACTION)
             model->top = level;
     }
     if (model->top < 0)
         return RETICLE_FAIL(
             error, INVALID,
             "the picture is blank or has too few edges: %d edge pixels%s, where %d are needed; %s",
-            most, mask ? " within its mask" : "", FEWEST_EDGES,
+            most, mask ? " within its mask" : "", TRAIN_MIN_EDGES,
             training->asked.min_contrast > 0 ? "lower model-contrast"
             : mask ? "let the mask reach a few pixels past the part's edges"
                    : "show the whole part sharply, with some background round it");
@@ -193,9 +176,9 @@ static bool choose_levels(Training *training, const ReticleImage *mask, ReticleP
                             "levels=%d leaves too few edges at the top; the most that works is %d",
                             training->asked.levels, model->top + 1);
     model->finest = model->top;
-    while (model->finest > 0 && training->contours[model->finest - 1].n >= FEWEST_EDGES)
+    while (model->finest > 0 && training->contours[model->finest - 1].n >= TRAIN_MIN_EDGES)
         model->finest--;
-    model->scored = max_int(model->finest, model->top - SCORE_DEPTH);
+    model->scored = max_int(model->finest, model->top - TRAIN_SCORE_DEPTH);
     return true;
 }
 
@@ -227,7 +210,7 @@ static void place_anchor(const Training *training, ReticlePm2dModel *model)
         .origin_x = asked->has_origin ? asked->origin_x : (training->width - 1) / 2.0,
         .origin_y = asked->has_origin ? asked->origin_y : (training->height - 1) / 2.0,
         .levels = model->top + 1,
-        .features = asked->features > 0 ? asked->features : TOP_FEATURES,
+        .features = asked->features > 0 ? asked->features : TRAIN_TOP_FEATURES,
         .symmetry = asked->symmetry,
     };
     model->origin =
@@ -241,8 +224,8 @@ static void settle_edges(const ReticleImage *grey, Edge *edges, int n, float lea
 {
     EdgeDsp dsp;
     edge_dsp_init(&dsp);
-    EdgeProbes probes = {.n = n, .reach = 1};
-    for (int round = 0; round < 3; round++) {
+    EdgeProbes probes = {.n = n, .reach = ALIGN_REACH};
+    for (int round = 0; round < TRAIN_PROBE_ITERATIONS; round++) {
         for (int i = 0; i < n; i++) {
             probes.x[i] = edges[i].x + lead * edges[i].nx;
             probes.y[i] = edges[i].y + lead * edges[i].ny;
@@ -255,7 +238,7 @@ static void settle_edges(const ReticleImage *grey, Edge *edges, int n, float lea
             edges[i].x += offset * edges[i].nx;
             edges[i].y += offset * edges[i].ny;
             edges[i].step = probes.step[i];
-            edges[i].soft = probes.step[i] >= SOFT_WIDTH * probes.along[i];
+            edges[i].soft = probes.step[i] >= TRAIN_MIN_SOFT_WIDTH * probes.along[i];
         }
     }
 }
@@ -274,18 +257,19 @@ static void cancel_grid_error(const ReticleImage *other, float shift, Edge *edge
     settle_edges(other, again, n, 0.5F - shift);
     for (int i = 0; i < n; i++) {
         const float dx = again[i].x + shift - edges[i].x, dy = again[i].y + shift - edges[i].y;
-        const float share = dx * dx + dy * dy < MOST_GRID_ERROR * MOST_GRID_ERROR ? 0.5F : 0;
+        const float share =
+            dx * dx + dy * dy < TRAIN_MAX_GRID_ERROR * TRAIN_MAX_GRID_ERROR ? 0.5F : 0;
         edges[i].x += share * dx;
         edges[i].y += share * dy;
     }
 }
 
-/* Thins a level's contours to MOST_EDGES, and puts them in the model's terms. */
+/* Thins a level's contours to TRAIN_MAX_EDGES, and puts them in the model's terms. */
 static Pm2dEdgeSet finish_contours(const Training *training, int level,
                                    const ReticlePm2dModel *model)
 {
     const EdgeContours *contours = &training->contours[level];
-    const Pm2dEdgeSet all = {contours->edges, min_int(contours->n, MOST_EDGES)};
+    const Pm2dEdgeSet all = {contours->edges, min_int(contours->n, TRAIN_MAX_EDGES)};
     for (int i = 0; i < all.n; i++)
         all.edges[i] = contours->edges[edge_pick(i, all.n, contours->n)];
     const ReticleImage other = level > 0 ? shift_grid(training, level) : training->grey[0];
@@ -302,6 +286,13 @@ static Pm2dEdgeSet finish_contours(const Training *training, int level,
     return all;
 }
 
+/* The weakest contrast that still counts as an edge's flank. A sharp step's contrast is twice its
+ * slope, since it rises over the two pixels of a central difference. */
+static float flank_contrast(const Training *training, int level)
+{
+    return TRAIN_FLANK_FRACTION * 2 * training->contours[level].least_slope;
+}
+
 static bool keep_directions(const Training *training, int level, const ReticleImage *mask,
                             ReticleImage *map, ReticleError *error)
 {
@@ -311,8 +302,7 @@ static bool keep_directions(const Training *training, int level, const ReticleIm
                            area.width + 2 * PM2D_MAP_MARGIN, area.height + 2 * PM2D_MAP_MARGIN);
     if (!reticle_image_alloc(map, picture.width, picture.height, RETICLE_FORMAT_U8, error))
         return false;
-    /* Half the slope, as a step's contrast, so that an edge's flanks count too. */
-    reticle_pm2d_orient(&picture, training->contours[level].least_slope, map, 1);
+    reticle_pm2d_orient(&picture, flank_contrast(training, level), map, 1);
     for (int y = 0; y < map->height; y++) {
         uint8_t *row = reticle_image_row(map, y);
         if (y == 0 || y == map->height - 1)
@@ -357,7 +347,7 @@ static bool is_mostly_soft(const Pm2dEdgeSet *set)
     int n = 0;
     for (int i = 0; i < set->n; i++)
         n += set->edges[i].soft;
-    return 2 * n > set->n;
+    return n > TRAIN_MAX_SOFT_FRACTION * set->n;
 }
 
 static bool keep_levels(const Training *training, const ReticleImage *mask, ReticlePm2dModel *model,
@@ -367,7 +357,7 @@ static bool keep_levels(const Training *training, const ReticleImage *mask, Reti
     float min_contrast[RETICLE_PM2D_MAX_MODEL_LEVELS] = {0};
     for (int level = model->finest; level <= model->top; level++) {
         contours[level] = finish_contours(training, level, model);
-        min_contrast[level] = training->contours[level].least_slope;
+        min_contrast[level] = flank_contrast(training, level);
         if (level == model->scored && level < model->top && is_mostly_soft(&contours[level]))
             model->scored++;
         if (!keep_points(&contours[level], level, model, error) ||
@@ -375,7 +365,7 @@ static bool keep_levels(const Training *training, const ReticleImage *mask, Reti
              !keep_directions(training, level, mask, &model->levels[level].directions, error)))
             return false;
     }
-    model->info.min_contrast = 2 * min_contrast[model->scored] / training->gain;
+    model->info.min_contrast = 2 * training->contours[model->scored].least_slope / training->gain;
     model->info.edges = training->contours[model->scored].n << model->scored;
     model->info.features = min_int(model->info.features, contours[model->top].n);
     Pm2dScene scene = {.grey = training->grey, .min_contrast = min_contrast};
