@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 
-from bench.tuning import matching, shadows, tracking
+from bench.tuning import calibration, matching, shadows, tracking
 from bench.tuning.constants import Constant, all_constants
 from bench.tuning.trial import Case, Outcome, Trial, run_trial
 
@@ -18,7 +18,7 @@ BASELINE_RUNS = 3
 HANG_FACTOR = 10
 HANG_SECONDS = 5
 BASELINE_CPU_SECONDS = 600
-MAX_REGRESSIONS_SHOWN = 6
+MAX_REGRESSIONS_SHOWN = 20
 
 Outcomes = Mapping[str, Outcome]
 
@@ -46,7 +46,10 @@ def prepare(families: set[str], seeds: range, data: Path | None) -> list[Group]:
     if "track" in families:
         scoring = tracking.summarise, tracking.regressions
         groups.append(Group("belts", tracking.belt_cases(seeds), *scoring))
-    if families - {"shadow", "track"}:
+    if "calib" in families:
+        scoring = calibration.summarise, calibration.regressions
+        groups.append(Group("lenses", calibration.lens_cases(), *scoring))
+    if families - {"shadow", "track", "calib"}:
         scoring = matching.summarise, matching.regressions
         groups.append(Group("suites", matching.suite_cases(seeds), *scoring))
         groups.append(Group("shapes", matching.shape_cases(seeds), *scoring))

@@ -93,10 +93,18 @@ class MatchCase:
     min_score: float = 0.5
     max_matches: int = 0
     work_limit: float = 50
+    timeout: int = 0
+    region: tuple[int, int, int, int] = (0, 0, 0, 0)
+    coarse_angle_factor: int = 2
     gate: tuple[float, float] = (score_scenes.GATE_PIXELS, score_scenes.GATE_DEGREES)
 
     def make_matcher(self, library: ctypes.CDLL, models: Sequence[int]) -> c_void_p:
-        search_range = *self.angles, *self.scales, POLARITIES.index(self.polarity), 2
+        search_range = (
+            *self.angles,
+            *self.scales,
+            POLARITIES.index(self.polarity),
+            self.coarse_angle_factor,
+        )
         targets = (Target * len(models))(*(Target(model, *search_range) for model in models))
         return c_void_p(library.reticle_pm2d_matcher_new(targets, c_size_t(len(models)), None))
 
@@ -111,9 +119,9 @@ class MatchCase:
         ]
         matcher = self.make_matcher(library, models) if all(models) else c_void_p()
         criteria = (Criteria * len(models))(
-            *[Criteria(self.min_score, 0.5, 0.4, 0, 0, 0.5)] * len(models)
+            *[Criteria(self.min_score, 0.5, 0.4, 0, 0, 0.5, 0, self.region)] * len(models)
         )
-        options = Options(criteria, self.max_matches, 0, self.work_limit, True)
+        options = Options(criteria, self.max_matches, self.timeout, self.work_limit, True)
         for frame in self.frames:
             result = Result()
             if matcher and not library.reticle_pm2d_matcher_find(
@@ -225,9 +233,30 @@ def special_searches(seed: int) -> Iterator[MatchCase]:
     yield replace(plain, name="any polarity", frames=[255 - plain.frames[0]], polarity="any")
     yield replace(plain, name="12 bits", frames=[plain.frames[0].astype(np.uint16) << 4])
     yield replace(plain, name="best two", max_matches=2)
+    yield replace(plain, name="coarse angles", coarse_angle_factor=6)
+    # A timeout of 1 ns has passed at its first check, so the result does not depend on the clock.
+    yield replace(plain, name="timed out", timeout=1)
+    left, top = math.floor(poses[0].x), math.floor(poses[0].y)
+    yield replace(plain, name="region", truth=[truth_of(poses[:1])], region=(left, top, 60, 60))
+    picture = plain.models["part"][6:-6, 6:-6]
+    middle = Pose((picture.shape[1] - 1) / 2, (picture.shape[0] - 1) / 2)
+    yield replace(plain, name="tight frame", frames=[picture], truth=[truth_of([middle])])
+    scaled = [Pose(p.x, p.y, p.angle, 0.35 + 0.15 * i) for i, p in enumerate(poses)]
+    yield replace(shape_case("wide scales", shapes.bracket(), scaled, seed=seed), scales=(0.3, 1.2))
     soft = cv2.GaussianBlur(plain.models["part"], (0, 0), 2.5)
     blurred = shape_case("blurred model", shapes.bracket(), poses, seed=seed, blur=2.5)
     yield replace(blurred, models={"part": soft})
+    rng = np.random.default_rng(seed)
+    faint = make_scenes.photograph(rng, 100 + plain.models["part"].astype("f4") / 8, 0.7, 3)
+    yield replace(plain, name="faint, noisy model", models={"part": faint})
+    # Texture hides about half of each part, so that the scores lie near the lowered min-score.
+    hidden, cover = plain.frames[0].copy(), shapes.texture(plain.frames[0].shape[::-1], seed)
+    covered = np.arange(hidden.shape[1]) % 220 > 100
+    hidden[:, covered] = cover[:, covered]
+    yield replace(plain, name="half hidden", frames=[hidden], min_score=0.3)
+    yield replace(
+        plain, name="half hidden, any polarity", frames=[hidden], min_score=0.3, polarity="any"
+    )
     # These poses reach a little past both ends of the ranges.
     steps = np.linspace(-1, 1, len(poses))
     near = [Pose(p.x, p.y, 20.4 * at, 1 + 0.054 * at) for p, at in zip(poses, steps, strict=True)]

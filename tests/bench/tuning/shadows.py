@@ -16,10 +16,11 @@ from bench.native import FORMATS
 from bench.tuning.trial import Outcome, Stopwatch, digest
 from kit import make_dataset
 
-# A variation is worse if any case loses more overlap than this, or if it wrongly marks this much
-# more of the case's unshadowed pixels.
-OVERLAP_TOLERANCE = 0.02
-FALSE_TOLERANCE = 0.001
+# A variation is worse if a group's mean overlap falls by more than the first number, or if its
+# falsely marked pixels grow by more than the second, which is a fraction. Single cases are not
+# judged, because those that the finder already gets wrong swing with any change.
+OVERLAP_TOLERANCE = 0.01
+FALSE_TOLERANCE = 0.1
 # The grey levels of a real case's truth.png. Other levels are translucent objects, and not scored.
 SHADOWED, UNSHADOWED = 255, 0
 
@@ -68,7 +69,7 @@ class ShadowCase:
         n_right = np.count_nonzero(self.shadowed.ravel()[marked])
         n_false = np.count_nonzero(self.unshadowed.ravel()[marked])
         n_shadowed = np.count_nonzero(self.shadowed)
-        figures = {"false": n_false, "unshadowed": np.count_nonzero(self.unshadowed)}
+        figures = {"false": float(n_false)}
         if n_shadowed:
             figures["overlap"] = n_right / (n_shadowed + n_false)
         if not self.has_hints:
@@ -159,22 +160,24 @@ def real_cases(data: Path) -> list[ShadowCase]:
     return [case for folder in folders for case in with_and_without_hints(real_case(folder))]
 
 
-def summarise(outcomes: Mapping[str, Outcome]) -> str:
-    def column(name: str) -> list[float]:
-        return [outcome.figures[name] for outcome in outcomes.values() if name in outcome.figures]
+def column(outcomes: Mapping[str, Outcome], figure: str) -> list[float]:
+    return [outcome.figures[figure] for outcome in outcomes.values() if figure in outcome.figures]
 
+
+def summarise(outcomes: Mapping[str, Outcome]) -> str:
     return (
-        f"mean overlap {np.mean(column('overlap')):.4f}, {sum(column('false')):.0f} false pixels, "
-        f"median centre error {np.median(column('centre')):.2f} px"
+        f"mean overlap {np.mean(column(outcomes, 'overlap')):.4f}, "
+        f"{sum(column(outcomes, 'false')):.0f} false pixels, "
+        f"median centre error {np.median(column(outcomes, 'centre')):.2f} px"
     )
 
 
 def regressions(before: Mapping[str, Outcome], after: Mapping[str, Outcome]) -> list[str]:
     found = []
-    for name, outcome in after.items():
-        old, new = before[name].figures, outcome.figures
-        if new.get("overlap", 0) < old.get("overlap", 0) - OVERLAP_TOLERANCE:
-            found.append(f"{name}: overlap {old['overlap']:.2f} -> {new['overlap']:.2f}")
-        if new["false"] > old["false"] + FALSE_TOLERANCE * old["unshadowed"]:
-            found.append(f"{name}: false pixels {old['false']:.0f} -> {new['false']:.0f}")
+    old, new = (float(np.mean(column(outcomes, "overlap"))) for outcomes in (before, after))
+    if new < old - OVERLAP_TOLERANCE:
+        found.append(f"mean overlap {old:.3f} -> {new:.3f}")
+    old, new = (sum(column(outcomes, "false")) for outcomes in (before, after))
+    if new > (1 + FALSE_TOLERANCE) * old:
+        found.append(f"false pixels {old:.0f} -> {new:.0f}")
     return found
