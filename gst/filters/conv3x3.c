@@ -1,157 +1,51 @@
 /**
  * SECTION:element-conv3x3
  *
- * Convolves each frame with a 3x3 kernel, or with a bank of them, which gives a channel for each.
- * The output has the input's type, or F32 if downstream asks for that.
+ * Convolves each frame with a 3x3 kernel. With a bank of several kernels, the output has one
+ * channel for each kernel. The output has the input's pixel format, or F32 if downstream asks for
+ * that.
  *
  * |[
  * gst-launch-1.0 pm2dtestsrc num-buffers=1 ! conv3x3 kernel=sobel-x offset=128 ! pngenc ! \
  *     filesink location=edges.png
  * ]|
  */
-#include "base/errors.h"
-#include "base/settings.h"
 #include "base/transform.h"
 #include "conv/gpu.h"
 #include "core/convert.h"
 #include "elements.h"
 #include "kernelbank.h"
+#include "memory/cuda.h"
 
 #define SCALAR_CAPS GST_RETICLE_SCALAR_CAPS(GST_RETICLE_ALL_FORMATS)
+
+typedef struct {
+    GstReticleTransformSettings parent;
+    const char *kernel;
+    /* check_settings() parses `kernel` into `taps`, and points `conv.kernels` at them. */
+    ReticleConv conv;
+    GArray *taps;
+} Settings;
 
 G_DECLARE_FINAL_TYPE(GstConv3x3, gst_conv3x3, GST, CONV3X3, GstReticleTransform)
 
 struct _GstConv3x3 {
     GstReticleTransform parent;
-    /* Under the object lock. */
-    GstStructure *settings;
-    bool changed;
-    int n_kernels; /* that the caps go by; 0 until it has started */
-    ReticleConvMethod chosen;
 
-    /* For the streaming thread. */
-    GArray *taps;
-    ReticleConv conv;
+    /* The streaming thread writes these under the object lock. */
+    int n_kernels; /* the bank size that caps are negotiated for; 0 while stopped */
+    bool on_gpu;   /* the GPU does the work for the present caps */
+    ReticleConvMethod chosen_method;
 };
 
-G_DEFINE_TYPE(GstConv3x3, gst_conv3x3, GST_TYPE_RETICLE_TRANSFORM)
-GST_ELEMENT_REGISTER_DEFINE(conv3x3, "conv3x3", GST_RANK_NONE, gst_conv3x3_get_type())
+GST_RETICLE_ELEMENT_DEFINE(conv3x3, GstConv3x3, gst_conv3x3, GST_TYPE_RETICLE_TRANSFORM)
+#define GST_CAT_DEFAULT debug_category
 #define PARENT_CLASS GST_BASE_TRANSFORM_CLASS(gst_conv3x3_parent_class)
 
-enum {
-    PROP_CHOSEN_METHOD = 1,
-};
-
-static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+/* Lists the possible outputs, best first: grey video if the input is video and there is one kernel,
+ * then scalar frames in the input's format, then F32. */
+static GstCaps *list_outputs(const GstStructure *input, const GstReticleLayout *in, int n_kernels)
 {
-    gst_reticle_settings_set(object, GST_CONV3X3(object)->settings, spec, value);
-}
-
-static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
-{
-    GstConv3x3 *self = GST_CONV3X3(object);
-    if (id != PROP_CHOSEN_METHOD) {
-        gst_reticle_settings_get(self, self->settings, spec, value);
-        return;
-    }
-    GST_OBJECT_LOCK(self);
-    g_value_set_enum(value, (int)self->chosen);
-    GST_OBJECT_UNLOCK(self);
-}
-
-/* It runs once for all the properties of a g_object_set(), so they change together. */
-static void dispatch_properties_changed(GObject *object, guint n, GParamSpec **specs)
-{
-    GST_OBJECT_LOCK(object);
-    GST_CONV3X3(object)->changed |= n > 1 || specs[0]->flags & G_PARAM_WRITABLE;
-    GST_OBJECT_UNLOCK(object);
-    G_OBJECT_CLASS(gst_conv3x3_parent_class)->dispatch_properties_changed(object, n, specs);
-}
-
-static void finalize(GObject *object)
-{
-    gst_structure_free(GST_CONV3X3(object)->settings);
-    g_clear_pointer(&GST_CONV3X3(object)->taps, g_array_unref);
-    G_OBJECT_CLASS(gst_conv3x3_parent_class)->finalize(object);
-}
-
-/* On failure, the last settings stay. */
-static bool take_up_settings(GstConv3x3 *self, ReticleError *error)
-{
-    g_autoptr(GstStructure) settings = gst_reticle_settings_copy(self, self->settings);
-    g_autoptr(GArray) taps =
-        kernel_bank_parse(gst_reticle_settings_text(settings, "kernel"), error);
-    if (!taps)
-        return false;
-    ReticleConv conv = {
-        .kernels = (const double *)taps->data,
-        .n_kernels = (int)(taps->len / RETICLE_CONV_TAPS),
-        .border.replicate = g_value_get_enum(gst_structure_get_value(settings, "border")),
-        .method = (ReticleConvMethod)g_value_get_enum(gst_structure_get_value(settings, "method")),
-        .memory_budget = g_value_get_uint64(gst_structure_get_value(settings, "memory-budget")),
-    };
-    gst_structure_get(settings, "divisor", G_TYPE_DOUBLE, &conv.divisor, "offset", G_TYPE_DOUBLE,
-                      &conv.offset, NULL);
-    if (!reticle_conv_check(&conv, error))
-        return false;
-    g_clear_pointer(&self->taps, g_array_unref);
-    self->taps = g_steal_pointer(&taps);
-    if (conv.n_kernels != self->conv.n_kernels)
-        gst_base_transform_reconfigure_src(GST_BASE_TRANSFORM(self));
-    self->conv = conv;
-    GST_OBJECT_LOCK(self);
-    self->n_kernels = conv.n_kernels;
-    GST_OBJECT_UNLOCK(self);
-    return true;
-}
-
-static bool has_changed(GstConv3x3 *self)
-{
-    GST_OBJECT_LOCK(self);
-    const bool changed = self->changed;
-    self->changed = false;
-    GST_OBJECT_UNLOCK(self);
-    return changed;
-}
-
-static gboolean start(GstBaseTransform *base)
-{
-    ReticleError error;
-    has_changed(GST_CONV3X3(base));
-    if (take_up_settings(GST_CONV3X3(base), &error))
-        return PARENT_CLASS->start(base);
-    gst_reticle_post_error(base, &error);
-    return FALSE;
-}
-
-static gboolean stop(GstBaseTransform *base)
-{
-    GST_OBJECT_LOCK(base);
-    GST_CONV3X3(base)->n_kernels = 0;
-    GST_OBJECT_UNLOCK(base);
-    return PARENT_CLASS->stop(base);
-}
-
-static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean discont,
-                                         GstBuffer *buffer)
-{
-    ReticleError error;
-    if (has_changed(GST_CONV3X3(base)) && !take_up_settings(GST_CONV3X3(base), &error)) {
-        reticle_error_prefix(&error, "keeping the previous settings");
-        gst_reticle_post_warning(base, &error);
-    }
-    return PARENT_CLASS->submit_input_buffer(base, discont, buffer);
-}
-
-/* The input itself if there is one result, then its type as scalar frames, then F32. */
-static GstCaps *outputs_for(GstReticleTransform *base, const GstStructure *input,
-                            const GstReticleLayout *in)
-{
-    GST_OBJECT_LOCK(base);
-    const int n_kernels = GST_CONV3X3(base)->n_kernels;
-    GST_OBJECT_UNLOCK(base);
-    if (n_kernels == 0)
-        return NULL;
     GstCaps *outputs = gst_caps_new_empty();
     if (in->media == GST_RETICLE_MEDIA_VIDEO && n_kernels == 1) {
         GstStructure *grey = gst_structure_copy(input);
@@ -174,11 +68,149 @@ static GstCaps *outputs_for(GstReticleTransform *base, const GstStructure *input
     return outputs;
 }
 
+static GstCaps *outputs_for(GstReticleTransform *base, const GstStructure *input,
+                            const GstReticleLayout *in)
+{
+    GST_OBJECT_LOCK(base);
+    const int n_kernels = GST_CONV3X3(base)->n_kernels;
+    GST_OBJECT_UNLOCK(base);
+    return n_kernels > 0 ? list_outputs(input, in, n_kernels) : NULL;
+}
+
+/* A bank of another size changes the number of output channels. If that output cannot be
+ * negotiated the stream ends, so downstream is asked before the bank is accepted. */
+static bool check_new_output(GstElement *element, const Settings *settings, ReticleError *error)
+{
+    g_autoptr(GstCaps) input = gst_pad_get_current_caps(GST_BASE_TRANSFORM_SINK_PAD(element));
+    GstReticleLayout in, out;
+    if (!input || !gst_reticle_layout_from_caps(&in, input, NULL))
+        return true;
+    const int n_kernels = settings->conv.n_kernels;
+    g_autoptr(GstCaps) outputs = list_outputs(gst_caps_get_structure(input, 0), &in, n_kernels);
+    gst_caps_set_features_simple(outputs, gst_caps_features_new_any());
+    g_autoptr(GstCaps) allowed = gst_pad_peer_query_caps(GST_BASE_TRANSFORM_SRC_PAD(element), NULL);
+    for (guint i = 0; i < gst_caps_get_size(outputs); i++) {
+        g_autoptr(GstCaps) output = gst_caps_copy_nth(outputs, i);
+        if (!gst_caps_can_intersect(output, allowed))
+            continue;
+        gst_caps_set_features(output, 0, NULL);
+        if (!gst_reticle_layout_from_caps(&out, output, error))
+            return RETICLE_FAIL_IN(error, "the results of %d kernels together", n_kernels);
+        if (settings->parent.backend == GST_RETICLE_BACKEND_CUDA &&
+            gst_reticle_layout_size(&out) > GST_RETICLE_CUDA_MAX_SIZE)
+            return RETICLE_FAIL(
+                error, TOO_LARGE,
+                "backend=cuda: the results of %d kernels are past the GPU's limit of 2 GiB",
+                n_kernels);
+        return true;
+    }
+    return RETICLE_FAIL(error, INVALID, "kernel: downstream cannot take the channels of %d kernels",
+                        n_kernels);
+}
+
+static bool check_settings(GstElement *element, void *data, const void *previous,
+                           ReticleError *error)
+{
+    Settings *settings = data;
+    ReticleConv *conv = &settings->conv;
+    settings->taps = kernel_bank_parse(settings->kernel, error);
+    if (!settings->taps)
+        return false;
+    conv->kernels = (const double *)settings->taps->data;
+    conv->n_kernels = (int)(settings->taps->len / RETICLE_CONV_TAPS);
+    if (!reticle_conv_check(conv, error))
+        return false;
+
+    const GstReticleLayout in = gst_reticle_transform_input_layout(element);
+    if (!previous || in.media == GST_RETICLE_MEDIA_NONE)
+        return true;
+    GST_OBJECT_LOCK(element);
+    const bool on_gpu = GST_CONV3X3(element)->on_gpu;
+    GST_OBJECT_UNLOCK(element);
+    ReticleConvMethod method;
+    if (!reticle_conv_choose(conv, in.width, in.height, in.format, on_gpu, &method, error))
+        return false;
+    return conv->n_kernels == ((const Settings *)previous)->conv.n_kernels ||
+           check_new_output(element, settings, error);
+}
+
+static void clear_settings(void *settings)
+{
+    g_clear_pointer(&((Settings *)settings)->taps, g_array_unref);
+}
+
+static void get_status(GstElement *element, const GParamSpec *spec, GValue *value)
+{
+    GST_OBJECT_LOCK(element);
+    g_value_set_enum(value, (int)GST_CONV3X3(element)->chosen_method);
+    GST_OBJECT_UNLOCK(element);
+}
+
+static void set_bank_size(GstConv3x3 *self, int n_kernels)
+{
+    GST_OBJECT_LOCK(self);
+    self->n_kernels = n_kernels;
+    GST_OBJECT_UNLOCK(self);
+}
+
+/* Has the output renegotiated if the current snapshot's bank has another size. */
+static void follow_bank_size(GstConv3x3 *self)
+{
+    const int n_kernels = ((const Settings *)self->parent.settings)->conv.n_kernels;
+    if (n_kernels == self->n_kernels)
+        return;
+    GST_DEBUG_OBJECT(self, "negotiating an output for %d kernels", n_kernels);
+    set_bank_size(self, n_kernels);
+    gst_base_transform_reconfigure_src(GST_BASE_TRANSFORM(self));
+}
+
+static void settings_changed(GstReticleTransform *base, const void *previous)
+{
+    follow_bank_size(GST_CONV3X3(base));
+}
+
+static gboolean start(GstBaseTransform *base)
+{
+    if (!PARENT_CLASS->start(base))
+        return FALSE;
+    follow_bank_size(GST_CONV3X3(base));
+    return TRUE;
+}
+
+static gboolean stop(GstBaseTransform *base)
+{
+    set_bank_size(GST_CONV3X3(base), 0);
+    return PARENT_CLASS->stop(base);
+}
+
+static gboolean set_caps(GstBaseTransform *base, GstCaps *in, GstCaps *out)
+{
+    GstConv3x3 *self = GST_CONV3X3(base);
+    if (!PARENT_CLASS->set_caps(base, in, out))
+        return FALSE;
+    GST_OBJECT_LOCK(self);
+    self->on_gpu = self->parent.gpu != NULL;
+    GST_OBJECT_UNLOCK(self);
+    return TRUE;
+}
+
+static void report_method(GstConv3x3 *self, const ReticleConv *conv)
+{
+    if (self->chosen_method == conv->method)
+        return;
+    GST_INFO_OBJECT(self, "using the %s method for %d kernels",
+                    conv->method == RETICLE_CONV_IM2COL ? "im2col" : "direct", conv->n_kernels);
+    GST_OBJECT_LOCK(self);
+    self->chosen_method = conv->method;
+    GST_OBJECT_UNLOCK(self);
+    g_object_notify(G_OBJECT(self), "chosen-method");
+}
+
 static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstReticleFrame *out,
                     ReticleError *error)
 {
     GstConv3x3 *self = GST_CONV3X3(base);
-    ReticleConv conv = self->conv;
+    ReticleConv conv = ((const Settings *)base->settings)->conv;
     conv.border.sentinel = base->in.sentinel;
     if (base->out.channels != (gint64)base->in.channels * conv.n_kernels)
         return RETICLE_FAIL(error, INVALID,
@@ -187,18 +219,16 @@ static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstRet
     if (!reticle_conv_choose(&conv, base->in.width, base->in.height, base->in.format, base->gpu,
                              &conv.method, error))
         return false;
-    GST_OBJECT_LOCK(self);
-    const bool is_news = self->chosen != conv.method;
-    self->chosen = conv.method;
-    GST_OBJECT_UNLOCK(self);
-    if (is_news)
-        g_object_notify(G_OBJECT(self), "chosen-method");
+    report_method(self, &conv);
+    GST_LOG_OBJECT(self, "frame %" G_GUINT64_FORMAT ": %d channels, %d kernels", base->frame,
+                   base->in.channels, conv.n_kernels);
 
     for (int channel = 0; channel < base->in.channels; channel++) {
         const ReticleImage from = gst_reticle_frame_channel(in, channel),
                            to = gst_reticle_frame_channel(out, channel * conv.n_kernels);
-        if (!(base->gpu ? reticle_gpu_conv_apply(base->gpu, &conv, &from, &to, error)
-                        : reticle_conv_apply(&conv, &from, &to, base->n_threads, error)))
+        const bool done = base->gpu ? reticle_gpu_conv_apply(base->gpu, &conv, &from, &to, error)
+                                    : reticle_conv_apply(&conv, &from, &to, base->n_threads, error);
+        if (!done)
             return false;
     }
     if (GST_VIDEO_INFO_FORMAT(&base->out.video) == GST_VIDEO_FORMAT_GRAY16_BE)
@@ -206,12 +236,12 @@ static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstRet
     return true;
 }
 
-static void install_properties(GObjectClass *object_class)
+static void install_properties(GstConv3x3Class *klass)
 {
     static const GEnumValue methods[] = {
-        {RETICLE_CONV_AUTO, "The faster one", "auto"},
-        {RETICLE_CONV_DIRECT, "Each patch in place", "direct"},
-        {RETICLE_CONV_IM2COL, "The patches as a matrix, through a gemm", "im2col"},
+        {RETICLE_CONV_AUTO, "The faster method for the frame and the bank", "auto"},
+        {RETICLE_CONV_DIRECT, "Sum each 3x3 patch in place", "direct"},
+        {RETICLE_CONV_IM2COL, "Copy the patches into a matrix and multiply it", "im2col"},
         {0},
     };
     static const GEnumValue borders[] = {
@@ -221,37 +251,47 @@ static void install_properties(GObjectClass *object_class)
     };
     const GType method = gst_reticle_enum("GstConv3x3Method", methods);
     const GParamFlags flags = GST_RETICLE_PARAM_PLAYING;
-    GParamSpec *specs[] = {
-        NULL,
-        g_param_spec_enum("chosen-method", "Chosen method", "That of the last frame", method,
-                          RETICLE_CONV_AUTO, G_PARAM_READABLE | G_PARAM_STATIC_STRINGS),
-        g_param_spec_string("kernel", "Kernel",
-                            "A list of kernels, each nine numbers in row order or " KERNEL_PRESETS,
-                            "identity", flags),
-        g_param_spec_double("divisor", "Divisor", "The taps are divided by it", -G_MAXDOUBLE,
-                            G_MAXDOUBLE, 1, flags),
-        g_param_spec_double("offset", "Offset", "It is added to each result", -G_MAXDOUBLE,
-                            G_MAXDOUBLE, 0, flags),
-        g_param_spec_enum("border", "Border", "What lies outside the frame",
-                          gst_reticle_enum("GstConv3x3Border", borders), false, flags),
-        g_param_spec_enum("method", "Method", "How the sums are made", method, RETICLE_CONV_AUTO,
-                          flags),
-        g_param_spec_uint64("memory-budget", "Memory budget",
-                            "The most bytes for the strips of im2col", 0, G_MAXUINT64,
-                            RETICLE_CONV_DEFAULT_BUDGET, flags),
+    /* im2col needs a budget that holds one row, so the two are valid only together. */
+    enum {
+        METHOD_GROUP = 1
     };
-    g_object_class_install_properties(object_class, G_N_ELEMENTS(specs), specs);
+    const GstReticleProperty properties[] = {
+        {.spec = g_param_spec_enum("chosen-method", "Chosen method",
+                                   "The method used for the last frame", method, RETICLE_CONV_AUTO,
+                                   GST_RETICLE_PARAM_STATUS)},
+        {g_param_spec_string("kernel", "Kernel",
+                             "A list of kernels, each nine numbers in row order or " KERNEL_PRESETS,
+                             "identity", flags),
+         GST_RETICLE_MEMBER(Settings, kernel)},
+        {g_param_spec_double("divisor", "Divisor", "Divides every tap", -G_MAXDOUBLE, G_MAXDOUBLE,
+                             1, flags),
+         GST_RETICLE_MEMBER(Settings, conv.divisor)},
+        {g_param_spec_double("offset", "Offset", "Is added to every result", -G_MAXDOUBLE,
+                             G_MAXDOUBLE, 0, flags),
+         GST_RETICLE_MEMBER(Settings, conv.offset)},
+        {g_param_spec_enum("border", "Border", "The value of pixels outside the frame",
+                           gst_reticle_enum("GstConv3x3Border", borders), false, flags),
+         GST_RETICLE_MEMBER(Settings, conv.border.replicate)},
+        {g_param_spec_enum("method", "Method", "How the convolution is computed", method,
+                           RETICLE_CONV_AUTO, flags),
+         GST_RETICLE_MEMBER(Settings, conv.method), .group = METHOD_GROUP},
+        {g_param_spec_uint64("memory-budget", "Memory budget",
+                             "Memory limit for im2col's matrices, in bytes", 0, G_MAXUINT64,
+                             RETICLE_CONV_DEFAULT_BUDGET, flags),
+         GST_RETICLE_MEMBER(Settings, conv.memory_budget), .group = METHOD_GROUP},
+        {0},
+    };
+    gst_reticle_properties_install(klass, &(GstReticlePropertyTable){.size = sizeof(Settings),
+                                                                     .properties = properties,
+                                                                     .check = check_settings,
+                                                                     .clear = clear_settings,
+                                                                     .get_status = get_status});
 }
 
 static void gst_conv3x3_class_init(GstConv3x3Class *klass)
 {
     static const char *const kept_fields[] = {"width", "height", NULL};
-    GObjectClass *object_class = G_OBJECT_CLASS(klass);
-    object_class->set_property = set_property;
-    object_class->get_property = get_property;
-    object_class->dispatch_properties_changed = dispatch_properties_changed;
-    object_class->finalize = finalize;
-    install_properties(object_class);
+    install_properties(klass);
 
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "3x3 convolution", "Filter/Effect/Video",
@@ -263,16 +303,16 @@ static void gst_conv3x3_class_init(GstConv3x3Class *klass)
         GST_RETICLE_VIDEO_CAPS("GRAY8, GRAY16_LE") "; " SCALAR_CAPS);
     GST_BASE_TRANSFORM_CLASS(klass)->start = start;
     GST_BASE_TRANSFORM_CLASS(klass)->stop = stop;
-    GST_BASE_TRANSFORM_CLASS(klass)->submit_input_buffer = submit_input_buffer;
+    GST_BASE_TRANSFORM_CLASS(klass)->set_caps = set_caps;
     GstReticleTransformClass *own_class = GST_RETICLE_TRANSFORM_CLASS(klass);
     own_class->kept_fields = kept_fields;
     own_class->outputs_for = outputs_for;
     own_class->check_gpu = reticle_gpu_conv_check;
     own_class->uploads = true;
+    own_class->settings_changed = settings_changed;
     own_class->process = process;
 }
 
 static void gst_conv3x3_init(GstConv3x3 *self)
 {
-    self->settings = gst_structure_new_empty("settings");
 }

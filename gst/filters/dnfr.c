@@ -1,9 +1,10 @@
 /**
  * SECTION:element-dnfr
  *
- * The fused graph gradient: how far each node's phase and values lie from those of its neighbours.
- * The nodes are the pixels, joined as a grid or by the edges of a file. Three channels are the
- * phase, epi and vf, and `input` says what a single one is.
+ * Computes the graph gradient: how far each node's phase and values differ from the mean of its
+ * neighbours. The nodes are the frame's pixels. Their neighbours are the adjacent pixels, or come
+ * from the edge list in `edges`. A frame with three channels holds each node's phase, value (epi)
+ * and frequency (vf). For a frame with one channel, `input` says what that channel is.
  *
  * |[
  * gst-launch-1.0 videotestsrc pattern=circular num-buffers=1 ! dnfr input=orientation ! \
@@ -11,7 +12,6 @@
  * ]|
  */
 #include "base/errors.h"
-#include "base/settings.h"
 #include "base/transform.h"
 #include "dnfr/gpu.h"
 #include "edgelist.h"
@@ -26,41 +26,78 @@ typedef enum {
     INPUT_ORIENTATION,
 } Input;
 
+typedef struct {
+    GstReticleTransformSettings parent;
+    int connectivity; /* 4 or 8 */
+    const char *edges_path;
+    bool symmetric;
+    Input input;
+    double smoothing;
+    ReticleDnfrWeights weights;
+
+    /* Derived by check_settings(). */
+    EdgeList *edges;  /* NULL for a grid */
+    bool has_weights; /* at least one weight was set */
+} Settings;
+
 G_DECLARE_FINAL_TYPE(GstDnfr, gst_dnfr, GST, DNFR, GstReticleTransform)
 
 struct _GstDnfr {
     GstReticleTransform parent;
-    GstStructure *settings; /* under the object lock */
 
-    /* From start to stop. */
-    EdgeList *edges; /* NULL for a grid */
-    int connectivity;
-    gboolean symmetric;
-    int width, height; /* of the graph */
+    /* For the streaming thread. The graph is built at the first frame that needs it. */
     ReticleDnfr *graph;
     ReticleGpuDnfr *graph_on_gpu;
+    int width, height; /* of the frames that the graph was built for */
+    /* Working memory for input=orientation. */
     ReticleScratch planes;
     ReticleGpuBlock planes_on_gpu;
 };
 
-G_DEFINE_TYPE(GstDnfr, gst_dnfr, GST_TYPE_RETICLE_TRANSFORM)
-GST_ELEMENT_REGISTER_DEFINE(dnfr, "dnfr", GST_RANK_NONE, gst_dnfr_get_type())
+GST_RETICLE_ELEMENT_DEFINE(dnfr, GstDnfr, gst_dnfr, GST_TYPE_RETICLE_TRANSFORM)
+#define GST_CAT_DEFAULT debug_category
 #define PARENT_CLASS GST_BASE_TRANSFORM_CLASS(gst_dnfr_parent_class)
 
-static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+static bool check_settings(GstElement *element, void *data, const void *previous,
+                           ReticleError *error)
 {
-    gst_reticle_settings_set(object, GST_DNFR(object)->settings, spec, value);
+    Settings *settings = data;
+    settings->has_weights = gst_reticle_settings_is_set(settings, "w-phase") ||
+                            gst_reticle_settings_is_set(settings, "w-epi") ||
+                            gst_reticle_settings_is_set(settings, "w-vf") ||
+                            gst_reticle_settings_is_set(settings, "w-topo");
+    if (!settings->edges_path)
+        return true;
+    if (previous && !gst_reticle_settings_changed(settings, "edges")) {
+        settings->edges = edge_list_ref(((const Settings *)previous)->edges);
+        return true;
+    }
+    settings->edges = edge_list_read(settings->edges_path, error);
+    if (!settings->edges)
+        return false;
+    GST_INFO_OBJECT(element, "read %zu edges from %s", edge_list_size(settings->edges),
+                    settings->edges_path);
+    const GstReticleLayout in = gst_reticle_transform_input_layout(element);
+    return in.media == GST_RETICLE_MEDIA_NONE ||
+           edge_list_check(settings->edges, gst_reticle_layout_pixels(&in), error);
 }
 
-static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
+static void clear_settings(void *settings)
 {
-    gst_reticle_settings_get(object, GST_DNFR(object)->settings, spec, value);
+    g_clear_pointer(&((Settings *)settings)->edges, edge_list_unref);
 }
 
-static void finalize(GObject *object)
+static void post_file_warning(gpointer element, const Settings *settings)
 {
-    gst_structure_free(GST_DNFR(object)->settings);
-    G_OBJECT_CLASS(gst_dnfr_parent_class)->finalize(object);
+    ReticleError warning;
+    if (settings->edges && edge_list_get_warning(settings->edges, &warning))
+        gst_reticle_post_warning(element, &warning);
+}
+
+static void on_settings_stored(GstElement *element, const void *settings)
+{
+    if (gst_reticle_settings_changed(settings, "edges"))
+        post_file_warning(element, settings);
 }
 
 static void drop_graph(GstDnfr *self)
@@ -69,39 +106,33 @@ static void drop_graph(GstDnfr *self)
     g_clear_pointer(&self->graph, reticle_dnfr_free);
 }
 
+static void settings_changed(GstReticleTransform *base, const void *previous)
+{
+    const Settings *old = previous, *settings = base->settings;
+    if (settings->edges != old->edges || settings->symmetric != old->symmetric ||
+        settings->connectivity != old->connectivity)
+        drop_graph(GST_DNFR(base));
+}
+
+static gboolean start(GstBaseTransform *base)
+{
+    if (!PARENT_CLASS->start(base))
+        return FALSE;
+    post_file_warning(base, GST_RETICLE_TRANSFORM(base)->settings);
+    return TRUE;
+}
+
 static gboolean stop(GstBaseTransform *base)
 {
     GstDnfr *self = GST_DNFR(base);
     drop_graph(self);
-    g_clear_pointer(&self->edges, edge_list_free);
     reticle_scratch_clear(&self->planes);
     if (self->parent.device.gpu)
         reticle_gpu_release(self->parent.device.gpu, &self->planes_on_gpu);
     return PARENT_CLASS->stop(base);
 }
 
-static gboolean start(GstBaseTransform *base)
-{
-    GstDnfr *self = GST_DNFR(base);
-    g_autofree char *path = NULL;
-    g_object_get(self, "edges", &path, "graph", &self->connectivity, "symmetric", &self->symmetric,
-                 NULL);
-    ReticleError error;
-    if (path && *path && !(self->edges = edge_list_read(path, &error))) {
-        gst_reticle_post_error(self, &error);
-        return FALSE;
-    }
-    if (self->edges && edge_list_size(self->edges) == 0) {
-        reticle_error_set(&error, RETICLE_ERROR_INVALID,
-                          "edges: %s has no edges, so every result is 0", path);
-        gst_reticle_post_warning(self, &error);
-    }
-    if (PARENT_CLASS->start(base))
-        return TRUE;
-    stop(base);
-    return FALSE;
-}
-
+/* The output is one channel of F32. For F64 input, F64 is offered first. */
 static GstCaps *outputs_for(GstReticleTransform *base, const GstStructure *input,
                             const GstReticleLayout *in)
 {
@@ -116,48 +147,54 @@ static GstCaps *outputs_for(GstReticleTransform *base, const GstStructure *input
     return gst_caps_merge(outputs, gst_reticle_layout_to_caps(&out));
 }
 
-static bool prepare_graph(GstDnfr *self, ReticleError *error)
+static ReticleDnfr *build_graph(GstDnfr *self, const Settings *settings, ReticleError *error)
 {
     const GstReticleLayout *in = &self->parent.in;
-    if (in->channels != 1 && in->channels != 3)
-        return RETICLE_FAIL(
-            error, INVALID,
-            "the frames have %d channels; dnfr takes one, or three: phase, epi and vf",
-            in->channels);
+    const size_t n_nodes = gst_reticle_layout_pixels(in);
+    if (settings->edges) {
+        GST_INFO_OBJECT(self, "building a graph of %zu nodes and %zu edges", n_nodes,
+                        edge_list_size(settings->edges));
+        return edge_list_graph(settings->edges, n_nodes, settings->symmetric, error);
+    }
+    GST_INFO_OBJECT(self, "using a %dx%d grid with %d neighbours", in->width, in->height,
+                    settings->connectivity);
+    return reticle_dnfr_new_grid(in->width, in->height, settings->connectivity, error);
+}
+
+static bool prepare_graph(GstDnfr *self, const Settings *settings, ReticleError *error)
+{
+    const GstReticleLayout *in = &self->parent.in;
     if (self->width != in->width || self->height != in->height)
         drop_graph(self);
     self->width = in->width;
     self->height = in->height;
     if (!self->graph)
-        self->graph = self->edges
-                          ? edge_list_graph(self->edges, gst_reticle_layout_pixels(in),
-                                            self->symmetric, error)
-                          : reticle_dnfr_new_grid(in->width, in->height, self->connectivity, error);
-    if (self->graph && self->parent.gpu && !self->graph_on_gpu)
-        self->graph_on_gpu = reticle_gpu_dnfr_new(self->parent.gpu, self->graph, error);
-    return self->graph && (!self->parent.gpu || self->graph_on_gpu);
+        self->graph = build_graph(self, settings, error);
+    if (!self->graph)
+        return false;
+    if (!self->parent.gpu || self->graph_on_gpu)
+        return true;
+    GST_DEBUG_OBJECT(self, "uploading the graph");
+    self->graph_on_gpu = reticle_gpu_dnfr_new(self->parent.gpu, self->graph, error);
+    return self->graph_on_gpu != NULL;
 }
 
-/* The structure has only the weights that were set. */
-static ReticleDnfrWeights weights_of(GstDnfr *self, Input input)
+/* If no weight was set, the input's own term gets a weight of 1. */
+static ReticleDnfrWeights weights_for(const Settings *settings, Input input)
 {
-    ReticleDnfrWeights weights = {0};
-    gboolean scale_by_vf = FALSE;
-    GST_OBJECT_LOCK(self);
-    const int n_set = gst_structure_get_double(self->settings, "w-phase", &weights.phase) +
-                      gst_structure_get_double(self->settings, "w-epi", &weights.epi) +
-                      gst_structure_get_double(self->settings, "w-vf", &weights.vf) +
-                      gst_structure_get_double(self->settings, "w-topo", &weights.topo);
-    gst_structure_get_boolean(self->settings, "scale-by-vf", &scale_by_vf);
-    GST_OBJECT_UNLOCK(self);
-    if (n_set == 0)
-        *(input == INPUT_EPI ? &weights.epi : &weights.phase) = 1;
-    weights.scale_by_vf = scale_by_vf;
+    ReticleDnfrWeights weights = settings->weights;
+    if (settings->has_weights)
+        return weights;
+    if (input == INPUT_EPI)
+        weights.epi = 1;
+    else
+        weights.phase = 1;
     return weights;
 }
 
-static bool orient(GstDnfr *self, const ReticleImage *grey, double smoothing,
-                   ReticleDnfrState *state, ReticleError *error)
+/* Sets the state's phase to the local orientation of a grey picture. */
+static bool compute_orientation(GstDnfr *self, const ReticleImage *grey, double smoothing,
+                                ReticleDnfrState *state, ReticleError *error)
 {
     const GstReticleTransform *base = &self->parent;
     const size_t size = reticle_dnfr_orientation_size(grey->width, grey->height);
@@ -176,85 +213,114 @@ static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstRet
                     ReticleError *error)
 {
     GstDnfr *self = GST_DNFR(base);
-    Input input;
-    double smoothing;
-    g_object_get(self, "input", &input, "smoothing", &smoothing, NULL);
-    if (!prepare_graph(self, error))
+    const Settings *settings = base->settings;
+    if (base->in.channels != 1 && base->in.channels != 3)
+        return RETICLE_FAIL(
+            error, INVALID,
+            "the frames have %d channels; dnfr takes one, or three: phase, epi and vf",
+            base->in.channels);
+    if (!prepare_graph(self, settings, error))
         return false;
+
     ReticleDnfrState state = {.sentinel = base->in.sentinel};
+    Input input = settings->input;
     if (base->in.channels == 3) {
         input = INPUT_PHASE;
         state.epi = gst_reticle_frame_channel(in, 1);
         state.vf = gst_reticle_frame_channel(in, 2);
     }
-    *(input == INPUT_EPI ? &state.epi : &state.phase) = in->image;
-    if (input == INPUT_ORIENTATION && !orient(self, &in->image, smoothing, &state, error))
-        return false;
-    const ReticleDnfrWeights weights = weights_of(self, input);
-    return base->gpu
-               ? reticle_gpu_dnfr_apply(self->graph_on_gpu, &state, &weights, &out->image, error)
-               : reticle_dnfr_apply(self->graph, &state, &weights, &out->image, base->n_threads,
-                                    error);
+    switch (input) {
+    case INPUT_PHASE:
+        state.phase = in->image;
+        break;
+    case INPUT_EPI:
+        state.epi = in->image;
+        break;
+    case INPUT_ORIENTATION:
+        if (!compute_orientation(self, &in->image, settings->smoothing, &state, error))
+            return false;
+        break;
+    }
+
+    const ReticleDnfrWeights weights = weights_for(settings, input);
+    GST_LOG_OBJECT(self, "frame %" G_GUINT64_FORMAT ": weights phase %g, epi %g, vf %g, topo %g",
+                   base->frame, weights.phase, weights.epi, weights.vf, weights.topo);
+    if (base->gpu)
+        return reticle_gpu_dnfr_apply(self->graph_on_gpu, &state, &weights, &out->image, error);
+    return reticle_dnfr_apply(self->graph, &state, &weights, &out->image, base->n_threads, error);
 }
 
-static GParamSpec *weight(const char *name, const char *nick, const char *blurb)
+static GParamSpec *weight_spec(const char *name, const char *nick, const char *blurb)
 {
     return g_param_spec_double(name, nick, blurb, -G_MAXDOUBLE, G_MAXDOUBLE, 0,
                                GST_RETICLE_PARAM_PLAYING);
 }
 
-static void install_properties(GObjectClass *object_class)
+static void install_properties(GstDnfrClass *klass)
 {
     static const GEnumValue grids[] = {
-        {4, "The four pixels beside each", "grid4"},
-        {8, "The eight pixels round each", "grid8"},
+        {4, "The four pixels that share a side", "grid4"},
+        {8, "The eight surrounding pixels", "grid8"},
         {0},
     };
     static const GEnumValue inputs[] = {
-        {INPUT_PHASE, "Radians, or an integer type's range as one turn", "phase"},
-        {INPUT_EPI, "Values", "epi"},
-        {INPUT_ORIENTATION, "A grey picture, whose doubled gradient angle is the phase",
+        {INPUT_PHASE, "A phase: radians, or 360 degrees over an integer type's range", "phase"},
+        {INPUT_EPI, "Plain values", "epi"},
+        {INPUT_ORIENTATION, "A grey picture; the phase is twice its gradient's angle",
          "orientation"},
         {0},
     };
-    GParamSpec *specs[] = {
-        NULL,
-        g_param_spec_enum("graph", "Graph", "The neighbours, unless there are edges",
-                          gst_reticle_enum("GstDnfrGraph", grids), 4, GST_RETICLE_PARAM_READY),
-        g_param_spec_string("edges", "Edges", "A text file with a source and a target on each line",
-                            NULL, GST_RETICLE_PARAM_READY),
-        g_param_spec_boolean("symmetric", "Symmetric",
-                             "Each of the file's edges also counts the other way", FALSE,
+    const GParamFlags flags = GST_RETICLE_PARAM_PLAYING;
+    const GstReticleProperty properties[] = {
+        {g_param_spec_enum("graph", "Graph", "Each pixel's neighbours, if edges is not set",
+                           gst_reticle_enum("GstDnfrGraph", grids), 4, GST_RETICLE_PARAM_READY),
+         GST_RETICLE_MEMBER(Settings, connectivity)},
+        {g_param_spec_string("edges", "Edges",
+                             "A text file with a source and a target on each line", NULL,
                              GST_RETICLE_PARAM_READY),
-        g_param_spec_enum("input", "Input", "What a single channel is",
-                          gst_reticle_enum("GstDnfrInput", inputs), INPUT_PHASE,
-                          GST_RETICLE_PARAM_PLAYING),
-        g_param_spec_double("smoothing", "Smoothing",
-                            "Of the orientation: a standard deviation in pixels", 0,
-                            RETICLE_DNFR_MAX_SMOOTHING, 2, GST_RETICLE_PARAM_PLAYING),
-        weight("w-phase", "Phase weight",
-               "Of the phase term. With no weight set, the input's term has 1"),
-        weight("w-epi", "Epi weight", "Of the epi term"),
-        weight("w-vf", "Vf weight", "Of the vf term"),
-        weight("w-topo", "Topology weight", "Of the term of the nodes' degrees"),
-        g_param_spec_boolean("scale-by-vf", "Scale by vf", "Multiply each result by the node's vf",
-                             FALSE, GST_RETICLE_PARAM_PLAYING),
+         GST_RETICLE_MEMBER(Settings, edges_path)},
+        {g_param_spec_boolean("symmetric", "Symmetric",
+                              "Count each of the file's edges in both directions", FALSE,
+                              GST_RETICLE_PARAM_READY),
+         GST_RETICLE_MEMBER(Settings, symmetric)},
+        {g_param_spec_enum("input", "Input", "What a frame with one channel holds",
+                           gst_reticle_enum("GstDnfrInput", inputs), INPUT_PHASE, flags),
+         GST_RETICLE_MEMBER(Settings, input)},
+        {g_param_spec_double("smoothing", "Smoothing",
+                             "Standard deviation of the blur for input=orientation, in pixels", 0,
+                             RETICLE_DNFR_MAX_SMOOTHING, 2, flags),
+         GST_RETICLE_MEMBER(Settings, smoothing)},
+        {weight_spec(
+             "w-phase", "Phase weight",
+             "Weight of the phase term. If no weight is set, the input's own term has weight 1"),
+         GST_RETICLE_MEMBER(Settings, weights.phase)},
+        {weight_spec("w-epi", "Epi weight", "Weight of the value (epi) term"),
+         GST_RETICLE_MEMBER(Settings, weights.epi)},
+        {weight_spec("w-vf", "Vf weight", "Weight of the frequency (vf) term"),
+         GST_RETICLE_MEMBER(Settings, weights.vf)},
+        {weight_spec("w-topo", "Topology weight", "Weight of the term that compares node degrees"),
+         GST_RETICLE_MEMBER(Settings, weights.topo)},
+        {g_param_spec_boolean("scale-by-vf", "Scale by vf", "Multiply each result by the node's vf",
+                              FALSE, flags),
+         GST_RETICLE_MEMBER(Settings, weights.scale_by_vf)},
+        {0},
     };
-    g_object_class_install_properties(object_class, G_N_ELEMENTS(specs), specs);
+    gst_reticle_properties_install(klass,
+                                   &(GstReticlePropertyTable){.size = sizeof(Settings),
+                                                              .properties = properties,
+                                                              .check = check_settings,
+                                                              .clear = clear_settings,
+                                                              .changed = on_settings_stored});
 }
 
 static void gst_dnfr_class_init(GstDnfrClass *klass)
 {
     static const char *const kept_fields[] = {"width", "height", NULL};
-    GObjectClass *object_class = G_OBJECT_CLASS(klass);
-    object_class->set_property = set_property;
-    object_class->get_property = get_property;
-    object_class->finalize = finalize;
-    install_properties(object_class);
+    install_properties(klass);
 
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Graph gradient", "Filter/Analyzer/Video",
-        "How far each node's phase and values lie from its neighbours'", GST_RETICLE_AUTHOR);
+        "Compares each node's phase and values with those of its neighbours", GST_RETICLE_AUTHOR);
     gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, GST_RETICLE_GREY_CAPS "; " IN_CAPS,
                                     GST_RETICLE_DEVICE_GREY_CAPS "; " IN_CAPS);
     gst_reticle_add_pad_template_on(klass, GST_PAD_SRC, OUT_CAPS, OUT_CAPS);
@@ -265,10 +331,10 @@ static void gst_dnfr_class_init(GstDnfrClass *klass)
     own_class->outputs_for = outputs_for;
     own_class->check_gpu = reticle_gpu_dnfr_check;
     own_class->uploads = true;
+    own_class->settings_changed = settings_changed;
     own_class->process = process;
 }
 
 static void gst_dnfr_init(GstDnfr *self)
 {
-    self->settings = gst_structure_new_empty("settings");
 }

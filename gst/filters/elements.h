@@ -1,3 +1,4 @@
+/* Declares the filter elements for plugin.c. */
 #pragma once
 
 #include <gst/gst.h>

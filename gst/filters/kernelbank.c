@@ -1,3 +1,4 @@
+/* Parses conv3x3's `kernel` property, and holds the taps of its presets. */
 #include "kernelbank.h"
 
 #include <math.h>
@@ -34,14 +35,17 @@ static bool append_preset(GArray *taps, const char *word)
     return false;
 }
 
+/* Appends the taps of a preset's name, or a single number. */
 static bool append_word(GArray *taps, const char *word, ReticleError *error)
 {
-    const guint n_loose = taps->len % RETICLE_CONV_TAPS;
-    if (append_preset(taps, word))
-        return n_loose == 0 ||
-               RETICLE_FAIL(error, INVALID,
-                            "kernel: %s follows %u numbers, which are not a multiple of nine", word,
-                            n_loose);
+    const guint n_incomplete = taps->len % RETICLE_CONV_TAPS;
+    if (append_preset(taps, word)) {
+        if (n_incomplete > 0)
+            return RETICLE_FAIL(error, INVALID,
+                                "kernel: %s follows %u numbers, which are not a multiple of nine",
+                                word, n_incomplete);
+        return true;
+    }
     char *end;
     const double tap = g_ascii_strtod(word, &end);
     if (*end || !isfinite(tap))
@@ -54,7 +58,8 @@ static bool append_word(GArray *taps, const char *word, ReticleError *error)
 
 GArray *kernel_bank_parse(const char *text, ReticleError *error)
 {
-    /* An array that an application sets arrives as GStreamer spells it, with types. */
+    /* An application may set a GstValueArray, which arrives here in its serialised form, such as
+     * "< (int)1, (int)2 >". The type names and all punctuation count as separators. */
     g_autofree char *valid = g_utf8_make_valid(text ? text : "", -1);
     g_auto(GStrv) words = g_regex_split_simple(
         "\\((?:g?u?int|g?double|g?float|string)\\)|[][<>{}(),;\"\\s]", valid, 0, 0);

@@ -1,4 +1,4 @@
-/* Reads conv3x3's `kernel`: numbers, nine for each kernel, and the names of presets. */
+/* Parses conv3x3's `kernel` property: a list of kernels, each nine numbers or a preset's name. */
 #pragma once
 
 #include <glib.h>
@@ -8,5 +8,5 @@
 #define KERNEL_PRESETS \
     "identity, blur, box, sharpen, sobel-x, sobel-y, scharr-x, scharr-y or laplace"
 
-/* An array of doubles, or NULL. */
+/* Returns the taps as doubles, nine for each kernel in row order, or NULL on failure. */
 GArray *kernel_bank_parse(const char *text, ReticleError *error);

@@ -1,3 +1,4 @@
+/* Registers the filter elements. */
 #include "base/plugin.h"
 #include "elements.h"
 

@@ -77,6 +77,17 @@ void assert_no_error(GstElement *element)
     fail_if(text, "%s: %s", message ? GST_MESSAGE_SRC_NAME(message) : "", text ? text : "");
 }
 
+void assert_refuses(GstElement *element, const char *name, const char *value, const char *text)
+{
+    g_auto(GValue) before = G_VALUE_INIT;
+    g_auto(GValue) after = G_VALUE_INIT;
+    g_object_get_property(G_OBJECT(element), name, &before);
+    gst_util_set_object_arg(G_OBJECT(element), name, value);
+    assert_posted(element, GST_MESSAGE_WARNING, text);
+    g_object_get_property(G_OBJECT(element), name, &after);
+    fail_unless(gst_value_compare(&before, &after) == GST_VALUE_EQUAL, "%s was stored", name);
+}
+
 Pipeline *pipeline_new(const char *launch)
 {
     GError *error = NULL;

@@ -22,6 +22,10 @@ char *text_of(GstMessage *message);
 void assert_posted(GstElement *element, GstMessageType type, const char *text);
 void assert_no_error(GstElement *element);
 
+/* Sets a property from text, and asserts that the element posts a warning that contains `text` and
+ * keeps the property's previous value. */
+void assert_refuses(GstElement *element, const char *name, const char *value, const char *text);
+
 /* A pipeline that g_autoptr() stops. */
 typedef GstElement Pipeline;
 Pipeline *pipeline_new(const char *launch);

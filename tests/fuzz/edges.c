@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             require(reticle_dnfr_apply(graph, &state, &(ReticleDnfrWeights){.phase = 1}, &out, 1,
                                        NULL));
         reticle_dnfr_free(graph);
-        edge_list_free(list);
+        edge_list_unref(list);
     }
 
     error = (ReticleError){0};

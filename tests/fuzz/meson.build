@@ -2,7 +2,7 @@
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 fuzzers = {
   'chunks': [[], []],
-  'edges': [files('../../gst/filters/edgelist.c', '../../gst/filters/kernelbank.c'), []],
+  'edges': [filter_parser_sources, csv_dep],
   'models': [[], picture_dep],
 }
 if 'dectris' in folders

@@ -48,6 +48,7 @@ def edges() -> Iterator[bytes]:
             rows = [("source", "target", '"w"'), *RANDOM.integers(0, 100, (4, 3))]
             lines = ["# a comment", *(separator.join(map(str, row)) for row in rows)]
             yield "\r\n".join(lines).encode(encoding)
+    yield b'Pipes 2024\nlabel,u,v\n"two\nlines",0,1 // a\n50% b,1,2\n#N/A,2,3\nTotal,3,6\n'
     yield b"<blur, (double)1, 2, 3, 4, 5e-1, 6, 7, 8, -9>"
 
 

@@ -60,8 +60,8 @@ def test_one_channel_is_what_input_says(tmp_path, backend, settings, dtype, turn
 def test_a_nan_reaches_only_the_nodes_that_depend_on_it(tmp_path, backend):
     state = np.random.default_rng(1).uniform(-1, 1, (3, 9, 40))
     state[0, 4, 20] = state[1, 7, 7] = np.nan
-    spoilt = np.argwhere(np.isnan(through(tmp_path, state, "dnfr"))).tolist()
-    assert spoilt == [[3, 20], [4, 19], [4, 20], [4, 21], [5, 20]]
+    affected = np.argwhere(np.isnan(through(tmp_path, state, "dnfr"))).tolist()
+    assert affected == [[3, 20], [4, 19], [4, 20], [4, 21], [5, 20]]
 
 
 def rows(pattern):
@@ -83,8 +83,37 @@ def rows(pattern):
         rows("{:.18e} {:.18e}\n").encode(),
         rows("{}\t{}\r\n").encode("utf-16"),
         rows("{},{}\r").encode(),
+        rows("'{}', '{}'\n").encode(),
+        ("source target\n" + rows("{},{}\n")).encode(),
+        # A label may hold a separator, a comment marker, a quote or a line break.
+        *(
+            ("link name,source,target\n" + rows(label + ",{},{}\n")).encode()
+            for label in [
+                "north pipe",
+                "3 4",
+                "a;b",
+                '"a, ""b"""',
+                "50% valve",
+                "pipe #3",
+                '"#3"',
+                "file://a/b",
+                '5" pipe',
+                '"open',
+                '"two\nlines"',
+                "#N/A",
+                "",
+            ]
+        ),
+        ("label\tkind\tsource\ttarget\n" + rows("north pipe\tsteel\t{}\t{}\n")).encode(),
+        ("load %;source;target\n" + rows("1,5;{};{} # a link\n")).encode(),
+        ("#,source,target\n" + rows("{i},{},{}\n")).encode(),
+        ("x," * 20 + "source,target\n" + rows("7," * 20 + "{},{}\n")).encode(),
+        ("Pipes 2024\n\nsource,target\n" + rows("{},{}\nsource,target\n")).encode(),
+        (",0,1\n" + rows("{i},{},{}\n")).encode(),
+        rows(",{},{}\n").encode(),
+        ("#N/A values are left out\n#TODO! 3 more\n#####\n" + rows("{},{}\n#7,8\n")).encode(),
     ],
-    ids=lambda text: repr(text[:16]),
+    ids=lambda text: repr(text[:32]),
 )
 def test_edge_lists_are_read_as_people_save_them(tmp_path, text):
     (tmp_path / "edges").write_bytes(text)
@@ -98,14 +127,25 @@ def test_edge_lists_are_read_as_people_save_them(tmp_path, text):
     [
         (b"0 1\n# none\n3 12\n", "line 3: node 12 is outside the frame"),
         (b"0 1\n-1 2\n", "line 2: node -1 is outside"),
-        (b"0 1\n1 99999999999999999999\n", "line 2: node 9999"),
+        (b"0 1\n1 99999999999999999999\n", "line 2: node 1e+20 is outside"),
         (b"a,b\r\n0,1.5\r\n", 'line 2: "1.5" is not a whole number'),
         (b"0;1\n2;3,5\n", 'line 2: "3,5" is not a whole number'),
         (b"0 1\nnan nan\n", 'line 2: "nan" is not a whole number'),
         (b"0 1\n2\n", "line 2: an edge needs a source and a target"),
         (b"ann bob\nbob eve\n", "line 2: the nodes are not whole numbers"),
         (b"\x93NUMPY\x01\x00", "it is not a text file"),
-        (None, "there is no such file"),
+        (b"source,target\n0,1\n#N/A,2\n", 'line 3: "#N/A" is not a whole number'),
+        (b"#REF!,#REF!\n0,1\n", 'line 1: "#REF!" is not a whole number'),
+        (b"0;1\n2;#DIV/0!\n", 'line 2: "#DIV/0!" is not a whole number'),
+        (b"0\t1\n#WERT!\t2\n", 'line 2: "#WERT!" is not a whole number'),
+        (b"0 1\n#NAME? 2\n", 'line 2: "#NAME?" is not a whole number'),
+        (b'a,b\n"#N/A","#N/A"\n0,1\n', 'line 2: "#N/A" is not a whole number'),
+        (b",source,target\n,#N/A,2\n", 'line 2: "#N/A" is not a whole number'),
+        (b"label,source,target\nnorth pipe,x,2\nb,0,1\n", 'line 2: "x" is not a whole number'),
+        (b'0,1,"two\nlines"\n1,x\n', 'line 3: "x" is not a whole number'),
+        (b"x,1\n0,1\n", 'line 1: "x" is not a whole number'),
+        (b"%%MatrixMarket matrix\n1 2\n", "line 1: this is a Matrix Market file"),
+        (None, "No such file"),
     ],
 )
 def test_a_bad_edge_is_named_with_its_line(tmp_path, text, complaint):
@@ -113,6 +153,26 @@ def test_a_bad_edge_is_named_with_its_line(tmp_path, text, complaint):
         (tmp_path / "links.csv").write_bytes(text)
     line = f"{source(tmp_path, STATE)} ! dnfr edges={tmp_path}/links.csv ! fakesink"
     assert f"links.csv: {complaint}" in failure(line)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("label,source,target\n#3,7,8\n" + rows("a,{},{}\n"), "line 2 looks like a row"),
+        (rows("{},{}\n") + "###,2\n", "line 6 looks like a row"),
+        ("Id,Target,Source\n-,node,node\n" + rows("{i},{1},{0}\n"), "line 2 is skipped"),
+        ("label,u,v\n" + rows("a,{},{}\n") + "Total,18,11\n", "line 7 is skipped"),
+        (rows('{},{},"\n'), "line 1 opens a quote"),
+        (rows("{};{}\n").replace("11", "11.000"), "line 4 has a node that ends in .000"),
+    ],
+)
+def test_a_line_with_two_possible_meanings_gets_a_warning(tmp_path, text, complaint):
+    (tmp_path / "links.csv").write_text(text)
+    line = f"dnfr edges={tmp_path}/links.csv"
+    _, (warning,) = warned_results(f"{source(tmp_path, STATE)} ! {line}")
+    assert f"links.csv: {complaint}" in warning
+    expected = reference.dnfr(EDGES, *STATE[:, 0], reference.Weights(phase=1))
+    np.testing.assert_allclose(through(tmp_path, STATE, line)[0], expected, atol=1e-12)
 
 
 def test_a_file_with_no_edges_gets_a_warning(tmp_path):
