@@ -1,9 +1,10 @@
 /**
  * SECTION:element-detectortestsrc
  *
- * A simulated X-ray detector: Poisson counts with a solvent ring and Bragg spots, a beam stop on
- * its arm, module gaps and dead pixels. It is an EIGER2 1M with 32-bit pixels unless caps say
- * otherwise, and compresses its frames if downstream takes nothing else.
+ * Simulates an X-ray detector: Poisson counts with a solvent ring and Bragg spots, the shadow of a
+ * beam stop and its arm, module gaps and dead pixels. Unless the caps say otherwise, the frames are
+ * those of an EIGER2 1M with 32-bit pixels. They are compressed if downstream accepts only
+ * video/x-bslz4.
  *
  * |[
  * gst-launch-1.0 detectortestsrc is-live=true ! framefold frames=10 ! scalarview ! \
@@ -17,53 +18,35 @@
 #include "meta/series.h"
 #include "sim/diffraction.h"
 
+/* The defaults for caps that downstream leaves open: an EIGER2 1M. */
+#define DEFAULT_WIDTH 1028
+#define DEFAULT_HEIGHT 1062
+#define DEFAULT_FRAMES_PER_SECOND 100
+
+typedef struct {
+    GstReticleTestSrcSettings parent;
+    double background;
+    bool beam_stop;
+} Settings;
+
 G_DECLARE_FINAL_TYPE(GstDetectorTestSrc, gst_detector_test_src, GST, DETECTOR_TEST_SRC,
                      GstReticleTestSrc)
 
 struct _GstDetectorTestSrc {
     GstReticleTestSrc parent;
-    ReticleDiffraction settings; /* under the object lock */
-    GstReticleLayout announced;  /* the layout of the current series */
+    GstReticleLayout series_layout; /* of the series that was started last */
     ReticleBslz4 *codec;
-    ReticleScratch pixels; /* before compression */
+    ReticleScratch pixels; /* the frame before compression */
 };
 
-G_DEFINE_TYPE(GstDetectorTestSrc, gst_detector_test_src, GST_TYPE_RETICLE_TEST_SRC)
-GST_ELEMENT_REGISTER_DEFINE(detectortestsrc, "detectortestsrc", GST_RANK_NONE,
-                            gst_detector_test_src_get_type())
-
-static const ReticleDiffraction defaults = {.background = 1, .beam_stop = true};
-
-enum {
-    PROP_BACKGROUND = 1,
-    PROP_BEAM_STOP,
-};
-
-static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
-{
-    GstDetectorTestSrc *self = GST_DETECTOR_TEST_SRC(object);
-    GST_OBJECT_LOCK(self);
-    if (id == PROP_BACKGROUND)
-        self->settings.background = g_value_get_double(value);
-    else
-        self->settings.beam_stop = g_value_get_boolean(value);
-    GST_OBJECT_UNLOCK(self);
-}
-
-static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
-{
-    GstDetectorTestSrc *self = GST_DETECTOR_TEST_SRC(object);
-    GST_OBJECT_LOCK(self);
-    if (id == PROP_BACKGROUND)
-        g_value_set_double(value, self->settings.background);
-    else
-        g_value_set_boolean(value, self->settings.beam_stop);
-    GST_OBJECT_UNLOCK(self);
-}
+GST_RETICLE_ELEMENT_DEFINE(detectortestsrc, GstDetectorTestSrc, gst_detector_test_src,
+                           GST_TYPE_RETICLE_TEST_SRC)
+#define GST_CAT_DEFAULT debug_category
 
 static GstCaps *fixate(GstBaseSrc *base, GstCaps *caps)
 {
-    return gst_reticle_test_src_fixate(caps, "U32", 1028, 1062, 100);
+    return gst_reticle_test_src_fixate(caps, "U32", DEFAULT_WIDTH, DEFAULT_HEIGHT,
+                                       DEFAULT_FRAMES_PER_SECOND);
 }
 
 static gboolean stop(GstBaseSrc *base)
@@ -71,23 +54,25 @@ static gboolean stop(GstBaseSrc *base)
     GstDetectorTestSrc *self = GST_DETECTOR_TEST_SRC(base);
     g_clear_pointer(&self->codec, reticle_bslz4_free);
     reticle_scratch_clear(&self->pixels);
-    self->announced = (GstReticleLayout){0};
+    self->series_layout = (GstReticleLayout){0};
     return GST_BASE_SRC_CLASS(gst_detector_test_src_parent_class)->stop(base);
 }
 
-/* Another size or format is another series. */
-static void announce(GstDetectorTestSrc *self, const ReticleDiffraction *settings)
+/* Starts a series before the first frame, and again whenever the size or the format changes. */
+static void start_series_if_new(GstDetectorTestSrc *self, const ReticleDiffraction *scene)
 {
     const GstReticleLayout *layout = &self->parent.layout;
-    if (gst_reticle_layout_same_shape(layout, &self->announced))
+    if (gst_reticle_layout_same_shape(layout, &self->series_layout))
         return;
     double x, y;
-    reticle_diffraction_beam(settings, layout->width, layout->height, &x, &y);
-    GstStructure *facts =
+    reticle_diffraction_beam(scene, layout->width, layout->height, &x, &y);
+    GST_INFO_OBJECT(self, "starting a series of %dx%d %s frames, with the beam at (%.1f, %.1f)",
+                    layout->width, layout->height, reticle_format_info(layout->format)->name, x, y);
+    GstStructure *metadata =
         gst_structure_new(GST_RETICLE_SERIES_START, "source", G_TYPE_STRING, "detectortestsrc",
                           "beam-x", G_TYPE_DOUBLE, x, "beam-y", G_TYPE_DOUBLE, y, NULL);
-    if (gst_pad_push_event(GST_BASE_SRC_PAD(self), gst_reticle_series_start_new(facts)))
-        self->announced = *layout;
+    if (gst_pad_push_event(GST_BASE_SRC_PAD(self), gst_reticle_series_start_new(metadata)))
+        self->series_layout = *layout;
 }
 
 static bool draw(GstReticleTestSrc *base, guint64 index, GstReticleFrame *frame,
@@ -95,13 +80,13 @@ static bool draw(GstReticleTestSrc *base, guint64 index, GstReticleFrame *frame,
 {
     GstDetectorTestSrc *self = GST_DETECTOR_TEST_SRC(base);
     const GstReticleLayout *layout = &base->layout;
-    GST_OBJECT_LOCK(self);
-    ReticleDiffraction settings = self->settings;
-    GST_OBJECT_UNLOCK(self);
-    settings.seed = ((const GstReticleTestSrcSettings *)base->settings)->seed;
-    announce(self, &settings);
+    const Settings *settings = base->settings;
+    const ReticleDiffraction scene = {.seed = settings->parent.seed,
+                                      .background = settings->background,
+                                      .beam_stop = settings->beam_stop};
+    start_series_if_new(self, &scene);
     if (layout->media == GST_RETICLE_MEDIA_SCALAR) {
-        reticle_diffraction_draw(&settings, index, &frame->image, base->n_threads);
+        reticle_diffraction_draw(&scene, index, &frame->image, base->n_threads);
         return true;
     }
 
@@ -112,26 +97,28 @@ static bool draw(GstReticleTestSrc *base, guint64 index, GstReticleFrame *frame,
         return false;
     const ReticleImage image =
         reticle_image_packed(self->pixels.data, layout->width, layout->height, layout->format);
-    reticle_diffraction_draw(&settings, index, &image, (int)base->n_threads);
+    reticle_diffraction_draw(&scene, index, &image, base->n_threads);
     const size_t size = reticle_bslz4_encode(self->codec, image.data, n_pixels, pixel_size, 0,
-                                             frame->map.data, (int)base->n_threads, error);
+                                             frame->map.data, base->n_threads, error);
+    GST_LOG_OBJECT(self, "compressed frame %" G_GUINT64_FORMAT " to %zu bytes", index, size);
     gst_buffer_set_size(frame->buffer, (gssize)size);
     return size > 0;
 }
 
 static void gst_detector_test_src_class_init(GstDetectorTestSrcClass *klass)
 {
-    GObjectClass *object_class = G_OBJECT_CLASS(klass);
-    object_class->set_property = set_property;
-    object_class->get_property = get_property;
-    g_object_class_install_property(
-        object_class, PROP_BACKGROUND,
-        g_param_spec_double("background", "Background", "About the mean count per pixel and frame",
-                            0, 1e9, defaults.background, GST_RETICLE_PARAM_PLAYING));
-    g_object_class_install_property(
-        object_class, PROP_BEAM_STOP,
-        g_param_spec_boolean("beam-stop", "Beam stop", "Cast a beam stop's shadow",
-                             defaults.beam_stop, GST_RETICLE_PARAM_PLAYING));
+    const GstReticleProperty properties[] = {
+        {g_param_spec_double("background", "Background",
+                             "Approximate mean count per pixel and frame", 0, 1e9, 1,
+                             GST_RETICLE_PARAM_PLAYING),
+         GST_RETICLE_MEMBER(Settings, background)},
+        {g_param_spec_boolean("beam-stop", "Beam stop", "Draw the shadow of a beam stop", TRUE,
+                              GST_RETICLE_PARAM_PLAYING),
+         GST_RETICLE_MEMBER(Settings, beam_stop)},
+        {0},
+    };
+    gst_reticle_properties_install(
+        klass, &(GstReticlePropertyTable){.size = sizeof(Settings), .properties = properties});
 
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Simulated detector", "Source/Video",
@@ -147,5 +134,4 @@ static void gst_detector_test_src_class_init(GstDetectorTestSrcClass *klass)
 
 static void gst_detector_test_src_init(GstDetectorTestSrc *self)
 {
-    self->settings = defaults;
 }

@@ -1,3 +1,4 @@
+/* Declares the detector elements for plugin.c. */
 #pragma once
 
 #include <gst/gst.h>

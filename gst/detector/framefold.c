@@ -1,230 +1,198 @@
 /**
  * SECTION:element-framefold
  *
- * Folds frames into their exact per-pixel sum, maximum and count of valid readings, or merges such
- * projections. Compressed frames are decoded and folded in one pass. A projection closes after
- * `frames` frames, and when the series or the stream ends or the frames change size or format, so
- * no frame is lost. It carries GstReticleProjectionMeta, and the same fields go on the bus as a
- * message named `framefold`.
+ * Folds frames into a projection: the exact sum, maximum and count of the valid readings of each
+ * pixel. Given projections, it merges them. Compressed frames are decoded and folded in one pass.
+ * A projection is emitted after `frames` frames, at the end of the series or the stream, and when
+ * the frame size or format changes, so no frame is lost. Each projection carries a
+ * GstReticleProjectionMeta, whose fields are also posted on the bus in a message named `framefold`.
  *
  * |[
  * gst-launch-1.0 hdf5src location=run_master.h5 ! framefold ! hdf5sink location=projection.h5
  * ]|
  */
+#include "accumulator.h"
 #include "base/errors.h"
 #include "base/seriessrc.h"
 #include "elements.h"
-#include "gathering.h"
 #include "meta/series.h"
 
-/* The automatic batch holds about this much of decoded frames, within these bounds. */
-#define BATCH_SIZE ((gsize)256 << 20)
-#define SMALLEST_BATCH 4
-#define LARGEST_BATCH 8
-/* Compressed frames are small, and each batch costs as much as a dozen of them besides. */
+/* The automatic batch of uncompressed frames holds about BATCH_BYTES, but no fewer than MIN_BATCH
+ * and no more than MAX_BATCH frames. */
+#define BATCH_BYTES ((gsize)256 << 20)
+#define MIN_BATCH 4
+#define MAX_BATCH 8
+/* The automatic batch of compressed frames ends at either of these limits. It is longer, because
+ * the frames are small and each batch has a fixed cost of about twelve frames. */
 #define COMPRESSED_BATCH 60
-#define COMPRESSED_BATCH_SIZE ((gsize)384 << 20)
+#define COMPRESSED_BATCH_BYTES ((gsize)384 << 20)
 
 #define OWN_CAPS \
     GST_RETICLE_PLANE_CAPS(GST_RETICLE_INTEGER_FORMATS) "; " GST_RETICLE_PROJECTION_CAPS
 
 typedef struct {
+    GstReticleTransformSettings parent;
     guint frames, batch, running_frames;
-    guint64 running_interval;
-    gboolean post_messages, skip_damaged;
+    guint64 running_interval; /* nanoseconds */
+    const char *sentinel;
+    bool post_messages, skip_damaged;
 } Settings;
 
 G_DECLARE_FINAL_TYPE(GstFrameFold, gst_frame_fold, GST, FRAME_FOLD, GstReticleTransform)
 
 struct _GstFrameFold {
     GstReticleTransform parent;
-    /* Under the object lock. */
-    Settings settings;
-    char *sentinel;
 
-    Gathering *gathering;
+    /* For the streaming thread. */
+    Accumulator *accumulator; /* on the heap, because a GObject instance is limited to 64 KiB */
     GstClockTime last_pts, last_duration;
     guint64 n_projections;
-    bool prerolled;
-    bool source_skips;    /* the series asks for skip-damaged */
-    bool series_is_void;  /* it has given no projection yet */
-    guint64 frames_shown; /* in the last running projection */
-    gint64 time_shown;    /* of that, or of the first frame: monotonic microseconds */
+    bool prerolled;               /* downstream has had a buffer or a gap event */
+    bool source_skips_damaged;    /* the series' metadata has skip-damaged */
+    bool series_needs_projection; /* a series has started and has given no projection yet */
+    guint64 running_frames;       /* the number of frames in the last running projection */
+    gint64 running_time; /* of the last running projection or the first frame, in microseconds */
     GstReticleWatch watch;
 };
 
-G_DEFINE_TYPE(GstFrameFold, gst_frame_fold, GST_TYPE_RETICLE_TRANSFORM)
-GST_ELEMENT_REGISTER_DEFINE(framefold, "framefold", GST_RANK_NONE, gst_frame_fold_get_type())
+GST_RETICLE_ELEMENT_DEFINE(framefold, GstFrameFold, gst_frame_fold, GST_TYPE_RETICLE_TRANSFORM)
+#define GST_CAT_DEFAULT debug_category
 #define PARENT_CLASS GST_BASE_TRANSFORM_CLASS(gst_frame_fold_parent_class)
 
-enum {
-    PROP_FRAMES = 1,
-    PROP_BATCH,
-    PROP_SENTINEL,
-    PROP_POST_MESSAGES,
-    PROP_SKIP_DAMAGED,
-    PROP_RUNNING_FRAMES,
-    PROP_RUNNING_INTERVAL,
-};
+/* Settings */
 
-static guint *count_of(Settings *settings, guint id)
+/* The `sentinel` property overrides the sentinel of the caps. */
+static bool choose_sentinel(const Settings *settings, const GstReticleLayout *in,
+                            ReticleSentinel *sentinel, ReticleError *error)
 {
-    return id == PROP_FRAMES  ? &settings->frames
-           : id == PROP_BATCH ? &settings->batch
-                              : &settings->running_frames;
+    *sentinel = in->sentinel;
+    if (!settings->sentinel || g_str_equal(settings->sentinel, "auto"))
+        return true;
+    return reticle_sentinel_parse(settings->sentinel, in->format, sentinel, error);
 }
 
-static gboolean *flag_of(Settings *settings, guint id)
+static bool check_settings(GstElement *element, void *settings, const void *previous,
+                           ReticleError *error)
 {
-    return id == PROP_POST_MESSAGES ? &settings->post_messages : &settings->skip_damaged;
+    GstReticleLayout in = gst_reticle_transform_input_layout(element);
+    ReticleSentinel sentinel;
+    if (in.media != GST_RETICLE_MEDIA_NONE)
+        return choose_sentinel(settings, &in, &sentinel, error);
+    /* Until caps come, the sentinel only has to fit one of the two widest formats. */
+    in.format = RETICLE_FORMAT_S32;
+    if (choose_sentinel(settings, &in, &sentinel, NULL))
+        return true;
+    in.format = RETICLE_FORMAT_U32;
+    return choose_sentinel(settings, &in, &sentinel, error);
 }
 
-static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+/* The element's latency depends on the batch, so the pipeline must query it again. */
+static void on_settings_stored(GstElement *element, const void *settings)
 {
-    GstFrameFold *self = GST_FRAME_FOLD(object);
-    GST_OBJECT_LOCK(self);
-    if (id == PROP_SENTINEL) {
-        g_free(self->sentinel);
-        self->sentinel = g_value_dup_string(value);
-    } else if (id == PROP_RUNNING_INTERVAL) {
-        self->settings.running_interval = g_value_get_uint64(value);
-    } else if (G_VALUE_HOLDS_BOOLEAN(value)) {
-        *flag_of(&self->settings, id) = g_value_get_boolean(value);
-    } else {
-        *count_of(&self->settings, id) = g_value_get_uint(value);
-    }
-    GST_OBJECT_UNLOCK(self);
-    if (id == PROP_FRAMES || id == PROP_BATCH)
-        gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
+    if (gst_reticle_settings_changed(settings, "frames") ||
+        gst_reticle_settings_changed(settings, "batch"))
+        gst_element_post_message(element, gst_message_new_latency(GST_OBJECT(element)));
 }
 
-static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
+static BatchLimit batch_limit(const Settings *settings, const GstReticleLayout *in)
 {
-    GstFrameFold *self = GST_FRAME_FOLD(object);
-    GST_OBJECT_LOCK(self);
-    if (id == PROP_SENTINEL)
-        g_value_set_string(value, self->sentinel);
-    else if (id == PROP_RUNNING_INTERVAL)
-        g_value_set_uint64(value, self->settings.running_interval);
-    else if (G_VALUE_HOLDS_BOOLEAN(value))
-        g_value_set_boolean(value, *flag_of(&self->settings, id));
-    else
-        g_value_set_uint(value, *count_of(&self->settings, id));
-    GST_OBJECT_UNLOCK(self);
-}
-
-static void finalize(GObject *object)
-{
-    g_free(GST_FRAME_FOLD(object)->sentinel);
-    g_free(GST_FRAME_FOLD(object)->gathering);
-    G_OBJECT_CLASS(gst_frame_fold_parent_class)->finalize(object);
-}
-
-static Settings settings_of(GstFrameFold *self)
-{
-    GST_OBJECT_LOCK(self);
-    const Settings settings = self->settings;
-    GST_OBJECT_UNLOCK(self);
-    return settings;
-}
-
-static Batch batch_of(GstFrameFold *self)
-{
-    GST_OBJECT_LOCK(self);
-    const Settings *settings = &self->settings;
-    const GstReticleLayout *in = &self->parent.in;
     guint frames = settings->batch;
-    const bool automatic = frames == 0;
-    /* Some cameras write over a buffer that is still held, so video is folded on arrival. */
-    if (in->media != GST_RETICLE_MEDIA_SCALAR && in->media != GST_RETICLE_MEDIA_BSLZ4)
+    gsize bytes = G_MAXSIZE;
+    if (in->media != GST_RETICLE_MEDIA_SCALAR && in->media != GST_RETICLE_MEDIA_BSLZ4) {
+        /* Some cameras overwrite a buffer that is still held, so video is folded on arrival. */
         frames = 1;
-    else if (automatic && in->media == GST_RETICLE_MEDIA_BSLZ4)
+    } else if (frames == 0 && in->media == GST_RETICLE_MEDIA_BSLZ4) {
         frames = COMPRESSED_BATCH;
-    else if (automatic)
-        frames =
-            (guint)CLAMP(BATCH_SIZE / gst_reticle_layout_size(in), SMALLEST_BATCH, LARGEST_BATCH);
-    const Batch batch = {
-        (int)MIN(MIN(frames, GATHERING_MAX_BATCH), settings->frames ? settings->frames : G_MAXUINT),
-        automatic && in->media == GST_RETICLE_MEDIA_BSLZ4 ? COMPRESSED_BATCH_SIZE : G_MAXSIZE};
-    GST_OBJECT_UNLOCK(self);
-    return batch;
+        bytes = COMPRESSED_BATCH_BYTES;
+    } else if (frames == 0) {
+        frames = (guint)CLAMP(BATCH_BYTES / gst_reticle_layout_size(in), MIN_BATCH, MAX_BATCH);
+    }
+    if (settings->frames > 0)
+        frames = MIN(frames, settings->frames);
+    return (BatchLimit){(int)MIN(frames, ACCUMULATOR_MAX_BATCH), bytes};
 }
 
-static bool choose_sentinel(GstFrameFold *self, ReticleSentinel *sentinel, ReticleError *error)
-{
-    *sentinel = self->parent.in.sentinel;
-    GST_OBJECT_LOCK(self);
-    const bool chosen =
-        !self->sentinel || g_str_equal(self->sentinel, "auto") ||
-        reticle_sentinel_parse(self->sentinel, self->parent.in.format, sentinel, error);
-    GST_OBJECT_UNLOCK(self);
-    return chosen;
-}
+/* Output */
 
-static void describe(GstFrameFold *self, GstBuffer *buffer, GstReticleProjectionFacts facts)
+/* Gives a projection its timestamps and its meta, and posts the bus message. */
+static void describe_projection(GstFrameFold *self, const Settings *settings, GstBuffer *buffer,
+                                GstReticleProjectionFacts totals)
 {
+    GST_DEBUG_OBJECT(self,
+                     "projection %" G_GUINT64_FORMAT ": %" G_GUINT64_FORMAT
+                     " frames, %" G_GUINT64_FORMAT " missing, %s",
+                     self->n_projections, totals.frames, totals.missing,
+                     totals.final ? "final" : "not final");
     GST_BUFFER_PTS(buffer) = self->last_pts;
     GST_BUFFER_DURATION(buffer) = self->last_duration;
     g_autoptr(GstStructure) fields =
-        gst_reticle_projection_describe(buffer, "framefold", self->n_projections++, &facts);
+        gst_reticle_projection_describe(buffer, "framefold", self->n_projections++, &totals);
     self->prerolled = true;
-    if (settings_of(self).post_messages)
+    if (settings->post_messages)
         gst_element_post_message(
             GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), g_steal_pointer(&fields)));
 }
 
-/* Closes the projection. `*projection` is NULL if there is none. */
-static GstFlowReturn close_projection(GstFrameFold *self, GstBuffer **projection)
+/* Completes the open projection. `*projection` is NULL if none is open. */
+static GstFlowReturn close_projection(GstFrameFold *self, const Settings *settings,
+                                      GstBuffer **projection)
 {
     ReticleError error;
     *projection = NULL;
-    if (!gathering_settle(self->gathering, &error))
+    if (!accumulator_flush(self->accumulator, &error))
         return gst_reticle_post_error(self, &error);
-    GstReticleProjectionFacts facts = self->gathering->facts;
-    facts.final = !gst_reticle_watch_failed(&self->watch);
-    *projection = gathering_end(self->gathering);
-    self->series_is_void = false;
+    GstReticleProjectionFacts totals = self->accumulator->totals;
+    totals.final = !gst_reticle_watch_failed(&self->watch);
+    *projection = accumulator_end(self->accumulator);
+    self->series_needs_projection = false;
     const GstFlowReturn flow = gst_reticle_transform_deliver(&self->parent, projection);
     if (*projection)
-        describe(self, *projection, facts);
+        describe_projection(self, settings, *projection, totals);
     return flow;
 }
 
-static GstFlowReturn show_progress(GstFrameFold *self, GstBuffer **projection)
+/* Makes a running projection: a copy of the open projection, which stays open. */
+static GstFlowReturn make_running_projection(GstFrameFold *self, const Settings *settings,
+                                             GstBuffer **projection)
 {
     ReticleError error;
-    *projection = gathering_copy(self->gathering, &error);
+    *projection = accumulator_copy(self->accumulator, &error);
     if (!*projection)
         return gst_reticle_post_error(self, &error);
     const GstFlowReturn flow = gst_reticle_transform_deliver(&self->parent, projection);
     if (flow != GST_FLOW_OK)
         return flow;
-    describe(self, *projection, self->gathering->facts);
-    self->frames_shown = self->gathering->facts.frames;
-    self->time_shown = g_get_monotonic_time();
+    describe_projection(self, settings, *projection, self->accumulator->totals);
+    self->running_frames = self->accumulator->totals.frames;
+    self->running_time = g_get_monotonic_time();
     return GST_FLOW_OK;
 }
 
-static bool is_time_to_show(const GstFrameFold *self, const Settings *settings)
+static bool running_projection_is_due(const GstFrameFold *self, const Settings *settings)
 {
-    const guint64 n_new = self->gathering->facts.frames - self->frames_shown,
-                  elapsed = (guint64)(g_get_monotonic_time() - self->time_shown) * GST_USECOND;
-    return n_new > 0 && ((settings->running_frames && n_new >= settings->running_frames) ||
-                         (settings->running_interval && elapsed >= settings->running_interval));
+    const guint64 n_new = self->accumulator->totals.frames - self->running_frames,
+                  elapsed = (guint64)(g_get_monotonic_time() - self->running_time) * GST_USECOND;
+    if (n_new == 0)
+        return false;
+    return (settings->running_frames > 0 && n_new >= settings->running_frames) ||
+           (settings->running_interval > 0 && elapsed >= settings->running_interval);
 }
 
-/* From an event, which has no flow return to carry a failure upstream. */
+/* Closes and pushes the projection while an event is handled. An event has no flow return, so a
+ * failure to negotiate is posted here. */
 static void push_projection(GstFrameFold *self)
 {
+    GST_RETICLE_AUTO_SETTINGS const Settings *settings = gst_reticle_settings_get_snapshot(self);
     GstBuffer *projection;
-    if (close_projection(self, &projection) != GST_FLOW_OK || !projection)
+    if (close_projection(self, settings, &projection) != GST_FLOW_OK || !projection)
         return;
     const GstFlowReturn flow = gst_pad_push(GST_BASE_TRANSFORM_SRC_PAD(self), projection);
     if (flow == GST_FLOW_NOT_NEGOTIATED)
         GST_ELEMENT_FLOW_ERROR(self, flow);
 }
 
-/* A sink that waited for the first projection would hold up the other branches of a tee. */
+/* Lets the sinks preroll on a gap event. A sink that waited for the first projection would keep the
+ * pipeline from playing, and so block the other branches of a tee. */
 static void preroll_downstream(GstFrameFold *self, GstBuffer *first)
 {
     if (!self->prerolled && GST_BASE_TRANSFORM(self)->segment.format == GST_FORMAT_TIME &&
@@ -234,14 +202,18 @@ static void preroll_downstream(GstFrameFold *self, GstBuffer *first)
     self->prerolled = true;
 }
 
-static GstFlowReturn skip(GstFrameFold *self, GstBuffer *buffer, ReticleError *error)
+/* Frames */
+
+/* Counts a damaged frame as missing. Any other error still ends the run. */
+static GstFlowReturn skip_if_damaged(GstFrameFold *self, GstBuffer *buffer, ReticleError *error)
 {
     if (error->code != RETICLE_ERROR_DAMAGED)
         return gst_reticle_transform_fail(&self->parent, buffer, error);
     gst_reticle_series_prefix_error(error, GST_BASE_TRANSFORM_SINK_PAD(self), buffer,
                                     self->parent.frame);
+    GST_DEBUG_OBJECT(self, "skipping %s", error->message);
     gst_reticle_warn_of_skip(self, error);
-    self->gathering->facts.missing++;
+    self->accumulator->totals.missing++;
     return GST_FLOW_OK;
 }
 
@@ -253,91 +225,109 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **project
     if (!buffer)
         return GST_FLOW_OK;
 
-    const Settings settings = settings_of(self);
+    const Settings *settings = self->parent.settings;
+    const GstReticleLayout *in = &self->parent.in;
+    Accumulator *accumulator = self->accumulator;
     ReticleSentinel sentinel;
     ReticleError error;
-    if (!choose_sentinel(self, &sentinel, &error))
+    if (!choose_sentinel(settings, in, &sentinel, &error))
         return gst_reticle_post_error(self, &error);
-    if ((settings.skip_damaged || self->source_skips) &&
-        !gathering_verify(self->gathering, buffer, &error))
-        return skip(self, buffer, &error);
-    if (self->gathering->facts.frames == 0) {
-        self->frames_shown = 0;
-        self->time_shown = g_get_monotonic_time();
+    /* Damage that shows only during the fold corrupts the sums, so it must be found beforehand. */
+    if ((settings->skip_damaged || self->source_skips_damaged) &&
+        !accumulator_verify(accumulator, buffer, &error))
+        return skip_if_damaged(self, buffer, &error);
+    const BatchLimit batch = batch_limit(settings, in);
+    if (accumulator->totals.frames == 0) {
+        GST_DEBUG_OBJECT(self, "opening a projection, with batches of up to %d frames",
+                         batch.frames);
+        self->running_frames = 0;
+        self->running_time = g_get_monotonic_time();
     }
-    if (!gathering_add(self->gathering, buffer, sentinel, batch_of(self), &error))
+    GST_LOG_OBJECT(self, "frame %" G_GUINT64_FORMAT ": adding %zu bytes", self->parent.frame,
+                   gst_buffer_get_size(buffer));
+    if (!accumulator_add(accumulator, buffer, sentinel, batch, &error))
         return gst_reticle_post_error(self, &error);
     self->last_pts = GST_BUFFER_PTS(buffer);
     self->last_duration = GST_BUFFER_DURATION(buffer);
 
-    if (settings.frames > 0 && self->gathering->facts.frames >= settings.frames)
-        return close_projection(self, projection);
-    if (is_time_to_show(self, &settings))
-        return show_progress(self, projection);
+    if (settings->frames > 0 && accumulator->totals.frames >= settings->frames)
+        return close_projection(self, settings, projection);
+    if (running_projection_is_due(self, settings))
+        return make_running_projection(self, settings, projection);
     preroll_downstream(self, buffer);
     return GST_FLOW_OK;
 }
 
-static void discard(GstFrameFold *self)
+/* Events and queries */
+
+static void discard_projection(GstFrameFold *self)
 {
-    GstBuffer *unfinished = gathering_end(self->gathering);
+    GstBuffer *unfinished = accumulator_end(self->accumulator);
     gst_clear_buffer(&unfinished);
-    self->prerolled = self->series_is_void = false;
+    self->prerolled = self->series_needs_projection = false;
     self->last_pts = self->last_duration = GST_CLOCK_TIME_NONE;
 }
 
-static bool changes_shape(GstFrameFold *self, GstEvent *event)
+static bool changes_shape(GstFrameFold *self, GstEvent *caps_event)
 {
     GstCaps *caps;
     GstReticleLayout next;
-    gst_event_parse_caps(event, &caps);
+    gst_event_parse_caps(caps_event, &caps);
     return !gst_reticle_layout_from_caps(&next, caps, NULL) ||
            !gst_reticle_layout_same_shape(&next, &self->parent.in);
 }
 
-/* A projection of no frames still tells that a shard was empty, or that frames are missing. */
+/* Emits the last projection of a series. A projection of no frames is emitted too, if that is the
+ * only way to tell downstream that a shard was empty or that frames are missing. */
 static void end_series(GstFrameFold *self)
 {
+    GST_INFO_OBJECT(self,
+                    "the series ends with %" G_GUINT64_FORMAT " frames in the open projection",
+                    self->accumulator->totals.frames);
+    const bool must_report = self->series_needs_projection || self->accumulator->totals.missing > 0;
     ReticleError error;
-    if ((self->series_is_void || self->gathering->facts.missing > 0) &&
-        self->parent.in.media != GST_RETICLE_MEDIA_NONE &&
-        !gst_reticle_watch_failed(&self->watch) && !gathering_begin(self->gathering, &error))
+    if (must_report && self->parent.in.media != GST_RETICLE_MEDIA_NONE &&
+        !gst_reticle_watch_failed(&self->watch) && !accumulator_begin(self->accumulator, &error))
         gst_reticle_post_error(self, &error);
     push_projection(self);
 }
 
-static void start_series(GstFrameFold *self, const GstStructure *facts)
+static void start_series(GstFrameFold *self, const GstStructure *metadata)
 {
-    self->source_skips = gst_reticle_series_flag(facts, "skip-damaged");
-    if (gst_reticle_series_flag(facts, "partial"))
+    GST_INFO_OBJECT(self, "a series starts from %s",
+                    GST_STR_NULL(gst_structure_get_string(metadata, "source")));
+    self->source_skips_damaged = gst_reticle_series_flag(metadata, "skip-damaged");
+    /* A partial series is a stored projection, which is merged into the open one. */
+    if (gst_reticle_series_flag(metadata, "partial"))
         return;
     push_projection(self);
-    self->series_is_void = true;
+    self->series_needs_projection = true;
 }
 
 static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
 {
     GstFrameFold *self = GST_FRAME_FOLD(base);
+    GstReticleProjectionFacts *totals = &self->accumulator->totals;
     const GstEventType type = GST_EVENT_TYPE(event);
     guint64 missing;
-    gst_reticle_watch_event(&self->watch, event);
     gint64 gap = 0;
-    /* A gap event would claim that nothing comes for a time that the open projection may cover. */
+    gst_reticle_watch_event(&self->watch, event);
+    /* Neither event goes on. Missing frames are reported in the projection's meta, and a gap event
+     * would promise downstream no data for a time that the open projection may cover. */
     if (type == GST_EVENT_GAP || gst_reticle_frames_missing_parse(event, &gap)) {
-        self->gathering->facts.missing =
-            (guint64)MAX((gint64)self->gathering->facts.missing + gap, 0);
+        totals->missing = (guint64)MAX((gint64)totals->missing + gap, 0);
         gst_event_unref(event);
         return TRUE;
     }
     if (type == GST_EVENT_FLUSH_STOP) {
-        discard(self);
+        discard_projection(self);
     } else if (gst_reticle_series_end_parse(event, &missing)) {
-        self->gathering->facts.missing += missing;
+        totals->missing += missing;
         end_series(self);
     } else if (gst_event_has_name(event, GST_RETICLE_SERIES_START)) {
         start_series(self, gst_event_get_structure(event));
     } else if (type == GST_EVENT_EOS) {
-        self->series_is_void = false;
+        self->series_needs_projection = false;
         end_series(self);
     } else if (type == GST_EVENT_SEGMENT_DONE ||
                (type == GST_EVENT_CAPS && changes_shape(self, event))) {
@@ -346,71 +336,7 @@ static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
     return PARENT_CLASS->sink_event(base, event);
 }
 
-/* A projection has its last frame's time, so it is late only by the fold of its last batch. For a
- * pipeline that keeps up, that takes no longer than the batch took to arrive. */
-static void add_latency(GstFrameFold *self, GstQuery *query)
-{
-    const guint batch = (guint)batch_of(self).frames;
-    GST_OBJECT_LOCK(self);
-    const GstClockTime own = gst_reticle_layout_time(&self->parent.in, batch);
-    GST_OBJECT_UNLOCK(self);
-    gboolean live;
-    GstClockTime min, max;
-    gst_query_parse_latency(query, &live, &min, &max);
-    if (GST_CLOCK_TIME_IS_VALID(own))
-        gst_query_set_latency(query, live, min + own,
-                              GST_CLOCK_TIME_IS_VALID(max) ? max + own : max);
-}
-
-static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query)
-{
-    GstFrameFold *self = GST_FRAME_FOLD(base);
-    ReticleError error;
-    /* Upstream wants its buffers back. */
-    if (direction == GST_PAD_SINK &&
-        (GST_QUERY_TYPE(query) == GST_QUERY_DRAIN ||
-         GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) &&
-        !gathering_fold_waiting(self->gathering, GST_QUERY_TYPE(query) == GST_QUERY_DRAIN, &error))
-        gst_reticle_post_error(self, &error);
-    if (!PARENT_CLASS->query(base, direction, query))
-        return FALSE;
-    if (direction == GST_PAD_SRC && GST_QUERY_TYPE(query) == GST_QUERY_LATENCY)
-        add_latency(self, query);
-    return TRUE;
-}
-
-/* Tells an upstream pool how many buffers a batch holds on to. */
-static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
-{
-    GstFrameFold *self = GST_FRAME_FOLD(base);
-    if (self->parent.in.media == GST_RETICLE_MEDIA_SCALAR)
-        gst_query_add_allocation_pool(
-            query, NULL, (guint)MIN(gst_reticle_layout_size(&self->parent.in), G_MAXUINT),
-            (guint)batch_of(self).frames, 0);
-    return PARENT_CLASS->propose_allocation(base, decided, query);
-}
-
-static gboolean start(GstBaseTransform *base)
-{
-    GstFrameFold *self = GST_FRAME_FOLD(base);
-    if (!PARENT_CLASS->start(base))
-        return FALSE;
-    self->n_projections = 0;
-    self->source_skips = false;
-    discard(self);
-    gst_reticle_watch_start(&self->watch, base->sinkpad);
-    return TRUE;
-}
-
-static gboolean stop(GstBaseTransform *base)
-{
-    discard(GST_FRAME_FOLD(base));
-    gathering_clear(GST_FRAME_FOLD(base)->gathering);
-    gst_reticle_watch_stop(&GST_FRAME_FOLD(base)->watch);
-    return PARENT_CLASS->stop(base);
-}
-
-/* A late frame is still part of the sum, whatever the `qos` property says. */
+/* Drops QoS events: a late frame still belongs in the sum, whatever the `qos` property says. */
 static gboolean src_event(GstBaseTransform *base, GstEvent *event)
 {
     if (GST_EVENT_TYPE(event) != GST_EVENT_QOS)
@@ -419,47 +345,124 @@ static gboolean src_event(GstBaseTransform *base, GstEvent *event)
     return TRUE;
 }
 
+/* Adds the duration of one batch. A projection has the timestamp of its last frame, so it is late
+ * only by the time to fold the last batch. In a pipeline that keeps up, that is no longer than the
+ * batch took to arrive. */
+static void add_latency(GstFrameFold *self, GstQuery *query)
+{
+    GST_RETICLE_AUTO_SETTINGS const Settings *settings = gst_reticle_settings_get_snapshot(self);
+    const GstReticleLayout in = gst_reticle_transform_input_layout(self);
+    const GstClockTime own = gst_reticle_layout_time(&in, (guint)batch_limit(settings, &in).frames);
+    if (!GST_CLOCK_TIME_IS_VALID(own))
+        return;
+    GST_DEBUG_OBJECT(self, "adding a latency of %" GST_TIME_FORMAT, GST_TIME_ARGS(own));
+    gboolean live;
+    GstClockTime min, max;
+    gst_query_parse_latency(query, &live, &min, &max);
+    gst_query_set_latency(query, live, min + own, GST_CLOCK_TIME_IS_VALID(max) ? max + own : max);
+}
+
+static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query)
+{
+    GstFrameFold *self = GST_FRAME_FOLD(base);
+    const GstQueryType type = GST_QUERY_TYPE(query);
+    ReticleError error;
+    /* Upstream sends these two queries to get its buffers back, so queued frames are folded. */
+    if (direction == GST_PAD_SINK && (type == GST_QUERY_DRAIN || type == GST_QUERY_ALLOCATION) &&
+        !accumulator_fold_queued(self->accumulator, type == GST_QUERY_DRAIN, &error))
+        gst_reticle_post_error(self, &error);
+    if (!PARENT_CLASS->query(base, direction, query))
+        return FALSE;
+    if (direction == GST_PAD_SRC && type == GST_QUERY_LATENCY)
+        add_latency(self, query);
+    return TRUE;
+}
+
+/* Tells an upstream pool how many buffers a batch holds at once. */
+static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
+{
+    GST_RETICLE_AUTO_SETTINGS const Settings *settings = gst_reticle_settings_get_snapshot(base);
+    const GstReticleLayout *in = &GST_RETICLE_TRANSFORM(base)->in;
+    if (in->media == GST_RETICLE_MEDIA_SCALAR)
+        gst_query_add_allocation_pool(query, NULL,
+                                      (guint)MIN(gst_reticle_layout_size(in), G_MAXUINT),
+                                      (guint)batch_limit(settings, in).frames, 0);
+    return PARENT_CLASS->propose_allocation(base, decided, query);
+}
+
+/* Life cycle */
+
+static gboolean start(GstBaseTransform *base)
+{
+    GstFrameFold *self = GST_FRAME_FOLD(base);
+    if (!PARENT_CLASS->start(base))
+        return FALSE;
+    self->n_projections = 0;
+    self->source_skips_damaged = false;
+    discard_projection(self);
+    gst_reticle_watch_start(&self->watch, base->sinkpad);
+    return TRUE;
+}
+
+static gboolean stop(GstBaseTransform *base)
+{
+    GstFrameFold *self = GST_FRAME_FOLD(base);
+    discard_projection(self);
+    accumulator_clear(self->accumulator);
+    gst_reticle_watch_stop(&self->watch);
+    return PARENT_CLASS->stop(base);
+}
+
+static void finalize(GObject *object)
+{
+    g_free(GST_FRAME_FOLD(object)->accumulator);
+    G_OBJECT_CLASS(gst_frame_fold_parent_class)->finalize(object);
+}
+
+static void install_properties(GstFrameFoldClass *klass)
+{
+    const GParamFlags flags = GST_RETICLE_PARAM_PLAYING;
+    const GstReticleProperty properties[] = {
+        {g_param_spec_uint("frames", "Frames",
+                           "Frames per projection (0 = until the series or the stream ends)", 0,
+                           RETICLE_FOLD_MAX_FRAMES, 0, flags),
+         GST_RETICLE_MEMBER(Settings, frames)},
+        {g_param_spec_uint(
+             "batch", "Batch",
+             "Frames to hold and fold in one pass (0 = automatic; at most 64 are held)", 0,
+             G_MAXUINT, 0, flags),
+         GST_RETICLE_MEMBER(Settings, batch)},
+        {g_param_spec_string(
+             "sentinel", "Sentinel",
+             "Pixel value that means no reading: a number, \"none\", or \"auto\" to use the caps",
+             "auto", flags),
+         GST_RETICLE_MEMBER(Settings, sentinel)},
+        {g_param_spec_boolean("post-messages", "Post messages",
+                              "Post a bus message for each projection", TRUE, flags),
+         GST_RETICLE_MEMBER(Settings, post_messages)},
+        {gst_reticle_skip_damaged_spec(flags), GST_RETICLE_MEMBER(Settings, skip_damaged)},
+        {g_param_spec_uint("running-frames", "Running frames",
+                           "Also emit the unfinished projection every N frames (0 = never)", 0,
+                           G_MAXUINT, 0, flags),
+         GST_RETICLE_MEMBER(Settings, running_frames)},
+        {g_param_spec_uint64("running-interval", "Running interval",
+                             "Also emit the unfinished projection every N nanoseconds (0 = never)",
+                             0, G_MAXUINT64, 0, flags),
+         GST_RETICLE_MEMBER(Settings, running_interval)},
+        {0},
+    };
+    gst_reticle_properties_install(klass,
+                                   &(GstReticlePropertyTable){.size = sizeof(Settings),
+                                                              .properties = properties,
+                                                              .check = check_settings,
+                                                              .changed = on_settings_stored});
+}
+
 static void gst_frame_fold_class_init(GstFrameFoldClass *klass)
 {
     static const char *const kept_fields[] = {"format", "width", "height", NULL};
-    GObjectClass *object_class = G_OBJECT_CLASS(klass);
-    object_class->set_property = set_property;
-    object_class->get_property = get_property;
-    object_class->finalize = finalize;
-    g_object_class_install_property(
-        object_class, PROP_FRAMES,
-        g_param_spec_uint("frames", "Frames",
-                          "Frames per projection (0 = until the series or the stream ends)", 0,
-                          RETICLE_FOLD_MAX_FRAMES, 0, GST_RETICLE_PARAM_PLAYING));
-    g_object_class_install_property(
-        object_class, PROP_BATCH,
-        g_param_spec_uint("batch", "Batch",
-                          "Frames that are held and folded in one pass (0 = automatic; over "
-                          "64 counts as 64)",
-                          0, G_MAXUINT, 0, GST_RETICLE_PARAM_PLAYING));
-    g_object_class_install_property(
-        object_class, PROP_SENTINEL,
-        g_param_spec_string(
-            "sentinel", "Sentinel",
-            "The pixel value to skip: a number, \"none\", or \"auto\" for that of the caps", "auto",
-            GST_RETICLE_PARAM_PLAYING));
-    g_object_class_install_property(object_class, PROP_POST_MESSAGES,
-                                    g_param_spec_boolean("post-messages", "Post messages",
-                                                         "Announce each projection on the bus",
-                                                         TRUE, GST_RETICLE_PARAM_PLAYING));
-    g_object_class_install_property(object_class, PROP_SKIP_DAMAGED,
-                                    gst_reticle_skip_damaged_spec(GST_RETICLE_PARAM_PLAYING));
-    g_object_class_install_property(
-        object_class, PROP_RUNNING_FRAMES,
-        g_param_spec_uint("running-frames", "Running frames",
-                          "Also emit the projection so far after every so many frames (0 = never)",
-                          0, G_MAXUINT, 0, GST_RETICLE_PARAM_PLAYING));
-    g_object_class_install_property(
-        object_class, PROP_RUNNING_INTERVAL,
-        g_param_spec_uint64(
-            "running-interval", "Running interval",
-            "Also emit the projection so far after every so many nanoseconds (0 = never)", 0,
-            G_MAXUINT64, 0, GST_RETICLE_PARAM_PLAYING));
+    G_OBJECT_CLASS(klass)->finalize = finalize;
+    install_properties(klass);
 
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Frame folder", "Filter/Analyzer/Video",
@@ -484,8 +487,6 @@ static void gst_frame_fold_class_init(GstFrameFoldClass *klass)
 
 static void gst_frame_fold_init(GstFrameFold *self)
 {
-    self->settings.post_messages = TRUE;
-    self->gathering = g_new0(Gathering, 1);
-    self->gathering->element = &self->parent;
-    self->sentinel = g_strdup("auto");
+    self->accumulator = g_new0(Accumulator, 1);
+    self->accumulator->element = &self->parent;
 }

@@ -1,3 +1,4 @@
+/* Registers the detector elements. */
 #include "base/plugin.h"
 #include "elements.h"
 

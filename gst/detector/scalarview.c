@@ -1,8 +1,9 @@
 /**
  * SECTION:element-scalarview
  *
- * Turns scalar frames or projections into a colour picture. The range follows the data unless
- * `min` and `max` are set. Pixels with no reading are slate blue, and a shadow has a cyan outline.
+ * Renders scalar frames or projections as colour pictures. The displayed range is taken from each
+ * frame's values, unless `min` and `max` are set. Pixels with no valid reading are slate blue, and
+ * a beam-stop shadow from shadowfind is outlined in cyan.
  *
  * |[
  * gst-launch-1.0 detectortestsrc num-buffers=20 ! framefold ! scalarview ! pngenc ! \
@@ -16,108 +17,80 @@
 #include "meta/resultmeta.h"
 #include "view/view.h"
 
+#define OWN_CAPS GST_RETICLE_SCALAR_CAPS(GST_RETICLE_ALL_FORMATS) "; " GST_RETICLE_PROJECTION_CAPS
+
 typedef struct {
+    GstReticleTransformSettings parent;
     ReticleViewSettings view;
     ReticleViewPlane plane;
     guint channel;
 } Settings;
 
-static const Settings defaults = {
-    {-INFINITY, INFINITY, RETICLE_VIEW_LINEAR, RETICLE_COLORMAP_GRAY, false}, RETICLE_VIEW_MEAN, 0};
-
-#define OWN_CAPS GST_RETICLE_SCALAR_CAPS(GST_RETICLE_ALL_FORMATS) "; " GST_RETICLE_PROJECTION_CAPS
-
 G_DECLARE_FINAL_TYPE(GstScalarView, gst_scalar_view, GST, SCALAR_VIEW, GstReticleTransform)
 
 struct _GstScalarView {
     GstReticleTransform parent;
-    Settings settings; /* under the object lock */
 };
 
-G_DEFINE_TYPE(GstScalarView, gst_scalar_view, GST_TYPE_RETICLE_TRANSFORM)
-GST_ELEMENT_REGISTER_DEFINE(scalarview, "scalarview", GST_RANK_NONE, gst_scalar_view_get_type())
+GST_RETICLE_ELEMENT_DEFINE(scalarview, GstScalarView, gst_scalar_view, GST_TYPE_RETICLE_TRANSFORM)
+#define GST_CAT_DEFAULT debug_category
 
-enum {
-    PROP_PLANE = 1,
-    PROP_CHANNEL,
-    PROP_MIN,
-    PROP_MAX,
-    PROP_SCALE,
-    PROP_COLORMAP,
-};
-
-static Settings settings_of(gpointer object)
+static bool check_channel(const Settings *settings, const GstReticleLayout *in, ReticleError *error)
 {
-    GST_OBJECT_LOCK(object);
-    const Settings settings = GST_SCALAR_VIEW(object)->settings;
-    GST_OBJECT_UNLOCK(object);
-    return settings;
+    if (settings->channel >= (guint)in->channels)
+        return RETICLE_FAIL(error, INVALID, "channel %u is past the frame's last, %d",
+                            settings->channel, in->channels - 1);
+    return true;
 }
 
-static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+static bool check_settings(GstElement *element, void *data, const void *previous,
+                           ReticleError *error)
 {
-    Settings *settings = &GST_SCALAR_VIEW(object)->settings;
-    GST_OBJECT_LOCK(object);
-    if (id == PROP_PLANE)
-        settings->plane = (ReticleViewPlane)g_value_get_enum(value);
-    else if (id == PROP_CHANNEL)
-        settings->channel = g_value_get_uint(value);
-    else if (id == PROP_SCALE)
-        settings->view.scale = (ReticleViewScale)g_value_get_enum(value);
-    else if (id == PROP_COLORMAP)
-        settings->view.colormap = (ReticleColormap)g_value_get_enum(value);
-    else
-        *(id == PROP_MIN ? &settings->view.min : &settings->view.max) = g_value_get_double(value);
-    GST_OBJECT_UNLOCK(object);
+    const Settings *settings = data;
+    if (settings->view.min >= settings->view.max)
+        return RETICLE_FAIL(error, INVALID, "min %g is not below max %g", settings->view.min,
+                            settings->view.max);
+    const GstReticleLayout in = gst_reticle_transform_input_layout(element);
+    return in.media == GST_RETICLE_MEDIA_NONE || check_channel(settings, &in, error);
 }
 
-static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
+static void draw_projection(GstReticleTransform *base, const GstReticleFrame *in,
+                            const ReticleViewSettings *view, const ReticleImage *picture)
 {
-    const Settings settings = settings_of(object);
-    if (id == PROP_PLANE)
-        g_value_set_enum(value, (int)settings.plane);
-    else if (id == PROP_CHANNEL)
-        g_value_set_uint(value, settings.channel);
-    else if (id == PROP_SCALE)
-        g_value_set_enum(value, (int)settings.view.scale);
-    else if (id == PROP_COLORMAP)
-        g_value_set_enum(value, (int)settings.view.colormap);
-    else
-        g_value_set_double(value, id == PROP_MIN ? settings.view.min : settings.view.max);
+    const Settings *settings = base->settings;
+    reticle_view_projection(&in->projection, settings->plane, view, picture, base->n_threads);
+    GstBuffer *mask = gst_reticle_shadow_get(in->buffer, gst_reticle_layout_pixels(&base->in));
+    GST_LOG_OBJECT(base, "frame %" G_GUINT64_FORMAT ": a projection %s a shadow, range %g to %g",
+                   base->frame, mask ? "with" : "without", view->min, view->max);
+    g_auto(GstReticleBytes) shadow = {0};
+    if (gst_reticle_bytes_map(&shadow, mask, GST_MAP_READ))
+        reticle_view_outline(shadow.map.data, view->blue_first, picture);
 }
 
 static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstReticleFrame *out,
                     ReticleError *error)
 {
-    Settings settings = settings_of(base);
-    /* While playing, the two ends are set one at a time and may cross for a moment. */
-    if (base->frame == 0 && settings.view.min >= settings.view.max)
-        return RETICLE_FAIL(error, INVALID, "min %g is not below max %g", settings.view.min,
-                            settings.view.max);
-    if (settings.channel >= (guint)base->in.channels)
-        return RETICLE_FAIL(error, INVALID, "channel %u is past the frame's last, %d",
-                            settings.channel, base->in.channels - 1);
-    settings.view.blue_first = GST_VIDEO_INFO_COMP_POFFSET(&base->out.video, GST_VIDEO_COMP_B) == 0;
+    const Settings *settings = base->settings;
+    /* The channel may have been set before these caps came. */
+    if (!check_channel(settings, &base->in, error))
+        return false;
+    ReticleViewSettings view = settings->view;
+    view.blue_first = GST_VIDEO_INFO_COMP_POFFSET(&base->out.video, GST_VIDEO_COMP_B) == 0;
     if (base->in.media == GST_RETICLE_MEDIA_PROJECTION) {
-        reticle_view_projection(&in->projection, settings.plane, &settings.view, &out->image,
-                                base->n_threads);
-        g_auto(GstReticleBytes) shadow = {0};
-        if (gst_reticle_bytes_map(
-                &shadow, gst_reticle_shadow_get(in->buffer, gst_reticle_layout_pixels(&base->in)),
-                GST_MAP_READ))
-            reticle_view_outline(shadow.map.data, settings.view.blue_first, &out->image);
+        draw_projection(base, in, &view, &out->image);
         return true;
     }
-    const ReticleImage channel = gst_reticle_frame_channel(in, (int)settings.channel);
-    reticle_view_frame(&channel, base->in.sentinel, &settings.view, &out->image, base->n_threads);
+    GST_LOG_OBJECT(base, "frame %" G_GUINT64_FORMAT ": channel %u, range %g to %g", base->frame,
+                   settings->channel, view.min, view.max);
+    const ReticleImage channel = gst_reticle_frame_channel(in, (int)settings->channel);
+    reticle_view_frame(&channel, base->in.sentinel, &view, &out->image, base->n_threads);
     return true;
 }
 
-static void gst_scalar_view_class_init(GstScalarViewClass *klass)
+static void install_properties(GstScalarViewClass *klass)
 {
-    static const char *const kept_fields[] = {"width", "height", "framerate", NULL};
     static const GEnumValue planes[] = {
-        {RETICLE_VIEW_MEAN, "The sum over the count", "mean"},
+        {RETICLE_VIEW_MEAN, "The sum divided by the count", "mean"},
         {RETICLE_VIEW_SUM, "The sum", "sum"},
         {RETICLE_VIEW_MAX, "The maximum", "max"},
         {RETICLE_VIEW_COUNT, "The number of valid readings", "count"},
@@ -135,36 +108,42 @@ static void gst_scalar_view_class_init(GstScalarViewClass *klass)
         {0},
     };
     const GParamFlags flags = GST_RETICLE_PARAM_PLAYING;
-    GObjectClass *object_class = G_OBJECT_CLASS(klass);
-    object_class->set_property = set_property;
-    object_class->get_property = get_property;
-    g_object_class_install_property(
-        object_class, PROP_PLANE,
-        g_param_spec_enum("plane", "Plane", "What to show of a projection",
-                          gst_reticle_enum("GstScalarViewPlane", planes), (int)defaults.plane,
-                          flags));
-    g_object_class_install_property(object_class, PROP_CHANNEL,
-                                    g_param_spec_uint("channel", "Channel",
-                                                      "Which of a frame's channels to show", 0,
-                                                      G_MAXINT, defaults.channel, flags));
-    g_object_class_install_property(
-        object_class, PROP_MIN,
-        g_param_spec_double("min", "Minimum", "The value at the dark end (-inf = automatic)",
-                            -INFINITY, G_MAXDOUBLE, defaults.view.min, flags));
-    g_object_class_install_property(
-        object_class, PROP_MAX,
-        g_param_spec_double("max", "Maximum", "The value at the bright end (inf = automatic)",
-                            -G_MAXDOUBLE, INFINITY, defaults.view.max, flags));
-    g_object_class_install_property(
-        object_class, PROP_SCALE,
-        g_param_spec_enum("scale", "Scale", "How values map to colours",
-                          gst_reticle_enum("GstScalarViewScale", scales), (int)defaults.view.scale,
-                          flags));
-    g_object_class_install_property(
-        object_class, PROP_COLORMAP,
-        g_param_spec_enum("colormap", "Colour map", "The colours",
-                          gst_reticle_enum("GstScalarViewColormap", colormaps),
-                          (int)defaults.view.colormap, flags));
+    enum {
+        RANGE_GROUP = 1
+    };
+    const GstReticleProperty properties[] = {
+        {g_param_spec_enum("plane", "Plane", "Which plane of a projection to show",
+                           gst_reticle_enum("GstScalarViewPlane", planes), RETICLE_VIEW_MEAN,
+                           flags),
+         GST_RETICLE_MEMBER(Settings, plane)},
+        {g_param_spec_uint("channel", "Channel", "Which channel of a frame to show, from 0", 0,
+                           G_MAXINT, 0, flags),
+         GST_RETICLE_MEMBER(Settings, channel)},
+        {g_param_spec_double("min", "Minimum", "The value at the dark end (-inf = automatic)",
+                             -INFINITY, G_MAXDOUBLE, -INFINITY, flags),
+         GST_RETICLE_MEMBER(Settings, view.min), .group = RANGE_GROUP},
+        {g_param_spec_double("max", "Maximum", "The value at the bright end (inf = automatic)",
+                             -G_MAXDOUBLE, INFINITY, INFINITY, flags),
+         GST_RETICLE_MEMBER(Settings, view.max), .group = RANGE_GROUP},
+        {g_param_spec_enum("scale", "Scale", "How values map to colours",
+                           gst_reticle_enum("GstScalarViewScale", scales), RETICLE_VIEW_LINEAR,
+                           flags),
+         GST_RETICLE_MEMBER(Settings, view.scale)},
+        {g_param_spec_enum(
+             "colormap", "Colour map", "The colours, from the dark end to the bright end",
+             gst_reticle_enum("GstScalarViewColormap", colormaps), RETICLE_COLORMAP_GRAY, flags),
+         GST_RETICLE_MEMBER(Settings, view.colormap)},
+        {0},
+    };
+    gst_reticle_properties_install(klass, &(GstReticlePropertyTable){.size = sizeof(Settings),
+                                                                     .properties = properties,
+                                                                     .check = check_settings});
+}
+
+static void gst_scalar_view_class_init(GstScalarViewClass *klass)
+{
+    static const char *const kept_fields[] = {"width", "height", "framerate", NULL};
+    install_properties(klass);
 
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Scalar viewer", "Filter/Converter/Video",
@@ -179,5 +158,4 @@ static void gst_scalar_view_class_init(GstScalarViewClass *klass)
 
 static void gst_scalar_view_init(GstScalarView *self)
 {
-    self->settings = defaults;
 }

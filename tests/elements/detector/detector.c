@@ -1,4 +1,4 @@
-/* bslz4decode, bslz4encode, detectortestsrc and scalarview. */
+/* Tests of bslz4decode, bslz4encode, detectortestsrc and scalarview. */
 #include "support.h"
 
 #define SHAPE "format=U16,width=253,height=251,framerate=100/1"
@@ -35,7 +35,7 @@ GST_START_TEST(the_simulated_detector_compresses_on_request)
 }
 GST_END_TEST
 
-GST_START_TEST(decoded_frames_pass_through_and_the_pool_stays)
+GST_START_TEST(decoded_frames_pass_through_and_the_buffer_pool_is_kept)
 {
     g_autoptr(GPtrArray) frames = output_of(DETECTOR SCALAR);
     g_autoptr(GPtrArray) chunks = output_of(DETECTOR BSLZ4);
@@ -74,7 +74,7 @@ GST_START_TEST(the_size_may_change_while_playing)
 }
 GST_END_TEST
 
-GST_START_TEST(a_sentinel_in_the_caps_travels_on)
+GST_START_TEST(the_sentinel_of_the_caps_is_passed_downstream)
 {
     g_autoptr(GPtrArray) frames = output_of(DETECTOR SCALAR);
     g_autoptr(GstHarness) harness =
@@ -150,11 +150,74 @@ GST_START_TEST(the_view_follows_its_range_channel_and_colour_order)
     g_autoptr(GstBuffer) bgr =
         gst_harness_push_and_pull(harness, gst_buffer_new_memdup(planes, sizeof planes));
     fail_unless(colour_at(bgr, 1) == 0x25e7fd);
+}
+GST_END_TEST
 
-    g_object_set(harness->element, "channel", 2, NULL);
-    gst_harness_push(harness, gst_buffer_new_memdup(planes, sizeof planes));
-    assert_posted(harness->element, GST_MESSAGE_ERROR, "channel 2");
+#define ONE_FLOAT "video/x-scalar,format=F32,width=1,height=1"
+
+static guint grey_of(GstHarness *harness, float value)
+{
+    g_autoptr(GstBuffer) picture =
+        gst_harness_push_and_pull(harness, gst_buffer_new_memdup(&value, sizeof value));
+    return colour_at(picture, 0) & 0xff;
+}
+
+GST_START_TEST(the_view_refuses_a_bad_value_while_playing_and_fails_on_it_at_the_start)
+{
+    g_autoptr(GstHarness) harness = harness_for("scalarview min=0 max=255", ONE_FLOAT);
+    fail_unless_equals_int(grey_of(harness, 51), 51);
+    assert_refuses(harness->element, "channel", "1", "channel 1 is past the frame's last, 0");
+    assert_refuses(harness->element, "min", "255", "min 255 is not below max 255");
+    assert_refuses(harness->element, "max", "-1", "min 0 is not below max -1");
+    fail_unless_equals_int(grey_of(harness, 51), 51);
+    g_object_set(harness->element, "max", 51.0, NULL);
+    fail_unless_equals_int(grey_of(harness, 51), 255);
+
+    assert_fails(DETECTOR "scalarview channel=1 ! fakesink", "channel 1 is past the frame's last");
     assert_fails(DETECTOR "scalarview min=3 max=2 ! fakesink", "min 3 is not below max 2");
+}
+GST_END_TEST
+
+GST_START_TEST(the_view_range_can_move_past_itself_one_end_at_a_time)
+{
+    g_autoptr(GstHarness) harness = harness_for("scalarview min=0 max=255", ONE_FLOAT);
+    g_object_set(harness->element, "min", 1000.0, NULL);
+    g_object_set(harness->element, "max", 1255.0, NULL);
+    fail_unless_equals_int(grey_of(harness, 1051), 51);
+}
+GST_END_TEST
+
+GST_START_TEST(skip_damaged_takes_effect_at_the_next_frame)
+{
+    g_autoptr(GstHarness) harness = harness_for("bslz4decode", BSLZ4);
+    g_object_set(harness->element, "skip-damaged", TRUE, NULL);
+    fail_unless_equals_int(gst_harness_push(harness, gst_buffer_new()), GST_FLOW_OK);
+    assert_posted(harness->element, GST_MESSAGE_WARNING, "frame 0");
+    g_object_set(harness->element, "skip-damaged", FALSE, NULL);
+    fail_unless_equals_int(gst_harness_push(harness, gst_buffer_new()), GST_FLOW_ERROR);
+    fail_unless_equals_int(gst_harness_buffers_received(harness), 0);
+}
+GST_END_TEST
+
+static GstPadProbeReturn brighten(GstPad *pad, GstPadProbeInfo *info, gpointer source)
+{
+    g_object_set(source, "background", 100.0, "beam-stop", FALSE, NULL);
+    return GST_PAD_PROBE_REMOVE;
+}
+
+GST_START_TEST(the_simulated_detector_follows_its_properties_from_the_next_frame)
+{
+    g_autoptr(Pipeline) pipeline =
+        pipeline_new("detectortestsrc name=source num-buffers=2 ! " SCALAR " ! fakesink name=end");
+    g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(pipeline), "source");
+    g_autoptr(GPtrArray) frames = collect_at(pipeline, "end");
+    gst_pad_add_probe(source->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, brighten, source, NULL);
+    assert_plays(pipeline);
+    g_autoptr(GPtrArray) before = output_of(DETECTOR SCALAR);
+    g_autoptr(GPtrArray) after =
+        output_of("detectortestsrc num-buffers=2 background=100 beam-stop=false ! " SCALAR);
+    assert_same_bytes(frames->pdata[0], before->pdata[0]);
+    assert_same_bytes(frames->pdata[1], after->pdata[1]);
 }
 GST_END_TEST
 
@@ -177,13 +240,17 @@ static Suite *detector_suite(void)
     Suite *suite = make_suite("detector", &tests);
     tcase_add_test(tests, every_format_survives_encoding_and_decoding);
     tcase_add_test(tests, the_simulated_detector_compresses_on_request);
-    tcase_add_test(tests, decoded_frames_pass_through_and_the_pool_stays);
+    tcase_add_test(tests, decoded_frames_pass_through_and_the_buffer_pool_is_kept);
     tcase_add_test(tests, the_size_may_change_while_playing);
-    tcase_add_test(tests, a_sentinel_in_the_caps_travels_on);
+    tcase_add_test(tests, the_sentinel_of_the_caps_is_passed_downstream);
     tcase_add_test(tests, a_bad_chunk_is_an_error_that_names_its_frame);
     tcase_add_test(tests, the_beam_stop_casts_a_shadow);
     tcase_add_test(tests, the_view_follows_its_range_channel_and_colour_order);
     tcase_add_test(tests, a_viewed_projection_keeps_its_meta);
+    tcase_add_test(tests, the_view_refuses_a_bad_value_while_playing_and_fails_on_it_at_the_start);
+    tcase_add_test(tests, the_view_range_can_move_past_itself_one_end_at_a_time);
+    tcase_add_test(tests, skip_damaged_takes_effect_at_the_next_frame);
+    tcase_add_test(tests, the_simulated_detector_follows_its_properties_from_the_next_frame);
     return suite;
 }
 

@@ -1,4 +1,4 @@
-/* framefold. */
+/* Tests of framefold: when it emits a projection, and how it handles events and queries. */
 #include "meta/series.h"
 #include "support.h"
 
@@ -27,7 +27,7 @@ typedef struct {
     GstClockTime pts;
 } Projection;
 
-/* At the offsets that the caps' definition gives. */
+/* Reads the planes at the offsets that docs/formats.md defines. */
 static Projection pull_projection(GstHarness *harness)
 {
     g_autoptr(GstBuffer) buffer = gst_harness_try_pull(harness);
@@ -101,7 +101,7 @@ GST_START_TEST(a_new_shape_closes_the_projection_and_a_new_rate_does_not)
 }
 GST_END_TEST
 
-GST_START_TEST(a_flush_starts_afresh)
+GST_START_TEST(a_flush_discards_the_open_projection)
 {
     g_autoptr(GstHarness) harness = harness_for("framefold batch=2", SCALAR);
     GstSegment segment;
@@ -155,7 +155,7 @@ GST_START_TEST(the_property_overrides_the_caps_which_override_the_default)
 }
 GST_END_TEST
 
-GST_START_TEST(waiting_frames_keep_the_sentinel_that_they_came_with)
+GST_START_TEST(queued_frames_keep_the_sentinel_that_they_arrived_with)
 {
     g_autoptr(GstHarness) harness = harness_for("framefold batch=8", SCALAR);
     push_frames(harness, 0, 2);
@@ -164,6 +164,47 @@ GST_START_TEST(waiting_frames_keep_the_sentinel_that_they_came_with)
     end_stream(harness);
     const Projection projection = pull_projection(harness);
     fail_unless(projection.count[1] == 2 && projection.count[2] == 3);
+}
+GST_END_TEST
+
+GST_START_TEST(a_bad_sentinel_while_playing_is_refused_and_the_projection_goes_on)
+{
+    g_autoptr(GstHarness) harness = harness_for("framefold", SCALAR);
+    push_frames(harness, 0, 2);
+    assert_refuses(harness->element, "sentinel", "-1", "sentinel -1 is outside the range of U16");
+    assert_refuses(harness->element, "sentinel", "65536", "outside the range of U16");
+    assert_refuses(harness->element, "sentinel", "max", "neither a whole decimal number nor");
+    g_object_set(harness->element, "frames", 5, NULL);
+    fail_unless_equals_int(push_frames(harness, 2, 5), GST_FLOW_OK);
+    assert_pulls_frames(harness, 0, 5);
+}
+GST_END_TEST
+
+GST_START_TEST(a_sentinel_that_no_format_holds_is_refused_before_caps_come)
+{
+    g_autoptr(GstHarness) harness = harness_for("framefold", NULL);
+    assert_refuses(harness->element, "sentinel", "4294967296", "outside the range");
+    assert_refuses(harness->element, "sentinel", "max", "neither a whole decimal number nor");
+    assert_fails("detectortestsrc ! framefold sentinel=max ! fakesink",
+                 "sentinel \"max\" is neither");
+    assert_runs("detectortestsrc num-buffers=1 ! video/x-scalar,format=S8,width=8,height=8 ! "
+                "framefold sentinel=-1 ! fakesink");
+}
+GST_END_TEST
+
+GST_START_TEST(the_batch_and_the_length_may_drop_below_the_frames_that_are_queued)
+{
+    g_autoptr(GstHarness) harness = harness_for("framefold batch=8", SCALAR);
+    GstBus *bus = GST_ELEMENT_BUS(harness->element);
+    push_frames(harness, 0, 5);
+    gst_bus_set_flushing(bus, TRUE);
+    gst_bus_set_flushing(bus, FALSE);
+    g_object_set(harness->element, "batch", 2, "frames", 3, NULL);
+    g_autoptr(GstMessage) latency = gst_bus_pop_filtered(bus, GST_MESSAGE_LATENCY);
+    fail_unless(latency);
+    push_frames(harness, 5, 9);
+    assert_pulls_frames(harness, 0, 6);
+    assert_pulls_frames(harness, 6, 9);
 }
 GST_END_TEST
 
@@ -269,10 +310,13 @@ static Suite *framefold_suite(void)
     tcase_add_test(tests, a_short_last_projection_loses_no_frame);
     tcase_add_test(tests, no_empty_projection_follows_a_full_one);
     tcase_add_test(tests, a_new_shape_closes_the_projection_and_a_new_rate_does_not);
-    tcase_add_test(tests, a_flush_starts_afresh);
+    tcase_add_test(tests, a_flush_discards_the_open_projection);
     tcase_add_test(tests, the_end_of_a_series_closes_the_projection);
     tcase_add_test(tests, the_property_overrides_the_caps_which_override_the_default);
-    tcase_add_test(tests, waiting_frames_keep_the_sentinel_that_they_came_with);
+    tcase_add_test(tests, queued_frames_keep_the_sentinel_that_they_arrived_with);
+    tcase_add_test(tests, a_bad_sentinel_while_playing_is_refused_and_the_projection_goes_on);
+    tcase_add_test(tests, a_sentinel_that_no_format_holds_is_refused_before_caps_come);
+    tcase_add_test(tests, the_batch_and_the_length_may_drop_below_the_frames_that_are_queued);
     tcase_add_test(tests, bad_sentinels_and_sizes_are_errors);
     tcase_add_test(tests, video_is_folded_on_arrival_with_no_sentinel);
     tcase_add_test(tests, merged_projections_equal_one_fold);

@@ -1,0 +1,392 @@
+/* Queues framefold's frames, and folds them in batches on the CPU or the GPU. */
+#include "accumulator.h"
+
+#include "memory/codec.h"
+#include "meta/series.h"
+
+/* Messages go to framefold's category. The functions that log call their accumulator `self`. */
+#define GST_CAT_DEFAULT gst_reticle_debug_category(self->element)
+
+/* The part on the GPU */
+
+/* Maps a new device buffer of the projection's size into `frame`, and returns its address. */
+static void *gpu_part_allocate(GpuPart *part, GstReticleFrame *frame, ReticleError *error)
+{
+    GstBuffer *buffer =
+        gst_reticle_device_acquire(part->device, gst_reticle_layout_size(&part->layout), error);
+    if (buffer && gst_reticle_frame_map(frame, &part->layout, buffer,
+                                        GST_MAP_READWRITE | GST_RETICLE_MAP_DEVICE, NULL, error))
+        return frame->map.data;
+    gst_clear_buffer(&buffer);
+    return NULL;
+}
+
+/* A ReticleGpuProvider. */
+static void *provide_gpu_memory(void *part, ReticleError *error)
+{
+    return gpu_part_allocate(part, &((GpuPart *)part)->projection, error);
+}
+
+static bool gpu_part_open(GpuPart *part, GstReticleTransform *element, ReticleError *error)
+{
+    const GstReticleLayout *out = &element->out;
+    if (!part->fold)
+        part->fold = reticle_gpu_fold_new(element->gpu, error);
+    if (!part->fold)
+        return false;
+    part->device = &element->device;
+    part->layout = *out;
+    part->is_open = reticle_gpu_fold_begin(part->fold, out->width, out->height, out->format,
+                                           provide_gpu_memory, part, error);
+    return part->is_open;
+}
+
+/* Copies the part into a new device buffer. The GPU must have finished folding. */
+static GstBuffer *gpu_part_copy(GpuPart *part, ReticleError *error)
+{
+    GstReticleFrame copy;
+    if (!gpu_part_allocate(part, &copy, error))
+        return NULL;
+    g_autoptr(GstBuffer) buffer = copy.buffer;
+    reticle_gpu_copy(part->device->gpu, copy.map.data, part->projection.map.data,
+                     gst_reticle_layout_size(&part->layout));
+    gst_reticle_frame_unmap(&copy);
+    return reticle_gpu_wait(part->device->gpu, error) ? g_steal_pointer(&buffer) : NULL;
+}
+
+/* Returns the part's buffer, or NULL if it was not open. */
+static GstBuffer *gpu_part_close(GpuPart *part)
+{
+    if (part->is_open)
+        reticle_gpu_fold_end(part->fold);
+    part->is_open = false;
+    GstBuffer *buffer = part->projection.buffer;
+    gst_reticle_frame_unmap(&part->projection);
+    return buffer;
+}
+
+/* Opening and closing */
+
+static void queue_release(FrameQueue *queue)
+{
+    for (int i = 0; i < queue->length; i++) {
+        GstBuffer *buffer = queue->frames[i].buffer;
+        gst_reticle_frame_unmap(&queue->frames[i]);
+        gst_buffer_unref(buffer);
+    }
+    queue->length = 0;
+    queue->bytes = 0;
+}
+
+GstBuffer *accumulator_end(Accumulator *self)
+{
+    GstBuffer *on_host = self->projection.buffer;
+    queue_release(&self->decoded);
+    queue_release(&self->compressed);
+    queue_release(&self->on_device);
+    GstBuffer *on_device = gpu_part_close(&self->gpu);
+    if (self->fused)
+        reticle_fused_empty(self->fused);
+    g_clear_pointer(&self->fold, reticle_fold_finish);
+    gst_reticle_frame_unmap(&self->projection);
+    self->totals = (GstReticleProjectionFacts){0};
+    if (!on_host)
+        return on_device;
+    gst_clear_buffer(&on_device);
+    return on_host;
+}
+
+void accumulator_clear(Accumulator *self)
+{
+    g_clear_pointer(&self->fused, reticle_fused_free);
+    g_clear_pointer(&self->verifier, reticle_bslz4_free);
+    g_clear_pointer(&self->gpu.fold, reticle_gpu_fold_free);
+}
+
+/* Discards the open projection after a failure, and returns false. */
+static bool fail(Accumulator *self)
+{
+    GstBuffer *incomplete = accumulator_end(self);
+    gst_clear_buffer(&incomplete);
+    return false;
+}
+
+/* Puts the frame's source and number in front of the error, and then does what fail() does. */
+static bool fail_at_frame(Accumulator *self, GstBuffer *buffer, guint64 number, ReticleError *error)
+{
+    gst_reticle_series_prefix_error(error, GST_BASE_TRANSFORM_SINK_PAD(self->element), buffer,
+                                    number);
+    return fail(self);
+}
+
+/* The GPU decodes asynchronously, so damage that it reports may be in an earlier frame. */
+static bool fail_on_gpu(Accumulator *self, ReticleError *error)
+{
+    if (error->code == RETICLE_ERROR_DAMAGED)
+        return fail_at_frame(self, NULL, reticle_gpu_fold_culprit(self->gpu.fold), error);
+    return fail(self);
+}
+
+static bool open_host_part(Accumulator *self, ReticleError *error)
+{
+    const GstReticleLayout *out = &self->element->out;
+    GstBuffer *buffer =
+        gst_reticle_transform_acquire(self->element, gst_reticle_layout_size(out), error);
+    if (!buffer ||
+        !gst_reticle_frame_map(&self->projection, out, buffer, GST_MAP_READWRITE, NULL, error)) {
+        gst_clear_buffer(&buffer);
+        return false;
+    }
+    self->fold =
+        reticle_fold_new(self->projection.map.data, out->width, out->height, out->format, error);
+    return self->fold != NULL;
+}
+
+/* Opens the part of the projection on the GPU or on the host, unless it is open. */
+static bool open_part(Accumulator *self, bool on_device, ReticleError *error)
+{
+    const GstReticleLayout *in = &self->element->in, *out = &self->element->out;
+    if (on_device ? self->gpu.is_open : self->fold != NULL)
+        return true;
+    if (!gst_reticle_layout_same_shape(in, out)) {
+        reticle_error_set(error, RETICLE_ERROR_INVALID,
+                          "downstream asks for a projection of %s, but the frames are %s",
+                          reticle_format_info(out->format)->name,
+                          reticle_format_info(in->format)->name);
+        return fail(self);
+    }
+    GST_DEBUG_OBJECT(self->element, "accumulating in %s memory", on_device ? "device" : "system");
+    const bool opened =
+        on_device ? gpu_part_open(&self->gpu, self->element, error) : open_host_part(self, error);
+    if (!opened)
+        return fail(self);
+    return true;
+}
+
+bool accumulator_begin(Accumulator *self, ReticleError *error)
+{
+    return self->gpu.is_open || open_part(self, false, error);
+}
+
+/* Folding the queues */
+
+static bool fold_uncompressed(Accumulator *self, FrameQueue *queue, ReticleError *error)
+{
+    if (queue->length == 0)
+        return true;
+    GST_LOG_OBJECT(self->element, "folding %d uncompressed frames", queue->length);
+    ReticleImage images[ACCUMULATOR_MAX_BATCH];
+    for (int i = 0; i < queue->length; i++)
+        images[i] = queue->frames[i].image;
+    bool folded;
+    if (queue == &self->on_device)
+        folded = reticle_gpu_fold_add(self->gpu.fold, images, queue->length, self->sentinel, error);
+    else
+        folded = reticle_fold_add(self->fold, images, queue->length, self->sentinel,
+                                  self->element->n_threads, error);
+    if (!folded)
+        return fail_at_frame(self, queue->frames[0].buffer, queue->numbers[0], error);
+    queue_release(queue);
+    return true;
+}
+
+static bool fold_compressed(Accumulator *self, ReticleError *error)
+{
+    FrameQueue *queue = &self->compressed;
+    if (queue->length == 0)
+        return true;
+    GST_LOG_OBJECT(self->element, "folding %d compressed frames of %zu bytes in all", queue->length,
+                   queue->bytes);
+    int damaged; /* the index of the damaged frame, or -1 for any other failure */
+    if (!reticle_fused_fold(self->fused, self->fold, self->sentinel, self->element->n_threads,
+                            &damaged, error))
+        return fail_at_frame(self, queue->frames[MAX(damaged, 0)].buffer,
+                             queue->numbers[MAX(damaged, 0)], error);
+    queue_release(queue);
+    return true;
+}
+
+bool accumulator_fold_queued(Accumulator *self, bool compressed_too, ReticleError *error)
+{
+    if (!fold_uncompressed(self, &self->decoded, error) ||
+        !fold_uncompressed(self, &self->on_device, error))
+        return false;
+    return !compressed_too || fold_compressed(self, error);
+}
+
+/* Downloads the GPU's part and merges it into the host's. Merging in this direction means that
+ * frames in system memory are never uploaded, not even as a projection. */
+static bool merge_parts(Accumulator *self, ReticleError *error)
+{
+    GstReticleTransform *element = self->element;
+    const guint64 n_frames = self->totals.frames - reticle_fold_frames(self->fold);
+    GST_DEBUG_OBJECT(element, "merging the GPU's %" G_GUINT64_FORMAT " frames", n_frames);
+    GstReticleLayout layout = self->gpu.layout;
+    layout.on_device = false;
+    g_autoptr(GstBuffer) buffer = gpu_part_close(&self->gpu);
+    g_auto(GstReticleFrame) frame = {0};
+    return gst_reticle_device_move(&element->device, &layout, &buffer, error) &&
+           gst_reticle_frame_map(&frame, &layout, buffer, GST_MAP_READ, NULL, error) &&
+           reticle_fold_merge(self->fold, &frame.projection, n_frames, element->n_threads, error);
+}
+
+bool accumulator_flush(Accumulator *self, ReticleError *error)
+{
+    if (!accumulator_fold_queued(self, true, error))
+        return false;
+    if (!self->gpu.is_open)
+        return true;
+    if (!reticle_gpu_fold_settle(self->gpu.fold, error))
+        return fail_on_gpu(self, error);
+    if (self->fold && !merge_parts(self, error))
+        return fail(self);
+    return true;
+}
+
+GstBuffer *accumulator_copy(Accumulator *self, ReticleError *error)
+{
+    GstReticleTransform *element = self->element;
+    if (!accumulator_flush(self, error))
+        return NULL;
+    if (self->gpu.is_open)
+        return gpu_part_copy(&self->gpu, error);
+    g_autoptr(GstBuffer) buffer =
+        gst_reticle_transform_acquire(element, gst_reticle_layout_size(&element->out), error);
+    g_auto(GstReticleFrame) copy = {0};
+    if (!buffer || !gst_reticle_frame_map(&copy, &element->out, buffer, GST_MAP_WRITE, NULL, error))
+        return NULL;
+    reticle_fold_copy(self->fold, copy.map.data);
+    return g_steal_pointer(&buffer);
+}
+
+/* Input buffers */
+
+static bool is_on_device(const Accumulator *self, GstBuffer *buffer)
+{
+    return self->element->gpu && gst_reticle_device_holds(&self->element->device, buffer);
+}
+
+static bool map_input(Accumulator *self, GstBuffer *buffer, bool on_device, GstReticleFrame *frame,
+                      ReticleError *error)
+{
+    if (on_device)
+        return gst_reticle_transform_map_for_work(self->element, buffer, frame, error);
+    return gst_reticle_transform_map(self->element, buffer, frame, error);
+}
+
+bool accumulator_verify(Accumulator *self, GstBuffer *buffer, ReticleError *error)
+{
+    GstReticleTransform *element = self->element;
+    g_auto(GstReticleFrame) frame = {0};
+    if (!map_input(self, buffer, is_on_device(self, buffer), &frame, error))
+        return false;
+    if (element->in.media != GST_RETICLE_MEDIA_BSLZ4)
+        return true;
+    return gst_reticle_codec_ensure(&self->verifier, error) &&
+           reticle_bslz4_verify(self->verifier, frame.map.data, frame.map.size,
+                                gst_reticle_layout_pixels(&element->in),
+                                gst_reticle_layout_pixel_size(&element->in), element->n_threads,
+                                error);
+}
+
+static bool add_projection(Accumulator *self, GstBuffer *buffer, ReticleError *error)
+{
+    GstReticleTransform *element = self->element;
+    g_auto(GstReticleFrame) frame = {0};
+    /* Without a meta, the number of frames is read from the count plane, which needs the CPU. */
+    const bool on_device =
+        is_on_device(self, buffer) && gst_reticle_meta_get(buffer, GST_RETICLE_META_PROJECTION);
+    if (!map_input(self, buffer, on_device, &frame, error))
+        return fail_at_frame(self, buffer, element->frame, error);
+    const GstReticleProjectionFacts totals =
+        gst_reticle_projection_facts(buffer, &frame.projection);
+    /* A running projection is ignored, because the final one contains its frames again. */
+    if (!totals.final)
+        return true;
+    if (!open_part(self, on_device, error))
+        return false;
+    bool merged;
+    if (on_device)
+        merged = reticle_gpu_fold_merge(self->gpu.fold, &frame.projection, totals.frames, error);
+    else
+        merged = reticle_fold_merge(self->fold, &frame.projection, totals.frames,
+                                    element->n_threads, error);
+    if (!merged)
+        return fail_at_frame(self, buffer, element->frame, error);
+    self->totals.frames += totals.frames;
+    self->totals.missing += totals.missing;
+    return true;
+}
+
+/* Uploads a compressed frame. The GPU fold makes its own batches, so the frame is not queued. */
+static bool add_chunk_on_gpu(Accumulator *self, GstBuffer *buffer, BatchLimit limit,
+                             ReticleError *error)
+{
+    GstReticleTransform *element = self->element;
+    g_auto(GstReticleFrame) chunk = {0};
+    if (!gst_reticle_transform_map(element, buffer, &chunk, error))
+        return fail_at_frame(self, buffer, element->frame, error);
+    if (!open_part(self, true, error))
+        return false;
+    self->totals.frames++;
+    if (!reticle_gpu_fold_add_chunk(self->gpu.fold, chunk.map.data, chunk.map.size,
+                                    gst_reticle_series_frame_number(buffer, element->frame),
+                                    limit.frames, self->sentinel, error))
+        return fail_on_gpu(self, error);
+    return true;
+}
+
+/* Checks a compressed frame's block lengths, and adds its blocks to the batch's index. */
+static bool index_chunk(Accumulator *self, const GstMapInfo *chunk, ReticleError *error)
+{
+    const GstReticleLayout *in = &self->element->in;
+    if (!self->fused)
+        self->fused = reticle_fused_new(error);
+    return self->fused &&
+           reticle_fused_add(self->fused, chunk->data, chunk->size, gst_reticle_layout_pixels(in),
+                             gst_reticle_layout_pixel_size(in), error);
+}
+
+/* Queues a frame, and folds its queue if that is then full. */
+static bool queue_frame(Accumulator *self, GstBuffer *buffer, BatchLimit limit, ReticleError *error)
+{
+    GstReticleTransform *element = self->element;
+    const bool compressed = element->in.media == GST_RETICLE_MEDIA_BSLZ4,
+               on_device = is_on_device(self, buffer);
+    FrameQueue *queue = &self->decoded;
+    if (compressed)
+        queue = &self->compressed;
+    else if (on_device)
+        queue = &self->on_device;
+
+    GstReticleFrame *frame = &queue->frames[queue->length];
+    if (!map_input(self, buffer, on_device, frame, error))
+        return fail_at_frame(self, buffer, element->frame, error);
+    queue->numbers[queue->length++] = element->frame;
+    queue->bytes += gst_buffer_get_size(gst_buffer_ref(buffer));
+    if (compressed && !index_chunk(self, &frame->map, error))
+        return fail_at_frame(self, buffer, element->frame, error);
+    if (!open_part(self, on_device, error))
+        return false;
+    self->totals.frames++;
+
+    if (queue->length < limit.frames && queue->bytes < limit.bytes)
+        return true;
+    return compressed ? fold_compressed(self, error) : fold_uncompressed(self, queue, error);
+}
+
+bool accumulator_add(Accumulator *self, GstBuffer *buffer, ReticleSentinel sentinel,
+                     BatchLimit limit, ReticleError *error)
+{
+    GstReticleTransform *element = self->element;
+    if (element->in.media == GST_RETICLE_MEDIA_PROJECTION)
+        return add_projection(self, buffer, error);
+    /* All frames of a batch share one sentinel. */
+    if (!reticle_sentinel_equal(sentinel, self->sentinel) &&
+        !accumulator_fold_queued(self, true, error))
+        return false;
+    self->sentinel = sentinel;
+    if (element->in.media == GST_RETICLE_MEDIA_BSLZ4 && element->gpu)
+        return add_chunk_on_gpu(self, buffer, limit, error);
+    return queue_frame(self, buffer, limit, error);
+}

@@ -1,0 +1,87 @@
+/* Accumulates framefold's open projection. It queues incoming frames until a batch is full, and
+ * passes each batch to the fold kernels.
+ *
+ * With a GPU, the projection may be in two parts. Compressed frames and buffers in device memory
+ * are folded on the GPU, and uncompressed frames in system memory on the CPU, so that those never
+ * cross the PCIe bus. accumulator_flush() merges the parts. */
+#pragma once
+
+#include "base/transform.h"
+#include "bslz4/bslz4.h"
+#include "fold/fused.h"
+#include "fold/gpu.h"
+#include "meta/resultmeta.h"
+
+#define ACCUMULATOR_MAX_BATCH RETICLE_FUSED_MAX_CHUNKS
+
+/* Mapped frames that wait for their batch. The queue holds a reference to each buffer. */
+typedef struct {
+    GstReticleFrame frames[ACCUMULATOR_MAX_BATCH];
+    guint64 numbers[ACCUMULATOR_MAX_BATCH]; /* the element's frame numbers, for error messages */
+    int length;
+    gsize bytes;
+} FrameQueue;
+
+/* The part of the projection that is in device memory. */
+typedef struct {
+    ReticleGpuFold *fold; /* reused from one projection to the next */
+    bool is_open;
+
+    /* The fold may allocate `projection` on a thread of its own, while the first frames arrive.
+     * That thread reads only `device` and `layout`. */
+    GstReticleDevice *device;
+    GstReticleLayout layout;
+    GstReticleFrame projection;
+} GpuPart;
+
+/* To initialise one, zero it and set `element`. */
+typedef struct {
+    GstReticleTransform *element;
+    GstReticleProjectionFacts totals; /* of the open projection, including queued frames */
+
+    /* Private. */
+    GstReticleFrame projection; /* the part in system memory */
+    ReticleFold *fold;          /* NULL unless that part is open */
+    GpuPart gpu;
+    /* Each kind of frame has its own queue, so a run that mixes them still fills its batches. */
+    FrameQueue decoded, compressed, on_device;
+    ReticleSentinel sentinel; /* of the queued frames */
+    ReticleFused *fused;      /* the block index of the queued compressed frames */
+    ReticleBslz4 *verifier;
+} Accumulator;
+
+/* A queue is folded when it reaches either limit. */
+typedef struct {
+    int frames;
+    gsize bytes;
+} BatchLimit;
+
+/* Checks an input buffer for any damage that folding it would meet, and changes nothing. The caller
+ * adds the frame's number to the error. */
+bool accumulator_verify(Accumulator *self, GstBuffer *buffer, ReticleError *error);
+
+/* If one of the next four functions fails, it discards the open projection. An error that a frame
+ * caused names that frame. */
+
+/* Opens an empty projection, unless one is open. */
+bool accumulator_begin(Accumulator *self, ReticleError *error);
+
+/* Adds a frame or merges a projection, and opens a projection if none is open. */
+bool accumulator_add(Accumulator *self, GstBuffer *buffer, ReticleSentinel sentinel,
+                     BatchLimit limit, ReticleError *error);
+
+/* Folds the queued frames, and so releases their buffers. */
+bool accumulator_fold_queued(Accumulator *self, bool compressed_too, ReticleError *error);
+
+/* Folds all queued frames, waits for the GPU, and leaves the whole projection in one part. */
+bool accumulator_flush(Accumulator *self, ReticleError *error);
+
+/* Flushes the projection, which must be open, and returns a copy of it in a new buffer. */
+GstBuffer *accumulator_copy(Accumulator *self, ReticleError *error);
+
+/* Closes the projection and returns its buffer, or NULL if none was open. The buffer is complete
+ * only if accumulator_flush() was called just before. */
+GstBuffer *accumulator_end(Accumulator *self);
+
+/* Frees the working memory. No projection may be open. */
+void accumulator_clear(Accumulator *self);
