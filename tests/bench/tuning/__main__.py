@@ -18,7 +18,6 @@ BASELINE_RUNS = 3
 HANG_FACTOR = 10
 HANG_SECONDS = 5
 BASELINE_CPU_SECONDS = 600
-MAX_REGRESSIONS_SHOWN = 20
 
 Outcomes = Mapping[str, Outcome]
 
@@ -52,7 +51,11 @@ def prepare(families: set[str], seeds: range, data: Path | None) -> list[Group]:
     if families - {"shadow", "track", "calib"}:
         scoring = matching.summarise, matching.regressions
         groups.append(Group("suites", matching.suite_cases(seeds), *scoring))
-        groups.append(Group("shapes", matching.shape_cases(seeds), *scoring))
+        for name, make in (
+            ("shapes", matching.repeating_shapes),
+            ("hard searches", matching.hard_searches),
+        ):
+            groups.append(Group(name, matching.for_each_seed(make, seeds), *scoring))
         groups.append(Group("photos", matching.photo_cases(data) if data else [], *scoring))
     return [group for group in groups if group.cases]
 
@@ -99,9 +102,6 @@ class Benchmark:
             if group.summarise(new) != group.summarise(old):
                 details.append(f"{group.name}: {group.summarise(new)}")
             regressions += [f"worse in {group.name}: {r}" for r in group.regressions(old, new)]
-        if len(regressions) > MAX_REGRESSIONS_SHOWN:
-            n_more = len(regressions) - MAX_REGRESSIONS_SHOWN
-            regressions[MAX_REGRESSIONS_SHOWN:] = [f"and {n_more} more"]
 
         verdict = "identical"
         if n_changed:
@@ -139,7 +139,7 @@ def main() -> None:
         help="the constants to vary, or values to try, joined by commas to try them together; "
         "default: every constant",
     )
-    parser.add_argument("--seeds", type=int, default=1, help="of the simulated inputs; default: 1")
+    parser.add_argument("--seeds", type=int, default=2, help="of the simulated inputs; default: 2")
     args = parser.parse_intermixed_args()
     if args.seeds < 1:
         parser.error("--seeds must be at least 1")

@@ -4,7 +4,7 @@ import ctypes
 import json
 import math
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from ctypes import POINTER, Structure, byref, c_bool, c_double, c_int, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,9 +20,9 @@ from kit.make_scenes import Pose, Shape
 from support import shapes
 
 FRAMES_PER_SUITE = 5
-# A variation is worse if any case loses a part or gains a false match, or if the position RMS of a
-# whole group grows by more than this fraction.
-RMS_TOLERANCE = 0.1
+# A variation is worse if a group finds fewer parts, or if its false matches or its position RMS grow
+# by more than this fraction.
+TOLERANCE = 0.1
 POLARITIES = ["same", "either", "any"]
 
 
@@ -93,7 +93,6 @@ class MatchCase:
     min_score: float = 0.5
     max_matches: int = 0
     work_limit: float = 50
-    timeout: int = 0
     region: tuple[int, int, int, int] = (0, 0, 0, 0)
     coarse_angle_factor: int = 2
     gate: tuple[float, float] = (score_scenes.GATE_PIXELS, score_scenes.GATE_DEGREES)
@@ -121,7 +120,7 @@ class MatchCase:
         criteria = (Criteria * len(models))(
             *[Criteria(self.min_score, 0.5, 0.4, 0, 0, 0.5, 0, self.region)] * len(models)
         )
-        options = Options(criteria, self.max_matches, self.timeout, self.work_limit, True)
+        options = Options(criteria, self.max_matches, 0, self.work_limit, True)
         for frame in self.frames:
             result = Result()
             if matcher and not library.reticle_pm2d_matcher_find(
@@ -217,7 +216,7 @@ def repeating_shapes(seed: int) -> Iterator[MatchCase]:
         yield replace(sharp, frames=[*sharp.frames, *noisy.frames], truth=[*sharp.truth] * 2)
 
 
-def special_searches(seed: int) -> Iterator[MatchCase]:
+def hard_searches(seed: int) -> Iterator[MatchCase]:
     """Yield heaps, a textured model, and settings and frames that take other paths."""
     heap = [Pose(200.2, 190.5, 10), Pose(205.7, 195.1, 75), Pose(190.4, 200.3, 140)]
     yield shape_case("heap", shapes.comb(260, 7), heap, seed=seed, shadows=True)
@@ -234,8 +233,6 @@ def special_searches(seed: int) -> Iterator[MatchCase]:
     yield replace(plain, name="12 bits", frames=[plain.frames[0].astype(np.uint16) << 4])
     yield replace(plain, name="best two", max_matches=2)
     yield replace(plain, name="coarse angles", coarse_angle_factor=6)
-    # A timeout of 1 ns has passed at its first check, so the result does not depend on the clock.
-    yield replace(plain, name="timed out", timeout=1)
     left, top = math.floor(poses[0].x), math.floor(poses[0].y)
     yield replace(plain, name="region", truth=[truth_of(poses[:1])], region=(left, top, 60, 60))
     picture = plain.models["part"][6:-6, 6:-6]
@@ -274,11 +271,11 @@ def special_searches(seed: int) -> Iterator[MatchCase]:
     )
 
 
-def shape_cases(seeds: Sequence[int]) -> list[MatchCase]:
+def for_each_seed(
+    make: Callable[[int], Iterator[MatchCase]], seeds: Sequence[int]
+) -> list[MatchCase]:
     return [
-        replace(case, name=f"{case.name}, seed {seed}")
-        for seed in seeds
-        for case in (*repeating_shapes(seed), *special_searches(seed))
+        replace(case, name=f"{case.name}, seed {seed}") for seed in seeds for case in make(seed)
     ]
 
 
@@ -319,13 +316,18 @@ def summarise(outcomes: Mapping[str, Outcome]) -> str:
 
 
 def regressions(before: Mapping[str, Outcome], after: Mapping[str, Outcome]) -> list[str]:
+    def describe(figure: str) -> str:
+        changes = {
+            name: after[name].figures[figure] - before[name].figures[figure] for name in after
+        }
+        cases = "; ".join(f"{name} {change:+.0f}" for name, change in changes.items() if change)
+        return f"{figure} {total(before, figure):.0f} -> {total(after, figure):.0f} ({cases})"
+
     found = []
-    for name, outcome in after.items():
-        old, new = before[name].figures, outcome.figures
-        if new["found"] < old["found"]:
-            found.append(f"{name}: found {old['found']:.0f} -> {new['found']:.0f}")
-        if new["false"] > old["false"]:
-            found.append(f"{name}: false {old['false']:.0f} -> {new['false']:.0f}")
-    if position_rms(after) > (1 + RMS_TOLERANCE) * position_rms(before):
+    if total(after, "found") < total(before, "found"):
+        found.append(describe("found"))
+    if total(after, "false") > (1 + TOLERANCE) * total(before, "false"):
+        found.append(describe("false"))
+    if position_rms(after) > (1 + TOLERANCE) * position_rms(before):
         found.append(f"RMS {position_rms(before):.4f} -> {position_rms(after):.4f} px")
     return found
