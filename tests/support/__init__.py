@@ -1,4 +1,4 @@
-"""Runs gst-launch-1.0 as a user would."""
+"""Helpers for the Python tests. This module runs gst-launch-1.0 as a user would."""
 
 import json
 import os
@@ -10,23 +10,23 @@ import devices
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RETICLE_TEST_BUILD", ROOT / "build"))
 PLUGINS = "gst/*/libgstreticle?*.so"
-TIERS = ("c", "orc", "neon", "avx2", "avx512-nogfni", "avx512")
 
-# The `backend` fixture changes it.
+# The variables that select the back end. The `backend` fixture replaces them.
 DEVICE = dict(devices.NO_GPU)
 
 
 def environment(**extra):
+    """Return the environment in which a program uses the build under test."""
     settings = DEVICE | {
         "GST_PLUGIN_PATH": ":".join(str(plugin.parent) for plugin in BUILD.glob(PLUGINS)),
         "GST_REGISTRY": str(BUILD / "registry.bin"),
         "PATH": f"{BUILD}/gst/tools:{os.environ['PATH']}",
         "G_DEBUG": "fatal-criticals",
-        # Nothing here may depend on a filter plugin.
+        # The elements must decode every filter without HDF5's filter plugins.
         "HDF5_PLUGIN_PATH": str(BUILD / "no-plugins"),
     }
     if preload := os.environ.get("RETICLE_TEST_PRELOAD"):
-        # Leaks are the element tests' business: gst-launch has some of its own.
+        # gst-launch-1.0 has leaks of its own, so only the element tests check for leaks.
         settings["LD_PRELOAD"] = preload
         settings["ASAN_OPTIONS"] = "detect_leaks=0:allocator_may_return_null=1:abort_on_error=1"
         settings["UBSAN_OPTIONS"] = "abort_on_error=1:print_stacktrace=1"
@@ -50,19 +50,20 @@ def run(line, env=None, preexec_fn=None, **values):
 
 
 def launch(line, **values):
-    """Return the standard output of a launch line that must succeed with no complaint."""
+    """Return the standard output of a launch line that must succeed with nothing on stderr."""
     result = run(line, **values)
     assert (result.returncode, result.stderr.decode()) == (0, "")
     return result.stdout
 
 
 def results(line, **values):
+    """Return the result of each frame, as resultjson writes it."""
     output = launch(line + " ! resultjson ! fdsink", **values)
     return [json.loads(text) for text in output.splitlines()]
 
 
 def failure(line, **values):
-    """Return the complaints of a launch line that must fail, and not by crashing."""
+    """Return the error output of a launch line that must fail without crashing."""
     result = run(line, **values)
     assert result.returncode > 0, result.stderr.decode()
     return result.stderr.decode()

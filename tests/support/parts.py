@@ -14,7 +14,7 @@ FRAMES = "multifilesrc location={folder}/frame-%04d.png caps=image/png,framerate
 
 
 def lines_for(frames, model, settings="", **values):
-    """`model` is a picture, a file, or None if the settings name the models."""
+    """Return each frame's result. `model` is an array, a path, or None if `settings` names it."""
     with tempfile.TemporaryDirectory() as folder:
         for index, frame in enumerate(frames):
             cv2.imwrite(f"{folder}/frame-{index:04d}.png", frame, [cv2.IMWRITE_PNG_COMPRESSION, 0])
@@ -33,7 +33,7 @@ def find(frame, model, settings="", **values):
 
 
 def match_suite(folder, settings="", **values):
-    """Default settings, but for what suite.json tells a matcher."""
+    """Match a generated suite with the defaults, and the ranges that its suite.json gives."""
     suite = json.loads((folder / "suite.json").read_text())
     models = ",".join(f'"{folder}/{name}.png"' for name in suite["models"])
     polarity = "either" if suite["polarity_may_reverse"] else "same"
@@ -53,13 +53,13 @@ def grey(path):
 
 
 def true_poses(folder):
-    """Of the first frame of one of the kit's suites."""
+    """Return the true poses in the first frame of a generated suite."""
     line = json.loads((folder / "truth.jsonl").read_text().splitlines()[0])
     return [Pose(m["x"], m["y"], m["angle"], m["scale"]) for m in line["matches"]]
 
 
 def place(pose, u, v):
-    """Where a point of the model, counted from its centre, lands."""
+    """Return the frame position of the model's point (u, v), measured from its centre."""
     cos, sin = math.cos(math.radians(pose.angle)), math.sin(math.radians(pose.angle))
     return pose.x + pose.scale * (u * cos + v * sin), pose.y + pose.scale * (v * cos - u * sin)
 
@@ -73,7 +73,7 @@ def turn(match, pose, period=360):
 
 
 def assert_poses(matches, poses, pixels=0.1, degrees=0.1, period=360):
-    """There is one match for each pose, and no other. Return them in the poses' order."""
+    """Assert that there is one match for each pose and no other. Return them in that order."""
     paired = [
         match
         for pose in poses

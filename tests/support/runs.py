@@ -69,6 +69,7 @@ def assert_projection(path, frames, missing=0, index=0):
 
 
 def assert_truth(path, master):
+    """Assert that the projection file equals the truth that was generated beside `master`."""
     truth = np.load(master.with_name("truth.npz"))
     with h5py.File(path) as file:
         for name in ("sum", "max", "count"):
@@ -78,7 +79,7 @@ def assert_truth(path, master):
 
 @contextmanager
 def running(line, prefix=(), **values):
-    """A pipeline in the background, which is killed if the test leaves it running."""
+    """Start a pipeline in the background, and kill it if the test leaves it running."""
     words = [*prefix, *command(line, **values)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(words, env=environment(), text=True, **pipes) as job:

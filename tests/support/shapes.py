@@ -1,4 +1,4 @@
-"""Parts that the kit's suites lack, drawn with its rasteriser so that the poses are exact."""
+"""Parts that tests/kit does not generate, drawn with its rasteriser so that poses are exact."""
 
 import math
 from dataclasses import dataclass
@@ -90,7 +90,7 @@ def model_of(shape, margin=10):
 
 
 def scene_of(size, parts, seed=0, blur=0.7, noise=2.0, shadows=False):
-    """Paint (shape, pose) pairs in turn. With shadows, each shows on the ones below it."""
+    """Paint (shape, pose) pairs in turn. With `shadows`, each darkens the parts below it."""
     image = np.full(size[::-1], BACKGROUND, np.float32)
     for shape, pose in parts:
         sprite = rasterise(shape, pose)

@@ -12,6 +12,7 @@ from support.runs import FRAMES
 
 @contextmanager
 def bound(kind=zmq.PUSH, uri="tcp://127.0.0.1:*", queue=1000):
+    """Yield a bound socket and its address."""
     with zmq.Context() as context, context.socket(kind) as socket:
         socket.sndtimeo = socket.rcvtimeo = 60_000
         socket.linger, socket.sndhwm = 1000, queue
@@ -25,7 +26,7 @@ def free_address():
 
 
 def series(api, frames=FRAMES, number=1, **changes):
-    """The messages of one series: its start, its images and its end."""
+    """Return the messages of one series: its start, its images and its end."""
     blobs = [make_dataset.encode_chunk(frame, "bslz4") for frame in frames]
     mask = np.zeros(frames.shape[1:], "<u4")
     run = replay_stream.Run(

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from kit import make_dataset
-from support import BUILD, TIERS, environment, failure, launch, results
+from support import BUILD, environment, failure, launch, results
 from support.runs import assert_truth
 
 
 def assert_folds_exactly(master, threads=0, batch=0, **values):
-    """Fused, and through the decoder."""
+    """Fold the compressed chunks directly, and again through bslz4decode."""
     out = master.with_name("projection.h5")
     for decoder in "", f"bslz4decode n-threads={threads} !":
         folder = f"framefold n-threads={threads} batch={batch}"
@@ -24,11 +24,10 @@ def assert_folds_exactly(master, threads=0, batch=0, **values):
 
 
 @pytest.mark.parametrize("dtype", make_dataset.DTYPES)
-def test_the_projection_is_exact_for_every_tier_thread_count_and_batch(dataset, dtype):
+def test_the_projection_is_exact_for_every_tier_thread_count_and_batch(dataset, dtype, tier):
     master = dataset(dtype=dtype)
-    for tier in TIERS:
-        for threads, batch in ((1, 1), (2, 4), (0, 0), (7, 100)):
-            assert_folds_exactly(master, threads, batch, env={"RETICLE_CPU": tier})
+    for threads, batch in (1, 1), (2, 4), (0, 0), (7, 100):
+        assert_folds_exactly(master, threads, batch, env={"RETICLE_CPU": tier})
 
 
 @pytest.mark.parametrize(("dtype", "background"), [("u32", 0.3), ("i16", 200)])
@@ -118,7 +117,6 @@ EIGER = (
 )
 
 
-@pytest.mark.parametrize("tier", TIERS)
 def test_the_captured_eiger_frames_decode_to_their_checksum(outside_data, tier):
     folder = outside_data / "detector" / "eiger4m-stream-v1"
     expected = json.loads((folder / "expected.json").read_text())
@@ -151,7 +149,6 @@ def test_a_captured_chunk_under_wrong_caps_is_an_error(outside_data):
     assert "frame 0: the chunk's header announces 8971380" in complaint
 
 
-@pytest.mark.parametrize("tier", TIERS)
 def test_bitshuffles_regression_data_decodes_to_its_checksums(outside_data, tier):
     folder = outside_data / "detector" / "bitshuffle-regression"
     checked = 0

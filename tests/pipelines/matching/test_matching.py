@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from kit import score_scenes
-from support import TIERS, failure, results
+from support import failure, results
 from support.parts import grey, lines_for, match_suite
 
 SCENE = "filesrc location={scene} ! decodebin ! videoconvert ! pm2dspread ! pm2dmatch model={model}"
@@ -59,11 +59,10 @@ def test_clutter_alone_gives_no_match(scenes):
     assert [line["matches"] for line in match_suite(scenes("empty", 11, 4))] == [[]] * 4
 
 
-def test_every_tier_and_thread_count_gives_the_same_line(scenes):
+def test_every_tier_and_thread_count_gives_the_same_line(scenes, tier):
     folder = scenes("clutter", 11, 5)
     expected = match_suite(folder)
-    for number, tier in enumerate(TIERS):
-        settings = f"n-threads={number % 3} batch-top={number % 2}"
+    for settings in "n-threads=1 batch-top=true", "n-threads=2 batch-top=false":
         assert match_suite(folder, settings, env={"RETICLE_CPU": tier}) == expected
 
 
