@@ -14,16 +14,16 @@ endif
 
 add_project_arguments(
   '-D_GNU_SOURCE',
-  # No fused multiply-add: every instruction set rounds as the C reference does.
+  # The compiler may not fuse multiply-adds, so that every tier rounds as the C reference does.
   '-ffp-contract=off',
   '-fno-math-errno',
   '-fno-trapping-math',
   get_option('tuning') ? '-DRETICLE_TUNING' : [],
   cc.get_supported_arguments(
     '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wformat=2', '-Wundef',
-    # Callbacks take what their type gives them.
+    # A callback's type fixes its parameters, whether it uses them or not.
     '-Wno-unused-parameter',
-    # Clang would report each loop that a tier has no vectors for.
+    # Clang would warn of each loop that it is asked to vectorise and cannot, on some tier.
     '-Wno-pass-failed',
   ),
   language: 'c',
@@ -32,7 +32,8 @@ add_project_arguments(
 is_x86 = host_machine.cpu_family() == 'x86_64'
 is_arm = host_machine.cpu_family() == 'aarch64'
 kernels_only = get_option('kernels_only')
-# With orcc alone, its programs run as generated C, so `auto` fetches nothing.
+# If orcc is installed without liborc, the ORC programs run as generated C, so `auto` does not
+# fetch the subproject.
 orc_dep = dependency('orc-0.4', required: get_option('orc'),
   allow_fallback: get_option('orc').enabled() or not find_program('orcc', required: false).found(),
   default_options: [
@@ -45,7 +46,8 @@ hdf5_dep = dependency('hdf5', language: 'c', version: '>= 1.10.5',
   required: get_option('hdf5').disable_auto_if(kernels_only),
 )
 
-# nvcc only generates code here: meson's own CUDA support would link to the runtime library.
+# nvcc is run as a plain program, to generate GPU code. Meson's own CUDA support would link to the
+# CUDA runtime library, which users would then need.
 cuda_option = get_option('cuda').disable_auto_if(meson.is_cross_build())
 nvcc = find_program('nvcc', dirs: '/usr/local/cuda/bin', required: cuda_option)
 gst_cuda_dep = dependency('gstreamer-cuda-1.0', include_type: 'system',

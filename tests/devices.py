@@ -1,16 +1,25 @@
-"""The environments in which the tests run on each back end."""
+"""What a build offers, and the environment variables that select each of its back ends."""
 
 import functools
+import json
 import os
 import subprocess
 from pathlib import Path
+from typing import Any
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
-OTHER_WAY_ROUND = {"RETICLE_STANDIN_ORDER": "reverse", "RETICLE_STANDIN_SCHEDULE": "eager"}
+# The stand-in then runs GPU threads in reverse order, and runs work as soon as it is queued.
+OPPOSITE_SCHEDULING = {"RETICLE_STANDIN_ORDER": "reverse", "RETICLE_STANDIN_SCHEDULE": "eager"}
+
+
+def build_option(build: Path, name: str) -> Any:
+    """Return the value of a meson option."""
+    options = json.loads((build / "meson-info" / "intro-buildoptions.json").read_text())
+    return next(entry["value"] for entry in options if entry["name"] == name)
 
 
 def standin(build: Path) -> dict[str, str]:
-    """Return the settings that put the stand-in driver first, or none if it was not built."""
+    """Return the variables that select the CUDA stand-in, or none if it was not built."""
     folder = build / "tests" / "cuda" / "standin"
     if not (folder / "libcuda.so.1").exists():
         return {}
@@ -20,7 +29,7 @@ def standin(build: Path) -> dict[str, str]:
 
 @functools.cache
 def gpu(build: Path) -> dict[str, str]:
-    """Return the settings for a real GPU if there is one, else those of the stand-in."""
+    """Return the variables for a real GPU if there is one, else those of the stand-in."""
     probe = build / "tests" / "cuda" / "probe-gpu"
     command = [str(probe), "--driver"]
     if probe.exists() and subprocess.run(command, capture_output=True, check=False).returncode == 0:

@@ -36,7 +36,7 @@ check_kernels = executable('check-kernels', kernel_tests,
   dependencies: kernel_deps,
 )
 test('kernels', check_kernels, protocol: 'tap', suite: 'kernels', priority: 2, timeout: 1200,
-  # It has no leaks of other libraries to tell apart, so the quick stack traces do.
+  # No leak of another library has to be suppressed here, so the fast unwinder is enough.
   env: {'ASAN_OPTIONS': 'allocator_may_return_null=1'},
 )
 if have_cuda
@@ -54,6 +54,20 @@ element_support = static_library('support', 'elements/support.c',
   dependencies: [gst_check_dep, gstreticle_dep],
   build_by_default: false,
 )
+# What every program that tests elements is built with.
+element_test_dep = declare_dependency(
+  link_with: element_support,
+  include_directories: 'elements',
+  dependencies: [gst_check_dep, gstreticle_dep],
+)
+if get_option('b_sanitize') == 'thread'
+  # Its functions replace GLib's in the whole process, so the program must export them.
+  element_test_dep = declare_dependency(
+    link_whole: static_library('glib-sync', 'stress/glib_sync.c', dependencies: gstreticle_dep),
+    link_args: '-Wl,--export-dynamic',
+    dependencies: [element_test_dep, dependency('dl')],
+  )
+endif
 element_env = {
   'CK_TAP_LOG_FILE_NAME': '-',
   'GST_PLUGIN_PATH': ':'.join(plugin_dirs),
@@ -66,15 +80,9 @@ foreach source : gst_check_dep.found() ? element_tests : []
   endif
   name = import('fs').stem(source)
   test(name,
-    executable('check-' + name, 'elements' / source,
-      include_directories: 'elements',
-      link_with: element_support,
-      dependencies: [gst_check_dep, gstreticle_dep],
-    ),
+    executable('check-' + name, 'elements' / source, dependencies: element_test_dep),
     depends: plugins,
     suite: 'elements',
-    # The longest starts first.
-    priority: name == 'pm2d' ? 1 : 0,
     env: element_env,
     timeout: 1200,
   )

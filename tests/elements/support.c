@@ -1,3 +1,4 @@
+/* What the element tests share: suites, harnesses, pipelines and assertions on them. */
 #include "support.h"
 
 #include <glib/gstdio.h>
@@ -48,7 +49,8 @@ GstHarness *harness_for(const char *launch, const char *caps)
 
 void harness_free(GstHarness *harness)
 {
-    /* Messages hold on to the element, which holds on to the bus. */
+    /* Flushing breaks a reference cycle: messages refer to the element, and the element to the bus.
+     */
     gst_bus_set_flushing(GST_ELEMENT_BUS(harness->element), TRUE);
     gst_harness_teardown(harness);
 }

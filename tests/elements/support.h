@@ -6,16 +6,16 @@
 
 #include "meta/resultmeta.h"
 
-/* A suite whose tests each have a folder of their own as the current one, which holds part.png:
- * the model of pm2dtestsrc's parts. */
+/* Returns a suite in which each test runs in a temporary folder. The folder holds part.png, the
+ * model of pm2dtestsrc's parts. */
 Suite *make_suite(const char *name, TCase **tests);
 
-/* A harness round a launch line, with a bus and these input caps (or NULL). */
+/* Returns a harness around a launch line, with a bus. `caps` are its input caps, or NULL. */
 GstHarness *harness_for(const char *launch, const char *caps);
 void harness_free(GstHarness *harness);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstHarness, harness_free)
 
-/* Of an error or a warning. */
+/* Returns the text of an error or a warning. */
 char *text_of(GstMessage *message);
 
 /* Asserts that the next error or warning on the element's bus contains `text`. */
@@ -38,14 +38,15 @@ void assert_plays(Pipeline *pipeline);
 void assert_runs(const char *launch);
 void assert_fails(const char *launch, const char *text);
 
-/* An array that gets the buffers which reach the element named `name`. */
+/* Returns an array that collects the buffers which reach the element named `name`. */
 GPtrArray *collect_at(Pipeline *pipeline, const char *name);
 
-/* The buffers that come out of a launch line, which starts with a source. */
+/* Plays a launch line that starts with a source, and returns the buffers that come out. */
 GPtrArray *output_of(const char *launch);
 
-/* The buffers that reach `end` in a pipeline that fails, up to the EOS that follows the error. Its
- * sources are live and its sinks not async, or the error could keep it from playing. */
+/* Plays a pipeline that must fail, and returns the buffers that reach the element `end` before the
+ * EOS that follows the error. Its sources must be live and its sinks must have async=false, or the
+ * error could keep it from reaching PLAYING. */
 GPtrArray *output_after_error(const char *launch);
 
 void assert_same_bytes(GstBuffer *a, GstBuffer *b);

@@ -1,4 +1,4 @@
-"""Run each fuzzer of a build folder for so many seconds. Inputs that fail stay in that folder."""
+"""Run each fuzzer of a build for a given time. An input that fails is kept in BUILD/corpus."""
 
 import argparse
 import os
@@ -24,7 +24,8 @@ def fuzz(build: Path, name: str, seconds: int) -> bool:
         f"-artifact_prefix={corpus}-",
     ]
     settings = {
-        "ASAN_OPTIONS": "allocator_may_return_null=1",
+        # libFuzzer links libstdc++ ahead of the sanitizer, but libstdc++ replaces no malloc().
+        "ASAN_OPTIONS": "allocator_may_return_null=1:verify_asan_link_order=0",
         "LSAN_OPTIONS": f'suppressions="{TESTS}/leaks.supp":print_suppressions=0',
         "G_DEBUG": "fatal-warnings",
         "G_SLICE": "always-malloc",

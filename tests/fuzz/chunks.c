@@ -1,5 +1,6 @@
-/* A byte for the packing, one for the format, two for the number of pixels, and the chunk. The fast
- * decoder, the check and the fused fold all have to agree with plain C on liblz4. */
+/* Fuzzes the chunk decoders. An input is one byte for the packing, one for the pixel format, two
+ * for the number of pixels, and then the chunk. The best tier's decoder, the verifier and the fused
+ * fold must all agree with the plain C decoder, which uses liblz4. */
 #include <string.h>
 
 #include "bslz4/kindred.h"
@@ -7,42 +8,44 @@
 #include "fold/fused.h"
 #include "fuzz.h"
 
+/* Decodes on the best tier up to `tier`, and returns whether the chunk is valid. */
 static bool decode(const char *tier, const ReticlePacked *packed, const uint8_t *bytes, size_t size,
                    void *pixels)
 {
     reticle_cpu_set_cap(tier, NULL);
     ReticleError error = {0};
     ReticleBslz4 *codec = reticle_bslz4_new(NULL);
-    const bool sound =
+    const bool valid =
         explained(reticle_packed_check(packed, bytes, size, &error) &&
                       reticle_packed_decode(codec, packed, bytes, size, pixels, 1, &error),
                   &error);
     if (packed->packing == RETICLE_PACKING_BSLZ4)
-        require(sound == reticle_bslz4_verify(codec, bytes, size, packed->n_elements,
+        require(valid == reticle_bslz4_verify(codec, bytes, size, packed->n_elements,
                                               packed->element_size, 1, NULL));
     reticle_bslz4_free(codec);
-    return sound;
+    return valid;
 }
 
-/* `frame` has no data if the chunk is damaged. */
+/* Compares the fused fold of the chunk with the plain fold of its decoded `frame`, which has no
+ * data if the chunk is damaged. */
 static void compare_folds(const ReticleImage *frame, const uint8_t *bytes, size_t size)
 {
     const size_t n = (size_t)frame->width,
-                 room = reticle_projection_size(frame->width, 1, frame->format);
+                 n_bytes = reticle_projection_size(frame->width, 1, frame->format);
     const ReticleSentinel sentinel = reticle_sentinel_default(frame->format);
-    void *fused = calloc(room, 1), *plain = calloc(room, 1);
+    void *fused = calloc(n_bytes, 1), *plain = calloc(n_bytes, 1);
     ReticleFold *folds[] = {reticle_fold_new(fused, frame->width, 1, frame->format, NULL),
                             reticle_fold_new(plain, frame->width, 1, frame->format, NULL)};
     ReticleFused *batch = reticle_fused_new(NULL);
-    int culprit;
-    const bool sound =
+    int damaged;
+    const bool valid =
         reticle_fused_add(batch, bytes, size, n, reticle_format_info(frame->format)->size, NULL) &&
-        reticle_fused_fold(batch, folds[0], sentinel, 1, &culprit, NULL);
-    require(sound == (frame->data != NULL) &&
-            (!sound || reticle_fold_add(folds[1], frame, 1, sentinel, 1, NULL)));
+        reticle_fused_fold(batch, folds[0], sentinel, 1, &damaged, NULL);
+    require(valid == (frame->data != NULL) &&
+            (!valid || reticle_fold_add(folds[1], frame, 1, sentinel, 1, NULL)));
     reticle_fold_finish(folds[0]);
     reticle_fold_finish(folds[1]);
-    require(!sound || memcmp(fused, plain, room) == 0);
+    require(!valid || memcmp(fused, plain, n_bytes) == 0);
     reticle_fused_free(batch);
     free(fused);
     free(plain);
@@ -59,17 +62,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                   0,
                                   false,
                                   false};
-    const size_t room = packed.n_elements * packed.element_size;
-    void *reference = malloc(room), *pixels = malloc(room);
+    const size_t n_bytes = packed.n_elements * packed.element_size;
+    void *reference = malloc(n_bytes), *pixels = malloc(n_bytes);
     const bool by_reference = decode("c", &packed, data + 4, size - 4, reference),
-               sound = decode("avx512", &packed, data + 4, size - 4, pixels);
-    /* The two differ in how strictly they take the rules for the end of a block. */
-    require(!sound || !by_reference || memcmp(reference, pixels, room) == 0);
+               valid = decode("avx512", &packed, data + 4, size - 4, pixels);
+    /* One decoder may refuse what the other accepts, because they differ in how strictly they apply
+     * LZ4's rules for the end of a block. */
+    require(!valid || !by_reference || memcmp(reference, pixels, n_bytes) == 0);
     require(reticle_bslz4_measure(data + 4, size - 4, packed.n_elements, packed.element_size) <=
                 size - 4 ||
-            !sound || packed.packing != RETICLE_PACKING_BSLZ4);
+            !valid || packed.packing != RETICLE_PACKING_BSLZ4);
     const ReticleImage frame =
-        reticle_image_packed(sound ? pixels : NULL, (int)packed.n_elements, 1, format);
+        reticle_image_packed(valid ? pixels : NULL, (int)packed.n_elements, 1, format);
     if (packed.packing == RETICLE_PACKING_BSLZ4)
         compare_folds(&frame, data + 4, size - 4);
     free(reference);

@@ -1,4 +1,4 @@
-/* An edge list. The same text is also tried as a bank of kernels. */
+/* Fuzzes dnfr's edge lists, and gives the same text to conv3x3's parser of kernel banks. */
 #include <sys/mman.h>
 #include <unistd.h>
 

@@ -1,4 +1,5 @@
-/* Each program here gives libFuzzer one of our parsers. seeds.py writes their first inputs. */
+/* What the fuzzers share. Each program in this folder gives libFuzzer's inputs to one of the
+ * project's parsers, and seeds.py generates the inputs that it starts from. */
 #pragma once
 
 #include <stddef.h>
@@ -15,7 +16,7 @@ static inline void require(bool condition)
         abort();
 }
 
-/* A failure has to say why. */
+/* Requires that a call which failed has set an error with a message. Returns `succeeded`. */
 static inline bool explained(bool succeeded, const ReticleError *error)
 {
     require(succeeded || (error->code != RETICLE_ERROR_NONE && error->message[0]));

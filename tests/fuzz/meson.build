@@ -1,4 +1,5 @@
-# Without libFuzzer they are only compiled, so that they stay sound and the linters see them.
+# A build without libFuzzer compiles the fuzzers without linking them, so that the compiler and
+# clang-tidy still check them.
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 fuzzers = {
   'chunks': [[], []],

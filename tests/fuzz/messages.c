@@ -1,9 +1,9 @@
-/* A stream message, with "--part--" between its parts. */
+/* Fuzzes the parser of detector stream messages. "--part--" separates the parts of a message. */
 #include "dectris/payload.h"
 #include "fuzz.h"
 
 #define SEPARATOR "--part--"
-#define MOST_PIXELS (1 << 20)
+#define MAX_PIXELS (1 << 20)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         ReticleError error = {0};
         g_auto(Message) message = {0};
         if (!explained(message_parse(&message, parts, channels[i], &error), &error) ||
-            !message.array.bytes || message.array.packed.n_elements > MOST_PIXELS)
+            !message.array.bytes || message.array.packed.n_elements > MAX_PIXELS)
             continue;
         g_auto(Unpacker) unpacker = {0};
         g_autoptr(GstBuffer) buffer = unpacker_take(&unpacker, &message.array, false, &error);

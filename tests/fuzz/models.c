@@ -1,4 +1,5 @@
-/* A model file, which gets the right hash and is then trained on, or a PGM picture. */
+/* Fuzzes the readers of model files and PGM pictures. A model file is given a correct checksum, so
+ * that the reader looks at the rest, and a model is then trained from it. */
 #include <string.h>
 
 #include "core/memory.h"

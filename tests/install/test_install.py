@@ -1,4 +1,8 @@
-"""The packages, and installing outside the checkout as a stranger would."""
+"""The packages, and installing outside the checkout as a new user would.
+
+Each test compiles the whole project. So with RETICLE_TEST_BRIEF only the .deb is tested, which is
+built from the tarball and so proves that too, and it is compiled without optimisation or CUDA.
+"""
 
 import json
 import os
@@ -12,8 +16,9 @@ import pytest
 
 from support import ROOT
 
-# The everyday tests cover the optimised code and CUDA, which take long to compile.
+# Other tests cover the optimised code and CUDA, which take long to compile.
 QUICK = ["--buildtype=debug", "-Dcuda=disabled", "-Dtests=disabled"]
+BRIEF = bool(os.environ.get("RETICLE_TEST_BRIEF"))
 MATCH = (
     "filesrc location=scene.png ! decodebin ! videoconvert ! pm2dspread ! pm2dmatch "
     "model=part.png ! resultjson ! fdsink"
@@ -47,7 +52,7 @@ def assert_works(prefix, folder):
     launch(FOLD)
     with h5py.File(folder / "out.h5") as file:
         assert file["entry/data/count"][0].max() == 3
-    # The command finds its plugins and libraries with no setting.
+    # The command must find its plugins and libraries without any environment variable.
     found = run(
         folder,
         prefix / "bin" / "reticle",
@@ -71,24 +76,18 @@ def install_and_try(source, folder):
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages")
-    return [
-        Path(line)
-        for line in run(
-            folder,
-            ROOT / "run",
-            "package",
-            "with space",
-            "-Doptimization=1",
-            "-Dgpu_architectures=90",
-        ).splitlines()
-    ]
+    options = ["-Doptimization=0", "-Dcuda=disabled"] if BRIEF else []
+    output = run(folder, ROOT / "run", "package", "with space", *options)
+    return [Path(line) for line in output.splitlines()]
 
 
+@pytest.mark.release
 def test_the_tarball_installs(packages, tmp_path):
     shutil.unpack_archive(packages[0], tmp_path)
     install_and_try(next(tmp_path.glob("gst-reticle-*")), tmp_path)
 
 
+@pytest.mark.release
 def test_a_clone_installs(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is no git checkout")
@@ -106,6 +105,7 @@ def test_the_deb_works_and_depends_on_what_it_loads(packages, tmp_path):
     run(tmp_path, "apt-get", "satisfy", "--simulate", depends.strip())
 
 
+@pytest.mark.release
 def test_it_serves_as_a_subproject(packages, tmp_path):
     shutil.copytree(Path(__file__).with_name("consumer"), tmp_path, dirs_exist_ok=True)
     shutil.unpack_archive(packages[0], tmp_path / "subprojects")

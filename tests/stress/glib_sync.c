@@ -1,6 +1,7 @@
-/* Shows ThreadSanitizer the synchronisation inside GLib and GStreamer, which are not built with it
- * and lock with futexes of their own. These take the place of their functions in the whole process.
- */
+/* Tells ThreadSanitizer about the synchronisation inside GLib and GStreamer. They are not built
+ * with the sanitizer and lock with futexes, which it cannot see, so it would report correctly
+ * locked data as races. Each function here replaces the library's in the whole process, and calls
+ * it. */
 #include <dlfcn.h>
 #include <gst/gst.h>
 #include <sanitizer/tsan_interface.h>
@@ -80,7 +81,7 @@ WRAPPER(void g_atomic_rc_box_release_full(gpointer box, GDestroyNotify clear))
     REAL(g_atomic_rc_box_release_full)(box, clear ? acquire_and_clear : NULL);
 }
 
-/* Buffers go from whoever drops them to their pool, through a queue with no lock. */
+/* The last unref of a buffer returns it to its pool through a lock-free queue. */
 WRAPPER(void gst_mini_object_unref(GstMiniObject *object))
 {
     CACHE;

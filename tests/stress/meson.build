@@ -1,15 +1,11 @@
-# They need every plugin.
-stress_deps = [gst_check_dep, gstreticle_dep, zmq_dep, dependency('dl')]
-shim = get_option('b_sanitize') == 'thread' ? files('glib_sync.c') : []
+# The stress tests need every plugin.
 foreach name : ['rounds', 'soak']
   test(name,
-    executable('check-' + name, name + '.c', 'sender.c', shim,
-      link_with: element_support,
-      dependencies: stress_deps,
-      export_dynamic: true,
-    ),
+    executable('check-' + name, name + '.c', 'sender.c', dependencies: [element_test_dep, zmq_dep]),
     depends: plugins,
     suite: name,
+    # The rounds mostly wait, so they start first and other tests run beside them.
+    priority: 3,
     env: element_env + (name == 'rounds' ? {'GST_TRACERS': 'leaks'} : {}),
     timeout: 1200,
   )

@@ -1,16 +1,17 @@
-/* Every element through rounds of state changes, flushes, seeks and new caps, while another thread
- * changes and reads its properties. GStreamer's leak tracer has the last word. */
-#include "../elements/support.h"
+/* Takes every element through rounds of state changes, flushes, seeks and new caps, while another
+ * thread sets and reads its properties. GStreamer's leak tracer fails the test if anything leaks.
+ */
 #include "sender.h"
+#include "support.h"
 
 #define N_ROUNDS 1000
 
 static const struct {
-    const char *launch;  /* it ends in an element named `end` */
-    const char *caps[3]; /* for the element named `caps` */
-    const char *changes; /* element:property=value */
+    const char *launch;  /* a launch line whose last element is named `end` */
+    const char *caps[3]; /* caps to switch between, in the capsfilter named `caps` */
+    const char *changes; /* element:property=value, separated by spaces */
     bool seeks;
-} trials[] = {
+} scenarios[] = {
     {"pm2dtestsrc name=a fill=1 part-size=40 ! capsfilter name=caps ! pm2dspread name=b ! queue "
      "max-size-buffers=2 ! "
      "pm2dmatch name=c model=small.png ! pm2doverlay name=d ! resultjson ! fakesink name=end",
@@ -63,9 +64,9 @@ typedef struct {
     Pipeline *pipeline;
     const char *changes;
     gint stopping;
-} Meddler;
+} PropertyChanger;
 
-static void read_all(GstElement *element)
+static void read_properties(GstElement *element)
 {
     guint n;
     g_autofree GParamSpec **specs = g_object_class_list_properties(G_OBJECT_GET_CLASS(element), &n);
@@ -75,21 +76,21 @@ static void read_all(GstElement *element)
     }
 }
 
-static gpointer meddle(gpointer data)
+static gpointer change_properties(gpointer data)
 {
-    Meddler *meddler = data;
+    PropertyChanger *changer = data;
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
-    g_auto(GStrv) changes = g_strsplit(meddler->changes, " ", 0);
-    while (!g_atomic_int_get(&meddler->stopping)) {
+    g_auto(GStrv) changes = g_strsplit(changer->changes, " ", 0);
+    while (!g_atomic_int_get(&changer->stopping)) {
         g_auto(GStrv) words = g_strsplit_set(
             changes[g_rand_int_range(random, 0, (int)g_strv_length(changes))], ":=", 3);
-        g_autoptr(GstElement) element = gst_bin_get_by_name(GST_BIN(meddler->pipeline), words[0]);
+        g_autoptr(GstElement) element = gst_bin_get_by_name(GST_BIN(changer->pipeline), words[0]);
         gst_util_set_object_arg(G_OBJECT(element), words[1], words[2]);
-        for (const GList *child = GST_BIN_CHILDREN(meddler->pipeline); child; child = child->next)
+        for (const GList *child = GST_BIN_CHILDREN(changer->pipeline); child; child = child->next)
             if (g_rand_int_range(random, 0, 4) == 0 &&
                 !g_str_equal(G_OBJECT_TYPE_NAME(child->data), "GstFakeSink"))
-                read_all(child->data);
-        gst_element_query_duration(meddler->pipeline, GST_FORMAT_TIME, NULL);
+                read_properties(child->data);
+        gst_element_query_duration(changer->pipeline, GST_FORMAT_TIME, NULL);
         g_usleep((gulong)g_rand_int_range(random, 0, 2000));
     }
     return NULL;
@@ -114,25 +115,25 @@ static void seek(Pipeline *pipeline, bool seeks, GRand *random)
     }
 }
 
-static void settle(Pipeline *pipeline)
+static void wait_for_preroll(Pipeline *pipeline)
 {
     if (gst_element_get_state(pipeline, NULL, NULL, 60 * GST_SECOND) == GST_STATE_CHANGE_ASYNC)
         ck_abort_msg("the pipeline does not preroll");
 }
 
-static void play_round(Pipeline *pipeline, int trial, GRand *random)
+static void play_round(Pipeline *pipeline, int scenario, GRand *random)
 {
     const int draw = g_rand_int_range(random, GST_STATE_NULL, GST_STATE_PLAYING + 3);
     const GstState state = (GstState)MIN(draw, GST_STATE_PLAYING);
-    /* GstBin can lose a change upwards that overtakes the end of a preroll. */
+    /* GstBin can lose a change to a higher state that is requested just as a preroll ends. */
     if (state >= GST_STATE_PAUSED)
-        settle(pipeline);
+        wait_for_preroll(pipeline);
     fail_if(gst_element_set_state(pipeline, state) == GST_STATE_CHANGE_FAILURE);
     if (g_rand_boolean(random))
-        set_caps(pipeline, trials[trial].caps[g_rand_int_range(random, 0, 3)]);
+        set_caps(pipeline, scenarios[scenario].caps[g_rand_int_range(random, 0, 3)]);
     if (state >= GST_STATE_PAUSED && g_rand_boolean(random)) {
-        settle(pipeline);
-        seek(pipeline, trials[trial].seeks, random);
+        wait_for_preroll(pipeline);
+        seek(pipeline, scenarios[scenario].seeks, random);
     }
     g_usleep((gulong)g_rand_int_range(random, 0, 3000));
     /* Stopping in mid-negotiation makes GStreamer itself post flow errors now and then. */
@@ -148,14 +149,14 @@ static GstPadProbeReturn count(GstPad *pad, GstPadProbeInfo *info, gpointer n)
     return GST_PAD_PROBE_OK;
 }
 
-GST_START_TEST(a_pipeline_stands_any_handling)
+GST_START_TEST(a_pipeline_survives_random_changes)
 {
     assert_runs("pm2dtestsrc pattern=model part-size=40 num-buffers=1 ! pngenc ! filesink "
                 "location=small.png");
     assert_runs("detectortestsrc num-buffers=40 ! video/x-bslz4,width=50,height=40 ! hdf5sink "
                 "location=run.h5");
     Sender *sender = sender_start(NULL, (SenderPlan){.period = 300});
-    g_autoptr(GString) launch = g_string_new(trials[__i__].launch);
+    g_autoptr(GString) launch = g_string_new(scenarios[__i__].launch);
     g_string_replace(launch, "@", sender_uri(sender), 1);
     g_autoptr(Pipeline) pipeline = pipeline_new(launch->str);
     g_autoptr(GstElement) end = gst_bin_get_by_name(GST_BIN(pipeline), "end");
@@ -164,17 +165,17 @@ GST_START_TEST(a_pipeline_stands_any_handling)
         gst_util_set_object_arg(G_OBJECT(filter), "caps-change-mode", "delayed");
     gint n_results = 0;
     gst_pad_add_probe(end->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, count, &n_results, NULL);
-    set_caps(pipeline, trials[__i__].caps[0]);
+    set_caps(pipeline, scenarios[__i__].caps[0]);
 
-    Meddler meddler = {pipeline, trials[__i__].changes, FALSE};
-    GThread *thread = g_thread_new("meddler", meddle, &meddler);
+    PropertyChanger changer = {pipeline, scenarios[__i__].changes, FALSE};
+    GThread *thread = g_thread_new("changer", change_properties, &changer);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int round = 0; round < N_ROUNDS; round++)
         play_round(pipeline, __i__, random);
-    g_atomic_int_set(&meddler.stopping, TRUE);
+    g_atomic_int_set(&changer.stopping, TRUE);
     g_thread_join(thread);
 
-    /* It still works, or the test runs out of time. */
+    /* The pipeline must still produce results. If it does not, the test times out. */
     gst_element_set_state(pipeline, GST_STATE_NULL);
     fail_unless(n_results > 0);
     n_results = 0;
@@ -192,7 +193,7 @@ static Suite *rounds_suite(void)
     TCase *tests;
     Suite *suite = make_suite("rounds", &tests);
     tcase_set_timeout(tests, 300);
-    tcase_add_loop_test(tests, a_pipeline_stands_any_handling, 0, G_N_ELEMENTS(trials));
+    tcase_add_loop_test(tests, a_pipeline_survives_random_changes, 0, G_N_ELEMENTS(scenarios));
     return suite;
 }
 

@@ -1,3 +1,4 @@
+/* The simulated detector of the stress tests. */
 #include "sender.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* A detector on loopback: SIMPLON V1 from a thread of its own. */
+/* A simulated detector that sends SIMPLON V1 messages over loopback, from a thread of its own. */
 #pragma once
 
 #include <glib.h>
@@ -6,16 +6,16 @@
 typedef struct Sender Sender;
 
 typedef struct {
-    int series,
-        n_frames;     /* that the first series has; with 0 frames, short series follow for ever */
+    int series;       /* the id of the series */
+    int n_frames;     /* its length, or 0 to send short series until sender_finish() */
     int period;       /* microseconds from frame to frame */
-    gboolean crashes; /* it sends no end */
-    gint64 *times;    /* NULL, or gets each frame's monotonic time */
+    gboolean crashes; /* whether to leave out the message that ends a series */
+    gint64 *times;    /* NULL, or an array that receives the monotonic time of each frame */
 } SenderPlan;
 
 #define SENDER_SIDE 32
 
-/* Every pixel of a frame is 1. With no `uri` it takes a free port. */
+/* Starts sending frames in which every pixel is 1. If `uri` is NULL, it binds a free port. */
 Sender *sender_start(const char *uri, SenderPlan plan);
 const char *sender_uri(const Sender *sender);
 

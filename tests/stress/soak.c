@@ -1,12 +1,12 @@
-/* Both main pipelines, live, with the sender restarted half-way: flat memory, and every frame
- * accounted for. It prints the latency from a frame's making to its result. */
-#include "../elements/support.h"
+/* Runs both main pipelines live for a long time, and restarts their source half-way. Memory must
+ * not grow, and every frame must be accounted for. Prints the latency from frame to result. */
 #include "sender.h"
+#include "support.h"
 
 #define N_FRAMES 100000
 #define PERIOD 1000 /* microseconds */
 #define WARM_UP (N_FRAMES / 10)
-#define MOST_GROWTH_KB 2048
+#define MAX_GROWTH_KB 2048
 
 typedef struct {
     Pipeline *pipeline;
@@ -35,7 +35,7 @@ static void note_result(gint64 latency, guint64 amount)
     g_atomic_int_inc(&soak.n_results);
 }
 
-static int by_size(const void *a, const void *b)
+static int compare_latencies(const void *a, const void *b)
 {
     return (*(const gint64 *)a > *(const gint64 *)b) - (*(const gint64 *)a < *(const gint64 *)b);
 }
@@ -43,18 +43,18 @@ static int by_size(const void *a, const void *b)
 static void report(const char *name)
 {
     const size_t n = (size_t)soak.n_results;
-    qsort(soak.latencies, n, sizeof *soak.latencies, by_size);
-    const gint64 median = soak.latencies[n / 2], rare = soak.latencies[n - n / 1000 - 1];
+    qsort(soak.latencies, n, sizeof *soak.latencies, compare_latencies);
+    const gint64 median = soak.latencies[n / 2], percentile_999 = soak.latencies[n - n / 1000 - 1];
     g_print("# %s: %zu results of %d frames; latency %.2f ms median, %.2f ms at 99.9%%; memory "
             "from %ld to %ld kB\n",
-            name, n, N_FRAMES, (double)median / 1e3, (double)rare / 1e3, soak.warm_kb,
+            name, n, N_FRAMES, (double)median / 1e3, (double)percentile_999 / 1e3, soak.warm_kb,
             soak.last_kb);
-    fail_unless(soak.last_kb > 0 && soak.last_kb - soak.warm_kb < MOST_GROWTH_KB);
+    fail_unless(soak.last_kb > 0 && soak.last_kb - soak.warm_kb < MAX_GROWTH_KB);
 }
 
 static void start(const char *launch, GstPadProbeCallback on_result)
 {
-    /* So that the tables are resident before the first reading. */
+    /* Writing the tables makes their pages resident before memory is first measured. */
     memset(&soak, 0, sizeof soak);
     soak.pipeline = pipeline_new(launch);
     g_autoptr(GstElement) end = gst_bin_get_by_name(GST_BIN(soak.pipeline), "end");
@@ -74,7 +74,7 @@ static int drain_bus(void)
     return n_dropped;
 }
 
-/* A camera that is switched off sends no EOS. */
+/* Records when each frame was made. Drops EOS, because a camera that is switched off sends none. */
 static GstPadProbeReturn on_camera(GstPad *pad, GstPadProbeInfo *info, gpointer unused)
 {
     if (info->type & GST_PAD_PROBE_TYPE_BUFFER) {
@@ -96,7 +96,7 @@ static GstPadProbeReturn on_matches(GstPad *pad, GstPadProbeInfo *info, gpointer
     return GST_PAD_PROBE_OK;
 }
 
-GST_START_TEST(the_camera_pipeline_runs_on)
+GST_START_TEST(the_camera_pipeline_keeps_running)
 {
     assert_runs("pm2dtestsrc pattern=model part-size=40 num-buffers=1 ! pngenc ! filesink "
                 "location=small.png");
@@ -137,7 +137,7 @@ static GstPadProbeReturn on_projection(GstPad *pad, GstPadProbeInfo *info, gpoin
     return GST_PAD_PROBE_OK;
 }
 
-GST_START_TEST(the_detector_pipeline_runs_on)
+GST_START_TEST(the_detector_pipeline_keeps_running)
 {
     SenderPlan plan = {1, N_FRAMES / 2, PERIOD, TRUE, soak.made};
     start("dectrissrc name=detector ! framefold name=end frames=1 ! resultjson ! fakesink",
@@ -168,8 +168,8 @@ static Suite *soak_suite(void)
     TCase *tests;
     Suite *suite = make_suite("soak", &tests);
     tcase_set_timeout(tests, 300);
-    tcase_add_test(tests, the_camera_pipeline_runs_on);
-    tcase_add_test(tests, the_detector_pipeline_runs_on);
+    tcase_add_test(tests, the_camera_pipeline_keeps_running);
+    tcase_add_test(tests, the_detector_pipeline_keeps_running);
     return suite;
 }
 

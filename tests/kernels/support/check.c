@@ -117,7 +117,7 @@ ReticleImage check_image(Check *check, int width, int height, ReticleFormat form
 
 static atomic_size_t allocated;
 
-/* The linker sends the library's calls here. */
+/* The linker's --wrap option sends the library's allocations through this counter. */
 int __real_posix_memalign(void **memory, size_t alignment, size_t size);
 int __wrap_posix_memalign(void **memory, size_t alignment, size_t size);
 
@@ -144,6 +144,7 @@ int check_awkward(Check *check, int most)
     return check_int(check, 0, 1) ? clamp_int(near, 1, most) : any;
 }
 
+/* Returns false if this machine lacks the tier. A lower one is then in use. */
 static bool use_tier(size_t tier)
 {
     return reticle_cpu_set_cap(tiers[tier], NULL) && strcmp(reticle_cpu_name(), tiers[tier]) == 0;
@@ -222,7 +223,7 @@ static void run_gpu_case(const CheckCase *test, uint64_t seed)
 }
 
 #define BENCH_NANOSECONDS 60000000
-#define BENCH_LEAST_RUNS 3
+#define BENCH_MIN_RUNS 3
 
 static struct {
     const char *name;
@@ -243,7 +244,7 @@ bool bench_again(const char *name, uint64_t start)
     timings[row].name = name;
     *best = *best && *best < elapsed ? *best : elapsed + 1;
     timings[row].spent += elapsed;
-    return ++timings[row].n_runs < BENCH_LEAST_RUNS || timings[row].spent < BENCH_NANOSECONDS;
+    return ++timings[row].n_runs < BENCH_MIN_RUNS || timings[row].spent < BENCH_NANOSECONDS;
 }
 
 static int run_benchmarks(uint64_t seed)

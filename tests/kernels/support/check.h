@@ -14,7 +14,7 @@
 
 typedef struct {
     ReticleRandom random;
-    int round; /* from 0; early rounds suit a sweep over small sizes */
+    int round; /* counts from 0, so a case can use it to go through small sizes in turn */
     int n_threads;
     bool is_reference;
     ReticleGpu *gpu; /* for the GPU cases */
@@ -45,29 +45,33 @@ __attribute__((noreturn, format(printf, 3, 4))) void check_fail(const char *file
     ((condition) ? (void)0 : check_fail(__FILE__, __LINE__, __VA_ARGS__))
 #define CHECK(condition) CHECK_THAT(condition, "%s", #condition)
 
+/* Records output on the reference run, and compares it with that record on the other runs. */
 void check_record(const void *data, size_t size);
 void check_record_image(const ReticleImage *image);
 
-/* Random bytes that last for the round, with an inaccessible page right after or right before. */
+/* Returns random bytes that are freed after the round. An inaccessible page lies right after or
+ * right before them, so that an overrun crashes. */
 void *check_alloc(Check *check, size_t size);
-/* The same as an image, with a random stride. */
+/* Returns such bytes as an image with a random stride. */
 ReticleImage check_image(Check *check, int width, int height, ReticleFormat format);
 
-/* Device memory that lasts for the round, and a copy there with a random stride. */
+/* These return device memory that is freed after the round. check_gpu_image() uploads `image`,
+ * with a random stride. */
 void *check_gpu_alloc(Check *check, size_t size);
 ReticleImage check_gpu_image(Check *check, const ReticleImage *image);
 void check_gpu_free_all(ReticleGpu *gpu);
-/* These download what is `there`. */
+/* These download the device memory `there`. The last two compare it with the host memory `here`. */
 void *check_gpu_fetch(Check *check, const void *there, size_t size);
 bool check_gpu_equals(Check *check, const void *there, const void *here, size_t size);
 bool check_gpu_same_image(Check *check, const ReticleImage *there, const ReticleImage *here);
 
-/* How many bytes the library has allocated so far. */
+/* Returns how many bytes the library has allocated so far. */
 size_t check_allocated(void);
 
-/* From `low` to `high`, both included. */
+/* Returns a random number from `low` to `high`, both included. */
 int check_int(Check *check, int low, int high);
-/* Often 1, or one to either side of a vector's width; else anything up to `most`. */
+/* Returns a random size from 1 to `most`. Half of the sizes are near a power of two, where vector
+ * loops tend to go wrong. */
 int check_awkward(Check *check, int most);
 
 #define PIXEL(image, Type, x, y) (((Type *)reticle_image_row(image, y))[x])
@@ -79,7 +83,7 @@ void bench_maps(Check *check);
 void bench_score(Check *check);
 void bench_search(Check *check);
 
-/* Notes one run's time, and returns whether to run again. */
+/* Records one run's time, and returns whether to run again. */
 bool bench_again(const char *name, uint64_t start);
 
 #define BENCH(name, statement)                      \

@@ -1,3 +1,4 @@
+/* Random images in any format, and comparisons of them. */
 #include "numbers.h"
 
 #include <math.h>

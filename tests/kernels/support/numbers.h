@@ -4,18 +4,20 @@
 #include "check.h"
 #include "core/cpu.h"
 
-/* From -most to most. */
+/* Returns a random number from -most to most. */
 double some_number(Check *check, double most);
 ReticleSentinel some_sentinel(Check *check, ReticleFormat format);
-/* Integers are any bits. A few pixels are the sentinel, or NaN. */
+/* Returns a random image. Integers take their whole range, and a few pixels are the sentinel or
+ * NaN. */
 ReticleImage some_image(Check *check, int width, int height, ReticleFormat format,
                         ReticleSentinel sentinel);
 
 double at(const ReticleImage *image, int x, int y);
 ReticleImage fetched(Check *check, ReticleImage there);
-/* NaNs may differ in their bits. */
+/* Checks that two images are equal. Any NaN equals any other. */
 void check_same(const ReticleImage *a, const ReticleImage *b);
 
+/* Runs the statement on the best tier up to `tier`. */
 #define ON_TIER(tier, statement)                 \
     do {                                         \
         const char *before = reticle_cpu_name(); \
@@ -24,7 +26,7 @@ void check_same(const ReticleImage *a, const ReticleImage *b);
         reticle_cpu_set_cap(before, NULL);       \
     } while (0)
 
-/* Only the vector tiers fuse as the GPU does. */
+/* Only the vector tiers use fused multiply-adds, as the GPU does. */
 static inline bool cpu_rounds_as_gpu(void)
 {
     bool fuses;

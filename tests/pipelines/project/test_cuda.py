@@ -1,4 +1,4 @@
-"""The CUDA back end beside the CPU's, what it moves across the bus, and its machine code."""
+"""The CUDA back end: its results beside the CPU's, its transfers and its machine code."""
 
 import json
 import re
@@ -30,7 +30,7 @@ def standin():
 
 
 def traffic(standin, line, **values):
-    """Return the bytes that went up and came down."""
+    """Return how many bytes were uploaded to the GPU and downloaded from it."""
     done = run(line, env=standin | {"RETICLE_STANDIN_REPORT": "1"}, **values)
     counts = re.fullmatch(COUNTS, done.stderr.decode())
     assert (done.returncode, bool(counts)) == (0, True), done.stderr
@@ -135,18 +135,17 @@ def test_emulate_prints_the_counts_once(standin, backend, works):
     assert (int(launches) > 0, leaked) == (works, "0")
 
 
-@pytest.mark.parametrize("source", sorted(ROOT.glob("kernels/*/*.cu")), ids=lambda path: path.stem)
-def test_the_fatbins_cover_sm_75_to_120_and_ptx(gpu, source):
+@pytest.mark.parametrize("source", sorted(ROOT.glob("kernels/**/*.cu")), ids=lambda path: path.stem)
+def test_the_fatbins_hold_each_chosen_architecture_and_ptx(gpu, source):
     """Each entry's header has its kind (1 for PTX, 2 for machine code), sizes and architecture."""
     data, at, entries = (BUILD / "kernels" / f"{source.stem}.fatbin").read_bytes(), 16, set()
     while at < len(data):
         kind, header, size, architecture = struct.unpack_from("<H2xIQ12xI", data, at)
         entries.add((kind, architecture))
         at += header + size
-    if BUILD != ROOT / "build":
-        pytest.skip("the other builds leave architectures out, to save time")
+    chosen = devices.build_option(BUILD, "gpu_architectures")
     known = subprocess.check_output([nvcc(), "--list-gpu-code"], text=True).split()
-    wanted = {(2, sm) for sm in (75, 80, 90, 100, 120) if f"sm_{sm}" in known}
+    wanted = {(2, int(sm)) for sm in chosen if f"sm_{sm}" in known}
     assert entries == wanted | {(1, 75)}
 
 
