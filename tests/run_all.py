@@ -93,7 +93,9 @@ def sanitizer_settings(build: Path) -> dict[str, str]:
         "GST_REGISTRY_FORK": "no",
     }
     if "thread" in sanitizers:
-        return shared | {"TSAN_OPTIONS": "ignore_noninstrumented_modules=1"}
+        # die_after_fork=0 lets the tests of fork() start threads in the child.
+        options = "ignore_noninstrumented_modules=1:allocator_may_return_null=1:die_after_fork=0"
+        return shared | {"TSAN_OPTIONS": options}
     if "address" not in sanitizers:
         return {}
     return shared | {
