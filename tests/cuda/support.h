@@ -8,6 +8,7 @@
 #include "../elements/support.h"
 #include "core/gpu.h"
 #include "memory/cuda.h"
+#include "meta/layout.h"
 #include "standin/controls.h"
 
 #define ON_DEVICE(media) media "(" GST_RETICLE_CUDA_FEATURE ")"
