@@ -2,9 +2,10 @@ picture_libraries = [
   dependency('gdk-pixbuf-2.0'), dependency('libjpeg'), dependency('libpng'),
   dependency('libtiff-4', version: '>= 4.5'),
 ]
-# The matching plugin and the command both link it.
+# The matching plugin and the command both link this library.
 picture_dep = declare_dependency(
-  link_with: static_library('picture', 'deeppicture.c', 'picture.c',
+  link_with: static_library('picture',
+    'jpeg.c', 'pgm.c', 'picture.c', 'pixbuf.c', 'png.c', 'reader.c', 'tiff.c',
     dependencies: [gstreticle_dep, picture_libraries],
     gnu_symbol_visibility: 'hidden',
   ),

@@ -1,25 +1,23 @@
-/* Reads the picture files of models and scenes. */
+/* A decoded picture, as the decoders hand it to reader.c. */
 #pragma once
 
-#include <gdk-pixbuf/gdk-pixbuf.h>
-#include <stdio.h>
+#include <glib-object.h>
 
 #include "core/image.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
-
-/* Interleaved pixels as a file has them. `samples.width` counts pixels, not samples. */
+/* Interleaved pixels of U8 or U16, with 1 to 4 channels: grey or RGB, then optionally alpha. To
+ * initialise one, zero it. */
 typedef struct {
-    ReticleImage samples;
+    ReticleImage samples; /* `width` counts pixels, not samples */
     int channels;
-    GdkPixbuf *pixbuf; /* owns the samples, unless it is NULL */
+    GObject *owner; /* of the samples' memory, or NULL if picture_alloc() allocated it */
 } Picture;
 
-/* The luma as U8 or U16, and a mask that has no data unless the picture has alpha. Both start as
- * zeros; reticle_free() their data even on failure. Errors do not name the file. */
-bool picture_read_grey(const char *path, ReticleImage *grey, ReticleImage *mask,
-                       ReticleError *error);
+/* Fails if a picture of this size is too large to match in. Decoders call it before they allocate,
+ * so that a damaged header cannot cause a huge allocation. */
+bool picture_check_size(int64_t width, int64_t height, ReticleError *error);
 
+/* Checks the size, and allocates the samples. */
 bool picture_alloc(Picture *picture, uint32_t width, uint32_t height, int channels,
                    ReticleFormat format, ReticleError *error);
 void picture_clear(Picture *picture);

@@ -2,8 +2,9 @@
 
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "core/memory.h"
-#include "imageio/picture.h"
+#include "imageio/reader.h"
 
 /* The largest picture with its mask, and room for the rest. */
 #define MAX_FILE_SIZE (4 * (off_t)RETICLE_PM2D_MAX_MODEL_SIDE * RETICLE_PM2D_MAX_MODEL_SIDE)

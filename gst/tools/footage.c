@@ -4,8 +4,9 @@
 #include <gst/base/gsttypefindhelper.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "core/memory.h"
-#include "imageio/picture.h"
+#include "imageio/reader.h"
 #include "meta/layout.h"
 #include "paths.h"
 

@@ -2,9 +2,10 @@
  * that the reader looks at the rest, and a model is then trained from it. */
 #include <string.h>
 
+#include "base/files.h"
 #include "core/memory.h"
 #include "fuzz.h"
-#include "imageio/deeppicture.h"
+#include "imageio/decoders.h"
 #include "pm2d/recipe.h"
 
 static void read_model(const uint8_t *data, size_t size)
@@ -36,6 +37,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ReticleError error = {0};
     g_auto(Picture) picture = {0};
     g_autoptr(FILE) file = fmemopen((void *)data, size, "rb");
-    explained(picture_read_deep_pgm(file, &picture, &error), &error);
+    explained(picture_decode_pgm16(file, &picture, &error), &error);
     return 0;
 }
