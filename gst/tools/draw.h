@@ -1,19 +1,18 @@
-/* The pictures of --draw. */
+/* Writes the pictures that --draw asks for. */
 #pragma once
 
-#include "chain.h"
-
-#define DRAW_EXTENSIONS "png jpg jpeg"
+#include "pipeline.h"
 
 typedef enum {
-    DRAW_MATCHES,
-    DRAW_PROJECTION,
+    DRAW_MATCHES,    /* with pm2doverlay */
+    DRAW_PROJECTION, /* with scalarview */
 } DrawKind;
 
-/* For before the work, so that a long run is not wasted. */
+/* Checks that a picture can be written to `path` without overwriting an input. Call it before the
+ * work starts, so that a mistake does not waste a long run. */
 bool draw_check(const char *path, char *const *inputs, ReticleError *error);
 
-/* Writes a PNG or a JPEG file, by the extension. `painter` starts empty, and serves later pictures
- * of that kind and extension. */
-bool draw_sample(Chain *painter, DrawKind kind, GstSample *sample, const char *path,
+/* Draws a sample's results into a PNG or JPEG file, chosen by the extension. `renderer` starts
+ * zeroed, and can be reused for pictures of the same kind and extension. */
+bool draw_sample(Pipeline *renderer, DrawKind kind, GstSample *sample, const char *path,
                  ReticleError *error);

@@ -1,36 +1,39 @@
-/* reticle fold: one source reads the inputs in turn, and the folder sees them as one series. */
+/* `reticle fold`: folds runs, partial projections or a stream into projections.
+ *
+ * One source element reads the inputs in turn. A probe in front of framefold removes the events
+ * that separate them, so framefold sees a single series. */
+#include "arguments.h"
 #include "draw.h"
 #include "meta/series.h"
-#include "options.h"
-#include "paths.h"
 #include "terminal.h"
 
 typedef struct {
+    /* From the command line. */
     GStrv inputs;
     guint n_inputs;
     char *output, *draw;
     gboolean numbered, no_shadow;
-    gint64 expected;
+    gint64 expected; /* frames */
     int n_series;
 
     bool is_stream, is_mpi;
-    Chain chain;
-    GstPad *entry; /* the folder's sink pad */
-    guint current; /* the input in hand; it changes only while the source is stopped */
+    Pipeline pipeline;
+    GstPad *fold_sinkpad;
+    guint current; /* the index of the input being read; changed only while the source is stopped */
 
-    /* For whichever thread streams. */
-    bool may_end;
+    /* For the source's thread while the source runs, and for the main thread after that. */
+    bool lets_eos_pass;
     guint64 n_read;
-    gint64 n_planned, n_to_come; /* of the series in hand; 0 if it does not say */
-    Chain painter;
+    gint64 n_planned, n_remaining; /* frames of the current series; the first is 0 if unknown */
+    Pipeline renderer;
     guint64 n_projections, n_folded;
-    ReticleError error;
+    ReticleError error; /* from drawing or printing */
 } Job;
 
 static void job_clear(Job *job)
 {
-    chain_clear(&job->chain);
-    chain_clear(&job->painter);
+    pipeline_clear(&job->pipeline);
+    pipeline_clear(&job->renderer);
     g_strfreev(job->inputs);
     g_free(job->output);
     g_free(job->draw);
@@ -41,42 +44,45 @@ static GstPadProbeReturn on_frame(GstPad *pad, GstPadProbeInfo *info, gpointer d
 {
     Job *job = data;
     job->n_read++;
-    job->n_to_come--;
+    job->n_remaining--;
     if (job->n_inputs > 1)
         terminal_progress(job->current + 1, job->n_inputs, "files");
     else if (job->n_planned > 0)
-        terminal_progress((guint64)(job->n_planned - job->n_to_come), (guint64)job->n_planned,
+        terminal_progress((guint64)(job->n_planned - job->n_remaining), (guint64)job->n_planned,
                           "frames");
     else
         terminal_progress(job->n_read, 0, "frames");
     return GST_PAD_PROBE_OK;
 }
 
-/* The main thread decides when the stream ends. */
+/* Joins the inputs into one series. The source's EOS becomes a bus message, on which the main
+ * thread starts the next input. Only the first input's series start and the last one's series end
+ * pass. */
 static GstPadProbeReturn on_event(GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
     Job *job = data;
     GstEvent *event = GST_PAD_PROBE_INFO_EVENT(info);
     guint64 number = 0;
     gint64 gap;
-    if (GST_EVENT_TYPE(event) == GST_EVENT_EOS && !job->may_end) {
-        gst_element_post_message(
-            job->chain.first, gst_message_new_application(NULL, gst_structure_new_empty("read")));
+    if (GST_EVENT_TYPE(event) == GST_EVENT_EOS && !job->lets_eos_pass) {
+        gst_element_post_message(job->pipeline.first, gst_message_new_application(
+                                                          NULL, gst_structure_new_empty("read")));
         gst_event_unref(event);
         return GST_PAD_PROBE_HANDLED;
     }
     if (gst_event_has_name(event, GST_RETICLE_SERIES_START)) {
         gst_structure_get_uint64(gst_event_get_structure(event), "frames", &number);
-        job->n_planned = job->n_to_come = (gint64)number;
+        job->n_planned = job->n_remaining = (gint64)number;
         if (job->current > 0) {
             gst_event_unref(event);
             return GST_PAD_PROBE_HANDLED;
         }
     } else if (gst_reticle_frames_missing_parse(event, &gap)) {
-        job->n_to_come -= gap;
+        job->n_remaining -= gap;
     } else if (gst_reticle_series_end_parse(event, &number)) {
-        job->n_to_come = 0;
+        job->n_remaining = 0;
         if (job->inputs[job->current + 1]) {
+            /* The frames that this input lacks still count as missing. */
             gst_event_unref(event);
             GST_PAD_PROBE_INFO_DATA(info) = gst_reticle_frames_missing_new((gint64)number);
         }
@@ -84,7 +90,7 @@ static GstPadProbeReturn on_event(GstPad *pad, GstPadProbeInfo *info, gpointer d
     return GST_PAD_PROBE_OK;
 }
 
-/* A failure here still lets the file be written. */
+/* Prints and draws a projection. A failure is only recorded, so that the file is still written. */
 static GstPadProbeReturn on_projection(GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
     Job *job = data;
@@ -96,9 +102,9 @@ static GstPadProbeReturn on_projection(GstPad *pad, GstPadProbeInfo *info, gpoin
         g_autoptr(GstSample) sample = gst_sample_new(buffer, caps, NULL, NULL);
         job->n_folded += (guint64)json_integer_value(json_object_get(projection, "frames"));
         if (job->draw)
-            draw_sample(&job->painter, DRAW_PROJECTION, sample, job->draw, &job->error);
+            draw_sample(&job->renderer, DRAW_PROJECTION, sample, job->draw, &job->error);
     }
-    if (job->may_end && terminal_interruption())
+    if (job->lets_eos_pass && terminal_interruption())
         json_object_set_new(line, "interrupted", json_true());
     terminal_print(line, RESULTS_JSON_STYLE, &job->error);
     return GST_PAD_PROBE_OK;
@@ -106,91 +112,93 @@ static GstPadProbeReturn on_projection(GstPad *pad, GstPadProbeInfo *info, gpoin
 
 static bool start(Job *job, const Options *options)
 {
-    Chain *chain = &job->chain;
-    GstElement *source = job->is_stream
-                             ? chain_add(chain, "dectrissrc", "uri", job->inputs[0], "num-series",
-                                         job->n_series, NULL)
-                             : chain_add(chain, "hdf5src", "location", job->inputs[0], NULL),
-               *folder = chain_add(chain, "framefold", "post-messages", FALSE, NULL);
-    if (!folder)
+    Pipeline *pipeline = &job->pipeline;
+    GstElement *source;
+    if (job->is_stream)
+        source = pipeline_add(pipeline, "dectrissrc", "uri", job->inputs[0], "num-series",
+                              job->n_series, NULL);
+    else
+        source = pipeline_add(pipeline, "hdf5src", "location", job->inputs[0], NULL);
+    GstElement *fold = pipeline_add(pipeline, "framefold", "post-messages", FALSE, NULL);
+    if (!fold)
         return false;
     options_apply(options, source);
-    options_apply(options, folder);
+    options_apply(options, fold);
     g_autofree char *shard = NULL;
     if (!job->is_stream)
         g_object_get(source, "shard", &shard, NULL);
     job->is_mpi = g_strcmp0(shard, "mpi") == 0;
     if (job->is_mpi)
-        chain_add(chain, "mpireduce", NULL);
-    if (!job->no_shadow && chain_add(chain, "shadowfind", NULL))
-        options_apply(options, chain->last);
+        pipeline_add(pipeline, "mpireduce", NULL);
+    if (!job->no_shadow && pipeline_add(pipeline, "shadowfind", NULL))
+        options_apply(options, pipeline->last);
     if (job->output)
-        chain_add(chain, "hdf5sink", "location", job->output, "numbered", job->numbered, "async",
-                  FALSE, NULL);
+        pipeline_add(pipeline, "hdf5sink", "location", job->output, "numbered", job->numbered,
+                     "async", FALSE, NULL);
     else
-        chain_add(chain, "fakesink", "enable-last-sample", FALSE, "async", FALSE, NULL);
-    job->entry = folder->sinkpads->data;
-    gst_pad_add_probe(job->entry, GST_PAD_PROBE_TYPE_BUFFER, on_frame, job, NULL);
-    gst_pad_add_probe(job->entry, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, job, NULL);
-    gst_pad_add_probe(chain->last->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, on_projection, job,
+        pipeline_add(pipeline, "fakesink", "enable-last-sample", FALSE, "async", FALSE, NULL);
+    job->fold_sinkpad = fold->sinkpads->data;
+    gst_pad_add_probe(job->fold_sinkpad, GST_PAD_PROBE_TYPE_BUFFER, on_frame, job, NULL);
+    gst_pad_add_probe(job->fold_sinkpad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, job, NULL);
+    gst_pad_add_probe(pipeline->last->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, on_projection, job,
                       NULL);
-    return chain_play(chain);
+    return pipeline_play(pipeline);
 }
 
-/* Until the last input has ended, or Ctrl-C. The source is then stopped. */
+/* Reads until the last input ends, an error occurs or Ctrl-C comes. The source is left stopped. */
 static void read_inputs(Job *job)
 {
-    Chain *chain = &job->chain;
+    Pipeline *pipeline = &job->pipeline;
     for (;;) {
         bool was_read = false;
-        while (!was_read && !chain_failed(chain) && !terminal_interruption())
-            was_read = chain_poll(chain, true);
-        gst_element_set_state(chain->first, GST_STATE_NULL);
-        chain_poll(chain, false);
-        if (chain_failed(chain) || terminal_interruption() || !job->inputs[job->current + 1])
+        while (!was_read && !pipeline_failed(pipeline) && !terminal_interruption())
+            was_read = pipeline_poll(pipeline, true);
+        gst_element_set_state(pipeline->first, GST_STATE_NULL);
+        pipeline_poll(pipeline, false);
+        if (pipeline_failed(pipeline) || terminal_interruption() || !job->inputs[job->current + 1])
             return;
-        g_object_set(chain->first, "location", job->inputs[++job->current], NULL);
-        gst_element_set_state(chain->first, GST_STATE_PLAYING);
+        g_object_set(pipeline->first, "location", job->inputs[++job->current], NULL);
+        gst_element_set_state(pipeline->first, GST_STATE_PLAYING);
     }
 }
 
 static Status fold_all(Job *job)
 {
-    Chain *chain = &job->chain;
+    Pipeline *pipeline = &job->pipeline;
     read_inputs(job);
     const Status interruption = terminal_interruption();
-    if (!chain_failed(chain)) {
-        job->may_end = true;
-        if (interruption && job->n_to_come > 0)
-            gst_pad_send_event(job->entry, gst_reticle_frames_missing_new(job->n_to_come));
-        gst_pad_send_event(job->entry, gst_event_new_eos());
+    if (!pipeline_failed(pipeline)) {
+        job->lets_eos_pass = true;
+        if (interruption && job->n_remaining > 0)
+            gst_pad_send_event(job->fold_sinkpad, gst_reticle_frames_missing_new(job->n_remaining));
+        gst_pad_send_event(job->fold_sinkpad, gst_event_new_eos());
     }
-    chain_poll(chain, false);
-    if (chain_failed(chain)) {
-        const Status status = terminal_fail(&chain->error);
-        /* The sink then says where it left its unfinished file. */
-        gst_element_set_state(chain->pipeline, GST_STATE_READY);
-        chain_poll(chain, false);
+    pipeline_poll(pipeline, false);
+    if (pipeline_failed(pipeline)) {
+        const Status status = terminal_fail(&pipeline->error);
+        /* When hdf5sink stops, it posts a warning that says where its unfinished file is. */
+        gst_element_set_state(pipeline->bin, GST_STATE_READY);
+        pipeline_poll(pipeline, false);
         return status;
     }
     if (job->error.code != RETICLE_ERROR_NONE)
         return terminal_fail(&job->error);
     if (interruption && job->output && job->n_projections > 0)
-        return terminal_say(interruption,
-                            "interrupted: %s has the %" G_GUINT64_FORMAT " frames that were folded",
-                            job->output, job->n_folded);
+        return terminal_report(
+            interruption, "interrupted: %s has the %" G_GUINT64_FORMAT " frames that were folded",
+            job->output, job->n_folded);
     if (interruption)
-        return terminal_say(interruption, "interrupted after %" G_GUINT64_FORMAT " frames",
-                            job->n_folded);
-    /* Only rank 0 gets the projection. */
+        return terminal_report(interruption, "interrupted after %" G_GUINT64_FORMAT " frames",
+                               job->n_folded);
+    if (job->n_projections == 0 && job->is_mpi)
+        return STATUS_OK; /* Only rank 0 receives the projection. */
     if (job->n_projections == 0)
-        return job->is_mpi ? STATUS_OK
-                           : terminal_say(STATUS_FAILED, "%s gave no frames", job->inputs[0]);
+        return terminal_report(STATUS_FAILED, "%s gave no frames", job->inputs[0]);
     if (job->n_folded < (guint64)job->expected)
-        return terminal_say(STATUS_TOO_FEW,
-                            "%" G_GUINT64_FORMAT " frames were folded, and %" G_GINT64_FORMAT
-                            " expected",
-                            job->n_folded, job->expected);
+        return terminal_report(STATUS_TOO_FEW,
+                               "%" G_GUINT64_FORMAT " frames were folded, and %" G_GINT64_FORMAT
+                               " expected",
+                               job->n_folded, job->expected);
     return STATUS_OK;
 }
 
@@ -207,8 +215,8 @@ static bool check_usage(Job *job, const Options *options, ReticleError *error)
         return RETICLE_FAIL(error, INVALID, "a stream is the only input");
     if (job->expected < 0 || job->n_series < 0)
         return RETICLE_FAIL(error, INVALID, "--expect and --num-series cannot be negative");
-    g_auto(GStrv) foreign = g_strsplit(job->is_stream ? FILE_OPTIONS : STREAM_OPTIONS, " ", 0);
-    for (char **name = foreign; *name; name++)
+    g_auto(GStrv) inapplicable = g_strsplit(job->is_stream ? FILE_OPTIONS : STREAM_OPTIONS, " ", 0);
+    for (char **name = inapplicable; *name; name++)
         if (options_given(options, *name))
             return RETICLE_FAIL(error, INVALID, "--%s is not for %s", *name,
                                 job->is_stream ? "a stream" : "files");
@@ -226,38 +234,39 @@ Status command_fold(char **arguments)
         {"no-shadow", 0, 0, G_OPTION_ARG_NONE, &job.no_shadow, "Do not look for the beam stop",
          NULL},
         {"expect", 0, 0, G_OPTION_ARG_INT64, &job.expected,
-         "Exit with 3 if fewer frames were folded", "N"},
+         "Exit with code 3 if fewer than N frames were folded", "N"},
         {"num-series", 0, 0, G_OPTION_ARG_INT, &job.n_series,
-         "End a stream after so many series (default: 1; 0 = never)", "N"},
+         "End a stream after N series (default: 1; 0 = never)", "N"},
         {"numbered", 0, 0, G_OPTION_ARG_NONE, &job.numbered,
-         "Write a file for each series, numbered at the %d of --output", NULL},
+         "Write one file per series, with its number in place of the %d in --output", NULL},
         {0},
     };
     g_autoptr(Options) options = options_new(
         "INPUT...",
-        "Folds detector frames into an exact projection, finds the beam stop's shadow, and prints "
-        "a line\n"
-        "of JSON. The inputs are runs or partial projections, which make one projection together, "
-        "or a\n"
-        "SIMPLON stream. After Ctrl-C it writes what it has folded.",
+        "Folds detector frames into an exact projection, finds the beam stop's shadow, and prints\n"
+        "a line of JSON. The input is a SIMPLON stream, or any number of runs and partial\n"
+        "projections, which are folded together. After Ctrl-C, the frames so far are written.",
         "  reticle fold run_master.h5 --output projection.h5 --draw mean.png\n"
         "  reticle fold tcp://eiger:31001 --num-series 0 --numbered --output series-%03d.h5\n"
         "  reticle fold part0.h5 part1.h5 --output projection.h5\n",
         own);
-    options_offer(options, "hdf5src", "channel skip-damaged " FILE_OPTIONS);
-    options_offer(options, "dectrissrc", STREAM_OPTIONS);
-    options_offer(options, "shadowfind", "beam-x beam-y");
-    options_offer(options, "framefold", "frames sentinel backend cuda-device-id n-threads");
+    options_add_properties(options, "hdf5src", "channel skip-damaged " FILE_OPTIONS);
+    options_add_properties(options, "dectrissrc", STREAM_OPTIONS);
+    options_add_properties(options, "shadowfind", "beam-x beam-y");
+    options_add_properties(options, "framefold",
+                           "frames sentinel backend cuda-device-id n-threads");
     ReticleError error;
     if (!options_parse(options, arguments, &job.inputs))
         return STATUS_USAGE;
     job.n_inputs = g_strv_length(job.inputs);
     if (!check_usage(&job, options, &error))
-        return terminal_say(STATUS_USAGE, "%s. See reticle fold --help", error.message);
-    if (!path_check_names(job.inputs, &error) ||
+        return terminal_report(STATUS_USAGE, "%s. See reticle fold --help", error.message);
+    if (!path_check_utf8(job.inputs, &error) ||
         (job.output && !path_check_output(job.output, job.inputs, &error)) ||
         (job.draw && !draw_check(job.draw, job.inputs, &error)))
         return terminal_fail(&error);
     terminal_catch_signals();
-    return start(&job, options) ? fold_all(&job) : terminal_fail(&job.chain.error);
+    if (!start(&job, options))
+        return terminal_fail(&job.pipeline.error);
+    return fold_all(&job);
 }

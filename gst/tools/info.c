@@ -1,4 +1,5 @@
-/* reticle info: what is installed, and what the work runs on. */
+/* `reticle info`: prints the versions, the plugins, and the instruction set and the GPU in use. */
+#include "arguments.h"
 #include "bslz4/gpu.h"
 #include "config.h"
 #include "conv/gpu.h"
@@ -6,7 +7,6 @@
 #include "core/parallel.h"
 #include "dnfr/gpu.h"
 #include "fold/gpu.h"
-#include "options.h"
 #include "pm2d/gpu.h"
 #include "terminal.h"
 
@@ -24,23 +24,35 @@ static json_t *describe_plugins(void)
     return plugins;
 }
 
+/* Returns why `in_use` is not a higher instruction set, or NULL if it is the highest. To learn what
+ * the processor has, this lifts the cap of RETICLE_CPU for the rest of the process. */
+static const char *why_not_higher(const char *in_use, ReticleError *error)
+{
+    reticle_cpu_set_cap("avx512", NULL);
+    const unsigned flags = reticle_cpu_flags();
+    if (!reticle_cpu_check_environment(error))
+        return error->message;
+    if (!g_str_equal(in_use, reticle_cpu_name()))
+        return "RETICLE_CPU caps it";
+    if (!HAVE_X86 || flags & RETICLE_CPU_GFNI)
+        return NULL;
+    if (flags & RETICLE_CPU_AVX512)
+        return "the processor lacks GFNI or VBMI";
+    if (flags & RETICLE_CPU_AVX2)
+        return "the processor lacks AVX-512";
+    return "the processor lacks AVX2, BMI2 or FMA";
+}
+
 static json_t *describe_cpu(void)
 {
     ReticleError error;
     const char *in_use = reticle_cpu_name();
-    reticle_cpu_set_cap("avx512", NULL);
-    const unsigned flags = reticle_cpu_flags();
-    const char *reason = !reticle_cpu_check_environment(&error)     ? error.message
-                         : !g_str_equal(in_use, reticle_cpu_name()) ? "RETICLE_CPU caps it"
-                         : !HAVE_X86 || flags & RETICLE_CPU_GFNI    ? NULL
-                         : flags & RETICLE_CPU_AVX512 ? "the processor lacks GFNI or VBMI"
-                         : flags & RETICLE_CPU_AVX2   ? "the processor lacks AVX-512"
-                                                      : "the processor lacks AVX2, BMI2 or FMA";
+    const char *reason = why_not_higher(in_use, &error);
     return json_pack("{s:s, s:o*, s:i}", "instruction-set", in_use, "why-not-higher",
                      reason ? results_text(reason) : NULL, "threads", reticle_parallel_slots(0));
 }
 
-/* As backend=auto does. */
+/* Runs the self-tests that the elements run for backend=auto. */
 static bool try_gpu(ReticleError *error)
 {
     ReticleGpu *gpu = reticle_gpu_new(0, error);
@@ -71,14 +83,15 @@ Status command_info(char **arguments)
 {
     g_autoptr(Options) options =
         options_new(NULL,
-                    "Prints as JSON the versions, the plugins, and the instruction set and the GPU "
-                    "in use, or why not.",
+                    "Prints the versions, the plugins, and the instruction set and the GPU in use "
+                    "as JSON. If a\n"
+                    "higher instruction set or a GPU is not used, it gives the reason.",
                     "  reticle info\n  RETICLE_CPU=avx2 reticle info\n", (GOptionEntry[]){{0}});
     g_auto(GStrv) rest = NULL;
     if (!options_parse(options, arguments, &rest))
         return STATUS_USAGE;
     if (*rest)
-        return terminal_say(STATUS_USAGE, "info takes no arguments");
+        return terminal_report(STATUS_USAGE, "info takes no arguments");
     guint major, minor, micro, nano;
     gst_version(&major, &minor, &micro, &nano);
     json_t *cpu = describe_cpu();
@@ -86,7 +99,7 @@ Status command_info(char **arguments)
                                json_sprintf("%u.%u.%u", major, minor, micro), "cpu", cpu, "gpu",
                                describe_gpu(), "plugins", describe_plugins());
     ReticleError error;
-    return terminal_print(report, (RESULTS_JSON_STYLE & ~JSON_COMPACT) | JSON_INDENT(2), &error)
-               ? STATUS_OK
-               : terminal_fail(&error);
+    if (!terminal_print(report, (RESULTS_JSON_STYLE & ~JSON_COMPACT) | JSON_INDENT(2), &error))
+        return terminal_fail(&error);
+    return STATUS_OK;
 }

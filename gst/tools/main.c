@@ -1,4 +1,4 @@
-/* The `reticle` command. */
+/* The entry point of the `reticle` command: starts GStreamer and runs one subcommand. */
 #include <locale.h>
 #include <stdio.h>
 
@@ -6,10 +6,10 @@
 #include "terminal.h"
 
 static const struct {
-    const char *name, *job;
+    const char *name, *summary;
     Status (*run)(char **arguments);
 } commands[] = {
-    {"train", "Make a model file of a picture", command_train},
+    {"train", "Make a model file from a picture", command_train},
     {"match", "Find parts in pictures, folders, videos or a camera's frames", command_match},
     {"fold", "Fold a detector's files or stream into a projection, or merge projections",
      command_fold},
@@ -20,11 +20,12 @@ static void print_usage(FILE *stream)
 {
     fputs("Usage: reticle COMMAND [OPTION...]\n\n", stream);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(stream, "  %-7s %s\n", commands[i].name, commands[i].job);
+        fprintf(stream, "  %-7s %s\n", commands[i].name, commands[i].summary);
     fputs("\nResults are JSON on standard output. See reticle COMMAND --help.\n", stream);
 }
 
-/* GStreamer does not look in a prefix other than its own. */
+/* GStreamer looks for plugins only under its own prefix. If ours are not there, they are loaded
+ * from the prefix that this program is installed in. */
 static void find_plugins(void)
 {
     g_autoptr(GstElementFactory) factory = gst_element_factory_find("pm2dmatch");
@@ -54,9 +55,10 @@ int main(int argc, char **argv)
         terminal_end_progress();
         return (int)status;
     }
-    const bool asked = g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, word);
-    if (*word && !asked)
-        terminal_say(STATUS_USAGE, "there is no command \"%s\"", word);
-    print_usage(asked ? stdout : stderr);
-    return asked ? STATUS_OK : STATUS_USAGE;
+    const bool wants_help =
+        g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, word);
+    if (*word && !wants_help)
+        terminal_report(STATUS_USAGE, "there is no command \"%s\"", word);
+    print_usage(wants_help ? stdout : stderr);
+    return wants_help ? STATUS_OK : STATUS_USAGE;
 }

@@ -1,5 +1,5 @@
 reticle_command = executable('reticle',
-  'chain.c', 'draw.c', 'fold.c', 'footage.c', 'info.c', 'main.c', 'match.c', 'options.c', 'paths.c',
+  'arguments.c', 'draw.c', 'fold.c', 'info.c', 'input.c', 'main.c', 'match.c', 'pipeline.c',
   'terminal.c', 'train.c',
   c_args: '-DPLUGINS_FROM_PROGRAM="@0@"'.format('..' / plugin_settings['install_dir']),
   dependencies: [gstreticle_dep, json_dep, picture_dep],

@@ -1,3 +1,4 @@
+/* Prints results, messages and the progress bar, and handles Ctrl-C. */
 #include "terminal.h"
 
 #include <errno.h>
@@ -8,12 +9,13 @@
 
 #include "core/clock.h"
 
-#define BAR_WIDTH 30
+#define BAR_WIDTH 30 /* characters */
 #define REDRAW_INTERVAL (100 * GST_MSECOND)
 
+/* The lock keeps lines whole, and guards the state of the progress bar. */
 static GMutex lock;
-static bool has_terminal, bar_shows;
-static uint64_t started, drawn;
+static bool has_terminal, bar_is_shown;
+static uint64_t start_time, draw_time; /* of the first and the last bar, in nanoseconds */
 
 static atomic_int first_signal;
 static _Atomic uint64_t signal_time;
@@ -21,44 +23,47 @@ static _Atomic uint64_t signal_time;
 void terminal_init(void)
 {
     has_terminal = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
-    /* A reader that leaves must not cost the file that is being written. */
+    /* If the reader of our output exits, as head(1) does, the output file must still be completed.
+     */
     signal(SIGPIPE, SIG_IGN);
 }
 
-static void wipe_bar(void)
+static void erase_bar(void)
 {
-    if (bar_shows)
+    if (bar_is_shown)
         fputs("\r\033[K", stderr);
-    bar_shows = false;
+    bar_is_shown = false;
 }
 
-Status terminal_say(Status status, const char *format, ...)
+Status terminal_report(Status status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    wipe_bar();
+    erase_bar();
     fprintf(stderr, "reticle: %s\n", text);
     return status;
 }
 
 Status terminal_fail(const ReticleError *error)
 {
-    return terminal_say(STATUS_FAILED, "%s", error->message);
+    return terminal_report(STATUS_FAILED, "%s", error->message);
 }
 
 bool terminal_print(json_t *object, size_t style, ReticleError *error)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     if (isatty(STDOUT_FILENO))
-        wipe_bar();
+        erase_bar();
     const bool printed =
         json_dumpf(object, stdout, style) == 0 && putchar('\n') != EOF && fflush(stdout) == 0;
     const int cause = errno;
     json_decref(object);
-    return printed || RETICLE_FAIL(error, WRITE, "standard output: %s", g_strerror(cause));
+    if (!printed)
+        return RETICLE_FAIL(error, WRITE, "standard output: %s", g_strerror(cause));
+    return true;
 }
 
 void terminal_progress(guint64 done, guint64 total, const char *unit)
@@ -67,11 +72,12 @@ void terminal_progress(guint64 done, guint64 total, const char *unit)
         return;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     const uint64_t now = reticle_clock_now();
-    started = started ? started : now;
-    if (bar_shows && now - drawn < REDRAW_INTERVAL)
+    if (!start_time)
+        start_time = now;
+    if (bar_is_shown && now - draw_time < REDRAW_INTERVAL)
         return;
-    drawn = now;
-    bar_shows = true;
+    draw_time = now;
+    bar_is_shown = true;
     fputc('\r', stderr);
     if (total > 0) {
         char bar[BAR_WIDTH + 1] = "";
@@ -81,18 +87,19 @@ void terminal_progress(guint64 done, guint64 total, const char *unit)
                 (int)gst_util_uint64_scale(MIN(done, total), 100, total));
     }
     fprintf(stderr, "%" G_GUINT64_FORMAT " %s", done, unit);
-    if (now - started > GST_SECOND)
-        fprintf(stderr, ", %.0f/s", (double)done * GST_SECOND / (double)(now - started));
+    if (now - start_time > GST_SECOND)
+        fprintf(stderr, ", %.0f/s", (double)done * GST_SECOND / (double)(now - start_time));
     fputs("\033[K", stderr);
 }
 
 void terminal_end_progress(void)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    wipe_bar();
+    erase_bar();
 }
 
-/* timeout(1) and some shells deliver one signal twice. */
+/* A repeat within a second is ignored, because timeout(1) and some shells deliver a signal twice.
+ */
 static void on_signal(int number)
 {
     if (!first_signal) {

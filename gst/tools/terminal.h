@@ -1,4 +1,5 @@
-/* The user's end: JSON on stdout, all else on stderr, and Ctrl-C. Any thread may call these. */
+/* The command's contact with the user: JSON on standard output, messages and progress on standard
+ * error, and Ctrl-C. Any thread may call these functions. */
 #pragma once
 
 #include "command.h"
@@ -7,19 +8,20 @@
 
 void terminal_init(void);
 
-/* A line on stderr. It returns `status`. */
-G_GNUC_PRINTF(2, 3) Status terminal_say(Status status, const char *format, ...);
+/* Prints a line on standard error, and returns `status`. */
+G_GNUC_PRINTF(2, 3) Status terminal_report(Status status, const char *format, ...);
+/* Prints the error's message, and returns STATUS_FAILED. */
 Status terminal_fail(const ReticleError *error);
 
-/* Takes the object. Fails if stdout does. */
+/* Prints the object on standard output, and takes ownership of it. Fails if the write fails. */
 bool terminal_print(json_t *object, size_t style, ReticleError *error);
 
-/* Draws a bar if stderr is a terminal. `total` is 0 if it is not known. */
+/* Draws a progress bar if standard error is a terminal. `total` is 0 if it is not known. */
 void terminal_progress(guint64 done, guint64 total, const char *unit);
 void terminal_end_progress(void);
 
-/* From here on, SIGINT and SIGTERM only ask to stop. A further one a second later ends the process.
- */
+/* After this call, SIGINT and SIGTERM only request a stop. A second signal, more than a second
+ * after the first, ends the process at once. */
 void terminal_catch_signals(void);
-/* The exit code for that signal, or STATUS_OK if none came. */
+/* Returns the exit code for the signal that requested a stop, or STATUS_OK if none has come. */
 Status terminal_interruption(void);

@@ -1,19 +1,20 @@
-#include "footage.h"
+/* Works out what kind of input a name is, and reads grey frames from it. */
+#include "input.h"
 
 #include <errno.h>
 #include <gst/base/gsttypefindhelper.h>
 #include <sys/stat.h>
 
+#include "arguments.h"
 #include "base/files.h"
 #include "core/memory.h"
 #include "imageio/reader.h"
 #include "meta/layout.h"
-#include "paths.h"
 
 #define PICTURE_EXTENSIONS "png jpg jpeg bmp tif tiff pgm ppm pnm"
-#define ARAVIS "aravis://"
+#define ARAVIS_PREFIX "aravis://"
 
-static int by_number(gconstpointer a, gconstpointer b)
+static int compare_with_numbers(gconstpointer a, gconstpointer b)
 {
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
@@ -31,11 +32,11 @@ static bool list_folder(GPtrArray *names, const char *path, ReticleError *error)
     if (names->len == first)
         return RETICLE_FAIL(error, NOT_FOUND,
                             "%s: the folder has no pictures (" PICTURE_EXTENSIONS ")", path);
-    qsort(names->pdata + first, names->len - first, sizeof(char *), by_number);
+    qsort(names->pdata + first, names->len - first, sizeof(char *), compare_with_numbers);
     return true;
 }
 
-GStrv footage_list(char *const *arguments, ReticleError *error)
+GStrv input_list(char *const *arguments, ReticleError *error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     for (; *arguments; arguments++) {
@@ -48,8 +49,9 @@ GStrv footage_list(char *const *arguments, ReticleError *error)
     return (GStrv)g_ptr_array_steal(names, NULL);
 }
 
-/* As a model's picture is read, and not by a decoder element, so that both have the same greys. */
-GstSample *footage_read_picture(const char *path, ReticleError *error)
+/* Scenes go through the same reader as models, and not through a decoder element, so that both get
+ * the same grey values. */
+GstSample *input_read_picture(const char *path, ReticleError *error)
 {
     ReticleImage grey = {0}, mask = {0};
     const bool read = picture_read_grey(path, &grey, &mask, error);
@@ -73,113 +75,123 @@ GstSample *footage_read_picture(const char *path, ReticleError *error)
     return gst_sample_new(buffer, caps, NULL, NULL);
 }
 
+/* Decides by the extension, or else by the first bytes. Motion JPEG and GIF files start like
+ * pictures, but may hold many frames. */
 static bool is_picture(const char *path)
 {
-    guint8 start[4096];
     if (path_has_extension(path, PICTURE_EXTENSIONS))
         return true;
-    g_autoptr(FILE) file = path_has_extension(path, "mjpeg mjpg gif") ? NULL : fopen(path, "rbe");
+    if (path_has_extension(path, "mjpeg mjpg gif"))
+        return false;
+    guint8 start[4096];
+    g_autoptr(FILE) file = fopen(path, "rbe");
     const size_t size = file ? fread(start, 1, sizeof start, file) : 0;
-    g_autoptr(GstCaps) caps = size ? gst_type_find_helper_for_data(NULL, start, size, NULL) : NULL;
+    if (size == 0)
+        return false;
+    g_autoptr(GstCaps) caps = gst_type_find_helper_for_data(NULL, start, size, NULL);
     return caps &&
            g_str_has_prefix(gst_structure_get_name(gst_caps_get_structure(caps, 0)), "image/");
 }
 
-static void add_launch_line(Chain *chain, const char *line)
+static void add_launch_line(Pipeline *pipeline, const char *line)
 {
     g_autoptr(GError) cause = NULL;
     GstElement *source = gst_parse_bin_from_description_full(
         line, TRUE, NULL, GST_PARSE_FLAG_FATAL_ERRORS | GST_PARSE_FLAG_NO_SINGLE_ELEMENT_BINS,
         &cause);
     if (source)
-        chain_append(chain, source);
+        pipeline_append(pipeline, source);
     else
-        reticle_error_set(&chain->error, RETICLE_ERROR_INVALID, "%s", cause->message);
+        reticle_error_set(&pipeline->error, RETICLE_ERROR_INVALID, "%s", cause->message);
 }
 
-static void add_source(Footage *footage, const char *name)
+/* Adds the source element for a name, or reads the picture. An existing file takes precedence over
+ * a URI of the same spelling. */
+static void add_source(Input *input, const char *name)
 {
-    Chain *chain = &footage->chain;
+    Pipeline *pipeline = &input->pipeline;
     struct stat status;
     if (stat(name, &status) != 0) {
         const int cause = errno;
-        if (g_str_has_prefix(name, ARAVIS))
-            chain_add(chain, "aravissrc", "camera-name",
-                      name[strlen(ARAVIS)] ? name + strlen(ARAVIS) : NULL, NULL);
+        if (g_str_has_prefix(name, ARAVIS_PREFIX))
+            pipeline_add(pipeline, "aravissrc", "camera-name",
+                         name[strlen(ARAVIS_PREFIX)] ? name + strlen(ARAVIS_PREFIX) : NULL, NULL);
         else if (strstr(name, "://"))
-            chain_add(chain, "urisourcebin", "uri", name, NULL);
+            pipeline_add(pipeline, "urisourcebin", "uri", name, NULL);
         else
-            reticle_error_set(&chain->error, RETICLE_ERROR_NOT_FOUND, "%s", g_strerror(cause));
+            reticle_error_set(&pipeline->error, RETICLE_ERROR_NOT_FOUND, "%s", g_strerror(cause));
     } else if (S_ISCHR(status.st_mode)) {
-        chain_add(chain, "v4l2src", "device", name, NULL);
+        pipeline_add(pipeline, "v4l2src", "device", name, NULL);
     } else if (S_ISREG(status.st_mode) && is_picture(name)) {
-        footage->still = footage_read_picture(name, &chain->error);
+        input->picture = input_read_picture(name, &pipeline->error);
     } else {
-        chain_add(chain, "filesrc", "location", name, NULL);
+        pipeline_add(pipeline, "filesrc", "location", name, NULL);
     }
 }
 
-/* Else a file of sound alone would end with no more than "not linked". */
+/* Gives a file with no video stream a clearer error than GStreamer's "not linked". */
 static void on_no_more_pads(GstElement *decoder, GstElement *converter)
 {
     if (!gst_pad_is_linked(converter->sinkpads->data))
         GST_ELEMENT_ERROR(decoder, STREAM, WRONG_TYPE, ("it has no video"), (NULL));
 }
 
-void footage_open(Footage *footage, const char *name, bool is_launch_line)
+void input_open(Input *input, const char *name, bool is_launch_line)
 {
-    Chain *chain = &footage->chain;
+    Pipeline *pipeline = &input->pipeline;
     if (is_launch_line)
-        add_launch_line(chain, name);
+        add_launch_line(pipeline, name);
     else
-        add_source(footage, name);
-    if (!chain->pipeline)
+        add_source(input, name);
+    if (!pipeline->bin)
         return;
     g_autoptr(GstCaps) grey = gst_caps_from_string(GST_RETICLE_GREY_CAPS);
-    GstElement *decoder = chain_add(chain, "decodebin", NULL),
-               *converter = chain_add(chain, "videoconvert", NULL);
-    if (!chain_add(chain, "appsink", "caps", grey, "sync", FALSE, "max-buffers", 2, "wait-on-eos",
-                   FALSE, NULL))
+    GstElement *decoder = pipeline_add(pipeline, "decodebin", NULL),
+               *converter = pipeline_add(pipeline, "videoconvert", NULL);
+    if (!pipeline_add(pipeline, "appsink", "caps", grey, "sync", FALSE, "max-buffers", 2,
+                      "wait-on-eos", FALSE, NULL))
         return;
     g_signal_connect(decoder, "no-more-pads", G_CALLBACK(on_no_more_pads), converter);
-    /* A camera does not wait, so only its newest frame does. */
-    footage->is_live =
-        gst_element_set_state(chain->pipeline, GST_STATE_PAUSED) == GST_STATE_CHANGE_NO_PREROLL;
-    if (footage->is_live)
-        g_object_set(chain->last, "max-buffers", 1, "drop", TRUE, NULL);
-    chain_play(chain);
+    /* A camera may be faster than the search, so the sink keeps only its newest frame. */
+    input->is_live =
+        gst_element_set_state(pipeline->bin, GST_STATE_PAUSED) == GST_STATE_CHANGE_NO_PREROLL;
+    if (input->is_live)
+        g_object_set(pipeline->last, "max-buffers", 1, "drop", TRUE, NULL);
+    pipeline_play(pipeline);
 }
 
-void footage_clear(Footage *footage)
+void input_clear(Input *input)
 {
-    g_clear_pointer(&footage->still, gst_sample_unref);
-    chain_clear(&footage->chain);
+    g_clear_pointer(&input->picture, gst_sample_unref);
+    pipeline_clear(&input->pipeline);
 }
 
-GstSample *footage_next(Footage *footage)
+GstSample *input_next(Input *input)
 {
-    if (!footage->chain.pipeline)
-        return g_steal_pointer(&footage->still);
-    g_autoptr(GstSample) sample = chain_pull(&footage->chain, true);
+    if (!input->pipeline.bin)
+        return g_steal_pointer(&input->picture);
+    g_autoptr(GstSample) sample = pipeline_pull(&input->pipeline, true);
     if (!sample)
         return NULL;
-    /* Offsets become `frame-id`. A camera's own show what was dropped. */
+    /* The offset becomes the result's `frame-id`. A camera's own offsets are kept, because their
+     * gaps show which frames were dropped. */
     g_autoptr(GstBuffer) buffer = gst_buffer_copy(gst_sample_get_buffer(sample));
-    if (!footage->is_live) {
-        GST_BUFFER_OFFSET(buffer) = footage->n_taken;
-        GST_BUFFER_OFFSET_END(buffer) = footage->n_taken + 1;
+    if (!input->is_live) {
+        GST_BUFFER_OFFSET(buffer) = input->n_frames;
+        GST_BUFFER_OFFSET_END(buffer) = input->n_frames + 1;
     }
-    footage->n_taken++;
+    input->n_frames++;
     return gst_sample_new(buffer, gst_sample_get_caps(sample), NULL, NULL);
 }
 
-guint64 footage_length(const Footage *footage, GstSample *sample)
+guint64 input_length(const Input *input, GstSample *frame)
 {
-    const GstClockTime period = GST_BUFFER_DURATION(gst_sample_get_buffer(sample));
+    const GstClockTime period = GST_BUFFER_DURATION(gst_sample_get_buffer(frame));
+    if (!input->pipeline.bin || !GST_CLOCK_TIME_IS_VALID(period) || period == 0)
+        return 0;
     gint64 duration;
-    return footage->chain.pipeline && GST_CLOCK_TIME_IS_VALID(period) && period > 0 &&
-                   gst_element_query_duration(footage->chain.last, GST_FORMAT_TIME, &duration) &&
-                   duration > 0
-               ? ((guint64)duration + period / 2) / period
-               : 0;
+    if (!gst_element_query_duration(input->pipeline.last, GST_FORMAT_TIME, &duration) ||
+        duration <= 0)
+        return 0;
+    return ((guint64)duration + period / 2) / period;
 }

@@ -1,0 +1,31 @@
+/* Reads grey frames from one input of `reticle match`: a picture, a video, a URI or a camera. */
+#pragma once
+
+#include "pipeline.h"
+
+/* To initialise one, zero it. */
+typedef struct {
+    GstSample *picture; /* a picture's only frame, until input_next() returns it */
+    Pipeline pipeline;  /* decodes any other input; its `error` also serves a picture */
+    bool is_live;
+    guint64 n_frames; /* returned so far; stays 0 for a picture */
+} Input;
+
+/* Returns the arguments, with each folder replaced by the pictures in it. Those are sorted by name,
+ * with numbers in numerical order. */
+GStrv input_list(char *const *arguments, ReticleError *error);
+
+/* Opens a file, a URI or a camera, or with `is_launch_line` the source elements that `name`
+ * describes. A failure, now or later, is recorded in `pipeline.error`. */
+void input_open(Input *input, const char *name, bool is_launch_line);
+void input_clear(Input *input);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_clear)
+
+/* Returns the next frame, or NULL at the end, after a failure and after Ctrl-C. */
+GstSample *input_next(Input *input);
+
+/* Estimates the number of frames from the duration of one, or returns 0 if it is unknown. */
+guint64 input_length(const Input *input, GstSample *frame);
+
+/* Reads a picture file as one grey frame. The error leaves the file's name to the caller. */
+GstSample *input_read_picture(const char *path, ReticleError *error);
