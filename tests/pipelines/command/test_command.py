@@ -1,4 +1,4 @@
-"""The reticle command."""
+"""Tests of the reticle command, run as a user would run it."""
 
 import json
 import os
@@ -24,18 +24,22 @@ ODD = 'it\'s "odd" ! 100%d %s $x é'
 BELT = "pm2dtestsrc fill=1 num-buffers={n} ! video/x-raw,width=462,height=232"
 
 
-def reticle(*arguments, status=0, env=None, **options):
-    """Return the lines of JSON and the complaints."""
+def reticle(*arguments, status=0):
+    """Return the lines of JSON and the complaint.
+
+    A run that succeeds must print no complaint, and one that fails exactly one, so that the failure
+    which a test expects cannot hide another.
+    """
     done = subprocess.run(
         ["reticle", *map(str, arguments)],
-        env=environment(**env or {}),
+        env=environment(),
         capture_output=True,
         timeout=120,
         check=False,
-        **options,
     )
     complaints = done.stderr.decode(errors="replace")
     assert done.returncode == status, complaints
+    assert len(complaints.splitlines()) == (status != 0), complaints
     return [json.loads(line) for line in done.stdout.splitlines()], complaints
 
 
@@ -68,19 +72,46 @@ def test_match_gives_what_the_launch_line_gives_whatever_the_names(tmp_path):
     assert is_coloured(f"{ODD}.jpg")
 
 
-def test_a_folder_is_taken_in_the_order_of_its_numbers_and_a_bad_file_stops_nothing(tmp_path):
+def test_a_folder_is_taken_in_the_order_of_its_numbers(tmp_path):
     scene, folder = cv2.imread("scene.png"), tmp_path / "in"
     folder.mkdir()
     deep = scene[:, :-1, 0].astype("u2") * 16
     for name, picture in {"2.bmp": scene, "2.jpg": scene, "10.TIF": deep}.items():
         cv2.imwrite(str(folder / name), picture)
-    (folder / "3.png").write_bytes((tmp_path / "scene.png").read_bytes()[:999])
     (folder / "notes.txt").write_text("not a picture")
-    lines, complaints = reticle("match", "-m", "part.png", "in", "--draw", "out/", status=1)
+    lines, _ = reticle("match", "-m", "part.png", "in", "--draw", "out/")
     assert [line["source"] for line in lines] == ["in/2.bmp", "in/2.jpg", "in/10.TIF"]
     assert {len(line["matches"]) for line in lines} == {2}
-    assert "in/3.png: the PNG file is cut off" in complaints
     assert sorted(path.name for path in tmp_path.glob("out/*")) == ["10.png", "2.png", "2~2.png"]
+
+
+SCENE_FORMATS = [
+    *((extension, "u1") for extension in ("png", "jpg", "bmp", "tif", "pgm")),
+    *((extension, "u2") for extension in ("png", "tif", "pgm")),
+]
+
+
+def write_scene(name, dtype):
+    scene = cv2.imread("scene.png", cv2.IMREAD_GRAYSCALE).astype(dtype)
+    cv2.imwrite(name, scene * (16 if dtype == "u2" else 1))
+    return name
+
+
+@pytest.mark.parametrize(("extension", "dtype"), SCENE_FORMATS)
+def test_a_scene_of_any_format_gives_the_same_poses_and_no_complaint(extension, dtype):
+    lines, _ = reticle("match", "-m", "part.png", "scene.png", write_scene(f"a.{extension}", dtype))
+    expected, found = (sorted((m["x"], m["y"]) for m in line["matches"]) for line in lines)
+    assert len(expected) == 2
+    np.testing.assert_allclose(found, expected, atol=0.1)
+
+
+@pytest.mark.parametrize(("extension", "dtype"), SCENE_FORMATS)
+def test_a_truncated_scene_is_named_and_the_others_are_still_searched(tmp_path, extension, dtype):
+    sound, bad = write_scene(f"sound.{extension}", dtype), tmp_path / f"bad.{extension}"
+    bad.write_bytes((tmp_path / sound).read_bytes()[:1999])
+    lines, complaint = reticle("match", "-m", "part.png", sound, bad.name, sound, status=1)
+    assert [line["source"] for line in lines] == [sound, sound]
+    assert re.match(rf"reticle: {bad.name}: the \w+( file)? is cut off", complaint)
 
 
 def test_a_video_is_tracked_frame_by_frame():
@@ -97,7 +128,8 @@ def test_a_camera_runs_until_ctrl_c():
     ) as job:
         assert json.loads(job.stdout.readline())["matches"]
         job.send_signal(signal.SIGINT)
-        assert "interrupted after" in job.communicate(timeout=60)[1]
+        complaints = job.communicate(timeout=60)[1]
+    assert re.fullmatch(r"reticle: interrupted after \d+ frames\n", complaints)
     assert job.returncode == 130
     assert is_coloured("a.png")
 
@@ -108,12 +140,12 @@ def test_options_are_the_matchers_properties():
     search = ["match", "-m", "part.png", "--angle-min", "-180", "--region", region, "scene.png"]
     (line,), _ = reticle(*search, "--expect", 1)
     assert [match["x"] for match in line["matches"]] == [pytest.approx(best["x"], abs=0.01)]
-    assert "fewer than 2 matches" in reticle(*search, "--expect", 2, status=3)[1]
+    assert "1 of 1 frames have fewer than 2 matches" in reticle(*search, "--expect", 2, status=3)[1]
 
 
 def test_train_writes_a_model_file_that_match_reads():
-    (facts,), _ = reticle("train", "part.png", "--origin", "0,0", "-o", ODD, "--draw", "edges.png")
-    assert (facts["file"], facts["origin-x"], facts["levels"] > 1) == (ODD, 0, True)
+    (chosen,), _ = reticle("train", "part.png", "--origin", "0,0", "-o", ODD, "--draw", "edges.png")
+    assert (chosen["file"], chosen["origin-x"], chosen["levels"] > 1) == (ODD, 0, True)
     (line,), _ = reticle("match", "-m", ODD, "part.png")
     assert [round(line["matches"][0][axis]) for axis in "xy"] == [0, 0]
     assert is_coloured("edges.png")
@@ -126,7 +158,8 @@ def test_fold_writes_and_draws_the_projection(dataset, tmp_path):
     assert "shadow" in line
     assert_truth(f"{ODD}.h5", master)
     assert is_coloured(f"{ODD}.png")
-    reticle("fold", master, "--expect", 12, status=3)
+    _, complaint = reticle("fold", master, "--expect", 12, status=3)
+    assert "11 frames were folded, and 12 expected" in complaint
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (0, 2, 1)])
@@ -146,7 +179,8 @@ def test_a_stream_gives_a_file_for_each_series():
         started("fold", uri, "--num-series=2", "--numbered", "-o", "%d.h5") as job,
     ):
         send(socket, series(2) + series(1, FRAMES[:3], number=2))
-        assert (len(job.communicate(timeout=60)[0].splitlines()), job.returncode) == (2, 0)
+        output, complaints = job.communicate(timeout=60)
+    assert (len(output.splitlines()), job.returncode, complaints) == (2, 0, "")
     assert_projection("0.h5", FRAMES)
     assert_projection("1.h5", FRAMES[:3])
 
@@ -159,7 +193,7 @@ def test_ctrl_c_writes_what_was_folded_and_says_so():
         job.send_signal(signal.SIGINT)
         output, complaints = job.communicate(timeout=60)
     assert (job.returncode, json.loads(output)["interrupted"]) == (130, True)
-    assert "out.h5 has the 6 frames" in complaints
+    assert complaints == "reticle: interrupted: out.h5 has the 6 frames that were folded\n"
     assert_projection("out.h5", FRAMES[4:6], missing=6, index=1)
 
 
@@ -170,9 +204,10 @@ def test_ctrl_c_in_mid_file_leaves_an_exact_projection():
     with started("fold", "long.h5", "--frames", 1, "--no-shadow", "-o", "out.h5") as job:
         job.stdout.readline()
         job.send_signal(signal.SIGINT)
-        job.communicate(timeout=60)
+        complaints = job.communicate(timeout=60)[1]
     with h5py.File("out.h5") as file:
         n = file["entry/data/frames"][:].sum()
+        assert complaints == f"reticle: interrupted: out.h5 has the {n} frames that were folded\n"
         assert (job.returncode, n + file["entry/data/missing"][:].sum()) == (130, len(frames))
         total = file["entry/data/sum"][:].sum(0)
     np.testing.assert_array_equal(total, frames[:n].sum(0, "i8", where=frames[:n] != 65535))
@@ -192,23 +227,21 @@ def test_a_terminal_gets_a_progress_bar():
 @pytest.mark.parametrize(
     ("line", "status", "complaint"),
     [
-        ("", 2, "Usage"),
-        ("find", 2, 'no command "find"'),
         ("match scene.png", 2, "needs --model"),
         ("match -m part.png --min-score 2 scene.png", 2, "a number from 0 to 1"),
         ("match -m part.png --polarity up scene.png", 2, "same|either|any"),
-        ("match -m part.png --max-matches -1 scene.png", 2, "--max-matches"),
+        ("match -m part.png --max-matches -1 scene.png", 2, '--max-matches cannot be "-1"'),
         ("match -m part.png scene.png part.png -d out.png", 2, "need a folder"),
         ("match -m part.png scene.png -d scene.png", 1, "would be overwritten"),
         ("match -m part.png scene.png -d .", 1, "would be overwritten"),
         ("match -m part.png scene.png -d no/out.png", 1, "folder cannot be written"),
-        ("match -m none.png scene.png", 1, "none.png"),
+        ("match -m none.png scene.png", 1, '"none.png": No such file'),
         ("match -m part.png none.avi", 1, "none.avi: No such file"),
-        ("match -m part.png /dev/null", 1, "/dev/null"),
-        ("match -m part.png a.h5", 1, "a.h5"),
-        ("train part.png -o scene.png", 1, "scene.png"),
-        ("fold scene.png -o out.h5", 1, "scene.png"),
-        ("fold a.h5 none.h5 -o out.h5", 1, "none.h5"),
+        ("match -m part.png /dev/null", 1, "for device '/dev/null'"),
+        ("match -m part.png a.h5", 1, "reticle: a.h5: "),
+        ("train part.png -o scene.png", 1, '"scene.png": it exists'),
+        ("fold scene.png -o out.h5", 1, "not HDF5"),
+        ("fold a.h5 none.h5 -o out.h5", 1, "none.h5: No such file"),
         ("fold a.h5 -o ./a.h5", 1, "would be overwritten"),
         ("fold a.h5 --subscribe", 2, "--subscribe is not for files"),
     ],
@@ -218,6 +251,17 @@ def test_a_mistake_gets_its_cause_and_its_exit_code(tmp_path, line, status, comp
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert complaint in reticle(*line.split(), status=status)[1]
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("words", "start"), [([], "Usage"), (["find"], 'reticle: there is no command "find"\nUsage')]
+)
+def test_a_missing_or_unknown_command_gets_the_usage(words, start):
+    done = subprocess.run(
+        ["reticle", *words], env=environment(), capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.startswith(start)
 
 
 def info(**settings):
