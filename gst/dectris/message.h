@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "bslz4/kindred.h"
+#include "bslz4/codecs.h"
 #include "meta/layout.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)

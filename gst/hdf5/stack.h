@@ -1,7 +1,7 @@
 /* One dataset of frames: [y, x], [n, y, x] or [n, channels, y, x]. Callers hold the HDF5 lock. */
 #pragma once
 
-#include "bslz4/kindred.h"
+#include "bslz4/codecs.h"
 #include "h5.h"
 #include "memory/frame.h"
 

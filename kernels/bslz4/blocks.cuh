@@ -1,9 +1,10 @@
-/* A warp inflates one LZ4 block, and threads un-transpose it, eight elements each. */
+/* Device functions that the GPU decoder and the GPU fold share. A warp decompresses one LZ4 block,
+ * and then each thread un-transposes eight elements at a time. */
 #pragma once
 
 #include "bslz4/bslz4_cuda.h"
 
-/* One vector access where the hardware has one that wide. */
+/* Eight elements, aligned so that they load and store with the widest vector access available. */
 template <class T> struct alignas(8 * sizeof(T) < 16 ? 8 * sizeof(T) : 16) Eight {
     T at[8];
 };
@@ -13,19 +14,21 @@ RETICLE_INLINE uint32_t read_big_endian(const uint8_t *at)
     return uint32_t(at[0]) << 24 | uint32_t(at[1]) << 16 | uint32_t(at[2]) << 8 | at[3];
 }
 
-/* Gives up once the length is past `most`, before it could overflow. */
+/* Adds an LZ4 length's extension bytes to `length`. Fails at the end of the input, and once the
+ * length exceeds `limit`, before it could overflow. */
 RETICLE_INLINE bool extend_length(const uint8_t *in, uint32_t &at, uint32_t end, uint32_t &length,
-                                  uint32_t most)
+                                  uint32_t limit)
 {
     for (uint32_t more = 255; more == 255; length += more) {
-        if (at == end || length > most)
+        if (at == end || length > limit)
             return false;
         more = in[at++];
     }
     return true;
 }
 
-/* Most of a frame's planes are zeros, so this is worth whole words. */
+/* Fills a run of at least 8 bytes with 64-bit stores. Most of a frame's bit planes are runs of
+ * zeros. */
 RETICLE_INLINE void fill(uint8_t *out, uint8_t value, uint32_t length)
 {
     const uint32_t lane = gpu_lane(), head = uint32_t(-uintptr_t(out) & 7),
@@ -38,7 +41,8 @@ RETICLE_INLINE void fill(uint8_t *out, uint8_t value, uint32_t length)
         out[tail + lane] = value;
 }
 
-/* A match that overlaps itself repeats its first `distance` bytes, so no lane waits for another. */
+/* Copies an LZ4 match. One that overlaps its own output repeats its first `distance` bytes, so
+ * every lane reads from those, and no lane waits for another. */
 RETICLE_INLINE void copy_match(uint8_t *out, uint32_t distance, uint32_t length)
 {
     const uint8_t *pattern = out - distance;
@@ -56,32 +60,33 @@ RETICLE_INLINE void copy_match(uint8_t *out, uint32_t distance, uint32_t length)
     }
 }
 
-/* All lanes read each sequence's header, which is one broadcast, and share its copies. */
-RETICLE_INLINE bool inflate(const uint8_t *in, uint32_t in_size, uint8_t *out, uint32_t out_size)
+/* Decompresses one LZ4 block with a whole warp, and returns false if it is damaged. All lanes read
+ * each sequence's header, which costs one broadcast, and then divide the copying between them. */
+RETICLE_INLINE bool decompress(const uint8_t *in, uint32_t in_size, uint8_t *out, uint32_t out_size)
 {
-    constexpr uint32_t least_match = 4, last_literals = 5;
-    for (uint32_t at = 0, made = 0; at < in_size;) {
+    constexpr uint32_t min_match = 4, last_literals = 5;
+    for (uint32_t at = 0, written = 0; at < in_size;) {
         const uint32_t token = in[at++];
         uint32_t length = token >> 4;
         if ((length == 15 && !extend_length(in, at, in_size, length, out_size)) ||
-            length > in_size - at || length > out_size - made)
+            length > in_size - at || length > out_size - written)
             return false;
         for (uint32_t i = gpu_lane(); i < length; i += GPU_WARP)
-            out[made + i] = in[at + i];
+            out[written + i] = in[at + i];
         at += length;
-        made += length;
+        written += length;
         if (in_size - at < 3)
-            return at == in_size && made == out_size;
+            return at == in_size && written == out_size;
 
         const uint32_t distance = in[at] | uint32_t(in[at + 1]) << 8;
         at += 2;
-        length = least_match + (token & 15);
+        length = min_match + (token & 15);
         if (((token & 15) == 15 && !extend_length(in, at, in_size, length, out_size)) ||
-            distance - 1 >= made || length + last_literals > out_size - made)
+            distance - 1 >= written || length + last_literals > out_size - written)
             return false;
         __syncwarp();
-        copy_match(out + made, distance, length);
-        made += length;
+        copy_match(out + written, distance, length);
+        written += length;
     }
     return false;
 }
@@ -99,22 +104,23 @@ RETICLE_INLINE uint8_t *planes_of(const Bslz4CudaShape &shape, uint8_t *shared, 
     return shape.spill ? shape.spill + block * size : shared + slot * size;
 }
 
-/* By a whole warp. It notes any damage under the chunk's `index`. */
-RETICLE_INLINE bool inflate_block(const Bslz4CudaShape &shape, const Bslz4CudaChunk &chunk,
-                                  uint32_t index, uint32_t block, uint8_t *planes)
+/* Decompresses one block of a chunk; all lanes of the warp must call it. Damage is recorded in
+ * `shape.damage` under the chunk's `index`. */
+RETICLE_INLINE bool decompress_block(const Bslz4CudaShape &shape, const Bslz4CudaChunk &chunk,
+                                     uint32_t index, uint32_t block, uint8_t *planes)
 {
     const uint8_t *at = chunk.bytes + chunk.starts[block / chunk.blocks_per_start];
     for (uint32_t skipped = block % chunk.blocks_per_start; skipped > 0; skipped--)
         at += 4 + size_t(read_big_endian(at));
-    const bool sound = inflate(at + 4, read_big_endian(at), planes,
-                               elements_of(shape, block) * shape.element_size);
-    if (!sound && gpu_lane() == 0)
+    const bool is_valid = decompress(at + 4, read_big_endian(at), planes,
+                                     elements_of(shape, block) * shape.element_size);
+    if (!is_valid && gpu_lane() == 0)
         atomicMin(reinterpret_cast<unsigned long long *>(shape.damage),
                   static_cast<unsigned long long>(index) << 32 | block);
-    return sound;
+    return is_valid;
 }
 
-/* Bit k of byte i becomes bit i of byte k. */
+/* Transposes an 8x8 bit matrix: bit k of byte i becomes bit i of byte k. */
 RETICLE_INLINE uint64_t transpose_bits(uint64_t bits)
 {
     uint64_t swapped = (bits ^ bits >> 7) & 0x00aa00aa00aa00aaULL;
@@ -125,7 +131,7 @@ RETICLE_INLINE uint64_t transpose_bits(uint64_t bits)
     return bits ^ swapped ^ swapped << 28;
 }
 
-/* The elements that have a bit in byte `column` of each plane. */
+/* Returns the eight elements whose bits are in byte `column` of each plane. */
 template <class T>
 RETICLE_INLINE Eight<T> untranspose(const uint8_t *planes, uint32_t plane_size, uint32_t column)
 {
@@ -148,7 +154,7 @@ RETICLE_INLINE Eight<T> untranspose(const uint8_t *planes, uint32_t plane_size, 
     return eight;
 }
 
-/* The last `n_elements % 8` lie at any address. */
+/* Reads one of the last `n_elements % 8` elements byte by byte, because they may be unaligned. */
 template <class T> RETICLE_INLINE T leftover_of(const Bslz4CudaChunk &chunk, uint32_t index)
 {
     uint32_t value = 0;

@@ -1,4 +1,4 @@
-/* Decodes a chunk, a warp for each block. */
+/* The CUDA kernel that decodes a chunk. Each warp decodes one bitshuffle block. */
 #include "core/cuda/device.cuh"
 
 #include "bslz4/blocks.cuh"
@@ -14,7 +14,7 @@ template <class T> RETICLE_INLINE void decode(const Bslz4DecodeJob &job, uint8_t
     if (slot >= shape.n_slots || block >= shape.n_blocks)
         return;
     uint8_t *planes = planes_of(shape, shared, block, slot);
-    if (!inflate_block(shape, job.chunk, 0, block, planes))
+    if (!decompress_block(shape, job.chunk, 0, block, planes))
         return;
     __syncwarp();
     Eight<T> *out = reinterpret_cast<Eight<T> *>(elements + block * shape.block_elements);

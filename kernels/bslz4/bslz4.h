@@ -1,9 +1,11 @@
-/* Bitshuffle + LZ4: the chunks of HDF5 filter 32008 and of DECTRIS streams.
+/* Bitshuffle + LZ4, the compression of HDF5 filter 32008 and of DECTRIS streams. A chunk holds one
+ * compressed array of elements:
  *
  *     u64 decoded bytes | u32 block bytes | blocks ... | leftover        (numbers are big-endian)
  *
- * A block is a u32 length and one bare LZ4 block, which inflates to the bit planes of its
- * elements. The last block may be short, and the last `n % 8` elements are stored as they are. */
+ * A block is a u32 length and one raw LZ4 block, which decompresses to the bit planes of its
+ * elements. The last block may be short. The leftover is the last `n % 8` elements,
+ * uncompressed. */
 #pragma once
 
 #include <stddef.h>
@@ -13,35 +15,38 @@
 #define RETICLE_BSLZ4_HEADER_SIZE 12
 #define RETICLE_BSLZ4_MAX_BLOCK_SIZE ((size_t)1 << 30)
 
-/* Scratch memory for decoding and encoding. One thread at a time may use it. */
+/* Scratch memory for decoding and encoding. Only one thread at a time may use it. */
 typedef struct ReticleBslz4 ReticleBslz4;
 
 RETICLE_API ReticleBslz4 *reticle_bslz4_new(ReticleError *error);
 RETICLE_API void reticle_bslz4_free(ReticleBslz4 *codec);
 
-/* Checks a chunk's header against the size that it should decode to, and its block lengths against
- * its own size. It is quick, since it inflates nothing. */
+/* Checks that a chunk's header announces the expected size, and that its block lengths add up to
+ * `chunk_size`. Nothing is decompressed, so the check is quick, but it misses damage inside a
+ * block. */
 RETICLE_API bool reticle_bslz4_check(const void *chunk, size_t chunk_size, size_t n_elements,
                                      size_t element_size, ReticleError *error);
 
-/* The size of the chunk at the start of a stream of them, or 0 if more than `available` bytes are
- * needed to tell. Bytes that cannot begin such a chunk give `available`, for decoding to refuse. */
+/* Returns the size of the first chunk in a stream of concatenated chunks, or 0 if the `available`
+ * bytes end before it does. If the bytes cannot be the start of such a chunk, it returns
+ * `available`, and decoding then reports the error. */
 RETICLE_API size_t reticle_bslz4_measure(const void *bytes, size_t available, size_t n_elements,
                                          size_t element_size);
 
-/* Decodes a chunk of exactly `n_elements`. No chunk, however damaged, makes it read or write
- * outside the two buffers. After a failure the contents of `elements` are unspecified. */
+/* Decodes a chunk of exactly `n_elements`. However damaged the chunk is, nothing outside the two
+ * buffers is read or written. After a failure the contents of `elements` are unspecified. */
 RETICLE_API bool reticle_bslz4_decode(ReticleBslz4 *codec, const void *chunk, size_t chunk_size,
                                       void *elements, size_t n_elements, size_t element_size,
                                       int n_threads, ReticleError *error);
 
-/* Finds all damage that decoding would, by inflating every block, and keeps nothing. */
+/* Decompresses every block and discards the output. This finds all the damage that decoding
+ * would. */
 RETICLE_API bool reticle_bslz4_verify(ReticleBslz4 *codec, const void *chunk, size_t chunk_size,
                                       size_t n_elements, size_t element_size, int n_threads,
                                       ReticleError *error);
 
-/* The room that encoding needs, or 0 for sizes that it would refuse. `block_elements` is a
- * multiple of 8, or 0 for the format's default of about 8 KiB. */
+/* Returns the largest size that an encoded chunk can have, or 0 for sizes that encoding refuses.
+ * `block_elements` is a multiple of 8, or 0 for the format's default of about 8 KiB per block. */
 RETICLE_API size_t reticle_bslz4_bound(size_t n_elements, size_t element_size,
                                        size_t block_elements);
 

@@ -1,4 +1,4 @@
-/* The plain C reference. Its LZ4 is liblz4. */
+/* The plain C reference of the block kernels. It decompresses with liblz4. */
 #include "bslz4/bslz4_dsp.h"
 
 #include <limits.h>
@@ -7,17 +7,18 @@
 #include "config.h"
 #include "core/cpu.h"
 
-static bool inflate(const uint8_t *in, size_t in_size, const uint8_t *readable_end, uint8_t *out,
-                    size_t out_size)
+static bool decompress(const uint8_t *in, size_t in_size, const uint8_t *readable_end, uint8_t *out,
+                       size_t out_size)
 {
+    assert(out_size <= INT_MAX);
     return in_size <= INT_MAX && LZ4_decompress_safe((const char *)in, (char *)out, (int)in_size,
                                                      (int)out_size) == (int)out_size;
 }
 
-static int inflate_planes(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
-                          uint8_t *out, size_t plane_size, int n_planes)
+static int decompress_planes(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
+                             uint8_t *out, size_t plane_size, int n_planes)
 {
-    return inflate(in, in_size, readable_end, out, plane_size * (size_t)n_planes) ? n_planes : 0;
+    return decompress(in, in_size, readable_end, out, plane_size * (size_t)n_planes) ? n_planes : 0;
 }
 
 /* Transposes the 8x8 matrix whose rows are the bytes: swaps bits, then pairs, then nibbles. */
@@ -43,12 +44,14 @@ static void transpose_eight(const uint8_t *in, size_t in_step, uint8_t *out, siz
 
 void bslz4_planes_to_row_from(const uint8_t *planes, uint8_t *row, size_t first, size_t n)
 {
+    assert(first % 8 == 0 && n % 8 == 0);
     for (size_t i = first; i < n; i += 8)
         transpose_eight(planes + i / 8, n / 8, row + i, 1);
 }
 
 void bslz4_row_to_planes_from(const uint8_t *row, uint8_t *planes, size_t first, size_t n)
 {
+    assert(first % 8 == 0 && n % 8 == 0);
     for (size_t i = first; i < n; i += 8)
         transpose_eight(row + i, 1, planes + i / 8, n / 8);
 }
@@ -56,6 +59,7 @@ void bslz4_row_to_planes_from(const uint8_t *row, uint8_t *planes, size_t first,
 void bslz4_rows_to_elements_from(const uint8_t *rows, uint8_t *elements, size_t first, size_t n,
                                  size_t element_size)
 {
+    assert(first <= n);
     for (size_t byte = 0; byte < element_size; byte++)
         for (size_t i = first; i < n; i++)
             elements[i * element_size + byte] = rows[byte * n + i];
@@ -64,6 +68,7 @@ void bslz4_rows_to_elements_from(const uint8_t *rows, uint8_t *elements, size_t 
 void bslz4_elements_to_rows_from(const uint8_t *elements, uint8_t *rows, size_t first, size_t n,
                                  size_t element_size)
 {
+    assert(first <= n);
     for (size_t byte = 0; byte < element_size; byte++)
         for (size_t i = first; i < n; i++)
             rows[byte * n + i] = elements[i * element_size + byte];
@@ -90,15 +95,15 @@ static void elements_to_rows(const uint8_t *elements, uint8_t *rows, size_t n, s
     bslz4_elements_to_rows_from(elements, rows, 0, n, element_size);
 }
 
-/* Ordinary stores need none. */
+/* Ordinary stores need no fence. */
 static void fence(void)
 {
 }
 
 void bslz4_dsp_init(Bslz4Dsp *dsp)
 {
-    *dsp = (Bslz4Dsp){inflate, inflate_planes,   planes_to_row, rows_to_elements,
-                      fence,   elements_to_rows, row_to_planes};
+    *dsp = (Bslz4Dsp){decompress, decompress_planes, planes_to_row, rows_to_elements,
+                      fence,      elements_to_rows,  row_to_planes};
 #if HAVE_X86
     const unsigned flags = reticle_cpu_flags();
     if (flags & RETICLE_CPU_AVX2)

@@ -1,24 +1,26 @@
-/* Chunks as the CUDA kernels take them. */
+/* The arguments of the CUDA kernels that decode bitshuffle + LZ4 chunks. */
 #pragma once
 
 #include "core/cuda/launch.h"
 
-/* A thread block's shared memory holds the planes of up to one block for each of its warps. */
+/* The bytes of shared memory per thread block. They hold the bit planes of up to one bitshuffle
+ * block per warp. */
 #define BSLZ4_SHARED_SIZE 32768
 #define BSLZ4_NO_DAMAGE UINT64_MAX
 
-/* The host has checked that the blocks' lengths fill it. */
+/* A chunk in device memory. The host has checked that its block lengths add up to its size. */
 typedef struct {
     const uint8_t *bytes, *leftover;
-    const uint64_t *starts; /* of every so many blocks; a warp walks the rest of the way */
+    const uint64_t *starts; /* the offset of every `blocks_per_start`-th block */
     uint32_t blocks_per_start;
 } Bslz4CudaChunk;
 
+/* The geometry and the workspace that all chunks of one launch share. */
 typedef struct {
     uint32_t n_elements, element_size, block_elements, n_blocks;
-    uint32_t n_slots; /* blocks that a thread block inflates side by side */
-    uint8_t *spill;   /* a frame's room for blocks that shared memory cannot hold, or NULL */
-    uint64_t *damage; /* the least of chunk << 32 | block */
+    uint32_t n_slots; /* bitshuffle blocks that one thread block decompresses at once */
+    uint8_t *spill;   /* a whole frame's planes if one block exceeds shared memory, or NULL */
+    uint64_t *damage; /* the smallest (chunk << 32 | block) that is damaged */
 } Bslz4CudaShape;
 
 typedef struct {

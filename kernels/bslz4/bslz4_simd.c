@@ -1,4 +1,4 @@
-/* Bit and byte transposition with NEON, AVX2, AVX-512 and GFNI.
+/* The block kernels for NEON, AVX2, AVX-512 and GFNI.
  *
  * Byte i of each of a row's 8 planes forms an 8x8 bit matrix, whose transpose is elements 8i to
  * 8i + 7. One vector from each plane therefore gives 8 vectors of the row:
@@ -50,8 +50,8 @@ ALWAYS_INLINE void transpose_planes(const uint8_t *planes, size_t plane_size, Ve
 }
 #endif
 
-/* At low counts, the upper bytes are 0 but for sentinels, which are all ones. Then the 8 planes are
- * the same, and each of their bits only needs widening to a byte. */
+/* In frames of low counts, the upper bytes of a pixel are 0, or all ones in a sentinel. The 8
+ * planes of such a row are equal, so no transpose is needed: each bit widens to a byte. */
 ALWAYS_INLINE bool planes_are_equal(const uint8_t *planes, size_t plane_size)
 {
     Vec differences = vec_zero();
@@ -60,6 +60,7 @@ ALWAYS_INLINE bool planes_are_equal(const uint8_t *planes, size_t plane_size)
     return !vec_any(differences);
 }
 
+/* Turns each of VEC_BYTES bits into a byte of 0x00 or 0xff. */
 ALWAYS_INLINE Vec widen_bits(const uint8_t *bits)
 {
 #if VEC_BYTES == 64
@@ -79,6 +80,7 @@ ALWAYS_INLINE Vec widen_bits(const uint8_t *bits)
 
 static void planes_to_row(const uint8_t *planes, uint8_t *row, size_t n)
 {
+    assert(n % 8 == 0);
     const size_t plane_size = n / 8;
     if (plane_size < VEC_BYTES) {
         bslz4_planes_to_row_from(planes, row, 0, n);
@@ -122,11 +124,16 @@ static void rows_to_elements(const uint8_t *rows, uint8_t *elements, size_t n, s
                              bool bypass_cache)
 {
     const bool stream = bypass_cache && (uintptr_t)elements % VEC_BYTES == 0;
-    const size_t done = element_size == 1   ? zip_rows(rows, elements, n, 1, stream)
-                        : element_size == 2 ? zip_rows(rows, elements, n, 2, stream)
-                        : element_size == 4 ? zip_rows(rows, elements, n, 4, stream)
-                        : element_size == 8 ? zip_rows(rows, elements, n, 8, stream)
-                                            : 0;
+    /* A constant element size lets the compiler unroll each call. */
+    size_t done = 0;
+    if (element_size == 1)
+        done = zip_rows(rows, elements, n, 1, stream);
+    else if (element_size == 2)
+        done = zip_rows(rows, elements, n, 2, stream);
+    else if (element_size == 4)
+        done = zip_rows(rows, elements, n, 4, stream);
+    else if (element_size == 8)
+        done = zip_rows(rows, elements, n, 8, stream);
     if (done < n)
         bslz4_rows_to_elements_from(rows, elements, done, n, element_size);
 }
@@ -178,6 +185,6 @@ static void row_to_planes(const uint8_t *row, uint8_t *planes, size_t n)
 
 void TIER(bslz4_dsp_init)(Bslz4Dsp *dsp)
 {
-    *dsp = (Bslz4Dsp){lz4_inflate, lz4_inflate_planes, planes_to_row, rows_to_elements,
-                      fence,       elements_to_rows,   row_to_planes};
+    *dsp = (Bslz4Dsp){lz4_decompress, lz4_decompress_planes, planes_to_row, rows_to_elements,
+                      fence,          elements_to_rows,      row_to_planes};
 }

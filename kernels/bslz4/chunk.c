@@ -1,5 +1,7 @@
+/* Reads, checks and writes the framing of a chunk, and owns the codec's scratch memory. */
 #include "bslz4/chunk.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <zstd.h>
 
@@ -7,12 +9,16 @@
 #include "core/parallel.h"
 #include "core/util.h"
 
+/* The format's default block: about this many bytes, but at least this many elements. */
 #define DEFAULT_BLOCK_SIZE 8192
 #define MIN_DEFAULT_BLOCK_ELEMENTS 128
+/* If compressed blocks average fewer bytes than SHORT_BLOCK_SIZE, bslz4_walk() prefetches the next
+ * PREFETCH_SIZE bytes. Both affect only speed. */
 #define SHORT_BLOCK_SIZE 2048
 #define PREFETCH_SIZE 4096
-/* Each further byte of a match's length stands for so many. */
+/* LZ4 cannot compress by more than this: one byte of match length stands for at most 255 bytes. */
 #define MAX_LZ4_RATIO 255
+/* Decoded bytes per task of the parallel-for: enough to outweigh the cost of scheduling a task. */
 #define TASK_SIZE ((size_t)256 << 10)
 
 ReticleBslz4 *reticle_bslz4_new(ReticleError *error)
@@ -42,6 +48,8 @@ bool bslz4_reserve(ReticleBslz4 *codec, const Bslz4Layout *layout, int n_threads
 
 Bslz4Task bslz4_task(const ReticleBslz4 *codec, const Bslz4Layout *layout, size_t index, int slot)
 {
+    assert(index < layout->n_tasks);
+    assert(2 * ((size_t)slot + 1) * layout->scratch_size <= codec->blocks.capacity);
     const size_t first = index * layout->blocks_per_task;
     uint8_t *planes = (uint8_t *)codec->blocks.data + 2 * (size_t)slot * layout->scratch_size;
     return (Bslz4Task){first, min_size(first + layout->blocks_per_task, layout->n_blocks), planes,
@@ -52,7 +60,7 @@ static bool check_sizes(size_t n_elements, size_t element_size, ReticleError *er
 {
     if (element_size == 0)
         return RETICLE_FAIL(error, INVALID, "the element size is 0");
-    /* Leaves room for the worst growth in encoding. */
+    /* The factor of 16 keeps the size of an incompressible chunk from overflowing too. */
     if (n_elements > SIZE_MAX / 16 / element_size)
         return RETICLE_FAIL(error, TOO_LARGE,
                             "%zu elements of %zu bytes do not fit the address space", n_elements,
@@ -101,11 +109,12 @@ size_t bslz4_block_elements(const Bslz4Layout *layout, size_t block)
 
 bool bslz4_check_ratio(size_t stored_size, size_t decoded_size, ReticleError *error)
 {
-    return decoded_size / MAX_LZ4_RATIO <= stored_size ||
-           RETICLE_FAIL(
-               error, DAMAGED,
-               "the chunk is cut off or damaged: its %zu bytes cannot hold the announced %zu",
-               stored_size, decoded_size);
+    if (decoded_size / MAX_LZ4_RATIO > stored_size)
+        return RETICLE_FAIL(
+            error, DAMAGED,
+            "the chunk is cut off or damaged: its %zu bytes cannot hold the announced %zu",
+            stored_size, decoded_size);
+    return true;
 }
 
 bool bslz4_fail_block(const Bslz4Layout *layout, size_t block, ReticleError *error)
@@ -138,7 +147,7 @@ bool bslz4_read_layout(const uint8_t *chunk, size_t chunk_size, size_t n_element
 {
     if (!bslz4_check_announced(chunk, chunk_size, n_elements, element_size, error))
         return false;
-    /* Like the reference filter, take 0 for the default size. */
+    /* As in the reference HDF5 filter, a block size of 0 means the default. */
     const size_t block_size = bslz4_read_u32(chunk + 8);
     if (block_size % element_size != 0 ||
         !bslz4_layout_init(layout, n_elements, element_size, block_size / element_size, NULL))
@@ -167,8 +176,10 @@ void bslz4_write_header(uint8_t *chunk, const Bslz4Layout *layout)
 bool bslz4_walk(const uint8_t *chunk, size_t chunk_size, const Bslz4Layout *layout,
                 size_t *task_starts, ReticleError *error)
 {
+    assert(chunk_size >= RETICLE_BSLZ4_HEADER_SIZE);
     size_t at = RETICLE_BSLZ4_HEADER_SIZE, fetched = 0;
-    /* Each step waits for a cache miss. Where blocks are short, fetching every line costs less. */
+    /* Each length depends on the one before it, so every block costs a cache miss. If the blocks
+     * are short, prefetching every cache line is cheaper. */
     const bool prefetch = chunk_size / SHORT_BLOCK_SIZE < layout->n_blocks;
     for (size_t block = 0, next_task = 0; block < layout->n_blocks; block++) {
         if (task_starts && block == next_task) {
@@ -214,7 +225,7 @@ size_t reticle_bslz4_measure(const void *bytes, size_t available, size_t n_eleme
         if (at + BSLZ4_LENGTH_SIZE > available)
             return 0;
         const size_t stored = bslz4_read_u32((const uint8_t *)bytes + at);
-        if (stored > 2 * layout.scratch_size) /* far more than LZ4 ever grows a block */
+        if (stored > 2 * layout.scratch_size) /* far beyond LZ4's worst expansion */
             return available;
         at += BSLZ4_LENGTH_SIZE + stored;
     }

@@ -1,4 +1,5 @@
-/* Decodes a chunk: runs of blocks in parallel, each block within the L1 cache. */
+/* Decodes a bitshuffle chunk. Runs of blocks are decoded in parallel, and each block stays in the
+ * L1 cache from decompression to output. */
 #include <stdatomic.h>
 #include <string.h>
 #include <zstd.h>
@@ -7,7 +8,8 @@
 #include "bslz4/chunk.h"
 #include "core/parallel.h"
 
-/* A frame this large will be out of the cache before anyone reads it. */
+/* A frame of this many bytes is evicted from the cache before anything reads it, so it is written
+ * with non-temporal stores. */
 #define BYPASS_CACHE_SIZE ((size_t)16 << 20)
 
 typedef struct {
@@ -15,9 +17,9 @@ typedef struct {
     Bslz4Layout layout;
     const ReticleBslz4 *codec;
     const uint8_t *chunk, *chunk_end;
-    uint8_t *elements; /* NULL: only verify */
+    uint8_t *elements; /* NULL to verify without decoding */
     bool zstd;
-    atomic_size_t first_damaged; /* block, or SIZE_MAX */
+    atomic_size_t first_damaged; /* the index of a block, or SIZE_MAX */
 } Decoding;
 
 static void note_damage(Decoding *job, size_t block)
@@ -27,12 +29,12 @@ static void note_damage(Decoding *job, size_t block)
     }
 }
 
-static bool inflate(const Decoding *job, int slot, const uint8_t *in, size_t in_size, uint8_t *out,
-                    size_t out_size)
+static bool decompress(const Decoding *job, int slot, const uint8_t *in, size_t in_size,
+                       uint8_t *out, size_t out_size)
 {
-    return job->zstd
-               ? ZSTD_decompressDCtx(job->codec->zstd[slot], out, out_size, in, in_size) == out_size
-               : job->dsp.inflate(in, in_size, job->chunk_end, out, out_size);
+    if (job->zstd)
+        return ZSTD_decompressDCtx(job->codec->zstd[slot], out, out_size, in, in_size) == out_size;
+    return job->dsp.decompress(in, in_size, job->chunk_end, out, out_size);
 }
 
 static void decode_blocks(void *context, size_t task, int slot)
@@ -47,7 +49,7 @@ static void decode_blocks(void *context, size_t task, int slot)
     for (size_t block = work.first; block < work.end; block++) {
         const size_t n = bslz4_block_elements(layout, block), stored = bslz4_read_u32(in);
         in += BSLZ4_LENGTH_SIZE;
-        if (!inflate(job, slot, in, stored, work.planes, n * element_size)) {
+        if (!decompress(job, slot, in, stored, work.planes, n * element_size)) {
             note_damage(job, block);
             break;
         }
@@ -70,8 +72,8 @@ static bool decode(ReticleBslz4 *codec, const void *chunk, size_t chunk_size, vo
                     .zstd = zstd,
                     .first_damaged = SIZE_MAX};
     const Bslz4Layout *layout = &job.layout;
-    if (!(zstd ? bslz4_read_layout : bslz4_read_header)(chunk, chunk_size, n_elements, element_size,
-                                                        &job.layout, error) ||
+    if (!bslz4_read_layout(chunk, chunk_size, n_elements, element_size, &job.layout, error) ||
+        (!zstd && !bslz4_check_ratio(chunk_size, n_elements * element_size, error)) ||
         !bslz4_reserve(codec, layout, n_threads, error) ||
         !bslz4_walk(chunk, chunk_size, layout, codec->tasks.data, error))
         return false;

@@ -1,5 +1,6 @@
-/* Encodes a chunk. Each run of blocks is written where its worst case would start, so that runs
- * need not wait for each other, and the gaps are closed afterwards. */
+/* Encodes a bitshuffle + LZ4 chunk. Each run of blocks is written at its worst-case offset, so that
+ * threads need not wait for each other. The gaps are closed afterwards. */
+#include <assert.h>
 #include <lz4.h>
 #include <string.h>
 
@@ -42,11 +43,12 @@ static void encode_blocks(void *context, size_t task, int slot)
                                   work.rows, n, element_size);
         for (size_t byte = 0; byte < element_size; byte++)
             job->dsp.row_to_planes(work.rows + byte * n, work.planes + byte * n, n);
-        /* With room for the bound, this cannot fail. */
+        /* Compression cannot fail when the output has room for LZ4_compressBound(). */
         const int size = (int)(n * element_size);
         const int stored =
             LZ4_compress_default((const char *)work.planes, (char *)out + BSLZ4_LENGTH_SIZE, size,
                                  LZ4_compressBound(size));
+        assert(stored > 0);
         bslz4_write_u32(out, (uint32_t)stored);
         out += BSLZ4_LENGTH_SIZE + stored;
     }

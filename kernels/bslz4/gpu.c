@@ -1,13 +1,14 @@
+/* The GPU decoder of bitshuffle + LZ4, and its self-test. */
 #include "bslz4/gpu.h"
 
 #include <string.h>
 
-#include "bslz4/parcel.h"
+#include "bslz4/upload.h"
 
 struct ReticleGpuBslz4 {
     ReticleGpu *gpu;
-    Bslz4Parcel parcel;
-    ReticleGpuBlock chunk, room;
+    Bslz4Upload upload;
+    ReticleGpuBlock chunk, workspace;
 };
 
 ReticleGpuBslz4 *reticle_gpu_bslz4_new(ReticleGpu *gpu, ReticleError *error)
@@ -22,9 +23,9 @@ void reticle_gpu_bslz4_free(ReticleGpuBslz4 *decoder)
 {
     if (!decoder)
         return;
-    reticle_scratch_clear(&decoder->parcel.starts);
+    reticle_scratch_clear(&decoder->upload.starts);
     reticle_gpu_release(decoder->gpu, &decoder->chunk);
-    reticle_gpu_release(decoder->gpu, &decoder->room);
+    reticle_gpu_release(decoder->gpu, &decoder->workspace);
     reticle_free(decoder);
 }
 
@@ -33,24 +34,27 @@ bool reticle_gpu_bslz4_decode(ReticleGpuBslz4 *decoder, const void *chunk, size_
                               ReticleError *error)
 {
     ReticleGpu *gpu = decoder->gpu;
-    Bslz4Parcel *parcel = &decoder->parcel;
+    Bslz4Upload *upload = &decoder->upload;
     if ((uintptr_t)elements % 16 != 0)
         return RETICLE_FAIL(error, INVALID, "the frame's memory is not aligned to 16 bytes");
-    if (!bslz4_parcel_pack(parcel, chunk, chunk_size, n_elements, element_size, error))
+    if (!bslz4_upload_prepare(upload, chunk, chunk_size, n_elements, element_size, error))
         return false;
     if (n_elements == 0)
         return true;
-    uint8_t *to = reticle_gpu_reserve(gpu, &decoder->chunk, bslz4_parcel_bound(parcel), 1);
+    uint8_t *to = reticle_gpu_reserve(gpu, &decoder->chunk, bslz4_upload_bound(upload), 1);
     if (!to)
         return reticle_gpu_is_sound(gpu, error);
-    const Bslz4DecodeJob job = {bslz4_cuda_shape(&parcel->layout, gpu, &decoder->room),
-                                bslz4_parcel_send(parcel, gpu, to), elements};
+    const Bslz4DecodeJob job = {bslz4_cuda_shape(&upload->layout, gpu, &decoder->workspace),
+                                bslz4_upload_send(upload, gpu, to), elements};
     gpu_join_uploads(gpu);
-    /* The first thread block also has the leftover, so there is always one. */
+    /* The first thread block also copies the leftover, so the grid is never empty. */
     GPU_LAUNCH(gpu, bslz4, bslz4_decode, job.shape.n_blocks / job.shape.n_slots + 1, &job);
     uint64_t damage;
-    return reticle_gpu_download(gpu, &damage, job.shape.damage, sizeof damage, error) &&
-           (damage == BSLZ4_NO_DAMAGE || bslz4_fail_block(&parcel->layout, damage, error));
+    if (!reticle_gpu_download(gpu, &damage, job.shape.damage, sizeof damage, error))
+        return false;
+    if (damage != BSLZ4_NO_DAMAGE)
+        return bslz4_fail_block(&upload->layout, damage, error);
+    return true;
 }
 
 #define KNOWN_ELEMENTS 333
@@ -62,15 +66,18 @@ bool reticle_gpu_bslz4_check(ReticleGpu *gpu, ReticleError *error)
     for (int i = 0; i < KNOWN_ELEMENTS; i++)
         known[i] = (uint16_t)(i * i % 23);
     ReticleBslz4 *codec = reticle_bslz4_new(error);
-    ReticleGpuBslz4 *decoder = codec ? reticle_gpu_bslz4_new(gpu, error) : NULL;
-    const size_t size =
-        decoder ? reticle_bslz4_encode(codec, known, KNOWN_ELEMENTS, 2, 128, chunk, 1, error) : 0;
+    if (!codec)
+        return false;
+    const size_t size = reticle_bslz4_encode(codec, known, KNOWN_ELEMENTS, 2, 128, chunk, 1, error);
+    reticle_bslz4_free(codec);
+    if (size == 0)
+        return false;
+    ReticleGpuBslz4 *decoder = reticle_gpu_bslz4_new(gpu, error);
     void *frame = gpu_scratch(gpu, sizeof known);
     const bool ran =
-        size > 0 &&
+        decoder &&
         reticle_gpu_bslz4_decode(decoder, chunk, size, frame, KNOWN_ELEMENTS, 2, error) &&
         reticle_gpu_download(gpu, decoded, frame, sizeof decoded, error);
     reticle_gpu_bslz4_free(decoder);
-    reticle_bslz4_free(codec);
     return ran && gpu_verdict(memcmp(known, decoded, sizeof known) == 0, "decoding", error);
 }

@@ -1,11 +1,11 @@
-/* An LZ4 block decoder that copies whole vectors; part of bslz4_simd.c.
+/* An LZ4 block decoder that copies whole vectors. Only bslz4_simd.c includes it.
  *
- * A block is a run of sequences: a token (4 bits of literal length, 4 of match length), the
- * literals, and a 16-bit distance back to the match. A length of 15 goes on in further bytes.
- * The last sequence has literals only.
+ * A block is a series of sequences. Each has a token (4 bits of literal length and 4 of match
+ * length), the literals, and a 16-bit distance back to the match. A length of 15 continues in
+ * further bytes. The last sequence has only literals.
  *
- * Every length is checked before its copy. A copy may then overrun by less than BSLZ4_SLACK, into
- * output that a later sequence overwrites or into the slack behind it. */
+ * Every length is checked before its copy. A copy may then overrun by less than BSLZ4_SLACK bytes,
+ * into output that a later sequence overwrites or into the slack after the output. */
 #pragma once
 
 #include <string.h>
@@ -14,8 +14,10 @@
 #include "core/simd.h"
 
 #define LZ4_MIN_MATCH 4
-/* The format keeps matches this far from the end of a block, and liblz4 holds blocks to it. */
+/* The format requires a block to end in this many bytes of literals, and liblz4 enforces that. */
 #define LZ4_LAST_LITERALS 5
+/* Matches of up to this many bytes are copied with a fixed number of stores, and so with no
+ * loop. */
 #define LZ4_SHORT_MATCH 128
 
 ALWAYS_INLINE bool lz4_add_length(const uint8_t **in, const uint8_t *end, size_t *length)
@@ -45,7 +47,8 @@ ALWAYS_INLINE void lz4_copy_vectors(uint8_t *to, const uint8_t *from, size_t len
             10 % (d), 11 % (d), 12 % (d), 13 % (d), 14 % (d), 15 % (d)                      \
     }
 
-/* For a distance under 16: the shuffle that repeats so many bytes, and the whole periods in it. */
+/* For each distance under 16, lz4_patterns has the shuffle that repeats that many bytes, and
+ * lz4_pattern_steps the number of bytes in the whole periods that fit 16. */
 static const uint8_t lz4_patterns[16][16] __attribute__((aligned(16))) = {{0},
                                                                           LZ4_PATTERN(1),
                                                                           LZ4_PATTERN(2),
@@ -65,8 +68,8 @@ static const uint8_t lz4_patterns[16][16] __attribute__((aligned(16))) = {{0},
 static const uint8_t lz4_pattern_steps[16] = {0,  16, 16, 15, 16, 15, 12, 14,
                                               16, 9,  10, 11, 12, 13, 14, 15};
 
-/* A match that overlaps its own output. Every period is copied from the first, since a load from
- * the last one would wait for its stores. */
+/* Copies a match that overlaps its own output. Every period is copied from the first one, because a
+ * load from the latest would stall on the stores before it. */
 ALWAYS_INLINE void lz4_repeat(uint8_t *out, size_t distance, size_t length)
 {
     const uint8_t *from = out - distance;
@@ -85,8 +88,9 @@ ALWAYS_INLINE void lz4_repeat(uint8_t *out, size_t distance, size_t length)
     } while (done < length);
 }
 
-/* Writes LZ4_SHORT_MATCH bytes with no branch, for a run with a distance of 1 or 2 or for a match
- * that does not overlap. Sparse planes switch between the two too often to predict. */
+/* Writes LZ4_SHORT_MATCH bytes without a branch, either for a run with a distance of 1 or 2 or for
+ * a match that does not overlap. Sparse planes alternate between the two too irregularly for branch
+ * prediction. */
 ALWAYS_INLINE void lz4_copy_short(uint8_t *out, size_t distance)
 {
     static const uint8_t zeros[LZ4_SHORT_MATCH] __attribute__((aligned(64))) = {0};
@@ -101,8 +105,8 @@ ALWAYS_INLINE void lz4_copy_short(uint8_t *out, size_t distance)
         vec_store(out + k * VEC_BYTES, v[k]);
 }
 
-/* Whether the block's input after a match, which is to be written at `out`, is only literals that
- * go on with the match's period up to `out_end`. */
+/* Returns whether a match that is about to be written at `out` repeats to the end of the block: the
+ * input after it must be only literals that continue its period. `distance` is a power of two. */
 static bool lz4_repeats_to_end(const uint8_t *in, const uint8_t *in_end, const uint8_t *out,
                                const uint8_t *out_end, size_t distance, size_t length)
 {
@@ -116,11 +120,12 @@ static bool lz4_repeats_to_end(const uint8_t *in, const uint8_t *in_end, const u
     return differences == 0;
 }
 
-/* Returns the bytes that it wrote, or 0. With a `plane_size` that is a power of two, it stops as
- * inflate_planes() may. */
+/* Returns the number of bytes written, or 0 for a damaged block. If `plane_size` is not 0, it is a
+ * power of two, and decoding may stop early as `decompress_planes` describes. */
 ALWAYS_INLINE size_t lz4_decode(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
                                 uint8_t *out, size_t out_size, size_t plane_size)
 {
+    assert(in + in_size <= readable_end);
     const uint8_t *const in_end = in + in_size;
     const uint8_t *const out_start = out, *const out_end = out + out_size;
     const bool may_overread = readable_end - in_end >= VEC_BYTES;
@@ -140,23 +145,25 @@ ALWAYS_INLINE size_t lz4_decode(const uint8_t *in, size_t in_size, const uint8_t
             memcpy(out, in, length);
         in += length;
         out += length;
-        /* A distance is followed by a token at least. */
+        /* A match needs two bytes of distance and then another token, so with fewer bytes left this
+         * is the last sequence. */
         if (in_end - in < 3)
             return in == in_end && out == out_end ? out_size : 0;
 
         const size_t distance = *(const UnalignedU16 *)in;
         in += 2;
-        /* Half of all matches have one more byte of length, so that takes no branch either. */
-        const size_t goes_on = ((token & 15) + 1) >> 4, more = *in & -goes_on;
-        in += goes_on;
+        /* About half of all matches have an extension byte, so the first one is read without a
+         * branch. */
+        const size_t is_extended = ((token & 15) + 1) >> 4, more = *in & -is_extended;
+        in += is_extended;
         length = LZ4_MIN_MATCH + (token & 15) + more;
         if (more == 255 && !lz4_add_length(&in, in_end, &length))
             return 0;
-        /* A distance of 0 wraps round and fails too. */
+        /* The subtraction wraps for a distance of 0, which is therefore refused too. */
         if (distance - 1 >= (size_t)(out - out_start) ||
             length + LZ4_LAST_LITERALS > (size_t)(out_end - out))
             return 0;
-        /* A distance of 1 or 2 wraps round and passes. */
+        /* The subtraction wraps for a distance of 1 or 2, so short runs also take this path. */
         if (__builtin_expect(length <= min_size(distance - 3, LZ4_SHORT_MATCH - 3) + 3, 1)) {
             lz4_copy_short(out, distance);
             out += length;
@@ -165,12 +172,12 @@ ALWAYS_INLINE size_t lz4_decode(const uint8_t *in, size_t in_size, const uint8_t
         if (plane_size && length > 2 * plane_size && distance <= plane_size &&
             (distance & (distance - 1)) == 0 &&
             lz4_repeats_to_end(in, in_end, out, out_end, distance, length)) {
-            /* The first plane that lies wholly within the repeats. */
+            /* `first` is the offset of the first plane that lies wholly inside the repeating
+             * part. */
             const size_t written = (size_t)(out - out_start),
                          first = ((written - distance + plane_size - 1) & -plane_size),
-                         end = first < BSLZ4_LEAST_PLANES * plane_size
-                                   ? BSLZ4_LEAST_PLANES * plane_size
-                                   : first + plane_size;
+                         end = first < BSLZ4_MIN_PLANES * plane_size ? BSLZ4_MIN_PLANES * plane_size
+                                                                     : first + plane_size;
             if (end > written)
                 lz4_repeat(out, distance, end - written);
             return end;
@@ -184,18 +191,19 @@ ALWAYS_INLINE size_t lz4_decode(const uint8_t *in, size_t in_size, const uint8_t
     return 0;
 }
 
-static bool lz4_inflate(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
-                        uint8_t *out, size_t out_size)
+static bool lz4_decompress(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
+                           uint8_t *out, size_t out_size)
 {
     return lz4_decode(in, in_size, readable_end, out, out_size, 0) > 0;
 }
 
-static int lz4_inflate_planes(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
-                              uint8_t *out, size_t plane_size, int n_planes)
+static int lz4_decompress_planes(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
+                                 uint8_t *out, size_t plane_size, int n_planes)
 {
     if (plane_size & (plane_size - 1))
-        return lz4_inflate(in, in_size, readable_end, out, plane_size * (size_t)n_planes) ? n_planes
-                                                                                          : 0;
+        return lz4_decompress(in, in_size, readable_end, out, plane_size * (size_t)n_planes)
+                   ? n_planes
+                   : 0;
     return (int)(lz4_decode(in, in_size, readable_end, out, plane_size * (size_t)n_planes,
                             plane_size) >>
                  __builtin_ctzll(plane_size));

@@ -1,11 +1,11 @@
 kernel_sources += files(
   'bslz4_c.c',
   'chunk.c',
+  'codecs.c',
   'decode.c',
   'encode.c',
   'gpu.c',
-  'kindred.c',
-  'parcel.c',
+  'upload.c',
 )
 simd_sources += files('bslz4_simd.c')
 gfni_sources += files('bslz4_simd.c')

@@ -1,3 +1,4 @@
+/* Folds decoded frames and merges projections on the CPU: the argument checks and the threads. */
 #include "fold/fold.h"
 
 #include <inttypes.h>
@@ -5,32 +6,35 @@
 
 #include "core/memory.h"
 #include "core/parallel.h"
-#include "core/util.h"
+#include "core/pixel.h"
 #include "fold/fold_private.h"
 
-/* Pixels per task, and per call of a kernel: a run's slice of the projection fits the L1 cache. */
+/* TASK_PIXELS is the work per task of the parallel-for, enough to outweigh its scheduling.
+ * RUN_PIXELS is the work per call of a kernel, chosen so that its part of the projection fits the
+ * L1 cache. */
 #define TASK_PIXELS ((size_t)64 << 10)
 #define RUN_PIXELS ((size_t)1024)
 
-static void *clear(void *projection)
+static void clear(void *projection)
 {
     reticle_projection_clear(projection);
-    return NULL;
 }
 
 static void wait_until_clear(ReticleFold *fold)
 {
-    if (fold->clearing)
-        pthread_join(fold->clearer, NULL);
-    fold->clearing = false;
+    /* After a fork the thread is gone, and this process has to clear its own copy. */
+    if (!background_join(&fold->clearer))
+        clear(&fold->projection);
 }
 
 bool fold_check_frames(int width, int height, ReticleFormat format, ReticleError *error)
 {
-    return reticle_image_check_size(width, height, error) &&
-           (reticle_format_info(format)->is_integer ||
-            RETICLE_FAIL(error, UNSUPPORTED, "only integer frames fold exactly, not %s",
-                         reticle_format_info(format)->name));
+    if (!reticle_image_check_size(width, height, error) || !pixel_check_format(format, error))
+        return false;
+    if (!reticle_format_info(format)->is_integer)
+        return RETICLE_FAIL(error, UNSUPPORTED, "only integer frames fold exactly, not %s",
+                            reticle_format_info(format)->name);
+    return true;
 }
 
 ReticleFold *reticle_fold_new(void *memory, int width, int height, ReticleFormat format,
@@ -38,15 +42,17 @@ ReticleFold *reticle_fold_new(void *memory, int width, int height, ReticleFormat
 {
     if (!fold_check_frames(width, height, format, error))
         return NULL;
+    if (!memory) {
+        reticle_error_set(error, RETICLE_ERROR_INVALID, "the projection's memory is NULL");
+        return NULL;
+    }
     ReticleFold *fold = reticle_alloc_zeroed(1, sizeof *fold, error);
     if (!fold)
         return NULL;
-    fold_dsp_init(&fold->dsp);
     fold->projection = reticle_projection_view(memory, width, height, format);
     fold->n_pixels = (size_t)width * (size_t)height;
-    fold->clearing = reticle_projection_size(width, height, format) >= FOLD_THREADED_SIZE &&
-                     pthread_create(&fold->clearer, NULL, clear, &fold->projection) == 0;
-    if (!fold->clearing)
+    if (reticle_projection_size(width, height, format) < FOLD_THREADED_SIZE ||
+        !background_start(&fold->clearer, clear, &fold->projection))
         clear(&fold->projection);
     return fold;
 }
@@ -74,10 +80,24 @@ uint64_t reticle_fold_frames(const ReticleFold *fold)
 bool fold_check_shape(const ReticleProjection *own, int width, int height, ReticleFormat format,
                       ReticleError *error)
 {
+    if (!pixel_check_format(format, error))
+        return false;
     if (width != own->width || height != own->height || format != own->format)
         return RETICLE_FAIL(error, INVALID, "%dx%d %s does not fit a projection of %dx%d %s", width,
                             height, reticle_format_info(format)->name, own->width, own->height,
                             reticle_format_info(own->format)->name);
+    return true;
+}
+
+bool fold_check_batch(const ReticleProjection *own, const ReticleImage *frames, int n_frames,
+                      ReticleError *error)
+{
+    if (n_frames < 0)
+        return RETICLE_FAIL(error, INVALID, "a batch cannot have %d frames", n_frames);
+    for (int i = 0; i < n_frames; i++)
+        if (!fold_check_shape(own, frames[i].width, frames[i].height, frames[i].format, error) ||
+            !pixel_check_image(&frames[i], error))
+            return false;
     return true;
 }
 
@@ -96,9 +116,12 @@ bool fold_count(const ReticleProjection *projection, uint64_t *total, uint64_t n
     return true;
 }
 
-bool fold_admit(ReticleFold *fold, uint64_t n_frames, ReticleSentinel sentinel, ReticleError *error)
+bool fold_prepare(ReticleFold *fold, uint64_t n_frames, ReticleSentinel sentinel,
+                  ReticleError *error)
 {
     wait_until_clear(fold);
+    /* The tiers in use can change during a fold: a forked child loses ORC. */
+    fold_dsp_init(&fold->dsp);
     return fold_count(&fold->projection, &fold->n_frames, n_frames, sentinel, error);
 }
 
@@ -141,14 +164,12 @@ bool reticle_fold_add(ReticleFold *fold, const ReticleImage *frames, int n_frame
 {
     const ReticleFormatInfo *info = reticle_format_info(fold->projection.format);
     Batch batch = {.fold = fold, .row_pixels = fold->n_pixels, .sentinel = sentinel};
-    for (int i = 0; i < n_frames; i++) {
-        if (!fold_check_shape(&fold->projection, frames[i].width, frames[i].height,
-                              frames[i].format, error))
-            return false;
+    if (!fold_check_batch(&fold->projection, frames, n_frames, error))
+        return false;
+    for (int i = 0; i < n_frames; i++)
         if (frames[i].stride != (ptrdiff_t)info->size * frames[i].width)
             batch.row_pixels = (size_t)frames[i].width;
-    }
-    if (!fold_admit(fold, (uint64_t)n_frames, sentinel, error))
+    if (!fold_prepare(fold, (uint64_t)n_frames, sentinel, error))
         return false;
     for (int done = 0; done < n_frames; done += batch.n_frames) {
         batch.frames = frames + done;
@@ -176,7 +197,7 @@ bool reticle_fold_merge(ReticleFold *fold, const ReticleProjection *other, uint6
                         int n_threads, ReticleError *error)
 {
     if (!fold_check_shape(&fold->projection, other->width, other->height, other->format, error) ||
-        !fold_admit(fold, n_frames, (ReticleSentinel){0}, error))
+        !fold_prepare(fold, n_frames, (ReticleSentinel){0}, error))
         return false;
     Merge merge = {fold, other};
     reticle_parallel_for(n_threads, divide_up(fold->n_pixels, TASK_PIXELS), merge_pixels, &merge);

@@ -1,5 +1,5 @@
-/* Folds decoded frames, a thread for each pixel, and chunks, a thread block for each bitshuffle
- * block. */
+/* The CUDA kernels of the fold. Decoded frames get one thread per pixel, and chunks one thread
+ * block per bitshuffle block. */
 #include "core/cuda/device.cuh"
 
 #include "bslz4/blocks.cuh"
@@ -34,8 +34,9 @@ RETICLE_INLINE void add_to_pixel(const ReticleProjection &projection, size_t pix
     static_cast<T *>(projection.max)[pixel] = max;
 }
 
-/* For signed formats, whose smallest value is not all zeros. */
-GPU_KERNEL(fold_lower_max, ReticleProjection)
+/* Sets the maximum plane of a signed format to the format's smallest value, which a memset cannot
+ * write. */
+GPU_KERNEL(fold_reset_max, ReticleProjection)
 {
     gpu_with_integer(job.format, [&](auto zero) {
         using T = decltype(zero);
@@ -76,7 +77,8 @@ template <class T> RETICLE_INLINE Eight<T> &eight_at(void *plane, size_t pixel)
     return *reinterpret_cast<Eight<T> *>(static_cast<T *>(plane) + pixel);
 }
 
-/* The block's piece of the projection stays in the L2 cache from one call to the next. */
+/* Adds the decompressed block of `n_slots` frames. The block's part of the projection stays in the
+ * L2 cache from one call to the next. */
 template <class T>
 RETICLE_INLINE void add_slots(const FoldChunksJob &job, uint8_t *shared, uint32_t n_slots)
 {
@@ -108,7 +110,8 @@ template <class T> RETICLE_INLINE void add_leftovers(const FoldChunksJob &job)
                         [&](int i) { return leftover_of<T>(job.chunks[i], threadIdx.x); });
 }
 
-/* Each warp inflates this block of another frame. One more thread block takes the leftovers. */
+/* Each warp decompresses the same block of a different frame. One extra thread block folds the
+ * leftover elements. */
 GPU_KERNEL(fold_chunks, FoldChunksJob)
 {
     __shared__ uint64_t words[BSLZ4_SHARED_SIZE / 8];
@@ -120,11 +123,11 @@ GPU_KERNEL(fold_chunks, FoldChunksJob)
     for (uint32_t first = 0; first < job.n_chunks; first += job.shape.n_slots) {
         const uint32_t n_slots = min_int(int(job.shape.n_slots), int(job.n_chunks - first)),
                        slot = gpu_warp();
-        const bool sound =
+        const bool is_valid =
             slot >= n_slots ||
-            inflate_block(job.shape, job.chunks[first + slot], first + slot, blockIdx.x,
-                          planes_of(job.shape, shared, blockIdx.x, slot));
-        if (!__syncthreads_and(sound))
+            decompress_block(job.shape, job.chunks[first + slot], first + slot, blockIdx.x,
+                             planes_of(job.shape, shared, blockIdx.x, slot));
+        if (!__syncthreads_and(is_valid))
             return;
         gpu_with_integer(format,
                          [&](auto zero) { add_slots<decltype(zero)>(job, shared, n_slots); });

@@ -1,4 +1,4 @@
-/* Folds frames into a projection.
+/* Folds frames into a projection: their per-pixel sum, count and maximum.
  *
  * All arithmetic is integer, so the result is the same for every instruction set, thread count,
  * batch size and order of frames. */
@@ -6,15 +6,16 @@
 
 #include "projection.h"
 
-/* The most frames in a projection: so many of the largest U32 value still fit the sum. */
+/* The maximum number of frames in a projection. Up to this number, the sum of the largest U32 value
+ * cannot overflow. */
 #define RETICLE_FOLD_MAX_FRAMES INT32_MAX
 
-/* A fold in progress. One thread at a time may use it. */
+/* A fold in progress. Only one thread at a time may use it. */
 typedef struct ReticleFold ReticleFold;
 
-/* Starts a projection in `memory`, which holds reticle_projection_size() bytes and outlives the
- * fold. A large one is cleared on a thread of its own, while the caller fetches the first frames.
- */
+/* Starts a projection in `memory`, which must hold reticle_projection_size() bytes and outlive the
+ * fold. A large projection is cleared on a background thread while the caller fetches the first
+ * frames. */
 RETICLE_API ReticleFold *reticle_fold_new(void *memory, int width, int height, ReticleFormat format,
                                           ReticleError *error);
 
@@ -23,15 +24,17 @@ RETICLE_API ReticleFold *reticle_fold_new(void *memory, int width, int height, R
 RETICLE_API bool reticle_fold_add(ReticleFold *fold, const ReticleImage *frames, int n_frames,
                                   ReticleSentinel sentinel, int n_threads, ReticleError *error);
 
-/* Adds the projection of `n_frames` other frames, just as if they had been folded here. */
+/* Adds the projection of `n_frames` other frames. The result is the same as if those frames had
+ * been folded here. */
 RETICLE_API bool reticle_fold_merge(ReticleFold *fold, const ReticleProjection *other,
                                     uint64_t n_frames, int n_threads, ReticleError *error);
 
-/* Copies the projection so far into other memory of its size. */
+/* Copies the current projection to `memory`, which must hold reticle_projection_size() bytes. */
 RETICLE_API void reticle_fold_copy(ReticleFold *fold, void *memory);
 
-/* The frames folded and merged so far. */
+/* Returns the number of frames that have been folded or merged. */
 RETICLE_API uint64_t reticle_fold_frames(const ReticleFold *fold);
 
-/* Ends the fold. The memory then holds the projection, and is the caller's again. */
+/* Frees the fold. The memory then holds the finished projection, and belongs to the caller
+ * again. */
 RETICLE_API void reticle_fold_finish(ReticleFold *fold);

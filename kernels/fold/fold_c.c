@@ -1,5 +1,7 @@
-/* The plain C reference. */
+/* The plain C reference of the fold's kernels, and the function that fills their table. */
 #include "fold/fold_dsp.h"
+
+#include <assert.h>
 
 #include "config.h"
 #include "core/cpu.h"
@@ -9,6 +11,7 @@
     static void add_##suffix(FoldRun run, const void *const *frames, int n_frames, size_t first, \
                              size_t end, ReticleSentinel sentinel)                               \
     {                                                                                            \
+        assert(first <= end && n_frames <= FOLD_MAX_BATCH);                                      \
         for (int frame = 0; frame < n_frames; frame++) {                                         \
             for (size_t i = first; i < end; i++) {                                               \
                 const Pixel value = ((const Pixel *)frames[frame])[i];                           \
@@ -24,6 +27,7 @@
                                                                                                  \
     static void merge_##suffix(FoldRun run, FoldRun other, size_t first, size_t end)             \
     {                                                                                            \
+        assert(first <= end);                                                                    \
         for (size_t i = first; i < end; i++) {                                                   \
             run.sum[i] = (int64_t)((uint64_t)run.sum[i] + (uint64_t)other.sum[i]);               \
             run.count[i] += other.count[i];                                                      \

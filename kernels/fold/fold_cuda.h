@@ -1,9 +1,11 @@
-/* The arguments of the CUDA kernels of folding. */
+/* The arguments of the fold's CUDA kernels. */
 #pragma once
 
 #include "bslz4/bslz4_cuda.h"
 #include "fold/projection.h"
 
+/* The maximum numbers of frames and of chunks per launch. Their descriptions are passed by value,
+ * and a kernel's arguments are limited to 4 KiB. */
 #define FOLD_CUDA_FRAMES 8
 #define FOLD_CUDA_CHUNKS 64
 

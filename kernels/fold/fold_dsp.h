@@ -1,9 +1,10 @@
-/* The fold's kernels, on a run of pixels. */
+/* The table of kernels that fold a run of pixels. */
 #pragma once
 
 #include "core/image.h"
 
-/* The most frames in one call. The vector kernels keep a batch's sums in 32 bits. */
+/* The maximum number of frames per call of a kernel. The vector kernels keep a batch's partial sums
+ * in 32-bit lanes. */
 #define FOLD_MAX_BATCH 64
 
 /* A run of pixels in a projection's three planes. */
@@ -13,18 +14,19 @@ typedef struct {
     void *max;
 } FoldRun;
 
-/* Both work on pixels [first, end) of every pointer. */
+/* Both kernels process pixels [first, end) of every array. A FoldAdd takes at most FOLD_MAX_BATCH
+ * frames. */
 typedef void (*FoldAdd)(FoldRun run, const void *const *frames, int n_frames, size_t first,
                         size_t end, ReticleSentinel sentinel);
 typedef void (*FoldMerge)(FoldRun run, FoldRun other, size_t first, size_t end);
 
-/* Indexed by format. */
+/* Both arrays are indexed by ReticleFormat. */
 typedef struct {
     FoldAdd add[RETICLE_N_INTEGER_FORMATS];
     FoldMerge merge[RETICLE_N_INTEGER_FORMATS];
 } FoldDsp;
 
-/* The reference, which also takes what the vector loops leave over. */
+/* The C reference. The vector kernels call it for their remainders. */
 extern const FoldDsp fold_dsp_c;
 
 void fold_dsp_init(FoldDsp *dsp);

@@ -1,6 +1,8 @@
-/* The ORC tier: the programs of fold_rows.orc, one frame after another while the run is in cache.
- */
+/* The ORC tier of the fold. It runs the programs of fold_rows.orc on one frame after another, while
+ * the run's part of the projection stays in the cache. */
 #include "fold/fold_dsp.h"
+
+#include <assert.h>
 
 #include "fold_rows.h"
 
@@ -8,6 +10,7 @@
     static void add_##suffix(FoldRun run, const void *const *frames, int n_frames, size_t first, \
                              size_t end, ReticleSentinel sentinel)                               \
     {                                                                                            \
+        assert(first <= end && end - first <= INT32_MAX);                                        \
         for (int frame = 0; frame < n_frames; frame++) {                                         \
             /* ORC needs pixels at their natural alignment. */                                   \
             if ((uintptr_t)frames[frame] % sizeof(Pixel) != 0)                                   \

@@ -1,12 +1,13 @@
-/* What fold.c shares with fused.c and gpu.c. */
+/* The definition of ReticleFold, and the argument checks that the plain, fused and GPU folds
+ * share. */
 #pragma once
 
-#include <pthread.h>
-
+#include "core/parallel.h"
 #include "fold/fold.h"
 #include "fold/fold_dsp.h"
 
-/* Below this size, preparing a projection takes less time than starting a thread. */
+/* A projection of at least this many bytes is cleared or allocated on a background thread. For a
+ * smaller one, starting the thread takes longer than the work. */
 #define FOLD_THREADED_SIZE ((size_t)4 << 20)
 
 struct ReticleFold {
@@ -14,20 +15,27 @@ struct ReticleFold {
     ReticleProjection projection;
     size_t n_pixels;
     uint64_t n_frames;
-    bool clearing;
-    pthread_t clearer;
+    BackgroundThread clearer;
 };
 
+/* Checks that frames of this size and format can be folded. */
 bool fold_check_frames(int width, int height, ReticleFormat format, ReticleError *error);
+/* Checks that a size and a format are those of the projection `own`. */
 bool fold_check_shape(const ReticleProjection *own, int width, int height, ReticleFormat format,
                       ReticleError *error);
 
-/* Checks the sentinel, and adds the frames to `*total`. */
+/* Checks every frame of a batch against the projection. */
+bool fold_check_batch(const ReticleProjection *own, const ReticleImage *frames, int n_frames,
+                      ReticleError *error);
+
+/* Checks the sentinel and the limit on frames, and then adds `n_frames` to `*total`. */
 bool fold_count(const ReticleProjection *projection, uint64_t *total, uint64_t n_frames,
                 ReticleSentinel sentinel, ReticleError *error);
 
-/* The same, once the projection is clear. */
-bool fold_admit(ReticleFold *fold, uint64_t n_frames, ReticleSentinel sentinel,
-                ReticleError *error);
+/* Call before adding to a fold. Waits until the projection is cleared, selects the kernels, and
+ * counts the frames with fold_count(). */
+bool fold_prepare(ReticleFold *fold, uint64_t n_frames, ReticleSentinel sentinel,
+                  ReticleError *error);
 
+/* Returns pointers to pixel number `pixel` in the three planes. */
 FoldRun fold_run_at(const ReticleProjection *projection, size_t pixel);

@@ -1,4 +1,4 @@
-# One row of one frame into a projection, per pixel format.
+# Folds one row of one frame into a projection. There is a program for each pixel format.
 #
 # `skip` is all ones where the pixel is the sentinel and `enabled` is all ones. A skipped pixel adds
 # 0 to the sum and the count, and offers the format's smallest value to the maximum.

@@ -1,19 +1,26 @@
-/* The fold with AVX2 and AVX-512.
+/* The fold's kernels for AVX2 and AVX-512.
  *
- * Pixels of every format are widened to 32-bit lanes. One vector of pixels goes through the whole
- * batch in registers, so the projection is read and written once per batch. A batch's sum of
- * 32-bit pixels needs more than 32 bits: it is kept as the wrapped sum and the sum of the upper
- * halves, which together determine it. */
+ * Pixels of every format are widened to 32-bit lanes, so a vector holds VEC_32 adjacent pixels. One
+ * vector of pixels passes through the whole batch in registers, and the projection is read and
+ * written once per batch.
+ *
+ * A batch's sum of 32-bit pixels does not fit a lane. Two sums are kept instead: that of the pixels
+ * modulo 2^32, and that of their upper 16 bits. Together they determine the exact sum. */
+#include <assert.h>
+
 #include "core/simd.h"
 #include "fold/fold_dsp.h"
 
+/* How many pixels ahead every array is prefetched. It affects only speed. */
 #define PREFETCH_PIXELS 256
 
 ALWAYS_INLINE size_t size_of(ReticleFormat format)
 {
-    return format == RETICLE_FORMAT_U8 || format == RETICLE_FORMAT_S8     ? 1
-           : format == RETICLE_FORMAT_U16 || format == RETICLE_FORMAT_S16 ? 2
-                                                                          : 4;
+    if (format == RETICLE_FORMAT_U8 || format == RETICLE_FORMAT_S8)
+        return 1;
+    if (format == RETICLE_FORMAT_U16 || format == RETICLE_FORMAT_S16)
+        return 2;
+    return 4;
 }
 
 ALWAYS_INLINE bool is_signed(ReticleFormat format)
@@ -49,7 +56,7 @@ ALWAYS_INLINE void store_pixels(void *pixels, size_t i, Vec v, ReticleFormat for
         vec_store(at, v);
 }
 
-/* With this many streams, the processor's own prefetching falls behind. */
+/* A batch reads more streams than the hardware prefetcher can follow. */
 ALWAYS_INLINE void prefetch(const void *plane, size_t i, size_t pixel_size)
 {
     __builtin_prefetch((const void *)((uintptr_t)plane + (i + PREFETCH_PIXELS) * pixel_size));
@@ -60,7 +67,7 @@ ALWAYS_INLINE Vec larger(Vec a, Vec b, ReticleFormat format)
     return is_signed(format) ? MM(max_epi32)(a, b) : MM(max_epu32)(a, b);
 }
 
-/* Adds upper * 65536 + lower, both signed, to half a vector's worth of sums. */
+/* Adds upper * 65536 + lower, both signed, to VEC_32 / 2 of the projection's 64-bit sums. */
 ALWAYS_INLINE void add_to_sums(int64_t *sum, HalfVec lower, HalfVec upper, ReticleFormat format)
 {
     Vec total = MM(cvtepi32_epi64)(lower);
@@ -72,7 +79,8 @@ ALWAYS_INLINE void add_to_sums(int64_t *sum, HalfVec lower, HalfVec upper, Retic
 ALWAYS_INLINE void add(FoldRun run, const void *const *frames, int n_frames, size_t first,
                        size_t end, ReticleSentinel sentinel, ReticleFormat format)
 {
-    const Vec mark = MM(set1_epi32)((int)sentinel.value);
+    assert(first <= end && n_frames <= FOLD_MAX_BATCH);
+    const Vec sentinels = MM(set1_epi32)((int)sentinel.value);
     const Vec enabled = MM(set1_epi32)(sentinel.enabled ? -1 : 0);
     const Vec lowest = MM(set1_epi32)(is_signed(format) ? INT32_MIN : 0);
     size_t i = first;
@@ -87,7 +95,7 @@ ALWAYS_INLINE void add(FoldRun run, const void *const *frames, int n_frames, siz
         for (int frame = 0; frame < n_frames; frame++) {
             prefetch(frames[frame], i, size_of(format));
             const Vec pixels = load_pixels(frames[frame], i, format);
-            const Vec skip = vec_equal32(pixels, mark) & enabled;
+            const Vec skip = vec_equal32(pixels, sentinels) & enabled;
             const Vec kept = pixels & ~skip;
             count = MM(add_epi32)(count, skip);
             max = larger(max, kept | (skip & lowest), format);

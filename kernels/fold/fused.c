@@ -1,5 +1,9 @@
+/* Decodes and folds a batch of chunks block by block. With a vector tier, the blocks are folded as
+ * bit planes (see bitsliced_dsp.h). Otherwise each block is decoded to pixels and folded by the
+ * plain kernels. */
 #include "fold/fused.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -9,18 +13,22 @@
 #include "core/cpu.h"
 #include "core/parallel.h"
 #include "core/util.h"
+#include "fold/bitsliced_dsp.h"
 #include "fold/fold_private.h"
-#include "fold/tally_dsp.h"
 
-/* A tally takes 20 bytes a pixel. That of a larger block would not stay in the cache. */
-#define MAX_TALLY_PIXELS ((size_t)64 << 10)
-/* While one frame's block inflates, that of the frame so many further on is fetched. */
+/* The largest block, in pixels, that is folded bit-sliced. The accumulators take 20 bytes per
+ * pixel, and those of a larger block would not stay in the cache. */
+#define MAX_BITSLICED_PIXELS ((size_t)64 << 10)
+/* While one frame's block is decompressed, the block of the frame this many further on is
+ * prefetched. */
 #define FRAMES_AHEAD 2
-/* A finished tally's bytes per pixel. It passes from planes through rows to numbers. */
+/* The bytes per pixel of a block's sum, count and maximum. The scratch memory holds that result
+ * twice, as planes and as numbers, and the rows of the sum in between. */
 #define RESULT_SIZE (sizeof(int64_t) + 2 * sizeof(uint32_t))
 #define SPARE_BYTES_PER_PIXEL (sizeof(int64_t) + 2 * RESULT_SIZE)
 
-_Static_assert(RETICLE_FUSED_MAX_CHUNKS <= TALLY_MAX_FRAMES, "a batch fits one tally");
+_Static_assert(RETICLE_FUSED_MAX_CHUNKS <= BITSLICED_MAX_FRAMES,
+               "a batch must fit the bit-sliced accumulators");
 
 typedef struct {
     const uint8_t *bytes, *end;
@@ -71,29 +79,31 @@ void reticle_fused_empty(ReticleFused *batch)
     batch->n_chunks = 0;
 }
 
-/* Chunks with blocks of one size. */
+/* Consecutive chunks of a batch that have the same block size, and so can be folded together. */
 typedef struct {
     const ReticleFold *fold;
     const Chunk *chunks;
     int n_chunks;
     ReticleSentinel sentinel;
     Bslz4Dsp codec;
-    const TallyDsp *tally; /* NULL: by the reference */
+    const BitslicedDsp *bitsliced; /* NULL to decode each block and fold its pixels */
     uint8_t *scratch;
-    size_t slot_size, tally_size;
-    _Atomic uint64_t damage; /* the least (chunk << 32 | block) */
+    size_t slot_size, columns_size;
+    _Atomic uint64_t damage; /* the smallest (chunk << 32 | block) that is damaged */
 } Group;
 
-/* One thread's way through its run of blocks. */
+/* One thread's position in its run of blocks. */
 typedef struct {
     Group *group;
-    const uint8_t *next[RETICLE_FUSED_MAX_CHUNKS];
+    const uint8_t *next[RETICLE_FUSED_MAX_CHUNKS]; /* each chunk's next block */
     uint8_t *planes, *columns, *spare;
-    size_t block, n; /* the one in hand, and its pixels */
+    size_t block, n; /* the current block, and its number of pixels */
 } Cursor;
 
-/* Returns the planes that it wrote: all of them, but for a tally. */
-static int inflate(Cursor *cursor, int index)
+/* Decompresses the current block of chunk `index`, and returns the number of planes written. Only
+ * the bit-sliced path can get fewer than all. A damaged block is recorded, and folded as
+ * garbage. */
+static int decompress(Cursor *cursor, int index)
 {
     Group *group = cursor->group;
     const Chunk *chunk = &group->chunks[index];
@@ -101,18 +111,19 @@ static int inflate(Cursor *cursor, int index)
     const size_t stored = bslz4_read_u32(cursor->next[index]),
                  size = cursor->n * chunk->layout.element_size;
     cursor->next[index] = in + stored;
-    /* There are too many streams for the processor's own prefetching. */
+    /* A batch reads more streams than the hardware prefetcher can follow. */
     const int later = index + FRAMES_AHEAD;
     const uintptr_t ahead =
         (uintptr_t)cursor->next[later < group->n_chunks ? later : later - group->n_chunks];
     for (size_t at = 0; at < stored + (size_t)2 * RETICLE_ALIGNMENT; at += RETICLE_ALIGNMENT)
         __builtin_prefetch((const void *)(ahead + at));
-    const int all = 8 * (int)chunk->layout.element_size,
-              n_planes =
-                  group->tally
-                      ? group->codec.inflate_planes(in, stored, chunk->end, cursor->planes,
-                                                    cursor->n / 8, all)
-                      : all * group->codec.inflate(in, stored, chunk->end, cursor->planes, size);
+    const int all = 8 * (int)chunk->layout.element_size;
+    int n_planes = 0;
+    if (group->bitsliced)
+        n_planes = group->codec.decompress_planes(in, stored, chunk->end, cursor->planes,
+                                                  cursor->n / 8, all);
+    else if (group->codec.decompress(in, stored, chunk->end, cursor->planes, size))
+        n_planes = all;
     if (n_planes > 0)
         return n_planes;
     const uint64_t own = (uint64_t)index << 32 | cursor->block;
@@ -129,12 +140,12 @@ static FoldRun run_of(const Cursor *cursor)
                        cursor->block * group->chunks->layout.block_elements);
 }
 
-static void fold_by_reference(Cursor *cursor)
+static void fold_pixels(Cursor *cursor)
 {
     const Group *group = cursor->group;
     const size_t element_size = group->chunks->layout.element_size;
     for (int index = 0; index < group->n_chunks; index++) {
-        inflate(cursor, index);
+        decompress(cursor, index);
         bslz4_unshuffle(&group->codec, cursor->planes, cursor->spare, cursor->planes, cursor->n,
                         element_size, false);
         const void *pixels = cursor->planes;
@@ -143,10 +154,12 @@ static void fold_by_reference(Cursor *cursor)
     }
 }
 
-/* Un-transposes the planes of `n_rows` bytes a pixel. Further bytes repeat the last one's sign. */
-static void expand(const Bslz4Dsp *codec, const uint8_t *planes, size_t n_rows, uint8_t *rows,
-                   void *numbers, size_t n, size_t number_size)
+/* Converts the planes of `n_rows` bytes per pixel to `n` numbers of `number_size` bytes, with sign
+ * extension. */
+static void planes_to_numbers(const Bslz4Dsp *codec, const uint8_t *planes, size_t n_rows,
+                              uint8_t *rows, void *numbers, size_t n, size_t number_size)
 {
+    assert(n_rows >= 1 && n_rows <= number_size);
     for (size_t row = 0; row < n_rows; row++)
         codec->planes_to_row(planes + row * n, rows + row * n, n);
     const int8_t *last = (const int8_t *)rows + (n_rows - 1) * n;
@@ -158,26 +171,26 @@ static void expand(const Bslz4Dsp *codec, const uint8_t *planes, size_t n_rows, 
     codec->rows_to_elements(rows, numbers, n, number_size, false);
 }
 
-static void fold_by_tally(Cursor *cursor)
+static void fold_bit_planes(Cursor *cursor)
 {
     const Group *group = cursor->group;
     const ReticleFormat format = group->fold->projection.format;
-    const Tally tally = {cursor->columns, cursor->n / 8, format, group->sentinel};
-    group->tally->begin(&tally, group->n_chunks);
+    const BitslicedBlock block = {cursor->columns, cursor->n / 8, format, group->sentinel};
+    group->bitsliced->begin(&block, group->n_chunks);
     for (int index = 0; index < group->n_chunks; index++)
-        group->tally->add(&tally, cursor->planes, inflate(cursor, index));
+        group->bitsliced->add(&block, cursor->planes, decompress(cursor, index));
 
     const size_t n = round_up(cursor->n, (size_t)8 * RETICLE_ALIGNMENT),
                  size = reticle_format_info(format)->size;
     uint8_t *rows = cursor->spare, *numbers = rows + sizeof(int64_t) * n,
             *planes = numbers + RESULT_SIZE * n;
-    const TallyPlanes out = {planes, planes + 8 * n, planes + 12 * n, n / 8};
+    const BitslicedPlanes out = {planes, planes + 8 * n, planes + 12 * n, n / 8};
     const FoldRun result = {(int64_t *)numbers, (uint32_t *)(numbers + 8 * n), numbers + 12 * n};
-    const size_t sum_size = group->tally->end(&tally, out);
-    expand(&group->codec, out.sum, sum_size, rows, result.sum, n, sizeof *result.sum);
-    expand(&group->codec, out.count, TALLY_COUNT_PLANES / 8, rows, result.count, n,
-           sizeof *result.count);
-    expand(&group->codec, out.max, size, rows, result.max, n, size);
+    const size_t sum_size = group->bitsliced->end(&block, out);
+    planes_to_numbers(&group->codec, out.sum, sum_size, rows, result.sum, n, sizeof *result.sum);
+    planes_to_numbers(&group->codec, out.count, BITSLICED_COUNT_PLANES / 8, rows, result.count, n,
+                      sizeof *result.count);
+    planes_to_numbers(&group->codec, out.max, size, rows, result.max, n, size);
     group->fold->dsp.merge[format](run_of(cursor), result, 0, cursor->n);
 }
 
@@ -187,27 +200,30 @@ static void fold_blocks(void *context, size_t task, int slot)
     const Bslz4Layout *layout = &group->chunks->layout;
     Cursor cursor = {.group = group, .planes = group->scratch + (size_t)slot * group->slot_size};
     cursor.columns = cursor.planes + layout->scratch_size;
-    cursor.spare = cursor.columns + group->tally_size;
+    cursor.spare = cursor.columns + group->columns_size;
     for (int index = 0; index < group->n_chunks; index++)
         cursor.next[index] = group->chunks[index].bytes +
                              ((const size_t *)group->chunks[index].task_starts.data)[task];
     const size_t end = min_size((task + 1) * layout->blocks_per_task, layout->n_blocks);
     for (cursor.block = task * layout->blocks_per_task; cursor.block < end; cursor.block++) {
         cursor.n = bslz4_block_elements(layout, cursor.block);
-        (group->tally ? fold_by_tally : fold_by_reference)(&cursor);
+        if (group->bitsliced)
+            fold_bit_planes(&cursor);
+        else
+            fold_pixels(&cursor);
     }
 }
 
-static const TallyDsp *choose_tally(void)
+static const BitslicedDsp *choose_bitsliced_dsp(void)
 {
 #if HAVE_X86
     if (reticle_cpu_flags() & RETICLE_CPU_AVX512)
-        return &tally_dsp_avx512;
+        return &bitsliced_dsp_avx512;
     if (reticle_cpu_flags() & RETICLE_CPU_AVX2)
-        return &tally_dsp_avx2;
+        return &bitsliced_dsp_avx2;
 #elif HAVE_NEON
     if (reticle_cpu_flags() & RETICLE_CPU_NEON)
-        return &tally_dsp_neon;
+        return &bitsliced_dsp_neon;
 #endif
     return NULL;
 }
@@ -218,10 +234,11 @@ static bool fold_group(Group *group, ReticleScratch *scratch, int n_threads, Ret
     const size_t n = round_up(min_size(layout->block_elements, layout->n_elements),
                               (size_t)8 * RETICLE_ALIGNMENT);
     bslz4_dsp_init(&group->codec);
-    group->tally = n <= MAX_TALLY_PIXELS ? choose_tally() : NULL;
-    group->tally_size = group->tally ? round_up(group->tally->size(n / 8), RETICLE_ALIGNMENT) : 0;
-    group->slot_size = layout->scratch_size + group->tally_size +
-                       n * (group->tally ? SPARE_BYTES_PER_PIXEL : layout->element_size);
+    group->bitsliced = n <= MAX_BITSLICED_PIXELS ? choose_bitsliced_dsp() : NULL;
+    group->columns_size =
+        group->bitsliced ? round_up(group->bitsliced->size(n / 8), RETICLE_ALIGNMENT) : 0;
+    group->slot_size = layout->scratch_size + group->columns_size +
+                       n * (group->bitsliced ? SPARE_BYTES_PER_PIXEL : layout->element_size);
     group->scratch = reticle_scratch_reserve_zeroed(
         scratch,
         min_size((size_t)reticle_parallel_slots(n_threads), layout->n_tasks) * group->slot_size, 1,
@@ -237,8 +254,9 @@ static bool fold_group(Group *group, ReticleScratch *scratch, int n_threads, Ret
     fold_dsp_c.add[projection->format](fold_run_at(projection, layout->n_elements / 8 * 8),
                                        leftovers, group->n_chunks, 0, layout->n_elements % 8,
                                        group->sentinel);
-    return group->damage == UINT64_MAX ||
-           bslz4_fail_block(layout, group->damage & UINT32_MAX, error);
+    if (group->damage != UINT64_MAX)
+        return bslz4_fail_block(layout, group->damage & UINT32_MAX, error);
+    return true;
 }
 
 bool reticle_fused_fold(ReticleFused *batch, ReticleFold *fold, ReticleSentinel sentinel,
@@ -253,7 +271,7 @@ bool reticle_fused_fold(ReticleFused *batch, ReticleFold *fold, ReticleSentinel 
             chunks[i].layout.element_size != reticle_format_info(fold->projection.format)->size)
             return RETICLE_FAIL(error, INVALID, "chunk %d of the batch does not fit the projection",
                                 i);
-    if (!fold_admit(fold, (uint64_t)n_chunks, sentinel, error))
+    if (!fold_prepare(fold, (uint64_t)n_chunks, sentinel, error))
         return false;
     for (int first = 0, end = 0; first < n_chunks; first = end) {
         while (end < n_chunks &&

@@ -1,15 +1,19 @@
+/* The fold on a GPU, and its self-test. Chunks are collected in two batches in device memory: one
+ * is uploaded while the kernel folds the other. */
 #include "fold/gpu.h"
 
+#include <assert.h>
 #include <string.h>
 
-#include "bslz4/parcel.h"
+#include "bslz4/upload.h"
 #include "fold/fold_cuda.h"
 #include "fold/fold_private.h"
 
-/* An arena holds a batch of small frames however they compress, and one large frame at worst. */
+/* The size in bytes of a batch's device memory. A full batch of small frames fits however badly
+ * they compress. An arena grows beyond this only to hold a single larger chunk. */
 #define ARENA_SIZE ((size_t)64 << 20)
 
-/* Chunks on the device. One batch fills while the other is being folded. */
+/* A batch of chunks on the device. */
 typedef struct {
     FoldChunksJob job;
     Bslz4Layout layout;
@@ -20,20 +24,19 @@ typedef struct {
 
 struct ReticleGpuFold {
     ReticleGpu *gpu;
-    ReticleProjection projection; /* its planes are NULL until the memory is there */
+    ReticleProjection projection; /* its planes are NULL until the provider has returned */
     uint64_t n_frames;
 
     ReticleGpuProvider provide;
     void *context, *memory;
-    ReticleError refusal; /* the provider's */
-    bool providing;
-    pthread_t provider;
+    ReticleError provider_error; /* why the provider returned NULL */
+    BackgroundThread provider;
 
-    Bslz4Parcel parcel;
+    Bslz4Upload upload;
     Batch batches[2];
-    int filling;
-    ReticleGpuBlock room;
-    uint64_t culprit;
+    int filling; /* the index of the batch that takes new chunks */
+    ReticleGpuBlock workspace;
+    uint64_t damaged_tag;
 };
 
 ReticleGpuFold *reticle_gpu_fold_new(ReticleGpu *gpu, ReticleError *error)
@@ -49,25 +52,26 @@ void reticle_gpu_fold_free(ReticleGpuFold *fold)
     if (!fold)
         return;
     reticle_gpu_fold_end(fold);
-    reticle_scratch_clear(&fold->parcel.starts);
+    reticle_scratch_clear(&fold->upload.starts);
     for (size_t i = 0; i < N_ELEMENTS(fold->batches); i++)
         reticle_gpu_release(fold->gpu, &fold->batches[i].arena);
-    reticle_gpu_release(fold->gpu, &fold->room);
+    reticle_gpu_release(fold->gpu, &fold->workspace);
     reticle_free(fold);
 }
 
-static void *call_provider(void *own)
+static void call_provider(void *context)
 {
-    ReticleGpuFold *fold = own;
-    fold->memory = fold->provide(fold->context, &fold->refusal);
-    return NULL;
+    ReticleGpuFold *fold = context;
+    fold->memory = fold->provide(fold->context, &fold->provider_error);
 }
 
 static void join_provider(ReticleGpuFold *fold)
 {
-    if (fold->providing)
-        pthread_join(fold->provider, NULL);
-    fold->providing = false;
+    if (background_join(&fold->provider))
+        return;
+    fold->memory = NULL;
+    reticle_error_set(&fold->provider_error, RETICLE_ERROR_DEVICE,
+                      "a fold on a GPU cannot go on in a forked child");
 }
 
 static size_t n_pixels_of(const ReticleGpuFold *fold)
@@ -78,7 +82,8 @@ static size_t n_pixels_of(const ReticleGpuFold *fold)
 void reticle_gpu_fold_end(ReticleGpuFold *fold)
 {
     join_provider(fold);
-    /* The next upload may go to an arena that is still being read. */
+    /* Without this wait, the next upload could overwrite an arena that a kernel is still
+     * reading. */
     if (fold->batches[!fold->filling].job.n_chunks > 0)
         reticle_gpu_wait(fold->gpu, NULL);
     for (size_t i = 0; i < N_ELEMENTS(fold->batches); i++)
@@ -96,22 +101,23 @@ bool reticle_gpu_fold_begin(ReticleGpuFold *fold, int width, int height, Reticle
     fold->projection = (ReticleProjection){.width = width, .height = height, .format = format};
     fold->provide = provide;
     fold->context = context;
-    fold->providing = reticle_projection_size(width, height, format) >= FOLD_THREADED_SIZE &&
-                      pthread_create(&fold->provider, NULL, call_provider, fold) == 0;
-    if (!fold->providing)
+    if (reticle_projection_size(width, height, format) < FOLD_THREADED_SIZE ||
+        !background_start(&fold->provider, call_provider, fold))
         call_provider(fold);
     return true;
 }
 
-/* Waits for the memory, and queues its clearing the first time. */
-static bool prepare(ReticleGpuFold *fold, ReticleError *error)
+/* On its first call for a projection, waits for the provider and queues the clearing of the
+ * memory. */
+static bool ensure_memory(ReticleGpuFold *fold, ReticleError *error)
 {
     ReticleProjection *projection = &fold->projection;
     if (projection->sum)
         return true;
     join_provider(fold);
     if (!fold->memory) {
-        reticle_error_set(error, fold->refusal.code, "%s", fold->refusal.message);
+        if (error)
+            *error = fold->provider_error;
         return false;
     }
     if ((uintptr_t)fold->memory % 16 != 0)
@@ -122,19 +128,17 @@ static bool prepare(ReticleGpuFold *fold, ReticleError *error)
         fold->gpu, fold->memory, 0,
         reticle_projection_size(projection->width, projection->height, projection->format));
     if (reticle_format_info(projection->format)->lowest < 0)
-        GPU_LAUNCH(fold->gpu, fold, fold_lower_max, gpu_blocks_for(n_pixels_of(fold)), projection);
+        GPU_LAUNCH(fold->gpu, fold, fold_reset_max, gpu_blocks_for(n_pixels_of(fold)), projection);
     return true;
 }
 
 bool reticle_gpu_fold_add(ReticleGpuFold *fold, const ReticleImage *frames, int n_frames,
                           ReticleSentinel sentinel, ReticleError *error)
 {
-    for (int i = 0; i < n_frames; i++)
-        if (!fold_check_shape(&fold->projection, frames[i].width, frames[i].height,
-                              frames[i].format, error))
-            return false;
-    if (!fold_count(&fold->projection, &fold->n_frames, (uint64_t)n_frames, sentinel, error) ||
-        !prepare(fold, error))
+    if (!reticle_gpu_is_sound(fold->gpu, error) ||
+        !fold_check_batch(&fold->projection, frames, n_frames, error) ||
+        !fold_count(&fold->projection, &fold->n_frames, (uint64_t)n_frames, sentinel, error) ||
+        !ensure_memory(fold, error))
         return false;
     FoldFramesJob job = {.projection = fold->projection, .sentinel = sentinel};
     for (int done = 0; done < n_frames; done += job.n_frames) {
@@ -150,15 +154,16 @@ bool reticle_gpu_fold_merge(ReticleGpuFold *fold, const ReticleProjection *other
 {
     if (!fold_check_shape(&fold->projection, other->width, other->height, other->format, error) ||
         !fold_count(&fold->projection, &fold->n_frames, n_frames, (ReticleSentinel){0}, error) ||
-        !prepare(fold, error))
+        !ensure_memory(fold, error))
         return false;
     const FoldMergeJob job = {fold->projection, *other};
     GPU_LAUNCH(fold->gpu, fold, fold_merge, gpu_blocks_for(n_pixels_of(fold)), &job);
     return reticle_gpu_is_sound(fold->gpu, error);
 }
 
-/* Waits for the batch that is being folded, which frees its arena. */
-static bool collect(ReticleGpuFold *fold, ReticleError *error)
+/* Waits for the batch that is being folded, and reports any damage in it. Its arena is then
+ * free. */
+static bool finish_batch(ReticleGpuFold *fold, ReticleError *error)
 {
     Batch *batch = &fold->batches[!fold->filling];
     const uint32_t n_chunks = batch->job.n_chunks;
@@ -169,7 +174,7 @@ static bool collect(ReticleGpuFold *fold, ReticleError *error)
         return false;
     if (damage == BSLZ4_NO_DAMAGE)
         return true;
-    fold->culprit = batch->tags[(damage >> 32) % FOLD_CUDA_CHUNKS];
+    fold->damaged_tag = batch->tags[(damage >> 32) % FOLD_CUDA_CHUNKS];
     return bslz4_fail_block(&batch->layout, (uint32_t)damage, error);
 }
 
@@ -178,33 +183,34 @@ static bool launch_batch(ReticleGpuFold *fold, ReticleError *error)
     Batch *batch = &fold->batches[fold->filling];
     if (batch->job.n_chunks == 0)
         return true;
-    if (!collect(fold, error) || !prepare(fold, error))
+    if (!finish_batch(fold, error) || !ensure_memory(fold, error))
         return false;
     batch->job.projection = fold->projection;
-    batch->job.shape = bslz4_cuda_shape(&batch->layout, fold->gpu, &fold->room);
+    batch->job.shape = bslz4_cuda_shape(&batch->layout, fold->gpu, &fold->workspace);
     gpu_join_uploads(fold->gpu);
     GPU_LAUNCH(fold->gpu, fold, fold_chunks, batch->layout.n_blocks + 1, &batch->job);
     fold->filling = !fold->filling;
     return reticle_gpu_is_sound(fold->gpu, error);
 }
 
-static bool may_join(const Batch *batch, const Bslz4Parcel *parcel, ReticleSentinel sentinel)
+/* Returns whether a chunk can be folded in the same launch as the chunks already in `batch`. */
+static bool fits_batch(const Batch *batch, const Bslz4Upload *upload, ReticleSentinel sentinel)
 {
-    return batch->layout.block_elements == parcel->layout.block_elements &&
+    return batch->layout.block_elements == upload->layout.block_elements &&
            reticle_sentinel_equal(batch->job.sentinel, sentinel) &&
-           bslz4_parcel_size(parcel) <= batch->arena.capacity - batch->used;
+           bslz4_upload_size(upload) <= batch->arena.capacity - batch->used;
 }
 
 static bool open_batch(ReticleGpuFold *fold, ReticleSentinel sentinel, ReticleError *error)
 {
-    const size_t bound = bslz4_parcel_bound(&fold->parcel),
+    const size_t bound = bslz4_upload_bound(&fold->upload),
                  size = bound > ARENA_SIZE ? bound : min_size(FOLD_CUDA_CHUNKS * bound, ARENA_SIZE);
-    /* Both at once, so that nothing is allocated later. */
+    /* Both arenas are reserved at once, so that no allocation stalls the device in mid-run. */
     for (size_t i = 0; i < N_ELEMENTS(fold->batches); i++)
         if (fold->batches[i].job.n_chunks == 0)
             reticle_gpu_reserve(fold->gpu, &fold->batches[i].arena, size, 1);
     Batch *batch = &fold->batches[fold->filling];
-    batch->layout = fold->parcel.layout;
+    batch->layout = fold->upload.layout;
     batch->job.sentinel = sentinel;
     batch->used = 0;
     return reticle_gpu_is_sound(fold->gpu, error);
@@ -214,32 +220,98 @@ bool reticle_gpu_fold_add_chunk(ReticleGpuFold *fold, const void *chunk, size_t 
                                 uint64_t tag, int batch_size, ReticleSentinel sentinel,
                                 ReticleError *error)
 {
-    Bslz4Parcel *parcel = &fold->parcel;
-    fold->culprit = tag;
-    if (!bslz4_parcel_pack(parcel, chunk, chunk_size, n_pixels_of(fold),
-                           reticle_format_info(fold->projection.format)->size, error) ||
-        !fold_count(&fold->projection, &fold->n_frames, 1, sentinel, error) ||
-        (!may_join(&fold->batches[fold->filling], parcel, sentinel) && !launch_batch(fold, error)))
+    Bslz4Upload *upload = &fold->upload;
+    fold->damaged_tag = tag;
+    if (fold->projection.width == 0)
+        return RETICLE_FAIL(error, INVALID, "call reticle_gpu_fold_begin() before adding chunks");
+    if (!bslz4_upload_prepare(upload, chunk, chunk_size, n_pixels_of(fold),
+                              reticle_format_info(fold->projection.format)->size, error) ||
+        !fold_count(&fold->projection, &fold->n_frames, 1, sentinel, error))
+        return false;
+    if (!fits_batch(&fold->batches[fold->filling], upload, sentinel) && !launch_batch(fold, error))
         return false;
     Batch *batch = &fold->batches[fold->filling];
     if (batch->job.n_chunks == 0 && !open_batch(fold, sentinel, error))
         return false;
+    /* A batch is still full only if its launch failed. */
+    if (batch->job.n_chunks == FOLD_CUDA_CHUNKS)
+        return RETICLE_FAIL(error, INVALID, "the projection has failed; begin another");
+    assert(batch->used + bslz4_upload_size(upload) <= batch->arena.capacity);
     batch->tags[batch->job.n_chunks] = tag;
     batch->job.chunks[batch->job.n_chunks++] =
-        bslz4_parcel_send(parcel, fold->gpu, (uint8_t *)batch->arena.data + batch->used);
-    batch->used += bslz4_parcel_size(parcel);
-    return (int)batch->job.n_chunks < min_int(batch_size, FOLD_CUDA_CHUNKS)
-               ? reticle_gpu_is_sound(fold->gpu, error)
-               : launch_batch(fold, error);
+        bslz4_upload_send(upload, fold->gpu, (uint8_t *)batch->arena.data + batch->used);
+    batch->used += bslz4_upload_size(upload);
+    if ((int)batch->job.n_chunks >= min_int(batch_size, FOLD_CUDA_CHUNKS))
+        return launch_batch(fold, error);
+    return reticle_gpu_is_sound(fold->gpu, error);
 }
 
 uint64_t reticle_gpu_fold_culprit(const ReticleGpuFold *fold)
 {
-    return fold->culprit;
+    return fold->damaged_tag;
 }
 
 bool reticle_gpu_fold_settle(ReticleGpuFold *fold, ReticleError *error)
 {
-    return launch_batch(fold, error) && collect(fold, error) && prepare(fold, error) &&
+    return launch_batch(fold, error) && finish_batch(fold, error) && ensure_memory(fold, error) &&
            reticle_gpu_wait(fold->gpu, error);
+}
+
+/* The self-test folds one frame twice: once decoded, and once as a chunk. */
+#define CHECK_WIDTH 19
+#define CHECK_HEIGHT 11
+#define CHECK_PIXELS ((size_t)CHECK_WIDTH * CHECK_HEIGHT)
+#define CHECK_FORMAT RETICLE_FORMAT_S16
+/* The number of 64-bit words that is enough for the projection. */
+#define CHECK_WORDS (2 * CHECK_PIXELS)
+
+static void *provide_given(void *memory, ReticleError *error)
+{
+    return memory;
+}
+
+static bool fold_on_gpu(ReticleGpu *gpu, const ReticleImage *frame, void *result, size_t size,
+                        ReticleError *error)
+{
+    uint64_t *memory = gpu_scratch(gpu, 2 * CHECK_WORDS * sizeof *memory);
+    if (!memory)
+        return reticle_gpu_is_sound(gpu, error);
+    const ReticleImage copy =
+        reticle_image_packed(memory + CHECK_WORDS, CHECK_WIDTH, CHECK_HEIGHT, CHECK_FORMAT);
+    reticle_gpu_upload_image(gpu, &copy, frame);
+    const ReticleSentinel sentinel = reticle_sentinel_default(CHECK_FORMAT);
+    uint8_t chunk[4 * CHECK_PIXELS];
+    ReticleBslz4 *codec = reticle_bslz4_new(error);
+    if (!codec)
+        return false;
+    const size_t chunk_size =
+        reticle_bslz4_encode(codec, frame->data, CHECK_PIXELS, 2, 128, chunk, 1, error);
+    ReticleGpuFold *fold = reticle_gpu_fold_new(gpu, error);
+    const bool ran = fold && chunk_size > 0 &&
+                     reticle_gpu_fold_begin(fold, CHECK_WIDTH, CHECK_HEIGHT, CHECK_FORMAT,
+                                            provide_given, memory, error) &&
+                     reticle_gpu_fold_add(fold, &copy, 1, sentinel, error) &&
+                     reticle_gpu_fold_add_chunk(fold, chunk, chunk_size, 0, 1, sentinel, error) &&
+                     reticle_gpu_fold_settle(fold, error) &&
+                     reticle_gpu_download(gpu, result, memory, size, error);
+    reticle_gpu_fold_free(fold);
+    reticle_bslz4_free(codec);
+    return ran;
+}
+
+bool reticle_gpu_fold_check(ReticleGpu *gpu, ReticleError *error)
+{
+    int16_t pixels[CHECK_PIXELS];
+    for (size_t i = 0; i < CHECK_PIXELS; i++)
+        pixels[i] = (int16_t)(i % 17 ? (int)(i * i % 23) - 3 : INT16_MIN);
+    const ReticleImage frame =
+        reticle_image_packed(pixels, CHECK_WIDTH, CHECK_HEIGHT, CHECK_FORMAT);
+    uint64_t on_cpu[CHECK_WORDS], on_gpu[CHECK_WORDS];
+    const size_t size = reticle_projection_size(CHECK_WIDTH, CHECK_HEIGHT, CHECK_FORMAT);
+    ReticleFold *fold = reticle_fold_new(on_cpu, CHECK_WIDTH, CHECK_HEIGHT, CHECK_FORMAT, error);
+    const bool folded = fold && reticle_fold_add(fold, (ReticleImage[]){frame, frame}, 2,
+                                                 reticle_sentinel_default(CHECK_FORMAT), 1, error);
+    reticle_fold_finish(fold);
+    return folded && fold_on_gpu(gpu, &frame, on_gpu, size, error) &&
+           gpu_verdict(memcmp(on_cpu, on_gpu, size) == 0, "folding", error);
 }

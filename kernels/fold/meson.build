@@ -4,10 +4,9 @@ kernel_sources += files(
   'fold_orc.c',
   'fused.c',
   'gpu.c',
-  'gpu_check.c',
   'projection.c',
 )
-simd_sources += files('tally_simd.c')
+simd_sources += files('bitsliced_simd.c')
 x86_sources += files('fold_x86.c')
 orc_programs += files('fold_rows.orc')
 cuda_sources += files('fold.cu')

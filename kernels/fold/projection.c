@@ -1,3 +1,4 @@
+/* The memory layout of a projection, and the functions that clear it. */
 #include "fold/projection.h"
 
 #include <string.h>
@@ -41,7 +42,7 @@ void reticle_projection_clear(const ReticleProjection *projection)
 {
     const size_t pixels = (size_t)projection->width * (size_t)projection->height;
     void *max = projection->max;
-    /* The gaps between the planes too: they reach files and sockets. */
+    /* The padding between the planes is zeroed too, because it is written to files and sockets. */
     memset(projection->sum, 0, max_offset(pixels));
     if (projection->format == RETICLE_FORMAT_S8)
         FILL(int8_t, INT8_MIN);

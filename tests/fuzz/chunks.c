@@ -3,7 +3,7 @@
  * fold must all agree with the plain C decoder, which uses liblz4. */
 #include <string.h>
 
-#include "bslz4/kindred.h"
+#include "bslz4/codecs.h"
 #include "core/cpu.h"
 #include "fold/fused.h"
 #include "fuzz.h"

@@ -1,9 +1,12 @@
+/* Bitshuffle + LZ4: round trips, the format's definition, agreement with liblz4, and damaged
+ * chunks. */
 #include <lz4.h>
 #include <lz4hc.h>
 #include <string.h>
 
 #include "bslz4/bslz4_dsp.h"
 #include "bslz4/chunk.h"
+#include "bslz4/codecs.h"
 #include "check.h"
 #include "core/cpu.h"
 #include "sim/diffraction.h"
@@ -13,7 +16,8 @@ typedef struct {
     size_t n, element_size, block, chunk_size;
 } Sample;
 
-/* Noise, runs, and repeats at every short distance: all that LZ4 has a path for. */
+/* Fills `bytes` with noise, runs and repeats at every short distance, which reaches every path of
+ * the LZ4 decoder. */
 static void fill_compressible(Check *check, uint8_t *bytes, size_t size)
 {
     for (size_t at = 0; at < size;) {
@@ -52,25 +56,25 @@ static bool decode(Check *check, const Sample *sample, void *elements, ReticleEr
 
 static void compress(Check *check, Sample *sample)
 {
-    void *roomy =
+    void *worst_case =
         check_alloc(check, reticle_bslz4_bound(sample->n, sample->element_size, sample->block));
-    sample->chunk_size = encode(check, sample, roomy);
+    sample->chunk_size = encode(check, sample, worst_case);
     CHECK(sample->chunk_size > 0);
-    sample->chunk = copy_exactly(check, roomy, sample->chunk_size);
+    sample->chunk = copy_exactly(check, worst_case, sample->chunk_size);
 }
 
-static Sample make_sample(Check *check, int most)
+static Sample make_sample(Check *check, int max_elements)
 {
     Sample sample = {.element_size = (size_t)(check->round % 2 ? 1 << check->round / 2 % 4
                                                                : check_int(check, 1, 12))};
-    sample.n = (size_t)(check->round < 20 ? check->round : check_awkward(check, most));
+    sample.n = (size_t)(check->round < 20 ? check->round : check_awkward(check, max_elements));
     sample.block = check_int(check, 0, 2) ? 8 * (size_t)check_awkward(check, 600) : 0;
     sample.elements = check_alloc(check, sample.n * sample.element_size);
     const int mask = (1 << check_int(check, 0, 8)) - 1;
     for (size_t i = 0; mask != 0xff && i < sample.n * sample.element_size; i++)
         sample.elements[i] &= i % sample.element_size == 0 || sample.elements[i] > 253 ? mask : 0;
     for (size_t i = 0; check->round % 3 == 0 && i < sample.n; i++) {
-        /* As a detector's: one low byte, or a sentinel of all ones. */
+        /* Like a detector's pixel: either one low byte, or a sentinel of all ones. */
         uint8_t *element = sample.elements + i * sample.element_size;
         memset(element + 1, check_int(check, 0, 30) ? 0 : 0xff, sample.element_size - 1);
     }
@@ -78,7 +82,7 @@ static Sample make_sample(Check *check, int most)
     return sample;
 }
 
-/* The format's definition, one bit at a time. */
+/* Checks a chunk against the format's definition, one bit at a time. */
 static void check_against_format(Check *check, const Sample *sample)
 {
     const size_t size = sample->element_size, block_bytes = bslz4_read_u32(sample->chunk + 8);
@@ -122,12 +126,12 @@ static void every_size_round_trips(Check *check)
         check_against_format(check, &sample);
 }
 
-static void a_frame_past_the_cache_round_trips(Check *check)
+static void a_frame_larger_than_the_cache_round_trips(Check *check)
 {
     Sample sample = {.n = 4200000 + (size_t)check->round * 1003, .element_size = 4};
     sample.elements = check_alloc(check, sample.n * 4);
     for (size_t i = 0; i < sample.n; i++)
-        ((LooseU32 *)sample.elements)[i] &= 3;
+        ((UnalignedU32 *)sample.elements)[i] &= 3;
     compress(check, &sample);
     round_trip(check, &sample);
 }
@@ -136,34 +140,35 @@ static void lz4_agrees_with_liblz4(Check *check)
 {
     const int size = check_awkward(check, 20000);
     char *plain = check_alloc(check, (size_t)size),
-         *roomy = check_alloc(check, (size_t)LZ4_compressBound(size));
+         *worst_case = check_alloc(check, (size_t)LZ4_compressBound(size));
     fill_compressible(check, (uint8_t *)plain, (size_t)size);
     const int stored = check->round % 2
-                           ? LZ4_compress_default(plain, roomy, size, LZ4_compressBound(size))
-                           : LZ4_compress_HC(plain, roomy, size, LZ4_compressBound(size), 3);
+                           ? LZ4_compress_default(plain, worst_case, size, LZ4_compressBound(size))
+                           : LZ4_compress_HC(plain, worst_case, size, LZ4_compressBound(size), 3);
     const size_t following = check->round % 3 ? 100 : 0;
-    uint8_t *in = memcpy(check_alloc(check, (size_t)stored + following), roomy, (size_t)stored);
+    uint8_t *in =
+        memcpy(check_alloc(check, (size_t)stored + following), worst_case, (size_t)stored);
     uint8_t *out = check_alloc(check, (size_t)size + BSLZ4_SLACK);
 
     Bslz4Dsp dsp;
     bslz4_dsp_init(&dsp);
-    CHECK(dsp.inflate(in, (size_t)stored, in + stored + following, out, (size_t)size) &&
+    CHECK(dsp.decompress(in, (size_t)stored, in + stored + following, out, (size_t)size) &&
           memcmp(out, plain, (size_t)size) == 0);
-    CHECK(!dsp.inflate(in, (size_t)stored, in + stored + following, out, (size_t)size - 1));
-    CHECK(!dsp.inflate(in, (size_t)stored - 1, in + stored + following, out, (size_t)size));
+    CHECK(!dsp.decompress(in, (size_t)stored, in + stored + following, out, (size_t)size - 1));
+    CHECK(!dsp.decompress(in, (size_t)stored - 1, in + stored + following, out, (size_t)size));
 
-    /* Whatever ours takes of a damaged block, liblz4 reads the same way, unless it is stricter. */
+    /* If both decoders accept a damaged block, they must give the same bytes. */
     for (int i = 0; i < 20; i++) {
         const int where = check_int(check, 0, stored - 1);
         in[where] = (uint8_t)check_int(check, 0, 255);
-        if (dsp.inflate(in, (size_t)stored, in + stored + following, out, (size_t)size) &&
+        if (dsp.decompress(in, (size_t)stored, in + stored + following, out, (size_t)size) &&
             reticle_cpu_flags() & RETICLE_CPU_AVX2 &&
             LZ4_decompress_safe((char *)in, plain, stored, size) == size)
             CHECK(memcmp(out, plain, (size_t)size) == 0);
     }
 }
 
-static void damage_stays_in_bounds(Check *check)
+static void a_damaged_chunk_causes_no_access_out_of_bounds(Check *check)
 {
     const Sample whole = make_sample(check, 6000);
     void *decoded = check_alloc(check, whole.n * whole.element_size);
@@ -185,7 +190,7 @@ static void damage_stays_in_bounds(Check *check)
     }
 }
 
-static void wrong_headers_are_named(Check *check)
+static void a_wrong_header_gives_a_clear_error(Check *check)
 {
     Sample sample = {
         .elements = check_alloc(check, 4000), .n = 1000, .element_size = 4, .block = 64};
@@ -205,26 +210,31 @@ static void wrong_headers_are_named(Check *check)
               strstr(error.message, "blocks of"));
     }
     CHECK(reticle_bslz4_bound(1000, 4, 12) == 0);
+    const ReticlePacked unknown = {.packing = 99, .n_elements = 1000, .element_size = 4};
+    CHECK(!reticle_packed_check(&unknown, sample.elements, 4000, &error) &&
+          strstr(error.message, "99 is not"));
 }
 
 static const CheckCase bslz4_cases[] = {
     {"bslz4: every element, block and frame size round-trips", every_size_round_trips, 150},
-    {"bslz4: a frame past the cache round-trips", a_frame_past_the_cache_round_trips, 1},
+    {"bslz4: a frame larger than the cache round-trips", a_frame_larger_than_the_cache_round_trips,
+     1},
     {"bslz4: our LZ4 agrees with liblz4", lz4_agrees_with_liblz4, 200},
-    {"bslz4: damage stays in bounds", damage_stays_in_bounds, 60},
-    {"bslz4: wrong headers are named", wrong_headers_are_named, 0},
+    {"bslz4: a damaged chunk causes no access out of bounds",
+     a_damaged_chunk_causes_no_access_out_of_bounds, 60},
+    {"bslz4: a wrong header gives a clear error", a_wrong_header_gives_a_clear_error, 0},
     {0},
 };
 CHECK_REGISTER(bslz4_cases)
 
-static void inflate_all(const Sample *sample, uint8_t *planes)
+static void decompress_all(const Sample *sample, uint8_t *planes)
 {
     Bslz4Dsp dsp;
     bslz4_dsp_init(&dsp);
     const uint8_t *at = sample->chunk + RETICLE_BSLZ4_HEADER_SIZE;
     for (size_t block = 0; block < sample->n * 4 / 8192; block++, at += 4 + bslz4_read_u32(at))
-        CHECK(dsp.inflate(at + 4, bslz4_read_u32(at), sample->chunk + sample->chunk_size, planes,
-                          8192));
+        CHECK(dsp.decompress(at + 4, bslz4_read_u32(at), sample->chunk + sample->chunk_size, planes,
+                             8192));
 }
 
 void bench_bslz4(Check *check)
@@ -235,7 +245,7 @@ void bench_bslz4(Check *check)
     reticle_diffraction_draw(&(ReticleDiffraction){1, 0.3, true}, 0, &frame, 0);
     compress(check, &sample);
     uint8_t *out = check_alloc(check, reticle_bslz4_bound(sample.n, 4, 0));
-    BENCH("LZ4 alone, 2M u32 (c is liblz4)", inflate_all(&sample, out))
+    BENCH("LZ4 alone, 2M u32 (c is liblz4)", decompress_all(&sample, out))
     BENCH("bslz4 decode, 2M u32", CHECK(decode(check, &sample, out, NULL)))
     BENCH("bslz4 encode, 2M u32", CHECK(encode(check, &sample, out)))
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bslz4/bslz4.h"
+#include "bslz4/codecs.h"
 #include "bslz4/gpu.h"
 #include "bslz4/kindred.h"
 #include "conv/conv.h"

@@ -1,5 +1,7 @@
-#include "bslz4/kindred.h"
+/* Checks and decodes every ReticlePacking. */
+#include "bslz4/codecs.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <lz4.h>
 #include <string.h>
@@ -13,8 +15,9 @@ static bool check_lz4_header(const uint8_t *bytes, size_t size, size_t decoded_s
 {
     if (!bslz4_check_announced(bytes, size, decoded_size, 1, error))
         return false;
-    return bslz4_read_u32(bytes + 8) > 0 ||
-           RETICLE_FAIL(error, DAMAGED, "the chunk's header announces blocks of 0 bytes");
+    if (bslz4_read_u32(bytes + 8) == 0)
+        return RETICLE_FAIL(error, DAMAGED, "the chunk's header announces blocks of 0 bytes");
+    return true;
 }
 
 bool reticle_packed_check(const ReticlePacked *packed, const void *bytes, size_t size,
@@ -38,15 +41,19 @@ bool reticle_packed_check(const ReticlePacked *packed, const void *bytes, size_t
                bslz4_check_ratio(size, decoded_size, error);
     case RETICLE_PACKING_BARE_LZ4:
         return bslz4_check_ratio(size, decoded_size, error);
+    case RETICLE_PACKING_RAW:
+    case RETICLE_PACKING_BITSHUFFLE:
+        if (size != decoded_size)
+            return RETICLE_FAIL(error, DAMAGED, "its uncompressed chunk has %zu bytes, not %zu",
+                                size, decoded_size);
+        return true;
     default:
-        return size == decoded_size ||
-               RETICLE_FAIL(error, DAMAGED, "its uncompressed chunk has %zu bytes, not %zu", size,
-                            decoded_size);
+        return RETICLE_FAIL(error, INVALID, "%d is not a ReticlePacking", (int)packed->packing);
     }
 }
 
-static bool inflate_bare(const uint8_t *in, size_t in_size, uint8_t *out, size_t out_size,
-                         ReticleError *error)
+static bool decompress_raw_block(const uint8_t *in, size_t in_size, uint8_t *out, size_t out_size,
+                                 ReticleError *error)
 {
     if (in_size > LZ4_MAX_INPUT_SIZE || out_size > LZ4_MAX_INPUT_SIZE ||
         LZ4_decompress_safe((const char *)in, (char *)out, (int)in_size, (int)out_size) !=
@@ -60,6 +67,7 @@ static bool decode_lz4(const uint8_t *bytes, size_t size, uint8_t *out, size_t d
                        ReticleError *error)
 {
     const size_t block_size = bslz4_read_u32(bytes + 8);
+    assert(block_size > 0);
     size_t at = RETICLE_BSLZ4_HEADER_SIZE;
     for (size_t done = 0; done < decoded_size; done += block_size) {
         if (size - at < BSLZ4_LENGTH_SIZE ||
@@ -71,16 +79,17 @@ static bool decode_lz4(const uint8_t *bytes, size_t size, uint8_t *out, size_t d
         const size_t stored = bslz4_read_u32(bytes + at),
                      n = min_size(block_size, decoded_size - done);
         at += BSLZ4_LENGTH_SIZE;
-        /* A block that LZ4 did not shrink is stored as it is. */
+        /* A block that LZ4 could not shrink is stored uncompressed. */
         if (stored == n)
             memcpy(out + done, bytes + at, n);
-        else if (!inflate_bare(bytes + at, stored, out + done, n, error))
+        else if (!decompress_raw_block(bytes + at, stored, out + done, n, error))
             return false;
         at += stored;
     }
-    return at == size ||
-           RETICLE_FAIL(error, DAMAGED, "the chunk is too long: %zu bytes follow its last block",
-                        size - at);
+    if (at != size)
+        return RETICLE_FAIL(error, DAMAGED,
+                            "the chunk is too long: %zu bytes follow its last block", size - at);
+    return true;
 }
 
 static bool decode_bitshuffle(ReticleBslz4 *codec, const ReticlePacked *packed,
@@ -103,6 +112,7 @@ static bool decode_bitshuffle(ReticleBslz4 *codec, const ReticlePacked *packed,
     return true;
 }
 
+/* Undoes the compression of data that has passed reticle_packed_check(). */
 static bool unpack(ReticleBslz4 *codec, const ReticlePacked *packed, const void *bytes, size_t size,
                    void *out, int n_threads, ReticleError *error)
 {
@@ -119,7 +129,7 @@ static bool unpack(ReticleBslz4 *codec, const ReticlePacked *packed, const void 
     case RETICLE_PACKING_LZ4:
         return decode_lz4(bytes, size, out, decoded_size, error);
     case RETICLE_PACKING_BARE_LZ4:
-        return inflate_bare(bytes, size, out, decoded_size, error);
+        return decompress_raw_block(bytes, size, out, decoded_size, error);
     default:
         memcpy(out, bytes, size);
         return true;

@@ -1,29 +1,39 @@
-/* A tally in bit-sliced arithmetic. A column is the pixels that one vector of each plane holds, and
- * each frame's column takes one of two paths:
+/* The bit-sliced fold for NEON, AVX2 and AVX-512.
  *
- *   low-count  every valid pixel is below 32: five planes, unrolled, into accumulators of their own
+ * Plane k holds bit k of every pixel. A column is the 8 * VEC_BYTES pixels of one vector from each
+ * plane, and a lane is one bit position of that vector, so one pixel:
+ *
+ *     plane 0   [ column 0 ][ column 1 ] ..    bit 0 of each pixel
+ *     plane 1   [ column 0 ][ column 1 ] ..    bit 1
+ *
+ * Numbers are added by a ripple-carry adder that goes through the planes, and compared likewise.
+ * Each frame's column takes one of two paths:
+ *
+ *   low-count  every valid pixel is below 32: five planes, unrolled, with their own accumulators
  *   general    as many planes as the column's largest pixel so far has needed
  *
- * Negative pixels have a third set of accumulators, so that read noise of -1 costs few planes. */
+ * Negative pixels have a third set of accumulators, so that read noise of -1 needs few planes. */
+#include <assert.h>
 #include <string.h>
 
 #include "core/simd.h"
-#include "fold/tally_dsp.h"
+#include "fold/bitsliced_dsp.h"
 
-#define LOW 5
-#define CARRIES 6 /* the planes by which TALLY_MAX_FRAMES make a sum longer */
+#define LOW_PLANES 5   /* the planes of the low-count path */
+#define CARRY_PLANES 6 /* the extra planes of a sum of up to BITSLICED_MAX_FRAMES numbers */
 #define MAX_BITS 32
 
-/* Planes from `depth` on, and those of the sum from `depth + CARRIES + 1` on, stand for zeros. */
+/* The planes of `extreme` from `depth` on, and those of `sum` from `depth + CARRY_PLANES + 1` on,
+ * are uninitialised and stand for zeros. */
 typedef struct {
     int depth;
-    Vec seen;
-    Vec sum[TALLY_SUM_PLANES], extreme[MAX_BITS];
+    Vec seen; /* the lanes that have had a pixel */
+    Vec sum[BITSLICED_SUM_PLANES], extreme[MAX_BITS];
 } Accumulator;
 
 typedef struct {
-    Vec low_sum[LOW + CARRIES], low_max[LOW], low_seen;
-    Vec count[CARRIES + 1];
+    Vec low_sum[LOW_PLANES + CARRY_PLANES], low_max[LOW_PLANES], low_seen;
+    Vec count[CARRY_PLANES + 1];
     Accumulator positive; /* its extreme is the maximum */
     Accumulator negative; /* sums -x; its extreme is the minimum of ~x */
 } Column;
@@ -47,7 +57,7 @@ ALWAYS_INLINE Vec all_if(bool condition)
     return vec_set16(condition ? UINT16_MAX : 0);
 }
 
-/* Returns the carry. */
+/* A full adder: adds `value` and `carry` to `*digit`, and returns the carry out. */
 ALWAYS_INLINE Vec add_plane(Vec *digit, Vec value, Vec carry)
 {
     const Vec before = *digit;
@@ -64,7 +74,8 @@ ALWAYS_INLINE void add_carry(Vec *digits, int n, Vec carry)
     }
 }
 
-/* Whether a is above b, given what their lower planes said. */
+/* One step of a comparison: returns the lanes where a > b, given the result `so_far` of the lower
+ * planes. */
 ALWAYS_INLINE Vec is_above(Vec a, Vec b, Vec so_far)
 {
     return vec_pick(a ^ b, a, so_far);
@@ -80,12 +91,15 @@ static size_t size(size_t plane_size)
     return n_columns(plane_size) * sizeof(Column);
 }
 
-static void begin(const Tally *tally, int n_frames)
+static void begin(const BitslicedBlock *block, int n_frames)
 {
-    for (Column *column = tally->columns, *end = column + n_columns(tally->plane_size);
+    assert(n_frames >= 1 && n_frames <= BITSLICED_MAX_FRAMES);
+    assert(block->format < RETICLE_N_INTEGER_FORMATS && (uintptr_t)block->columns % VEC_BYTES == 0);
+    /* The count starts at n_frames, and each sentinel subtracts one. */
+    for (Column *column = block->columns, *end = column + n_columns(block->plane_size);
          column < end; column++) {
         memset(column, 0, offsetof(Column, count));
-        for (int k = 0; k <= CARRIES; k++) {
+        for (int k = 0; k <= CARRY_PLANES; k++) {
             column->count[k] = all_if(n_frames >> k & 1);
             column->positive.sum[k] = column->negative.sum[k] = vec_zero();
         }
@@ -97,10 +111,10 @@ static void begin(const Tally *tally, int n_frames)
 ALWAYS_INLINE void deepen(Accumulator *into, int depth)
 {
     for (; into->depth < depth; into->depth++)
-        into->extreme[into->depth] = into->sum[into->depth + CARRIES + 1] = vec_zero();
+        into->extreme[into->depth] = into->sum[into->depth + CARRY_PLANES + 1] = vec_zero();
 }
 
-/* Takes the pixels of `lanes`, which need `n_bits` planes at most. */
+/* Adds the pixels in `lanes`, which need at most `n_bits` planes. */
 ALWAYS_INLINE void add_general(Accumulator *into, Pixels pixels, int n_bits, Vec lanes,
                                bool negative)
 {
@@ -123,7 +137,7 @@ ALWAYS_INLINE void add_general(Accumulator *into, Pixels pixels, int n_bits, Vec
         better = negative ? is_above(into->extreme[k], plane, better)
                           : is_above(plane, into->extreme[k], better);
     }
-    add_carry(into->sum + depth, CARRIES + negative, carry);
+    add_carry(into->sum + depth, CARRY_PLANES + negative, carry);
     if (negative)
         better = (better | ~into->seen) & lanes;
     into->seen |= lanes;
@@ -135,21 +149,21 @@ ALWAYS_INLINE void add_general(Accumulator *into, Pixels pixels, int n_bits, Vec
 ALWAYS_INLINE void add_low(Column *column, const uint8_t *planes, size_t stride, Vec lanes,
                            bool is_signed)
 {
-    Vec values[LOW], carry = vec_zero(), better = vec_zero();
-    for (size_t k = 0; k < LOW; k++) {
+    Vec values[LOW_PLANES], carry = vec_zero(), better = vec_zero();
+    for (size_t k = 0; k < LOW_PLANES; k++) {
         values[k] = vec_load(planes + k * stride) & lanes;
         vec_hold(values[k]);
         carry = add_plane(&column->low_sum[k], values[k], carry);
         better = is_above(values[k], column->low_max[k], better);
     }
-    add_carry(column->low_sum + LOW, CARRIES, carry);
-    for (size_t k = 0; k < LOW; k++)
+    add_carry(column->low_sum + LOW_PLANES, CARRY_PLANES, carry);
+    for (size_t k = 0; k < LOW_PLANES; k++)
         column->low_max[k] = vec_pick(better, values[k], column->low_max[k]);
     if (is_signed)
         column->low_seen |= lanes;
 }
 
-/* The lanes that hold the sentinel. */
+/* Returns the lanes that hold the sentinel. */
 ALWAYS_INLINE Vec find_sentinels(Pixels pixels, int n_bits, uint32_t sentinel)
 {
     Vec equal = all_if(true);
@@ -163,18 +177,18 @@ ALWAYS_INLINE Vec find_sentinels(Pixels pixels, int n_bits, uint32_t sentinel)
     return equal;
 }
 
-ALWAYS_INLINE void add_format(const Tally *tally, const uint8_t *planes, int n_planes, int n_bits,
-                              bool is_signed)
+ALWAYS_INLINE void add_format(const BitslicedBlock *block, const uint8_t *planes, int n_planes,
+                              int n_bits, bool is_signed)
 {
-    const uint32_t sentinel = (uint32_t)tally->sentinel.value & UINT32_MAX >> (MAX_BITS - n_bits);
-    const bool has_sentinel = tally->sentinel.enabled,
-               low_sentinel = has_sentinel && sentinel >> LOW == 0;
-    const size_t stride = tally->plane_size;
-    Column *column = tally->columns;
+    const uint32_t sentinel = (uint32_t)block->sentinel.value & UINT32_MAX >> (MAX_BITS - n_bits);
+    const bool has_sentinel = block->sentinel.enabled,
+               low_sentinel = has_sentinel && sentinel >> LOW_PLANES == 0;
+    const size_t stride = block->plane_size;
+    Column *column = block->columns;
     for (const uint8_t *end = planes + stride; planes < end; planes += VEC_BYTES, column++) {
         const Pixels pixels = {planes, stride, n_planes - 1};
         Vec high = vec_zero(), lanes = all_if(true);
-        for (size_t k = LOW; k < (size_t)n_planes; k++)
+        for (size_t k = LOW_PLANES; k < (size_t)n_planes; k++)
             high |= vec_load(planes + k * stride);
         if (!vec_any(high) && !low_sentinel) {
             add_low(column, planes, stride, lanes, is_signed);
@@ -183,7 +197,7 @@ ALWAYS_INLINE void add_format(const Tally *tally, const uint8_t *planes, int n_p
         if (has_sentinel) {
             Vec borrow = find_sentinels(pixels, n_bits, sentinel);
             lanes = ~borrow;
-            for (int k = 0; k <= CARRIES; k++) {
+            for (int k = 0; k <= CARRY_PLANES; k++) {
                 column->count[k] ^= borrow;
                 borrow &= column->count[k];
             }
@@ -199,26 +213,27 @@ ALWAYS_INLINE void add_format(const Tally *tally, const uint8_t *planes, int n_p
     }
 }
 
-static void add(const Tally *tally, const uint8_t *planes, int n_planes)
+static void add(const BitslicedBlock *block, const uint8_t *planes, int n_planes)
 {
-    switch (tally->format) {
+    assert(n_planes > LOW_PLANES);
+    switch (block->format) {
     case RETICLE_FORMAT_U8:
-        add_format(tally, planes, n_planes, 8, false);
+        add_format(block, planes, n_planes, 8, false);
         break;
     case RETICLE_FORMAT_U16:
-        add_format(tally, planes, n_planes, 16, false);
+        add_format(block, planes, n_planes, 16, false);
         break;
     case RETICLE_FORMAT_U32:
-        add_format(tally, planes, n_planes, 32, false);
+        add_format(block, planes, n_planes, 32, false);
         break;
     case RETICLE_FORMAT_S8:
-        add_format(tally, planes, n_planes, 8, true);
+        add_format(block, planes, n_planes, 8, true);
         break;
     case RETICLE_FORMAT_S16:
-        add_format(tally, planes, n_planes, 16, true);
+        add_format(block, planes, n_planes, 16, true);
         break;
     default:
-        add_format(tally, planes, n_planes, 32, true);
+        add_format(block, planes, n_planes, 32, true);
     }
 }
 
@@ -227,30 +242,33 @@ ALWAYS_INLINE Vec plane_or_zero(const Vec *planes, int k, int n)
     return k < n ? planes[k] : vec_zero();
 }
 
+/* Writes positive + low-count - negative, in two's complement. */
 static void write_sum(const Column *column, int n_planes, uint8_t *out, size_t stride)
 {
     const Accumulator *positive = &column->positive, *negative = &column->negative;
     Vec carry = vec_zero(), no_borrow = all_if(true);
     for (int k = 0; k < n_planes; k++, out += stride) {
-        Vec digit = plane_or_zero(positive->sum, k, positive->depth + CARRIES + 1);
-        carry = add_plane(&digit, plane_or_zero(column->low_sum, k, LOW + CARRIES), carry);
-        no_borrow = add_plane(
-            &digit, ~plane_or_zero(negative->sum, k, negative->depth + CARRIES + 1), no_borrow);
+        Vec digit = plane_or_zero(positive->sum, k, positive->depth + CARRY_PLANES + 1);
+        carry =
+            add_plane(&digit, plane_or_zero(column->low_sum, k, LOW_PLANES + CARRY_PLANES), carry);
+        no_borrow =
+            add_plane(&digit, ~plane_or_zero(negative->sum, k, negative->depth + CARRY_PLANES + 1),
+                      no_borrow);
         vec_store(out, digit);
     }
 }
 
-/* Where there was no valid pixel, it is the format's smallest value. */
+/* Writes the maximum. A pixel with no valid reading gets the format's smallest value. */
 static void write_max(const Column *column, int n_bits, bool is_signed, uint8_t *out, size_t stride)
 {
     const Accumulator *positive = &column->positive, *negative = &column->negative;
     const Vec sign = ~(column->low_seen | positive->seen) & all_if(is_signed);
     Vec low_wins = vec_zero();
-    for (int k = 0; k < max_int(positive->depth, LOW); k++)
-        low_wins = is_above(plane_or_zero(column->low_max, k, LOW),
+    for (int k = 0; k < max_int(positive->depth, LOW_PLANES); k++)
+        low_wins = is_above(plane_or_zero(column->low_max, k, LOW_PLANES),
                             plane_or_zero(positive->extreme, k, positive->depth), low_wins);
     for (int k = 0; k < n_bits - is_signed; k++, out += stride) {
-        const Vec low = plane_or_zero(column->low_max, k, LOW),
+        const Vec low = plane_or_zero(column->low_max, k, LOW_PLANES),
                   general = plane_or_zero(positive->extreme, k, positive->depth);
         vec_store(out, vec_pick(low_wins, low, general) |
                            (sign & negative->seen &
@@ -260,22 +278,23 @@ static void write_max(const Column *column, int n_bits, bool is_signed, uint8_t 
         vec_store(out, sign);
 }
 
-static size_t end(const Tally *tally, TallyPlanes out)
+static size_t end(const BitslicedBlock *block, BitslicedPlanes out)
 {
-    const ReticleFormatInfo *format = reticle_format_info(tally->format);
-    const Column *column = tally->columns;
-    int depth = LOW;
-    for (size_t i = 0; i < n_columns(tally->plane_size); i++)
+    assert(out.stride % VEC_BYTES == 0 && out.stride >= block->plane_size);
+    const ReticleFormatInfo *format = reticle_format_info(block->format);
+    const Column *column = block->columns;
+    int depth = LOW_PLANES;
+    for (size_t i = 0; i < n_columns(block->plane_size); i++)
         depth = max_int(depth, max_int(column[i].positive.depth, column[i].negative.depth));
-    const size_t n_bytes = divide_up((size_t)depth + CARRIES + 1, 8);
-    for (size_t at = 0; at < tally->plane_size; at += VEC_BYTES, column++) {
+    const size_t n_bytes = divide_up((size_t)depth + CARRY_PLANES + 1, 8);
+    for (size_t at = 0; at < block->plane_size; at += VEC_BYTES, column++) {
         write_sum(column, 8 * (int)n_bytes, out.sum + at, out.stride);
         write_max(column, 8 * (int)format->size, format->lowest < 0, out.max + at, out.stride);
-        for (int k = 0; k < TALLY_COUNT_PLANES; k++)
+        for (int k = 0; k < BITSLICED_COUNT_PLANES; k++)
             vec_store(out.count + (size_t)k * out.stride + at,
-                      plane_or_zero(column->count, k, CARRIES + 1));
+                      plane_or_zero(column->count, k, CARRY_PLANES + 1));
     }
     return n_bytes;
 }
 
-const TallyDsp TIER(tally_dsp) = {size, begin, add, end};
+const BitslicedDsp TIER(bitsliced_dsp) = {size, begin, add, end};
