@@ -1,4 +1,4 @@
-/* Checks a convolution, chooses its method, and runs that. */
+/* Checks the arguments of a convolution, chooses its method, and runs it. */
 #include "conv/conv_dsp.h"
 
 bool reticle_conv_check(const ReticleConv *conv, ReticleError *error)
@@ -6,6 +6,11 @@ bool reticle_conv_check(const ReticleConv *conv, ReticleError *error)
     if (conv->n_kernels < 1 || conv->n_kernels > RETICLE_CONV_MAX_KERNELS)
         return RETICLE_FAIL(error, INVALID, "kernel: a bank has 1 to %d kernels, not %d",
                             RETICLE_CONV_MAX_KERNELS, conv->n_kernels);
+    if (!conv->kernels)
+        return RETICLE_FAIL(error, INVALID, "kernel: the bank's numbers are NULL");
+    if ((unsigned)conv->method > RETICLE_CONV_IM2COL)
+        return RETICLE_FAIL(error, INVALID, "method: %d is not a ReticleConvMethod",
+                            (int)conv->method);
     if (!isfinite(conv->divisor) || conv->divisor == 0)
         return RETICLE_FAIL(error, INVALID, "divisor is 0, or not finite");
     if (!isfinite((float)conv->offset))
@@ -18,38 +23,41 @@ bool reticle_conv_check(const ReticleConv *conv, ReticleError *error)
     return true;
 }
 
-/* Its patches and its products. */
+/* Returns the bytes that im2col needs for the patches and the products of one row. */
 static size_t strip_row_size(const ReticleConv *conv, int64_t width, ReticleFormat format)
 {
     return (size_t)width * (size_t)(RETICLE_CONV_TAPS + conv->n_kernels) *
-           (conv_is_wide(format) ? sizeof(double) : sizeof(float));
+           (conv_needs_double(format) ? sizeof(double) : sizeof(float));
 }
 
-/* The direct method starts anew for each row and kernel, which only narrow frames feel, and integer
- * results most. docs/benchmarks.md has the measurements. No GPU was measured: there, im2col does
- * the same multiplications and moves more memory. */
-static bool gemm_pays(const ReticleConv *conv, int64_t width, ReticleFormat format, bool on_gpu)
+/* The direct method has a fixed cost per row and kernel, which is largest for integer results. So
+ * im2col is faster only on narrow frames with many kernels; docs/benchmarks.md has the measurements
+ * behind these limits. No GPU was measured, but there im2col does the same multiplications and
+ * moves more memory. */
+static bool im2col_is_faster(const ReticleConv *conv, int64_t width, ReticleFormat format,
+                             bool on_gpu)
 {
     const int64_t n = conv->n_kernels;
     const bool enough = reticle_format_info(format)->is_integer
                             ? 64 * n >= width * width || 2 * n >= width
                             : 16 * n >= width * width;
-    return !on_gpu && width < CONV_LEAST_WIDTH && n >= 4 && enough;
+    return !on_gpu && width < CONV_MIN_VECTOR_WIDTH && n >= 4 && enough;
 }
 
 bool reticle_conv_choose(const ReticleConv *conv, int64_t width, int64_t height,
                          ReticleFormat format, bool on_gpu, ReticleConvMethod *method,
                          ReticleError *error)
 {
-    if (!reticle_conv_check(conv, error) || !reticle_image_check_size(width, height, error) ||
-        (!reticle_image_check_size(width, height * conv->n_kernels, error) &&
-         !RETICLE_FAIL_IN(error, "the results of %d kernels together", conv->n_kernels)))
+    if (!reticle_conv_check(conv, error) || !pixel_check_format(format, error) ||
+        !reticle_image_check_size(width, height, error))
         return false;
+    if (!reticle_image_check_size(width, height * conv->n_kernels, error))
+        return RETICLE_FAIL_IN(error, "the results of %d kernels together", conv->n_kernels);
     const size_t row_size = strip_row_size(conv, width, format);
     const bool fits = row_size <= conv->memory_budget;
     *method = conv->method;
     if (conv->method == RETICLE_CONV_AUTO)
-        *method = fits && gemm_pays(conv, width, format, on_gpu) && conv_has_gemm(NULL)
+        *method = fits && im2col_is_faster(conv, width, format, on_gpu) && conv_has_gemm(NULL)
                       ? RETICLE_CONV_IM2COL
                       : RETICLE_CONV_DIRECT;
     if (*method == RETICLE_CONV_IM2COL && !fits)
@@ -67,7 +75,7 @@ bool conv_job_init(ConvJob *job, ConvTaps *taps, const ReticleConv *conv, const 
                      .out = *out,
                      .border = conv->border,
                      .n_kernels = conv->n_kernels,
-                     .wide = conv_is_wide(in->format),
+                     .is_double = conv_needs_double(in->format),
                      .taps = taps,
                      .offset = conv->offset};
     if (!reticle_conv_choose(conv, in->width, in->height, in->format, on_gpu, &job->method, error))
@@ -76,6 +84,8 @@ bool conv_job_init(ConvJob *job, ConvTaps *taps, const ReticleConv *conv, const 
         (out->format != in->format && out->format != RETICLE_FORMAT_F32))
         return RETICLE_FAIL(error, INVALID,
                             "the output has the input's size, and its format or F32");
+    if (!pixel_check_image(in, error) || !pixel_check_image(out, error))
+        return false;
     const ReticleFormatInfo *info = reticle_format_info(in->format);
     const ReticleSentinel sentinel = conv->border.sentinel;
     if (sentinel.enabled && info->is_integer &&
@@ -87,10 +97,10 @@ bool conv_job_init(ConvJob *job, ConvTaps *taps, const ReticleConv *conv, const 
     job->budget_rows = (int)min_size(
         conv->memory_budget / strip_row_size(conv, in->width, in->format), (size_t)in->height);
     for (int i = 0; i < conv->n_kernels * RETICLE_CONV_TAPS; i++) {
-        if (job->wide)
-            taps->wide[i] = conv->kernels[i] / conv->divisor;
+        if (job->is_double)
+            taps->f64[i] = conv->kernels[i] / conv->divisor;
         else
-            taps->narrow[i] = (float)(conv->kernels[i] / conv->divisor);
+            taps->f32[i] = (float)(conv->kernels[i] / conv->divisor);
     }
     return true;
 }

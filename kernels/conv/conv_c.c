@@ -1,9 +1,10 @@
-/* The row kernels with no particular instruction set. patch.h is the reference. */
+/* The row kernels for the baseline instruction set, and the function that fills their table. The
+ * reference that defines the results is patch.h. */
 #include "config.h"
 #include "conv/conv_dsp.h"
 #include "core/cpu.h"
 
-#define WORK_FILE "conv/rows.h"
+#define TEMPLATE_FILE "conv/rows.h"
 #include "conv/precisions.h"
 
 const ConvDsp conv_dsp_c = {CONV_ROW_KERNELS};

@@ -3,6 +3,7 @@
 
 #include "conv/job.h"
 
+/* One strip of rows of the im2col method. */
 typedef struct {
     ConvJob conv;
     int first_row;

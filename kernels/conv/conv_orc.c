@@ -1,12 +1,16 @@
-/* The ORC tier: the sums in single precision. ORC takes denormal numbers for 0. */
+/* The ORC tier of the convolution, which computes the single-precision sums. ORC flushes subnormal
+ * numbers to 0. */
 #include "conv/conv_dsp.h"
+
+#include <assert.h>
 
 #include "conv_rows.h"
 
-static void contract(const ConvJob *job, const ConvRun *run)
+static void convolve(const ConvJob *job, const ConvRun *run)
 {
+    assert(!job->is_double && (size_t)run->n <= CONV_RUN_SIZE / sizeof(float));
     if (run->centre) {
-        conv_dsp_c.contract[0](job, run);
+        conv_dsp_c.convolve[0](job, run);
         return;
     }
     float sums[CONV_RUN_SIZE / sizeof(float)];
@@ -23,5 +27,5 @@ static void contract(const ConvJob *job, const ConvRun *run)
 
 void conv_dsp_init_orc(ConvDsp *dsp)
 {
-    dsp->contract[0] = contract;
+    dsp->convolve[0] = convolve;
 }

@@ -1,4 +1,5 @@
-# Three taps of a row. A program has eight sources at most, so nine take three passes.
+# Adds three taps to a row of sums. An ORC program has at most eight sources, so the nine taps of a
+# kernel take three passes.
 
 .function conv_orc_add_three
 .dest 4 sum float

@@ -1,21 +1,22 @@
-/* The row kernels for one instruction set.
+/* The convolution's row kernels for NEON, AVX2 and AVX-512.
  *
- * The small kernel never widens its bytes. A 16-bit lane holds two neighbours, so three loads a row
- * serve the even and the odd results:
+ * The fixed-point kernel never widens its bytes. A 16-bit lane holds two adjacent pixels, so three
+ * loads per row give both the even and the odd results:
  *
  *     load at x - 1:  [a b]     even result = k0 a + k1 b  +  k2 c
  *     load at x:        [b c]    odd result = k0 b + k1 c  +  k2 d
  *     load at x + 1:      [c d]
  *
- * A band does the like in 32-bit lanes, each of which gives four neighbouring U8 results or two of
- * U16. The lowest and the highest items of those three loads are all the pixels that they need.
- */
+ * The band kernel does the same in 32-bit lanes. Each lane gives four adjacent U8 results, two of
+ * U16 or one of F32. The lowest and the highest pixel in each lane of the three loads are all the
+ * input that those results need. */
+#include <assert.h>
 #include <string.h>
 
 #include "conv/conv_dsp.h"
 #include "core/simd.h"
 
-#define WORK_FILE "conv/rows.h"
+#define TEMPLATE_FILE "conv/rows.h"
 #include "conv/precisions.h"
 
 typedef int16_t Lanes __attribute__((vector_size(VEC_BYTES)));
@@ -25,7 +26,10 @@ static Vec pair(int low, int high)
     return vec_set16((uint16_t)((low & 0xff) | (high & 0xff) << 8));
 }
 
-static uint8_t small_end(const uint8_t *const rows[3], const ConvSmall *kernel, int x, int inwards)
+/* Computes the first or the last pixel of a row. `inwards` is 1 or -1, the direction of the row's
+ * middle. */
+static uint8_t fixed_point_border(const uint8_t *const rows[3], const ConvFixedPoint *kernel, int x,
+                                  int inwards)
 {
     int sum = kernel->offset;
     for (int i = 0; i < 3; i++)
@@ -37,9 +41,10 @@ static uint8_t small_end(const uint8_t *const rows[3], const ConvSmall *kernel, 
     return (uint8_t)clamp_int(sum, 0, UINT8_MAX);
 }
 
-static void contract_small(const uint8_t *const rows[3], const ConvSmall *kernel, uint8_t *out,
-                           int width)
+static void convolve_fixed_point(const uint8_t *const rows[3], const ConvFixedPoint *kernel,
+                                 uint8_t *out, int width)
 {
+    assert(width >= CONV_MIN_VECTOR_WIDTH);
     Vec first[3], even_last[3], odd_last[3];
     const uint8_t *const in[3] = {rows[0] + 1, rows[1] + 1, rows[2] + 1};
     for (int i = 0; i < 3; i++) {
@@ -47,7 +52,7 @@ static void contract_small(const uint8_t *const rows[3], const ConvSmall *kernel
         even_last[i] = pair(kernel->taps[i][2], 0);
         odd_last[i] = pair(0, kernel->taps[i][2]);
     }
-    /* Just under a half, and one more for an odd result, rounds ties to even. */
+    /* Adding just under a half, and one more if the result is odd, rounds ties to even. */
     const int shift = kernel->shift;
     const Lanes start = (Lanes)vec_set16(kernel->offset),
                 nearly_half = (Lanes)vec_set16(shift ? (1 << (shift - 1)) - 1 : 0);
@@ -68,21 +73,22 @@ static void contract_small(const uint8_t *const rows[3], const ConvSmall *kernel
         }
         vec_store(out + 1 + x, vec_zip_saturated((Vec)even, (Vec)odd));
     }
-    out[0] = small_end(rows, kernel, 0, 1);
-    out[width - 1] = small_end(rows, kernel, width - 1, -1);
+    out[0] = fixed_point_border(rows, kernel, 0, 1);
+    out[width - 1] = fixed_point_border(rows, kernel, width - 1, -1);
 }
 
-#define MOST_PER_LANE 4
+#define MAX_PER_LANE 4
 
-/* Pixel `x + column` and every `per_lane`-th after it. */
+/* Loads pixel `x + column` and every `per_lane`-th pixel after it, as floats. */
 ALWAYS_INLINE VecF load_floats(ReticleFormat format, int per_lane, const void *row, ptrdiff_t x,
                                int column)
 {
+    if (per_lane == 1 && format == RETICLE_FORMAT_U8)
+        return vec_loadf_from8((const uint8_t *)row + x + column);
+    if (per_lane == 1 && format == RETICLE_FORMAT_U16)
+        return vec_loadf_from16((const UnalignedU16 *)row + x + column);
     if (per_lane == 1)
-        return format == RETICLE_FORMAT_U8 ? vec_loadf_from8((const uint8_t *)row + x + column)
-               : format == RETICLE_FORMAT_U16
-                   ? vec_loadf_from16((const UnalignedU16 *)row + x + column)
-                   : (VecF)vec_load((const UnalignedF32 *)row + x + column);
+        return (VecF)vec_load((const UnalignedF32 *)row + x + column);
     const int back = column < 3 ? 0 : per_lane - 1;
     const Vec lanes = vec_load((const uint8_t *)row + (x + column - back) * (4 / per_lane));
     return back ? vec_highest_itemf(lanes, 32 / per_lane) : vec_lowest_itemf(lanes, 32 / per_lane);
@@ -96,9 +102,9 @@ ALWAYS_INLINE void store_floats(int per_lane, uint8_t *row, ptrdiff_t x, VecF *s
               per_lane > 1 ? vec_join_itemsf(sums, per_lane) : (Vec)sums[0]);
 }
 
-/* Adds a row of pixels to the sums of the rows that it lies beside. */
+/* Adds one input row to the sums of the up to three result rows whose patches contain it. */
 ALWAYS_INLINE void add_row(ReticleFormat format, int per_lane, const void *in, ptrdiff_t x, int row,
-                           const VecF *taps, VecF sums[CONV_BAND_ROWS][MOST_PER_LANE])
+                           const VecF *taps, VecF sums[CONV_BAND_ROWS][MAX_PER_LANE])
 {
     UNROLLED
     for (int column = 0; column < per_lane + 2; column++) {
@@ -113,10 +119,10 @@ ALWAYS_INLINE void add_row(ReticleFormat format, int per_lane, const void *in, p
     }
 }
 
-/* The first or the last pixel of each row. */
-ALWAYS_INLINE void band_end(ReticleFormat from, ReticleFormat to, const ConvJob *job,
-                            const void *const *in, const float *taps, uint8_t *out, int x,
-                            int inwards)
+/* Computes the first or the last pixel of each row of a band. */
+ALWAYS_INLINE void band_border(ReticleFormat from, ReticleFormat to, const ConvJob *job,
+                               const void *const *in, const float *taps, uint8_t *out, int x,
+                               int inwards)
 {
     float patches[3 * (CONV_BAND_ROWS + 2)];
     UNROLLED
@@ -126,14 +132,14 @@ ALWAYS_INLINE void band_end(ReticleFormat from, ReticleFormat to, const ConvJob 
                     pixels[inwards] = (float)((const Pixel *)in[row])[x + inwards])
         pixels[-inwards] = job->border.replicate ? *pixels : 0;
     }
-    const ConvRounding_narrow how = conv_rounding_narrow(job, false);
+    const ConvRounding_f32 how = conv_rounding_f32(job, false);
     for (ptrdiff_t row = 0; row < CONV_BAND_ROWS; row++)
-        conv_store_narrow(how, to, out + row * job->out.stride, x,
-                          conv_contract_narrow(patches + 3 * row, taps, (float)job->offset), false);
+        conv_store_f32(how, to, out + row * job->out.stride, x,
+                       conv_weighted_sum_f32(patches + 3 * row, taps, (float)job->offset), false);
 }
 
-ALWAYS_INLINE bool band_as(ReticleFormat from, ReticleFormat to, const ConvJob *job,
-                           const void *const *rows, int kernel, int y)
+ALWAYS_INLINE bool compute_band(ReticleFormat from, ReticleFormat to, const ConvJob *job,
+                                const void *const *rows, int kernel, int y)
 {
     const void *in[CONV_BAND_ROWS + 2];
     memcpy(in, rows, sizeof in);
@@ -147,9 +153,13 @@ ALWAYS_INLINE bool band_as(ReticleFormat from, ReticleFormat to, const ConvJob *
         taps[i] = vec_setf(own_taps[i]);
         has_zero |= own_taps[i] == 0;
     }
-    const int per_lane = to == RETICLE_FORMAT_U8 ? 4 : to == RETICLE_FORMAT_U16 ? 2 : 1;
+    int per_lane = 1;
+    if (to == RETICLE_FORMAT_U8)
+        per_lane = 4;
+    else if (to == RETICLE_FORMAT_U16)
+        per_lane = 2;
     FOR_OVERLAPPING (width - 2, (ptrdiff_t)VEC_32 * per_lane) {
-        VecF sums[CONV_BAND_ROWS][MOST_PER_LANE];
+        VecF sums[CONV_BAND_ROWS][MAX_PER_LANE];
         UNROLLED
         for (int row = 0; row < CONV_BAND_ROWS + 2; row++) {
             for (int i = 0; row < CONV_BAND_ROWS && i < per_lane; i++)
@@ -161,20 +171,21 @@ ALWAYS_INLINE bool band_as(ReticleFormat from, ReticleFormat to, const ConvJob *
                 total += sums[row - 2][0];
         }
     }
-    band_end(from, to, job, in, own_taps, out, 0, 1);
-    band_end(from, to, job, in, own_taps, out, (int)width - 1, -1);
+    band_border(from, to, job, in, own_taps, out, 0, 1);
+    band_border(from, to, job, in, own_taps, out, (int)width - 1, -1);
     bool has_nan = false;
     for (int lane = 0; lane < VEC_32; lane++)
         has_nan |= isnan(total[lane]) != 0;
     return !(has_zero && has_nan);
 }
 
-static bool contract_band(const ConvJob *job, const void *const rows[CONV_BAND_ROWS + 2],
+static bool convolve_band(const ConvJob *job, const void *const rows[CONV_BAND_ROWS + 2],
                           int kernel, int y)
 {
+    assert(job->in.width >= CONV_MIN_VECTOR_WIDTH && y + CONV_BAND_ROWS <= job->in.height);
 #define BAND(from, to)                                                                     \
     if (job->in.format == RETICLE_FORMAT_##from && job->out.format == RETICLE_FORMAT_##to) \
-    return band_as(RETICLE_FORMAT_##from, RETICLE_FORMAT_##to, job, rows, kernel, y)
+    return compute_band(RETICLE_FORMAT_##from, RETICLE_FORMAT_##to, job, rows, kernel, y)
     BAND(U8, U8);
     BAND(U8, F32);
     BAND(U16, U16);
@@ -185,6 +196,6 @@ static bool contract_band(const ConvJob *job, const void *const rows[CONV_BAND_R
 
 void TIER(conv_dsp_init)(ConvDsp *dsp)
 {
-    *dsp = (ConvDsp){CONV_ROW_KERNELS, .contract_small = contract_small,
-                     .contract_band = contract_band};
+    *dsp = (ConvDsp){CONV_ROW_KERNELS, .convolve_fixed_point = convolve_fixed_point,
+                     .convolve_band = convolve_band};
 }

@@ -1,4 +1,6 @@
-/* The im2col method: strips of patches through OpenBLAS's gemm. */
+/* The im2col method on the CPU: the patches of a strip of rows are written as a matrix, which
+ * OpenBLAS's gemm multiplies by the kernels. */
+#include <assert.h>
 #include <dlfcn.h>
 #include <pthread.h>
 
@@ -7,15 +9,18 @@
 #include "core/memory.h"
 #include "core/parallel.h"
 
-/* Up to so many multiplications, OpenBLAS starts no threads of its own. */
+/* The maximum number of multiplications per gemm call. Above it, OpenBLAS would use threads of its
+ * own. */
 #define GEMM_SIZE ((size_t)256 << 10)
-/* A larger strip would leave the cache. */
+/* The size in bytes of a strip's patches and products. A larger strip would not stay in the
+ * cache. */
 #define STRIP_SIZE ((size_t)256 << 10)
 
 #if HAVE_BLAS
 #include <cblas.h>
 
-/* It is opened at its first use, because loading it starts threads and takes much memory. */
+/* OpenBLAS is loaded at its first use, because loading it starts threads and reserves much
+ * memory. */
 static __typeof__(cblas_sgemm) *sgemm;
 static __typeof__(cblas_dgemm) *dgemm;
 
@@ -30,20 +35,22 @@ bool conv_has_gemm(ReticleError *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, open_blas);
-    return (sgemm && dgemm) ||
-           RETICLE_FAIL(error, UNSUPPORTED, "method=im2col needs libopenblas.so.0");
+    if (!sgemm || !dgemm)
+        return RETICLE_FAIL(error, UNSUPPORTED, "method=im2col needs libopenblas.so.0");
+    return true;
 }
 
-/* products[k][i] = taps[k] . patches[i] */
+/* Sets products[k][i] to the dot product of kernel k and patch i. */
 static void multiply(const ConvJob *job, const void *patches, int n, void *products, int stride)
 {
-    const int k = job->n_kernels, nine = RETICLE_CONV_TAPS;
-    if (job->wide)
-        dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, k, n, nine, 1, job->taps, nine, patches,
-              nine, 0, products, stride);
+    assert(sgemm && dgemm && n <= stride);
+    const int k = job->n_kernels, n_taps = RETICLE_CONV_TAPS;
+    if (job->is_double)
+        dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, k, n, n_taps, 1, job->taps, n_taps, patches,
+              n_taps, 0, products, stride);
     else
-        sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, k, n, nine, 1, job->taps, nine, patches,
-              nine, 0, products, stride);
+        sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, k, n, n_taps, 1, job->taps, n_taps, patches,
+              n_taps, 0, products, stride);
 }
 #else
 bool conv_has_gemm(ReticleError *error)
@@ -59,45 +66,50 @@ static void multiply(const ConvJob *job, const void *patches, int n, void *produ
 
 ALWAYS_INLINE void write_patches(const ReticleImage *in, ReticleFormat format,
                                  ReticleConvBorder border, int first, int end, int y, bool inside,
-                                 bool wide, void *matrix)
+                                 bool is_double, void *matrix)
 {
     for (int x = first; x < end; x++) {
         const ptrdiff_t at = (ptrdiff_t)x * RETICLE_CONV_TAPS;
-        if (wide)
-            conv_patch_wide(in, format, border, x, y, inside, (double *)matrix + at);
+        if (is_double)
+            conv_patch_f64(in, format, border, x, y, inside, (double *)matrix + at);
         else
-            conv_patch_narrow(in, format, border, x, y, inside, (float *)matrix + at);
+            conv_patch_f32(in, format, border, x, y, inside, (float *)matrix + at);
     }
 }
 
-static void write_any(ReticleImage in, ReticleConvBorder border, int first, int end, int y,
-                      bool wide, void *matrix)
+static void write_with_border(ReticleImage in, ReticleConvBorder border, int first, int end, int y,
+                              bool is_double, void *matrix)
 {
-    WITH_FORMAT(in.format, write_patches(&in, FORMAT, border, first, end, y, false, wide, matrix))
+    WITH_FORMAT(in.format,
+                write_patches(&in, FORMAT, border, first, end, y, false, is_double, matrix))
 }
 
-static void write_row(ReticleImage in, ReticleConvBorder border, int y, bool wide, void *matrix)
+static void write_row(ReticleImage in, ReticleConvBorder border, int y, bool is_double,
+                      void *matrix)
 {
     const int last = in.width - 1;
     if (y == 0 || y == in.height - 1 || border.sentinel.enabled) {
-        write_any(in, border, 0, in.width, y, wide, matrix);
+        write_with_border(in, border, 0, in.width, y, is_double, matrix);
         return;
     }
     const ReticleConvBorder none = {0};
-    write_any(in, border, 0, 1, y, wide, matrix);
-    WITH_FORMAT(in.format, wide ? write_patches(&in, FORMAT, none, 1, last, y, true, true, matrix)
-                                : write_patches(&in, FORMAT, none, 1, last, y, true, false, matrix))
-    write_any(in, border, last, in.width, y, wide, matrix);
+    write_with_border(in, border, 0, 1, y, is_double, matrix);
+    WITH_FORMAT(in.format, is_double
+                               ? write_patches(&in, FORMAT, none, 1, last, y, true, true, matrix)
+                               : write_patches(&in, FORMAT, none, 1, last, y, true, false, matrix))
+    write_with_border(in, border, last, in.width, y, is_double, matrix);
 }
 
 bool reticle_conv_im2col(const ReticleImage *in, ReticleConvBorder border, int first_row,
                          int n_rows, ReticleFormat format, void *matrix, ReticleError *error)
 {
-    if (!reticle_image_check_size(in->width, in->height, error))
+    if (!pixel_check_image(in, error) || !pixel_check_format(format, error))
         return false;
     if (reticle_format_info(format)->is_integer || first_row < 0 || n_rows < 0 ||
         n_rows > in->height - first_row)
         return RETICLE_FAIL(error, INVALID, "im2col writes F32 or F64, of rows within the frame");
+    if (!matrix && n_rows > 0)
+        return RETICLE_FAIL(error, INVALID, "im2col's matrix is NULL");
     const size_t row_size =
         (size_t)in->width * RETICLE_CONV_TAPS * reticle_format_info(format)->size;
     for (int i = 0; i < n_rows; i++)
@@ -110,39 +122,40 @@ typedef struct {
     const ConvJob *job;
     ConvDsp dsp;
     int strip_rows;
-    size_t size, slot_size; /* of a number, and of a thread's strip */
+    size_t size, slot_size; /* the bytes of one number, and of one thread's strip */
     uint8_t *memory;
 } Gemm;
 
-/* Only floating-point pixels can be NaN or infinite. */
-static void mend(const ConvJob *job, const void *patches, int kernel, void *products, size_t n)
+/* Recomputes the products that are NaN. Only floating-point pixels can cause one. */
+static void repair_nans(const ConvJob *job, const void *patches, int kernel, void *products,
+                        size_t n)
 {
     for (size_t i = 0; job->in.format == RETICLE_FORMAT_F32 && i < n; i++)
-        ((float *)products)[i] = conv_mend_narrow(
+        ((float *)products)[i] = conv_repair_nan_f32(
             job, ((float *)products)[i], (const float *)patches + i * RETICLE_CONV_TAPS, kernel);
     for (size_t i = 0; job->in.format == RETICLE_FORMAT_F64 && i < n; i++)
-        ((double *)products)[i] = conv_mend_wide(
+        ((double *)products)[i] = conv_repair_nan_f64(
             job, ((double *)products)[i], (const double *)patches + i * RETICLE_CONV_TAPS, kernel);
 }
 
 static void finish_row(const Gemm *gemm, int y, const uint8_t *products, size_t plane_size)
 {
     const ConvJob *job = gemm->job;
-    const size_t width = (size_t)job->in.width, most = CONV_RUN_SIZE / gemm->size;
+    const size_t width = (size_t)job->in.width, max_run = CONV_RUN_SIZE / gemm->size;
     _Alignas(RETICLE_ALIGNMENT) uint8_t centre[CONV_RUN_SIZE];
-    for (size_t x = 0; x < width; x += most) {
+    for (size_t x = 0; x < width; x += max_run) {
         ConvRun run = {.centre = job->border.sentinel.enabled ? centre : NULL,
-                       .n = (int)min_size(most, width - x)};
+                       .n = (int)min_size(max_run, width - x)};
         if (run.centre)
-            gemm->dsp.load[job->wide](job,
-                                      (uint8_t *)reticle_image_row(&job->in, y) +
-                                          x * reticle_format_info(job->in.format)->size,
-                                      centre, run.n);
+            gemm->dsp.load[job->is_double](job,
+                                           (uint8_t *)reticle_image_row(&job->in, y) +
+                                               x * reticle_format_info(job->in.format)->size,
+                                           centre, run.n);
         for (int k = 0; k < job->n_kernels; k++) {
             run.out =
                 (uint8_t *)conv_out_row(job, k, y) + x * reticle_format_info(job->out.format)->size;
-            gemm->dsp.finish[job->wide](job, products + (size_t)k * plane_size + x * gemm->size,
-                                        &run);
+            gemm->dsp.finish[job->is_double](
+                job, products + (size_t)k * plane_size + x * gemm->size, &run);
         }
     }
 }
@@ -158,12 +171,12 @@ static void run_strip(void *context, size_t strip, int slot)
     uint8_t *patches = gemm->memory + (size_t)slot * gemm->slot_size,
             *products = patches + RETICLE_CONV_TAPS * plane_size;
     reticle_conv_im2col(&job->in, job->border, first, n_rows,
-                        job->wide ? RETICLE_FORMAT_F64 : RETICLE_FORMAT_F32, patches, NULL);
+                        job->is_double ? RETICLE_FORMAT_F64 : RETICLE_FORMAT_F32, patches, NULL);
     for (size_t i = 0; i < n; i += step)
         multiply(job, patches + i * RETICLE_CONV_TAPS * gemm->size, (int)min_size(step, n - i),
                  products + i * gemm->size, (int)n);
     for (int k = 0; k < job->n_kernels; k++)
-        mend(job, patches, k, products + (size_t)k * plane_size, n);
+        repair_nans(job, patches, k, products + (size_t)k * plane_size, n);
     for (int i = 0; i < n_rows; i++)
         finish_row(gemm, first + i, products + (size_t)i * (size_t)job->in.width * gemm->size,
                    plane_size);
@@ -171,11 +184,13 @@ static void run_strip(void *context, size_t strip, int slot)
 
 bool conv_by_gemm(const ConvJob *job, int n_threads, ReticleError *error)
 {
-    Gemm gemm = {.job = job, .size = job->wide ? sizeof(double) : sizeof(float)};
+    assert(job->budget_rows >= 1);
+    Gemm gemm = {.job = job, .size = job->is_double ? sizeof(double) : sizeof(float)};
     conv_dsp_init(&gemm.dsp);
     const size_t row_size =
         (size_t)job->in.width * (size_t)(RETICLE_CONV_TAPS + job->n_kernels) * gemm.size;
-    /* Strips do not depend on the threads, since a gemm's rounding may depend on the strips. */
+    /* The strips are independent of the thread count, because a gemm's rounding may depend on its
+     * size. */
     gemm.strip_rows = clamp_int((int)(STRIP_SIZE / row_size), 1, job->budget_rows);
     gemm.slot_size = (size_t)gemm.strip_rows * row_size;
     const int n_slots =

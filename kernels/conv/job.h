@@ -1,4 +1,5 @@
-/* One convolution, checked and ready for either back end, and the definition of its pixels. */
+/* A convolution whose arguments have been checked, in the form that both the CPU and the GPU take.
+ * Through patch.h, this header also defines the result of each pixel. */
 #pragma once
 
 #include <math.h>
@@ -10,24 +11,25 @@ typedef struct {
     ReticleImage in, out;
     ReticleConvBorder border;
     int n_kernels;
-    bool wide;        /* the work is in double precision */
-    const void *taps; /* in that precision, divided already */
+    bool is_double;   /* the sums are in double precision */
+    const void *taps; /* in the job's precision, already divided by the divisor */
     double offset;
-    double low, high; /* of an integer result, less a sentinel at either end */
+    double low, high; /* the range of an integer result, without a sentinel at its end */
 
     ReticleConvMethod method;
-    int budget_rows; /* of im2col's strips together */
+    int budget_rows; /* how many rows of im2col strips fit the memory budget */
 } ConvJob;
 
 typedef union {
-    float narrow[RETICLE_CONV_MAX_KERNELS * RETICLE_CONV_TAPS];
-    double wide[RETICLE_CONV_MAX_KERNELS * RETICLE_CONV_TAPS];
+    float f32[RETICLE_CONV_MAX_KERNELS * RETICLE_CONV_TAPS];
+    double f64[RETICLE_CONV_MAX_KERNELS * RETICLE_CONV_TAPS];
 } ConvTaps;
 
+/* Checks the arguments, chooses the method, and fills `job` and the `taps` that it points to. */
 bool conv_job_init(ConvJob *job, ConvTaps *taps, const ReticleConv *conv, const ReticleImage *in,
                    const ReticleImage *out, bool on_gpu, ReticleError *error);
 
-RETICLE_INLINE bool conv_is_wide(ReticleFormat format)
+RETICLE_INLINE bool conv_needs_double(ReticleFormat format)
 {
     return format == RETICLE_FORMAT_U32 || format == RETICLE_FORMAT_S32 ||
            format == RETICLE_FORMAT_F64;
@@ -38,5 +40,5 @@ RETICLE_INLINE void *conv_out_row(const ConvJob *job, int kernel, int y)
     return reticle_image_row(&job->out, kernel * job->out.height + y);
 }
 
-#define WORK_FILE "conv/patch.h"
+#define TEMPLATE_FILE "conv/patch.h"
 #include "conv/precisions.h"

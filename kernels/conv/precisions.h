@@ -1,20 +1,21 @@
-/* Includes WORK_FILE for each precision. In it, Work is the type, WORK(name) that precision's name,
- * and WORK_MATH(name) its version of a maths function. */
+/* A template mechanism: includes the file named by TEMPLATE_FILE once for float and once for
+ * double. In that file, Real is the type, REAL(name) appends the precision to a name, and
+ * REAL_MATH(name) is the precision's version of a maths function. */
 
-#define Work float
-#define WORK(name) name##_narrow
-#define WORK_MATH(name) name##f
-#include WORK_FILE
-#undef Work
-#undef WORK
-#undef WORK_MATH
+#define Real float
+#define REAL(name) name##_f32
+#define REAL_MATH(name) name##f
+#include TEMPLATE_FILE
+#undef Real
+#undef REAL
+#undef REAL_MATH
 
-#define Work double
-#define WORK(name) name##_wide
-#define WORK_MATH(name) name
-#include WORK_FILE
-#undef Work
-#undef WORK
-#undef WORK_MATH
+#define Real double
+#define REAL(name) name##_f64
+#define REAL_MATH(name) name
+#include TEMPLATE_FILE
+#undef Real
+#undef REAL
+#undef REAL_MATH
 
-#undef WORK_FILE
+#undef TEMPLATE_FILE

@@ -1,7 +1,8 @@
-/* Sine, cosine and atan2 in half turns, with no branches, to about 1e-15.
+/* Branch-free sine, cosine and atan2, accurate to about 1e-15. Angles are in units of pi radians,
+ * as in sinpi().
  *
- * In half turns the range reduction is exact and free. And these same operations run on the
- * GPU. The polynomials are Chebyshev fits. */
+ * In that unit the range reduction is exact and costs one floor. The GPU runs the same operations,
+ * and so gets the same bits. The polynomials are Chebyshev fits. */
 #pragma once
 
 #include <math.h>
@@ -9,13 +10,14 @@
 
 #include "core/util.h"
 
-/* To [-1, 1). */
+/* Wraps an angle to [-1, 1). */
 ALWAYS_INLINE double dnfr_wrap(double angle)
 {
     return mul_add(-2.0, floor(mul_add(0.5, angle, 0.5)), angle);
 }
 
-/* A polynomial in x, as its even and its odd terms, which do not wait for each other. */
+/* Evaluates a polynomial in x with `n` coefficients. The even and the odd terms are two independent
+ * Horner chains, which the processor overlaps. */
 ALWAYS_INLINE double dnfr_series(double x, double squared, int n, const double *terms)
 {
     double halves[2];
@@ -25,7 +27,7 @@ ALWAYS_INLINE double dnfr_series(double x, double squared, int n, const double *
     return mul_add(halves[1], x, halves[0]);
 }
 
-/* Of an angle within [-1, 1]. */
+/* `angle` must be within [-1, 1]. */
 ALWAYS_INLINE void dnfr_sincos(double angle, double *sine, double *cosine)
 {
     const double sines[] = {3.141592653589793,   -5.167712780049954,  2.5501640398733763,
@@ -38,7 +40,8 @@ ALWAYS_INLINE void dnfr_sincos(double angle, double *sine, double *cosine)
                               0.2353305472106652,
                               -0.025804938510627626,
                               0.0019068093183945778};
-    /* The distances to the nearest zero of each. They add up to a half. */
+    /* The distances to the nearest zero of the cosine and of the sine. Their magnitudes add up to
+     * 1/2. */
     const double to_cosine = 0.5 - fabs(angle), to_sine = 0.5 - fabs(to_cosine);
     const bool is_flat = to_sine < 0.25;
     const double x = is_flat ? to_sine : fabs(to_cosine), x2 = x * x, x4 = x2 * x2;
@@ -47,7 +50,7 @@ ALWAYS_INLINE void dnfr_sincos(double angle, double *sine, double *cosine)
     *cosine = copysign(is_flat ? large : small, to_cosine);
 }
 
-/* NaN if either is. */
+/* Returns NaN if either argument is NaN. */
 ALWAYS_INLINE double dnfr_atan2(double y, double x)
 {
     const double tangents[] = {0.31830988618379036,  -0.10610329539424071,  0.06366197716797985,
@@ -56,8 +59,8 @@ ALWAYS_INLINE double dnfr_atan2(double y, double x)
                                -0.008058485731703051};
     const bool is_steep = fabs(y) > fabs(x);
     const double small = is_steep ? fabs(x) : fabs(y), large = is_steep ? fabs(y) : fabs(x);
-    /* Past an eighth of a half turn, measure from the diagonal. As a condition, gcc would divide
-     * once for each outcome. */
+    /* Beyond pi/8, whose tangent is the constant below, the angle is measured from the diagonal.
+     * `far` is 0 or 1: if it were a condition, gcc would compute both divisions. */
     const double far = 0.5 - copysign(0.5, mul_add(0.41421356237309503, large, -small));
     const double z = mul_add(-far, large, small) / mul_add(far, small, large + 0x1p-1022),
                  z2 = z * z;

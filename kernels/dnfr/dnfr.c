@@ -1,4 +1,6 @@
-/* Runs the graph gradient on the CPU: borders and threads. */
+/* Runs the graph gradient on the CPU. With a vector tier, a grid is processed in tiles and in one
+ * pass. A general graph, and the C reference, take the two passes of node.h. */
+#include <assert.h>
 #include <string.h>
 
 #include "config.h"
@@ -6,9 +8,12 @@
 #include "core/parallel.h"
 #include "dnfr/dnfr_dsp.h"
 
+/* Runs of DNFR_RUN nodes per task of the parallel-for: enough to outweigh the cost of
+ * scheduling. */
 #define RUNS_PER_TASK 32
-/* Each band of a grid prepares two rows that others do too. */
-#define BAND_ROWS 128
+/* The rows per tile of a grid. Each tile also prepares two rows of its neighbours, so it should be
+ * tall. */
+#define TILE_ROWS 128
 
 typedef struct Work {
     DnfrJob job;
@@ -17,7 +22,7 @@ typedef struct Work {
     void (*do_run)(const struct Work *work, int x, int y, int n);
 } Work;
 
-/* NULL for the C reference. */
+/* Returns NULL for the C reference. */
 static const DnfrDsp *choose_dsp(void)
 {
 #if HAVE_X86
@@ -32,16 +37,16 @@ static const DnfrDsp *choose_dsp(void)
     return NULL;
 }
 
-static void define_nodes(const Work *work, int x, int y, int n)
+static void reference_nodes(const Work *work, int x, int y, int n)
 {
     for (int i = 0; i < n; i++)
-        dnfr_define_node(&work->job, x + i, y);
+        dnfr_reference_node(&work->job, x + i, y);
 }
 
-static void define_results(const Work *work, int x, int y, int n)
+static void reference_results(const Work *work, int x, int y, int n)
 {
     for (int i = 0; i < n; i++)
-        dnfr_define_result(&work->job, x + i, y);
+        dnfr_reference_result(&work->job, x + i, y);
 }
 
 static size_t node_at(const DnfrJob *job, int x, int y)
@@ -90,11 +95,11 @@ static void run_pass(Work *work, void (*do_run)(const Work *, int, int, int), in
         do_runs, work);
 }
 
-/* A row of a tile from column `left` on, with the column on either side. Outside the frame are
- * zeros.
- */
+/* Prepares `n` nodes of row `y` from column `left` on, and one more on each side. Nodes outside the
+ * frame are zeros. */
 static void prepare_row(const Work *work, int left, int n, int y, bool has_degrees, DnfrRun *run)
 {
+    assert(n >= 1 && n <= DNFR_RUN);
     const DnfrGraph *grid = &work->job.graph;
     if (y < 0 || y >= grid->height) {
         memset(run, 0, sizeof *run);
@@ -108,17 +113,19 @@ static void prepare_row(const Work *work, int left, int n, int y, bool has_degre
     work->dsp->prepare(&work->job, left + first - DNFR_MARGIN, y, run, first, end);
 }
 
-/* A tile keeps three rows of nodes, so that none is ever written to memory. */
+/* A tile keeps a ring of three prepared rows in the cache, so the nodes are never stored for the
+ * whole frame. */
 static void do_tile(void *context, size_t task, int slot)
 {
     const Work *work = context;
     const DnfrGraph *grid = &work->job.graph;
     const int left = (int)(task % work->runs_per_row) * DNFR_RUN,
               n = min_int(DNFR_RUN, grid->width - left),
-              top = (int)(task / work->runs_per_row) * BAND_ROWS;
+              top = (int)(task / work->runs_per_row) * TILE_ROWS;
     DnfrRun ring[3], sums;
-    for (int y = top - 1; y <= min_int(top + BAND_ROWS, grid->height); y++) {
-        /* Inner rows have the same degrees as the one whose place they take. */
+    for (int y = top - 1; y <= min_int(top + TILE_ROWS, grid->height); y++) {
+        /* All inner rows have the same degrees, so those that the ring already holds can be
+         * kept. */
         const bool has_degrees = y - 3 >= max_int(top - 1, 1) && y < grid->height - 1;
         prepare_row(work, left, n, y, has_degrees, &ring[(y + 3) % 3]);
         if (y <= top)
@@ -139,7 +146,7 @@ bool reticle_dnfr_apply(ReticleDnfr *graph, const ReticleDnfrState *state,
     work.runs_per_row = divide_up((size_t)work.job.out.width, DNFR_RUN);
     if (work.dsp && !graph->graph.starts) {
         reticle_parallel_for(n_threads,
-                             work.runs_per_row * divide_up((size_t)out->height, BAND_ROWS), do_tile,
+                             work.runs_per_row * divide_up((size_t)out->height, TILE_ROWS), do_tile,
                              &work);
         return true;
     }
@@ -147,7 +154,7 @@ bool reticle_dnfr_apply(ReticleDnfr *graph, const ReticleDnfrState *state,
         reticle_scratch_reserve(&graph->nodes, graph->graph.n_nodes, sizeof(DnfrNode), error);
     if (!work.job.nodes)
         return false;
-    run_pass(&work, work.dsp ? prepare_nodes : define_nodes, n_threads);
-    run_pass(&work, work.dsp ? gather_results : define_results, n_threads);
+    run_pass(&work, work.dsp ? prepare_nodes : reference_nodes, n_threads);
+    run_pass(&work, work.dsp ? gather_results : reference_results, n_threads);
     return true;
 }

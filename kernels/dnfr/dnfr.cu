@@ -1,4 +1,5 @@
-/* The two passes of node.h, a thread for each node. */
+/* The CUDA kernels of the graph gradient: the two passes of node.h with one thread per node, and
+ * the per-pixel steps of the orientation. */
 #include "core/cuda/device.cuh"
 
 #include "dnfr/node.h"
@@ -8,7 +9,7 @@ GPU_KERNEL(dnfr_nodes, DnfrJob)
 {
     GPU_FOR (node, job.graph.n_nodes) {
         const GpuPosition at = gpu_position(node, job.out.width);
-        dnfr_define_node(&job, at.x, at.y);
+        dnfr_reference_node(&job, at.x, at.y);
     }
 }
 
@@ -16,7 +17,7 @@ GPU_KERNEL(dnfr_results, DnfrJob)
 {
     GPU_FOR (node, job.graph.n_nodes) {
         const GpuPosition at = gpu_position(node, job.out.width);
-        dnfr_define_result(&job, at.x, at.y);
+        dnfr_reference_result(&job, at.x, at.y);
     }
 }
 

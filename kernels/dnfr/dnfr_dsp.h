@@ -1,12 +1,14 @@
-/* The row kernels of the graph gradient: node.h on a run of nodes, with an array for each field. */
+/* The table of the graph gradient's row kernels, and the definition of ReticleDnfr. The kernels
+ * apply node.h to a run of nodes that is stored as one array per field. */
 #pragma once
 
 #include "core/memory.h"
 #include "dnfr/node.h"
 
+/* The maximum number of nodes in a run, chosen so that a few runs fit the cache. */
 #define DNFR_RUN 256
-/* Room for a grid's neighbours, which also keeps the arrays from lying a multiple of 4 KiB apart.
- */
+/* The spare entries at each end of an array. They hold a grid's left and right neighbours, and keep
+ * the arrays from lying a multiple of 4 KiB apart, where they would alias in the cache. */
 #define DNFR_MARGIN 8
 typedef double DnfrArray[DNFR_MARGIN + DNFR_RUN + DNFR_MARGIN]
     __attribute__((aligned(RETICLE_ALIGNMENT)));
@@ -15,16 +17,19 @@ typedef struct {
     DnfrArray sine, cosine, linear, angle, degree, vf;
 } DnfrRun;
 
-/* Each takes the places from `first` up to `end` of the arrays. */
+/* The kernels process the entries [first, end) of the arrays. */
 typedef struct {
-    /* From (x, y) on in the frame. `degree` has to be there. */
+    /* Reads the state from pixel (x, y) on, and applies dnfr_node(). `run->degree` must be filled
+     * already. */
     void (*prepare)(const DnfrJob *job, int x, int y, DnfrRun *run, int first, int end);
-    /* Into angle and linear. */
+    /* Sums each node's neighbours into `sums->angle` and `sums->linear`. */
     void (*sum_on_grid)(const DnfrRun *const rows[3], bool diagonals, DnfrRun *sums, int first,
                         int end);
-    /* The same from `node` on, and it fills the rest of `own` but vf. */
+    /* Does the same for a general graph, from `node` on, and also fills the angle, linear and
+     * degree of `own`. */
     void (*sum_on_graph)(const DnfrJob *job, size_t node, DnfrRun *sums, DnfrRun *own, int end);
     void (*read)(const DnfrChannel *channel, int x, int y, double *values, int n);
+    /* Applies dnfr_result(), and stores the results from pixel (x, y) on. */
     void (*finish)(const DnfrJob *job, int x, int y, const DnfrRun *sums, const DnfrRun *own,
                    int first, int end);
 } DnfrDsp;
@@ -36,6 +41,6 @@ struct ReticleDnfr {
     ReticleScratch nodes;
 };
 
-/* Checks the arguments. `nodes` is left to the caller. */
+/* Checks the arguments and fills `job`, except for `job->nodes`, which the caller provides. */
 bool dnfr_job_init(DnfrJob *job, const DnfrGraph *graph, const ReticleDnfrState *state,
                    const ReticleDnfrWeights *weights, const ReticleImage *out, ReticleError *error);

@@ -1,9 +1,17 @@
-/* The row kernels, as loops that the compiler vectorises for one instruction set. */
+/* The row kernels of the graph gradient, as plain loops that the compiler vectorises for NEON, AVX2
+ * and AVX-512.
+ *
+ * A DnfrRun has one array of doubles per field, so a vector holds one field of adjacent nodes. Only
+ * the sum over a general graph's edges uses the other layout: there, a vector is the four fields of
+ * one DnfrNode. */
+#include <assert.h>
+
 #include "core/simd.h"
 #include "dnfr/dnfr_dsp.h"
 
-/* A neighbour is fetched so many edges before it is added. */
+/* A neighbour is prefetched this many edges before it is added. It affects only speed. */
 #define EDGES_AHEAD 48
+/* The nodes that are computed between two rounds of prefetches. */
 #define STEP 32
 
 typedef double Fields __attribute__((vector_size(sizeof(DnfrNode)), may_alias));
@@ -21,26 +29,27 @@ static void read_channel(const DnfrChannel *channel, int x, int y, double *restr
                                            (double)((const Pixel *)row + x)[i], factor, sentinel))
 }
 
-/* The next run of a grid is a row further down, which no prefetcher guesses. It is fetched a step
- * at a time amid the arithmetic, which would wait for a whole run's requests. */
+/* A tile's next run is one row further down, which the hardware prefetcher does not predict. That
+ * row is prefetched STEP pixels at a time between the arithmetic, because a whole run's requests at
+ * once would stall it. */
 typedef struct {
     const uint8_t *next;
     size_t step_size;
-} Below;
+} NextRow;
 
-ALWAYS_INLINE Below below(const ReticleImage *image, int x, int y)
+ALWAYS_INLINE NextRow next_row(const ReticleImage *image, int x, int y)
 {
     if (!image->data || y + 1 >= image->height)
-        return (Below){0};
+        return (NextRow){0};
     const size_t size = reticle_format_info(image->format)->size;
-    return (Below){(const uint8_t *)reticle_image_row(image, y + 1) + (size_t)x * size,
-                   STEP * size};
+    return (NextRow){(const uint8_t *)reticle_image_row(image, y + 1) + (size_t)x * size,
+                     STEP * size};
 }
 
-ALWAYS_INLINE void fetch_step(Below below, size_t step)
+ALWAYS_INLINE void prefetch_step(NextRow row, size_t step)
 {
-    for (size_t at = 0; at < below.step_size; at += RETICLE_ALIGNMENT)
-        __builtin_prefetch(below.next + step * below.step_size + at);
+    for (size_t at = 0; at < row.step_size; at += RETICLE_ALIGNMENT)
+        __builtin_prefetch(row.next + step * row.step_size + at);
 }
 
 ALWAYS_INLINE void prepare_some(ReticleDnfrWeights weights, DnfrRun *run, ptrdiff_t first,
@@ -58,19 +67,20 @@ ALWAYS_INLINE void prepare_some(ReticleDnfrWeights weights, DnfrRun *run, ptrdif
 
 static void prepare(const DnfrJob *job, int x, int y, DnfrRun *run, int first, int end)
 {
+    assert(first >= 0 && first < end && (size_t)end <= N_ELEMENTS(run->angle));
     const ReticleDnfrWeights weights = job->weights;
-    const Below phase = below(&job->phase.image, x, y), epi = below(&job->epi.image, x, y),
-                vf = below(&job->vf.image, x, y);
+    const NextRow phase = next_row(&job->phase.image, x, y), epi = next_row(&job->epi.image, x, y),
+                  vf = next_row(&job->vf.image, x, y);
     read_channel(&job->phase, x, y, run->angle + first, end - first);
     read_channel(&job->epi, x, y, run->linear + first, end - first);
     read_channel(&job->vf, x, y, run->vf + first, end - first);
-    /* A grid's left neighbour goes first, so that the rest is aligned. */
+    /* A grid's left neighbour is prepared on its own, so that the rest of the run is aligned. */
     if (first % DNFR_MARGIN)
         prepare_some(weights, run, first++, 1);
     for (size_t step = 0; first + STEP <= end; step++, first += STEP) {
-        fetch_step(phase, step);
-        fetch_step(epi, step);
-        fetch_step(vf, step);
+        prefetch_step(phase, step);
+        prefetch_step(epi, step);
+        prefetch_step(vf, step);
         prepare_some(weights, run, first, STEP);
     }
     prepare_some(weights, run, first, end - first);
@@ -92,15 +102,17 @@ ALWAYS_INLINE void stencil(const DnfrRun *above, const DnfrRun *row, const DnfrR
 static void sum_on_grid(const DnfrRun *const rows[3], bool diagonals, DnfrRun *sums, int first,
                         int end)
 {
+    assert(first >= 1 && (size_t)end < N_ELEMENTS(sums->angle));
     if (diagonals)
         stencil(rows[0], rows[1], rows[2], true, sums, first, end);
     else
         stencil(rows[0], rows[1], rows[2], false, sums, first, end);
 }
 
-/* An edge is one load and one addition. */
+/* Each edge costs one vector load and one vector addition. */
 static void sum_on_graph(const DnfrJob *job, size_t node, DnfrRun *sums, DnfrRun *own, int end)
 {
+    assert(job->graph.starts && end <= DNFR_RUN && node + (size_t)end <= job->graph.n_nodes);
     const uint32_t *starts = job->graph.starts + node, *sources = job->graph.sources;
     const size_t last = job->graph.starts[job->graph.n_nodes] - (size_t)1;
     const DnfrNode *nodes = job->nodes;
@@ -136,12 +148,13 @@ ALWAYS_INLINE void finish_as(ReticleFormat format, ReticleDnfrWeights weights, v
 static void finish(const DnfrJob *job, int x, int y, const DnfrRun *sums, const DnfrRun *own,
                    int first, int end)
 {
+    assert(x + end - first <= job->out.width);
     void *row = reticle_image_row(&job->out, y);
-    const Below out = below(&job->out, x, y);
+    const NextRow out = next_row(&job->out, x, y);
     const ReticleDnfrWeights weights = job->weights;
     for (size_t step = 0; first < end; step++, first += STEP, x += STEP) {
         const int last = min_int(first + STEP, end);
-        fetch_step(out, step);
+        prefetch_step(out, step);
         if (job->out.format == RETICLE_FORMAT_F64)
             finish_as(RETICLE_FORMAT_F64, weights, (UnalignedF64 *)row + x, sums, own, first, last);
         else

@@ -1,3 +1,4 @@
+/* The graph gradient on a GPU, and its self-test. */
 #include "dnfr/gpu.h"
 
 #include "core/cuda/launch.h"
@@ -9,8 +10,8 @@ struct ReticleGpuDnfr {
     ReticleGpuBlock starts, sources, nodes;
 };
 
-static const uint32_t *send(ReticleGpu *gpu, ReticleGpuBlock *block, const uint32_t *numbers,
-                            size_t n)
+static const uint32_t *upload_array(ReticleGpu *gpu, ReticleGpuBlock *block,
+                                    const uint32_t *numbers, size_t n)
 {
     reticle_gpu_upload(gpu, reticle_gpu_reserve(gpu, block, n, sizeof *numbers), numbers,
                        n * sizeof *numbers);
@@ -20,19 +21,20 @@ static const uint32_t *send(ReticleGpu *gpu, ReticleGpuBlock *block, const uint3
 ReticleGpuDnfr *reticle_gpu_dnfr_new(ReticleGpu *gpu, const ReticleDnfr *graph, ReticleError *error)
 {
     const DnfrGraph *host = &graph->graph;
-    ReticleGpuDnfr *own = reticle_alloc_zeroed(1, sizeof *own, error);
-    if (!own)
+    ReticleGpuDnfr *copy = reticle_alloc_zeroed(1, sizeof *copy, error);
+    if (!copy)
         return NULL;
-    own->gpu = gpu;
-    own->graph = *host;
-    reticle_gpu_reserve(gpu, &own->nodes, host->n_nodes, sizeof(DnfrNode));
+    copy->gpu = gpu;
+    copy->graph = *host;
+    reticle_gpu_reserve(gpu, &copy->nodes, host->n_nodes, sizeof(DnfrNode));
     if (host->starts) {
-        own->graph.starts = send(gpu, &own->starts, host->starts, host->n_nodes + 1);
-        own->graph.sources = send(gpu, &own->sources, host->sources, host->starts[host->n_nodes]);
+        copy->graph.starts = upload_array(gpu, &copy->starts, host->starts, host->n_nodes + 1);
+        copy->graph.sources =
+            upload_array(gpu, &copy->sources, host->sources, host->starts[host->n_nodes]);
     }
     if (reticle_gpu_is_sound(gpu, error))
-        return own;
-    reticle_gpu_dnfr_free(own);
+        return copy;
+    reticle_gpu_dnfr_free(copy);
     return NULL;
 }
 
@@ -51,7 +53,8 @@ bool reticle_gpu_dnfr_apply(ReticleGpuDnfr *graph, const ReticleDnfrState *state
                             ReticleError *error)
 {
     DnfrJob job;
-    if (!dnfr_job_init(&job, &graph->graph, state, weights, out, error))
+    if (!reticle_gpu_is_sound(graph->gpu, error) ||
+        !dnfr_job_init(&job, &graph->graph, state, weights, out, error))
         return false;
     job.nodes = graph->nodes.data;
     GPU_LAUNCH(graph->gpu, dnfr, dnfr_nodes, gpu_blocks_for(job.graph.n_nodes), &job);
@@ -64,12 +67,12 @@ bool reticle_gpu_dnfr_apply(ReticleGpuDnfr *graph, const ReticleDnfrState *state
 
 bool reticle_gpu_dnfr_check(ReticleGpu *gpu, ReticleError *error)
 {
-    float values[NODES], here[NODES], there[NODES];
+    float values[NODES], on_cpu[NODES], on_gpu[NODES];
     for (int i = 0; i < NODES; i++)
         values[i] = (float)(i * i % 23);
     const ReticleDnfrWeights weights = {0.5, 0.3, 0.15, 0.05, true};
     ReticleImage in = reticle_image_packed(values, SIDE, SIDE, RETICLE_FORMAT_F32), out = in;
-    out.data = here;
+    out.data = on_cpu;
     ReticleDnfr *grid = reticle_dnfr_new_grid(SIDE, SIDE, 8, error);
     bool same = grid && reticle_dnfr_apply(grid, &(ReticleDnfrState){in, in, in, {0}}, &weights,
                                            &out, 1, error);
@@ -78,14 +81,14 @@ bool reticle_gpu_dnfr_check(ReticleGpu *gpu, ReticleError *error)
     in.data = reticle_gpu_reserve(gpu, &blocks[0], sizeof values, 1);
     out.data = reticle_gpu_reserve(gpu, &blocks[1], sizeof values, 1);
     reticle_gpu_upload(gpu, in.data, values, sizeof values);
-    ReticleGpuDnfr *twin = same ? reticle_gpu_dnfr_new(gpu, grid, error) : NULL;
-    same =
-        twin &&
-        reticle_gpu_dnfr_apply(twin, &(ReticleDnfrState){in, in, in, {0}}, &weights, &out, error) &&
-        reticle_gpu_download(gpu, there, out.data, sizeof there, error);
+    ReticleGpuDnfr *gpu_grid = same ? reticle_gpu_dnfr_new(gpu, grid, error) : NULL;
+    same = gpu_grid &&
+           reticle_gpu_dnfr_apply(gpu_grid, &(ReticleDnfrState){in, in, in, {0}}, &weights, &out,
+                                  error) &&
+           reticle_gpu_download(gpu, on_gpu, out.data, sizeof on_gpu, error);
     for (int i = 0; same && i < NODES; i++)
-        same = gpu_verdict(fabsf(here[i] - there[i]) < 1e-4F, "the graph gradient", error);
-    reticle_gpu_dnfr_free(twin);
+        same = gpu_verdict(fabsf(on_cpu[i] - on_gpu[i]) < 1e-4F, "the graph gradient", error);
+    reticle_gpu_dnfr_free(gpu_grid);
     reticle_dnfr_free(grid);
     reticle_gpu_release(gpu, &blocks[0]);
     reticle_gpu_release(gpu, &blocks[1]);

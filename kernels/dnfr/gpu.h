@@ -1,10 +1,11 @@
-/* The graph gradient on a GPU. Images are in device memory, and the work is only queued. */
+/* The graph gradient on a GPU. The functions match those of dnfr.h, except that images are in
+ * device memory and the work is only queued. */
 #pragma once
 
 #include "../core/gpu.h"
 #include "dnfr.h"
 
-/* A copy of a graph, and scratch memory. */
+/* A copy of a graph in device memory, with scratch memory. */
 typedef struct ReticleGpuDnfr ReticleGpuDnfr;
 
 RETICLE_API ReticleGpuDnfr *reticle_gpu_dnfr_new(ReticleGpu *gpu, const ReticleDnfr *graph,
@@ -20,5 +21,5 @@ RETICLE_API bool reticle_gpu_dnfr_orientation(ReticleGpu *gpu, const ReticleImag
                                               void *memory, ReticleImage *phase,
                                               ReticleError *error);
 
-/* Compares the GPU with the CPU on a small known case. */
+/* A self-test: checks that the GPU and the CPU agree on a small known grid. */
 RETICLE_API bool reticle_gpu_dnfr_check(ReticleGpu *gpu, ReticleError *error);

@@ -1,4 +1,4 @@
-/* Prepares a graph, and checks a job on it. */
+/* Builds a graph's adjacency lists, and checks the arguments of a job on it. */
 #include <inttypes.h>
 
 #include "dnfr/dnfr_dsp.h"
@@ -9,13 +9,13 @@ ReticleDnfr *reticle_dnfr_new_grid(int width, int height, int connectivity, Reti
         reticle_error_set(error, RETICLE_ERROR_INVALID, "a grid's pixels have 4 or 8 neighbours");
         return NULL;
     }
-    ReticleDnfr *own = reticle_image_check_size(width, height, error)
-                           ? reticle_alloc_zeroed(1, sizeof *own, error)
-                           : NULL;
-    if (own)
-        own->graph =
+    if (!reticle_image_check_size(width, height, error))
+        return NULL;
+    ReticleDnfr *dnfr = reticle_alloc_zeroed(1, sizeof *dnfr, error);
+    if (dnfr)
+        dnfr->graph =
             (DnfrGraph){width, height, connectivity, (size_t)width * (size_t)height, NULL, NULL};
-    return own;
+    return dnfr;
 }
 
 static bool check_edges(size_t n_nodes, const ReticleDnfrEdge *edges, size_t n_edges,
@@ -25,6 +25,8 @@ static bool check_edges(size_t n_nodes, const ReticleDnfrEdge *edges, size_t n_e
         n_edges > RETICLE_DNFR_MAX_EDGES >> symmetric)
         return RETICLE_FAIL(error, TOO_LARGE,
                             "a graph has 1 to 2^30 nodes, and under 2^32 directed edges");
+    if (!edges && n_edges > 0)
+        return RETICLE_FAIL(error, INVALID, "the list of %zu edges is NULL", n_edges);
     for (size_t i = 0; i < n_edges; i++)
         if (edges[i].source >= n_nodes || edges[i].target >= n_nodes)
             return RETICLE_FAIL(error, INVALID,
@@ -37,19 +39,20 @@ static bool check_edges(size_t n_nodes, const ReticleDnfrEdge *edges, size_t n_e
 ReticleDnfr *reticle_dnfr_new_graph(size_t n_nodes, const ReticleDnfrEdge *edges, size_t n_edges,
                                     bool symmetric, ReticleError *error)
 {
-    ReticleDnfr *own = check_edges(n_nodes, edges, n_edges, symmetric, error)
-                           ? reticle_alloc_zeroed(1, sizeof *own, error)
-                           : NULL;
-    if (!own)
+    if (!check_edges(n_nodes, edges, n_edges, symmetric, error))
+        return NULL;
+    ReticleDnfr *dnfr = reticle_alloc_zeroed(1, sizeof *dnfr, error);
+    if (!dnfr)
         return NULL;
     uint32_t *starts = reticle_alloc_zeroed(n_nodes + 2, sizeof *starts, error),
              *sources = reticle_alloc(n_edges << symmetric, sizeof *sources, error);
-    own->graph = (DnfrGraph){.n_nodes = n_nodes, .starts = starts, .sources = sources};
+    dnfr->graph = (DnfrGraph){.n_nodes = n_nodes, .starts = starts, .sources = sources};
     if (!starts || !sources) {
-        reticle_dnfr_free(own);
+        reticle_dnfr_free(dnfr);
         return NULL;
     }
-    /* A counting sort. Filling moves each node's start into place from one further on. */
+    /* A counting sort by target. After the prefix sum, starts[v + 1] is where node v's list begins.
+     * Filling the list advances it to the list's end, which is where node v + 1's begins. */
     for (size_t i = 0; i < n_edges; i++) {
         starts[edges[i].target + 2]++;
         starts[edges[i].source + 2] += symmetric;
@@ -61,7 +64,7 @@ ReticleDnfr *reticle_dnfr_new_graph(size_t n_nodes, const ReticleDnfrEdge *edges
         if (symmetric)
             sources[starts[edges[i].source + 1]++] = edges[i].target;
     }
-    return own;
+    return dnfr;
 }
 
 void reticle_dnfr_free(ReticleDnfr *graph)
@@ -77,12 +80,13 @@ void reticle_dnfr_free(ReticleDnfr *graph)
 static DnfrChannel channel_of(const ReticleImage *image, bool is_used, double constant,
                               ReticleSentinel sentinel)
 {
-    return image->data && is_used
-               ? (DnfrChannel){*image, 1, sentinel.enabled ? (double)sentinel.value : NAN}
-               : (DnfrChannel){.factor = constant};
+    if (!image->data || !is_used)
+        return (DnfrChannel){.factor = constant};
+    return (DnfrChannel){*image, 1, sentinel.enabled ? (double)sentinel.value : NAN};
 }
 
-/* So that short rows of a graph's nodes still make long runs. */
+/* If no image has padding, treats each as one long row, so that a narrow frame still gives full
+ * runs. */
 static void join_rows(DnfrJob *job)
 {
     ReticleImage *images[] = {&job->phase.image, &job->epi.image, &job->vf.image, &job->out};
@@ -99,7 +103,9 @@ static void join_rows(DnfrJob *job)
 bool dnfr_job_init(DnfrJob *job, const DnfrGraph *graph, const ReticleDnfrState *state,
                    const ReticleDnfrWeights *weights, const ReticleImage *out, ReticleError *error)
 {
-    if (reticle_format_info(out->format)->is_integer || out->width < 1 ||
+    if (!pixel_check_image(out, error))
+        return false;
+    if (reticle_format_info(out->format)->is_integer ||
         (size_t)out->width * (size_t)out->height != graph->n_nodes ||
         (!graph->starts && out->width != graph->width))
         return RETICLE_FAIL(
@@ -107,9 +113,14 @@ bool dnfr_job_init(DnfrJob *job, const DnfrGraph *graph, const ReticleDnfrState 
             "the output is F32 or F64, with a pixel for each of the graph's %zu nodes",
             graph->n_nodes);
     const ReticleImage *images[] = {&state->phase, &state->epi, &state->vf};
-    for (size_t i = 0; i < N_ELEMENTS(images); i++)
-        if (images[i]->data && (images[i]->width != out->width || images[i]->height != out->height))
+    for (size_t i = 0; i < N_ELEMENTS(images); i++) {
+        if (!images[i]->data)
+            continue;
+        if (!pixel_check_format(images[i]->format, error))
+            return false;
+        if (images[i]->width != out->width || images[i]->height != out->height)
             return RETICLE_FAIL(error, INVALID, "the state's images have the output's size");
+    }
     if (!isfinite(weights->phase) || !isfinite(weights->epi) || !isfinite(weights->vf) ||
         !isfinite(weights->topo))
         return RETICLE_FAIL(error, INVALID, "a weight is not finite");

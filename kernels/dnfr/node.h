@@ -1,25 +1,27 @@
-/* The definition of the graph gradient, node by node, for every tier and the GPU.
+/* The reference: defines the graph gradient node by node, for every tier and for the GPU.
  *
- * First each node gets what its neighbours need of it: the sine and cosine of its phase, and the
- * three linear terms as one number. Then a node sums those over its neighbours. */
+ * The first pass computes what a node contributes to its neighbours: the sine and cosine of its
+ * phase, and the three linear terms weighted and added into one number. The second pass sums those
+ * over each node's neighbours. */
 #pragma once
 
 #include "core/pixel.h"
 #include "dnfr/angles.h"
 #include "dnfr/dnfr.h"
 
-/* One image of the state. */
+/* One image of the state. A node's value is its pixel times `factor`. */
 typedef struct {
-    ReticleImage image; /* no data: each node has `factor` */
-    double factor;      /* for the phase, to half turns */
-    double sentinel;    /* NaN: none */
+    ReticleImage image; /* without data, every node has the value `factor` */
+    double factor;      /* converts the phase to units of pi radians */
+    double sentinel;    /* NaN if there is none */
 } DnfrChannel;
 
 typedef struct {
-    int width, height, connectivity; /* of a grid, or all 0 */
+    int width, height, connectivity; /* of a grid; all 0 for a general graph */
     size_t n_nodes;
-    const uint32_t *starts,
-        *sources; /* node v's neighbours are from starts[v] up to starts[v + 1] */
+    /* The neighbours of node v are sources[starts[v]] up to, but not including,
+     * sources[starts[v + 1]]. Both pointers are NULL for a grid. */
+    const uint32_t *starts, *sources;
 } DnfrGraph;
 
 typedef struct __attribute__((aligned(32))) {
@@ -53,13 +55,14 @@ ALWAYS_INLINE DnfrNode dnfr_node(ReticleDnfrWeights weights, double phase, doubl
     DnfrNode node;
     node.angle = dnfr_wrap(phase);
     dnfr_sincos(node.angle, &node.sine, &node.cosine);
-    /* The job has no phase or epi where their weight is 0, but it may need vf. */
+    /* A phase or epi whose weight is 0 is never read, so it cannot be NaN here. vf can, because
+     * scale_by_vf reads it in any case. */
     node.linear =
         weights.epi * epi + (weights.vf != 0 ? weights.vf * vf : 0) + weights.topo * degree;
     return node;
 }
 
-/* `sum` is over the neighbours, with the angle of its sine and cosine. */
+/* `sum` holds the sums over the neighbours, and the angle of the summed sine and cosine. */
 ALWAYS_INLINE double dnfr_result(ReticleDnfrWeights weights, DnfrNode sum, double angle,
                                  double linear, double degree, double vf)
 {
@@ -68,7 +71,7 @@ ALWAYS_INLINE double dnfr_result(ReticleDnfrWeights weights, DnfrNode sum, doubl
     return degree > 0 ? result * (weights.scale_by_vf ? vf : 1) : 0;
 }
 
-/* A grid's sum, from three rows that have zeros outside the frame. */
+/* Sums a grid node's neighbours, from three rows that hold zeros outside the frame. */
 ALWAYS_INLINE double dnfr_stencil(const double *above, const double *row, const double *below,
                                   bool diagonals)
 {
@@ -89,8 +92,8 @@ RETICLE_INLINE double dnfr_degree(const DnfrJob *job, int x, int y)
                              : (double)dnfr_grid_degree(&job->graph, x, y);
 }
 
-/* The two passes of the reference, on `nodes`. */
-RETICLE_INLINE void dnfr_define_node(const DnfrJob *job, int x, int y)
+/* The first pass: fills the node's entry of `job->nodes`. */
+RETICLE_INLINE void dnfr_reference_node(const DnfrJob *job, int x, int y)
 {
     job->nodes[(size_t)y * (size_t)job->out.width + (size_t)x] =
         dnfr_node(job->weights, dnfr_read(&job->phase, x, y), dnfr_read(&job->epi, x, y),
@@ -128,7 +131,8 @@ RETICLE_INLINE DnfrNode dnfr_sum_on_graph(const DnfrJob *job, size_t node)
     return sum;
 }
 
-RETICLE_INLINE void dnfr_define_result(const DnfrJob *job, int x, int y)
+/* The second pass: computes and stores the node's result. */
+RETICLE_INLINE void dnfr_reference_result(const DnfrJob *job, int x, int y)
 {
     const size_t node = (size_t)y * (size_t)job->out.width + (size_t)x;
     DnfrNode sum = job->graph.starts ? dnfr_sum_on_graph(job, node) : dnfr_sum_on_grid(job, x, y);

@@ -1,5 +1,5 @@
-/* The orientation of a grey picture, on either back end: Sobel, doubling, binomial blurs, the
- * angle. */
+/* The orientation of a grey picture, on the CPU or a GPU. The steps are the Sobel gradient,
+ * doubling its angle, repeated binomial blurs, and taking the angle. */
 #include "dnfr/orientation.h"
 
 #include "conv/gpu.h"
@@ -7,10 +7,11 @@
 #include "core/parallel.h"
 #include "dnfr/gpu.h"
 
+/* Pixels per task of the parallel-for: enough to outweigh the cost of scheduling a task. */
 #define TASK_PIXELS ((size_t)32 << 10)
 
 typedef struct {
-    ReticleGpu *gpu; /* or NULL */
+    ReticleGpu *gpu; /* NULL for the CPU */
     int n_threads;
 } Backend;
 
@@ -35,8 +36,9 @@ static void convert(Backend backend, const ReticleImage *first, bool to_angle)
 static bool convolve(Backend backend, const ReticleConv *conv, const ReticleImage *in,
                      const ReticleImage *out, ReticleError *error)
 {
-    return backend.gpu ? reticle_gpu_conv_apply(backend.gpu, conv, in, out, error)
-                       : reticle_conv_apply(conv, in, out, backend.n_threads, error);
+    if (backend.gpu)
+        return reticle_gpu_conv_apply(backend.gpu, conv, in, out, error);
+    return reticle_conv_apply(conv, in, out, backend.n_threads, error);
 }
 
 static bool orient(Backend backend, const ReticleImage *grey, ReticleSentinel sentinel,
@@ -45,6 +47,7 @@ static bool orient(Backend backend, const ReticleImage *grey, ReticleSentinel se
     if (!(smoothing >= 0 && smoothing <= RETICLE_DNFR_MAX_SMOOTHING))
         return RETICLE_FAIL(error, INVALID, "smoothing lies within 0 to %g",
                             RETICLE_DNFR_MAX_SMOOTHING);
+    /* Two pairs of planes, between which the blurs alternate. */
     ReticleImage planes[4];
     for (size_t i = 0; i < N_ELEMENTS(planes); i++)
         planes[i] =
@@ -64,7 +67,7 @@ static bool orient(Backend backend, const ReticleImage *grey, ReticleSentinel se
     conv.n_kernels = 1;
     conv.divisor = 16;
     conv.border.sentinel.enabled = false;
-    /* Each blur adds a half to the variance. */
+    /* Each 1-2-1 blur adds half a square pixel to the variance. */
     const size_t n_blurs = (size_t)lround(2 * smoothing * smoothing);
     for (size_t i = 0; i < 2 * n_blurs; i++)
         if (!convolve(backend, &conv, &planes[i % 4], &planes[(i + 2) % 4], error))

@@ -1,4 +1,4 @@
-/* The two steps of the orientation that are no convolution, in place on a pair of F32 planes. */
+/* The two per-pixel steps of the orientation. Both work in place on a pair of F32 planes. */
 #pragma once
 
 #include "dnfr/angles.h"
@@ -9,8 +9,9 @@ typedef struct {
     bool to_angle;
 } DnfrPairJob;
 
-/* A gradient becomes the vector of twice its angle, so that the two sides of a stripe agree. Or
- * such a vector becomes its angle, in `x`. */
+/* Without `to_angle`, turns a gradient into a vector of twice its angle, so that the two sides of a
+ * stripe add up instead of cancelling. With `to_angle`, turns such a vector into its angle in
+ * radians, in `x`. */
 ALWAYS_INLINE void dnfr_convert_pair(float *x, float *y, bool to_angle)
 {
     const float a = *x, b = *y;

@@ -1,16 +1,29 @@
+/* Draws the simulated belt. The belt is divided into lanes, and each lane into cells that hold at
+ * most one item. An item's shape and pose follow from the seed, its lane and its cell.
+ *
+ * The numbers here describe the scenery, and no kernel's result depends on them. Shapes are in
+ * units of half the part size, and lie within a radius of 1. */
 #include "sim/belt.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "core/parallel.h"
 #include "core/random.h"
 #include "core/util.h"
 
-/* Shapes are in units of half the part size, and lie within a radius of 1. */
-#define PITCH 2.3 /* between the belt's places, each of which holds one thing at most */
+/* The length of a cell, in part radii. The excess over 2 lets a part's position vary. */
+#define PITCH 2.3
+/* The probability that a cell without a part holds a washer. */
+#define WASHER_PROBABILITY 0.3
+/* Grey levels. Each item differs from PART_GREY by up to PART_GREY_SPREAD, as under uneven light.
+ */
 #define BELT_GREY 70.0F
 #define PART_GREY 190.0F
-#define EDGE_WIDTH 3.0F /* pixels */
+#define PART_GREY_SPREAD 25
+/* The width in pixels over which an edge is blurred, as a lens would blur it. */
+#define EDGE_WIDTH 3.0F
+/* Pixels per batch of a row, so that their grey levels fit a small array on the stack. */
 #define CHUNK 1024
 
 typedef enum {
@@ -53,7 +66,7 @@ static float distance_to(Shape shape, float x, float y)
     return max_float(solid, -min_float(bore, min_float(slot, notch)));
 }
 
-/* The belt as one frame sees it. */
+/* The belt's geometry in one frame. Lengths are in pixels. */
 typedef struct {
     const ReticleBelt *belt;
     double radius, pitch, travel, lane_height;
@@ -62,38 +75,40 @@ typedef struct {
 
 static View view_of(const ReticleBelt *belt, uint64_t frame, int height)
 {
+    assert(belt->part_size > 0 && height > 0);
     const double radius = belt->part_size / 2.0, pitch = PITCH * radius;
     const int n_lanes = max_int((int)(height / pitch), 1);
     return (View){belt,   radius, pitch, belt->speed * (double)frame, (double)height / n_lanes,
                   n_lanes};
 }
 
-static int64_t place_at(const View *view, double x)
+static int64_t cell_at(const View *view, double x)
 {
     return (int64_t)floor((x - view->travel) / view->pitch);
 }
 
-static Item item_at(const View *view, int lane, int64_t place)
+static Item item_at(const View *view, int lane, int64_t cell)
 {
     ReticleRandom random = reticle_random_fork(
-        reticle_random_fork((ReticleRandom){view->belt->seed}, (uint64_t)lane + 1),
-        (uint64_t)place);
+        reticle_random_fork((ReticleRandom){view->belt->seed}, (uint64_t)lane + 1), (uint64_t)cell);
     const double slack_x = view->pitch / 2 - view->radius,
                  slack_y = fmax(view->lane_height / 2 - view->radius, 0);
     const bool filled = reticle_random_uniform(&random, 0, 1) < view->belt->fill;
-    Item item = {.shape = reticle_random_uniform(&random, 0, 1) < 0.3 ? WASHER : NOTHING};
+    Item item = {.shape =
+                     reticle_random_uniform(&random, 0, 1) < WASHER_PROBABILITY ? WASHER : NOTHING};
     if (filled)
         item.shape = BRACKET;
-    item.x = ((double)place + 0.5) * view->pitch + view->travel +
+    item.x = ((double)cell + 0.5) * view->pitch + view->travel +
              reticle_random_uniform(&random, -slack_x, slack_x);
     item.y =
         (lane + 0.5) * view->lane_height - 0.5 + reticle_random_uniform(&random, -slack_y, slack_y);
     item.angle = -reticle_random_uniform(&random, -M_PI, M_PI);
-    item.grey = PART_GREY + (float)reticle_random_uniform(&random, -25, 25);
+    item.grey =
+        PART_GREY + (float)reticle_random_uniform(&random, -PART_GREY_SPREAD, PART_GREY_SPREAD);
     return item;
 }
 
-/* Paints an item onto the pixels from (left, y) on. */
+/* Blends an item into `n` grey levels of row `y`, from column `left` on. */
 static void paint(const Item *item, double radius, int left, int y, float *greys, int n)
 {
     const float cosine = (float)(cos(item->angle) / radius),
@@ -130,15 +145,15 @@ static void draw_row(void *context, size_t row, int slot)
     const View *view = &drawing->view;
     const int y = (int)row, lane = min_int((int)((y + 0.5) / view->lane_height), view->n_lanes - 1);
     ReticleRandom noise = reticle_random_fork(drawing->noise, row);
-    /* Grooves run along the belt. */
+    /* Two sine waves across the belt imitate grooves that run along it. */
     const float belt_grey = BELT_GREY + 5 * sinf((float)y * 0.21F) + 3 * sinf((float)y * 0.037F);
     for (int left = 0; left < drawing->image->width; left += CHUNK) {
         const int n = min_int(CHUNK, drawing->image->width - left);
         float greys[CHUNK];
         for (int i = 0; i < n; i++)
             greys[i] = belt_grey;
-        for (int64_t place = place_at(view, left); place <= place_at(view, left + n); place++) {
-            const Item item = item_at(view, lane, place);
+        for (int64_t cell = cell_at(view, left); cell <= cell_at(view, left + n); cell++) {
+            const Item item = item_at(view, lane, cell);
             paint(&item, view->radius, left, y, greys, n);
         }
         for (int i = 0; i < n; i++)
@@ -150,6 +165,7 @@ static void draw_row(void *context, size_t row, int slot)
 void reticle_belt_draw(const ReticleBelt *belt, uint64_t frame, const ReticleImage *image,
                        int n_threads)
 {
+    assert(image->format == RETICLE_FORMAT_U8);
     Drawing drawing = {
         view_of(belt, frame, image->height), image,
         reticle_random_fork(reticle_random_fork((ReticleRandom){belt->seed}, 0), frame)};
@@ -158,6 +174,7 @@ void reticle_belt_draw(const ReticleBelt *belt, uint64_t frame, const ReticleIma
 
 void reticle_belt_draw_model(const ReticleBelt *belt, const ReticleImage *image)
 {
+    assert(image->format == RETICLE_FORMAT_U8 && belt->part_size > 0);
     const Item part = {BRACKET, (image->width - 1) / 2.0, (image->height - 1) / 2.0, 0, PART_GREY};
     for (int y = 0; y < image->height; y++) {
         for (int left = 0; left < image->width; left += CHUNK) {
@@ -171,7 +188,8 @@ void reticle_belt_draw_model(const ReticleBelt *belt, const ReticleImage *image)
     }
 }
 
-static double visible_share(const Item *item, double radius, int width, int height)
+/* Estimates the fraction of an item's area that is inside the frame, on a grid of sample points. */
+static double visible_fraction(const Item *item, double radius, int width, int height)
 {
     enum {
         STEPS = 20
@@ -196,10 +214,10 @@ void reticle_belt_parts(const ReticleBelt *belt, uint64_t frame, int width, int 
 {
     const View view = view_of(belt, frame, height);
     for (int lane = 0; lane < view.n_lanes; lane++) {
-        for (int64_t place = place_at(&view, 0); place <= place_at(&view, width); place++) {
-            const Item item = item_at(&view, lane, place);
+        for (int64_t cell = cell_at(&view, 0); cell <= cell_at(&view, width); cell++) {
+            const Item item = item_at(&view, lane, cell);
             const double visible =
-                item.shape == BRACKET ? visible_share(&item, view.radius, width, height) : 0;
+                item.shape == BRACKET ? visible_fraction(&item, view.radius, width, height) : 0;
             if (visible > 0)
                 visit(context,
                       &(ReticleBeltPart){item.x, item.y, item.angle * (180 / M_PI), visible});

@@ -1,5 +1,8 @@
+/* Draws the frames of the simulated detector. The numbers here describe the scenery, and no
+ * kernel's result depends on them. */
 #include "sim/diffraction.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "core/parallel.h"
@@ -11,10 +14,14 @@
 #define MODULE_HEIGHT 512
 #define GAP_WIDTH 12
 #define GAP_HEIGHT 38
-#define PIXELS_PER_DEAD_ONE 20000
-#define LEAK 0.02F /* what passes the beam stop */
+/* On average, one pixel in this many is dead. */
+#define PIXELS_PER_DEAD_PIXEL 20000
+/* The fraction of the photons that reaches the pixels in the beam stop's shadow. */
+#define STOP_TRANSMISSION 0.02F
+/* The Bragg spots per frame. Each is a Gaussian with a standard deviation of one pixel, which is
+ * drawn out to SPOT_RADIUS pixels. */
 #define N_SPOTS 40
-#define SPOT_REACH 4
+#define SPOT_RADIUS 4
 
 typedef struct {
     float x, y, photons;
@@ -34,19 +41,24 @@ void reticle_diffraction_beam(const ReticleDiffraction *settings, int width, int
 {
     ReticleRandom random = {settings->seed};
     *x = width * reticle_random_uniform(&random, 0.46, 0.54);
-    /* Off the middle, where an even number of modules leaves a gap. */
+    /* The beam is above the middle, because an even number of module rows puts a gap there. */
     *y = height * reticle_random_uniform(&random, 0.38, 0.43);
 }
 
+/* Returns the fraction of photons that passes the beam stop and its arm, at an offset from the
+ * beam. The shadow's edge is two pixels wide. */
 static float transmission(const Exposure *exposure, float dx, float dy, float radius)
 {
     const float along = dx * exposure->arm_x + dy * exposure->arm_y,
                 across = fabsf(dy * exposure->arm_x - dx * exposure->arm_y);
     const float outside = min_float(radius - exposure->stop_radius,
                                     max_float(across - 0.35F * exposure->stop_radius, -along));
-    return LEAK + (1 - LEAK) * min_float(max_float(0.5F + outside / 2, 0), 1);
+    return STOP_TRANSMISSION +
+           (1 - STOP_TRANSMISSION) * min_float(max_float(0.5F + outside / 2, 0), 1);
 }
 
+/* Returns a pixel's expected count. The scatter falls off from the beam, and the solvent ring lies
+ * at 0.6 of half the frame's shorter side. */
 static float mean_at(const Exposure *exposure, int x, int y, const Spot *spots, int n_spots)
 {
     const float dx = (float)x - exposure->beam_x, dy = (float)y - exposure->beam_y;
@@ -56,12 +68,14 @@ static float mean_at(const Exposure *exposure, int x, int y, const Spot *spots, 
                  (2.6F / (1 + 5 * r * r) + 1.2F / (1 + off_ring * off_ring));
     for (int i = 0; i < n_spots; i++) {
         const float sx = (float)x - spots[i].x, sy = (float)y - spots[i].y;
-        if (fabsf(sx) <= SPOT_REACH)
+        if (fabsf(sx) <= SPOT_RADIUS)
             mean += spots[i].photons * expf(-0.5F * (sx * sx + sy * sy)) / (2 * (float)M_PI);
     }
     return exposure->settings->beam_stop ? mean * transmission(exposure, dx, dy, radius) : mean;
 }
 
+/* Draws a Poisson number: by inverting the distribution for a small mean, and from the normal
+ * approximation above 20. */
 static int64_t poisson(ReticleRandom *random, float mean)
 {
     if (mean > 20)
@@ -85,7 +99,7 @@ static void draw_row(void *context, size_t row, int slot)
     Spot spots[N_SPOTS];
     int n_spots = 0;
     for (int i = 0; i < N_SPOTS; i++)
-        if (fabsf(exposure->spots[i].y - (float)y) <= SPOT_REACH)
+        if (fabsf(exposure->spots[i].y - (float)y) <= SPOT_RADIUS)
             spots[n_spots++] = exposure->spots[i];
 
     uint8_t *out = reticle_image_row(image, y);
@@ -93,7 +107,7 @@ static void draw_row(void *context, size_t row, int slot)
     for (int x = 0; x < image->width; x++, out += info->size) {
         int64_t value = sentinel;
         if (!gap_row && x % (MODULE_WIDTH + GAP_WIDTH) < MODULE_WIDTH &&
-            reticle_random_bits(&defects) % PIXELS_PER_DEAD_ONE != 0) {
+            reticle_random_bits(&defects) % PIXELS_PER_DEAD_PIXEL != 0) {
             value = poisson(&photons, mean_at(exposure, x, y, spots, n_spots));
             value = value < info->highest ? value : info->highest - 1;
         }
@@ -105,6 +119,7 @@ static void draw_row(void *context, size_t row, int slot)
 void reticle_diffraction_draw(const ReticleDiffraction *settings, uint64_t frame,
                               const ReticleImage *image, int n_threads)
 {
+    assert(reticle_format_info(image->format)->is_integer);
     const ReticleRandom run = {settings->seed};
     ReticleRandom geometry = reticle_random_fork(run, 0),
                   spots = reticle_random_fork(reticle_random_fork(run, 1), frame);

@@ -1,1 +1,1 @@
-kernel_sources += files('orientations.c', 'view.c')
+kernel_sources += files('view.c')

@@ -1,23 +1,24 @@
+/* The pixel loops of view.h: range selection, colour mapping and overlays. */
 #include "view/view.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "core/parallel.h"
-#include "core/util.h"
+#include "core/pixel.h"
+#include "view/tuning.h"
 
+/* Pixels per batch of a row, so that their values fit a small array on the stack. */
 #define CHUNK 1024
+/* The entries of a colour table: four per level of an 8-bit channel, so that no steps show. */
 #define N_COLOURS 1024
 #define N_STOPS 9
+/* Colours, as 0xRRGGBB. */
 #define NO_READING 0x6b7a99
 #define OUTLINE 0x00e5ff
-/* The outline is one pixel thicker for every so many of the picture's side. */
-#define PIXELS_PER_THICKNESS 700
-/* The automatic range looks at so many pixels. */
-#define N_SAMPLES 8191
-#define OUTLIER_SHARE 0.001
-/* The log scale spans this ratio, from the range's lower end. */
-#define LOG_RATIO 1000.0
+/* The size of the array of samples, with room to vary RANGE_SAMPLES by a quarter. */
+#define MAX_RANGE_SAMPLES 10240
 
 /* Evenly spaced stops, as 0xRRGGBB. Viridis and inferno are by van der Walt and Smith (CC0). */
 static const uint32_t colormaps[][N_STOPS] = {
@@ -36,38 +37,17 @@ typedef struct {
     ReticleViewPlane plane;
 
     const ReticleImage *picture;
-    double min, per_unit; /* to 0..1 */
+    double min, per_unit; /* (value - min) * per_unit maps the range to 0..1 */
     bool logarithmic;
     uint32_t colours[N_COLOURS], no_reading;
 } View;
 
-#define READ(Type)                                      \
-    for (int i = 0; i < n; i++)                         \
-        values[i] = (double)((const Type *)row)[x + i]; \
-    break
-
-/* NaN stands for no reading. */
+/* Reads `n` values from pixel (x, y) on. A pixel with no reading gives NaN. */
 static void read_values(const View *view, int x, int y, double *values, int n)
 {
     const void *row = reticle_image_row(&view->values, y);
-    switch (view->values.format) {
-    case RETICLE_FORMAT_U8:
-        READ(uint8_t);
-    case RETICLE_FORMAT_U16:
-        READ(UnalignedU16);
-    case RETICLE_FORMAT_U32:
-        READ(UnalignedU32);
-    case RETICLE_FORMAT_S8:
-        READ(int8_t);
-    case RETICLE_FORMAT_S16:
-        READ(UnalignedS16);
-    case RETICLE_FORMAT_S32:
-        READ(UnalignedS32);
-    case RETICLE_FORMAT_F32:
-        READ(UnalignedF32);
-    default:
-        READ(UnalignedF64);
-    }
+    WITH_FORMAT(view->values.format,
+                for (int i = 0; i < n; i++) values[i] = (double)((const Pixel *)row)[x + i])
     for (int i = 0; view->sentinel.enabled && i < n; i++)
         values[i] = values[i] == (double)view->sentinel.value ? NAN : values[i];
     if (!view->projection || view->plane == RETICLE_VIEW_COUNT)
@@ -92,10 +72,10 @@ static void choose_range(View *view, const ReticleViewSettings *settings)
 {
     double min = settings->min, max = settings->max;
     if (!isfinite(min) || !isfinite(max)) {
-        double samples[N_SAMPLES];
+        double samples[MAX_RANGE_SAMPLES];
         const size_t width = (size_t)view->values.width,
                      pixels = width * (size_t)view->values.height,
-                     wanted = min_size(pixels, N_SAMPLES);
+                     wanted = min_size(pixels, (size_t)min_int(RANGE_SAMPLES, MAX_RANGE_SAMPLES));
         size_t n = 0;
         for (size_t i = 0; i < wanted; i++) {
             const size_t pixel = i * pixels / wanted;
@@ -103,12 +83,13 @@ static void choose_range(View *view, const ReticleViewSettings *settings)
             n += isfinite(samples[n]) != 0;
         }
         qsort(samples, n, sizeof *samples, compare_values);
-        const size_t outliers = (size_t)((double)n * OUTLIER_SHARE);
+        const size_t outliers = (size_t)((double)n * RANGE_OUTLIER_FRACTION);
         if (!isfinite(min))
             min = n ? samples[outliers] : 0;
         if (!isfinite(max))
             max = n ? samples[n - 1 - outliers] : 0;
-        /* A flat frame: single counts on zeros still show, and a constant count is bright. */
+        /* A flat frame has an empty range. It is widened, so that single counts among zeros still
+         * show, and a constant count is bright. */
         if (max <= min && isfinite(settings->max))
             min = max - 1;
         else if (max <= min && !isfinite(settings->min) && min > 0)
@@ -145,7 +126,7 @@ static void draw_row(void *context, size_t y, int slot)
 {
     const View *view = context;
     UnalignedU32 *out = reticle_image_row(view->picture, (int)y);
-    const float per_log = 1 / logf(LOG_RATIO);
+    const float per_log = 1 / logf((float)LOG_SCALE_RATIO);
     for (int x = 0; x < view->values.width; x += CHUNK) {
         const int n = min_int(CHUNK, view->values.width - x);
         double values[CHUNK];
@@ -154,7 +135,7 @@ static void draw_row(void *context, size_t y, int slot)
             float level =
                 min_float(max_float((float)((values[i] - view->min) * view->per_unit), 0), 1);
             if (view->logarithmic)
-                level = logf(1 + (float)(LOG_RATIO - 1) * level) * per_log;
+                level = logf(1 + (float)(LOG_SCALE_RATIO - 1) * level) * per_log;
             out[x + i] = isnan(values[i]) ? view->no_reading
                                           : view->colours[(int)(level * (N_COLOURS - 1) + 0.5F)];
         }
@@ -163,6 +144,9 @@ static void draw_row(void *context, size_t y, int slot)
 
 static void draw(View *view, const ReticleViewSettings *settings, int n_threads)
 {
+    assert(view->picture->width == view->values.width &&
+           view->picture->height == view->values.height);
+    assert((size_t)settings->colormap < N_ELEMENTS(colormaps));
     view->logarithmic = settings->scale == RETICLE_VIEW_LOG;
     choose_range(view, settings);
     choose_colours(view, settings);
@@ -192,7 +176,7 @@ void reticle_view_outline(const uint8_t *marks, bool blue_first, const ReticleIm
 {
     const uint32_t colour = pack(&(ReticleViewSettings){.blue_first = blue_first}, OUTLINE);
     const int width = picture->width, height = picture->height,
-              thickness = 1 + min_int(width, height) / PIXELS_PER_THICKNESS;
+              thickness = 1 + min_int(width, height) / OUTLINE_PIXELS_PER_THICKNESS;
     for (int y = 0; y < height; y++) {
         const uint8_t *row = marks + (size_t)y * (size_t)width,
                       *above = marks + (size_t)max_int(y - thickness, 0) * (size_t)width,
@@ -202,5 +186,43 @@ void reticle_view_outline(const uint8_t *marks, bool blue_first, const ReticleIm
             if (row[x] && !(above[x] && below[x] && row[max_int(x - thickness, 0)] &&
                             row[min_int(x + thickness, width - 1)]))
                 out[x] = colour;
+    }
+}
+
+/* Returns the mean colour of the bins that are set in `bits`, at half brightness. */
+static uint32_t tint_of(unsigned bits, const float hues[16][3])
+{
+    float sum[3] = {0};
+    for (unsigned left = bits; left; left &= left - 1)
+        for (int channel = 0; channel < 3; channel++)
+            sum[channel] += hues[__builtin_ctz(left)][channel];
+    uint32_t tint = 0;
+    for (int channel = 0; bits && channel < 3; channel++)
+        tint |= (uint32_t)(128 * sum[channel] / (float)__builtin_popcount(bits))
+                << (16 - 8 * channel);
+    return tint;
+}
+
+void reticle_view_orientations(const ReticleImage *spread, int level, const ReticleImage *picture)
+{
+    assert(spread->format == RETICLE_FORMAT_U8 || spread->format == RETICLE_FORMAT_U16);
+    assert((picture->height - 1) >> level < spread->height);
+    const bool has_16_bins = spread->format == RETICLE_FORMAT_U16;
+    float hues[16][3];
+    for (int bin = 0; bin < 16; bin++)
+        for (int channel = 0; channel < 3; channel++)
+            hues[bin][channel] = (float)fmin(
+                fmax(0.5 + cos(2 * M_PI * (bin / (has_16_bins ? 16.0 : 8.0) - channel / 3.0)), 0),
+                1);
+    for (int y = 0; y < picture->height; y++) {
+        const void *bits = reticle_image_row(spread, y >> level);
+        UnalignedU32 *row = reticle_image_row(picture, y);
+        for (int cell = 0; cell < spread->width; cell++) {
+            const uint32_t tint = tint_of(has_16_bins ? ((const UnalignedU16 *)bits)[cell]
+                                                      : ((const uint8_t *)bits)[cell],
+                                          hues);
+            for (int x = cell << level; x < min_int((cell + 1) << level, picture->width); x++)
+                row[x] = 0xff000000 | ((row[x] >> 1 & 0x7f7f7f) + tint);
+        }
     }
 }
