@@ -7,6 +7,7 @@ kernel_tests = files(
   'kernels/cuda.c',
   'kernels/dnfr.c',
   'kernels/fold.c',
+  'kernels/parallel.c',
   'kernels/pm2d/pyramid.c',
   'kernels/pm2d/score.c',
   'kernels/pm2d/search.c',

@@ -6,66 +6,66 @@
 #include "conv/gpu.h"
 #include "numbers.h"
 
-#define MOST_KERNELS 5
+#define MAX_KERNELS 5
 
 static ReticleError error;
 
 typedef struct {
-    double taps[MOST_KERNELS * RETICLE_CONV_TAPS];
+    double taps[MAX_KERNELS * RETICLE_CONV_TAPS];
     ReticleConv conv;
-    ReticleImage in, all; /* the results, one below the other */
+    ReticleImage in, all; /* `all` holds every result, one below the other */
 } Convolution;
 
-static void draw_convolution(Check *check, Convolution *own)
+static void draw_convolution(Check *check, Convolution *test)
 {
     const bool small = check->round % 4 == 1;
     const ReticleFormat format =
         small ? RETICLE_FORMAT_U8 : (ReticleFormat)check_int(check, 0, RETICLE_N_FORMATS - 1);
-    own->conv = (ReticleConv){
-        own->taps,
-        check_int(check, 0, 2) ? 1 : check_int(check, 2, MOST_KERNELS),
+    test->conv = (ReticleConv){
+        test->taps,
+        check_int(check, 0, 2) ? 1 : check_int(check, 2, MAX_KERNELS),
         small ? 1 << check_int(check, 0, 7) : 1 + check_int(check, 0, 1) * 2,
         check_int(check, 0, 1) * (small ? check_int(check, -20, 200) : 0.37),
         {check_int(check, 0, 1), small ? (ReticleSentinel){0} : some_sentinel(check, format)},
         RETICLE_CONV_DIRECT,
         RETICLE_CONV_DEFAULT_BUDGET};
-    const int most = check_int(check, 1, 30);
-    for (size_t i = 0; i < N_ELEMENTS(own->taps); i++)
-        own->taps[i] = !check_int(check, 0, 4) ? 0
-                       : small                 ? check_int(check, -most / 2, most)
-                                               : some_number(check, 0.5);
+    const int max_tap = check_int(check, 1, 30);
+    for (size_t i = 0; i < N_ELEMENTS(test->taps); i++)
+        test->taps[i] = !check_int(check, 0, 4) ? 0
+                        : small                 ? check_int(check, -max_tap / 2, max_tap)
+                                                : some_number(check, 0.5);
     const bool wide = check->round % 16 == 7;
     const int width = check->round < 3 ? 1 + check->round
                       : wide           ? check_int(check, 2040, 2060)
                                        : check_awkward(check, 200),
               height = check->round == 0 ? 1 : check_awkward(check, wide ? 20 : 40);
-    own->in = some_image(check, width, height, format, own->conv.border.sentinel);
-    own->all = check_image(check, width, height * own->conv.n_kernels,
-                           small || check_int(check, 0, 2) ? format : RETICLE_FORMAT_F32);
+    test->in = some_image(check, width, height, format, test->conv.border.sentinel);
+    test->all = check_image(check, width, height * test->conv.n_kernels,
+                            small || check_int(check, 0, 2) ? format : RETICLE_FORMAT_F32);
 }
 
-/* Beside the C reference's results, or with NULL beside the definition. */
-static void check_result(const Convolution *own, const ReticleImage *all,
+/* Compares one result pixel with `reference`, or with the definition if that is NULL. */
+static void check_result(const Convolution *test, const ReticleImage *all,
                          const ReticleImage *reference, int k, int x, int y)
 {
-    const ReticleImage *in = &own->in;
-    const ReticleSentinel sentinel = own->conv.border.sentinel;
-    long double sum = own->conv.offset, size = 1;
+    const ReticleImage *in = &test->in;
+    const ReticleSentinel sentinel = test->conv.border.sentinel;
+    long double sum = test->conv.offset, size = 1;
     for (int i = 0; i < RETICLE_CONV_TAPS; i++) {
         const int column = x + i % 3 - 1, row = y + i / 3 - 1;
-        const double tap = own->taps[k * RETICLE_CONV_TAPS + i] / own->conv.divisor,
-                     value = at(in, clamp_int(column, 0, in->width - 1),
-                                clamp_int(row, 0, in->height - 1));
-        if (tap == 0 || !(own->conv.border.replicate ||
+        const double tap = test->taps[k * RETICLE_CONV_TAPS + i] / test->conv.divisor,
+                     value = pixel_at(in, clamp_int(column, 0, in->width - 1),
+                                      clamp_int(row, 0, in->height - 1));
+        if (tap == 0 || !(test->conv.border.replicate ||
                           reticle_rect_contains(reticle_image_bounds(in), column, row)))
             continue;
         const double used =
-            sentinel.enabled && value == (double)sentinel.value ? at(in, x, y) : value;
+            sentinel.enabled && value == (double)sentinel.value ? pixel_at(in, x, y) : value;
         sum += (long double)tap * used;
         size += fabs(tap * used);
     }
     const ReticleFormatInfo *info = reticle_format_info(all->format);
-    const double got = at(all, x, k * in->height + y);
+    const double got = pixel_at(all, x, k * in->height + y);
     double expected = (double)sum,
            tolerance = (double)size *
                        (info->size == 8 || (info->size == 4 && info->is_integer) ? 1e-14 : 1e-6);
@@ -73,85 +73,86 @@ static void check_result(const Convolution *own, const ReticleImage *all,
         expected = fmin(fmax(expected, (double)info->lowest), (double)info->highest);
         tolerance += 0.5 + (sentinel.enabled && fabs(expected - (double)sentinel.value) < 0.6);
         CHECK(!sentinel.enabled ||
-              (got == (double)sentinel.value) == (at(in, x, y) == (double)sentinel.value));
+              (got == (double)sentinel.value) == (pixel_at(in, x, y) == (double)sentinel.value));
     }
-    if (sentinel.enabled && at(in, x, y) == (double)sentinel.value)
+    if (sentinel.enabled && pixel_at(in, x, y) == (double)sentinel.value)
         expected = info->is_integer ? (double)sentinel.value : NAN;
     if (reference) {
-        expected = at(reference, x, k * in->height + y);
+        expected = pixel_at(reference, x, k * in->height + y);
         tolerance *= 2;
     }
     CHECK_THAT(isnan(expected) ? isnan(got) : fabs(got - expected) <= tolerance,
                "kernel %d at %d, %d: %g, not %g", k, x, y, got, expected);
 }
 
-static void check_results(const Convolution *own, const ReticleImage *all,
+static void check_results(const Convolution *test, const ReticleImage *all,
                           const ReticleImage *reference)
 {
     for (int i = 0; i < all->width * all->height; i++)
-        check_result(own, all, reference, i / all->width / own->in.height, i % all->width,
-                     i / all->width % own->in.height);
+        check_result(test, all, reference, i / all->width / test->in.height, i % all->width,
+                     i / all->width % test->in.height);
 }
 
-static ReticleImage first_of(const Convolution *own, ReticleImage all)
+static ReticleImage first_of(const Convolution *test, ReticleImage all)
 {
-    all.height = own->in.height;
+    all.height = test->in.height;
     return all;
 }
 
-static ReticleImage convolved(Check *check, const Convolution *own, int n_threads)
+static ReticleImage convolved(Check *check, const Convolution *test, int n_threads)
 {
-    const ReticleImage all = check_image(check, own->all.width, own->all.height, own->all.format),
-                       out = first_of(own, all);
-    CHECK_THAT(reticle_conv_apply(&own->conv, &own->in, &out, n_threads, &error), "%s",
+    const ReticleImage all =
+                           check_image(check, test->all.width, test->all.height, test->all.format),
+                       out = first_of(test, all);
+    CHECK_THAT(reticle_conv_apply(&test->conv, &test->in, &out, n_threads, &error), "%s",
                error.message);
     return all;
 }
 
-/* The tiers round differently, so there are no records to compare. */
-static void check_method(Check *check, Convolution *own)
+/* The tiers may round differently, so this compares with a tolerance and records nothing. */
+static void check_method(Check *check, Convolution *test)
 {
-    const ReticleImage results = convolved(check, own, check->n_threads);
+    const ReticleImage results = convolved(check, test, check->n_threads);
     ReticleImage other;
     if (check->n_threads > 1) {
-        other = convolved(check, own, 1);
+        other = convolved(check, test, 1);
         check_same(&results, &other);
         return;
     }
-    check_results(own, &results, NULL);
-    own->conv.method = RETICLE_CONV_DIRECT;
-    ON_TIER("c", other = convolved(check, own, 1));
-    check_results(own, &results, &other);
+    check_results(test, &results, NULL);
+    test->conv.method = RETICLE_CONV_DIRECT;
+    ON_TIER("c", other = convolved(check, test, 1));
+    check_results(test, &results, &other);
 }
 
 static void the_direct_method_follows_its_definition(Check *check)
 {
-    Convolution own;
-    draw_convolution(check, &own);
-    check_method(check, &own);
+    Convolution test;
+    draw_convolution(check, &test);
+    check_method(check, &test);
 }
 
-static void use_strips(Check *check, Convolution *own)
+static void use_strips(Check *check, Convolution *test)
 {
-    own->conv.method = RETICLE_CONV_IM2COL;
-    own->conv.memory_budget = (size_t)own->in.width * (RETICLE_CONV_TAPS + MOST_KERNELS) *
-                              sizeof(double) * (size_t)check_int(check, 1, 9);
+    test->conv.method = RETICLE_CONV_IM2COL;
+    test->conv.memory_budget = (size_t)test->in.width * (RETICLE_CONV_TAPS + MAX_KERNELS) *
+                               sizeof(double) * (size_t)check_int(check, 1, 9);
 }
 
 static void im2col_agrees_with_the_direct_method(Check *check)
 {
-    Convolution own;
-    draw_convolution(check, &own);
-    use_strips(check, &own);
+    Convolution test;
+    draw_convolution(check, &test);
+    use_strips(check, &test);
     if (!HAVE_BLAS) {
-        CHECK(!reticle_conv_apply(&own.conv, &own.in, &own.in, 1, &error) &&
+        CHECK(!reticle_conv_apply(&test.conv, &test.in, &test.in, 1, &error) &&
               strstr(error.message, "OpenBLAS"));
         return;
     }
     const size_t before = check_allocated();
-    convolved(check, &own, check->n_threads);
-    CHECK(check_allocated() - before <= round_up(own.conv.memory_budget, 4096));
-    check_method(check, &own);
+    convolved(check, &test, check->n_threads);
+    CHECK(check_allocated() - before <= round_up(test.conv.memory_budget, 4096));
+    check_method(check, &test);
 }
 
 static void the_patch_matrix_is_in_row_order(Check *check)
@@ -192,25 +193,44 @@ static void a_shape_that_overflows_or_a_small_budget_is_refused(Check *check)
           method == RETICLE_CONV_IM2COL);
 }
 
-static void the_gpu_convolves_alike(Check *check)
+static void bad_arguments_are_refused(Check *check)
 {
-    Convolution own;
-    draw_convolution(check, &own);
-    ON_TIER("avx512", own.all = convolved(check, &own, 1));
-    const ReticleImage in = check_gpu_image(check, &own.in);
+    ReticleConv conv = RETICLE_CONV_DEFAULTS;
+    ReticleImage in = check_image(check, 70, 5, RETICLE_FORMAT_U8);
+    const ReticleImage out = check_image(check, 70, 5, RETICLE_FORMAT_F32);
+    CHECK(!reticle_conv_apply(&conv, &in, &out, 1, &error) && strstr(error.message, "kernel"));
+    conv.kernels = (const double[RETICLE_CONV_TAPS]){1};
+    conv.method = 99;
+    CHECK(!reticle_conv_apply(&conv, &in, &out, 1, &error) && strstr(error.message, "method"));
+    conv.method = RETICLE_CONV_DIRECT;
+    CHECK(reticle_conv_apply(&conv, &in, &out, 1, &error));
+    CHECK(!reticle_conv_im2col(&in, conv.border, 0, 1, RETICLE_FORMAT_F32, NULL, &error) &&
+          strstr(error.message, "NULL"));
+    in.data = NULL;
+    CHECK(!reticle_conv_apply(&conv, &in, &out, 1, &error) && strstr(error.message, "NULL"));
+    in.format = 99;
+    CHECK(!reticle_conv_apply(&conv, &in, &out, 1, &error) && strstr(error.message, "99 is not"));
+}
+
+static void the_gpu_convolves_as_the_cpu_does(Check *check)
+{
+    Convolution test;
+    draw_convolution(check, &test);
+    ON_TIER("avx512", test.all = convolved(check, &test, 1));
+    const ReticleImage in = check_gpu_image(check, &test.in);
     for (int by_gemm = 0; by_gemm < 2; by_gemm++) {
         const ReticleImage garbage =
-                               check_image(check, own.all.width, own.all.height, own.all.format),
-                           all = check_gpu_image(check, &garbage), out = first_of(&own, all);
+                               check_image(check, test.all.width, test.all.height, test.all.format),
+                           all = check_gpu_image(check, &garbage), out = first_of(&test, all);
         if (by_gemm)
-            use_strips(check, &own);
-        CHECK_THAT(reticle_gpu_conv_apply(check->gpu, &own.conv, &in, &out, &error), "%s",
+            use_strips(check, &test);
+        CHECK_THAT(reticle_gpu_conv_apply(check->gpu, &test.conv, &in, &out, &error), "%s",
                    error.message);
-        const ReticleImage results = fetched(check, all);
+        const ReticleImage results = download_image(check, all);
         if (by_gemm || !cpu_rounds_as_gpu())
-            check_results(&own, &results, NULL);
+            check_results(&test, &results, NULL);
         else
-            check_same(&results, &own.all);
+            check_same(&results, &test.all);
     }
 }
 
@@ -219,6 +239,7 @@ static const CheckCase conv_cases[] = {
      160},
     {"conv: im2col agrees with the direct method", im2col_agrees_with_the_direct_method, 40},
     {"conv: the patch matrix is in row order", the_patch_matrix_is_in_row_order, 0},
+    {"conv: bad arguments are refused", bad_arguments_are_refused, 0},
     {"conv: a shape that overflows or a small budget is refused",
      a_shape_that_overflows_or_a_small_budget_is_refused, 0},
     {0},
@@ -226,7 +247,7 @@ static const CheckCase conv_cases[] = {
 CHECK_REGISTER(conv_cases)
 
 static const CheckCase gpu_conv_cases[] = {
-    {"gpu: both methods convolve alike", the_gpu_convolves_alike, 80},
+    {"gpu: both methods convolve as the CPU does", the_gpu_convolves_as_the_cpu_does, 80},
     {0},
 };
 CHECK_REGISTER_GPU(gpu_conv_cases)

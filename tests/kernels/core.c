@@ -1,99 +1,11 @@
-#include <dirent.h>
+/* Allocation, errors, preconditions, the choice of tier, sentinels and narrowing to 8 bits. */
 #include <math.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
 
 #include "check.h"
 #include "core/convert.h"
 #include "core/cpu.h"
 #include "core/memory.h"
-#include "core/parallel.h"
-
-#define N_TASKS 500
-
-typedef struct {
-    int n_threads;
-    bool nested;
-    atomic_int runs[N_TASKS], in_slot[RETICLE_MAX_THREADS], faults;
-} Tally;
-
-static bool tally_is_right(int n_threads, bool nested);
-
-static void tally_task(void *context, size_t index, int slot)
-{
-    Tally *tally = context;
-    tally->faults +=
-        slot >= reticle_parallel_slots(tally->n_threads) || tally->in_slot[slot]++ != 0;
-    tally->runs[index]++;
-    if (tally->nested && index % 50 == 0)
-        tally->faults += !tally_is_right(0, false);
-    tally->in_slot[slot]--;
-}
-
-static bool tally_is_right(int n_threads, bool nested)
-{
-    Tally tally = {.n_threads = n_threads, .nested = nested};
-    reticle_parallel_for(n_threads, N_TASKS, tally_task, &tally);
-    for (int i = 0; i < N_TASKS; i++)
-        tally.faults += tally.runs[i] != 1;
-    return tally.faults == 0;
-}
-
-static void *call_repeatedly(void *faults)
-{
-    for (int i = 0; i < 200; i++)
-        *(atomic_int *)faults += !tally_is_right(i % 4, i % 10 == 0);
-    return NULL;
-}
-
-static int count_threads(void)
-{
-    DIR *tasks = opendir("/proc/self/task");
-    CHECK(tasks);
-    int n = 0;
-    for (const struct dirent *entry; (entry = readdir(tasks));)
-        n += entry->d_name[0] != '.';
-    closedir(tasks);
-    return n;
-}
-
-static void the_pool_stays_within_the_cores(Check *check)
-{
-    const int before = count_threads();
-    CHECK(tally_is_right(1000, true));
-    CHECK(count_threads() - before <= reticle_parallel_slots(0) - 1);
-    CHECK(reticle_parallel_slots(1) == 1);
-}
-
-static void many_callers_share_the_pool(Check *check)
-{
-    pthread_t callers[6];
-    atomic_int faults = 0;
-    for (size_t i = 0; i < N_ELEMENTS(callers); i++)
-        CHECK(pthread_create(&callers[i], NULL, call_repeatedly, &faults) == 0);
-    for (size_t i = 0; i < N_ELEMENTS(callers); i++)
-        pthread_join(callers[i], NULL);
-    CHECK(faults == 0);
-}
-
-/* Each task waits, for a while, until another one runs at the same time. */
-static void meet(void *context, size_t index, int slot)
-{
-    atomic_int *counts = context;
-    const uint64_t deadline = reticle_clock_now() + 20000000000U;
-    counts[0]++;
-    while (counts[0] < reticle_parallel_slots(2) && !reticle_clock_passed(deadline)) {
-    }
-    counts[1] += !reticle_clock_passed(deadline);
-}
-
-static void tasks_really_run_side_by_side(Check *check)
-{
-    atomic_int counts[2] = {0};
-    reticle_parallel_for(2, 2, meet, counts);
-    CHECK(counts[1] == 2);
-}
 
 static void allocation_is_aligned_and_checked(Check *check)
 {
@@ -127,14 +39,121 @@ static void the_cap_lowers_the_tier(Check *check)
           reticle_cpu_flags() == 0);
 }
 
-static void a_long_context_leaves_the_cause(Check *check)
+/* Fills `error`, and returns the line that does so. */
+static int raise_error(ReticleError *error, const char *message)
 {
-    char path[5000] = {0};
-    memset(path, 'x', sizeof path - 1);
+    return reticle_error_set(error, RETICLE_ERROR_READ, "%s", message), __LINE__;
+}
+
+static bool came_from_raise_error(const ReticleError *error, int line)
+{
+    const char *file, *function;
+    return reticle_error_origin(error, &file, &function) == line &&
+           strstr(file, "tests/kernels/core.c") && strstr(file, "../") != file &&
+           strcmp(function, "raise_error") == 0;
+}
+
+static void an_error_keeps_its_origin_when_prefixed_or_copied(Check *check)
+{
     ReticleError error;
-    reticle_error_set(&error, RETICLE_ERROR_READ, "the cause");
-    reticle_error_prefix(&error, "%s", path);
+    const int line = raise_error(&error, "the cause");
+    CHECK(came_from_raise_error(&error, line));
+    reticle_error_prefix(&error, "frame %d", 7);
+    CHECK(!RETICLE_FAIL_IN(&error, "a file"));
+    const ReticleError copy = error;
+    memset(&error, 0xff, sizeof error);
+    CHECK(copy.code == RETICLE_ERROR_READ && came_from_raise_error(&copy, line));
+    CHECK(strcmp(copy.message, "a file: frame 7: the cause") == 0);
+}
+
+static void a_library_error_names_the_function_that_raised_it(Check *check)
+{
+    ReticleError error;
+    ReticleImage image;
+    const char *file, *function;
+    CHECK(!reticle_image_alloc(&image, 0, 5, RETICLE_FORMAT_U8, &error));
+    CHECK(reticle_error_origin(&error, &file, &function) > 0);
+    CHECK(strstr(file, "kernels/core/image.c") &&
+          strcmp(function, "reticle_image_check_size") == 0);
+}
+
+static void long_text_leaves_the_cause_and_the_origin(Check *check)
+{
+    char text[5000] = {0};
+    memset(text, 'x', sizeof text - 1);
+    ReticleError error;
+    const int line = raise_error(&error, "the cause");
+    reticle_error_prefix(&error, "%s", text);
     CHECK(error.code == RETICLE_ERROR_READ && strstr(error.message, "xxx: the cause"));
+    CHECK(came_from_raise_error(&error, line));
+
+    raise_error(&error, text);
+    const size_t longest = strlen(error.message);
+    CHECK(longest > 1800 && strspn(error.message, "x") == longest);
+    CHECK(came_from_raise_error(&error, line));
+    for (int i = 0; i < 3; i++)
+        reticle_error_prefix(&error, "%s", text);
+    CHECK(strlen(error.message) == longest && came_from_raise_error(&error, line));
+}
+
+static void a_long_origin_keeps_the_end_of_its_path(Check *check)
+{
+    char name[300] = {0};
+    memset(name, 'x', sizeof name - 1);
+    memcpy(name + sizeof name - sizeof "/end.c", "/end.c", sizeof "/end.c");
+    ReticleError error;
+    const char *file, *function;
+    reticle_error_set_at(&error, name, 12, name, RETICLE_ERROR_READ, "the cause");
+    CHECK(reticle_error_origin(&error, &file, &function) == 12);
+    CHECK(strstr(file, "xxx/end.c") && strstr(name, function) == name && *function);
+    CHECK(strcmp(error.message, "the cause") == 0);
+}
+
+static void an_error_filled_without_the_macro_has_no_origin(Check *check)
+{
+    const char *file = NULL, *function = NULL;
+    ReticleError error = {RETICLE_ERROR_READ, "by hand"};
+    reticle_error_prefix(&error, "context");
+    CHECK(reticle_error_origin(&error, &file, &function) == 0);
+    CHECK(strcmp(error.message, "context: by hand") == 0);
+
+    /* An application's own text may fill the whole array. */
+    memset(error.message, 'x', sizeof error.message - 1);
+    CHECK(reticle_error_origin(&error, &file, &function) == 0);
+    reticle_error_prefix(&error, "context");
+    CHECK(reticle_error_origin(&error, &file, &function) == 0);
+
+    /* Bindings call the function, which must drop the origin of an earlier error. */
+    raise_error(&error, "earlier");
+    (reticle_error_set)(&error, RETICLE_ERROR_WRITE, "from a binding");
+    CHECK(reticle_error_origin(&error, &file, &function) == 0 && !file && !function);
+}
+
+static void copy_between_different_sizes(Check *check)
+{
+    const ReticleImage small = check_image(check, 4, 4, RETICLE_FORMAT_U8),
+                       large = check_image(check, 5, 4, RETICLE_FORMAT_U8);
+    reticle_convert_copy(&small, &large);
+}
+
+static void a_violated_precondition_aborts(Check *check)
+{
+#ifdef NDEBUG
+    check_skip("this build has no assertions");
+#endif
+    CHECK(check_aborts(check, copy_between_different_sizes, "same_size(source, destination)"));
+}
+
+static void an_unknown_format_or_tier_is_refused(Check *check)
+{
+    ReticleError error;
+    ReticleImage image;
+    ReticleSentinel sentinel;
+    CHECK(!reticle_image_alloc(&image, 1, 1, RETICLE_N_FORMATS, &error) && !image.data &&
+          strstr(error.message, "8 is not a pixel format"));
+    CHECK(!reticle_sentinel_parse("1", (ReticleFormat)-1, &sentinel, &error) &&
+          strstr(error.message, "-1 is not a pixel format"));
+    CHECK(!reticle_cpu_set_cap(NULL, &error) && error.code == RETICLE_ERROR_INVALID);
 }
 
 static void sentinels_are_parsed_strictly(Check *check)
@@ -153,7 +172,7 @@ static void sentinels_are_parsed_strictly(Check *check)
 
 static void ten_bit_data_keeps_its_contrast(Check *check)
 {
-    /* With a hot pixel and a dead one. */
+    /* The row has one hot pixel and one dead pixel. */
     uint16_t wide[] = {40, 40, 550, 65535, 550, 0, 550, 1060, 1060};
     uint8_t narrow[N_ELEMENTS(wide)];
     const ReticleImage source = reticle_image_packed(wide, N_ELEMENTS(wide), 1, RETICLE_FORMAT_U16),
@@ -163,7 +182,7 @@ static void ten_bit_data_keeps_its_contrast(Check *check)
     CHECK(memcmp(narrow, (uint8_t[]){0, 0, 128, 255, 128, 0, 128, 255, 255}, sizeof narrow) == 0);
 }
 
-static void narrowing_keeps_to_its_gain(Check *check)
+static void narrowing_applies_the_gain_that_it_returns(Check *check)
 {
     const int width = check_awkward(check, 200) + 3, height = check_awkward(check, 300),
               span = (1 << (4 + check->round % 13)) - 1,
@@ -172,27 +191,35 @@ static void narrowing_keeps_to_its_gain(Check *check)
                        narrow = check_image(check, width, height, RETICLE_FORMAT_U8);
     for (int y = 0; y < height; y++)
         for (int x = 0; x < width; x++)
-            PIXEL(&wide, LooseU16, x, y) =
+            PIXEL(&wide, UnalignedU16, x, y) =
                 (uint16_t)(low + (x < 4 ? x / 2 * span : check_int(check, 0, span)));
     const float gain = reticle_convert_to_8bit(&wide, &narrow, check->n_threads);
     check_record_image(&narrow);
     CHECK(gain <= 1 && gain * (float)max_int(span, UINT8_MAX) > 254);
     for (int y = 0; y < height; y++)
         for (int x = 0; x < width; x++)
-            CHECK(fabsf((float)(PIXEL(&wide, LooseU16, x, y) - low) * gain -
+            CHECK(fabsf((float)(PIXEL(&wide, UnalignedU16, x, y) - low) * gain -
                         (float)PIXEL(&narrow, uint8_t, x, y)) <= 1);
 }
 
 static const CheckCase core_cases[] = {
-    {"core: the pool stays within the cores", the_pool_stays_within_the_cores, 0},
-    {"core: many callers share the pool, nested too", many_callers_share_the_pool, 0},
-    {"core: tasks really run side by side", tasks_really_run_side_by_side, 0},
     {"core: allocation is aligned and checked", allocation_is_aligned_and_checked, 0},
     {"core: the cap lowers the tier", the_cap_lowers_the_tier, 0},
-    {"core: a long context leaves the cause", a_long_context_leaves_the_cause, 0},
+    {"core: an error keeps its origin when prefixed or copied",
+     an_error_keeps_its_origin_when_prefixed_or_copied, 0},
+    {"core: a library error names the function that raised it",
+     a_library_error_names_the_function_that_raised_it, 0},
+    {"core: long text leaves the cause and the origin", long_text_leaves_the_cause_and_the_origin,
+     0},
+    {"core: a long origin keeps the end of its path", a_long_origin_keeps_the_end_of_its_path, 0},
+    {"core: an error filled without the macro has no origin",
+     an_error_filled_without_the_macro_has_no_origin, 0},
+    {"core: a violated precondition aborts", a_violated_precondition_aborts, 0},
+    {"core: an unknown format or tier is refused", an_unknown_format_or_tier_is_refused, 0},
     {"core: sentinels are parsed strictly", sentinels_are_parsed_strictly, 0},
     {"core: 10-bit data keeps its contrast", ten_bit_data_keeps_its_contrast, 0},
-    {"core: narrowing keeps to its gain", narrowing_keeps_to_its_gain, 39},
+    {"core: narrowing applies the gain that it returns", narrowing_applies_the_gain_that_it_returns,
+     39},
     {0},
 };
 CHECK_REGISTER(core_cases)

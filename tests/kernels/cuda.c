@@ -1,4 +1,5 @@
-/* The CUDA kernels against the CPU's. */
+/* Compares the CUDA kernels of decoding, folding and matching with the CPU's, and checks
+ * transfers. */
 #include <math.h>
 #include <string.h>
 
@@ -19,19 +20,20 @@ static void *provide(void *memory, ReticleError *unused)
     return memory;
 }
 
-/* Few counts, runs and sentinels, as a detector gives them; or noise. */
+/* Returns a frame like a detector's, with low counts, runs and sentinels. In some rounds it is
+ * noise. */
 static ReticleImage some_frame(Check *check, int width, int height, ReticleFormat format)
 {
     const size_t size = reticle_format_info(format)->size, n = (size_t)width * (size_t)height;
     const ReticleImage frame =
         reticle_image_packed(check_alloc(check, n * size), width, height, format);
-    const int most = check_int(check, 0, 3) * check_int(check, 0, 40),
+    const int max_count = check_int(check, 0, 3) * check_int(check, 0, 40),
               period = check_int(check, 1, 70);
     const int64_t sentinel = reticle_sentinel_default(format).value;
-    for (size_t i = 0; most != 120 && check->round % 5 != 4 && i < n; i++) {
+    for (size_t i = 0; max_count != 120 && check->round % 5 != 4 && i < n; i++) {
         const int64_t value = i % 997 < 9   ? sentinel
                               : i / 500 % 2 ? (int64_t)(i % (size_t)period)
-                                            : check_int(check, 0, most);
+                                            : check_int(check, 0, max_count);
         memcpy((uint8_t *)frame.data + i * size, &value, size);
     }
     return frame;
@@ -64,18 +66,18 @@ static void decoding_agrees_even_on_damage(Check *check)
     size_t chunk_size;
     uint8_t *chunk = encode(check, &frame, some_block(check), &chunk_size),
             *expected = check_alloc(check, n * size);
-    void *there = check_gpu_alloc(check, n * size);
+    void *on_gpu = check_gpu_alloc(check, n * size);
     ReticleBslz4 *codec = reticle_bslz4_new(NULL);
     ReticleGpuBslz4 *decoder = reticle_gpu_bslz4_new(check->gpu, NULL);
-    for (int n_hurt = 0; n_hurt < 4; n_hurt++) {
-        ReticleError refusal = {0};
-        const bool sound =
-            reticle_bslz4_decode(codec, chunk, chunk_size, expected, n, size, 1, &refusal);
-        CHECK(sound || n_hurt > 0);
-        CHECK(reticle_gpu_bslz4_decode(decoder, chunk, chunk_size, there, n, size, &error) ==
-              sound);
-        CHECK_THAT(sound || strcmp(error.message, refusal.message) == 0, "%s", error.message);
-        CHECK(!sound || check_gpu_equals(check, there, expected, n * size));
+    for (int n_damaged_bytes = 0; n_damaged_bytes < 4; n_damaged_bytes++) {
+        ReticleError cpu_error = {0};
+        const bool is_valid =
+            reticle_bslz4_decode(codec, chunk, chunk_size, expected, n, size, 1, &cpu_error);
+        CHECK(is_valid || n_damaged_bytes > 0);
+        CHECK(reticle_gpu_bslz4_decode(decoder, chunk, chunk_size, on_gpu, n, size, &error) ==
+              is_valid);
+        CHECK_THAT(is_valid || strcmp(error.message, cpu_error.message) == 0, "%s", error.message);
+        CHECK(!is_valid || check_gpu_equals(check, on_gpu, expected, n * size));
         chunk[check_int(check, 0, (int)chunk_size - 1)] ^= (uint8_t)check_int(check, 1, 255);
     }
     reticle_gpu_bslz4_free(decoder);
@@ -89,10 +91,10 @@ static void folding_agrees_for_any_mix_of_frames_chunks_and_projections(Check *c
               batch = check_int(check, 1, 9);
     const size_t size = reticle_projection_size(width, height, format);
     ReticleSentinel sentinel = reticle_sentinel_default(format);
-    void *here = check_alloc(check, round_up(size, 8)), *there = check_gpu_alloc(check, size);
-    ReticleFold *fold = reticle_fold_new(here, width, height, format, NULL);
-    ReticleGpuFold *twin = reticle_gpu_fold_new(check->gpu, NULL);
-    SUCCEEDS(reticle_gpu_fold_begin(twin, width, height, format, provide, there, &error));
+    void *on_cpu = check_alloc(check, round_up(size, 8)), *on_gpu = check_gpu_alloc(check, size);
+    ReticleFold *fold = reticle_fold_new(on_cpu, width, height, format, NULL);
+    ReticleGpuFold *gpu_version = reticle_gpu_fold_new(check->gpu, NULL);
+    SUCCEEDS(reticle_gpu_fold_begin(gpu_version, width, height, format, provide, on_gpu, &error));
     size_t block = some_block(check);
     for (int n = check_int(check, 0, 14); n > 0; n--) {
         const ReticleImage frame = some_frame(check, width, height, format);
@@ -103,23 +105,23 @@ static void folding_agrees_for_any_mix_of_frames_chunks_and_projections(Check *c
         if (how < 9) {
             size_t chunk_size;
             const uint8_t *chunk = encode(check, &frame, block, &chunk_size);
-            SUCCEEDS(
-                reticle_gpu_fold_add_chunk(twin, chunk, chunk_size, 0, batch, sentinel, &error));
+            SUCCEEDS(reticle_gpu_fold_add_chunk(gpu_version, chunk, chunk_size, 0, batch, sentinel,
+                                                &error));
         } else {
             const ReticleImage copy = check_gpu_image(check, &frame);
-            SUCCEEDS(reticle_gpu_fold_add(twin, &copy, 1, sentinel, &error));
+            SUCCEEDS(reticle_gpu_fold_add(gpu_version, &copy, 1, sentinel, &error));
         }
     }
-    SUCCEEDS(reticle_gpu_fold_settle(twin, &error));
+    SUCCEEDS(reticle_gpu_fold_settle(gpu_version, &error));
     void *again = check_gpu_alloc(check, size);
-    reticle_gpu_copy(check->gpu, again, there, size);
-    const ReticleProjection own = reticle_projection_view(here, width, height, format),
+    reticle_gpu_copy(check->gpu, again, on_gpu, size);
+    const ReticleProjection own = reticle_projection_view(on_cpu, width, height, format),
                             other = reticle_projection_view(again, width, height, format);
     CHECK(reticle_fold_merge(fold, &own, 1, 1, NULL));
-    SUCCEEDS(reticle_gpu_fold_merge(twin, &other, 1, &error));
+    SUCCEEDS(reticle_gpu_fold_merge(gpu_version, &other, 1, &error));
     reticle_fold_finish(fold);
-    reticle_gpu_fold_free(twin);
-    CHECK(check_gpu_equals(check, there, here, size));
+    reticle_gpu_fold_free(gpu_version);
+    CHECK(check_gpu_equals(check, on_gpu, on_cpu, size));
 }
 
 static void the_fused_fold_names_the_first_damaged_chunk(Check *check)
@@ -131,15 +133,37 @@ static void the_fused_fold_names_the_first_damaged_chunk(Check *check)
     damaged[RETICLE_BSLZ4_HEADER_SIZE + 4] = 0x0f; /* a match before any literal */
     ReticleGpuFold *fold = reticle_gpu_fold_new(check->gpu, NULL);
     void *memory = check_gpu_alloc(check, reticle_projection_size(200, 50, frame.format));
-    bool sound = reticle_gpu_fold_begin(fold, 200, 50, frame.format, provide, memory, NULL);
+    bool is_valid = reticle_gpu_fold_begin(fold, 200, 50, frame.format, provide, memory, NULL);
     const int first = check_int(check, 0, 9), batch = check_int(check, 1, 6);
-    for (int i = 0; sound && i < 10; i++)
-        sound = reticle_gpu_fold_add_chunk(fold, i == first || i == 9 ? damaged : chunk, size,
-                                           100 + (uint64_t)i, batch, (ReticleSentinel){0}, &error);
-    CHECK(!sound || !reticle_gpu_fold_settle(fold, &error));
+    for (int i = 0; is_valid && i < 10; i++)
+        is_valid =
+            reticle_gpu_fold_add_chunk(fold, i == first || i == 9 ? damaged : chunk, size,
+                                       100 + (uint64_t)i, batch, (ReticleSentinel){0}, &error);
+    CHECK(!is_valid || !reticle_gpu_fold_settle(fold, &error));
     CHECK(error.code == RETICLE_ERROR_DAMAGED && strstr(error.message, "block 0 of 3"));
     CHECK(reticle_gpu_fold_culprit(fold) == 100 + (uint64_t)first);
     reticle_gpu_fold_free(fold);
+}
+
+static void misuse_of_the_gpu_is_an_error(Check *check)
+{
+    const ReticleImage frame = some_frame(check, 20, 5, RETICLE_FORMAT_U8);
+    size_t size;
+    const uint8_t *chunk = encode(check, &frame, 0, &size);
+    ReticleGpuFold *fold = reticle_gpu_fold_new(check->gpu, NULL);
+    CHECK(!reticle_gpu_fold_add_chunk(fold, chunk, size, 0, 1, (ReticleSentinel){0}, &error) &&
+          strstr(error.message, "reticle_gpu_fold_begin"));
+
+    /* The provider refuses, so no batch can be launched, and the caller ignores that. */
+    SUCCEEDS(reticle_gpu_fold_begin(fold, 20, 5, frame.format, provide, NULL, &error));
+    for (int i = 0; i < 100; i++)
+        CHECK(!reticle_gpu_fold_add_chunk(fold, chunk, size, 0, 1, (ReticleSentinel){0}, &error));
+    reticle_gpu_fold_free(fold);
+
+    ReticleGpu *gpu = reticle_gpu_new(0, NULL);
+    reticle_gpu_upload_image(gpu, &(ReticleImage){.stride = 0}, &frame);
+    CHECK(!reticle_gpu_wait(gpu, &error) && strstr(error.message, "stride of 0"));
+    reticle_gpu_free(gpu);
 }
 
 static ReticleBelt some_belt(Check *check)
@@ -158,7 +182,7 @@ static ReticleImage some_scene(Check *check, const ReticleBelt *belt, int width,
     const ReticleImage deep = check_image(check, width, height, RETICLE_FORMAT_U16);
     const int gain = check_int(check, 1, 200);
     for (int i = 0; i < width * height; i++)
-        PIXEL(&deep, LooseU16, i % width, i / width) =
+        PIXEL(&deep, UnalignedU16, i % width, i / width) =
             (uint16_t)(PIXEL(&grey, uint8_t, i % width, i / width) * gain + i % gain);
     return deep;
 }
@@ -171,27 +195,28 @@ static void pyramids_are_identical(Check *check)
                        copy = check_gpu_image(check, &frame);
     const ReticlePm2dSpreadSettings settings = {
         check_int(check, -1, 3), (float)(check_int(check, 0, 1) * check_int(check, 1, 30))};
-    ReticlePm2dPyramid here, there;
-    CHECK(reticle_pm2d_pyramid_init(&here, &frame, settings, NULL));
-    SUCCEEDS(reticle_gpu_pm2d_pyramid_init(&there, &copy, settings, check->round % 2, &error));
+    ReticlePm2dPyramid on_cpu, on_gpu;
+    CHECK(reticle_pm2d_pyramid_init(&on_cpu, &frame, settings, NULL));
+    SUCCEEDS(reticle_gpu_pm2d_pyramid_init(&on_gpu, &copy, settings, check->round % 2, &error));
     for (int part = 0; part < 2; part++) {
         ReticlePm2dPlanes wanted;
         for (int kind = 0; kind < RETICLE_PM2D_N_KINDS; kind++)
             wanted.levels[kind] = (uint16_t)(1 << check_int(check, 0, 5));
-        reticle_pm2d_pyramid_build(&here, &frame, wanted,
-                                   check_alloc(check, reticle_pm2d_pyramid_size(&here, wanted)), 1);
+        reticle_pm2d_pyramid_build(&on_cpu, &frame, wanted,
+                                   check_alloc(check, reticle_pm2d_pyramid_size(&on_cpu, wanted)),
+                                   1);
         SUCCEEDS(reticle_gpu_pm2d_pyramid_build(
-            check->gpu, &there, &copy, wanted,
-            check_gpu_alloc(check, reticle_pm2d_pyramid_size(&there, wanted)), &error));
+            check->gpu, &on_gpu, &copy, wanted,
+            check_gpu_alloc(check, reticle_pm2d_pyramid_size(&on_gpu, wanted)), &error));
     }
-    CHECK(here.info.gain == there.info.gain);
+    CHECK(on_cpu.info.gain == on_gpu.info.gain);
     for (int level = 0; level < RETICLE_PM2D_LEVELS; level++) {
-        CHECK(here.info.min_contrast[level] == there.info.min_contrast[level]);
+        CHECK(on_cpu.info.min_contrast[level] == on_gpu.info.min_contrast[level]);
         for (int kind = 0; kind < RETICLE_PM2D_N_KINDS; kind++) {
-            CHECK(here.info.bit_active[kind][level] == there.info.bit_active[kind][level]);
-            CHECK_THAT(
-                check_gpu_same_image(check, &there.planes[kind][level], &here.planes[kind][level]),
-                "plane %d of level %d differs", kind, level);
+            CHECK(on_cpu.info.bit_active[kind][level] == on_gpu.info.bit_active[kind][level]);
+            CHECK_THAT(check_gpu_same_image(check, &on_gpu.planes[kind][level],
+                                            &on_cpu.planes[kind][level]),
+                       "plane %d of level %d differs", kind, level);
         }
     }
 }
@@ -206,8 +231,8 @@ static void hit_counts_and_backgrounds_are_identical(Check *check)
                        density = check_image(check, width, height, RETICLE_FORMAT_U8),
                        background = check_image(check, width, height, RETICLE_FORMAT_F32),
                        scores = check_image(check, width, height, RETICLE_FORMAT_F32),
-                       spread_there = check_gpu_image(check, &spread),
-                       scores_there = check_gpu_image(check, &scores);
+                       spread_on_gpu = check_gpu_image(check, &spread),
+                       scores_on_gpu = check_gpu_image(check, &scores);
     int16_t dx[700], dy[700];
     uint8_t bin[700];
     for (int i = 0; i < n; i++) {
@@ -224,9 +249,9 @@ static void hit_counts_and_backgrounds_are_identical(Check *check)
     for (int rescored = 0; rescored < 2; rescored++) {
         CHECK((rescored ? reticle_pm2d_rescored : reticle_pm2d_score)(scorer, &level, &variants, 0,
                                                                       &scores, 1, NULL));
-        SUCCEEDS(reticle_gpu_pm2d_score(check->gpu, &spread_there, &variants, 0,
-                                        rescored ? &box : NULL, &scores_there, &error));
-        CHECK(check_gpu_same_image(check, &scores_there, &scores));
+        SUCCEEDS(reticle_gpu_pm2d_score(check->gpu, &spread_on_gpu, &variants, 0,
+                                        rescored ? &box : NULL, &scores_on_gpu, &error));
+        CHECK(check_gpu_same_image(check, &scores_on_gpu, &scores));
     }
     reticle_pm2d_scorer_free(scorer);
 }
@@ -244,9 +269,9 @@ static void check_same_match(const ReticlePm2dMatch *a, const ReticlePm2dResult 
     CHECK(memcmp(&a->evidence, &b->evidence, sizeof a->evidence) == 0);
 }
 
-/* The work counts every position that passed, window and probe, so the same work is the same way.
- */
-static void the_search_takes_the_same_way(Check *check)
+/* The work figure counts every candidate position, window and probe, so equal work shows that both
+ * searches took the same steps. */
+static void the_search_takes_the_same_steps(Check *check)
 {
     const ReticleBelt belt = some_belt(check);
     const ReticleImage picture =
@@ -271,23 +296,24 @@ static void the_search_takes_the_same_way(Check *check)
     }
     ReticlePm2dMatcher *matcher = reticle_pm2d_matcher_new(&target, 1, NULL),
                        *other = reticle_pm2d_matcher_new(&target, 1, NULL);
-    ReticleGpuPm2dMatcher *twin = reticle_gpu_pm2d_matcher_new(check->gpu, other, &error);
-    ReticlePm2dResult here, there;
-    CHECK(reticle_pm2d_matcher_find(matcher, &frame, NULL, &options, &here, 1, NULL));
-    SUCCEEDS(twin && reticle_gpu_pm2d_matcher_find(twin, &copy, NULL, &options, &there, &error));
-    CHECK(here.n_matches > 0 || check->round != 0);
-    CHECK_THAT(fabs(here.work - there.work) <= 0.01 * here.work, "work %g, not %g", there.work,
-               here.work);
-    CHECK(here.n_matches == there.n_matches && here.over_budget == there.over_budget);
-    for (size_t i = 0; i < here.n_matches; i++)
-        check_same_match(&here.matches[i], &there);
-    reticle_gpu_pm2d_matcher_free(twin);
+    ReticleGpuPm2dMatcher *gpu_version = reticle_gpu_pm2d_matcher_new(check->gpu, other, &error);
+    ReticlePm2dResult on_cpu, on_gpu;
+    CHECK(reticle_pm2d_matcher_find(matcher, &frame, NULL, &options, &on_cpu, 1, NULL));
+    SUCCEEDS(gpu_version &&
+             reticle_gpu_pm2d_matcher_find(gpu_version, &copy, NULL, &options, &on_gpu, &error));
+    CHECK(on_cpu.n_matches > 0 || check->round != 0);
+    CHECK_THAT(fabs(on_cpu.work - on_gpu.work) <= 0.01 * on_cpu.work, "work %g, not %g",
+               on_gpu.work, on_cpu.work);
+    CHECK(on_cpu.n_matches == on_gpu.n_matches && on_cpu.over_budget == on_gpu.over_budget);
+    for (size_t i = 0; i < on_cpu.n_matches; i++)
+        check_same_match(&on_cpu.matches[i], &on_gpu);
+    reticle_gpu_pm2d_matcher_free(gpu_version);
     reticle_pm2d_matcher_free(matcher);
     reticle_pm2d_matcher_free(other);
     reticle_pm2d_model_free(model);
 }
 
-static void the_known_cases_pass(Check *check)
+static void the_self_tests_pass(Check *check)
 {
     SUCCEEDS(reticle_gpu_bslz4_check(check->gpu, &error));
     SUCCEEDS(reticle_gpu_fold_check(check->gpu, &error));
@@ -305,7 +331,7 @@ static void a_failure_is_kept_until_it_is_asked_for(Check *check)
     CHECK(!reticle_gpu_new(1000, &error) && strstr(error.message, "there is no GPU 1000"));
 }
 
-/* Larger than the ring of pinned memory. */
+/* The images are larger than the ring of pinned staging buffers. */
 static void transfers_keep_every_byte(Check *check)
 {
     const ReticleImage image = check_image(check, check->round ? 700001 : 3001,
@@ -317,15 +343,16 @@ static void transfers_keep_every_byte(Check *check)
 static const CheckCase gpu_cases[] = {
     {"gpu: transfers keep every byte", transfers_keep_every_byte, 2},
     {"gpu: a failure is kept until it is asked for", a_failure_is_kept_until_it_is_asked_for, 1},
-    {"gpu: the known cases pass", the_known_cases_pass, 1},
+    {"gpu: the self-tests pass", the_self_tests_pass, 1},
     {"gpu: decoding agrees, even on damage", decoding_agrees_even_on_damage, 90},
     {"gpu: folding agrees for any mix of frames, chunks and projections",
      folding_agrees_for_any_mix_of_frames_chunks_and_projections, 48},
     {"gpu: the fused fold names the first damaged chunk",
      the_fused_fold_names_the_first_damaged_chunk, 8},
+    {"gpu: misuse is an error", misuse_of_the_gpu_is_an_error, 1},
     {"gpu: pyramids are identical", pyramids_are_identical, 45},
     {"gpu: hit counts and backgrounds are identical", hit_counts_and_backgrounds_are_identical, 30},
-    {"gpu: the search takes the same way", the_search_takes_the_same_way, 12},
+    {"gpu: the search takes the same steps", the_search_takes_the_same_steps, 12},
     {0},
 };
 CHECK_REGISTER_GPU(gpu_cases)

@@ -1,7 +1,10 @@
+/* The plain and the fused fold, against the definition of a projection. */
 #include <string.h>
 
 #include "bslz4/bslz4.h"
 #include "check.h"
+#include "config.h"
+#include "core/cpu.h"
 #include "fold/fused.h"
 
 #define MAX_FRAMES 140
@@ -20,7 +23,7 @@ static int64_t get(const void *pixels, size_t i, ReticleFormat format)
     return bits > info->highest ? bits + 2 * info->lowest : bits;
 }
 
-/* Random pixels, many of them the sentinel or at the format's limits. */
+/* Returns frames of random pixels, many of which are the sentinel or at the format's limits. */
 static Run make_run(Check *check)
 {
     const ReticleFormat format = (ReticleFormat)(check->round % RETICLE_N_INTEGER_FORMATS);
@@ -37,7 +40,7 @@ static Run make_run(Check *check)
     const int64_t specials[] = {run.sentinel.value, info->lowest, info->highest, info->highest - 1};
     for (int frame = 0; frame < run.n_frames; frame++) {
         ReticleImage *image = &run.frames[frame];
-        /* Packed frames lie at any address. */
+        /* Packed frames start at an unaligned address. */
         const size_t shift = (size_t)check_int(check, 0, 3);
         *image = packed ? reticle_image_packed(
                               (uint8_t *)check_alloc(
@@ -125,7 +128,8 @@ static void merged_parts_equal_the_whole(Check *check)
     check_against_definition(&run, &late);
 }
 
-/* Counts of any depth, with outliers, negative pixels and sentinels from rare to everywhere. */
+/* Returns frames of counts of any bit depth. Outliers, negative pixels and sentinels range from
+ * rare to everywhere. */
 static Run make_counts(Check *check)
 {
     const ReticleFormat format = (ReticleFormat)(check->round % RETICLE_N_INTEGER_FORMATS);
@@ -164,10 +168,11 @@ static uint8_t *add_chunk(Check *check, ReticleFused *batch, const ReticleImage 
     const size_t n = (size_t)frame->width * (size_t)frame->height,
                  size = reticle_format_info(frame->format)->size;
     ReticleBslz4 *codec = reticle_bslz4_new(NULL);
-    void *roomy = check_alloc(check, reticle_bslz4_bound(n, size, block));
-    const size_t stored = reticle_bslz4_encode(codec, frame->data, n, size, block, roomy, 1, NULL);
+    void *worst_case = check_alloc(check, reticle_bslz4_bound(n, size, block));
+    const size_t stored =
+        reticle_bslz4_encode(codec, frame->data, n, size, block, worst_case, 1, NULL);
     reticle_bslz4_free(codec);
-    uint8_t *chunk = memcpy(check_alloc(check, stored), roomy, stored);
+    uint8_t *chunk = memcpy(check_alloc(check, stored), worst_case, stored);
     CHECK(reticle_fused_add(batch, chunk, stored, n, size, NULL));
     return chunk;
 }
@@ -241,7 +246,7 @@ static void a_million_of_the_largest_value_sum_exactly(Check *check)
           get(projection.max, 3, format) == value);
 }
 
-static void a_large_projection_is_clear_in_time(Check *check)
+static void a_large_projection_is_cleared_before_its_first_use(Check *check)
 {
     for (int n_frames = 0; n_frames < 2; n_frames++) {
         const Run run = {{check_image(check, 1001, 700, RETICLE_FORMAT_S16)}, n_frames, {false, 0}};
@@ -251,6 +256,63 @@ static void a_large_projection_is_clear_in_time(Check *check)
         reticle_fold_finish(fold);
         check_against_definition(&run, &projection);
     }
+}
+
+/* A fold that the parent has begun, for its child to go on with. */
+static struct {
+    Run run;
+    ReticleProjection projection;
+    ReticleFold *fold;
+} inherited;
+
+static void finish_the_inherited_fold(Check *check)
+{
+    add_in_batches(check, inherited.fold, &inherited.run, 0, 1);
+    reticle_fold_finish(inherited.fold);
+    check_against_definition(&inherited.run, &inherited.projection);
+}
+
+static void finish_the_inherited_fold_without_orc(Check *check)
+{
+#ifndef DISABLE_ORC
+    CHECK(!(reticle_cpu_flags() & RETICLE_CPU_ORC));
+#endif
+    finish_the_inherited_fold(check);
+}
+
+static void begin_a_fold_and_fork(Check *check)
+{
+    inherited.run = (Run){{check_image(check, 1001, 700, RETICLE_FORMAT_S16)}, 1, {false, 0}};
+    inherited.fold = start(check, inherited.run.frames, &inherited.projection);
+    check_in_child(check, finish_the_inherited_fold_without_orc);
+    finish_the_inherited_fold(check);
+}
+
+/* The fork comes while the background thread may still be clearing the projection. */
+static void a_fold_goes_on_in_parent_and_child(Check *check)
+{
+    check_in_child(check, begin_a_fold_and_fork);
+    CHECK(reticle_cpu_flags() & RETICLE_CPU_ORC);
+}
+
+static void bad_arguments_are_refused(Check *check)
+{
+    ReticleImage frame = check_image(check, 5, 4, RETICLE_FORMAT_U8);
+    const ReticleSentinel none = {0};
+    ReticleProjection projection;
+    ReticleError error;
+    CHECK(!reticle_fold_new(NULL, 5, 4, frame.format, &error) && strstr(error.message, "NULL"));
+    CHECK(!reticle_fold_new(frame.data, 1, 1, 99, &error) && strstr(error.message, "99 is not"));
+    ReticleFold *fold = start(check, &frame, &projection);
+    CHECK(!reticle_fold_add(fold, &frame, -1, none, 1, &error) &&
+          strstr(error.message, "-1 frames"));
+    frame.data = NULL;
+    CHECK(!reticle_fold_add(fold, &frame, 1, none, 1, &error) && strstr(error.message, "NULL"));
+    frame.format = 99;
+    CHECK(!reticle_fold_add(fold, &frame, 1, none, 1, &error) &&
+          strstr(error.message, "99 is not"));
+    CHECK(reticle_fold_frames(fold) == 0);
+    reticle_fold_finish(fold);
 }
 
 static void what_would_be_inexact_is_refused(Check *check)
@@ -280,7 +342,10 @@ static const CheckCase fold_cases[] = {
     {"fold: a damaged chunk of a batch is named", a_damaged_chunk_of_a_batch_is_named, 1},
     {"fold: a million of the largest value sum exactly", a_million_of_the_largest_value_sum_exactly,
      2},
-    {"fold: a large projection is clear in time", a_large_projection_is_clear_in_time, 0},
+    {"fold: a large projection is cleared before its first use",
+     a_large_projection_is_cleared_before_its_first_use, 0},
+    {"fold: a fold goes on in both parent and forked child", a_fold_goes_on_in_parent_and_child, 0},
+    {"fold: bad arguments are refused", bad_arguments_are_refused, 0},
     {"fold: what would be inexact is refused", what_would_be_inexact_is_refused, 0},
     {0},
 };

@@ -1,3 +1,4 @@
+/* The pictures of frames and projections: their automatic range, and pixels with no reading. */
 #include <math.h>
 
 #include "check.h"
@@ -31,7 +32,7 @@ static void the_automatic_range_ignores_hot_pixels(Check *check)
     CHECK(PIXEL(&picture, uint32_t, 7, 7) == WHITE && !is_grey(PIXEL(&picture, uint32_t, 8, 7)));
 }
 
-static void floats_that_are_no_numbers_are_drawn(Check *check)
+static void nan_and_infinities_are_drawn(Check *check)
 {
     float values[5] = {NAN, -INFINITY, INFINITY, 1, 100};
     uint32_t colours[5];
@@ -66,7 +67,7 @@ static void each_plane_of_a_projection_is_shown(Check *check)
 
 static const CheckCase view_cases[] = {
     {"view: the automatic range ignores hot pixels", the_automatic_range_ignores_hot_pixels, 0},
-    {"view: floats that are no numbers are drawn", floats_that_are_no_numbers_are_drawn, 0},
+    {"view: NaN and infinities are drawn", nan_and_infinities_are_drawn, 0},
     {"view: each plane of a projection is shown", each_plane_of_a_projection_is_shown, 0},
     {0},
 };

@@ -1,17 +1,21 @@
 /* check-kernels [--seed N] [--bench | --gpu] [PART OF A NAME]
  *
- * Prints TAP, one line per case and tier. With --bench it times the kernels instead, and with
+ * The kernel checker's main program. It prints TAP, one line per case and tier. With --bench it
+ * times the kernels instead, and with
  * --gpu it checks the CUDA kernels. */
 #include "check.h"
 
 #include <assert.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "config.h"
@@ -39,6 +43,7 @@ void check_register(const CheckCase *cases, bool on_gpu)
 
 static jmp_buf case_exit;
 static char failure[512];
+static const char *skip_reason;
 
 void check_fail(const char *file, int line, const char *format, ...)
 {
@@ -48,6 +53,69 @@ void check_fail(const char *file, int line, const char *format, ...)
     vsnprintf(failure + used, sizeof failure - (size_t)used, format, arguments);
     va_end(arguments);
     longjmp(case_exit, 1);
+}
+
+void check_skip(const char *reason)
+{
+    skip_reason = reason;
+    longjmp(case_exit, 1);
+}
+
+#if defined __SANITIZE_THREAD__
+#define HAS_THREAD_SANITIZER 1
+#elif defined __has_feature
+#define HAS_THREAD_SANITIZER __has_feature(thread_sanitizer)
+#else
+#define HAS_THREAD_SANITIZER 0
+#endif
+
+/* A child that runs for this many seconds is taken to hang. */
+#define CHILD_SECONDS 300
+
+/* Runs `run` in a child, and returns its wait status. `output` receives the start of its stderr. */
+static int run_child(Check *check, void (*run)(Check *), char *output, size_t size)
+{
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    fflush(stdout);
+    const pid_t child = fork();
+    CHECK(child >= 0);
+    if (child == 0) {
+        dup2(ends[1], STDERR_FILENO);
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        alarm(CHILD_SECONDS);
+        if (setjmp(case_exit)) {
+            dprintf(STDERR_FILENO, "%s", skip_reason ? "a child cannot skip" : failure);
+            _exit(1);
+        }
+        run(check);
+        _exit(0);
+    }
+    close(ends[1]);
+    FILE *stream = fdopen(ends[0], "r");
+    output[fread(output, 1, size - 1, stream)] = '\0';
+    while (fgetc(stream) != EOF) {
+    }
+    fclose(stream);
+    int status;
+    CHECK(waitpid(child, &status, 0) == child);
+    return status;
+}
+
+void check_in_child(Check *check, void (*run)(Check *check))
+{
+    if (HAS_THREAD_SANITIZER)
+        check_skip("ThreadSanitizer cannot follow a fork of a process that has threads");
+    char output[sizeof failure];
+    const int status = run_child(check, run, output, sizeof output);
+    CHECK_THAT(status == 0, "the child ended with status %#x: %s", status, output);
+}
+
+bool check_aborts(Check *check, void (*run)(Check *check), const char *text)
+{
+    char output[sizeof failure];
+    const int status = run_child(check, run, output, sizeof output);
+    return WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT && strstr(output, text);
 }
 
 static struct {
@@ -117,7 +185,7 @@ ReticleImage check_image(Check *check, int width, int height, ReticleFormat form
 
 static atomic_size_t allocated;
 
-/* The linker's --wrap option sends the library's allocations through this counter. */
+/* The linker's --wrap option redirects the library's calls to __wrap_posix_memalign(). */
 int __real_posix_memalign(void **memory, size_t alignment, size_t size);
 int __wrap_posix_memalign(void **memory, size_t alignment, size_t size);
 
@@ -137,28 +205,29 @@ int check_int(Check *check, int low, int high)
     return low + (int)(reticle_random_bits(&check->random) % (uint64_t)(high - low + 1));
 }
 
-int check_awkward(Check *check, int most)
+int check_awkward(Check *check, int max)
 {
     const int power = 1 << check_int(check, 0, 8), near = power + check_int(check, -1, 2),
-              any = check_int(check, 1, most);
-    return check_int(check, 0, 1) ? clamp_int(near, 1, most) : any;
+              any = check_int(check, 1, max);
+    return check_int(check, 0, 1) ? clamp_int(near, 1, max) : any;
 }
 
-/* Returns false if this machine lacks the tier. A lower one is then in use. */
 static bool use_tier(size_t tier)
 {
     return reticle_cpu_set_cap(tiers[tier], NULL) && strcmp(reticle_cpu_name(), tiers[tier]) == 0;
 }
 
+/* Runs one round, and returns false if it failed. If it was skipped, `skip_reason` is set. */
 static bool passes(void (*run)(Check *), Check check)
 {
+    skip_reason = NULL;
     records.writing = check.is_reference;
     records.compared = 0;
     if (records.writing)
         records.size = 0;
     if (setjmp(case_exit)) {
         free_all();
-        return false;
+        return skip_reason != NULL;
     }
     run(&check);
     CHECK_THAT(records.writing || records.compared == records.size,
@@ -169,11 +238,16 @@ static bool passes(void (*run)(Check *), Check check)
 
 static int n_reported, n_failed;
 
-static void report(const CheckCase *test, const char *tier, const char *problem, bool skipped)
+static void report(const CheckCase *test, const char *tier, const char *problem,
+                   const char *skipped)
 {
     n_failed += problem != NULL;
-    printf("%sok %d - %s%s%s%s\n", problem ? "not " : "", ++n_reported, test->name,
-           tier ? ", " : "", tier ? tier : "", skipped ? " # SKIP not on this machine" : "");
+    printf("%sok %d - %s", problem ? "not " : "", ++n_reported, test->name);
+    if (tier)
+        printf(", %s", tier);
+    if (skipped && !problem)
+        printf(" # SKIP %s", skipped);
+    putchar('\n');
     if (problem)
         printf("# %s\n", problem);
     fflush(stdout);
@@ -188,8 +262,8 @@ static void run_case(const CheckCase *test, uint64_t seed)
 {
     if (test->n_rounds == 0) {
         use_tier(N_ELEMENTS(tiers) - 1);
-        report(test, NULL, passes(test->run, (Check){{seed}, 0, 0, true, NULL}) ? NULL : failure,
-               false);
+        const bool passed = passes(test->run, (Check){{seed}, 0, 0, true, NULL});
+        report(test, NULL, passed ? NULL : failure, skip_reason);
         return;
     }
     char problems[N_ELEMENTS(tiers)][sizeof failure + 64] = {0};
@@ -204,7 +278,8 @@ static void run_case(const CheckCase *test, uint64_t seed)
         }
     }
     for (size_t tier = 0; tier < N_ELEMENTS(tiers); tier++)
-        report(test, tiers[tier], problems[tier][0] ? problems[tier] : NULL, !use_tier(tier));
+        report(test, tiers[tier], problems[tier][0] ? problems[tier] : NULL,
+               use_tier(tier) ? skip_reason : "not on this machine");
 }
 
 static void run_gpu_case(const CheckCase *test, uint64_t seed)
@@ -218,10 +293,11 @@ static void run_gpu_case(const CheckCase *test, uint64_t seed)
             snprintf(problem, sizeof problem, "round %d: %s", round, failure);
         check_gpu_free_all(gpu);
     }
-    report(test, NULL, *problem ? problem : NULL, !gpu);
+    report(test, NULL, *problem ? problem : NULL, gpu ? skip_reason : "not on this machine");
     reticle_gpu_free(gpu);
 }
 
+/* Each benchmark runs for at least this long and this often, and its fastest run is reported. */
 #define BENCH_NANOSECONDS 60000000
 #define BENCH_MIN_RUNS 3
 

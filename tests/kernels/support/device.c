@@ -1,4 +1,4 @@
-/* Device memory for a round of a GPU case. */
+/* Device memory for the GPU cases, and comparisons of it with host memory. */
 #include <string.h>
 
 #include "check.h"
@@ -11,7 +11,8 @@ void *check_gpu_alloc(Check *check, size_t size)
     CHECK(n_blocks < N_ELEMENTS(blocks));
     uint8_t *block = reticle_gpu_reserve(check->gpu, &blocks[n_blocks++], size, 1);
     CHECK(block);
-    /* At the end, as far as the kernels' alignment allows. */
+    /* The memory ends as close to the end of the allocation as 16-byte alignment allows, so that
+     * the stand-in catches an overrun. */
     return block + (blocks[n_blocks - 1].capacity - size) / 16 * 16;
 }
 
@@ -41,28 +42,28 @@ ReticleImage check_gpu_image(Check *check, const ReticleImage *image)
     return copy;
 }
 
-void *check_gpu_fetch(Check *check, const void *there, size_t size)
+void *check_gpu_fetch(Check *check, const void *device, size_t size)
 {
     ReticleError error;
-    void *here = check_alloc(check, size);
-    CHECK_THAT(reticle_gpu_download(check->gpu, here, there, size, &error), "%s", error.message);
-    return here;
+    void *host = check_alloc(check, size);
+    CHECK_THAT(reticle_gpu_download(check->gpu, host, device, size, &error), "%s", error.message);
+    return host;
 }
 
-bool check_gpu_equals(Check *check, const void *there, const void *here, size_t size)
+bool check_gpu_equals(Check *check, const void *device, const void *host, size_t size)
 {
-    return memcmp(check_gpu_fetch(check, there, size), here, size) == 0;
+    return memcmp(check_gpu_fetch(check, device, size), host, size) == 0;
 }
 
-bool check_gpu_same_image(Check *check, const ReticleImage *there, const ReticleImage *here)
+bool check_gpu_same_image(Check *check, const ReticleImage *device, const ReticleImage *host)
 {
-    if (!there->data || !here->data)
-        return there->data == here->data;
-    ReticleImage copy = *there;
-    copy.data = check_gpu_fetch(check, there->data, span_of(there));
+    if (!device->data || !host->data)
+        return device->data == host->data;
+    ReticleImage copy = *device;
+    copy.data = check_gpu_fetch(check, device->data, span_of(device));
     bool same = true;
-    for (int y = 0; y < here->height; y++)
+    for (int y = 0; y < host->height; y++)
         same &=
-            memcmp(reticle_image_row(&copy, y), reticle_image_row(here, y), row_size(here)) == 0;
+            memcmp(reticle_image_row(&copy, y), reticle_image_row(host, y), row_size(host)) == 0;
     return same;
 }

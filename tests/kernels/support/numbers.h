@@ -1,23 +1,23 @@
-/* Images of numbers in any format, for the cases of the filters. */
+/* Random images in any format, and comparisons of them, for the cases of the filters. */
 #pragma once
 
 #include "check.h"
 #include "core/cpu.h"
 
-/* Returns a random number from -most to most. */
-double some_number(Check *check, double most);
+/* Returns a random number from -limit to limit. */
+double some_number(Check *check, double limit);
 ReticleSentinel some_sentinel(Check *check, ReticleFormat format);
-/* Returns a random image. Integers take their whole range, and a few pixels are the sentinel or
+/* Returns a random image. Integer pixels cover the whole range. A few pixels are the sentinel or
  * NaN. */
 ReticleImage some_image(Check *check, int width, int height, ReticleFormat format,
                         ReticleSentinel sentinel);
 
-double at(const ReticleImage *image, int x, int y);
-ReticleImage fetched(Check *check, ReticleImage there);
-/* Checks that two images are equal. Any NaN equals any other. */
+double pixel_at(const ReticleImage *image, int x, int y);
+ReticleImage download_image(Check *check, ReticleImage device);
+/* Checks that two images have the same values. Any two NaNs count as the same. */
 void check_same(const ReticleImage *a, const ReticleImage *b);
 
-/* Runs the statement on the best tier up to `tier`. */
+/* Runs a statement with the tiers capped at `tier`. */
 #define ON_TIER(tier, statement)                 \
     do {                                         \
         const char *before = reticle_cpu_name(); \
@@ -26,7 +26,7 @@ void check_same(const ReticleImage *a, const ReticleImage *b);
         reticle_cpu_set_cap(before, NULL);       \
     } while (0)
 
-/* Only the vector tiers use fused multiply-adds, as the GPU does. */
+/* Only the vector tiers fuse multiply-adds as the GPU does. */
 static inline bool cpu_rounds_as_gpu(void)
 {
     bool fuses;
