@@ -1,4 +1,5 @@
-/* Where buffers live, what crosses the bus, and whose context is used. */
+/* Checks which memory holds the buffers between elements, how many bytes cross the bus, and which
+ * CUDA context is used. */
 #include "meta/pyramidmeta.h"
 #include "support.h"
 
@@ -40,7 +41,7 @@ static const struct {
      false},
 };
 
-GST_START_TEST(neighbours_on_the_gpu_pass_device_buffers_unasked)
+GST_START_TEST(adjacent_gpu_elements_negotiate_device_buffers)
 {
     g_autoptr(Pipeline) pipeline = pipeline_new(links[__i__].launch);
     g_autoptr(GPtrArray) passed = collect_at(pipeline, "x");
@@ -75,7 +76,7 @@ static void assert_same_matches(GstBuffer *a, GstBuffer *b)
 
 static const struct {
     const char *format, *elements;
-} ways[] = {
+} routes[] = {
     {"GRAY8", SPREAD "! " MATCH},
     {"GRAY8", SPREAD "! video/x-raw ! " MATCH},
     {"GRAY8", SPREAD "! video/x-raw ! " MATCH DEVICE_VIDEO},
@@ -86,20 +87,20 @@ static const struct {
     {"GRAY16_LE", SPREAD "! " MATCH},
     {"GRAY16_BE", SPREAD "! " MATCH},
     {"NV12", SPREAD "! " MATCH},
-    /* These need more than any GPU has. */
+    /* The last two need what not every machine has: nvcodec's cudaupload, and a second GPU. */
     {"NV12", "cudaupload ! " SPREAD "! " MATCH " ! video/x-raw"},
     {"GRAY8", SPREAD "cuda-device-id=1 ! " MATCH " cuda-device-id=0"},
 };
 
-GST_START_TEST(every_way_through_memory_gives_the_same_frame_and_matches)
+GST_START_TEST(every_route_through_memory_gives_the_same_frame_and_matches)
 {
     g_autofree char *source =
         g_strdup_printf("pm2dtestsrc num-buffers=1 ! video/x-raw,width=500,height=334 ! "
                         "videoconvert ! video/x-raw,format=%s ! ",
-                        ways[__i__].format);
+                        routes[__i__].format);
     g_autofree char *on_cpu =
                         g_strconcat(source, SPREAD "backend=cpu ! " MATCH " backend=cpu", NULL),
-                    *launch = g_strconcat(source, ways[__i__].elements, NULL);
+                    *launch = g_strconcat(source, routes[__i__].elements, NULL);
     g_autoptr(GPtrArray) expected = output_of(on_cpu), frames = output_of(launch);
     assert_same_bytes(frames->pdata[0], expected->pdata[0]);
     assert_same_matches(frames->pdata[0], expected->pdata[0]);
@@ -115,7 +116,7 @@ static const char *const folds[] = {
     "bslz4decode cuda-device-id=0 ! framefold cuda-device-id=1",
 };
 
-GST_START_TEST(every_way_through_memory_gives_the_same_projection)
+GST_START_TEST(every_route_through_memory_gives_the_same_projection)
 {
     g_autofree char *launch = g_strconcat(DETECTOR(7), folds[__i__], NULL);
     g_autoptr(GPtrArray) expected = output_of(DETECTOR(7) "framefold backend=cpu"),
@@ -135,7 +136,7 @@ GST_START_TEST(a_pipeline_shares_one_context)
 }
 GST_END_TEST
 
-/* A harness runs it all in this thread. */
+/* A harness runs the elements in this thread, so their effect on its context shows. */
 GST_START_TEST(the_callers_context_stays_current)
 {
     const bool folding = __i__ == 0;
@@ -169,13 +170,14 @@ GST_START_TEST(a_device_that_is_not_there_is_an_error_or_a_warning)
 }
 GST_END_TEST
 
-/* From here on, only the stand-in can tell. */
+/* The remaining tests need the stand-in's counters. */
 
 static StandinCounts counts_of(const char *launch)
 {
     const StandinCounts before = DRIVER(standin_counts)();
     assert_runs(launch);
-    /* A thread of GStreamer's may hold the pipeline, and so its context, for a moment more. */
+    /* One of GStreamer's threads may keep the pipeline, and so its context, alive a little
+     * longer. */
     for (int wait = 0; wait < 500 && DRIVER(standin_counts)().alive > before.alive; wait++)
         g_usleep(10000);
     StandinCounts counts = DRIVER(standin_counts)();
@@ -206,7 +208,7 @@ static const struct {
 
 GST_START_TEST(nothing_is_allocated_once_running_and_nothing_leaks)
 {
-    assert_runs(runs[__i__].few); /* with the known cases */
+    assert_runs(runs[__i__].few); /* the first run includes the self-tests */
     const StandinCounts few = counts_of(runs[__i__].few), more = counts_of(runs[__i__].more);
     fail_unless(more.launches[0] > few.launches[0]);
     fail_unless_equals_uint64(more.allocations, few.allocations);
@@ -221,11 +223,11 @@ static const char *const cameras[] = {
     "videoconvert ! video/x-raw,format=NV12 ! cudaupload ! pm2dspread ! " MATCH " ! fakesink",
 };
 
-GST_START_TEST(a_frame_goes_up_once_and_does_not_come_down)
+GST_START_TEST(a_frame_is_uploaded_once_and_never_downloaded)
 {
     g_autofree char *one = g_strconcat(CAMERA(1), cameras[__i__], NULL),
                     *three = g_strconcat(CAMERA(3), cameras[__i__], NULL);
-    assert_runs(one); /* with the known cases */
+    assert_runs(one); /* the first run includes the self-tests */
     const StandinCounts few = counts_of(one), more = counts_of(three);
     const double frames = strstr(one, "NV12") ? 3.0 * CAMERA_FRAME : 2.0 * CAMERA_FRAME,
                  up = (double)(more.h2d_bytes - few.h2d_bytes) / frames,
@@ -234,7 +236,7 @@ GST_START_TEST(a_frame_goes_up_once_and_does_not_come_down)
 }
 GST_END_TEST
 
-GST_START_TEST(a_projection_comes_down_only_to_be_read)
+GST_START_TEST(a_projection_is_downloaded_only_when_read)
 {
     const guint64 size = reticle_projection_size(200, 150, RETICLE_FORMAT_U32);
     fail_unless(counts_of(DETECTOR(4) "framefold backend=cuda ! resultjson ! fakesink").d2h_bytes <
@@ -259,7 +261,7 @@ GST_START_TEST(each_element_stays_on_its_own_device)
 }
 GST_END_TEST
 
-GST_START_TEST(auto_does_not_trust_a_gpu_that_gets_a_known_case_wrong)
+GST_START_TEST(auto_avoids_a_gpu_that_fails_a_self_test)
 {
     const char *const elements[] = {"bslz4decode", "framefold", "pm2dspread", MATCH};
     g_setenv("RETICLE_STANDIN_BROKEN", "1", TRUE);
@@ -279,15 +281,15 @@ static Suite *buffers_suite(void)
     TCase *tests;
     Suite *suite = make_suite("buffers", &tests);
     g_autoptr(GstElementFactory) upload = gst_element_factory_find("cudaupload");
-    const int n_ways = G_N_ELEMENTS(ways), has_two = count_gpus() > 1;
-    tcase_add_loop_test(tests, neighbours_on_the_gpu_pass_device_buffers_unasked, 0,
+    const int n_routes = G_N_ELEMENTS(routes), has_two = count_gpus() > 1;
+    tcase_add_loop_test(tests, adjacent_gpu_elements_negotiate_device_buffers, 0,
                         G_N_ELEMENTS(links));
-    tcase_add_loop_test(tests, every_way_through_memory_gives_the_same_frame_and_matches, 0,
-                        n_ways - 1 - !(upload || is_emulated()));
+    tcase_add_loop_test(tests, every_route_through_memory_gives_the_same_frame_and_matches, 0,
+                        n_routes - 1 - !(upload || is_emulated()));
     if (has_two)
-        tcase_add_loop_test(tests, every_way_through_memory_gives_the_same_frame_and_matches,
-                            n_ways - 1, n_ways);
-    tcase_add_loop_test(tests, every_way_through_memory_gives_the_same_projection, 0,
+        tcase_add_loop_test(tests, every_route_through_memory_gives_the_same_frame_and_matches,
+                            n_routes - 1, n_routes);
+    tcase_add_loop_test(tests, every_route_through_memory_gives_the_same_projection, 0,
                         G_N_ELEMENTS(folds) - !has_two);
     tcase_add_test(tests, a_pipeline_shares_one_context);
     tcase_add_loop_test(tests, the_callers_context_stays_current, 0, 2);
@@ -296,11 +298,11 @@ static Suite *buffers_suite(void)
         return suite;
     tcase_add_loop_test(tests, nothing_is_allocated_once_running_and_nothing_leaks, 0,
                         G_N_ELEMENTS(runs));
-    tcase_add_loop_test(tests, a_frame_goes_up_once_and_does_not_come_down, 0,
+    tcase_add_loop_test(tests, a_frame_is_uploaded_once_and_never_downloaded, 0,
                         G_N_ELEMENTS(cameras));
-    tcase_add_test(tests, a_projection_comes_down_only_to_be_read);
+    tcase_add_test(tests, a_projection_is_downloaded_only_when_read);
     tcase_add_test(tests, each_element_stays_on_its_own_device);
-    tcase_add_test(tests, auto_does_not_trust_a_gpu_that_gets_a_known_case_wrong);
+    tcase_add_test(tests, auto_avoids_a_gpu_that_fails_a_self_test);
     return suite;
 }
 

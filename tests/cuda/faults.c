@@ -1,4 +1,5 @@
-/* Makes each call of the driver fail in turn, in a process of its own. */
+/* Makes each call of the driver fail in turn, each in a process of its own, and checks that the
+ * pipeline gives either a clear error or the right result. */
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,10 +13,10 @@
 #define SMALL_CAPS "video/x-raw,format=GRAY8,width=16,height=8,framerate=30/1"
 #define MATCH "pm2dmatch model=small.png angle-min=-5 angle-max=5 backend=@"
 
-/* The elements' backend stands in for each @. */
+/* Each @ is replaced by the value of the elements' `backend` property. */
 static const struct {
     const char *source, *caps, *elements, *backend;
-} chains[] = {
+} pipelines[] = {
     {DETECTOR, DETECTOR_CAPS, "framefold backend=@ batch=2 ! video/x-frame-projection ! identity",
      "auto"},
     {DETECTOR, DETECTOR_CAPS, "bslz4decode backend=@ ! framefold backend=@ running-frames=2",
@@ -34,7 +35,7 @@ typedef enum {
     WRONG,
 } Outcome;
 
-/* NULL if it cannot be read. */
+/* Returns a digest of a result, or NULL if the buffer cannot be read. */
 static char *digest_of(GstBuffer *buffer)
 {
     const GstStructure *found = gst_reticle_meta_get(buffer, GST_RETICLE_META_MATCH);
@@ -45,7 +46,7 @@ static char *digest_of(GstBuffer *buffer)
             gst_reticle_matches_get(matches, 0, &match);
         return g_strdup_printf("%u %.2f %.2f", gst_value_array_get_size(matches), match.x, match.y);
     }
-    /* After a failed map, GStreamer tries a copy, which is padded. */
+    /* The size is read first: after a failed map GStreamer maps a copy, which is padded. */
     const gsize size = gst_buffer_get_size(buffer);
     GstMapInfo map;
     if (!gst_buffer_map(buffer, &map, GST_MAP_READ))
@@ -63,11 +64,12 @@ static GstPadProbeReturn note_result(GstPad *pad, GstPadProbeInfo *info, gpointe
     return GST_PAD_PROBE_OK;
 }
 
-/* All in this thread. `digests` ends in ! if a result could not be read. Returns the pipeline's
- * bus. */
-static GstBus *run_chain(int chain, const char *backend, const GPtrArray *frames, GString *digests)
+/* Runs a pipeline entirely in this thread, and returns its bus. `digests` ends in "!" if a result
+ * could not be read. */
+static GstBus *run_pipeline(int index, const char *backend, const GPtrArray *frames,
+                            GString *digests)
 {
-    g_autoptr(GString) launch = g_string_new(chains[chain].elements);
+    g_autoptr(GString) launch = g_string_new(pipelines[index].elements);
     g_string_replace(launch, "@", backend, 0);
     g_string_append(launch, " ! fakesink name=end async=false");
     g_autoptr(GstElement) bin =
@@ -78,7 +80,7 @@ static GstBus *run_chain(int chain, const char *backend, const GPtrArray *frames
     gst_element_set_bus(bin, bus);
     GstPad *pad = bin->sinkpads->data;
     if (gst_element_set_state(bin, GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE) {
-        g_autoptr(GstCaps) caps = gst_caps_from_string(chains[chain].caps);
+        g_autoptr(GstCaps) caps = gst_caps_from_string(pipelines[index].caps);
         GstSegment segment;
         gst_segment_init(&segment, GST_FORMAT_TIME);
         bool flows = gst_pad_send_event(pad, gst_event_new_stream_start("frames")) &&
@@ -93,12 +95,12 @@ static GstBus *run_chain(int chain, const char *backend, const GPtrArray *frames
     return bus;
 }
 
-static Outcome try_failing(int chain, uint64_t call, const GPtrArray *frames, const char *expected)
+static Outcome try_failing(int index, uint64_t call, const GPtrArray *frames, const char *expected)
 {
     CUcontext own = push_own_context();
     DRIVER(standin_fail_call)(DRIVER(standin_counts)().calls + call);
     g_autoptr(GString) digests = g_string_new(NULL);
-    g_autoptr(GstBus) bus = run_chain(chain, chains[chain].backend, frames, digests);
+    g_autoptr(GstBus) bus = run_pipeline(index, pipelines[index].backend, frames, digests);
     bool failed = g_str_has_suffix(digests->str, "!"), warned = false, clear = true;
     g_string_truncate(digests, digests->len - failed);
     for (GstMessage *message;
@@ -119,19 +121,20 @@ static Outcome try_failing(int chain, uint64_t call, const GPtrArray *frames, co
                    restored, digests->str);
         return WRONG;
     }
-    return !counts.failed_call ? NO_CALL_LEFT
-           : failed            ? CLEAR_ERROR
-           : warned            ? WARNING_AND_RIGHT_RESULT
-                               : RIGHT_RESULT;
+    if (!counts.failed_call)
+        return NO_CALL_LEFT;
+    if (failed)
+        return CLEAR_ERROR;
+    return warned ? WARNING_AND_RIGHT_RESULT : RIGHT_RESULT;
 }
 
 GST_START_TEST(a_failing_call_gives_an_error_or_the_right_result)
 {
     assert_runs("pm2dtestsrc pattern=model part-size=64 num-buffers=1 ! pngenc ! filesink "
                 "location=small.png");
-    g_autoptr(GPtrArray) frames = output_of(chains[__i__].source);
+    g_autoptr(GPtrArray) frames = output_of(pipelines[__i__].source);
     g_autoptr(GString) expected = g_string_new(NULL);
-    g_autoptr(GstBus) bus = run_chain(__i__, "cpu", frames, expected);
+    g_autoptr(GstBus) bus = run_pipeline(__i__, "cpu", frames, expected);
     gst_bus_set_flushing(bus, TRUE);
     fail_unless(expected->len > 0 && !g_str_has_prefix(expected->str, "0 "));
 
@@ -149,7 +152,7 @@ GST_START_TEST(a_failing_call_gives_an_error_or_the_right_result)
     }
     fail_unless(seen[CLEAR_ERROR] > 20);
     fail_unless((seen[WARNING_AND_RIGHT_RESULT] > 20) ==
-                g_str_equal(chains[__i__].backend, "auto"));
+                g_str_equal(pipelines[__i__].backend, "auto"));
 }
 GST_END_TEST
 
@@ -158,7 +161,7 @@ static Suite *faults_suite(void)
     TCase *tests;
     Suite *suite = make_suite("faults", &tests);
     tcase_add_loop_test(tests, a_failing_call_gives_an_error_or_the_right_result, 0,
-                        G_N_ELEMENTS(chains));
+                        G_N_ELEMENTS(pipelines));
     return suite;
 }
 

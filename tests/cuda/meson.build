@@ -1,4 +1,4 @@
-# The twins need gcc's hooks, and their fibers x86-64.
+# The stand-in needs gcc's ThreadSanitizer hooks, and its fibers are written for x86-64.
 can_emulate = is_x86 and cc.get_id() == 'gcc' and add_languages('cpp', required: false, native: false)
 if can_emulate
   subdir('standin')
@@ -7,7 +7,7 @@ if kernels_only
   subdir_done()
 endif
 
-# These reach what libgstreticle keeps to itself.
+# These programs call functions that libgstreticle does not export, so they link its objects.
 cuda_test_deps = [gstreticle_dep, gst_cuda_dep, cuda_headers_dep, dependency('dl')]
 glue = libgstreticle.extract_objects(cuda_glue_source)
 executable('probe-gpu', 'probe.c', objects: glue, dependencies: cuda_test_deps)

@@ -1,4 +1,5 @@
-/* Three things that only hardware can answer. It exits with 1 if there is no GPU, and with 2 if
+/* Checks three things that the stand-in cannot: that the driver loads, that a buffer can be one
+ * very long row, and that cudaupload registers. Exits with 1 if there is no GPU, and with 2 if
  * device buffers would not work on it. */
 #include <dlfcn.h>
 #include <stdio.h>
@@ -7,10 +8,10 @@
 #include "core/gpu.h"
 #include "memory/cuda.h"
 
-/* The projection of a 16M detector. */
+/* The size in bytes of a 16M detector's projection. */
 #define ROW_SIZE ((gsize)290 << 20)
 
-static bool say(bool good, const char *question, const char *detail)
+static bool report_check(bool good, const char *question, const char *detail)
 {
     printf("%s  %s%s%s\n", good ? "yes" : "NO ", question, *detail ? ": " : "", detail);
     return good;
@@ -25,10 +26,10 @@ static bool driver_loads(void)
         found ? g_strdup_printf("%s, sm_%d, CUDA %d.%d", info.name, info.capability,
                                 info.driver / 1000, info.driver % 1000 / 10)
               : g_strdup(error.message);
-    return say(found, "The driver loads", detail);
+    return report_check(found, "The driver loads", detail);
 }
 
-/* Each map of the other kind makes GStreamer copy the whole row. */
+/* Each change between a host map and a device map makes GStreamer copy the whole row. */
 static bool survives_a_round_trip(GstMemory *memory)
 {
     const GstMapFlags steps[] = {GST_MAP_WRITE, GST_MAP_WRITE | GST_RETICLE_MAP_DEVICE,
@@ -56,8 +57,8 @@ static bool long_rows_work(void)
     g_autoptr(GstMemory) memory = gst_reticle_cuda_find_context(element, 0, &context, &error)
                                       ? gst_reticle_cuda_alloc(context, ROW_SIZE)
                                       : NULL;
-    return say(memory && survives_a_round_trip(memory),
-               "cuMemAllocPitch and 2D copies take a single row of 290 MB", error.message);
+    return report_check(memory && survives_a_round_trip(memory),
+                        "cuMemAllocPitch and 2D copies take a single row of 290 MB", error.message);
 }
 
 int main(int argc, char **argv)
@@ -69,8 +70,9 @@ int main(int argc, char **argv)
     gst_init(NULL, NULL);
     const bool rows = long_rows_work();
     g_autoptr(GstElementFactory) upload = gst_element_factory_find("cudaupload");
-    say(upload != NULL, "cudaupload registers",
-        dlopen("libnvcuvid.so.1", RTLD_LAZY) ? "libnvcuvid is there"
-                                             : "libnvcuvid is missing; our elements do without it");
+    report_check(upload != NULL, "cudaupload registers",
+                 dlopen("libnvcuvid.so.1", RTLD_LAZY)
+                     ? "libnvcuvid is there"
+                     : "libnvcuvid is missing; our elements do without it");
     return rows ? 0 : 2;
 }

@@ -1,4 +1,4 @@
-/* Times the main pipelines on the GPU beside the CPU, from frames in system memory to results. */
+/* Times the main pipelines on the GPU and on the CPU, from frames in system memory to results. */
 #include <stdio.h>
 
 #include <glib/gstdio.h>
@@ -13,7 +13,7 @@
 #define BANK \
     "conv3x3 backend=@ kernel=box,blur,sharpen,laplace,sobel-x,sobel-y,scharr-x,scharr-y method="
 
-/* The back end stands in for each @. */
+/* Each @ is replaced by the name of the back end. */
 static const struct {
     const char *name, *source, *elements;
     int n_frames;
@@ -34,7 +34,7 @@ static GstElement *start(const char *launch)
     return pipeline;
 }
 
-/* Waits for its end, or exits with its error. */
+/* Waits for the end of the stream. If the pipeline fails, prints its error and exits. */
 static void wait_for(GstElement *pipeline)
 {
     g_autoptr(GstMessage) message = gst_bus_timed_pop_filtered(
@@ -84,7 +84,8 @@ static double milliseconds(const char *elements, const char *backend, GstSample 
     return (double)elapsed / 1e3;
 }
 
-/* Of one more frame, so that start-up cancels. */
+/* Returns the milliseconds per frame, from the difference between n and 2n frames, which cancels
+ * the start-up time. */
 static double cost(size_t job, const char *backend, GstSample **samples)
 {
     const int n = jobs[job].n_frames;
@@ -114,7 +115,7 @@ int main(int argc, char **argv)
     wait_for(model);
     stop(model);
 
-    printf("%s beside all %u cores; ms per frame\n", info.name, g_get_num_processors());
+    printf("%s against all %u cores; ms per frame\n", info.name, g_get_num_processors());
     for (size_t job = 0; job < G_N_ELEMENTS(jobs); job++) {
         GstSample *samples[DISTINCT_FRAMES];
         record(jobs[job].source, samples);

@@ -1,4 +1,4 @@
-/* The stand-in has to catch the mistakes that the other tests rely on it to catch. */
+/* Checks that the stand-in catches the mistakes that the other tests rely on it to catch. */
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -65,7 +65,7 @@ static void read_on_the_host(int unused)
 static const struct {
     void (*make)(int fault);
     Fault fault;
-    const char *complaint;
+    const char *message;
 } mistakes[] = {
     {run_kernel, FAULT_UNWRITTEN, "read before it is written"},
     {run_kernel, FAULT_RACE, "a race on shared memory"},
@@ -85,7 +85,7 @@ GST_START_TEST(a_mistake_ends_the_process)
     push_own_context();
     const pid_t child = fork();
     if (child == 0) {
-        if (freopen("complaint", "w", stderr))
+        if (freopen("message", "w", stderr))
             setbuf(stderr, NULL);
         mistakes[__i__].make(mistakes[__i__].fault);
         DRIVER(cuStreamSynchronize)(NULL);
@@ -94,8 +94,8 @@ GST_START_TEST(a_mistake_ends_the_process)
     int status;
     waitpid(child, &status, 0);
     g_autofree char *text = NULL;
-    fail_unless(WIFSIGNALED(status) && g_file_get_contents("complaint", &text, NULL, NULL));
-    fail_unless(strstr(text, mistakes[__i__].complaint), "%s", text);
+    fail_unless(WIFSIGNALED(status) && g_file_get_contents("message", &text, NULL, NULL));
+    fail_unless(strstr(text, mistakes[__i__].message), "%s", text);
 }
 GST_END_TEST
 
@@ -104,12 +104,12 @@ GST_START_TEST(a_missing_wait_gives_stale_data)
     g_unsetenv("RETICLE_STANDIN_SCHEDULE");
     push_own_context();
     uint32_t *words = allocate(), *pinned;
-    CUstream beside;
+    CUstream second_stream;
     DRIVER(cuMemAllocHost)((void **)&pinned, SIZE);
-    DRIVER(cuStreamCreate)(&beside, CU_STREAM_NON_BLOCKING);
+    DRIVER(cuStreamCreate)(&second_stream, CU_STREAM_NON_BLOCKING);
     launch((FaultyJob){words, FAULT_NONE});
-    DRIVER(cuMemcpyDtoHAsync)(pinned, (CUdeviceptr)words, SIZE, beside);
-    DRIVER(cuStreamSynchronize)(beside);
+    DRIVER(cuMemcpyDtoHAsync)(pinned, (CUdeviceptr)words, SIZE, second_stream);
+    DRIVER(cuStreamSynchronize)(second_stream);
     fail_unless(pinned[0] != 1);
     DRIVER(cuMemcpyDtoHAsync)(pinned, (CUdeviceptr)words, SIZE, NULL);
     fail_unless(pinned[0] != 1);

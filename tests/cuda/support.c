@@ -1,3 +1,4 @@
+/* The helpers of support.h. */
 #include "support.h"
 
 #include <sys/wait.h>

@@ -1,4 +1,5 @@
-/* What the CUDA tests share. They run on whichever driver the library path gives. */
+/* Helpers that the CUDA tests share. The tests run on whichever libcuda.so.1 is first on the
+ * library path: the real driver or the stand-in. */
 #pragma once
 
 #include <cuda.h>
@@ -13,7 +14,7 @@
 
 #define ON_DEVICE(media) media "(" GST_RETICLE_CUDA_FEATURE ")"
 #define QUOTE(name) #name
-/* A function of the driver, or of the stand-in alone. */
+/* Looks up a function of the driver, or one that only the stand-in has. */
 #define DRIVER(name) ((__typeof__(name) *)dlsym(dlopen("libcuda.so.1", RTLD_NOW), QUOTE(name)))
 
 static inline bool is_emulated(void)
@@ -21,10 +22,11 @@ static inline bool is_emulated(void)
     return dlopen("libcuda.so.1", RTLD_NOW) && DRIVER(standin_counts);
 }
 
-/* In a child, since a driver that has been initialised does not survive gst-check's forks. */
+/* Counts the GPUs in a child process, because an initialised driver does not survive gst-check's
+ * forks. */
 int count_gpus(void);
 
-/* GST_CHECK_MAIN, which skips all if there is no GPU. */
+/* Like GST_CHECK_MAIN, but skips the whole suite unless `may_run` holds. */
 #define CUDA_CHECK_MAIN(name, may_run)                               \
     int main(int argc, char **argv)                                  \
     {                                                                \
@@ -36,6 +38,6 @@ int count_gpus(void);
         return gst_check_run_suite(name##_suite(), #name, __FILE__); \
     }
 
-/* Makes a context of the application's own current, and returns it. */
+/* Makes a context current as an application would, and returns it. */
 CUcontext push_own_context(void);
 bool is_current(CUcontext context);

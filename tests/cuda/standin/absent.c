@@ -1,5 +1,5 @@
-/* Names that GStreamer insists on finding, in the driver or in the video decoder's library, and
- * then does not need. */
+/* Symbols that GStreamer requires of the driver and of the video decoder's library, but never calls
+ * in these tests. */
 
 #define NOT_SUPPORTED 801
 #define ABSENT(name)          \
@@ -27,7 +27,7 @@ ABSENT(cuvidParseVideoData)
 ABSENT(cuvidUnmapVideoFrame)
 ABSENT(cuvidUnmapVideoFrame64)
 #elif defined AS_NVRTC
-/* It hides the real library, which crashes beside the stand-in. */
+/* This empty library hides the real libnvrtc, which crashes when it is loaded with the stand-in. */
 ABSENT(nvrtc_hidden)
 #else
 ABSENT(cuCtxDisablePeerAccess)

@@ -1,14 +1,16 @@
-/* Twins are compiled with -fsanitize=thread, but linked to these hooks in place of its runtime. So
- * the compiler tells us of each load and store. */
+/* Checks every load and store of a host kernel. The kernels are compiled with -fsanitize=thread,
+ * which calls a hook at each access, and are linked to the hooks here in place of the sanitizer's
+ * runtime. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "standin.h"
 
+/* The size of the cache of recently used allocations. */
 #define N_RECENT 8
 
-/* The linker's. Read-only data lies between the first two. */
-extern const char __ehdr_start[], __bss_start[], __start_twin_shared[], __stop_twin_shared[];
+/* The linker defines these. The read-only data lies between the first two. */
+extern const char __ehdr_start[], __bss_start[], __start_host_shared[], __stop_host_shared[];
 
 typedef enum {
     READ,
@@ -18,11 +20,11 @@ typedef enum {
 
 typedef struct {
     uint64_t when : 48, thread : 15, atomic : 1;
-} Touch;
+} AccessRecord;
 
-/* Of a byte of shared memory. */
+/* The last write and the last read of one byte of shared memory. */
 typedef struct {
-    Touch write, read;
+    AccessRecord write, read;
 } History;
 
 static History *histories;
@@ -32,7 +34,7 @@ static unsigned n_misses;
 void access_begin(void)
 {
     if (!histories)
-        histories = calloc((size_t)(__stop_twin_shared - __start_twin_shared), sizeof *histories);
+        histories = calloc((size_t)(__stop_host_shared - __start_host_shared), sizeof *histories);
     memset(recent, 0, sizeof recent);
 }
 
@@ -41,23 +43,24 @@ static inline bool holds(Span span, uintptr_t address, size_t size)
     return address >= span.start && address + size <= span.end;
 }
 
-static inline bool is_unordered(Touch touch)
+static inline bool is_unordered(AccessRecord record)
 {
-    const int thread = (int)touch.thread, warp = running.thread / 32;
-    return touch.when >= running.last_barrier && thread != running.thread &&
-           (thread / 32 != warp || touch.when >= running.last_syncwarp[warp]);
+    const int thread = (int)record.thread, warp = running.thread / 32;
+    return record.when >= running.last_barrier && thread != running.thread &&
+           (thread / 32 != warp || record.when >= running.last_syncwarp[warp]);
 }
 
 static inline void check_shared(History *history, size_t size, Access access)
 {
-    const Touch own = {running.now, (uint64_t)running.thread, access == ATOMIC};
+    const AccessRecord own = {running.now, (uint64_t)running.thread, access == ATOMIC};
     for (; size > 0; size--, history++) {
         if (access != WRITE && history->write.when < running.block_began)
-            twin_fail("shared memory is read before it is written");
+            host_fail("shared memory is read before it is written");
         if ((is_unordered(history->write) && !(access == ATOMIC && history->write.atomic)) ||
             (access != READ && is_unordered(history->read)))
-            twin_fail("there is a race on shared memory");
-        /* Another thread's read is the one that a write of this thread could race with. */
+            host_fail("there is a race on shared memory");
+        /* An unordered read by another thread is kept, because a later write by this thread would
+         * race with it. */
         if (access != READ)
             history->write = own;
         else if (!is_unordered(history->read))
@@ -65,15 +68,14 @@ static inline void check_shared(History *history, size_t size, Access access)
     }
 }
 
-static __attribute__((noinline)) void check_unfamiliar(uintptr_t address, size_t size,
-                                                       Access access)
+static __attribute__((noinline)) void check_uncached(uintptr_t address, size_t size, Access access)
 {
     if (access == READ &&
         holds((Span){(uintptr_t)__ehdr_start, (uintptr_t)__bss_start}, address, size))
         return;
     const Span span = memory_open(running.context, (const void *)address);
     if (!holds(span, address, size))
-        twin_fail("an access is outside the context's device memory");
+        host_fail("an access is outside the context's device memory");
     recent[n_misses++ % N_RECENT] = span;
 }
 
@@ -82,22 +84,22 @@ static inline __attribute__((always_inline)) void check(const void *pointer, siz
 {
     const uintptr_t address = (uintptr_t)pointer;
     if (address % alignment != 0)
-        twin_fail("an access is misaligned");
+        host_fail("an access is misaligned");
     if (holds(running.stacks, address, size) ||
         (access == READ && holds(running.arguments, address, size)))
         return;
-    if (holds((Span){(uintptr_t)__start_twin_shared, (uintptr_t)__stop_twin_shared}, address,
+    if (holds((Span){(uintptr_t)__start_host_shared, (uintptr_t)__stop_host_shared}, address,
               size)) {
-        check_shared(histories + (address - (uintptr_t)__start_twin_shared), size, access);
+        check_shared(histories + (address - (uintptr_t)__start_host_shared), size, access);
         return;
     }
     for (int i = 0; i < N_RECENT; i++)
         if (holds(recent[i], address, size))
             return;
-    check_unfamiliar(address, size, access);
+    check_uncached(address, size, access);
 }
 
-uint64_t twin_atomic_load(const void *address, size_t size)
+uint64_t host_atomic_load(const void *address, size_t size)
 {
     uint64_t value = 0;
     check(address, size, size, ATOMIC);
@@ -105,7 +107,7 @@ uint64_t twin_atomic_load(const void *address, size_t size)
     return value;
 }
 
-void twin_atomic_store(void *address, size_t size, uint64_t value)
+void host_atomic_store(void *address, size_t size, uint64_t value)
 {
     memcpy(address, &value, size);
 }

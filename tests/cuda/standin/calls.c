@@ -1,3 +1,4 @@
+/* What every driver call does: it takes the lock, is counted, and may be made to fail. */
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -74,11 +75,11 @@ void standin_fail_call(uint64_t call)
 
 __attribute__((destructor)) static void report(void)
 {
-    const uint64_t asker = number_in("RETICLE_STANDIN_REPORT");
+    const uint64_t reporting_pid = number_in("RETICLE_STANDIN_REPORT");
     uint64_t launches = 0;
     for (int device = 0; device < STANDIN_DEVICES; device++)
         launches += counts.launches[device];
-    if (asker == (uint64_t)getpid() || (asker && counts.allocations > 0))
+    if (reporting_pid == (uint64_t)getpid() || (reporting_pid && counts.allocations > 0))
         fprintf(stderr,
                 "cuda stand-in: h2d_bytes=%" PRIu64 " d2h_bytes=%" PRIu64 " launches=%" PRIu64
                 " leaked=%" PRId64 "\n",
@@ -93,6 +94,6 @@ CUresult cuGetErrorName(CUresult error, const char **pStr)
 
 CUresult cuGetErrorString(CUresult error, const char **pStr)
 {
-    *pStr = error == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory" : "the stand-in says no";
+    *pStr = error == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory" : "injected failure";
     return CUDA_SUCCESS;
 }

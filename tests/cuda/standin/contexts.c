@@ -1,3 +1,4 @@
+/* The stand-in's devices, and each thread's stack of contexts. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -5,13 +6,14 @@
 
 #include "standin.h"
 
-/* nvcodec leaves some pushed while it looks for decoders. */
+/* nvcodec leaves contexts pushed while it looks for decoders, so the stack is deep. */
 #define MAX_DEPTH 256
 #define MAX_CONTEXTS 65536
 
 static __thread CUcontext stack[MAX_DEPTH];
 static __thread int depth;
-/* None is ever used twice, so that a stale one shows. The primary ones come first. */
+/* No entry is ever reused, so that the use of a destroyed context is detected. The primary contexts
+ * come first. */
 static struct CUctx_st contexts[MAX_CONTEXTS];
 static int n_contexts = STANDIN_DEVICES;
 
@@ -96,20 +98,22 @@ CUresult cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDe
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
     CALL(false);
-    *pi = attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
-          : attrib == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT      ? 512
-                                                                 : 0;
+    *pi = 0;
+    if (attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+        *pi = 9;
+    else if (attrib == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT)
+        *pi = 512;
     return check_device(dev);
 }
 
-static CUcontext use(CUcontext context, int device)
+static CUcontext retain_context(CUcontext context, int device)
 {
     context->device = device;
     counts.alive += context->n_users++ == 0;
     return context;
 }
 
-static void let_go(CUcontext context)
+static void release_context(CUcontext context)
 {
     if (context->n_users == 0)
         die("a context is released twice");
@@ -117,7 +121,7 @@ static void let_go(CUcontext context)
     counts.alive -= --context->n_users == 0;
 }
 
-/* The version that GStreamer asks for. */
+/* GStreamer looks up this version of the function. */
 CUresult cuCtxCreate_v2(CUcontext *pctx, unsigned flags, CUdevice dev);
 
 CUresult cuCtxCreate_v2(CUcontext *pctx, unsigned flags, CUdevice dev)
@@ -125,14 +129,14 @@ CUresult cuCtxCreate_v2(CUcontext *pctx, unsigned flags, CUdevice dev)
     CALL(false);
     if (check_device(dev) != CUDA_SUCCESS || n_contexts == MAX_CONTEXTS)
         return CUDA_ERROR_INVALID_DEVICE;
-    push(*pctx = use(&contexts[n_contexts++], dev));
+    push(*pctx = retain_context(&contexts[n_contexts++], dev));
     return CUDA_SUCCESS;
 }
 
 CUresult cuCtxDestroy(CUcontext ctx)
 {
     RELEASING_CALL();
-    let_go(ctx);
+    release_context(ctx);
     depth -= current_context() == ctx;
     return call.result;
 }
@@ -141,14 +145,14 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 {
     CALL(false);
     if (check_device(dev) == CUDA_SUCCESS)
-        *pctx = use(&contexts[dev], dev);
+        *pctx = retain_context(&contexts[dev], dev);
     return check_device(dev);
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice dev)
 {
     RELEASING_CALL();
-    let_go(&contexts[dev]);
+    release_context(&contexts[dev]);
     return call.result;
 }
 
@@ -170,7 +174,7 @@ CUresult cuCtxPopCurrent(CUcontext *pctx)
     return call.result;
 }
 
-/* Tests watch with it, so it neither counts nor fails. */
+/* Tests call this to observe the context, so it is not counted and never fails. */
 CUresult cuCtxGetCurrent(CUcontext *pctx)
 {
     *pctx = current_context();

@@ -1,11 +1,12 @@
-/* What a test may ask of the stand-in. It finds these with dlsym(), which fails on a real driver.
+/* The stand-in's controls. A test finds these functions with dlsym(), which fails on a real driver.
  *
- * The environment sets the rest:
+ * Environment variables set the rest:
  *   RETICLE_STANDIN_ORDER=reverse    blocks, warps and lanes run from last to first
  *   RETICLE_STANDIN_SCHEDULE=eager   work runs when it is queued, not as late as CUDA allows
  *   RETICLE_STANDIN_FAIL=N           the Nth call of the driver fails
  *   RETICLE_STANDIN_BROKEN=1         kernels do nothing
- *   RETICLE_STANDIN_REPORT=PID       that process prints the counts at exit, as do any that worked
+ *   RETICLE_STANDIN_REPORT=PID       print the counts at exit: in that process, and any that
+ * allocated
  */
 #pragma once
 
@@ -18,9 +19,9 @@ typedef struct {
     uint64_t launches[STANDIN_DEVICES];
     int64_t alive;           /* blocks, modules, streams, events and contexts */
     const char *failed_call; /* the one that was made to fail, or NULL */
-    int failed_for_us;       /* libreticle made it, and not GStreamer */
+    int failed_for_us;       /* libreticle made that call, and not GStreamer */
 } StandinCounts;
 
 StandinCounts standin_counts(void);
-/* Makes the call with that number fail. They count from 1. */
+/* Makes the call with that number fail. Calls are numbered from 1. */
 void standin_fail_call(uint64_t call);

@@ -1,4 +1,4 @@
-/* One mistake of each kind that the stand-in is there to catch. */
+/* A kernel that makes, on request, one mistake of each kind that the stand-in has to catch. */
 #include "core/cuda/device.cuh"
 
 #include "faulty.h"

@@ -1,3 +1,4 @@
+/* The arguments of the kernel in faulty.cu. */
 #pragma once
 
 #include <stdint.h>
@@ -12,7 +13,7 @@ typedef enum {
     FAULT_PAST_THE_END,
 } Fault;
 
-/* With no fault, each of a block's words becomes the number of the next. */
+/* With no fault, each thread writes the index of the next thread to its word. */
 typedef struct {
     uint32_t *words;
     Fault fault;

@@ -1,16 +1,17 @@
-/* Each thread runs alone until it has to wait for others. So a missing synchronisation shows in one
- * order or the other. */
+/* Runs a thread block with one fiber per thread. Each fiber runs alone until it has to wait for
+ * others, so a missing synchronisation gives a wrong result in the forward or in the reverse
+ * order. */
 #include <string.h>
 
 #include "standin.h"
 
 #define MAX_THREADS 128
 #define WARP 32
-/* Not a power of two, which would put all stacks' tops in the same cache sets. */
+/* The size is not a power of two, which would put the tops of all stacks in the same cache sets. */
 #define STACK_SIZE (32 * 1024 + 320)
 #define SAVED_REGISTERS 6
 
-/* The twins see them as structs with one field. */
+/* The kernels see these as structs with the one field `x`. */
 __attribute__((visibility("hidden"))) unsigned threadIdx, blockIdx, gridDim;
 Running running;
 
@@ -24,17 +25,17 @@ typedef struct {
     void *stack_pointer;
     State state;
     int line, source;
-    TwinExchange kind;
+    HostExchange kind;
     uint64_t value, result;
 } Fiber;
 
 static Fiber fibers[MAX_THREADS];
-static _Alignas(64) uint8_t stacks[MAX_THREADS][STACK_SIZE], job[TWIN_MAX_ARGUMENTS];
+static _Alignas(64) uint8_t stacks[MAX_THREADS][STACK_SIZE], job[HOST_MAX_ARGUMENTS];
 static void *scheduler;
-static const TwinKernel *twin;
+static const HostKernel *host_kernel;
 static bool reverse;
 
-/* Saves the registers that a call keeps, and goes on where the other stack left off. */
+/* Saves the callee-saved registers on this stack, and resumes the other stack. */
 void switch_stacks(void **own, void *other);
 __asm__(".pushsection .text\n"
         "switch_stacks:\n"
@@ -45,7 +46,7 @@ __asm__(".pushsection .text\n"
         "  pop %rcx; jmp *%rcx\n"
         ".popsection");
 
-void twin_fail(const char *what)
+void host_fail(const char *what)
 {
     die("%s, in thread %u of block %u", what, threadIdx, blockIdx);
 }
@@ -60,15 +61,15 @@ static uint64_t wait_in(State state, int line, uint64_t value)
     return fiber->result;
 }
 
-int twin_barrier(int vote, int line)
+int host_barrier(int vote, int line)
 {
     return (int)wait_in(AT_BARRIER, line, (uint64_t)vote);
 }
 
-uint64_t twin_exchange(TwinExchange kind, uint32_t mask, uint64_t value, int source, int line)
+uint64_t host_exchange(HostExchange kind, uint32_t mask, uint64_t value, int source, int line)
 {
     if (mask != UINT32_MAX || source < 0 || source >= WARP)
-        twin_fail("only whole warps exchange values");
+        host_fail("only whole warps exchange values");
     fibers[running.thread].kind = kind;
     fibers[running.thread].source = source;
     return wait_in(IN_EXCHANGE, line, value);
@@ -76,7 +77,7 @@ uint64_t twin_exchange(TwinExchange kind, uint32_t mask, uint64_t value, int sou
 
 static void fiber_main(void)
 {
-    twin->run(job);
+    host_kernel->run(job);
     wait_in(FINISHED, 0, 0);
 }
 
@@ -89,10 +90,10 @@ static void require_together(const Fiber *first, unsigned n, const char *what)
 {
     for (unsigned i = 1; i < n; i++)
         if (first[i].state != first->state || first[i].line != first->line)
-            twin_fail(what);
+            host_fail(what);
 }
 
-/* Until it finishes, or comes to a barrier. */
+/* Runs a warp until it finishes or reaches a barrier. */
 static void run_warp(unsigned warp)
 {
     Fiber *lanes = &fibers[(size_t)warp * WARP];
@@ -106,13 +107,13 @@ static void run_warp(unsigned warp)
         if (lanes->state != IN_EXCHANGE)
             return;
         uint64_t votes = 0;
-        for (int lane = 0; lanes->kind == TWIN_BALLOT && lane < WARP; lane++)
+        for (int lane = 0; lanes->kind == HOST_BALLOT && lane < WARP; lane++)
             votes |= lanes[lane].value << lane;
         for (int lane = 0; lane < WARP; lane++)
             lanes[lane].result =
-                lanes->kind == TWIN_SHUFFLE ? lanes[lanes[lane].source].value : votes;
+                lanes->kind == HOST_SHUFFLE ? lanes[lanes[lane].source].value : votes;
         /* The other exchanges do not order memory. */
-        if (lanes->kind == TWIN_SYNC)
+        if (lanes->kind == HOST_SYNC)
             running.last_syncwarp[warp] = ++running.now;
     }
 }
@@ -120,7 +121,8 @@ static void run_warp(unsigned warp)
 static void run_block(unsigned n_threads)
 {
     for (unsigned i = 0; i < n_threads; i++) {
-        /* As if it had been called, and had then switched away. */
+        /* The stack is laid out so that switch_stacks() enters fiber_main() as if it had been
+         * called. */
         void (**top)(void) = (void (**)(void))(stacks[i] + STACK_SIZE);
         top[-1] = NULL;
         top[-2] = fiber_main;
@@ -140,10 +142,10 @@ static void run_block(unsigned n_threads)
     } while (fibers->state != FINISHED);
 }
 
-void fibers_run(CUcontext context, const TwinKernel *kernel, unsigned n_blocks,
+void fibers_run(CUcontext context, const HostKernel *kernel, unsigned n_blocks,
                 const void *arguments)
 {
-    twin = kernel;
+    host_kernel = kernel;
     reverse = is_set("RETICLE_STANDIN_ORDER", "reverse");
     memcpy(job, arguments, kernel->arguments_size);
     running.context = context;

@@ -1,3 +1,4 @@
+/* The stand-in's modules and kernel launches. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 
 struct CUfunc_st {
     CUcontext context;
-    const TwinKernel *twin;
+    const HostKernel *host_kernel;
 };
 
 struct CUmod_st {
@@ -47,7 +48,7 @@ CUresult cuModuleUnload(CUmodule hmod)
     return call.result;
 }
 
-/* The kernel has to be in the real machine code too. */
+/* The kernel must exist both in the fatbin's real machine code and as a host kernel. */
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
     CALL(true);
@@ -55,29 +56,30 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
     const int length = snprintf(text, sizeof text, ".text.%s", name);
     if (!memmem(hmod->fatbin, hmod->size, text, (size_t)length + 1))
         return CUDA_ERROR_NOT_FOUND;
-    snprintf(text, sizeof text, "twin_%s", name);
-    const TwinKernel *twin = dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), text);
+    snprintf(text, sizeof text, "host_%s", name);
+    const HostKernel *host_kernel = dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), text);
     int slot = 0;
-    while (slot < MAX_FUNCTIONS && hmod->functions[slot].twin && hmod->functions[slot].twin != twin)
+    while (slot < MAX_FUNCTIONS && hmod->functions[slot].host_kernel &&
+           hmod->functions[slot].host_kernel != host_kernel)
         slot++;
-    if (!twin || slot == MAX_FUNCTIONS)
-        die("%s has no twin", name);
-    hmod->functions[slot] = (struct CUfunc_st){hmod->context, twin};
+    if (!host_kernel || slot == MAX_FUNCTIONS)
+        die("%s has no host kernel", name);
+    hmod->functions[slot] = (struct CUfunc_st){hmod->context, host_kernel};
     *hfunc = &hmod->functions[slot];
     return CUDA_SUCCESS;
 }
 
 typedef struct {
-    const TwinKernel *twin;
+    const HostKernel *host_kernel;
     unsigned n_blocks;
-    uint8_t arguments[TWIN_MAX_ARGUMENTS];
+    uint8_t arguments[HOST_MAX_ARGUMENTS];
 } Launch;
 
 static void run_launch(CUcontext context, void *data)
 {
     const Launch *launch = data;
     if (!is_set("RETICLE_STANDIN_BROKEN", "1"))
-        fibers_run(context, launch->twin, launch->n_blocks, launch->arguments);
+        fibers_run(context, launch->host_kernel, launch->n_blocks, launch->arguments);
     memory_close();
 }
 
@@ -88,13 +90,14 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
 {
     CALL(true);
     require_current(f->context, "a kernel");
-    if (gridDimX == 0 || gridDimX > INT32_MAX || f->twin->arguments_size > TWIN_MAX_ARGUMENTS)
+    if (gridDimX == 0 || gridDimX > INT32_MAX ||
+        f->host_kernel->arguments_size > HOST_MAX_ARGUMENTS)
         return CUDA_ERROR_INVALID_VALUE;
-    if (gridDimY * gridDimZ * blockDimY * blockDimZ != 1 || blockDimX != f->twin->n_threads ||
-        sharedMemBytes || extra)
+    if (gridDimY * gridDimZ * blockDimY * blockDimZ != 1 ||
+        blockDimX != f->host_kernel->n_threads || sharedMemBytes || extra)
         die("only launches like those of core/cuda/launch.h are modelled");
-    Launch launch = {.twin = f->twin, .n_blocks = gridDimX};
-    memcpy(launch.arguments, kernelParams[0], f->twin->arguments_size);
+    Launch launch = {.host_kernel = f->host_kernel, .n_blocks = gridDimX};
+    memcpy(launch.arguments, kernelParams[0], f->host_kernel->arguments_size);
     counts.launches[f->context->device]++;
     queue_work(hStream, run_launch, &launch, sizeof launch);
     return CUDA_SUCCESS;

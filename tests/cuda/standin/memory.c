@@ -1,3 +1,5 @@
+/* The stand-in's allocations and copies. Device memory is protected with mprotect() except while a
+ * kernel or a copy runs, so that any access by the host faults. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -59,7 +61,7 @@ static CUresult allocate(void **address, size_t size, bool pinned)
 {
     if (size == 0)
         return CUDA_ERROR_INVALID_VALUE;
-    /* The last page keeps neighbours apart. */
+    /* An extra guard page separates neighbouring allocations. */
     uint8_t *start = size > DEVICE_SIZE ? MAP_FAILED
                                         : mmap(NULL, rounded(size, PAGE) + PAGE, PROT_NONE,
                                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -89,7 +91,7 @@ static void release(void *address, bool pinned)
     require_current(block->context, "freed memory");
     queue_finish_all(block->context);
     *link = block->next;
-    /* The addresses stay taken, so that any later use faults. */
+    /* The addresses stay reserved, so that any later use faults. */
     if (mmap(address, rounded(block->size, PAGE), PROT_NONE,
              MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED)
         die("out of mappings");
@@ -132,7 +134,7 @@ CUresult cuMemFreeHost(void *p)
 }
 
 typedef struct {
-    uint8_t *start; /* NULL as a source: `value` */
+    uint8_t *start; /* a NULL source means a fill with `value` */
     size_t pitch;
     bool on_device;
 } Side;
@@ -158,7 +160,7 @@ static void run_copy(CUcontext context, void *data)
     memory_close();
 }
 
-/* Returns whether it is pageable host memory. */
+/* Checks one side of a copy, and returns whether it is pageable host memory. */
 static bool check_side(const Copy *copy, Side side)
 {
     const Block *block = block_at(side.start);
@@ -177,7 +179,7 @@ static CUresult queue_copy(Copy copy, CUstream stream, bool waits)
 {
     if (copy.width == 0 || copy.height == 0)
         return CUDA_SUCCESS;
-    /* The driver has to be done with pageable memory when it returns. */
+    /* The driver must have finished with pageable memory by the time it returns. */
     waits |= check_side(&copy, copy.to);
     waits |= copy.from.start && check_side(&copy, copy.from);
     if (copy.from.start && copy.from.on_device != copy.to.on_device)

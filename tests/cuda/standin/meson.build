@@ -1,13 +1,13 @@
 # Never installed. `./run emulate` and the tests put this folder on the library path.
 unsanitized = {'override_options': ['b_sanitize=none', 'optimization=2', 'cpp_std=gnu++20']}
 faulty_source = files('faulty.cu')
-twin_sources = []
+host_sources = []
 foreach source : cuda_sources + faulty_source
-  twin_sources += configure_file(input: 'twin.cpp.in', output: fs.stem(source) + '.cpp',
+  host_sources += configure_file(input: 'host_kernel.cpp.in', output: fs.stem(source) + '.cpp',
     configuration: {'SOURCE': meson.project_source_root() / '@0@'.format(source)},
   )
 endforeach
-twins = static_library('twins', twin_sources,
+host_kernels = static_library('host_kernels', host_sources,
   cpp_args: ['-include', 'prelude.cuh', '-fsanitize=thread', '--param=tsan-instrument-func-entry-exit=0',
              '-ffp-contract=off', '-fno-math-errno', '-fno-strict-aliasing', '-fno-exceptions',
              '-Wno-missing-field-initializers', '-Wno-unknown-pragmas', '-Wno-unused-parameter'],
@@ -17,7 +17,7 @@ twins = static_library('twins', twin_sources,
 )
 standin = shared_library('cuda',
   'absent.c', 'access.c', 'calls.c', 'contexts.c', 'fibers.c', 'launch.c', 'memory.c', 'queue.c',
-  link_whole: twins,
+  link_whole: host_kernels,
   link_language: 'c',
   # GStreamer asks for these without the version that cuda.h adds.
   link_args: ['-Wl,-z,nodelete', '-Wl,--defsym=cuStreamDestroy=cuStreamDestroy_v2',

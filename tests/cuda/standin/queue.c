@@ -1,3 +1,5 @@
+/* The stand-in's streams and events. By default, queued work runs only when something waits for
+ * it. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,7 +8,7 @@
 struct CUstream_st {
     CUcontext context;
     uint64_t number;
-    bool blocks; /* it keeps in order with the default stream */
+    bool blocks; /* the stream synchronises with the default stream */
 };
 
 struct CUevent_st {
@@ -33,7 +35,8 @@ static bool must_precede(const Work *early, const Work *late)
             (a.number == b.number || (a.blocks && b.blocks && (!a.number || !b.number))));
 }
 
-/* What it has to wait for runs newest first, so work that nothing orders runs out of order. */
+/* Runs `work` after everything that must precede it. That runs newest first, so work that nothing
+ * orders runs out of order. */
 static void run_work(Work *work)
 {
     for (Work *other = work->older; other;) {

@@ -1,13 +1,13 @@
-/* A stand-in for libcuda.so.1, for tests alone. It runs each kernel's twin on the CPU, and ends the
- * process at any misuse that a GPU might let pass.
+/* A stand-in for libcuda.so.1, for tests only. It runs a host build of each kernel on the CPU, and
+ * aborts at any misuse that a real GPU might let pass.
  *
- *   calls.c     what every call does: the lock, the counts, injected failures
+ *   calls.c     what every call does: locking, counting and injected failures
  *   contexts.c  devices and contexts
- *   memory.c    allocations, which the host cannot touch, and copies
+ *   memory.c    allocations, which the host cannot access, and copies
  *   queue.c     streams and events: work runs as late, or as early, as CUDA's rules allow
  *   launch.c    modules and launches
- *   fibers.c    a thread block, as fibers
- *   access.c    checks each load and store of a twin */
+ *   fibers.c    runs a thread block, with a fiber per thread
+ *   access.c    checks each load and store of a kernel */
 #pragma once
 
 #include <cuda.h>
@@ -16,7 +16,7 @@
 #pragma GCC visibility push(default)
 #include "controls.h"
 #pragma GCC visibility pop
-#include "twin.h"
+#include "host_kernel.h"
 
 /* Only the entry points, which cuda.h declares, are exported. */
 #pragma GCC visibility push(hidden)
@@ -38,8 +38,9 @@ typedef struct {
 Call call_begin(const char *name, const void *caller, bool needs_context);
 void call_end(Call *call);
 
-/* Each entry point starts with one of these. After the last, it does its work even if it is to
- * fail, and returns `call.result`: a failed release leaves nothing that the caller could retry. */
+/* Each entry point starts with CALL() or RELEASING_CALL(). After RELEASING_CALL(), it does its work
+ * even if a failure is injected, and then returns `call.result`: a failed release leaves nothing
+ * that the caller could retry. */
 #define BEGIN_CALL(needs_context)                  \
     __attribute__((cleanup(call_end))) Call call = \
         call_begin(__func__, __builtin_return_address(0), needs_context)
@@ -49,9 +50,9 @@ void call_end(Call *call);
     return call.result
 #define RELEASING_CALL() BEGIN_CALL(false)
 
-/* NULL if the thread has none. */
+/* Returns NULL if the thread has no current context. */
 CUcontext current_context(void);
-/* Dies unless it is the current one. After an injected failure anything goes. */
+/* Aborts unless `owner` is the current context. The check is off after an injected failure. */
 void require_current(CUcontext owner, const char *what);
 
 typedef struct {
@@ -63,18 +64,20 @@ typedef struct {
 Span memory_open(CUcontext context, const void *address);
 void memory_close(void);
 
-/* Queues `run`, which may be NULL, on a copy of `data`. Returns the work's number. */
+/* Queues `run`, which may be NULL, with a copy of `data`. Returns the sequence number of the
+ * work. */
 uint64_t queue_work(CUstream stream, void (*run)(CUcontext context, void *data), const void *data,
                     size_t size);
 void queue_finish(uint64_t number);
 void queue_finish_all(CUcontext context);
 
-#define TWIN_MAX_ARGUMENTS 4096
+#define HOST_MAX_ARGUMENTS 4096
 
-void fibers_run(CUcontext context, const TwinKernel *kernel, unsigned n_blocks,
+void fibers_run(CUcontext context, const HostKernel *kernel, unsigned n_blocks,
                 const void *arguments);
 
-/* The running twin, for access.c. Times count synchronisations. */
+/* The state of the running kernel, for access.c. Times are a logical clock that counts
+ * synchronisations. */
 typedef struct {
     CUcontext context;
     Span stacks, arguments;
@@ -85,6 +88,6 @@ typedef struct {
 extern Running running;
 
 void access_begin(void);
-__attribute__((noreturn)) void twin_fail(const char *what);
+__attribute__((noreturn)) void host_fail(const char *what);
 
 #pragma GCC visibility pop
