@@ -212,6 +212,7 @@ int check_awkward(Check *check, int max)
     return check_int(check, 0, 1) ? clamp_int(near, 1, max) : any;
 }
 
+/* Returns false if this machine lacks the tier. A lower one is then in use. */
 static bool use_tier(size_t tier)
 {
     return reticle_cpu_set_cap(tiers[tier], NULL) && strcmp(reticle_cpu_name(), tiers[tier]) == 0;
