@@ -1,13 +1,13 @@
-/* Cuts a file's bytes into frames, so that `filesrc ! CAPS` needs neither a parser nor a blocksize.
+/* Cuts the bytes of a file or a pipe into frames, so that `filesrc ! CAPS` and `fdsrc ! CAPS` need
+ * neither a parser nor a block size.
  *
- * It acts only in a byte segment from a source that knows its size. From anywhere else, each buffer
- * is one frame, and one of another size is an error. */
+ * From any other source, each buffer is one frame. */
 #pragma once
 
 #include <gst/gst.h>
 
 #include "core/api.h"
 
-/* Puts it in front of a sink pad's chain and event functions, for the pad's life. Bytes that are
- * left at EOS go to the element as they are, for it to report. */
+/* Wraps a sink pad's chain and event functions, for the pad's life. Bytes that are left over at EOS
+ * go to the element as one buffer, so that it reports the incomplete frame. */
 RETICLE_API void gst_reticle_framer_install(GstPad *sinkpad);

@@ -25,8 +25,7 @@ static GstReticleTransformSettings newest_settings(gpointer element)
     return *settings;
 }
 
-/* Makes the newest snapshot the one that the streaming thread uses. */
-static void take_snapshot(GstReticleTransform *self)
+void gst_reticle_transform_take_snapshot(GstReticleTransform *self)
 {
     GST_RETICLE_AUTO_SETTINGS const void *previous = self->settings;
     const GstReticleTransformSettings *settings = gst_reticle_settings_get_snapshot(self);
@@ -60,9 +59,9 @@ static bool open_gpu(GstReticleTransform *self, GstReticleBackend backend, int i
 
 static bool choose_backend(GstReticleTransform *self, ReticleError *error)
 {
-    const GstReticleTransformSettings *settings = self->settings;
-    const GstReticleBackend backend = settings->backend;
-    const int id = settings->cuda_device_id;
+    const GstReticleTransformSettings settings = newest_settings(self);
+    const GstReticleBackend backend = settings.backend;
+    const int id = settings.cuda_device_id;
     if (!reticle_cpu_check_environment(error))
         return false;
     const bool tries = backend == GST_RETICLE_BACKEND_CUDA ||
@@ -105,10 +104,9 @@ static gboolean start(GstBaseTransform *base)
     if (OWN_CLASS(self)->check_gpu && OWN_CLASS(self)->kept_fields)
         gst_base_transform_set_prefer_passthrough(base, FALSE);
     ReticleError error;
-    if (gst_reticle_settings_start(self, &error)) {
-        take_snapshot(self);
-        if (choose_backend(self, &error))
-            return TRUE;
+    if (choose_backend(self, &error) && gst_reticle_settings_start(self, &error)) {
+        gst_reticle_transform_take_snapshot(self);
+        return TRUE;
     }
     stop(base);
     gst_reticle_post_error(self, &error);
@@ -237,6 +235,9 @@ static gboolean set_caps(GstBaseTransform *base, GstCaps *in_caps, GstCaps *out_
     }
     if (!gst_reticle_layout_same_shape(&out, &self->out))
         gst_reticle_pool_clear(&self->pool);
+    GST_CAT_INFO_OBJECT(gst_reticle_debug_category(self), self,
+                        "%" GST_PTR_FORMAT " to %" GST_PTR_FORMAT ", on %s", in_caps, out_caps,
+                        self->gpu ? "the GPU" : reticle_cpu_name());
     GST_OBJECT_LOCK(self); /* latency queries read the frame rate */
     self->in = in;
     self->out = out;
@@ -262,9 +263,16 @@ static gboolean decide_allocation(GstBaseTransform *base, GstQuery *query)
 static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
 {
     const GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
-    /* The buffer goes on downstream, whose wishes then count. */
-    if (!decided && self->in.on_device == self->out.on_device)
-        return PARENT_CLASS->propose_allocation(base, decided, query);
+    /* An element that passes the buffer on lets downstream answer. If that offers to take a crop
+     * meta, videocrop would leave the cropping to the sink, and results would be relative to a
+     * region that the buffer's other readers do not see. So that offer is withdrawn. */
+    if (!decided && self->in.on_device == self->out.on_device) {
+        const gboolean answered = PARENT_CLASS->propose_allocation(base, decided, query);
+        for (guint index;
+             gst_query_find_allocation_meta(query, GST_VIDEO_CROP_META_API_TYPE, &index);)
+            gst_query_remove_nth_allocation_meta(query, index);
+        return answered;
+    }
     if (self->in.media == GST_RETICLE_MEDIA_VIDEO)
         gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
     return TRUE;
@@ -275,7 +283,7 @@ static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean discon
 {
     GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
     self->frame = self->n_received++;
-    take_snapshot(self);
+    gst_reticle_transform_take_snapshot(self);
     return PARENT_CLASS->submit_input_buffer(base, discont, buffer);
 }
 
@@ -296,11 +304,20 @@ static GstFlowReturn prepare_output_buffer(GstBaseTransform *base, GstBuffer *in
     return GST_FLOW_OK;
 }
 
-/* No element of ours moves pixels, so only what depends on their values is lost. */
+/* No element of ours moves pixels, so metas stay valid unless they depend on the pixels' values. A
+ * crop meta was applied when the input was mapped. */
 static gboolean transform_meta(GstBaseTransform *base, GstBuffer *out, GstMeta *meta, GstBuffer *in)
 {
-    return !gst_meta_api_type_has_tag(
-        meta->info->api, g_quark_from_static_string(GST_META_TAG_VIDEO_COLORSPACE_STR));
+    return meta->info->api != GST_VIDEO_CROP_META_API_TYPE &&
+           !gst_meta_api_type_has_tag(
+               meta->info->api, g_quark_from_static_string(GST_META_TAG_VIDEO_COLORSPACE_STR));
+}
+
+void gst_reticle_transform_log_frame(GstReticleTransform *self, GstClockTime start_time)
+{
+    GST_CAT_LOG_OBJECT(gst_reticle_debug_category(self), self,
+                       "frame %" G_GUINT64_FORMAT ": done in %.3f ms", self->frame,
+                       (double)(gst_util_get_timestamp() - start_time) / GST_MSECOND);
 }
 
 static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *in_buffer, GstBuffer *out_buffer)
@@ -309,6 +326,7 @@ static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *in_buffer, Gst
     g_auto(GstReticleFrame) in = {0};
     g_auto(GstReticleFrame) out = {0};
     ReticleError error;
+    const GstClockTime start_time = gst_util_get_timestamp();
     const GstMapFlags flags = GST_MAP_READWRITE | (self->gpu ? GST_RETICLE_MAP_DEVICE : 0);
     /* The wait is for consumers on streams of their own, and lays a failure at the right door. */
     if (!gst_reticle_transform_map_for_work(self, in_buffer, &in, &error) ||
@@ -316,6 +334,7 @@ static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *in_buffer, Gst
         !OWN_CLASS(self)->process(self, &in, &out, &error) ||
         (self->gpu && !reticle_gpu_wait(self->gpu, &error)))
         return gst_reticle_transform_fail(self, in_buffer, &error);
+    gst_reticle_transform_log_frame(self, start_time);
     return GST_FLOW_OK;
 }
 

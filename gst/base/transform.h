@@ -77,6 +77,13 @@ typedef struct {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstReticleTransform, gst_object_unref)
 
+/* Makes the newest snapshot the current `settings`. The base class does this before each frame. */
+RETICLE_API void gst_reticle_transform_take_snapshot(GstReticleTransform *self);
+
+/* Logs how long the current frame took since `start_time`, which is from gst_util_get_timestamp().
+ */
+void gst_reticle_transform_log_frame(GstReticleTransform *self, GstClockTime start_time);
+
 /* The input's layout, from any thread: for a check of the settings against the present caps. Its
  * `media` is GST_RETICLE_MEDIA_NONE until caps have come. */
 RETICLE_API GstReticleLayout gst_reticle_transform_input_layout(gpointer element);

@@ -1,5 +1,6 @@
 /* SIMPLON's stream V1: messages of several parts, JSON and binary. */
 #include "message.h"
+#include "meta/json.h"
 
 /* A detector's whole configuration takes a few kilobytes. */
 #define MAX_JSON_SIZE ((gsize)4 << 20)
@@ -11,7 +12,7 @@ static json_t *read_json(const GPtrArray *parts, guint index, ReticleError *erro
     json_error_t cause = {.text = "it is absent, empty, too long or no object"};
     /* Jansson limits the depth of nesting itself. */
     json_t *fields = size > 0 && size <= MAX_JSON_SIZE
-                         ? json_loadb(text, size, JSON_DISABLE_EOF_CHECK, &cause)
+                         ? gst_reticle_json_load(text, size, JSON_DISABLE_EOF_CHECK, &cause)
                          : NULL;
     if (json_is_object(fields))
         return fields;

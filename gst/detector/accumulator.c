@@ -2,6 +2,7 @@
 #include "accumulator.h"
 
 #include "memory/codec.h"
+#include "meta/projectionmeta.h"
 #include "meta/series.h"
 
 /* Messages go to framefold's category. The functions that log call their accumulator `self`. */

@@ -15,6 +15,7 @@
 #include "base/errors.h"
 #include "base/seriessrc.h"
 #include "elements.h"
+#include "meta/projectionmeta.h"
 #include "meta/series.h"
 
 /* The automatic batch of uncompressed frames holds about BATCH_BYTES, but no fewer than MIN_BATCH

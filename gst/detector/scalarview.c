@@ -14,7 +14,7 @@
 
 #include "base/transform.h"
 #include "elements.h"
-#include "meta/resultmeta.h"
+#include "meta/projectionmeta.h"
 #include "view/view.h"
 
 #define OWN_CAPS GST_RETICLE_SCALAR_CAPS(GST_RETICLE_ALL_FORMATS) "; " GST_RETICLE_PROJECTION_CAPS

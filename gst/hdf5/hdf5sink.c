@@ -19,6 +19,7 @@
 #include "base/properties.h"
 #include "destination.h"
 #include "elements.h"
+#include "meta/projectionmeta.h"
 #include "meta/series.h"
 #include "writer.h"
 

@@ -2,6 +2,7 @@
 
 #include "memory/frame.h"
 #include "memory/pool.h"
+#include "meta/projectionmeta.h"
 #include "meta/resultmeta.h"
 
 bool projection_file_is(hid_t file)

@@ -5,6 +5,7 @@
 #include "core/convert.h"
 #include "description.h"
 #include "memory/codec.h"
+#include "meta/projectionmeta.h"
 
 /* HDF5 cannot store a chunk of 4 GiB, so a larger plane is cut into bands of rows. */
 #define MAX_CHUNK_SIZE ((size_t)1 << 30)

@@ -135,6 +135,9 @@ bool gst_reticle_device_move(GstReticleDevice *device, const GstReticleLayout *l
     if (!copy || !(up ? upload : download)(device, layout, *buffer, copy, error))
         return false;
     gst_buffer_copy_into(copy, *buffer, GST_BUFFER_COPY_METADATA, 0, (gsize)-1);
+    GstMeta *crop = gst_buffer_get_meta(copy, GST_VIDEO_CROP_META_API_TYPE);
+    if (crop)
+        gst_buffer_remove_meta(copy, crop); /* the copy holds the cropped picture */
     const GstReticlePyramidMeta *pyramid =
         gst_reticle_pyramid_get(*buffer, layout->width, layout->height);
     if (pyramid)

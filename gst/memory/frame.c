@@ -13,9 +13,9 @@ static bool wrong_size(const GstReticleLayout *layout, gsize size, gsize wanted,
 
 static bool cannot_map(GstBuffer *buffer, ReticleError *error)
 {
-    return gst_reticle_cuda_context_of(buffer)
-               ? RETICLE_FAIL(error, DEVICE, "CUDA: the buffer cannot be copied to or from the GPU")
-               : RETICLE_FAIL(error, READ, "the buffer cannot be mapped");
+    if (gst_reticle_cuda_context_of(buffer))
+        return RETICLE_FAIL(error, DEVICE, "CUDA: the buffer cannot be copied to or from the GPU");
+    return RETICLE_FAIL(error, READ, "the buffer cannot be mapped");
 }
 
 void *gst_reticle_bytes_map_or_fail(GstReticleBytes *bytes, GstBuffer *buffer, GstMapFlags flags,
@@ -26,61 +26,126 @@ void *gst_reticle_bytes_map_or_fail(GstReticleBytes *bytes, GstBuffer *buffer, G
     return bytes->buffer ? bytes->map.data : NULL;
 }
 
-/* A GstVideoMeta can claim any size, stride and offset. */
-static bool check_video(const GstReticleLayout *layout, GstBuffer *buffer, ReticleError *error)
+/* The part of the buffer's picture that the caps describe. A crop meta of the caps' size selects
+ * it; one of another size is only a hint for display. */
+static GstVideoRectangle picture_area(const GstReticleLayout *layout, GstBuffer *buffer)
+{
+    const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta(buffer);
+    if (crop && crop->width == (guint)layout->width && crop->height == (guint)layout->height)
+        return (GstVideoRectangle){(int)MIN(crop->x, G_MAXINT), (int)MIN(crop->y, G_MAXINT),
+                                   layout->width, layout->height};
+    return (GstVideoRectangle){0, 0, layout->width, layout->height};
+}
+
+/* A GstVideoMeta can claim any size, offset and stride. The stride is negative for a bottom-up
+ * frame, whose offset is that of its top row. */
+static bool check_video(const GstReticleLayout *layout, GstBuffer *buffer, GstVideoRectangle area,
+                        ReticleError *error)
 {
     const gsize size = gst_buffer_get_size(buffer);
     const GstVideoMeta *meta = gst_buffer_get_video_meta(buffer);
-    if (!meta)
-        return size >= layout->video.size || wrong_size(layout, size, layout->video.size, error);
-    const gsize row_size = (gsize)layout->width * gst_reticle_layout_pixel_size(layout);
-    if (meta->format != GST_VIDEO_INFO_FORMAT(&layout->video) ||
-        meta->width < (guint)layout->width || meta->height < (guint)layout->height ||
-        meta->stride[0] < (gssize)row_size)
-        return RETICLE_FAIL(
-            error, DAMAGED,
-            "the buffer's video meta (%ux%u, stride %d) disagrees with the caps (%dx%d)",
-            meta->width, meta->height, meta->stride[0], layout->width, layout->height);
-    const gsize wanted =
-        meta->offset[0] + (gsize)meta->stride[0] * (gsize)(layout->height - 1) + row_size;
-    return size >= wanted || wrong_size(layout, size, wanted, error);
+    const gint64 right = (gint64)area.x + area.w, bottom = (gint64)area.y + area.h;
+    if ((area.x > 0 || area.y > 0) && (!meta || meta->width < right || meta->height < bottom))
+        return RETICLE_FAIL(error, DAMAGED,
+                            "the buffer's crop meta (%dx%d at %d,%d) reaches outside its picture",
+                            area.w, area.h, area.x, area.y);
+    if (!meta) {
+        if (size < layout->video.size)
+            return wrong_size(layout, size, layout->video.size, error);
+        return true;
+    }
+    const gint64 row_size = right * (gint64)gst_reticle_layout_pixel_size(layout);
+    const gint64 stride = meta->stride[0], to_last_row = stride * (bottom - 1);
+    if (meta->format != GST_VIDEO_INFO_FORMAT(&layout->video) || meta->width < right ||
+        meta->height < bottom || ABS(stride) < row_size ||
+        (to_last_row < 0 && (gsize)-to_last_row > meta->offset[0]))
+        return RETICLE_FAIL(error, DAMAGED,
+                            "the buffer's video meta (%ux%u, offset %zu, stride %d) disagrees with "
+                            "the caps (%dx%d)",
+                            meta->width, meta->height, meta->offset[0], meta->stride[0],
+                            layout->width, layout->height);
+    const gsize wanted = meta->offset[0] + (gsize)(MAX(to_last_row, 0) + row_size);
+    if (meta->offset[0] > size || size < wanted)
+        return wrong_size(layout, size, wanted, error);
+    return true;
+}
+
+/* Narrows every plane of a mapped frame to `area`. */
+static void crop_planes(GstVideoFrame *video, GstVideoRectangle area)
+{
+    const GstVideoFormatInfo *format = video->info.finfo;
+    for (guint plane = 0; plane < GST_VIDEO_FRAME_N_PLANES(video); plane++) {
+        gint components[GST_VIDEO_MAX_COMPONENTS];
+        gst_video_format_info_component(format, plane, components);
+        const gint first = components[0];
+        const ptrdiff_t skipped =
+            (ptrdiff_t)(area.y >> format->h_sub[first]) * video->info.stride[plane] +
+            (ptrdiff_t)(area.x >> format->w_sub[first]) * format->pixel_stride[first];
+        video->data[plane] = (char *)video->data[plane] + skipped;
+        video->info.offset[plane] += (gsize)skipped;
+    }
+    video->info.width = area.w;
+    video->info.height = area.h;
+}
+
+/* GStreamer maps only the memory in which a plane starts, and a buffer may have several. */
+static bool is_inside_mapping(const ReticleImage *image, const GstMapInfo *map)
+{
+    const uintptr_t top = (uintptr_t)image->data,
+                    last = (uintptr_t)reticle_image_row(image, image->height - 1);
+    const size_t row_size = (size_t)image->width * reticle_format_info(image->format)->size;
+    return MIN(top, last) >= (uintptr_t)map->data &&
+           MAX(top, last) + row_size <= (uintptr_t)map->data + map->size;
 }
 
 static bool map_video(GstReticleFrame *frame, const GstReticleLayout *layout, GstBuffer *buffer,
-                      GstMapFlags flags, ReticleScratch *swap, ReticleError *error)
+                      GstMapFlags flags, ReticleScratch *scratch, ReticleError *error)
 {
-    if (!check_video(layout, buffer, error))
+    const GstVideoRectangle area = picture_area(layout, buffer);
+    if (!check_video(layout, buffer, area, error))
         return false;
     if (!gst_video_frame_map(&frame->video, &layout->video, buffer,
                              flags | GST_VIDEO_FRAME_MAP_FLAG_NO_REF))
         return cannot_map(buffer, error);
     frame->buffer = buffer;
     frame->is_video = true;
-    frame->image = (ReticleImage){GST_VIDEO_FRAME_PLANE_DATA(&frame->video, 0),
-                                  GST_VIDEO_FRAME_PLANE_STRIDE(&frame->video, 0), layout->width,
-                                  layout->height, layout->format};
-    if (GST_VIDEO_INFO_FORMAT(&layout->video) != GST_VIDEO_FORMAT_GRAY16_BE || !swap)
+    crop_planes(&frame->video, area);
+    const ReticleImage mapped = {GST_VIDEO_FRAME_PLANE_DATA(&frame->video, 0),
+                                 GST_VIDEO_FRAME_PLANE_STRIDE(&frame->video, 0), layout->width,
+                                 layout->height, layout->format};
+    if (gst_buffer_n_memory(buffer) > 1 && !is_inside_mapping(&mapped, &frame->video.map[0]))
+        return RETICLE_FAIL(error, UNSUPPORTED,
+                            "the buffer's first plane is spread over several memories");
+    frame->image = mapped;
+    const bool big_endian = GST_VIDEO_INFO_FORMAT(&layout->video) == GST_VIDEO_FORMAT_GRAY16_BE;
+    if (!scratch || (!big_endian && mapped.stride > 0))
         return true;
 
-    const ReticleImage big_endian = frame->image;
-    frame->image = reticle_image_packed(
-        reticle_scratch_reserve(swap, gst_reticle_layout_pixels(layout), 2, error), layout->width,
-        layout->height, layout->format);
-    if (frame->image.data)
-        reticle_convert_swap16(&big_endian, &frame->image);
-    return frame->image.data != NULL;
+    void *copy = reticle_scratch_reserve(scratch, gst_reticle_layout_pixels(layout),
+                                         gst_reticle_layout_pixel_size(layout), error);
+    if (!copy)
+        return false;
+    frame->image = reticle_image_packed(copy, layout->width, layout->height, layout->format);
+    if (big_endian)
+        reticle_convert_swap16(&mapped, &frame->image);
+    else
+        reticle_convert_copy(&mapped, &frame->image);
+    return true;
 }
 
-static bool map_own(GstReticleFrame *frame, const GstReticleLayout *layout, GstBuffer *buffer,
-                    GstMapFlags flags, ReticleError *error)
+static bool map_own_media(GstReticleFrame *frame, const GstReticleLayout *layout, GstBuffer *buffer,
+                          GstMapFlags flags, ReticleError *error)
 {
-    /* A projection's last plane may be padded like the others. Any more would be data lost, but
-     * for the padding that the copy of a device buffer gains. */
+    /* Extra bytes would be data that nobody reads, so they are an error. The exceptions are
+     * padding: after a projection's last plane, and in the copy that GStreamer makes of a device
+     * buffer. */
     const gsize size = gst_buffer_get_size(buffer), wanted = gst_reticle_layout_size(layout);
-    const gsize most = gst_reticle_cuda_context_of(buffer)             ? G_MAXSIZE
-                       : layout->media == GST_RETICLE_MEDIA_PROJECTION ? GST_ROUND_UP_64(wanted)
-                                                                       : wanted;
-    if (layout->media != GST_RETICLE_MEDIA_BSLZ4 && (size < wanted || size > most))
+    gsize max_size = wanted;
+    if (gst_reticle_cuda_context_of(buffer))
+        max_size = G_MAXSIZE;
+    else if (layout->media == GST_RETICLE_MEDIA_PROJECTION)
+        max_size = GST_ROUND_UP_64(wanted);
+    if (layout->media != GST_RETICLE_MEDIA_BSLZ4 && (size < wanted || size > max_size))
         return wrong_size(layout, size, wanted, error);
     if (!gst_buffer_map(buffer, &frame->map, flags))
         return cannot_map(buffer, error);
@@ -98,7 +163,7 @@ static bool map_own(GstReticleFrame *frame, const GstReticleLayout *layout, GstB
 }
 
 bool gst_reticle_frame_map(GstReticleFrame *frame, const GstReticleLayout *layout,
-                           GstBuffer *buffer, GstMapFlags flags, ReticleScratch *swap,
+                           GstBuffer *buffer, GstMapFlags flags, ReticleScratch *scratch,
                            ReticleError *error)
 {
     *frame = (GstReticleFrame){0};
@@ -106,8 +171,8 @@ bool gst_reticle_frame_map(GstReticleFrame *frame, const GstReticleLayout *layou
         return RETICLE_FAIL(error, INVALID,
                             "a buffer came before any caps; give them in a caps filter");
     const bool mapped = layout->media == GST_RETICLE_MEDIA_VIDEO
-                            ? map_video(frame, layout, buffer, flags, swap, error)
-                            : map_own(frame, layout, buffer, flags, error);
+                            ? map_video(frame, layout, buffer, flags, scratch, error)
+                            : map_own_media(frame, layout, buffer, flags, error);
     if (!mapped)
         gst_reticle_frame_unmap(frame);
     return mapped;

@@ -1,8 +1,11 @@
 library_sources += files(
+  'json.c',
   'layout.c',
-  'outlinemeta.c',
+  'matchmeta.c',
+  'poses.c',
+  'projectionmeta.c',
   'pyramidmeta.c',
-  'reading.c',
   'resultmeta.c',
   'series.c',
+  'videotransform.c',
 )

@@ -1,56 +1,57 @@
-/* Puts results on buffers. A meta's structure has the fields of the bus message and of the JSON
- * line.
- */
+/* The registry of result metas.
+ *
+ * A result is a GstStructure. It travels on its buffer as a GstCustomMeta, which any language can
+ * read, and the same fields go into the bus message and the JSON line. An analyser registers its
+ * type of result once; `resultjson` then writes it with no change of its own. */
 #pragma once
 
 #include <reticle/gst.h>
 
-#define GST_RETICLE_N_METAS (GST_RETICLE_META_SHADOW + 1)
+/* The description of a type of result. It must be static. */
+typedef struct {
+    const char *meta_name; /* of the GstCustomMeta, such as "GstReticleMatchMeta" */
+    bool is_binary;        /* JSON leaves it out */
 
-/* Registers the metas, once for the process. */
+    /* The name of a field that holds an array of poses (see meta/poses.h), or NULL. Such a result
+     * follows the picture through scaling, cropping and flipping, or is dropped where it cannot.
+     * Any other result is copied as it is. */
+    const char *poses_field;
+
+    /* Joins a new result to the one that an earlier element attached. If this is NULL, the new
+     * result replaces the earlier one. */
+    void (*merge)(GstStructure *earlier, const GstStructure *added);
+} GstReticleResultType;
+
+/* Registers the types of GstReticleMetaKind, once for the process. */
 RETICLE_API void gst_reticle_metas_init(void);
 
-/* Makes a copy of `fields` the writable buffer's meta of that kind. */
-RETICLE_API void gst_reticle_meta_set(GstBuffer *buffer, GstReticleMetaKind kind,
-                                      const GstStructure *fields);
+/* One of those types. */
+RETICLE_API const GstReticleResultType *gst_reticle_result_type(GstReticleMetaKind kind);
 
-/* Sets the match meta. Matches that an earlier matcher attached stay, merged in by score. */
-RETICLE_API void gst_reticle_meta_add_matches(GstBuffer *buffer, const GstStructure *fields);
+/* Registers a further type, from class_init. A second call with the same type does nothing. */
+RETICLE_API void gst_reticle_result_type_register(const GstReticleResultType *type);
 
-/* The start of every result: `frame`, and the buffer's `pts`. */
+/* Starts a result with the fields that all have: `frame`, and the buffer's `pts`. */
 RETICLE_API GstStructure *gst_reticle_result_new(const char *name, guint64 frame,
                                                  GstBuffer *buffer);
 
-/* Appends to an array of matches. Numbers are rounded to well below their accuracy. Returns the new
- * entry, which may get further fields. */
-RETICLE_API GstStructure *gst_reticle_matches_append(GValue *matches, const char *model,
-                                                     const ReticlePm2dMatch *match);
+/* The fields of the buffer's result of that type, which the buffer owns, or NULL. */
+RETICLE_API GstStructure *gst_reticle_result_get(GstBuffer *buffer,
+                                                 const GstReticleResultType *type);
 
-/* Adds what a simulator's poses lack: `visible`, `residual`, `clutter` and `corners`. */
-RETICLE_API void gst_reticle_match_set_details(GstStructure *entry, const ReticlePm2dMatch *match);
+/* Copies `fields` onto a writable buffer, merged with an earlier result if the type says how. */
+RETICLE_API void gst_reticle_result_attach(GstBuffer *buffer, const GstReticleResultType *type,
+                                           const GstStructure *fields);
 
-/* Degrees as results give them. */
-RETICLE_API double gst_reticle_rounded_angle(double angle);
+/* Makes a copy of `fields` the writable buffer's result of that kind, in place of any other. */
+RETICLE_API void gst_reticle_meta_set(GstBuffer *buffer, GstReticleMetaKind kind,
+                                      const GstStructure *fields);
 
-/* Reads an entry of such an array, and returns the model's name. */
-RETICLE_API const char *gst_reticle_matches_get(const GValue *matches, guint index,
-                                                ReticlePm2dMatch *match);
+/* Calls `function` for each field of each result on the buffer that is not binary. The types of
+ * GstReticleMetaKind come first, and the others follow by name, so the order does not depend on
+ * which plugin was loaded first. */
+RETICLE_API void gst_reticle_results_foreach_field(GstBuffer *buffer,
+                                                   GstStructureForeachFunc function, gpointer data);
 
-/* A buffer of one byte per pixel, 1 in the shadow. It is NULL unless the projection has one of that
- * size. */
-RETICLE_API GstBuffer *gst_reticle_shadow_get(GstBuffer *projection, size_t n_pixels);
-RETICLE_API void gst_reticle_shadow_set(GstBuffer *projection, GstBuffer *mask);
-
-RETICLE_API void gst_reticle_result_set_projection(GstStructure *result,
-                                                   const GstReticleProjectionFacts *facts);
-
-/* Gives a projection its meta, with `frame` and the buffer's time. Returns a copy of the fields,
- * under that name. */
-RETICLE_API GstStructure *gst_reticle_projection_describe(GstBuffer *buffer, const char *name,
-                                                          guint64 frame,
-                                                          const GstReticleProjectionFacts *facts);
-
-/* A projection's facts. One that has no meta, such as one read from a raw file, is taken as final
- * and as having as many frames as its largest count. */
-RETICLE_API GstReticleProjectionFacts
-gst_reticle_projection_facts(GstBuffer *buffer, const ReticleProjection *projection);
+/* Sets each field of `from` in `to`. */
+RETICLE_API void gst_reticle_copy_fields(GstStructure *to, const GstStructure *from);

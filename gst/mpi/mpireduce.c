@@ -14,6 +14,7 @@
 #include "base/plugin.h"
 #include "elements.h"
 #include "memory/pool.h"
+#include "meta/projectionmeta.h"
 #include "meta/series.h"
 #include "ranks.h"
 

@@ -3,14 +3,15 @@
 #include <cairo.h>
 #include <math.h>
 
-#include "meta/outlinemeta.h"
+#include "meta/matchmeta.h"
 #include "meta/resultmeta.h"
 
 typedef struct {
     double red, green, blue;
 } Colour;
 
-/* One per model. They stand out on grey, and from the missing edges. */
+/* The models take these colours in turn. They stand out against grey and against `missing_colour`.
+ */
 static const Colour model_colours[] = {{0.1, 0.95, 0.3}, {1, 0.9, 0.1}, {0.1, 0.9, 0.95},
                                        {0.7, 0.6, 1},    {0.7, 1, 0.6}, {0.3, 0.65, 1}};
 static const Colour missing_colour = {1, 0.1, 0.45}, notice_colour = {1, 0.6, 0.2};
@@ -22,15 +23,14 @@ typedef struct {
     double font_size;
 } Canvas;
 
+/* A match, prepared for drawing. */
 typedef struct {
-    ReticlePm2dMatch pose;
-    const char *name;
+    GstReticleMatch match;
     Colour colour;
     const ReticlePm2dStroke *strokes;
     size_t n_strokes;
-    const ReticlePm2dEvidence *evidence;
-    guint64 id; /* 0 unless it is tracked */
-    /* In the model's pixels, from its origin: the farthest edge, and the highest on screen. */
+    /* Both in the model's pixels, from its origin: the distance of the farthest edge, and the y of
+     * the edge that is highest on the screen. */
     double radius, top;
 } Part;
 
@@ -39,14 +39,15 @@ static void set_colour(const Canvas *canvas, Colour colour)
     cairo_set_source_rgb(canvas->cairo, colour.red, colour.green, colour.blue);
 }
 
-/* From here to end_strokes(), lines are in the model's pixels. */
-static void begin_strokes(const Canvas *canvas, const ReticlePm2dMatch *pose)
+/* Between this call and end_strokes(), coordinates are the model's own pixels. */
+static void begin_strokes(const Canvas *canvas, const GstReticleMatch *match)
 {
+    const ReticlePm2dMatch *pose = &match->pose;
     cairo_t *cairo = canvas->cairo;
     cairo_save(cairo);
     cairo_translate(cairo, pose->x + 0.5, pose->y + 0.5); /* Cairo's pixel centres lie at halves */
     cairo_rotate(cairo, -pose->angle * (G_PI / 180));
-    cairo_scale(cairo, pose->scale, pose->scale);
+    cairo_scale(cairo, pose->scale, match->mirrored ? -pose->scale : pose->scale);
 }
 
 static void add_stroke(const Canvas *canvas, ReticlePm2dStroke stroke)
@@ -65,9 +66,10 @@ static void end_strokes(const Canvas *canvas, Colour colour)
 static void draw_outline(const Canvas *canvas, const Part *part)
 {
     for (int found = 0; found <= 1; found++) {
-        begin_strokes(canvas, &part->pose);
+        begin_strokes(canvas, &part->match);
         for (size_t i = 0; i < part->n_strokes; i++)
-            if (reticle_pm2d_stroke_found(part->evidence, i, part->n_strokes) == found)
+            if (reticle_pm2d_stroke_found(&part->match.outline->evidence, i, part->n_strokes) ==
+                found)
                 add_stroke(canvas, part->strokes[i]);
         end_strokes(canvas, found ? part->colour : missing_colour);
     }
@@ -76,15 +78,15 @@ static void draw_outline(const Canvas *canvas, const Part *part)
 static void draw_axes(const Canvas *canvas, const Part *part)
 {
     const float half = (float)part->radius / 4;
-    begin_strokes(canvas, &part->pose);
+    begin_strokes(canvas, &part->match);
     add_stroke(canvas, (ReticlePm2dStroke){half, 0, half, 0});
     end_strokes(canvas, x_axis_colour);
-    begin_strokes(canvas, &part->pose);
+    begin_strokes(canvas, &part->match);
     add_stroke(canvas, (ReticlePm2dStroke){0, half, 0, half});
     end_strokes(canvas, y_axis_colour);
 }
 
-/* Centred above (x, y), or as near to that as the picture allows. */
+/* Writes the text centred above (x, y), moved inside the picture if need be. */
 static void draw_text(const Canvas *canvas, const char *text, double x, double y, Colour colour)
 {
     cairo_t *cairo = canvas->cairo;
@@ -106,72 +108,35 @@ static void draw_text(const Canvas *canvas, const char *text, double x, double y
 static void draw_label(const Canvas *canvas, const Part *part)
 {
     char score[G_ASCII_DTOSTR_BUF_SIZE];
-    g_autoptr(GString) text = g_string_new(part->name);
-    if (part->id)
-        g_string_append_printf(text, " #%" G_GUINT64_FORMAT, part->id);
+    g_autoptr(GString) text = g_string_new(part->match.model);
+    if (part->match.id)
+        g_string_append_printf(text, " #%" G_GUINT64_FORMAT, part->match.id);
     g_string_append_printf(text, " %s",
-                           g_ascii_formatd(score, sizeof score, "%.2f", part->pose.score));
-    draw_text(canvas, text->str, part->pose.x, part->pose.y + part->top * part->pose.scale,
-              part->colour);
+                           g_ascii_formatd(score, sizeof score, "%.2f", part->match.pose.score));
+    draw_text(canvas, text->str, part->match.pose.x,
+              part->match.pose.y + part->top * part->match.pose.scale, part->colour);
 }
 
-/* One matcher's outlines. They are in the order of its matches. */
-typedef struct {
-    const GArray *outlines;
-    guint next, first_rank;
-} Cursor;
-
-static GArray *cursors_of(GstBuffer *buffer)
+static Part prepare_part(const GstReticleMatch *match)
 {
-    GArray *cursors = g_array_new(FALSE, FALSE, sizeof(Cursor));
-    gpointer state = NULL;
-    guint rank = 0;
-    for (const GstReticleOutlineMeta *meta; (meta = gst_reticle_outlines_next(buffer, &state));
-         rank += meta->n_models)
-        g_array_append_vals(cursors, &(Cursor){meta->outlines, 0, rank}, 1);
-    return cursors;
-}
-
-/* An application may have taken matches out of the meta, so outlines may be passed over. */
-static void find_outline(GArray *cursors, Part *part)
-{
-    for (guint i = 0; i < cursors->len; i++) {
-        Cursor *cursor = &g_array_index(cursors, Cursor, i);
-        for (guint k = cursor->next; k < cursor->outlines->len; k++) {
-            const GstReticleOutline *outline =
-                &g_array_index(cursor->outlines, GstReticleOutline, k);
-            if (fabs(outline->score - part->pose.score) > 1e-4 ||
-                !g_str_equal(outline->model, part->name))
-                continue;
-            part->strokes = g_bytes_get_data(outline->strokes, NULL);
-            part->n_strokes = g_bytes_get_size(outline->strokes) / sizeof *part->strokes;
-            part->evidence = &outline->evidence;
-            part->colour =
-                model_colours[(cursor->first_rank + outline->rank) % G_N_ELEMENTS(model_colours)];
-            cursor->next = k + 1;
-            return;
-        }
-    }
-}
-
-static Part part_at(GArray *cursors, const GValue *matches, guint index)
-{
-    Part part = {.radius = 20, .colour = model_colours[0]};
-    const char *name = gst_reticle_matches_get(matches, index, &part.pose);
-    part.name = name ? name : "";
-    gst_structure_get_uint64(gst_value_get_structure(gst_value_array_get_value(matches, index)),
-                             "id", &part.id);
-    find_outline(cursors, &part);
-    const double cosine = cos(part.pose.angle * (G_PI / 180)),
-                 sine = sin(part.pose.angle * (G_PI / 180));
+    /* A match with no outline still gets axes and a label, as for a part of this radius. */
+    Part part = {.match = *match, .radius = 20, .colour = model_colours[0]};
+    if (!match->outline)
+        return part;
+    part.strokes = g_bytes_get_data(match->outline->strokes, NULL);
+    part.n_strokes = g_bytes_get_size(match->outline->strokes) / sizeof *part.strokes;
+    part.colour = model_colours[match->outline->model_index % G_N_ELEMENTS(model_colours)];
+    const double cosine = cos(match->pose.angle * (G_PI / 180)),
+                 sine = sin(match->pose.angle * (G_PI / 180)), y_sign = match->mirrored ? -1 : 1;
     for (size_t i = 0; i < part.n_strokes; i++) {
         part.radius = fmax(part.radius, hypotf(part.strokes[i].x, part.strokes[i].y));
-        part.top = fmin(part.top, part.strokes[i].y * cosine - part.strokes[i].x * sine);
+        part.top = fmin(part.top, y_sign * part.strokes[i].y * cosine - part.strokes[i].x * sine);
     }
     return part;
 }
 
-/* Cairo's pictures end at 32,767 pixels a side, and at 2 GiB. */
+/* Cairo's surfaces are limited to 32,767 pixels a side and 2 GiB, so the picture is drawn in tiles
+ * of this many pixels a side. */
 #define TILE_SIDE 4096
 
 static cairo_status_t draw_tile(const Pm2dDrawing *drawing, const GArray *parts, const char *notice,
@@ -182,7 +147,8 @@ static cairo_status_t draw_tile(const Pm2dDrawing *drawing, const GArray *parts,
     cairo_surface_t *surface = cairo_image_surface_create_for_data(
         tile.data, CAIRO_FORMAT_RGB24, tile.width, tile.height, (int)tile.stride);
     cairo_surface_set_device_offset(surface, -x, -y);
-    /* A line scan's strip gets no larger marks than a frame of its height would. */
+    /* Lines and text grow with the picture's diagonal. A long, thin line-scan picture is limited by
+     * its short side instead. */
     const double size =
         fmin(hypot(picture->width, picture->height), 4.0 * MIN(picture->width, picture->height));
     const Canvas canvas = {cairo_create(surface), picture, fmax(size / 80, 11)};
@@ -191,7 +157,7 @@ static cairo_status_t draw_tile(const Pm2dDrawing *drawing, const GArray *parts,
     cairo_select_font_face(canvas.cairo, "sans-serif", CAIRO_FONT_SLANT_NORMAL,
                            CAIRO_FONT_WEIGHT_NORMAL);
     cairo_set_font_size(canvas.cairo, canvas.font_size);
-    /* Labels go over all outlines, and the best match over the others. */
+    /* The best match is drawn last, so it lies on top. Labels lie on top of all outlines. */
     for (guint i = parts->len; i-- > 0;) {
         if (drawing->outlines)
             draw_outline(&canvas, &g_array_index(parts, Part, i));
@@ -208,31 +174,36 @@ static cairo_status_t draw_tile(const Pm2dDrawing *drawing, const GArray *parts,
     return status;
 }
 
+/* The text that tells that the search was cut short, or NULL. */
+static const char *notice_for(GstBuffer *buffer)
+{
+    const GstStructure *fields = gst_reticle_meta_get(buffer, GST_RETICLE_META_MATCH);
+    if (fields && gst_structure_has_field(fields, "timed-out"))
+        return "The search ended at its timeout";
+    if (fields && gst_structure_has_field(fields, "work-limited"))
+        return "The search ended at its work-limit";
+    return NULL;
+}
+
 bool pm2d_draw_matches(const Pm2dDrawing *drawing, GstBuffer *buffer, const ReticleImage *picture,
                        ReticleError *error)
 {
-    const GstStructure *fields = gst_reticle_meta_get(buffer, GST_RETICLE_META_MATCH);
-    const GValue *matches = fields ? gst_structure_get_value(fields, "matches") : NULL;
-    const guint n_matches = matches ? gst_value_array_get_size(matches) : 0;
-    const char *notice =
-        !fields || !drawing->labels                       ? NULL
-        : gst_structure_has_field(fields, "timed-out")    ? "The search ended at its timeout"
-        : gst_structure_has_field(fields, "work-limited") ? "The search ended at its work-limit"
-                                                          : NULL;
-    if (n_matches == 0 && !notice)
+    g_autoptr(GArray) matches = gst_reticle_matches_read(buffer);
+    const char *notice = drawing->labels ? notice_for(buffer) : NULL;
+    if (matches->len == 0 && !notice)
         return true;
 
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(Part));
-    g_autoptr(GArray) cursors = cursors_of(buffer);
-    for (guint i = 0; i < n_matches; i++) {
-        const Part part = part_at(cursors, matches, i);
+    for (guint i = 0; i < matches->len; i++) {
+        const Part part = prepare_part(&g_array_index(matches, GstReticleMatch, i));
         g_array_append_val(parts, part);
     }
     cairo_status_t status = CAIRO_STATUS_SUCCESS;
     for (int y = 0; y < picture->height; y += TILE_SIDE)
         for (int x = 0; x < picture->width && status == CAIRO_STATUS_SUCCESS; x += TILE_SIDE)
             status = draw_tile(drawing, parts, notice, picture, x, y);
-    return status == CAIRO_STATUS_SUCCESS ||
-           RETICLE_FAIL(error, UNSUPPORTED, "cannot draw on %dx%d: %s", picture->width,
-                        picture->height, cairo_status_to_string(status));
+    if (status != CAIRO_STATUS_SUCCESS)
+        return RETICLE_FAIL(error, UNSUPPORTED, "cannot draw on %dx%d: %s", picture->width,
+                            picture->height, cairo_status_to_string(status));
+    return true;
 }

@@ -5,8 +5,9 @@
 
 #include "core/image.h"
 
+/* What to draw for each match. */
 typedef struct {
-    gboolean outlines, axes, labels, orientations;
+    bool outlines, axes, labels;
 } Pm2dDrawing;
 
 /* Draws the matches that `buffer` carries onto a BGRx picture. */

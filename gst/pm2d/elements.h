@@ -1,3 +1,4 @@
+/* The elements of the shape-matching plugin. */
 #pragma once
 
 #include <gst/gst.h>

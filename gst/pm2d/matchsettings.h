@@ -1,46 +1,64 @@
-/* The properties of pm2dmatch. Their values are the fields of a GstStructure, so an entry of
- * `models` overrides them for one model by having fields of the same names. */
+/* The properties of pm2dmatch, and the settings of each model that follow from them. */
 #pragma once
 
-#include <gst/gst.h>
-
+#include "base/analyzer.h"
 #include "pm2d/matcher.h"
 #include "pm2d/tracker.h"
 #include "pm2d/world.h"
 
-/* Returns the first property id that is still free. */
-guint pm2d_settings_install(GObjectClass *object_class);
-
-/* With every property at its default. */
-GstStructure *pm2d_settings_new(void);
-
-/* What one model is made from. The strings last as long as its settings. */
+/* Where one model comes from. An entry of `models` does not inherit these. */
 typedef struct {
     const char *path, *name, *mask_path, *save_path;
-    ReticleRect rect; /* empty: the whole picture */
+    const GValue *rect, *origin; /* arrays of numbers, or NULL */
+} Pm2dModelSource;
+
+/* All that an entry of `models` can set for itself. */
+typedef struct {
+    Pm2dModelSource source;
     ReticlePm2dTraining training;
+    ReticlePm2dRange range;
+    ReticlePm2dCriteria criteria;
+    const GValue *region;
+
+    /* pm2d_model_settings_check() derives this, training's origin and criteria's region. */
+    ReticleRect rect; /* empty for the whole picture */
 } Pm2dModelSettings;
 
-/* The full settings of `model` and of each entry of `models`, as GstStructures. */
-GPtrArray *pm2d_settings_per_model(const GstStructure *settings, ReticleError *error);
-
-/* The settings of a model that has no entry. */
-GstStructure *pm2d_settings_shared(const GstStructure *settings);
-
-bool pm2d_settings_read_model(const GstStructure *settings, Pm2dModelSettings *model,
-                              ReticlePm2dRange *range, ReticlePm2dCriteria *criteria,
-                              ReticleError *error);
-
-/* The settings that are not about any one model. */
 typedef struct {
+    GstReticleAnalyzerSettings parent;
+    Pm2dModelSettings model; /* for the property `model`, and the defaults for all other models */
+    const GValue *models, *homography, *camera_matrix, *distortion;
     ReticlePm2dOptions options;
+    ReticlePm2dTracking tracking;
+    bool track, attach_boxes, allow_no_model;
+
+    /* Derived when the settings are checked. */
     bool has_world;
     ReticlePm2dWorld world;
-    gboolean track;
-    ReticlePm2dTracking tracking;
-    GstClockTime max_lateness;
-    gboolean post_messages, attach_boxes, allow_no_model;
-} Pm2dCommonSettings;
+    struct Pm2dModelSet *model_set;
+} Pm2dSettings;
 
-bool pm2d_settings_read_common(const GstStructure *settings, Pm2dCommonSettings *common,
+/* Creates the list of properties, which ends with {0}. Call it once, from class_init. */
+const GstReticleProperty *pm2d_settings_create_properties(void);
+
+/* Checks the settings that concern no single model, and derives `world`. */
+bool pm2d_settings_check(Pm2dSettings *settings, ReticleError *error);
+
+/* Checks one model's settings, and parses its lists of numbers. */
+bool pm2d_model_settings_check(Pm2dModelSettings *model, ReticleError *error);
+
+/* The unchecked settings of a model that has no file, such as a taught one. */
+Pm2dModelSettings pm2d_settings_model_defaults(const Pm2dSettings *settings);
+
+/* The unchecked settings of `model` and of each entry of `models`. They point into the settings
+ * snapshot and into `values`. */
+typedef struct {
+    GArray *models;    /* Pm2dModelSettings */
+    GPtrArray *values; /* GValue: the entries' fields, converted to the properties' types */
+} Pm2dModelList;
+
+/* `list` starts as all zeros, and is cleared after a failure too. */
+bool pm2d_settings_list_models(const Pm2dSettings *settings, Pm2dModelList *list,
                                ReticleError *error);
+void pm2d_model_list_clear(Pm2dModelList *list);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pm2dModelList, pm2d_model_list_clear)

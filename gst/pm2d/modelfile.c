@@ -1,12 +1,10 @@
 #include "modelfile.h"
 
-#include <sys/stat.h>
-
 #include "base/files.h"
 #include "core/memory.h"
 #include "imageio/reader.h"
 
-/* The largest picture with its mask, and room for the rest. */
+/* In bytes: the largest 16-bit picture with its mask, and room for the header. */
 #define MAX_FILE_SIZE (4 * (off_t)RETICLE_PM2D_MAX_MODEL_SIDE * RETICLE_PM2D_MAX_MODEL_SIDE)
 
 static void trained_clear(gpointer data)
@@ -23,7 +21,7 @@ void pm2d_trained_unref(gpointer trained)
     g_atomic_rc_box_release_full(trained, trained_clear);
 }
 
-static void override(ReticlePm2dTraining *own, const ReticlePm2dTraining *given)
+static void override_training(ReticlePm2dTraining *own, const ReticlePm2dTraining *given)
 {
     own->min_contrast = given->min_contrast != 0 ? given->min_contrast : own->min_contrast;
     own->levels = given->levels ? given->levels : own->levels;
@@ -36,6 +34,7 @@ static void override(ReticlePm2dTraining *own, const ReticlePm2dTraining *given)
     }
 }
 
+/* Takes over the recipe, and leaves it empty. */
 static Pm2dTrained *train(ReticlePm2dRecipe *recipe, ReticleError *error)
 {
     g_autoptr(Pm2dTrained) trained = g_atomic_rc_box_new0(Pm2dTrained);
@@ -52,10 +51,11 @@ static Pm2dTrained *train(ReticlePm2dRecipe *recipe, ReticleError *error)
     return g_steal_pointer(&trained);
 }
 
-static bool cut(ReticlePm2dRecipe whole, ReticleRect rect, const ReticlePm2dTraining *training,
-                ReticlePm2dRecipe *part, ReticleError *error)
+static bool crop_recipe(ReticlePm2dRecipe whole, ReticleRect rect,
+                        const ReticlePm2dTraining *training, ReticlePm2dRecipe *part,
+                        ReticleError *error)
 {
-    override(&whole.training, training);
+    override_training(&whole.training, training);
     return reticle_pm2d_recipe_crop(
         &whole, reticle_rect_is_empty(rect) ? reticle_image_bounds(&whole.picture) : rect, part,
         error);
@@ -65,14 +65,14 @@ Pm2dTrained *pm2d_trained_new(const ReticlePm2dRecipe *whole, ReticleRect rect,
                               const ReticlePm2dTraining *training, ReticleError *error)
 {
     g_auto(ReticlePm2dRecipe) part = {0};
-    return cut(*whole, rect, training, &part, error) ? train(&part, error) : NULL;
+    return crop_recipe(*whole, rect, training, &part, error) ? train(&part, error) : NULL;
 }
 
 static bool is_model_file(const char *path, struct stat *status)
 {
-    /* Opening a pipe could wait for ever. */
-    g_autoptr(FILE) file =
-        stat(path, status) == 0 && S_ISREG(status->st_mode) ? fopen(path, "rbe") : NULL;
+    if (!gst_reticle_check_regular_file(path, status, NULL))
+        return false;
+    g_autoptr(FILE) file = fopen(path, "rbe");
     char start[16];
     return file && reticle_pm2d_is_model_file(start, fread(start, 1, sizeof start, file));
 }
@@ -93,8 +93,8 @@ static bool read_recipe(const char *path, ReticlePm2dRecipe *recipe, ReticleErro
     return reticle_pm2d_recipe_read(bytes, size, recipe, error);
 }
 
-/* A mask has the size of the picture or of the rectangle, and hides by being black or transparent.
- */
+/* A mask has the size of the picture or of the rectangle. Black or transparent pixels hide the
+ * edges under them. */
 static bool apply_mask(const char *path, ReticleRect rect, const ReticleImage *whole,
                        ReticlePm2dRecipe *part, ReticleError *error)
 {
@@ -112,20 +112,29 @@ static bool apply_mask(const char *path, ReticleRect rect, const ReticleImage *w
     return true;
 }
 
-Pm2dTrained *pm2d_trained_load(const Pm2dModelSettings *settings, ReticleError *error)
+static Pm2dTrained *load_and_train(const Pm2dModelSettings *settings, ReticleError *error)
 {
     g_auto(ReticlePm2dRecipe) whole = {0};
     g_auto(ReticlePm2dRecipe) part = {0};
-    const bool ready =
-        read_recipe(settings->path, &whole, error) &&
-        (cut(whole, settings->rect, &settings->training, &part, error) ||
-         RETICLE_FAIL_IN(error, "model-rect")) &&
-        (!settings->mask_path ||
-         apply_mask(settings->mask_path, settings->rect, &whole.picture, &part, error) ||
-         RETICLE_FAIL_IN(error, "mask \"%s\"", settings->mask_path));
-    Pm2dTrained *trained = ready ? train(&part, error) : NULL;
+    const char *mask_path = settings->source.mask_path;
+    if (!read_recipe(settings->source.path, &whole, error))
+        return NULL;
+    if (!crop_recipe(whole, settings->rect, &settings->training, &part, error)) {
+        reticle_error_prefix(error, "model-rect");
+        return NULL;
+    }
+    if (mask_path && !apply_mask(mask_path, settings->rect, &whole.picture, &part, error)) {
+        reticle_error_prefix(error, "mask \"%s\"", mask_path);
+        return NULL;
+    }
+    return train(&part, error);
+}
+
+Pm2dTrained *pm2d_trained_load(const Pm2dModelSettings *settings, ReticleError *error)
+{
+    Pm2dTrained *trained = load_and_train(settings, error);
     if (!trained)
-        reticle_error_prefix(error, "model \"%s\"", settings->path);
+        reticle_error_prefix(error, "model \"%s\"", settings->source.path);
     return trained;
 }
 
@@ -144,5 +153,7 @@ bool pm2d_trained_save(const Pm2dTrained *trained, const char *path, ReticleErro
     g_autoptr(GError) cause = NULL;
     const bool saved = g_file_set_contents(path, bytes, (gssize)size, &cause);
     reticle_free(bytes);
-    return saved || RETICLE_FAIL(error, WRITE, "cannot save to \"%s\": %s", path, cause->message);
+    if (!saved)
+        return RETICLE_FAIL(error, WRITE, "cannot save to \"%s\": %s", path, cause->message);
+    return true;
 }

@@ -1,11 +1,12 @@
 /**
  * SECTION:element-pm2dmatch
  *
- * Finds the parts that look like `model`, at any angle and scale within a range. The matches go on
- * the frame as GstReticleMatchMeta, and on the bus as a message named `pm2dmatch`. It computes for
- * itself whatever no pm2dspread upstream has attached.
+ * Finds the parts that look like `model`, at any angle and scale within a range. The matches are
+ * attached to the frame as GstReticleMatchMeta, and posted on the bus as a message named
+ * `pm2dmatch`. The element computes any pyramid planes that no pm2dspread upstream has attached.
  *
- * The action signals `teach`, `forget` and `save` make models of the live stream, and keep them.
+ * The action signal `teach` makes a model from a rectangle of the next frame, `forget` removes such
+ * a model, and `save` writes a model to a file.
  *
  * |[
  * gst-launch-1.0 -q filesrc location=scene.png ! decodebin ! videoconvert ! pm2dspread ! \
@@ -13,116 +14,428 @@
  * ]|
  */
 #include "base/errors.h"
-#include "base/transform.h"
 #include "elements.h"
-#include "finder.h"
 #include "matchresult.h"
 #include "meta/pyramidmeta.h"
-#include "meta/resultmeta.h"
-#include "modelstore.h"
-#include "pacing.h"
+#include "pm2d/gpu.h"
 
-G_DECLARE_FINAL_TYPE(GstPm2dMatch, gst_pm2d_match, GST, PM2D_MATCH, GstReticleTransform)
+/* A call of `teach`. The next frame is trained on, and the model is then added to the set. */
+typedef struct {
+    char *name;
+    ReticleRect rect;
+    Pm2dTrained *trained; /* NULL until then */
+} TeachRequest;
+
+G_DECLARE_FINAL_TYPE(GstPm2dMatch, gst_pm2d_match, GST, PM2D_MATCH, GstReticleAnalyzer)
 
 struct _GstPm2dMatch {
-    GstReticleTransform parent;
-    Pm2dStore *store;
-    double min_contrast; /* of the last frame; under the object lock */
+    GstReticleAnalyzer parent;
+
+    /* Under the settings lock. Taught models outlast a stop. */
+    GArray *taught; /* Pm2dTaught */
+
+    /* Under the object lock. */
+    GQueue requests;     /* TeachRequest: those that wait for a frame */
+    double min_contrast; /* of the last frame, in grey levels */
 
     /* For the streaming thread. */
-    Pm2dSetup *setup; /* that of the last frame */
-    bool checked;     /* against the frame's size */
-    Pm2dFinder finder;
-    Pm2dPacing pacing;
-    ReticlePm2dTracker *tracker;
-    GArray *sightings;
-    double time; /* for the tracker */
-    guint64 last_frame, last_frame_id;
+    GQueue trained_requests; /* TeachRequest: those that wait for the settings lock */
+    Pm2dModelSet *models;    /* of the last frame */
+    bool size_checked;       /* `models` was checked against the frame's size */
+    bool planes_requested;   /* from pm2dspread, for the present matcher */
+    Pm2dPartIds *ids;
+    ReticleGpuPm2dMatcher *gpu_matcher;
+    ReticleGpuBlock gpu_pyramid; /* the copy of a pyramid that was built elsewhere */
 };
 
-G_DEFINE_TYPE(GstPm2dMatch, gst_pm2d_match, GST_TYPE_RETICLE_TRANSFORM)
-GST_ELEMENT_REGISTER_DEFINE(pm2dmatch, "pm2dmatch", GST_RANK_NONE, gst_pm2d_match_get_type())
+GST_RETICLE_ELEMENT_DEFINE(pm2dmatch, GstPm2dMatch, gst_pm2d_match, GST_TYPE_RETICLE_ANALYZER)
+#define GST_CAT_DEFAULT debug_category
 #define PARENT_CLASS GST_BASE_TRANSFORM_CLASS(gst_pm2d_match_parent_class)
 
-static GParamSpec *chosen_spec;
+/* Settings */
 
-static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+static void log_models(GstPm2dMatch *self, const Pm2dModelSet *models)
 {
-    pm2d_store_set(GST_PM2D_MATCH(object)->store, spec->name, value);
+    for (guint i = 0; i < models->entries->len; i++) {
+        const Pm2dEntry *entry = pm2d_model_set_entry(models, i);
+        const ReticlePm2dRange range = reticle_pm2d_matcher_range(*models->matcher, i);
+        GST_INFO_OBJECT(self,
+                        "model \"%s\": %dx%d pixels, %d levels, %d features, symmetry %d; angles "
+                        "%g to %g in steps of %.3g, scales %g to %g in steps of %.3g",
+                        entry->name, entry->info.width, entry->info.height, entry->info.levels,
+                        entry->info.features, entry->info.symmetry, range.angle_min,
+                        range.angle_max, range.angle_step, range.scale_min, range.scale_max,
+                        range.scale_step);
+    }
 }
 
-static GstStructure *describe_choices(GstPm2dMatch *self)
+/* Setting a file's property has the files read again, even under the same name. Setting `model` or
+ * `models` also forgets the taught models. */
+static bool check_settings(GstElement *element, void *data, const void *previous_data,
+                           ReticleError *error)
 {
-    g_autoptr(Pm2dSetup) setup = pm2d_store_setup(self->store);
-    GstStructure *chosen = setup ? pm2d_setup_describe(setup) : NULL;
+    GstPm2dMatch *self = GST_PM2D_MATCH(element);
+    Pm2dSettings *settings = data;
+    const Pm2dModelSet *previous =
+        previous_data ? ((const Pm2dSettings *)previous_data)->model_set : NULL;
+    const bool new_models = gst_reticle_settings_changed(settings, "model") ||
+                            gst_reticle_settings_changed(settings, "models");
+    const bool reload = new_models || gst_reticle_settings_changed(settings, "mask") ||
+                        gst_reticle_settings_changed(settings, "save-model");
+    if (!pm2d_settings_check(settings, error))
+        return false;
+    g_autoptr(GArray) taught = new_models ? pm2d_taught_new() : g_array_ref(self->taught);
+    settings->model_set = pm2d_model_set_new(settings, taught, previous, reload, error);
+    if (!settings->model_set)
+        return false;
+    settings->options.criteria = (const ReticlePm2dCriteria *)settings->model_set->criteria->data;
+    g_array_unref(self->taught);
+    self->taught = g_steal_pointer(&taught);
+    if (!previous || previous->matcher != settings->model_set->matcher)
+        log_models(self, settings->model_set);
+    return true;
+}
+
+static void clear_settings(void *settings)
+{
+    g_clear_pointer(&((Pm2dSettings *)settings)->model_set, pm2d_model_set_unref);
+}
+
+static void get_chosen(GstElement *element, const GParamSpec *spec, GValue *value)
+{
+    GstPm2dMatch *self = GST_PM2D_MATCH(element);
+    GST_RETICLE_AUTO_SETTINGS const Pm2dSettings *settings =
+        gst_reticle_settings_get_snapshot(self);
+    if (!settings->model_set)
+        return;
+    GstStructure *chosen = pm2d_model_set_describe(settings->model_set);
     GST_OBJECT_LOCK(self);
-    if (chosen && self->min_contrast > 0)
+    if (self->min_contrast > 0)
         gst_structure_set(chosen, "min-contrast", G_TYPE_DOUBLE, self->min_contrast, NULL);
     GST_OBJECT_UNLOCK(self);
-    return chosen;
+    g_value_take_boxed(value, chosen);
 }
 
-static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
+/* Teaching */
+
+static void teach_request_free(gpointer data)
 {
-    if (spec == chosen_spec)
-        g_value_take_boxed(value, describe_choices(GST_PM2D_MATCH(object)));
-    else
-        pm2d_store_get(GST_PM2D_MATCH(object)->store, spec->name, value);
+    TeachRequest *request = data;
+    g_free(request->name);
+    g_clear_pointer(&request->trained, pm2d_trained_unref);
+    g_free(request);
 }
 
-static gboolean warn_unless(GstPm2dMatch *self, bool done, const ReticleError *error)
+/* With the settings lock held: makes `trained` the taught model `name`, or removes that model if it
+ * is NULL. Nothing changes on failure. */
+static bool replace_taught(GstPm2dMatch *self, const char *name, Pm2dTrained *trained,
+                           ReticleError *error)
 {
-    if (!done)
-        gst_reticle_post_warning(self, error);
-    return done;
-}
-
-/* It runs once for all the properties of a g_object_set(), so they change together. */
-static void dispatch_properties_changed(GObject *object, guint n, GParamSpec **specs)
-{
-    GstPm2dMatch *self = GST_PM2D_MATCH(object);
-    bool stale = false;
-    for (guint i = 0; i < n; i++)
-        stale |= specs[i]->owner_type == gst_pm2d_match_get_type() && specs[i] != chosen_spec;
-    ReticleError error;
-    warn_unless(self,
-                !stale || pm2d_store_refresh(self->store, &error) ||
-                    RETICLE_FAIL_IN(&error, "keeping the previous settings"),
-                &error);
-    G_OBJECT_CLASS(gst_pm2d_match_parent_class)->dispatch_properties_changed(object, n, specs);
-}
-
-static void finalize(GObject *object)
-{
-    pm2d_store_free(GST_PM2D_MATCH(object)->store);
-    g_array_unref(GST_PM2D_MATCH(object)->sightings);
-    G_OBJECT_CLASS(gst_pm2d_match_parent_class)->finalize(object);
+    GArray *before = self->taught;
+    self->taught = pm2d_taught_replace(before, name, trained);
+    if (gst_reticle_settings_recheck(self, error)) {
+        g_array_unref(before);
+        return true;
+    }
+    g_array_unref(self->taught);
+    self->taught = before;
+    return false;
 }
 
 static gboolean on_teach(GstPm2dMatch *self, const char *name, int x, int y, int width, int height)
 {
-    ReticleError error;
-    const bool sound =
-        (name && *name && width > 0 && height > 0) ||
-        RETICLE_FAIL(&error, INVALID,
-                     "teach needs a name, and a rectangle whose width and height are above 0");
-    if (sound)
-        pm2d_store_request(self->store, name, (ReticleRect){x, y, width, height});
-    return warn_unless(self, sound, &error);
+    if (!name || !*name || width <= 0 || height <= 0) {
+        ReticleError error;
+        reticle_error_set(&error, RETICLE_ERROR_INVALID,
+                          "teach needs a name, and a rectangle whose width and height are above 0");
+        gst_reticle_post_warning(self, &error);
+        return FALSE;
+    }
+    const TeachRequest request = {g_utf8_make_valid(name, -1), {x, y, width, height}, NULL};
+    GST_OBJECT_LOCK(self);
+    g_queue_push_tail(&self->requests, g_memdup2(&request, sizeof request));
+    GST_OBJECT_UNLOCK(self);
+    return TRUE;
 }
 
 static gboolean on_forget(GstPm2dMatch *self, const char *name)
 {
+    name = name ? name : "";
     ReticleError error;
-    return warn_unless(self, pm2d_store_forget(self->store, name ? name : "", &error), &error);
+    gst_reticle_settings_lock(self);
+    const bool forgotten =
+        pm2d_taught_find(self->taught, name)
+            ? replace_taught(self, name, NULL, &error)
+            : RETICLE_FAIL(&error, NOT_FOUND, "no model of that name was taught");
+    gst_reticle_settings_unlock(self);
+    if (!forgotten) {
+        reticle_error_prefix(&error, "cannot forget \"%s\"", name);
+        gst_reticle_post_warning(self, &error);
+    }
+    return forgotten;
+}
+
+/* A new reference to the taught or loaded model of that name, or NULL. */
+static Pm2dTrained *find_trained(GstPm2dMatch *self, const char *name)
+{
+    gst_reticle_settings_lock(self);
+    GST_RETICLE_AUTO_SETTINGS const Pm2dSettings *settings =
+        gst_reticle_settings_get_snapshot(self);
+    const Pm2dEntry *entry =
+        settings->model_set ? pm2d_model_set_find(settings->model_set, name) : NULL;
+    Pm2dTrained *trained = entry ? entry->trained : pm2d_taught_find(self->taught, name);
+    if (trained)
+        trained = pm2d_trained_ref(trained);
+    gst_reticle_settings_unlock(self);
+    return trained;
 }
 
 static gboolean on_save(GstPm2dMatch *self, const char *name, const char *path)
 {
+    name = name ? name : "";
     ReticleError error;
-    return warn_unless(
-        self, pm2d_store_save(self->store, name ? name : "", path ? path : "", &error), &error);
+    g_autoptr(Pm2dTrained) trained = find_trained(self, name);
+    if (!trained)
+        reticle_error_set(&error, RETICLE_ERROR_NOT_FOUND,
+                          "cannot save \"%s\": no model of that name is loaded or was taught",
+                          name);
+    else if (pm2d_trained_save(trained, path ? path : "", &error))
+        return TRUE;
+    gst_reticle_post_warning(self, &error);
+    return FALSE;
 }
+
+static void warn_not_taught(GstPm2dMatch *self, const TeachRequest *request, ReticleError *error)
+{
+    reticle_error_prefix(error, "cannot teach \"%s\"", request->name);
+    gst_reticle_post_warning(self, error);
+}
+
+static TeachRequest *pop_request(GstPm2dMatch *self)
+{
+    GST_OBJECT_LOCK(self);
+    TeachRequest *request = g_queue_pop_head(&self->requests);
+    GST_OBJECT_UNLOCK(self);
+    return request;
+}
+
+/* Trains a model on this frame for each waiting request. It fails only if the frame is unreadable.
+ */
+static bool train_requests(GstPm2dMatch *self, GstBuffer *buffer, ReticleError *error)
+{
+    GstReticleTransform *transform = GST_RETICLE_TRANSFORM(self);
+    /* Training reads the frame on the host, so it is mapped only if there is a request. */
+    g_auto(GstReticleFrame) frame = {0};
+    for (TeachRequest *request; (request = pop_request(self));) {
+        if (!frame.buffer && !gst_reticle_transform_map(transform, buffer, &frame, error)) {
+            teach_request_free(request);
+            return false;
+        }
+        Pm2dModelSettings model = pm2d_settings_model_defaults(transform->settings);
+        ReticleError cause;
+        if (pm2d_model_settings_check(&model, &cause))
+            request->trained = pm2d_trained_new(&(ReticlePm2dRecipe){.picture = frame.image},
+                                                request->rect, &model.training, &cause);
+        if (request->trained) {
+            g_queue_push_tail(&self->trained_requests, request);
+        } else {
+            warn_not_taught(self, request, &cause);
+            teach_request_free(request);
+        }
+    }
+    return true;
+}
+
+/* Adds the trained models to the set. Another thread may hold the settings lock for as long as it
+ * takes to load and train files. The stream does not wait for that: it tries again at the next
+ * frame. */
+static void add_trained_models(GstPm2dMatch *self)
+{
+    GstReticleTransform *transform = GST_RETICLE_TRANSFORM(self);
+    while (!g_queue_is_empty(&self->trained_requests) && gst_reticle_settings_trylock(self)) {
+        TeachRequest *request = g_queue_pop_head(&self->trained_requests);
+        ReticleError error;
+        const bool added = replace_taught(self, request->name, request->trained, &error);
+        gst_reticle_settings_unlock(self);
+        if (added) {
+            gst_reticle_transform_take_snapshot(transform);
+            GstStructure *fields =
+                gst_structure_new("pm2dmatch-taught", "model", G_TYPE_STRING, request->name,
+                                  "frame", G_TYPE_UINT64, transform->frame, NULL);
+            gst_element_post_message(GST_ELEMENT(self),
+                                     gst_message_new_element(GST_OBJECT(self), fields));
+        } else {
+            warn_not_taught(self, request, &error);
+        }
+        teach_request_free(request);
+    }
+}
+
+/* Searching */
+
+/* Frees what was made for the last frame's matcher. */
+static void release_matcher(GstPm2dMatch *self)
+{
+    const GstReticleDevice *device = &GST_RETICLE_TRANSFORM(self)->device;
+    g_clear_pointer(&self->gpu_matcher, reticle_gpu_pm2d_matcher_free);
+    if (device->gpu)
+        reticle_gpu_release(device->gpu, &self->gpu_pyramid);
+    self->planes_requested = false;
+}
+
+/* Switches to this frame's models. Returns whether they have another matcher than the last frame's.
+ */
+static bool use_models(GstPm2dMatch *self, Pm2dModelSet *models)
+{
+    const bool new_matcher = !self->models || self->models->matcher != models->matcher;
+    if (new_matcher)
+        release_matcher(self);
+    if (self->models != models) {
+        g_clear_pointer(&self->models, pm2d_model_set_unref);
+        self->models = pm2d_model_set_ref(models);
+        self->size_checked = false;
+    }
+    const GstReticleLayout *in = &GST_RETICLE_TRANSFORM(self)->in;
+    ReticleError error;
+    if (!self->size_checked && !pm2d_model_set_check_frame(models, in->width, in->height, &error))
+        gst_reticle_post_warning(self, &error);
+    self->size_checked = true;
+    return new_matcher;
+}
+
+/* Maps the block of an attached pyramid where the back end can read it, and copies it to the GPU if
+ * it was built elsewhere. */
+static const void *map_planes(GstPm2dMatch *self, GstBuffer *block, GstReticleBytes *bytes,
+                              ReticleError *error)
+{
+    const GstReticleTransform *transform = GST_RETICLE_TRANSFORM(self);
+    ReticleGpu *gpu = transform->gpu;
+    const bool on_gpu = gpu && gst_reticle_device_holds(&transform->device, block);
+    const void *planes = gst_reticle_bytes_map_or_fail(
+        bytes, block, GST_MAP_READ | (on_gpu ? GST_RETICLE_MAP_DEVICE : 0), error);
+    if (!planes || !gpu || on_gpu)
+        return planes;
+    void *copy = reticle_gpu_reserve(gpu, &self->gpu_pyramid, bytes->map.size, 1);
+    reticle_gpu_upload(gpu, copy, planes, bytes->map.size);
+    return reticle_gpu_is_sound(gpu, error) ? copy : NULL;
+}
+
+/* Asks pm2dspread, once, for the planes that its pyramid lacks. Until they come, the matcher
+ * computes them itself. */
+static void request_missing_planes(GstPm2dMatch *self, const ReticlePm2dPyramid *pyramid)
+{
+    const ReticlePm2dPlanes needed = reticle_pm2d_matcher_planes(*self->models->matcher);
+    if (self->planes_requested || reticle_pm2d_pyramid_size(pyramid, needed) == 0)
+        return;
+    GST_DEBUG_OBJECT(self, "the attached pyramid lacks planes; asking upstream for them");
+    gst_pad_push_event(GST_BASE_TRANSFORM_SINK_PAD(self), gst_reticle_pyramid_event_new(needed));
+    self->planes_requested = true;
+}
+
+/* `pyramid` may be NULL. */
+static bool run_matcher(GstPm2dMatch *self, const ReticleImage *frame,
+                        const ReticlePm2dPyramid *pyramid, Pm2dSearchedFrame *searched,
+                        ReticleError *error)
+{
+    const GstReticleTransform *transform = GST_RETICLE_TRANSFORM(self);
+    ReticlePm2dMatcher *matcher = *self->models->matcher;
+    const ReticlePm2dOptions *options = &searched->settings->options;
+    if (!transform->gpu)
+        return reticle_pm2d_matcher_find(matcher, frame, pyramid, options, &searched->found,
+                                         transform->n_threads, error);
+    if (!self->gpu_matcher)
+        self->gpu_matcher = reticle_gpu_pm2d_matcher_new(transform->gpu, matcher, error);
+    if (!self->gpu_matcher)
+        return false;
+    return reticle_gpu_pm2d_matcher_find(self->gpu_matcher, frame, pyramid, options,
+                                         &searched->found, error);
+}
+
+/* Searches the buffer, with its pyramid if it has one. The frame and the pyramid may each be in any
+ * kind of memory. */
+static bool search(GstPm2dMatch *self, GstBuffer *buffer, Pm2dSearchedFrame *searched,
+                   ReticleError *error)
+{
+    const GstReticlePyramidMeta *meta =
+        gst_reticle_pyramid_get(buffer, searched->width, searched->height);
+    /* A pyramid that has its own level 0 makes the frame's pixels unnecessary, which saves an
+     * upload. */
+    ReticleImage image = {.width = searched->width, .height = searched->height};
+    if (!meta || !reticle_pm2d_planes_have(meta->info.stored, RETICLE_PM2D_GREY, 0)) {
+        const GstReticleFrame *frame = gst_reticle_analyzer_map(&self->parent, error);
+        if (!frame)
+            return false;
+        image = frame->image;
+    }
+    if (!meta)
+        return run_matcher(self, &image, NULL, searched, error);
+
+    g_auto(GstReticleBytes) bytes = {0};
+    const void *planes = map_planes(self, meta->block, &bytes, error);
+    if (!planes)
+        return false;
+    ReticlePm2dPyramid pyramid;
+    reticle_pm2d_pyramid_open(&pyramid, &meta->info, &image, planes);
+    request_missing_planes(self, &pyramid);
+    return run_matcher(self, &image, &pyramid, searched, error);
+}
+
+/* The camera's sequence number, or GST_BUFFER_OFFSET_NONE. In a time segment, offsets that count
+ * frames are such numbers. */
+static guint64 frame_id_of(GstPm2dMatch *self, GstBuffer *buffer)
+{
+    const bool counts_frames = GST_BASE_TRANSFORM(self)->segment.format == GST_FORMAT_TIME &&
+                               GST_BUFFER_OFFSET_END(buffer) == GST_BUFFER_OFFSET(buffer) + 1;
+    return counts_frames ? GST_BUFFER_OFFSET(buffer) : GST_BUFFER_OFFSET_NONE;
+}
+
+static void log_matches(GstPm2dMatch *self, const Pm2dSearchedFrame *searched)
+{
+    const ReticlePm2dResult *found = &searched->found;
+    for (size_t i = 0; i < found->n_matches; i++) {
+        const ReticlePm2dMatch *match = &found->matches[i];
+        GST_LOG_OBJECT(self,
+                       "frame %" G_GUINT64_FORMAT
+                       ": \"%s\" at (%.2f, %.2f), angle %.2f, scale %.3f, score %.3f",
+                       searched->frame, pm2d_model_set_entry(self->models, match->model)->name,
+                       match->x, match->y, match->angle, match->scale, match->score);
+    }
+    GST_DEBUG_OBJECT(self, "frame %" G_GUINT64_FORMAT ": %zu matches, work %.3f%s%s",
+                     searched->frame, found->n_matches, found->work,
+                     found->timed_out ? ", timed out" : "",
+                     found->over_budget ? ", work-limited" : "");
+}
+
+static bool analyze(GstReticleAnalyzer *base, GstBuffer *buffer, GstStructure *result,
+                    ReticleError *error)
+{
+    GstPm2dMatch *self = GST_PM2D_MATCH(base);
+    const GstReticleTransform *transform = &base->parent;
+    if (!train_requests(self, buffer, error))
+        return false;
+    add_trained_models(self);
+
+    Pm2dSearchedFrame searched = {
+        .settings = transform->settings,
+        .width = transform->in.width,
+        .height = transform->in.height,
+        .frame = transform->frame,
+        .frame_id = frame_id_of(self, buffer),
+    };
+    const bool new_matcher = use_models(self, searched.settings->model_set);
+    if (!search(self, buffer, &searched, error) ||
+        !pm2d_report_matches(&searched, self->ids, buffer, result, error))
+        return false;
+    log_matches(self, &searched);
+    GST_OBJECT_LOCK(self);
+    self->min_contrast = searched.found.min_contrast;
+    GST_OBJECT_UNLOCK(self);
+    if (new_matcher)
+        g_object_notify(G_OBJECT(self), "chosen");
+    return true;
+}
+
+/* GStreamer's methods */
 
 static gboolean start(GstBaseTransform *base)
 {
@@ -130,10 +443,9 @@ static gboolean start(GstBaseTransform *base)
     if (!PARENT_CLASS->start(base))
         return FALSE;
     ReticleError error;
-    self->tracker = reticle_pm2d_tracker_new(&error);
-    if (self->tracker && pm2d_store_start(self->store, &error))
+    self->ids = pm2d_part_ids_new(&error);
+    if (self->ids)
         return TRUE;
-    g_clear_pointer(&self->tracker, reticle_pm2d_tracker_free);
     gst_reticle_post_error(self, &error);
     PARENT_CLASS->stop(base);
     return FALSE;
@@ -142,169 +454,45 @@ static gboolean start(GstBaseTransform *base)
 static gboolean stop(GstBaseTransform *base)
 {
     GstPm2dMatch *self = GST_PM2D_MATCH(base);
-    pm2d_store_stop(self->store);
-    self->pacing = (Pm2dPacing){0};
-    pm2d_finder_clear(&self->finder, &self->parent);
-    g_clear_pointer(&self->setup, pm2d_setup_unref);
-    g_clear_pointer(&self->tracker, reticle_pm2d_tracker_free);
+    release_matcher(self);
+    g_clear_pointer(&self->models, pm2d_model_set_unref);
+    g_clear_pointer(&self->ids, pm2d_part_ids_free);
     return PARENT_CLASS->stop(base);
 }
 
 static gboolean set_caps(GstBaseTransform *base, GstCaps *in, GstCaps *out)
 {
-    GST_PM2D_MATCH(base)->checked = false;
+    GST_PM2D_MATCH(base)->size_checked = false;
     return PARENT_CLASS->set_caps(base, in, out);
 }
 
 static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
 {
-    ReticlePm2dTracker *tracker = GST_PM2D_MATCH(base)->tracker;
-    if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP && tracker)
-        reticle_pm2d_tracker_forget(tracker);
+    Pm2dPartIds *ids = GST_PM2D_MATCH(base)->ids;
+    if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP && ids)
+        pm2d_part_ids_forget(ids);
     return PARENT_CLASS->sink_event(base, event);
 }
 
+/* Asks pm2dspread for the matcher's planes, even if nothing downstream answers the query. */
 static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
 {
-    g_autoptr(Pm2dSetup) setup = pm2d_store_setup(GST_PM2D_MATCH(base)->store);
-    /* The request stands even if nothing downstream answers. */
+    GST_RETICLE_AUTO_SETTINGS const Pm2dSettings *settings =
+        gst_reticle_settings_get_snapshot(base);
     PARENT_CLASS->propose_allocation(base, decided, query);
-    if (setup)
-        gst_reticle_pyramid_query_add(query, reticle_pm2d_matcher_planes(*setup->matcher));
+    if (settings->model_set)
+        gst_reticle_pyramid_query_add(query,
+                                      reticle_pm2d_matcher_planes(*settings->model_set->matcher));
     return TRUE;
 }
 
-static void serve_lessons(GstPm2dMatch *self, const ReticleImage *frame)
+static void finalize(GObject *object)
 {
-    ReticleError error;
-    bool taught;
-    for (char *name; (name = pm2d_store_teach(self->store, frame, &taught, &error)); g_free(name))
-        if (warn_unless(self, taught, &error))
-            gst_element_post_message(
-                GST_ELEMENT(self),
-                gst_message_new_element(
-                    GST_OBJECT(self),
-                    gst_structure_new("pm2dmatch-taught", "model", G_TYPE_STRING, name, "frame",
-                                      G_TYPE_UINT64, self->parent.frame, NULL)));
-}
-
-/* Takes up the newest setup. Returns whether it has other models or ranges than the last. */
-static bool follow_store(GstPm2dMatch *self)
-{
-    g_autoptr(Pm2dSetup) last = self->setup;
-    self->setup = pm2d_store_setup(self->store);
-    const bool changed = !last || last->matcher != self->setup->matcher;
-    if (changed)
-        pm2d_finder_clear(&self->finder, &self->parent);
-    ReticleError error;
-    if (last != self->setup || !self->checked)
-        warn_unless(self,
-                    pm2d_setup_check_frame(self->setup, self->parent.in.width,
-                                           self->parent.in.height, &error),
-                    &error);
-    self->checked = true;
-    return changed;
-}
-
-/* In a time segment, offsets that count frames are the camera's sequence numbers. */
-static guint64 frame_id_of(GstPm2dMatch *self, GstBuffer *buffer)
-{
-    const bool counts = GST_BASE_TRANSFORM(self)->segment.format == GST_FORMAT_TIME &&
-                        GST_BUFFER_OFFSET_END(buffer) == GST_BUFFER_OFFSET(buffer) + 1;
-    return counts ? GST_BUFFER_OFFSET(buffer) : GST_BUFFER_OFFSET_NONE;
-}
-
-/* The belt moved on during frames that were dropped, here or before they got here. */
-static void advance_time(GstPm2dMatch *self, guint64 frame_id)
-{
-    const bool numbered = frame_id != GST_BUFFER_OFFSET_NONE && frame_id > self->last_frame_id;
-    self->time +=
-        (double)(numbered                                ? frame_id - self->last_frame_id
-                 : self->parent.frame > self->last_frame ? self->parent.frame - self->last_frame
-                                                         : 1);
-    self->last_frame = self->parent.frame;
-    self->last_frame_id = frame_id;
-}
-
-static bool track(GstPm2dMatch *self, Pm2dOutcome *outcome, ReticleError *error)
-{
-    if (!self->setup->common.track) {
-        reticle_pm2d_tracker_forget(self->tracker);
-        return true;
-    }
-    g_array_set_size(self->sightings, (guint)outcome->found.n_matches);
-    ReticlePm2dSighting *sightings = (ReticlePm2dSighting *)self->sightings->data;
-    for (size_t i = 0; i < outcome->found.n_matches; i++) {
-        const ReticlePm2dMatch *match = &outcome->found.matches[i];
-        const Pm2dEntry *entry = pm2d_setup_entry(self->setup, match->model);
-        sightings[i] = (ReticlePm2dSighting){
-            .kind = entry->quark,
-            .x = match->x,
-            .y = match->y,
-            .angle = match->angle,
-            .size = MAX(entry->info.part_width, entry->info.part_height) * match->scale,
-            .period =
-                entry->info.symmetry == RETICLE_PM2D_ROUND ? 0 : 360.0 / entry->info.symmetry};
-    }
-    if (!reticle_pm2d_tracker_update(self->tracker, self->time, sightings, outcome->found.n_matches,
-                                     self->setup->common.tracking, error))
-        return false;
-    outcome->sightings = sightings;
-    outcome->n_tracked = reticle_pm2d_tracker_count(self->tracker);
-    return true;
-}
-
-static bool search(GstPm2dMatch *self, GstBuffer *buffer, Pm2dOutcome *outcome, ReticleError *error)
-{
-    g_auto(GstReticleFrame) frame = {0};
-    /* Only a lesson brings the frame down from a GPU. */
-    if (pm2d_store_has_requests(self->store)) {
-        if (!gst_reticle_transform_map(&self->parent, buffer, &frame, error))
-            return false;
-        serve_lessons(self, &frame.image);
-    }
-    const bool changed = follow_store(self);
-    outcome->setup = self->setup;
-    advance_time(self, frame_id_of(self, buffer));
-    if (!pm2d_finder_run(&self->finder, &self->parent, self->setup, buffer, &outcome->found,
-                         error) ||
-        !track(self, outcome, error))
-        return false;
-    GST_OBJECT_LOCK(self);
-    self->min_contrast = outcome->found.min_contrast;
-    GST_OBJECT_UNLOCK(self);
-    if (changed)
-        g_object_notify_by_pspec(G_OBJECT(self), chosen_spec);
-    return true;
-}
-
-static GstFlowReturn transform_ip(GstBaseTransform *base, GstBuffer *buffer)
-{
-    GstPm2dMatch *self = GST_PM2D_MATCH(base);
-    Pm2dOutcome outcome = {0};
-    ReticleError error;
-    if (!pm2d_pacing_admit(&self->pacing, base, buffer,
-                           self->setup ? self->setup->common.max_lateness : GST_CLOCK_TIME_NONE))
-        return GST_BASE_TRANSFORM_FLOW_DROPPED;
-    if (!search(self, buffer, &outcome, &error))
-        return gst_reticle_transform_fail(&self->parent, buffer, &error);
-
-    g_autoptr(GstStructure) fields =
-        gst_reticle_result_new("pm2dmatch", self->parent.frame, buffer);
-    pm2d_outcome_describe(&outcome, fields);
-    if (self->last_frame_id != GST_BUFFER_OFFSET_NONE)
-        gst_structure_set(fields, "frame-id", G_TYPE_UINT64, self->last_frame_id, NULL);
-    const GstReferenceTimestampMeta *capture =
-        gst_buffer_get_reference_timestamp_meta(buffer, NULL);
-    if (capture)
-        gst_structure_set(fields, "capture-time", G_TYPE_UINT64, capture->timestamp, NULL);
-    gst_reticle_meta_add_matches(buffer, fields);
-    pm2d_outcome_attach(&outcome, buffer, self->parent.in.width, self->parent.in.height);
-    if (self->setup->common.post_messages)
-        gst_element_post_message(
-            GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), g_steal_pointer(&fields)));
-    pm2d_pacing_finish(&self->pacing);
-    return GST_FLOW_OK;
+    GstPm2dMatch *self = GST_PM2D_MATCH(object);
+    g_array_unref(self->taught);
+    g_queue_clear_full(&self->requests, teach_request_free);
+    g_queue_clear_full(&self->trained_requests, teach_request_free);
+    G_OBJECT_CLASS(gst_pm2d_match_parent_class)->finalize(object);
 }
 
 static void add_signals(GType type)
@@ -324,15 +512,15 @@ static void add_signals(GType type)
 
 static void gst_pm2d_match_class_init(GstPm2dMatchClass *klass)
 {
-    GObjectClass *object_class = G_OBJECT_CLASS(klass);
-    object_class->set_property = set_property;
-    object_class->get_property = get_property;
-    object_class->finalize = finalize;
-    object_class->dispatch_properties_changed = dispatch_properties_changed;
-    chosen_spec =
-        g_param_spec_boxed("chosen", "Chosen", "The values in use of whatever can be automatic",
-                           GST_TYPE_STRUCTURE, G_PARAM_READABLE | G_PARAM_STATIC_STRINGS);
-    g_object_class_install_property(object_class, pm2d_settings_install(object_class), chosen_spec);
+    G_OBJECT_CLASS(klass)->finalize = finalize;
+    const GstReticlePropertyTable table = {
+        .size = sizeof(Pm2dSettings),
+        .properties = pm2d_settings_create_properties(),
+        .check = check_settings,
+        .clear = clear_settings,
+        .get_status = get_chosen,
+    };
+    gst_reticle_properties_install(klass, &table);
     add_signals(G_TYPE_FROM_CLASS(klass));
 
     gst_element_class_set_static_metadata(
@@ -350,12 +538,14 @@ static void gst_pm2d_match_class_init(GstPm2dMatchClass *klass)
     base_class->set_caps = set_caps;
     base_class->sink_event = sink_event;
     base_class->propose_allocation = propose_allocation;
-    base_class->transform = NULL;
-    base_class->transform_ip = transform_ip;
+
+    GstReticleAnalyzerClass *analyzer_class = GST_RETICLE_ANALYZER_CLASS(klass);
+    analyzer_class->result_type = gst_reticle_result_type(GST_RETICLE_META_MATCH);
+    analyzer_class->message_name = "pm2dmatch";
+    analyzer_class->analyze = analyze;
 }
 
 static void gst_pm2d_match_init(GstPm2dMatch *self)
 {
-    self->store = pm2d_store_new();
-    self->sightings = g_array_new(FALSE, FALSE, sizeof(ReticlePm2dSighting));
+    self->taught = pm2d_taught_new();
 }

@@ -1,10 +1,10 @@
 /**
  * SECTION:element-pm2doverlay
  *
- * Draws each match's outline, with the edges that were not found in pink, and its axes (x red, y
- * blue), name and score. With `orientations`, it also shows what the search's top level sees. The
- * output is in colour whatever the input, and 16-bit grey is shown over the range that it really
- * uses.
+ * Draws each match's outline, its axes (x red, y blue), its name and its score. Edges that were not
+ * found are pink. With `orientations`, it also shows the spread orientations that the search's top
+ * level reads. The output is always in colour, and 16-bit grey is stretched over the range of
+ * values in the frame.
  *
  * |[
  * gst-launch-1.0 pm2dtestsrc is-live=true ! pm2dspread ! pm2dmatch model=part.png ! \
@@ -15,53 +15,30 @@
 #include "core/convert.h"
 #include "drawing.h"
 #include "elements.h"
-#include "meta/outlinemeta.h"
+#include "meta/matchmeta.h"
 #include "meta/pyramidmeta.h"
+#include "meta/resultmeta.h"
 #include "view/view.h"
+
+typedef struct {
+    GstReticleTransformSettings parent;
+    Pm2dDrawing drawing;
+    bool orientations;
+} Settings;
 
 G_DECLARE_FINAL_TYPE(GstPm2dOverlay, gst_pm2d_overlay, GST, PM2D_OVERLAY, GstReticleTransform)
 
 struct _GstPm2dOverlay {
     GstReticleTransform parent;
-    Pm2dDrawing drawing;          /* under the object lock */
     GstVideoConverter *converter; /* for colour input */
-    ReticleScratch narrowed;      /* for 16-bit input, and the luma of RGB */
-    ReticleScratch planes;        /* that no pyramid brought */
+    ReticleScratch grey;          /* the 8-bit copy of 16-bit input, or the luma of RGB */
+    ReticleScratch planes;        /* pyramid planes that the buffer did not bring */
 };
 
-G_DEFINE_TYPE(GstPm2dOverlay, gst_pm2d_overlay, GST_TYPE_RETICLE_TRANSFORM)
-GST_ELEMENT_REGISTER_DEFINE(pm2doverlay, "pm2doverlay", GST_RANK_NONE, gst_pm2d_overlay_get_type())
+GST_RETICLE_ELEMENT_DEFINE(pm2doverlay, GstPm2dOverlay, gst_pm2d_overlay,
+                           GST_TYPE_RETICLE_TRANSFORM)
+#define GST_CAT_DEFAULT debug_category
 #define PARENT_CLASS GST_BASE_TRANSFORM_CLASS(gst_pm2d_overlay_parent_class)
-
-enum {
-    PROP_OUTLINES = 1,
-    PROP_AXES,
-    PROP_LABELS,
-    PROP_ORIENTATIONS,
-};
-
-static gboolean *switch_of(GObject *object, guint id)
-{
-    Pm2dDrawing *drawing = &GST_PM2D_OVERLAY(object)->drawing;
-    return id == PROP_OUTLINES ? &drawing->outlines
-           : id == PROP_AXES   ? &drawing->axes
-           : id == PROP_LABELS ? &drawing->labels
-                               : &drawing->orientations;
-}
-
-static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
-{
-    GST_OBJECT_LOCK(object);
-    *switch_of(object, id) = g_value_get_boolean(value);
-    GST_OBJECT_UNLOCK(object);
-}
-
-static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
-{
-    GST_OBJECT_LOCK(object);
-    g_value_set_boolean(value, *switch_of(object, id));
-    GST_OBJECT_UNLOCK(object);
-}
 
 static gboolean set_caps(GstBaseTransform *base, GstCaps *in, GstCaps *out)
 {
@@ -80,7 +57,7 @@ static gboolean stop(GstBaseTransform *base)
 {
     GstPm2dOverlay *self = GST_PM2D_OVERLAY(base);
     g_clear_pointer(&self->converter, gst_video_converter_free);
-    reticle_scratch_clear(&self->narrowed);
+    reticle_scratch_clear(&self->grey);
     reticle_scratch_clear(&self->planes);
     return PARENT_CLASS->stop(base);
 }
@@ -90,9 +67,9 @@ static bool copy_grey(GstPm2dOverlay *self, ReticleImage grey, const ReticleImag
 {
     if (grey.format == RETICLE_FORMAT_U16) {
         const ReticleImage wide = grey;
-        grey = reticle_image_packed(reticle_scratch_reserve(&self->narrowed, (size_t)wide.width,
-                                                            (size_t)wide.height, error),
-                                    wide.width, wide.height, RETICLE_FORMAT_U8);
+        grey = reticle_image_packed(
+            reticle_scratch_reserve(&self->grey, (size_t)wide.width, (size_t)wide.height, error),
+            wide.width, wide.height, RETICLE_FORMAT_U8);
         if (!grey.data)
             return false;
         reticle_convert_to_8bit(&wide, &grey, self->parent.n_threads);
@@ -101,15 +78,16 @@ static bool copy_grey(GstPm2dOverlay *self, ReticleImage grey, const ReticleImag
     return true;
 }
 
-/* The coarsest spread bitmap that a matcher read, or that the pyramid has. */
+/* Chooses the coarsest spread plane that a matcher read, or else that the pyramid has. */
 static void choose_plane(GstBuffer *buffer, const GstReticlePyramidMeta *pyramid,
                          ReticlePm2dKind *kind, int *level)
 {
-    gpointer state = NULL;
-    const GstReticleOutlineMeta *matcher = gst_reticle_outlines_next(buffer, &state);
-    const ReticlePm2dPlanes planes = matcher   ? matcher->planes
-                                     : pyramid ? pyramid->info.stored
-                                               : (ReticlePm2dPlanes){0};
+    const GstReticleOutlineMeta *matcher = gst_reticle_outlines_get(buffer);
+    ReticlePm2dPlanes planes = {0};
+    if (matcher)
+        planes = matcher->planes;
+    else if (pyramid)
+        planes = pyramid->info.stored;
     *kind = planes.levels[RETICLE_PM2D_UNSIGNED] > planes.levels[RETICLE_PM2D_SIGNED]
                 ? RETICLE_PM2D_UNSIGNED
                 : RETICLE_PM2D_SIGNED;
@@ -125,7 +103,7 @@ static bool luma_of(GstPm2dOverlay *self, const GstReticleFrame *in, const Retic
     *luma = in->image;
     if (!GST_VIDEO_INFO_IS_RGB(&self->parent.in.video))
         return true;
-    *luma = reticle_image_packed(reticle_scratch_reserve(&self->narrowed, (size_t)picture->width,
+    *luma = reticle_image_packed(reticle_scratch_reserve(&self->grey, (size_t)picture->width,
                                                          (size_t)picture->height, error),
                                  picture->width, picture->height, RETICLE_FORMAT_U8);
     if (luma->data)
@@ -164,15 +142,16 @@ static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstRet
                     ReticleError *error)
 {
     GstPm2dOverlay *self = GST_PM2D_OVERLAY(base);
-    GST_OBJECT_LOCK(self);
-    const Pm2dDrawing drawing = self->drawing;
-    GST_OBJECT_UNLOCK(self);
+    const Settings *settings = base->settings;
     if (self->converter)
         gst_video_converter_frame(self->converter, &in->video, &out->video);
     else if (!copy_grey(self, in->image, &out->image, error))
         return false;
-    return (!drawing.orientations || draw_orientations(self, in, &out->image, error)) &&
-           pm2d_draw_matches(&drawing, in->buffer, &out->image, error);
+    if (settings->orientations && !draw_orientations(self, in, &out->image, error))
+        return false;
+    GST_LOG_OBJECT(self, "frame %" G_GUINT64_FORMAT ": drawing %u matches", base->frame,
+                   gst_reticle_match_count(in->buffer));
+    return pm2d_draw_matches(&settings->drawing, in->buffer, &out->image, error);
 }
 
 static void gst_pm2d_overlay_class_init(GstPm2dOverlayClass *klass)
@@ -180,26 +159,23 @@ static void gst_pm2d_overlay_class_init(GstPm2dOverlayClass *klass)
     static const char *const kept_fields[] = {
         "width",          "height",      "framerate", "pixel-aspect-ratio",
         "interlace-mode", "field-order", NULL};
-    GObjectClass *object_class = G_OBJECT_CLASS(klass);
-    object_class->set_property = set_property;
-    object_class->get_property = get_property;
-    g_object_class_install_property(object_class, PROP_OUTLINES,
-                                    g_param_spec_boolean("outlines", "Outlines",
-                                                         "Draw the model's contour", TRUE,
-                                                         GST_RETICLE_PARAM_PLAYING));
-    g_object_class_install_property(object_class, PROP_AXES,
-                                    g_param_spec_boolean("axes", "Axes",
-                                                         "Draw the model's axes from its origin",
-                                                         TRUE, GST_RETICLE_PARAM_PLAYING));
-    g_object_class_install_property(object_class, PROP_LABELS,
-                                    g_param_spec_boolean("labels", "Labels",
-                                                         "Write the model's name and the score",
-                                                         TRUE, GST_RETICLE_PARAM_PLAYING));
-    g_object_class_install_property(
-        object_class, PROP_ORIENTATIONS,
-        g_param_spec_boolean("orientations", "Orientations",
-                             "Tint the frame with the top level's spread orientations", FALSE,
-                             GST_RETICLE_PARAM_PLAYING));
+    const GParamFlags flags = GST_RETICLE_PARAM_PLAYING;
+    const GstReticleProperty properties[] = {
+        {g_param_spec_boolean("outlines", "Outlines", "Draw the model's contour", TRUE, flags),
+         GST_RETICLE_MEMBER(Settings, drawing.outlines)},
+        {g_param_spec_boolean("axes", "Axes", "Draw the model's axes from its origin", TRUE, flags),
+         GST_RETICLE_MEMBER(Settings, drawing.axes)},
+        {g_param_spec_boolean("labels", "Labels", "Write the model's name and the score", TRUE,
+                              flags),
+         GST_RETICLE_MEMBER(Settings, drawing.labels)},
+        {g_param_spec_boolean("orientations", "Orientations",
+                              "Tint the frame with the top level's spread orientations", FALSE,
+                              flags),
+         GST_RETICLE_MEMBER(Settings, orientations)},
+        {0},
+    };
+    gst_reticle_properties_install(
+        klass, &(GstReticlePropertyTable){.size = sizeof(Settings), .properties = properties});
 
     gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "Match overlay",
                                           "Filter/Editor/Video", "Draws the matches of pm2dmatch",
@@ -219,5 +195,4 @@ static void gst_pm2d_overlay_class_init(GstPm2dOverlayClass *klass)
 
 static void gst_pm2d_overlay_init(GstPm2dOverlay *self)
 {
-    self->drawing = (Pm2dDrawing){TRUE, TRUE, TRUE, FALSE};
 }

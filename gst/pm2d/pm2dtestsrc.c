@@ -2,7 +2,7 @@
  * SECTION:element-pm2dtestsrc
  *
  * A simulated camera above a belt of brackets and washers. Each frame carries the brackets' true
- * poses as GstReticleTruthMeta. With `pattern=model` it gives the picture to train on.
+ * poses as GstReticleTruthMeta. With `pattern=model`, it outputs the picture to train on.
  *
  * |[
  * gst-launch-1.0 pm2dtestsrc pattern=model num-buffers=1 ! pngenc ! \
@@ -15,6 +15,7 @@
 
 #include "base/testsrc.h"
 #include "elements.h"
+#include "meta/poses.h"
 #include "meta/resultmeta.h"
 #include "sim/belt.h"
 
@@ -74,6 +75,7 @@ static bool draw(GstReticleTestSrc *base, guint64 index, GstReticleFrame *frame,
     g_autoptr(GstStructure) fields = gst_structure_new_empty("pm2dtestsrc");
     gst_structure_take_value(fields, "truth", &truth);
     gst_reticle_meta_set(frame->buffer, GST_RETICLE_META_TRUTH, fields);
+    gst_reticle_video_transform_prepare(frame->buffer, GST_ELEMENT(base));
     return true;
 }
 

@@ -14,7 +14,7 @@
 #include "base/errors.h"
 #include "base/plugin.h"
 #include "elements.h"
-#include "json.h"
+#include "meta/json.h"
 #include "meta/resultmeta.h"
 
 G_DECLARE_FINAL_TYPE(GstResultJson, gst_result_json, GST, RESULT_JSON, GstBaseTransform)
@@ -24,8 +24,8 @@ struct _GstResultJson {
     guint64 n_received;
 };
 
-G_DEFINE_TYPE(GstResultJson, gst_result_json, GST_TYPE_BASE_TRANSFORM)
-GST_ELEMENT_REGISTER_DEFINE(resultjson, "resultjson", GST_RANK_NONE, gst_result_json_get_type())
+GST_RETICLE_ELEMENT_DEFINE(resultjson, GstResultJson, gst_result_json, GST_TYPE_BASE_TRANSFORM)
+#define GST_CAT_DEFAULT debug_category
 
 static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **out)
 {
@@ -33,12 +33,15 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **out)
     *out = NULL;
     if (!buffer)
         return GST_FLOW_OK;
-    json_t *line = results_to_json(buffer, GST_RESULT_JSON(base)->n_received++);
-    char *text = json_dumps(line, RESULTS_JSON_STYLE);
+    json_t *line = gst_reticle_json_from_buffer(buffer, GST_RESULT_JSON(base)->n_received++);
+    char *text = gst_reticle_json_dump(line, GST_RETICLE_JSON_STYLE);
     json_decref(line);
-    if (!text)
-        return gst_reticle_post_error(
-            base, &(ReticleError){RETICLE_ERROR_NO_MEMORY, "out of memory for a line of JSON"});
+    if (!text) {
+        ReticleError error;
+        reticle_error_set(&error, RETICLE_ERROR_NO_MEMORY, "out of memory for a line of JSON");
+        return gst_reticle_post_error(base, &error);
+    }
+    GST_LOG_OBJECT(base, "%s", text);
     const size_t length = strlen(text);
     text[length] = '\n';
     *out = gst_buffer_new_wrapped_full(0, text, length + 1, 0, length + 1, text, free);
@@ -47,7 +50,8 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **out)
     return GST_FLOW_OK;
 }
 
-/* A file sink would seek to a byte segment's start, which says where the input was in its file. */
+/* Replaces a byte segment by a time segment. A byte segment gives a position in the input file, and
+ * a file sink would seek to that position in the output. */
 static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
 {
     const GstSegment *segment = NULL;
@@ -72,7 +76,7 @@ static GstCaps *transform_caps(GstBaseTransform *base, GstPadDirection direction
                   : g_steal_pointer(&other);
 }
 
-/* It reads no pixels, so any stride will do. */
+/* The element reads no pixels, so it accepts any stride. */
 static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
 {
     gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);

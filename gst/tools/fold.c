@@ -95,7 +95,7 @@ static GstPadProbeReturn on_projection(GstPad *pad, GstPadProbeInfo *info, gpoin
 {
     Job *job = data;
     GstBuffer *buffer = GST_PAD_PROBE_INFO_BUFFER(info);
-    json_t *line = results_to_json(buffer, job->n_projections++);
+    json_t *line = gst_reticle_json_from_buffer(buffer, job->n_projections++);
     const json_t *projection = json_object_get(line, "projection");
     if (json_is_true(json_object_get(projection, "final"))) {
         g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
@@ -106,7 +106,7 @@ static GstPadProbeReturn on_projection(GstPad *pad, GstPadProbeInfo *info, gpoin
     }
     if (job->lets_eos_pass && terminal_interruption())
         json_object_set_new(line, "interrupted", json_true());
-    terminal_print(line, RESULTS_JSON_STYLE, &job->error);
+    terminal_print(line, GST_RETICLE_JSON_STYLE, &job->error);
     return GST_PAD_PROBE_OK;
 }
 

@@ -19,7 +19,8 @@ static json_t *describe_plugins(void)
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autoptr(GstPlugin) plugin = gst_registry_find_plugin(gst_registry_get(), names[i]);
         json_object_set_new(plugins, names[i],
-                            plugin ? results_text(gst_plugin_get_filename(plugin)) : json_null());
+                            plugin ? gst_reticle_json_from_text(gst_plugin_get_filename(plugin))
+                                   : json_null());
     }
     return plugins;
 }
@@ -49,7 +50,8 @@ static json_t *describe_cpu(void)
     const char *in_use = reticle_cpu_name();
     const char *reason = why_not_higher(in_use, &error);
     return json_pack("{s:s, s:o*, s:i}", "instruction-set", in_use, "why-not-higher",
-                     reason ? results_text(reason) : NULL, "threads", reticle_parallel_slots(0));
+                     reason ? gst_reticle_json_from_text(reason) : NULL, "threads",
+                     reticle_parallel_slots(0));
 }
 
 /* Runs the self-tests that the elements run for backend=auto. */
@@ -71,12 +73,12 @@ static json_t *describe_gpu(void)
     ReticleGpuInfo info;
     for (int i = 0; i < n_devices && reticle_gpu_describe(i, &info, NULL); i++)
         json_array_append_new(
-            devices, json_pack("{s:o, s:f, s:o}", "name", results_text(info.name), "capability",
-                               info.capability / 10.0, "driver",
+            devices, json_pack("{s:o, s:f, s:o}", "name", gst_reticle_json_from_text(info.name),
+                               "capability", info.capability / 10.0, "driver",
                                json_sprintf("%d.%d", info.driver / 1000, info.driver % 1000 / 10)));
     const bool in_use = n_devices > 0 && try_gpu(&error);
     return json_pack("{s:b, s:o*, s:o}", "in-use", in_use, "why-not",
-                     in_use ? NULL : results_text(error.message), "devices", devices);
+                     in_use ? NULL : gst_reticle_json_from_text(error.message), "devices", devices);
 }
 
 Status command_info(char **arguments)
@@ -99,7 +101,7 @@ Status command_info(char **arguments)
                                json_sprintf("%u.%u.%u", major, minor, micro), "cpu", cpu, "gpu",
                                describe_gpu(), "plugins", describe_plugins());
     ReticleError error;
-    if (!terminal_print(report, (RESULTS_JSON_STYLE & ~JSON_COMPACT) | JSON_INDENT(2), &error))
+    if (!terminal_print(report, (GST_RETICLE_JSON_STYLE & ~JSON_COMPACT) | JSON_INDENT(2), &error))
         return terminal_fail(&error);
     return STATUS_OK;
 }

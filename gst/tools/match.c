@@ -112,10 +112,10 @@ static bool match_frame(Job *job, const char *name, GstSample *frame, ReticleErr
     if (!job->last)
         return RETICLE_FAIL(error, READ, "%s: %s", name, job->matcher.error.message);
     GstBuffer *buffer = gst_sample_get_buffer(job->last);
-    json_t *line = results_to_json(buffer, job->n_frames++);
-    json_object_set_new(line, "source", results_text(name));
+    json_t *line = gst_reticle_json_from_buffer(buffer, job->n_frames++);
+    json_object_set_new(line, "source", gst_reticle_json_from_text(name));
     job->n_too_few += gst_reticle_match_count(buffer) < (guint)job->expected;
-    return terminal_print(line, RESULTS_JSON_STYLE, error);
+    return terminal_print(line, GST_RETICLE_JSON_STYLE, error);
 }
 
 static bool wants_more_frames(const Job *job)

@@ -57,9 +57,10 @@ bool terminal_print(json_t *object, size_t style, ReticleError *error)
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     if (isatty(STDOUT_FILENO))
         erase_bar();
-    const bool printed =
-        json_dumpf(object, stdout, style) == 0 && putchar('\n') != EOF && fflush(stdout) == 0;
+    char *text = gst_reticle_json_dump(object, style);
+    const bool printed = text && puts(text) != EOF && fflush(stdout) == 0;
     const int cause = errno;
+    free(text);
     json_decref(object);
     if (!printed)
         return RETICLE_FAIL(error, WRITE, "standard output: %s", g_strerror(cause));

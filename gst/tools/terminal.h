@@ -4,7 +4,7 @@
 
 #include "command.h"
 #include "core/error.h"
-#include "results/json.h"
+#include "meta/json.h"
 
 void terminal_init(void);
 

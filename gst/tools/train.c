@@ -25,10 +25,10 @@ static bool print_choices(GstElement *matcher, const char *output, ReticleError 
 {
     g_autoptr(GstStructure) chosen = NULL;
     g_object_get(matcher, "chosen", &chosen, NULL);
-    json_t *line =
-        results_value(gst_value_array_get_value(gst_structure_get_value(chosen, "models"), 0));
-    json_object_set_new(line, "file", results_text(output));
-    return terminal_print(line, RESULTS_JSON_STYLE, error);
+    json_t *line = gst_reticle_json_from_value(
+        gst_value_array_get_value(gst_structure_get_value(chosen, "models"), 0));
+    json_object_set_new(line, "file", gst_reticle_json_from_text(output));
+    return terminal_print(line, GST_RETICLE_JSON_STYLE, error);
 }
 
 Status command_train(char **arguments)

@@ -4,6 +4,8 @@
 #include <gst/check/gstcheck.h>
 #include <gst/check/gstharness.h>
 
+#include "meta/poses.h"
+#include "meta/projectionmeta.h"
 #include "meta/resultmeta.h"
 
 /* Returns a suite in which each test runs in a temporary folder. The folder holds part.png, the

@@ -1,0 +1,158 @@
+#include "meta/poses.h"
+
+#include <math.h>
+
+/* Rounds to a multiple of 1 / `steps_per_unit`. Adding 0 turns -0 into 0. */
+static double rounded(double value, double steps_per_unit)
+{
+    return round(value * steps_per_unit) / steps_per_unit + 0.0;
+}
+
+double gst_reticle_rounded_angle(double angle)
+{
+    return rounded(angle, 1e4) <= -180 ? 180 : rounded(angle, 1e4);
+}
+
+double gst_reticle_rounded_score(double score)
+{
+    return rounded(score, 1e4);
+}
+
+static void set_pose(GstStructure *entry, const ReticlePm2dMatch *match)
+{
+    gst_structure_set(entry, "x", G_TYPE_DOUBLE, rounded(match->x, 1e4), "y", G_TYPE_DOUBLE,
+                      rounded(match->y, 1e4), "angle", G_TYPE_DOUBLE,
+                      gst_reticle_rounded_angle(match->angle), "scale", G_TYPE_DOUBLE,
+                      rounded(match->scale, 1e6), "score", G_TYPE_DOUBLE,
+                      gst_reticle_rounded_score(match->score), NULL);
+}
+
+void gst_reticle_match_set_details(GstStructure *entry, const ReticlePm2dMatch *match)
+{
+    gst_structure_set(entry, "visible", G_TYPE_DOUBLE, rounded(match->visible, 1e4), "residual",
+                      G_TYPE_DOUBLE, rounded(match->residual, 1e4), "clutter", G_TYPE_DOUBLE,
+                      rounded(match->clutter, 1e4), NULL);
+    GValue corners = G_VALUE_INIT;
+    gst_value_array_init(&corners, 4);
+    for (int i = 0; i < 4; i++) {
+        GValue corner = G_VALUE_INIT;
+        gst_value_array_init(&corner, 2);
+        for (int axis = 0; axis < 2; axis++) {
+            GValue number = G_VALUE_INIT;
+            g_value_set_double(g_value_init(&number, G_TYPE_DOUBLE),
+                               rounded(match->corners[i][axis], 1e3));
+            gst_value_array_append_and_take_value(&corner, &number);
+        }
+        gst_value_array_append_and_take_value(&corners, &corner);
+    }
+    gst_structure_take_value(entry, "corners", &corners);
+}
+
+static GstStructure *append_entry(GValue *matches, GstStructure *entry)
+{
+    GValue value = G_VALUE_INIT;
+    g_value_take_boxed(g_value_init(&value, GST_TYPE_STRUCTURE), entry);
+    gst_value_array_append_and_take_value(matches, &value);
+    return entry;
+}
+
+GstStructure *gst_reticle_matches_append(GValue *matches, const char *model,
+                                         const ReticlePm2dMatch *match)
+{
+    GstStructure *entry = gst_structure_new("match", "model", G_TYPE_STRING, model, NULL);
+    set_pose(entry, match);
+    return append_entry(matches, entry);
+}
+
+const char *gst_reticle_matches_get(const GValue *matches, guint index, ReticlePm2dMatch *match)
+{
+    const GstStructure *entry = gst_value_get_structure(gst_value_array_get_value(matches, index));
+    *match = (ReticlePm2dMatch){0};
+    gst_structure_get(entry, "x", G_TYPE_DOUBLE, &match->x, "y", G_TYPE_DOUBLE, &match->y, "angle",
+                      G_TYPE_DOUBLE, &match->angle, "scale", G_TYPE_DOUBLE, &match->scale, "score",
+                      G_TYPE_DOUBLE, &match->score, NULL);
+    const GValue *corners = gst_structure_get_value(entry, "corners");
+    if (corners)
+        gst_structure_get(entry, "visible", G_TYPE_DOUBLE, &match->visible, "residual",
+                          G_TYPE_DOUBLE, &match->residual, "clutter", G_TYPE_DOUBLE,
+                          &match->clutter, NULL);
+    for (guint i = 0; corners && i < 8; i++)
+        match->corners[i / 2][i % 2] = g_value_get_double(
+            gst_value_array_get_value(gst_value_array_get_value(corners, i / 2), i % 2));
+    return gst_structure_get_string(entry, "model");
+}
+
+/* The score of an entry, or -1 past the end of the array. */
+static double score_at(const GValue *matches, guint index)
+{
+    ReticlePm2dMatch match = {.score = -1};
+    if (matches && index < gst_value_array_get_size(matches))
+        gst_reticle_matches_get(matches, index, &match);
+    return match.score;
+}
+
+void gst_reticle_matches_merge(GValue *merged, const GValue *first, const GValue *second)
+{
+    g_value_init(merged, GST_TYPE_ARRAY);
+    guint in_first = 0, in_second = 0;
+    while (score_at(first, in_first) >= 0 || score_at(second, in_second) >= 0) {
+        if (score_at(second, in_second) > score_at(first, in_first))
+            gst_value_array_append_value(merged, gst_value_array_get_value(second, in_second++));
+        else
+            gst_value_array_append_value(merged, gst_value_array_get_value(first, in_first++));
+    }
+}
+
+static void transform_point(const GstReticleAffine *map, double *x, double *y)
+{
+    const double old_x = *x, old_y = *y;
+    *x = map->xx * old_x + map->xy * old_y + map->x0;
+    *y = map->yx * old_x + map->yy * old_y + map->y0;
+}
+
+/* The position and the corners are exact. If the map stretches one axis more than the other, the
+ * angle is that of the model's x axis, and the scale is the one that keeps the area. */
+static void transform_entry(GstStructure *entry, ReticlePm2dMatch match,
+                            const GstReticleAffine *map)
+{
+    /* Angles are counter-clockwise on a screen whose y axis points down. */
+    const double axis_x = cos(match.angle * (G_PI / 180)),
+                 axis_y = -sin(match.angle * (G_PI / 180));
+    const double determinant = map->xx * map->yy - map->xy * map->yx;
+    transform_point(map, &match.x, &match.y);
+    match.angle =
+        atan2(-(map->yx * axis_x + map->yy * axis_y), map->xx * axis_x + map->xy * axis_y) *
+        (180 / G_PI);
+    match.scale *= sqrt(fabs(determinant));
+    match.residual *= sqrt(fabs(determinant));
+    for (int corner = 0; corner < 4; corner++)
+        transform_point(map, &match.corners[corner][0], &match.corners[corner][1]);
+    set_pose(entry, &match);
+    if (gst_structure_has_field(entry, "corners"))
+        gst_reticle_match_set_details(entry, &match);
+
+    /* No angle describes a mirror image, so the entry says that it is one. */
+    if (determinant < 0 && gst_structure_has_field(entry, "mirrored"))
+        gst_structure_remove_field(entry, "mirrored");
+    else if (determinant < 0)
+        gst_structure_set(entry, "mirrored", G_TYPE_BOOLEAN, TRUE, NULL);
+}
+
+void gst_reticle_matches_transform(GstStructure *result, const char *field,
+                                   const GstReticleAffine *map)
+{
+    const GValue *before = gst_structure_get_value(result, field);
+    if (!before || gst_reticle_affine_is_identity(map))
+        return;
+    GValue after = G_VALUE_INIT;
+    g_value_init(&after, GST_TYPE_ARRAY);
+    for (guint i = 0; i < gst_value_array_get_size(before); i++) {
+        ReticlePm2dMatch match;
+        gst_reticle_matches_get(before, i, &match);
+        GstStructure *entry =
+            gst_structure_copy(gst_value_get_structure(gst_value_array_get_value(before, i)));
+        transform_entry(entry, match, map);
+        append_entry(&after, entry);
+    }
+    gst_structure_take_value(result, field, &after);
+}

@@ -1,0 +1,25 @@
+/* The results that travel with a projection: its frame counts, and the beam stop's shadow.
+ * projectionmeta.c also implements the public gst_reticle_projection_map(). */
+#pragma once
+
+#include <reticle/gst.h>
+
+/* Sets the field `projection` of a result. */
+RETICLE_API void gst_reticle_result_set_projection(GstStructure *result,
+                                                   const GstReticleProjectionFacts *facts);
+
+/* Attaches GstReticleProjectionMeta to a writable buffer, with `frame` and the buffer's time.
+ * Returns a copy of the fields with the given name, for a bus message. */
+RETICLE_API GstStructure *gst_reticle_projection_describe(GstBuffer *buffer, const char *name,
+                                                          guint64 frame,
+                                                          const GstReticleProjectionFacts *facts);
+
+/* Reads the frame counts from the meta. A projection with no meta, such as one read from a raw
+ * file, is taken as final, with as many frames as its largest per-pixel count. */
+RETICLE_API GstReticleProjectionFacts
+gst_reticle_projection_facts(GstBuffer *buffer, const ReticleProjection *projection);
+
+/* The shadow's mask is a buffer of one byte per pixel, 1 in the shadow. The getter returns NULL
+ * unless the projection has a mask of `n_pixels` bytes. */
+RETICLE_API GstBuffer *gst_reticle_shadow_get(GstBuffer *projection, size_t n_pixels);
+RETICLE_API void gst_reticle_shadow_set(GstBuffer *projection, GstBuffer *mask);

@@ -1,0 +1,264 @@
+#include "modelset.h"
+
+#include <math.h>
+
+#include "base/files.h"
+
+static void taught_clear(gpointer data)
+{
+    Pm2dTaught *taught = data;
+    g_free(taught->name);
+    pm2d_trained_unref(taught->trained);
+}
+
+GArray *pm2d_taught_new(void)
+{
+    GArray *taught = g_array_new(FALSE, FALSE, sizeof(Pm2dTaught));
+    g_array_set_clear_func(taught, taught_clear);
+    return taught;
+}
+
+static void taught_append(GArray *taught, const char *name, Pm2dTrained *trained)
+{
+    g_array_append_vals(taught, &(Pm2dTaught){g_strdup(name), pm2d_trained_ref(trained)}, 1);
+}
+
+GArray *pm2d_taught_replace(const GArray *taught, const char *name, Pm2dTrained *trained)
+{
+    GArray *copy = pm2d_taught_new();
+    for (guint i = 0; i < taught->len; i++) {
+        const Pm2dTaught *old = &g_array_index(taught, Pm2dTaught, i);
+        if (!g_str_equal(old->name, name))
+            taught_append(copy, old->name, old->trained);
+    }
+    if (trained)
+        taught_append(copy, name, trained);
+    return copy;
+}
+
+static void entry_clear(gpointer data)
+{
+    Pm2dEntry *entry = data;
+    g_ref_string_release(entry->name);
+    g_free(entry->key);
+    pm2d_trained_unref(entry->trained);
+}
+
+static void matcher_clear(gpointer box)
+{
+    reticle_pm2d_matcher_free(*(ReticlePm2dMatcher **)box);
+}
+
+static void set_clear(gpointer data)
+{
+    Pm2dModelSet *set = data;
+    if (set->matcher)
+        g_atomic_rc_box_release_full(set->matcher, matcher_clear);
+    g_array_unref(set->entries);
+    g_array_unref(set->criteria);
+}
+
+void pm2d_model_set_unref(Pm2dModelSet *set)
+{
+    g_atomic_rc_box_release_full(set, set_clear);
+}
+
+/* The name in a model's matches: `model-name`, or else the stem of its file's name, as UTF-8. */
+static char *name_of(const Pm2dModelSource *source)
+{
+    if (source->name)
+        return g_utf8_make_valid(source->name, -1);
+    g_autofree char *stem = gst_reticle_path_stem(source->path);
+    return g_filename_display_name(stem);
+}
+
+/* A text that is equal for two models exactly if they are trained from the same inputs. */
+static char *key_of(const Pm2dModelSettings *model)
+{
+    const ReticlePm2dTraining *training = &model->training;
+    const char *texts[] = {model->source.path, model->source.mask_path, model->source.save_path};
+    GString *key = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_string_append_printf(key, "%d:%s", texts[i] ? (int)strlen(texts[i]) : -1,
+                               texts[i] ? texts[i] : "");
+    g_string_append_printf(key, " %d %d %d %d %a %d %d %d %d %a %a", model->rect.x, model->rect.y,
+                           model->rect.width, model->rect.height, training->min_contrast,
+                           training->levels, training->features, training->symmetry,
+                           training->has_origin, training->origin_x, training->origin_y);
+    return g_string_free(key, FALSE);
+}
+
+Pm2dTrained *pm2d_taught_find(const GArray *taught, const char *name)
+{
+    for (guint i = 0; i < taught->len; i++)
+        if (g_str_equal(g_array_index(taught, Pm2dTaught, i).name, name))
+            return g_array_index(taught, Pm2dTaught, i).trained;
+    return NULL;
+}
+
+/* Reuses the model of `previous` that has the same key, or else reads and trains the file. */
+static Pm2dTrained *load(const Pm2dModelSettings *model, const char *key,
+                         const Pm2dModelSet *previous, ReticleError *error)
+{
+    for (guint i = 0; previous && i < previous->entries->len; i++)
+        if (g_strcmp0(pm2d_model_set_entry(previous, i)->key, key) == 0)
+            return pm2d_trained_ref(pm2d_model_set_entry(previous, i)->trained);
+    g_autoptr(Pm2dTrained) trained = pm2d_trained_load(model, error);
+    if (trained && model->source.save_path &&
+        !pm2d_trained_save(trained, model->source.save_path, error)) {
+        reticle_error_prefix(error, "save-model");
+        return NULL;
+    }
+    return g_steal_pointer(&trained);
+}
+
+static bool add_entry(Pm2dModelSet *set, Pm2dModelSettings model, const GArray *taught,
+                      const Pm2dModelSet *previous, ReticleError *error)
+{
+    if (!pm2d_model_settings_check(&model, error)) {
+        if (model.source.path)
+            reticle_error_prefix(error, "model \"%s\"", model.source.path);
+        return false;
+    }
+    Pm2dEntry entry = {.range = model.range};
+    g_autofree char *name = name_of(&model.source);
+    Pm2dTrained *replacement = pm2d_taught_find(taught, name);
+    g_autofree char *key = replacement ? NULL : key_of(&model);
+    entry.trained =
+        replacement ? pm2d_trained_ref(replacement) : load(&model, key, previous, error);
+    if (!entry.trained)
+        return false;
+    entry.name = g_ref_string_new(name);
+    entry.quark = g_quark_from_string(name);
+    entry.key = g_steal_pointer(&key);
+    entry.info = reticle_pm2d_model_info(entry.trained->model);
+    g_array_append_val(set->entries, entry);
+    g_array_append_val(set->criteria, model.criteria);
+    return true;
+}
+
+const Pm2dEntry *pm2d_model_set_find(const Pm2dModelSet *set, const char *name)
+{
+    for (guint i = 0; i < set->entries->len; i++)
+        if (g_str_equal(pm2d_model_set_entry(set, i)->name, name))
+            return pm2d_model_set_entry(set, i);
+    return NULL;
+}
+
+static bool add_entries(Pm2dModelSet *set, const Pm2dSettings *settings, const GArray *taught,
+                        const Pm2dModelSet *previous, ReticleError *error)
+{
+    g_auto(Pm2dModelList) list = {0};
+    if (!pm2d_settings_list_models(settings, &list, error))
+        return false;
+    for (guint i = 0; i < list.models->len; i++)
+        if (!add_entry(set, g_array_index(list.models, Pm2dModelSettings, i), taught, previous,
+                       error))
+            return false;
+    Pm2dModelSettings model = pm2d_settings_model_defaults(settings);
+    for (guint i = 0; i < taught->len; i++) {
+        model.source.name = g_array_index(taught, Pm2dTaught, i).name;
+        if (!pm2d_model_set_find(set, model.source.name) &&
+            !add_entry(set, model, taught, NULL, error))
+            return false;
+    }
+    if (set->entries->len == 0 && !settings->allow_no_model)
+        return RETICLE_FAIL(
+            error, INVALID,
+            "no model: set model=FILE to a picture of the part, or allow-no-model=true "
+            "to teach one later");
+    /* While it runs with no model, the element refuses what no model taught later could use. */
+    return set->entries->len > 0 || !previous || pm2d_model_settings_check(&model, error);
+}
+
+static bool is_same_range(const ReticlePm2dRange *a, const ReticlePm2dRange *b)
+{
+    return a->angle_min == b->angle_min && a->angle_max == b->angle_max &&
+           a->angle_step == b->angle_step && a->scale_min == b->scale_min &&
+           a->scale_max == b->scale_max && a->scale_step == b->scale_step &&
+           a->polarity == b->polarity && a->coarse_angle_factor == b->coarse_angle_factor;
+}
+
+static bool make_matcher(Pm2dModelSet *set, const Pm2dModelSet *previous, ReticleError *error)
+{
+    const guint n = set->entries->len;
+    g_autoptr(GArray) targets = g_array_new(FALSE, FALSE, sizeof(ReticlePm2dTarget));
+    bool same = previous && previous->entries->len == n;
+    for (guint i = 0; i < n; i++) {
+        const Pm2dEntry *entry = pm2d_model_set_entry(set, i);
+        const ReticlePm2dTarget target = {entry->trained->model, entry->range};
+        g_array_append_val(targets, target);
+        same = same && pm2d_model_set_entry(previous, i)->trained == entry->trained &&
+               is_same_range(&pm2d_model_set_entry(previous, i)->range, &entry->range);
+    }
+    set->matcher = same ? g_atomic_rc_box_acquire(previous->matcher)
+                        : g_atomic_rc_box_new0(ReticlePm2dMatcher *);
+    if (!same)
+        *set->matcher =
+            reticle_pm2d_matcher_new((const ReticlePm2dTarget *)targets->data, n, error);
+    return *set->matcher != NULL;
+}
+
+Pm2dModelSet *pm2d_model_set_new(const Pm2dSettings *settings, const GArray *taught,
+                                 const Pm2dModelSet *previous, bool reload, ReticleError *error)
+{
+    g_autoptr(Pm2dModelSet) set = g_atomic_rc_box_new0(Pm2dModelSet);
+    set->entries = g_array_new(FALSE, FALSE, sizeof(Pm2dEntry));
+    g_array_set_clear_func(set->entries, entry_clear);
+    set->criteria = g_array_new(FALSE, FALSE, sizeof(ReticlePm2dCriteria));
+    if (!add_entries(set, settings, taught, reload ? NULL : previous, error) ||
+        !make_matcher(set, previous, error))
+        return NULL;
+    return g_steal_pointer(&set);
+}
+
+GstStructure *pm2d_model_set_describe(const Pm2dModelSet *set)
+{
+    GValue models = G_VALUE_INIT;
+    g_value_init(&models, GST_TYPE_ARRAY);
+    for (guint i = 0; i < set->entries->len; i++) {
+        const Pm2dEntry *entry = pm2d_model_set_entry(set, i);
+        const ReticlePm2dModelInfo *info = &entry->info;
+        const ReticlePm2dRange range = reticle_pm2d_matcher_range(*set->matcher, i);
+        GValue item = G_VALUE_INIT;
+        g_value_take_boxed(
+            g_value_init(&item, GST_TYPE_STRUCTURE),
+            gst_structure_new(
+                "model", "model-name", G_TYPE_STRING, entry->name, "width", G_TYPE_INT, info->width,
+                "height", G_TYPE_INT, info->height, "origin-x", G_TYPE_DOUBLE, info->origin_x,
+                "origin-y", G_TYPE_DOUBLE, info->origin_y, "model-contrast", G_TYPE_DOUBLE,
+                info->min_contrast, "levels", G_TYPE_INT, info->levels, "features", G_TYPE_INT,
+                info->features, "symmetry", G_TYPE_INT, info->symmetry, "angle-step", G_TYPE_DOUBLE,
+                range.angle_step, "scale-step", G_TYPE_DOUBLE, range.scale_step, NULL));
+        gst_value_array_append_and_take_value(&models, &item);
+    }
+    GstStructure *chosen = gst_structure_new_empty("chosen");
+    gst_structure_take_value(chosen, "models", &models);
+    return chosen;
+}
+
+bool pm2d_model_set_check_frame(const Pm2dModelSet *set, int width, int height, ReticleError *error)
+{
+    for (guint i = 0; i < set->entries->len; i++) {
+        const Pm2dEntry *entry = pm2d_model_set_entry(set, i);
+        const ReticleRect region = g_array_index(set->criteria, ReticlePm2dCriteria, i).region;
+        const double part_width =
+                         fmin(entry->info.part_width, entry->info.width) * entry->range.scale_min,
+                     part_height =
+                         fmin(entry->info.part_height, entry->info.height) * entry->range.scale_min;
+        if (fmin(part_width, part_height) > MIN(width, height) ||
+            fmax(part_width, part_height) > hypot(width, height))
+            return RETICLE_FAIL(error, INVALID,
+                                "model \"%s\" is larger than the frame: its edges span %.0fx%.0f "
+                                "at scale-min, and the frame is %dx%d; "
+                                "lower scale-min, or choose a smaller piece with model-rect",
+                                entry->name, part_width, part_height, width, height);
+        if (!reticle_rect_is_empty(region) && reticle_rect_is_empty(reticle_rect_intersect(
+                                                  region, (ReticleRect){0, 0, width, height})))
+            return RETICLE_FAIL(error, INVALID,
+                                "region <%d,%d,%d,%d> lies outside the frame of %dx%d; write it as "
+                                "<x,y,width,height>",
+                                region.x, region.y, region.width, region.height, width, height);
+    }
+    return true;
+}
