@@ -106,7 +106,7 @@ def test_the_deb_works_and_depends_on_what_it_loads(packages, tmp_path):
 
 
 @pytest.mark.release
-def test_it_serves_as_a_subproject(packages, tmp_path):
+def test_the_project_builds_as_a_subproject(packages, tmp_path):
     shutil.copytree(Path(__file__).with_name("consumer"), tmp_path, dirs_exist_ok=True)
     shutil.unpack_archive(packages[0], tmp_path / "subprojects")
     source = next(tmp_path.glob("subprojects/*")).rename(tmp_path / "subprojects" / "gst-reticle")

@@ -1,4 +1,4 @@
-"""HDF5 files that are odd, damaged or missing, and writing that goes wrong."""
+"""HDF5 files that are unusual, damaged or missing, and failures while writing."""
 
 import json
 import resource
@@ -17,8 +17,8 @@ FOLD = "hdf5src location={path} ! framefold ! hdf5sink location={out}"
 FRAMES = np.arange(3 * 6 * 10, dtype="<u2").reshape(3, 6, 10)
 
 
-def complaint_of(path):
-    """Fold a bad run over an older projection, which must survive with nothing beside it."""
+def error_of(path):
+    """Return the error of folding a bad run. The older output must stay, and no file be added."""
     folder = path.parent.parent / "output"
     folder.mkdir()
     (folder / "projection.h5").write_text("precious")
@@ -53,7 +53,7 @@ def test_a_bad_file_is_named_with_the_cause(dataset, number, spoil, cause):
     master = dataset()
     victim = data_file(master, number) if number else master
     spoil(victim)
-    complaint = complaint_of(master)
+    complaint = error_of(master)
     assert victim.name in complaint
     assert cause in complaint
 
@@ -75,7 +75,7 @@ def test_a_bad_chunk_is_named_by_its_frame(dataset, spoil, cause):
     with h5py.File(data_file(master, 2), "r+") as file:
         data = file["entry/data/data"].id
         data.write_direct_chunk((2, 0, 0), spoil(data.read_direct_chunk((2, 0, 0))[1]))
-    complaint = complaint_of(master)
+    complaint = error_of(master)
     assert "sim_master.h5: frame 6: " in complaint
     assert cause in complaint
 
@@ -90,7 +90,7 @@ def test_an_unwritten_frame_is_never_read_as_zeros(tmp_path, chunks):
             data[0] = FRAMES[0]
         if chunks == (1, 3, 5):
             data[1, :3] = 1
-    assert f"holes.h5: frame {1 if chunks else 0}: it was never written" in complaint_of(path)
+    assert f"holes.h5: frame {1 if chunks else 0}: it was never written" in error_of(path)
 
 
 def test_an_aborted_run_folds_what_exists_with_a_warning(dataset):
@@ -125,7 +125,7 @@ def test_data_files_are_looked_for_beside_the_master_only(dataset, tmp_path, mon
 @pytest.mark.parametrize(
     "storage", [{}, {"dtype": ">u2"}, {"chunks": (2, 4, 4), "compression": "gzip", "shuffle": True}]
 )
-def test_a_files_only_stack_is_found_wherever_it_is(tmp_path, storage):
+def test_the_only_stack_in_a_file_is_found_at_any_path(tmp_path, storage):
     with h5py.File(tmp_path / "plain.h5", "w") as file:
         file.create_dataset("scan/images", data=FRAMES, **storage)
     assert launch(READ, path=tmp_path / "plain.h5") == FRAMES.tobytes()
@@ -152,7 +152,7 @@ def test_a_full_disk_is_an_error_and_leaves_nothing(tmp_path, stage, limit):
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
     line = f"detectortestsrc num-buffers=9 ! {stage} ! hdf5sink location={{out}}"
-    launch("fakesrc num-buffers=1 ! fakesink")  # so that the registry need not be written
+    launch("fakesrc num-buffers=1 ! fakesink")  # writes the registry before the limit applies
     complaint = failure(line, out=tmp_path / "out.h5", preexec_fn=fill_disk)
     assert "out.h5: " in complaint
     assert "File too large" in complaint

@@ -1,4 +1,4 @@
-"""The detector pipeline on the kit's datasets and on other people's data."""
+"""The detector pipeline on simulated runs and on other people's data."""
 
 import hashlib
 import json

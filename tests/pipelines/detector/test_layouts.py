@@ -1,4 +1,7 @@
-"""The ways in which real files hold their frames and describe their runs."""
+"""The ways in which real files hold their frames and describe their runs.
+
+Where another reader has failed on such a file, the test names the report in that project's tracker.
+"""
 
 import json
 import os
@@ -49,7 +52,7 @@ def test_a_bad_chunk_of_any_filter_is_named(tmp_path, codec, spoil):
 
 
 def write_virtual(path, shape, pieces, dtype="i8", name="entry/data/data"):
-    """Each piece is (where, file, dataset, its shape, its part)."""
+    """Write a virtual dataset. A piece is (target slice, file, dataset, shape, source slice)."""
     layout = h5py.VirtualLayout(shape, dtype)
     for where, file_name, dataset, size, part in pieces:
         layout[where] = h5py.VirtualSource(file_name, dataset, size)[part]
@@ -73,7 +76,8 @@ def test_a_virtual_dataset_has_its_sources_type_and_stays_compressed(tmp_path):
     assert_projection(tmp_path / "out.h5", FRAMES)
 
 
-def test_a_mapping_may_start_in_mid_file_behind_a_link(tmp_path):  # dials 1088
+def test_a_mapping_may_start_in_mid_file_behind_a_link(tmp_path):
+    # Reported as dials #1088.
     write_file(tmp_path / "frames.h5", FRAMES, "data")
     with h5py.File(tmp_path / "master.h5", "w") as file:
         file["entry/data/data_000001"] = h5py.ExternalLink("frames.h5", "data")
@@ -107,7 +111,8 @@ def test_modules_are_put_together_with_sentinels_between(tmp_path):
     assert launch(READ, path=master) == expected.tobytes()
 
 
-def test_a_missing_source_is_never_read_as_zeros(tmp_path):  # dials 605, 1088
+def test_a_missing_source_is_never_read_as_zeros(tmp_path):
+    # Reported as dials #605, #1088.
     master = in_thirds(tmp_path)
     (tmp_path / "part1.h5").rename(tmp_path / "away")
     assert "part1.h5: No such file" in failure(READ, path=master)
@@ -123,7 +128,7 @@ def test_a_missing_source_is_never_read_as_zeros(tmp_path):  # dials 605, 1088
     assert "part1.h5" in warning
 
 
-def test_a_virtual_dataset_in_a_circle_is_an_error(tmp_path):
+def test_a_virtual_dataset_that_refers_to_itself_is_an_error(tmp_path):
     piece = (..., ".", "entry/data/data", FRAMES.shape, ...)
     assert "circle" in failure(READ, path=write_virtual(tmp_path / "m.h5", FRAMES.shape, [piece]))
 
@@ -189,11 +194,13 @@ def described(tmp_path, fields):
     ],
 )
 @pytest.mark.parametrize("value", [12, 65535])
-def test_the_saturation_value_is_found_and_changes_no_sum(tmp_path, place, value):  # dials 113
+def test_the_saturation_value_is_found_and_changes_no_sum(tmp_path, place, value):
+    # Reported as dials #113.
     assert described(tmp_path, {place: value})["saturation_value"] == value
 
 
-def test_misleading_fields_do_no_harm(tmp_path):  # dials 2239
+def test_misleading_fields_do_no_harm(tmp_path):
+    # Reported as dials #2239.
     fields = {"module/data_size": [30, 21], "bit_depth_readout": 12, "pixel_mask_applied": 1}
     fields |= {"beam_center_x": 0.0, "beam_center_y": 0.0, "detector_distance": 0.0}
     assert list(described(tmp_path, fields)) == []
@@ -219,7 +226,8 @@ def test_geometry_and_mask_travel_in_their_own_units(tmp_path):
     ],
 )
 @pytest.mark.usefixtures("backend")
-def test_a_skipped_frame_leaves_no_trace(tmp_path, line):  # bitshuffle 127
+def test_a_skipped_frame_leaves_no_trace(tmp_path, line):
+    # Reported as bitshuffle #127.
     frames = np.tile(FRAMES, (1, 9, 3))
     path = write_file(tmp_path / "run.h5", frames)
     with h5py.File(path, "r+") as file:
@@ -316,7 +324,8 @@ def test_following_gives_up_after_its_timeout(tmp_path):
     assert "No such file" in failure(source + " ! fakesink", path=tmp_path / "never.h5")
 
 
-def test_n_threads_and_the_affinity_mask_limit_the_threads(dataset):  # dials 2862
+def test_n_threads_and_the_affinity_mask_limit_the_threads(dataset):
+    # Reported as dials #2862.
     def n_workers(prefix, threads):
         line = f"hdf5src location={{path}} ! framefold frames=1 n-threads={threads} ! "
         with running(

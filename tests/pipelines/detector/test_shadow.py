@@ -1,4 +1,4 @@
-"""shadowfind on the kit's data, and what hdf5sink and scalarview make of its result."""
+"""shadowfind on simulated runs, and how hdf5sink and scalarview pass on its result."""
 
 import argparse
 
@@ -12,7 +12,7 @@ from support import failure, launch, results
 
 
 def write_projection(path, scene, mean, frames=60):
-    """One draw of the sum, and of a largest frame that holds no spot."""
+    """Write a projection with a Poisson-distributed sum, and a maximum that holds no spot."""
     rng = np.random.default_rng(1)
     count = np.where(scene.pixel_mask == 0, frames, 0).astype("u4")
     total = rng.poisson(mean * count)
@@ -109,7 +109,7 @@ def test_ice_rings_polarisation_and_unmarked_gaps_are_no_shadow(tmp_path):
     assert shadow[mean == 0].mean() < 0.05
 
 
-def test_low_counts_still_give_most_of_it(tmp_path):
+def test_low_counts_still_give_most_of_the_shadow(tmp_path):
     scene = make_scene(5, 0.02)
     shadow, seen, _ = shadow_of(write_projection(tmp_path / "p.h5", scene, scene.mean))
     assert overlap(shadow, scene.transmission < 0.5, seen) >= 0.85
@@ -119,7 +119,7 @@ def test_low_counts_still_give_most_of_it(tmp_path):
     "size", ["width=1,height=1", "width=3000,height=1", "width=2,height=777", "width=99,height=64"]
 )
 @pytest.mark.parametrize("pattern", ["black", "snow"])
-def test_any_projection_is_taken(size, pattern):
+def test_any_projection_is_accepted(size, pattern):
     (line,) = results(
         f"videotestsrc num-buffers=9 pattern={pattern} ! video/x-raw,format=GRAY8,{size} ! "
         "framefold ! shadowfind"

@@ -12,10 +12,10 @@ REDUCE = "hdf5src location={path} shard=mpi ! framefold ! mpireduce ! hdf5sink l
 
 
 def mpirun(*programs):
-    """Each program is a number of ranks and their words."""
+    """Run mpirun. Each program is a number of ranks and their command line."""
     words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"]
     settings = environment()
-    # For the ranks, and not for mpirun itself.
+    # A sanitizer is preloaded into the ranks, but not into mpirun itself.
     preload = ["env", f"LD_PRELOAD={settings.pop('LD_PRELOAD', '')}"]
     for n_ranks, program in programs:
         words += ["-n", str(n_ranks), *preload, *program, ":"]

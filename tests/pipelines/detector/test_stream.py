@@ -1,4 +1,4 @@
-"""dectrissrc on loopback, with the kit's replayer, the captured stream and messages of our own."""
+"""dectrissrc on loopback, with replayed runs, a captured stream and messages written here."""
 
 import json
 import signal
@@ -43,7 +43,7 @@ def fold(tmp_path, messages, settings=""):
     ],
 )
 def test_the_replayed_run_folds_exactly(dataset, tmp_path, api, encoding, detail, dtype):
-    """ADEiger 63, 64 and 69."""
+    # ADEiger #63, #64 and #69 report streams in these encodings that could not be read.
     master, out = dataset(dtype=dtype), tmp_path / "out.h5"
     words = [sys.executable, "-m", "kit.replay_stream", master, f"--api={api}", f"--channels={api}"]
     words += [f"--encoding={encoding}", f"--header-detail={detail}"]
@@ -108,12 +108,12 @@ def test_missing_late_and_repeated_frames_are_counted(tmp_path, api):
 
 @pytest.mark.parametrize("api", [1, 2])
 @pytest.mark.usefixtures("backend")
-def test_it_joins_in_mid_series(tmp_path, api):
+def test_the_source_joins_in_mid_series(tmp_path, api):
     assert_projection(fold(tmp_path, series(api)[6:]), FRAMES[5:], missing=5)
 
 
 @pytest.mark.usefixtures("backend")
-def test_it_starts_first_and_survives_a_restart_with_another_series(tmp_path):
+def test_the_source_may_start_first_and_survives_a_restart_of_the_sender(tmp_path):
     uri, other = free_address(), FRAMES[:5, :8].astype("<u4")
     line = (
         "dectrissrc uri={uri} num-series=2 ! tee name=t t. ! queue ! resultjson ! fdsink "
@@ -132,7 +132,7 @@ def test_it_starts_first_and_survives_a_restart_with_another_series(tmp_path):
 
 
 @pytest.mark.parametrize("forward", [False, True])
-def test_it_stops_when_asked_whatever_it_waits_for(forward):
+def test_the_source_stops_when_asked_whatever_it_waits_for(forward):
     line = "dectrissrc uri={uri} " + f"forward-uri={free_address()} " * forward + "! fakesink"
     with bound() as (socket, uri), running(line, uri=uri) as job:
         send(socket, series(2)[:3])
@@ -160,7 +160,7 @@ def test_every_message_is_passed_on_unchanged_to_a_late_writer(tmp_path, api):
     assert_projection(tmp_path / "out.h5", FRAMES)
 
 
-def test_it_subscribes_to_a_preview(tmp_path):
+def test_the_source_subscribes_to_a_preview(tmp_path):
     line = FOLD.replace("!", "subscribe=true !", 1)
     with bound(zmq.XPUB) as (socket, uri), running(line, uri=uri, out=tmp_path / "out.h5") as job:
         socket.recv()

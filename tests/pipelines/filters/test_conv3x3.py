@@ -1,4 +1,4 @@
-"""conv3x3 beside OpenCV's filter2D."""
+"""conv3x3, compared with OpenCV's filter2D."""
 
 import cv2
 import numpy as np
@@ -26,7 +26,7 @@ def some_frame(dtype, shape):
 
 
 def filtered(frame, taps, border=cv2.BORDER_CONSTANT):
-    """OpenCV has no 32-bit integers and no signed bytes."""
+    """Return what filter2D gives. It takes neither 32-bit integers nor signed bytes directly."""
     if frame.dtype in ("u4", "i4", "i1"):
         limits = np.iinfo(frame.dtype)
         return filtered(frame.astype(float), taps, border).clip(limits.min, limits.max)

@@ -1,4 +1,4 @@
-"""dnfr beside its NumPy reference, its edge lists, and what it is for."""
+"""dnfr: compared with its NumPy reference, reading edge lists, and finding flaws."""
 
 import json
 
@@ -17,7 +17,7 @@ INSIDE = np.pad(np.ones((surfaces.HEIGHT - 20, surfaces.WIDTH - 20), bool), 10)
 
 @pytest.mark.parametrize("precision", ["f64", "f32"])
 @pytest.mark.parametrize("case", GOLDEN["cases"], ids=lambda case: case["name"])
-def test_the_golden_cases(tmp_path, backend, case, precision):
+def test_the_golden_cases_give_their_recorded_results(tmp_path, backend, case, precision):
     state = np.array(
         [[case[name]] for name in ("phase", "epi", "vf")], f"f{int(precision[1:]) // 8}"
     )
@@ -42,7 +42,9 @@ def test_the_golden_cases(tmp_path, backend, case, precision):
         ("input=epi w-topo=2 scale-by-vf=true", "f4", None, {"topo": 2}),
     ],
 )
-def test_one_channel_is_what_input_says(tmp_path, backend, settings, dtype, turn, weights):
+def test_the_input_property_says_what_a_single_channel_holds(
+    tmp_path, backend, settings, dtype, turn, weights
+):
     frame = np.random.default_rng(1).uniform(0, 60, (7, 9)).astype(dtype)
     values = frame.ravel().astype(float)
     state = (values * 2 * np.pi / turn, 0 * values) if turn else (0 * values, values)

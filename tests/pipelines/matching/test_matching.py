@@ -1,4 +1,4 @@
-"""The matching pipeline on the kit's scenes and on real photos."""
+"""The matching pipeline on generated scenes and on real photos."""
 
 import json
 
@@ -38,7 +38,7 @@ def test_every_part_is_found_and_measured_with_no_tuning(scenes, suite, pixels, 
     lines = match_suite(folder)
     report = score(folder / "truth.jsonl", lines)
     assert report.precision == 1
-    # At 1/8, a cover that lies along a part can blot out more than half of it.
+    # On the coarsest level, at 1/8 scale, an occluder along a part can hide over half its edges.
     assert report.expected - report.found <= (1 if suite == "occlusion" else 0)
     assert report.position_error_px.rms <= pixels
     assert report.angle_error_deg.rms <= degrees
@@ -47,7 +47,7 @@ def test_every_part_is_found_and_measured_with_no_tuning(scenes, suite, pixels, 
 
 
 @pytest.mark.parametrize("bits", [10, 12, 16])
-def test_deep_frames_are_measured_alike(scenes, bits):
+def test_frames_of_more_than_8_bits_are_measured_as_well(scenes, bits):
     folder = scenes("clutter", 11, 5)
     frames = [grey(path).astype(np.uint16) << bits - 8 for path in sorted(folder.glob("frame-*"))]
     report = score(folder / "truth.jsonl", lines_for(frames, folder / "part-a.png"))

@@ -1,4 +1,4 @@
-"""Pieces of pictures, origins, and the model file of docs/formats.md."""
+"""Models from a rectangle of a picture, their origins, and the model file of docs/formats.md."""
 
 import struct
 
@@ -25,7 +25,7 @@ def checksummed(body):
 
 
 def version_1(picture, mask=None, origin=None, levels=0, version=1):
-    """Written from the documented layout alone. Every release must read it."""
+    """Return a model file written from the documented layout, which every release must read."""
     sizes = version, *picture.shape[::-1], picture.itemsize, mask is not None, origin is not None
     header = struct.pack(
         "<8s6I4i3d", b"\x89RPM2D\r\n", *sizes, levels, 0, 0, 0, 0, *origin or (0, 0)
@@ -61,17 +61,17 @@ def test_a_version_1_file_is_read(tmp_path, picture):
     assert match["model"] == "old"
 
 
-SOUND = version_1(MODEL)
+VALID = version_1(MODEL)
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        pytest.param(SOUND[:10], "damaged", id="no header"),
-        pytest.param(SOUND[:5000], "damaged", id="cut off"),
-        pytest.param(SOUND + b"\n", "damaged", id="too long"),
-        pytest.param(SOUND[:9000] + b"\1" + SOUND[9001:], "damaged", id="one byte"),
-        pytest.param(checksummed(SOUND[:12] + b"\xff" * 8 + SOUND[20:-8]), "damaged", id="size"),
+        pytest.param(VALID[:10], "damaged", id="no header"),
+        pytest.param(VALID[:5000], "damaged", id="cut off"),
+        pytest.param(VALID + b"\n", "damaged", id="too long"),
+        pytest.param(VALID[:9000] + b"\1" + VALID[9001:], "damaged", id="one byte"),
+        pytest.param(checksummed(VALID[:12] + b"\xff" * 8 + VALID[20:-8]), "damaged", id="size"),
         pytest.param(version_1(MODEL, version=2), "version 2", id="newer"),
         pytest.param(version_1(MODEL, levels=99), "levels=99", id="levels"),
         pytest.param(version_1(MODEL, origin=(np.nan, 0)), "origin", id="origin"),

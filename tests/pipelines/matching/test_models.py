@@ -1,4 +1,4 @@
-"""Model files as people have them, sound or not."""
+"""Model pictures in the formats that users have, both valid and damaged."""
 
 import json
 import os
@@ -24,12 +24,12 @@ def matches_of(scenes, model):
     return line["matches"]
 
 
-def assert_all_found(scenes, matches, least_score=0.95):
+def assert_all_found(scenes, matches, min_score=0.95):
     truth = json.loads((scenes("clean") / "truth.jsonl").read_text())["matches"]
     assert len(matches) == len(truth)
     for true in truth:
         (match,) = [m for m in matches if np.hypot(m["x"] - true["x"], m["y"] - true["y"]) < 0.15]
-        assert match["score"] >= least_score
+        assert match["score"] >= min_score
 
 
 def in_colour(part):

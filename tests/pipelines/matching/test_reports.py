@@ -1,4 +1,7 @@
-"""What goes wrong for users of other matchers. M is meiqua/shape_based_matching."""
+"""Inputs on which other matchers fail, as their users have reported.
+
+Each test names the report in the other project's tracker. shape_based_matching is meiqua's.
+"""
 
 import cv2
 import numpy as np
@@ -22,7 +25,8 @@ PART = bracket()
 MODEL = model_of(PART)
 
 
-def test_a_still_part_does_not_jitter():  # M 149
+def test_a_still_part_does_not_jitter():
+    # Reported as shape_based_matching #149.
     pose = Pose(151.3, 139.6, 31.4)
     frames = [scene_of((300, 280), [(PART, pose)], seed, noise=4) for seed in range(30)]
     matches = [assert_poses(line["matches"], [pose])[0] for line in lines_for(frames, MODEL)]
@@ -43,7 +47,8 @@ def test_crisp_edges_along_the_pixel_grid_give_no_bias():
 
 
 @pytest.mark.parametrize("size", [(191, 190), (200, 217), (410, 400), (1023, 193)])
-def test_no_frame_size_gives_a_bias(size):  # M 220, 52, 169; opencv 4593
+def test_no_frame_size_gives_a_bias(size):
+    # Reported as shape_based_matching #220, #52, #169 and opencv #4593.
     poses = [Pose(size[0] - 96 + k / 9, size[1] - 95 - k / 7, 47 * k) for k in range(8)]
     lines = lines_for([scene_of(size, [(PART, pose)]) for pose in poses], MODEL)
     errors = [
@@ -55,7 +60,8 @@ def test_no_frame_size_gives_a_bias(size):  # M 220, 52, 169; opencv 4593
 
 
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (1, 700), (700, 1), (3, 5)])
-def test_a_tiny_frame_gets_its_line_and_a_warning(tmp_path, width, height):  # M 52
+def test_a_tiny_frame_gets_its_line_and_a_warning(tmp_path, width, height):
+    # Reported as shape_based_matching #52.
     cv2.imwrite(str(tmp_path / "part.png"), MODEL)
     lines, (warning,) = warned_results(
         f"videotestsrc num-buffers=2 ! video/x-raw,format=GRAY8,width={width},height={height} ! "
@@ -67,7 +73,7 @@ def test_a_tiny_frame_gets_its_line_and_a_warning(tmp_path, width, height):  # M
 
 
 @pytest.mark.parametrize(
-    ("pose", "least", "most"),
+    ("pose", "low", "high"),
     [
         (Pose(76.2, 56.4, 0), 1, 1),
         (Pose(44.3, 150.7, 180), 0.6, 0.9),
@@ -75,13 +81,15 @@ def test_a_tiny_frame_gets_its_line_and_a_warning(tmp_path, width, height):  # M
         (Pose(50.5, 40.5, 95), 0.6, 0.95),
     ],
 )
-def test_a_part_at_the_top_or_left_edge_is_found(pose, least, most):  # opencv_contrib 1522
+def test_a_part_at_the_top_or_left_edge_is_found(pose, low, high):
+    # Reported as opencv_contrib #1522.
     (match,) = assert_poses(find(scene_of((400, 300), [(PART, pose)]), MODEL), [pose])
-    assert least <= match["visible"] <= most
+    assert low <= match["visible"] <= high
     assert match["score"] == pytest.approx(match["visible"], abs=0.08)
 
 
-def test_a_plain_box_is_not_found_in_dense_texture():  # M 88
+def test_a_plain_box_is_not_found_in_dense_texture():
+    # Reported as shape_based_matching #88.
     shape, pose = box(160, 90), Pose(140.2, 130.7, 20)
     frame = scene_of((900, 600), [(shape, pose)])
     noise = np.random.default_rng(1).normal(128, 400, (600, 620))
@@ -93,7 +101,8 @@ def test_a_plain_box_is_not_found_in_dense_texture():  # M 88
 
 
 @pytest.mark.parametrize(("shape", "period"), [(box(300, 5), 180), (needle(320, 7), 360)])
-def test_a_thin_part_gives_one_match(shape, period):  # M 22
+def test_a_thin_part_gives_one_match(shape, period):
+    # Reported as shape_based_matching #22.
     poses = poses_on_grid(3, 3, 2, 350)
     frame = scene_of((1050, 700), [(shape, pose) for pose in poses])
     assert_poses(find(frame, model_of(shape)), poses, pixels=0.25, period=period)
@@ -101,7 +110,8 @@ def test_a_thin_part_gives_one_match(shape, period):  # M 22
 
 @pytest.mark.parametrize("contrast", [1, 0.15])
 @pytest.mark.parametrize(("width", "height"), [(40, 30), (130, 110), (500, 380)])
-def test_a_model_cut_from_the_scene_needs_no_tuning(width, height, contrast):  # M 65
+def test_a_model_cut_from_the_scene_needs_no_tuning(width, height, contrast):
+    # Reported as shape_based_matching #65.
     frame = (texture((800, 600), width) * contrast + 20).astype(np.uint8)
     pose = Pose(207 + (width - 1) / 2, 113 + (height - 1) / 2)
     best = find(frame, frame[113 : 113 + height, 207 : 207 + width])[0]
@@ -109,7 +119,8 @@ def test_a_model_cut_from_the_scene_needs_no_tuning(width, height, contrast):  #
     assert best["score"] > 0.95
 
 
-def test_six_similar_models_compete_in_a_blurred_frame(tmp_path):  # M 95
+def test_six_similar_models_compete_in_a_blurred_frame(tmp_path):
+    # Reported as shape_based_matching #95.
     a, b, c = (-47, -30), (45, 27), (-5, 27)
     shapes = [bracket(holes) for holes in ([a], [b], [a, b], [a, c], [b, c], [a, b, c])]
     for index, shape in enumerate(shapes):
@@ -121,7 +132,8 @@ def test_six_similar_models_compete_in_a_blurred_frame(tmp_path):  # M 95
     assert [match["model"] for match in matches] == list("012345") * 2
 
 
-def test_blurred_concentric_circles_give_their_centre_once():  # M 139
+def test_blurred_concentric_circles_give_their_centre_once():
+    # Reported as shape_based_matching #139.
     rings = [Shape((disc(0, 0, radius),), (disc(0, 0, radius - 13),)) for radius in (30, 56, 82)]
     model = scene_of((191, 191), [(ring, Pose(95, 95)) for ring in rings], noise=0)
     poses = poses_on_grid(5, 3, 2, 200)
@@ -130,7 +142,8 @@ def test_blurred_concentric_circles_give_their_centre_once():  # M 139
     assert {match["angle"] for match in matches} == {0}
 
 
-def test_a_mask_is_honoured_and_one_that_leaves_nothing_is_named(tmp_path):  # opencv_contrib 3372
+def test_a_mask_is_honoured_and_one_that_leaves_nothing_is_named(tmp_path):
+    # Reported as opencv_contrib #3372.
     pose = Pose(150.4, 140.8, -70)
     frame = scene_of((300, 280), [(bracket([(-45, -20)]), pose)])
     mask = np.full_like(MODEL, 255)
@@ -153,8 +166,9 @@ def test_a_mask_is_honoured_and_one_that_leaves_nothing_is_named(tmp_path):  # o
     assert "mask" in complaint
 
 
-def test_a_huge_frame_needs_no_more_work_per_pixel():  # M 45, 155
-    """The limit is per pixel, and a tile's search fits well within this one."""
+def test_a_huge_frame_needs_no_more_work_per_pixel():
+    """work-limit counts per pixel, and the search of one tile stays well below a limit of 1."""
+    # Reported as shape_based_matching #45, #155.
     pose = Pose(500.3, 600.6, 77)
     tile = scene_of((1024, 1024), [(PART, pose)])
     (line,) = lines_for([np.tile(tile, (5, 5))], MODEL, "work-limit=1")
@@ -163,7 +177,8 @@ def test_a_huge_frame_needs_no_more_work_per_pixel():  # M 45, 155
     assert_poses(line["matches"], poses, pixels=0.04)
 
 
-def test_a_hidden_part_scores_what_shows_of_it():  # Fastest_Image_Pattern_Matching 3
+def test_a_partly_hidden_part_scores_its_visible_fraction():
+    # Reported as Fastest_Image_Pattern_Matching #3.
     shape, pose = box(200, 120, 10), Pose(150.2, 130.6, 0)
     frames = [scene_of((300, 260), [(shape, pose)]) for _ in range(3)]
     for frame, cut in zip(frames, (220, 170, 115), strict=True):

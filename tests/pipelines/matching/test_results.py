@@ -1,4 +1,4 @@
-"""What a match tells besides its pose: its details, world coordinates, ids and the overlay."""
+"""What a match reports besides its pose: details, world coordinates, ids and the overlay."""
 
 from collections import defaultdict
 
@@ -24,7 +24,7 @@ def test_the_corners_are_those_of_the_picture():
     assert np.abs(np.subtract(match["corners"], corners)).max() < 0.1
 
 
-def test_the_residual_shows_a_part_out_of_shape():
+def test_the_residual_shows_a_deformed_part():
     stretched = cv2.warpAffine(FRAME, np.array([[1.012, 0, -1.8], [0, 0.988, 1.7]]), (300, 280))
     assert find(FRAME, MODEL)[0]["residual"] < 0.08
     assert 0.15 < find(stretched[5:-5, 5:-5], MODEL)[0]["residual"] < 1
@@ -43,7 +43,7 @@ def listed(numbers):
 
 
 @pytest.mark.parametrize("n_coefficients", [0, 4, 5, 8, 12, 14])
-def test_world_coordinates_are_opencvs(n_coefficients):
+def test_world_coordinates_agree_with_opencv(n_coefficients):
     homography = np.array([[0.21, 0.03, -40], [-0.02, 0.19, 12], [1e-4, -2e-4, 1]])
     camera = np.array([[700, 0, 310], [0, 690, 190], [0, 0, 1.0]])
     lens = np.array([-25, 8, 0.2, -0.3, -1, 2, 1, 0.5, 0.2, -0.1, 0.1, 0.2, 2, -1]) / 100

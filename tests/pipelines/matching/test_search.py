@@ -46,13 +46,13 @@ def test_a_wide_scale_range_finds_each_size():
 
 @pytest.mark.parametrize(("polarity", "n_whole"), [("same", 1), ("either", 2), ("any", 3)])
 @pytest.mark.usefixtures("backend")
-def test_polarity_says_which_reversals_count(polarity, n_whole):
+def test_polarity_selects_which_contrast_reversals_match(polarity, n_whole):
     frame = FRAME[:, :600].copy()
     frame[:, 200:500] = 250 - frame[:, 200:500]
     assert_poses(find(frame, MODEL, f"polarity={polarity} min-score=0.8"), POSES[:n_whole])
 
 
-def test_min_visible_reaches_below_half():
+def test_min_visible_finds_a_part_that_is_less_than_half_in_the_frame():
     pose = Pose(-18.4, 120.3, 0)
     frame = scene_of((300, 240), [(PART, pose)])
     assert find(frame, MODEL) == []

@@ -1,4 +1,4 @@
-"""Parts whose shape is hard on a matcher: symmetric, repeating, large or heaped."""
+"""Parts that are hard to match: symmetric, periodic, large or overlapping."""
 
 import pytest
 
@@ -29,7 +29,7 @@ from support.shapes import (
         pytest.param(comb(220, 11), 360, id="comb"),
     ],
 )
-def test_a_repeating_part_gives_one_match_at_its_least_angle(shape, period):
+def test_a_symmetric_part_gives_one_match_at_its_smallest_angle(shape, period):
     poses = poses_on_grid(6, 3, 2, 250)
     matches = find(scene_of((750, 500), [(shape, pose) for pose in poses]), model_of(shape))
     assert_poses(matches, poses, degrees=0.25, period=period)

@@ -40,7 +40,7 @@ def traffic(standin, line, **values):
 
 
 @pytest.mark.parametrize("suite", make_scenes.SUITES)
-def test_the_kits_suites_give_the_cpus_matches(scenes, gpu, suite):
+def test_the_gpu_finds_the_same_matches_as_the_cpu(scenes, gpu, suite):
     folder = scenes(suite, 13, 1)
     (expected,), (line,) = match_suite(folder), match_suite(folder, "backend=cuda", env=gpu)
     assert len(line["matches"]) == len(expected["matches"])
@@ -53,7 +53,7 @@ def test_the_kits_suites_give_the_cpus_matches(scenes, gpu, suite):
         assert [other["model"] for other in same] == [match["model"]]
 
 
-def test_a_clean_frame_goes_up_once_and_under_a_twentieth_comes_down(scenes, standin):
+def test_a_frame_is_uploaded_once_and_under_a_twentieth_is_downloaded(scenes, standin):
     folder = scenes("clean", 11, 5)
     line = (
         "multifilesrc location={folder}/frame-%04d.png caps=image/png,framerate=30/1 ! pngdec ! "
@@ -77,7 +77,7 @@ def test_every_type_folds_exactly(dataset, gpu, dtype, decoder):
 @pytest.mark.parametrize(
     ("compression", "background"), [("bslz4", 0.3), ("bslz4", 0), ("mixed", 1)]
 )
-def test_only_chunks_go_up_and_one_projection_comes_down(
+def test_only_chunks_are_uploaded_and_one_projection_is_downloaded(
     dataset, standin, line, compression, background
 ):
     master = dataset(detector="1M", frames=6, compression=compression, background=background)

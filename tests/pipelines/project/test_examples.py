@@ -40,7 +40,7 @@ def output_of(installed, folder, *command):
 
 
 def build(installed, folder, name, language="c"):
-    """By the line at the top of the file."""
+    """Compile an example with the command that its opening comment gives."""
     line = re.search(r"cc \w+\.c (.*?)( &&.*)?\n", (EXAMPLES / name).read_text())[1]
     command = f"{shlex.join([*LANGUAGES[language], str(EXAMPLES / name)])} {line}"
     subprocess.run(command, shell=True, env=installed | {"LD_PRELOAD": ""}, cwd=folder, check=True)

@@ -35,7 +35,7 @@ ELEMENTS = {
 @pytest.fixture
 def cap_memory():
     if "LD_PRELOAD" in environment():
-        pytest.skip("the sanitizer needs terabytes of addresses")
+        pytest.skip("the sanitizer needs terabytes of address space")
     return lambda: resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 
 
@@ -52,7 +52,7 @@ def test_a_size_past_the_limit_is_refused(cap_memory, tmp_path, caps, element, s
 
 
 @pytest.mark.parametrize("source", ["pm2dtestsrc ! video/x-raw", "detectortestsrc ! video/x-bslz4"])
-def test_a_simulator_refuses_it_too(cap_memory, source):
+def test_a_simulator_refuses_a_size_past_the_limit(cap_memory, source):
     assert "limit" in failure(
         f"{source},width=40000,height=40000 ! fakesink", preexec_fn=cap_memory
     )

@@ -1,4 +1,4 @@
-"""Every command and script in the manual runs. Lines that need hardware are parsed."""
+"""Every command and script in the manual runs. Lines that need hardware are only parsed."""
 
 import re
 import shlex
@@ -32,7 +32,7 @@ MPI = {
 
 @pytest.fixture(scope="module")
 def readers_files(tmp_path_factory):
-    """What the pages take for granted."""
+    """Return a folder with the input files that the pages' commands name."""
     folder = tmp_path_factory.mktemp("manual")
     launch(
         "pm2dtestsrc pattern=model num-buffers=1 ! pngenc ! filesink location={at}/part.png",
@@ -56,7 +56,7 @@ def readers_files(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_commands_run_in_turn_and_its_links_lead_somewhere(page, readers_files, tmp_path):
+def test_the_commands_of_a_page_run_in_turn_and_its_links_resolve(page, readers_files, tmp_path):
     shutil.copytree(readers_files, tmp_path, dirs_exist_ok=True)
     text = page.read_text(encoding="utf-8")
     commands = [
