@@ -24,11 +24,11 @@ static float slope_at(const ReticleImage *grey, int x, int y)
 }
 
 /* Whether the slope peaks in this pixel, along the axis nearest to the gradient, and where. */
-static bool edge_at(const ReticleImage *grey, int x, int y, float least_slope, Edge *edge)
+static bool edge_at(const ReticleImage *grey, int x, int y, float min_slope, Edge *edge)
 {
     float gx, gy;
     edge_gradient(grey, x, y, &gx, &gy);
-    if (gx * gx + gy * gy < least_slope * least_slope)
+    if (gx * gx + gy * gy < min_slope * min_slope)
         return false;
     const int dx = fabsf(gx) >= fabsf(gy), dy = !dx;
     const float slope = sqrtf(gx * gx + gy * gy);
@@ -66,7 +66,7 @@ static float mark_edges(const EdgeSearch *search, float *slopes)
     for (int y = 0; y < search->height; y++) {
         for (int x = 0; x < search->width; x++) {
             Edge edge;
-            if (!edge_at(search->grey, search->left + x, search->top + y, search->least_slope,
+            if (!edge_at(search->grey, search->left + x, search->top + y, search->min_slope,
                          &edge) ||
                 (search->mask &&
                  edge_is_masked(search->mask, search->level, edge.x - (float)search->left,
@@ -86,7 +86,7 @@ static float mark_edges(const EdgeSearch *search, float *slopes)
 
 /* Takes the contour that holds `start` out of `slopes`, depth first, which follows its course.
  * Returns its length. */
-static int trace(const EdgeSearch *search, float *slopes, float least_slope, int start, int *stack,
+static int trace(const EdgeSearch *search, float *slopes, float min_slope, int start, int *stack,
                  Edge *edges)
 {
     const int down = search->width + 2;
@@ -97,9 +97,9 @@ static int trace(const EdgeSearch *search, float *slopes, float least_slope, int
     while (depth > 0) {
         const int at = stack[--depth];
         n += edge_at(search->grey, search->left + at % down - 1, search->top + at / down - 1,
-                     search->least_slope, &edges[n]);
+                     search->min_slope, &edges[n]);
         for (int k = 0; k < 8; k++) {
-            if (slopes[at + neighbours[k]] >= least_slope) {
+            if (slopes[at + neighbours[k]] >= min_slope) {
                 slopes[at + neighbours[k]] = 0;
                 stack[depth++] = at + neighbours[k];
             }
@@ -116,19 +116,19 @@ bool edge_find_contours(const EdgeSearch *search, EdgeContours *contours, Reticl
     if (!slopes)
         return false;
     const float typical = mark_edges(search, slopes);
-    contours->least_slope =
-        max_float(search->least_slope, search->adapts ? EDGE_MIN_SLOPE_FRACTION * typical : 0);
+    contours->min_slope =
+        max_float(search->min_slope, search->adapts ? EDGE_MIN_SLOPE_FRACTION * typical : 0);
 
     size_t n_edges = 0;
     for (int cell = 0; cell < n_cells; cell++)
-        n_edges += slopes[cell] >= contours->least_slope;
+        n_edges += slopes[cell] >= contours->min_slope;
     int *stack = reticle_alloc(n_edges, sizeof *stack, error);
     contours->edges = stack ? reticle_alloc(n_edges, sizeof *contours->edges, error) : NULL;
     for (int cell = 0; contours->edges && cell < n_cells; cell++) {
-        if (slopes[cell] < contours->least_slope)
+        if (slopes[cell] < contours->min_slope)
             continue;
-        const int length = trace(search, slopes, contours->least_slope, cell, stack,
-                                 contours->edges + contours->n);
+        const int length =
+            trace(search, slopes, contours->min_slope, cell, stack, contours->edges + contours->n);
         if (length >= EDGE_MIN_CONTOUR_LENGTH)
             contours->n += length;
     }

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     const ReticleImage *grey; /* with at least 3 pixels round the area */
     int left, top, width, height;
-    float least_slope;
+    float min_slope;
     bool adapts; /* raises that to a share of the typical edge's slope */
     /* Unless NULL, the mask of the area at level 0. */
     const ReticleImage *mask;
@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     Edge *edges; /* in the pixels of `grey`, along one contour after another */
     int n;
-    float least_slope; /* the threshold that the picture led to */
+    float min_slope; /* the threshold that the picture led to */
 } EdgeContours;
 
 /* reticle_free() the edges. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-bool spatial_hash_reset(SpatialHash *buckets, size_t n_items, float radius, ReticleError *error)
+bool spatial_hash_reset(SpatialHash *hash, size_t n_items, float radius, ReticleError *error)
 {
     if (n_items > INT32_MAX / 4)
         return RETICLE_FAIL(error, TOO_LARGE, "%zu candidates are too many; raise min-score",
@@ -10,21 +10,20 @@ bool spatial_hash_reset(SpatialHash *buckets, size_t n_items, float radius, Reti
     size_t n_lists = 4;
     while (n_lists < 2 * n_items)
         n_lists *= 2;
-    buckets->heads =
-        reticle_scratch_extend(&buckets->memory, n_lists + n_items, sizeof(int32_t), error);
-    if (!buckets->heads)
+    hash->heads = reticle_scratch_extend(&hash->memory, n_lists + n_items, sizeof(int32_t), error);
+    if (!hash->heads)
         return false;
-    memset(buckets->heads, 0xff, n_lists * sizeof(int32_t));
-    buckets->next = buckets->heads + n_lists;
-    buckets->mask = (uint32_t)n_lists - 1;
-    buckets->radius = radius;
-    buckets->cells_per_pixel = 0.5F / radius;
+    memset(hash->heads, 0xff, n_lists * sizeof(int32_t));
+    hash->next = hash->heads + n_lists;
+    hash->mask = (uint32_t)n_lists - 1;
+    hash->radius = radius;
+    hash->cells_per_pixel = 0.5F / radius;
     return true;
 }
 
-void spatial_hash_add(SpatialHash *buckets, int32_t item, float x, float y)
+void spatial_hash_add(SpatialHash *hash, int32_t item, float x, float y)
 {
-    int32_t *list = spatial_hash_list(buckets, x, y, 0);
-    buckets->next[item] = *list;
+    int32_t *list = spatial_hash_list(hash, x, y, 0);
+    hash->next[item] = *list;
     *list = item;
 }

@@ -30,7 +30,7 @@ struct ReticlePm2dTracker {
     uint64_t count;
     bool has_flow;
     GeoPoint flow; /* the median velocity, when parts were last seen to move or rest */
-    SpatialHash buckets;
+    SpatialHash hash;
 };
 
 ReticlePm2dTracker *reticle_pm2d_tracker_new(ReticleError *error)
@@ -45,7 +45,7 @@ void reticle_pm2d_tracker_free(ReticlePm2dTracker *tracker)
     reticle_scratch_clear(&tracker->tracks);
     reticle_scratch_clear(&tracker->pairs);
     reticle_scratch_clear(&tracker->speeds);
-    reticle_scratch_clear(&tracker->buckets.memory);
+    reticle_scratch_clear(&tracker->hash.memory);
     reticle_free(tracker);
 }
 
@@ -83,10 +83,10 @@ static bool predict(ReticlePm2dTracker *tracker, double time, double distance, R
         track->paired = false;
         widest = fmax(widest, track->reach);
     }
-    if (!spatial_hash_reset(&tracker->buckets, tracker->n_tracks, bounded(widest), error))
+    if (!spatial_hash_reset(&tracker->hash, tracker->n_tracks, bounded(widest), error))
         return false;
     for (size_t i = 0; i < tracker->n_tracks; i++)
-        spatial_hash_add(&tracker->buckets, (int32_t)i, bounded(tracks[i].expected.x),
+        spatial_hash_add(&tracker->hash, (int32_t)i, bounded(tracks[i].expected.x),
                          bounded(tracks[i].expected.y));
     return true;
 }
@@ -108,7 +108,7 @@ static size_t offer(const ReticlePm2dTracker *tracker, const ReticlePm2dSighting
 {
     const size_t max_pairs = TRACK_MAX_PAIRS;
     size_t n = 0;
-    SPATIAL_HASH_FOR_NEARBY (track, &tracker->buckets, bounded(sighting->x), bounded(sighting->y)) {
+    SPATIAL_HASH_FOR_NEARBY (track, &tracker->hash, bounded(sighting->x), bounded(sighting->y)) {
         const Pair pair = {cost_of((const Track *)tracker->tracks.data + track, sighting),
                            (size_t)track, index};
         if (isinf(pair.cost) || (n == max_pairs && pair.cost >= pairs[n - 1].cost))

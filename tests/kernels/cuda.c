@@ -1,6 +1,4 @@
-/* Compares the CUDA kernels of decoding, folding and matching with the CPU's, and checks
- * transfers. */
-#include <math.h>
+/* Compares the CUDA kernels of decoding and folding with the CPU's, and checks transfers. */
 #include <string.h>
 
 #include "bslz4/bslz4.h"
@@ -8,8 +6,6 @@
 #include "check.h"
 #include "fold/gpu.h"
 #include "pm2d/gpu.h"
-#include "pm2d/maps.h"
-#include "sim/belt.h"
 
 #define SUCCEEDS(call) CHECK_THAT(call, "%s", error.message)
 
@@ -166,153 +162,6 @@ static void misuse_of_the_gpu_is_an_error(Check *check)
     reticle_gpu_free(gpu);
 }
 
-static ReticleBelt some_belt(Check *check)
-{
-    return (ReticleBelt){reticle_random_bits(&check->random), check_int(check, 56, 90), 0.8, 3,
-                         check_int(check, 0, 8)};
-}
-
-static ReticleImage some_scene(Check *check, const ReticleBelt *belt, int width, int height)
-{
-    const ReticleImage grey = check_image(check, width, height, RETICLE_FORMAT_U8);
-    if (check->round % 5 != 4)
-        reticle_belt_draw(belt, 0, &grey, 1);
-    if (check->round % 3 != 1)
-        return grey;
-    const ReticleImage deep = check_image(check, width, height, RETICLE_FORMAT_U16);
-    const int gain = check_int(check, 1, 200);
-    for (int i = 0; i < width * height; i++)
-        PIXEL(&deep, UnalignedU16, i % width, i / width) =
-            (uint16_t)(PIXEL(&grey, uint8_t, i % width, i / width) * gain + i % gain);
-    return deep;
-}
-
-static void pyramids_are_identical(Check *check)
-{
-    const ReticleBelt belt = some_belt(check);
-    const ReticleImage frame = some_scene(check, &belt, check_awkward(check, 260),
-                                          check_awkward(check, 150)),
-                       copy = check_gpu_image(check, &frame);
-    const ReticlePm2dSpreadSettings settings = {
-        check_int(check, -1, 3), (float)(check_int(check, 0, 1) * check_int(check, 1, 30))};
-    ReticlePm2dPyramid on_cpu, on_gpu;
-    CHECK(reticle_pm2d_pyramid_init(&on_cpu, &frame, settings, NULL));
-    SUCCEEDS(reticle_gpu_pm2d_pyramid_init(&on_gpu, &copy, settings, check->round % 2, &error));
-    for (int part = 0; part < 2; part++) {
-        ReticlePm2dPlanes wanted;
-        for (int kind = 0; kind < RETICLE_PM2D_N_KINDS; kind++)
-            wanted.levels[kind] = (uint16_t)(1 << check_int(check, 0, 5));
-        reticle_pm2d_pyramid_build(&on_cpu, &frame, wanted,
-                                   check_alloc(check, reticle_pm2d_pyramid_size(&on_cpu, wanted)),
-                                   1);
-        SUCCEEDS(reticle_gpu_pm2d_pyramid_build(
-            check->gpu, &on_gpu, &copy, wanted,
-            check_gpu_alloc(check, reticle_pm2d_pyramid_size(&on_gpu, wanted)), &error));
-    }
-    CHECK(on_cpu.info.gain == on_gpu.info.gain);
-    for (int level = 0; level < RETICLE_PM2D_LEVELS; level++) {
-        CHECK(on_cpu.info.min_contrast[level] == on_gpu.info.min_contrast[level]);
-        for (int kind = 0; kind < RETICLE_PM2D_N_KINDS; kind++) {
-            CHECK(on_cpu.info.bit_active[kind][level] == on_gpu.info.bit_active[kind][level]);
-            CHECK_THAT(check_gpu_same_image(check, &on_gpu.planes[kind][level],
-                                            &on_cpu.planes[kind][level]),
-                       "plane %d of level %d differs", kind, level);
-        }
-    }
-}
-
-static void hit_counts_and_backgrounds_are_identical(Check *check)
-{
-    const int n_bins = check->round % 2 ? 16 : 8, width = check_awkward(check, 150),
-              height = check_awkward(check, 70),
-              n = check->round == 0 ? 0 : check_awkward(check, 700);
-    const ReticleImage spread = check_image(check, width, height,
-                                            n_bins == 8 ? RETICLE_FORMAT_U8 : RETICLE_FORMAT_U16),
-                       density = check_image(check, width, height, RETICLE_FORMAT_U8),
-                       background = check_image(check, width, height, RETICLE_FORMAT_F32),
-                       scores = check_image(check, width, height, RETICLE_FORMAT_F32),
-                       spread_on_gpu = check_gpu_image(check, &spread),
-                       scores_on_gpu = check_gpu_image(check, &scores);
-    int16_t dx[700], dy[700];
-    uint8_t bin[700];
-    for (int i = 0; i < n; i++) {
-        dx[i] = (int16_t)(i % 50 == 49 ? INT16_MIN : check_int(check, -40, 40));
-        dy[i] = (int16_t)check_int(check, -20, 20);
-        bin[i] = (uint8_t)check_int(check, 0, n_bins - 1);
-    }
-    const ReticlePm2dVariants variants = {1, (int32_t[]){0, n}, (uint16_t[]){0}, dx, dy, bin};
-    const ReticlePm2dBox box = {check_int(check, 1, 90), check_int(check, 1, 90)};
-    reticle_pm2d_density(&spread, &density, 1);
-    CHECK(reticle_pm2d_background(&density, n_bins, box.width, box.height, &background, 1, NULL));
-    const ReticlePm2dLevel level = {spread, UINT16_MAX, &background, 1};
-    ReticlePm2dScorer *scorer = reticle_pm2d_scorer_new(NULL);
-    for (int rescored = 0; rescored < 2; rescored++) {
-        CHECK((rescored ? reticle_pm2d_rescored : reticle_pm2d_score)(scorer, &level, &variants, 0,
-                                                                      &scores, 1, NULL));
-        SUCCEEDS(reticle_gpu_pm2d_score(check->gpu, &spread_on_gpu, &variants, 0,
-                                        rescored ? &box : NULL, &scores_on_gpu, &error));
-        CHECK(check_gpu_same_image(check, &scores_on_gpu, &scores));
-    }
-    reticle_pm2d_scorer_free(scorer);
-}
-
-static void check_same_match(const ReticlePm2dMatch *a, const ReticlePm2dResult *others)
-{
-    const ReticlePm2dMatch *b = others->matches;
-    while (b < others->matches + others->n_matches &&
-           (hypot(a->x - b->x, a->y - b->y) > 0.01 || fabs(a->angle - b->angle) > 0.01))
-        b++;
-    CHECK_THAT(b < others->matches + others->n_matches, "no match at %g, %g", a->x, a->y);
-    CHECK(a->model == b->model && fabs(a->scale - b->scale) < 1e-4 &&
-          fabs(a->score - b->score) < 0.01);
-    CHECK(fabs(a->clutter - b->clutter) < 0.01 && fabs(a->residual - b->residual) < 0.01);
-    CHECK(memcmp(&a->evidence, &b->evidence, sizeof a->evidence) == 0);
-}
-
-/* The work figure counts every candidate position, window and probe, so equal work shows that both
- * searches took the same steps. */
-static void the_search_takes_the_same_steps(Check *check)
-{
-    const ReticleBelt belt = some_belt(check);
-    const ReticleImage picture =
-                           check_image(check, belt.part_size, belt.part_size, RETICLE_FORMAT_U8),
-                       frame = some_scene(check, &belt, check_int(check, 150, 260),
-                                          check_int(check, 120, 200)),
-                       copy = check_gpu_image(check, &frame);
-    reticle_belt_draw_model(&belt, &picture);
-    ReticlePm2dModel *model = reticle_pm2d_model_train(&picture, NULL, NULL, NULL);
-    ReticlePm2dTarget target = {model, RETICLE_PM2D_RANGE_DEFAULTS};
-    target.range.polarity = (ReticlePm2dPolarity)check_int(check, 0, 2);
-    target.range.angle_min = check->round % 4 == 1 ? -50 : -180;
-    target.range.scale_max = check->round % 4 == 2 ? 1.2 : 1;
-    ReticlePm2dCriteria criteria = RETICLE_PM2D_CRITERIA_DEFAULTS;
-    ReticlePm2dOptions options = RETICLE_PM2D_OPTIONS_DEFAULTS;
-    options.criteria = &criteria;
-    if (check->round % 4 == 3)
-        criteria.region = (ReticleRect){30, 20, 90, 200};
-    if (check->round % 5 == 4 || check->round == 5) {
-        criteria.min_score = 0.3;
-        options.work_limit = 0.5;
-    }
-    ReticlePm2dMatcher *matcher = reticle_pm2d_matcher_new(&target, 1, NULL),
-                       *other = reticle_pm2d_matcher_new(&target, 1, NULL);
-    ReticleGpuPm2dMatcher *gpu_version = reticle_gpu_pm2d_matcher_new(check->gpu, other, &error);
-    ReticlePm2dResult on_cpu, on_gpu;
-    CHECK(reticle_pm2d_matcher_find(matcher, &frame, NULL, &options, &on_cpu, 1, NULL));
-    SUCCEEDS(gpu_version &&
-             reticle_gpu_pm2d_matcher_find(gpu_version, &copy, NULL, &options, &on_gpu, &error));
-    CHECK(on_cpu.n_matches > 0 || check->round != 0);
-    CHECK_THAT(fabs(on_cpu.work - on_gpu.work) <= 0.01 * on_cpu.work, "work %g, not %g",
-               on_gpu.work, on_cpu.work);
-    CHECK(on_cpu.n_matches == on_gpu.n_matches && on_cpu.over_budget == on_gpu.over_budget);
-    for (size_t i = 0; i < on_cpu.n_matches; i++)
-        check_same_match(&on_cpu.matches[i], &on_gpu);
-    reticle_gpu_pm2d_matcher_free(gpu_version);
-    reticle_pm2d_matcher_free(matcher);
-    reticle_pm2d_matcher_free(other);
-    reticle_pm2d_model_free(model);
-}
-
 static void the_self_tests_pass(Check *check)
 {
     SUCCEEDS(reticle_gpu_bslz4_check(check->gpu, &error));
@@ -350,9 +199,6 @@ static const CheckCase gpu_cases[] = {
     {"gpu: the fused fold names the first damaged chunk",
      the_fused_fold_names_the_first_damaged_chunk, 8},
     {"gpu: misuse is an error", misuse_of_the_gpu_is_an_error, 1},
-    {"gpu: pyramids are identical", pyramids_are_identical, 45},
-    {"gpu: hit counts and backgrounds are identical", hit_counts_and_backgrounds_are_identical, 30},
-    {"gpu: the search takes the same steps", the_search_takes_the_same_steps, 12},
     {0},
 };
 CHECK_REGISTER_GPU(gpu_cases)

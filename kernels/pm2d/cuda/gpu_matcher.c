@@ -8,15 +8,15 @@
 
 /* The block is laid out twice: to measure it, and then to fill its `image` on the host. */
 typedef struct {
-    Pm2dCarver carver;
+    Pm2dArena arena;
     uint8_t *image;
 } Packer;
 
 /* Returns the device's address, and in `*place` the host's or NULL. */
 static void *make_room(Packer *packer, size_t count, size_t size, void **place)
 {
-    *place = packer->image ? packer->image + packer->carver.size : NULL;
-    return pm2d_carve(&packer->carver, count, size);
+    *place = packer->image ? packer->image + packer->arena.size : NULL;
+    return pm2d_arena_take(&packer->arena, count, size);
 }
 
 static void *pack(Packer *packer, const void *items, size_t count, size_t size)
@@ -39,10 +39,10 @@ static const ReticlePm2dModel *pack_model(Packer *packer, ReticlePm2dModel model
         map->data = pack(packer, map->data, (size_t)map->height, (size_t)map->stride);
         level->outline = NULL;
     }
-    Pm2dSweep *sweeps[] = {&model.turns, &model.slides};
+    Pm2dAmbiguity *sweeps[] = {&model.rotations, &model.translations};
     for (size_t i = 0; i < N_ELEMENTS(sweeps); i++) {
         PACK(packer, sweeps[i]->motions, sweeps[i]->n_motions);
-        PACK(packer, sweeps[i]->telltales.edges, sweeps[i]->telltales.n);
+        PACK(packer, sweeps[i]->breaking_edges.edges, sweeps[i]->breaking_edges.n);
     }
     return pack(packer, &model, 1, sizeof model);
 }
@@ -96,7 +96,7 @@ static bool send_plans(ReticleGpuPm2dMatcher *matcher, ReticleError *error)
         return false;
     Packer packer = {0};
     pack_all(&packer, matcher);
-    const size_t size = packer.carver.size;
+    const size_t size = packer.arena.size;
     void *block = reticle_gpu_reserve(matcher->gpu, &matcher->constants, size, 1);
     packer = (Packer){{(uintptr_t)block, 0}, reticle_alloc_zeroed(size, 1, error)};
     if (!packer.image)
@@ -130,7 +130,7 @@ void reticle_gpu_pm2d_matcher_free(ReticleGpuPm2dMatcher *matcher)
     for (size_t i = 0; i < N_ELEMENTS(blocks); i++)
         reticle_gpu_release(matcher->gpu, blocks[i]);
     reticle_scratch_clear(&matcher->steps);
-    reticle_scratch_clear(&matcher->tally);
+    reticle_scratch_clear(&matcher->counters);
     reticle_scratch_clear(&matcher->staged);
     reticle_free(matcher->plans);
     reticle_free(matcher);
@@ -141,7 +141,9 @@ bool reticle_gpu_pm2d_matcher_find(ReticleGpuPm2dMatcher *matcher, const Reticle
                                    const ReticlePm2dOptions *options, ReticlePm2dResult *result,
                                    ReticleError *error)
 {
-    pm2d_matcher_start(matcher->host, options, &pm2d_gpu_stages, matcher, 1);
+    if (!pm2d_search_check_input(frame, pyramid, error))
+        return false;
+    pm2d_search_start(matcher->host, options, &pm2d_gpu_stages, matcher, 1);
     ReticlePm2dPyramid complete;
     if (pyramid)
         complete = *pyramid;
@@ -153,7 +155,7 @@ bool reticle_gpu_pm2d_matcher_find(ReticleGpuPm2dMatcher *matcher, const Reticle
                                       reticle_pm2d_pyramid_size(&complete, wanted), 1);
     return reticle_gpu_is_sound(matcher->gpu, error) &&
            reticle_gpu_pm2d_pyramid_build(matcher->gpu, &complete, frame, wanted, block, error) &&
-           pm2d_matcher_search(matcher->host, &complete, options, result, error);
+           pm2d_search_run(matcher->host, &complete, options, result, error);
 }
 
 /* The known case is the simulator's part, found in its own picture. */

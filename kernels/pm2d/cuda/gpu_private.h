@@ -31,19 +31,19 @@ struct ReticleGpuPm2dMatcher {
     ReticleGpuBlock scene, lists;
     Pm2dContext context;
     size_t n_descended; /* it runs ahead of the waves */
-    ReticleScratch steps, tally, staged;
+    ReticleScratch steps, counters, staged;
 };
 
 /* Hands out the parts of a block, or with a `base` of 0 only measures them. */
 typedef struct {
     uintptr_t base;
     size_t size;
-} Pm2dCarver;
+} Pm2dArena;
 
-static inline void *pm2d_carve(Pm2dCarver *carver, size_t count, size_t size)
+static inline void *pm2d_arena_take(Pm2dArena *arena, size_t count, size_t size)
 {
-    void *part = (void *)(carver->base + carver->size);
-    carver->size += round_up(count * size, RETICLE_ALIGNMENT);
+    void *part = (void *)(arena->base + arena->size);
+    arena->size += round_up(count * size, RETICLE_ALIGNMENT);
     return part;
 }
 

@@ -4,6 +4,7 @@
 #include "pm2d/cuda/maps_cuda.h"
 #include "pm2d/gpu.h"
 #include "pm2d/pyramid/pyramid_private.h"
+#include "pm2d/search/search.h"
 
 bool reticle_gpu_pm2d_pyramid_init(ReticlePm2dPyramid *pyramid, const ReticleImage *frame,
                                    ReticlePm2dSpreadSettings settings, bool copy_frame,
@@ -46,16 +47,18 @@ bool reticle_gpu_pm2d_pyramid_build(ReticleGpu *gpu, ReticlePm2dPyramid *pyramid
                                     const ReticleImage *frame, ReticlePm2dPlanes wanted,
                                     void *block, ReticleError *error)
 {
+    if (!pm2d_search_check_input(frame, pyramid, error))
+        return false;
     ReticlePm2dPyramidInfo *info = &pyramid->info;
     const bool settled = info->min_contrast[1] > 0;
     if (pm2d_pyramid_place(pyramid, wanted, block) == 0 && settled)
         return true;
-    Pm2dCudaFacts facts = {.least = UINT16_MAX, .gain = info->gain};
-    memcpy(facts.min_contrast, info->min_contrast, sizeof facts.min_contrast);
+    Pm2dCudaMeasured measured = {.least = UINT16_MAX, .gain = info->gain};
+    memcpy(measured.min_contrast, info->min_contrast, sizeof measured.min_contrast);
     Pm2dMapJob job = {.out = pyramid->planes[RETICLE_PM2D_GREY][0],
-                      .facts = gpu_scratch(gpu, sizeof facts),
+                      .measured = gpu_scratch(gpu, sizeof measured),
                       .radius = info->spread_radius};
-    reticle_gpu_upload(gpu, job.facts, &facts, sizeof facts);
+    reticle_gpu_upload(gpu, job.measured, &measured, sizeof measured);
 
     if (reticle_pm2d_planes_have(info->stored, RETICLE_PM2D_GREY, 0)) {
         job.in = *frame;
@@ -69,13 +72,13 @@ bool reticle_gpu_pm2d_pyramid_build(ReticleGpu *gpu, ReticlePm2dPyramid *pyramid
     for (job.level = 0; job.level < RETICLE_PM2D_LEVELS; job.level++)
         build_level(gpu, pyramid, job);
 
-    if (!reticle_gpu_download(gpu, &facts, job.facts, sizeof facts, error))
+    if (!reticle_gpu_download(gpu, &measured, job.measured, sizeof measured, error))
         return false;
-    info->gain = facts.gain;
-    memcpy(info->min_contrast, facts.min_contrast, sizeof facts.min_contrast);
+    info->gain = measured.gain;
+    memcpy(info->min_contrast, measured.min_contrast, sizeof measured.min_contrast);
     for (int level = 0; level < RETICLE_PM2D_LEVELS; level++) {
-        info->bit_active[RETICLE_PM2D_UNSIGNED][level] |= (uint16_t)facts.bit_active[0][level];
-        info->bit_active[RETICLE_PM2D_SIGNED][level] |= (uint16_t)facts.bit_active[1][level];
+        info->bit_active[RETICLE_PM2D_UNSIGNED][level] |= (uint16_t)measured.bit_active[0][level];
+        info->bit_active[RETICLE_PM2D_SIGNED][level] |= (uint16_t)measured.bit_active[1][level];
     }
     return true;
 }

@@ -1,4 +1,5 @@
 /* Runs the search's stages on a GPU. The host only sorts and sifts what passes each. */
+#include <assert.h>
 #include <string.h>
 
 #include "pm2d/cuda/gpu_private.h"
@@ -41,38 +42,49 @@ static bool send_context(const Pm2dSearch *search, ReticleError *error)
 static Pm2dPoseJob send_job(ReticleGpuPm2dMatcher *matcher, size_t n, size_t in_size,
                             size_t out_size)
 {
-    Pm2dPoseJob job = {matcher->context, matcher->device_plans, (uint32_t)n, NULL, NULL, NULL};
-    Pm2dCarver carver = {0};
+    Pm2dPoseJob job = {
+        .context = matcher->context, .plans = matcher->device_plans, .n = (uint32_t)n};
+    Pm2dArena arena = {0};
     for (int pass = 0; pass < 2; pass++) {
-        const size_t size = round_up(carver.size, LEAST_LISTS_SIZE);
-        carver = (Pm2dCarver){
+        const size_t size = round_up(arena.size, LEAST_LISTS_SIZE);
+        arena = (Pm2dArena){
             pass ? (uintptr_t)reticle_gpu_reserve(matcher->gpu, &matcher->lists, size, 1) : 0, 0};
-        job.in = pm2d_carve(&carver, n, in_size);
-        job.out = pm2d_carve(&carver, n, out_size);
-        job.tally = pm2d_carve(&carver, n + 1, sizeof *job.tally);
+        job.in = pm2d_arena_take(&arena, n, in_size);
+        job.out = pm2d_arena_take(&arena, n, out_size);
+        job.counters = pm2d_arena_take(&arena, n + 1, sizeof *job.counters);
     }
     reticle_gpu_upload(matcher->gpu, job.in, matcher->staged.data, n * in_size);
-    reticle_gpu_fill(matcher->gpu, job.tally, 0, sizeof *job.tally);
+    reticle_gpu_fill(matcher->gpu, job.counters, 0, sizeof *job.counters);
     return job;
 }
 
-/* Returns the tally, and leaves the items that passed in `staged`. */
+/* Waits for a job, and returns its counters. */
+static const uint32_t *fetch_counters(ReticleGpuPm2dMatcher *matcher, const Pm2dPoseJob *job,
+                                      ReticleError *error)
+{
+    const size_t n = (size_t)job->n + 1;
+    uint32_t *counters = reticle_scratch_extend(&matcher->counters, n, sizeof *counters, error);
+    if (!counters ||
+        !reticle_gpu_download(matcher->gpu, counters, job->counters, n * sizeof *counters, error))
+        return NULL;
+    return counters;
+}
+
+/* Waits for a job, returns its counters, and leaves the items that passed in `matcher->staged`. */
 static const uint32_t *fetch_passed(ReticleGpuPm2dMatcher *matcher, const Pm2dPoseJob *job,
                                     size_t item_size, ReticleError *error)
 {
-    const size_t n = (size_t)job->n + 1;
-    uint32_t *tally = reticle_scratch_extend(&matcher->tally, n, sizeof *tally, error);
-    return tally &&
-                   reticle_gpu_download(matcher->gpu, tally, job->tally, n * sizeof *tally,
-                                        error) &&
-                   pm2d_gpu_is_below(tally[0], n, error) &&
-                   reticle_scratch_extend(&matcher->staged, tally[0], item_size, error) &&
-                   reticle_gpu_download(matcher->gpu, matcher->staged.data, job->out,
-                                        tally[0] * item_size, error)
-               ? tally
-               : NULL;
+    const uint32_t *counters = fetch_counters(matcher, job, error);
+    if (!counters || !pm2d_gpu_is_below(counters[0], (size_t)job->n + 1, error))
+        return NULL;
+    void *passed = reticle_scratch_extend(&matcher->staged, counters[0], item_size, error);
+    if (!passed ||
+        !reticle_gpu_download(matcher->gpu, passed, job->out, counters[0] * item_size, error))
+        return NULL;
+    return counters;
 }
 
+/* Descends from the next `n` peaks, and notes each one's work for the wave that will claim it. */
 static bool descend_more(Pm2dSearch *search, size_t n, ReticleError *error)
 {
     ReticleGpuPm2dMatcher *matcher = search->device;
@@ -88,12 +100,12 @@ static bool descend_more(Pm2dSearch *search, size_t n, ReticleError *error)
     }
     const Pm2dPoseJob job = send_job(matcher, n, sizeof *seeds, sizeof(Pm2dCudaDescended));
     GPU_LAUNCH(matcher->gpu, pose, pm2d_descend_all, divide_up(n, GPU_WARPS), &job);
-    const uint32_t *tally = fetch_passed(matcher, &job, sizeof(Pm2dCudaDescended), error);
-    if (!tally)
+    const uint32_t *counters = fetch_passed(matcher, &job, sizeof(Pm2dCudaDescended), error);
+    if (!counters)
         return false;
-    memcpy(steps + first, tally + 1, n * sizeof *steps);
+    memcpy(steps + first, counters + 1, n * sizeof *steps);
     const Pm2dCudaDescended *passed = matcher->staged.data;
-    for (size_t i = 0; i < tally[0]; i++) {
+    for (size_t i = 0; i < counters[0]; i++) {
         if (!pm2d_gpu_is_below(passed[i].index, n, error) ||
             !pm2d_gpu_is_below(passed[i].seed.plan, search->n_plans, error))
             return false;
@@ -145,15 +157,15 @@ static bool fit(Pm2dSearch *search, const Pm2dCandidate *candidates, size_t n, P
     }
     const Pm2dPoseJob job = send_job(matcher, n, sizeof *copies, sizeof(Pm2dCudaFitted));
     GPU_LAUNCH(matcher->gpu, pose, pm2d_fit_all, n, &job);
-    const uint32_t *tally = fetch_passed(matcher, &job, sizeof(Pm2dCudaFitted), error);
-    if (!tally)
+    const uint32_t *counters = fetch_passed(matcher, &job, sizeof(Pm2dCudaFitted), error);
+    if (!counters)
         return false;
     for (size_t i = 0; i < n; i++) {
-        search->spent += tally[1 + i];
+        search->spent += counters[1 + i];
         fits[i].score = -1;
     }
     const Pm2dCudaFitted *passed = matcher->staged.data;
-    for (size_t i = 0; i < tally[0]; i++) {
+    for (size_t i = 0; i < counters[0]; i++) {
         const size_t index = passed[i].index;
         if (!pm2d_gpu_is_below(index, n, error))
             return false;
@@ -163,45 +175,62 @@ static bool fit(Pm2dSearch *search, const Pm2dCandidate *candidates, size_t n, P
     return true;
 }
 
-/* Runs a kernel on each fit, and gives its results. */
-static bool map_fits(Pm2dSearch *search, const char *kernel, void *results, size_t result_size,
-                     ReticleError *error)
+/* Runs a kernel of pose.cu on each of `n` fits, and adds their work to the search's. Returns the
+ * kernel's results, which last until `matcher->staged` is next used. */
+static const void *run_on_fits(Pm2dSearch *search, const char *kernel, const Pm2dFit *fits,
+                               size_t n, bool may_scan, size_t result_size, ReticleError *error)
 {
     ReticleGpuPm2dMatcher *matcher = search->device;
-    const size_t n = search->n_fits;
-    Pm2dFit *copies = matcher->staged.data;
+    Pm2dFit *copies = reticle_scratch_extend(&matcher->staged, n, sizeof *copies, error);
+    if (!copies)
+        return NULL;
     for (size_t i = 0; i < n; i++) {
-        copies[i] = ((const Pm2dFit *)search->fits.data)[i];
-        const ptrdiff_t plan = copies[i].plan - search->plans;
+        const ptrdiff_t plan = fits[i].plan - search->plans;
+        copies[i] = fits[i];
         point_to(&copies[i], matcher->device_plans + plan, matcher->plans[plan].model);
     }
-    const Pm2dPoseJob job = send_job(matcher, n, sizeof *copies, result_size);
+    Pm2dPoseJob job = send_job(matcher, n, sizeof *copies, result_size);
+    job.may_scan = may_scan;
     gpu_launch(matcher->gpu, "pose", kernel, n, &job);
-    return reticle_gpu_download(matcher->gpu, results, job.out, n * result_size, error);
+
+    /* The counters follow the results in the job's block, so one download fetches both. */
+    const size_t offset = (size_t)((uintptr_t)job.counters - (uintptr_t)job.out),
+                 size = offset + (n + 1) * sizeof *job.counters;
+    uint8_t *results = reticle_scratch_extend(&matcher->staged, size, 1, error);
+    if (!results || !reticle_gpu_download(matcher->gpu, results, job.out, size, error))
+        return NULL;
+    for (size_t i = 0; i < n; i++)
+        search->spent += ((const LooseU32 *)(results + offset))[1 + i];
+    return results;
 }
 
-static Pm2dFit *stage_fits(Pm2dSearch *search, ReticleError *error)
+static bool disambiguate(Pm2dSearch *search, size_t first, size_t n, bool may_scan,
+                         ReticleError *error)
 {
-    ReticleGpuPm2dMatcher *matcher = search->device;
-    return reticle_scratch_extend(&matcher->staged, search->n_fits, sizeof(Pm2dFit), error);
-}
-
-static bool sweep(Pm2dSearch *search, ReticleError *error)
-{
-    Pm2dFit *fits = search->fits.data, *swept = stage_fits(search, error);
-    if (!swept || !map_fits(search, "pm2d_sweep_all", swept, sizeof *swept, error))
+    assert(first + n <= search->n_fits);
+    Pm2dFit *fits = (Pm2dFit *)search->fits.data + first;
+    const Pm2dFit *results =
+        run_on_fits(search, "pm2d_disambiguate_all", fits, n, may_scan, sizeof *fits, error);
+    if (!results)
         return false;
-    for (size_t i = 0; i < search->n_fits; i++) {
-        point_to(&swept[i], fits[i].plan, fits[i].at.model);
-        fits[i] = swept[i];
+    for (size_t i = 0; i < n; i++) {
+        const Pm2dPlan *plan = fits[i].plan;
+        fits[i] = results[i];
+        point_to(&fits[i], plan, plan->model);
     }
     return true;
 }
 
 static bool finish(Pm2dSearch *search, ReticlePm2dMatch *matches, ReticleError *error)
 {
-    return stage_fits(search, error) &&
-           map_fits(search, "pm2d_finish_all", matches, sizeof *matches, error);
+    if (search->n_fits == 0)
+        return true;
+    const ReticlePm2dMatch *results = run_on_fits(search, "pm2d_finish_all", search->fits.data,
+                                                  search->n_fits, false, sizeof *matches, error);
+    if (!results)
+        return false;
+    memcpy(matches, results, search->n_fits * sizeof *matches);
+    return true;
 }
 
-const Pm2dStages pm2d_gpu_stages = {pm2d_gpu_find_peaks, descend, fit, sweep, finish};
+const Pm2dStages pm2d_gpu_stages = {pm2d_gpu_find_peaks, descend, fit, disambiguate, finish};

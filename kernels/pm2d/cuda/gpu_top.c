@@ -11,7 +11,7 @@
 #define LIST_BLOCKS 64
 
 /* Its planes and its integral have to start as zeros. */
-static Pm2dCudaLevel carve_level(Pm2dCarver *carver, const ReticleImage *spread, ReticleRect window,
+static Pm2dCudaLevel carve_level(Pm2dArena *arena, const ReticleImage *spread, ReticleRect window,
                                  int reach)
 {
     Pm2dCudaLevel level = {.spread = *spread,
@@ -20,10 +20,10 @@ static Pm2dCudaLevel carve_level(Pm2dCarver *carver, const ReticleImage *spread,
                            .margin = (int)round_up((size_t)reach + 1, 32)};
     level.n_words = (window.width + 2 * level.margin) / 32 + 2;
     level.n_rows = window.height + 2 * level.margin;
-    level.planes = pm2d_carve(carver, (size_t)level.n_words * (size_t)level.n_rows,
-                              (size_t)level.n_bins * sizeof *level.planes);
-    level.integral = pm2d_carve(carver, ((size_t)window.width + 1) * ((size_t)window.height + 1),
-                                sizeof *level.integral);
+    level.planes = pm2d_arena_take(arena, (size_t)level.n_words * (size_t)level.n_rows,
+                                   (size_t)level.n_bins * sizeof *level.planes);
+    level.integral = pm2d_arena_take(
+        arena, ((size_t)window.width + 1) * ((size_t)window.height + 1), sizeof *level.integral);
     return level;
 }
 
@@ -41,7 +41,8 @@ bool reticle_gpu_pm2d_score(ReticleGpu *gpu, const ReticleImage *spread,
 {
     if (variant < 0 || variant >= variants->n_variants)
         return RETICLE_FAIL(error, INVALID, "there is no variant %d", variant);
-    if (!pm2d_check_features(variants, variant, spread->format, error) ||
+    if (!pm2d_check_score_map(spread, scores, error) ||
+        !pm2d_check_features(variants, variant, spread->format, error) ||
         (box && !pm2d_check_box(box->width, box->height, error)))
         return false;
     Pm2dScoreJob job = {.n_features = pm2d_n_features(variants, variant),
@@ -59,13 +60,13 @@ bool reticle_gpu_pm2d_score(ReticleGpu *gpu, const ReticleImage *spread,
         features[i] = (Pm2dCudaFeature){(int16_t)dx, (int16_t)dy, variants->bin[first + i]};
         reach = max_int(reach, max_int(abs(dx), abs(dy)));
     }
-    Pm2dCarver carver = {0};
+    Pm2dArena arena = {0};
     for (int pass = 0; pass < 2; pass++) {
-        carver = (Pm2dCarver){pass ? (uintptr_t)gpu_scratch(gpu, carver.size) : 0, 0};
-        job.level = carve_level(&carver, spread, reticle_image_bounds(spread), reach);
-        job.features = pm2d_carve(&carver, n, sizeof *features);
+        arena = (Pm2dArena){pass ? (uintptr_t)gpu_scratch(gpu, arena.size) : 0, 0};
+        job.level = carve_level(&arena, spread, reticle_image_bounds(spread), reach);
+        job.features = pm2d_arena_take(&arena, n, sizeof *features);
     }
-    reticle_gpu_fill(gpu, job.level.planes, 0, carver.size);
+    reticle_gpu_fill(gpu, job.level.planes, 0, arena.size);
     reticle_gpu_upload(gpu, (void *)job.features, features, n * sizeof *features);
     reticle_free(features);
     slice(gpu, &job.level);
@@ -80,40 +81,40 @@ bool reticle_gpu_pm2d_score(ReticleGpu *gpu, const ReticleImage *spread,
 static void lay_out(ReticleGpuPm2dMatcher *matcher, const Pm2dTopJob *top, Pm2dPeaksJob *job)
 {
     const size_t n = (size_t)job->variants.n, capacity = job->capacity = matcher->peak_capacity;
-    Pm2dCarver carver = {0};
+    Pm2dArena arena = {0};
     size_t n_zeros = 0;
     for (int pass = 0; pass < 2; pass++) {
-        carver = (Pm2dCarver){
-            pass ? (uintptr_t)reticle_gpu_reserve(matcher->gpu, &matcher->top, carver.size, 1) : 0,
+        arena = (Pm2dArena){
+            pass ? (uintptr_t)reticle_gpu_reserve(matcher->gpu, &matcher->top, arena.size, 1) : 0,
             0};
-        job->tally = pm2d_carve(&carver, 1, sizeof *job->tally);
-        job->level = carve_level(&carver, top->spread, top->window, top->plan->top_reach);
-        job->n_passing = pm2d_carve(&carver, n, sizeof *job->n_passing);
-        job->done_in = pm2d_carve(&carver, n, sizeof *job->done_in);
-        job->keys = pm2d_carve(&carver, 2 * capacity, sizeof *job->keys);
-        job->entries = pm2d_carve(&carver, 2 * capacity, sizeof *job->entries);
-        n_zeros = carver.size;
-        job->found = pm2d_carve(&carver, capacity, sizeof *job->found);
-        job->kept = pm2d_carve(&carver, capacity, sizeof *job->kept);
-        job->found_in = pm2d_carve(&carver, capacity, sizeof *job->found_in);
+        job->counters = pm2d_arena_take(&arena, 1, sizeof *job->counters);
+        job->level = carve_level(&arena, top->spread, top->window, top->plan->top_reach);
+        job->n_passing = pm2d_arena_take(&arena, n, sizeof *job->n_passing);
+        job->done_in = pm2d_arena_take(&arena, n, sizeof *job->done_in);
+        job->keys = pm2d_arena_take(&arena, 2 * capacity, sizeof *job->keys);
+        job->entries = pm2d_arena_take(&arena, 2 * capacity, sizeof *job->entries);
+        n_zeros = arena.size;
+        job->found = pm2d_arena_take(&arena, capacity, sizeof *job->found);
+        job->kept = pm2d_arena_take(&arena, capacity, sizeof *job->kept);
+        job->found_in = pm2d_arena_take(&arena, capacity, sizeof *job->found_in);
     }
-    reticle_gpu_fill(matcher->gpu, job->tally, 0, n_zeros);
+    reticle_gpu_fill(matcher->gpu, job->counters, 0, n_zeros);
 }
 
 /* One round, with one wait, unless the scene is busy. It stops if the lists are too short. */
 static bool run_rounds(ReticleGpu *gpu, const Pm2dTopJob *top, Pm2dPeaksJob *job,
-                       Pm2dCudaTally *tally, ReticleError *error)
+                       Pm2dCudaCounters *counters, ReticleError *error)
 {
     slice(gpu, &job->level);
-    for (job->round = 0; job->round < PM2D_ROUNDS; job->round++) {
-        job->min_rescored = pm2d_raised(top->query.min_rescored, (int)job->round);
+    for (job->round = 0; job->round < PM2D_PEAK_ROUNDS; job->round++) {
+        job->min_rescored = pm2d_raised_threshold(top->query.min_rescored, (int)job->round);
         GPU_LAUNCH(gpu, top, pm2d_peaks, (size_t)job->variants.n * job->blocks_per_variant, job);
         GPU_LAUNCH(gpu, top, pm2d_close_round, gpu_blocks_for((size_t)job->variants.n), job);
-        GPU_LAUNCH(gpu, top, pm2d_enter_rivals, LIST_BLOCKS, job);
+        GPU_LAUNCH(gpu, top, pm2d_enter_peaks, LIST_BLOCKS, job);
         GPU_LAUNCH(gpu, top, pm2d_keep_maxima, LIST_BLOCKS, job);
-        if (!reticle_gpu_download(gpu, tally, job->tally, sizeof *tally, error))
+        if (!reticle_gpu_download(gpu, counters, job->counters, sizeof *counters, error))
             return false;
-        if (tally->n_found > job->capacity || tally->n_given_up[job->round] == 0)
+        if (counters->n_found > job->capacity || counters->n_given_up[job->round] == 0)
             break;
     }
     return true;
@@ -163,18 +164,18 @@ bool pm2d_gpu_find_peaks(Pm2dSearch *search, const Pm2dTopJob *top, ReticleError
         .blocks_per_variant =
             (uint32_t)divide_up(n_strips * ((size_t)top->window.height + 1), PM2D_CUDA_ROWS),
     };
-    Pm2dCudaTally tally = {.n_found = LEAST_CAPACITY / 2};
+    Pm2dCudaCounters counters = {.n_found = LEAST_CAPACITY / 2};
     do {
-        if (tally.n_found > MOST_CAPACITY / 2)
+        if (counters.n_found > MOST_CAPACITY / 2)
             return RETICLE_FAIL(error, TOO_LARGE, "the frame has too many peaks; set work-limit");
-        while (matcher->peak_capacity < 2 * tally.n_found)
+        while (matcher->peak_capacity < 2 * counters.n_found)
             matcher->peak_capacity = matcher->peak_capacity ? 2 * matcher->peak_capacity : 1;
         lay_out(matcher, top, &job);
-        if (!run_rounds(matcher->gpu, top, &job, &tally, error))
+        if (!run_rounds(matcher->gpu, top, &job, &counters, error))
             return false;
-    } while (tally.n_found > job.capacity);
-    search->spent += tally.n_passed * WORK_PER_PASSING_POSITION;
-    search->over_budget |= tally.n_given_up[0] > 0;
-    return pm2d_gpu_is_below(tally.n_kept, (size_t)job.capacity + 1, error) &&
-           fetch_peaks(search, top, &job, tally.n_kept, error);
+    } while (counters.n_found > job.capacity);
+    search->spent += counters.n_passed * WORK_PER_PASSING_POSITION;
+    search->over_budget |= counters.n_given_up[0] > 0;
+    return pm2d_gpu_is_below(counters.n_kept, (size_t)job.capacity + 1, error) &&
+           fetch_peaks(search, top, &job, counters.n_kept, error);
 }

@@ -34,8 +34,8 @@ GPU_KERNEL(pm2d_range, Pm2dMapJob)
     least = gpu_warp_reduce(least, min_int);
     most = gpu_warp_reduce(most, max_int);
     if (gpu_lane() == 0) {
-        atomicMin(&job.facts->least, uint32_t(least));
-        atomicMax(&job.facts->most, uint32_t(most));
+        atomicMin(&job.measured->least, uint32_t(least));
+        atomicMax(&job.measured->most, uint32_t(most));
     }
 }
 
@@ -43,9 +43,10 @@ GPU_KERNEL(pm2d_level_zero, Pm2dMapJob)
 {
     if (job.in.format == RETICLE_FORMAT_U8)
         return for_pixels<uint8_t>(job.out, [&](int x, int y) { return clamped(job.in, x, y); });
-    const Narrowing how = narrowing_for({uint16_t(job.facts->least), uint16_t(job.facts->most)});
+    const Narrowing how =
+        narrowing_for({uint16_t(job.measured->least), uint16_t(job.measured->most)});
     if (blockIdx.x == 0 && threadIdx.x == 0)
-        job.facts->gain = narrowing_gain(how);
+        job.measured->gain = narrowing_gain(how);
     for_pixels<uint8_t>(job.out, [&](int x, int y) {
         return narrow_pixel(gpu_pixel<uint16_t>(job.in, x, y), how);
     });
@@ -66,10 +67,10 @@ GPU_KERNEL(pm2d_contrasts, Pm2dMapJob)
     __syncthreads();
     if (threadIdx.x > 0)
         return;
-    const float given = job.facts->min_contrast[0] * job.facts->gain,
+    const float given = job.measured->min_contrast[0] * job.measured->gain,
                 noise = pm2d_noise_of(histogram, n);
     for (int level = 0; level < RETICLE_PM2D_LEVELS; level++)
-        job.facts->min_contrast[level] = pm2d_min_contrast(given, noise, level);
+        job.measured->min_contrast[level] = pm2d_min_contrast(given, noise, level);
 }
 
 GPU_KERNEL(pm2d_halve, Pm2dMapJob)
@@ -83,7 +84,7 @@ GPU_KERNEL(pm2d_halve, Pm2dMapJob)
 
 GPU_KERNEL(pm2d_directions, Pm2dMapJob)
 {
-    const int threshold = pm2d_orient_threshold(job.facts->min_contrast[job.level]);
+    const int threshold = pm2d_orient_threshold(job.measured->min_contrast[job.level]);
     for_pixels<uint8_t>(job.out, [&](int x, int y) {
         uint8_t patch[3][3], direction;
 #pragma unroll
@@ -108,7 +109,7 @@ template <class T> RETICLE_INLINE void spread(const Pm2dMapJob &job)
     });
     active = gpu_warp_reduce(active, [](uint32_t a, uint32_t b) { return a | b; });
     if (gpu_lane() == 0)
-        atomicOr(&job.facts->bit_active[is_signed][job.level], active);
+        atomicOr(&job.measured->bit_active[is_signed][job.level], active);
 }
 
 GPU_KERNEL(pm2d_spread, Pm2dMapJob)

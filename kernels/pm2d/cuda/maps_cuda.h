@@ -9,10 +9,10 @@ typedef struct {
     float gain;
     float min_contrast[RETICLE_PM2D_LEVELS];
     uint32_t bit_active[2][RETICLE_PM2D_LEVELS]; /* unsigned, signed */
-} Pm2dCudaFacts;
+} Pm2dCudaMeasured;
 
 typedef struct {
     ReticleImage in, out;
-    Pm2dCudaFacts *facts;
+    Pm2dCudaMeasured *measured;
     int level, radius;
 } Pm2dMapJob;

@@ -70,9 +70,9 @@ GPU_KERNEL(pm2d_descend_all, Pm2dPoseJob)
     const uint64_t steps = pm2d_descend(&job.context, &candidate);
     if (gpu_lane() > 0)
         return;
-    job.tally[1 + index] = uint32_t(steps);
+    job.counters[1 + index] = uint32_t(steps);
     if (candidate.score >= 0)
-        static_cast<Pm2dCudaDescended *>(job.out)[atomicAdd(job.tally, 1U)] = {
+        static_cast<Pm2dCudaDescended *>(job.out)[atomicAdd(job.counters, 1U)] = {
             index, pm2d_seed_of(&candidate, job.plans), candidate.angle_shift, candidate.score};
 }
 
@@ -83,23 +83,30 @@ GPU_KERNEL(pm2d_fit_all, Pm2dPoseJob)
         pm2d_fit_candidate(&job.context, static_cast<Pm2dCandidate *>(job.in) + blockIdx.x, &fit);
     if (thread_block_rank() > 0)
         return;
-    job.tally[1 + blockIdx.x] = uint32_t(steps);
+    job.counters[1 + blockIdx.x] = uint32_t(steps);
     if (fit.score >= 0)
-        static_cast<Pm2dCudaFitted *>(job.out)[atomicAdd(job.tally, 1U)] = {blockIdx.x, fit};
+        static_cast<Pm2dCudaFitted *>(job.out)[atomicAdd(job.counters, 1U)] = {blockIdx.x, fit};
 }
 
-GPU_KERNEL(pm2d_sweep_all, Pm2dPoseJob)
+/* A thread block per fit. */
+GPU_KERNEL(pm2d_disambiguate_all, Pm2dPoseJob)
 {
     Pm2dFit fit = static_cast<Pm2dFit *>(job.in)[blockIdx.x];
-    pm2d_sweep_fit(&job.context, &fit);
-    if (thread_block_rank() == 0)
-        static_cast<Pm2dFit *>(job.out)[blockIdx.x] = fit;
+    const uint64_t steps = pm2d_disambiguate(&job.context, &fit, job.may_scan);
+    if (thread_block_rank() > 0)
+        return;
+    job.counters[1 + blockIdx.x] = uint32_t(steps);
+    static_cast<Pm2dFit *>(job.out)[blockIdx.x] = fit;
 }
 
+/* A thread block per fit. */
 GPU_KERNEL(pm2d_finish_all, Pm2dPoseJob)
 {
-    const ReticlePm2dMatch match =
-        pm2d_finish(&job.context, static_cast<Pm2dFit *>(job.in)[blockIdx.x]);
-    if (thread_block_rank() == 0)
-        static_cast<ReticlePm2dMatch *>(job.out)[blockIdx.x] = match;
+    ReticlePm2dMatch match;
+    const uint64_t steps =
+        pm2d_finish(&job.context, static_cast<Pm2dFit *>(job.in)[blockIdx.x], &match);
+    if (thread_block_rank() > 0)
+        return;
+    job.counters[1 + blockIdx.x] = uint32_t(steps);
+    static_cast<ReticlePm2dMatch *>(job.out)[blockIdx.x] = match;
 }

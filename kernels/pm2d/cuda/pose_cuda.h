@@ -45,6 +45,7 @@ typedef struct {
     Pm2dContext context;
     const Pm2dPlan *plans;
     uint32_t n;
+    bool may_scan; /* for pm2d_disambiguate() */
     void *in, *out;
-    uint32_t *tally; /* how many passed, and then each one's steps */
+    uint32_t *counters; /* how many passed, and then each one's steps */
 } Pm2dPoseJob;

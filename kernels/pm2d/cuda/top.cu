@@ -208,7 +208,7 @@ GPU_KERNEL(pm2d_peaks, Pm2dPeaksJob)
         const int bit = lowest_bit(own);
         if (!is_maximum(scores, passing, bit))
             continue;
-        const uint32_t index = atomicAdd(&job.tally->n_found, 1U);
+        const uint32_t index = atomicAdd(&job.counters->n_found, 1U);
         if (index < job.capacity) {
             job.found[index] = {variant, uint32_t(y) * window.width + (first + bit),
                                 scores[bit][threadIdx.x]};
@@ -225,26 +225,26 @@ GPU_KERNEL(pm2d_close_round, Pm2dPeaksJob)
             continue;
         const uint32_t n = job.n_passing[variant];
         job.n_passing[variant] = 0;
-        atomicAdd(reinterpret_cast<unsigned long long *>(&job.tally->n_passed),
+        atomicAdd(reinterpret_cast<unsigned long long *>(&job.counters->n_passed),
                   static_cast<unsigned long long>(min_size(n, job.max_passing)));
         if (n <= job.max_passing)
             job.done_in[variant] = job.round + 1;
         else
-            atomicAdd(&job.tally->n_given_up[job.round], 1U);
+            atomicAdd(&job.counters->n_given_up[job.round], 1U);
     }
 }
 
 /* Calls `visit(peak, angle, entry)` for the peaks that count, unless another round is to come. */
 template <class Visit> RETICLE_INLINE void for_peaks(const Pm2dPeaksJob &job, Visit visit)
 {
-    if (job.tally->n_found > job.capacity ||
-        (job.tally->n_given_up[job.round] > 0 && job.round + 1 < PM2D_ROUNDS))
+    if (job.counters->n_found > job.capacity ||
+        (job.counters->n_given_up[job.round] > 0 && job.round + 1 < PM2D_PEAK_ROUNDS))
         return;
-    GPU_FOR (i, size_t(job.tally->n_found)) {
+    GPU_FOR (i, size_t(job.counters->n_found)) {
         const Pm2dCudaPeak peak = job.found[i];
         if (job.done_in[peak.variant] == job.found_in[i] + 1U)
             visit(peak, peak.variant / (job.variants.n / job.variants.n_angles),
-                  pm2d_rival_entry(job.variants.cells[peak.variant], peak.score));
+                  pm2d_nms_entry(job.variants.cells[peak.variant], peak.score));
     }
 }
 
@@ -258,7 +258,7 @@ RETICLE_INLINE uint32_t slot_of(const Pm2dPeaksJob &job, uint64_t key, uint32_t 
     return (uint32_t(key * 0x9e3779b97f4a7c15ULL >> 32) + attempt) & (2 * job.capacity - 1);
 }
 
-GPU_KERNEL(pm2d_enter_rivals, Pm2dPeaksJob)
+GPU_KERNEL(pm2d_enter_peaks, Pm2dPeaksJob)
 {
     for_peaks(job, [&](Pm2dCudaPeak peak, int angle, uint32_t entry) {
         const unsigned long long key = key_of(angle, peak.position);
@@ -304,6 +304,6 @@ GPU_KERNEL(pm2d_keep_maxima, Pm2dPeaksJob)
         if (reticle_rect_contains(job.area, at.x + window.x, at.y + window.y) &&
             !pm2d_is_beaten(entry, angle, best_near(job, angle - 1, at), best_near(job, angle, at),
                             best_near(job, angle + 1, at)))
-            job.kept[atomicAdd(&job.tally->n_kept, 1U)] = peak;
+            job.kept[atomicAdd(&job.counters->n_kept, 1U)] = peak;
     });
 }

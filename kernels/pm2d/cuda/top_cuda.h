@@ -56,8 +56,8 @@ typedef struct {
 typedef struct {
     uint64_t n_passed;
     uint32_t n_found, n_kept; /* the first may be past the capacity */
-    uint32_t n_given_up[PM2D_ROUNDS];
-} Pm2dCudaTally;
+    uint32_t n_given_up[PM2D_PEAK_ROUNDS];
+} Pm2dCudaCounters;
 
 typedef struct {
     Pm2dCudaLevel level;
@@ -66,7 +66,7 @@ typedef struct {
     float min_score, min_rescored;
     uint32_t max_passing, round, blocks_per_variant;
 
-    Pm2dCudaTally *tally;
+    Pm2dCudaCounters *counters;
     uint32_t *n_passing, *done_in; /* by variant; the second is the round plus one, or 0 */
     uint32_t capacity;             /* of the lists; a power of two */
     Pm2dCudaPeak *found, *kept;

@@ -96,7 +96,7 @@ typedef double Pm2dSystem[PM2D_UNKNOWNS][PM2D_UNKNOWNS + 1];
 
 typedef struct {
     /* A quad is the directions of four pixels one below the other, so a 4x4 window is 16 bytes. */
-    void (*make_quads)(const uint8_t *const rows[4], uint32_t *quads, int n);
+    void (*interleave)(const uint8_t *const rows[4], uint32_t *interleaved, int n);
     /* sums[4 * x + y] is the features' total agreement with the variant placed at origin + (x, y).
      */
     void (*window)(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16]);
@@ -135,12 +135,12 @@ RETICLE_INLINE float pm2d_rescore(float score, float background)
     return background < 1 && rescored > 0 ? rescored : 0;
 }
 
-#define PM2D_ROUNDS 5
+#define PM2D_PEAK_ROUNDS 5
 
 /* The threshold of a round of the search for peaks. */
-static inline float pm2d_raised(float min_rescored, int round)
+static inline float pm2d_raised_threshold(float min_rescored, int round)
 {
-    static const float raises[PM2D_ROUNDS] = {0, 0.25F, 0.5F, 0.75F, 0.9375F};
+    static const float raises[PM2D_PEAK_ROUNDS] = {0, 0.25F, 0.5F, 0.75F, 0.9375F};
     return min_rescored + raises[round] * (1 - min_rescored);
 }
 

@@ -2,11 +2,11 @@
 #include "pm2d/dsp/pm2d_dsp.h"
 #include "pm2d/maps.h"
 
-static void make_quads(const uint8_t *const rows[4], uint32_t *quads, int n)
+static void interleave(const uint8_t *const rows[4], uint32_t *interleaved, int n)
 {
     for (int x = 0; x < n; x++)
         for (int k = 0; k < 4; k++)
-            ((uint8_t *)&quads[x])[k] = rows[k][x];
+            ((uint8_t *)&interleaved[x])[k] = rows[k][x];
 }
 
 static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16])
@@ -44,4 +44,4 @@ static void normal_equations(const float *weights, Pm2dJacobian rows, int n, Pm2
             system[row][column] = weighted_product(weights, rows[row], rows[column], n);
 }
 
-const Pm2dPoseDsp pm2d_pose_c = {make_quads, window, normal_equations};
+const Pm2dPoseDsp pm2d_pose_c = {interleave, window, normal_equations};

@@ -95,10 +95,10 @@ static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, u
 
 #endif
 
-static void make_quads(const uint8_t *const rows[4], uint32_t *quads, int n)
+static void interleave(const uint8_t *const rows[4], uint32_t *interleaved, int n)
 {
     if (n < VEC_BYTES) {
-        pm2d_pose_c.make_quads(rows, quads, n);
+        pm2d_pose_c.interleave(rows, interleaved, n);
         return;
     }
     for (int done = 0; done < n; done += VEC_BYTES) {
@@ -109,7 +109,7 @@ static void make_quads(const uint8_t *const rows[4], uint32_t *quads, int n)
         vec_zip(2, upper[0], lower[0], &out[0], &out[1]);
         vec_zip(2, upper[1], lower[1], &out[2], &out[3]);
         for (ptrdiff_t k = 0; k < 4; k++)
-            vec_store(quads + x + k * VEC_32, out[k]);
+            vec_store(interleaved + x + k * VEC_32, out[k]);
     }
 }
 
@@ -136,5 +136,5 @@ static void normal_equations(const float *weights, Pm2dJacobian rows, int n, Pm2
 
 void TIER(pm2d_pose_dsp_init)(Pm2dPoseDsp *dsp)
 {
-    *dsp = (Pm2dPoseDsp){make_quads, window, normal_equations};
+    *dsp = (Pm2dPoseDsp){interleave, window, normal_equations};
 }

@@ -14,7 +14,7 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
     EdgeProbes *probes = &alignment->probes;
     const int n = min_int(most, points->n), n_own = thread_block_n_own(n);
     alignment->level = level;
-    alignment->n_probed += round_up((size_t)n, 16);
+    alignment->n_probed += pm2d_n_probes(n);
     probes->n = n;
     probes->reach = reach;
     probes->either_sign = at->either_sign;
@@ -41,13 +41,13 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
         probes->nx[i] = geo_rotate_x(turn, edge->nx, edge->ny);
         probes->ny[i] = geo_rotate_y(turn, edge->nx, edge->ny);
     }
-    for (int i = n_own; i < thread_block_n_own((int)round_up((size_t)n, 16)); i++)
+    for (int i = n_own; i < thread_block_n_own((int)pm2d_n_probes(n)); i++)
         probes->x[i] = probes->y[i] = probes->nx[i] = probes->ny[i] = probes->offset[i] =
             alignment->lever_x[i] = alignment->lever_y[i] = alignment->weight[i] = 0;
     EDGE_DSP(scene->edge_dsp, probe)(&view, probes);
 
     /* A sharp step rises over two pixels of a central difference. */
-    const float least_slope = scene->min_contrast[level] / 2;
+    const float min_slope = scene->min_contrast[level] / 2;
     const float right = (float)view.width - 0.5F, bottom = (float)view.height - 0.5F;
     const float margin = ALIGN_BORDER_MARGIN;
     for (int i = 0; i < n_own; i++) {
@@ -57,7 +57,7 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
         const bool clear = (probes->x[i] >= margin - 0.5F) & (probes->x[i] <= right - margin) &
                            (probes->y[i] >= margin - 0.5F) & (probes->y[i] <= bottom - margin);
         const bool found =
-            inside & (probes->along[i] >= least_slope) &
+            inside & (probes->along[i] >= min_slope) &
             (fabsf(probes->across[i]) <= ALIGN_MAX_DIRECTION_ERROR * probes->along[i]);
         alignment->inside[i] = inside;
         alignment->residual[i] = probes->offset[i];
@@ -114,7 +114,7 @@ static RETICLE_PORTABLE_CALL void improve(const Pm2dAlignment *alignment, Pm2dJa
 }
 
 RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at,
-                                       int n_sharpenings)
+                                       int n_tightenings)
 {
     float tolerance = ALIGN_INLIER_TOLERANCE;
     const EdgeProbes *probes = &alignment->probes;
@@ -146,8 +146,8 @@ RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *
         update_residuals(alignment, rows, move, n);
     }
     /* Where most edges agree far better than the tolerance, the rest touch something else. */
-    for (int round = 0; round < n_sharpenings; round++) {
-        const float rms = pm2d_scatter(alignment, tolerance);
+    for (int round = 0; round < n_tightenings; round++) {
+        const float rms = pm2d_rms_residual(alignment, tolerance);
         tolerance =
             min_float(max_float(ALIGN_TIGHT_WIDTH_FACTOR * rms, ALIGN_MIN_WIDTH), tolerance);
         improve(alignment, rows, n, tolerance, move);
@@ -161,7 +161,7 @@ RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *
     return (float)(hypot(move[0], move[1]) + hypot(move[2], move[3]));
 }
 
-RETICLE_PORTABLE_CALL void pm2d_settle(Pm2dAlignment *alignment, Pm2dPlacement *at, int level)
+RETICLE_PORTABLE_CALL void pm2d_converge(Pm2dAlignment *alignment, Pm2dPlacement *at, int level)
 {
     for (int look = 0; look < ALIGN_MAX_ITERATIONS; look++) {
         pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS,
@@ -171,7 +171,7 @@ RETICLE_PORTABLE_CALL void pm2d_settle(Pm2dAlignment *alignment, Pm2dPlacement *
     }
 }
 
-RETICLE_PORTABLE_CALL float pm2d_found_share(const Pm2dAlignment *alignment, float tolerance)
+RETICLE_PORTABLE_CALL float pm2d_found_fraction(const Pm2dAlignment *alignment, float tolerance)
 {
     int n = 0;
     for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++)
@@ -179,7 +179,7 @@ RETICLE_PORTABLE_CALL float pm2d_found_share(const Pm2dAlignment *alignment, flo
     return (float)thread_block_count(n) / (float)alignment->probes.n;
 }
 
-RETICLE_PORTABLE_CALL float pm2d_scatter(const Pm2dAlignment *alignment, float tolerance)
+RETICLE_PORTABLE_CALL float pm2d_rms_residual(const Pm2dAlignment *alignment, float tolerance)
 {
     int n = 0;
     float squares = 0;

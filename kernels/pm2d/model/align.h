@@ -15,6 +15,17 @@ typedef struct {
     const float *min_contrast;
 } Pm2dScene;
 
+#ifndef RETICLE_ON_GPU
+/* Returns a scene with the kernels for this CPU. */
+static inline Pm2dScene pm2d_scene(const ReticleImage *grey, const float *min_contrast)
+{
+    Pm2dScene scene = {.grey = grey, .min_contrast = min_contrast};
+    pm2d_pose_dsp_init(&scene.dsp);
+    edge_dsp_init(&scene.edge_dsp);
+    return scene;
+}
+#endif
+
 /* A model laid on a scene. */
 typedef struct {
     const ReticlePm2dModel *model;
@@ -50,6 +61,13 @@ typedef struct {
     bool inside[EDGE_OWN_PROBES];
 } Pm2dAlignment;
 
+/* Returns how many probes a measurement of `n_points` takes: they are padded to whole vectors of
+ * the widest instruction set. */
+RETICLE_INLINE size_t pm2d_n_probes(int n_points)
+{
+    return round_up((size_t)n_points, 16);
+}
+
 /* An alignment is too large to clear for every use. */
 RETICLE_INLINE void pm2d_alignment_start(Pm2dAlignment *alignment, const Pm2dScene *scene)
 {
@@ -65,10 +83,10 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
  * not count, and each sharpening narrows that to the residuals' own scatter. Returns how far the
  * model's rim moved, in the level's pixels. */
 RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at,
-                                       int n_sharpenings);
+                                       int n_tightenings);
 
 /* Measures and solves on PM2D_SCORE_POINTS until the pose stands still. */
-RETICLE_PORTABLE_CALL void pm2d_settle(Pm2dAlignment *alignment, Pm2dPlacement *at, int level);
+RETICLE_PORTABLE_CALL void pm2d_converge(Pm2dAlignment *alignment, Pm2dPlacement *at, int level);
 
 /* A soft edge has no exact place, so any slope in its direction will do. */
 RETICLE_INLINE bool pm2d_is_found(const Pm2dAlignment *alignment, int point, float tolerance)
@@ -78,7 +96,7 @@ RETICLE_INLINE bool pm2d_is_found(const Pm2dAlignment *alignment, int point, flo
 }
 
 /* The share of the points that were found. */
-RETICLE_PORTABLE_CALL float pm2d_found_share(const Pm2dAlignment *alignment, float tolerance);
+RETICLE_PORTABLE_CALL float pm2d_found_fraction(const Pm2dAlignment *alignment, float tolerance);
 
 /* The root mean square of the residuals within `tolerance`. */
-RETICLE_PORTABLE_CALL float pm2d_scatter(const Pm2dAlignment *alignment, float tolerance);
+RETICLE_PORTABLE_CALL float pm2d_rms_residual(const Pm2dAlignment *alignment, float tolerance);

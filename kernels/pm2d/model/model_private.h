@@ -30,17 +30,17 @@ typedef struct {
  * turns and its keyway, or a bar's slides and its ends. The coarse levels cannot choose among them.
  */
 typedef struct {
-    bool turning;
+    bool is_rotation;
     GeoPoint axis;  /* the centre of the turns, or the unit vector of the slides */
     float *motions; /* radians or pixels */
     int n_motions;
     int level;
-    Pm2dEdgeSet telltales;
-} Pm2dSweep;
+    Pm2dEdgeSet breaking_edges;
+} Pm2dAmbiguity;
 
-RETICLE_INLINE GeoPose pm2d_sweep_pose(const Pm2dSweep *sweep, GeoPose pose, double motion)
+RETICLE_INLINE GeoPose pm2d_apply_motion(const Pm2dAmbiguity *sweep, GeoPose pose, double motion)
 {
-    if (sweep->turning)
+    if (sweep->is_rotation)
         return geo_rotate_about(pose, sweep->axis, motion);
     const GeoPoint to =
         geo_transform(pose, (GeoPoint){motion * sweep->axis.x, motion * sweep->axis.y});
@@ -57,9 +57,10 @@ struct ReticlePm2dModel {
     int finest, top; /* the levels that have edges */
     int scored;      /* the one whose edges a score counts */
     Pm2dModelLevel levels[RETICLE_PM2D_MAX_MODEL_LEVELS];
-    Pm2dSweep turns, slides; /* `turns.axis` is also the centre of `info.symmetry` */
-    bool hides_angle;        /* the coarse levels show a plain ring, whatever the finer ones do */
-    bool angle_matters;      /* the user ruled out any symmetry */
+    Pm2dAmbiguity rotations,
+        translations;      /* `rotations.axis` is also the centre of `info.symmetry` */
+    bool has_periodic_rim; /* the coarse levels show a plain ring, whatever the finer ones do */
+    bool angle_matters;    /* the user ruled out any symmetry */
 };
 
 /* The model's level that looks most like a level of a frame in which it is 2^octave times as large.

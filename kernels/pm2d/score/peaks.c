@@ -335,8 +335,8 @@ bool reticle_pm2d_top_peaks(ReticlePm2dScorer *scorer, const ReticlePm2dLevel *l
     job.done = memset(scorer->done.data, 0, (size_t)variants->n_variants * sizeof(bool));
 
     *peaks = (ReticlePm2dPeaks){0};
-    for (int round = 0; round < PM2D_ROUNDS; round++) {
-        job.min_rescored = pm2d_raised(query->min_rescored, round);
+    for (int round = 0; round < PM2D_PEAK_ROUNDS; round++) {
+        job.min_rescored = pm2d_raised_threshold(query->min_rescored, round);
         job.n_given_up = 0;
         if (job.sliced.dsp.count && !slice_boosts(&job, n_threads, error))
             return false;

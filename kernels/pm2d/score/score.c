@@ -66,7 +66,8 @@ static bool make_map(ScoreJob job, ReticlePm2dScorer *scorer, const ReticlePm2dL
                      const ReticlePm2dVariants *variants, int variant, int n_threads,
                      ReticleError *error)
 {
-    if (!pm2d_sliced_init(&job.sliced, scorer, level, variants, variant, variant + 1, job.rescore,
+    if (!pm2d_check_score_map(&level->spread, job.scores, error) ||
+        !pm2d_sliced_init(&job.sliced, scorer, level, variants, variant, variant + 1, job.rescore,
                           error))
         return false;
     rate_in_bands(job, variant, n_threads);

@@ -54,6 +54,16 @@ bool pm2d_check_features(const ReticlePm2dVariants *variants, int variant, Retic
     return true;
 }
 
+bool pm2d_check_score_map(const ReticleImage *spread, const ReticleImage *scores,
+                          ReticleError *error)
+{
+    if (scores->width < spread->width || scores->height < spread->height)
+        return RETICLE_FAIL(error, INVALID,
+                            "a score map of %dx%d is too small for a level of %dx%d", scores->width,
+                            scores->height, spread->width, spread->height);
+    return true;
+}
+
 static bool check_variant(const Pm2dSliced *sliced, int variant, bool needs_backgrounds,
                           ReticleError *error)
 {

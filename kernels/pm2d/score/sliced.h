@@ -40,6 +40,10 @@ typedef struct {
 bool pm2d_check_features(const ReticlePm2dVariants *variants, int variant, ReticleFormat form,
                          ReticleError *error);
 
+/* Fails if `scores` cannot hold a score for each position of `spread`. */
+bool pm2d_check_score_map(const ReticleImage *spread, const ReticleImage *scores,
+                          ReticleError *error);
+
 /* Checks the arguments, and prepares the variants from `first` up to `end`. */
 bool pm2d_sliced_init(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, const ReticlePm2dLevel *level,
                       const ReticlePm2dVariants *variants, int first, int end,

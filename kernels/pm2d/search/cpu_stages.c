@@ -1,4 +1,5 @@
 /* Runs the search's stages on the CPU's threads. */
+#include <assert.h>
 #include <string.h>
 
 #include "core/parallel.h"
@@ -17,7 +18,7 @@ _Static_assert(PM2D_SORT_KEYS == TILES_A_SIDE * TILES_A_SIDE, "a key for each ti
 typedef struct {
     const Pm2dPoseDsp *dsp;
     const ReticleImage *directions;
-    uint32_t *quads;
+    uint32_t *interleaved;
     int margin, stride;
 } QuadJob;
 
@@ -28,7 +29,7 @@ static void make_quad_rows(void *context, size_t task, int slot)
               margin = job->margin;
     const int first = (int)task * QUAD_ROWS_PER_TASK + 1 - margin;
     for (int y = first; y < min_int(first + QUAD_ROWS_PER_TASK, height + margin); y++) {
-        uint32_t *row = job->quads + (size_t)(y + margin) * (size_t)job->stride;
+        uint32_t *row = job->interleaved + (size_t)(y + margin) * (size_t)job->stride;
         const bool has_edges = y >= -3 && y < height;
         memset(row, RETICLE_PM2D_NO_EDGE, (size_t)(has_edges ? margin : job->stride) * sizeof *row);
         if (!has_edges)
@@ -37,27 +38,27 @@ static void make_quad_rows(void *context, size_t task, int slot)
         const uint8_t *rows[4];
         for (int k = 0; k < 4; k++)
             rows[k] = y + k >= 0 && y + k < height ? reticle_image_row(job->directions, y + k)
-                                                   : (const void *)job->quads;
-        job->dsp->make_quads(rows, row + margin, width);
+                                                   : (const void *)job->interleaved;
+        job->dsp->interleave(rows, row + margin, width);
         memset(row + margin + width, RETICLE_PM2D_NO_EDGE, (size_t)margin * sizeof *row);
     }
 }
 
-static bool make_quads(Pm2dSearch *search, int level, int margin, ReticleError *error)
+static bool interleave(Pm2dSearch *search, int level, int margin, ReticleError *error)
 {
     const ReticleImage *directions = &search->pyramid->planes[RETICLE_PM2D_DIRECTION][level];
     const size_t stride = (size_t)directions->width + 2 * (size_t)margin,
                  n_rows = (size_t)directions->height + 2 * (size_t)margin;
-    uint32_t *quads = reticle_scratch_reserve(&search->quads[level].memory, stride * n_rows,
-                                              sizeof *quads, error);
-    if (!quads)
+    uint32_t *interleaved = reticle_scratch_reserve(&search->interleaved[level].memory,
+                                                    stride * n_rows, sizeof *interleaved, error);
+    if (!interleaved)
         return false;
-    memset(quads, RETICLE_PM2D_NO_EDGE, stride * sizeof *quads);
+    memset(interleaved, RETICLE_PM2D_NO_EDGE, stride * sizeof *interleaved);
     reticle_parallel_for(
         search->n_threads, divide_up(n_rows - 1, QUAD_ROWS_PER_TASK), make_quad_rows,
-        &(QuadJob){&search->context.scene.dsp, directions, quads, margin, (int)stride});
-    search->quads[level].origin = quads + (size_t)margin * stride + margin;
-    search->quads[level].stride = (int)stride;
+        &(QuadJob){&search->context.scene.dsp, directions, interleaved, margin, (int)stride});
+    search->interleaved[level].origin = interleaved + (size_t)margin * stride + margin;
+    search->interleaved[level].stride = (int)stride;
     return true;
 }
 
@@ -72,10 +73,11 @@ static bool prepare_descent(Pm2dSearch *search, ReticleError *error)
                         2 * (pm2d_n_windows(&search->context) + pm2d_overhang(search, plan)));
     }
     for (int level = 0; level < RETICLE_PM2D_LEVELS; level++)
-        if (margins[level] > 0 && !make_quads(search, level, margins[level], error))
+        if (margins[level] > 0 && !interleave(search, level, margins[level], error))
             return false;
     for (size_t i = 0; i < search->n_plans; i++)
-        pm2d_plan_set_stride(&search->plans[i], search->quads[search->plans[i].middle].stride);
+        pm2d_plan_set_stride(&search->plans[i],
+                             search->interleaved[search->plans[i].middle].stride);
     return true;
 }
 
@@ -151,23 +153,37 @@ static bool fit(Pm2dSearch *search, const Pm2dCandidate *candidates, size_t n, P
     return true;
 }
 
-static void sweep_one(void *context, size_t index, int slot)
+typedef struct {
+    Pm2dSearch *search;
+    size_t first; /* of the search's fits */
+    bool may_scan;
+} DisambiguationJob;
+
+static void disambiguate_one(void *context, size_t task, int slot)
 {
-    const Pm2dSearch *search = context;
-    pm2d_sweep_fit(&search->context, (Pm2dFit *)search->fits.data + index);
+    const DisambiguationJob *job = context;
+    Pm2dSearch *search = job->search;
+    const size_t index = job->first + task;
+    const bool late = index >= (size_t)LATE_FITS && reticle_clock_passed(search->deadline);
+    search->spent += pm2d_disambiguate(&search->context, (Pm2dFit *)search->fits.data + index,
+                                       job->may_scan && !late);
 }
 
-static bool sweep(Pm2dSearch *search, ReticleError *error)
+static bool disambiguate(Pm2dSearch *search, size_t first, size_t n, bool may_scan,
+                         ReticleError *error)
 {
-    reticle_parallel_for(search->n_threads, search->n_fits, sweep_one, search);
+    assert(first + n <= search->n_fits);
+    reticle_parallel_for(search->n_threads, n, disambiguate_one,
+                         &(DisambiguationJob){search, first, may_scan});
     return true;
 }
 
 static void finish_one(void *context, size_t index, int slot)
 {
     const Job *job = context;
-    ((ReticlePm2dMatch *)job->out)[index] =
-        pm2d_finish(&job->search->context, ((Pm2dFit *)job->search->fits.data)[index]);
+    Pm2dSearch *search = job->search;
+    search->spent += pm2d_finish(&search->context, ((Pm2dFit *)search->fits.data)[index],
+                                 (ReticlePm2dMatch *)job->out + index);
 }
 
 static bool finish(Pm2dSearch *search, ReticlePm2dMatch *matches, ReticleError *error)
@@ -177,4 +193,4 @@ static bool finish(Pm2dSearch *search, ReticlePm2dMatch *matches, ReticleError *
     return true;
 }
 
-const Pm2dStages pm2d_cpu_stages = {pm2d_find_top_peaks, descend, fit, sweep, finish};
+const Pm2dStages pm2d_cpu_stages = {pm2d_find_top_peaks, descend, fit, disambiguate, finish};

@@ -6,12 +6,13 @@
 int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan *plan, size_t first, uint8_t turn,
                      int x, int y)
 {
-    const Pm2dQuads *quads = &context->quads[plan->middle];
+    const Pm2dInterleaved *interleaved = &context->interleaved[plan->middle];
     const Pm2dWindowFeatures features = {plan->middle_offsets + first,
                                          plan->middle_directions + first, plan->n_middle, turn,
                                          pm2d_plan_direction_mask(plan)};
     uint16_t sums[16];
-    context->scene.dsp.window(quads->origin + (ptrdiff_t)y * quads->stride + x, &features, sums);
+    context->scene.dsp.window(interleaved->origin + (ptrdiff_t)y * interleaved->stride + x,
+                              &features, sums);
     int ranked = 0;
     for (int i = 0; i < 16; i++)
         ranked = max_int(ranked, sums[i] << 4 | i);

@@ -1,13 +1,18 @@
-/* Chooses among poses that fit nearly or exactly as well as each other. likeness.c finds them. */
+/* Pose disambiguation: chooses among poses that fit nearly or exactly as well as each other.
+ *
+ * Symmetry analysis (train/symmetry.c) lists the motions that leave most of a model on itself, and
+ * the symmetry-breaking edges that tell them apart. This stage looks for those edges at each
+ * motion. Of the equivalent angles of an exactly symmetric model, it reports the smallest. */
 #include "pm2d/search/pose.h"
 
-/* The share of the telltales that were found, each counting for less the further off it lies. */
-static RETICLE_PORTABLE_CALL float support(Pm2dAlignment *alignment, const Pm2dSweep *sweep,
+/* Returns the support of the pose after a motion: the fraction of the symmetry-breaking edges that
+ * are found, each with a weight that falls with its residual. */
+static RETICLE_PORTABLE_CALL float support(Pm2dAlignment *alignment, const Pm2dAmbiguity *ambiguity,
                                            Pm2dPlacement at, double motion)
 {
-    at.pose = pm2d_sweep_pose(sweep, at.pose, motion);
-    pm2d_measure(alignment, &at, max_int(sweep->level + at.octave, 0), &sweep->telltales,
-                 EDGE_MAX_PROBES, ALIGN_REACH);
+    at.pose = pm2d_apply_motion(ambiguity, at.pose, motion);
+    pm2d_measure(alignment, &at, max_int(ambiguity->level + at.octave, 0),
+                 &ambiguity->breaking_edges, EDGE_MAX_PROBES, ALIGN_REACH);
     float sum = 0;
     for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++) {
         const float off = alignment->residual[i] / DISAMBIGUATION_SUPPORT_WIDTH;
@@ -16,65 +21,92 @@ static RETICLE_PORTABLE_CALL float support(Pm2dAlignment *alignment, const Pm2dS
     return thread_block_sum(sum) / (float)alignment->probes.n;
 }
 
+/* Fits the model again from another pose, and keeps that fit unless it scores clearly worse. */
 static RETICLE_PORTABLE_CALL void try_pose(const Pm2dContext *context, Pm2dAlignment *alignment,
                                            Pm2dFit *fit, GeoPose pose)
 {
     Pm2dFit moved = *fit;
     moved.at.pose = pose;
     moved.at.angle_held = fit->plan->n_angles == 1;
-    pm2d_settle(alignment, &moved.at, fit->plan->fit);
-    pm2d_judge_fit(context, alignment, &moved);
+    pm2d_converge(alignment, &moved.at, fit->plan->fit);
+    pm2d_score_fit(context, alignment, &moved);
     if (moved.score >= 0 && moved.score >= fit->score - DISAMBIGUATION_MAX_SCORE_LOSS)
         *fit = moved;
 }
 
-static RETICLE_PORTABLE_CALL void run_sweep(const Pm2dContext *context, Pm2dAlignment *alignment,
-                                            const Pm2dSweep *sweep, Pm2dFit *fit)
+/* Measures the support of every motion that stays within the range of angles. Returns the motion to
+ * apply, or 0 to keep the pose, whose own support is `own_support`. */
+static RETICLE_PORTABLE float scan_motions(Pm2dAlignment *alignment, const Pm2dAmbiguity *ambiguity,
+                                           const Pm2dFit *fit, float own_support)
 {
-    if (sweep->n_motions == 0 || (sweep->turning && fit->plan->n_angles == 1))
-        return;
-    pm2d_polish_fit(alignment, fit);
     const double angle = fit->at.pose.angle;
-    const float now = support(alignment, sweep, fit->at, 0);
-    if (now >= DISAMBIGUATION_CERTAIN_SUPPORT)
-        return;
-    float most = now, best = 0, most_upright = 0;
-    for (int i = 0; i < sweep->n_motions; i++) {
-        const float motion = sweep->motions[i];
-        if (sweep->turning && !pm2d_plan_allows(fit->plan, angle + motion, RANGE_ANGLE_SLACK))
+    float best_support = own_support, best_motion = 0;
+    float upright_motion = 0; /* the rotation that leads to the smallest angle */
+    for (int i = 0; i < ambiguity->n_motions; i++) {
+        const float motion = ambiguity->motions[i];
+        if (ambiguity->is_rotation &&
+            !pm2d_plan_allows(fit->plan, angle + motion, RANGE_ANGLE_SLACK))
             continue;
-        const float there = support(alignment, sweep, fit->at, motion);
-        if (there > most) {
-            most = there;
-            best = motion;
+        const float there = support(alignment, ambiguity, fit->at, motion);
+        if (there > best_support) {
+            best_support = there;
+            best_motion = motion;
         }
-        if (sweep->turning &&
-            fabs(geo_degrees(angle + motion)) < fabs(geo_degrees(angle + most_upright)))
-            most_upright = motion;
+        if (ambiguity->is_rotation &&
+            fabs(geo_degrees(angle + motion)) < fabs(geo_degrees(angle + upright_motion)))
+            upright_motion = motion;
     }
-    /* Telltales that are nowhere were marks on the model's own part. The angle is then open, and
-     * the smallest one is at least the same from frame to frame. */
-    const float motion = most < DISAMBIGUATION_MIN_SUPPORT
-                             ? (fit->at.model->angle_matters ? 0 : most_upright)
-                         : most > now + DISAMBIGUATION_MIN_GAIN ? best
-                                                                : 0;
-    if (motion != 0)
-        try_pose(context, alignment, fit, pm2d_sweep_pose(sweep, fit->at.pose, motion));
+    /* Symmetry-breaking edges that are found nowhere were marks on the one part that the model was
+     * trained on. The angle is then undetermined, and the smallest one is at least the same from
+     * frame to frame. */
+    if (best_support < DISAMBIGUATION_MIN_SUPPORT)
+        return fit->at.model->angle_matters ? 0 : upright_motion;
+    return best_support > own_support + DISAMBIGUATION_MIN_GAIN ? best_motion : 0;
 }
 
-RETICLE_PORTABLE_CALL void pm2d_sweep_fit(const Pm2dContext *context, Pm2dFit *fit)
+/* Resolves one kind of ambiguity: the model's rotations or its translations. */
+static RETICLE_PORTABLE_CALL void resolve(const Pm2dContext *context, Pm2dAlignment *alignment,
+                                          const Pm2dAmbiguity *ambiguity, Pm2dFit *fit,
+                                          bool may_scan)
+{
+    if (ambiguity->n_motions == 0 || (ambiguity->is_rotation && fit->plan->n_angles == 1))
+        return;
+    pm2d_refine_fit(alignment, fit);
+    const float own_support = support(alignment, ambiguity, fit->at, 0);
+    if (own_support >= DISAMBIGUATION_CERTAIN_SUPPORT)
+        return;
+    if (!may_scan) {
+        fit->ambiguous = true;
+        return;
+    }
+    const float motion = scan_motions(alignment, ambiguity, fit, own_support);
+    if (motion != 0)
+        try_pose(context, alignment, fit, pm2d_apply_motion(ambiguity, fit->at.pose, motion));
+}
+
+/* Rotates a symmetric model by whole periods to the smallest angle within the range. */
+static RETICLE_PORTABLE void normalise_angle(const Pm2dContext *context, Pm2dAlignment *alignment,
+                                             Pm2dFit *fit)
+{
+    const ReticlePm2dModel *model = fit->at.model;
+    pm2d_refine_fit(alignment, fit);
+    const double period = 2 * M_PI / model->info.symmetry, angle = fit->at.pose.angle;
+    const double rotation = remainder(
+        pm2d_plan_smallest_angle(fit->plan, angle, period, RANGE_ANGLE_SLACK) - angle, 2 * M_PI);
+    if (fabs(rotation) > period / 2)
+        try_pose(context, alignment, fit,
+                 geo_rotate_about(fit->at.pose, model->rotations.axis, rotation));
+}
+
+RETICLE_PORTABLE_CALL uint64_t pm2d_disambiguate(const Pm2dContext *context, Pm2dFit *fit,
+                                                 bool may_scan)
 {
     const ReticlePm2dModel *model = fit->at.model;
     Pm2dAlignment alignment;
     pm2d_alignment_start(&alignment, &context->scene);
-    run_sweep(context, &alignment, &model->slides, fit);
-    run_sweep(context, &alignment, &model->turns, fit);
-    if (model->info.symmetry <= 1)
-        return;
-    pm2d_polish_fit(&alignment, fit);
-    const double period = 2 * M_PI / model->info.symmetry, angle = fit->at.pose.angle;
-    const double turn = remainder(
-        pm2d_plan_least_angle(fit->plan, angle, period, RANGE_ANGLE_SLACK) - angle, 2 * M_PI);
-    if (fabs(turn) > period / 2)
-        try_pose(context, &alignment, fit, geo_rotate_about(fit->at.pose, model->turns.axis, turn));
+    resolve(context, &alignment, &model->translations, fit, may_scan);
+    resolve(context, &alignment, &model->rotations, fit, may_scan);
+    if (model->info.symmetry > 1)
+        normalise_angle(context, &alignment, fit);
+    return pm2d_alignment_work(&alignment);
 }

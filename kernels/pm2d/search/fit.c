@@ -27,11 +27,12 @@ static RETICLE_PORTABLE bool fits_range(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     if (!hold_in_range(fit->plan, &fit->at))
         return true;
-    const float free_share = pm2d_found_share(alignment, ALIGN_FOUND_TOLERANCE),
-                free_rms = pm2d_scatter(alignment, ALIGN_FOUND_TOLERANCE);
-    pm2d_settle(alignment, &fit->at, fit->plan->fit);
-    return pm2d_found_share(alignment, ALIGN_FOUND_TOLERANCE) > free_share - RANGE_MAX_SCORE_LOSS &&
-           pm2d_scatter(alignment, ALIGN_FOUND_TOLERANCE) < free_rms + RANGE_MAX_RMS_GAIN;
+    const float free_share = pm2d_found_fraction(alignment, ALIGN_FOUND_TOLERANCE),
+                free_rms = pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
+    pm2d_converge(alignment, &fit->at, fit->plan->fit);
+    return pm2d_found_fraction(alignment, ALIGN_FOUND_TOLERANCE) >
+               free_share - RANGE_MAX_SCORE_LOSS &&
+           pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE) < free_rms + RANGE_MAX_RMS_GAIN;
 }
 
 /* The correlation of the grey steps across the model's edges with those in the frame. Unlike the
@@ -68,20 +69,20 @@ static RETICLE_PORTABLE void allow_strain(Pm2dAlignment *alignment, const Pm2dPl
     }
 }
 
-RETICLE_PORTABLE_CALL void pm2d_judge_fit(const Pm2dContext *context, Pm2dAlignment *alignment,
+RETICLE_PORTABLE_CALL void pm2d_score_fit(const Pm2dContext *context, Pm2dAlignment *alignment,
                                           Pm2dFit *fit)
 {
     const ReticlePm2dCriteria *criteria = pm2d_criteria(context, fit->plan);
     fit->score = -1;
-    fit->polished = false;
-    pm2d_settle(alignment, &fit->at, fit->plan->fit);
+    fit->refined = false;
+    pm2d_converge(alignment, &fit->at, fit->plan->fit);
     if (!fits_range(alignment, fit))
         return;
 
     const int n = alignment->probes.n;
     fit->evidence = (ReticlePm2dEvidence){
         .level = pm2d_model_level(fit->at.model, fit->at.octave, fit->plan->fit), .n_points = n};
-    const float scatter = pm2d_scatter(alignment, ALIGN_FOUND_TOLERANCE);
+    const float scatter = pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
     fit->residual = scatter * (float)(1 << fit->plan->fit);
     bool found[PM2D_SCORE_POINTS / THREAD_BLOCK_SIZE] = {0};
     for (int i = 0; i < thread_block_n_own(n); i++)
@@ -111,14 +112,14 @@ RETICLE_PORTABLE_CALL void pm2d_judge_fit(const Pm2dContext *context, Pm2dAlignm
 
 static RETICLE_PORTABLE bool may_not_mesh(const Pm2dPlacement *at)
 {
-    return at->model->hides_angle && !at->angle_held;
+    return at->model->has_periodic_rim && !at->angle_held;
 }
 
 /* Turned so far that the rim moves by some pixels of the level. */
 static RETICLE_PORTABLE Pm2dPlacement turned_at(Pm2dPlacement at, double pixels, int level)
 {
     at.pose =
-        geo_rotate_about(at.pose, at.model->turns.axis, pixels * (1 << level) / pm2d_rim(&at));
+        geo_rotate_about(at.pose, at.model->rotations.axis, pixels * (1 << level) / pm2d_rim(&at));
     return at;
 }
 
@@ -129,9 +130,9 @@ static RETICLE_PORTABLE_CALL void capture(const Pm2dContext *context, Pm2dAlignm
     pm2d_measure(alignment, &fit->at, plan->fit, pm2d_points_for(&fit->at, plan->fit),
                  CAPTURE_POINTS, plan->fit < plan->middle ? EDGE_MAX_REACH : CAPTURE_REACH);
     pm2d_solve(alignment, &fit->at, 0);
-    if (pm2d_found_share(alignment, ALIGN_INLIER_TOLERANCE) >=
+    if (pm2d_found_fraction(alignment, ALIGN_INLIER_TOLERANCE) >=
         CAPTURE_SCORE_FRACTION * pm2d_criteria(context, plan)->min_score)
-        pm2d_judge_fit(context, alignment, fit);
+        pm2d_score_fit(context, alignment, fit);
 }
 
 RETICLE_PORTABLE_CALL uint64_t pm2d_fit_candidate(const Pm2dContext *context,
@@ -168,14 +169,14 @@ RETICLE_PORTABLE_CALL uint64_t pm2d_fit_candidate(const Pm2dContext *context,
         if (turned.score > fit->score)
             *fit = turned;
     }
-    return alignment.n_probed * WORK_PER_PROBE;
+    return pm2d_alignment_work(&alignment);
 }
 
 static RETICLE_PORTABLE float share_after_look(Pm2dAlignment *alignment, Pm2dPlacement *at,
                                                int level)
 {
-    pm2d_settle(alignment, at, level);
-    return pm2d_found_share(alignment, ALIGN_FOUND_TOLERANCE);
+    pm2d_converge(alignment, at, level);
+    return pm2d_found_fraction(alignment, ALIGN_FOUND_TOLERANCE);
 }
 
 /* Teeth that only this level shows may not mesh yet. */
@@ -204,9 +205,9 @@ static RETICLE_PORTABLE_CALL float refine(Pm2dAlignment *alignment, Pm2dPlacemen
         pm2d_measure(alignment, at, level, pm2d_points_for(at, level),
                      level == 0 ? REFINE_POINTS : PM2D_SCORE_POINTS, ALIGN_REACH);
         const float moved = pm2d_solve(alignment, at, level == 0 ? REFINE_TIGHTENINGS : 0);
-        scatter = pm2d_scatter(alignment, ALIGN_FOUND_TOLERANCE);
+        scatter = pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
         if (scatter > REFINE_MAX_RMS ||
-            pm2d_found_share(alignment, ALIGN_FOUND_TOLERANCE) < least_share)
+            pm2d_found_fraction(alignment, ALIGN_FOUND_TOLERANCE) < least_share)
             return INFINITY;
         if (moved < (level > 0 ? REFINE_MAX_CONVERGED_MOVE
                                : min_float(max_float(scatter, REFINE_MIN_CONVERGED_MOVE),
@@ -235,10 +236,10 @@ static RETICLE_PORTABLE bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
     return level > fit->plan->fit;
 }
 
-RETICLE_PORTABLE_CALL void pm2d_polish_fit(Pm2dAlignment *alignment, Pm2dFit *fit)
+RETICLE_PORTABLE_CALL void pm2d_refine_fit(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
-    const bool done = fit->polished || coarsen(alignment, fit);
-    fit->polished = true;
+    const bool done = fit->refined || coarsen(alignment, fit);
+    fit->refined = true;
     for (int level = max_int(fit->plan->fit - 1, 0); level >= 0 && !done; level--) {
         if (may_not_mesh(&fit->at) && level < fit->plan->fit)
             mesh(alignment, fit, level);

@@ -126,12 +126,20 @@ ReticlePm2dRange reticle_pm2d_matcher_range(const ReticlePm2dMatcher *matcher, s
     return range;
 }
 
+void reticle_pm2d_matcher_set_trace(ReticlePm2dMatcher *matcher, ReticlePm2dTrace trace,
+                                    void *context)
+{
+    matcher->search.trace.callback = trace;
+    matcher->search.trace.context = context;
+}
+
 static bool complete_pyramid(ReticlePm2dMatcher *matcher, const ReticleImage *frame,
                              const ReticlePm2dPyramid *given, ReticlePm2dPyramid *pyramid,
                              int n_threads, ReticleError *error)
 {
-    if (given && (given->info.width != frame->width || given->info.height != frame->height))
-        return RETICLE_FAIL(error, INVALID, "the pyramid is not that of the frame");
+    if (given && !given->planes[RETICLE_PM2D_GREY][0].data && frame->format != RETICLE_FORMAT_U16)
+        return RETICLE_FAIL(error, INVALID,
+                            "the pyramid is not that of the frame: it was started on a U16 frame");
     if (given)
         *pyramid = *given;
     else if (!reticle_pm2d_pyramid_init(pyramid, frame, RETICLE_PM2D_SPREAD_DEFAULTS, error))
@@ -152,8 +160,10 @@ bool reticle_pm2d_matcher_find(ReticlePm2dMatcher *matcher, const ReticleImage *
                                const ReticlePm2dPyramid *pyramid, const ReticlePm2dOptions *options,
                                ReticlePm2dResult *result, int n_threads, ReticleError *error)
 {
-    pm2d_matcher_start(matcher, options, &pm2d_cpu_stages, NULL, n_threads);
+    if (!pm2d_search_check_input(frame, pyramid, error))
+        return false;
+    pm2d_search_start(matcher, options, &pm2d_cpu_stages, NULL, n_threads);
     ReticlePm2dPyramid complete;
     return complete_pyramid(matcher, frame, pyramid, &complete, n_threads, error) &&
-           pm2d_matcher_search(matcher, &complete, options, result, error);
+           pm2d_search_run(matcher, &complete, options, result, error);
 }

@@ -7,7 +7,7 @@
 
 /* The score in the upper half, and the scale and polarity in the lower one. 0 stands for no peak.
  */
-RETICLE_INLINE uint32_t pm2d_rival_entry(Pm2dCell cell, float score)
+RETICLE_INLINE uint32_t pm2d_nms_entry(Pm2dCell cell, float score)
 {
     return (uint32_t)(score * UINT16_MAX) << 16 | (uint32_t)cell.reversed << 15 |
            (uint32_t)cell.scale;

@@ -47,7 +47,7 @@ static void lay_angles(Pm2dPlan *plan, double step)
     plan->first_angle = geo_radians(range->angle_min);
     if (symmetry == RETICLE_PM2D_ROUND) {
         span = 0;
-        plan->first_angle = pm2d_plan_least_angle(plan, 0, 0, 0);
+        plan->first_angle = pm2d_plan_smallest_angle(plan, 0, 0, 0);
     } else if (plan->any_angle) {
         span = 2 * M_PI / symmetry;
         plan->first_angle = -span / 2;

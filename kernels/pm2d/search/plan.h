@@ -95,8 +95,8 @@ RETICLE_INLINE bool pm2d_plan_allows(const Pm2dPlan *plan, double angle, double 
 
 /* The smallest angle of that range that is `period` times a whole number from `angle`, or any angle
  * if `period` is 0. It is `angle` if there is none. */
-RETICLE_INLINE double pm2d_plan_least_angle(const Pm2dPlan *plan, double angle, double period,
-                                            double slack)
+RETICLE_INLINE double pm2d_plan_smallest_angle(const Pm2dPlan *plan, double angle, double period,
+                                               double slack)
 {
     if (period == 0) {
         const double low = geo_radians(plan->range.angle_min),

@@ -95,10 +95,12 @@ static RETICLE_PORTABLE_CALL ReticlePm2dMatch describe(const Pm2dContext *contex
     return match;
 }
 
-RETICLE_PORTABLE ReticlePm2dMatch pm2d_finish(const Pm2dContext *context, Pm2dFit fit)
+RETICLE_PORTABLE uint64_t pm2d_finish(const Pm2dContext *context, Pm2dFit fit,
+                                      ReticlePm2dMatch *match)
 {
     Pm2dAlignment alignment;
     pm2d_alignment_start(&alignment, &context->scene);
-    pm2d_polish_fit(&alignment, &fit);
-    return describe(context, &fit);
+    pm2d_refine_fit(&alignment, &fit);
+    *match = describe(context, &fit);
+    return pm2d_alignment_work(&alignment);
 }

@@ -1,17 +1,54 @@
-/* Orders the search's work, and keeps it within the timeout and the budget.
+/* Runs the stages of a search in order, and keeps them within the timeout and the work limit.
  *
  * Peaks are followed in waves, the highest first, so a search that is cut short has the likeliest
- * matches. The budget is only looked at between batches of a fixed size, which makes the result the
- * same for any number of threads. */
+ * matches. The work limit is checked only between batches whose size does not depend on the number
+ * of threads, so the result does not depend on it either. */
 #include "pm2d/search/search.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "pm2d/search/suppress.h"
 #include "pm2d/search/top.h"
 
-/* Call it only when there is work left. */
+/* The level in the trace of a stage that reads no pixels. */
+#define NO_LEVEL (-1)
+
+/* Tells the trace callback, if there is one, about the stage that has just ended. */
+static void trace_stage(Pm2dSearch *search, const char *name, int level, size_t n_in, size_t n_out)
+{
+    if (!search->trace.callback)
+        return;
+    const ReticlePm2dStage stage = {
+        .name = name,
+        .level = level,
+        .n_in = n_in,
+        .n_out = n_out,
+        .work = (double)(search->spent - search->trace.spent) / search->work_unit,
+        .nanoseconds = reticle_clock_now() - search->trace.time,
+    };
+    search->trace.callback(search->trace.context, &stage);
+    search->trace.spent = search->spent;
+    search->trace.time = reticle_clock_now();
+}
+
+/* The coarsest pyramid level at which any plan runs each stage, for the trace. */
+typedef struct {
+    int top, middle, fit;
+} Levels;
+
+static Levels coarsest_levels(const Pm2dSearch *search)
+{
+    Levels levels = {0};
+    for (const Pm2dPlan *plan = search->plans; plan < search->plans + search->n_plans; plan++)
+        levels = (Levels){max_int(levels.top, plan->top), max_int(levels.middle, plan->middle),
+                          max_int(levels.fit, plan->fit)};
+    return levels;
+}
+
+/* Returns whether the work limit or the deadline has been passed, and marks the result as cut short
+ * if so. Therefore call it only while there is work left to skip. */
 static bool must_stop(Pm2dSearch *search)
 {
     const bool spent = search->spent > search->budget;
@@ -19,6 +56,28 @@ static bool must_stop(Pm2dSearch *search)
     return spent || pm2d_is_late(search);
 }
 
+/* ---- From peaks to fits ---- */
+
+static bool find_peaks(Pm2dSearch *search, ReticleError *error)
+{
+    const size_t max_passing = search->budget / WORK_TOP_DIVISOR / WORK_PER_PASSING_POSITION /
+                               (search->n_plans ? search->n_plans : 1);
+    for (size_t i = 0; i < search->n_plans && !pm2d_is_late(search); i++) {
+        const Pm2dPlan *plan = &search->plans[i];
+        const Pm2dTopJob job = pm2d_top_job(search, plan, max_passing);
+        const size_t n_before = search->n_peaks;
+        if (!reticle_rect_is_empty(job.area) && !search->stages->find_peaks(search, &job, error))
+            return false;
+        const size_t n_positions = (size_t)job.area.width * (size_t)job.area.height;
+        trace_stage(search, "top level", plan->top,
+                    n_positions * (size_t)plan->top_variants.n_variants,
+                    search->n_peaks - n_before);
+    }
+    pm2d_is_late(search); /* the last plan may have skipped variants */
+    return true;
+}
+
+/* Returns a peak's key for sorting: 0 for the highest scores. */
 static size_t class_of(const Pm2dCandidate *peak)
 {
     return (size_t)clamp_int((int)((1 - peak->score) * WAVE_SCORE_CLASSES), 0,
@@ -30,7 +89,8 @@ typedef struct {
     size_t n;
 } Batch;
 
-/* A total order, so that the result does not rest on the sort. */
+/* Orders candidates by falling score. The order is total, so that the result does not depend on how
+ * qsort() treats ties. */
 static int compare_candidates(const void *first, const void *second)
 {
     const Pm2dCandidate *a = first, *b = second;
@@ -48,12 +108,13 @@ static int compare_candidates(const void *first, const void *second)
     return 0;
 }
 
-/* Whether a candidate that was taken up earlier is next to this one on the grid, and as good. */
+/* Returns whether a candidate that was kept earlier is this one's neighbour on the grid, and scores
+ * at least as well. */
 static bool is_covered(const Pm2dSearch *search, const Pm2dCandidate *own)
 {
     const Pm2dPlan *plan = own->plan;
     const int near = DESCENT_DUPLICATE_DISTANCE;
-    SPATIAL_HASH_FOR_NEARBY (index, &search->buckets, (float)own->x, (float)own->y) {
+    SPATIAL_HASH_FOR_NEARBY (index, &search->hash, (float)own->x, (float)own->y) {
         const Pm2dCandidate *other = (const Pm2dCandidate *)search->candidates.data + index;
         const int angles = abs(own->cell.angle - other->cell.angle);
         if (other->plan == plan && other->score >= own->score && abs(own->x - other->x) <= near &&
@@ -65,8 +126,9 @@ static bool is_covered(const Pm2dSearch *search, const Pm2dCandidate *own)
     return false;
 }
 
-/* Keeps, at the wave's start and best first, the candidates that are worth a fit. */
-static size_t sift(Pm2dSearch *search, const Batch *wave)
+/* Moves the candidates that passed the descent, and that no other covers, to the start of the wave,
+ * best first. Returns their number. */
+static size_t keep_distinct(Pm2dSearch *search, const Batch *wave)
 {
     size_t n_passed = 0, n_new = 0;
     for (size_t i = 0; i < wave->n; i++)
@@ -78,13 +140,13 @@ static size_t sift(Pm2dSearch *search, const Batch *wave)
             continue;
         Pm2dCandidate *kept = &wave->candidates[n_new++];
         *kept = wave->candidates[i];
-        spatial_hash_add(&search->buckets,
-                         (int32_t)(kept - (Pm2dCandidate *)search->candidates.data), (float)kept->x,
-                         (float)kept->y);
+        spatial_hash_add(&search->hash, (int32_t)(kept - (Pm2dCandidate *)search->candidates.data),
+                         (float)kept->x, (float)kept->y);
     }
     return n_new;
 }
 
+/* Fits a batch of candidates, and appends the accepted fits to the search's list. */
 static bool fit_batch(Pm2dSearch *search, Batch batch, ReticleError *error)
 {
     const size_t end = search->n_fits + batch.n;
@@ -98,43 +160,136 @@ static bool fit_batch(Pm2dSearch *search, Batch batch, ReticleError *error)
     return true;
 }
 
+/* Descends from one wave of peaks, and fits the candidates that remain until a limit is passed. */
+static bool follow_wave(Pm2dSearch *search, size_t first, size_t n_peaks, ReticleError *error)
+{
+    const Levels levels = coarsest_levels(search);
+    const Batch wave = {(Pm2dCandidate *)search->candidates.data + first, n_peaks};
+    if (!search->stages->descend(search, first, wave.n, error))
+        return false;
+    const size_t n = keep_distinct(search, &wave), n_fits_before = search->n_fits;
+    trace_stage(search, "descent", levels.middle, n_peaks, n);
+
+    size_t n_tried = 0;
+    /* The frame's first batch is fitted whatever the top level cost. */
+    while (n_tried < n && (first + n_tried == 0 || !must_stop(search))) {
+        const Batch batch = {wave.candidates + n_tried, min_size(FITS_PER_BATCH, n - n_tried)};
+        if (!fit_batch(search, batch, error))
+            return false;
+        n_tried += batch.n;
+    }
+    trace_stage(search, "fit", levels.fit, n_tried, search->n_fits - n_fits_before);
+    return true;
+}
+
+/* Turns the peaks into fits, the highest first, in waves of growing size. */
 static bool follow_peaks(Pm2dSearch *search, ReticleError *error)
 {
+    if (search->n_peaks == 0)
+        return true;
     Pm2dCandidate *candidates =
         reticle_scratch_extend(&search->candidates, search->n_peaks, sizeof *candidates, error);
-    if (!candidates || !spatial_hash_reset(&search->buckets, search->n_peaks,
+    if (!candidates || !spatial_hash_reset(&search->hash, search->n_peaks,
                                            (float)DESCENT_DUPLICATE_DISTANCE, error))
         return false;
     pm2d_sort_by(class_of, search->peaks.data, search->n_peaks, candidates);
     const size_t megapixels = pm2d_megapixels(search);
-    for (size_t first = 0, size = WAVE_FIRST_PEAKS * megapixels; first < search->n_peaks;
-         first += size, size = min_size(2 * size, WAVE_MAX_PEAKS * megapixels)) {
-        if (first > 0 && must_stop(search))
-            break;
-        Batch wave = {candidates + first, min_size(size, search->n_peaks - first)};
-        if (!search->stages->descend(search, first, wave.n, error))
+    size_t first = 0, size = WAVE_FIRST_PEAKS * megapixels;
+    while (first < search->n_peaks && (first == 0 || !must_stop(search))) {
+        if (!follow_wave(search, first, min_size(size, search->n_peaks - first), error))
             return false;
-        const size_t n = sift(search, &wave);
-        /* The first batch is fitted whatever the top level cost. */
-        for (size_t i = 0; i < n && (first + i == 0 || !must_stop(search)); i += FITS_PER_BATCH)
-            if (!fit_batch(search, (Batch){wave.candidates + i, min_size(FITS_PER_BATCH, n - i)},
-                           error))
-                return false;
+        first += size;
+        size = min_size(2 * size, WAVE_MAX_PEAKS * megapixels);
     }
     return true;
 }
 
-/* A sweep can change the score, so it comes before the models compete. */
-static bool sweep_fits(Pm2dSearch *search, ReticleError *error)
+/* ---- From fits to matches ---- */
+
+static bool suppress(Pm2dSearch *search, bool across_models, ReticleError *error)
 {
-    bool needed = false;
-    for (size_t i = 0; i < search->n_plans; i++)
-        needed |= pm2d_needs_sweep(search->plans[i].model);
-    if (!needed)
-        return true;
-    return pm2d_suppress(search, false, error) && search->stages->sweep(search, error);
+    const size_t n_before = search->n_fits;
+    if (!pm2d_suppress(search, across_models, error))
+        return false;
+    trace_stage(search, across_models ? "suppression" : "suppression per model", NO_LEVEL, n_before,
+                search->n_fits);
+    return true;
 }
 
+/* Returns the work of scanning all the motions of one ambiguity, in steps. */
+static uint64_t scan_work(const Pm2dAmbiguity *ambiguity)
+{
+    return (uint64_t)ambiguity->n_motions * pm2d_n_probes(ambiguity->breaking_edges.n) *
+           WORK_PER_PROBE;
+}
+
+/* Returns how many fits, of at most `max_fits` from `first` on, can all be scanned with `allowance`
+ * steps. */
+static size_t count_affordable(const Pm2dSearch *search, size_t first, size_t max_fits,
+                               uint64_t allowance)
+{
+    const Pm2dFit *fits = (const Pm2dFit *)search->fits.data + first;
+    uint64_t work = 0;
+    for (size_t n = 0; n < max_fits; n++) {
+        const ReticlePm2dModel *model = fits[n].at.model;
+        work += scan_work(&model->rotations) + scan_work(&model->translations);
+        if (work > allowance)
+            return n;
+    }
+    return max_fits;
+}
+
+/* Disambiguates the fits' poses, the best fit first.
+ *
+ * The stage has an allowance of its own, because the earlier stages may have spent the whole work
+ * limit. Each batch holds as many fits as the rest of the allowance can scan. Past the allowance or
+ * the deadline, a fit whose pose is in doubt keeps that pose, and the result is marked as cut
+ * short. */
+static bool disambiguate(Pm2dSearch *search, ReticleError *error)
+{
+    const Pm2dFit *fits = search->fits.data;
+    const uint64_t limit =
+        search->spent + (uint64_t)(WORK_DISAMBIGUATION_FRACTION * (double)search->budget);
+    const size_t n_guaranteed = LATE_FITS;
+    size_t n_ambiguous = 0;
+    for (size_t first = 0, end; first < search->n_fits; first = end) {
+        const size_t max_fits = min_size(FITS_PER_BATCH, search->n_fits - first);
+        const bool late = reticle_clock_passed(search->deadline);
+        size_t n_scanned = 0;
+        if (!late && search->spent < limit)
+            n_scanned = count_affordable(search, first, max_fits, limit - search->spent);
+        if (first + n_scanned < n_guaranteed)
+            n_scanned = min_size(n_guaranteed - first, max_fits);
+
+        const bool may_scan = n_scanned > 0;
+        end = first + (may_scan ? n_scanned : max_fits);
+        if (!search->stages->disambiguate(search, first, end - first, may_scan, error))
+            return false;
+        for (size_t i = first; i < end; i++) {
+            if (!fits[i].ambiguous)
+                continue;
+            n_ambiguous++;
+            /* Within a batch that may scan, only the deadline leaves a fit ambiguous. */
+            if (late || may_scan)
+                search->timed_out = true;
+            else
+                search->over_budget = true;
+        }
+    }
+    trace_stage(search, "pose disambiguation", coarsest_levels(search).fit, search->n_fits,
+                search->n_fits - n_ambiguous);
+    return true;
+}
+
+static bool has_ambiguous_model(const Pm2dSearch *search)
+{
+    for (size_t i = 0; i < search->n_plans; i++)
+        if (pm2d_has_ambiguous_poses(search->plans[i].model))
+            return true;
+    return false;
+}
+
+/* Orders fits by falling score. */
 static int compare_scores(const void *first, const void *second)
 {
     const Pm2dFit *a = first, *b = second;
@@ -151,8 +306,8 @@ static bool is_in_region(const Pm2dFit *fit, ReticleRect region)
            (x >= 0 && y >= 0 && x < region.width && y < region.height);
 }
 
-/* Applies the regions and the counts. */
-static bool keep_wanted(Pm2dSearch *search, ReticleError *error)
+/* Sorts the fits by score, and keeps those within each target's region and max-matches. */
+static bool select_fits(Pm2dSearch *search, ReticleError *error)
 {
     Pm2dFit *fits = search->fits.data;
     size_t *counts =
@@ -161,95 +316,131 @@ static bool keep_wanted(Pm2dSearch *search, ReticleError *error)
         return false;
     memset(counts, 0, search->n_targets * sizeof *counts);
     qsort(fits, search->n_fits, sizeof *fits, compare_scores);
-    const size_t most = search->options->max_matches ? search->options->max_matches : SIZE_MAX;
+    const size_t max_matches =
+        search->options->max_matches ? search->options->max_matches : SIZE_MAX;
     size_t n = 0;
-    for (size_t i = 0; i < search->n_fits && n < most; i++) {
+    for (size_t i = 0; i < search->n_fits && n < max_matches; i++) {
         const ReticlePm2dCriteria *criteria = pm2d_criteria(&search->context, fits[i].plan);
         if (is_in_region(&fits[i], criteria->region) &&
             (!criteria->max_matches || counts[fits[i].plan->model_index]++ < criteria->max_matches))
             fits[n++] = fits[i];
     }
+    trace_stage(search, "selection", NO_LEVEL, search->n_fits, n);
     search->n_fits = n;
     return true;
 }
 
-/* Leaves the matches in `fits`, best first. */
-static bool run_stages(Pm2dSearch *search, ReticleError *error)
+/* Refines every fit that is left, even past a limit, since a match is of no use without an exact
+ * pose. The limits bound this stage through the number of fits that they let through. */
+static bool finish(Pm2dSearch *search, ReticleScratch *matches, ReticleError *error)
 {
-    search->timed_out = search->over_budget = false;
-    search->spent = 0;
-    search->n_peaks = search->n_fits = 0;
-    const size_t max_passing = search->budget / WORK_TOP_DIVISOR / WORK_PER_PASSING_POSITION /
-                               (search->n_plans ? search->n_plans : 1);
-    for (size_t i = 0; i < search->n_plans && !pm2d_is_late(search); i++) {
-        const Pm2dTopJob job = pm2d_top_job(search, &search->plans[i], max_passing);
-        if (!reticle_rect_is_empty(job.area) && !search->stages->find_peaks(search, &job, error))
-            return false;
-    }
-    pm2d_is_late(search); /* the top level may have skipped variants */
-    return reticle_scratch_extend(&search->fits, 1, sizeof(Pm2dFit), error) &&
-           (search->n_peaks == 0 || follow_peaks(search, error)) && sweep_fits(search, error) &&
-           pm2d_suppress(search, true, error) && keep_wanted(search, error);
+    if (!reticle_scratch_extend(matches, search->n_fits, sizeof(ReticlePm2dMatch), error) ||
+        !search->stages->finish(search, matches->data, error))
+        return false;
+    trace_stage(search, "refinement", 0, search->n_fits, search->n_fits);
+    return true;
 }
 
-void pm2d_matcher_start(ReticlePm2dMatcher *matcher, const ReticlePm2dOptions *options,
-                        const Pm2dStages *stages, void *device, int n_threads)
+/* ---- The whole search ---- */
+
+static bool run_stages(Pm2dSearch *search, ReticleScratch *matches, ReticleError *error)
+{
+    /* The list of fits must have an address even if it stays empty. */
+    if (!reticle_scratch_extend(&search->fits, 1, sizeof(Pm2dFit), error))
+        return false;
+    if (!find_peaks(search, error) || !follow_peaks(search, error))
+        return false;
+    /* Disambiguation can change a fit's score, so it comes before the models compete. Each model's
+     * own duplicates are removed first, to save the work. */
+    if (has_ambiguous_model(search) &&
+        (!suppress(search, false, error) || !disambiguate(search, error)))
+        return false;
+    return suppress(search, true, error) && select_fits(search, error) &&
+           finish(search, matches, error);
+}
+
+bool pm2d_search_check_input(const ReticleImage *frame, const ReticlePm2dPyramid *pyramid,
+                             ReticleError *error)
+{
+    if (!frame && !(pyramid && pyramid->planes[RETICLE_PM2D_GREY][0].data))
+        return RETICLE_FAIL(error, INVALID, "there is no frame, and no pyramid with its level 0");
+    if (frame && pyramid &&
+        (pyramid->info.width != frame->width || pyramid->info.height != frame->height))
+        return RETICLE_FAIL(
+            error, INVALID,
+            "the pyramid is not that of the frame: it is %dx%d, and the frame %dx%d",
+            pyramid->info.width, pyramid->info.height, frame->width, frame->height);
+    return true;
+}
+
+void pm2d_search_start(ReticlePm2dMatcher *matcher, const ReticlePm2dOptions *options,
+                       const Pm2dStages *stages, void *device, int n_threads)
 {
     Pm2dSearch *search = &matcher->search;
-    if (!options->timeout ||
-        __builtin_add_overflow(reticle_clock_now(), options->timeout, &search->deadline))
-        search->deadline = 0;
     search->stages = stages;
     search->device = device;
     search->n_threads = n_threads;
+    if (!options->timeout ||
+        __builtin_add_overflow(reticle_clock_now(), options->timeout, &search->deadline))
+        search->deadline = 0;
+    search->timed_out = search->over_budget = false;
+    search->spent = search->trace.spent = 0;
+    search->n_peaks = search->n_fits = 0;
+    if (search->trace.callback)
+        search->trace.time = reticle_clock_now();
 }
 
-bool pm2d_matcher_search(ReticlePm2dMatcher *matcher, const ReticlePm2dPyramid *pyramid,
-                         const ReticlePm2dOptions *options, ReticlePm2dResult *result,
-                         ReticleError *error)
+/* Returns the work limit in steps. No limit is 2^62, which leaves room to add to it. */
+static uint64_t budget_of(double work_limit, double work_unit)
 {
+    const double unlimited = 0x1p62;
+    return (uint64_t)(work_limit > 0 ? fmin(work_limit * work_unit, unlimited) : unlimited);
+}
+
+bool pm2d_search_run(ReticlePm2dMatcher *matcher, const ReticlePm2dPyramid *pyramid,
+                     const ReticlePm2dOptions *options, ReticlePm2dResult *result,
+                     ReticleError *error)
+{
+    assert(reticle_pm2d_pyramid_size(pyramid, matcher->planes) == 0);
     Pm2dSearch *search = &matcher->search;
     const ReticlePm2dPyramidInfo *info = &pyramid->info;
-    const double unit = fmax((double)info->width * info->height, WORK_MIN_UNIT);
-    search->budget =
-        (uint64_t)(options->work_limit > 0 ? fmin(options->work_limit * unit, 0x1p62) : 0x1p62);
+    search->work_unit = fmax((double)info->width * info->height, WORK_MIN_UNIT);
+    search->budget = budget_of(options->work_limit, search->work_unit);
     search->pyramid = pyramid;
     search->options = options;
     search->context = (Pm2dContext){
-        .scene = {.grey = pyramid->planes[RETICLE_PM2D_GREY], .min_contrast = info->min_contrast},
+        .scene = pm2d_scene(pyramid->planes[RETICLE_PM2D_GREY], info->min_contrast),
         .criteria = options->criteria ? options->criteria : matcher->default_criteria,
         .directions = pyramid->planes[RETICLE_PM2D_DIRECTION],
-        .quads = search->quads,
+        .interleaved = search->interleaved,
         .spread_radius = info->spread_radius,
     };
-    pm2d_pose_dsp_init(&search->context.scene.dsp);
-    edge_dsp_init(&search->context.scene.edge_dsp);
     pm2d_maps_dsp_init(&search->context.maps);
+    trace_stage(search, "pyramid", coarsest_levels(search).top, 0, 0);
 
-    if (!run_stages(search, error) ||
-        !reticle_scratch_extend(&matcher->matches, search->n_fits, sizeof(ReticlePm2dMatch),
-                                error) ||
-        !search->stages->finish(search, matcher->matches.data, error))
+    if (!run_stages(search, &matcher->matches, error))
         return false;
-    *result = (ReticlePm2dResult){matcher->matches.data,
-                                  search->n_fits,
-                                  search->timed_out,
-                                  search->over_budget,
-                                  (double)search->spent / unit,
-                                  info->min_contrast[0] / info->gain};
+    *result = (ReticlePm2dResult){
+        .matches = matcher->matches.data,
+        .n_matches = search->n_fits,
+        .timed_out = search->timed_out,
+        .over_budget = search->over_budget,
+        .work = (double)search->spent / search->work_unit,
+        .min_contrast = info->min_contrast[0] / info->gain,
+    };
     return true;
 }
 
 void pm2d_search_clear(Pm2dSearch *search)
 {
-    ReticleScratch *blocks[] = {&search->window,           &search->density, &search->backgrounds,
-                                &search->background_views, &search->rivals,  &search->peaks,
-                                &search->candidates,       &search->fits,    &search->counts,
-                                &search->buckets.memory};
+    ReticleScratch *blocks[] = {
+        &search->window,     &search->density,    &search->backgrounds, &search->background_views,
+        &search->nms_layers, &search->peaks,      &search->candidates,  &search->fits,
+        &search->counts,     &search->hash.memory};
     for (size_t i = 0; i < N_ELEMENTS(blocks); i++)
         reticle_scratch_clear(blocks[i]);
     for (int level = 0; level < RETICLE_PM2D_LEVELS; level++)
-        reticle_scratch_clear(&search->quads[level].memory);
+        reticle_scratch_clear(&search->interleaved[level].memory);
     reticle_pm2d_scorer_free(search->scorer);
     for (size_t i = 0; i < search->n_plans; i++)
         pm2d_plan_clear(&search->plans[i]);

@@ -1,32 +1,39 @@
-/* The stages of the search, which search.c runs in this order:
+/* One frame's search. search.c runs these stages in order, on either back end:
  *
- *   top.c       each plan's peaks at the top level                        -> candidates
- *   descend.c   the best first: small windows of the middle level
- *   fit.c       least squares on the grey levels, score and verification  -> fits
- *   sweep.c     for rings, bars and the like: the turn or slide that the details ask for
- *   suppress.c  the best fit claims its place and its edges
- *   fit.c       the survivors are refined down to level 0
- *   report.c    corners, residual and clutter                             -> matches
+ *   top.c           scores every coarse variant at every position of the top level  -> peaks
+ *   descend.c       rescores the best peaks in small windows of the middle level    -> candidates
+ *   fit.c           aligns each by least squares, scores it and verifies it         -> fits
+ *   disambiguate.c  picks the rotation or translation of a nearly symmetric part
+ *   suppress.c      removes duplicates: the best fit claims its place and its edges
+ *   report.c        refines the rest down to level 0, and measures their clutter    -> matches
  *
- * stages.c runs them on the CPU, and gpu_stages.c on a GPU. */
+ * A back end is a Pm2dStages table: cpu_stages.c for the CPU's threads, cuda/gpu_stages.c for a
+ * GPU. pm2d/tuning.h holds the constants of each stage. */
 #pragma once
 
 #include "pm2d/search/state.h"
 
 struct ReticlePm2dMatcher {
-    ReticlePm2dPlanes planes;
+    ReticlePm2dPlanes planes; /* those that the search reads */
     Pm2dSearch search;
-    ReticlePm2dCriteria *default_criteria;
-    ReticleScratch own_planes, matches;
+    ReticlePm2dCriteria *default_criteria; /* by target */
+    ReticleScratch own_planes;             /* the planes that the caller's pyramid lacks */
+    ReticleScratch matches;
 };
 
-/* Starts the clock of the timeout, and chooses the back end. */
-void pm2d_matcher_start(ReticlePm2dMatcher *matcher, const ReticlePm2dOptions *options,
-                        const Pm2dStages *stages, void *device, int n_threads);
+/* Fails unless the caller's frame and pyramid belong together. Either may be NULL, but not both. */
+bool pm2d_search_check_input(const ReticleImage *frame, const ReticlePm2dPyramid *pyramid,
+                             ReticleError *error);
 
-/* Searches a pyramid that has all the planes. */
-bool pm2d_matcher_search(ReticlePm2dMatcher *matcher, const ReticlePm2dPyramid *pyramid,
-                         const ReticlePm2dOptions *options, ReticlePm2dResult *result,
-                         ReticleError *error);
+/* Starts the clock of the timeout, and chooses the back end. Call it before completing the pyramid,
+ * since that time counts too. `device` is passed on to the stages. */
+void pm2d_search_start(ReticlePm2dMatcher *matcher, const ReticlePm2dOptions *options,
+                       const Pm2dStages *stages, void *device, int n_threads);
 
+/* Searches a pyramid that has all of `matcher->planes`. */
+bool pm2d_search_run(ReticlePm2dMatcher *matcher, const ReticlePm2dPyramid *pyramid,
+                     const ReticlePm2dOptions *options, ReticlePm2dResult *result,
+                     ReticleError *error);
+
+/* Frees the search's plans and scratch memory. */
 void pm2d_search_clear(Pm2dSearch *search);

@@ -6,66 +6,84 @@
 #include "core/clock.h"
 #include "geometry/spatial_hash.h"
 #include "pm2d/search/pose.h"
+#include "pm2d/trace.h"
 
 typedef struct Pm2dSearch Pm2dSearch;
 
-/* The top level's job for one plan, in its pixels. */
+/* The top level's job for one plan. Rectangles are in the pixels of that level. */
 typedef struct {
     const Pm2dPlan *plan;
     const ReticleImage *spread;
     ReticleRect area;   /* where the anchor may lie */
-    ReticleRect window; /* what is scored; off the frame it has no bits */
+    ReticleRect window; /* the positions that are scored; those outside the frame have no bits */
     ReticlePm2dPeakQuery query;
 } Pm2dTopJob;
 
-/* The stages that a back end runs. Each adds its steps to `spent`. */
+/* A back end: the stages that read pixels. Each adds its work to `search->spent`. */
 typedef struct {
-    /* Appends the local maxima over position, angle and scale to `peaks`, by variant, y and x. */
+    /* Appends the local maxima over position, angle and scale to `search->peaks`, ordered by
+     * variant, y and x. */
     bool (*find_peaks)(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError *error);
-    /* A wave of `candidates`, in any order. Waves follow each other from 0 on. */
+    /* Runs pm2d_descend() on a wave of `search->candidates`, which it may reorder. The waves of a
+     * frame are consecutive, and the first starts at 0. */
     bool (*descend)(Pm2dSearch *search, size_t first, size_t n, ReticleError *error);
-    /* A fit for each candidate. */
+    /* Runs pm2d_fit_candidate() on some of `search->candidates`, and writes one fit for each. */
     bool (*fit)(Pm2dSearch *search, const Pm2dCandidate *candidates, size_t n, Pm2dFit *fits,
                 ReticleError *error);
-    /* These two take all of `fits`. */
-    bool (*sweep)(Pm2dSearch *search, ReticleError *error);
+    /* Runs pm2d_disambiguate() on some of `search->fits`. A back end that sees the deadline pass
+     * may withdraw `may_scan` from the fits after the first LATE_FITS. */
+    bool (*disambiguate)(Pm2dSearch *search, size_t first, size_t n, bool may_scan,
+                         ReticleError *error);
+    /* Runs pm2d_finish() on all of `search->fits`. */
     bool (*finish)(Pm2dSearch *search, ReticlePm2dMatch *matches, ReticleError *error);
 } Pm2dStages;
 
 extern const Pm2dStages pm2d_cpu_stages;
 
-/* One frame's search. The scratch memory lasts from frame to frame. */
 struct Pm2dSearch {
+    /* These are fixed for the matcher's life. */
     Pm2dPlan *plans;
     size_t n_plans, n_targets;
+
+    /* These describe the current frame and request. */
     const Pm2dStages *stages;
-    void *device; /* for the GPU's stages */
+    void *device; /* the ReticleGpuPm2dMatcher, for the GPU's stages */
     const ReticlePm2dPyramid *pyramid;
     const ReticlePm2dOptions *options;
     Pm2dContext context;
     int n_threads;
-    uint64_t deadline;
+
+    /* These enforce the timeout and the work limit. Work is counted in steps: see pm2d/tuning.h. */
+    uint64_t deadline; /* as reticle_clock_now() counts; 0: none */
     atomic_bool timed_out;
-    uint64_t budget; /* in steps */
+    double work_unit; /* steps per unit of work-limit */
+    uint64_t budget;  /* the work limit in steps */
     _Atomic uint64_t spent;
     bool over_budget;
 
+    struct {
+        ReticlePm2dTrace callback; /* NULL while tracing is off */
+        void *context;
+        uint64_t time, spent; /* when the current stage began */
+    } trace;
+
+    /* Scratch memory lasts from frame to frame, so that a steady stream allocates nothing. */
     ReticlePm2dScorer *scorer;
-    ReticleScratch window, density, backgrounds, background_views, rivals; /* top.c */
-    Pm2dQuads quads[RETICLE_PM2D_LEVELS];                                  /* quads.c */
+    ReticleScratch window, density, backgrounds, background_views, nms_layers; /* top.c */
+    Pm2dInterleaved interleaved[RETICLE_PM2D_LEVELS];                          /* cpu_stages.c */
     ReticleScratch peaks, candidates, fits, counts;
     size_t n_peaks, n_fits;
-    SpatialHash buckets;
+    SpatialHash hash;
 };
 
-/* How far outside the frame the plan's anchor is sought, in top-level pixels. */
+/* Returns how far outside the frame the plan's anchor is sought, in pixels of the top level. */
 static inline int pm2d_overhang(const Pm2dSearch *search, const Pm2dPlan *plan)
 {
     return pm2d_plan_overhang(plan, fmax(pm2d_criteria(&search->context, plan)->min_visible,
                                          pm2d_coarse_min_score(&search->context, plan)));
 }
 
-/* Whether the deadline has passed, which it also notes. */
+/* Returns whether the deadline has passed, and if so marks the result as timed out. */
 static inline bool pm2d_is_late(Pm2dSearch *search)
 {
     if (!search->timed_out && reticle_clock_passed(search->deadline))
@@ -73,6 +91,7 @@ static inline bool pm2d_is_late(Pm2dSearch *search)
     return search->timed_out;
 }
 
+/* Returns the frame's size in whole megapixels, and at least 1. */
 static inline size_t pm2d_megapixels(const Pm2dSearch *search)
 {
     const ReticlePm2dPyramidInfo *frame = &search->pyramid->info;
@@ -81,7 +100,8 @@ static inline size_t pm2d_megapixels(const Pm2dSearch *search)
 
 #define PM2D_SORT_KEYS 1024
 
-/* A counting sort. */
+/* Copies the peaks to `sorted` in rising order of a key below PM2D_SORT_KEYS. This is a stable
+ * counting sort. */
 ALWAYS_INLINE void pm2d_sort_by(size_t (*key_of)(const Pm2dCandidate *), const Pm2dCandidate *peaks,
                                 size_t n, Pm2dCandidate *sorted)
 {
@@ -94,7 +114,9 @@ ALWAYS_INLINE void pm2d_sort_by(size_t (*key_of)(const Pm2dCandidate *), const P
         sorted[starts[key_of(&peaks[i])]++] = peaks[i];
 }
 
-static inline bool pm2d_needs_sweep(const ReticlePm2dModel *model)
+/* Returns whether the model is symmetric, or so nearly that the coarse levels confuse its poses. */
+static inline bool pm2d_has_ambiguous_poses(const ReticlePm2dModel *model)
 {
-    return model->turns.n_motions > 0 || model->slides.n_motions > 0 || model->info.symmetry != 1;
+    return model->rotations.n_motions > 0 || model->translations.n_motions > 0 ||
+           model->info.symmetry != 1;
 }

@@ -12,8 +12,8 @@
 static int compare_claims(const void *first, const void *second)
 {
     const Pm2dFit *a = first, *b = second;
-    if (a->claim != b->claim)
-        return a->claim < b->claim ? 1 : -1;
+    if (a->priority != b->priority)
+        return a->priority < b->priority ? 1 : -1;
     if (a->residual != b->residual)
         return a->residual > b->residual ? 1 : -1;
     return (a->rank > b->rank) - (a->rank < b->rank);
@@ -75,8 +75,7 @@ static bool is_duplicate(const Pm2dSearch *search, const Pm2dFit *fit, bool acro
     const ReticlePm2dCriteria *criteria = pm2d_criteria(&search->context, fit->plan);
     ReticlePm2dEvidence own = fit->evidence;
     const int n_found = count_points(own.found);
-    SPATIAL_HASH_FOR_NEARBY (index, &search->buckets, (float)fit->at.pose.x,
-                             (float)fit->at.pose.y) {
+    SPATIAL_HASH_FOR_NEARBY (index, &search->hash, (float)fit->at.pose.x, (float)fit->at.pose.y) {
         const Pm2dFit *match = (const Pm2dFit *)search->fits.data + index;
         if (!across_models && match->plan->model_index != fit->plan->model_index)
             continue;
@@ -113,12 +112,12 @@ bool pm2d_suppress(Pm2dSearch *search, bool across_models, ReticleError *error)
         const GeoPoint origin = fits[i].at.model->origin;
         const double radius = pm2d_criteria(&search->context, fits[i].plan)->nms_radius;
         fits[i].rank = i;
-        fits[i].claim = claim_of(&fits[i]);
+        fits[i].priority = claim_of(&fits[i]);
         reach = fmax(reach,
                      2 * pm2d_rim(&fits[i].at) + radius +
                          (radius > 0 ? 2 * hypot(origin.x, origin.y) * RETICLE_PM2D_MAX_SCALE : 0));
     }
-    if (!spatial_hash_reset(&search->buckets, search->n_fits, (float)fmin(reach, 1e7), error))
+    if (!spatial_hash_reset(&search->hash, search->n_fits, (float)fmin(reach, 1e7), error))
         return false;
     qsort(fits, search->n_fits, sizeof *fits, compare_claims);
 
@@ -126,7 +125,7 @@ bool pm2d_suppress(Pm2dSearch *search, bool across_models, ReticleError *error)
     for (size_t i = 0; i < search->n_fits; i++) {
         if (is_duplicate(search, &fits[i], across_models))
             continue;
-        spatial_hash_add(&search->buckets, (int32_t)n_matches, (float)fits[i].at.pose.x,
+        spatial_hash_add(&search->hash, (int32_t)n_matches, (float)fits[i].at.pose.x,
                          (float)fits[i].at.pose.y);
         fits[n_matches] = fits[i];
         fits[n_matches].rank = n_matches;

@@ -18,8 +18,8 @@ static ReticleRect anchor_area(const Pm2dSearch *search, const Pm2dPlan *plan, R
         return anywhere;
     /* A sweep may move a pose by up to the model's size. */
     const ReticlePm2dModel *model = plan->model;
-    const double lever =
-        hypot(model->origin.x, model->origin.y) + (pm2d_needs_sweep(model) ? model->radius : 0);
+    const double lever = hypot(model->origin.x, model->origin.y) +
+                         (pm2d_has_ambiguous_poses(model) ? model->radius : 0);
     const ReticleRect on_top = {region.x >> plan->top, region.y >> plan->top,
                                 min_int(region.width >> plan->top, 2 * RETICLE_PM2D_MAX_SIDE),
                                 min_int(region.height >> plan->top, 2 * RETICLE_PM2D_MAX_SIDE)};
@@ -90,7 +90,7 @@ typedef struct {
 
 static uint32_t entry_of(const Rivals *rivals, const ReticlePm2dPeak *peak)
 {
-    return pm2d_rival_entry(rivals->plan->top_cells[peak->variant], peak->score);
+    return pm2d_nms_entry(rivals->plan->top_cells[peak->variant], peak->score);
 }
 
 static size_t first_peak_from(const Rivals *rivals, int angle)
@@ -143,7 +143,7 @@ static bool keep_maxima(Pm2dSearch *search, const Pm2dPlan *plan, const ReticleP
 {
     Rivals rivals = {plan, found->peaks, found->n_peaks, (size_t)window.width + 2, 0, NULL};
     rivals.layer_size = rivals.stride * ((size_t)window.height + 2);
-    rivals.layers = reticle_scratch_reserve_zeroed(&search->rivals, 3 * rivals.layer_size,
+    rivals.layers = reticle_scratch_reserve_zeroed(&search->nms_layers, 3 * rivals.layer_size,
                                                    sizeof(uint32_t), error);
     Pm2dCandidate *kept = reticle_scratch_extend(&search->peaks, search->n_peaks + found->n_peaks,
                                                  sizeof *kept, error);

@@ -14,35 +14,35 @@ typedef struct {
     Pm2dEdgeSet witness; /* the stretch that last disproved a symmetry */
 } Study;
 
-static Pm2dPlacement moved(const Study *study, const Pm2dSweep *sweep, double motion)
+static Pm2dPlacement moved(const Study *study, const Pm2dAmbiguity *sweep, double motion)
 {
     Pm2dPlacement at = study->home;
-    at.pose = pm2d_sweep_pose(sweep, at.pose, motion);
+    at.pose = pm2d_apply_motion(sweep, at.pose, motion);
     return at;
 }
 
-static float share_at(Study *study, const Pm2dSweep *sweep, double motion, int level)
+static float share_at(Study *study, const Pm2dAmbiguity *sweep, double motion, int level)
 {
     const Pm2dPlacement at = moved(study, sweep, motion);
     pm2d_measure(&study->alignment, &at, level, &study->contours[level], SYMMETRY_SAMPLE_POINTS,
                  ALIGN_REACH);
-    return pm2d_found_share(&study->alignment, ALIGN_FOUND_TOLERANCE);
+    return pm2d_found_fraction(&study->alignment, ALIGN_FOUND_TOLERANCE);
 }
 
 /* The motion that moves the rim by one pixel of the level. */
-static double unit_of(const Study *study, const Pm2dSweep *sweep, int level)
+static double unit_of(const Study *study, const Pm2dAmbiguity *sweep, int level)
 {
-    return (1 << level) / (sweep->turning ? study->model->radius : 1.0);
+    return (1 << level) / (sweep->is_rotation ? study->model->radius : 1.0);
 }
 
-static double widest_motion(const Study *study, const Pm2dSweep *sweep)
+static double widest_motion(const Study *study, const Pm2dAmbiguity *sweep)
 {
-    return sweep->turning ? M_PI : 2 * (1 - SYMMETRY_MIN_OVERLAP) * study->model->radius;
+    return sweep->is_rotation ? M_PI : 2 * (1 - SYMMETRY_MIN_OVERLAP) * study->model->radius;
 }
 
 /* How much the top level resembles itself along the sweep's axis. `widest` gets the widest motion
  * among those at which it does so most. */
-static float resemblance(Study *study, const Pm2dSweep *sweep, double *widest)
+static float resemblance(Study *study, const Pm2dAmbiguity *sweep, double *widest)
 {
     const int top = study->model->top;
     const double limit = widest_motion(study, sweep), unit = unit_of(study, sweep, top);
@@ -60,34 +60,35 @@ static float resemblance(Study *study, const Pm2dSweep *sweep, double *widest)
 }
 
 /* Aligns the moved model as finely as it will, and takes the axis from where it came to rest. */
-static void refine_axis(Study *study, Pm2dSweep *sweep, double motion)
+static void refine_axis(Study *study, Pm2dAmbiguity *sweep, double motion)
 {
     Pm2dPlacement at = moved(study, sweep, motion);
-    at.angle_held = !sweep->turning;
+    at.angle_held = !sweep->is_rotation;
     for (int level = study->model->top; level >= study->model->finest; level--) {
-        pm2d_settle(&study->alignment, &at, level);
+        pm2d_converge(&study->alignment, &at, level);
         const double x = at.pose.x - study->home.pose.x, y = at.pose.y - study->home.pose.y;
         const double half = tan(at.pose.angle / 2);
-        if (pm2d_found_share(&study->alignment, ALIGN_FOUND_TOLERANCE) <
+        if (pm2d_found_fraction(&study->alignment, ALIGN_FOUND_TOLERANCE) <
                 SYMMETRY_AXIS_OVERLAP_FRACTION * SYMMETRY_MIN_OVERLAP ||
-            (sweep->turning ? fabs(half) < SYMMETRY_AXIS_MIN_TANGENT
-                            : hypot(x, y) < SYMMETRY_AXIS_MIN_TRAVEL * motion))
+            (sweep->is_rotation ? fabs(half) < SYMMETRY_AXIS_MIN_TANGENT
+                                : hypot(x, y) < SYMMETRY_AXIS_MIN_TRAVEL * motion))
             return;
         /* The point that a turn leaves in place, or the direction of a slide. */
-        sweep->axis = sweep->turning ? (GeoPoint){(x + y / half) / 2, (y - x / half) / 2}
-                                     : (GeoPoint){x / hypot(x, y), y / hypot(x, y)};
+        sweep->axis = sweep->is_rotation ? (GeoPoint){(x + y / half) / 2, (y - x / half) / 2}
+                                         : (GeoPoint){x / hypot(x, y), y / hypot(x, y)};
     }
 }
 
 /* Gives the sweep the best of the guessed axes. False if the model resembles itself along none. */
-static bool choose_axis(Study *study, Pm2dSweep *sweep, const GeoPoint *guesses, size_t n)
+static bool choose_axis(Study *study, Pm2dAmbiguity *sweep, const GeoPoint *guesses, size_t n)
 {
     float most = 0;
     double motion = 0;
     for (size_t i = 0; i < n; i++) {
         double widest = 0;
         const float total = resemblance(
-            study, &(Pm2dSweep){.turning = sweep->turning, .axis = guesses[i]}, &widest);
+            study, &(Pm2dAmbiguity){.is_rotation = sweep->is_rotation, .axis = guesses[i]},
+            &widest);
         if (total > most) {
             most = total;
             motion = widest;
@@ -158,15 +159,15 @@ static void measure_from(Study *study, const Pm2dPlacement *at, int level, int f
 static bool keeps_everything(Study *study, double angle)
 {
     const int level = study->model->finest;
-    const Pm2dPlacement at = moved(study, &study->model->turns, angle);
+    const Pm2dPlacement at = moved(study, &study->model->rotations, angle);
     const Pm2dEdgeSet *all = &study->contours[level];
     if (study->witness.n > 0) {
         pm2d_measure(&study->alignment, &at, level, &study->witness, SYMMETRY_GAP_POINTS,
                      ALIGN_REACH);
-        if (pm2d_found_share(&study->alignment, SYMMETRY_EXACT_TOLERANCE) == 0)
+        if (pm2d_found_fraction(&study->alignment, SYMMETRY_EXACT_TOLERANCE) == 0)
             return false;
     }
-    if (share_at(study, &study->model->turns, angle, level) < SYMMETRY_MIN_OVERLAP)
+    if (share_at(study, &study->model->rotations, angle, level) < SYMMETRY_MIN_OVERLAP)
         return false;
     int n_found = 0, stretch = 0;
     for (int i = 0; i < all->n; i++) {
@@ -197,7 +198,7 @@ static bool repeats_every(Study *study, double period)
 static int find_symmetry(Study *study)
 {
     const double least =
-        fmin(SYMMETRY_MIN_PERIOD * unit_of(study, &study->model->turns, study->model->finest),
+        fmin(SYMMETRY_MIN_PERIOD * unit_of(study, &study->model->rotations, study->model->finest),
              SYMMETRY_MAX_ROUND_ANGLE);
     if (repeats_every(study, least) && repeats_every(study, least * SYMMETRY_ROUND_ANGLE_RATIO))
         return RETICLE_PM2D_ROUND;
@@ -207,7 +208,7 @@ static int find_symmetry(Study *study)
     return order;
 }
 
-static bool list_motions(Study *study, Pm2dSweep *sweep, double limit, ReticleError *error)
+static bool list_motions(Study *study, Pm2dAmbiguity *sweep, double limit, ReticleError *error)
 {
     const double unit = unit_of(study, sweep, sweep->level);
     const int n = (int)ceil(limit / unit);
@@ -222,7 +223,7 @@ static bool list_motions(Study *study, Pm2dSweep *sweep, double limit, ReticleEr
 }
 
 /* Keeps the points that the most of the tried motions leave without an edge. */
-static bool list_telltales(Study *study, Pm2dSweep *sweep, ReticleError *error)
+static bool list_telltales(Study *study, Pm2dAmbiguity *sweep, ReticleError *error)
 {
     const Pm2dEdgeSet *all = &study->contours[sweep->level];
     uint8_t *misses = reticle_alloc_zeroed((size_t)all->n, 1, error);
@@ -247,7 +248,7 @@ static bool list_telltales(Study *study, Pm2dSweep *sweep, ReticleError *error)
         for (int i = 0; i < all->n; i++)
             n += misses[i] == least;
     }
-    Pm2dEdgeSet *kept = &sweep->telltales;
+    Pm2dEdgeSet *kept = &sweep->breaking_edges;
     kept->n = 0;
     for (int i = 0, seen = 0; i < all->n; i++)
         if (misses[i] >= least &&
@@ -258,26 +259,26 @@ static bool list_telltales(Study *study, Pm2dSweep *sweep, ReticleError *error)
 }
 
 /* At the coarsest level that shows enough telltales. */
-static bool make_sweep(Study *study, Pm2dSweep *sweep, double limit, ReticleError *error)
+static bool make_sweep(Study *study, Pm2dAmbiguity *sweep, double limit, ReticleError *error)
 {
-    sweep->telltales.edges = reticle_alloc(SYMMETRY_MAX_BREAKING_EDGES, sizeof(Edge), error);
-    if (!sweep->telltales.edges)
+    sweep->breaking_edges.edges = reticle_alloc(SYMMETRY_MAX_BREAKING_EDGES, sizeof(Edge), error);
+    if (!sweep->breaking_edges.edges)
         return false;
     for (sweep->level = study->model->scored;; sweep->level--) {
         if (!list_motions(study, sweep, limit, error) ||
             (sweep->n_motions > 0 && !list_telltales(study, sweep, error)))
             return false;
-        if (sweep->n_motions == 0 || sweep->telltales.n >= SYMMETRY_ENOUGH_BREAKING_EDGES ||
+        if (sweep->n_motions == 0 || sweep->breaking_edges.n >= SYMMETRY_ENOUGH_BREAKING_EDGES ||
             sweep->level == study->model->finest)
             break;
     }
-    if (sweep->telltales.n < SYMMETRY_MIN_BREAKING_EDGES)
+    if (sweep->breaking_edges.n < SYMMETRY_MIN_BREAKING_EDGES)
         sweep->n_motions = 0;
     return true;
 }
 
-bool pm2d_study_likeness(ReticlePm2dModel *model, const Pm2dScene *scene, GeoPoint anchor,
-                         const Pm2dEdgeSet *contours, ReticleError *error)
+bool pm2d_analyse_symmetry(ReticlePm2dModel *model, const Pm2dScene *scene, GeoPoint anchor,
+                           const Pm2dEdgeSet *contours, ReticleError *error)
 {
     Study study = {
         .model = model,
@@ -289,18 +290,20 @@ bool pm2d_study_likeness(ReticlePm2dModel *model, const Pm2dScene *scene, GeoPoi
     const GeoPoint centres[] = {centroid, {0, 0}, hub_of(top, centroid, model->radius)},
                    axes[] = {main_axis(top, false), main_axis(top, true)};
 
-    model->turns = (Pm2dSweep){.turning = true, .axis = centroid};
-    const bool turns = choose_axis(&study, &model->turns, centres, N_ELEMENTS(centres));
+    model->rotations = (Pm2dAmbiguity){.is_rotation = true, .axis = centroid};
+    const bool rotations = choose_axis(&study, &model->rotations, centres, N_ELEMENTS(centres));
     int *symmetry = &model->info.symmetry;
     if (*symmetry == 0)
-        *symmetry = turns ? find_symmetry(&study) : 1;
-    model->hides_angle = turns && *symmetry != RETICLE_PM2D_ROUND &&
-                         share_at(&study, &model->turns,
-                                  SYMMETRY_MIN_MOTION * unit_of(&study, &model->turns, model->top),
-                                  model->top) >= SYMMETRY_MIN_OVERLAP;
-    if (turns && *symmetry != RETICLE_PM2D_ROUND &&
-        !make_sweep(&study, &model->turns, M_PI / *symmetry, error))
+        *symmetry = rotations ? find_symmetry(&study) : 1;
+    model->has_periodic_rim =
+        rotations && *symmetry != RETICLE_PM2D_ROUND &&
+        share_at(&study, &model->rotations,
+                 SYMMETRY_MIN_MOTION * unit_of(&study, &model->rotations, model->top),
+                 model->top) >= SYMMETRY_MIN_OVERLAP;
+    if (rotations && *symmetry != RETICLE_PM2D_ROUND &&
+        !make_sweep(&study, &model->rotations, M_PI / *symmetry, error))
         return false;
-    return !choose_axis(&study, &model->slides, axes, N_ELEMENTS(axes)) ||
-           make_sweep(&study, &model->slides, widest_motion(&study, &model->slides), error);
+    return !choose_axis(&study, &model->translations, axes, N_ELEMENTS(axes)) ||
+           make_sweep(&study, &model->translations, widest_motion(&study, &model->translations),
+                      error);
 }

@@ -5,5 +5,5 @@
 
 /* Fills the model's symmetry, unless that is set, and its sweeps. `scene` is the model's own
  * picture, in which the anchor lies at `anchor`. `contours` has all edges of each level. */
-bool pm2d_study_likeness(ReticlePm2dModel *model, const Pm2dScene *scene, GeoPoint anchor,
-                         const Pm2dEdgeSet *contours, ReticleError *error);
+bool pm2d_analyse_symmetry(ReticlePm2dModel *model, const Pm2dScene *scene, GeoPoint anchor,
+                           const Pm2dEdgeSet *contours, ReticleError *error);

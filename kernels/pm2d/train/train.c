@@ -109,7 +109,7 @@ static EdgeSearch area_of(const Training *training, int level)
         .top = training->padding >> level,
         .width = (int)divide_up((size_t)training->width, factor),
         .height = (int)divide_up((size_t)training->height, factor),
-        .least_slope = asked > 0 ? asked : max_float(TRAIN_NOISE_FACTOR * noise, TRAIN_MIN_SLOPE),
+        .min_slope = asked > 0 ? asked : max_float(TRAIN_NOISE_FACTOR * noise, TRAIN_MIN_SLOPE),
         .adapts = asked == 0,
         .level = level,
     };
@@ -290,7 +290,7 @@ static Pm2dEdgeSet finish_contours(const Training *training, int level,
  * slope, since it rises over the two pixels of a central difference. */
 static float flank_contrast(const Training *training, int level)
 {
-    return TRAIN_FLANK_FRACTION * 2 * training->contours[level].least_slope;
+    return TRAIN_FLANK_FRACTION * 2 * training->contours[level].min_slope;
 }
 
 static bool keep_directions(const Training *training, int level, const ReticleImage *mask,
@@ -365,15 +365,13 @@ static bool keep_levels(const Training *training, const ReticleImage *mask, Reti
              !keep_directions(training, level, mask, &model->levels[level].directions, error)))
             return false;
     }
-    model->info.min_contrast = 2 * training->contours[model->scored].least_slope / training->gain;
+    model->info.min_contrast = 2 * training->contours[model->scored].min_slope / training->gain;
     model->info.edges = training->contours[model->scored].n << model->scored;
     model->info.features = min_int(model->info.features, contours[model->top].n);
-    Pm2dScene scene = {.grey = training->grey, .min_contrast = min_contrast};
-    pm2d_pose_dsp_init(&scene.dsp);
-    edge_dsp_init(&scene.edge_dsp);
+    const Pm2dScene scene = pm2d_scene(training->grey, min_contrast);
     const GeoPoint anchor = {model->anchor.x + training->padding,
                              model->anchor.y + training->padding};
-    return pm2d_study_likeness(model, &scene, anchor, contours, error);
+    return pm2d_analyse_symmetry(model, &scene, anchor, contours, error);
 }
 
 static bool check_training(const ReticlePm2dTraining *asked, ReticleError *error)

@@ -224,6 +224,9 @@ static void bad_variants_are_refused(Check *check)
     CHECK(!reticle_pm2d_score(scorer, &scene.level, &scene.variants, 2, &scene.backgrounds[0], 1,
                               &error) &&
           strstr(error.message, "no variant 2"));
+    const ReticleImage narrow = reticle_image_crop(&scene.backgrounds[0], 0, 0, 19, 20);
+    CHECK(!reticle_pm2d_score(scorer, &scene.level, &scene.variants, 0, &narrow, 1, &error) &&
+          strstr(error.message, "too small"));
     ((uint8_t *)scene.variants.bin)[15] = 8;
     CHECK(!reticle_pm2d_top_max(scorer, &scene.level, &scene.variants, true, maxima, 1, &error) &&
           strstr(error.message, "variant 1 names a bin"));

@@ -13,7 +13,7 @@ static void windows_agree(Check *check)
     };
     const int width = check_awkward(check, 200) + 3, n = 4 * check_awkward(check, 100);
     const ReticleImage directions = check_image(check, width, HEIGHT + 3, RETICLE_FORMAT_U8);
-    uint32_t *quads = check_alloc(check, (size_t)width * HEIGHT * sizeof *quads);
+    uint32_t *interleaved = check_alloc(check, (size_t)width * HEIGHT * sizeof *interleaved);
     int32_t *offsets = check_alloc(check, (size_t)n * sizeof *offsets);
     uint8_t *expected = check_alloc(check, (size_t)n);
     Pm2dPoseDsp dsp;
@@ -26,9 +26,9 @@ static void windows_agree(Check *check)
         const uint8_t *rows[4] = {
             reticle_image_row(&directions, y), reticle_image_row(&directions, y + 1),
             reticle_image_row(&directions, y + 2), reticle_image_row(&directions, y + 3)};
-        dsp.make_quads(rows, quads + (ptrdiff_t)y * width, width);
+        dsp.interleave(rows, interleaved + (ptrdiff_t)y * width, width);
     }
-    check_record(quads, (size_t)width * HEIGHT * sizeof *quads);
+    check_record(interleaved, (size_t)width * HEIGHT * sizeof *interleaved);
 
     /* The features are what lies at window position (1, 2), reversed in odd rounds. */
     const uint8_t turn = check->round % 2 * 32;
@@ -41,8 +41,8 @@ static void windows_agree(Check *check)
         n_edges += there != RETICLE_PM2D_NO_EDGE;
     }
     uint16_t sums[16];
-    dsp.window(quads, &(Pm2dWindowFeatures){offsets, expected, n, turn, check->round % 3 ? 63 : 31},
-               sums);
+    dsp.window(interleaved,
+               &(Pm2dWindowFeatures){offsets, expected, n, turn, check->round % 3 ? 63 : 31}, sums);
     check_record(sums, sizeof sums);
     CHECK(sums[4 * 1 + 2] == n_edges * PM2D_FULL_AGREEMENT);
 }
