@@ -1,3 +1,4 @@
+/* Maps pixels to a plane in the world: removes the lens distortion, then applies a homography. */
 #include "pm2d/world.h"
 
 #include <string.h>
@@ -5,6 +6,8 @@
 #include "calib/tuning.h"
 #include "geometry/geometry.h"
 
+/* Fails unless `numbers` is empty, or has the right count and only finite values. `form` tells the
+ * user what to write. */
 static bool check_numbers(const char *name, ReticleNumbers numbers, bool right_count,
                           const char *form, ReticleError *error)
 {
@@ -16,6 +19,7 @@ static bool check_numbers(const char *name, ReticleNumbers numbers, bool right_c
     return true;
 }
 
+/* Returns whether a 3x3 matrix's determinant vanishes beside the products that it is the sum of. */
 static bool is_singular(const double *m)
 {
     double determinant = 0, size = 0;
@@ -46,9 +50,11 @@ bool reticle_pm2d_world_init(ReticlePm2dWorld *world, ReticleNumbers homography,
         return RETICLE_FAIL(error, INVALID,
                             "homography is singular: it takes the frame onto a line; "
                             "calibrate with four or more points of which no three are in line");
+    if (camera_matrix.n == 0 && n > 0)
+        return RETICLE_FAIL(error, INVALID,
+                            "distortion needs camera-matrix, from the same calibration");
     if (camera_matrix.n == 0)
-        return n == 0 || RETICLE_FAIL(error, INVALID,
-                                      "distortion needs camera-matrix, from the same calibration");
+        return true;
     const double *k = camera_matrix.values;
     if (k[0] <= 0 || k[4] <= 0 || k[3] != 0 || k[6] != 0 || k[7] != 0 || k[8] != 1)
         return RETICLE_FAIL(error, INVALID,
@@ -64,7 +70,8 @@ bool reticle_pm2d_world_init(ReticlePm2dWorld *world, ReticleNumbers homography,
     return true;
 }
 
-/* From where a ray would meet the plane z = 1 to where the lens puts it. */
+/* Applies the lens model to a point in normalised coordinates, where its ray meets the plane z = 1.
+ * `d` holds the coefficients in OpenCV's order. */
 static GeoPoint distort(const double *d, GeoPoint p)
 {
     const double r2 = p.x * p.x + p.y * p.y;
@@ -76,19 +83,20 @@ static GeoPoint distort(const double *d, GeoPoint p)
                      r2 * (d[10] + r2 * d[11]);
     if (d[12] == 0 && d[13] == 0)
         return (GeoPoint){x, y};
-    /* A tilted sensor. */
+    /* The last two coefficients are the angles of a tilted sensor. */
     const double cx = cos(d[12]), sx = sin(d[12]), cy = cos(d[13]), sy = sin(d[13]);
     const double depth = sy * x - cy * sx * y + cy * cx;
     return (GeoPoint){cx * x / depth, (cy * y - sx * sy * x) / depth};
 }
 
-/* Newton's method. Past the radius at which the lens model folds back there is no answer. */
+/* Inverts the lens model by Newton's method, from pixels to pixels. Returns NaN past the radius at
+ * which the model folds back, where there is no answer. */
 static GeoPoint undistort(const ReticlePm2dWorld *world, GeoPoint pixel)
 {
     const double h = UNDISTORT_DERIVATIVE_STEP, y = (pixel.y - world->cy) / world->fy;
     const GeoPoint seen = {(pixel.x - world->cx - world->skew * y) / world->fx, y};
     GeoPoint p = seen;
-    for (int round = 0; round < UNDISTORT_MAX_ITERATIONS; round++) {
+    for (int iteration = 0; iteration < UNDISTORT_MAX_ITERATIONS; iteration++) {
         const GeoPoint at = distort(world->distortion, p),
                        right = distort(world->distortion, (GeoPoint){p.x + h, p.y}),
                        down = distort(world->distortion, (GeoPoint){p.x, p.y + h});
@@ -111,7 +119,7 @@ static GeoPoint to_world(const ReticlePm2dWorld *world, double x, double y)
     return (GeoPoint){(m[0] * p.x + m[1] * p.y + m[2]) / w, (m[3] * p.x + m[4] * p.y + m[5]) / w};
 }
 
-/* What a short step through the pixel becomes. */
+/* Returns the world vector of a short step through the pixel in the direction of `degrees`. */
 static GeoPoint world_step(const ReticlePm2dWorld *world, ReticlePm2dPlace pixel, double degrees)
 {
     const double dx = WORLD_ANGLE_BASE * cos(geo_radians(degrees)),
@@ -126,6 +134,7 @@ ReticlePm2dPlace reticle_pm2d_world_place(const ReticlePm2dWorld *world, Reticle
     const GeoPoint at = to_world(world, pixel.x, pixel.y),
                    ahead = world_step(world, pixel, pixel.angle),
                    left = world_step(world, pixel, pixel.angle + 90);
+    /* The sign tells whether the world's y axis is mirrored, as the camera sees it. */
     const double handedness = ahead.x * left.y - ahead.y * left.x;
     if (!isfinite(at.x + at.y + handedness))
         return (ReticlePm2dPlace){NAN, NAN, NAN};

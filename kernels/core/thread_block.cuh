@@ -1,4 +1,4 @@
-/* The team of core/thread_block.h, as a thread block. */
+/* The CUDA side of core/thread_block.h, which documents these functions. */
 #pragma once
 
 #define THREAD_BLOCK_SIZE GPU_THREADS
@@ -9,11 +9,12 @@ RETICLE_INLINE int thread_block_rank()
     return (int)threadIdx.x;
 }
 
-/* Replaces each value by its total over the team, in a fixed order. */
+/* Replaces each of `n` values, at most THREAD_BLOCK_MAX_SUMS, by its sum over the block. The order
+ * of the additions is fixed, so the result is repeatable. */
 static RETICLE_PORTABLE_CALL void thread_block_sums(float *values, int n)
 {
     constexpr int n_parts = THREAD_BLOCK_SIZE / THREAD_BLOCK_MAX_SUMS;
-    /* The padding puts each total's parts in other banks. */
+    /* The padding puts the partial sums of different values in different memory banks. */
     __shared__ float own[THREAD_BLOCK_MAX_SUMS][THREAD_BLOCK_SIZE + n_parts],
         parts[THREAD_BLOCK_SIZE], totals[THREAD_BLOCK_MAX_SUMS];
     const int rank = thread_block_rank();
@@ -44,7 +45,7 @@ RETICLE_INLINE float thread_block_sum(float own)
     return own;
 }
 
-/* Exact up to 2^24. */
+/* The sum goes through a float, so it is exact up to 2^24. */
 RETICLE_INLINE int thread_block_count(int own)
 {
     return (int)thread_block_sum((float)own);

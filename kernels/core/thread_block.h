@@ -1,8 +1,9 @@
-/* For C that one CPU thread runs, or a CUDA thread block together.
+/* Lets one C source run on a single CPU thread, or on all the threads of a CUDA thread block.
  *
- * All of a team take the same branches and keep the same scalars. Items are dealt out in turn, each
- * member's arrays hold its own share, and the totals below bring the members together. On the CPU
- * the team is one, and all this vanishes. */
+ * All threads of a block take the same branches and hold the same scalar variables. The items of a
+ * list are dealt to the threads in turn, and each thread's arrays hold only its own items. The sums
+ * below combine the threads' values, so every thread must call them. On the CPU a block has one
+ * thread, and these functions compile to nothing. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,22 +15,26 @@
 #else
 #define THREAD_BLOCK_SIZE 1
 
+/* Returns the calling thread's index in its block. */
 static inline int thread_block_rank(void)
 {
     return 0;
 }
 
+/* Returns the sum of all threads' values. */
 static inline float thread_block_sum(float own)
 {
     return own;
 }
 
+/* Returns the sum of all threads' counts. */
 static inline int thread_block_count(int own)
 {
     return own;
 }
 
-/* Sets bit k of `bits`, which start as zeros, to the flag of item k. */
+/* Sets bit k of `bits` to the flag of item k, in every thread. `flags` holds the thread's own
+ * items, and `bits` must start as zeros. */
 static inline void thread_block_gather_bits(const bool *flags, int n_items, uint64_t *bits)
 {
     for (int i = 0; i < n_items; i++)
@@ -37,14 +42,14 @@ static inline void thread_block_gather_bits(const bool *flags, int n_items, uint
 }
 #endif
 
-/* How many of so many items are this member's. */
+/* Returns how many of `n_items` belong to the calling thread. */
 RETICLE_INLINE int thread_block_n_own(int n_items)
 {
     return (n_items - thread_block_rank() + THREAD_BLOCK_SIZE - 1) / THREAD_BLOCK_SIZE;
 }
 
-/* The item at that place in a member's arrays. */
-RETICLE_INLINE int thread_block_item(int place)
+/* Returns the index in the whole list of the item at `own_index` in the calling thread's arrays. */
+RETICLE_INLINE int thread_block_item(int own_index)
 {
-    return place * THREAD_BLOCK_SIZE + thread_block_rank();
+    return own_index * THREAD_BLOCK_SIZE + thread_block_rank();
 }

@@ -1,9 +1,12 @@
-/* Thin edges as in Canny's detector, with thresholds that follow the picture. */
+/* Finds thin edges as Canny's detector does: by non-maximum suppression along the gradient, with a
+ * threshold that follows the picture, and by linking neighbours into contours. */
 #include "edges/edges.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "core/util.h"
+#include "edges/gradient.h"
 #include "edges/tuning.h"
 
 #define SLOPE_BINS 1024
@@ -11,9 +14,9 @@
 void edge_gradient(const ReticleImage *grey, int x, int y, float *gx, float *gy)
 {
     const uint8_t *row = (const uint8_t *)reticle_image_row(grey, y) + x;
-    const uint8_t *above = row - grey->stride, *below = row + grey->stride;
-    *gx = (float)(above[1] - above[-1] + 2 * (row[1] - row[-1]) + below[1] - below[-1]) / 8;
-    *gy = (float)(below[-1] - above[-1] + 2 * (below[0] - above[0]) + below[1] - above[1]) / 8;
+    const EdgeSobel sobel = edge_sobel(row - grey->stride, row, row + grey->stride);
+    *gx = (float)sobel.x / EDGE_SOBEL_SLOPE_GAIN;
+    *gy = (float)sobel.y / EDGE_SOBEL_SLOPE_GAIN;
 }
 
 static float slope_at(const ReticleImage *grey, int x, int y)
@@ -23,7 +26,8 @@ static float slope_at(const ReticleImage *grey, int x, int y)
     return sqrtf(gx * gx + gy * gy);
 }
 
-/* Whether the slope peaks in this pixel, along the axis nearest to the gradient, and where. */
+/* Returns whether the slope peaks in this pixel, along the axis nearest to the gradient. If so,
+ * `edge` gets the peak's sub-pixel position. */
 static bool edge_at(const ReticleImage *grey, int x, int y, float min_slope, Edge *edge)
 {
     float gx, gy;
@@ -36,7 +40,7 @@ static bool edge_at(const ReticleImage *grey, int x, int y, float min_slope, Edg
                 after = slope - slope_at(grey, x + dx, y + dy);
     if (before <= 0 || after < 0)
         return false;
-    const float shift = 0.5F * (before - after) / (before + after);
+    const float shift = edge_parabola_peak(before, after);
     *edge = (Edge){.x = (float)x + shift * (float)dx,
                    .y = (float)y + shift * (float)dy,
                    .nx = gx / slope,
@@ -49,6 +53,7 @@ bool edge_is_masked(const ReticleImage *mask, int level, float x, float y, float
 {
     const float factor = (float)(1 << level);
     for (int side = -1; side <= 1; side++) {
+        /* The neighbours lie in the first mask pixels outside the level's pixel. */
         const float reach = (float)side * (0.5F * factor + 0.5F);
         const int column = (int)((x + 0.5F) * factor + reach * nx),
                   row = (int)((y + 0.5F) * factor + reach * ny);
@@ -59,7 +64,8 @@ bool edge_is_masked(const ReticleImage *mask, int level, float x, float y, float
     return true;
 }
 
-/* Fills `slopes`, which has a border of one, and returns the slope-weighted median. */
+/* Writes the slope of each edge pixel into `slopes`, which has a border of one pixel round the
+ * area. Returns the typical slope: the median, with each edge weighted by its slope. */
 static float mark_edges(const EdgeSearch *search, float *slopes)
 {
     double weights[SLOPE_BINS] = {0}, total = 0;
@@ -84,10 +90,10 @@ static float mark_edges(const EdgeSearch *search, float *slopes)
     return (float)bin / EDGE_BINS_PER_SLOPE;
 }
 
-/* Takes the contour that holds `start` out of `slopes`, depth first, which follows its course.
- * Returns its length. */
-static int trace(const EdgeSearch *search, float *slopes, float min_slope, int start, int *stack,
-                 Edge *edges)
+/* Moves the contour that holds `start` from `slopes` to `edges`, and returns its length. The search
+ * is depth first, which lists the points in order along the contour. */
+static int trace_contour(const EdgeSearch *search, float *slopes, float min_slope, int start,
+                         int *stack, Edge *edges)
 {
     const int down = search->width + 2;
     const int neighbours[8] = {-down - 1, -down + 1, down - 1, down + 1, -down, -1, down, 1};
@@ -110,6 +116,9 @@ static int trace(const EdgeSearch *search, float *slopes, float min_slope, int s
 
 bool edge_find_contours(const EdgeSearch *search, EdgeContours *contours, ReticleError *error)
 {
+    assert(search->grey->format == RETICLE_FORMAT_U8 && search->min_slope > 0);
+    assert(search->left >= 3 && search->left + search->width + 3 <= search->grey->width);
+    assert(search->top >= 3 && search->top + search->height + 3 <= search->grey->height);
     const int n_cells = (search->width + 2) * (search->height + 2);
     *contours = (EdgeContours){0};
     float *slopes = reticle_alloc_zeroed((size_t)n_cells, sizeof *slopes, error);
@@ -127,8 +136,8 @@ bool edge_find_contours(const EdgeSearch *search, EdgeContours *contours, Reticl
     for (int cell = 0; contours->edges && cell < n_cells; cell++) {
         if (slopes[cell] < contours->min_slope)
             continue;
-        const int length =
-            trace(search, slopes, contours->min_slope, cell, stack, contours->edges + contours->n);
+        const int length = trace_contour(search, slopes, contours->min_slope, cell, stack,
+                                         contours->edges + contours->n);
         if (length >= EDGE_MIN_CONTOUR_LENGTH)
             contours->n += length;
     }

@@ -1,45 +1,49 @@
-/* Finds the edges of one level of a model's picture. */
+/* Finds the sub-pixel edges of an 8-bit picture, linked into contours. */
 #pragma once
 
 #include "core/image.h"
 #include "core/memory.h"
 
+/* A point on an edge. edge_find_contours() fills the fields up to `slope`, and zeroes the rest. */
 typedef struct {
     float x, y;
-    float nx, ny; /* the unit gradient */
-    float slope;  /* grey levels per pixel of its level */
-    float step;   /* as EdgeProbes measures it */
-    float normal; /* the gradient's angle, from +x towards +y */
-    bool soft;    /* a ramp rather than a step */
+    float nx, ny; /* the unit normal, from dark to bright */
+    float slope;  /* in grey levels per pixel */
+    float step;   /* the grey step across the edge, as a probe measures it */
+    float normal; /* the normal's angle in radians, from +x towards +y */
+    bool soft;    /* the edge is a ramp with no exact position, and not a step */
 } Edge;
 
+/* Where to look for edges, and how strong they must be. */
 typedef struct {
-    const ReticleImage *grey; /* with at least 3 pixels round the area */
+    const ReticleImage *grey; /* U8, with at least 3 pixels on every side of the area */
     int left, top, width, height;
-    float min_slope;
-    bool adapts; /* raises that to a share of the typical edge's slope */
-    /* Unless NULL, the mask of the area at level 0. */
+    float min_slope; /* in grey levels per pixel; above 0 */
+    bool adapts;     /* raises `min_slope` to EDGE_MIN_SLOPE_FRACTION of the typical slope */
+    /* `mask` is NULL, or U8 and 0 where edges are ignored. It covers the area at pyramid level 0,
+     * and `grey` is at `level`. */
     const ReticleImage *mask;
     int level;
 } EdgeSearch;
 
 typedef struct {
-    Edge *edges; /* in the pixels of `grey`, along one contour after another */
+    Edge *edges; /* in the pixels of `grey`, in order along each contour */
     int n;
-    float min_slope; /* the threshold that the picture led to */
+    float min_slope; /* the threshold that was applied */
 } EdgeContours;
 
-/* reticle_free() the edges. */
+/* Finds the edges of an area. The caller frees `contours->edges` with reticle_free(). */
 bool edge_find_contours(const EdgeSearch *search, EdgeContours *contours, ReticleError *error);
 
-/* Whether a level-0 mask hides a point of `level`, and what lies next to it along (nx, ny). So an
- * edge on the mask's own border counts: in a cut-out picture, that is the part's outline. */
+/* Returns whether a level-0 mask hides a point of `level` and also its neighbours on both sides
+ * along (nx, ny). An edge on the mask's own border is therefore kept: in a cut-out picture, that
+ * edge is the part's outline. */
 bool edge_is_masked(const ReticleImage *mask, int level, float x, float y, float nx, float ny);
 
-/* The Sobel gradient of an inner pixel, in grey levels per pixel. */
+/* Gives the Sobel gradient, in grey levels per pixel, of a pixel that is not on the border. */
 void edge_gradient(const ReticleImage *grey, int x, int y, float *gx, float *gy);
 
-/* The index of the i-th of `wanted` items spread evenly over `n`. */
+/* Returns the index of sample `i`, when `wanted` samples are spread evenly over `n` items. */
 RETICLE_INLINE int edge_pick(int i, int wanted, int n)
 {
     return (int)(((int64_t)i * n + n / 2) / wanted);

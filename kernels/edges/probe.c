@@ -1,10 +1,18 @@
-/* Chooses the probe kernel for this CPU. */
+/* The C reference of the probe kernel, and the choice of a version for this CPU. */
 #include "edges/probe.h"
+
+#include <assert.h>
 
 #include "config.h"
 #include "core/cpu.h"
 
-const EdgeDsp edge_dsp_c = {.probe = edge_probe};
+static void probe(const ReticleImage *grey, EdgeProbes *probes)
+{
+    assert(probes->n <= EDGE_MAX_PROBES && probes->reach <= EDGE_MAX_REACH);
+    edge_probe(grey, probes);
+}
+
+const EdgeDsp edge_dsp_c = {.probe = probe};
 
 void edge_dsp_init(EdgeDsp *dsp)
 {

@@ -1,36 +1,47 @@
-/* The definition of a probe, for the C reference and the CUDA kernels. */
+/* Edge probes: each samples the grey levels along a normal through a point, and finds the nearby
+ * edge to a fraction of a pixel.
+ *
+ * A probe is two parallel profiles, PROBE_SIDE_OFFSET to each side of the normal. Their sum gives
+ * the slope along the normal, and their difference the slope across it. The inline functions here
+ * are the definition, which the C reference and the CUDA kernels both compile. */
 #pragma once
 
 #include <math.h>
 
 #include "core/image.h"
 #include "core/thread_block.h"
+#include "edges/gradient.h"
 #include "edges/tuning.h"
 
+/* The most probes in one call, and the most that one thread of a thread block holds. */
 #define EDGE_MAX_PROBES 512
 #define EDGE_OWN_PROBES (EDGE_MAX_PROBES / THREAD_BLOCK_SIZE)
-#define EDGE_MAX_REACH 3
 
-/* The offset where the slope peaks nowhere within reach. The slopes are then the point's own. */
+/* The longest reach in pixels, and the samples of one profile at that reach. */
+#define EDGE_MAX_REACH 3
+#define EDGE_MAX_SAMPLES (2 * EDGE_MAX_REACH + 5)
+
+/* The offset of a probe whose slope peaks nowhere within reach. Its slopes are then those at the
+ * point itself. */
 #define EDGE_NO_PEAK 64.0F
 
-/* Probes for edges, and what they find. The vector kernels read and write whole vectors, so points
- * past `n` hold finite numbers too. */
+/* A set of probes, and their results. The vector kernels read and write whole vectors, so the
+ * points from `n` up to the next multiple of 16 must hold finite numbers too. */
 typedef struct {
     int n;
-    int reach;        /* an edge may lie this many pixels away, and half a one more */
-    bool either_sign; /* else the grey level must rise along the normal */
-    float x[EDGE_OWN_PROBES], y[EDGE_OWN_PROBES], nx[EDGE_OWN_PROBES],
-        ny[EDGE_OWN_PROBES]; /* a unit normal */
+    int reach;        /* an edge is found up to `reach` + 0.5 pixels from the point */
+    bool either_sign; /* if false, the grey level must rise along the normal */
+    float x[EDGE_OWN_PROBES], y[EDGE_OWN_PROBES];
+    float nx[EDGE_OWN_PROBES], ny[EDGE_OWN_PROBES]; /* a unit normal */
 
-    float offset[EDGE_OWN_PROBES]; /* of the edge along the normal, in pixels */
-    float along[EDGE_OWN_PROBES];  /* its slope in grey levels per pixel */
-    float across[EDGE_OWN_PROBES]; /* the slope at right angles to the normal, there */
-    float step[EDGE_OWN_PROBES]; /* the grey level 2 pixels ahead of the point less that 2 behind */
+    float offset[EDGE_OWN_PROBES]; /* from the point to the edge along the normal, in pixels */
+    float along[EDGE_OWN_PROBES];  /* the edge's slope along the normal, in grey levels per pixel */
+    float across[EDGE_OWN_PROBES]; /* its slope at right angles to the normal */
+    float step[EDGE_OWN_PROBES];   /* the rise in grey level over the point: PROBE_STEP_DISTANCE */
 } EdgeProbes;
 
 typedef struct {
-    /* Samples bilinearly, with the border repeated. The image spans less than 2 GiB. */
+    /* Runs the probes on a U8 image that spans less than 2 GiB. */
     void (*probe)(const ReticleImage *grey, EdgeProbes *probes);
 } EdgeDsp;
 
@@ -50,6 +61,7 @@ void edge_dsp_init_neon(EdgeDsp *dsp);
 void edge_dsp_init_avx2(EdgeDsp *dsp);
 void edge_dsp_init_avx512(EdgeDsp *dsp);
 
+/* Returns the bilinear interpolation at (x, y). Outside the image, the border pixels repeat. */
 RETICLE_INLINE float edge_sample(const ReticleImage *grey, float x, float y)
 {
     x = min_float(max_float(x, 0), (float)(grey->width - 1));
@@ -66,13 +78,14 @@ RETICLE_INLINE float edge_sample(const ReticleImage *grey, float x, float y)
     return above + fy * (below - above);
 }
 
+/* Runs probe `i`. Sample t of a profile lies t - `centre` pixels along the normal. */
 RETICLE_INLINE void edge_probe_point(const ReticleImage *grey, EdgeProbes *probes, int i)
 {
     const float nearness[] = {1, PROBE_WEIGHT_AT_1, PROBE_WEIGHT_AT_2, PROBE_WEIGHT_AT_3};
     const float nx = probes->nx[i], ny = probes->ny[i];
     const int centre = probes->reach + 2;
-    float sum[2 * EDGE_MAX_REACH + 5] = {0}, difference[2 * EDGE_MAX_REACH + 5] = {0},
-                                   rise[2 * EDGE_MAX_REACH + 5] = {0};
+    float sum[EDGE_MAX_SAMPLES] = {0}, difference[EDGE_MAX_SAMPLES] = {0};
+    float rise[EDGE_MAX_SAMPLES] = {0};
     for (int t = 0; t <= 2 * centre; t++) {
         const float x = probes->x[i] + (float)(t - centre) * nx,
                     y = probes->y[i] + (float)(t - centre) * ny;
@@ -84,6 +97,7 @@ RETICLE_INLINE void edge_probe_point(const ReticleImage *grey, EdgeProbes *probe
     for (int t = 1; t < 2 * centre; t++)
         rise[t] = probes->either_sign ? fabsf(sum[t + 1] - sum[t - 1]) : sum[t + 1] - sum[t - 1];
 
+    /* Of the local maxima of the slope, take the largest after weighting by distance. */
     float best = 0;
     int at = centre;
     probes->offset[i] = EDGE_NO_PEAK;
@@ -93,10 +107,11 @@ RETICLE_INLINE void edge_probe_point(const ReticleImage *grey, EdgeProbes *probe
             continue;
         best = merit;
         at = t;
-        /* The top of the parabola through three slopes. */
-        const float left = rise[t] - rise[t - 1], right = rise[t] - rise[t + 1];
-        probes->offset[i] = (float)(t - centre) + 0.5F * (left - right) / (left + right);
+        probes->offset[i] =
+            (float)(t - centre) + edge_parabola_peak(rise[t] - rise[t - 1], rise[t] - rise[t + 1]);
     }
+    /* `rise` spans two pixels of two profiles. The sum of differences has a weight of four, and
+     * spans twice the side offset. */
     probes->along[i] = rise[at] * 0.25F;
     probes->across[i] = (difference[at - 1] + 2.0F * difference[at] + difference[at + 1]) *
                         (0.125F / PROBE_SIDE_OFFSET);

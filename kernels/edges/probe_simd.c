@@ -1,11 +1,13 @@
 /* The probe kernel with NEON, AVX2 and AVX-512. Each lane is one point, and does the reference's
  * arithmetic in the same order. Only bilinear sampling differs between the instruction sets. */
+#include <assert.h>
+
 #include "core/simd.h"
 #include "edges/probe.h"
 
 #ifdef __aarch64__
 
-/* Between the byte at each offset and the one after it. */
+/* Interpolates between the byte at each offset and the byte after it. */
 ALWAYS_INLINE VecF interpolate(const uint8_t *row, int32x4_t offsets, VecF fraction)
 {
     const uint32x4_t pairs = vmovl_u16(
@@ -33,14 +35,15 @@ ALWAYS_INLINE VecF sample(const ReticleImage *grey, VecF x, VecF y, bool near_bo
 #else /* x86 */
 
 #if VEC_BYTES == 64
-/* The four bytes at each offset, in one row and in the next. */
+/* Loads the four bytes at each offset, from one row and from the next. */
 ALWAYS_INLINE void fetch(const ReticleImage *grey, Vec offsets, Vec *upper, Vec *lower)
 {
     *upper = _mm512_i32gather_epi32(offsets, grey->data, 1);
     *lower = _mm512_i32gather_epi32(offsets, reticle_image_row(grey, 1), 1);
 }
 #else
-/* Broadcasts and blends take half the micro-operations of AMD's gather. */
+/* Gathers eight words. Broadcasts and blends take half the micro-operations of the gather
+ * instruction on AMD processors. */
 ALWAYS_INLINE Vec fetch_row(const uint8_t *row, const uint32_t at[8])
 {
     Vec v[8];
@@ -57,13 +60,13 @@ ALWAYS_INLINE void fetch(const ReticleImage *grey, Vec offsets, Vec *upper, Vec 
 {
     uint32_t at[8];
     vec_store(at, offsets);
-    __asm__("" : "+m"(at)); /* or the compiler extracts the lanes one by one */
+    __asm__("" : "+m"(at)); /* keeps the compiler from extracting the lanes one by one */
     *upper = fetch_row(grey->data, at);
     *lower = fetch_row(reticle_image_row(grey, 1), at);
 }
 #endif
 
-/* Between the two lowest bytes of each lane. */
+/* Interpolates between the two lowest bytes of each lane. */
 ALWAYS_INLINE VecF interpolate(Vec pixels, VecF fraction)
 {
     const Vec byte = MM(set1_epi32)(0xff);
@@ -98,14 +101,14 @@ ALWAYS_INLINE VecF sample(const ReticleImage *grey, VecF x, VecF y, bool near_bo
 
 #endif
 
+/* Does edge_probe_point() for one vector of probes, from probe `i` on. */
 ALWAYS_INLINE void probe_vector(const ReticleImage *grey, EdgeProbes *probes, int i, int reach,
                                 bool near_border)
 {
     const float nearness[] = {1, PROBE_WEIGHT_AT_1, PROBE_WEIGHT_AT_2, PROBE_WEIGHT_AT_3};
     const VecF nx = vec_loadf(probes->nx + i), ny = vec_loadf(probes->ny + i), zero = vec_setf(0);
     const int centre = reach + 2;
-    VecF sum[2 * EDGE_MAX_REACH + 5], difference[2 * EDGE_MAX_REACH + 5],
-        rise[2 * EDGE_MAX_REACH + 5];
+    VecF sum[EDGE_MAX_SAMPLES], difference[EDGE_MAX_SAMPLES], rise[EDGE_MAX_SAMPLES];
     for (int t = 0; t <= 2 * centre; t++) {
         const VecF x = vec_loadf(probes->x + i) + (float)(t - centre) * nx,
                    y = vec_loadf(probes->y + i) + (float)(t - centre) * ny;
@@ -143,8 +146,8 @@ ALWAYS_INLINE void probe_vector(const ReticleImage *grey, EdgeProbes *probes, in
                (sum[centre + PROBE_STEP_DISTANCE] - sum[centre - PROBE_STEP_DISTANCE]) * 0.5F);
 }
 
-/* Whether a vector of probes may come so near the border that four bytes from a sample on are not
- * all pixels. */
+/* Returns whether any probe of a vector may sample so near the border that the four bytes loaded
+ * there are not all pixels of the image. */
 static bool is_near_border(const ReticleImage *grey, const EdgeProbes *probes, int i)
 {
     const float margin = (float)probes->reach + 3;
@@ -156,11 +159,12 @@ static bool is_near_border(const ReticleImage *grey, const EdgeProbes *probes, i
 
 static void probe(const ReticleImage *grey, EdgeProbes *probes)
 {
+    assert(probes->n <= EDGE_MAX_PROBES && probes->reach <= EDGE_MAX_REACH);
     if (grey->width < 4 || grey->height < 2) {
         edge_dsp_c.probe(grey, probes);
         return;
     }
-    const ReticleImage image = *grey; /* which no store can change */
+    const ReticleImage image = *grey; /* a local copy, which the compiler can keep in registers */
     for (int i = 0; i < probes->n; i += VEC_32) {
         if (is_near_border(&image, probes, i))
             probe_vector(&image, probes, i, probes->reach, true);

@@ -1,4 +1,5 @@
-/* Poses, and turning points. Angles are radians, counter-clockwise on screen. */
+/* Points, poses and rotations in the image plane. x runs to the right and y down, and pixel centres
+ * lie at whole coordinates. Angles are in radians, counter-clockwise on screen. */
 #pragma once
 
 #include <math.h>
@@ -9,7 +10,7 @@ typedef struct {
     double x, y;
 } GeoPoint;
 
-/* Where a model's anchor lies, in the frame's pixels. */
+/* A similarity transform: scale and rotate about the origin, then move the origin to (x, y). */
 typedef struct {
     double x, y, angle, scale;
 } GeoPose;
@@ -19,14 +20,14 @@ RETICLE_INLINE double geo_radians(double degrees)
     return degrees * (M_PI / 180);
 }
 
-/* In (-180, 180]. */
+/* Returns the angle in degrees, wrapped into (-180, 180]. */
 RETICLE_INLINE double geo_degrees(double radians)
 {
     const double degrees = remainder(radians * (180 / M_PI), 360.0);
     return degrees <= -180 ? 180 : degrees;
 }
 
-/* A rotation with a scale. */
+/* A rotation with a scale, in single precision, for transforming many points. */
 typedef struct {
     float cosine, sine;
 } GeoRotation;
@@ -36,17 +37,18 @@ RETICLE_INLINE GeoRotation geo_rotation(double angle, double scale)
     return (GeoRotation){(float)(scale * cos(angle)), (float)(scale * sin(angle))};
 }
 
-RETICLE_INLINE float geo_rotate_x(GeoRotation turn, float x, float y)
+/* These two return the coordinates of (x, y) after the rotation. */
+RETICLE_INLINE float geo_rotate_x(GeoRotation rotation, float x, float y)
 {
-    return x * turn.cosine + y * turn.sine;
+    return x * rotation.cosine + y * rotation.sine;
 }
 
-RETICLE_INLINE float geo_rotate_y(GeoRotation turn, float x, float y)
+RETICLE_INLINE float geo_rotate_y(GeoRotation rotation, float x, float y)
 {
-    return y * turn.cosine - x * turn.sine;
+    return y * rotation.cosine - x * rotation.sine;
 }
 
-/* Where a point of the model, given from its anchor, lands. */
+/* Returns where the pose takes a point. */
 RETICLE_INLINE GeoPoint geo_transform(GeoPose pose, GeoPoint point)
 {
     const double cosine = pose.scale * cos(pose.angle), sine = pose.scale * sin(pose.angle);
@@ -54,7 +56,8 @@ RETICLE_INLINE GeoPoint geo_transform(GeoPose pose, GeoPoint point)
                       pose.y + point.y * cosine - point.x * sine};
 }
 
-/* The pose turned further about a point of the model. */
+/* Returns the pose rotated by a further `angle`, such that `centre`, given in the pose's own
+ * coordinates, stays where it is. */
 RETICLE_INLINE GeoPose geo_rotate_about(GeoPose pose, GeoPoint centre, double angle)
 {
     const GeoPoint before = geo_transform(pose, centre);
@@ -65,7 +68,8 @@ RETICLE_INLINE GeoPose geo_rotate_about(GeoPose pose, GeoPoint centre, double an
     return pose;
 }
 
-/* From a coordinate of a pyramid level to one of level 0, and back. */
+/* These convert a coordinate from the pixels of a pyramid level to those of level 0, and back. Each
+ * level halves the size of the one before. */
 RETICLE_INLINE double geo_from_level(double coordinate, int level)
 {
     return (coordinate + 0.5) * (1 << level) - 0.5;

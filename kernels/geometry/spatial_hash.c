@@ -1,9 +1,12 @@
+/* Sizes and fills a spatial hash. The look-up is inline, in the header. */
 #include "geometry/spatial_hash.h"
 
+#include <assert.h>
 #include <string.h>
 
 bool spatial_hash_reset(SpatialHash *hash, size_t n_items, float radius, ReticleError *error)
 {
+    assert(radius > 0);
     if (n_items > INT32_MAX / 4)
         return RETICLE_FAIL(error, TOO_LARGE, "%zu candidates are too many; raise min-score",
                             n_items);
@@ -23,6 +26,7 @@ bool spatial_hash_reset(SpatialHash *hash, size_t n_items, float radius, Reticle
 
 void spatial_hash_add(SpatialHash *hash, int32_t item, float x, float y)
 {
+    assert(item >= 0 && (uint32_t)item <= hash->mask / 2);
     int32_t *list = spatial_hash_list(hash, x, y, 0);
     hash->next[item] = *list;
     *list = item;

@@ -1,4 +1,5 @@
-/* A hashed grid that finds the items near a point in constant time. */
+/* A spatial hash: a hashed grid that finds the items near a point in constant time. Items are
+ * indices into an array of the caller's. */
 #pragma once
 
 #include <math.h>
@@ -6,28 +7,33 @@
 #include "core/memory.h"
 #include "core/util.h"
 
+/* All zeros is a valid hash to reset. The owner frees `memory` with reticle_scratch_clear(). */
 typedef struct {
     ReticleScratch memory;
-    int32_t *heads, *next; /* lists of items, ending in -1 */
-    uint32_t mask;
+    int32_t *heads, *next; /* linked lists of items, which end in -1 */
+    uint32_t mask;         /* the number of lists, a power of two, minus 1 */
     float radius, cells_per_pixel;
 } SpatialHash;
 
-/* Empties the grid, for up to `n_items` and look-ups within `radius` in x and y. */
+/* Empties the hash, and prepares it for items below `n_items` and for look-ups within `radius` in x
+ * and in y. */
 bool spatial_hash_reset(SpatialHash *hash, size_t n_items, float radius, ReticleError *error);
+
+/* Adds an item at a position. Each item may be added once. */
 void spatial_hash_add(SpatialHash *hash, int32_t item, float x, float y);
 
-/* Cells are two radii wide, so a look-up touches 2x2 of them, which share no list. */
+/* Returns the list of one of the 2x2 cells whose top left one holds (x, y). Cells are two radii
+ * wide, so a look-up touches exactly these four, and the hash gives them four different lists. */
 static inline int32_t *spatial_hash_list(const SpatialHash *hash, float x, float y, int corner)
 {
-    /* The bias makes truncation round down for points off the frame too. */
+    /* Adding 1024 makes the conversion round down for negative coordinates too. */
     const uint32_t column = (uint32_t)((int)(x * hash->cells_per_pixel + 1024) + corner % 2);
     const uint32_t row = (uint32_t)((int)(y * hash->cells_per_pixel + 1024) + corner / 2);
     return &hash->heads[(column + 0x9e376 * row) & hash->mask];
 }
 
-/* Visits once every item within the radius, and some others. Each list runs from its newest
- * item to its oldest, and `break` goes on to the next list. */
+/* Loops once over every item within the radius of (x, y), and over some items beyond it. Each of
+ * the four lists runs from its newest item to its oldest, and `break` goes on to the next list. */
 #define SPATIAL_HASH_FOR_NEARBY(item, hash, x, y)                                              \
     for (int corner = 0; corner < 4; corner++)                                                 \
         for (int32_t item =                                                                    \

@@ -1,11 +1,13 @@
 /* Finds models in a frame, at any angle and scale within a range.
  *
- * Short of a timeout, the results do not depend on the instruction set or the number of threads. */
+ * Unless a timeout cuts a search short, its results do not depend on the instruction set or on the
+ * number of threads. */
 #pragma once
 
 #include "model.h"
 #include "pyramid.h"
 
+/* The limits of a ReticlePm2dRange. */
 #define RETICLE_PM2D_MIN_SCALE 0.125
 #define RETICLE_PM2D_MAX_SCALE 8.0
 #define RETICLE_PM2D_MAX_COARSE_FACTOR 8
@@ -14,68 +16,82 @@
 #define RETICLE_PM2D_MIN_SCALE_STEP 0.0002
 #define RETICLE_PM2D_MAX_SCALE_STEP 1.0
 
+/* Whether bright and dark may change places between the model and the frame. */
 typedef enum {
     RETICLE_PM2D_POLARITY_SAME,
-    RETICLE_PM2D_POLARITY_EITHER, /* the whole part may be reversed */
-    RETICLE_PM2D_POLARITY_ANY,    /* each edge may be */
+    RETICLE_PM2D_POLARITY_EITHER, /* the contrast of the whole part may be reversed */
+    RETICLE_PM2D_POLARITY_ANY,    /* the contrast of each edge may be reversed on its own */
 } ReticlePm2dPolarity;
 
+/* The poses in which a model is sought. */
 typedef struct {
-    double angle_min, angle_max; /* degrees; 360 apart or more is the full turn */
-    double scale_min, scale_max;
+    double angle_min, angle_max; /* in degrees; 360 or more apart means every angle */
+    double scale_min, scale_max; /* 1 is the size of the model's picture */
     ReticlePm2dPolarity polarity;
-    int coarse_angle_factor; /* the top level scores every so many angles */
-    double angle_step;       /* degrees; 0: from the model's size */
-    double scale_step;       /* as a share of the scale; 0: likewise */
+    int coarse_angle_factor; /* the top pyramid level scores one angle in this many */
+    double angle_step;       /* in degrees; 0: chosen from the model's size */
+    double scale_step;       /* as a fraction of the scale; 0: chosen likewise */
 } ReticlePm2dRange;
 
 #define RETICLE_PM2D_RANGE_DEFAULTS \
     RETICLE_VALUE(ReticlePm2dRange, -180, 180, 1, 1, RETICLE_PM2D_POLARITY_SAME, 2, 0, 0)
 
-/* What to look for. It decides the variants, so it is fixed for a matcher's life. */
+/* A model and its range. The variants, which are the model's rotated and scaled copies, are made
+ * from it, so a target is fixed for a matcher's life. */
 typedef struct {
-    const ReticlePm2dModel *model; /* it outlives the matcher */
+    const ReticlePm2dModel *model; /* must outlive the matcher */
     ReticlePm2dRange range;
 } ReticlePm2dTarget;
 
-/* What to accept as a match of one target. */
+/* The conditions that a match of one target must meet. Each is a lower or an upper bound. */
 typedef struct {
-    double min_score;
-    double min_visible;      /* the share of the edges that lies inside the frame */
-    double verify_threshold; /* the correlation of the grey steps across the model's edges */
-    double scale_penalty;    /* taken off the score per unit of distance from scale 1 */
-    double nms_radius;       /* pixels; 0: a quarter of the model's shorter side, at like angles */
-    double max_overlap;      /* the share of its found edges that better matches may explain too */
-    size_t max_matches;      /* 0: all */
-    ReticleRect region;      /* where the origin lies; an empty one is anywhere */
+    double min_score;   /* on ReticlePm2dMatch.score */
+    double min_visible; /* on the fraction of the model's edges inside the frame */
+    /* A lower bound on the correlation between the grey steps across the model's edges and those in
+     * the frame. */
+    double verify_threshold;
+    double scale_penalty; /* subtracted from the score, times |scale - 1| */
+    /* Of two matches whose origins lie within this many pixels, only the better is kept. 0 means a
+     * quarter of the model's shorter side, and only for matches at similar angles. */
+    double nms_radius;
+    /* An upper bound on the fraction of a match's found edges that better matches explain too. */
+    double max_overlap;
+    size_t max_matches; /* 0: all */
+    ReticleRect region; /* must hold the model's origin; an empty one means anywhere */
 } ReticlePm2dCriteria;
 
 #define RETICLE_PM2D_CRITERIA_DEFAULTS \
     RETICLE_VALUE(ReticlePm2dCriteria, 0.5, 0.5, 0.4, 0, 0, 0.5, 0, {0, 0, 0, 0})
 
-/* They may change from frame to frame. */
+/* The settings of one search. They may change from frame to frame. */
 typedef struct {
     const ReticlePm2dCriteria *criteria; /* one per target, or NULL for the defaults */
     size_t max_matches;                  /* of all targets together; 0: all */
-    uint64_t timeout;                    /* nanoseconds; 0: none */
-    /* The most work that the frame's content may cause, the likeliest places first; 0: any. The
-     * unit is an ordinary search of a cluttered frame of that size, or of a megapixel if that is
-     * more. */
+    /* The time limit in nanoseconds, or 0 for none. After it, only the best few candidates are
+     * still examined. Matches already found are refined, so the search can take longer. */
+    uint64_t timeout;
+    /* A limit on the work that the frame's content may cause, or 0 for none. The likeliest places
+     * are searched first. The unit is about one search of a cluttered frame of this size, or of one
+     * megapixel if that is larger. Choosing among the poses of nearly symmetric parts may take the
+     * same amount again, and matches already found are always refined. */
     double work_limit;
-    bool batch_top;
+    bool batch_top; /* threads take whole variants at the top level, not bands of each */
 } ReticlePm2dOptions;
 
 #define RETICLE_PM2D_OPTIONS_DEFAULTS RETICLE_VALUE(ReticlePm2dOptions, NULL, 0, 0, 50, true)
 
+/* The most edge points that a score is counted on. */
 #define RETICLE_PM2D_SCORE_POINTS 256
 
-/* Which of a model's edges a match found: points spread evenly over the outline of `level`. */
+/* Which of a model's edges a match found. The `n_points` points are spread evenly over the outline
+ * of the model's `level`, and bit k of `found` is set if point k was found. */
 typedef struct {
     int level, n_points;
     uint64_t found[RETICLE_PM2D_SCORE_POINTS / 64];
 } ReticlePm2dEvidence;
 
-/* Whether the point nearest to a stroke of that outline was found. */
+/* Returns whether the point nearest to a stroke was found. The strokes are those that
+ * reticle_pm2d_model_outline() gives for `evidence->level`. */
 static inline bool reticle_pm2d_stroke_found(const ReticlePm2dEvidence *evidence, size_t stroke,
                                              size_t n_strokes)
 {
@@ -83,52 +99,60 @@ static inline bool reticle_pm2d_stroke_found(const ReticlePm2dEvidence *evidence
     return evidence->found[point / 64] >> point % 64 & 1;
 }
 
-/* Pixel centres lie at whole coordinates, with y down. */
+/* One instance of a model in the frame. Pixel centres lie at whole coordinates, with y down. */
 typedef struct {
-    size_t model; /* its target's index */
-    double x, y;  /* where its origin lands */
+    size_t model; /* the index of the target */
+    double x, y;  /* where the model's origin lies in the frame */
     double angle; /* degrees, counter-clockwise on screen, in (-180, 180] */
     double scale;
-    double score;    /* the share of its edges that were found, less the scale penalty */
-    double visible;  /* the share of them that lies inside the frame */
-    double residual; /* from the found edges to the model's: the root mean square, in pixels */
-    double clutter;  /* the share of the frame's edges under the picture that the model lacks */
-    double corners[4][2]; /* of the picture: top left, top right, bottom right, bottom left */
+    double score;    /* the fraction of the model's edges found, minus the scale penalty */
+    double visible;  /* the fraction of the model's edges inside the frame */
+    double residual; /* the RMS distance from the found edges to the model's, in pixels */
+    double clutter;  /* of the frame's edges under the picture, the fraction not in the model */
+    /* The corners of the model's picture, as x and y: top left, top right, bottom right, bottom
+     * left. */
+    double corners[4][2];
     ReticlePm2dEvidence evidence;
 } ReticlePm2dMatch;
 
-/* The upright box of pixels that holds the corners. */
+/* Returns the axis-aligned box of pixels that holds the match's corners. */
 RETICLE_API ReticleRect reticle_pm2d_match_bounds(const ReticlePm2dMatch *match);
 
 typedef struct {
-    const ReticlePm2dMatch *matches; /* best first; they last until the matcher's next use */
+    const ReticlePm2dMatch *matches; /* best first; valid until the matcher's next use */
     size_t n_matches;
-    bool timed_out, over_budget; /* either way, there may be more */
-    double work;                 /* in the unit of `work_limit` */
-    double min_contrast;         /* of the frame's edges at full size, in its own grey levels */
+    /* These say that the timeout or the work limit cut the search short. There may then be more
+     * parts than matches, and a nearly symmetric part may have the wrong one of its similar
+     * poses. */
+    bool timed_out, over_budget;
+    double work; /* the work done by all stages, in the unit of `work_limit` */
+    double
+        min_contrast; /* the weakest edge that counted at full size, in the frame's grey levels */
 } ReticlePm2dResult;
 
-/* One thread at a time may use it. */
+/* The variants of some targets, and a search's scratch memory. Only one thread at a time may use a
+ * matcher. */
 typedef struct ReticlePm2dMatcher ReticlePm2dMatcher;
 
-/* Fails for a range that is reversed or past a limit. */
+/* Fails for a range whose ends are reversed, or that is past one of the limits above. */
 RETICLE_API bool reticle_pm2d_range_check(const ReticlePm2dRange *range, ReticleError *error);
 
-/* The targets compete: an edge in the frame serves one match only. */
+/* Makes a matcher. Its targets compete: of similar models that fit the same edges of a frame, only
+ * the best gives a match. */
 RETICLE_API ReticlePm2dMatcher *reticle_pm2d_matcher_new(const ReticlePm2dTarget *targets,
                                                          size_t n_targets, ReticleError *error);
 RETICLE_API void reticle_pm2d_matcher_free(ReticlePm2dMatcher *matcher);
 
-/* The planes that the search reads. */
+/* Returns the pyramid planes that a search reads, so that the caller can build them ahead. */
 RETICLE_API ReticlePm2dPlanes reticle_pm2d_matcher_planes(const ReticlePm2dMatcher *matcher);
 
-/* A target's range with the finest steps in use. A step is 0 if there is a single value. Any thread
- * may ask. */
+/* Returns a target's range, with the finest steps that the search uses. A step is 0 if only a
+ * single value is searched. Any thread may call this function at any time. */
 RETICLE_API ReticlePm2dRange reticle_pm2d_matcher_range(const ReticlePm2dMatcher *matcher,
                                                         size_t target);
 
-/* Searches a U8 or U16 frame. `pyramid` is NULL or that frame's; the matcher computes whichever
- * planes are missing from it. */
+/* Searches a U8 or U16 frame. `pyramid` is NULL or the pyramid of that frame; the matcher computes
+ * any planes that it lacks. An `n_threads` of 0 means all cores. */
 RETICLE_API bool reticle_pm2d_matcher_find(ReticlePm2dMatcher *matcher, const ReticleImage *frame,
                                            const ReticlePm2dPyramid *pyramid,
                                            const ReticlePm2dOptions *options,

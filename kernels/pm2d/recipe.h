@@ -1,39 +1,49 @@
-/* A recipe: everything that a model is trained from. It is what a model file holds.
+/* A recipe is everything that a model is trained from: a picture, a mask and the settings. A model
+ * file holds a recipe.
  *
- * Training takes about as long as decoding the picture would, and a file of pixels and settings
- * stays true whatever later releases change in the search. docs/formats.md has the layout. */
+ * Storing the recipe and not the trained model costs little, since training takes about as long as
+ * decoding the picture would, and the file stays valid whatever later releases change in the
+ * search. docs/formats.md has the file's layout. */
 #pragma once
 
 #include "model.h"
 
 #define RETICLE_PM2D_FILE_VERSION 1
 
-/* It owns its images. All zeros is an empty one. */
+/* A recipe owns its images. All zeros is an empty recipe. */
 typedef struct {
     ReticleImage picture; /* U8 or U16 */
-    ReticleImage mask;    /* it has no data if nothing is masked */
+    ReticleImage mask;    /* U8; its `data` is NULL if nothing is masked */
     ReticlePm2dTraining training;
 } ReticlePm2dRecipe;
 
+/* Frees the images, and leaves the recipe empty. */
 RETICLE_API void reticle_pm2d_recipe_clear(ReticlePm2dRecipe *recipe);
 
-/* Copies a rectangle of `whole`, whose images may be views. An origin stays on the same pixel. */
+/* Copies a rectangle of `whole` into a new recipe. The images of `whole` may be views. An origin
+ * stays on the same pixel of the part. */
 RETICLE_API bool reticle_pm2d_recipe_crop(const ReticlePm2dRecipe *whole, ReticleRect rect,
                                           ReticlePm2dRecipe *part, ReticleError *error);
 
-/* Also hides what is dark in `shades`, which is U8 or U16 of the picture's size: below the middle
- * between 0 and its brightest pixel. So 0 and 1 serve as well as 0 and 255. */
+/* Adds to the recipe's mask the pixels that are dark in `shades`, a U8 or U16 image of the
+ * picture's size. Dark means at most half of its brightest pixel, so a mask of 0 and 1 serves as
+ * well as one of 0 and 255. */
 RETICLE_API bool reticle_pm2d_recipe_mask(ReticlePm2dRecipe *recipe, const ReticleImage *shades,
                                           ReticleError *error);
 
+/* Calls reticle_pm2d_model_train() on the recipe. */
 RETICLE_API ReticlePm2dModel *reticle_pm2d_recipe_train(const ReticlePm2dRecipe *recipe,
                                                         ReticleError *error);
 
-/* Whether a file that starts with these bytes is meant as a model file. */
+/* Returns whether a file that starts with these bytes is meant to be a model file, even a damaged
+ * one. */
 RETICLE_API bool reticle_pm2d_is_model_file(const void *bytes, size_t size);
 
-/* The bytes of the model file; reticle_free() them. */
+/* Returns the bytes of the recipe's model file. The caller frees them with reticle_free(). */
 RETICLE_API void *reticle_pm2d_recipe_write(const ReticlePm2dRecipe *recipe, size_t *size,
                                             ReticleError *error);
+
+/* Reads the bytes of a model file into a new recipe. Fails for a damaged file or a later version.
+ */
 RETICLE_API bool reticle_pm2d_recipe_read(const void *bytes, size_t size, ReticlePm2dRecipe *recipe,
                                           ReticleError *error);

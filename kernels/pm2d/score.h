@@ -1,18 +1,19 @@
 /* Scores variants of a model at every position of one pyramid level.
  *
- * score     hits / N. A feature hits where its bin is in `bit_active`, it lies inside the frame
- *           and that pixel has its bit. It counts in N either way.
+ * score     hits / N, for a variant of N features. A feature hits if it lies inside the frame, its
+ *           bin is in `bit_active`, and the pixel under it has that bin's bit set.
  * rescored  max(0, (score - background) / (1 - background + 1e-6)), or 0 where the background is 1.
  *
- * Both are single precision, and every tier and thread count gives the same bits. */
+ * Both are single precision, and every instruction set and thread count gives the same bits. */
 #pragma once
 
 #include "../core/image.h"
 
 #define RETICLE_PM2D_MAX_FEATURES 32767 /* per variant */
 
-/* The model at several angles and scales. Variant v has the features from offsets[v] up to
- * offsets[v + 1], and its background is that of scale_index[v]. */
+/* The variants of a model: its copies at several angles and scales. A feature is an offset (dx, dy)
+ * from the scored position, with an orientation bin. Variant v has the features from offsets[v] up
+ * to offsets[v + 1], and uses the background of scale_index[v]. */
 typedef struct {
     int n_variants;
     const int32_t *offsets;
@@ -21,6 +22,7 @@ typedef struct {
     const uint8_t *bin;
 } ReticlePm2dVariants;
 
+/* One pyramid level, as scoring reads it. maps.h computes these. */
 typedef struct {
     ReticleImage spread; /* U8 for the unsigned form, U16 for the signed one */
     uint16_t bit_active;
@@ -28,7 +30,7 @@ typedef struct {
     int n_scales;
 } ReticlePm2dLevel;
 
-/* The size of a background's box. */
+/* The size of the box that a background is the mean over, in pixels. */
 typedef struct {
     int width, height;
 } ReticlePm2dBox;
@@ -39,28 +41,30 @@ typedef struct {
 } ReticlePm2dPeak;
 
 typedef struct {
-    float min_score, min_rescored; /* a peak has both, and a rescored score above 0 */
-    /* Unless it is 0, a variant with more passing positions is searched again with min_rescored
-     * raised by 1/4, 1/2, 3/4 and 15/16 of the way to 1. If that is not enough, it has no peaks. */
+    float min_score, min_rescored; /* a peak reaches both, and its rescored score is above 0 */
+    /* The most positions of one variant that may pass the thresholds, or 0 for no limit. A variant
+     * with more is searched again with min_rescored raised by 1/4, 1/2, 3/4 and then 15/16 of the
+     * way to 1. If that is not enough, the variant gets no peaks. */
     size_t max_passing;
-    bool batch_top;
+    bool batch_top;    /* as for reticle_pm2d_top_max() */
     uint64_t deadline; /* CLOCK_MONOTONIC nanoseconds after which no variant is begun; 0: none */
 } ReticlePm2dPeakQuery;
 
 typedef struct {
-    const ReticlePm2dPeak *peaks; /* by variant, y and x; they last until the scorer's next use */
+    const ReticlePm2dPeak *peaks; /* ordered by variant, y and x; valid until the next call */
     size_t n_peaks;
-    size_t n_passed; /* positions, with max_passing for each search that was given up */
-    bool raised;     /* some variant's threshold was */
+    size_t n_passed; /* the passing positions, counting max_passing for each abandoned search */
+    bool raised;     /* the threshold of at least one variant was raised */
 } ReticlePm2dPeaks;
 
-/* Scratch memory for scoring. One thread at a time may use it. */
+/* Scratch memory for scoring. Only one thread at a time may use a scorer. */
 typedef struct ReticlePm2dScorer ReticlePm2dScorer;
 
 RETICLE_API ReticlePm2dScorer *reticle_pm2d_scorer_new(ReticleError *error);
 RETICLE_API void reticle_pm2d_scorer_free(ReticlePm2dScorer *scorer);
 
-/* One variant's F32 map, which is 0 if it has no features. The plain score needs no backgrounds. */
+/* These compute one variant's F32 map of scores, or of rescored scores. `scores` has the level's
+ * size. The map of a variant with no features is 0. The plain score needs no backgrounds. */
 RETICLE_API bool reticle_pm2d_score(ReticlePm2dScorer *scorer, const ReticlePm2dLevel *level,
                                     const ReticlePm2dVariants *variants, int variant,
                                     const ReticleImage *scores, int n_threads, ReticleError *error);
@@ -69,15 +73,16 @@ RETICLE_API bool reticle_pm2d_rescored(ReticlePm2dScorer *scorer, const ReticleP
                                        const ReticleImage *scores, int n_threads,
                                        ReticleError *error);
 
-/* The maximum of each variant's rescored map, or -1 for a variant with no features. With
- * `batch_top` threads share out the variants, and without it each variant's map. */
+/* Gives the maximum of each variant's rescored map, or -1 for a variant with no features. With
+ * `batch_top`, each thread takes whole variants. Without it, the threads divide each variant's map.
+ * The results are the same. */
 RETICLE_API bool reticle_pm2d_top_max(ReticlePm2dScorer *scorer, const ReticlePm2dLevel *level,
                                       const ReticlePm2dVariants *variants, bool batch_top,
                                       float *maxima, int n_threads, ReticleError *error);
 
-/* The same pass with the threshold inside: the positions that pass it and that none of their eight
- * passing neighbours beats (an equal one does if it comes first in row order). A variant whose
- * maximum is too low has none. */
+/* Finds the peaks of each variant's rescored map, without storing the map. A peak is a position
+ * that passes the query's thresholds, and that none of its eight neighbours both passes and beats.
+ * Of equal neighbours, the first in row order wins. */
 RETICLE_API bool reticle_pm2d_top_peaks(ReticlePm2dScorer *scorer, const ReticlePm2dLevel *level,
                                         const ReticlePm2dVariants *variants,
                                         const ReticlePm2dPeakQuery *query, ReticlePm2dPeaks *peaks,

@@ -1,9 +1,13 @@
-/* Each part is expected to go on as it moved last, and one that was seen only once as the others
- * do, since they lie on one belt. Tracks and sightings are then paired, the closest first. */
+/* Tracks parts from frame to frame by greedy nearest-neighbour assignment.
+ *
+ * Each part is predicted to keep its last velocity. A part that was seen only once is predicted to
+ * move like the others, since they lie on one belt. Tracks and sightings are then paired, the
+ * closest pair first. */
 #include "pm2d/tracker.h"
 
 #include <stdlib.h>
 
+#include "core/stats.h"
 #include "geometry/geometry.h"
 #include "geometry/spatial_hash.h"
 #include "track/tuning.h"
@@ -11,11 +15,11 @@
 typedef struct {
     ReticlePm2dSighting last;
     double time;
-    GeoPoint velocity; /* once its age is above 0 */
-    uint64_t n_missed;
-    /* In the frame in hand. */
+    GeoPoint velocity; /* in pixels per frame; valid once `last.age` is above 0 */
+    uint64_t n_missed; /* the searched frames since it was last seen */
+    /* These three are for the current frame. */
     GeoPoint expected;
-    double reach;
+    double gate; /* how far from `expected` a sighting may lie, in pixels */
     bool paired;
 } Track;
 
@@ -25,11 +29,11 @@ typedef struct {
 } Pair;
 
 struct ReticlePm2dTracker {
-    ReticleScratch tracks, pairs, speeds;
+    ReticleScratch tracks, pairs, velocities;
     size_t n_tracks;
-    uint64_t count;
-    bool has_flow;
-    GeoPoint flow; /* the median velocity, when parts were last seen to move or rest */
+    uint64_t count; /* the ids given so far */
+    bool has_belt_velocity;
+    GeoPoint belt_velocity; /* the median velocity in the last frame that continued a track */
     SpatialHash hash;
 };
 
@@ -44,7 +48,7 @@ void reticle_pm2d_tracker_free(ReticlePm2dTracker *tracker)
         return;
     reticle_scratch_clear(&tracker->tracks);
     reticle_scratch_clear(&tracker->pairs);
-    reticle_scratch_clear(&tracker->speeds);
+    reticle_scratch_clear(&tracker->velocities);
     reticle_scratch_clear(&tracker->hash.memory);
     reticle_free(tracker);
 }
@@ -52,8 +56,8 @@ void reticle_pm2d_tracker_free(ReticlePm2dTracker *tracker)
 void reticle_pm2d_tracker_forget(ReticlePm2dTracker *tracker)
 {
     tracker->n_tracks = 0;
-    tracker->has_flow = false;
-    tracker->flow = (GeoPoint){0};
+    tracker->has_belt_velocity = false;
+    tracker->belt_velocity = (GeoPoint){0};
 }
 
 uint64_t reticle_pm2d_tracker_count(const ReticlePm2dTracker *tracker)
@@ -61,27 +65,35 @@ uint64_t reticle_pm2d_tracker_count(const ReticlePm2dTracker *tracker)
     return tracker->count;
 }
 
-/* Far outside any frame, and within what the buckets take. */
+/* Clamps a coordinate to a range that lies far outside any frame, and that the spatial hash can
+ * convert to integers. */
 static float bounded(double coordinate)
 {
     return (float)fmin(fmax(coordinate, -1e8), 1e8);
 }
 
+/* Returns the gate of a track whose user set no distance, in pixels. */
+static double automatic_gate(const ReticlePm2dTracker *tracker, const Track *track,
+                             GeoPoint velocity)
+{
+    if (!tracker->has_belt_velocity)
+        return TRACK_FIRST_GATE_FACTOR * track->last.size;
+    return TRACK_GATE_FRACTION * track->last.size + hypot(velocity.x, velocity.y);
+}
+
+/* Gives each track its expected position and its gate at `time`, and hashes the positions. */
 static bool predict(ReticlePm2dTracker *tracker, double time, double distance, ReticleError *error)
 {
     Track *tracks = tracker->tracks.data;
     double widest = 1;
     for (Track *track = tracks; track < tracks + tracker->n_tracks; track++) {
-        const GeoPoint velocity = track->last.age > 0 ? track->velocity : tracker->flow;
+        const GeoPoint velocity = track->last.age > 0 ? track->velocity : tracker->belt_velocity;
         const double elapsed = time - track->time;
         track->expected =
             (GeoPoint){track->last.x + elapsed * velocity.x, track->last.y + elapsed * velocity.y};
-        track->reach = distance > 0 ? distance
-                       : tracker->has_flow
-                           ? TRACK_GATE_FRACTION * track->last.size + hypot(velocity.x, velocity.y)
-                           : TRACK_FIRST_GATE_FACTOR * track->last.size;
+        track->gate = distance > 0 ? distance : automatic_gate(tracker, track, velocity);
         track->paired = false;
-        widest = fmax(widest, track->reach);
+        widest = fmax(widest, track->gate);
     }
     if (!spatial_hash_reset(&tracker->hash, tracker->n_tracks, bounded(widest), error))
         return false;
@@ -91,20 +103,21 @@ static bool predict(ReticlePm2dTracker *tracker, double time, double distance, R
     return true;
 }
 
-/* How far the part's rim would have to have strayed; infinite if it is out of reach. */
+/* Returns the cost of a pair: how far the part's outline must have moved from its prediction, in
+ * pixels. The cost is infinite for another kind of part, and outside the gate. */
 static double cost_of(const Track *track, const ReticlePm2dSighting *sighting)
 {
-    const double off = hypot(sighting->x - track->expected.x, sighting->y - track->expected.y);
-    if (track->last.kind != sighting->kind || off > track->reach)
+    const double distance = hypot(sighting->x - track->expected.x, sighting->y - track->expected.y);
+    if (track->last.kind != sighting->kind || distance > track->gate)
         return INFINITY;
-    const double turn =
+    const double rotation =
         sighting->period > 0 ? remainder(sighting->angle - track->last.angle, sighting->period) : 0;
-    return off + fabs(geo_radians(turn)) * sighting->size;
+    return distance + fabs(geo_radians(rotation)) * sighting->size;
 }
 
-/* Writes the sighting's cheapest pairs, and returns how many. */
-static size_t offer(const ReticlePm2dTracker *tracker, const ReticlePm2dSighting *sighting,
-                    size_t index, Pair *pairs)
+/* Writes the sighting's cheapest pairs in rising order of cost, and returns their number. */
+static size_t list_pairs(const ReticlePm2dTracker *tracker, const ReticlePm2dSighting *sighting,
+                         size_t index, Pair *pairs)
 {
     const size_t max_pairs = TRACK_MAX_PAIRS;
     size_t n = 0;
@@ -131,19 +144,7 @@ static int compare_pairs(const void *first, const void *second)
     return (a->sighting > b->sighting) - (a->sighting < b->sighting);
 }
 
-static int compare_doubles(const void *first, const void *second)
-{
-    const double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
-static double median_of(double *values, size_t n)
-{
-    qsort(values, n, sizeof *values, compare_doubles);
-    return values[n / 2];
-}
-
-static void follow(Track *track, ReticlePm2dSighting *sighting, double time)
+static void continue_track(Track *track, ReticlePm2dSighting *sighting, double time)
 {
     const double elapsed = fmax(time - track->time, TRACK_MIN_ELAPSED);
     sighting->id = track->last.id;
@@ -163,26 +164,28 @@ bool reticle_pm2d_tracker_update(ReticlePm2dTracker *tracker, double time,
         reticle_scratch_extend(&tracker->tracks, tracker->n_tracks + n, sizeof *tracks, error);
     Pair *pairs =
         reticle_scratch_extend(&tracker->pairs, n, TRACK_MAX_PAIRS * sizeof *pairs, error);
-    double *speeds = reticle_scratch_extend(&tracker->speeds, n, 2 * sizeof *speeds, error);
-    if (!tracks || !pairs || !speeds || !predict(tracker, time, tracking.distance, error))
+    double *velocities =
+        reticle_scratch_extend(&tracker->velocities, n, 2 * sizeof *velocities, error);
+    if (!tracks || !pairs || !velocities || !predict(tracker, time, tracking.distance, error))
         return false;
     size_t n_pairs = 0, n_moved = 0, n_kept = 0;
     for (size_t i = 0; i < n; i++) {
         sightings[i].id = sightings[i].age = 0;
-        n_pairs += offer(tracker, &sightings[i], i, pairs + n_pairs);
+        n_pairs += list_pairs(tracker, &sightings[i], i, pairs + n_pairs);
     }
     qsort(pairs, n_pairs, sizeof *pairs, compare_pairs);
     for (const Pair *pair = pairs; pair < pairs + n_pairs; pair++) {
         Track *track = &tracks[pair->track];
         if (track->paired || sightings[pair->sighting].id)
             continue;
-        follow(track, &sightings[pair->sighting], time);
-        speeds[n_moved] = track->velocity.x;
-        speeds[n + n_moved++] = track->velocity.y;
+        continue_track(track, &sightings[pair->sighting], time);
+        velocities[n_moved] = track->velocity.x;
+        velocities[n + n_moved++] = track->velocity.y;
     }
     if (n_moved > 0) {
-        tracker->has_flow = true;
-        tracker->flow = (GeoPoint){median_of(speeds, n_moved), median_of(speeds + n, n_moved)};
+        tracker->has_belt_velocity = true;
+        tracker->belt_velocity = (GeoPoint){reticle_median_double(velocities, n_moved),
+                                            reticle_median_double(velocities + n, n_moved)};
     }
 
     for (size_t i = 0; i < tracker->n_tracks; i++)

@@ -6,13 +6,15 @@
 #include "pm2d/cuda/gpu_private.h"
 #include "sim/belt.h"
 
-/* The block is laid out twice: to measure it, and then to fill its `image` on the host. */
+/* Builds the block of plans. The block is laid out twice: with no `image` to measure it, and then
+ * to fill `image`, its copy on the host. */
 typedef struct {
     Pm2dArena arena;
     uint8_t *image;
 } Packer;
 
-/* Returns the device's address, and in `*place` the host's or NULL. */
+/* Reserves room in the block, and returns its address on the device. `*place` gets its address in
+ * the host's copy, or NULL while measuring. */
 static void *make_room(Packer *packer, size_t count, size_t size, void **place)
 {
     *place = packer->image ? packer->image + packer->arena.size : NULL;
@@ -27,6 +29,7 @@ static void *pack(Packer *packer, const void *items, size_t count, size_t size)
     return address;
 }
 
+/* Copies an array into the block, and replaces the pointer by the copy's address on the device. */
 #define PACK(packer, pointer, count) \
     ((pointer) = pack(packer, pointer, (size_t)(count), sizeof *(pointer)))
 
@@ -39,10 +42,10 @@ static const ReticlePm2dModel *pack_model(Packer *packer, ReticlePm2dModel model
         map->data = pack(packer, map->data, (size_t)map->height, (size_t)map->stride);
         level->outline = NULL;
     }
-    Pm2dAmbiguity *sweeps[] = {&model.rotations, &model.translations};
-    for (size_t i = 0; i < N_ELEMENTS(sweeps); i++) {
-        PACK(packer, sweeps[i]->motions, sweeps[i]->n_motions);
-        PACK(packer, sweeps[i]->breaking_edges.edges, sweeps[i]->breaking_edges.n);
+    Pm2dAmbiguity *ambiguities[] = {&model.rotations, &model.translations};
+    for (size_t i = 0; i < N_ELEMENTS(ambiguities); i++) {
+        PACK(packer, ambiguities[i]->motions, ambiguities[i]->n_motions);
+        PACK(packer, ambiguities[i]->breaking_edges.edges, ambiguities[i]->breaking_edges.n);
     }
     return pack(packer, &model, 1, sizeof model);
 }
@@ -158,9 +161,10 @@ bool reticle_gpu_pm2d_matcher_find(ReticleGpuPm2dMatcher *matcher, const Reticle
            pm2d_search_run(matcher->host, &complete, options, result, error);
 }
 
-/* The known case is the simulator's part, found in its own picture. */
-#define SIDE 48
-#define TOLERANCE 0.01
+/* The known case is the simulator's part, found in its own picture of CHECK_SIDE pixels a side. The
+ * two poses must agree within CHECK_TOLERANCE, in pixels and in degrees. */
+#define CHECK_SIDE 48
+#define CHECK_TOLERANCE 0.01
 
 static bool compare(ReticleGpu *gpu, ReticlePm2dMatcher *matcher, const ReticleImage *picture,
                     ReticleError *error)
@@ -174,25 +178,26 @@ static bool compare(ReticleGpu *gpu, ReticlePm2dMatcher *matcher, const ReticleI
 
     ReticleGpuBlock block = {0};
     ReticleImage copy = *picture;
-    copy.data = reticle_gpu_reserve(gpu, &block, SIDE, SIDE);
+    copy.data = reticle_gpu_reserve(gpu, &block, CHECK_SIDE, CHECK_SIDE);
     reticle_gpu_upload_image(gpu, &copy, picture);
     ReticleGpuPm2dMatcher *twin = reticle_gpu_pm2d_matcher_new(gpu, matcher, error);
     const bool ran =
         twin && reticle_gpu_pm2d_matcher_find(twin, &copy, NULL, &options, &result, error);
     reticle_gpu_pm2d_matcher_free(twin);
     reticle_gpu_release(gpu, &block);
-    return ran &&
-           gpu_verdict(result.n_matches == 1 && fabs(result.matches->x - expected.x) < TOLERANCE &&
-                           fabs(result.matches->y - expected.y) < TOLERANCE &&
-                           fabs(result.matches->angle - expected.angle) < TOLERANCE,
-                       "matching", error);
+    return ran && gpu_verdict(result.n_matches == 1 &&
+                                  fabs(result.matches->x - expected.x) < CHECK_TOLERANCE &&
+                                  fabs(result.matches->y - expected.y) < CHECK_TOLERANCE &&
+                                  fabs(result.matches->angle - expected.angle) < CHECK_TOLERANCE,
+                              "matching", error);
 }
 
 bool reticle_gpu_pm2d_check(ReticleGpu *gpu, ReticleError *error)
 {
-    uint8_t pixels[SIDE * SIDE];
-    const ReticleImage picture = reticle_image_packed(pixels, SIDE, SIDE, RETICLE_FORMAT_U8);
-    reticle_belt_draw_model(&(ReticleBelt){.part_size = SIDE}, &picture);
+    uint8_t pixels[CHECK_SIDE * CHECK_SIDE];
+    const ReticleImage picture =
+        reticle_image_packed(pixels, CHECK_SIDE, CHECK_SIDE, RETICLE_FORMAT_U8);
+    reticle_belt_draw_model(&(ReticleBelt){.part_size = CHECK_SIDE}, &picture);
     ReticlePm2dModel *model = reticle_pm2d_model_train(&picture, NULL, NULL, error);
     ReticlePm2dTarget target = {model, RETICLE_PM2D_RANGE_DEFAULTS};
     target.range.angle_min = -7;

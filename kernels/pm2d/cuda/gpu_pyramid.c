@@ -1,3 +1,4 @@
+/* Builds a pyramid on a GPU, by launching the kernels of maps.cu. */
 #include <string.h>
 
 #include "core/cuda/launch.h"
@@ -50,10 +51,10 @@ bool reticle_gpu_pm2d_pyramid_build(ReticleGpu *gpu, ReticlePm2dPyramid *pyramid
     if (!pm2d_search_check_input(frame, pyramid, error))
         return false;
     ReticlePm2dPyramidInfo *info = &pyramid->info;
-    const bool settled = info->min_contrast[1] > 0;
-    if (pm2d_pyramid_place(pyramid, wanted, block) == 0 && settled)
+    const bool has_contrasts = info->min_contrast[1] > 0;
+    if (pm2d_pyramid_place(pyramid, wanted, block) == 0 && has_contrasts)
         return true;
-    Pm2dCudaMeasured measured = {.least = UINT16_MAX, .gain = info->gain};
+    Pm2dCudaMeasured measured = {.lowest = UINT16_MAX, .gain = info->gain};
     memcpy(measured.min_contrast, info->min_contrast, sizeof measured.min_contrast);
     Pm2dMapJob job = {.out = pyramid->planes[RETICLE_PM2D_GREY][0],
                       .measured = gpu_scratch(gpu, sizeof measured),
@@ -67,7 +68,7 @@ bool reticle_gpu_pm2d_pyramid_build(ReticleGpu *gpu, ReticlePm2dPyramid *pyramid
         GPU_LAUNCH(gpu, maps, pm2d_level_zero, blocks_for(frame), &job);
     }
     job.in = job.out;
-    if (!settled)
+    if (!has_contrasts)
         GPU_LAUNCH(gpu, maps, pm2d_contrasts, 1, &job);
     for (job.level = 0; job.level < RETICLE_PM2D_LEVELS; job.level++)
         build_level(gpu, pyramid, job);

@@ -1,20 +1,25 @@
-/* Runs the search's stages on a GPU. The host only sorts and sifts what passes each. */
+/* The GPU's back end: runs the search's stages with the kernels of pose.cu. The host only sorts and
+ * filters what passes each stage. */
 #include <assert.h>
 #include <string.h>
 
 #include "pm2d/cuda/gpu_private.h"
 
-/* One launch descends from so many peaks, however small the first waves are. */
+/* A launch descends from this many peaks beyond the current wave, so that the small first waves do
+ * not each cost a launch. */
 #define PEAKS_AHEAD ((size_t)8192)
-/* So that ordinary frames never make the lists grow. */
-#define LEAST_LISTS_SIZE ((size_t)1 << 20)
+/* The block for a job's lists is a multiple of this many bytes, so that ordinary frames never make
+ * it grow. */
+#define MIN_LISTS_SIZE ((size_t)1 << 20)
 
+/* The arrays that a Pm2dContext points to, in one block for the device. */
 typedef struct {
     ReticleImage grey[RETICLE_PM2D_LEVELS], directions[RETICLE_PM2D_LEVELS];
     float min_contrast[RETICLE_PM2D_LEVELS];
     ReticlePm2dCriteria criteria[];
 } Scene;
 
+/* Uploads the frame's views and the criteria, and points `matcher->context` at them. */
 static bool send_context(const Pm2dSearch *search, ReticleError *error)
 {
     ReticleGpuPm2dMatcher *matcher = search->device;
@@ -38,7 +43,7 @@ static bool send_context(const Pm2dSearch *search, ReticleError *error)
     return true;
 }
 
-/* A job on `n` items, which `staged` holds. */
+/* Lays out a job on the device, and uploads its `n` input items from `matcher->staged`. */
 static Pm2dPoseJob send_job(ReticleGpuPm2dMatcher *matcher, size_t n, size_t in_size,
                             size_t out_size)
 {
@@ -46,7 +51,7 @@ static Pm2dPoseJob send_job(ReticleGpuPm2dMatcher *matcher, size_t n, size_t in_
         .context = matcher->context, .plans = matcher->device_plans, .n = (uint32_t)n};
     Pm2dArena arena = {0};
     for (int pass = 0; pass < 2; pass++) {
-        const size_t size = round_up(arena.size, LEAST_LISTS_SIZE);
+        const size_t size = round_up(arena.size, MIN_LISTS_SIZE);
         arena = (Pm2dArena){
             pass ? (uintptr_t)reticle_gpu_reserve(matcher->gpu, &matcher->lists, size, 1) : 0, 0};
         job.in = pm2d_arena_take(&arena, n, in_size);
@@ -120,6 +125,7 @@ static bool descend_more(Pm2dSearch *search, size_t n, ReticleError *error)
 
 static bool descend(Pm2dSearch *search, size_t first, size_t n, ReticleError *error)
 {
+    assert(first + n <= search->n_peaks);
     ReticleGpuPm2dMatcher *matcher = search->device;
     if (first == 0) {
         matcher->n_descended = 0;
@@ -138,6 +144,7 @@ static bool descend(Pm2dSearch *search, size_t first, size_t n, ReticleError *er
     return true;
 }
 
+/* Replaces a fit's pointers, when it moves between the host and the device. */
 static void point_to(Pm2dFit *fit, const Pm2dPlan *plan, const ReticlePm2dModel *model)
 {
     fit->plan = plan;

@@ -1,18 +1,20 @@
-/* Launches the top level's kernels. */
+/* Launches the kernels of top.cu: for one variant's score map, and for the top level's peaks. */
 #include <stdlib.h>
 
 #include "pm2d/cuda/gpu_private.h"
 #include "pm2d/pyramid/pyramid_private.h"
 #include "pm2d/score/sliced.h"
 
-#define LEAST_CAPACITY ((uint32_t)1 << 15)
-#define MOST_CAPACITY ((uint32_t)1 << 30)
-/* For the kernels whose number of items only the device knows. */
+/* The bounds of the number of peaks that the device's lists hold. */
+#define MIN_CAPACITY ((uint32_t)1 << 15)
+#define MAX_CAPACITY ((uint32_t)1 << 30)
+/* The thread blocks of a kernel whose number of items only the device knows. */
 #define LIST_BLOCKS 64
 
-/* Its planes and its integral have to start as zeros. */
-static Pm2dCudaLevel carve_level(Pm2dArena *arena, const ReticleImage *spread, ReticleRect window,
-                                 int reach)
+/* Lays out a sliced level for features up to `reach` pixels away. The caller must zero its planes
+ * and its integral. */
+static Pm2dCudaLevel lay_out_level(Pm2dArena *arena, const ReticleImage *spread, ReticleRect window,
+                                   int reach)
 {
     Pm2dCudaLevel level = {.spread = *spread,
                            .window = window,
@@ -54,7 +56,7 @@ bool reticle_gpu_pm2d_score(ReticleGpu *gpu, const ReticleImage *spread,
         return false;
     int reach = 0;
     for (size_t i = 0; i < n; i++) {
-        /* Further out, a feature misses everywhere just the same. */
+        /* A feature that is further away misses at every position, as it does at this distance. */
         const int dx = clamp_int(variants->dx[first + i], -spread->width, spread->width),
                   dy = clamp_int(variants->dy[first + i], -spread->height, spread->height);
         features[i] = (Pm2dCudaFeature){(int16_t)dx, (int16_t)dy, variants->bin[first + i]};
@@ -63,7 +65,7 @@ bool reticle_gpu_pm2d_score(ReticleGpu *gpu, const ReticleImage *spread,
     Pm2dArena arena = {0};
     for (int pass = 0; pass < 2; pass++) {
         arena = (Pm2dArena){pass ? (uintptr_t)gpu_scratch(gpu, arena.size) : 0, 0};
-        job.level = carve_level(&arena, spread, reticle_image_bounds(spread), reach);
+        job.level = lay_out_level(&arena, spread, reticle_image_bounds(spread), reach);
         job.features = pm2d_arena_take(&arena, n, sizeof *features);
     }
     reticle_gpu_fill(gpu, job.level.planes, 0, arena.size);
@@ -77,7 +79,7 @@ bool reticle_gpu_pm2d_score(ReticleGpu *gpu, const ReticleImage *spread,
     return reticle_gpu_is_sound(gpu, error);
 }
 
-/* Gives the job its memory, cleared as far as it has to be. */
+/* Gives the job its device memory, and zeroes the parts that need it. */
 static void lay_out(ReticleGpuPm2dMatcher *matcher, const Pm2dTopJob *top, Pm2dPeaksJob *job)
 {
     const size_t n = (size_t)job->variants.n, capacity = job->capacity = matcher->peak_capacity;
@@ -88,7 +90,7 @@ static void lay_out(ReticleGpuPm2dMatcher *matcher, const Pm2dTopJob *top, Pm2dP
             pass ? (uintptr_t)reticle_gpu_reserve(matcher->gpu, &matcher->top, arena.size, 1) : 0,
             0};
         job->counters = pm2d_arena_take(&arena, 1, sizeof *job->counters);
-        job->level = carve_level(&arena, top->spread, top->window, top->plan->top_reach);
+        job->level = lay_out_level(&arena, top->spread, top->window, top->plan->top_reach);
         job->n_passing = pm2d_arena_take(&arena, n, sizeof *job->n_passing);
         job->done_in = pm2d_arena_take(&arena, n, sizeof *job->done_in);
         job->keys = pm2d_arena_take(&arena, 2 * capacity, sizeof *job->keys);
@@ -101,7 +103,8 @@ static void lay_out(ReticleGpuPm2dMatcher *matcher, const Pm2dTopJob *top, Pm2dP
     reticle_gpu_fill(matcher->gpu, job->counters, 0, n_zeros);
 }
 
-/* One round, with one wait, unless the scene is busy. It stops if the lists are too short. */
+/* Finds the peaks. That takes one round, with one wait for the device, unless a busy scene raises
+ * the threshold. Stops early if the lists are too short. */
 static bool run_rounds(ReticleGpu *gpu, const Pm2dTopJob *top, Pm2dPeaksJob *job,
                        Pm2dCudaCounters *counters, ReticleError *error)
 {
@@ -123,10 +126,12 @@ static bool run_rounds(ReticleGpu *gpu, const Pm2dTopJob *top, Pm2dPeaksJob *job
 static int compare_peaks(const void *first, const void *second)
 {
     const Pm2dCudaPeak *a = first, *b = second;
-    return a->variant != b->variant ? a->variant - b->variant
-                                    : (a->position > b->position) - (a->position < b->position);
+    if (a->variant != b->variant)
+        return a->variant - b->variant;
+    return (a->position > b->position) - (a->position < b->position);
 }
 
+/* Downloads the `n` peaks that were kept, and appends them to the search's in the CPU's order. */
 static bool fetch_peaks(Pm2dSearch *search, const Pm2dTopJob *top, const Pm2dPeaksJob *job,
                         size_t n, ReticleError *error)
 {
@@ -164,9 +169,10 @@ bool pm2d_gpu_find_peaks(Pm2dSearch *search, const Pm2dTopJob *top, ReticleError
         .blocks_per_variant =
             (uint32_t)divide_up(n_strips * ((size_t)top->window.height + 1), PM2D_CUDA_ROWS),
     };
-    Pm2dCudaCounters counters = {.n_found = LEAST_CAPACITY / 2};
+    /* If the lists overflow, they grow and the search is repeated. */
+    Pm2dCudaCounters counters = {.n_found = MIN_CAPACITY / 2};
     do {
-        if (counters.n_found > MOST_CAPACITY / 2)
+        if (counters.n_found > MAX_CAPACITY / 2)
             return RETICLE_FAIL(error, TOO_LARGE, "the frame has too many peaks; set work-limit");
         while (matcher->peak_capacity < 2 * counters.n_found)
             matcher->peak_capacity = matcher->peak_capacity ? 2 * matcher->peak_capacity : 1;

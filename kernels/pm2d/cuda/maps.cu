@@ -1,4 +1,4 @@
-/* The planes of a pyramid, a thread for each few pixels. */
+/* The CUDA kernels that build a pyramid's planes. Each thread computes a few pixels. */
 #include "core/cuda/device.cuh"
 
 #include "core/convert/narrow_dsp.h"
@@ -20,31 +20,33 @@ RETICLE_INLINE int clamped(const ReticleImage &image, int x, int y)
                               clamp_int(y, 0, image.height - 1));
 }
 
-/* Over pairs of neighbours in every second row, as on the CPU. */
+/* Measures a U16 frame's range as the CPU does: over pairs of neighbours in every second row, so
+ * that a single outlying pixel does not count. */
 GPU_KERNEL(pm2d_range, Pm2dMapJob)
 {
     const int next = job.in.width > 1, n_pairs = job.in.width - next;
-    int least = UINT16_MAX, most = 0;
+    int lowest = UINT16_MAX, highest = 0;
     GPU_FOR (item, size_t(n_pairs) * ((job.in.height + 1) / 2)) {
         const GpuPosition at = gpu_position(item, n_pairs);
         const uint16_t *pair = &gpu_pixel<uint16_t>(job.in, at.x, 2 * at.y);
-        least = min_int(least, max_int(pair[0], pair[next]));
-        most = max_int(most, min_int(pair[0], pair[next]));
+        lowest = min_int(lowest, max_int(pair[0], pair[next]));
+        highest = max_int(highest, min_int(pair[0], pair[next]));
     }
-    least = gpu_warp_reduce(least, min_int);
-    most = gpu_warp_reduce(most, max_int);
+    lowest = gpu_warp_reduce(lowest, min_int);
+    highest = gpu_warp_reduce(highest, max_int);
     if (gpu_lane() == 0) {
-        atomicMin(&job.measured->least, uint32_t(least));
-        atomicMax(&job.measured->most, uint32_t(most));
+        atomicMin(&job.measured->lowest, uint32_t(lowest));
+        atomicMax(&job.measured->highest, uint32_t(highest));
     }
 }
 
+/* Copies a U8 frame to level 0, or narrows a U16 frame to 8 bits. */
 GPU_KERNEL(pm2d_level_zero, Pm2dMapJob)
 {
     if (job.in.format == RETICLE_FORMAT_U8)
         return for_pixels<uint8_t>(job.out, [&](int x, int y) { return clamped(job.in, x, y); });
     const Narrowing how =
-        narrowing_for({uint16_t(job.measured->least), uint16_t(job.measured->most)});
+        narrowing_for({uint16_t(job.measured->lowest), uint16_t(job.measured->highest)});
     if (blockIdx.x == 0 && threadIdx.x == 0)
         job.measured->gain = narrowing_gain(how);
     for_pixels<uint8_t>(job.out, [&](int x, int y) {
@@ -52,7 +54,7 @@ GPU_KERNEL(pm2d_level_zero, Pm2dMapJob)
     });
 }
 
-/* One thread block. */
+/* Measures the noise, and sets every level's min_contrast. Launch it with one thread block. */
 GPU_KERNEL(pm2d_contrasts, Pm2dMapJob)
 {
     __shared__ int histogram[PM2D_NOISE_BINS];

@@ -1,5 +1,6 @@
-/* The stages of pose.h, from the same source as on the CPU: a warp descends from each peak, and a
- * thread block fits each candidate, a few edges to a thread. */
+/* The CUDA kernels of the stages in search/pose.h, compiled from the same source files as on the
+ * CPU. A warp descends from each peak. A thread block handles each fit, with a few edge points per
+ * thread. */
 #include "core/cuda/device.cuh"
 
 #include "edges/probe.h"
@@ -27,9 +28,9 @@ RETICLE_INLINE void pm2d_normal_equations(const float *weights, Pm2dJacobian row
     for_entries([&](int k, int row, int column) { system[row][column] = sums[k]; });
 }
 
-/* Two lanes for each position, which take every second feature. */
+/* Two lanes of the warp share each of the 16 positions, and each takes every second feature. */
 RETICLE_PORTABLE int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan *plan,
-                                      size_t first, uint8_t turn, int x, int y)
+                                      size_t first, uint8_t reversal, int x, int y)
 {
     constexpr uint8_t agreement[16] = DESCENT_AGREEMENT;
     uint64_t nibbles = 0;
@@ -47,7 +48,7 @@ RETICLE_PORTABLE int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan
         const int found = reticle_rect_contains(reticle_image_bounds(&directions), column, row)
                               ? gpu_pixel<uint8_t>(directions, column, row)
                               : RETICLE_PM2D_NO_EDGE;
-        const int difference = (found - expected[i] - turn + PM2D_AGREEMENT_CENTRE) & mask;
+        const int difference = (found - expected[i] - reversal + PM2D_AGREEMENT_CENTRE) & mask;
         sum += found & RETICLE_PM2D_NO_EDGE ? 0 : int(nibbles >> 4 * min_int(difference, 15) & 15);
     }
     sum += __shfl_xor_sync(GPU_ALL_LANES, sum, 16);
@@ -60,6 +61,7 @@ RETICLE_PORTABLE int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan
 #include "pm2d/search/fit.c"
 #include "pm2d/search/report.c"
 
+/* A warp per peak. */
 GPU_KERNEL(pm2d_descend_all, Pm2dPoseJob)
 {
     const uint32_t index = uint32_t(gpu_warp_index());
@@ -76,6 +78,7 @@ GPU_KERNEL(pm2d_descend_all, Pm2dPoseJob)
             index, pm2d_seed_of(&candidate, job.plans), candidate.angle_shift, candidate.score};
 }
 
+/* A thread block per candidate. */
 GPU_KERNEL(pm2d_fit_all, Pm2dPoseJob)
 {
     Pm2dFit fit;

@@ -1,10 +1,10 @@
-/* The arguments of the CUDA kernels of pose.h's stages. Pointers to plans and models in them are to
- * the copies on the device. */
+/* The arguments of the kernels in pose.cu. Any pointer to a plan or a model in them points to the
+ * copy on the device. */
 #pragma once
 
 #include "pm2d/search/pose.h"
 
-/* A candidate in few bytes, since thousands of them go up for each frame. */
+/* A candidate in compact form, since thousands are uploaded for each frame. */
 typedef struct {
     int32_t x, y;
     uint32_t plan;
@@ -29,7 +29,8 @@ RETICLE_INLINE Pm2dCandidate pm2d_candidate_of(Pm2dCudaSeed seed, const Pm2dPlan
         0,      0};
 }
 
-/* Only what passes a stage comes back, with its index in the input. */
+/* Only the items that pass the descent or the fit are downloaded, each with its index in the
+ * input. */
 typedef struct {
     uint32_t index;
     Pm2dCudaSeed seed;
@@ -47,5 +48,6 @@ typedef struct {
     uint32_t n;
     bool may_scan; /* for pm2d_disambiguate() */
     void *in, *out;
-    uint32_t *counters; /* how many passed, and then each one's steps */
+    uint32_t
+        *counters; /* the number of items that passed, and then each input item's work in steps */
 } Pm2dPoseJob;

@@ -1,5 +1,5 @@
-/* The top level: density, background, all variants' scores, and the peaks among them. No score map
- * is ever stored. top_cuda.h has the layout. */
+/* The CUDA kernels of the top level: the density, the background, all variants' scores, and the
+ * peaks among them. The search stores no score map. top_cuda.h describes the layout. */
 #include "core/cuda/device.cuh"
 
 #include "pm2d/cuda/top_cuda.h"
@@ -27,7 +27,7 @@ RETICLE_INLINE uint32_t bits_at(const Pm2dCudaLevel &level, int x, int y)
                              : gpu_pixel<uint16_t>(level.spread, column, row);
 }
 
-/* A warp for each row: its words, and the running sums of its density. */
+/* A warp per row slices the row into words, and computes the running sums of its density. */
 GPU_KERNEL(pm2d_slice, Pm2dCudaLevel)
 {
     const int y = int(gpu_warp_index()), lane = gpu_lane();
@@ -47,7 +47,8 @@ GPU_KERNEL(pm2d_slice, Pm2dCudaLevel)
     }
 }
 
-/* Down the columns, eight loads at a time, which hides their latency. */
+/* Completes the summed-area table down the columns. Loading eight rows at a time hides the
+ * latency. */
 GPU_KERNEL(pm2d_integrate, Pm2dCudaLevel)
 {
     GPU_FOR (column, size_t(job.window.width)) {
@@ -76,11 +77,12 @@ RETICLE_INLINE float background_at(const Pm2dCudaLevel &level, ReticlePm2dBox bo
     return float(int32_t(sum)) / (float(box.width) * float(box.height) * float(level.n_bins));
 }
 
+/* The bit-sliced hit counts of 32 positions: one word per binary digit. */
 template <int n_digits> struct Counts {
     uint32_t digit[n_digits] = {};
 
-    /* Of the 32 positions from (x, y) on. Four features go through carry-save adders for each
-     * carry that ripples. */
+    /* Counts the hits of the 32 positions from (x, y) on. Carry-save adders combine four features
+     * for each carry that ripples through the higher digits. */
     RETICLE_PORTABLE Counts(const Pm2dCudaLevel &level, const Pm2dCudaFeature *features, int n,
                             int x, int y)
     {
@@ -100,7 +102,7 @@ template <int n_digits> struct Counts {
         }
     }
 
-    /* Returns the carry. */
+    /* Adds two bits to digit k in every position, and returns the carry. */
     RETICLE_PORTABLE uint32_t add(int k, uint32_t a, uint32_t b)
     {
         const uint32_t carry = (a & b) | (digit[k] & (a ^ b));
@@ -117,6 +119,7 @@ template <int n_digits> struct Counts {
         return hits;
     }
 
+    /* Returns the mask of the positions whose count is at least `hits`. */
     RETICLE_PORTABLE uint32_t at_least(int hits) const
     {
         uint32_t enough = ~0U;
@@ -148,7 +151,8 @@ static_assert(RETICLE_PM2D_MAX_TOP_FEATURES < 1 << top_digits, "a count fits");
 
 using Scores = float[32][GPU_THREADS];
 
-/* Returns which of the 32 positions pass, and leaves their scores in the thread's column. */
+/* Returns the mask of the 32 positions from (first, y) on that pass the thresholds, and writes
+ * their scores to the thread's column of `scores`. */
 RETICLE_INLINE uint32_t find_passing(const Pm2dPeaksJob &job, int variant, int first, int y,
                                      Scores scores)
 {
@@ -170,7 +174,7 @@ RETICLE_INLINE uint32_t find_passing(const Pm2dPeaksJob &job, int variant, int f
     return passing;
 }
 
-/* A tie goes to the first in row order. */
+/* Returns whether no passing neighbour beats a position. A tie goes to the first in row order. */
 RETICLE_INLINE bool is_maximum(const Scores scores, const uint32_t *passing, int bit)
 {
     const int row = threadIdx.x;
@@ -184,7 +188,8 @@ RETICLE_INLINE bool is_maximum(const Scores scores, const uint32_t *passing, int
     return true;
 }
 
-/* All variants. Threads run down strips of the window, with an idle one between two strips. */
+/* Finds each variant's local maxima over position. Consecutive threads take consecutive rows of a
+ * strip that is PM2D_CUDA_COLUMNS wide, with one idle thread between two strips. */
 GPU_KERNEL(pm2d_peaks, Pm2dPeaksJob)
 {
     __shared__ Scores scores;
@@ -217,7 +222,8 @@ GPU_KERNEL(pm2d_peaks, Pm2dPeaksJob)
     }
 }
 
-/* A variant with too many passing positions is left for the next round. */
+/* Marks the variants that this round completed. A variant with too many passing positions is left
+ * for the next round. */
 GPU_KERNEL(pm2d_close_round, Pm2dPeaksJob)
 {
     GPU_FOR (variant, size_t(job.variants.n)) {
@@ -234,7 +240,8 @@ GPU_KERNEL(pm2d_close_round, Pm2dPeaksJob)
     }
 }
 
-/* Calls `visit(peak, angle, entry)` for the peaks that count, unless another round is to come. */
+/* Calls `visit(peak, angle, entry)` for each peak from the round that completed its variant. Does
+ * nothing if another round is to come, or if the lists overflowed. */
 template <class Visit> RETICLE_INLINE void for_peaks(const Pm2dPeaksJob &job, Visit visit)
 {
     if (job.counters->n_found > job.capacity ||
@@ -258,6 +265,7 @@ RETICLE_INLINE uint32_t slot_of(const Pm2dPeaksJob &job, uint64_t key, uint32_t 
     return (uint32_t(key * 0x9e3779b97f4a7c15ULL >> 32) + attempt) & (2 * job.capacity - 1);
 }
 
+/* Enters the peaks in the hash table, with linear probing. */
 GPU_KERNEL(pm2d_enter_peaks, Pm2dPeaksJob)
 {
     for_peaks(job, [&](Pm2dCudaPeak peak, int angle, uint32_t entry) {
@@ -274,7 +282,8 @@ GPU_KERNEL(pm2d_enter_peaks, Pm2dPeaksJob)
     });
 }
 
-/* The best entry within a pixel. `angle` may be one step off either end. */
+/* Returns the best entry within one pixel of a position. `angle` may lie one step past either end
+ * of the grid. */
 RETICLE_INLINE uint32_t best_near(const Pm2dPeaksJob &job, int angle, GpuPosition at)
 {
     const int n_angles = job.variants.n_angles;
@@ -296,6 +305,7 @@ RETICLE_INLINE uint32_t best_near(const Pm2dPeaksJob &job, int angle, GpuPositio
     return best;
 }
 
+/* Keeps the local maxima over position, angle and scale that lie in the job's area. */
 GPU_KERNEL(pm2d_keep_maxima, Pm2dPeaksJob)
 {
     for_peaks(job, [&](Pm2dCudaPeak peak, int angle, uint32_t entry) {

@@ -1,7 +1,8 @@
 /* The arguments of the top level's CUDA kernels.
  *
  * The window is sliced into one bit plane per bin, with margins of zeros as far as any feature
- * reaches. Words lie by column, so that a warp's threads, which take one row each, read neighbours:
+ * reaches. Words are stored by column, so that a warp, whose threads take one row each, reads
+ * consecutive words:
  *
  *     planes[bin][word][row], bit k  =  bit `bin` of window(32 * word + k - margin, row - margin)
  *
@@ -12,7 +13,8 @@
 #include "pm2d/dsp/pm2d_dsp.h"
 #include "pm2d/search/plan.h"
 
-/* A thread block's outer rows and a word's outer bits only serve as neighbours. */
+/* The rows of a thread block and the bits of a word that can hold peaks. The outermost ones serve
+ * only as neighbours. */
 #define PM2D_CUDA_ROWS (GPU_THREADS - 2)
 #define PM2D_CUDA_COLUMNS 30
 
@@ -21,7 +23,8 @@ typedef struct {
     ReticleRect window;
     int n_bins, margin, n_words, n_rows;
     uint32_t *planes;
-    uint32_t *integral; /* of the density, with a row and a column of zeros in front */
+    uint32_t
+        *integral; /* the density's summed-area table, with a leading row and column of zeros */
 } Pm2dCudaLevel;
 
 typedef struct __attribute__((aligned(8))) {
@@ -37,7 +40,7 @@ typedef struct {
     ReticleImage scores;
 } Pm2dScoreJob;
 
-/* A plan's top variants, which all have as many features. */
+/* A plan's top variants. Each has `n_features` features. */
 typedef struct {
     const Pm2dCudaFeature *features;
     const Pm2dCell *cells;
@@ -52,10 +55,10 @@ typedef struct {
     float score;
 } Pm2dCudaPeak;
 
-/* All that the host has to wait for. */
+/* The counters that the host downloads after each round. */
 typedef struct {
     uint64_t n_passed;
-    uint32_t n_found, n_kept; /* the first may be past the capacity */
+    uint32_t n_found, n_kept; /* `n_found` may exceed the lists' capacity */
     uint32_t n_given_up[PM2D_PEAK_ROUNDS];
 } Pm2dCudaCounters;
 
@@ -67,11 +70,14 @@ typedef struct {
     uint32_t max_passing, round, blocks_per_variant;
 
     Pm2dCudaCounters *counters;
-    uint32_t *n_passing, *done_in; /* by variant; the second is the round plus one, or 0 */
-    uint32_t capacity;             /* of the lists; a power of two */
+    /* Both are indexed by variant. `done_in` is 1 plus the round that completed the variant, or
+     * 0. */
+    uint32_t *n_passing, *done_in;
+    uint32_t capacity; /* of the lists; a power of two */
     Pm2dCudaPeak *found, *kept;
-    uint8_t *found_in; /* the round */
-    /* A hash table of twice that size: the best entry at each angle and position. */
+    uint8_t *found_in; /* the round in which each of `found` was found */
+    /* A hash table of twice that capacity, which holds the best entry of search/nms.h for each
+     * angle and position. */
     uint64_t *keys;
     uint32_t *entries;
 } Pm2dPeaksJob;

@@ -34,7 +34,7 @@ static uint16_t any_bits(const uint8_t *bytes, int n)
     return bits;
 }
 
-/* Sums of 2, 4, 8 and 16 bits in turn. */
+/* Counts the set bits of a 16-bit number, by adding neighbouring groups of 1, 2, 4 and 8 bits. */
 static uint8_t count_bits(unsigned bits)
 {
     bits -= bits >> 1 & 0x5555;

@@ -1,4 +1,4 @@
-/* The maps' row kernels with NEON. Gradients are worked out in 16-bit lanes. */
+/* The row kernels of the maps with NEON. Gradients are computed in 16-bit lanes. */
 #include "core/simd.h"
 #include "pm2d/dsp/pm2d_dsp.h"
 #include "pm2d/maps.h"
@@ -26,11 +26,12 @@ ALWAYS_INLINE uint8x8_t direction_of(int16x8_t gx, int16x8_t gy, int threshold)
     const int16x8_t large16 = large << 4, large32 = large << 5, small32 = small << 5;
     int16x8_t direction = vdupq_n_s16(0);
     for (int k = 0; k < 7; k++) {
-        /* The multiplication is signed and doubles, so a large tangent goes in less 65536. */
+        /* The instruction multiplies signed numbers and doubles the product. A tangent above
+         * INT16_MAX enters it as tangent - 65536, which adding `large32` makes up for. */
         const int16x8_t product = vqdmulhq_n_s16(large16, (int16_t)tangents[k]);
         direction -= small32 > (tangents[k] > INT16_MAX ? product + large32 : product);
     }
-    /* Below a power of two, subtracting from it less one is an exclusive or. */
+    /* Each reflection subtracts the direction from 2^k - 1, which is an exclusive or. */
     direction ^= ((ay > ax) & 15) ^ ((gx < 0) & 31) ^ ((gy < 0) & 63);
     return vmovn_u16(vbslq_u16(vreinterpretq_u16_s16(weak), vdupq_n_u16(RETICLE_PM2D_NO_EDGE),
                                vreinterpretq_u16_s16(direction)));

@@ -1,4 +1,4 @@
-/* The maps' row kernels with AVX2 and AVX-512. Gradients are worked out in 16-bit lanes. */
+/* The row kernels of the maps with AVX2 and AVX-512. Gradients are computed in 16-bit lanes. */
 #include "core/simd.h"
 #include "pm2d/dsp/pm2d_dsp.h"
 #include "pm2d/maps.h"
@@ -18,7 +18,7 @@ static void halve(const uint8_t *top, const uint8_t *bottom, uint8_t *out, int n
     FOR_OVERLAPPING (n, VEC_16) {
         const Vec sum = MM(add_epi16)(MM(maddubs_epi16)(vec_load(top + 2 * x), ones),
                                       MM(maddubs_epi16)(vec_load(bottom + 2 * x), ones));
-        /* (sum + 2) >> 2 */
+        /* The rounding multiplication by 2^13 computes (sum + 2) >> 2. */
         vec_store_half(out + x, vec_narrow16to8(MM(mulhrs_epi16)(sum, MM(set1_epi16)(1 << 13))));
     }
 }
@@ -37,7 +37,7 @@ ALWAYS_INLINE Vec direction_of(Vec gx, Vec gy, int threshold)
         const Vec border = MM(mulhi_epu16)(large32, MM(set1_epi16)((short)tangents[k]));
         direction = MM(add_epi16)(direction, MM(srli_epi16)(MM(sub_epi16)(border, small32), 15));
     }
-    /* Below a power of two, subtracting from it less one is an exclusive or. */
+    /* Each reflection subtracts the direction from 2^k - 1, which is an exclusive or. */
     direction ^= vec_greater16(ay, ax) & MM(set1_epi16)(15);
     direction ^= MM(srli_epi16)(MM(srai_epi16)(gx, 15), 11);
     direction ^= MM(srli_epi16)(MM(srai_epi16)(gy, 15), 10);
@@ -62,7 +62,8 @@ static void orient(const uint8_t *above, const uint8_t *row, const uint8_t *belo
     }
 }
 
-/* Shuffle indices: the bin, with the top bit, which selects 0, kept where there is no edge. */
+/* Loads directions as indices for a byte shuffle: the bin, with the top bit set where there is no
+ * edge, which makes the shuffle give 0. */
 ALWAYS_INLINE Vec load_bins(const uint8_t *directions)
 {
     const Vec v = vec_load(directions);

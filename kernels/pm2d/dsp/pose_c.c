@@ -1,4 +1,7 @@
-/* The plain C reference of the kernels that settle a candidate's pose. */
+/* The plain C reference of the pose kernels: the descent's windows, and the normal equations of an
+ * alignment. */
+#include <assert.h>
+
 #include "pm2d/dsp/pm2d_dsp.h"
 #include "pm2d/maps.h"
 
@@ -11,13 +14,14 @@ static void interleave(const uint8_t *const rows[4], uint32_t *interleaved, int 
 
 static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16])
 {
+    assert(features->n % 4 == 0 && features->n <= 4096);
     static const uint8_t agreement[16] = DESCENT_AGREEMENT;
     for (int position = 0; position < 16; position++) {
         unsigned sum = 0;
         for (int i = 0; i < features->n; i++) {
             const int found = ((const uint8_t *)(origin + features->offsets[i]))[position];
             const int difference =
-                (found - features->directions[i] - features->turn + PM2D_AGREEMENT_CENTRE) &
+                (found - features->directions[i] - features->reversal + PM2D_AGREEMENT_CENTRE) &
                 features->mask;
             sum += found & RETICLE_PM2D_NO_EDGE ? 0 : agreement[min_int(difference, 15)];
         }
@@ -39,6 +43,7 @@ static double weighted_product(const float *weights, const float *a, const float
 
 static void normal_equations(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system)
 {
+    assert(n % PM2D_LANES == 0 && n <= EDGE_MAX_PROBES);
     for (int row = 0; row < PM2D_UNKNOWNS; row++)
         for (int column = row; column <= PM2D_UNKNOWNS; column++)
             system[row][column] = weighted_product(weights, rows[row], rows[column], n);

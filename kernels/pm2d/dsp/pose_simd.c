@@ -1,19 +1,21 @@
 /* The pose kernels with NEON, AVX2 and AVX-512. In the window kernel, each 128 bits of a vector
  * hold the 4x4 window of one feature. */
+#include <assert.h>
+
 #include "core/simd.h"
 #include "pm2d/dsp/pm2d_dsp.h"
 #include "pm2d/maps.h"
 
 #ifdef __aarch64__
 
-/* So many features' agreement fits the byte counters. */
+/* The agreement of this many features cannot overflow the byte counters. */
 #define FEATURES_PER_ROUND (UINT8_MAX / PM2D_FULL_AGREEMENT)
 
 static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16])
 {
     static const uint8_t agreement[16] = DESCENT_AGREEMENT;
     const Vec table = vec_load(agreement),
-              bias = vdupq_n_u8((uint8_t)(PM2D_AGREEMENT_CENTRE - features->turn)),
+              bias = vdupq_n_u8((uint8_t)(PM2D_AGREEMENT_CENTRE - features->reversal)),
               mask = vdupq_n_u8(features->mask), no_edge = vdupq_n_u8(RETICLE_PM2D_NO_EDGE);
     uint16x8_t left = vdupq_n_u16(0), right = left;
     for (int first = 0; first < features->n; first += FEATURES_PER_ROUND) {
@@ -35,7 +37,7 @@ static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, u
 #else /* x86 */
 
 #define WINDOWS_PER_VEC (VEC_BYTES / 16)
-/* So many features' agreement fits the byte counters. */
+/* The agreement of this many features cannot overflow the byte counters. */
 #define FEATURES_PER_ROUND (16 * WINDOWS_PER_VEC)
 
 ALWAYS_INLINE __m256i load_two_windows(const uint32_t *origin, const int32_t *offsets)
@@ -65,14 +67,15 @@ static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, u
                                       0x0303030303030303,
                                       0x0303030303030303};
     const Vec table = vec_repeat128(_mm_loadu_si128((const __m128i *)agreement)),
-              bias = MM(set1_epi8)((char)(PM2D_AGREEMENT_CENTRE - features->turn)),
+              bias = MM(set1_epi8)((char)(PM2D_AGREEMENT_CENTRE - features->reversal)),
               mask = MM(set1_epi8)((char)(features->mask | RETICLE_PM2D_NO_EDGE));
     Vec totals = vec_zero();
     for (int first = 0; first < features->n; first += FEATURES_PER_ROUND) {
         const int end = min_int(first + FEATURES_PER_ROUND, features->n);
         Vec counters = vec_zero();
         for (ptrdiff_t i = first; i < end; i += 4) {
-            /* Below 64, so that adding it leaves the bit that stands for no edge as it is. */
+            /* This value is kept below 64, so that adding it to a direction leaves the bit of
+             * RETICLE_PM2D_NO_EDGE unchanged. */
             const Vec negated =
                 MM(sub_epi8)(bias, MM(set1_epi32)(*(const LooseS32 *)(features->directions + i))) &
                 MM(set1_epi8)(63);
@@ -81,7 +84,8 @@ static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, u
                     MM(add_epi8)(load_windows(origin, features->offsets + i + k),
                                  MM(shuffle_epi8)(negated, vec_load(lanes + 2 * k))) &
                     mask;
-                /* From 16 on, this sets the top bit, which selects 0. */
+                /* Adding 0x70 sets the top bit of any difference from 16 on, which makes the
+                 * shuffle give 0. */
                 counters = MM(add_epi8)(
                     counters,
                     MM(shuffle_epi8)(table, MM(adds_epu8)(difference, MM(set1_epi8)(0x70))));
@@ -118,6 +122,7 @@ typedef float Lanes
 
 static void normal_equations(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system)
 {
+    assert(n % PM2D_LANES == 0 && n <= EDGE_MAX_PROBES);
 #pragma GCC unroll 4
     for (int row = 0; row < PM2D_UNKNOWNS; row++) {
         Lanes parts[PM2D_UNKNOWNS + 1] = {0};

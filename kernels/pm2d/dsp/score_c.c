@@ -16,8 +16,8 @@ static void add_hits_signed(const void *bits, int bin, uint16_t *hits, int n)
         hits[x] += (((const LooseU16 *)bits)[x] & bit) != 0;
 }
 
-static float rate(const uint16_t *hits, int n_features, const float *background, float *scores,
-                  int n)
+static float score_row(const uint16_t *hits, int n_features, const float *background, float *scores,
+                       int n)
 {
     float maximum = 0;
     for (int x = 0; x < n; x++) {
@@ -28,4 +28,5 @@ static float rate(const uint16_t *hits, int n_features, const float *background,
     return maximum;
 }
 
-const Pm2dScoreDsp pm2d_score_c = {.add_hits = {add_hits_unsigned, add_hits_signed}, .rate = rate};
+const Pm2dScoreDsp pm2d_score_c = {.add_hits = {add_hits_unsigned, add_hits_signed},
+                                   .score_row = score_row};

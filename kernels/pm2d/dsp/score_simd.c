@@ -1,5 +1,6 @@
-/* Bit-sliced scoring; sliced.h has the layout. One vector counts eight positions a byte, and a
- * feature costs a load and two or three logic operations. */
+/* Bit-sliced scoring, in the layout that score/sliced.h describes. Each byte of a vector counts
+ * eight positions, and a feature costs one load and two or three logic operations. */
+#include <assert.h>
 #include <string.h>
 
 #include "core/simd.h"
@@ -50,7 +51,7 @@ static void slice_signed(const void *const rows[8], uint8_t *planes, size_t plan
     slice(rows, planes, plane_size, (size_t)n, true);
 }
 
-/* A full adder in every bit: adds two inputs to a digit, and returns the carry. */
+/* A full adder in every bit position: adds two inputs to a digit, and returns the carry. */
 ALWAYS_INLINE Vec add_two(Vec *digit, Vec a, Vec b)
 {
     vec_hold(a);
@@ -60,8 +61,9 @@ ALWAYS_INLINE Vec add_two(Vec *digit, Vec a, Vec b)
     return carry;
 }
 
-/* Adds eight rows of bits to three digits, and leaves the carries. The rows stay in registers while
- * the positions stream past, which takes fewer instructions than the other way round. */
+/* Adds eight rows of bits to three digits, and writes the carries. With `fresh`, the digits start
+ * at 0. The row pointers stay in registers while the positions stream past, which takes fewer
+ * instructions than looping over the rows for each position. */
 ALWAYS_INLINE void add_eight(const uint8_t *const rows[8], size_t n_bytes,
                              uint8_t (*digits)[PM2D_CHUNK], bool fresh, uint8_t *carries)
 {
@@ -91,7 +93,7 @@ static void add_rows(const uint8_t *const rows[8], size_t n_bytes, uint8_t (*dig
         add_eight(rows, n_bytes, digits, false, carries);
 }
 
-/* Adds a row of bits to `n_digits` digits, and uses it up. */
+/* Adds a row of bits to `n_digits` digits, and overwrites the row. */
 static void add_row(uint8_t *carries, size_t n_bytes, uint8_t (*digits)[PM2D_CHUNK], int n_digits)
 {
     for (int d = 0; d < n_digits; d++) {
@@ -103,10 +105,13 @@ static void add_row(uint8_t *carries, size_t n_bytes, uint8_t (*digits)[PM2D_CHU
     }
 }
 
-/* Groups of 8 features go into digits 0 to 2, and the carries of 8 groups into digits 3 to 5. */
+/* Each group of 8 features is added to digits 0 to 2, and the carries of 8 groups to digits 3 to 5.
+ * Carries from those ripple through the higher digits. */
 static void count(const uint8_t *origin, const ptrdiff_t *offsets, int n_offsets, int n_bytes,
                   Pm2dCounts *counts)
 {
+    assert(n_offsets % PM2D_FEATURE_GROUP == 0 && n_bytes <= PM2D_CHUNK &&
+           counts->n_digits <= PM2D_MAX_DIGITS);
     static const uint8_t zeros[PM2D_CHUNK];
     const size_t size = round_up((size_t)n_bytes, VEC_BYTES);
     uint8_t eights[8][PM2D_CHUNK] __attribute__((aligned(64)));
@@ -132,7 +137,7 @@ static void count(const uint8_t *origin, const ptrdiff_t *offsets, int n_offsets
     }
 }
 
-/* Digits [first, end) of one strip, as a number in each byte. */
+/* Returns digits `first` up to `end` of one strip's counts, as a number in each byte. */
 ALWAYS_INLINE Vec gather_digits(const Pm2dCounts *counts, int first, int end, int byte, int strip)
 {
     Vec number = vec_zero();
@@ -153,7 +158,7 @@ static void unslice(const Pm2dCounts *counts, int strip, uint16_t *hits, int n)
     }
 }
 
-static int overflowing(const Pm2dCounts *counts, const uint8_t *boost, size_t plane_size,
+static int overflowing(const Pm2dCounts *counts, const uint8_t *bias, size_t plane_size,
                        int n_bytes, uint16_t *positions)
 {
     int n = 0;
@@ -161,7 +166,7 @@ static int overflowing(const Pm2dCounts *counts, const uint8_t *boost, size_t pl
         Vec carry = vec_zero();
         for (size_t d = 0; d < (size_t)counts->n_digits; d++)
             carry = vec_majority(carry, vec_load(counts->digit[d] + first),
-                                 vec_load(boost + d * plane_size + first));
+                                 vec_load(bias + d * plane_size + first));
         uint8_t strips[VEC_BYTES];
         vec_store(strips, carry);
         uint64_t bytes = vec_nonzero_bytes(carry);
@@ -176,8 +181,8 @@ static int overflowing(const Pm2dCounts *counts, const uint8_t *boost, size_t pl
     return n;
 }
 
-static float rate(const uint16_t *hits, int n_features, const float *background, float *scores,
-                  int n)
+static float score_row(const uint16_t *hits, int n_features, const float *background, float *scores,
+                       int n)
 {
     const VecF zero = vec_setf(0);
     VecF maxima = zero;
@@ -193,15 +198,15 @@ static float rate(const uint16_t *hits, int n_features, const float *background,
         maxima = vec_maxf(maxima, score);
     }
     const float rest =
-        x < n ? pm2d_score_c.rate(hits + x, n_features, background ? background + x : NULL,
-                                  scores + x, n - x)
+        x < n ? pm2d_score_c.score_row(hits + x, n_features, background ? background + x : NULL,
+                                       scores + x, n - x)
               : 0;
     return max_float(vec_largestf(maxima), rest);
 }
 
 void TIER(pm2d_score_dsp_init)(Pm2dScoreDsp *dsp)
 {
-    dsp->rate = rate;
+    dsp->score_row = score_row;
     dsp->slice[0] = slice_unsigned;
     dsp->slice[1] = slice_signed;
     dsp->count = count;

@@ -1,4 +1,4 @@
-# The row step of spreading, across and down and for both forms: into |= a | b.
+# One row step of spreading: into |= a | b. It serves both axes, and both forms of the bitmap.
 
 .function pm2d_orc_gather_bits
 .dest 1 into uint8_t

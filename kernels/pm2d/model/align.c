@@ -1,67 +1,71 @@
+/* Measures a model's edges in a scene, and solves for the pose that fits them best. */
 #include "pm2d/model/align.h"
 
-static RETICLE_PORTABLE float rim_of(const Pm2dPlacement *at, int level)
+static RETICLE_PORTABLE float rim_at_level(const Pm2dPlacement *at, int level)
 {
     return (float)(pm2d_rim(at) / (1 << level));
 }
 
 RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at,
-                                        int level, const Pm2dEdgeSet *points, int most, int reach)
+                                        int level, const Pm2dEdgeSet *points, int max_points,
+                                        int reach)
 {
     const Pm2dScene *scene = alignment->scene;
     const ReticleImage *grey = &scene->grey[level];
     const GeoPose *pose = &at->pose;
     EdgeProbes *probes = &alignment->probes;
-    const int n = min_int(most, points->n), n_own = thread_block_n_own(n);
+    const int n = min_int(max_points, points->n), n_own = thread_block_n_own(n);
     alignment->level = level;
     alignment->n_probed += pm2d_n_probes(n);
     probes->n = n;
     probes->reach = reach;
     probes->either_sign = at->either_sign;
 
-    /* Single precision is too coarse across a large frame, so work in a view that starts near the
-     * part. */
+    /* Single precision is too coarse for the coordinates of a large frame, so the probes work in a
+     * view that starts near the part. */
     const double x = geo_to_level(pose->x, level), y = geo_to_level(pose->y, level);
-    const int extent = (int)rim_of(at, level) + 2 * EDGE_MAX_REACH + 4;
+    const int extent = (int)rim_at_level(at, level) + 2 * EDGE_MAX_REACH + 4;
     const int left = clamp_int((int)x - extent, 0, grey->width - 1),
               top = clamp_int((int)y - extent, 0, grey->height - 1);
     const ReticleImage view = {(uint8_t *)reticle_image_row(grey, top) + left, grey->stride,
                                grey->width - left, grey->height - top, RETICLE_FORMAT_U8};
     const float anchor_x = (float)(x - left), anchor_y = (float)(y - top);
 
-    const GeoRotation place = geo_rotation(pose->angle, pose->scale / (1 << level)),
-                      turn = geo_rotation(pose->angle, at->reversed ? -1 : 1);
+    const GeoRotation point_rotation = geo_rotation(pose->angle, pose->scale / (1 << level)),
+                      normal_rotation = geo_rotation(pose->angle, at->reversed ? -1 : 1);
     for (int i = 0; i < n_own; i++) {
         const Edge *edge = alignment->edge[i] =
             &points->edges[edge_pick(thread_block_item(i), n, points->n)];
-        alignment->lever_x[i] = geo_rotate_x(place, edge->x, edge->y);
-        alignment->lever_y[i] = geo_rotate_y(place, edge->x, edge->y);
+        alignment->lever_x[i] = geo_rotate_x(point_rotation, edge->x, edge->y);
+        alignment->lever_y[i] = geo_rotate_y(point_rotation, edge->x, edge->y);
         probes->x[i] = anchor_x + alignment->lever_x[i];
         probes->y[i] = anchor_y + alignment->lever_y[i];
-        probes->nx[i] = geo_rotate_x(turn, edge->nx, edge->ny);
-        probes->ny[i] = geo_rotate_y(turn, edge->nx, edge->ny);
+        probes->nx[i] = geo_rotate_x(normal_rotation, edge->nx, edge->ny);
+        probes->ny[i] = geo_rotate_y(normal_rotation, edge->nx, edge->ny);
     }
+    /* The vector kernels also read the padding. */
     for (int i = n_own; i < thread_block_n_own((int)pm2d_n_probes(n)); i++)
         probes->x[i] = probes->y[i] = probes->nx[i] = probes->ny[i] = probes->offset[i] =
             alignment->lever_x[i] = alignment->lever_y[i] = alignment->weight[i] = 0;
     EDGE_DSP(scene->edge_dsp, probe)(&view, probes);
 
-    /* A sharp step rises over two pixels of a central difference. */
+    /* A sharp step rises over the two pixels of a central difference, so its slope is half its
+     * contrast. */
     const float min_slope = scene->min_contrast[level] / 2;
     const float right = (float)view.width - 0.5F, bottom = (float)view.height - 0.5F;
     const float margin = ALIGN_BORDER_MARGIN;
     for (int i = 0; i < n_own; i++) {
         const bool inside = (probes->x[i] >= -0.5F) & (probes->x[i] <= right) &
                             (probes->y[i] >= -0.5F) & (probes->y[i] <= bottom);
-        /* The repeated border pulls an edge that lies on it inwards. */
-        const bool clear = (probes->x[i] >= margin - 0.5F) & (probes->x[i] <= right - margin) &
-                           (probes->y[i] >= margin - 0.5F) & (probes->y[i] <= bottom - margin);
+        /* Probes repeat the border pixels, which biases an edge near the border inwards. */
+        const bool off_border = (probes->x[i] >= margin - 0.5F) & (probes->x[i] <= right - margin) &
+                                (probes->y[i] >= margin - 0.5F) & (probes->y[i] <= bottom - margin);
         const bool found =
             inside & (probes->along[i] >= min_slope) &
             (fabsf(probes->across[i]) <= ALIGN_MAX_DIRECTION_ERROR * probes->along[i]);
         alignment->inside[i] = inside;
         alignment->residual[i] = probes->offset[i];
-        alignment->weight[i] = (float)found * (clear ? 1 : ALIGN_BORDER_WEIGHT);
+        alignment->weight[i] = (float)found * (off_border ? 1 : ALIGN_BORDER_WEIGHT);
     }
 }
 
@@ -74,7 +78,8 @@ static RETICLE_PORTABLE void update_residuals(Pm2dAlignment *alignment, Pm2dJaco
                                                            rows[2][i] * m[2] + rows[3][i] * m[3]);
 }
 
-/* Gaussian elimination on the upper triangle; the damping keeps the pivots positive. */
+/* Solves the symmetric system by Gaussian elimination on its upper triangle. The damping keeps the
+ * pivots positive. */
 static RETICLE_PORTABLE void solve_system(Pm2dSystem system, double *move)
 {
     for (int pivot = 0; pivot < PM2D_UNKNOWNS; pivot++)
@@ -90,9 +95,10 @@ static RETICLE_PORTABLE void solve_system(Pm2dSystem system, double *move)
     }
 }
 
-/* One round with Tukey's biweight. */
-static RETICLE_PORTABLE_CALL void improve(const Pm2dAlignment *alignment, Pm2dJacobian rows, int n,
-                                          float width, double *move)
+/* Weights the residuals with Tukey's biweight of the given width, and solves for `move`, which also
+ * holds the previous solution. */
+static RETICLE_PORTABLE_CALL void solve_weighted(const Pm2dAlignment *alignment, Pm2dJacobian rows,
+                                                 int n, float width, double *move)
 {
     float weights[EDGE_OWN_PROBES];
     const float per_pixel = 1 / width;
@@ -103,8 +109,8 @@ static RETICLE_PORTABLE_CALL void improve(const Pm2dAlignment *alignment, Pm2dJa
     }
     Pm2dSystem system = {{0}};
     PM2D_DSP(alignment->scene->dsp, normal_equations)(weights, rows, n, system);
-    /* The pull is towards the last round's answer, so it slows the solution but does not bias it.
-     */
+    /* The damping pulls towards the previous solution, so it slows convergence but does not bias
+     * the result. */
     const double damping = ALIGN_DAMPING * (system[0][0] + system[1][1]) + ALIGN_MIN_DAMPING;
     for (int row = 0; row < PM2D_UNKNOWNS; row++) {
         system[row][row] += damping;
@@ -113,57 +119,65 @@ static RETICLE_PORTABLE_CALL void improve(const Pm2dAlignment *alignment, Pm2dJa
     solve_system(system, move);
 }
 
+/* Returns the biweight's width in a pass. It narrows from a multiple of the probes' reach, through
+ * the geometric mean, to the tolerance. */
+static RETICLE_PORTABLE float width_in_pass(int pass, int reach)
+{
+    const float widest = ALIGN_FIRST_WIDTH_FACTOR * (float)reach;
+    if (pass == 0)
+        return widest;
+    return pass == 1 ? sqrtf(widest * ALIGN_INLIER_TOLERANCE) : ALIGN_INLIER_TOLERANCE;
+}
+
 RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at,
                                        int n_tightenings)
 {
     float tolerance = ALIGN_INLIER_TOLERANCE;
     const EdgeProbes *probes = &alignment->probes;
     const int n = thread_block_n_own((int)round_up((size_t)probes->n, PM2D_LANES));
-    const float rim = rim_of(at, alignment->level);
-    const float per_turn = at->angle_held ? 0 : 1 / rim, per_growth = at->scale_held ? 0 : 1 / rim;
+    /* Rotation and scale are solved for as distances at the rim, so that all four unknowns are in
+     * pixels. */
+    const float rim = rim_at_level(at, alignment->level);
+    const float per_rotation = at->angle_held ? 0 : 1 / rim,
+                per_scale = at->scale_held ? 0 : 1 / rim;
     Pm2dJacobian rows;
     for (int i = 0; i < n; i++) {
         rows[0][i] = probes->nx[i];
         rows[1][i] = probes->ny[i];
         rows[2][i] =
             (probes->nx[i] * alignment->lever_y[i] - probes->ny[i] * alignment->lever_x[i]) *
-            per_turn;
+            per_rotation;
         rows[3][i] =
             (probes->nx[i] * alignment->lever_x[i] + probes->ny[i] * alignment->lever_y[i]) *
-            per_growth;
+            per_scale;
         rows[PM2D_UNKNOWNS][i] = alignment->residual[i] = probes->offset[i];
     }
 
-    /* The weights narrow from twice the probes' reach down to the tolerance. */
     double move[PM2D_UNKNOWNS] = {0};
-    const float widest = ALIGN_FIRST_WIDTH_FACTOR * (float)probes->reach;
-    for (int round = 0; round < ALIGN_REWEIGHTINGS; round++) {
-        improve(alignment, rows, n,
-                round == 0   ? widest
-                : round == 1 ? sqrtf(widest * tolerance)
-                             : tolerance,
-                move);
+    for (int pass = 0; pass < ALIGN_REWEIGHTINGS; pass++) {
+        solve_weighted(alignment, rows, n, width_in_pass(pass, probes->reach), move);
         update_residuals(alignment, rows, move, n);
     }
-    /* Where most edges agree far better than the tolerance, the rest touch something else. */
-    for (int round = 0; round < n_tightenings; round++) {
+    /* If most edges agree far better than the tolerance, the others belong to a neighbouring
+     * object. */
+    for (int pass = 0; pass < n_tightenings; pass++) {
         const float rms = pm2d_rms_residual(alignment, tolerance);
         tolerance =
             min_float(max_float(ALIGN_TIGHT_WIDTH_FACTOR * rms, ALIGN_MIN_WIDTH), tolerance);
-        improve(alignment, rows, n, tolerance, move);
+        solve_weighted(alignment, rows, n, tolerance, move);
         update_residuals(alignment, rows, move, n);
     }
     at->pose.x += ldexp(move[0], alignment->level);
     at->pose.y += ldexp(move[1], alignment->level);
-    at->pose.angle += move[2] * per_turn;
+    at->pose.angle += move[2] * per_rotation;
     const double max_growth = 1 + ALIGN_MAX_SCALE_CHANGE;
-    at->pose.scale *= fmin(fmax(1 + move[3] * per_growth, 1 / max_growth), max_growth);
+    at->pose.scale *= fmin(fmax(1 + move[3] * per_scale, 1 / max_growth), max_growth);
     return (float)(hypot(move[0], move[1]) + hypot(move[2], move[3]));
 }
 
 RETICLE_PORTABLE_CALL void pm2d_converge(Pm2dAlignment *alignment, Pm2dPlacement *at, int level)
 {
-    for (int look = 0; look < ALIGN_MAX_ITERATIONS; look++) {
+    for (int iteration = 0; iteration < ALIGN_MAX_ITERATIONS; iteration++) {
         pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS,
                      ALIGN_REACH);
         if (pm2d_solve(alignment, at, 0) < ALIGN_CONVERGED_MOVE)

@@ -1,4 +1,6 @@
-/* Robust least squares on edge normals: moves a pose until the model's edges lie on the frame's. */
+/* Alignment: moves a pose until the model's edges lie on a picture's, by iteratively reweighted
+ * least squares on the distances along the edges' normals. The CUDA kernels compile the same
+ * source. */
 #pragma once
 
 #include "pm2d/dsp/pm2d_dsp.h"
@@ -7,7 +9,8 @@
 
 #define PM2D_SCORE_POINTS RETICLE_PM2D_SCORE_POINTS
 
-/* What a model is aligned to: a frame, or in training its own picture. Both arrays go by level. */
+/* The picture that a model is aligned to: a frame, or in training the model's own picture. Both
+ * arrays are indexed by pyramid level. */
 typedef struct {
     Pm2dPoseDsp dsp;
     EdgeDsp edge_dsp;
@@ -26,39 +29,41 @@ static inline Pm2dScene pm2d_scene(const ReticleImage *grey, const float *min_co
 }
 #endif
 
-/* A model laid on a scene. */
+/* A model placed on a scene. */
 typedef struct {
     const ReticlePm2dModel *model;
-    int octave; /* the scene's level less the model's */
-    GeoPose pose;
-    bool reversed, either_sign;
-    bool angle_held, scale_held;
+    int octave;                  /* the scene's level minus the model's level that looks like it */
+    GeoPose pose;                /* of the model's anchor, in the scene's level-0 pixels */
+    bool reversed;               /* the whole part's contrast is reversed */
+    bool either_sign;            /* each edge may have either contrast */
+    bool angle_held, scale_held; /* alignment leaves these unchanged */
 } Pm2dPlacement;
 
-/* The distance from the anchor to the farthest edge, in the frame's pixels. */
+/* Returns the distance from the anchor to the model's farthest edge, in level-0 pixels. */
 RETICLE_INLINE double pm2d_rim(const Pm2dPlacement *at)
 {
     return at->model->radius * at->pose.scale;
 }
 
+/* Returns the model's edge points for a level of the scene. */
 RETICLE_INLINE const Pm2dEdgeSet *pm2d_points_for(const Pm2dPlacement *at, int level)
 {
     return &at->model->levels[pm2d_model_level(at->model, at->octave, level)].points;
 }
 
-/* Some of a model's points on one level of a scene. A team shares them out: see
- * core/thread_block.h. */
+/* The last measurement of a model's points on one level of a scene. On a GPU, each thread holds
+ * only its own points: see core/thread_block.h. */
 typedef struct {
     const Pm2dScene *scene;
-    size_t n_probed; /* since the start: the work done */
+    size_t n_probed; /* the probes of all measurements so far, as a measure of work */
     int level;
     EdgeProbes probes;
-    /* By point, in the level's pixels. */
+    /* These are indexed by point. Lengths are in the level's pixels. */
     const Edge *edge[EDGE_OWN_PROBES];
-    float lever_x[EDGE_OWN_PROBES], lever_y[EDGE_OWN_PROBES]; /* from the anchor */
-    float weight[EDGE_OWN_PROBES];   /* 0 where there is no slope of the right direction */
+    float lever_x[EDGE_OWN_PROBES], lever_y[EDGE_OWN_PROBES]; /* the point relative to the anchor */
+    float weight[EDGE_OWN_PROBES];   /* 0 if the probe found no slope in the right direction */
     float residual[EDGE_OWN_PROBES]; /* from the model's edge to the scene's */
-    bool inside[EDGE_OWN_PROBES];
+    bool inside[EDGE_OWN_PROBES];    /* the point lies within the scene */
 } Pm2dAlignment;
 
 /* Returns how many probes a measurement of `n_points` takes: they are padded to whole vectors of
@@ -68,35 +73,41 @@ RETICLE_INLINE size_t pm2d_n_probes(int n_points)
     return round_up((size_t)n_points, 16);
 }
 
-/* An alignment is too large to clear for every use. */
+/* Prepares an alignment. The struct is too large to clear for every use, and pm2d_measure() fills
+ * the rest. */
 RETICLE_INLINE void pm2d_alignment_start(Pm2dAlignment *alignment, const Pm2dScene *scene)
 {
     alignment->scene = scene;
     alignment->n_probed = 0;
 }
 
-/* Looks for the edges of up to `most` of the points, within `reach` pixels of the pose. */
+/* Probes for the scene's edges at up to `max_points` of `points`, within `reach` pixels of where
+ * the placement puts them. */
 RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at,
-                                        int level, const Pm2dEdgeSet *points, int most, int reach);
+                                        int level, const Pm2dEdgeSet *points, int max_points,
+                                        int reach);
 
-/* Moves the pose onto what was measured. Edges more than ALIGN_INLIER_TOLERANCE off the new pose do
- * not count, and each sharpening narrows that to the residuals' own scatter. Returns how far the
- * model's rim moved, in the level's pixels. */
+/* Moves the pose onto the last measurement, and updates the residuals. Edges more than
+ * ALIGN_INLIER_TOLERANCE off the new pose have no weight, and each tightening narrows that
+ * tolerance to a multiple of the RMS residual. Returns how far the model's rim moved, in the
+ * level's pixels. */
 RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at,
                                        int n_tightenings);
 
-/* Measures and solves on PM2D_SCORE_POINTS until the pose stands still. */
+/* Measures PM2D_SCORE_POINTS points and solves, until the pose has converged. */
 RETICLE_PORTABLE_CALL void pm2d_converge(Pm2dAlignment *alignment, Pm2dPlacement *at, int level);
 
-/* A soft edge has no exact place, so any slope in its direction will do. */
+/* Returns whether a point's edge was found within `tolerance` pixels. A soft edge has no exact
+ * position, so any slope in its direction counts. */
 RETICLE_INLINE bool pm2d_is_found(const Pm2dAlignment *alignment, int point, float tolerance)
 {
     return (alignment->weight[point] > 0) &
            ((fabsf(alignment->residual[point]) <= tolerance) | alignment->edge[point]->soft);
 }
 
-/* The share of the points that were found. */
+/* Returns the fraction of the measured points that were found. */
 RETICLE_PORTABLE_CALL float pm2d_found_fraction(const Pm2dAlignment *alignment, float tolerance);
 
-/* The root mean square of the residuals within `tolerance`. */
+/* Returns the RMS of the residuals that are within `tolerance`, or `tolerance` if there are
+ * none. */
 RETICLE_PORTABLE_CALL float pm2d_rms_residual(const Pm2dAlignment *alignment, float tolerance);

@@ -1,6 +1,8 @@
-/* Runs the maps' row kernels over whole images: borders and threads. */
+/* The public functions of pm2d/maps.h: they run the row kernels over whole images, and handle the
+ * borders and the threads. */
 #include "pm2d/maps.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -10,7 +12,8 @@
 #include "pm2d/dsp/pixels.h"
 #include "pm2d/pyramid/pyramid_private.h"
 
-/* Some microseconds of a row kernel: enough to pay for handing it to a thread that is awake. */
+/* The pixels per task. They take a row kernel some microseconds, which is enough to pay for handing
+ * the task to a thread that is awake. */
 #define TASK_PIXELS ((size_t)32 << 10)
 #define SPREAD_CHUNK 2048 /* bytes */
 
@@ -18,7 +21,7 @@ typedef struct MapJob {
     Pm2dMapsDsp dsp;
     const ReticleImage *in, *out;
     void (*make_row)(struct MapJob *job, int y);
-    int setting; /* the threshold, the radius, or whether to set neighbours */
+    int setting; /* by kernel: the threshold, the radius, or whether to set neighbours */
     int rows_per_task;
     atomic_uint bit_active;
 } MapJob;
@@ -29,6 +32,11 @@ static void make_rows(void *context, size_t task, int slot)
     const int first = (int)task * job->rows_per_task;
     for (int y = first; y < min_int(first + job->rows_per_task, job->out->height); y++)
         job->make_row(job, y);
+}
+
+static inline bool has_size(const ReticleImage *image, int width, int height)
+{
+    return image->width == width && image->height == height;
 }
 
 static void run(MapJob *job, int n_threads)
@@ -44,6 +52,7 @@ static const uint8_t *clamped_row(const ReticleImage *image, int y)
     return reticle_image_row(image, clamp_int(y, 0, image->height - 1));
 }
 
+/* Returns whether a bitmap is in the signed form, which has 16 bits per pixel. */
 static bool is_wide(const ReticleImage *bits)
 {
     return bits->format == RETICLE_FORMAT_U16;
@@ -61,6 +70,7 @@ static void halve_row(MapJob *job, int y)
 
 void reticle_pm2d_halve(const ReticleImage *grey, const ReticleImage *half, int n_threads)
 {
+    assert(has_size(half, (grey->width + 1) / 2, (grey->height + 1) / 2));
     run(&(MapJob){.in = grey, .out = half, .make_row = halve_row}, n_threads);
 }
 
@@ -81,6 +91,7 @@ static void orient_row(MapJob *job, int y)
     const int last = job->in->width - 1;
     if (last > 1)
         job->dsp.orient(rows[0] + 1, rows[1] + 1, rows[2] + 1, out + 1, last - 1, job->setting);
+    /* The first and the last pixel read a copy of their neighbourhood, with the border repeated. */
     for (int x = 0; x <= last; x += max_int(last, 1)) {
         uint8_t patch[3][3];
         for (int i = 0; i < 9; i++)
@@ -92,6 +103,7 @@ static void orient_row(MapJob *job, int y)
 void reticle_pm2d_orient(const ReticleImage *grey, float min_contrast,
                          const ReticleImage *directions, int n_threads)
 {
+    assert(has_size(directions, grey->width, grey->height));
     const int threshold = pm2d_orient_threshold(min_contrast);
     run(&(MapJob){.in = grey, .out = directions, .make_row = orient_row, .setting = threshold},
         n_threads);
@@ -107,11 +119,13 @@ static void quantise_row(MapJob *job, int y)
 void reticle_pm2d_quantise(const ReticleImage *directions, bool neighbours,
                            const ReticleImage *bits, int n_threads)
 {
+    assert(has_size(bits, directions->width, directions->height));
     run(&(MapJob){.in = directions, .out = bits, .make_row = quantise_row, .setting = neighbours},
         n_threads);
 }
 
-/* Bytes [first, first + n) of row y: down the columns into a buffer, then along that. */
+/* Spreads `n` bytes of row y, from byte `first` on: down the columns into a buffer, and then along
+ * that buffer. */
 static void spread_chunk(const MapJob *job, int y, ptrdiff_t first, int n)
 {
     const int radius = job->setting, size = is_wide(job->in) ? 2 : 1, margin = radius * size;
@@ -150,6 +164,7 @@ static void spread_row(MapJob *job, int y)
 uint16_t reticle_pm2d_spread(const ReticleImage *bits, int radius, const ReticleImage *spread,
                              int n_threads)
 {
+    assert(has_size(spread, bits->width, bits->height) && spread->format == bits->format);
     MapJob job = {.in = bits,
                   .out = spread,
                   .make_row = spread_row,
@@ -167,13 +182,14 @@ static void density_row(MapJob *job, int y)
 
 void reticle_pm2d_density(const ReticleImage *spread, const ReticleImage *density, int n_threads)
 {
+    assert(has_size(density, spread->width, spread->height));
     run(&(MapJob){.in = spread, .out = density, .make_row = density_row}, n_threads);
 }
 
 /* The background is a box filter by running sums, down the columns and then along each row. */
 
 #define MIN_TASK_PIXELS ((size_t)16 << 10)
-/* Keeps a box's sum within 31 bits. */
+/* This limit keeps a box's sum within 31 bits. */
 #define MAX_BOX_PIXELS (INT32_MAX / UINT8_MAX)
 
 typedef struct {
@@ -182,7 +198,9 @@ typedef struct {
     int box_width, box_height, rows_per_task;
     float divisor;
     const uint8_t *zeros; /* stands for the rows outside the frame */
-    uint32_t *sums;       /* per slot: column sums, then their prefix sums with a box's margin */
+    /* Each thread slot has the column sums, followed by their prefix sums with a margin of one
+     * box. */
+    uint32_t *sums;
     size_t sums_per_slot;
 } BoxJob;
 
@@ -220,8 +238,9 @@ static void filter_rows(void *context, size_t task, int slot)
 
 bool pm2d_check_box(int width, int height, ReticleError *error)
 {
-    return (width >= 1 && height >= 1 && width <= MAX_BOX_PIXELS / height) ||
-           RETICLE_FAIL(error, INVALID, "a background box of %dx%d is empty or over %d pixels",
+    if (width >= 1 && height >= 1 && width <= MAX_BOX_PIXELS / height)
+        return true;
+    return RETICLE_FAIL(error, INVALID, "a background box of %dx%d is empty or over %d pixels",
                         width, height, MAX_BOX_PIXELS);
 }
 
@@ -230,6 +249,10 @@ bool reticle_pm2d_background(const ReticleImage *density, int n_bins, int box_wi
 {
     if (!pm2d_check_box(box_width, box_height, error))
         return false;
+    if (background->width < density->width || background->height < density->height)
+        return RETICLE_FAIL(error, INVALID,
+                            "a background of %dx%d is too small for a density of %dx%d",
+                            background->width, background->height, density->width, density->height);
     const size_t width = (size_t)density->width,
                  n_slots = (size_t)reticle_parallel_slots(n_threads);
     BoxJob job = {

@@ -1,4 +1,7 @@
+/* Lays out a pyramid's planes in their block, and builds them on the CPU. */
 #include "pm2d/pyramid.h"
+
+#include <assert.h>
 
 #include "core/convert.h"
 #include "core/memory.h"
@@ -12,6 +15,7 @@ ReticlePm2dPlanes reticle_pm2d_planes_union(ReticlePm2dPlanes a, ReticlePm2dPlan
     return a;
 }
 
+/* Returns a plane's size, format and stride, with no data. */
 static ReticleImage plane_shape(const ReticlePm2dPyramidInfo *info, int kind, int level)
 {
     const size_t factor = (size_t)1 << level;
@@ -23,7 +27,8 @@ static ReticleImage plane_shape(const ReticlePm2dPyramidInfo *info, int kind, in
     return plane;
 }
 
-/* Points the planes of `stored` into the block, unless that is NULL, and returns their size. */
+/* Returns the total size of the planes in `stored`, in bytes. Unless `block` is NULL, also points
+ * them into it. */
 static size_t lay_out(ReticlePm2dPyramid *pyramid, ReticlePm2dPlanes stored, uint8_t *block)
 {
     size_t offset = 0;
@@ -42,6 +47,8 @@ static size_t lay_out(ReticlePm2dPyramid *pyramid, ReticlePm2dPlanes stored, uin
     return offset;
 }
 
+/* Returns the absent planes among those wanted and those that they are made from. The loops visit
+ * each plane before its source. */
 static ReticlePm2dPlanes missing_planes(const ReticlePm2dPyramid *pyramid, ReticlePm2dPlanes wanted)
 {
     ReticlePm2dPlanes missing = {0};
@@ -61,7 +68,8 @@ static ReticlePm2dPlanes missing_planes(const ReticlePm2dPyramid *pyramid, Retic
     return missing;
 }
 
-/* A spatial spread needs the unspread bits too, which lie after the planes. */
+/* Returns the size of the scratch plane that spreading needs for its input. It lies after the
+ * planes in the block. */
 static size_t unspread_size(const ReticlePm2dPyramidInfo *info, ReticlePm2dPlanes planes)
 {
     const unsigned levels =
@@ -79,7 +87,7 @@ size_t reticle_pm2d_pyramid_size(const ReticlePm2dPyramid *pyramid, ReticlePm2dP
            unspread_size(&pyramid->info, missing);
 }
 
-/* `given` is in the grey planes' levels, or 0 to go by the noise. */
+/* Sets every level's min_contrast. `given` is in 8-bit grey levels, or 0 to follow the noise. */
 static void set_contrasts(ReticlePm2dPyramid *pyramid, float given)
 {
     const float noise = given > 0 ? 0 : reticle_pm2d_noise(&pyramid->planes[RETICLE_PM2D_GREY][0]);
@@ -112,7 +120,7 @@ bool pm2d_pyramid_start(ReticlePm2dPyramid *pyramid, const ReticleImage *frame,
             .spread_radius =
                 settings.spread_radius < 0 ? SPREAD_AUTOMATIC_RADIUS : settings.spread_radius,
             .gain = 1,
-            .min_contrast = {settings.min_contrast}, /* settled once level 0 is there */
+            .min_contrast = {settings.min_contrast}, /* provisional, until level 0 exists */
         }};
     return true;
 }
@@ -151,6 +159,8 @@ static void build_spread(ReticlePm2dPyramid *pyramid, int kind, int level, void 
 void reticle_pm2d_pyramid_build(ReticlePm2dPyramid *pyramid, const ReticleImage *frame,
                                 ReticlePm2dPlanes wanted, void *block, int n_threads)
 {
+    assert(!frame ||
+           (frame->width == pyramid->info.width && frame->height == pyramid->info.height));
     ReticlePm2dPyramidInfo *info = &pyramid->info;
     const ReticleImage *grey = pyramid->planes[RETICLE_PM2D_GREY];
     const size_t size = pm2d_pyramid_place(pyramid, wanted, block);
@@ -175,6 +185,6 @@ void reticle_pm2d_pyramid_open(ReticlePm2dPyramid *pyramid, const ReticlePm2dPyr
                                const ReticleImage *frame, const void *block)
 {
     *pyramid = (ReticlePm2dPyramid){.info = *info};
-    pyramid->planes[RETICLE_PM2D_GREY][0] = *frame; /* unless the block has a level 0 */
+    pyramid->planes[RETICLE_PM2D_GREY][0] = *frame; /* replaced if the block has its own level 0 */
     lay_out(pyramid, info->stored, (uint8_t *)block);
 }

@@ -1,14 +1,15 @@
-/* What pyramid.c shares with gpu_pyramid.c. Neither function reads a pixel. */
+/* What the CPU's pyramid and maps share with the GPU's. None of these functions reads a pixel. */
 #pragma once
 
 #include "pm2d/pyramid.h"
 
-/* Checks the frame and the settings, and starts a pyramid with no planes. Until its contrasts are
- * settled, that of level 0 is the one that was asked for, and the others are 0. */
+/* Checks the frame and the settings, and starts a pyramid with no planes. Until the contrasts are
+ * computed, that of level 0 is the one in `settings`, and the others are 0. */
 bool pm2d_pyramid_start(ReticlePm2dPyramid *pyramid, const ReticleImage *frame,
                         ReticlePm2dSpreadSettings settings, ReticleError *error);
 
-/* Points the missing planes into the block, lists them in `info.stored`, and returns their size. */
+/* Points the missing planes into the block, and lists them in `info.stored`. Returns their total
+ * size in bytes. */
 size_t pm2d_pyramid_place(ReticlePm2dPyramid *pyramid, ReticlePm2dPlanes wanted, void *block);
 
 /* Fails for a background box that is empty or too large. */

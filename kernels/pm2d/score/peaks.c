@@ -1,8 +1,8 @@
-/* The top level's peaks.
+/* Finds the peaks of the top level's score maps, without storing those maps.
  *
- * The tiers that slice turn the thresholds into the fewest hits that a position needs, and compare
- * all counts with that in sliced form: a count is enough if adding `2^digits - needed`, the boost,
- * makes it overflow. Only the few positions that pass are scored in floating point. */
+ * The tiers that slice convert the thresholds to the fewest hits that each position needs, and
+ * compare all counts with that in bit-sliced form: a count is enough if adding a bias of 2^digits -
+ * needed makes it overflow. Only the few positions that pass are scored in floating point. */
 #include <stdatomic.h>
 #include <string.h>
 
@@ -10,6 +10,7 @@
 #include "core/util.h"
 #include "pm2d/score/sliced.h"
 
+/* A thread's map of more pixels than this does not stay in the cache, and is prefetched. */
 #define CACHED_PIXELS 50000
 
 typedef struct {
@@ -18,17 +19,19 @@ typedef struct {
     const ReticlePm2dPeakQuery *query;
     float min_rescored; /* in this round */
     size_t max_passing;
-    bool *done; /* by variant */
+    bool *done; /* by variant: its peaks have been collected */
     atomic_size_t n_passed, n_given_up;
-    size_t boost_plane_size;
-    int fewest_features;
-    size_t map_stride, map_size; /* a slot's map has a border of one; it is 0 but where listed */
+    size_t bias_plane_size;
+    int min_features;
+    /* Each thread slot has a map of rescored scores with a border of one pixel. The map is 0 except
+     * at the positions in the slot's list. */
+    size_t map_stride, map_size;
     size_t list_size;
     bool is_large;                       /* the maps do not stay in the cache */
     size_t n_peaks[RETICLE_MAX_THREADS]; /* by slot */
     atomic_bool out_of_memory;
 
-    /* When tasks are bands. */
+    /* These are set when each task is a band of one variant. */
     int variant, n_bands;
     size_t n_passing[RETICLE_MAX_THREADS];
 } PeakJob;
@@ -42,6 +45,7 @@ typedef struct {
     size_t n;
 } Passing;
 
+/* Enters a position in the map and the list if it passes both thresholds. */
 ALWAYS_INLINE void consider(Passing *passing, int x, int y, int hits)
 {
     const PeakJob *job = passing->job;
@@ -58,6 +62,7 @@ ALWAYS_INLINE void consider(Passing *passing, int x, int y, int hits)
     passing->list[passing->n++] = (uint32_t)index;
 }
 
+/* The Pm2dHitsSink of the tiers that do not slice. */
 static void consider_all(void *context, int x, int y, const uint16_t *hits, int n)
 {
     Passing *passing = context;
@@ -68,37 +73,39 @@ static void consider_all(void *context, int x, int y, const uint16_t *hits, int 
             consider(passing, x + i, y, hits[i]);
 }
 
-/* A row of the strips, and its first byte in a chunk. */
+/* A row of the strips, and the offset of that row's first byte from the start of the chunk. */
 typedef struct {
     int row, start;
-} Walk;
+} Cursor;
 
-/* Takes a chunk's positions in rising order. */
-ALWAYS_INLINE void locate(const Pm2dSliced *sliced, Walk *walk, int position, int *x, int *y)
+/* Converts a position of the `overflowing` kernel to x and y. The positions of one cursor must come
+ * in rising order. */
+ALWAYS_INLINE void locate(const Pm2dSliced *sliced, Cursor *cursor, int position, int *x, int *y)
 {
-    for (; position / 8 >= walk->start + sliced->stride; walk->row++)
-        walk->start += sliced->stride;
-    *x = position / 8 - walk->start;
-    *y = position % 8 * sliced->strip_height + walk->row;
+    for (; position / 8 >= cursor->start + sliced->stride; cursor->row++)
+        cursor->start += sliced->stride;
+    *x = position / 8 - cursor->start;
+    *y = position % 8 * sliced->strip_height + cursor->row;
 }
 
+/* Considers the positions of a band whose bit-sliced count is high enough. */
 static void consider_overflowing(Passing *passing, Pm2dBand band)
 {
     const PeakJob *job = passing->job;
     const Pm2dSliced *sliced = &job->sliced;
     const size_t stride = (size_t)sliced->stride, end = (size_t)band.end * stride;
-    const uint8_t *boost =
-        (const uint8_t *)job->scorer->boosts.data +
-        sliced->variants->scale_index[passing->variant] * job->boost_plane_size * PM2D_MAX_DIGITS;
+    const uint8_t *bias =
+        (const uint8_t *)job->scorer->biases.data +
+        sliced->variants->scale_index[passing->variant] * job->bias_plane_size * PM2D_MAX_DIGITS;
     Pm2dCounts counts;
     uint16_t positions[8 * PM2D_CHUNK];
     for (size_t first = (size_t)band.first * stride; first < end && passing->n <= job->max_passing;
          first += PM2D_CHUNK) {
         const int n_bytes = (int)min_size(PM2D_CHUNK, end - first);
         pm2d_count(sliced, passing->variant, first, n_bytes, &counts);
-        const int n = sliced->dsp.overflowing(&counts, boost + first, job->boost_plane_size,
-                                              n_bytes, positions);
-        Walk walk = {(int)(first / stride), -(int)(first % stride)}, ahead = walk;
+        const int n = sliced->dsp.overflowing(&counts, bias + first, job->bias_plane_size, n_bytes,
+                                              positions);
+        Cursor cursor = {(int)(first / stride), -(int)(first % stride)}, ahead = cursor;
         for (int i = 0; job->is_large && i < n; i++) {
             int x, y;
             locate(sliced, &ahead, positions[i], &x, &y);
@@ -111,12 +118,13 @@ static void consider_overflowing(Passing *passing, Pm2dBand band)
             int hits = 0, x, y;
             for (int digit = 0; digit < counts.n_digits; digit++)
                 hits |= (counts.digit[digit][positions[i] / 8] >> positions[i] % 8 & 1) << digit;
-            locate(sliced, &walk, positions[i], &x, &y);
+            locate(sliced, &cursor, positions[i], &x, &y);
             consider(passing, x, y, hits);
         }
     }
 }
 
+/* Returns an empty list in a slot's memory. Each band has its own part of the slot's list. */
 static Passing passing_of(const PeakJob *job, int variant, int slot, Pm2dBand band)
 {
     float *map = (float *)job->scorer->maps.data + (size_t)slot * job->map_size;
@@ -136,7 +144,8 @@ static void find_passing(Passing *passing, Pm2dBand band)
         pm2d_for_all_hits(sliced, passing->variant, band, consider_all, passing);
 }
 
-/* Keeps the local maxima, and clears the map for the next variant. */
+/* Keeps the local maxima, unless too many positions passed, and clears the map for the next
+ * variant. */
 static void collect_peaks(PeakJob *job, const Passing *passing, int slot)
 {
     const ptrdiff_t down = (ptrdiff_t)job->map_stride;
@@ -156,7 +165,8 @@ static void collect_peaks(PeakJob *job, const Passing *passing, int slot)
             max_float(max_float(at[-down - 1], at[-down]), max_float(at[-down + 1], at[-1]));
         const float later =
             max_float(max_float(at[1], at[down - 1]), max_float(at[down], at[down + 1]));
-        /* With no branch, which would be a guess every time. */
+        /* The peak is always written and conditionally counted, because a branch here would often
+         * be mispredicted. */
         peaks[n_peaks] = (ReticlePm2dPeak){passing->variant, (int)(index % (uint32_t)down) - 1,
                                            (int)(index / (uint32_t)down) - 1, *at};
         n_peaks += (*at > earlier) & (*at >= later);
@@ -203,22 +213,22 @@ static void search_in_bands(PeakJob *job, int variant, int n_threads)
     collect_peaks(job, &all, 0);
 }
 
-/* The boosts never ask for more hits than the thresholds do: they round down, and assume the
- * variant with the fewest features. */
-static void boost_row(const PeakJob *job, const float *background, int n_features, uint16_t *boosts)
+/* Computes the biases of one row. They never demand more hits than the thresholds do: they assume
+ * the variant with the fewest features, and `slack` rounds up by slightly less than one hit. */
+static void bias_row(const PeakJob *job, const float *background, int n_features, uint16_t *biases)
 {
     const float n = (float)n_features, threshold = job->min_rescored, slack = 0.95F;
-    const float least = max_float(job->query->min_score * n + slack, 1);
+    const float min_needed = max_float(job->query->min_score * n + slack, 1);
     const int overflow = 1 << job->sliced.n_digits, width = job->sliced.width;
     for (int x = 0; x < width; x++) {
         const float needed =
-            max_float(n * (background[x] + threshold * (1 - background[x])) + slack, least);
-        boosts[x] = (uint16_t)(overflow - (int)min_float(needed, (float)overflow));
+            max_float(n * (background[x] + threshold * (1 - background[x])) + slack, min_needed);
+        biases[x] = (uint16_t)(overflow - (int)min_float(needed, (float)overflow));
     }
 }
 
-/* A task is a band of one scale's planes. */
-static void boost_band(void *context, size_t task, int slot)
+/* Computes and slices the biases for one band of one scale's background. */
+static void bias_band(void *context, size_t task, int slot)
 {
     const PeakJob *job = context;
     const Pm2dSliced *sliced = &job->sliced;
@@ -226,45 +236,45 @@ static void boost_band(void *context, size_t task, int slot)
                  stride = (size_t)sliced->stride;
     const Pm2dBand band = pm2d_band(sliced, task % (size_t)job->n_bands, job->n_bands);
     uint8_t *planes =
-        (uint8_t *)job->scorer->boosts.data + scale * job->boost_plane_size * PM2D_MAX_DIGITS;
-    uint16_t *boosts = (uint16_t *)job->scorer->boost_rows.data + (size_t)slot * 8 * width;
-    /* Positions outside the frame get no boost, and never overflow. */
+        (uint8_t *)job->scorer->biases.data + scale * job->bias_plane_size * PM2D_MAX_DIGITS;
+    uint16_t *biases = (uint16_t *)job->scorer->bias_rows.data + (size_t)slot * 8 * width;
+    /* Positions outside the frame get a bias of 0, and so never overflow. */
     const size_t first = (size_t)band.first * stride, end = band.end == sliced->strip_height
-                                                                ? job->boost_plane_size
+                                                                ? job->bias_plane_size
                                                                 : (size_t)band.end * stride;
     for (size_t digit = 0; digit < (size_t)sliced->n_digits; digit++)
-        memset(planes + digit * job->boost_plane_size + first, 0, end - first);
+        memset(planes + digit * job->bias_plane_size + first, 0, end - first);
     for (int row = band.first; row < band.end; row++) {
         const void *rows[8] = {0};
         for (int strip = 0, y = row; y < sliced->height; strip++, y += sliced->strip_height) {
-            rows[strip] = boosts + (size_t)strip * width;
-            boost_row(job, reticle_image_row(&sliced->level->backgrounds[scale], y),
-                      job->fewest_features, boosts + (size_t)strip * width);
+            rows[strip] = biases + (size_t)strip * width;
+            bias_row(job, reticle_image_row(&sliced->level->backgrounds[scale], y),
+                     job->min_features, biases + (size_t)strip * width);
         }
-        sliced->dsp.slice[1](rows, planes + (size_t)row * stride, job->boost_plane_size,
+        sliced->dsp.slice[1](rows, planes + (size_t)row * stride, job->bias_plane_size,
                              sliced->width);
     }
 }
 
-static bool slice_boosts(PeakJob *job, int n_threads, ReticleError *error)
+static bool slice_biases(PeakJob *job, int n_threads, ReticleError *error)
 {
     const Pm2dSliced *sliced = &job->sliced;
     const size_t n_scales = (size_t)sliced->level->n_scales, width = (size_t)sliced->width;
-    job->boost_plane_size = round_up(
+    job->bias_plane_size = round_up(
         (size_t)sliced->strip_height * (size_t)sliced->stride + PM2D_OVERRUN, RETICLE_ALIGNMENT);
-    if (!reticle_scratch_reserve(&job->scorer->boosts, n_scales,
-                                 job->boost_plane_size * PM2D_MAX_DIGITS, error) ||
-        !reticle_scratch_reserve(&job->scorer->boost_rows,
+    if (!reticle_scratch_reserve(&job->scorer->biases, n_scales,
+                                 job->bias_plane_size * PM2D_MAX_DIGITS, error) ||
+        !reticle_scratch_reserve(&job->scorer->bias_rows,
                                  8 * width * (size_t)reticle_parallel_slots(n_threads),
                                  sizeof(uint16_t), error))
         return false;
-    job->fewest_features = RETICLE_PM2D_MAX_FEATURES;
+    job->min_features = RETICLE_PM2D_MAX_FEATURES;
     for (int variant = 0; variant < sliced->variants->n_variants; variant++)
         if (pm2d_n_features(sliced->variants, variant) > 0)
-            job->fewest_features =
-                min_int(job->fewest_features, pm2d_n_features(sliced->variants, variant));
+            job->min_features =
+                min_int(job->min_features, pm2d_n_features(sliced->variants, variant));
     job->n_bands = pm2d_n_bands(sliced, n_threads);
-    reticle_parallel_for(n_threads, n_scales * (size_t)job->n_bands, boost_band, job);
+    reticle_parallel_for(n_threads, n_scales * (size_t)job->n_bands, bias_band, job);
     return true;
 }
 
@@ -286,7 +296,8 @@ static size_t run_of(const PeakJob *job, const ReticlePm2dPeak *peak)
     return 8 * (size_t)peak->variant + (size_t)(peak->y / job->sliced.strip_height);
 }
 
-/* A counting sort by variant and strip: within those, the peaks were found in row order. */
+/* Merges the threads' peaks by a counting sort on variant and strip. Within one of those, the peaks
+ * were found in row order. */
 static bool merge_peaks(const PeakJob *job, int n_slots, ReticlePm2dPeaks *peaks,
                         ReticleError *error)
 {
@@ -338,7 +349,7 @@ bool reticle_pm2d_top_peaks(ReticlePm2dScorer *scorer, const ReticlePm2dLevel *l
     for (int round = 0; round < PM2D_PEAK_ROUNDS; round++) {
         job.min_rescored = pm2d_raised_threshold(query->min_rescored, round);
         job.n_given_up = 0;
-        if (job.sliced.dsp.count && !slice_boosts(&job, n_threads, error))
+        if (job.sliced.dsp.count && !slice_biases(&job, n_threads, error))
             return false;
         if (query->batch_top)
             reticle_parallel_for(n_threads, (size_t)variants->n_variants, search_variant, &job);

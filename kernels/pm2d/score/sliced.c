@@ -1,5 +1,7 @@
+/* Checks the arguments of scoring, slices a level into bit planes, and counts hits. */
 #include "pm2d/score/sliced.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,9 +16,9 @@ void reticle_pm2d_scorer_free(ReticlePm2dScorer *scorer)
 {
     if (!scorer)
         return;
-    ReticleScratch *blocks[] = {&scorer->planes,  &scorer->offsets,    &scorer->first_offsets,
-                                &scorer->boosts,  &scorer->boost_rows, &scorer->maps,
-                                &scorer->passing, &scorer->done,       &scorer->run_starts,
+    ReticleScratch *blocks[] = {&scorer->planes,  &scorer->offsets,   &scorer->first_offsets,
+                                &scorer->biases,  &scorer->bias_rows, &scorer->maps,
+                                &scorer->passing, &scorer->done,      &scorer->run_starts,
                                 &scorer->peaks};
     for (size_t i = 0; i < N_ELEMENTS(blocks); i++)
         reticle_scratch_clear(blocks[i]);
@@ -30,6 +32,7 @@ static bool is_wide(const Pm2dSliced *sliced)
     return sliced->level->spread.format == RETICLE_FORMAT_U16;
 }
 
+/* Returns false for a feature that misses at every position, and so need not be counted. */
 static bool can_hit(const Pm2dSliced *sliced, int feature)
 {
     const ReticlePm2dVariants *variants = sliced->variants;
@@ -73,6 +76,7 @@ static bool check_variant(const Pm2dSliced *sliced, int variant, bool needs_back
     return pm2d_check_features(sliced->variants, variant, sliced->level->spread.format, error);
 }
 
+/* Builds the bit planes, with margins for features up to `reach_x` and `reach_y` pixels away. */
 static bool slice_level(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, int reach_x, int reach_y,
                         size_t *plane_size, ReticleError *error)
 {
@@ -80,13 +84,14 @@ static bool slice_level(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, int reach
     sliced->stride = sliced->width + reach_x;
     const size_t start =
         round_up((size_t)reach_x, RETICLE_ALIGNMENT) + (size_t)reach_y * (size_t)sliced->stride;
-    /* An odd number of cache lines keeps the planes out of each other's cache sets. */
+    /* A plane size of an odd number of cache lines keeps the planes out of each other's cache
+     * sets. */
     *plane_size =
         round_up(start + (size_t)(sliced->strip_height + reach_y) * (size_t)sliced->stride +
                      (size_t)reach_x + PM2D_OVERRUN,
                  RETICLE_ALIGNMENT) |
         RETICLE_ALIGNMENT;
-    /* A last plane of zeros fills up groups of features. */
+    /* One more plane, of zeros, serves the dummy features that pad a variant to whole groups. */
     uint8_t *planes = reticle_scratch_reserve(&scorer->planes, n_bins + 1, *plane_size, error);
     if (!planes)
         return false;
@@ -106,6 +111,7 @@ static bool slice_level(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, int reach
     return true;
 }
 
+/* Slices the level, and converts each variant's features to byte offsets into the planes. */
 static bool slice_variants(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, int first, int end,
                            ReticleError *error)
 {
@@ -116,11 +122,11 @@ static bool slice_variants(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, int fi
         reach_y = max_int(reach_y, abs(variants->dy[i]));
     }
     size_t plane_size;
-    const size_t most = (size_t)(variants->offsets[end] - variants->offsets[first]) +
-                        (size_t)(end - first) * PM2D_FEATURE_GROUP;
+    const size_t max_offsets = (size_t)(variants->offsets[end] - variants->offsets[first]) +
+                               (size_t)(end - first) * PM2D_FEATURE_GROUP;
     if (!slice_level(sliced, scorer, min_int(reach_x, sliced->width),
                      min_int(reach_y, sliced->height), &plane_size, error) ||
-        !reticle_scratch_reserve(&scorer->offsets, most, sizeof(ptrdiff_t), error) ||
+        !reticle_scratch_reserve(&scorer->offsets, max_offsets, sizeof(ptrdiff_t), error) ||
         !reticle_scratch_reserve(&scorer->first_offsets, (size_t)end + 1, sizeof(size_t), error))
         return false;
 
@@ -175,6 +181,7 @@ int pm2d_n_bands(const Pm2dSliced *sliced, int n_threads)
 
 Pm2dBand pm2d_band(const Pm2dSliced *sliced, size_t index, int n_bands)
 {
+    assert(index < (size_t)n_bands);
     const size_t rows = (size_t)sliced->strip_height;
     return (Pm2dBand){(int)(index * rows / (size_t)n_bands),
                       (int)((index + 1) * rows / (size_t)n_bands)};
@@ -183,6 +190,7 @@ Pm2dBand pm2d_band(const Pm2dSliced *sliced, size_t index, int n_bands)
 void pm2d_count(const Pm2dSliced *sliced, int variant, size_t first_byte, int n_bytes,
                 Pm2dCounts *counts)
 {
+    assert(sliced->dsp.count);
     const size_t first = sliced->first_offsets[variant];
     counts->n_digits = sliced->n_digits;
     sliced->dsp.count(sliced->origin + first_byte, sliced->offsets + first,
@@ -209,6 +217,7 @@ static void hits_by_definition(const Pm2dSliced *sliced, int variant, int x, int
 void pm2d_for_all_hits(const Pm2dSliced *sliced, int variant, Pm2dBand band, Pm2dHitsSink sink,
                        void *context)
 {
+    assert(band.first >= 0 && band.end <= sliced->strip_height);
     Pm2dCounts counts;
     uint16_t hits[PM2D_CHUNK];
     for (int row = band.first; row < band.end; row++) {

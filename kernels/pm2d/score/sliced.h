@@ -1,4 +1,5 @@
-/* Hit counts, by the definition or bit-sliced: what the public scoring kernels share.
+/* Counts a variant's hits, for the public scoring kernels. The C and ORC tiers follow the
+ * definition, and the vector tiers use this bit-sliced layout.
  *
  * The level is cut into 8 horizontal strips. There is one plane per bin, in which bit k of a byte
  * belongs to strip k:
@@ -9,7 +10,7 @@
  * reaches. A feature's shift is then a byte offset, and a vector loaded there holds its hits at 8
  * positions a byte. Counts are kept the same way, one plane per binary digit.
  *
- * Threads share out bands: ranges of `row`, in all strips at once. */
+ * Each thread takes a band: a range of `row`, in all strips at once. */
 #pragma once
 
 #include "core/memory.h"
@@ -18,25 +19,27 @@
 #include "pm2d/score.h"
 
 struct ReticlePm2dScorer {
-    ReticleScratch planes, offsets, first_offsets;                             /* sliced.c */
-    ReticleScratch boosts, boost_rows, maps, passing, done, run_starts, peaks; /* peaks.c */
+    ReticleScratch planes, offsets, first_offsets;                            /* sliced.c */
+    ReticleScratch biases, bias_rows, maps, passing, done, run_starts, peaks; /* peaks.c */
     ReticleScratch slot_peaks[RETICLE_MAX_THREADS];
 };
 
+/* A level and some variants, prepared for counting. */
 typedef struct {
     Pm2dScoreDsp dsp;
     const ReticlePm2dLevel *level;
     const ReticlePm2dVariants *variants;
     int width, height, strip_height;
-    int n_digits; /* enough for any variant's count */
+    int n_digits; /* enough binary digits for any variant's count */
 
-    /* For the tiers that slice. */
+    /* Only the tiers that slice set the rest. */
     int stride;
-    const uint8_t *origin;    /* plane 0, row 0, x 0 */
-    const ptrdiff_t *offsets; /* of all variants' features from there, in whole groups */
-    const size_t *first_offsets;
+    const uint8_t *origin;       /* plane 0, row 0, x 0 */
+    const ptrdiff_t *offsets;    /* from `origin` to each feature, padded to whole groups */
+    const size_t *first_offsets; /* by variant: its first index in `offsets` */
 } Pm2dSliced;
 
+/* Fails if a variant has too many features, or names a bin that a bitmap of this format lacks. */
 bool pm2d_check_features(const ReticlePm2dVariants *variants, int variant, ReticleFormat form,
                          ReticleError *error);
 
@@ -60,7 +63,7 @@ static inline const float *pm2d_background_row(const Pm2dSliced *sliced, int var
                              y);
 }
 
-/* A band's rows of the strips. */
+/* A band: the rows from `first` up to `end` of every strip. */
 typedef struct {
     int first, end;
 } Pm2dBand;
@@ -68,13 +71,14 @@ typedef struct {
 int pm2d_n_bands(const Pm2dSliced *sliced, int n_threads);
 Pm2dBand pm2d_band(const Pm2dSliced *sliced, size_t index, int n_bands);
 
-/* Gets the hits of `n` positions from (x, y) on; `n` is at most PM2D_CHUNK. */
+/* Receives the hits of `n` positions of one row, from (x, y) on. `n` is at most PM2D_CHUNK. */
 typedef void (*Pm2dHitsSink)(void *context, int x, int y, const uint16_t *hits, int n);
 
 /* Gives the sink a variant's hits at every position of a band. */
 void pm2d_for_all_hits(const Pm2dSliced *sliced, int variant, Pm2dBand band, Pm2dHitsSink sink,
                        void *context);
 
-/* For the tiers that slice: a variant's counts at `n_bytes` bytes from `first_byte` on. */
+/* Computes a variant's bit-sliced counts for `n_bytes` bytes of a plane, from `first_byte` on. Only
+ * the tiers that slice may call it. */
 void pm2d_count(const Pm2dSliced *sliced, int variant, size_t first_byte, int n_bytes,
                 Pm2dCounts *counts);

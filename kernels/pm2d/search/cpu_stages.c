@@ -1,40 +1,40 @@
-/* Runs the search's stages on the CPU's threads. */
+/* The CPU's back end: runs the search's stages on the thread pool. */
 #include <assert.h>
 #include <string.h>
 
 #include "core/parallel.h"
 #include "pm2d/search/top.h"
 
-/* Tiles of the top level: their side in pixels, and how many lie side by side before they repeat.
- */
+/* Peaks are grouped by tiles of TILE x TILE top-level pixels. The tiles' keys repeat after
+ * TILES_A_SIDE tiles in x and in y. */
 #define TILE 32
 #define TILES_A_SIDE 32
 #define PEAKS_PER_TASK 16
 
 _Static_assert(PM2D_SORT_KEYS == TILES_A_SIDE * TILES_A_SIDE, "a key for each tile");
 
-#define QUAD_ROWS_PER_TASK 64
+#define ROWS_PER_TASK 64
 
 typedef struct {
     const Pm2dPoseDsp *dsp;
     const ReticleImage *directions;
     uint32_t *interleaved;
     int margin, stride;
-} QuadJob;
+} InterleaveJob;
 
-static void make_quad_rows(void *context, size_t task, int slot)
+static void interleave_rows(void *context, size_t task, int slot)
 {
-    const QuadJob *job = context;
+    const InterleaveJob *job = context;
     const int width = job->directions->width, height = job->directions->height,
               margin = job->margin;
-    const int first = (int)task * QUAD_ROWS_PER_TASK + 1 - margin;
-    for (int y = first; y < min_int(first + QUAD_ROWS_PER_TASK, height + margin); y++) {
+    const int first = (int)task * ROWS_PER_TASK + 1 - margin;
+    for (int y = first; y < min_int(first + ROWS_PER_TASK, height + margin); y++) {
         uint32_t *row = job->interleaved + (size_t)(y + margin) * (size_t)job->stride;
         const bool has_edges = y >= -3 && y < height;
         memset(row, RETICLE_PM2D_NO_EDGE, (size_t)(has_edges ? margin : job->stride) * sizeof *row);
         if (!has_edges)
             continue;
-        /* The margin's first row stands for the rows outside the level. */
+        /* The margin's first row has no edges, and stands in for the rows outside the level. */
         const uint8_t *rows[4];
         for (int k = 0; k < 4; k++)
             rows[k] = y + k >= 0 && y + k < height ? reticle_image_row(job->directions, y + k)
@@ -44,6 +44,7 @@ static void make_quad_rows(void *context, size_t task, int slot)
     }
 }
 
+/* Makes a level's interleaved directions, with `margin` pixels of no edges on every side. */
 static bool interleave(Pm2dSearch *search, int level, int margin, ReticleError *error)
 {
     const ReticleImage *directions = &search->pyramid->planes[RETICLE_PM2D_DIRECTION][level];
@@ -55,13 +56,15 @@ static bool interleave(Pm2dSearch *search, int level, int margin, ReticleError *
         return false;
     memset(interleaved, RETICLE_PM2D_NO_EDGE, stride * sizeof *interleaved);
     reticle_parallel_for(
-        search->n_threads, divide_up(n_rows - 1, QUAD_ROWS_PER_TASK), make_quad_rows,
-        &(QuadJob){&search->context.scene.dsp, directions, interleaved, margin, (int)stride});
+        search->n_threads, divide_up(n_rows - 1, ROWS_PER_TASK), interleave_rows,
+        &(InterleaveJob){&search->context.scene.dsp, directions, interleaved, margin, (int)stride});
     search->interleaved[level].origin = interleaved + (size_t)margin * stride + margin;
     search->interleaved[level].stride = (int)stride;
     return true;
 }
 
+/* Interleaves the middle level of every plan, with a margin that none of their windows can
+ * leave. */
 static bool prepare_descent(Pm2dSearch *search, ReticleError *error)
 {
     int margins[RETICLE_PM2D_LEVELS] = {0};
@@ -83,7 +86,7 @@ static bool prepare_descent(Pm2dSearch *search, ReticleError *error)
 
 typedef struct {
     Pm2dSearch *search;
-    size_t first, n; /* of its candidates */
+    size_t first, n; /* a range of the search's candidates */
     void *out;
 } Job;
 
@@ -98,8 +101,9 @@ static size_t tile_of(const Pm2dCandidate *peak)
            (size_t)peak->x / TILE % TILES_A_SIDE;
 }
 
-/* They read the same directions, and those of a large frame do not stay in the cache. */
-static void bring_neighbours_together(const Job *wave)
+/* Sorts a wave by tile, apart from its best LATE_PEAKS. Neighbouring peaks read the same
+ * directions, and those of a large frame do not stay in the cache. */
+static void sort_by_tile(const Job *wave)
 {
     const size_t n_best = min_size(LATE_PEAKS, wave->n), n = wave->n - n_best;
     Pm2dCandidate *rest = candidates_of(wave) + n_best;
@@ -125,11 +129,12 @@ static void descend_some(void *context, size_t task, int slot)
 
 static bool descend(Pm2dSearch *search, size_t first, size_t n, ReticleError *error)
 {
+    assert(first + n <= search->n_peaks);
     Job wave = {search, first, n, NULL};
     if (first == 0 && !prepare_descent(search, error))
         return false;
     if (pm2d_megapixels(search) > 1)
-        bring_neighbours_together(&wave);
+        sort_by_tile(&wave);
     reticle_parallel_for(search->n_threads, divide_up(n, PEAKS_PER_TASK), descend_some, &wave);
     return true;
 }
@@ -149,6 +154,7 @@ static bool fit(Pm2dSearch *search, const Pm2dCandidate *candidates, size_t n, P
                 ReticleError *error)
 {
     const size_t first = (size_t)(candidates - (Pm2dCandidate *)search->candidates.data);
+    assert(first + n <= search->n_peaks);
     reticle_parallel_for(search->n_threads, n, fit_one, &(Job){search, first, n, fits});
     return true;
 }

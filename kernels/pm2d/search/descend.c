@@ -1,14 +1,15 @@
-/* The search's second stage: a peak with its neighbouring angles and scales, in small windows of
- * the middle level. */
+/* The descent, the search's second stage: scores a peak and its neighbouring angles and scales in
+ * small windows of the middle level, and climbs to the best of them. */
+#include "edges/gradient.h"
 #include "pm2d/search/pose.h"
 
 #ifndef RETICLE_ON_GPU
-int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan *plan, size_t first, uint8_t turn,
-                     int x, int y)
+int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan *plan, size_t first,
+                     uint8_t reversal, int x, int y)
 {
     const Pm2dInterleaved *interleaved = &context->interleaved[plan->middle];
     const Pm2dWindowFeatures features = {plan->middle_offsets + first,
-                                         plan->middle_directions + first, plan->n_middle, turn,
+                                         plan->middle_directions + first, plan->n_middle, reversal,
                                          pm2d_plan_direction_mask(plan)};
     uint16_t sums[16];
     context->scene.dsp.window(interleaved->origin + (ptrdiff_t)y * interleaved->stride + x,
@@ -24,12 +25,12 @@ typedef struct {
     const Pm2dContext *context;
     const Pm2dPlan *plan;
     int n_windows;
-    float threshold;
-    uint64_t n_features; /* looked up so far */
+    float threshold;     /* the score that a candidate needs */
+    uint64_t n_features; /* the features scored so far, as a measure of work */
 } Descent;
 
-/* The best position of one variant in the windows from (left, top) on. A variant that is off the
- * grid scores -1. */
+/* Returns one variant's best position in the windows whose top left corner is (left, top). A
+ * variant outside the grid scores -1. */
 static RETICLE_PORTABLE_CALL Pm2dCandidate try_cell(Descent *descent, Pm2dCell cell, int left,
                                                     int top)
 {
@@ -42,25 +43,25 @@ static RETICLE_PORTABLE_CALL Pm2dCandidate try_cell(Descent *descent, Pm2dCell c
         return best;
     const size_t first =
         (size_t)(cell.scale * plan->n_angles + cell.angle) * (size_t)plan->n_middle;
-    const uint8_t turn = cell.reversed ? RETICLE_PM2D_DIRECTIONS / 2 : 0;
-    int most = -1;
+    const uint8_t reversal = cell.reversed ? RETICLE_PM2D_DIRECTIONS / 2 : 0;
+    int best_sum = -1;
     for (int y = top; y < top + 4 * descent->n_windows; y += 4) {
         for (int x = left; x < left + 4 * descent->n_windows; x += 4) {
             descent->n_features += (uint64_t)plan->n_middle;
-            const int ranked = pm2d_rank_window(descent->context, plan, first, turn, x, y);
-            if (ranked >> 4 > most) {
-                most = ranked >> 4;
+            const int ranked = pm2d_rank_window(descent->context, plan, first, reversal, x, y);
+            if (ranked >> 4 > best_sum) {
+                best_sum = ranked >> 4;
                 best.x = x + (ranked & 15) / 4;
                 best.y = y + (ranked & 3);
             }
         }
     }
-    best.score = (float)most / (float)(PM2D_FULL_AGREEMENT * plan->n_middle);
+    best.score = (float)best_sum / (float)(PM2D_FULL_AGREEMENT * plan->n_middle);
     return best;
 }
 
-/* Walks uphill in steps of (angle, scale), at most `n_steps` of them. Returns the top of the
- * parabola through the scores there, in steps. */
+/* Moves `best` uphill by `step`, forwards or backwards, at most `n_steps` times. Returns the offset
+ * of the score's maximum from there, as a fraction of a step, or 0 if that is unknown. */
 static RETICLE_PORTABLE float climb(Descent *descent, Pm2dCandidate *best, int left, int top,
                                     Pm2dCell step, int n_steps)
 {
@@ -84,9 +85,9 @@ static RETICLE_PORTABLE float climb(Descent *descent, Pm2dCandidate *best, int l
             return 0;
     }
     const float before = best->score - sides[0].score, after = best->score - sides[1].score;
-    return sides[0].score >= 0 && sides[1].score >= 0 && before + after > 0
-               ? 0.5F * (before - after) / (before + after)
-               : 0;
+    if (sides[0].score < 0 || sides[1].score < 0 || before + after <= 0)
+        return 0;
+    return edge_parabola_peak(before, after);
 }
 
 static RETICLE_PORTABLE Pm2dCandidate descend(Descent *descent, const Pm2dCandidate *peak)
@@ -96,7 +97,8 @@ static RETICLE_PORTABLE Pm2dCandidate descend(Descent *descent, const Pm2dCandid
     const int left = zoom * peak->x + 1 - 2 * descent->n_windows,
               top = zoom * peak->y + 1 - 2 * descent->n_windows;
 
-    /* Every second angle that the peak stands for is near enough to tell. */
+    /* The peak stands for `factor` angles of the grid. A sample of them tells whether a part is
+     * there. */
     Pm2dCandidate best = try_cell(descent, peak->cell, left, top);
     for (int away = DESCENT_ANGLE_STRIDE; away <= factor / 2; away += DESCENT_ANGLE_STRIDE) {
         for (int sign = -1; sign <= 1; sign += 2) {

@@ -1,19 +1,22 @@
-/* Tells whether a match accounts for an edge: whether its model has one there, in that direction.
- */
+/* Tells whether a match explains an edge: whether the match's model has an edge at that position,
+ * in that direction. Suppression asks this of another fit's edges, and the clutter measure of the
+ * frame's. */
 #pragma once
 
 #include "pm2d/model/align.h"
 
-/* From some coordinates to the pixels of a model's map of directions. */
+/* A transform from the coordinates of the edges in question to the pixels of a model's map of
+ * directions. */
 typedef struct {
     const ReticleImage *map;
-    GeoRotation turn;
+    GeoRotation rotation;
     float x, y;
-    double angle; /* takes a normal along */
+    double angle; /* added to an edge's normal, in radians */
     int direction_mask;
 } Pm2dExplainer;
 
-/* For edges whose coordinates `from` places in the frame, and the match's model at `level`. */
+/* Makes an explainer from the match's model at `level`, for edges that `from` places in the frame.
+ * `reversed` says that those edges have reversed polarity. */
 RETICLE_INLINE Pm2dExplainer pm2d_explainer(const Pm2dPlacement *match, int level, GeoPose from,
                                             bool reversed)
 {
@@ -33,12 +36,12 @@ RETICLE_INLINE Pm2dExplainer pm2d_explainer(const Pm2dPlacement *match, int leve
                            RETICLE_PM2D_DIRECTIONS / (match->either_sign ? 2 : 1) - 1};
 }
 
-/* The map's pixel for a point, or NULL if that is no part of the model's picture. The pixels next
- * to it may be read too. */
+/* Returns the map's pixel for a point, or NULL if the point is masked or outside the model's
+ * picture. The eight neighbours of that pixel may be read too. */
 RETICLE_INLINE const uint8_t *pm2d_explainer_pixel(const Pm2dExplainer *explainer, float x, float y)
 {
-    const float column = geo_rotate_x(explainer->turn, x, y) + explainer->x,
-                row = geo_rotate_y(explainer->turn, x, y) + explainer->y;
+    const float column = geo_rotate_x(explainer->rotation, x, y) + explainer->x,
+                row = geo_rotate_y(explainer->rotation, x, y) + explainer->y;
     if (!(column >= 0 && row >= 0 && column < (float)explainer->map->width &&
           row < (float)explainer->map->height))
         return NULL;
@@ -47,6 +50,7 @@ RETICLE_INLINE const uint8_t *pm2d_explainer_pixel(const Pm2dExplainer *explaine
     return *pixel == PM2D_NOT_MODEL ? NULL : pixel;
 }
 
+/* Returns whether a pixel of the map has an edge whose direction is close to `direction`. */
 RETICLE_INLINE bool pm2d_explains(const Pm2dExplainer *explainer, uint8_t there, int direction)
 {
     return !(there & RETICLE_PM2D_NO_EDGE) &

@@ -1,42 +1,44 @@
-/* From a candidate to a match: its pose, its score and its verification. */
+/* Fits a candidate: aligns the model, then scores and verifies it. Also refines an accepted fit on
+ * the finer levels. */
 #include "pm2d/search/pose.h"
 
-/* Moves a pose that has left the range back to its end, and holds it there. */
+/* Moves an angle or a scale that has left the range back to the range's end, and holds it there.
+ * Returns whether either had left it. */
 static RETICLE_PORTABLE bool hold_in_range(const Pm2dPlan *plan, Pm2dPlacement *at)
 {
     const ReticlePm2dRange *range = &plan->range;
     const double scale = fmin(fmax(at->pose.scale, range->scale_min), range->scale_max);
-    const bool turned = !pm2d_plan_allows(plan, at->pose.angle, RANGE_ANGLE_SLACK);
-    const bool grown = fabs(at->pose.scale / scale - 1) > RANGE_SCALE_SLACK;
-    if (turned) {
+    const bool rotated = !pm2d_plan_allows(plan, at->pose.angle, RANGE_ANGLE_SLACK);
+    const bool scaled = fabs(at->pose.scale / scale - 1) > RANGE_SCALE_SLACK;
+    if (rotated) {
         const double middle = geo_radians(range->angle_min + range->angle_max) / 2;
         at->pose.angle = geo_radians(geo_degrees(at->pose.angle - middle) < 0 ? range->angle_min
                                                                               : range->angle_max);
         at->angle_held = true;
     }
-    if (grown) {
+    if (scaled) {
         at->pose.scale = scale;
         at->scale_held = true;
     }
-    return turned || grown;
+    return rotated || scaled;
 }
 
-/* A part outside the range is no match, unless it fits as well at the range's end, as a ring does.
- */
+/* Returns whether the fit lies within the range. A pose outside it is moved to the range's end, and
+ * accepted if it fits as well there, as a ring does. */
 static RETICLE_PORTABLE bool fits_range(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     if (!hold_in_range(fit->plan, &fit->at))
         return true;
-    const float free_share = pm2d_found_fraction(alignment, ALIGN_FOUND_TOLERANCE),
+    const float free_fraction = pm2d_found_fraction(alignment, ALIGN_FOUND_TOLERANCE),
                 free_rms = pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
     pm2d_converge(alignment, &fit->at, fit->plan->fit);
     return pm2d_found_fraction(alignment, ALIGN_FOUND_TOLERANCE) >
-               free_share - RANGE_MAX_SCORE_LOSS &&
+               free_fraction - RANGE_MAX_SCORE_LOSS &&
            pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE) < free_rms + RANGE_MAX_RMS_GAIN;
 }
 
-/* The correlation of the grey steps across the model's edges with those in the frame. Unlike the
- * grey levels themselves, the steps survive uneven light and whatever covers part of the model. */
+/* Returns the correlation of the grey steps across the model's edges with those in the frame.
+ * Unlike the grey levels themselves, the steps survive uneven light and partial occlusion. */
 static RETICLE_PORTABLE float verify(const Pm2dAlignment *alignment)
 {
     float product = 0, model_energy = 0, frame_energy = 0;
@@ -54,7 +56,8 @@ static RETICLE_PORTABLE float verify(const Pm2dAlignment *alignment)
     return product > 0 ? product / sqrtf(model_energy * frame_energy) : 0;
 }
 
-/* No two long parts are quite the same, so edges far from the anchor may lie further off. */
+/* Marks further points as found, with a tolerance that grows with the distance from the anchor,
+ * because no two long parts have quite the same shape. */
 static RETICLE_PORTABLE void allow_strain(Pm2dAlignment *alignment, const Pm2dPlacement *at,
                                           bool *found)
 {
@@ -82,8 +85,8 @@ RETICLE_PORTABLE_CALL void pm2d_score_fit(const Pm2dContext *context, Pm2dAlignm
     const int n = alignment->probes.n;
     fit->evidence = (ReticlePm2dEvidence){
         .level = pm2d_model_level(fit->at.model, fit->at.octave, fit->plan->fit), .n_points = n};
-    const float scatter = pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
-    fit->residual = scatter * (float)(1 << fit->plan->fit);
+    const float rms = pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
+    fit->residual = rms * (float)(1 << fit->plan->fit);
     bool found[PM2D_SCORE_POINTS / THREAD_BLOCK_SIZE] = {0};
     for (int i = 0; i < thread_block_n_own(n); i++)
         found[i] = pm2d_is_found(alignment, i, ALIGN_FOUND_TOLERANCE);
@@ -101,7 +104,7 @@ RETICLE_PORTABLE_CALL void pm2d_score_fit(const Pm2dContext *context, Pm2dAlignm
     n_inside = thread_block_count(n_inside);
     const double score =
         (double)n_found / n - criteria->scale_penalty * fabs(fit->at.pose.scale - 1);
-    const bool by_chance = (float)n_found < CHANCE_MAX_SCORE * (float)n && scatter > CHANCE_MIN_RMS;
+    const bool by_chance = (float)n_found < CHANCE_MAX_SCORE * (float)n && rms > CHANCE_MIN_RMS;
     if (score <= 0 || score < criteria->min_score || n_inside < criteria->min_visible * n ||
         (by_chance ? 0 : verify(alignment)) < criteria->verify_threshold)
         return;
@@ -110,19 +113,23 @@ RETICLE_PORTABLE_CALL void pm2d_score_fit(const Pm2dContext *context, Pm2dAlignm
     fit->typical_slope = thread_block_sum(slopes) / (float)n_found;
 }
 
-static RETICLE_PORTABLE bool may_not_mesh(const Pm2dPlacement *at)
+/* On a periodic contour, such as a gear's, the fit can converge half a tooth off. Returns whether
+ * that can happen to this placement. */
+static RETICLE_PORTABLE bool needs_angle_retry(const Pm2dPlacement *at)
 {
     return at->model->has_periodic_rim && !at->angle_held;
 }
 
-/* Turned so far that the rim moves by some pixels of the level. */
-static RETICLE_PORTABLE Pm2dPlacement turned_at(Pm2dPlacement at, double pixels, int level)
+/* Returns the placement rotated about the model's centre of symmetry, such that the rim moves by
+ * `pixels` of the level. */
+static RETICLE_PORTABLE Pm2dPlacement rotated_by(Pm2dPlacement at, double pixels, int level)
 {
     at.pose =
         geo_rotate_about(at.pose, at.model->rotations.axis, pixels * (1 << level) / pm2d_rim(&at));
     return at;
 }
 
+/* Pulls the pose in with a few long probes, and scores the fit if enough of them found an edge. */
 static RETICLE_PORTABLE_CALL void capture(const Pm2dContext *context, Pm2dAlignment *alignment,
                                           Pm2dFit *fit)
 {
@@ -161,64 +168,65 @@ RETICLE_PORTABLE_CALL uint64_t pm2d_fit_candidate(const Pm2dContext *context,
     pm2d_alignment_start(&alignment, &context->scene);
     const Pm2dFit start = *fit;
     capture(context, &alignment, fit);
-    for (int side = -1; side <= 1 && may_not_mesh(&start.at) && fit->score < ANGLE_RETRY_SCORE;
+    for (int side = -1; side <= 1 && needs_angle_retry(&start.at) && fit->score < ANGLE_RETRY_SCORE;
          side += 2) {
-        Pm2dFit turned = start;
-        turned.at = turned_at(start.at, side * ANGLE_RETRY_PIXELS, plan->fit);
-        capture(context, &alignment, &turned);
-        if (turned.score > fit->score)
-            *fit = turned;
+        Pm2dFit rotated = start;
+        rotated.at = rotated_by(start.at, side * ANGLE_RETRY_PIXELS, plan->fit);
+        capture(context, &alignment, &rotated);
+        if (rotated.score > fit->score)
+            *fit = rotated;
     }
     return pm2d_alignment_work(&alignment);
 }
 
-static RETICLE_PORTABLE float share_after_look(Pm2dAlignment *alignment, Pm2dPlacement *at,
-                                               int level)
+static RETICLE_PORTABLE float converged_fraction(Pm2dAlignment *alignment, Pm2dPlacement *at,
+                                                 int level)
 {
     pm2d_converge(alignment, at, level);
     return pm2d_found_fraction(alignment, ALIGN_FOUND_TOLERANCE);
 }
 
-/* Teeth that only this level shows may not mesh yet. */
-static RETICLE_PORTABLE void mesh(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
+/* Retries the angle on a finer level, which may be the first to show the teeth. A rotated pose is
+ * kept only if it finds clearly more edges. */
+static RETICLE_PORTABLE void retry_angle(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
 {
-    Pm2dPlacement unturned = fit->at;
+    Pm2dPlacement unrotated = fit->at;
     const Pm2dPlacement start = fit->at;
-    float most = share_after_look(alignment, &unturned, level);
-    for (int side = -1; side <= 1 && most < ANGLE_RETRY_SCORE * fit->score; side += 2) {
-        Pm2dPlacement turned = turned_at(start, side * ANGLE_RETRY_PIXELS, level);
-        const float share = share_after_look(alignment, &turned, level);
-        if (share > most + (1 - ANGLE_RETRY_SCORE) * fit->score) {
-            most = share;
-            fit->at = turned;
+    float best_fraction = converged_fraction(alignment, &unrotated, level);
+    for (int side = -1; side <= 1 && best_fraction < ANGLE_RETRY_SCORE * fit->score; side += 2) {
+        Pm2dPlacement rotated = rotated_by(start, side * ANGLE_RETRY_PIXELS, level);
+        const float fraction = converged_fraction(alignment, &rotated, level);
+        if (fraction > best_fraction + (1 - ANGLE_RETRY_SCORE) * fit->score) {
+            best_fraction = fraction;
+            fit->at = rotated;
         }
     }
 }
 
-/* Refines the pose on one level. Returns the residuals' scatter there, or infinity if the level
- * shows no edges to speak of. */
+/* Refines the pose on one level. Returns the RMS residual in that level's pixels, or infinity if
+ * the level shows noise or less than `min_fraction` of the edges. */
 static RETICLE_PORTABLE_CALL float refine(Pm2dAlignment *alignment, Pm2dPlacement *at, int level,
-                                          float least_share)
+                                          float min_fraction)
 {
-    float scatter = INFINITY;
-    for (int look = 0; look < REFINE_MAX_ITERATIONS; look++) {
+    float rms = INFINITY;
+    for (int iteration = 0; iteration < REFINE_MAX_ITERATIONS; iteration++) {
         pm2d_measure(alignment, at, level, pm2d_points_for(at, level),
                      level == 0 ? REFINE_POINTS : PM2D_SCORE_POINTS, ALIGN_REACH);
         const float moved = pm2d_solve(alignment, at, level == 0 ? REFINE_TIGHTENINGS : 0);
-        scatter = pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
-        if (scatter > REFINE_MAX_RMS ||
-            pm2d_found_fraction(alignment, ALIGN_FOUND_TOLERANCE) < least_share)
+        rms = pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
+        if (rms > REFINE_MAX_RMS ||
+            pm2d_found_fraction(alignment, ALIGN_FOUND_TOLERANCE) < min_fraction)
             return INFINITY;
-        if (moved < (level > 0 ? REFINE_MAX_CONVERGED_MOVE
-                               : min_float(max_float(scatter, REFINE_MIN_CONVERGED_MOVE),
-                                           REFINE_MAX_CONVERGED_MOVE)))
+        /* At level 0, a further iteration pays as long as the move exceeds the RMS residual. */
+        if (moved < REFINE_MAX_CONVERGED_MOVE &&
+            (level > 0 || moved < max_float(rms, REFINE_MIN_CONVERGED_MOVE)))
             break;
     }
-    return scatter;
+    return rms;
 }
 
-/* In a blurred, noisy frame, averaging more pixels can more than make up for their size. Returns
- * whether it did. */
+/* Refines the pose on coarser levels for as long as that lowers the residual, and returns whether
+ * it did. In a blurred, noisy frame, averaging more pixels can more than make up for their size. */
 static RETICLE_PORTABLE bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     int level = fit->plan->fit;
@@ -241,14 +249,13 @@ RETICLE_PORTABLE_CALL void pm2d_refine_fit(Pm2dAlignment *alignment, Pm2dFit *fi
     const bool done = fit->refined || coarsen(alignment, fit);
     fit->refined = true;
     for (int level = max_int(fit->plan->fit - 1, 0); level >= 0 && !done; level--) {
-        if (may_not_mesh(&fit->at) && level < fit->plan->fit)
-            mesh(alignment, fit, level);
+        if (needs_angle_retry(&fit->at) && level < fit->plan->fit)
+            retry_angle(alignment, fit, level);
         Pm2dPlacement finer = fit->at;
-        const float scatter =
-            refine(alignment, &finer, level, fit->score / REFINE_FINER_SCORE_DIVISOR);
-        if (isinf(scatter))
+        const float rms = refine(alignment, &finer, level, fit->score / REFINE_FINER_SCORE_DIVISOR);
+        if (isinf(rms))
             break;
         fit->at = finer;
-        fit->residual = scatter * (float)(1 << level);
+        fit->residual = rms * (float)(1 << level);
     }
 }

@@ -1,14 +1,16 @@
-/* Makes the plans, and gives search.c each frame. */
+/* The public matcher on the CPU: checks the ranges, makes the plans, completes each frame's pyramid
+ * and starts the search. */
 #include "pm2d/matcher.h"
 
 #include "pm2d/search/search.h"
 
-static bool check_step(const char *name, double step, double least, double most,
+static bool check_step(const char *name, double step, double lowest, double highest,
                        ReticleError *error)
 {
-    return step == 0 || (step >= least && step <= most) ||
-           RETICLE_FAIL(error, INVALID, "%s %g is not within %g to %g; 0 leaves it to the model",
-                        name, step, least, most);
+    if (step == 0 || (step >= lowest && step <= highest))
+        return true;
+    return RETICLE_FAIL(error, INVALID, "%s %g is not within %g to %g; 0 leaves it to the model",
+                        name, step, lowest, highest);
 }
 
 bool reticle_pm2d_range_check(const ReticlePm2dRange *range, ReticleError *error)
@@ -45,7 +47,7 @@ static ReticlePm2dPlanes planes_of(const Pm2dPlan *plan)
     return planes;
 }
 
-/* Each octave of scales has its own top level. */
+/* Returns the number of plans that a range needs. Each octave of scales has its own top level. */
 static int count_octaves(const ReticlePm2dRange *range)
 {
     return max_int((int)ceil(log2(range->scale_max / range->scale_min)), 1);
@@ -133,6 +135,8 @@ void reticle_pm2d_matcher_set_trace(ReticlePm2dMatcher *matcher, ReticlePm2dTrac
     matcher->search.trace.context = context;
 }
 
+/* Makes `pyramid` a view that has every plane the search reads: those of `given`, which may be
+ * NULL, and the rest in the matcher's own memory. */
 static bool complete_pyramid(ReticlePm2dMatcher *matcher, const ReticleImage *frame,
                              const ReticlePm2dPyramid *given, ReticlePm2dPyramid *pyramid,
                              int n_threads, ReticleError *error)

@@ -1,25 +1,30 @@
-/* Makes variants by turning the model's points, never its picture, and rounding afterwards. */
+/* Lays out a plan's grid and makes its variants. A variant is made by rotating and scaling the
+ * model's edge points, never its picture, and rounding them to pixels afterwards. */
 #include "pm2d/search/plan.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "core/util.h"
 #include "pm2d/dsp/pm2d_dsp.h"
 
-#define MOST_FEATURES (GRID_MIDDLE_FEATURE_FACTOR * RETICLE_PM2D_MAX_TOP_FEATURES)
+#define MAX_FEATURES (GRID_MIDDLE_FEATURE_FACTOR * RETICLE_PM2D_MAX_TOP_FEATURES)
+/* These two limits bound a plan's memory, and keep its offsets within 16 bits. */
 #define MAX_VARIANTS 500000
 #define MAX_MIDDLE_REACH 8192
 
-/* The middle of the index-th run of `factor` grid points among `n`. */
+/* Divides `n` grid points into runs of `factor`, and returns the middle point of run `index`. */
 static int coarse_point(int index, int factor, int n)
 {
     const int n_coarse = (n + factor - 1) / factor;
     return index * factor + (n - 1 - (n_coarse - 1) * factor) / 2;
 }
 
+/* Returns the grid index of one of the top level's scales. */
 static int top_scale(const Pm2dPlan *plan, int index)
 {
-    /* The number of scales is odd, so those between serve the ends too. */
+    /* The number of scales is odd, so every even index, the two ends included, has an odd
+     * neighbour. */
     return min_int(GRID_TOP_SCALE_FACTOR * index + 1, plan->n_scales - 1);
 }
 
@@ -30,14 +35,16 @@ ReticlePm2dBox pm2d_plan_top_box(const Pm2dPlan *plan, int index)
                             (int)ceil(plan->model->info.part_height * scale)};
 }
 
-static void lay_angles(Pm2dPlan *plan, double step)
+/* Chooses the grid's angles, about `step` radians apart. */
+static void plan_angles(Pm2dPlan *plan, double step)
 {
     const ReticlePm2dRange *range = &plan->range;
     const int symmetry = plan->model->info.symmetry;
     plan->any_angle = range->angle_max - range->angle_min >= 360;
     plan->wraps = plan->any_angle && symmetry == 1;
     if (plan->wraps) {
-        /* A multiple of four puts the right angles, at which many parts lie, on the top level. */
+        /* A multiple of four top-level angles includes the right angles, at which many parts
+         * lie. */
         plan->n_angles = (int)round_up((size_t)ceil(GRID_FULL_TURN_FRACTION * 2 * M_PI / step),
                                        4 * (size_t)range->coarse_angle_factor);
         plan->angle_step = 2 * M_PI / plan->n_angles;
@@ -56,12 +63,12 @@ static void lay_angles(Pm2dPlan *plan, double step)
     plan->angle_step = span / max_int(plan->n_angles - 1, 1);
 }
 
-static bool lay_grid(Pm2dPlan *plan, double scale_min, double scale_max, ReticleError *error)
+static bool plan_grid(Pm2dPlan *plan, double scale_min, double scale_max, ReticleError *error)
 {
     const ReticlePm2dRange *range = &plan->range;
     const double radius = ldexp(plan->model->radius * sqrt(scale_min * scale_max), -plan->top);
     const double step = fmin(GRID_STEP / radius, geo_radians(GRID_MAX_ANGLE_STEP));
-    lay_angles(plan, range->angle_step > 0 ? geo_radians(range->angle_step) : step);
+    plan_angles(plan, range->angle_step > 0 ? geo_radians(range->angle_step) : step);
     const double growth = range->scale_step > 0 ? log1p(range->scale_step) : step;
     plan->n_scales = 2 * (int)ceil(log(scale_max / scale_min) / growth / 2) + 1;
     plan->first_scale = scale_min;
@@ -77,17 +84,21 @@ static bool lay_grid(Pm2dPlan *plan, double scale_min, double scale_max, Reticle
     return true;
 }
 
-/* Some of a level's edges, with their normals as angles. */
+/* A sample of a model level's edges, for one level of the frame. The normals are angles in
+ * radians. */
 typedef struct {
     int n, frame_level;
-    float x[MOST_FEATURES], y[MOST_FEATURES], normal[MOST_FEATURES];
+    float x[MAX_FEATURES], y[MAX_FEATURES], normal[MAX_FEATURES];
 } Features;
 
-static Features pick_features(const Pm2dPlan *plan, int frame_level, int most, int multiple)
+/* Picks at most `max_features` edges, spread evenly, and rounds their number down to a
+ * `multiple`. */
+static Features pick_features(const Pm2dPlan *plan, int frame_level, int max_features, int multiple)
 {
+    assert(max_features <= MAX_FEATURES);
     const Pm2dEdgeSet *level =
         &plan->model->levels[pm2d_model_level(plan->model, plan->octave, frame_level)].points;
-    Features features = {.n = min_int(level->n, most) / multiple * multiple,
+    Features features = {.n = min_int(level->n, max_features) / multiple * multiple,
                          .frame_level = frame_level};
     for (int i = 0; i < features.n; i++) {
         const Edge *edge = &level->edges[edge_pick(i, features.n, level->n)];
@@ -98,15 +109,16 @@ static Features pick_features(const Pm2dPlan *plan, int frame_level, int most, i
     return features;
 }
 
+/* Writes the offsets and directions that the features have at one point of the grid. */
 static void place_features(const Pm2dPlan *plan, const Features *features, Pm2dCell cell,
                            int16_t *dx, int16_t *dy, uint8_t *directions)
 {
     const double angle = pm2d_plan_angle(plan, cell.angle);
-    const GeoRotation turn =
+    const GeoRotation rotation =
         geo_rotation(angle, ldexp(pm2d_plan_scale(plan, cell.scale), -features->frame_level));
     for (int i = 0; i < features->n; i++) {
-        dx[i] = (int16_t)lrintf(geo_rotate_x(turn, features->x[i], features->y[i]));
-        dy[i] = (int16_t)lrintf(geo_rotate_y(turn, features->x[i], features->y[i]));
+        dx[i] = (int16_t)lrintf(geo_rotate_x(rotation, features->x[i], features->y[i]));
+        dy[i] = (int16_t)lrintf(geo_rotate_y(rotation, features->x[i], features->y[i]));
         directions[i] =
             (uint8_t)pm2d_direction(features->normal[i] - angle + (cell.reversed ? M_PI : 0));
     }
@@ -118,14 +130,16 @@ static int compare_falling(const void *first, const void *second)
     return (a < b) - (a > b);
 }
 
+/* Fills the table of pm2d_plan_overhang(), by pushing the features over a straight border from each
+ * direction. */
 static void measure_overhangs(Pm2dPlan *plan, const Features *features)
 {
     const double scale = ldexp(pm2d_plan_scale(plan, plan->n_scales - 1), -plan->top);
     for (int side = 0; side < OVERHANG_DIRECTIONS; side++) {
-        const GeoRotation turn = geo_rotation(2 * M_PI * side / OVERHANG_DIRECTIONS, scale);
-        float depths[MOST_FEATURES];
+        const GeoRotation rotation = geo_rotation(2 * M_PI * side / OVERHANG_DIRECTIONS, scale);
+        float depths[MAX_FEATURES];
         for (int i = 0; i < features->n; i++)
-            depths[i] = geo_rotate_x(turn, features->x[i], features->y[i]);
+            depths[i] = geo_rotate_x(rotation, features->x[i], features->y[i]);
         qsort(depths, (size_t)features->n, sizeof *depths, compare_falling);
         for (int step = 0; step < OVERHANG_STEPS; step++)
             plan->overhangs[step] =
@@ -133,10 +147,10 @@ static void measure_overhangs(Pm2dPlan *plan, const Features *features)
     }
 }
 
-int pm2d_plan_overhang(const Pm2dPlan *plan, double share)
+int pm2d_plan_overhang(const Pm2dPlan *plan, double fraction)
 {
     return (int)ceilf(
-        plan->overhangs[clamp_int((int)(share * OVERHANG_STEPS), 0, OVERHANG_STEPS - 1)]);
+        plan->overhangs[clamp_int((int)(fraction * OVERHANG_STEPS), 0, OVERHANG_STEPS - 1)]);
 }
 
 static bool make_top_variants(Pm2dPlan *plan, ReticleError *error)
@@ -215,6 +229,7 @@ static bool make_middle_variants(Pm2dPlan *plan, ReticleError *error)
 bool pm2d_plan_init(Pm2dPlan *plan, const ReticlePm2dTarget *target, size_t model_index,
                     double scale_min, double scale_max, ReticleError *error)
 {
+    assert(scale_min > 0 && scale_min <= scale_max);
     const ReticlePm2dModel *model = target->model;
     *plan = (Pm2dPlan){.model = model, .model_index = model_index, .range = target->range};
     plan->typical_scale = sqrt(target->range.scale_min * target->range.scale_max);
@@ -222,7 +237,7 @@ bool pm2d_plan_init(Pm2dPlan *plan, const ReticlePm2dTarget *target, size_t mode
     plan->top = max_int(model->top + plan->octave, 0);
     plan->fit = max_int(model->scored + plan->octave, 0);
     plan->middle = max_int(plan->top - 1, plan->fit);
-    return lay_grid(plan, scale_min, scale_max, error) && make_top_variants(plan, error) &&
+    return plan_grid(plan, scale_min, scale_max, error) && make_top_variants(plan, error) &&
            make_middle_variants(plan, error);
 }
 

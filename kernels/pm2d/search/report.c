@@ -1,12 +1,14 @@
-/* From a fit to what the user reads. */
+/* The search's last stage: refines a fit, and converts it to the match that the user reads. */
 #include <string.h>
 
 #include "pm2d/search/explain.h"
 #include "pm2d/search/pose.h"
 
+/* The pixels of a row whose directions are computed at a time. */
 #define CHUNK 512
 
-/* A blurred edge is wider in the frame than in the model, so the neighbours count too. */
+/* Returns whether the map explains a direction at a pixel or at one of its neighbours, since a
+ * blurred edge is wider in the frame than in the model. */
 static RETICLE_PORTABLE bool is_explained(const Pm2dExplainer *explainer, const uint8_t *there,
                                           int direction)
 {
@@ -19,6 +21,8 @@ static RETICLE_PORTABLE bool is_explained(const Pm2dExplainer *explainer, const 
     return explained;
 }
 
+/* Returns the fraction of the frame's edges under the model's picture that the model does not
+ * explain. It is measured at the middle level. */
 static RETICLE_PORTABLE double clutter_of(const Pm2dContext *context, const Pm2dFit *fit,
                                           const ReticlePm2dMatch *match)
 {
@@ -30,11 +34,11 @@ static RETICLE_PORTABLE double clutter_of(const Pm2dContext *context, const Pm2d
                           (double)(1 << level)};
     const Pm2dExplainer explainer = pm2d_explainer(
         &fit->at, pm2d_model_level(fit->at.model, fit->at.octave, level), from, false);
-    const int turn = pm2d_direction(explainer.angle + M_PI / RETICLE_PM2D_DIRECTIONS);
-    /* Sobel multiplies a slope by 8, and a step by 4. */
-    const int threshold = (int)max_float(8 * CLUTTER_MIN_SLOPE_FRACTION * fit->typical_slope,
-                                         4 * context->scene.min_contrast[level]) +
-                          1;
+    const int direction_offset = pm2d_direction(explainer.angle + M_PI / RETICLE_PM2D_DIRECTIONS);
+    const int threshold =
+        (int)max_float(EDGE_SOBEL_SLOPE_GAIN * CLUTTER_MIN_SLOPE_FRACTION * fit->typical_slope,
+                       EDGE_SOBEL_STEP_GAIN * context->scene.min_contrast[level]) +
+        1;
 
     const int step = 1 + (area.height >= CLUTTER_SUBSAMPLE_HEIGHT),
               n_rows = (area.height + step - 1) / step;
@@ -50,6 +54,7 @@ static RETICLE_PORTABLE double clutter_of(const Pm2dContext *context, const Pm2d
             PM2D_DSP(context->maps, orient)
             (row - grey->stride, row, row + grey->stride, directions, n, threshold);
             memset(directions + n, RETICLE_PM2D_NO_EDGE, 8);
+            /* Eight pixels at a time, visit those whose bit of RETICLE_PM2D_NO_EDGE is clear. */
             for (int word = 0; word < n; word += 8) {
                 for (uint64_t edges = ~words[word / 8] & 0x8080808080808080; edges;
                      edges &= edges - 1) {
@@ -57,7 +62,8 @@ static RETICLE_PORTABLE double clutter_of(const Pm2dContext *context, const Pm2d
                     const uint8_t *there =
                         pm2d_explainer_pixel(&explainer, (float)(first + x), (float)y);
                     n_edges += there != NULL;
-                    n_explained += there && is_explained(&explainer, there, directions[x] + turn);
+                    n_explained +=
+                        there && is_explained(&explainer, there, directions[x] + direction_offset);
                 }
             }
         }

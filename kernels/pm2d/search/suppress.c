@@ -1,6 +1,7 @@
-/* Suppression. Fits are taken best first. One is a duplicate if it lies within the radius of a
- * match, or if it needs edges that the matches so far already explain: that removes a part's own
- * ghosts at other angles, lets similar models compete, and keeps touching and interlocked parts. */
+/* Suppression takes the fits best first. A fit is a duplicate if it lies within the radius of an
+ * accepted match, or if it needs edges that the accepted matches already explain. That removes a
+ * part's weaker fits at other angles and lets similar models compete, but keeps parts that touch or
+ * interlock. */
 #include "pm2d/search/suppress.h"
 
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 
 #define WORDS (PM2D_SCORE_POINTS / 64)
 
-static int compare_claims(const void *first, const void *second)
+static int compare_priorities(const void *first, const void *second)
 {
     const Pm2dFit *a = first, *b = second;
     if (a->priority != b->priority)
@@ -29,6 +30,8 @@ static double anchor_distance(const Pm2dFit *a, const Pm2dFit *b)
     return distance((GeoPoint){a->at.pose.x, a->at.pose.y}, (GeoPoint){b->at.pose.x, b->at.pose.y});
 }
 
+/* Returns whether the two lie within nms-radius. A `radius` of 0 means the automatic one, which
+ * applies only to the same target at a similar angle. */
 static bool is_within_radius(const Pm2dFit *fit, const Pm2dFit *match, double radius)
 {
     const ReticlePm2dModelInfo *model = &match->at.model->info;
@@ -43,7 +46,7 @@ static bool is_within_radius(const Pm2dFit *fit, const Pm2dFit *match, double ra
            SUPPRESS_CROSSING_ANGLE;
 }
 
-/* Clears from `own` the fit's points that the match explains. */
+/* Clears the bits in `own` of the fit's edge points that the match explains. */
 static void remove_explained(const Pm2dFit *fit, const Pm2dFit *match, uint64_t *own)
 {
     const Pm2dExplainer explainer =
@@ -85,8 +88,8 @@ static bool is_duplicate(const Pm2dSearch *search, const Pm2dFit *fit, bool acro
             anchor_distance(fit, match) >= pm2d_rim(&fit->at) + pm2d_rim(&match->at))
             continue;
         remove_explained(fit, match, own.found);
-        /* Up to half of them may be shared if the rest still makes a match. Beyond that, the user
-         * asks for matches that share edges. */
+        /* Up to SUPPRESS_STRICT_OVERLAP, a fit that shares edges must reach min-score on its own
+         * edges. A user who sets a higher max-overlap asks for matches that share edges. */
         const int n_own = count_points(own.found);
         if (n_found - n_own > criteria->max_overlap * n_found ||
             (n_own < n_found && criteria->max_overlap <= SUPPRESS_STRICT_OVERLAP &&
@@ -96,10 +99,11 @@ static bool is_duplicate(const Pm2dSearch *search, const Pm2dFit *fit, bool acro
     return false;
 }
 
-/* Of two models that both fit, the one that accounts for more of the frame's edges is the right
- * one, as when a plate lacks a hole that its sibling has. This is the cosine between the model's
- * edges and the frame's, up to a factor that is the same for both. */
-static float claim_of(const Pm2dFit *fit)
+/* Returns a fit's priority. Of two models that both fit, the right one explains more of the frame's
+ * edges, as when a plate lacks a hole that a similar model has. The priority is the cosine
+ * similarity of the model's edges and the frame's, up to a factor that is the same for both
+ * models. */
+static float priority_of(const Pm2dFit *fit)
 {
     return fit->score * sqrtf((float)fit->at.model->info.edges * (float)fit->plan->typical_scale);
 }
@@ -107,19 +111,20 @@ static float claim_of(const Pm2dFit *fit)
 bool pm2d_suppress(Pm2dSearch *search, bool across_models, ReticleError *error)
 {
     Pm2dFit *fits = search->fits.data;
+    /* The hash must reach from any anchor to every match that could suppress it. */
     double reach = 1;
     for (size_t i = 0; i < search->n_fits; i++) {
         const GeoPoint origin = fits[i].at.model->origin;
         const double radius = pm2d_criteria(&search->context, fits[i].plan)->nms_radius;
         fits[i].rank = i;
-        fits[i].priority = claim_of(&fits[i]);
+        fits[i].priority = priority_of(&fits[i]);
         reach = fmax(reach,
                      2 * pm2d_rim(&fits[i].at) + radius +
                          (radius > 0 ? 2 * hypot(origin.x, origin.y) * RETICLE_PM2D_MAX_SCALE : 0));
     }
     if (!spatial_hash_reset(&search->hash, search->n_fits, (float)fmin(reach, 1e7), error))
         return false;
-    qsort(fits, search->n_fits, sizeof *fits, compare_claims);
+    qsort(fits, search->n_fits, sizeof *fits, compare_priorities);
 
     size_t n_matches = 0;
     for (size_t i = 0; i < search->n_fits; i++) {

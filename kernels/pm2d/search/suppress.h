@@ -3,6 +3,6 @@
 
 #include "pm2d/search/state.h"
 
-/* Keeps the fits that stand on their own. Unless `across_models`, a fit only yields to others of
- * its target. */
+/* Removes the duplicates from `search->fits`, and leaves the rest in falling order of priority.
+ * Unless `across_models` is set, only fits of the same target suppress each other. */
 bool pm2d_suppress(Pm2dSearch *search, bool across_models, ReticleError *error);

@@ -1,22 +1,25 @@
-/* The search's first stage: all coarse variants at every position of the top level. */
+/* The search's first stage on the CPU: scores all coarse variants at every position of the top
+ * level, and keeps the local maxima over position, angle and scale. */
 #include "pm2d/search/top.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "core/convert.h"
 #include "pm2d/search/nms.h"
 
-/* A large frame's layers are fetched into the cache so far ahead. */
+/* The layers of a large frame are prefetched this many peaks ahead. */
 #define PEAKS_AHEAD 8
 
-/* Where the anchor may lie, in the top level's pixels. */
+/* Returns where the anchor may lie, in the top level's pixels. */
 static ReticleRect anchor_area(const Pm2dSearch *search, const Pm2dPlan *plan, ReticleRect frame)
 {
     const ReticleRect region = pm2d_criteria(&search->context, plan)->region,
                       anywhere = reticle_rect_grow(frame, pm2d_overhang(search, plan));
     if (reticle_rect_is_empty(region))
         return anywhere;
-    /* A sweep may move a pose by up to the model's size. */
+    /* The region holds the origin, not the anchor. Pose disambiguation may also move a pose by up
+     * to the model's radius. */
     const ReticlePm2dModel *model = plan->model;
     const double lever = hypot(model->origin.x, model->origin.y) +
                          (pm2d_has_ambiguous_poses(model) ? model->radius : 0);
@@ -28,7 +31,8 @@ static ReticleRect anchor_area(const Pm2dSearch *search, const Pm2dPlan *plan, R
     return reticle_rect_intersect(anywhere, reticle_rect_grow(on_top, margin));
 }
 
-/* The part of the spread bitmap that `window` covers, with no bits where that is off the frame. */
+/* Copies the part of the spread bitmap that `window` covers. Pixels outside the frame get no
+ * bits. */
 static bool cut_window(Pm2dSearch *search, const ReticleImage *spread, ReticleRect window,
                        ReticleImage *cut, ReticleError *error)
 {
@@ -48,6 +52,7 @@ static bool cut_window(Pm2dSearch *search, const ReticleImage *spread, ReticleRe
     return true;
 }
 
+/* Gives the level a background for each of the plan's top scales. */
 static bool make_backgrounds(Pm2dSearch *search, const Pm2dPlan *plan, ReticlePm2dLevel *level,
                              ReticleError *error)
 {
@@ -75,32 +80,34 @@ static bool make_backgrounds(Pm2dSearch *search, const Pm2dPlan *plan, ReticlePm
     return true;
 }
 
-/* The entry of the best peak within a pixel of each position, for three angles in turn. */
+/* The state of non-maximum suppression. A layer holds, for one angle, the entry of the best peak
+ * within one pixel of each position. Three layers are reused as the angle rises, and are left all
+ * 0. */
 typedef struct {
     const Pm2dPlan *plan;
     const ReticlePm2dPeak *peaks;
     size_t n_peaks, stride, layer_size;
     uint32_t *layers;
-} Rivals;
+} Nms;
 
-/* The peaks of one angle. */
+/* The range of the peaks that have one angle. */
 typedef struct {
     size_t first, end;
 } Run;
 
-static uint32_t entry_of(const Rivals *rivals, const ReticlePm2dPeak *peak)
+static uint32_t entry_of(const Nms *nms, const ReticlePm2dPeak *peak)
 {
-    return pm2d_nms_entry(rivals->plan->top_cells[peak->variant], peak->score);
+    return pm2d_nms_entry(nms->plan->top_cells[peak->variant], peak->score);
 }
 
-static size_t first_peak_from(const Rivals *rivals, int angle)
+/* Returns the index of the first peak whose angle is at least `angle`, by binary search. */
+static size_t first_peak_from(const Nms *nms, int angle)
 {
-    const int variant =
-        angle * (rivals->plan->top_variants.n_variants / rivals->plan->n_top_angles);
-    size_t low = 0, high = rivals->n_peaks;
+    const int variant = angle * (nms->plan->top_variants.n_variants / nms->plan->n_top_angles);
+    size_t low = 0, high = nms->n_peaks;
     while (low < high) {
         const size_t middle = (low + high) / 2;
-        if (rivals->peaks[middle].variant < variant)
+        if (nms->peaks[middle].variant < variant)
             low = middle + 1;
         else
             high = middle;
@@ -108,68 +115,75 @@ static size_t first_peak_from(const Rivals *rivals, int angle)
     return low;
 }
 
-/* `angle` may be one step off either end. */
-static Run run_of(const Rivals *rivals, int angle)
+/* Returns the peaks of an angle, which may lie one step past either end of the grid. */
+static Run run_of(const Nms *nms, int angle)
 {
-    if (rivals->plan->wraps)
-        angle = (angle + rivals->plan->n_top_angles) % rivals->plan->n_top_angles;
-    return (Run){first_peak_from(rivals, angle), first_peak_from(rivals, angle + 1)};
+    if (nms->plan->wraps)
+        angle = (angle + nms->plan->n_top_angles) % nms->plan->n_top_angles;
+    return (Run){first_peak_from(nms, angle), first_peak_from(nms, angle + 1)};
 }
 
-static uint32_t *layer_of(const Rivals *rivals, int angle)
+static uint32_t *layer_of(const Nms *nms, int angle)
 {
-    return rivals->layers + (size_t)((angle + 3) % 3) * rivals->layer_size;
+    return nms->layers + (size_t)((angle + 3) % 3) * nms->layer_size;
 }
 
-ALWAYS_INLINE void stamp(const Rivals *rivals, int angle, bool erase)
+static inline uint32_t better_entry(uint32_t a, uint32_t b)
 {
-    const Run run = run_of(rivals, angle);
-    uint32_t *layer = layer_of(rivals, angle);
+    return a > b ? a : b;
+}
+
+/* Writes the peaks of an angle into the 3x3 pixels round each in its layer, or erases them. */
+ALWAYS_INLINE void stamp(const Nms *nms, int angle, bool erase)
+{
+    const Run run = run_of(nms, angle);
+    uint32_t *layer = layer_of(nms, angle);
     for (size_t i = run.first; i < run.end; i++) {
-        const ReticlePm2dPeak *soon = &rivals->peaks[min_size(i + PEAKS_AHEAD, run.end - 1)];
+        const ReticlePm2dPeak *soon = &nms->peaks[min_size(i + PEAKS_AHEAD, run.end - 1)];
         for (size_t row = 0; !erase && row < 3; row++)
-            __builtin_prefetch(layer + ((size_t)soon->y + row) * rivals->stride + soon->x + 1);
-        const uint32_t entry = entry_of(rivals, &rivals->peaks[i]);
-        uint32_t *at = layer + (size_t)rivals->peaks[i].y * rivals->stride + rivals->peaks[i].x;
-        for (int row = 0; row < 3; row++, at += rivals->stride)
+            __builtin_prefetch(layer + ((size_t)soon->y + row) * nms->stride + soon->x + 1);
+        const uint32_t entry = entry_of(nms, &nms->peaks[i]);
+        uint32_t *at = layer + (size_t)nms->peaks[i].y * nms->stride + nms->peaks[i].x;
+        for (int row = 0; row < 3; row++, at += nms->stride)
             for (int x = 0; x < 3; x++)
-                at[x] = erase ? 0 : entry > at[x] ? entry : at[x];
+                at[x] = erase ? 0 : better_entry(entry, at[x]);
     }
 }
 
-/* Keeps the local maxima over position, angle and scale, however many the scene has. */
+/* Appends the local maxima over position, angle and scale that lie in `area` to the search's peaks.
+ * The time is linear in the number of peaks, however dense they are. */
 static bool keep_maxima(Pm2dSearch *search, const Pm2dPlan *plan, const ReticlePm2dPeaks *found,
                         ReticleRect window, ReticleRect area, ReticleError *error)
 {
-    Rivals rivals = {plan, found->peaks, found->n_peaks, (size_t)window.width + 2, 0, NULL};
-    rivals.layer_size = rivals.stride * ((size_t)window.height + 2);
-    rivals.layers = reticle_scratch_reserve_zeroed(&search->nms_layers, 3 * rivals.layer_size,
-                                                   sizeof(uint32_t), error);
+    Nms nms = {plan, found->peaks, found->n_peaks, (size_t)window.width + 2, 0, NULL};
+    nms.layer_size = nms.stride * ((size_t)window.height + 2);
+    nms.layers = reticle_scratch_reserve_zeroed(&search->nms_layers, 3 * nms.layer_size,
+                                                sizeof(uint32_t), error);
     Pm2dCandidate *kept = reticle_scratch_extend(&search->peaks, search->n_peaks + found->n_peaks,
                                                  sizeof *kept, error);
-    if (!rivals.layers || !kept)
+    if (!nms.layers || !kept)
         return false;
-    stamp(&rivals, -1, false);
-    stamp(&rivals, 0, false);
+    stamp(&nms, -1, false);
+    stamp(&nms, 0, false);
     for (int angle = 0; angle < plan->n_top_angles; angle++) {
-        stamp(&rivals, angle + 1, false);
-        const uint32_t *before = layer_of(&rivals, angle - 1), *same = layer_of(&rivals, angle),
-                       *after = layer_of(&rivals, angle + 1);
-        const Run run = run_of(&rivals, angle);
+        stamp(&nms, angle + 1, false);
+        const uint32_t *before = layer_of(&nms, angle - 1), *same = layer_of(&nms, angle),
+                       *after = layer_of(&nms, angle + 1);
+        const Run run = run_of(&nms, angle);
         for (size_t i = run.first; i < run.end; i++) {
             const ReticlePm2dPeak *peak = &found->peaks[i];
-            const size_t at = (size_t)(peak->y + 1) * rivals.stride + (size_t)peak->x + 1;
-            const uint32_t own = entry_of(&rivals, peak);
+            const size_t at = (size_t)(peak->y + 1) * nms.stride + (size_t)peak->x + 1;
+            const uint32_t own = entry_of(&nms, peak);
             const int x = peak->x + window.x, y = peak->y + window.y;
             const bool beaten = pm2d_is_beaten(own, angle, before[at], same[at], after[at]);
             kept[search->n_peaks] =
                 (Pm2dCandidate){plan, plan->top_cells[peak->variant], x, y, 0, peak->score};
             search->n_peaks += !beaten & reticle_rect_contains(area, x, y);
         }
-        stamp(&rivals, angle - 1, true);
+        stamp(&nms, angle - 1, true);
     }
-    stamp(&rivals, plan->n_top_angles - 1, true);
-    stamp(&rivals, plan->n_top_angles, true);
+    stamp(&nms, plan->n_top_angles - 1, true);
+    stamp(&nms, plan->n_top_angles, true);
     return true;
 }
 
@@ -198,6 +212,7 @@ Pm2dTopJob pm2d_top_job(const Pm2dSearch *search, const Pm2dPlan *plan, size_t m
 
 bool pm2d_find_top_peaks(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError *error)
 {
+    assert(job->spread->data && !reticle_rect_is_empty(job->window));
     const Pm2dPlan *plan = job->plan;
     ReticlePm2dLevel level = {
         .bit_active = search->pyramid->info.bit_active[pm2d_plan_spread_kind(plan)][plan->top]};

@@ -3,6 +3,9 @@
 
 #include "pm2d/search/state.h"
 
-/* About `max_passing` positions at most are to be looked at. */
+/* Describes the top level's job for one plan. About `max_passing` positions at most, over all its
+ * variants, may pass the thresholds in one round. */
 Pm2dTopJob pm2d_top_job(const Pm2dSearch *search, const Pm2dPlan *plan, size_t max_passing);
+
+/* The CPU's Pm2dStages.find_peaks. */
 bool pm2d_find_top_peaks(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError *error);

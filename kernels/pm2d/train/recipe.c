@@ -1,3 +1,4 @@
+/* Crops and masks recipes, and reads and writes them as model files. */
 #include "pm2d/recipe.h"
 
 #include <string.h>
@@ -6,13 +7,15 @@
 #include "core/memory.h"
 #include "core/util.h"
 
-/* As in PNG, a transfer that changes line ends or drops the top bit spoils it. */
+/* As with PNG's signature, a transfer that changes line ends or drops the top bit alters these
+ * bytes. */
 #define MAGIC "\x89RPM2D\r\n"
 #define MAGIC_SIZE 8
-#define NAMED_PART 6
+/* The bytes before the line end identify a model file even after its line ends were changed. */
+#define MAGIC_PREFIX_SIZE 6
 
-/* Little-endian, as every machine that we build on is. The picture, the mask and a checksum follow.
- */
+/* The header of a model file. It is little-endian, like every machine that the project builds on.
+ * The picture, the mask and a checksum follow it. */
 typedef struct {
     char magic[MAGIC_SIZE];
     uint32_t version;
@@ -100,10 +103,10 @@ ReticlePm2dModel *reticle_pm2d_recipe_train(const ReticlePm2dRecipe *recipe, Ret
 
 bool reticle_pm2d_is_model_file(const void *bytes, size_t size)
 {
-    return size >= NAMED_PART && memcmp(bytes, MAGIC, NAMED_PART) == 0;
+    return size >= MAGIC_PREFIX_SIZE && memcmp(bytes, MAGIC, MAGIC_PREFIX_SIZE) == 0;
 }
 
-/* FNV-1a. */
+/* Returns the 64-bit FNV-1a hash. */
 static uint64_t checksum_of(const uint8_t *bytes, size_t size)
 {
     uint64_t sum = 0xcbf29ce484222325;
@@ -112,6 +115,7 @@ static uint64_t checksum_of(const uint8_t *bytes, size_t size)
     return sum;
 }
 
+/* Returns the size of the whole file that a header describes, in bytes. */
 static size_t size_of(const Header *header)
 {
     return sizeof *header +
@@ -119,7 +123,7 @@ static size_t size_of(const Header *header)
            sizeof(uint64_t);
 }
 
-/* Views of the file's images. */
+/* Returns a recipe whose images are views into the file's bytes. */
 static ReticlePm2dRecipe stored_in(const uint8_t *bytes, const Header *header)
 {
     const int width = (int)header->width, height = (int)header->height;

@@ -1,103 +1,119 @@
-/* The model is laid on its own picture, turned about a centre or slid along an axis.
+/* Symmetry analysis places the model on its own picture, rotated about a centre or translated along
+ * an axis, and measures the overlap: the fraction of its edge points that land on edges.
  *
- * If some such motions leave all of it on itself, it is symmetric. If they leave most of it, the
- * edges that they do not are the telltales, which sweep.c looks for at each of those motions. */
+ * A model whose rotations overlap completely is symmetric. If a motion overlaps only mostly, the
+ * edges that it leaves uncovered break the symmetry, and search/disambiguate.c looks for those to
+ * choose among such poses. */
 #include "pm2d/train/symmetry.h"
+
+#include <assert.h>
 
 #include "core/memory.h"
 
 typedef struct {
     ReticlePm2dModel *model;
     Pm2dAlignment alignment;
-    Pm2dPlacement home;
-    const Pm2dEdgeSet *contours;
-    Pm2dEdgeSet witness; /* the stretch that last disproved a symmetry */
-} Study;
+    Pm2dPlacement identity;      /* the model where it was trained */
+    const Pm2dEdgeSet *contours; /* by level */
+    Pm2dEdgeSet last_gap; /* the points that last disproved a symmetry; they are tested first */
+} Analysis;
 
-static Pm2dPlacement moved(const Study *study, const Pm2dAmbiguity *sweep, double motion)
+static Pm2dPlacement moved(const Analysis *analysis, const Pm2dAmbiguity *ambiguity, double motion)
 {
-    Pm2dPlacement at = study->home;
-    at.pose = pm2d_apply_motion(sweep, at.pose, motion);
+    Pm2dPlacement at = analysis->identity;
+    at.pose = pm2d_apply_motion(ambiguity, at.pose, motion);
     return at;
 }
 
-static float share_at(Study *study, const Pm2dAmbiguity *sweep, double motion, int level)
+static float overlap_at(Analysis *analysis, const Pm2dAmbiguity *ambiguity, double motion,
+                        int level)
 {
-    const Pm2dPlacement at = moved(study, sweep, motion);
-    pm2d_measure(&study->alignment, &at, level, &study->contours[level], SYMMETRY_SAMPLE_POINTS,
-                 ALIGN_REACH);
-    return pm2d_found_fraction(&study->alignment, ALIGN_FOUND_TOLERANCE);
+    const Pm2dPlacement at = moved(analysis, ambiguity, motion);
+    pm2d_measure(&analysis->alignment, &at, level, &analysis->contours[level],
+                 SYMMETRY_SAMPLE_POINTS, ALIGN_REACH);
+    return pm2d_found_fraction(&analysis->alignment, ALIGN_FOUND_TOLERANCE);
 }
 
-/* The motion that moves the rim by one pixel of the level. */
-static double unit_of(const Study *study, const Pm2dAmbiguity *sweep, int level)
+/* Returns the motion that moves the rim by one pixel of the level. */
+static double motion_per_pixel(const Analysis *analysis, const Pm2dAmbiguity *ambiguity, int level)
 {
-    return (1 << level) / (sweep->is_rotation ? study->model->radius : 1.0);
+    return (1 << level) / (ambiguity->is_rotation ? analysis->model->radius : 1.0);
 }
 
-static double widest_motion(const Study *study, const Pm2dAmbiguity *sweep)
+/* Returns the largest motion that can be ambiguous. A longer translation leaves less than
+ * SYMMETRY_MIN_OVERLAP of the model's length on itself. */
+static double max_motion(const Analysis *analysis, const Pm2dAmbiguity *ambiguity)
 {
-    return sweep->is_rotation ? M_PI : 2 * (1 - SYMMETRY_MIN_OVERLAP) * study->model->radius;
+    return ambiguity->is_rotation ? M_PI : 2 * (1 - SYMMETRY_MIN_OVERLAP) * analysis->model->radius;
 }
 
-/* How much the top level resembles itself along the sweep's axis. `widest` gets the widest motion
- * among those at which it does so most. */
-static float resemblance(Study *study, const Pm2dAmbiguity *sweep, double *widest)
+/* Returns how much the top level resembles itself under the ambiguity's motions: the sum of their
+ * overlaps above SYMMETRY_MIN_OVERLAP. `widest` gets the motion with the largest product of that
+ * excess and its size, which determines the axis best. */
+static float resemblance(Analysis *analysis, const Pm2dAmbiguity *ambiguity, double *widest)
 {
-    const int top = study->model->top;
-    const double limit = widest_motion(study, sweep), unit = unit_of(study, sweep, top);
+    const int top = analysis->model->top;
+    const double limit = max_motion(analysis, ambiguity),
+                 unit = motion_per_pixel(analysis, ambiguity, top);
     const int n = (int)ceil(limit / unit);
-    float total = 0, most = 0;
+    float total = 0, best = 0;
     for (int i = (int)ceil(SYMMETRY_MIN_MOTION); i <= n; i++) {
-        const float excess = share_at(study, sweep, limit * i / n, top) - SYMMETRY_MIN_OVERLAP;
+        const float excess =
+            overlap_at(analysis, ambiguity, limit * i / n, top) - SYMMETRY_MIN_OVERLAP;
         total += max_float(excess, 0);
-        if (excess * (float)i > most) {
-            most = excess * (float)i;
+        if (excess * (float)i > best) {
+            best = excess * (float)i;
             *widest = limit * i / n;
         }
     }
     return total;
 }
 
-/* Aligns the moved model as finely as it will, and takes the axis from where it came to rest. */
-static void refine_axis(Study *study, Pm2dAmbiguity *sweep, double motion)
+/* Aligns the moved model level by level, as long as that succeeds, and computes the centre or the
+ * axis from the resulting pose. */
+static void refine_axis(Analysis *analysis, Pm2dAmbiguity *ambiguity, double motion)
 {
-    Pm2dPlacement at = moved(study, sweep, motion);
-    at.angle_held = !sweep->is_rotation;
-    for (int level = study->model->top; level >= study->model->finest; level--) {
-        pm2d_converge(&study->alignment, &at, level);
-        const double x = at.pose.x - study->home.pose.x, y = at.pose.y - study->home.pose.y;
+    Pm2dPlacement at = moved(analysis, ambiguity, motion);
+    at.angle_held = !ambiguity->is_rotation;
+    for (int level = analysis->model->top; level >= analysis->model->finest; level--) {
+        pm2d_converge(&analysis->alignment, &at, level);
+        const double x = at.pose.x - analysis->identity.pose.x,
+                     y = at.pose.y - analysis->identity.pose.y;
         const double half = tan(at.pose.angle / 2);
-        if (pm2d_found_fraction(&study->alignment, ALIGN_FOUND_TOLERANCE) <
+        if (pm2d_found_fraction(&analysis->alignment, ALIGN_FOUND_TOLERANCE) <
                 SYMMETRY_AXIS_OVERLAP_FRACTION * SYMMETRY_MIN_OVERLAP ||
-            (sweep->is_rotation ? fabs(half) < SYMMETRY_AXIS_MIN_TANGENT
-                                : hypot(x, y) < SYMMETRY_AXIS_MIN_TRAVEL * motion))
+            (ambiguity->is_rotation ? fabs(half) < SYMMETRY_AXIS_MIN_TANGENT
+                                    : hypot(x, y) < SYMMETRY_AXIS_MIN_TRAVEL * motion))
             return;
-        /* The point that a turn leaves in place, or the direction of a slide. */
-        sweep->axis = sweep->is_rotation ? (GeoPoint){(x + y / half) / 2, (y - x / half) / 2}
-                                         : (GeoPoint){x / hypot(x, y), y / hypot(x, y)};
+        /* The centre is the point that the rotation leaves in place, and the axis the direction of
+         * the translation. */
+        ambiguity->axis = ambiguity->is_rotation
+                              ? (GeoPoint){(x + y / half) / 2, (y - x / half) / 2}
+                              : (GeoPoint){x / hypot(x, y), y / hypot(x, y)};
     }
 }
 
-/* Gives the sweep the best of the guessed axes. False if the model resembles itself along none. */
-static bool choose_axis(Study *study, Pm2dAmbiguity *sweep, const GeoPoint *guesses, size_t n)
+/* Gives the ambiguity the best of the guessed centres or axes. Returns false if the model resembles
+ * itself under none of them. */
+static bool choose_axis(Analysis *analysis, Pm2dAmbiguity *ambiguity, const GeoPoint *guesses,
+                        size_t n)
 {
-    float most = 0;
+    float best_total = 0;
     double motion = 0;
     for (size_t i = 0; i < n; i++) {
         double widest = 0;
         const float total = resemblance(
-            study, &(Pm2dAmbiguity){.is_rotation = sweep->is_rotation, .axis = guesses[i]},
+            analysis, &(Pm2dAmbiguity){.is_rotation = ambiguity->is_rotation, .axis = guesses[i]},
             &widest);
-        if (total > most) {
-            most = total;
+        if (total > best_total) {
+            best_total = total;
             motion = widest;
-            sweep->axis = guesses[i];
+            ambiguity->axis = guesses[i];
         }
     }
-    if (most > 0)
-        refine_axis(study, sweep, motion);
-    return most > 0;
+    if (best_total > 0)
+        refine_axis(analysis, ambiguity, motion);
+    return best_total > 0;
 }
 
 static GeoPoint centroid_of(const Pm2dEdgeSet *set)
@@ -110,15 +126,16 @@ static GeoPoint centroid_of(const Pm2dEdgeSet *set)
     return (GeoPoint){sum.x / set->n, sum.y / set->n};
 }
 
-/* The point that most normals pass near, by reweighted least squares. */
-static GeoPoint hub_of(const Pm2dEdgeSet *set, GeoPoint hub, double radius)
+/* Returns the point that most edge normals pass near, by reweighted least squares from a first
+ * guess. Returns the anchor if that point lies outside `radius`. */
+static GeoPoint normals_centre(const Pm2dEdgeSet *set, GeoPoint centre, double radius)
 {
-    for (int round = 1; round <= SYMMETRY_CENTRE_ITERATIONS; round++) {
-        const double width = radius / (1 << round);
+    for (int iteration = 1; iteration <= SYMMETRY_CENTRE_ITERATIONS; iteration++) {
+        const double width = radius / (1 << iteration);
         double xx = SYMMETRY_CENTRE_DAMPING, xy = 0, yy = SYMMETRY_CENTRE_DAMPING, x = 0, y = 0;
         for (int i = 0; i < set->n; i++) {
             const Edge *edge = &set->edges[i];
-            const double miss = (edge->x - hub.x) * edge->ny - (edge->y - hub.y) * edge->nx;
+            const double miss = (edge->x - centre.x) * edge->ny - (edge->y - centre.y) * edge->nx;
             const double weight = 1 / (1 + miss * miss / (width * width));
             xx += weight * edge->ny * edge->ny;
             xy -= weight * edge->nx * edge->ny;
@@ -126,13 +143,13 @@ static GeoPoint hub_of(const Pm2dEdgeSet *set, GeoPoint hub, double radius)
             x += weight * miss * edge->ny;
             y -= weight * miss * edge->nx;
         }
-        hub.x += (yy * x - xy * y) / (xx * yy - xy * xy);
-        hub.y += (xx * y - xy * x) / (xx * yy - xy * xy);
+        centre.x += (yy * x - xy * y) / (xx * yy - xy * xy);
+        centre.y += (xx * y - xy * x) / (xx * yy - xy * xy);
     }
-    return hypot(hub.x, hub.y) < radius ? hub : (GeoPoint){0, 0};
+    return hypot(centre.x, centre.y) < radius ? centre : (GeoPoint){0, 0};
 }
 
-/* The main direction of the edges' places, or of their tangents. */
+/* Returns the principal axis of the edges' positions, or of their tangents. */
 static GeoPoint main_axis(const Pm2dEdgeSet *set, bool of_tangents)
 {
     const GeoPoint centre = centroid_of(set);
@@ -148,37 +165,38 @@ static GeoPoint main_axis(const Pm2dEdgeSet *set, bool of_tangents)
     return (GeoPoint){cos(angle), sin(angle)};
 }
 
-/* Measures the contour's points from `first` on, as many as fit. */
-static void measure_from(Study *study, const Pm2dPlacement *at, int level, int first)
+/* Measures the level's points from `first` on, as many as one set of probes holds. */
+static void measure_from(Analysis *analysis, const Pm2dPlacement *at, int level, int first)
 {
-    const Pm2dEdgeSet *all = &study->contours[level];
+    const Pm2dEdgeSet *all = &analysis->contours[level];
     const Pm2dEdgeSet some = {all->edges + first, min_int(all->n - first, EDGE_MAX_PROBES)};
-    pm2d_measure(&study->alignment, at, level, &some, EDGE_MAX_PROBES, ALIGN_REACH);
+    pm2d_measure(&analysis->alignment, at, level, &some, EDGE_MAX_PROBES, ALIGN_REACH);
 }
 
-static bool keeps_everything(Study *study, double angle)
+/* Returns whether a rotation leaves the whole model on itself. The two cheap tests come first. */
+static bool is_symmetry(Analysis *analysis, double angle)
 {
-    const int level = study->model->finest;
-    const Pm2dPlacement at = moved(study, &study->model->rotations, angle);
-    const Pm2dEdgeSet *all = &study->contours[level];
-    if (study->witness.n > 0) {
-        pm2d_measure(&study->alignment, &at, level, &study->witness, SYMMETRY_GAP_POINTS,
+    const int level = analysis->model->finest;
+    const Pm2dPlacement at = moved(analysis, &analysis->model->rotations, angle);
+    const Pm2dEdgeSet *all = &analysis->contours[level];
+    if (analysis->last_gap.n > 0) {
+        pm2d_measure(&analysis->alignment, &at, level, &analysis->last_gap, SYMMETRY_GAP_POINTS,
                      ALIGN_REACH);
-        if (pm2d_found_fraction(&study->alignment, SYMMETRY_EXACT_TOLERANCE) == 0)
+        if (pm2d_found_fraction(&analysis->alignment, SYMMETRY_EXACT_TOLERANCE) == 0)
             return false;
     }
-    if (share_at(study, &study->model->rotations, angle, level) < SYMMETRY_MIN_OVERLAP)
+    if (overlap_at(analysis, &analysis->model->rotations, angle, level) < SYMMETRY_MIN_OVERLAP)
         return false;
-    int n_found = 0, stretch = 0;
+    int n_found = 0, gap = 0;
     for (int i = 0; i < all->n; i++) {
         if (i % EDGE_MAX_PROBES == 0)
-            measure_from(study, &at, level, i);
+            measure_from(analysis, &at, level, i);
         const bool found =
-            pm2d_is_found(&study->alignment, i % EDGE_MAX_PROBES, SYMMETRY_EXACT_TOLERANCE);
+            pm2d_is_found(&analysis->alignment, i % EDGE_MAX_PROBES, SYMMETRY_EXACT_TOLERANCE);
         n_found += found;
-        stretch = found ? 0 : stretch + 1;
-        if (stretch == SYMMETRY_GAP_POINTS) {
-            study->witness =
+        gap = found ? 0 : gap + 1;
+        if (gap == SYMMETRY_GAP_POINTS) {
+            analysis->last_gap =
                 (Pm2dEdgeSet){all->edges + i + 1 - SYMMETRY_GAP_POINTS, SYMMETRY_GAP_POINTS};
             return false;
         }
@@ -186,124 +204,139 @@ static bool keeps_everything(Study *study, double angle)
     return (float)n_found >= SYMMETRY_EXACT_FRACTION * (float)all->n;
 }
 
-/* Doubling the angle shows up a period that is only nearly right. */
-static bool repeats_every(Study *study, double period)
+/* Returns whether the period and its doublings are symmetries. The large multiples expose a period
+ * that is only nearly right. */
+static bool repeats_every(Analysis *analysis, double period)
 {
     for (int times = 1 << ilogb(M_PI / period + 1e-6); times > 0; times /= 2)
-        if (!keeps_everything(study, times * period))
+        if (!is_symmetry(analysis, times * period))
             return false;
     return true;
 }
 
-static int find_symmetry(Study *study)
+/* Returns the model's order of rotational symmetry, or RETICLE_PM2D_ROUND. */
+static int find_symmetry(Analysis *analysis)
 {
-    const double least =
-        fmin(SYMMETRY_MIN_PERIOD * unit_of(study, &study->model->rotations, study->model->finest),
+    const double min_period =
+        fmin(SYMMETRY_MIN_PERIOD *
+                 motion_per_pixel(analysis, &analysis->model->rotations, analysis->model->finest),
              SYMMETRY_MAX_ROUND_ANGLE);
-    if (repeats_every(study, least) && repeats_every(study, least * SYMMETRY_ROUND_ANGLE_RATIO))
+    if (repeats_every(analysis, min_period) &&
+        repeats_every(analysis, min_period * SYMMETRY_ROUND_ANGLE_RATIO))
         return RETICLE_PM2D_ROUND;
-    int order = min_int((int)(2 * M_PI / least), RETICLE_PM2D_MAX_SYMMETRY);
-    while (order > 1 && !repeats_every(study, 2 * M_PI / order))
+    int order = min_int((int)(2 * M_PI / min_period), RETICLE_PM2D_MAX_SYMMETRY);
+    while (order > 1 && !repeats_every(analysis, 2 * M_PI / order))
         order--;
     return order;
 }
 
-static bool list_motions(Study *study, Pm2dAmbiguity *sweep, double limit, ReticleError *error)
+/* Lists the motions up to `limit` each way that overlap enough, in steps of one pixel at the
+ * rim. */
+static bool list_motions(Analysis *analysis, Pm2dAmbiguity *ambiguity, double limit,
+                         ReticleError *error)
 {
-    const double unit = unit_of(study, sweep, sweep->level);
+    const double unit = motion_per_pixel(analysis, ambiguity, ambiguity->level);
     const int n = (int)ceil(limit / unit);
-    reticle_free(sweep->motions);
-    sweep->n_motions = 0;
-    sweep->motions = reticle_alloc(2 * (size_t)n + 1, sizeof *sweep->motions, error);
-    for (int i = -n; sweep->motions && i <= n; i++)
+    reticle_free(ambiguity->motions);
+    ambiguity->n_motions = 0;
+    ambiguity->motions = reticle_alloc(2 * (size_t)n + 1, sizeof *ambiguity->motions, error);
+    for (int i = -n; ambiguity->motions && i <= n; i++)
         if (fabs((double)i) >= SYMMETRY_MIN_MOTION &&
-            share_at(study, sweep, limit * i / n, sweep->level) >= SYMMETRY_MIN_LISTED_OVERLAP)
-            sweep->motions[sweep->n_motions++] = (float)(limit * i / n);
-    return sweep->motions != NULL;
+            overlap_at(analysis, ambiguity, limit * i / n, ambiguity->level) >=
+                SYMMETRY_MIN_LISTED_OVERLAP)
+            ambiguity->motions[ambiguity->n_motions++] = (float)(limit * i / n);
+    return ambiguity->motions != NULL;
 }
 
-/* Keeps the points that the most of the tried motions leave without an edge. */
-static bool list_telltales(Study *study, Pm2dAmbiguity *sweep, ReticleError *error)
+/* Keeps, as symmetry-breaking edges, the points that a sample of the motions most often leaves
+ * without an edge. */
+static bool list_breaking_edges(Analysis *analysis, Pm2dAmbiguity *ambiguity, ReticleError *error)
 {
-    const Pm2dEdgeSet *all = &study->contours[sweep->level];
+    assert(ambiguity->n_motions > 0);
+    const Pm2dEdgeSet *all = &analysis->contours[ambiguity->level];
     uint8_t *misses = reticle_alloc_zeroed((size_t)all->n, 1, error);
     if (!misses)
         return false;
     for (int k = 0; k < SYMMETRY_TRIED_MOTIONS; k++) {
-        /* The golden ratio does not lock onto a gear's teeth. */
-        const Pm2dPlacement at =
-            moved(study, sweep,
-                  sweep->motions[(int)(fmod(k * SYMMETRY_MOTION_STRIDE, 1) * sweep->n_motions)]);
+        const Pm2dPlacement at = moved(
+            analysis, ambiguity,
+            ambiguity->motions[(int)(fmod(k * SYMMETRY_MOTION_STRIDE, 1) * ambiguity->n_motions)]);
         for (int i = 0; i < all->n; i++) {
             if (i % EDGE_MAX_PROBES == 0)
-                measure_from(study, &at, sweep->level, i);
+                measure_from(analysis, &at, ambiguity->level, i);
             misses[i] +=
-                !pm2d_is_found(&study->alignment, i % EDGE_MAX_PROBES, ALIGN_FOUND_TOLERANCE);
+                !pm2d_is_found(&analysis->alignment, i % EDGE_MAX_PROBES, ALIGN_FOUND_TOLERANCE);
         }
     }
-    int least = SYMMETRY_TRIED_MOTIONS + 1, n = 0;
+    int min_misses = SYMMETRY_TRIED_MOTIONS + 1, n = 0;
     while (n < SYMMETRY_ENOUGH_BREAKING_EDGES &&
-           least > (int)(SYMMETRY_TRIED_MOTIONS * SYMMETRY_MIN_MISS_FRACTION)) {
-        least--;
+           min_misses > (int)(SYMMETRY_TRIED_MOTIONS * SYMMETRY_MIN_MISS_FRACTION)) {
+        min_misses--;
         for (int i = 0; i < all->n; i++)
-            n += misses[i] == least;
+            n += misses[i] == min_misses;
     }
-    Pm2dEdgeSet *kept = &sweep->breaking_edges;
+    Pm2dEdgeSet *kept = &ambiguity->breaking_edges;
     kept->n = 0;
     for (int i = 0, seen = 0; i < all->n; i++)
-        if (misses[i] >= least &&
+        if (misses[i] >= min_misses &&
             seen++ == edge_pick(kept->n, min_int(n, SYMMETRY_MAX_BREAKING_EDGES), n))
             kept->edges[kept->n++] = all->edges[i];
     reticle_free(misses);
     return true;
 }
 
-/* At the coarsest level that shows enough telltales. */
-static bool make_sweep(Study *study, Pm2dAmbiguity *sweep, double limit, ReticleError *error)
+/* Lists an ambiguity's motions and symmetry-breaking edges, at the coarsest level that shows enough
+ * such edges. */
+static bool describe_ambiguity(Analysis *analysis, Pm2dAmbiguity *ambiguity, double limit,
+                               ReticleError *error)
 {
-    sweep->breaking_edges.edges = reticle_alloc(SYMMETRY_MAX_BREAKING_EDGES, sizeof(Edge), error);
-    if (!sweep->breaking_edges.edges)
+    ambiguity->breaking_edges.edges =
+        reticle_alloc(SYMMETRY_MAX_BREAKING_EDGES, sizeof(Edge), error);
+    if (!ambiguity->breaking_edges.edges)
         return false;
-    for (sweep->level = study->model->scored;; sweep->level--) {
-        if (!list_motions(study, sweep, limit, error) ||
-            (sweep->n_motions > 0 && !list_telltales(study, sweep, error)))
+    for (ambiguity->level = analysis->model->scored;; ambiguity->level--) {
+        if (!list_motions(analysis, ambiguity, limit, error) ||
+            (ambiguity->n_motions > 0 && !list_breaking_edges(analysis, ambiguity, error)))
             return false;
-        if (sweep->n_motions == 0 || sweep->breaking_edges.n >= SYMMETRY_ENOUGH_BREAKING_EDGES ||
-            sweep->level == study->model->finest)
+        if (ambiguity->n_motions == 0 ||
+            ambiguity->breaking_edges.n >= SYMMETRY_ENOUGH_BREAKING_EDGES ||
+            ambiguity->level == analysis->model->finest)
             break;
     }
-    if (sweep->breaking_edges.n < SYMMETRY_MIN_BREAKING_EDGES)
-        sweep->n_motions = 0;
+    if (ambiguity->breaking_edges.n < SYMMETRY_MIN_BREAKING_EDGES)
+        ambiguity->n_motions = 0;
     return true;
 }
 
 bool pm2d_analyse_symmetry(ReticlePm2dModel *model, const Pm2dScene *scene, GeoPoint anchor,
                            const Pm2dEdgeSet *contours, ReticleError *error)
 {
-    Study study = {
+    assert(model->finest <= model->scored && model->scored <= model->top);
+    assert(contours[model->top].n > 0 && contours[model->scored].n > 0);
+    Analysis analysis = {
         .model = model,
         .contours = contours,
-        .home = {.model = model, .pose = {anchor.x, anchor.y, 0, 1}, .scale_held = true}};
-    pm2d_alignment_start(&study.alignment, scene);
+        .identity = {.model = model, .pose = {anchor.x, anchor.y, 0, 1}, .scale_held = true}};
+    pm2d_alignment_start(&analysis.alignment, scene);
     const Pm2dEdgeSet *top = &contours[model->top];
     const GeoPoint centroid = centroid_of(&contours[model->scored]);
-    const GeoPoint centres[] = {centroid, {0, 0}, hub_of(top, centroid, model->radius)},
+    const GeoPoint centres[] = {centroid, {0, 0}, normals_centre(top, centroid, model->radius)},
                    axes[] = {main_axis(top, false), main_axis(top, true)};
 
     model->rotations = (Pm2dAmbiguity){.is_rotation = true, .axis = centroid};
-    const bool rotations = choose_axis(&study, &model->rotations, centres, N_ELEMENTS(centres));
+    const bool rotates = choose_axis(&analysis, &model->rotations, centres, N_ELEMENTS(centres));
     int *symmetry = &model->info.symmetry;
     if (*symmetry == 0)
-        *symmetry = rotations ? find_symmetry(&study) : 1;
+        *symmetry = rotates ? find_symmetry(&analysis) : 1;
     model->has_periodic_rim =
-        rotations && *symmetry != RETICLE_PM2D_ROUND &&
-        share_at(&study, &model->rotations,
-                 SYMMETRY_MIN_MOTION * unit_of(&study, &model->rotations, model->top),
-                 model->top) >= SYMMETRY_MIN_OVERLAP;
-    if (rotations && *symmetry != RETICLE_PM2D_ROUND &&
-        !make_sweep(&study, &model->rotations, M_PI / *symmetry, error))
+        rotates && *symmetry != RETICLE_PM2D_ROUND &&
+        overlap_at(&analysis, &model->rotations,
+                   SYMMETRY_MIN_MOTION * motion_per_pixel(&analysis, &model->rotations, model->top),
+                   model->top) >= SYMMETRY_MIN_OVERLAP;
+    if (rotates && *symmetry != RETICLE_PM2D_ROUND &&
+        !describe_ambiguity(&analysis, &model->rotations, M_PI / *symmetry, error))
         return false;
-    return !choose_axis(&study, &model->translations, axes, N_ELEMENTS(axes)) ||
-           make_sweep(&study, &model->translations, widest_motion(&study, &model->translations),
-                      error);
+    return !choose_axis(&analysis, &model->translations, axes, N_ELEMENTS(axes)) ||
+           describe_ambiguity(&analysis, &model->translations,
+                              max_motion(&analysis, &model->translations), error);
 }

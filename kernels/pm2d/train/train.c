@@ -1,24 +1,27 @@
-/* Trains a model.
+/* Trains a model from a picture.
  *
  * Each level's edges come from the picture's own pyramid, so a level holds what a frame shows at
  * that level: fine detail is gone there, and a thin line has become a wider one. The top level is
  * the coarsest one that keeps enough edges wherever the pixel grid falls. */
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
 #include "core/convert.h"
 #include "pm2d/train/symmetry.h"
 
-/* Pixels of repeated border at the coarsest level. */
+/* The picture is padded with its repeated border, by this many pixels of the coarsest level. Edge
+ * detection needs 3. */
 #define PADDING 4
 
 typedef struct {
     ReticlePm2dTraining asked;
     int width, height; /* of the picture */
     int n_levels, padding;
-    float noise, gain; /* in 8-bit levels, and those per level of the picture */
-    ReticleImage grey[RETICLE_PM2D_MAX_MODEL_LEVELS]; /* padded */
-    ReticleImage shifted;                             /* room for level 1 */
+    float noise, gain; /* the noise in 8-bit grey levels, and those per grey level of the picture */
+    ReticleImage
+        grey[RETICLE_PM2D_MAX_MODEL_LEVELS]; /* U8, with `padding` level-0 pixels on every side */
+    ReticleImage shifted;                    /* scratch for shift_grid(), of the size of level 1 */
     EdgeContours contours[RETICLE_PM2D_MAX_MODEL_LEVELS];
 } Training;
 
@@ -53,6 +56,8 @@ static bool alloc_half(ReticleImage *half, const ReticleImage *whole, ReticleErr
                                RETICLE_FORMAT_U8, error);
 }
 
+/* Builds the padded grey pyramid, with as many levels as the picture's size allows or the user
+ * asked for. */
 static bool build_pyramid(Training *training, const ReticleImage *picture, ReticleError *error)
 {
     const int width = picture->width, height = picture->height;
@@ -96,12 +101,15 @@ static bool build_pyramid(Training *training, const ReticleImage *picture, Retic
     return alloc_half(&training->shifted, grey, error);
 }
 
-static EdgeSearch area_of(const Training *training, int level)
+/* Returns the area and the threshold for finding one level's edges. */
+static EdgeSearch edge_search_of(const Training *training, int level)
 {
     const size_t factor = (size_t)1 << level;
-    /* Sobel multiplies the noise by sqrt(12), and a slope by 8. */
-    const float noise = ldexpf(training->noise, -level) * sqrtf(12) / 8;
-    /* A sharp step rises over two pixels of a central difference. */
+    /* This is the noise of a slope. Each level halves the noise of the pixels. */
+    const float noise =
+        ldexpf(training->noise, -level) * sqrtf(EDGE_SOBEL_VARIANCE_GAIN) / EDGE_SOBEL_SLOPE_GAIN;
+    /* A sharp step rises over the two pixels of a central difference, so its slope is half its
+     * contrast. */
     const float asked = (float)training->asked.min_contrast * training->gain / 2;
     return (EdgeSearch){
         .grey = &training->grey[level],
@@ -115,10 +123,11 @@ static EdgeSearch area_of(const Training *training, int level)
     };
 }
 
-/* A level above 0 on a grid that lies half a pixel further right and down. It lasts until the next
- * call. */
+/* Returns a level resampled on a grid that lies half a pixel further right and down. The image is
+ * valid until the next call. */
 static ReticleImage shift_grid(const Training *training, int level)
 {
+    assert(level > 0);
     const ReticleImage *finer = &training->grey[level - 1];
     const ReticleImage source =
         reticle_image_crop(finer, 1, 1, finer->width - 1, finer->height - 1);
@@ -128,8 +137,9 @@ static ReticleImage shift_grid(const Training *training, int level)
     return shifted;
 }
 
-/* Drops the edges that aliasing made, and returns the share that is left. */
-static float keep_steady(Training *training, int level)
+/* Drops the edges that aliasing made, whose direction changes on the shifted grid. Returns the
+ * fraction that is left. */
+static float keep_stable(Training *training, int level)
 {
     const ReticleImage shifted = shift_grid(training, level);
     EdgeContours *contours = &training->contours[level];
@@ -145,32 +155,47 @@ static float keep_steady(Training *training, int level)
     return (float)contours->n / (float)max_int(n_before, 1);
 }
 
+/* Returns whether a level with `n_edges` may be the top. The first level with edges always may, and
+ * so may any level that the user asked for. */
+static bool can_be_top(const Training *training, bool is_first, int n_edges, float stable_fraction)
+{
+    if (is_first || training->asked.levels > 0)
+        return n_edges >= TRAIN_MIN_EDGES;
+    return n_edges >= TRAIN_MIN_TOP_EDGES && stable_fraction >= TRAIN_MIN_STABLE_FRACTION;
+}
+
+static const char *remedy_for_few_edges(const Training *training, const ReticleImage *mask)
+{
+    if (training->asked.min_contrast > 0)
+        return "lower model-contrast";
+    if (mask)
+        return "let the mask reach a few pixels past the part's edges";
+    return "show the whole part sharply, with some background round it";
+}
+
+/* Finds the edges of every level, and chooses the model's top, finest and scoring levels. */
 static bool choose_levels(Training *training, const ReticleImage *mask, ReticlePm2dModel *model,
                           ReticleError *error)
 {
     model->top = -1;
-    int most = 0;
+    int max_edges = 0;
     for (int level = 0; level < training->n_levels; level++) {
-        EdgeSearch search = area_of(training, level);
+        EdgeSearch search = edge_search_of(training, level);
         search.mask = mask;
         if (!edge_find_contours(&search, &training->contours[level], error))
             return false;
-        const float steady = level > 0 ? keep_steady(training, level) : 1;
+        const float stable_fraction = level > 0 ? keep_stable(training, level) : 1;
         const int n = training->contours[level].n;
-        most = max_int(most, n);
-        if (model->top < 0 || training->asked.levels > 0
-                ? n >= TRAIN_MIN_EDGES
-                : n >= TRAIN_MIN_TOP_EDGES && steady >= TRAIN_MIN_STABLE_FRACTION)
+        max_edges = max_int(max_edges, n);
+        if (can_be_top(training, model->top < 0, n, stable_fraction))
             model->top = level;
     }
     if (model->top < 0)
         return RETICLE_FAIL(
             error, INVALID,
             "the picture is blank or has too few edges: %d edge pixels%s, where %d are needed; %s",
-            most, mask ? " within its mask" : "", TRAIN_MIN_EDGES,
-            training->asked.min_contrast > 0 ? "lower model-contrast"
-            : mask ? "let the mask reach a few pixels past the part's edges"
-                   : "show the whole part sharply, with some background round it");
+            max_edges, mask ? " within its mask" : "", TRAIN_MIN_EDGES,
+            remedy_for_few_edges(training, mask));
     if (model->top + 1 < training->asked.levels)
         return RETICLE_FAIL(error, INVALID,
                             "levels=%d leaves too few edges at the top; the most that works is %d",
@@ -182,12 +207,13 @@ static bool choose_levels(Training *training, const ReticleImage *mask, ReticleP
     return true;
 }
 
-/* From a level's padded pixels to the picture's. */
+/* Converts a coordinate from a level's padded pixels to the picture's. */
 static float to_picture(const Training *training, int level, float coordinate)
 {
     return ldexpf(coordinate + 0.5F, level) - 0.5F - (float)training->padding;
 }
 
+/* Puts the anchor at the centre of the edges' bounding box, and fills the model's description. */
 static void place_anchor(const Training *training, ReticlePm2dModel *model)
 {
     const int level = model->scored;
@@ -218,14 +244,15 @@ static void place_anchor(const Training *training, ReticlePm2dModel *model)
     model->angle_matters = asked->symmetry == 1;
 }
 
-/* Measures the edges again the way that the search measures a frame, so that any bias cancels.
- * Each probe starts `lead` pixels ahead of its edge. */
-static void settle_edges(const ReticleImage *grey, Edge *edges, int n, float lead)
+/* Moves the edges to where probes find them. The search measures a frame with the same probes, so
+ * any bias of theirs cancels. Each probe starts `lead` pixels ahead of its edge. */
+static void probe_edges(const ReticleImage *grey, Edge *edges, int n, float lead)
 {
+    assert(n <= EDGE_MAX_PROBES);
     EdgeDsp dsp;
     edge_dsp_init(&dsp);
     EdgeProbes probes = {.n = n, .reach = ALIGN_REACH};
-    for (int round = 0; round < TRAIN_PROBE_ITERATIONS; round++) {
+    for (int iteration = 0; iteration < TRAIN_PROBE_ITERATIONS; iteration++) {
         for (int i = 0; i < n; i++) {
             probes.x[i] = edges[i].x + lead * edges[i].nx;
             probes.y[i] = edges[i].y + lead * edges[i].ny;
@@ -243,9 +270,10 @@ static void settle_edges(const ReticleImage *grey, Edge *edges, int n, float lea
     }
 }
 
-/* An edge along the grid is measured with the same error all the way, which depends on where it
- * cuts the pixels. Half a pixel on, the error is the opposite. `other` is the level on a grid that
- * is `shift` pixels on; where that is none, the probes move instead. */
+/* Removes the pixel grid's bias by averaging two measurements. An edge that runs along the grid has
+ * the same error all the way, which depends on where it cuts the pixels, and half a pixel further
+ * on the error is the opposite. `other` is the level on a grid shifted by `shift` pixels. Level 0
+ * has no such grid, so there `shift` is 0 and the probes are shifted. */
 static void cancel_grid_error(const ReticleImage *other, float shift, Edge *edges, int n)
 {
     Edge again[EDGE_MAX_PROBES];
@@ -254,17 +282,18 @@ static void cancel_grid_error(const ReticleImage *other, float shift, Edge *edge
         again[i].x -= shift;
         again[i].y -= shift;
     }
-    settle_edges(other, again, n, 0.5F - shift);
+    probe_edges(other, again, n, 0.5F - shift);
     for (int i = 0; i < n; i++) {
         const float dx = again[i].x + shift - edges[i].x, dy = again[i].y + shift - edges[i].y;
-        const float share =
+        const float weight =
             dx * dx + dy * dy < TRAIN_MAX_GRID_ERROR * TRAIN_MAX_GRID_ERROR ? 0.5F : 0;
-        edges[i].x += share * dx;
-        edges[i].y += share * dy;
+        edges[i].x += weight * dx;
+        edges[i].y += weight * dy;
     }
 }
 
-/* Thins a level's contours to TRAIN_MAX_EDGES, and puts them in the model's terms. */
+/* Thins a level's contours to TRAIN_MAX_EDGES, refines their positions, and converts them to
+ * level-0 pixels from the anchor. */
 static Pm2dEdgeSet finish_contours(const Training *training, int level,
                                    const ReticlePm2dModel *model)
 {
@@ -275,7 +304,7 @@ static Pm2dEdgeSet finish_contours(const Training *training, int level,
     const ReticleImage other = level > 0 ? shift_grid(training, level) : training->grey[0];
     for (int first = 0; first < all.n; first += EDGE_MAX_PROBES) {
         const int n = min_int(all.n - first, EDGE_MAX_PROBES);
-        settle_edges(&training->grey[level], all.edges + first, n, 0);
+        probe_edges(&training->grey[level], all.edges + first, n, 0);
         cancel_grid_error(&other, level > 0 ? 0.5F : 0, all.edges + first, n);
     }
     for (Edge *edge = all.edges; edge < all.edges + all.n; edge++) {
@@ -293,10 +322,12 @@ static float flank_contrast(const Training *training, int level)
     return TRAIN_FLANK_FRACTION * 2 * training->contours[level].min_slope;
 }
 
+/* Makes a level's map of directions, and marks its border and the masked pixels as
+ * PM2D_NOT_MODEL. */
 static bool keep_directions(const Training *training, int level, const ReticleImage *mask,
                             ReticleImage *map, ReticleError *error)
 {
-    const EdgeSearch area = area_of(training, level);
+    const EdgeSearch area = edge_search_of(training, level);
     const ReticleImage picture =
         reticle_image_crop(area.grey, area.left - PM2D_MAP_MARGIN, area.top - PM2D_MAP_MARGIN,
                            area.width + 2 * PM2D_MAP_MARGIN, area.height + 2 * PM2D_MAP_MARGIN);
@@ -318,6 +349,8 @@ static bool keep_directions(const Training *training, int level, const ReticleIm
     return true;
 }
 
+/* Stores a level's edge points for alignment and its outline for drawing, and updates the model's
+ * radius. */
 static bool keep_points(const Pm2dEdgeSet *all, int level, ReticlePm2dModel *model,
                         ReticleError *error)
 {
@@ -330,7 +363,7 @@ static bool keep_points(const Pm2dEdgeSet *all, int level, ReticlePm2dModel *mod
         return false;
     for (int i = 0; i < kept->points.n; i++)
         kept->points.edges[i] = all->edges[edge_pick(i, kept->points.n, all->n)];
-    /* Neighbours on a diagonal are sqrt(2) pixels apart. */
+    /* Diagonal neighbours are sqrt(2) pixels apart, so strokes of that length join up. */
     const float half_length = ldexpf(0.71F, level);
     for (int i = 0; i < all->n; i++) {
         const Edge *edge = &all->edges[i];
@@ -350,6 +383,7 @@ static bool is_mostly_soft(const Pm2dEdgeSet *set)
     return n > TRAIN_MAX_SOFT_FRACTION * set->n;
 }
 
+/* Stores every level from the finest to the top in the model, and analyses its symmetry. */
 static bool keep_levels(const Training *training, const ReticleImage *mask, ReticlePm2dModel *model,
                         ReticleError *error)
 {
