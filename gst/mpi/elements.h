@@ -1,3 +1,4 @@
+/* The elements of the MPI plugin. */
 #pragma once
 
 #include <gst/gst.h>

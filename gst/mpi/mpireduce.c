@@ -1,9 +1,9 @@
 /**
  * SECTION:element-mpireduce
  *
- * Merges the projections of all ranks of an MPI job, each rank's first with the others' first and
- * so on. They leave it on rank 0, and the other ranks' streams end empty. Running projections are
- * dropped. If one rank fails or is stopped, all fail.
+ * Merges the projections of all ranks of an MPI job: the first of every rank, then the second of
+ * every rank, and so on. Rank 0 outputs the merged projections, and the other ranks output nothing.
+ * Projections that are not final are dropped. If one rank fails or is stopped, all ranks fail.
  *
  * |[
  * mpirun -n 4 gst-launch-1.0 -q hdf5src location=run_master.h5 shard=mpi ! framefold ! \
@@ -12,6 +12,7 @@
  */
 #include "base/errors.h"
 #include "base/plugin.h"
+#include "base/properties.h"
 #include "elements.h"
 #include "memory/pool.h"
 #include "meta/projectionmeta.h"
@@ -23,32 +24,35 @@ G_DECLARE_FINAL_TYPE(GstMpiReduce, gst_mpi_reduce, GST, MPI_REDUCE, GstElement)
 struct _GstMpiReduce {
     GstElement parent;
     GstPad *sinkpad, *srcpad;
-    gint interrupted; /* atomic */
+    gint interrupted; /* atomic; ends any wait for the other ranks */
 
-    /* From PAUSED on. */
-    Ranks *ranks; /* NULL once this rank has finished or given up */
+    /* These last from start() to stop(). */
+    Ranks *ranks; /* NULL once this rank has finished or failed */
     GstReticleWatch watch;
     GstReticleLayout in, out;
     GstBufferPool *pool;
     guint64 n_merged;
 };
 
-G_DEFINE_TYPE(GstMpiReduce, gst_mpi_reduce, GST_TYPE_ELEMENT)
-GST_ELEMENT_REGISTER_DEFINE(mpireduce, "mpireduce", GST_RANK_NONE, gst_mpi_reduce_get_type())
+GST_RETICLE_ELEMENT_DEFINE(mpireduce, GstMpiReduce, gst_mpi_reduce, GST_TYPE_ELEMENT)
+#define GST_CAT_DEFAULT debug_category
 
-static void leave(GstMpiReduce *self, bool finished)
+static void leave_job(GstMpiReduce *self, bool finished)
 {
-    if (self->ranks)
-        ranks_leave(g_steal_pointer(&self->ranks), finished);
+    if (!self->ranks)
+        return;
+    GST_INFO_OBJECT(self, "leaving the job, %s", finished ? "finished" : "unfinished");
+    ranks_leave(g_steal_pointer(&self->ranks), finished);
 }
 
-static GstFlowReturn give_up(GstMpiReduce *self, GstFlowReturn flow, const ReticleError *error)
+/* Tells the other ranks that this one has failed, and posts `error` if `flow` is GST_FLOW_ERROR. */
+static GstFlowReturn abandon_job(GstMpiReduce *self, GstFlowReturn flow, const ReticleError *error)
 {
-    leave(self, false);
+    leave_job(self, false);
     return flow == GST_FLOW_ERROR ? gst_reticle_post_error(self, error) : flow;
 }
 
-/* What a rank with nothing more to give brings. */
+/* A rank that has no more projections takes part in the remaining rounds with an empty one. */
 static GstBuffer *empty_projection(GstMpiReduce *self, const GstReticleLayout *layout,
                                    ReticleError *error)
 {
@@ -70,7 +74,8 @@ static void set_output_caps(GstMpiReduce *self, const GstReticleLayout *layout)
     self->out = *layout;
 }
 
-static GstFlowReturn push_merged(GstMpiReduce *self, GstBuffer *buffer, const Offer *total)
+/* If rank 0 had no input of its own, the caps and the segment have to be made here. */
+static GstFlowReturn push_merged(GstMpiReduce *self, GstBuffer *buffer, const Contribution *total)
 {
     set_output_caps(self, &total->layout);
     g_autoptr(GstEvent) segment = gst_pad_get_sticky_event(self->srcpad, GST_EVENT_SEGMENT, 0);
@@ -79,7 +84,8 @@ static GstFlowReturn push_merged(GstMpiReduce *self, GstBuffer *buffer, const Of
         gst_segment_init(&in_time, GST_FORMAT_TIME);
         gst_pad_push_event(self->srcpad, gst_event_new_segment(&in_time));
     }
-    /* A shadow of one rank's frames is not that of all. */
+    /* A shadow that was found in this rank's frames alone does not describe the merged projection.
+     */
     GstCustomMeta *shadow = gst_buffer_get_custom_meta(buffer, "GstReticleShadowMeta");
     if (shadow)
         gst_buffer_remove_meta(buffer, &shadow->meta);
@@ -89,35 +95,43 @@ static GstFlowReturn push_merged(GstMpiReduce *self, GstBuffer *buffer, const Of
     return gst_pad_push(self->srcpad, buffer);
 }
 
-/* One exchange. It takes `own`, which may be NULL. Returns GST_FLOW_EOS if no rank had anything. */
-static GstFlowReturn run_round(GstMpiReduce *self, GstBuffer *own, Offer offer)
+/* Merges one projection from every rank. Takes ownership of `own`, this rank's projection, which is
+ * NULL if it has no more. Returns GST_FLOW_EOS if no rank had one. */
+static GstFlowReturn run_round(GstMpiReduce *self, GstBuffer *own, Contribution contribution)
 {
     g_autoptr(GstBuffer) buffer = own;
     ReticleError error;
-    GstFlowReturn flow = ranks_agree(self->ranks, &offer, &error);
+    GST_LOG_OBJECT(self, "waiting for the other ranks, with %" G_GUINT64_FORMAT " frames",
+                   contribution.facts.frames);
+    GstFlowReturn flow = ranks_gather(self->ranks, &contribution, &error);
     if (flow != GST_FLOW_OK)
-        return give_up(self, flow, &error);
-    if (!offer.present) {
-        leave(self, true);
+        return abandon_job(self, flow, &error);
+    if (!contribution.present) {
+        leave_job(self, true);
         return GST_FLOW_EOS;
     }
     const bool is_root = ranks_own(self->ranks) == 0;
-    buffer = !buffer   ? empty_projection(self, &offer.layout, &error)
-             : is_root ? gst_buffer_make_writable(buffer)
-                       : buffer;
+    GST_DEBUG_OBJECT(self, "merging a projection of %dx%d and %" G_GUINT64_FORMAT " frames",
+                     contribution.layout.width, contribution.layout.height,
+                     contribution.facts.frames);
+    if (!buffer)
+        buffer = empty_projection(self, &contribution.layout, &error);
+    else if (is_root)
+        buffer = gst_buffer_make_writable(buffer);
     GstReticleFrame frame;
-    if (!buffer || !gst_reticle_frame_map(&frame, &offer.layout, buffer,
+    if (!buffer || !gst_reticle_frame_map(&frame, &contribution.layout, buffer,
                                           is_root ? GST_MAP_READWRITE : GST_MAP_READ, NULL, &error))
-        return give_up(self, GST_FLOW_ERROR, &error);
+        return abandon_job(self, GST_FLOW_ERROR, &error);
     flow = ranks_reduce(self->ranks, &frame.projection, &error);
     if (flow != GST_FLOW_OK) {
-        /* MPI cannot take back a reduction, so its memory has to stay. */
+        /* MPI cannot cancel a reduction and may still use the buffer, so it is leaked on purpose.
+         */
         gst_buffer_ref(buffer);
-        return give_up(self, flow, &error);
+        return abandon_job(self, flow, &error);
     }
     gst_reticle_frame_unmap(&frame);
-    flow = is_root ? push_merged(self, g_steal_pointer(&buffer), &offer) : GST_FLOW_OK;
-    /* The others still wait for this rank, whatever downstream has had enough of. */
+    flow = is_root ? push_merged(self, g_steal_pointer(&buffer), &contribution) : GST_FLOW_OK;
+    /* Even if downstream wants no more, the other ranks need this one in every later round. */
     return flow == GST_FLOW_EOS ? GST_FLOW_OK : flow;
 }
 
@@ -125,18 +139,25 @@ static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *given)
 {
     GstMpiReduce *self = GST_MPI_REDUCE(parent);
     g_autoptr(GstBuffer) buffer = given;
+    ReticleError error;
+    if (!self->ranks) {
+        reticle_error_set(&error, RETICLE_ERROR_INVALID,
+                          "this rank has left the MPI job, so it takes no projection after the "
+                          "stream's end or a flush");
+        return gst_reticle_post_error(self, &error);
+    }
     GstReticleFrame frame;
-    ReticleError error = {
-        RETICLE_ERROR_INVALID,
-        "the ranks have parted; it takes no projection after the stream's end or a flush"};
-    if (!self->ranks ||
-        !gst_reticle_frame_map(&frame, &self->in, buffer, GST_MAP_READ, NULL, &error))
-        return give_up(self, GST_FLOW_ERROR, &error);
-    const Offer offer = {true, self->in, gst_reticle_projection_facts(buffer, &frame.projection)};
+    if (!gst_reticle_frame_map(&frame, &self->in, buffer, GST_MAP_READ, NULL, &error))
+        return abandon_job(self, GST_FLOW_ERROR, &error);
+    const Contribution contribution = {true, self->in,
+                                       gst_reticle_projection_facts(buffer, &frame.projection)};
     gst_reticle_frame_unmap(&frame);
-    return offer.facts.final ? run_round(self, g_steal_pointer(&buffer), offer) : GST_FLOW_OK;
+    if (!contribution.facts.final)
+        return GST_FLOW_OK;
+    return run_round(self, g_steal_pointer(&buffer), contribution);
 }
 
+/* Takes part in rounds until every rank has ended, unless this rank's stream ended in an error. */
 static void end_stream(GstMpiReduce *self)
 {
     if (self->ranks && ranks_own(self->ranks) != 0)
@@ -144,9 +165,9 @@ static void end_stream(GstMpiReduce *self)
                            gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM,
                                                 gst_structure_new_empty(GST_RETICLE_ELSEWHERE)));
     while (self->ranks && !gst_reticle_watch_failed(&self->watch) &&
-           run_round(self, NULL, (Offer){0}) == GST_FLOW_OK) {
-    }
-    leave(self, false);
+           run_round(self, NULL, (Contribution){0}) == GST_FLOW_OK)
+        continue;
+    leave_job(self, false);
 }
 
 static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
@@ -164,7 +185,7 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
         gst_event_parse_caps(event, &caps);
         if (!gst_reticle_layout_from_caps(&self->in, caps, &error)) {
             gst_event_unref(event);
-            give_up(self, GST_FLOW_ERROR, &error);
+            abandon_job(self, GST_FLOW_ERROR, &error);
             return FALSE;
         }
         self->out = self->in;
@@ -172,39 +193,53 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
     return gst_pad_event_default(pad, parent, event);
 }
 
-static bool start(GstMpiReduce *self)
+static bool start(GstMpiReduce *self, ReticleError *error)
 {
-    ReticleError error;
     g_atomic_int_set(&self->interrupted, FALSE);
     self->in = self->out = (GstReticleLayout){0};
     self->n_merged = 0;
-    self->ranks = ranks_join(&self->interrupted, &error);
-    if (self->ranks)
-        gst_reticle_watch_start(&self->watch, self->sinkpad);
-    else
-        gst_reticle_post_error(self, &error);
-    return self->ranks != NULL;
+    if (!gst_reticle_settings_start(self, error))
+        return false;
+    self->ranks = ranks_join(&self->interrupted, error);
+    if (!self->ranks)
+        return false;
+    GST_INFO_OBJECT(self, "joined the job as rank %d of %d", ranks_own(self->ranks),
+                    ranks_count(self->ranks));
+    gst_reticle_watch_start(&self->watch, self->sinkpad);
+    return true;
+}
+
+static void stop(GstMpiReduce *self)
+{
+    leave_job(self, false);
+    gst_reticle_watch_stop(&self->watch);
+    gst_reticle_pool_clear(&self->pool);
+    gst_reticle_settings_stop(self);
 }
 
 static GstStateChangeReturn change_state(GstElement *element, GstStateChange transition)
 {
     GstMpiReduce *self = GST_MPI_REDUCE(element);
-    if (transition == GST_STATE_CHANGE_READY_TO_PAUSED && !start(self))
+    ReticleError error;
+    if (transition == GST_STATE_CHANGE_READY_TO_PAUSED && !start(self, &error)) {
+        gst_reticle_post_error(self, &error);
+        stop(self);
         return GST_STATE_CHANGE_FAILURE;
+    }
+    /* The parent class waits for the streaming thread, which may be waiting for other ranks. */
     if (transition == GST_STATE_CHANGE_PAUSED_TO_READY)
         g_atomic_int_set(&self->interrupted, TRUE);
     const GstStateChangeReturn result =
         GST_ELEMENT_CLASS(gst_mpi_reduce_parent_class)->change_state(element, transition);
-    if (transition == GST_STATE_CHANGE_PAUSED_TO_READY) {
-        leave(self, false);
-        gst_reticle_watch_stop(&self->watch);
-        gst_reticle_pool_clear(&self->pool);
-    }
+    if (transition == GST_STATE_CHANGE_PAUSED_TO_READY)
+        stop(self);
     return result;
 }
 
 static void gst_mpi_reduce_class_init(GstMpiReduceClass *klass)
 {
+    /* The element has no properties, but starts and stops through the table like every other. */
+    gst_reticle_properties_install(klass, &(GstReticlePropertyTable){0});
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "MPI reducer", "Filter/Network/Video",
         "Merges the projections of all MPI ranks onto rank 0", GST_RETICLE_AUTHOR);

@@ -1,3 +1,4 @@
+/* Registers the elements of the MPI plugin. */
 #include "base/plugin.h"
 #include "elements.h"
 

@@ -1,4 +1,6 @@
-/* The exchange between the ranks of an MPI job. No wait here outlasts a rank that has given up. */
+/* The communication between the ranks of an MPI job. It goes in rounds, each of which merges one
+ * projection from every rank: ranks_gather(), and then ranks_reduce() if any rank had a projection.
+ * A rank that fails tells the others, so that none of them waits for it for ever. */
 #pragma once
 
 #include "memory/frame.h"
@@ -6,28 +8,31 @@
 
 typedef struct Ranks Ranks;
 
-/* What a rank brings to a round. */
+/* Describes the projection that one rank, or all of them together, bring to a round. */
 typedef struct {
-    bool present; /* else it has no more projections */
+    bool present; /* false if there are no more projections */
     GstReticleLayout layout;
     GstReticleProjectionFacts facts;
-} Offer;
+} Contribution;
 
-/* Starts MPI unless the application has. All ranks must call it. `*interrupted` is read atomically,
- * and ends any wait. */
+/* Initialises MPI unless the application has, and joins the job. All ranks must call this function.
+ * Any wait ends when `*interrupted`, which is read atomically, becomes true. */
 Ranks *ranks_join(const gint *interrupted, ReticleError *error);
 
-/* Unless `finished`, the others are told that this rank has given up. */
+/* Frees `ranks`. Unless `finished`, tells the other ranks that this one has failed. */
 void ranks_leave(Ranks *ranks, bool finished);
 
+/* These return this process's rank, and the number of ranks. */
 int ranks_own(const Ranks *ranks);
+int ranks_count(const Ranks *ranks);
 
-/* These two return GST_FLOW_OK, GST_FLOW_FLUSHING or GST_FLOW_ERROR. After either of the last two,
- * the only call left is ranks_leave(). */
+/* The next two return GST_FLOW_OK, GST_FLOW_FLUSHING or GST_FLOW_ERROR. After anything but
+ * GST_FLOW_OK, only ranks_leave() may be called. */
 
-/* Replaces the offer by the total of all ranks' offers, which must have one shape. */
-GstFlowReturn ranks_agree(Ranks *ranks, Offer *offer, ReticleError *error);
+/* Replaces this rank's contribution by the total over all ranks. Fails if their projections differ
+ * in size or format. */
+GstFlowReturn ranks_gather(Ranks *ranks, Contribution *contribution, ReticleError *error);
 
-/* Adds all ranks' projections into that of rank 0. MPI may go on using the memory after a failure.
- */
+/* Merges all ranks' projections into that of rank 0. After a failure MPI may still use the
+ * projection's memory, so it must never be freed. */
 GstFlowReturn ranks_reduce(Ranks *ranks, const ReticleProjection *projection, ReticleError *error);
