@@ -7,6 +7,7 @@ gst_deps = [
 jansson_dep = dependency('jansson', version: '>= 2.11')
 zmq_dep = dependency('libzmq', required: get_option('zeromq'))
 cbor_dep = dependency('libcbor', required: get_option('zeromq'), allow_fallback: zmq_dep.found())
+udunits_dep = dependency('udunits', required: hdf5_dep.found() ? get_option('hdf5') : false)
 mpi_dep = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
 gst_inc = include_directories('.', 'public')
 
@@ -54,7 +55,7 @@ plugin_settings = {
 plugins = []
 plugin_dirs = []
 folders = ['detector', 'filters', 'pm2d', 'results']
-folders += hdf5_dep.found() ? ['hdf5'] : []
+folders += hdf5_dep.found() and udunits_dep.found() ? ['hdf5'] : []
 folders += zmq_dep.found() and cbor_dep.found() ? ['dectris'] : []
 folders += mpi_dep.found() ? ['mpi'] : []
 foreach folder : folders

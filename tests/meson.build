@@ -21,6 +21,7 @@ kernel_tests = files(
 element_tests = [
   'base/lifecycle.c',
   'base/live.c',
+  'base/seriessrc.c',
   'detector/detector.c',
   'detector/framefold.c',
   'filters/filters.c',

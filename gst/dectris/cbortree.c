@@ -1,10 +1,13 @@
+/* Builds a tree of Jansson values from the tokens of libcbor's streaming decoder. */
 #include "cbortree.h"
 
 #include <cbor.h>
 
+/* These limits keep a damaged message from exhausting the stack or the memory. */
 #define MAX_DEPTH 64
 #define MAX_ITEMS 1000000
-/* These keys cannot come from a message, whose texts are UTF-8. */
+/* A tagged item becomes an object with the keys TAG and CONTENT, and a byte string an object with
+ * the keys OFFSET and SIZE. No message can forge these keys, because they are not valid UTF-8. */
 #define TAG \
     "\xff"  \
     "tag"
@@ -18,15 +21,15 @@
     "\xff"   \
     "size"
 
-/* One head, as libcbor's streaming decoder reports it. */
+/* The head of one CBOR item: a scalar value, or the start of a container. */
 typedef struct {
     enum {
         SCALAR,
         ARRAY,
         MAP,
         TAGGED,
-        PIECES,
-        BREAK
+        CHUNKED_STRING, /* a string of indefinite length */
+        BREAK           /* the end of an item of indefinite length */
     } kind;
     bool indefinite;
     uint64_t number; /* of items, or of the tag */
@@ -42,24 +45,27 @@ typedef struct {
     bool failed;
 } Decoder;
 
+/* These define libcbor's callbacks, with and without a value. Each stores one token. */
 #define CALLBACK(name, Type, ...)                           \
     static void on_##name(void *decoder, Type value)        \
     {                                                       \
         ((Decoder *)decoder)->token = (Token){__VA_ARGS__}; \
     }
 #define INTEGERS(bits)                                                         \
-    CALLBACK(uint##bits, uint##bits##_t, .scalar = whole_number(value, false)) \
-    CALLBACK(negint##bits, uint##bits##_t, .scalar = whole_number(value, true))
-#define MARK(name, ...)                                     \
+    CALLBACK(uint##bits, uint##bits##_t, .scalar = make_integer(value, false)) \
+    CALLBACK(negint##bits, uint##bits##_t, .scalar = make_integer(value, true))
+#define PLAIN_CALLBACK(name, ...)                           \
     static void on_##name(void *decoder)                    \
     {                                                       \
         ((Decoder *)decoder)->token = (Token){__VA_ARGS__}; \
     }
 
-static json_t *whole_number(uint64_t value, bool negative)
+/* CBOR stores a negative integer n as -1 - n. A value beyond 64 signed bits becomes a real. */
+static json_t *make_integer(uint64_t value, bool negative)
 {
-    return value > G_MAXINT64 ? json_real(negative ? -(double)value : (double)value)
-                              : json_integer(negative ? -1 - (json_int_t)value : (json_int_t)value);
+    if (value > G_MAXINT64)
+        return json_real(negative ? -(double)value : (double)value);
+    return json_integer(negative ? -1 - (json_int_t)value : (json_int_t)value);
 }
 
 INTEGERS(8)
@@ -72,10 +78,10 @@ CALLBACK(boolean, bool, .scalar = json_boolean(value))
 CALLBACK(array, size_t, .kind = ARRAY, .number = value)
 CALLBACK(map, size_t, .kind = MAP, .number = value)
 CALLBACK(tag, uint64_t, .kind = TAGGED, .number = value)
-MARK(open_array, .kind = ARRAY, .indefinite = true)
-MARK(open_map, .kind = MAP, .indefinite = true)
-MARK(pieces, .kind = PIECES, .indefinite = true)
-MARK(break, .kind = BREAK)
+PLAIN_CALLBACK(open_array, .kind = ARRAY, .indefinite = true)
+PLAIN_CALLBACK(open_map, .kind = MAP, .indefinite = true)
+PLAIN_CALLBACK(chunked_string, .kind = CHUNKED_STRING, .indefinite = true)
+PLAIN_CALLBACK(break, .kind = BREAK)
 
 static bool is_within(const Decoder *decoder, cbor_data data, size_t size)
 {
@@ -115,7 +121,7 @@ static struct cbor_callbacks make_callbacks(void)
     all.boolean = on_boolean;
     all.string = on_text;
     all.byte_string = on_bytes;
-    all.string_start = all.byte_string_start = on_pieces;
+    all.string_start = all.byte_string_start = on_chunked_string;
     all.array_start = on_array;
     all.indef_array_start = on_open_array;
     all.map_start = on_map;
@@ -125,6 +131,7 @@ static struct cbor_callbacks make_callbacks(void)
     return all;
 }
 
+/* Records the first failure only, which is the cause of any later ones. */
 static void fail(Decoder *decoder, const char *how)
 {
     if (!decoder->failed)
@@ -134,25 +141,28 @@ static void fail(Decoder *decoder, const char *how)
     decoder->failed = true;
 }
 
+/* After a failure every token is a BREAK, which unwinds read_item(). */
 static Token next_token(Decoder *decoder)
 {
     decoder->token = (Token){0};
     const size_t left = (size_t)(decoder->end - decoder->at);
-    const struct cbor_decoder_result result =
-        left > 0 ? cbor_stream_decode(decoder->at, left, &decoder->callbacks, decoder)
-                 : (struct cbor_decoder_result){.status = CBOR_DECODER_NEDATA};
+    struct cbor_decoder_result result = {.status = CBOR_DECODER_NEDATA};
+    if (left > 0)
+        result = cbor_stream_decode(decoder->at, left, &decoder->callbacks, decoder);
     if (result.status != CBOR_DECODER_FINISHED || result.read == 0 || result.read > left)
         fail(decoder, result.status == CBOR_DECODER_ERROR ? "is damaged" : "is cut off");
     else if (++decoder->n_items > MAX_ITEMS)
         fail(decoder, "has over " G_STRINGIFY(MAX_ITEMS) " items");
     else
         decoder->at += result.read;
-    if (decoder->failed)
-        json_decref(decoder->token.scalar);
-    return decoder->failed ? (Token){.kind = BREAK} : decoder->token;
+    if (!decoder->failed)
+        return decoder->token;
+    json_decref(decoder->token.scalar);
+    return (Token){.kind = BREAK};
 }
 
-/* NULL at a break, which only `may_break` allows. */
+/* Reads one item with all that it contains. Returns NULL at a BREAK, which is a failure unless
+ * `may_break`. */
 static json_t *read_item(Decoder *decoder, int depth, bool may_break)
 {
     if (depth > MAX_DEPTH)
@@ -160,12 +170,15 @@ static json_t *read_item(Decoder *decoder, int depth, bool may_break)
     const Token token = next_token(decoder);
     if (token.kind == BREAK && !may_break)
         fail(decoder, "is damaged");
-    if (token.kind == BREAK || token.kind == SCALAR)
-        return token.kind == BREAK ? NULL : token.scalar ? token.scalar : json_null();
-    /* A string in pieces becomes an array of them, which no field that we read may be. */
-    json_t *container = token.kind == ARRAY || token.kind == PIECES ? json_array() : json_object();
+    if (token.kind == BREAK)
+        return NULL;
+    if (token.kind == SCALAR)
+        return token.scalar ? token.scalar : json_null();
+    /* A chunked string becomes an array of its chunks. No field that we read may be one. */
+    json_t *container =
+        token.kind == ARRAY || token.kind == CHUNKED_STRING ? json_array() : json_object();
     if (token.kind == TAGGED) {
-        json_object_set_new_nocheck(container, TAG, whole_number(token.number, false));
+        json_object_set_new_nocheck(container, TAG, make_integer(token.number, false));
         json_object_set_new_nocheck(container, CONTENT, read_item(decoder, depth + 1, false));
         return container;
     }
@@ -183,7 +196,7 @@ static json_t *read_item(Decoder *decoder, int depth, bool may_break)
     return container;
 }
 
-json_t *cbor_tree_read(GBytes *bytes, bool *whole, ReticleError *error)
+json_t *cbor_tree_read(GBytes *bytes, bool *complete, ReticleError *error)
 {
     gsize size;
     const guint8 *data = g_bytes_get_data(bytes, &size);
@@ -195,7 +208,7 @@ json_t *cbor_tree_read(GBytes *bytes, bool *whole, ReticleError *error)
     json_t *tree = read_item(&decoder, 0, false);
     if (decoder.at != decoder.end)
         fail(&decoder, "goes on after its end");
-    *whole = !decoder.failed;
+    *complete = !decoder.failed;
     return tree;
 }
 

@@ -1,3 +1,4 @@
+/* The elements of the DECTRIS plugin. */
 #pragma once
 
 #include <gst/gst.h>

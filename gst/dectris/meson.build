@@ -1,6 +1,7 @@
-message_sources = files('cbortree.c', 'message.c', 'payload.c', 'v1.c', 'v2.c')
+# The fuzzer compiles these too.
+message_sources = files('array.c', 'cbortree.c', 'message.c', 'parse.c', 'v1.c', 'v2.c')
 plugins += shared_module('gstreticledectris',
-  'dectrissrc.c', 'link.c', 'plugin.c', 'roll.c', message_sources,
+  'connection.c', 'dectrissrc.c', 'plugin.c', message_sources,
   dependencies: [gstreticle_dep, zmq_dep, cbor_dep, jansson_dep],
   kwargs: plugin_settings,
 )

@@ -1,25 +1,19 @@
-/* One message of a SIMPLON stream, V1 or V2, in the same terms. */
+/* One message of a SIMPLON stream, in a form that is the same for both versions of the stream, and
+ * the functions with which the two parsers fill it. SIMPLON is the API of DECTRIS's detectors. */
 #pragma once
 
 #include <jansson.h>
 
-#include "bslz4/codecs.h"
-#include "meta/layout.h"
+#include "array.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
-/* Far above any real series, and so low that counts of frames fit everywhere. */
+/* The most frames in a series. The limit is far above any real series, and low enough that no count
+ * of frames overflows. */
 #define MESSAGE_MAX_FRAMES ((gint64)1 << 40)
 
-/* Pixels that still lie in the message. */
-typedef struct {
-    GBytes *bytes; /* NULL if there are none */
-    GstReticleLayout layout;
-    ReticlePacked packed;
-} Array;
-
 typedef enum {
-    MESSAGE_OTHER, /* of a kind that says nothing about frames */
+    MESSAGE_OTHER, /* any kind that has no bearing on the frames, such as a calibration */
     MESSAGE_START,
     MESSAGE_IMAGE,
     MESSAGE_END,
@@ -27,32 +21,32 @@ typedef enum {
 
 typedef struct {
     MessageKind kind;
-    char *series; /* the same in all messages of one */
-    Array array;  /* an image's pixels, or a start's pixel mask */
+    char *series; /* identifies the series: all of its messages have the same text */
+    Array array;  /* an image's pixels, or a start message's pixel mask */
 
-    GstStructure *facts; /* of a start */
-    guint64 n_planned;   /* of a start; 0 if it does not say */
+    /* A start message has these. */
+    GstStructure *metadata; /* the fields for the series' start event */
+    guint64 n_planned;      /* the number of frames to come; 0 if the message does not say */
 
-    gint64 frame;                      /* of an image; -1 until it is known */
-    GstClockTime start_time, exposure; /* by the detector's clock */
+    /* An image has these. */
+    gint64 frame;                      /* -1 if it is not known */
+    GstClockTime start_time, exposure; /* by the detector's clock; GST_CLOCK_TIME_NONE if absent */
 } Message;
 
-/* `parts` holds GBytes. `channel` is NULL, a name or an index. After a failure, `message` has what
- * was read up to there, and is still to be cleared. */
-bool message_parse(Message *message, const GPtrArray *parts, const char *channel,
-                   ReticleError *error);
 void message_clear(Message *message);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Message, message_clear)
 
-/* For the two versions' parsers. */
-bool message_parse_v1(Message *message, const GPtrArray *parts, ReticleError *error);
-bool message_parse_v2(Message *message, GBytes *bytes, const char *channel, ReticleError *error);
+/* Returns the value of a whole number from 0 to `max`, and -1 for any other value or for NULL. */
+gint64 message_whole_number(const json_t *number, gint64 max);
 
-/* A whole number from 0 to `most`, or -1. */
-gint64 message_count(const json_t *number, gint64 most);
-void message_read_facts(Message *message, const json_t *fields, int version);
-bool message_read_frame(Message *message, const json_t *fields, const char *name,
-                        ReticleError *error);
-/* Takes the bytes, and checks that they can hold such an array. */
+/* Makes the message a start message, with the metadata that `fields` has under the names of stream
+ * `version` 1 or 2. */
+void message_set_start(Message *message, const json_t *fields, int version);
+
+/* Makes the message an image, whose frame number is the field `name` of `fields`. */
+bool message_set_image(Message *message, const json_t *fields, const char *name,
+                       ReticleError *error);
+
+/* Completes the message's array, as array_set_size() does, and takes ownership of `bytes`. */
 bool message_set_array(Message *message, GBytes *bytes, const json_t *width, const json_t *height,
-                       ReticleFormat format, ReticleError *error);
+                       ReticleError *error);

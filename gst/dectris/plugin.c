@@ -1,3 +1,4 @@
+/* Registers the elements of the DECTRIS plugin. */
 #include "base/plugin.h"
 #include "elements.h"
 

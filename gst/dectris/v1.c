@@ -1,19 +1,26 @@
-/* SIMPLON's stream V1: messages of several parts, JSON and binary. */
-#include "message.h"
+/* Parses version 1 of the SIMPLON stream, whose messages have several parts.
+ *
+ * The first part is a JSON object whose `htype` gives the kind of message. A start message goes on
+ * with the detector's configuration, and then with pairs of a JSON description and a binary table,
+ * one of which is the pixel mask. An image goes on with the description of its pixels, the pixels,
+ * and their times. */
+#include "v1.h"
+
 #include "meta/json.h"
 
-/* A detector's whole configuration takes a few kilobytes. */
+/* A detector's whole configuration takes only a few kilobytes. */
 #define MAX_JSON_SIZE ((gsize)4 << 20)
 
+/* Returns the part at `index` as a JSON object, or NULL. `error` may be NULL. */
 static json_t *read_json(const GPtrArray *parts, guint index, ReticleError *error)
 {
     gsize size = 0;
     const char *text = index < parts->len ? g_bytes_get_data(parts->pdata[index], &size) : NULL;
     json_error_t cause = {.text = "it is absent, empty, too long or no object"};
+    json_t *fields = NULL;
     /* Jansson limits the depth of nesting itself. */
-    json_t *fields = size > 0 && size <= MAX_JSON_SIZE
-                         ? gst_reticle_json_load(text, size, JSON_DISABLE_EOF_CHECK, &cause)
-                         : NULL;
+    if (size > 0 && size <= MAX_JSON_SIZE)
+        fields = gst_reticle_json_load(text, size, JSON_DISABLE_EOF_CHECK, &cause);
     if (json_is_object(fields))
         return fields;
     reticle_error_set(error, RETICLE_ERROR_DAMAGED,
@@ -23,42 +30,56 @@ static json_t *read_json(const GPtrArray *parts, guint index, ReticleError *erro
     return NULL;
 }
 
+/* Returns a string field, or "" if there is none. */
 static const char *text_of(const json_t *fields, const char *name)
 {
     const char *text = json_string_value(json_object_get(fields, name));
     return text ? text : "";
 }
 
-static bool read_format(const json_t *fields, ReticleFormat *format, ReticleError *error)
+static bool read_type(const json_t *fields, Array *array, ReticleError *error)
 {
-    static const char *const names[RETICLE_N_FORMATS] = {"uint8", "uint16", "uint32",  "int8",
-                                                         "int16", "int32",  "float32", "float64"};
-    for (int i = 0; i < RETICLE_N_FORMATS; i++) {
-        *format = (ReticleFormat)i;
-        if (g_str_equal(text_of(fields, "type"), names[i]))
+    static const struct {
+        const char *name;
+        int type;
+    } types[] = {{"uint8", RETICLE_FORMAT_U8},    {"uint16", RETICLE_FORMAT_U16},
+                 {"uint32", RETICLE_FORMAT_U32},  {"int8", RETICLE_FORMAT_S8},
+                 {"int16", RETICLE_FORMAT_S16},   {"int32", RETICLE_FORMAT_S32},
+                 {"uint64", ARRAY_INT64},         {"int64", ARRAY_INT64},
+                 {"float32", RETICLE_FORMAT_F32}, {"float64", RETICLE_FORMAT_F64}};
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        if (g_str_equal(text_of(fields, "type"), types[i].name)) {
+            array->type = types[i].type;
             return true;
+        }
     }
     return RETICLE_FAIL(error, DAMAGED, "its type \"%.40s\" is unknown", text_of(fields, "type"));
 }
 
-/* Such as "bs16-lz4<", "lz4<" or "<". Tables have none. */
-static bool read_encoding(const json_t *fields, ReticleFormat format, ReticlePacked *packed,
-                          ReticleError *error)
+/* An encoding is a compression followed by a byte order, as in "bs16-lz4<", "lz4<" or "<". The
+ * tables of a start message have no encoding, and are raw and little-endian. */
+static bool read_encoding(const json_t *fields, Array *array, ReticleError *error)
 {
     const char *encoding = text_of(fields, "encoding");
-    g_autofree char *shuffled = g_strdup_printf("bs%zu-lz4", 8 * reticle_format_info(format)->size);
+    ReticlePacked *packed = &array->packed;
     packed->big_endian = g_str_has_suffix(encoding, ">");
-    g_autofree char *name = g_strndup(
-        encoding, strlen(encoding) - (packed->big_endian || g_str_has_suffix(encoding, "<")));
-    packed->packing = !*name                     ? RETICLE_PACKING_RAW
-                      : g_str_equal(name, "lz4") ? RETICLE_PACKING_BARE_LZ4
-                                                 : RETICLE_PACKING_BSLZ4;
-    return packed->packing != RETICLE_PACKING_BSLZ4 || g_str_equal(name, shuffled) ||
-           RETICLE_FAIL(error, DAMAGED, "its encoding \"%.40s\" is unknown, or not for %s pixels",
-                        encoding, text_of(fields, "type"));
+    const bool has_order = packed->big_endian || g_str_has_suffix(encoding, "<");
+    g_autofree char *compression = g_strndup(encoding, strlen(encoding) - has_order);
+    g_autofree char *bslz4 = g_strdup_printf("bs%zu-lz4", 8 * array_element_size(array->type));
+    if (!*compression)
+        packed->packing = RETICLE_PACKING_RAW;
+    else if (g_str_equal(compression, "lz4"))
+        packed->packing = RETICLE_PACKING_BARE_LZ4;
+    else if (g_str_equal(compression, bslz4))
+        packed->packing = RETICLE_PACKING_BSLZ4;
+    else
+        return RETICLE_FAIL(error, DAMAGED,
+                            "its encoding \"%.40s\" is unknown, or not for %s pixels", encoding,
+                            text_of(fields, "type"));
+    return true;
 }
 
-/* `fields` describes the part at `index`. */
+/* Makes the part at `index`, which `fields` describes, the message's array. */
 static bool read_array(Message *message, const json_t *fields, const GPtrArray *parts, guint index,
                        ReticleError *error)
 {
@@ -66,65 +87,77 @@ static bool read_array(Message *message, const json_t *fields, const GPtrArray *
         return RETICLE_FAIL(error, DAMAGED, "the message ends before its pixels");
     GBytes *bytes = parts->pdata[index];
     const json_t *shape = json_object_get(fields, "shape"), *size = json_object_get(fields, "size");
-    if (size && message_count(size, MESSAGE_MAX_FRAMES) != (gint64)g_bytes_get_size(bytes))
+    if (size && message_whole_number(size, MESSAGE_MAX_FRAMES) != (gint64)g_bytes_get_size(bytes))
         return RETICLE_FAIL(
             error, DAMAGED,
             "it is cut off or damaged: its header announces a size of %.0f bytes, and %zu came",
             json_number_value(size), g_bytes_get_size(bytes));
-    ReticleFormat format;
-    return read_format(fields, &format, error) &&
-           read_encoding(fields, format, &message->array.packed, error) &&
-           message_set_array(message, g_bytes_ref(bytes), json_array_get(shape, 0),
-                             json_array_get(shape, 1), format, error);
+    if (!read_type(fields, &message->array, error) ||
+        !read_encoding(fields, &message->array, error))
+        return false;
+    return message_set_array(message, g_bytes_ref(bytes), json_array_get(shape, 0),
+                             json_array_get(shape, 1), error);
 }
 
-static bool read_header(Message *message, const json_t *first, const GPtrArray *parts,
-                        ReticleError *error)
+/* Looks for the mask among a start message's tables. The parts after the tables are an appendix
+ * that the user has set, and may hold anything. */
+static bool read_mask(Message *message, const GPtrArray *parts, ReticleError *error)
 {
-    message->kind = MESSAGE_START;
-    const bool all = g_str_equal(text_of(first, "header_detail"), "all"),
-               has_settings = all || g_str_equal(text_of(first, "header_detail"), "basic");
-    g_autoptr(json_t) settings = has_settings ? read_json(parts, 1, error) : json_object();
-    if (!settings)
-        return false;
-    message_read_facts(message, settings, 1);
-    const json_t *triggers = json_object_get(settings, "ntrigger");
-    const gint64 n_images = message_count(json_object_get(settings, "nimages"), G_MAXUINT32),
-                 n_triggers = triggers ? message_count(triggers, G_MAXINT32) : 1;
-    if (n_images > 0 && n_triggers > 0 && n_images * n_triggers <= MESSAGE_MAX_FRAMES)
-        message->n_planned = (guint64)(n_images * n_triggers);
-    /* The tables come in pairs of parts. What follows them is the user's, and may be anything. */
-    for (guint index = 2; all && index + 1 < parts->len; index++) {
-        g_autoptr(json_t) table = read_json(parts, index, NULL);
-        if (!g_str_has_prefix(text_of(table, "htype"), "dpixelmask-"))
+    for (guint index = 2; index + 1 < parts->len; index++) {
+        g_autoptr(json_t) description = read_json(parts, index, NULL);
+        if (!g_str_has_prefix(text_of(description, "htype"), "dpixelmask-"))
             continue;
-        /* A recording may have left the table out. */
-        g_autoptr(json_t) next = read_json(parts, index + 1, NULL);
-        return next || g_bytes_get_size(parts->pdata[index + 1]) == 0 ||
-               read_array(message, table, parts, index + 1, error) ||
-               RETICLE_FAIL_IN(error, "the pixel mask");
+        /* A recorded stream may have the description without its table. */
+        g_autoptr(json_t) next_description = read_json(parts, index + 1, NULL);
+        if (next_description || g_bytes_get_size(parts->pdata[index + 1]) == 0)
+            return true;
+        if (!read_array(message, description, parts, index + 1, error))
+            return RETICLE_FAIL_IN(error, "the pixel mask");
+        return true;
     }
     return true;
+}
+
+static bool read_start(Message *message, const json_t *first, const GPtrArray *parts,
+                       ReticleError *error)
+{
+    /* The series begins even if the configuration turns out to be damaged. */
+    message->kind = MESSAGE_START;
+    const char *detail = text_of(first, "header_detail");
+    const bool has_tables = g_str_equal(detail, "all");
+    const bool has_configuration = has_tables || g_str_equal(detail, "basic");
+    g_autoptr(json_t) configuration =
+        has_configuration ? read_json(parts, 1, error) : json_object();
+    if (!configuration)
+        return false;
+    message_set_start(message, configuration, 1);
+    const json_t *triggers = json_object_get(configuration, "ntrigger");
+    const gint64 n_images =
+                     message_whole_number(json_object_get(configuration, "nimages"), G_MAXUINT32),
+                 n_triggers = triggers ? message_whole_number(triggers, G_MAXINT32) : 1;
+    if (n_images > 0 && n_triggers > 0 && n_images * n_triggers <= MESSAGE_MAX_FRAMES)
+        message->n_planned = (guint64)(n_images * n_triggers);
+    return !has_tables || read_mask(message, parts, error);
 }
 
 static bool read_image(Message *message, const json_t *first, const GPtrArray *parts,
                        ReticleError *error)
 {
-    if (!message_read_frame(message, first, "frame", error))
+    if (!message_set_image(message, first, "frame", error))
         return false;
     g_autoptr(json_t) description = read_json(parts, 1, error);
     if (!description || !read_array(message, description, parts, 2, error))
         return false;
     g_autoptr(json_t) times = read_json(parts, 3, NULL);
-    /* -1 is GST_CLOCK_TIME_NONE. */
+    /* A time that is absent reads as -1, which is GST_CLOCK_TIME_NONE. */
     message->start_time =
-        (GstClockTime)message_count(json_object_get(times, "start_time"), G_MAXINT64 / 2);
+        (GstClockTime)message_whole_number(json_object_get(times, "start_time"), G_MAXINT64 / 2);
     message->exposure =
-        (GstClockTime)message_count(json_object_get(times, "real_time"), G_MAXINT64 / 2);
+        (GstClockTime)message_whole_number(json_object_get(times, "real_time"), G_MAXINT64 / 2);
     return true;
 }
 
-bool message_parse_v1(Message *message, const GPtrArray *parts, ReticleError *error)
+bool v1_parse(Message *message, const GPtrArray *parts, ReticleError *error)
 {
     g_autoptr(json_t) first = read_json(parts, 0, error);
     if (!first)
@@ -133,10 +166,12 @@ bool message_parse_v1(Message *message, const GPtrArray *parts, ReticleError *er
     message->series = g_strdup_printf("%" G_GINT64_FORMAT,
                                       (gint64)json_integer_value(json_object_get(first, "series")));
     if (g_str_has_prefix(type, "dheader-"))
-        return read_header(message, first, parts, error);
+        return read_start(message, first, parts, error);
     if (g_str_has_prefix(type, "dimage-"))
         return read_image(message, first, parts, error);
     if (g_str_has_prefix(type, "dseries_end-"))
         message->kind = MESSAGE_END;
-    return *type || RETICLE_FAIL(error, DAMAGED, "the message is JSON with no htype");
+    if (!*type)
+        return RETICLE_FAIL(error, DAMAGED, "the message is JSON with no htype");
+    return true;
 }

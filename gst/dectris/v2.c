@@ -1,83 +1,101 @@
-/* SIMPLON's stream V2: each message is one CBOR map. */
+/* Parses version 2 of the SIMPLON stream, in which each message is one CBOR map. */
+#include "v2.h"
+
 #include "cbortree.h"
 
+/* CBOR tags: the optional marker at the start of a message (RFC 8949), a row-major array of several
+ * dimensions (RFC 8746), and DECTRIS's compressed byte string. */
 #define TAG_SELF_DESCRIBED 55799
 #define TAG_ARRAY 40
 #define TAG_COMPRESSED 56500
 
-/* RFC 8746. */
-static bool read_type(gint64 tag, ReticleFormat *format, ReticlePacked *packed, ReticleError *error)
+/* `tag` is that of a typed array of RFC 8746. */
+static bool read_type(gint64 tag, Array *array, ReticleError *error)
 {
     static const struct {
-        int little_endian, big_endian;
-    } tags[RETICLE_N_FORMATS] = {{64, 68}, {69, 65}, {70, 66}, {72, 72},
-                                 {77, 73}, {78, 74}, {85, 81}, {86, 82}};
-    for (int i = 0; i < RETICLE_N_FORMATS; i++) {
-        *format = (ReticleFormat)i;
-        packed->big_endian = tag == tags[i].big_endian;
-        if (tag == tags[i].little_endian || packed->big_endian)
+        int type, little_endian_tag, big_endian_tag;
+    } types[] = {{RETICLE_FORMAT_U8, 64, 68},  {RETICLE_FORMAT_U16, 69, 65},
+                 {RETICLE_FORMAT_U32, 70, 66}, {RETICLE_FORMAT_S8, 72, 72},
+                 {RETICLE_FORMAT_S16, 77, 73}, {RETICLE_FORMAT_S32, 78, 74},
+                 {ARRAY_INT64, 71, 67},        {ARRAY_INT64, 79, 75},
+                 {RETICLE_FORMAT_F32, 85, 81}, {RETICLE_FORMAT_F64, 86, 82}};
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        if (tag == types[i].little_endian_tag || tag == types[i].big_endian_tag) {
+            array->type = types[i].type;
+            array->packed.big_endian = tag == types[i].big_endian_tag;
             return true;
+        }
     }
     return RETICLE_FAIL(error, DAMAGED,
                         "its pixels have tag %" G_GINT64_FORMAT ", which is no type that is read",
                         tag);
 }
 
-/* [algorithm, modifier, bytes] */
-static bool read_compression(const json_t *triple, ReticleFormat format, ReticlePacked *packed,
-                             ReticleError *error)
+/* `triple` is [algorithm, modifier, bytes]. For bitshuffle, the modifier is the element size. */
+static bool read_compression(const json_t *triple, Array *array, ReticleError *error)
 {
     const char *algorithm = json_string_value(json_array_get(triple, 0));
-    const gint64 modifier = message_count(json_array_get(triple, 1), G_MAXINT);
-    packed->packing = g_strcmp0(algorithm, "bslz4") == 0    ? RETICLE_PACKING_BSLZ4
-                      : g_strcmp0(algorithm, "bszstd") == 0 ? RETICLE_PACKING_BSZSTD
-                                                            : RETICLE_PACKING_LZ4;
-    if (packed->packing == RETICLE_PACKING_LZ4)
-        return g_strcmp0(algorithm, "lz4") == 0 ||
-               RETICLE_FAIL(error, DAMAGED,
+    if (g_strcmp0(algorithm, "lz4") == 0) {
+        array->packed.packing = RETICLE_PACKING_LZ4;
+        return true;
+    }
+    if (g_strcmp0(algorithm, "bslz4") == 0)
+        array->packed.packing = RETICLE_PACKING_BSLZ4;
+    else if (g_strcmp0(algorithm, "bszstd") == 0)
+        array->packed.packing = RETICLE_PACKING_BSZSTD;
+    else
+        return RETICLE_FAIL(error, DAMAGED,
                             "its compression \"%.40s\" is none of bslz4, bszstd and lz4",
                             algorithm ? algorithm : "");
-    return modifier == (gint64)reticle_format_info(format)->size ||
-           RETICLE_FAIL(error, DAMAGED,
-                        "it is shuffled for an element size of %" G_GINT64_FORMAT
-                        ", and its pixels have %zu bytes",
-                        modifier, reticle_format_info(format)->size);
+    const gint64 modifier = message_whole_number(json_array_get(triple, 1), G_MAXINT);
+    if (modifier != (gint64)array_element_size(array->type))
+        return RETICLE_FAIL(error, DAMAGED,
+                            "it is shuffled for an element size of %" G_GINT64_FORMAT
+                            ", and its pixels have %zu bytes",
+                            modifier, array_element_size(array->type));
+    return true;
 }
 
+/* `value` is TAG_ARRAY([[rows, columns], type tag(content)]), where the content is a byte string or
+ * TAG_COMPRESSED(triple). `bytes` is the whole message. */
 static bool read_array(Message *message, const json_t *value, GBytes *bytes, ReticleError *error)
 {
-    gint64 outer_tag, type_tag, tag;
-    const json_t *pair = cbor_tree_untag(value, &outer_tag), *shape = json_array_get(pair, 0),
-                 *content = cbor_tree_untag(json_array_get(pair, 1), &type_tag),
-                 *compressed = cbor_tree_untag(content, &tag);
+    gint64 outer_tag, type_tag, content_tag;
+    const json_t *pair = cbor_tree_untag(value, &outer_tag);
+    const json_t *shape = json_array_get(pair, 0);
+    const json_t *content = cbor_tree_untag(json_array_get(pair, 1), &type_tag);
     if (outer_tag != TAG_ARRAY || json_array_size(shape) != 2 || !content)
         return RETICLE_FAIL(error, DAMAGED, "its pixels are no typed array of two dimensions");
-    ReticleFormat format;
-    if (!read_type(type_tag, &format, &message->array.packed, error) ||
-        (tag == TAG_COMPRESSED &&
-         !read_compression(compressed, format, &message->array.packed, error)))
+    if (!read_type(type_tag, &message->array, error))
         return false;
-    GBytes *pixels =
-        cbor_tree_bytes(tag == TAG_COMPRESSED ? json_array_get(compressed, 2) : content, bytes);
-    return pixels ? message_set_array(message, pixels, json_array_get(shape, 1),
-                                      json_array_get(shape, 0), format, error)
-                  : RETICLE_FAIL(error, DAMAGED, "its pixels are not one byte string");
+    const json_t *triple = cbor_tree_untag(content, &content_tag);
+    if (content_tag == TAG_COMPRESSED) {
+        if (!read_compression(triple, &message->array, error))
+            return false;
+        content = json_array_get(triple, 2);
+    }
+    GBytes *pixels = cbor_tree_bytes(content, bytes);
+    if (!pixels)
+        return RETICLE_FAIL(error, DAMAGED, "its pixels are not one byte string");
+    return message_set_array(message, pixels, json_array_get(shape, 1), json_array_get(shape, 0),
+                             error);
 }
 
-/* In a map from names to arrays. */
-static const json_t *find_channel(json_t *channels, const char *asked)
+/* Returns a channel's entry in a map from channel names to arrays, or NULL. `requested` is a name,
+ * an index, or NULL for the first. */
+static const json_t *find_channel(json_t *channels, const char *requested)
 {
     guint64 index = 0;
-    if (asked && (json_object_get(channels, asked) ||
-                  !g_ascii_string_to_unsigned(asked, 10, 0, G_MAXUINT16, &index, NULL)))
-        return json_object_get(channels, asked);
+    if (requested && (json_object_get(channels, requested) ||
+                      !g_ascii_string_to_unsigned(requested, 10, 0, G_MAXUINT16, &index, NULL)))
+        return json_object_get(channels, requested);
     void *entry = json_object_iter(channels);
     for (; entry && index > 0; index--)
         entry = json_object_iter_next(channels, entry);
     return json_object_iter_value(entry);
 }
 
-static bool fail_channel(json_t *channels, const char *asked, ReticleError *error)
+static bool fail_channel(json_t *channels, const char *requested, ReticleError *error)
 {
     if (json_object_size(channels) == 0)
         return RETICLE_FAIL(error, DAMAGED, "it has no data");
@@ -85,60 +103,62 @@ static bool fail_channel(json_t *channels, const char *asked, ReticleError *erro
     for (void *entry = json_object_iter(channels); entry;
          entry = json_object_iter_next(channels, entry))
         g_string_append_printf(names, "%s%s", names->len ? ", " : "", json_object_iter_key(entry));
-    return RETICLE_FAIL(error, INVALID, "channel \"%s\" is none of %s", asked, names->str);
+    return RETICLE_FAIL(error, INVALID, "channel \"%s\" is none of %s", requested, names->str);
 }
 
-/* [numerator, denominator] seconds */
+/* `ratio` is a time in seconds, as [numerator, denominator]. */
 static GstClockTime time_of(const json_t *ratio)
 {
-    const gint64 numerator = message_count(json_array_get(ratio, 0), G_MAXINT64 / 2),
-                 denominator = message_count(json_array_get(ratio, 1), G_MAXINT64 / 2);
-    return numerator >= 0 && denominator > 0
-               ? gst_util_uint64_scale_round((guint64)numerator, GST_SECOND, (guint64)denominator)
-               : GST_CLOCK_TIME_NONE;
+    const gint64 numerator = message_whole_number(json_array_get(ratio, 0), G_MAXINT64 / 2),
+                 denominator = message_whole_number(json_array_get(ratio, 1), G_MAXINT64 / 2);
+    if (numerator < 0 || denominator <= 0)
+        return GST_CLOCK_TIME_NONE;
+    return gst_util_uint64_scale_round((guint64)numerator, GST_SECOND, (guint64)denominator);
 }
 
 static bool read_image(Message *message, const json_t *fields, GBytes *bytes, const char *channel,
                        ReticleError *error)
 {
-    if (!message_read_frame(message, fields, "image_id", error))
+    if (!message_set_image(message, fields, "image_id", error))
         return false;
     message->start_time = time_of(json_object_get(fields, "start_time"));
     message->exposure = time_of(json_object_get(fields, "real_time"));
     json_t *channels = json_object_get(fields, "data");
     const json_t *array = find_channel(channels, channel);
-    return array ? read_array(message, array, bytes, error)
-                 : fail_channel(channels, channel, error);
+    if (!array)
+        return fail_channel(channels, channel, error);
+    return read_array(message, array, bytes, error);
 }
 
 static bool read_start(Message *message, const json_t *fields, GBytes *bytes, const char *channel,
                        ReticleError *error)
 {
-    message->kind = MESSAGE_START;
-    message_read_facts(message, fields, 2);
+    message_set_start(message, fields, 2);
     message->n_planned = (guint64)MAX(
-        message_count(json_object_get(fields, "number_of_images"), MESSAGE_MAX_FRAMES), 0);
+        message_whole_number(json_object_get(fields, "number_of_images"), MESSAGE_MAX_FRAMES), 0);
     const json_t *mask = find_channel(json_object_get(fields, "pixel_mask"), channel),
                  *error_value = json_object_get(fields, "error_value");
     if (json_is_integer(error_value))
-        gst_structure_set(message->facts, "error-value", G_TYPE_INT64,
+        gst_structure_set(message->metadata, "error-value", G_TYPE_INT64,
                           (gint64)json_integer_value(error_value), NULL);
-    return !mask || read_array(message, mask, bytes, error) ||
-           RETICLE_FAIL_IN(error, "the pixel mask");
+    if (mask && !read_array(message, mask, bytes, error))
+        return RETICLE_FAIL_IN(error, "the pixel mask");
+    return true;
 }
 
-bool message_parse_v2(Message *message, GBytes *bytes, const char *channel, ReticleError *error)
+bool v2_parse(Message *message, GBytes *bytes, const char *channel, ReticleError *error)
 {
-    bool whole;
-    g_autoptr(json_t) tree = cbor_tree_read(bytes, &whole, error);
+    bool complete;
+    g_autoptr(json_t) tree = cbor_tree_read(bytes, &complete, error);
     gint64 tag;
     const json_t *content = cbor_tree_untag(tree, &tag),
                  *fields = tag == TAG_SELF_DESCRIBED ? content : tree;
     const char *type = json_string_value(json_object_get(fields, "type")),
                *unique = json_string_value(json_object_get(fields, "series_unique_id"));
-    if (!whole) {
-        /* What came before the damage may still name the frame. */
-        message->frame = message_count(json_object_get(fields, "image_id"), MESSAGE_MAX_FRAMES);
+    if (!complete) {
+        /* The fields before the damage may still give the frame's number, for the error. */
+        message->frame =
+            message_whole_number(json_object_get(fields, "image_id"), MESSAGE_MAX_FRAMES);
         return false;
     }
     if (!type)

@@ -1,12 +1,15 @@
+/* Helpers around the HDF5 library that the reader and the writer share. */
 #include "h5.h"
 
 #include <errno.h>
 #include <math.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#define MAX_TEXTS 4096
-#define MAX_TEXT_SIZE 4096
+#include "base/files.h"
+
+/* These limits keep a damaged header from causing a huge allocation. */
+#define MAX_STRINGS 4096
+#define MAX_STRING_SIZE 4096
 
 static GRecMutex library_lock;
 
@@ -14,7 +17,7 @@ H5Lock h5_lock(void)
 {
     static bool used;
     g_rec_mutex_lock(&library_lock);
-    /* After a failed write, HDF5's clean-up at exit crashes on the file that would not close. */
+    /* A file whose writing failed cannot be closed, and HDF5's clean-up at exit crashes on it. */
     if (!used)
         H5dont_atexit();
     used = true;
@@ -38,60 +41,97 @@ void h5_close(H5Id *id)
     *id = 0;
 }
 
-static herr_t keep_innermost(unsigned depth, const H5E_error2_t *entry, void *cause)
+static herr_t copy_innermost_cause(unsigned depth, const H5E_error2_t *entry, void *cause)
 {
     if (depth == 0)
         *(char **)cause = g_strdup(entry->desc);
     return 0;
 }
 
-void h5_set_error(ReticleError *error, ReticleErrorCode code, const char *what)
+/* Returns the most specific message on HDF5's error stack, or NULL. */
+static char *last_cause(void)
 {
-    g_autofree char *cause = NULL;
-    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &cause);
-    /* A failed system call comes with a dump of its arguments. */
-    const char *system_error = cause ? strstr(cause, "errno = ") : NULL;
-    const int number = system_error ? (int)strtol(system_error + strlen("errno = "), NULL, 10) : 0;
-    reticle_error_set(error, code, "%s (%s)", what,
-                      number  ? g_strerror(number)
-                      : cause ? cause
-                              : "HDF5 gives no cause");
+    char *cause = NULL;
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, copy_innermost_cause, &cause);
+    return cause;
 }
 
-/* HDF5 does not check that such a file is as long as it says, so this is not for any other. */
-static H5Id open_beside_writer(const char *path)
+void h5_set_error_at(ReticleError *error, const char *file, int line, const char *function,
+                     ReticleErrorCode code, const char *what)
 {
-    g_autofree char *cause = NULL;
-    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &cause);
-    if (!cause || (!strstr(cause, "already open for write") && !strstr(cause, "SWMR")))
-        return -1;
-    return H5Fopen(path, H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, H5P_DEFAULT);
+    g_autofree char *cause = last_cause();
+    const char *text = cause ? cause : "HDF5 gives no cause";
+    /* For a failed system call, HDF5's message is a dump of all its arguments. Keep only errno. */
+    const char *system_error = strstr(text, "errno = ");
+    const int number = system_error ? (int)strtol(system_error + strlen("errno = "), NULL, 10) : 0;
+    if (number != 0)
+        text = g_strerror(number);
+    reticle_error_set_at(error, file, line, function, code, "%s (%s)", what, text);
+}
+
+/* Whether the H5Fopen() that has just failed did so because a writer has the file open. */
+static bool failed_for_writer(void)
+{
+    g_autofree char *cause = last_cause();
+    return cause && (strstr(cause, "already open for write") || strstr(cause, "SWMR"));
 }
 
 H5Id h5_open_file(const char *path, bool *being_written, ReticleError *error)
 {
-    struct stat status;
-    if (stat(path, &status) != 0 || access(path, R_OK) != 0) {
-        const int cause = errno;
-        reticle_error_set(error, cause == ENOENT ? RETICLE_ERROR_NOT_FOUND : RETICLE_ERROR_READ,
-                          "%s", g_strerror(cause));
+    if (!gst_reticle_check_regular_file(path, NULL, error))
         return 0;
-    }
-    if (!S_ISREG(status.st_mode)) {
-        reticle_error_set(error, RETICLE_ERROR_READ, "it is not a regular file");
-        return 0;
-    }
+    /* Without this check, a file that we may not read would be reported as damaged. */
+    if (access(path, R_OK) != 0)
+        return RETICLE_FAIL(error, READ, "%s", g_strerror(errno));
     H5Id file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    /* In SWMR mode HDF5 does not notice that a file is truncated, so that mode is a last resort. */
+    if (file < 0 && failed_for_writer())
+        file = H5Fopen(path, H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, H5P_DEFAULT);
     if (file < 0)
-        file = open_beside_writer(path);
-    /* A file that this process has open already keeps the way in which it was opened first. */
+        return H5_FAIL(error, DAMAGED, "the file is cut off, damaged, in use or not HDF5");
+    /* The mode is read back, because a file that is already open in this process keeps the mode of
+     * its first opening. */
     unsigned intent = 0;
-    if (being_written && file >= 0 && H5Fget_intent(file, &intent) >= 0)
+    if (being_written && H5Fget_intent(file, &intent) >= 0)
         *being_written = intent & H5F_ACC_SWMR_READ;
-    if (file < 0)
-        h5_set_error(error, RETICLE_ERROR_DAMAGED,
-                     "the file is cut off, damaged, in use or not HDF5");
-    return MAX(file, 0);
+    return file;
+}
+
+/* HDF5's candidate search ends in the current folder, where another run may have a file of the same
+ * name. This search looks only beside the referrer, and beside its target if it is a symbolic link.
+ */
+char *h5_resolve_file(const char *referrer, const char *name)
+{
+    if (g_path_is_absolute(name) && g_file_test(name, G_FILE_TEST_EXISTS))
+        return g_strdup(name);
+    g_autofree char *relative =
+        g_path_is_absolute(name) ? g_path_get_basename(name) : g_strdup(name);
+    g_autofree char *folder = g_path_get_dirname(referrer);
+    g_autofree char *beside = g_build_filename(folder, relative, NULL);
+    g_autofree char *real_referrer = realpath(referrer, NULL);
+    if (real_referrer && !g_file_test(beside, G_FILE_TEST_EXISTS)) {
+        g_autofree char *real_folder = g_path_get_dirname(real_referrer);
+        g_autofree char *beside_real = g_build_filename(real_folder, relative, NULL);
+        if (g_file_test(beside_real, G_FILE_TEST_EXISTS))
+            return g_steal_pointer(&beside_real);
+    }
+    return g_steal_pointer(&beside);
+}
+
+bool h5_read_external_link(hid_t file, const char *file_name, const char *path, char **target_file,
+                           char **target_path)
+{
+    H5L_info_t link;
+    if (H5Lget_info(file, path, &link, H5P_DEFAULT) < 0 || link.type != H5L_TYPE_EXTERNAL)
+        return false;
+    g_autofree char *value = g_malloc0(link.u.val_size + 1);
+    const char *name, *object;
+    if (H5Lget_val(file, path, value, link.u.val_size, H5P_DEFAULT) < 0 ||
+        H5Lunpack_elink_val(value, link.u.val_size, NULL, &name, &object) < 0)
+        return false;
+    *target_file = h5_resolve_file(file_name, name);
+    *target_path = g_strdup(object);
+    return true;
 }
 
 hid_t h5_type_of(ReticleFormat format)
@@ -105,9 +145,10 @@ hid_t h5_type_of(ReticleFormat format)
 bool h5_format_of(hid_t type, ReticleFormat *format)
 {
     for (int i = 0; i < RETICLE_N_FORMATS; i++) {
-        const hid_t own = h5_type_of((ReticleFormat)i);
-        if (H5Tget_class(type) == H5Tget_class(own) && H5Tget_size(type) == H5Tget_size(own) &&
-            (H5Tget_class(own) == H5T_FLOAT || H5Tget_sign(type) == H5Tget_sign(own))) {
+        const hid_t candidate = h5_type_of((ReticleFormat)i);
+        if (H5Tget_class(type) == H5Tget_class(candidate) &&
+            H5Tget_size(type) == H5Tget_size(candidate) &&
+            (H5Tget_class(candidate) == H5T_FLOAT || H5Tget_sign(type) == H5Tget_sign(candidate))) {
             *format = (ReticleFormat)i;
             return true;
         }
@@ -124,41 +165,47 @@ bool h5_read_number(hid_t file, const char *path, double *value)
            isfinite(*value);
 }
 
-static bool transfer(hid_t dataset, const hsize_t *start, const hsize_t *count, hid_t type,
-                     void *to, const void *from, ReticleError *error)
+/* Creates the two dataspaces for transferring a hyperslab. The caller closes both. */
+static bool select_block(hid_t dataset, const hsize_t *start, const hsize_t *count, H5Id *in_file,
+                         H5Id *in_memory)
 {
-    g_auto(H5Id) in_file = H5Dget_space(dataset);
-    g_auto(H5Id) in_memory = H5Screate_simple(H5Sget_simple_extent_ndims(in_file), count, NULL);
-    if (H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) >= 0 &&
-        (to ? H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, to)
-            : H5Dwrite(dataset, type, in_memory, in_file, H5P_DEFAULT, from)) >= 0)
-        return true;
-    return to ? H5_FAIL(error, DAMAGED, "it is cut off or damaged")
-              : H5_FAIL(error, WRITE, "writing failed");
+    *in_file = H5Dget_space(dataset);
+    *in_memory = H5Screate_simple(H5Sget_simple_extent_ndims(*in_file), count, NULL);
+    return H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, start, NULL, count, NULL) >= 0;
 }
 
 bool h5_read_block(hid_t dataset, const hsize_t *start, const hsize_t *count, hid_t type,
                    void *values, ReticleError *error)
 {
-    return transfer(dataset, start, count, type, values, NULL, error);
+    g_auto(H5Id) in_file = 0;
+    g_auto(H5Id) in_memory = 0;
+    if (!select_block(dataset, start, count, &in_file, &in_memory) ||
+        H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, values) < 0)
+        return H5_FAIL(error, DAMAGED, "it is cut off or damaged");
+    return true;
 }
 
 bool h5_write_block(hid_t dataset, const hsize_t *start, const hsize_t *count, hid_t type,
                     const void *values, ReticleError *error)
 {
-    return transfer(dataset, start, count, type, NULL, values, error);
+    g_auto(H5Id) in_file = 0;
+    g_auto(H5Id) in_memory = 0;
+    if (!select_block(dataset, start, count, &in_file, &in_memory) ||
+        H5Dwrite(dataset, type, in_memory, in_file, H5P_DEFAULT, values) < 0)
+        return H5_FAIL(error, WRITE, "writing failed");
+    return true;
 }
 
-/* Of a dataset or an attribute. */
-static GStrv read_texts(hid_t object, bool is_attribute)
+/* Reads the strings of a dataset or of an attribute, without their trailing spaces. */
+static GStrv read_strings(hid_t object, bool is_attribute)
 {
     g_auto(H5Id) type = (is_attribute ? H5Aget_type : H5Dget_type)(object);
     g_auto(H5Id) space = (is_attribute ? H5Aget_space : H5Dget_space)(object);
-    g_autoptr(GStrvBuilder) texts = g_strv_builder_new();
+    g_autoptr(GStrvBuilder) strings = g_strv_builder_new();
     const hssize_t n = H5Sget_simple_extent_npoints(space);
     const size_t size = H5Tget_size(type);
-    if (H5Tget_class(type) != H5T_STRING || n <= 0 || n > MAX_TEXTS || size > MAX_TEXT_SIZE)
-        return g_strv_builder_end(texts);
+    if (H5Tget_class(type) != H5T_STRING || n <= 0 || n > MAX_STRINGS || size > MAX_STRING_SIZE)
+        return g_strv_builder_end(strings);
     const bool variable = H5Tis_variable_str(type) > 0;
     void *items = g_malloc0_n((size_t)n, MAX(size, sizeof(char *)));
     const herr_t status = is_attribute
@@ -167,25 +214,25 @@ static GStrv read_texts(hid_t object, bool is_attribute)
     for (size_t i = 0; status >= 0 && i < (size_t)n; i++) {
         g_autofree char *text =
             variable ? g_strdup(((char **)items)[i]) : g_strndup((char *)items + i * size, size);
-        g_strv_builder_add(texts, text ? g_strchomp(text) : "");
+        g_strv_builder_add(strings, text ? g_strchomp(text) : "");
         if (variable)
             H5free_memory(((char **)items)[i]);
     }
     g_free(items);
-    return g_strv_builder_end(texts);
+    return g_strv_builder_end(strings);
 }
 
-GStrv h5_read_texts(hid_t file, const char *path)
+GStrv h5_read_strings(hid_t file, const char *path)
 {
     g_auto(H5Id) dataset = H5Dopen2(file, path, H5P_DEFAULT);
-    return read_texts(dataset, false);
+    return read_strings(dataset, false);
 }
 
-char *h5_read_text_attribute(hid_t object, const char *name)
+char *h5_read_string_attribute(hid_t object, const char *name)
 {
     g_auto(H5Id) attribute = H5Aopen(object, name, H5P_DEFAULT);
-    g_auto(GStrv) texts = read_texts(attribute, true);
-    return g_strv_length(texts) == 1 ? g_strdup(texts[0]) : NULL;
+    g_auto(GStrv) strings = read_strings(attribute, true);
+    return g_strv_length(strings) == 1 ? g_strdup(strings[0]) : NULL;
 }
 
 bool h5_write_attribute(hid_t object, const char *name, hid_t type, const void *value)
@@ -195,7 +242,7 @@ bool h5_write_attribute(hid_t object, const char *name, hid_t type, const void *
     return attribute > 0 && H5Awrite(attribute, type, value) >= 0;
 }
 
-bool h5_write_text(hid_t object, const char *name, const char *text)
+bool h5_write_string_attribute(hid_t object, const char *name, const char *text)
 {
     g_auto(H5Id) type = H5Tcopy(H5T_C_S1);
     return H5Tset_size(type, H5T_VARIABLE) >= 0 && H5Tset_cset(type, H5T_CSET_UTF8) >= 0 &&
@@ -205,7 +252,7 @@ bool h5_write_text(hid_t object, const char *name, const char *text)
 H5Id h5_create_group(hid_t parent, const char *name, const char *nexus_class)
 {
     H5Id group = H5Gcreate2(parent, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    if (group > 0 && !h5_write_text(group, "NX_class", nexus_class))
+    if (group > 0 && !h5_write_string_attribute(group, "NX_class", nexus_class))
         h5_close(&group);
     return group;
 }

@@ -1,4 +1,5 @@
-/* What the reader and the writer share of HDF5: its lock, its handles, its errors and its types. */
+/* Helpers around the HDF5 library that the reader and the writer share: a global lock, handles
+ * that close themselves, error messages, pixel types, and small reads and writes. */
 #pragma once
 
 #include <glib.h>
@@ -6,20 +7,22 @@
 
 #include "core/image.h"
 
+/* The registered ids of two compression filters, and the values of bitshuffle's compression
+ * parameter. */
 #define H5_FILTER_BITSHUFFLE 32008
 #define H5_FILTER_LZ4 32004
 #define H5_BITSHUFFLE_LZ4 2
 #define H5_BITSHUFFLE_ZSTD 3
-/* Far above any real run, and low enough that no sum or product of frame numbers overflows. */
-#define H5_MAX_FRAMES ((guint64)1 << 40)
-/* On the root of the files that we write. */
+/* The root group of each file that hdf5sink writes has the version of its layout in this
+ * attribute. */
 #define H5_VERSION_ATTRIBUTE "reticle_format_version"
 #define H5_FORMAT_VERSION 1
-/* On a dataset of frames: a string like the caps field. */
+/* A dataset of frames may have this attribute: a string like the `sentinel` field of the caps. */
 #define H5_SENTINEL_ATTRIBUTE "reticle_sentinel"
 
-/* Held round every use of HDF5, which many builds do not make thread-safe. It also keeps HDF5 from
- * printing its errors, and gives the application's own handler back afterwards. */
+/* Many builds of HDF5 are not thread-safe, so every HDF5 call is made under this recursive lock.
+ * Taking the lock also stops HDF5 from printing errors, and releasing it restores the application's
+ * own error handler. */
 typedef struct {
     H5E_auto2_t handler;
     void *handler_data;
@@ -28,43 +31,60 @@ typedef struct {
 H5Lock h5_lock(void);
 void h5_unlock(H5Lock *lock);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(H5Lock, h5_unlock)
+/* Holds the lock until the end of the enclosing block. */
 #define H5_LOCK_SCOPE G_GNUC_UNUSED g_auto(H5Lock) scope_lock = h5_lock()
 
-/* A handle of any kind, which g_auto() closes. One that is not positive is none. */
+/* An HDF5 handle of any kind, which g_auto() closes. Zero and negative values mean "no handle". */
 typedef hid_t H5Id;
 
 void h5_close(H5Id *id);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(H5Id, h5_close)
 
-/* Sets the error to `what`, followed by the cause of the HDF5 call that has just failed. */
-void h5_set_error(ReticleError *error, ReticleErrorCode code, const char *what);
-#define H5_FAIL(error, code, what) (h5_set_error(error, RETICLE_ERROR_##code, what), false)
+/* Like RETICLE_FAIL(), with the message `what` followed by the cause of the HDF5 call that has just
+ * failed. */
+#define H5_FAIL(error, code, what) \
+    (h5_set_error_at(error, __FILE__, __LINE__, __func__, RETICLE_ERROR_##code, what), false)
+void h5_set_error_at(ReticleError *error, const char *file, int line, const char *function,
+                     ReticleErrorCode code, const char *what);
 
-/* Opens a file for reading, also one that a SWMR writer has open. `being_written` may be NULL. The
- * error does not name it. */
+/* Opens a file for reading, even while a SWMR (single writer, multiple readers) writer has it open;
+ * `*being_written`, which may be NULL, then becomes true. Returns 0 on failure. The error does not
+ * name the file. */
 H5Id h5_open_file(const char *path, bool *being_written, ReticleError *error);
 
-/* HDF5's own little-endian type, which is not to be closed. */
+/* Returns the path of the file `name`, to which a link or a virtual dataset in the file at
+ * `referrer` points. The file need not exist. */
+char *h5_resolve_file(const char *referrer, const char *name);
+
+/* If `path` is an external link in `file`, whose own path is `file_name`, returns true and the
+ * link's target as two new strings. */
+bool h5_read_external_link(hid_t file, const char *file_name, const char *path, char **target_file,
+                           char **target_path);
+
+/* Returns HDF5's predefined little-endian type for a format. The caller must not close it. */
 hid_t h5_type_of(ReticleFormat format);
 
-/* The format that holds a type's values exactly. */
+/* Finds the format of the same size, class and sign as `type`. Returns false if there is none. */
 bool h5_format_of(hid_t type, ReticleFormat *format);
 
-/* Reads a dataset of one number. Returns false if there is no such thing. */
+/* Reads a dataset that holds one finite number. Returns false if `path` is anything else. */
 bool h5_read_number(hid_t file, const char *path, double *value);
 
-/* `count` values from `start` on, in each of the dataset's dimensions. */
+/* These two transfer a hyperslab: `count[i]` values from index `start[i]` in each dimension i. */
 bool h5_read_block(hid_t dataset, const hsize_t *start, const hsize_t *count, hid_t type,
                    void *values, ReticleError *error);
 bool h5_write_block(hid_t dataset, const hsize_t *start, const hsize_t *count, hid_t type,
                     const void *values, ReticleError *error);
 
-/* A dataset's strings, of either kind. There are none if there is no such thing. */
-GStrv h5_read_texts(hid_t file, const char *path);
+/* Reads a dataset of fixed- or variable-length strings. The array is empty if `path` is anything
+ * else. */
+GStrv h5_read_strings(hid_t file, const char *path);
 
-/* NULL unless the attribute is one string. */
-char *h5_read_text_attribute(hid_t object, const char *name);
+/* Returns NULL unless the attribute exists and holds exactly one string. */
+char *h5_read_string_attribute(hid_t object, const char *name);
 
 bool h5_write_attribute(hid_t object, const char *name, hid_t type, const void *value);
-bool h5_write_text(hid_t object, const char *name, const char *text);
+bool h5_write_string_attribute(hid_t object, const char *name, const char *text);
+
+/* Creates a group with the attribute NX_class. */
 H5Id h5_create_group(hid_t parent, const char *name, const char *nexus_class);

@@ -1,3 +1,4 @@
+/* Registers the elements of the HDF5 plugin. */
 #include "base/plugin.h"
 #include "elements.h"
 

@@ -1,43 +1,30 @@
-/* A run: the frames of a file, or of a master file's data files, numbered from 0 throughout. Every
- * function takes the HDF5 lock itself, and errors name the file. */
+/* A run in HDF5: the frames of one file, or of all the data files of a master file, numbered from 0
+ * throughout. A file of projections that hdf5sink wrote is a run too, whose "frames" are those
+ * projections. Every function takes the HDF5 lock itself, and errors name the file. */
 #pragma once
 
+#include "base/runsrc.h"
 #include "stack.h"
 
-typedef struct {
-    const char *location, *dataset, *channel; /* the last two may be NULL */
-    bool growing;     /* a data file that cannot be opened is one that is not finished */
-    bool allow_holes; /* in a virtual dataset */
-} RunRequest;
+typedef struct Run Run;
 
 typedef struct {
-    guint64 n_frames;
-    guint64 n_missing;    /* planned, but not written */
-    ReticleError warning; /* says why; its code is RETICLE_ERROR_NONE if nothing is missing */
-    bool being_written;   /* by a SWMR writer */
-    bool may_grow;        /* nothing says that these are all its frames */
-    bool has_projections;
-    GstReticleLayout shape; /* its width and height alone */
+    const char *location;
+    const char *dataset, *channel; /* NULL for the default */
+    bool following;   /* a data file that cannot be opened is taken to be still unfinished */
+    bool allow_holes; /* a virtual dataset may lack sources before its last frame */
+} RunOptions;
 
-    /* Private. */
-    char *location, *channel_name;
-    guint64 channel;
-    GArray *places;
-    struct {
-        guint place;
-        Stack stack;
-    } reading, fetching;
-} Run;
-
-Run *run_open(const RunRequest *request, ReticleError *error);
+/* Opens a run, and describes it in `info`, whose `location` lasts as long as the run. */
+Run *run_open(const RunOptions *options, GstReticleRunInfo *info, ReticleError *error);
 void run_free(Run *run);
 
-/* As facts_read(). */
-GstStructure *run_facts(const Run *run, ReticleError *warning);
+/* Returns the run's metadata, as metadata_read() does. */
+GstStructure *run_read_metadata(const Run *run, GArray *warnings);
 
-/* As stack_read(). `layout` gets all but the frame rate. */
+/* Reads a frame, as stack_read() does. `*layout` gets everything but the frame rate. */
 GstBuffer *run_read(Run *run, guint64 frame, Reader *reader, GstReticleLayout *layout,
                     ReticleError *error);
 
-/* As stack_fetch(). */
-void run_fetch(Run *run, guint64 frame, bool in_order);
+/* Starts loading a frame into the page cache, as stack_prefetch() does. */
+void run_prefetch(Run *run, guint64 frame, bool sequential);

@@ -1,15 +1,22 @@
+/* Writes the NeXus tree: the frames or projections under /entry/data, and the series' metadata
+ * under /entry/instrument, where NXmx has it. */
 #include "writer.h"
 
 #include "bslz4/bslz4.h"
 #include "config.h"
 #include "core/convert.h"
-#include "description.h"
+#include "h5.h"
 #include "memory/codec.h"
 #include "meta/projectionmeta.h"
+#include "meta/series.h"
+#include "shadow/shadow.h"
 
 /* HDF5 cannot store a chunk of 4 GiB, so a larger plane is cut into bands of rows. */
 #define MAX_CHUNK_SIZE ((size_t)1 << 30)
+/* The chunk length of the datasets that hold one number for each projection. */
 #define NUMBERS_PER_CHUNK 256
+/* The pixel mask is combined with the shadow in bands of about this many pixels, to save memory. */
+#define MASK_BAND_PIXELS ((size_t)256 << 10)
 
 typedef enum {
     DATA,
@@ -26,92 +33,101 @@ struct Writer {
     GstReticleLayout layout;
     H5Id file, datasets[N_DATASETS];
     hsize_t n_written;
-    GstStructure *series;
-    GstBuffer *shadow; /* the last one */
+    GstStructure *metadata;
+    GstBuffer *shadow; /* of the last projection that had one; it goes into the pixel mask */
     ReticleBslz4 *codec;
-    ReticleScratch pixels; /* a frame that had to be packed or decoded */
+    ReticleScratch pixels; /* a frame after decoding it or removing the padding of its rows */
 };
 
 static bool use_bslz4(hid_t properties, size_t pixel_size)
 {
-    /* An installed plugin puts its version and the element size in front by itself. */
+    /* If the filter plugin is installed, it prepends the first three parameters itself: two version
+     * numbers and the element size. */
     const unsigned values[] = {0, 4, (unsigned)pixel_size, 0, H5_BITSHUFFLE_LZ4};
     const size_t skip = H5Zfilter_avail(H5_FILTER_BITSHUFFLE) > 0 ? 3 : 0;
     return H5Pset_filter(properties, H5_FILTER_BITSHUFFLE, H5Z_FLAG_OPTIONAL,
                          G_N_ELEMENTS(values) - skip, values + skip) >= 0;
 }
 
-/* An empty dataset that grows along its first dimension: [n, y, x], or [n] unless `planes`. */
+/* Creates an empty dataset that grows along its first dimension. Its shape is [n, y, x] if `rank`
+ * is 3, and [n] if `rank` is 1. */
 static bool create_dataset(Writer *writer, hid_t group, Dataset which, const char *name, hid_t type,
-                           bool planes)
+                           int rank)
 {
-    const GstReticleLayout *layout = &writer->layout;
-    const bool compressed = layout->media == GST_RETICLE_MEDIA_BSLZ4;
-    const hsize_t height = (hsize_t)layout->height, width = (hsize_t)layout->width;
-    const hsize_t size[3] = {0, height, width}, most[3] = {H5S_UNLIMITED, height, width};
-    const hsize_t chunk_width = MIN(width, MAX_CHUNK_SIZE / H5Tget_size(type));
-    const hsize_t chunk[3] = {
-        planes ? 1 : NUMBERS_PER_CHUNK,
-        compressed ? height : MIN(height, MAX_CHUNK_SIZE / H5Tget_size(type) / chunk_width),
-        compressed ? width : chunk_width};
-    const int rank = planes ? 3 : 1;
+    const bool compressed = writer->layout.media == GST_RETICLE_MEDIA_BSLZ4;
+    const hsize_t height = (hsize_t)writer->layout.height, width = (hsize_t)writer->layout.width;
+    const hsize_t size[3] = {0, height, width}, max_size[3] = {H5S_UNLIMITED, height, width};
+    hsize_t chunk[3] = {rank == 1 ? NUMBERS_PER_CHUNK : 1, height, width};
+    if (!compressed) {
+        const hsize_t max_elements = MAX_CHUNK_SIZE / H5Tget_size(type);
+        chunk[2] = MIN(width, max_elements);
+        chunk[1] = MIN(height, max_elements / chunk[2]);
+    }
 
-    g_auto(H5Id) space = H5Screate_simple(rank, size, most);
+    g_auto(H5Id) space = H5Screate_simple(rank, size, max_size);
     g_auto(H5Id) properties = H5Pcreate(H5P_DATASET_CREATE);
-    if (H5Pset_chunk(properties, rank, chunk) < 0 ||
-        (compressed ? !use_bslz4(properties, H5Tget_size(type))
-                    : which != SHADOW && H5Pset_fill_time(properties, H5D_FILL_TIME_NEVER) < 0))
+    if (H5Pset_chunk(properties, rank, chunk) < 0)
+        return false;
+    if (compressed && !use_bslz4(properties, H5Tget_size(type)))
+        return false;
+    /* Filling chunks before they are written is wasted work, except for shadows: a projection with
+     * no shadow leaves its plane unwritten, and that must read as zeros. */
+    if (!compressed && which != SHADOW && H5Pset_fill_time(properties, H5D_FILL_TIME_NEVER) < 0)
         return false;
     writer->datasets[which] =
         H5Dcreate2(group, name, type, space, H5P_DEFAULT, properties, H5P_DEFAULT);
     return writer->datasets[which] > 0;
 }
 
-/* So that hdf5src skips the same value, and none in a camera's frames. */
+/* Records the sentinel, so that hdf5src restores it. A camera's frames have none, and their largest
+ * value would otherwise be taken for the default sentinel. */
 static bool write_sentinel(const Writer *writer)
 {
     g_autofree char *text = gst_reticle_sentinel_to_string(writer->layout.sentinel);
-    return h5_write_text(writer->datasets[DATA], H5_SENTINEL_ATTRIBUTE, text);
+    return h5_write_string_attribute(writer->datasets[DATA], H5_SENTINEL_ATTRIBUTE, text);
 }
 
 static bool create_datasets(Writer *writer, hid_t group)
 {
     const hid_t pixel_type = h5_type_of(writer->layout.format);
     if (writer->layout.media != GST_RETICLE_MEDIA_PROJECTION)
-        return h5_write_text(group, "signal", "data") &&
-               create_dataset(writer, group, DATA, "data", pixel_type, true) &&
-               write_sentinel(writer);
-    return h5_write_text(group, "signal", "sum") &&
-           create_dataset(writer, group, SUM, "sum", H5T_STD_I64LE, true) &&
-           create_dataset(writer, group, MAXIMUM, "max", pixel_type, true) &&
-           create_dataset(writer, group, COUNT, "count", H5T_STD_U32LE, true) &&
-           create_dataset(writer, group, FRAMES, "frames", H5T_STD_I64LE, false) &&
-           create_dataset(writer, group, MISSING, "missing", H5T_STD_I64LE, false);
+        return h5_write_string_attribute(group, "signal", "data") &&
+               create_dataset(writer, group, DATA, "data", pixel_type, 3) && write_sentinel(writer);
+    return h5_write_string_attribute(group, "signal", "sum") &&
+           create_dataset(writer, group, SUM, "sum", H5T_STD_I64LE, 3) &&
+           create_dataset(writer, group, MAXIMUM, "max", pixel_type, 3) &&
+           create_dataset(writer, group, COUNT, "count", H5T_STD_U32LE, 3) &&
+           create_dataset(writer, group, FRAMES, "frames", H5T_STD_I64LE, 1) &&
+           create_dataset(writer, group, MISSING, "missing", H5T_STD_I64LE, 1);
 }
 
-static bool create_tree(Writer *writer, ReticleError *error)
+static bool create_file(Writer *writer, const char *path, ReticleError *error)
 {
+    writer->file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
+    if (writer->file <= 0)
+        return H5_FAIL(error, WRITE, "it cannot be created");
     const int version = H5_FORMAT_VERSION;
     g_auto(H5Id) entry = h5_create_group(writer->file, "entry", "NXentry");
     g_auto(H5Id) data = h5_create_group(entry, "data", "NXdata");
     const bool created =
-        h5_write_text(writer->file, "creator", PACKAGE " " VERSION) &&
-        h5_write_text(writer->file, "default", "entry") &&
+        h5_write_string_attribute(writer->file, "creator", PACKAGE " " VERSION) &&
+        h5_write_string_attribute(writer->file, "default", "entry") &&
         h5_write_attribute(writer->file, H5_VERSION_ATTRIBUTE, H5T_NATIVE_INT, &version) &&
-        h5_write_text(entry, "default", "data") && create_datasets(writer, data);
-    return created || H5_FAIL(error, WRITE, "its datasets cannot be created");
+        h5_write_string_attribute(entry, "default", "data") && create_datasets(writer, data);
+    if (!created)
+        return H5_FAIL(error, WRITE, "its datasets cannot be created");
+    return true;
 }
 
-Writer *writer_new(const char *path, const GstReticleLayout *layout, const GstStructure *series,
+Writer *writer_new(const char *path, const GstReticleLayout *layout, const GstStructure *metadata,
                    ReticleError *error)
 {
     H5_LOCK_SCOPE;
     Writer *writer = g_new0(Writer, 1);
     writer->layout = *layout;
-    writer->series = series ? gst_structure_copy(series) : NULL;
-    writer->file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
-    if (writer->file > 0 ? create_tree(writer, error)
-                         : H5_FAIL(error, WRITE, "it cannot be created"))
+    writer->metadata =
+        metadata ? gst_structure_copy(metadata) : gst_structure_new_empty(GST_RETICLE_SERIES_START);
+    if (create_file(writer, path, error))
         return writer;
     writer_finish(writer, NULL);
     return NULL;
@@ -125,12 +141,14 @@ bool writer_accepts(const Writer *writer, const GstReticleLayout *layout)
                (layout->media == GST_RETICLE_MEDIA_PROJECTION);
 }
 
+/* Extends a dataset to hold the next frame or projection. */
 static bool grow(const Writer *writer, Dataset which, ReticleError *error)
 {
     const hsize_t size[3] = {writer->n_written + 1, (hsize_t)writer->layout.height,
                              (hsize_t)writer->layout.width};
-    return H5Dset_extent(writer->datasets[which], size) >= 0 ||
-           H5_FAIL(error, WRITE, "writing failed");
+    if (H5Dset_extent(writer->datasets[which], size) < 0)
+        return H5_FAIL(error, WRITE, "writing failed");
+    return true;
 }
 
 static bool append(const Writer *writer, Dataset which, const void *values, ReticleError *error)
@@ -144,17 +162,20 @@ static bool append(const Writer *writer, Dataset which, const void *values, Reti
     return h5_write_block(dataset, start, count, type, values, error);
 }
 
-/* Into a compressed dataset. Raw pixels are stored with the filter marked as skipped. */
+/* Appends one chunk to a compressed dataset. If `raw`, the bytes are uncompressed pixels, and the
+ * chunk is marked as having skipped the filter. */
 static bool append_chunk(const Writer *writer, const void *bytes, size_t size, bool raw,
                          ReticleError *error)
 {
-    const hsize_t at[3] = {writer->n_written};
-    return grow(writer, DATA, error) &&
-           (H5Dwrite_chunk(writer->datasets[DATA], H5P_DEFAULT, raw, at, size, bytes) >= 0 ||
-            H5_FAIL(error, WRITE, "writing failed"));
+    const hsize_t offset[3] = {writer->n_written};
+    if (!grow(writer, DATA, error))
+        return false;
+    if (H5Dwrite_chunk(writer->datasets[DATA], H5P_DEFAULT, raw, offset, size, bytes) < 0)
+        return H5_FAIL(error, WRITE, "writing failed");
+    return true;
 }
 
-/* The frame's pixels, decoded and with no padding. */
+/* Returns the frame's pixels, decoded and with no padding between rows, or NULL on failure. */
 static const void *packed_pixels(Writer *writer, const GstReticleLayout *layout,
                                  const GstReticleFrame *frame, ReticleError *error)
 {
@@ -172,46 +193,53 @@ static const void *packed_pixels(Writer *writer, const GstReticleLayout *layout,
         reticle_convert_copy(&frame->image, &packed);
         return pixels;
     }
-    if (!gst_reticle_codec_ensure(&writer->codec, error))
+    if (!gst_reticle_codec_ensure(&writer->codec, error) ||
+        !reticle_bslz4_decode(writer->codec, frame->map.data, frame->map.size, pixels, n_pixels,
+                              pixel_size, 1, error))
         return NULL;
-    return reticle_bslz4_decode(writer->codec, frame->map.data, frame->map.size, pixels, n_pixels,
-                                pixel_size, 1, error)
-               ? pixels
-               : NULL;
+    return pixels;
 }
 
+/* The file's first frame decides whether the dataset is compressed. Checking and decoding are done
+ * before the HDF5 lock is taken, so that they do not hold up other elements. */
 bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstReticleFrame *frame,
                       ReticleError *error)
 {
     const size_t n_pixels = gst_reticle_layout_pixels(layout),
                  pixel_size = gst_reticle_layout_pixel_size(layout);
     const bool compressed_file = writer->layout.media == GST_RETICLE_MEDIA_BSLZ4;
-    const bool as_it_is = compressed_file && layout->media == GST_RETICLE_MEDIA_BSLZ4;
-    const void *bytes = as_it_is ? frame->map.data : packed_pixels(writer, layout, frame, error);
-    if (as_it_is ? !reticle_bslz4_check(bytes, frame->map.size, n_pixels, pixel_size, error)
-                 : !bytes)
-        return false;
+    const bool stays_compressed = compressed_file && layout->media == GST_RETICLE_MEDIA_BSLZ4;
+    const void *bytes = frame->map.data;
+    size_t size = frame->map.size;
+    if (stays_compressed) {
+        if (!reticle_bslz4_check(bytes, size, n_pixels, pixel_size, error))
+            return false;
+    } else {
+        bytes = packed_pixels(writer, layout, frame, error);
+        size = n_pixels * pixel_size;
+        if (!bytes)
+            return false;
+    }
 
     H5_LOCK_SCOPE;
-    const bool written =
-        compressed_file
-            ? append_chunk(writer, bytes, as_it_is ? frame->map.size : n_pixels * pixel_size,
-                           !as_it_is, error)
-            : append(writer, DATA, bytes, error);
+    const bool written = compressed_file
+                             ? append_chunk(writer, bytes, size, !stays_compressed, error)
+                             : append(writer, DATA, bytes, error);
     writer->n_written += written;
     return written;
 }
 
-/* The dataset begins with the first shadow. A projection that has none reads as zeros there. */
+/* `shadow` may be NULL. The dataset is created with the first shadow, and has a plane of zeros for
+ * each projection that has none. */
 static bool add_shadow(Writer *writer, GstBuffer *shadow, ReticleError *error)
 {
-    g_auto(GstReticleBytes) held = {0};
-    const void *marks = gst_reticle_bytes_map(&held, shadow, GST_MAP_READ);
+    g_auto(GstReticleBytes) mapped = {0};
+    const void *marks = gst_reticle_bytes_map(&mapped, shadow, GST_MAP_READ);
     if (!marks)
         return writer->datasets[SHADOW] <= 0 || grow(writer, SHADOW, error);
     g_auto(H5Id) group = H5Gopen2(writer->file, "/entry/data", H5P_DEFAULT);
     if (writer->datasets[SHADOW] <= 0 &&
-        !create_dataset(writer, group, SHADOW, "shadow", H5T_STD_U8LE, true))
+        !create_dataset(writer, group, SHADOW, "shadow", H5T_STD_U8LE, 3))
         return H5_FAIL(error, WRITE, "writing failed");
     gst_buffer_replace(&writer->shadow, shadow);
     return append(writer, SHADOW, marks, error);
@@ -235,20 +263,92 @@ bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
     return written;
 }
 
+static bool write_quantity(hid_t instrument, const GstReticleQuantity *quantity, double value)
+{
+    g_auto(H5Id) space = H5Screate(H5S_SCALAR);
+    g_auto(H5Id) dataset =
+        H5Dcreate2(instrument, quantity->nexus, quantity->units ? H5T_IEEE_F64LE : H5T_STD_I64LE,
+                   space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    return dataset > 0 &&
+           H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, &value) >= 0 &&
+           (!quantity->units || h5_write_string_attribute(dataset, "units", quantity->units));
+}
+
+/* Writes the series' pixel mask, `given`, with the shadow added to it. Either may be NULL. */
+static bool write_mask(hid_t detector, const GstReticleLayout *layout, const uint32_t *given,
+                       const uint8_t *shadow, ReticleError *error)
+{
+    const hsize_t size[2] = {(hsize_t)layout->height, (hsize_t)layout->width},
+                  band = MASK_BAND_PIXELS / size[1] + 1;
+    g_auto(H5Id) space = H5Screate_simple(2, size, NULL);
+    g_auto(H5Id) dataset = H5Dcreate2(detector, "pixel_mask", H5T_STD_U32LE, space, H5P_DEFAULT,
+                                      H5P_DEFAULT, H5P_DEFAULT);
+    uint32_t *bits = reticle_alloc(band * size[1], sizeof *bits, error);
+    bool written = bits != NULL;
+    for (hsize_t row = 0; written && row < size[0]; row += band) {
+        const hsize_t count[2] = {MIN(band, size[0] - row), size[1]}, first = row * size[1];
+        reticle_shadow_to_mask(given ? given + first : NULL, shadow ? shadow + first : NULL, bits,
+                               count[0] * count[1]);
+        written =
+            h5_write_block(dataset, (hsize_t[]){row, 0}, count, H5T_NATIVE_UINT32, bits, error);
+    }
+    reticle_free(bits);
+    return written;
+}
+
+static bool write_quantities(hid_t instrument, const GstStructure *metadata)
+{
+    for (const GstReticleQuantity *quantity = gst_reticle_quantities(); quantity->field;
+         quantity++) {
+        double value;
+        if (gst_structure_get_double(metadata, quantity->field, &value) &&
+            !write_quantity(instrument, quantity, value))
+            return false;
+    }
+    return true;
+}
+
+static bool write_metadata(const Writer *writer, ReticleError *error)
+{
+    const GstReticleLayout *layout = &writer->layout;
+    g_auto(H5Id) entry = H5Gopen2(writer->file, "entry", H5P_DEFAULT);
+    g_auto(H5Id) instrument = h5_create_group(entry, "instrument", "NXinstrument");
+    g_auto(H5Id) beam = h5_create_group(instrument, "beam", "NXbeam");
+    g_auto(H5Id) detector = h5_create_group(instrument, "detector", "NXdetector");
+    /* The frame time comes from the caps, because after `frame-step` the frames in this file are
+     * further apart than the detector's were. */
+    if (layout->fps_n > 0)
+        gst_structure_set(writer->metadata, "frame-time", G_TYPE_DOUBLE,
+                          (double)layout->fps_d / layout->fps_n, NULL);
+    const char *source = gst_structure_get_string(writer->metadata, "source");
+    if (beam <= 0 || detector <= 0 ||
+        (source && !h5_write_string_attribute(entry, "source", source)) ||
+        !write_quantities(instrument, writer->metadata))
+        return H5_FAIL(error, WRITE, "writing failed");
+
+    g_auto(GstReticleBytes) mapped_mask = {0};
+    g_auto(GstReticleBytes) mapped_shadow = {0};
+    const uint32_t *mask = gst_reticle_bytes_map(
+        &mapped_mask, gst_reticle_series_mask(writer->metadata, layout), GST_MAP_READ);
+    const uint8_t *shadow = gst_reticle_bytes_map(&mapped_shadow, writer->shadow, GST_MAP_READ);
+    if (!mask && !shadow)
+        return true;
+    return write_mask(detector, layout, mask, shadow, error);
+}
+
 bool writer_finish(Writer *writer, ReticleError *error)
 {
     H5_LOCK_SCOPE;
-    bool whole = writer->file > 0 && description_write(writer->file, &writer->layout,
-                                                       writer->series, writer->shadow, error);
+    bool complete = writer->file > 0 && write_metadata(writer, error);
     for (int which = 0; which < N_DATASETS; which++)
         if (writer->datasets[which] > 0 && H5Dclose(writer->datasets[which]) < 0)
-            whole = H5_FAIL(error, WRITE, "writing failed");
+            complete = H5_FAIL(error, WRITE, "writing failed");
     if (writer->file > 0 && H5Fclose(writer->file) < 0)
-        whole = H5_FAIL(error, WRITE, "writing failed");
+        complete = H5_FAIL(error, WRITE, "writing failed");
     reticle_bslz4_free(writer->codec);
     reticle_scratch_clear(&writer->pixels);
-    gst_clear_structure(&writer->series);
+    gst_clear_structure(&writer->metadata);
     gst_clear_buffer(&writer->shadow);
     g_free(writer);
-    return whole;
+    return complete;
 }

@@ -1,4 +1,4 @@
-/* Writes frames or projections of one shape into a NeXus file; docs/formats.md has its layout.
+/* Writes frames or projections of one shape to a NeXus file, in the layout of docs/formats.md.
  * Every function takes the HDF5 lock itself. Errors do not name the file. */
 #pragma once
 
@@ -7,11 +7,11 @@
 
 typedef struct Writer Writer;
 
-/* `series` is NULL, or the facts of meta/series.h. */
-Writer *writer_new(const char *path, const GstReticleLayout *layout, const GstStructure *series,
+/* Creates the file. `metadata` is that of the series (meta/series.h), or NULL; it is copied. */
+Writer *writer_new(const char *path, const GstReticleLayout *layout, const GstStructure *metadata,
                    ReticleError *error);
 
-/* Whether buffers of that layout belong in this file. Compression may differ. */
+/* Whether buffers of that layout can be added. Compressed and decoded frames can share a file. */
 bool writer_accepts(const Writer *writer, const GstReticleLayout *layout);
 
 bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstReticleFrame *frame,
@@ -19,6 +19,6 @@ bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstR
 bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
                            const GstReticleProjectionFacts *facts, ReticleError *error);
 
-/* Describes the run, closes the file and frees the writer. Returns whether everything reached the
- * file. */
+/* Writes the metadata, closes the file and frees the writer. Returns false if anything failed to
+ * reach the file. */
 bool writer_finish(Writer *writer, ReticleError *error);

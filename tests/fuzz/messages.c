@@ -1,6 +1,7 @@
 /* Fuzzes the parser of detector stream messages. "--part--" separates the parts of a message. */
-#include "dectris/payload.h"
+#include "dectris/parse.h"
 #include "fuzz.h"
+#include "memory/pool.h"
 
 #define SEPARATOR "--part--"
 #define MAX_PIXELS (1 << 20)
@@ -23,10 +24,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (!explained(message_parse(&message, parts, channels[i], &error), &error) ||
             !message.array.bytes || message.array.packed.n_elements > MAX_PIXELS)
             continue;
-        g_auto(Unpacker) unpacker = {0};
-        g_autoptr(GstBuffer) buffer = unpacker_take(&unpacker, &message.array, false, &error);
-        require(!explained(buffer, &error) ||
-                gst_buffer_get_size(buffer) == gst_reticle_layout_size(&message.array.layout));
+        ReticleBslz4 *codec = NULL;
+        GstBufferPool *pool = NULL;
+        GstReticleLayout layout;
+        g_autoptr(GstBuffer) frame = array_to_frame(&message.array, &pool, &codec, &layout, &error);
+        require(!explained(frame, &error) || layout.media == GST_RETICLE_MEDIA_BSLZ4 ||
+                gst_buffer_get_size(frame) == gst_reticle_layout_size(&layout));
+        /* Unlike a frame, a mask is decoded even if it is bitshuffle + LZ4. */
+        error = (ReticleError){0};
+        g_autoptr(GstBuffer) mask = array_to_mask(&message.array, &codec, &error);
+        require(!explained(mask, &error) ||
+                gst_buffer_get_size(mask) == message.array.packed.n_elements * sizeof(guint32));
+        gst_reticle_pool_clear(&pool);
+        reticle_bslz4_free(codec);
     }
     return 0;
 }

@@ -203,6 +203,23 @@ GST_START_TEST(an_unusable_location_is_refused_before_the_run)
 }
 GST_END_TEST
 
+static void assert_plays_with_location(const char *launch, const char *location)
+{
+    g_autoptr(Pipeline) pipeline = pipeline_new(launch);
+    g_autoptr(GstElement) element = gst_bin_get_by_name(GST_BIN(pipeline), "file");
+    g_object_set(element, "location", location, NULL);
+    assert_plays(pipeline);
+}
+
+GST_START_TEST(a_file_name_need_not_be_utf8)
+{
+    assert_plays_with_location(DETECTOR BSLZ4 " ! hdf5sink name=file", "caf\xe9-%d.h5");
+    assert_plays_with_location("hdf5src name=file ! hdf5sink location=copy.h5", "caf\xe9-0.h5");
+    g_autoptr(GPtrArray) read = output_of("hdf5src location=copy.h5 ! bslz4decode");
+    assert_frames(read, 0, 1, 10);
+}
+GST_END_TEST
+
 static Suite *hdf5_suite(void)
 {
     TCase *tests;
@@ -218,6 +235,7 @@ static Suite *hdf5_suite(void)
     tcase_add_test(tests, our_own_errors_count_even_if_the_application_swallows_them);
     tcase_add_test(tests, an_error_elsewhere_in_the_pipeline_does_not_count);
     tcase_add_test(tests, an_unusable_location_is_refused_before_the_run);
+    tcase_add_test(tests, a_file_name_need_not_be_utf8);
     return suite;
 }
 

@@ -1,6 +1,7 @@
 """HDF5 files that are unusual, damaged or missing, and failures while writing."""
 
 import json
+import re
 import resource
 import signal
 import subprocess
@@ -178,3 +179,15 @@ def test_an_interrupted_writer_leaves_no_file_that_looks_whole(tmp_path, flags, 
     if stop == signal.SIGINT:
         with h5py.File(file) as written:
             assert len(written["entry/data/data"]) >= 40
+
+
+def test_the_debug_log_follows_files_series_and_frames(dataset, tmp_path):
+    env = {"GST_DEBUG": "hdf5*:6", "GST_DEBUG_NO_COLOR": "1"}
+    log = run(FOLD, env=env, path=dataset(frames_per_file=4), out=tmp_path / "out.h5").stderr
+    for level, category, text in [
+        ("INFO", "hdf5src", "sim_data_000002.h5 from frame 4"),
+        ("INFO", "hdf5src", "a series starts"),
+        ("LOG", "hdf5src", "frame 10:"),
+        ("INFO", "hdf5sink", "out.h5 is complete"),
+    ]:
+        assert re.search(f"{level} +{category} .*{text}", log.decode())

@@ -14,7 +14,7 @@ import pytest
 import zmq
 
 from kit import make_dataset
-from support import ROOT, environment, failure, launch
+from support import ROOT, command, environment, failure, launch
 from support.runs import FRAMES, assert_projection, assert_truth, finish, running
 from support.stream import bound, free_address, send, series
 
@@ -279,3 +279,67 @@ def test_a_damaged_message_is_an_error_or_a_counted_skip(tmp_path, api, spoil, c
 )
 def test_a_bad_address_is_an_error(settings, cause):
     assert cause in failure(f"dectrissrc {settings} ! fakesink")
+
+
+def with_mask(api, mask, compressed=False):
+    """Return the messages of a series whose start message has this pixel mask."""
+    messages = series(api, detail="all")
+    content = make_dataset.encode_chunk(mask, "bslz4") if compressed else mask.tobytes()
+    big_endian = mask.dtype.byteorder == ">"
+    if api == 1:
+        description = {"htype": "dpixelmask-1.0", "shape": mask.shape[::-1]}
+        encoding = f"bs{8 * mask.itemsize}-lz4" * compressed + "<>"[big_endian]
+        description |= {"type": mask.dtype.name, "encoding": encoding}
+        messages[0][4:6] = json.dumps(description).encode(), content
+        return messages
+    # The tags of RFC 8746's typed arrays.
+    first_tag = {"u": 64, "i": 72, "f": 79}[mask.dtype.kind]
+    tag = first_tag + mask.itemsize.bit_length() - 1 + 4 * (mask.itemsize > 1 and not big_endian)
+    if compressed:
+        content = cbor2.CBORTag(56500, ["bslz4", mask.itemsize, content])
+    start = cbor2.loads(messages[0][0])
+    masks = {"threshold_1": v2_array(mask, tag, content)}
+    return [[cbor2.dumps({**start, "pixel_mask": masks})], *messages[1:]]
+
+
+@pytest.mark.parametrize("api", [1, 2])
+@pytest.mark.parametrize(
+    ("dtype", "compressed"),
+    [
+        ("u1", False),
+        ("i1", True),
+        ("<i2", False),
+        (">u2", False),
+        ("<i4", True),
+        ("<u8", True),
+        (">i8", False),
+    ],
+)
+def test_a_mask_of_any_integer_width_keeps_its_bits(tmp_path, api, dtype, compressed):
+    n_bits = min(8 * np.dtype(dtype).itemsize, 32)
+    bits = np.random.default_rng(1).integers(0, 2**n_bits, FRAMES.shape[1:])
+    with h5py.File(fold(tmp_path, with_mask(api, bits.astype(dtype), compressed))) as file:
+        np.testing.assert_array_equal(file["entry/instrument/detector/pixel_mask"], bits)
+
+
+@pytest.mark.parametrize("api", [1, 2])
+@pytest.mark.parametrize(
+    ("mask", "cause"),
+    [
+        (np.ones((21, 30), "<f4"), "it holds floating-point numbers"),
+        (np.ones((30, 21), "<u4"), "it is 21x30, and the frames are 30x21"),
+        (np.ones((5, 5), "u1"), "it is 5x5"),
+    ],
+)
+def test_an_unusable_mask_is_left_out_with_a_warning(tmp_path, api, mask, cause):
+    out = tmp_path / "out.h5"
+    with bound() as (socket, uri):
+        words = [word for word in command(FOLD, uri=uri, out=out) if word != "-q"]
+        with subprocess.Popen(words, env=environment(), stdout=subprocess.PIPE, text=True) as job:
+            send(socket, with_mask(api, mask))
+            output = job.communicate(timeout=120)[0]
+    (warning,) = [line for line in output.splitlines() if line.startswith("WARNING")]
+    assert f"the pixel mask is ignored: {cause}" in warning
+    assert_projection(out, FRAMES)
+    with h5py.File(out) as file:
+        assert "pixel_mask" not in file["entry/instrument/detector"]

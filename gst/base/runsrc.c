@@ -1,0 +1,499 @@
+/* GstReticleRunSrc: selects, follows, seeks in and reads ahead in a run of numbered frames. */
+#include "base/runsrc.h"
+
+#include "base/errors.h"
+
+/* The base class logs in the category of the element. Every function that logs has a `self`. */
+#define GST_CAT_DEFAULT gst_reticle_debug_category(self)
+
+#define MAX_SHARDS 1000000
+/* Seconds from one buffer to the next: the value for a run that has no frame time, and the largest
+ * that gst_reticle_layout_set_period() accepts. */
+#define DEFAULT_FRAME_TIME 0.1
+#define MAX_FRAME_TIME 1e5
+/* Prefetching runs this far ahead, whichever limit is reached first, so that the disk stays busy
+ * while framefold works on a batch of frames. */
+#define PREFETCH_FRAMES 64
+#define PREFETCH_BYTES ((guint64)512 << 20)
+/* Each frame that is read prefetches at most this many, so that the first frame does not wait for
+ * the whole window to be requested. */
+#define PREFETCHES_PER_FRAME 3
+/* An empty series takes its caps from the first sound frame among this many. */
+#define MAX_PROBED_FRAMES 64
+/* How often a followed run is reopened while a frame is overdue. */
+#define POLL_INTERVAL (50 * G_TIME_SPAN_MILLISECOND)
+
+G_DEFINE_ABSTRACT_TYPE(GstReticleRunSrc, gst_reticle_run_src, GST_TYPE_RETICLE_SERIES_SRC)
+
+#define OWN_CLASS(self) GST_RETICLE_RUN_SRC_CLASS(G_OBJECT_GET_CLASS(self))
+
+static const GstReticleRunSrcSettings *settings_of(const GstReticleRunSrc *self)
+{
+    return self->parent.settings;
+}
+
+/* Returns the number of the frame that the buffer `index` holds. */
+static guint64 selected_frame(const GstReticleRunSrc *self, guint64 index)
+{
+    const GstReticleFrameSelection selection = self->selection;
+    return selection.first + index * selection.step;
+}
+
+/* Returns how many of the run's first `n_frames` frames are selected. */
+static guint64 count_selected(const GstReticleRunSrc *self, guint64 n_frames)
+{
+    const GstReticleFrameSelection selection = self->selection;
+    return n_frames > selection.first ? (n_frames - selection.first - 1) / selection.step + 1 : 0;
+}
+
+/* Returns this process's MPI rank and the job's size as "I/N". They come from the launcher's
+ * environment, so that a source needs no MPI library. A process with no launcher is the only rank.
+ */
+static char *shard_of_rank(void)
+{
+    static const char *const variables[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                               {"PMI_RANK", "PMI_SIZE"},
+                                               {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
+        const char *rank = g_getenv(variables[i][0]), *size = g_getenv(variables[i][1]);
+        if (rank && size)
+            return g_strconcat(rank, "/", size, NULL);
+    }
+    return g_strdup("0/1");
+}
+
+/* Of the frames that `first-frame` and `frame-step` select, shard I/N takes every N-th, starting
+ * with the I-th. */
+static bool check_settings(GstElement *element, void *data, const void *previous,
+                           ReticleError *error)
+{
+    GstReticleRunSrcSettings *settings = data;
+    const char *shard = settings->shard ? settings->shard : "0/1";
+    g_autofree char *text = g_str_equal(shard, "mpi") ? shard_of_rank() : g_strdup(shard);
+    g_auto(GStrv) numbers = g_strsplit(text, "/", 2);
+    guint64 index, count;
+    if (g_strv_length(numbers) != 2 ||
+        !g_ascii_string_to_unsigned(numbers[1], 10, 1, MAX_SHARDS, &count, NULL) ||
+        !g_ascii_string_to_unsigned(numbers[0], 10, 0, count - 1, &index, NULL))
+        return RETICLE_FAIL(
+            error, INVALID,
+            "shard \"%s\" is neither mpi nor I/N, with I from 0 to N - 1 and N up to %d", text,
+            MAX_SHARDS);
+    settings->selection.first =
+        MIN(settings->first_frame, GST_RETICLE_RUN_MAX_FRAMES) + index * settings->frame_step;
+    settings->selection.step = count * settings->frame_step;
+    return true;
+}
+
+/* A file or frame that is absent or half written fails with one of these codes. */
+static bool is_absent_or_damaged(const ReticleError *error)
+{
+    return error->code == RETICLE_ERROR_NOT_FOUND || error->code == RETICLE_ERROR_DAMAGED;
+}
+
+static void close_run(GstReticleRunSrc *self)
+{
+    if (self->is_open && OWN_CLASS(self)->close_run)
+        OWN_CLASS(self)->close_run(self);
+    self->is_open = false;
+    self->info = (GstReticleRunInfo){0};
+}
+
+/* While following, a run that is not there yet is no failure: it merely stays closed. */
+static bool open_run(GstReticleRunSrc *self, ReticleError *error)
+{
+    GstReticleRunInfo info = {0};
+    if (OWN_CLASS(self)->open_run(self, &info, error)) {
+        self->is_open = true;
+        self->info = info;
+        self->was_being_written |= info.being_written;
+        return true;
+    }
+    if (!self->following || !is_absent_or_damaged(error))
+        return false;
+    GST_DEBUG_OBJECT(self, "the run cannot be opened yet: %s", error->message);
+    return true;
+}
+
+/* Reads the metadata, and sets the time from one buffer to the next from its frame time. */
+static void read_metadata(GstReticleRunSrc *self)
+{
+    const GstReticleRunSrcClass *klass = OWN_CLASS(self);
+    self->metadata = klass->read_metadata ? klass->read_metadata(self)
+                                          : gst_structure_new_empty(GST_RETICLE_SERIES_START);
+    gst_structure_set(self->metadata, "partial", G_TYPE_BOOLEAN, self->info.has_projections, NULL);
+    double period = 0;
+    gst_structure_get_double(self->metadata, "frame-time", &period);
+    const double step = (double)self->selection.step;
+    GST_OBJECT_LOCK(self);
+    if (!gst_reticle_layout_set_period(&self->timing, period))
+        period = DEFAULT_FRAME_TIME;
+    gst_reticle_layout_set_period(&self->timing, MIN(period * step, MAX_FRAME_TIME));
+    GST_OBJECT_UNLOCK(self);
+}
+
+/* Brings the metadata and the duration up to date with the run as it was last opened, and posts its
+ * warning once no more frames are expected. */
+static void update_from_run(GstReticleRunSrc *self)
+{
+    const GstReticleRunInfo *info = &self->info;
+    if (!self->is_open)
+        return;
+    if (!self->metadata)
+        read_metadata(self);
+    if (!self->following && !self->warned && info->warning.code != RETICLE_ERROR_NONE) {
+        gst_reticle_post_warning(self, &info->warning);
+        self->warned = true;
+    }
+    const guint64 n_buffers =
+        count_selected(self, info->n_frames + (self->following ? info->n_missing : 0));
+    if (n_buffers == self->n_buffers)
+        return;
+    GST_INFO_OBJECT(self,
+                    "%s has %" G_GUINT64_FORMAT " frames and lacks %" G_GUINT64_FORMAT
+                    "; %" G_GUINT64_FORMAT " are selected",
+                    info->location, info->n_frames, info->n_missing, n_buffers);
+    const bool was_known = self->n_buffers != 0;
+    GST_OBJECT_LOCK(self);
+    self->n_buffers = n_buffers;
+    GST_OBJECT_UNLOCK(self);
+    if (was_known)
+        gst_element_post_message(GST_ELEMENT(self),
+                                 gst_message_new_duration_changed(GST_OBJECT(self)));
+}
+
+static bool open_source(GstReticleSeriesSrc *base, ReticleError *error)
+{
+    GstReticleRunSrc *self = GST_RETICLE_RUN_SRC(base);
+    const GstReticleRunSrcSettings *settings = settings_of(self);
+    self->following = settings->follow;
+    self->selection = settings->selection;
+    if (!open_run(self, error))
+        return false;
+    if (!self->following && settings->first_frame >= self->info.n_frames)
+        return RETICLE_FAIL(error, INVALID,
+                            "%s: first-frame %" G_GUINT64_FORMAT " is past its %" G_GUINT64_FORMAT
+                            " frames",
+                            self->info.location, settings->first_frame, self->info.n_frames);
+    update_from_run(self);
+    return true;
+}
+
+static void close_source(GstReticleSeriesSrc *base)
+{
+    GstReticleRunSrc *self = GST_RETICLE_RUN_SRC(base);
+    close_run(self);
+    gst_clear_structure(&self->metadata);
+    self->warned = self->was_being_written = false;
+    self->waiting_since = 0;
+    GST_OBJECT_LOCK(self);
+    self->n_buffers = 0;
+    self->timing = (GstReticleLayout){0};
+    GST_OBJECT_UNLOCK(self);
+}
+
+static void set_interrupted(GstReticleRunSrc *self, bool interrupted)
+{
+    GST_OBJECT_LOCK(self);
+    self->interrupted = interrupted;
+    g_cond_signal(&self->wake);
+    GST_OBJECT_UNLOCK(self);
+}
+
+static gboolean unlock(GstBaseSrc *base)
+{
+    set_interrupted(GST_RETICLE_RUN_SRC(base), true);
+    return TRUE;
+}
+
+static gboolean unlock_stop(GstBaseSrc *base)
+{
+    set_interrupted(GST_RETICLE_RUN_SRC(base), false);
+    return TRUE;
+}
+
+/* Sleeps for POLL_INTERVAL. Returns false if unlock() has interrupted the sleep. */
+static bool sleep_until_next_poll(GstReticleRunSrc *self)
+{
+    GST_OBJECT_LOCK(self);
+    if (!self->interrupted)
+        g_cond_wait_until(&self->wake, GST_OBJECT_GET_LOCK(self),
+                          g_get_monotonic_time() + POLL_INTERVAL);
+    const bool interrupted = self->interrupted;
+    GST_OBJECT_UNLOCK(self);
+    return !interrupted;
+}
+
+/* Whether the run is known to have all the frames that it will ever have. */
+static bool is_complete(const GstReticleRunSrc *self)
+{
+    if (!self->is_open || self->info.warning.code != RETICLE_ERROR_NONE)
+        return false;
+    /* If no number of frames was planned, the only sign is that the writer closes the file. */
+    return !self->info.may_grow || (self->was_being_written && !self->info.being_written);
+}
+
+/* Reads a frame from the run as it was last opened. Returns GST_FLOW_EOS past the run's end. */
+static GstFlowReturn try_read(GstReticleRunSrc *self, GstReticleSeriesFrame *frame,
+                              ReticleError *error)
+{
+    if (frame->number >= self->info.n_frames)
+        return GST_FLOW_EOS;
+    frame->buffer = OWN_CLASS(self)->read_frame(self, frame->number, &frame->layout, error);
+    return frame->buffer ? GST_FLOW_OK : GST_FLOW_ERROR;
+}
+
+/* Whether a frame for which try_read() gave `flow` may still be written. */
+static bool may_come_later(const GstReticleRunSrc *self, GstFlowReturn flow,
+                           const ReticleError *error)
+{
+    if (flow == GST_FLOW_EOS)
+        return !is_complete(self);
+    /* A writer may make room for a frame, and so count it, before it writes it. */
+    return flow == GST_FLOW_ERROR && error->code == RETICLE_ERROR_NOT_FOUND &&
+           self->info.being_written;
+}
+
+/* Like try_read(), but while following it reopens the run until the frame is there. */
+static GstFlowReturn read_or_wait(GstReticleRunSrc *self, GstReticleSeriesFrame *frame,
+                                  ReticleError *error)
+{
+    const GstClockTime timeout = settings_of(self)->follow_timeout;
+    guint64 n_seen = 0;
+    for (;;) {
+        const GstFlowReturn flow = try_read(self, frame, error);
+        if (!self->following || !may_come_later(self, flow, error)) {
+            self->waiting_since = 0;
+            return flow;
+        }
+        /* Any new frame restarts the timeout, even one that another shard reads. */
+        const gint64 now = g_get_monotonic_time();
+        if (self->waiting_since == 0 || self->info.n_frames > n_seen)
+            self->waiting_since = now;
+        n_seen = MAX(n_seen, self->info.n_frames);
+        GST_LOG_OBJECT(self, "waiting for frame %" G_GUINT64_FORMAT, frame->number);
+        if (timeout > 0 && (GstClockTime)(now - self->waiting_since) * GST_USECOND >= timeout) {
+            /* From here on the run is read like a finished one, with its errors and warning. */
+            GST_INFO_OBJECT(self, "no new frame came within follow-timeout");
+            self->following = false;
+        }
+        /* The run is closed during the sleep, because a reader's file lock keeps writers out. */
+        close_run(self);
+        const bool slept = sleep_until_next_poll(self);
+        if (!open_run(self, error))
+            return GST_FLOW_ERROR;
+        if (!slept)
+            return GST_FLOW_FLUSHING;
+    }
+}
+
+/* Begins the series unless it has begun, and gives `layout` the frame rate. */
+static void prepare_series(GstReticleRunSrc *self, GstReticleLayout *layout)
+{
+    layout->fps_n = self->timing.fps_n;
+    layout->fps_d = self->timing.fps_d;
+    if (self->parent.series)
+        return;
+    GstStructure *metadata = gst_structure_copy(self->metadata);
+    gst_structure_set(metadata, "frames", G_TYPE_UINT64, self->n_buffers, NULL);
+    gst_reticle_series_src_begin(&self->parent, self->info.location, metadata);
+}
+
+/* Starts a series with no frames, with the caps of the run's first sound frame. */
+static bool start_empty_series(GstReticleRunSrc *self, ReticleError *error)
+{
+    for (guint64 number = 0; number < MIN(self->info.n_frames, MAX_PROBED_FRAMES); number++) {
+        GstReticleLayout layout;
+        g_autoptr(GstBuffer) buffer = OWN_CLASS(self)->read_frame(self, number, &layout, error);
+        if (buffer) {
+            prepare_series(self, &layout);
+            return gst_reticle_series_src_start_empty(&self->parent, &layout, error);
+        }
+    }
+    return false;
+}
+
+/* Prepares for the series' end. `at_run_end` is false if a seek's stop position ends it early. */
+static GstFlowReturn finish(GstReticleRunSrc *self, bool at_run_end, ReticleError *error)
+{
+    const GstReticleRunInfo *info = &self->info;
+    if (!self->is_open || info->has_projections)
+        return GST_FLOW_EOS;
+    /* A shard that has no frames, or only damaged ones, must still yield a projection to merge. */
+    if (!self->parent.series && (self->n_buffers == 0 || self->parent.n_unreported > 0) &&
+        !start_empty_series(self, error))
+        return GST_FLOW_ERROR;
+    if (at_run_end) {
+        const guint64 n_unwritten = count_selected(self, info->n_frames + info->n_missing) -
+                                    count_selected(self, info->n_frames);
+        gst_reticle_series_src_add_missing(&self->parent, (gint64)n_unwritten);
+    }
+    return GST_FLOW_EOS;
+}
+
+/* `frame_size` is the size in bytes of the frame that was just read. */
+static void prefetch(GstReticleRunSrc *self, gsize frame_size)
+{
+    const GstReticleRunSrcClass *klass = OWN_CLASS(self);
+    if (!klass->prefetch)
+        return;
+    const guint64 window = CLAMP(PREFETCH_BYTES / MAX(frame_size, 1), 1, PREFETCH_FRAMES);
+    const guint64 end = MIN(self->next + window, self->n_buffers);
+    self->next_prefetch = MAX(self->next_prefetch, self->next);
+    for (int n = 0; n < PREFETCHES_PER_FRAME && self->next_prefetch < end; n++) {
+        const guint64 number = selected_frame(self, self->next_prefetch++);
+        /* While following, `n_buffers` includes frames that are only planned. */
+        if (number < self->info.n_frames)
+            klass->prefetch(self, number, self->selection.step == 1);
+    }
+}
+
+static GstFlowReturn read_next(GstReticleSeriesSrc *base, GstReticleSeriesFrame *frame,
+                               ReticleError *error)
+{
+    GstReticleRunSrc *self = GST_RETICLE_RUN_SRC(base);
+    if (self->metadata &&
+        gst_reticle_layout_time(&self->timing, self->next) >= GST_BASE_SRC(self)->segment.stop)
+        return finish(self, self->next >= self->n_buffers, error);
+
+    frame->index = self->next;
+    frame->number = selected_frame(self, self->next);
+    const GstFlowReturn flow = read_or_wait(self, frame, error);
+    update_from_run(self);
+    switch (flow) {
+    case GST_FLOW_OK:
+        prepare_series(self, &frame->layout);
+        self->next++;
+        prefetch(self, gst_buffer_get_size(frame->buffer));
+        return GST_FLOW_OK;
+    case GST_FLOW_EOS:
+        return finish(self, true, error);
+    case GST_FLOW_ERROR:
+        if (!self->is_open || self->info.has_projections || !is_absent_or_damaged(error))
+            return GST_FLOW_ERROR;
+        self->next++;
+        return GST_RETICLE_FLOW_DAMAGED;
+    default:
+        return flow;
+    }
+}
+
+static gboolean is_seekable(GstBaseSrc *base)
+{
+    return TRUE;
+}
+
+static gboolean do_seek(GstBaseSrc *base, GstSegment *segment)
+{
+    GstReticleRunSrc *self = GST_RETICLE_RUN_SRC(base);
+    if (segment->rate < 0)
+        return FALSE;
+    segment->time = segment->start;
+    /* The limit is past the end of any run, and keeps selected_frame() from overflowing. */
+    self->next = MIN(gst_reticle_layout_frame_at(&self->timing, segment->position),
+                     GST_RETICLE_RUN_MAX_FRAMES / self->selection.step + 1);
+    self->next_prefetch = self->next;
+    GST_DEBUG_OBJECT(self, "reading from frame %" G_GUINT64_FORMAT,
+                     selected_frame(self, self->next));
+    gst_reticle_series_src_discard(&self->parent);
+    return TRUE;
+}
+
+/* Converts between GST_FORMAT_TIME and GST_FORMAT_DEFAULT, which counts buffers. Returns false for
+ * any other format. A negative value means "unknown", and is kept. */
+static bool convert(const GstReticleLayout *timing, GstFormat from, gint64 value, GstFormat to,
+                    gint64 *result)
+{
+    if ((from != GST_FORMAT_DEFAULT && from != GST_FORMAT_TIME) ||
+        (to != GST_FORMAT_DEFAULT && to != GST_FORMAT_TIME))
+        return false;
+    if (from == to || value < 0)
+        *result = value;
+    else if (to == GST_FORMAT_TIME)
+        *result = (gint64)gst_reticle_layout_time(timing, (guint64)value);
+    else
+        *result = (gint64)gst_reticle_layout_frame_at(timing, (GstClockTime)value);
+    return true;
+}
+
+static gboolean query(GstBaseSrc *base, GstQuery *query)
+{
+    GstReticleRunSrc *self = GST_RETICLE_RUN_SRC(base);
+    GST_OBJECT_LOCK(self);
+    const GstReticleLayout timing = self->timing;
+    const guint64 n_buffers = self->n_buffers;
+    GST_OBJECT_UNLOCK(self);
+
+    GstFormat from, to;
+    gint64 value, result;
+    if (n_buffers > 0 && GST_QUERY_TYPE(query) == GST_QUERY_DURATION) {
+        gst_query_parse_duration(query, &to, NULL);
+        if (convert(&timing, GST_FORMAT_DEFAULT, (gint64)n_buffers, to, &result)) {
+            gst_query_set_duration(query, to, result);
+            return TRUE;
+        }
+    } else if (n_buffers > 0 && GST_QUERY_TYPE(query) == GST_QUERY_CONVERT) {
+        gst_query_parse_convert(query, &from, &value, &to, NULL);
+        if (convert(&timing, from, value, to, &result)) {
+            gst_query_set_convert(query, from, value, to, result);
+            return TRUE;
+        }
+    }
+    return GST_BASE_SRC_CLASS(gst_reticle_run_src_parent_class)->query(base, query);
+}
+
+static void finalize(GObject *object)
+{
+    g_cond_clear(&GST_RETICLE_RUN_SRC(object)->wake);
+    G_OBJECT_CLASS(gst_reticle_run_src_parent_class)->finalize(object);
+}
+
+static void gst_reticle_run_src_class_init(GstReticleRunSrcClass *klass)
+{
+    const GParamFlags flags = GST_RETICLE_PARAM_READY;
+    const GstReticleProperty properties[] = {
+        {g_param_spec_string("shard", "Shard",
+                             "I/N reads every N-th frame, from the I-th; mpi takes I and N from "
+                             "the MPI job",
+                             NULL, flags),
+         GST_RETICLE_MEMBER(GstReticleRunSrcSettings, shard)},
+        {g_param_spec_uint64("first-frame", "First frame", "The frame to start at, counted from 0",
+                             0, G_MAXUINT64, 0, flags),
+         GST_RETICLE_MEMBER(GstReticleRunSrcSettings, first_frame)},
+        {g_param_spec_uint("frame-step", "Frame step", "Read every N-th frame", 1, G_MAXUINT, 1,
+                           flags),
+         GST_RETICLE_MEMBER(GstReticleRunSrcSettings, frame_step)},
+        {g_param_spec_boolean("follow", "Follow",
+                              "Wait for the frames of a run that is still being written", FALSE,
+                              flags),
+         GST_RETICLE_MEMBER(GstReticleRunSrcSettings, follow)},
+        {g_param_spec_uint64(
+             "follow-timeout", "Follow timeout",
+             "Nanoseconds with no new frame after which a followed run ends (0 = never)", 0,
+             G_MAXUINT64, 30 * GST_SECOND, flags),
+         GST_RETICLE_MEMBER(GstReticleRunSrcSettings, follow_timeout)},
+        {0},
+    };
+    gst_reticle_properties_install(
+        klass, &(GstReticlePropertyTable){.size = sizeof(GstReticleRunSrcSettings),
+                                          .properties = properties,
+                                          .check = check_settings});
+    G_OBJECT_CLASS(klass)->finalize = finalize;
+
+    GstBaseSrcClass *base_class = GST_BASE_SRC_CLASS(klass);
+    base_class->unlock = unlock;
+    base_class->unlock_stop = unlock_stop;
+    base_class->is_seekable = is_seekable;
+    base_class->do_seek = do_seek;
+    base_class->query = query;
+
+    GstReticleSeriesSrcClass *series_class = GST_RETICLE_SERIES_SRC_CLASS(klass);
+    series_class->open = open_source;
+    series_class->read = read_next;
+    series_class->close = close_source;
+}
+
+static void gst_reticle_run_src_init(GstReticleRunSrc *self)
+{
+    g_cond_init(&self->wake);
+}
