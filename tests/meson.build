@@ -2,10 +2,12 @@
 # one of these two lists. An element file NAME.c becomes the program check-NAME and the test NAME.
 kernel_tests = files(
   'kernels/bslz4.c',
+  'kernels/calib.c',
   'kernels/conv.c',
   'kernels/core.c',
   'kernels/cuda.c',
   'kernels/dnfr.c',
+  'kernels/edges.c',
   'kernels/fold.c',
   'kernels/parallel.c',
   'kernels/pm2d/cuda.c',
@@ -14,8 +16,10 @@ kernel_tests = files(
   'kernels/pm2d/score.c',
   'kernels/pm2d/search.c',
   'kernels/pm2d/shapes.c',
+  'kernels/pm2d/symmetry.c',
   'kernels/shadow.c',
   'kernels/stats.c',
+  'kernels/track.c',
   'kernels/view.c',
 )
 element_tests = [

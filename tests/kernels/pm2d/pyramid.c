@@ -1,3 +1,4 @@
+/* The per-pixel maps against their definitions, and the pyramid that is built from them. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,8 @@
     for (int y = 0; y < (image).height; y++) \
         for (int x = 0; x < (image).width; x++)
 
-/* Now and then wide enough for several chunks and large enough for several threads. */
+/* Returns a random image. Some are wide enough for several chunks, and large enough for several
+ * threads. */
 static ReticleImage any_image(Check *check, ReticleFormat format)
 {
     if (check->round % 20 == 19)
@@ -29,7 +31,7 @@ static int clamped(const ReticleImage *grey, int x, int y)
                  clamp_int(y, 0, grey->height - 1));
 }
 
-/* 0 outside the image. */
+/* Returns a pixel's bits, or 0 outside the image. */
 static unsigned bits_at(const ReticleImage *bits, int x, int y)
 {
     if (x < 0 || y < 0 || x >= bits->width || y >= bits->height)
@@ -76,7 +78,7 @@ static void orient_is_the_sobel_direction(Check *check)
 {
     const ReticleImage grey = any_image(check, RETICLE_FORMAT_U8),
                        directions = like(check, &grey, RETICLE_FORMAT_U8);
-    /* Black and white gives the largest gradients, and few greys give ties. */
+    /* Black and white pixels give the largest gradients, and a few grey levels give ties. */
     FOR_PIXELS (grey) {
         uint8_t *pixel = &PIXEL(&grey, uint8_t, x, y);
         *pixel = check->round % 3 == 0   ? *pixel
@@ -151,6 +153,15 @@ static void density_counts_bits(Check *check)
     if (check->is_reference)
         FOR_PIXELS (spread)
             CHECK(PIXEL(&density, uint8_t, x, y) == __builtin_popcount(bits_at(&spread, x, y)));
+}
+
+static void a_background_smaller_than_the_density_is_refused(Check *check)
+{
+    const ReticleImage density = check_image(check, 9, 9, RETICLE_FORMAT_U8),
+                       background = check_image(check, 9, 8, RETICLE_FORMAT_F32);
+    ReticleError error;
+    CHECK(!reticle_pm2d_background(&density, 8, 3, 3, &background, 1, &error) &&
+          error.code == RETICLE_ERROR_INVALID);
 }
 
 static void background_is_the_box_mean(Check *check)
@@ -237,6 +248,8 @@ static const CheckCase maps_cases[] = {
     {"pm2d: spread is the OR within the radius", spread_is_the_or_within_the_radius, 60},
     {"pm2d: density counts bits", density_counts_bits, 60},
     {"pm2d: background is the box mean", background_is_the_box_mean, 60},
+    {"pm2d: a background smaller than the density is refused",
+     a_background_smaller_than_the_density_is_refused, 0},
     {"pm2d: a completed pyramid equals a whole one", a_completed_pyramid_equals_a_whole_one, 24},
     {"pm2d: noise is measured past edges and shading", noise_is_measured_past_edges_and_shading, 0},
     {0},

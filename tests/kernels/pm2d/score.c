@@ -1,3 +1,4 @@
+/* Score maps, their maxima and their peaks, against the definitions in pm2d/score.h. */
 #include <string.h>
 
 #include "check.h"
@@ -30,11 +31,11 @@ static void make_level(Check *check, Scene *scene, int width, int height, bool w
     }
 }
 
-/* With `even`, every variant has `most` features. */
-static void make_variants(Check *check, Scene *scene, int n_variants, int most, bool even,
+/* With `even`, every variant has `max_features` features. */
+static void make_variants(Check *check, Scene *scene, int n_variants, int max_features, bool even,
                           int reach)
 {
-    const size_t room = (size_t)n_variants * (size_t)most;
+    const size_t room = (size_t)n_variants * (size_t)max_features;
     int32_t *offsets = check_alloc(check, ((size_t)n_variants + 1) * sizeof *offsets);
     uint16_t *scale_index = check_alloc(check, (size_t)n_variants * sizeof *scale_index);
     int16_t *dx = check_alloc(check, room * sizeof *dx),
@@ -43,7 +44,7 @@ static void make_variants(Check *check, Scene *scene, int n_variants, int most, 
     offsets[0] = 0;
     for (int variant = 0; variant < n_variants; variant++) {
         offsets[variant + 1] =
-            offsets[variant] + (even ? most : check_awkward(check, most + 1) - 1);
+            offsets[variant] + (even ? max_features : check_awkward(check, max_features + 1) - 1);
         scale_index[variant] %= N_SCALES;
     }
     for (size_t i = 0; i < room; i++) {
@@ -59,8 +60,8 @@ static void make_scene(Check *check, Scene *scene)
     const bool broad = check->round % 12 == 11;
     const int width = broad ? check_int(check, 1020, 1100) : check_awkward(check, 140);
     make_level(check, scene, width, check_awkward(check, broad ? 12 : 40), check->round % 2);
-    const int n_variants = check_int(check, 1, 4), most = check->round % 7 == 4 ? 300 : 70;
-    make_variants(check, scene, n_variants, most, check->round % 3 == 0,
+    const int n_variants = check_int(check, 1, 4), max_features = check->round % 7 == 4 ? 300 : 70;
+    make_variants(check, scene, n_variants, max_features, check->round % 3 == 0,
                   check_awkward(check, check->round % 6 == 5 ? 200 : 6));
 }
 
@@ -164,7 +165,7 @@ static void check_peaks(const Scene *scene, const ReticlePm2dPeakQuery *query,
                         const ReticleImage *passing, const ReticlePm2dPeaks *found)
 {
     static const float raises[] = {0, 0.25F, 0.5F, 0.75F, 0.9375F};
-    const size_t most = query->max_passing ? query->max_passing : SIZE_MAX;
+    const size_t max_features = query->max_passing ? query->max_passing : SIZE_MAX;
     size_t next = 0;
     bool raised = false;
     for (int variant = 0; variant < scene->variants.n_variants; variant++) {
@@ -172,7 +173,7 @@ static void check_peaks(const Scene *scene, const ReticlePm2dPeakQuery *query,
         while (round < N_ELEMENTS(raises) &&
                mark_passing(scene, variant, query->min_score,
                             query->min_rescored + raises[round] * (1 - query->min_rescored),
-                            passing) > most)
+                            passing) > max_features)
             round++;
         raised |= round > 0;
         for (int y = 0; round < N_ELEMENTS(raises) && y < passing->height; y++) {

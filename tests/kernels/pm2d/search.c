@@ -1,3 +1,4 @@
+/* The window kernel, and whole searches of the simulated belt, whose parts have known poses. */
 #include <math.h>
 #include <string.h>
 
@@ -30,44 +31,23 @@ static void windows_agree(Check *check)
     }
     check_record(interleaved, (size_t)width * HEIGHT * sizeof *interleaved);
 
-    /* The features are what lies at window position (1, 2), reversed in odd rounds. */
-    const uint8_t turn = check->round % 2 * 32;
+    /* The features copy the directions at window position (1, 2), so they agree fully there. Odd
+     * rounds reverse their polarity. */
+    const uint8_t reversal = check->round % 2 * 32;
     int n_edges = 0;
     for (int i = 0; i < n; i++) {
         const int x = check_int(check, 0, width - 4), y = check_int(check, 0, HEIGHT - 1),
                   there = PIXEL(&directions, uint8_t, x + 1, y + 2);
         offsets[i] = y * width + x;
-        expected[i] = (there + turn) % 64;
+        expected[i] = (there + reversal) % 64;
         n_edges += there != RETICLE_PM2D_NO_EDGE;
     }
     uint16_t sums[16];
     dsp.window(interleaved,
-               &(Pm2dWindowFeatures){offsets, expected, n, turn, check->round % 3 ? 63 : 31}, sums);
+               &(Pm2dWindowFeatures){offsets, expected, n, reversal, check->round % 3 ? 63 : 31},
+               sums);
     check_record(sums, sizeof sums);
     CHECK(sums[4 * 1 + 2] == n_edges * PM2D_FULL_AGREEMENT);
-}
-
-static void probes_agree_and_stay_inside(Check *check)
-{
-    const int width = check_awkward(check, 60);
-    const ReticleImage grey =
-        check_image(check, width, check_awkward(check, 60), RETICLE_FORMAT_U8);
-    EdgeProbes probes = {.n = check_awkward(check, EDGE_MAX_PROBES),
-                         .reach = 1 + check->round % EDGE_MAX_REACH,
-                         .either_sign = check->round % 2};
-    for (int i = 0; i < probes.n; i++) {
-        const double angle = reticle_random_uniform(&check->random, 0, 2 * M_PI);
-        probes.x[i] = (float)reticle_random_uniform(&check->random, -8, grey.width + 8);
-        probes.y[i] = (float)reticle_random_uniform(&check->random, -8, grey.height + 8);
-        probes.nx[i] = (float)cos(angle);
-        probes.ny[i] = (float)sin(angle);
-    }
-    EdgeDsp dsp;
-    edge_dsp_init(&dsp);
-    dsp.probe(&grey, &probes);
-    const float *results[] = {probes.offset, probes.along, probes.across, probes.step};
-    for (size_t i = 0; i < N_ELEMENTS(results); i++)
-        check_record(results[i], (size_t)probes.n * sizeof(float));
 }
 
 typedef struct {
@@ -113,7 +93,7 @@ typedef struct {
     ReticlePm2dOptions options;
 } Settings;
 
-#define USUAL                                                                \
+#define DEFAULT_SETTINGS                                                     \
     ((Settings){RETICLE_PM2D_RANGE_DEFAULTS, RETICLE_PM2D_CRITERIA_DEFAULTS, \
                 RETICLE_PM2D_OPTIONS_DEFAULTS})
 
@@ -161,7 +141,8 @@ static void check_no_false_match(const Scene *scene, const Found *found)
     }
 }
 
-/* Every whole part is found exactly, and every match is a part. */
+/* Checks that every whole part is found exactly once and accurately, and that every match is a
+ * part. */
 static void check_found(const Scene *scene, const Found *found, double scale)
 {
     const double degrees = 25.0 / scene->belt.part_size;
@@ -193,7 +174,7 @@ static void the_search_finds_every_part(Check *check)
                                ? (int)(size * reticle_random_uniform(&check->random, 0.85, 1.6))
                                : size;
     const ReticleImage picture = model_picture(check, model_size);
-    Settings settings = USUAL;
+    Settings settings = DEFAULT_SETTINGS;
     settings.range.polarity = (ReticlePm2dPolarity)(check->round % 3);
     settings.range.coarse_angle_factor = 1 + check->round / 3 % 3;
     settings.options.batch_top = check->round % 2;
@@ -215,7 +196,7 @@ static void any_frame_size_is_searched(Check *check)
     const ReticleImage frame = check_image(
         check, width, height, check->round % 2 ? RETICLE_FORMAT_U8 : RETICLE_FORMAT_U16);
     const ReticleImage picture = model_picture(check, check_int(check, 20, 150));
-    Settings settings = USUAL;
+    Settings settings = DEFAULT_SETTINGS;
     settings.criteria = (ReticlePm2dCriteria){.min_score = 0.1, .max_overlap = 1};
     settings.options.work_limit = 2;
     const Found found = search(check, &picture, &frame, settings);
@@ -228,10 +209,10 @@ static void the_range_and_the_criteria_narrow_the_result(Check *check)
 {
     const Scene scene = make_scene(check, 120, 1380, 690, 1);
     const ReticleImage picture = model_picture(check, 120);
-    const Found all = search(check, &picture, &scene.frame, USUAL);
+    const Found all = search(check, &picture, &scene.frame, DEFAULT_SETTINGS);
     CHECK(all.n == 50 && !all.timed_out && !all.over_budget);
 
-    Settings settings = USUAL;
+    Settings settings = DEFAULT_SETTINGS;
     for (int centre = 0; centre <= 180; centre += 180) {
         settings.range.angle_min = centre - 40;
         settings.range.angle_max = centre + 40;
@@ -244,7 +225,7 @@ static void the_range_and_the_criteria_narrow_the_result(Check *check)
         CHECK(n >= n_inside && n <= n_near);
     }
 
-    settings = USUAL;
+    settings = DEFAULT_SETTINGS;
     const ReticleRect region = {check_int(check, -50, 600), check_int(check, -50, 300), 500, 330};
     settings.criteria.region = region;
     size_t n_inside = 0;
@@ -253,26 +234,27 @@ static void the_range_and_the_criteria_narrow_the_result(Check *check)
                                           (int)lround(all.matches[i].y));
     CHECK(n_inside >= 4 && search(check, &picture, &scene.frame, settings).n == n_inside);
 
-    settings = USUAL;
+    settings = DEFAULT_SETTINGS;
     settings.options.max_matches = 3;
     const Found best = search(check, &picture, &scene.frame, settings);
     CHECK(best.n == 3 && best.matches[2].x == all.matches[2].x);
-    settings = USUAL;
+    settings = DEFAULT_SETTINGS;
     settings.criteria.nms_radius = 5000;
     CHECK(search(check, &picture, &scene.frame, settings).n == 1);
-    settings = USUAL;
+    settings = DEFAULT_SETTINGS;
     settings.options.timeout = 1;
     CHECK(search(check, &picture, &scene.frame, settings).timed_out);
     invert(&scene.frame);
-    CHECK(search(check, &picture, &scene.frame, USUAL).n == 0);
+    CHECK(search(check, &picture, &scene.frame, DEFAULT_SETTINGS).n == 0);
 }
 
-/* What is found by then is sound, and the same on every tier and thread count. */
+/* The matches found within the limit are true parts, and the same on every tier and thread
+ * count. */
 static void the_work_limit_ends_a_search(Check *check)
 {
     const Scene scene = make_scene(check, 50, 900, 700, 1);
     const ReticleImage picture = model_picture(check, 50);
-    Settings settings = USUAL;
+    Settings settings = DEFAULT_SETTINGS;
     settings.options.work_limit = 1.5;
     settings.options.batch_top = check->round % 2;
     const Found found = search(check, &picture, &scene.frame, settings);
@@ -282,12 +264,12 @@ static void the_work_limit_ends_a_search(Check *check)
     check_no_false_match(&scene, &found);
 }
 
-/* Raises the timeout until the search is through, so the machine's speed does not matter. */
+/* The timeout is raised until the search completes, so the machine's speed does not matter. */
 static void a_timeout_gives_the_best_so_far(Check *check)
 {
     const Scene scene = make_scene(check, 80, 1400, 1000, 1);
     const ReticleImage picture = model_picture(check, 80);
-    Settings settings = USUAL;
+    Settings settings = DEFAULT_SETTINGS;
     const size_t n_all = search(check, &picture, &scene.frame, settings).n;
     int n_partial = 0;
     Found found = {.timed_out = true};
@@ -323,7 +305,7 @@ static void a_warm_matcher_allocates_no_plane(Check *check)
 static void the_scale_penalty_lowers_the_score(Check *check)
 {
     const ReticleImage frame = model_picture(check, 180), picture = model_picture(check, 150);
-    Settings settings = USUAL;
+    Settings settings = DEFAULT_SETTINGS;
     settings.range.scale_max = 1.3;
     const Found plain = search(check, &picture, &frame, settings);
     settings.criteria.scale_penalty = 1.5;
@@ -334,11 +316,11 @@ static void the_scale_penalty_lowers_the_score(Check *check)
     CHECK(search(check, &picture, &frame, settings).n == 0);
 }
 
-static void a_cut_part_scores_its_share_and_obeys_min_visible(Check *check)
+static void a_cut_part_scores_its_visible_fraction_and_obeys_min_visible(Check *check)
 {
     const ReticleImage picture = model_picture(check, 200),
                        cut = reticle_image_crop(&picture, 0, 0, 140, 200);
-    Settings settings = USUAL;
+    Settings settings = DEFAULT_SETTINGS;
     const Found found = search(check, &picture, &cut, settings);
     CHECK(found.n == 1 && found.matches[0].score > 0.6 && found.matches[0].score < 0.8 &&
           fabs(found.matches[0].visible - found.matches[0].score) < 0.03 &&
@@ -349,13 +331,13 @@ static void a_cut_part_scores_its_share_and_obeys_min_visible(Check *check)
 
 static void verification_refuses_other_grey_steps(Check *check)
 {
-    /* The same edges, but nearly all the contrast on a few of them. */
+    /* The frame has the model's edges, but nearly all its contrast is on a few of them. */
     const ReticleImage picture = model_picture(check, 200), frame = model_picture(check, 200);
     for (int y = 0; y < 200; y++)
         for (int x = 0; x < 200; x++)
             PIXEL(&frame, uint8_t, x, y) =
                 (uint8_t)((PIXEL(&picture, uint8_t, x, y) - 70) * (y < 45 ? 20 : 1) / 10);
-    Settings settings = USUAL;
+    Settings settings = DEFAULT_SETTINGS;
     settings.criteria.verify_threshold = 0;
     CHECK(search(check, &picture, &frame, settings).n == 1);
     settings.criteria.verify_threshold = 0.8;
@@ -394,7 +376,6 @@ static void unusable_models_and_ranges_are_refused(Check *check)
 
 static const CheckCase search_cases[] = {
     {"pm2d: windows agree", windows_agree, 60},
-    {"pm2d: probes agree and stay inside", probes_agree_and_stay_inside, 60},
     {"pm2d: the search finds every part", the_search_finds_every_part, 12},
     {"pm2d: any frame size is searched", any_frame_size_is_searched, 16},
     {"pm2d: the range and the criteria narrow the result",
@@ -403,8 +384,8 @@ static const CheckCase search_cases[] = {
     {"pm2d: a timeout gives the best so far", a_timeout_gives_the_best_so_far, 0},
     {"pm2d: a warm matcher allocates no plane", a_warm_matcher_allocates_no_plane, 0},
     {"pm2d: the scale penalty lowers the score", the_scale_penalty_lowers_the_score, 0},
-    {"pm2d: a cut part scores its share and obeys min-visible",
-     a_cut_part_scores_its_share_and_obeys_min_visible, 0},
+    {"pm2d: a cut part scores its visible fraction and obeys min-visible",
+     a_cut_part_scores_its_visible_fraction_and_obeys_min_visible, 0},
     {"pm2d: verification refuses other grey steps", verification_refuses_other_grey_steps, 0},
     {"pm2d: unusable models and ranges are refused", unusable_models_and_ranges_are_refused, 0},
     {0},

@@ -1,0 +1,79 @@
+/* Edge detection and the probe kernel. */
+#include <math.h>
+
+#include "check.h"
+#include "edges/edges.h"
+#include "edges/probe.h"
+
+/* Some probes lie outside the image, and the pages beside it are inaccessible. */
+static void probes_agree_and_stay_inside(Check *check)
+{
+    const int width = check_awkward(check, 60);
+    const ReticleImage grey =
+        check_image(check, width, check_awkward(check, 60), RETICLE_FORMAT_U8);
+    EdgeProbes probes = {.n = check_awkward(check, EDGE_MAX_PROBES),
+                         .reach = 1 + check->round % EDGE_MAX_REACH,
+                         .either_sign = check->round % 2};
+    for (int i = 0; i < probes.n; i++) {
+        const double angle = reticle_random_uniform(&check->random, 0, 2 * M_PI);
+        probes.x[i] = (float)reticle_random_uniform(&check->random, -8, grey.width + 8);
+        probes.y[i] = (float)reticle_random_uniform(&check->random, -8, grey.height + 8);
+        probes.nx[i] = (float)cos(angle);
+        probes.ny[i] = (float)sin(angle);
+    }
+    EdgeDsp dsp;
+    edge_dsp_init(&dsp);
+    dsp.probe(&grey, &probes);
+    const float *results[] = {probes.offset, probes.along, probes.across, probes.step};
+    for (size_t i = 0; i < N_ELEMENTS(results); i++)
+        check_record(results[i], (size_t)probes.n * sizeof(float));
+}
+
+static void a_discs_outline_is_found_to_a_fraction_of_a_pixel(Check *check)
+{
+    const int side = 64, margin = 3;
+    const double radius = reticle_random_uniform(&check->random, 15, 24);
+    const double cx = reticle_random_uniform(&check->random, 31, 33);
+    const double cy = reticle_random_uniform(&check->random, 31, 33);
+    const ReticleImage grey = check_image(check, side, side, RETICLE_FORMAT_U8);
+    for (int y = 0; y < side; y++)
+        for (int x = 0; x < side; x++)
+            PIXEL(&grey, uint8_t, x, y) =
+                (uint8_t)lrint(125 + 75 * erf((radius - hypot(x - cx, y - cy)) / 1.4));
+    const EdgeSearch search = {.grey = &grey,
+                               .left = margin,
+                               .top = margin,
+                               .width = side - 2 * margin,
+                               .height = side - 2 * margin,
+                               .min_slope = 10};
+    EdgeContours contours;
+    CHECK(edge_find_contours(&search, &contours, NULL));
+    CHECK(contours.n > 5 * radius && contours.n < 7 * radius);
+
+    /* Each probe starts 0.8 pixels outside its edge. */
+    EdgeProbes probes = {.n = contours.n, .reach = 1};
+    for (int i = 0; i < contours.n; i++) {
+        const Edge *edge = &contours.edges[i];
+        const double dx = edge->x - cx, dy = edge->y - cy;
+        CHECK(fabs(hypot(dx, dy) - radius) < 0.15 &&
+              dx * edge->nx + dy * edge->ny < -0.99 * radius);
+        probes.x[i] = edge->x - 0.8F * edge->nx;
+        probes.y[i] = edge->y - 0.8F * edge->ny;
+        probes.nx[i] = edge->nx;
+        probes.ny[i] = edge->ny;
+    }
+    reticle_free(contours.edges);
+    EdgeDsp dsp;
+    edge_dsp_init(&dsp);
+    dsp.probe(&grey, &probes);
+    for (int i = 0; i < probes.n; i++)
+        CHECK(fabs(hypot(probes.x[i] - cx, probes.y[i] - cy) - probes.offset[i] - radius) < 0.15);
+}
+
+static const CheckCase edge_cases[] = {
+    {"edges: probes agree and stay inside", probes_agree_and_stay_inside, 60},
+    {"edges: a disc's outline is found to a fraction of a pixel",
+     a_discs_outline_is_found_to_a_fraction_of_a_pixel, 4},
+    {0},
+};
+CHECK_REGISTER(edge_cases)
