@@ -53,8 +53,17 @@ static int count_threads(void)
     return n;
 }
 
+static void *return_at_once(void *unused)
+{
+    return NULL;
+}
+
 static void the_pool_stays_within_the_cores(Check *check)
 {
+    /* ThreadSanitizer starts a thread of its own with the program's first one. */
+    pthread_t first;
+    CHECK(pthread_create(&first, NULL, return_at_once, NULL) == 0);
+    pthread_join(first, NULL);
     const int before = count_threads();
     CHECK(every_task_runs_once(1000, true));
     CHECK(count_threads() - before <= reticle_parallel_slots(0) - 1);
@@ -301,10 +310,20 @@ static void compare_workers_with_the_process(Check *check)
     CHECK(CPU_EQUAL(&later.cores, &process.cores) && later.policy == process.policy);
 }
 
+static void compare_without_privileges(Check *check)
+{
+    /* Root may always raise a priority. 65534 is the user "nobody", which a container may lack. */
+    if (geteuid() == 0 && setuid(65534) != 0)
+        return;
+    setrlimit(RLIMIT_NICE, &(struct rlimit){0});
+    compare_workers_with_the_process(check);
+}
+
 static void workers_take_the_process_settings(Check *check)
 {
     need_two_cores();
     check_in_child(check, compare_workers_with_the_process);
+    check_in_child(check, compare_without_privileges);
 }
 
 static const CheckCase parallel_cases[] = {

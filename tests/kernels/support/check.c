@@ -6,6 +6,7 @@
 #include "check.h"
 
 #include <assert.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -61,18 +62,10 @@ void check_skip(const char *reason)
     longjmp(case_exit, 1);
 }
 
-#if defined __SANITIZE_THREAD__
-#define HAS_THREAD_SANITIZER 1
-#elif defined __has_feature
-#define HAS_THREAD_SANITIZER __has_feature(thread_sanitizer)
-#else
-#define HAS_THREAD_SANITIZER 0
-#endif
-
 /* A child that runs for this many seconds is taken to hang. */
 #define CHILD_SECONDS 300
 
-/* Runs `run` in a child, and returns its wait status. `output` receives the start of its stderr. */
+/* Runs `run` in a child, and returns its wait status. `output` receives the start of its output. */
 static int run_child(Check *check, void (*run)(Check *), char *output, size_t size)
 {
     int ends[2];
@@ -81,6 +74,7 @@ static int run_child(Check *check, void (*run)(Check *), char *output, size_t si
     const pid_t child = fork();
     CHECK(child >= 0);
     if (child == 0) {
+        dup2(ends[1], STDOUT_FILENO);
         dup2(ends[1], STDERR_FILENO);
         setrlimit(RLIMIT_CORE, &(struct rlimit){0});
         alarm(CHILD_SECONDS);
@@ -102,10 +96,46 @@ static int run_child(Check *check, void (*run)(Check *), char *output, size_t si
     return status;
 }
 
+static void *wait_at_barrier(void *barrier)
+{
+    pthread_barrier_wait(barrier);
+    return NULL;
+}
+
+static void start_a_thread(Check *check)
+{
+    pthread_barrier_t barrier;
+    pthread_t thread;
+    pthread_barrier_init(&barrier, NULL, 1);
+    CHECK(pthread_create(&thread, NULL, wait_at_barrier, &barrier) == 0);
+    pthread_join(thread, NULL);
+}
+
+/* Returns whether the child of a process that has several threads can start a thread. The probe
+ * uses none of the library, so a fault of the library cannot turn into a skip. */
+static bool probe_threads_after_fork(Check *check)
+{
+    pthread_barrier_t barrier;
+    pthread_t thread;
+    char output[sizeof failure];
+    pthread_barrier_init(&barrier, NULL, 2);
+    CHECK(pthread_create(&thread, NULL, wait_at_barrier, &barrier) == 0);
+    const int status = run_child(check, start_a_thread, output, sizeof output);
+    pthread_barrier_wait(&barrier);
+    pthread_join(thread, NULL);
+    pthread_barrier_destroy(&barrier);
+    return status == 0;
+}
+
 void check_in_child(Check *check, void (*run)(Check *check))
 {
-    if (HAS_THREAD_SANITIZER)
-        check_skip("ThreadSanitizer cannot follow a fork of a process that has threads");
+    static bool has_probed, can_start_threads;
+    if (!has_probed)
+        can_start_threads = probe_threads_after_fork(check);
+    has_probed = true;
+    if (!can_start_threads)
+        check_skip(
+            "a forked child cannot start threads here, as under ThreadSanitizer or qemu-user");
     char output[sizeof failure];
     const int status = run_child(check, run, output, sizeof output);
     CHECK_THAT(status == 0, "the child ended with status %#x: %s", status, output);

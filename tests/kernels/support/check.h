@@ -46,7 +46,7 @@ __attribute__((noreturn, format(printf, 3, 4))) void check_fail(const char *file
 __attribute__((noreturn)) void check_skip(const char *reason);
 
 /* Runs part of a case in a forked child. The case fails if the child fails, crashes or hangs. It is
- * skipped under ThreadSanitizer, which cannot follow a fork of a process that has threads. */
+ * skipped where a forked child cannot start threads, as under ThreadSanitizer and qemu-user 7. */
 void check_in_child(Check *check, void (*run)(Check *check));
 
 /* Returns whether `run`, in a forked child, aborts and prints `text` to stderr. */
