@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 
-from bench.tuning import calibration, matching, shadows, tracking
+from bench.tuning import calibration, matching, shadows, tracking, viewing
 from bench.tuning.constants import Constant, all_constants
 from bench.tuning.trial import Case, Outcome, Trial, run_trial
 
@@ -48,7 +48,11 @@ def prepare(families: set[str], seeds: range, data: Path | None) -> list[Group]:
     if "calib" in families:
         scoring = calibration.summarise, calibration.regressions
         groups.append(Group("lenses", calibration.lens_cases(), *scoring))
-    if families - {"shadow", "track", "calib"}:
+    if "view" in families:
+        groups.append(
+            Group("pictures", viewing.view_cases(), viewing.summarise, viewing.regressions)
+        )
+    if families - {"shadow", "track", "calib", "view"}:
         scoring = matching.summarise, matching.regressions
         groups.append(Group("suites", matching.suite_cases(seeds), *scoring))
         for name, make in (

@@ -16,12 +16,12 @@ import numpy as np
 from bench.native import image
 from bench.tuning.trial import Outcome, Stopwatch, digest
 from kit import make_scenes, score_scenes
-from kit.make_scenes import Pose, Shape
+from kit.make_scenes import Pose, Shape, disc
 from support import shapes
 
 FRAMES_PER_SUITE = 5
-# A variation is worse if a group finds fewer parts, or if its false matches or its position RMS grow
-# by more than this fraction.
+# A variation is worse if a group finds fewer parts, or if its false matches or its position RMS
+# grow by more than this fraction.
 TOLERANCE = 0.1
 POLARITIES = ["same", "either", "any"]
 
@@ -208,6 +208,8 @@ def repeating_shapes(seed: int) -> Iterator[MatchCase]:
         "comb": (shapes.comb(220, 11), 360),
         "needle": (shapes.needle(220, 8), 360),
         "small gear": (shapes.gear(16, 5), 72),
+        "120 teeth": (shapes.gear(100, 120), 3),
+        "notched disc": (Shape((disc(0, 0, 70),), (disc(70, 0, 4),)), 360),
     }
     for index, (name, (shape, period)) in enumerate(parts.items()):
         poses = shapes.poses_on_grid(100 * seed + index, 3, 2, 2 * shape.reach() + 30)
@@ -222,6 +224,14 @@ def hard_searches(seed: int) -> Iterator[MatchCase]:
     yield shape_case("heap", shapes.comb(260, 7), heap, seed=seed, shadows=True)
     interlocked = [Pose(150.3, 160.2, 0), Pose(208.3, 102.7, 180)]
     yield shape_case("interlocked", shapes.bracket(), interlocked, seed=seed)
+
+    crossed = [Pose(150.2, 150.5, 10), Pose(150.7, 151.1, 32)]
+    yield shape_case("crossed", shapes.needle(240, 8), crossed, seed=seed, shadows=True)
+    # The ends of this rod are bent 2.5 pixels away from the model's.
+    rod = shape_case("bent", shapes.needle(500, 5), [Pose(280.3, 30.6, 0)], seed=seed)
+    y, x = np.indices(rod.frames[0].shape, np.float32)
+    bend = 2.5 * ((x - 280) / 250) ** 4
+    yield replace(rod, frames=[cv2.remap(rod.frames[0], x, y - bend, cv2.INTER_CUBIC)])
 
     label, pose = shapes.texture((400, 300), seed), Pose(411.4, 302.7, -34.2, 1.04)
     frame = shapes.paste(shapes.texture((800, 600), seed + 1), label, pose)
