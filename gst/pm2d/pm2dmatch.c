@@ -18,6 +18,7 @@
 #include "matchresult.h"
 #include "meta/pyramidmeta.h"
 #include "pm2d/gpu.h"
+#include "pm2d/trace.h"
 
 /* A call of `teach`. The next frame is trained on, and the model is then added to the set. */
 typedef struct {
@@ -332,6 +333,17 @@ static void request_missing_planes(GstPm2dMatch *self, const ReticlePm2dPyramid 
     self->planes_requested = true;
 }
 
+static void log_stage(void *element, const ReticlePm2dStage *stage)
+{
+    char level[32] = "";
+    if (stage->level >= 0)
+        g_snprintf(level, sizeof level, ", level %d", stage->level);
+    GST_LOG_OBJECT(element,
+                   "frame %" G_GUINT64_FORMAT ": %s%s: %zu in, %zu out, work %.3f, %.3f ms",
+                   GST_RETICLE_TRANSFORM(element)->frame, stage->name, level, stage->n_in,
+                   stage->n_out, stage->work, (double)stage->nanoseconds / GST_MSECOND);
+}
+
 /* `pyramid` may be NULL. */
 static bool run_matcher(GstPm2dMatch *self, const ReticleImage *frame,
                         const ReticlePm2dPyramid *pyramid, Pm2dSearchedFrame *searched,
@@ -340,6 +352,8 @@ static bool run_matcher(GstPm2dMatch *self, const ReticleImage *frame,
     const GstReticleTransform *transform = GST_RETICLE_TRANSFORM(self);
     ReticlePm2dMatcher *matcher = *self->models->matcher;
     const ReticlePm2dOptions *options = &searched->settings->options;
+    const bool logs_stages = gst_debug_category_get_threshold(debug_category) >= GST_LEVEL_LOG;
+    reticle_pm2d_matcher_set_trace(matcher, logs_stages ? log_stage : NULL, self);
     if (!transform->gpu)
         return reticle_pm2d_matcher_find(matcher, frame, pyramid, options, &searched->found,
                                          transform->n_threads, error);
