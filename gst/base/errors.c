@@ -1,7 +1,7 @@
 #include "base/errors.h"
 
 /* An application's synchronous bus handler can hide messages from the watch, so our own elements
- * also send their failure downstream. */
+ * also announce an error downstream, with an event of this name. */
 #define FAILURE_EVENT "GstReticleFailure"
 /* The most pads that the walk upstream visits. It ends the walk in a graph with a loop. */
 #define MAX_PADS 4096
@@ -108,9 +108,10 @@ static void append_pad(const GValue *pad, gpointer pads)
     g_ptr_array_add(pads, g_value_dup_object(pad));
 }
 
-static bool is_upstream(GstPad *sinkpad, GstObject *suspect)
+/* Whether `source` is the element of `sinkpad`, or an element upstream of it. */
+static bool is_upstream(GstPad *sinkpad, GstObject *source)
 {
-    if (GST_OBJECT_PARENT(sinkpad) == suspect)
+    if (GST_OBJECT_PARENT(sinkpad) == source)
         return true;
     g_autoptr(GPtrArray) sinkpads = g_ptr_array_new_with_free_func(gst_object_unref);
     g_ptr_array_add(sinkpads, gst_object_ref(sinkpad));
@@ -119,7 +120,7 @@ static bool is_upstream(GstPad *sinkpad, GstObject *suspect)
         if (!srcpad)
             continue;
         g_autoptr(GstElement) element = gst_pad_get_parent_element(srcpad);
-        if (element && gst_object_has_as_ancestor(suspect, GST_OBJECT(element)))
+        if (element && gst_object_has_as_ancestor(source, GST_OBJECT(element)))
             return true;
         GstIterator *inputs = gst_pad_iterate_internal_links(srcpad);
         if (inputs) {
@@ -166,7 +167,7 @@ void gst_reticle_watch_start(GstReticleWatch *watch, GstPad *sinkpad)
         return;
     Listener *listener = g_new(Listener, 1);
     *listener = (Listener){gst_object_ref(sinkpad), g_atomic_rc_box_acquire(watch->failed)};
-    /* Synchronous, so that the error is known before the EOS that follows it. */
+    /* The handler is synchronous, so that the error is known before the EOS that follows it. */
     gst_bus_enable_sync_message_emission(watch->bus);
     watch->handler = g_signal_connect_data(watch->bus, "sync-message::error", G_CALLBACK(on_error),
                                            listener, listener_free, 0);

@@ -9,7 +9,6 @@ library_sources += files(
   'properties.c',
   'runsrc.c',
   'seriessrc.c',
-  'settings.c',
   'testsrc.c',
   'transform.c',
 )

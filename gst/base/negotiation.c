@@ -2,7 +2,7 @@
 
 #include "memory/cuda.h"
 
-/* The frames that gst_reticle_layout_may_go_up() allows. */
+/* The layouts for which gst_reticle_layout_can_upload() is true. */
 #define UPLOADABLE                                                          \
     "video/x-raw, format = (string) { GRAY8, GRAY16_LE }; video/x-scalar; " \
     "video/x-frame-projection; video/x-bslz4"
@@ -14,8 +14,8 @@ static bool is_on_device(const GstCaps *caps, guint index)
            gst_caps_features_contains(features, GST_RETICLE_CUDA_FEATURE);
 }
 
-/* The structures for one kind of memory, without the feature. */
-static GstCaps *part_of(const GstCaps *caps, bool on_device)
+/* The structures of `caps` that are for one kind of memory, with their features removed. */
+static GstCaps *select_memory(const GstCaps *caps, bool on_device)
 {
     GstCaps *part = gst_caps_new_empty();
     for (guint i = 0; i < gst_caps_get_size(caps); i++)
@@ -37,12 +37,14 @@ static GstCaps *uploadable_of(GstCaps *caps)
     return gst_caps_intersect_full(caps, uploadable, GST_CAPS_INTERSECT_FIRST);
 }
 
-/* One of the other pad's template structures, narrowed by the kept fields; NULL if none is left. */
+/* Restricts `target`, a structure of the other pad's template, to the kept fields of `source`.
+ * Returns NULL if they conflict. */
 static GstStructure *narrow(const GstStructure *target, const GstStructure *source,
                             const char *const *kept_fields)
 {
     g_autoptr(GstStructure) limits = gst_structure_new_empty(gst_structure_get_name(target));
-    /* Video formats have other names than ours. */
+    /* video/x-raw names its formats differently from our media types, so `format` is not kept
+     * between them. */
     const bool same_formats = gst_structure_has_name(target, "video/x-raw") ==
                               gst_structure_has_name(source, "video/x-raw");
     for (const char *const *field = kept_fields; *field; field++) {
@@ -53,8 +55,8 @@ static GstStructure *narrow(const GstStructure *target, const GstStructure *sour
     return gst_structure_intersect(target, limits);
 }
 
-/* Takes `caps`. All of these are without features. */
-static GstCaps *across(GstCaps *targets, GstCaps *caps, const char *const *kept_fields)
+/* The `targets` that fit `caps`, which it takes. None of these caps have features. */
+static GstCaps *map_to_other_pad(GstCaps *targets, GstCaps *caps, const char *const *kept_fields)
 {
     if (!kept_fields)
         return caps;
@@ -71,33 +73,38 @@ static GstCaps *across(GstCaps *targets, GstCaps *caps, const char *const *kept_
     return result;
 }
 
-GstCaps *gst_reticle_caps_transform(GstPad *other, GstCaps *caps, GstReticleTerms terms)
+GstCaps *gst_reticle_caps_transform(GstPad *other, GstCaps *caps,
+                                    GstReticleCapabilities capabilities)
 {
     g_autoptr(GstCaps) template = gst_pad_get_pad_template_caps(other);
     if (gst_caps_is_any(caps) || gst_caps_is_empty(caps))
         return gst_caps_ref(gst_caps_is_any(caps) ? template : caps);
-    g_autoptr(GstCaps) targets = part_of(template, false);
-    g_autoptr(GstCaps) of_host = across(targets, part_of(caps, false), terms.kept_fields);
-    g_autoptr(GstCaps) of_device = across(targets, part_of(caps, true), terms.kept_fields);
-    const bool passes = !terms.kept_fields, to_output = GST_PAD_IS_SRC(other);
+    g_autoptr(GstCaps) targets = select_memory(template, false);
+    g_autoptr(GstCaps) of_host =
+        map_to_other_pad(targets, select_memory(caps, false), capabilities.kept_fields);
+    g_autoptr(GstCaps) of_device =
+        map_to_other_pad(targets, select_memory(caps, true), capabilities.kept_fields);
+    const bool passes_frames_on = !capabilities.kept_fields, to_output = GST_PAD_IS_SRC(other);
 
-    /* Anything can come down. Only a GPU's elements put things on the device, and others can only
-     * pass them on. */
+    /* Every element can download. Only one with a GPU can upload or produce device buffers; any
+     * other can only pass them on. */
     GstCaps *host = gst_caps_copy(of_host), *device = gst_caps_new_empty();
-    if (terms.has_gpu || passes)
+    if (capabilities.has_gpu || passes_frames_on)
         device = gst_caps_merge(device, gst_caps_copy(of_device));
     if (to_output) {
         host = gst_caps_merge(host, gst_caps_copy(of_device));
-        if (terms.has_gpu)
+        if (capabilities.has_gpu)
             device = gst_caps_merge(device, uploadable_of(of_host));
     } else {
         device = gst_caps_merge(device, gst_caps_copy(of_host));
-        if (terms.has_gpu)
-            host =
-                gst_caps_merge(host, passes ? uploadable_of(of_device) : gst_caps_copy(of_device));
+        if (capabilities.has_gpu)
+            host = gst_caps_merge(host, passes_frames_on ? uploadable_of(of_device)
+                                                         : gst_caps_copy(of_device));
     }
-    /* A frame that is passed on would only have to come down again. */
-    const bool device_first = terms.has_gpu && (to_output || !passes || is_on_device(caps, 0));
+    /* An element that passes frames on does not ask for an upload, since the frame would probably
+     * have to be downloaded again. */
+    const bool device_first =
+        capabilities.has_gpu && (to_output || !passes_frames_on || is_on_device(caps, 0));
     GstCaps *featured = moved_to_device(device);
     gst_caps_unref(device);
     g_autoptr(GstCaps) both =
@@ -105,32 +112,34 @@ GstCaps *gst_reticle_caps_transform(GstPad *other, GstCaps *caps, GstReticleTerm
     return gst_caps_intersect_full(both, template, GST_CAPS_INTERSECT_FIRST);
 }
 
-GstCaps *gst_reticle_caps_in_order(GstCaps *wishes, GstCaps *offers)
+GstCaps *gst_reticle_caps_in_order(GstCaps *preferred, GstCaps *offers)
 {
     GstCaps *fitting = gst_caps_new_empty();
-    for (guint i = 0; i < gst_caps_get_size(wishes) && gst_caps_is_empty(fitting); i++) {
-        g_autoptr(GstCaps) wish = gst_caps_copy_nth(wishes, i);
-        gst_caps_take(&fitting, gst_caps_intersect_full(offers, wish, GST_CAPS_INTERSECT_FIRST));
+    for (guint i = 0; i < gst_caps_get_size(preferred) && gst_caps_is_empty(fitting); i++) {
+        g_autoptr(GstCaps) structure = gst_caps_copy_nth(preferred, i);
+        gst_caps_take(&fitting,
+                      gst_caps_intersect_full(offers, structure, GST_CAPS_INTERSECT_FIRST));
     }
     return fitting;
 }
 
-/* One that takes anything may be an application's, which cuts buffers up, and a GstCudaMemory does
- * not survive that. So it gets only projections there, and frames that were there already. */
+/* Whether the output should be in device memory. A peer that accepts any caps may be an application
+ * that takes regions of buffers, which a GstCudaMemory does not support. Such a peer gets device
+ * buffers only for projections, and for frames that arrived on the device. */
 static bool wants_device(GstPad *srcpad, const GstReticleLayout *in, GstCaps *offers,
-                         GstReticleTerms terms)
+                         GstReticleCapabilities capabilities)
 {
     const GstStructure *output = gst_caps_get_structure(offers, 0);
-    const bool stays = !terms.kept_fields && in->on_device;
-    if (!stays && !(terms.has_gpu &&
-                    (terms.uploads || in->on_device || in->media == GST_RETICLE_MEDIA_BSLZ4)))
+    const bool stays_on_device = !capabilities.kept_fields && in->on_device;
+    if (!stays_on_device && !(capabilities.has_gpu && (capabilities.uploads || in->on_device ||
+                                                       in->media == GST_RETICLE_MEDIA_BSLZ4)))
         return false;
-    g_autoptr(GstCaps) wishes = gst_pad_peer_query_caps(srcpad, NULL);
-    if (gst_caps_is_any(wishes))
-        return stays || gst_structure_has_name(output, "video/x-frame-projection");
-    for (guint i = 0; i < gst_caps_get_size(wishes); i++)
-        if (gst_structure_can_intersect(gst_caps_get_structure(wishes, i), output))
-            return is_on_device(wishes, i);
+    g_autoptr(GstCaps) preferred = gst_pad_peer_query_caps(srcpad, NULL);
+    if (gst_caps_is_any(preferred))
+        return stays_on_device || gst_structure_has_name(output, "video/x-frame-projection");
+    for (guint i = 0; i < gst_caps_get_size(preferred); i++)
+        if (gst_structure_can_intersect(gst_caps_get_structure(preferred, i), output))
+            return is_on_device(preferred, i);
     return false;
 }
 
@@ -145,12 +154,12 @@ static void fixate_fields(GstStructure *fields, const GstReticleLayout *in)
 }
 
 GstCaps *gst_reticle_caps_choose(GstPad *srcpad, GstCaps *input, GstCaps *offers,
-                                 GstReticleTerms terms)
+                                 GstReticleCapabilities capabilities)
 {
     GstReticleLayout in;
     if (gst_caps_is_empty(offers) || !gst_reticle_layout_from_caps(&in, input, NULL))
         return gst_caps_fixate(offers);
-    const bool on_device = wants_device(srcpad, &in, offers, terms);
+    const bool on_device = wants_device(srcpad, &in, offers, capabilities);
     guint index = 0;
     while (index < gst_caps_get_size(offers) && is_on_device(offers, index) != on_device)
         index++;

@@ -1,23 +1,26 @@
-/* The caps of a computing element, in system memory and on the device.
+/* Caps negotiation for a computing element, between system memory and GPU memory.
  *
- * Whoever would rather have a device buffer lists that first. Frames stay on the device, or go up,
- * only for such a neighbour. */
+ * An element that prefers device buffers lists those caps first. Frames are uploaded, or left on
+ * the device, only for a neighbour that does so. */
 #pragma once
 
 #include "meta/layout.h"
 
+/* What an element can do, as far as negotiation is concerned. */
 typedef struct {
-    const char *const *kept_fields; /* NULL if all are */
-    bool has_gpu;                   /* or may get one */
-    bool uploads;                   /* it takes frames in system memory to its GPU */
-} GstReticleTerms;
+    const char *const
+        *kept_fields; /* the caps fields that are equal on both pads; NULL if all are */
+    bool has_gpu;     /* it has one, or may get one when it starts */
+    bool uploads;     /* it uploads frames that arrive in system memory */
+} GstReticleCapabilities;
 
-/* What the other pad can have, if the one in `direction` has `caps`. */
-GstCaps *gst_reticle_caps_transform(GstPad *other, GstCaps *caps, GstReticleTerms terms);
+/* The caps that the pad `other` can have if the element's opposite pad has `caps`. */
+GstCaps *gst_reticle_caps_transform(GstPad *other, GstCaps *caps,
+                                    GstReticleCapabilities capabilities);
 
-/* Those of `offers` that fit the first of `wishes` that any fits. */
-GstCaps *gst_reticle_caps_in_order(GstCaps *wishes, GstCaps *offers);
+/* Intersects `offers` with the first structure of `preferred` that any offer fits. */
+GstCaps *gst_reticle_caps_in_order(GstCaps *preferred, GstCaps *offers);
 
-/* Takes `offers`, and fixes the output for an input. */
+/* Chooses fixed output caps for `input` among `offers`, which it takes. */
 GstCaps *gst_reticle_caps_choose(GstPad *srcpad, GstCaps *input, GstCaps *offers,
-                                 GstReticleTerms terms);
+                                 GstReticleCapabilities capabilities);

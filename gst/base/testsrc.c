@@ -109,7 +109,7 @@ static gboolean query(GstBaseSrc *base, GstQuery *query)
     return TRUE;
 }
 
-/* A live source waits for the clock. */
+/* GstBaseSrc waits for the clock to reach `start`, which paces a live source. */
 static void get_times(GstBaseSrc *base, GstBuffer *buffer, GstClockTime *start, GstClockTime *end)
 {
     *start = gst_base_src_is_live(base) ? GST_BUFFER_PTS(buffer) : GST_CLOCK_TIME_NONE;

@@ -1,5 +1,5 @@
-/* The base class of the simulated sources. It owns `seed`, `is-live` and `n-threads`, and the
- * timestamps, seeking, latency and buffers. */
+/* The base class of the simulated sources. It owns the properties `seed`, `is-live` and
+ * `n-threads`, and handles timestamps, seeking, latency and buffers. */
 #pragma once
 
 #include <gst/base/gstpushsrc.h>

@@ -51,10 +51,12 @@ static bool open_gpu(GstReticleTransform *self, GstReticleBackend backend, int i
     if (n_devices > 0 && id >= n_devices)
         return RETICLE_FAIL(error, INVALID, "cuda-device-id %d is past the last GPU, which is %d",
                             id, n_devices - 1);
-    return n_devices > 0 &&
-           (!check ||
-            gst_reticle_device_open(&self->device, GST_ELEMENT(self), id,
-                                    backend == GST_RETICLE_BACKEND_AUTO ? check : NULL, error));
+    if (n_devices <= 0)
+        return false;
+    if (!check)
+        return true; /* the element has no CUDA kernels, and only passes device buffers on */
+    return gst_reticle_device_open(&self->device, GST_ELEMENT(self), id,
+                                   backend == GST_RETICLE_BACKEND_AUTO ? check : NULL, error);
 }
 
 static bool choose_backend(GstReticleTransform *self, ReticleError *error)
@@ -64,9 +66,9 @@ static bool choose_backend(GstReticleTransform *self, ReticleError *error)
     const int id = settings.cuda_device_id;
     if (!reticle_cpu_check_environment(error))
         return false;
-    const bool tries = backend == GST_RETICLE_BACKEND_CUDA ||
-                       (backend == GST_RETICLE_BACKEND_AUTO && OWN_CLASS(self)->check_gpu);
-    if (tries && !open_gpu(self, backend, id, error)) {
+    const bool tries_gpu = backend == GST_RETICLE_BACKEND_CUDA ||
+                           (backend == GST_RETICLE_BACKEND_AUTO && OWN_CLASS(self)->check_gpu);
+    if (tries_gpu && !open_gpu(self, backend, id, error)) {
         if (backend == GST_RETICLE_BACKEND_CUDA)
             return RETICLE_FAIL_IN(error, "backend=cuda");
         reticle_error_prefix(error, "using the CPU");
@@ -90,7 +92,7 @@ static gboolean stop(GstBaseTransform *base)
     self->gpu = NULL;
     gst_reticle_device_close(&self->device);
     gst_reticle_pool_clear(&self->pool);
-    reticle_scratch_clear(&self->swap);
+    reticle_scratch_clear(&self->scratch);
     gst_reticle_settings_unref(g_steal_pointer(&self->settings));
     gst_reticle_settings_stop(self);
     return TRUE;
@@ -113,7 +115,8 @@ static gboolean start(GstBaseTransform *base)
     return FALSE;
 }
 
-/* For a context that was never used, and for a subclass whose start failed after ours. */
+/* `stop` never runs for a context that was offered and not used, or after a subclass's `start`
+ * failed. */
 static void finalize(GObject *object)
 {
     gst_reticle_device_close(&GST_RETICLE_TRANSFORM(object)->device);
@@ -144,16 +147,17 @@ static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuer
            PARENT_CLASS->query(base, direction, query);
 }
 
-/* GStreamer lets a query of the streaming thread in even while another thread stops the element. */
+/* GStreamer delivers a serialised query from the streaming thread even while another thread is
+ * stopping the element. Such a query is refused, since the state that it reads is being freed. */
 static gboolean sink_query(GstPad *pad, GstObject *parent, GstQuery *query)
 {
     GST_OBJECT_LOCK(pad);
     const bool too_late = GST_QUERY_IS_SERIALIZED(query) && GST_PAD_IS_FLUSHING(pad);
     GST_OBJECT_UNLOCK(pad);
-    return !too_late && GST_RETICLE_TRANSFORM(parent)->stock_query(pad, parent, query);
+    return !too_late && GST_RETICLE_TRANSFORM(parent)->parent_sink_query(pad, parent, query);
 }
 
-static GstReticleTerms terms_of(GstReticleTransform *self)
+static GstReticleCapabilities capabilities_of(GstReticleTransform *self)
 {
     const GstReticleTransformClass *klass = OWN_CLASS(self);
     GST_OBJECT_LOCK(self);
@@ -161,12 +165,12 @@ static GstReticleTerms terms_of(GstReticleTransform *self)
     GST_OBJECT_UNLOCK(self);
     if (backend == GST_RETICLE_BACKEND_AUTO)
         backend = newest_settings(self).backend;
-    return (GstReticleTerms){klass->kept_fields,
-                             HAVE_CUDA && klass->check_gpu && backend != GST_RETICLE_BACKEND_CPU,
-                             klass->uploads};
+    return (GstReticleCapabilities){
+        klass->kept_fields, HAVE_CUDA && klass->check_gpu && backend != GST_RETICLE_BACKEND_CPU,
+        klass->uploads};
 }
 
-/* In either kind of memory. */
+/* The subclass's outputs for a fixed input, in either kind of memory, or NULL. */
 static GstCaps *outputs_for(GstBaseTransform *base, GstCaps *input)
 {
     GstReticleLayout in;
@@ -185,7 +189,7 @@ static GstCaps *transform_caps(GstBaseTransform *base, GstPadDirection direction
 {
     g_autoptr(GstCaps) result =
         gst_reticle_caps_transform(direction == GST_PAD_SINK ? base->srcpad : base->sinkpad, caps,
-                                   terms_of(GST_RETICLE_TRANSFORM(base)));
+                                   capabilities_of(GST_RETICLE_TRANSFORM(base)));
     g_autoptr(GstCaps) outputs = direction == GST_PAD_SINK ? outputs_for(base, caps) : NULL;
     if (outputs)
         gst_caps_take(&result, gst_caps_intersect_full(outputs, result, GST_CAPS_INTERSECT_FIRST));
@@ -196,22 +200,23 @@ static GstCaps *transform_caps(GstBaseTransform *base, GstPadDirection direction
 static GstCaps *fixate_caps(GstBaseTransform *base, GstPadDirection direction, GstCaps *caps,
                             GstCaps *other)
 {
-    /* The element's order counts, and not downstream's. */
+    /* The element's order of preference counts, not that of downstream. */
     g_autoptr(GstCaps) outputs = outputs_for(base, caps);
     if (outputs)
         gst_caps_take(&other, gst_reticle_caps_in_order(outputs, other));
     return gst_reticle_caps_choose(base->srcpad, caps, other,
-                                   terms_of(GST_RETICLE_TRANSFORM(base)));
+                                   capabilities_of(GST_RETICLE_TRANSFORM(base)));
 }
 
-/* With backend=auto, what a device buffer cannot hold is done on the CPU. */
+/* Chooses the GPU or the CPU for these output caps. With backend=auto, an output that is too large
+ * for a device buffer is computed on the CPU. */
 static bool choose_for_size(GstReticleTransform *self, const GstReticleLayout *out,
                             ReticleError *error)
 {
     const gsize size = gst_reticle_layout_size(out);
     self->gpu = size <= GST_RETICLE_CUDA_MAX_SIZE ? self->device.gpu : NULL;
-    /* Big-endian results are swapped on the CPU. */
-    if (OWN_CLASS(self)->process && !gst_reticle_layout_may_go_up(out)) {
+    /* Big-endian output needs a byte swap, which only the CPU path does. */
+    if (OWN_CLASS(self)->process && !gst_reticle_layout_can_upload(out)) {
         self->gpu = NULL;
         return true;
     }
@@ -238,15 +243,16 @@ static gboolean set_caps(GstBaseTransform *base, GstCaps *in_caps, GstCaps *out_
     GST_CAT_INFO_OBJECT(gst_reticle_debug_category(self), self,
                         "%" GST_PTR_FORMAT " to %" GST_PTR_FORMAT ", on %s", in_caps, out_caps,
                         self->gpu ? "the GPU" : reticle_cpu_name());
-    GST_OBJECT_LOCK(self); /* latency queries read the frame rate */
+    GST_OBJECT_LOCK(
+        self); /* other threads read the layouts, for latency queries and checks of settings */
     self->in = in;
     self->out = out;
     GST_OBJECT_UNLOCK(self);
     return TRUE;
 }
 
-/* Pictures go into a video sink's own buffers. All else comes from our pool, which outlives
- * renegotiation. */
+/* Video is written into downstream's buffers if it offers a pool, as a video sink does. All other
+ * output comes from our own pool, which survives renegotiation. */
 static gboolean decide_allocation(GstBaseTransform *base, GstQuery *query)
 {
     GstBufferPool *offered = NULL;
@@ -328,7 +334,8 @@ static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *in_buffer, Gst
     ReticleError error;
     const GstClockTime start_time = gst_util_get_timestamp();
     const GstMapFlags flags = GST_MAP_READWRITE | (self->gpu ? GST_RETICLE_MAP_DEVICE : 0);
-    /* The wait is for consumers on streams of their own, and lays a failure at the right door. */
+    /* Synchronise before pushing: downstream may read on another CUDA stream, and a kernel's error
+     * must be reported by this element. */
     if (!gst_reticle_transform_map_for_work(self, in_buffer, &in, &error) ||
         !gst_reticle_frame_map(&out, &self->out, out_buffer, flags, NULL, &error) ||
         !OWN_CLASS(self)->process(self, &in, &out, &error) ||
@@ -343,11 +350,12 @@ GstFlowReturn gst_reticle_transform_deliver(GstReticleTransform *self, GstBuffer
     ReticleError error;
     if (!*buffer || gst_reticle_device_move(&self->device, &self->out, buffer, &error))
         return GST_FLOW_OK;
-    g_autoptr(GstBuffer) stuck = g_steal_pointer(buffer);
-    return gst_reticle_transform_fail(self, stuck, &error);
+    g_autoptr(GstBuffer) failed = g_steal_pointer(buffer);
+    return gst_reticle_transform_fail(self, failed, &error);
 }
 
-/* A frame that is passed on goes up before the work on it, and comes down afterwards. */
+/* An in-place element uploads the frame before its work if the output is on the device, and
+ * otherwise downloads it afterwards. */
 static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **out)
 {
     GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
@@ -363,14 +371,15 @@ bool gst_reticle_transform_map_for_work(GstReticleTransform *self, GstBuffer *bu
                                         GstReticleFrame *frame, ReticleError *error)
 {
     return self->gpu && self->in.media != GST_RETICLE_MEDIA_BSLZ4
-               ? gst_reticle_device_map(&self->device, frame, &self->in, buffer, &self->swap, error)
+               ? gst_reticle_device_map(&self->device, frame, &self->in, buffer, &self->scratch,
+                                        error)
                : gst_reticle_transform_map(self, buffer, frame, error);
 }
 
 bool gst_reticle_transform_map(GstReticleTransform *self, GstBuffer *buffer, GstReticleFrame *frame,
                                ReticleError *error)
 {
-    return gst_reticle_frame_map(frame, &self->in, buffer, GST_MAP_READ, &self->swap, error);
+    return gst_reticle_frame_map(frame, &self->in, buffer, GST_MAP_READ, &self->scratch, error);
 }
 
 GstBuffer *gst_reticle_transform_acquire(GstReticleTransform *self, gsize size, ReticleError *error)
@@ -436,6 +445,6 @@ static void gst_reticle_transform_init(GstReticleTransform *self)
 {
     GstPad *pad = GST_BASE_TRANSFORM_SINK_PAD(self);
     gst_reticle_framer_install(pad);
-    self->stock_query = GST_PAD_QUERYFUNC(pad);
+    self->parent_sink_query = GST_PAD_QUERYFUNC(pad);
     gst_pad_set_query_function(pad, sink_query);
 }

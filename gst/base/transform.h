@@ -45,32 +45,35 @@ typedef struct {
 
     /* Private. */
     guint64 n_received;
-    GstPadQueryFunction stock_query;
+    GstPadQueryFunction parent_sink_query;
     GstBufferPool *pool;
-    ReticleScratch swap;
+    ReticleScratch scratch;
     GstReticleBackend running; /* `auto` until the element has started; under the object lock */
 } GstReticleTransform;
 
 typedef struct {
     GstBaseTransformClass parent;
 
-    /* The caps fields that are the same on both pads; NULL if all are. */
+    /* The caps fields that are equal on both pads, or NULL if all are. */
     const char *const *kept_fields;
 
-    /* If those do not say it all: the outputs for a fixed input, best first, or NULL for any. */
+    /* Optional, where `kept_fields` is not enough: the possible output caps for a fixed input, best
+     * first. NULL leaves them open. */
     GstCaps *(*outputs_for)(GstReticleTransform *self, const GstStructure *input,
                             const GstReticleLayout *in);
 
-    /* An element with CUDA kernels sets their known case, which backend=auto tries first. */
+    /* The self-test of an element that has CUDA kernels. backend=auto uses a GPU only if it passes.
+     */
     GstReticleGpuCheck check_gpu;
-    bool uploads; /* on a GPU, its output is made there even from frames in system memory */
+    bool uploads; /* with a GPU, it also works there on frames that arrive in system memory */
 
     /* Optional. Runs in the streaming thread when `settings` has become another snapshot, before
      * any renegotiation and before the frame is processed. */
     void (*settings_changed)(GstReticleTransform *self, const void *previous);
 
-    /* For an element that makes one output buffer of each input. With a `gpu`, both frames are on
-     * it. Others override GstBaseTransform's transform_ip or generate_output. */
+    /* Computes one output frame from one input frame. If `gpu` is set, both frames are on the GPU.
+     * An element that works otherwise derives from GstReticleAnalyzer, or overrides
+     * GstBaseTransform's generate_output. */
     bool (*process)(GstReticleTransform *self, const GstReticleFrame *in, GstReticleFrame *out,
                     ReticleError *error);
 } GstReticleTransformClass;
@@ -88,15 +91,18 @@ void gst_reticle_transform_log_frame(GstReticleTransform *self, GstClockTime sta
  * `media` is GST_RETICLE_MEDIA_NONE until caps have come. */
 RETICLE_API GstReticleLayout gst_reticle_transform_input_layout(gpointer element);
 
-/* Maps an input buffer for reading. A big-endian frame lasts until the next call. */
+/* Maps an input buffer for reading on the host. A big-endian or bottom-up frame is a copy, which
+ * stays valid until the next call. */
 RETICLE_API bool gst_reticle_transform_map(GstReticleTransform *self, GstBuffer *buffer,
                                            GstReticleFrame *frame, ReticleError *error);
 
-/* The same, with the frame's `image` on the `gpu` if there is one. Chunks stay on the host. */
+/* The same, with the frame's `image` on the GPU if the element uses one. Compressed frames stay on
+ * the host. */
 RETICLE_API bool gst_reticle_transform_map_for_work(GstReticleTransform *self, GstBuffer *buffer,
                                                     GstReticleFrame *frame, ReticleError *error);
 
-/* Brings an output buffer, or NULL, into the kind of memory of the caps. On failure it is gone. */
+/* Moves an output buffer, which may be NULL, into the kind of memory that the output caps name. On
+ * failure, the buffer is released and the error is posted. */
 RETICLE_API GstFlowReturn gst_reticle_transform_deliver(GstReticleTransform *self,
                                                         GstBuffer **buffer);
 
@@ -104,6 +110,7 @@ RETICLE_API GstFlowReturn gst_reticle_transform_deliver(GstReticleTransform *sel
 RETICLE_API GstBuffer *gst_reticle_transform_acquire(GstReticleTransform *self, gsize size,
                                                      ReticleError *error);
 
-/* Posts the error with the frame's number and source in front, and returns GST_FLOW_ERROR. */
+/* Posts the error with the series' source and the frame's number in front, and returns
+ * GST_FLOW_ERROR. */
 RETICLE_API GstFlowReturn gst_reticle_transform_fail(GstReticleTransform *self, GstBuffer *buffer,
                                                      ReticleError *error);

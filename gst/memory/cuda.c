@@ -21,8 +21,10 @@ bool gst_reticle_cuda_find_context(GstElement *element, int device, GstObject **
         gst_clear_object(context);
     if (!gst_cuda_load_library())
         return RETICLE_FAIL(error, DEVICE, "GStreamer's CUDA library cannot load the driver");
-    return gst_cuda_ensure_element_context(element, device, (GstCudaContext **)context) ||
-           RETICLE_FAIL(error, DEVICE, "CUDA: cannot create a context on GPU %d", MAX(device, 0));
+    if (!gst_cuda_ensure_element_context(element, device, (GstCudaContext **)context))
+        return RETICLE_FAIL(error, DEVICE, "CUDA: cannot create a context on GPU %d",
+                            MAX(device, 0));
+    return true;
 }
 
 void gst_reticle_cuda_take_context(GstElement *element, GstContext *offer, int device,
@@ -41,8 +43,8 @@ void *gst_reticle_cuda_handle(GstObject *context)
     return gst_cuda_context_get_handle(GST_CUDA_CONTEXT(context));
 }
 
-/* The allocator knows neither grey nor our own formats. So it is asked for one long row of RGBA,
- * which is plain linear memory, and the caps say what the bytes are. */
+/* GStreamer's allocator supports neither grey video nor our own formats. So we ask it for one long
+ * row of RGBA, which is plain linear memory; the caps say what the bytes mean. */
 GstMemory *gst_reticle_cuda_alloc(GstObject *context, gsize size)
 {
     GstVideoInfo row;

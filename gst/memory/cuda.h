@@ -1,27 +1,29 @@
-/* All that we ask of GStreamer's CUDA library. In a build with no CUDA there are no contexts, and
- * no memory is on a device. */
+/* The only code that uses GStreamer's CUDA library. In a build without CUDA, cuda_none.c takes its
+ * place: there are no contexts, and no memory is on a device.
+ *
+ * A `context` below is a GstCudaContext. */
 #pragma once
 
 #include <gst/gst.h>
 
 #include "core/error.h"
 
-/* GST_MAP_CUDA */
+/* The value of GST_MAP_CUDA, which maps a buffer's device pointer. */
 #define GST_RETICLE_MAP_DEVICE ((GstMapFlags)(GST_MAP_FLAG_LAST << 1))
-/* The size of a GstCudaMemory goes through an int. */
+/* The largest device buffer, in bytes. GStreamer passes the size of a GstCudaMemory through an int.
+ */
 #define GST_RETICLE_CUDA_MAX_SIZE ((gsize)G_MAXINT - 4096)
 
-/* A context is a GstCudaContext. */
-
-/* Fills `*context` with the neighbours', the application's or a new one, unless it has one for that
- * device already. Device -1 is any. */
+/* Sets `*context` to a neighbouring element's, the application's or a new one, unless it already is
+ * one for `device`. Device -1 means any. */
 bool gst_reticle_cuda_find_context(GstElement *element, int device, GstObject **context,
                                    ReticleError *error);
-/* For an element's set_context and query methods. */
+/* These two implement an element's set_context method and its answer to a context query. */
 void gst_reticle_cuda_take_context(GstElement *element, GstContext *offer, int device,
                                    GstObject **context);
 bool gst_reticle_cuda_answer(GstElement *element, GstQuery *query, GstObject *context);
 
+/* The context's CUcontext, and the number of its GPU. */
 void *gst_reticle_cuda_handle(GstObject *context);
 int gst_reticle_cuda_device(GstObject *context);
 

@@ -1,4 +1,4 @@
-/* memory/cuda.h in a build with no CUDA. */
+/* The functions of memory/cuda.h for a build without CUDA. */
 #include "memory/cuda.h"
 
 bool gst_reticle_cuda_find_context(GstElement *element, int device, GstObject **context,

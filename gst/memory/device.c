@@ -4,7 +4,9 @@
 #include "memory/pool.h"
 #include "meta/pyramidmeta.h"
 
-static bool pass_once(const GstReticleDevice *device, GstReticleGpuCheck check, ReticleError *error)
+/* Runs `check`, unless it has already passed on this GPU. */
+static bool pass_self_test(const GstReticleDevice *device, GstReticleGpuCheck check,
+                           ReticleError *error)
 {
     static GMutex lock;
     static GHashTable *passed;
@@ -13,8 +15,12 @@ static bool pass_once(const GstReticleDevice *device, GstReticleGpuCheck check, 
         passed = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree char *key =
         g_strdup_printf("%p %d", (void *)check, gst_reticle_cuda_device(device->context));
-    return g_hash_table_contains(passed, key) ||
-           (check(device->gpu, error) && g_hash_table_add(passed, g_steal_pointer(&key)));
+    if (g_hash_table_contains(passed, key))
+        return true;
+    if (!check(device->gpu, error))
+        return false;
+    g_hash_table_add(passed, g_steal_pointer(&key));
+    return true;
 }
 
 bool gst_reticle_device_open(GstReticleDevice *device, GstElement *element, int id,
@@ -22,7 +28,7 @@ bool gst_reticle_device_open(GstReticleDevice *device, GstElement *element, int 
 {
     if (gst_reticle_cuda_find_context(element, id, &device->context, error))
         device->gpu = reticle_gpu_new_in(gst_reticle_cuda_handle(device->context), error);
-    if (device->gpu && (!check || pass_once(device, check, error)))
+    if (device->gpu && (!check || pass_self_test(device, check, error)))
         return true;
     gst_reticle_device_close(device);
     return false;
@@ -49,15 +55,16 @@ GstBuffer *gst_reticle_device_acquire(GstReticleDevice *device, gsize size, Reti
     return gst_reticle_device_pool_acquire(&device->results, device->context, size, error);
 }
 
-/* Another context's memory comes by way of the host, which needs no peer access. */
+/* Memory of another context is copied by way of the host, which works without peer access between
+ * GPUs. */
 bool gst_reticle_device_map(GstReticleDevice *device, GstReticleFrame *frame,
-                            const GstReticleLayout *layout, GstBuffer *buffer, ReticleScratch *swap,
-                            ReticleError *error)
+                            const GstReticleLayout *layout, GstBuffer *buffer,
+                            ReticleScratch *scratch, ReticleError *error)
 {
     if (gst_reticle_device_holds(device, buffer))
         return gst_reticle_frame_map(frame, layout, buffer, GST_MAP_READ | GST_RETICLE_MAP_DEVICE,
                                      NULL, error);
-    if (!gst_reticle_frame_map(frame, layout, buffer, GST_MAP_READ, swap, error))
+    if (!gst_reticle_frame_map(frame, layout, buffer, GST_MAP_READ, scratch, error))
         return false;
     ReticleImage channels = frame->image;
     channels.height *= layout->channels;
@@ -71,8 +78,8 @@ bool gst_reticle_device_map(GstReticleDevice *device, GstReticleFrame *frame,
     return reticle_gpu_is_sound(device->gpu, error);
 }
 
-/* Whether the buffer's bytes lie as the caps alone would have them. */
-static bool is_plain(const GstReticleFrame *frame, const GstReticleLayout *layout)
+/* Whether the buffer's planes have the strides and offsets that the caps imply. */
+static bool has_default_strides(const GstReticleFrame *frame, const GstReticleLayout *layout)
 {
     const GstVideoInfo *own = &frame->video.info;
     return !frame->is_video ||
@@ -80,7 +87,7 @@ static bool is_plain(const GstReticleFrame *frame, const GstReticleLayout *layou
             memcmp(own->offset, layout->video.offset, sizeof own->offset) == 0);
 }
 
-/* Video that goes up is grey, so its first plane is all of it. */
+/* Only grey video is uploaded, so its first plane is the whole frame. */
 static bool upload(GstReticleDevice *device, const GstReticleLayout *layout, GstBuffer *from,
                    GstBuffer *to, ReticleError *error)
 {
@@ -90,7 +97,7 @@ static bool upload(GstReticleDevice *device, const GstReticleLayout *layout, Gst
         !gst_reticle_frame_map(&copy, layout, to, GST_MAP_WRITE | GST_RETICLE_MAP_DEVICE, NULL,
                                error))
         return false;
-    if (is_plain(&host, layout))
+    if (has_default_strides(&host, layout))
         reticle_gpu_upload(device->gpu, gst_reticle_frame_bytes(&copy),
                            gst_reticle_frame_bytes(&host),
                            MIN(gst_reticle_layout_size(layout), gst_buffer_get_size(from)));
@@ -123,16 +130,17 @@ static bool download(GstReticleDevice *device, const GstReticleLayout *layout, G
 bool gst_reticle_device_move(GstReticleDevice *device, const GstReticleLayout *layout,
                              GstBuffer **buffer, ReticleError *error)
 {
-    const bool up = layout->on_device;
-    /* With no GPU of its own, an element passes on whatever it was given under such caps. */
-    if (up == (gst_reticle_cuda_context_of(*buffer) != NULL) ||
-        (up && (!device->gpu || !gst_reticle_layout_may_go_up(layout))))
+    const bool to_device = layout->on_device;
+    /* An element with no GPU cannot upload. Under device caps it passes on whatever it was given.
+     */
+    if (to_device == (gst_reticle_cuda_context_of(*buffer) != NULL) ||
+        (to_device && (!device->gpu || !gst_reticle_layout_can_upload(layout))))
         return true;
     const gsize size = gst_reticle_layout_size(layout);
     g_autoptr(GstBuffer) copy =
-        up ? gst_reticle_device_pool_acquire(&device->uploads, device->context, size, error)
-           : gst_reticle_pool_acquire(&device->downloads, size, error);
-    if (!copy || !(up ? upload : download)(device, layout, *buffer, copy, error))
+        to_device ? gst_reticle_device_pool_acquire(&device->uploads, device->context, size, error)
+                  : gst_reticle_pool_acquire(&device->downloads, size, error);
+    if (!copy || !(to_device ? upload : download)(device, layout, *buffer, copy, error))
         return false;
     gst_buffer_copy_into(copy, *buffer, GST_BUFFER_COPY_METADATA, 0, (gsize)-1);
     GstMeta *crop = gst_buffer_get_meta(copy, GST_VIDEO_CROP_META_API_TYPE);

@@ -2,7 +2,7 @@
 
 #include "memory/cuda.h"
 
-/* It is reference-counted, by its owner and by each block. */
+/* The pool is reference-counted: its owner and each of its blocks hold a reference. */
 struct GstReticleDevicePool {
     gsize size;
     GMutex lock;
@@ -10,7 +10,7 @@ struct GstReticleDevicePool {
     bool closed;
 };
 
-static GQuark home_quark(void)
+static GQuark pool_quark(void)
 {
     return g_quark_from_static_string("GstReticleDevicePool");
 }
@@ -20,9 +20,10 @@ static void unref(gpointer pool)
     g_atomic_rc_box_release(pool);
 }
 
-static gboolean come_home(GstMiniObject *memory)
+/* A block's dispose function. Returning FALSE, with a new reference, keeps the block alive. */
+static gboolean return_to_pool(GstMiniObject *memory)
 {
-    GstReticleDevicePool *pool = gst_mini_object_get_qdata(memory, home_quark());
+    GstReticleDevicePool *pool = gst_mini_object_get_qdata(memory, pool_quark());
     g_mutex_lock(&pool->lock);
     const bool closed = pool->closed;
     if (!closed)
@@ -31,15 +32,15 @@ static gboolean come_home(GstMiniObject *memory)
     return closed;
 }
 
-static GstMemory *take(GstReticleDevicePool *pool, GstObject *context)
+static GstMemory *take_block(GstReticleDevicePool *pool, GstObject *context)
 {
     g_mutex_lock(&pool->lock);
     GstMemory *memory = g_queue_pop_head(&pool->idle);
     g_mutex_unlock(&pool->lock);
     if (!memory && (memory = gst_reticle_cuda_alloc(context, pool->size))) {
-        gst_mini_object_set_qdata(GST_MINI_OBJECT(memory), home_quark(),
+        gst_mini_object_set_qdata(GST_MINI_OBJECT(memory), pool_quark(),
                                   g_atomic_rc_box_acquire(pool), unref);
-        GST_MINI_OBJECT(memory)->dispose = come_home;
+        GST_MINI_OBJECT(memory)->dispose = return_to_pool;
     }
     return memory;
 }
@@ -47,14 +48,15 @@ static GstMemory *take(GstReticleDevicePool *pool, GstObject *context)
 GstBuffer *gst_reticle_device_pool_acquire(GstReticleDevicePool **pool, GstObject *context,
                                            gsize size, ReticleError *error)
 {
-    /* A reader on the host brings the whole block down, so none is larger than it has to be. */
+    /* Mapping a block on the host downloads all of it, so blocks have exactly the size that is
+     * needed. */
     if (*pool && (*pool)->size != size)
         gst_reticle_device_pool_clear(pool);
     if (!*pool) {
         *pool = g_atomic_rc_box_new0(GstReticleDevicePool);
         (*pool)->size = size;
     }
-    GstMemory *memory = take(*pool, context);
+    GstMemory *memory = take_block(*pool, context);
     if (!memory) {
         reticle_error_set(error, RETICLE_ERROR_NO_MEMORY,
                           "out of memory: cannot allocate a buffer of %zu bytes on the GPU", size);

@@ -1,5 +1,7 @@
-/* Recycled device memory. Allocating it stalls the GPU, so a block comes back when its last user
- * lets go, even where a tee has shared it. A GstBufferPool would free such a block. */
+/* A pool of GPU memory blocks of one size.
+ *
+ * Allocating GPU memory stalls the GPU, so a block returns to the pool when its last user releases
+ * it, even if a tee has shared it. A GstBufferPool would free a shared block instead. */
 #pragma once
 
 #include <gst/gst.h>
@@ -8,10 +10,10 @@
 
 typedef struct GstReticleDevicePool GstReticleDevicePool;
 
-/* A buffer of `size` bytes in a GstCudaContext. `*pool` starts as NULL, and keeps to one
- * context. */
+/* Returns a buffer of `size` bytes in a GstCudaContext. `*pool` starts as NULL, and must always be
+ * used with the same context. */
 GstBuffer *gst_reticle_device_pool_acquire(GstReticleDevicePool **pool, GstObject *context,
                                            gsize size, ReticleError *error);
 
-/* Buffers that are still in use stay valid. */
+/* Releases the pool. Buffers that are still in use stay valid. */
 void gst_reticle_device_pool_clear(GstReticleDevicePool **pool);

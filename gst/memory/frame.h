@@ -1,4 +1,4 @@
-/* Maps a buffer as the kernels' views. */
+/* Maps a buffer, and presents its contents as the kernels' image and projection views. */
 #pragma once
 
 #include "core/memory.h"
@@ -9,18 +9,22 @@ typedef struct {
     GstBuffer *buffer; /* NULL when nothing is mapped */
     bool is_video;
     GstVideoFrame video;
-    GstMapInfo map; /* unless it is video */
+    GstMapInfo map; /* for every media type but video */
 
     ReticleImage image;           /* the grey plane, or the first channel */
     ReticleProjection projection; /* for a projection */
 } GstReticleFrame;
 
-/* Checks the buffer's size against the layout, and maps it. The caller keeps the buffer alive.
- * Big-endian pixels are read from a swapped copy in `swap`, or with none are left as they are. */
+/* Checks the buffer's size against the layout, and maps it. The caller keeps the buffer alive. A
+ * crop meta is applied.
+ *
+ * For big-endian and bottom-up frames, `image` is a little-endian, top-down copy in `scratch`. If
+ * `scratch` is NULL, it shows the buffer's bytes as they are. */
 RETICLE_API bool gst_reticle_frame_map(GstReticleFrame *frame, const GstReticleLayout *layout,
-                                       GstBuffer *buffer, GstMapFlags flags, ReticleScratch *swap,
-                                       ReticleError *error);
+                                       GstBuffer *buffer, GstMapFlags flags,
+                                       ReticleScratch *scratch, ReticleError *error);
 
+/* Channels lie one below the other in a scalar frame. */
 static inline ReticleImage gst_reticle_frame_channel(const GstReticleFrame *frame, int channel)
 {
     ReticleImage image = frame->image;
@@ -37,13 +41,14 @@ static inline void *gst_reticle_frame_bytes(const GstReticleFrame *frame)
 /* Does nothing to a frame that is not mapped. */
 RETICLE_API void gst_reticle_frame_unmap(GstReticleFrame *frame);
 
-/* The bytes of a buffer, which g_auto() unmaps. It is declared after whatever owns the buffer. */
+/* The mapped bytes of a buffer. Declare it with g_auto() after the variable that owns the buffer,
+ * so that it is unmapped first. */
 typedef struct {
     GstBuffer *buffer;
     GstMapInfo map;
 } GstReticleBytes;
 
-/* NULL if `buffer` is, or cannot be mapped. */
+/* Returns the bytes, or NULL if `buffer` is NULL or cannot be mapped. */
 static inline void *gst_reticle_bytes_map(GstReticleBytes *bytes, GstBuffer *buffer,
                                           GstMapFlags flags)
 {
@@ -51,7 +56,7 @@ static inline void *gst_reticle_bytes_map(GstReticleBytes *bytes, GstBuffer *buf
     return bytes->buffer ? bytes->map.data : NULL;
 }
 
-/* The same for a buffer that is there. */
+/* The same for a buffer that is not NULL, with an error on failure. */
 RETICLE_API void *gst_reticle_bytes_map_or_fail(GstReticleBytes *bytes, GstBuffer *buffer,
                                                 GstMapFlags flags, ReticleError *error);
 

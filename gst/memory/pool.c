@@ -2,9 +2,9 @@
 
 #include "core/memory.h"
 
-/* GstBufferPool's own size is 32 bits wide, which a projection can exceed. So the base class is
- * told of a token size, and gets each buffer back at that size. */
-#define TOKEN_SIZE 1
+/* GstBufferPool keeps its buffer size in 32 bits, which a projection can exceed. So the base class
+ * is configured with this nominal size, and resizes each returned buffer to it. */
+#define NOMINAL_SIZE 1
 
 G_DECLARE_FINAL_TYPE(GstReticlePool, gst_reticle_pool, GST, RETICLE_POOL, GstBufferPool)
 
@@ -22,7 +22,8 @@ static GstFlowReturn alloc_buffer(GstBufferPool *pool, GstBuffer **buffer,
     void *memory = reticle_alloc(capacity, 1, NULL);
     if (!memory)
         return GST_FLOW_ERROR;
-    *buffer = gst_buffer_new_wrapped_full(0, memory, capacity, 0, TOKEN_SIZE, memory, reticle_free);
+    *buffer =
+        gst_buffer_new_wrapped_full(0, memory, capacity, 0, NOMINAL_SIZE, memory, reticle_free);
     return GST_FLOW_OK;
 }
 
@@ -33,7 +34,8 @@ static gboolean remove_meta(GstBuffer *buffer, GstMeta **meta, gpointer unused)
     return TRUE;
 }
 
-/* A pyramid meta holds the memory as shared, and must go before the base class resizes it. */
+/* A pyramid meta locks the buffer's memory as shared, so it must be removed before the base class
+ * resizes the buffer. */
 static void reset_buffer(GstBufferPool *pool, GstBuffer *buffer)
 {
     gst_buffer_foreach_meta(buffer, remove_meta, NULL);
@@ -53,9 +55,9 @@ static void gst_reticle_pool_init(GstReticlePool *self)
 static GstBufferPool *pool_new(gsize capacity)
 {
     GstBufferPool *pool = gst_object_ref_sink(g_object_new(gst_reticle_pool_get_type(), NULL));
-    GST_RETICLE_POOL(pool)->capacity = MAX(capacity, TOKEN_SIZE);
+    GST_RETICLE_POOL(pool)->capacity = MAX(capacity, NOMINAL_SIZE);
     GstStructure *config = gst_buffer_pool_get_config(pool);
-    gst_buffer_pool_config_set_params(config, NULL, TOKEN_SIZE, 0, 0);
+    gst_buffer_pool_config_set_params(config, NULL, NOMINAL_SIZE, 0, 0);
     gst_buffer_pool_set_config(pool, config);
     gst_buffer_pool_set_active(pool, TRUE);
     return pool;
@@ -66,7 +68,8 @@ GstBuffer *gst_reticle_pool_acquire(GstBufferPool **pool, gsize size, ReticleErr
     if (!*pool) {
         *pool = pool_new(size);
     } else if (GST_RETICLE_POOL(*pool)->capacity < size) {
-        /* Sizes vary, as compressed frames do: leave room. */
+        /* Compressed frames vary in size. A quarter more avoids a new pool for each larger frame.
+         */
         gst_reticle_pool_clear(pool);
         *pool = pool_new(size + size / 4);
     }

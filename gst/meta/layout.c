@@ -15,7 +15,7 @@ static bool read_sentinel(GstReticleLayout *layout, const GstStructure *fields, 
     const GValue *value = gst_structure_get_value(fields, "sentinel");
     if (!value)
         return true;
-    /* In a launch line, an unquoted number is no string. */
+    /* A launch line turns an unquoted sentinel into a number, so any type is accepted. */
     gdouble number;
     g_autofree char *text =
         G_VALUE_HOLDS_STRING(value) ? g_value_dup_string(value) : gst_value_serialize(value);
@@ -24,8 +24,9 @@ static bool read_sentinel(GstReticleLayout *layout, const GstStructure *fields, 
         g_free(text);
         text = g_strdup_printf("%" G_GINT64_FORMAT, (gint64)number);
     }
-    return reticle_sentinel_parse(text ? text : "", layout->format, &layout->sentinel, error) ||
-           RETICLE_FAIL_IN(error, "caps");
+    if (!reticle_sentinel_parse(text ? text : "", layout->format, &layout->sentinel, error))
+        return RETICLE_FAIL_IN(error, "caps");
+    return true;
 }
 
 static bool read_video(GstReticleLayout *layout, const GstCaps *caps, ReticleError *error)
@@ -34,14 +35,21 @@ static bool read_video(GstReticleLayout *layout, const GstCaps *caps, ReticleErr
         return RETICLE_FAIL(
             error, INVALID,
             "the caps do not describe a video frame of a size that GStreamer handles");
-    const int size = GST_VIDEO_INFO_COMP_PSTRIDE(&layout->video, 0);
-    layout->format = size == 1   ? RETICLE_FORMAT_U8
-                     : size == 2 ? RETICLE_FORMAT_U16
-                                 : RETICLE_FORMAT_U32;
+    switch (GST_VIDEO_INFO_COMP_PSTRIDE(&layout->video, 0)) {
+    case 1:
+        layout->format = RETICLE_FORMAT_U8;
+        break;
+    case 2:
+        layout->format = RETICLE_FORMAT_U16;
+        break;
+    default:
+        layout->format = RETICLE_FORMAT_U32; /* packed colour */
+    }
     return true;
 }
 
-static bool read_own(GstReticleLayout *layout, const GstStructure *fields, ReticleError *error)
+static bool read_own_media(GstReticleLayout *layout, const GstStructure *fields,
+                           ReticleError *error)
 {
     if (!reticle_format_from_name(gst_structure_get_string(fields, "format"), &layout->format))
         return RETICLE_FAIL(error, INVALID, "the caps give no known format");
@@ -70,7 +78,7 @@ bool gst_reticle_layout_from_caps(GstReticleLayout *layout, const GstCaps *caps,
 
     if (!reticle_image_check_size(read.width, read.height, error) ||
         !(read.media == GST_RETICLE_MEDIA_VIDEO ? read_video(&read, caps, error)
-                                                : read_own(&read, fields, error)) ||
+                                                : read_own_media(&read, fields, error)) ||
         !read_sentinel(&read, fields, error))
         return false;
     *layout = read;
@@ -122,7 +130,7 @@ bool gst_reticle_layout_same_shape(const GstReticleLayout *a, const GstReticleLa
            a->channels == b->channels;
 }
 
-bool gst_reticle_layout_may_go_up(const GstReticleLayout *layout)
+bool gst_reticle_layout_can_upload(const GstReticleLayout *layout)
 {
     return layout->media != GST_RETICLE_MEDIA_VIDEO ||
            GST_VIDEO_INFO_FORMAT(&layout->video) == GST_VIDEO_FORMAT_GRAY8 ||
@@ -133,7 +141,7 @@ bool gst_reticle_layout_set_period(GstReticleLayout *layout, double seconds)
 {
     if (!(seconds >= 1e-7 && seconds <= 1e5))
         return false;
-    /* Detectors keep times in single precision, so only six digits count. */
+    /* Detectors store times in single precision, so only six significant digits are meaningful. */
     char digits[G_ASCII_DTOSTR_BUF_SIZE];
     gst_util_double_to_fraction(
         g_ascii_strtod(g_ascii_formatd(digits, sizeof digits, "%.6g", seconds), NULL),
@@ -145,13 +153,13 @@ GstClockTime gst_reticle_layout_time(const GstReticleLayout *layout, guint64 n)
 {
     if (layout->fps_n <= 0)
         return GST_CLOCK_TIME_NONE;
-    /* Rounded down, as other sources do. */
+    /* The time is rounded down, as in GStreamer's own sources. */
     return gst_util_uint64_scale(n, GST_SECOND * (guint64)layout->fps_d, (guint64)layout->fps_n);
 }
 
 guint64 gst_reticle_layout_frame_at(const GstReticleLayout *layout, GstClockTime time)
 {
-    /* The last frame whose rounded time is not later. */
+    /* This is the last frame whose rounded-down time is not after `time`. */
     return layout->fps_n > 0 ? gst_util_uint64_scale_ceil(time + 1, (guint64)layout->fps_n,
                                                           GST_SECOND * (guint64)layout->fps_d) -
                                    1

@@ -1,4 +1,4 @@
-/* Our caps, and what they say about a buffer. */
+/* Our caps, and GstReticleLayout: the size, pixel format and frame rate that caps give a buffer. */
 #pragma once
 
 #include <gst/video/video.h>
@@ -8,7 +8,8 @@
 /* The caps feature of buffers on a GPU. */
 #define GST_RETICLE_CUDA_FEATURE "memory:CUDAMemory"
 
-/* Templates leave `framerate` out, so that caps typed after a filesrc need not give it. */
+/* Templates leave `framerate` out, so that the caps which a user types after a filesrc need not
+ * give it. */
 #define GST_RETICLE_SIZE "width = (int) [ 1, MAX ], height = (int) [ 1, MAX ]"
 #define GST_RETICLE_INTEGER_FORMATS "format = (string) { U8, U16, U32, S8, S16, S32 }"
 #define GST_RETICLE_ALL_FORMATS "format = (string) { U8, U16, U32, S8, S16, S32, F32, F64 }"
@@ -40,7 +41,7 @@ typedef struct {
     ReticleFormat format; /* for video, that of the first plane's pixels */
     int width, height, channels;
     int fps_n, fps_d;         /* 0/1 if unknown */
-    ReticleSentinel sentinel; /* the caps', or the default */
+    ReticleSentinel sentinel; /* from the caps, or the format's default */
     GstVideoInfo video;       /* for video */
     bool on_device;           /* the caps have memory:CUDAMemory */
 } GstReticleLayout;
@@ -53,17 +54,18 @@ RETICLE_API bool gst_reticle_layout_from_caps(GstReticleLayout *layout, const Gs
  */
 RETICLE_API GstCaps *gst_reticle_layout_to_caps(const GstReticleLayout *layout);
 
-/* As the caps field spells it. */
+/* The sentinel as the caps field spells it: a number, or "none". */
 RETICLE_API char *gst_reticle_sentinel_to_string(ReticleSentinel sentinel);
 
-/* A buffer's size. For bslz4 it is the most that our encoder writes. */
+/* A buffer's size in bytes. For bslz4, it is the most that our encoder writes. */
 RETICLE_API gsize gst_reticle_layout_size(const GstReticleLayout *layout);
 
-/* Whether the pixels' format and number are the same, however they are packed. */
+/* Whether two layouts have the same pixel format, size and channels, whatever their media types. */
 RETICLE_API bool gst_reticle_layout_same_shape(const GstReticleLayout *a,
                                                const GstReticleLayout *b);
 
-/* Sets the frame rate from the seconds per frame, if they are within 100 ns to a day. */
+/* Sets the frame rate from the seconds per frame. Returns false unless those are between 100 ns and
+ * 100,000 s. */
 RETICLE_API bool gst_reticle_layout_set_period(GstReticleLayout *layout, double seconds);
 
 /* The time from frame 0 to frame `n`, or GST_CLOCK_TIME_NONE without a frame rate. */
@@ -76,9 +78,9 @@ RETICLE_API guint64 gst_reticle_layout_frame_at(const GstReticleLayout *layout, 
 RETICLE_API void gst_reticle_layout_stamp(const GstReticleLayout *layout, GstBuffer *buffer,
                                           guint64 n);
 
-/* Whether we put such buffers on a device ourselves. GStreamer's CUDA elements would expect the
- * formats that they know in their own arrangement. */
-RETICLE_API bool gst_reticle_layout_may_go_up(const GstReticleLayout *layout);
+/* Whether we upload buffers of this layout ourselves. We do not for the colour formats that
+ * GStreamer's CUDA elements know, because those expect their own plane layout. */
+RETICLE_API bool gst_reticle_layout_can_upload(const GstReticleLayout *layout);
 
 static inline size_t gst_reticle_layout_pixels(const GstReticleLayout *layout)
 {

@@ -46,7 +46,7 @@ static bool is_current(const GstReticlePyramidMeta *pyramid, GstBuffer *buffer)
     return gst_buffer_n_memory(buffer) > 0 && gst_buffer_peek_memory(buffer, 0) == pyramid->pixels;
 }
 
-/* It follows the pixels when a buffer is copied whole, and nowhere else. */
+/* The pyramid is kept only by a copy of the buffer that shares the same pixels. */
 static gboolean pyramid_transform(GstBuffer *to, GstMeta *meta, GstBuffer *from, GQuark type,
                                   gpointer data)
 {

@@ -76,7 +76,7 @@ static gint compare_video_info(gconstpointer value, gconstpointer in_info)
 
 /* The element that is scaling `buffer`, or NULL. A GstVideoFilter passes pointers to its own
  * GstVideoInfo members, which identifies it among the pipeline's elements. */
-static GstElement *find_scaler(GstBuffer *buffer, const GstVideoMetaTransform *scaling)
+static GstElement *find_scaler(GstBuffer *buffer, const GstVideoInfo *in_info)
 {
     ElementMeta *meta = (ElementMeta *)gst_buffer_get_meta(buffer, element_meta_info()->api);
     g_autoptr(GstObject) top = meta ? g_weak_ref_get(&meta->element) : NULL;
@@ -88,9 +88,25 @@ static GstElement *find_scaler(GstBuffer *buffer, const GstVideoMetaTransform *s
         return NULL;
     g_autoptr(GstIterator) elements = gst_bin_iterate_recurse(GST_BIN(top));
     g_auto(GValue) found = G_VALUE_INIT;
-    if (!gst_iterator_find_custom(elements, compare_video_info, &found, scaling->in_info))
+    if (!gst_iterator_find_custom(elements, compare_video_info, &found, (gpointer)in_info))
         return NULL;
     return g_value_dup_object(&found);
+}
+
+static bool adds_borders(GstElement *scaler)
+{
+    gboolean enabled = FALSE;
+    if (g_object_class_find_property(G_OBJECT_GET_CLASS(scaler), "add-borders"))
+        g_object_get(scaler, "add-borders", &enabled, NULL);
+    return enabled;
+}
+
+/* videoscale starts the picture between its borders on a whole chroma sample. */
+static GstVideoRectangle aligned_to_chroma(GstVideoRectangle box, const GstVideoInfo *out)
+{
+    box.x = GST_ROUND_DOWN_N(box.x, 1 << out->finfo->w_sub[1]);
+    box.y = GST_ROUND_DOWN_N(box.y, 1 << out->finfo->h_sub[1]);
+    return box;
 }
 
 /* The largest centred rectangle of the output that has the input's display aspect ratio. */
@@ -104,10 +120,9 @@ static GstVideoRectangle letterbox(const GstVideoInfo *in, const GstVideoInfo *o
         box.h = (int)height;
     else
         box.w = (int)gst_util_uint64_scale((guint64)out->height, across, down);
-    /* GstVideoConverter starts the picture on a whole chroma sample. */
-    box.x = GST_ROUND_DOWN_N((out->width - box.w) / 2, 1 << out->finfo->w_sub[1]);
-    box.y = GST_ROUND_DOWN_N((out->height - box.h) / 2, 1 << out->finfo->h_sub[1]);
-    return box;
+    box.x = (out->width - box.w) / 2;
+    box.y = (out->height - box.h) / 2;
+    return aligned_to_chroma(box, out);
 }
 
 /* Sets the offsets of `map` so that it takes the centre of one rectangle to that of the other. */
@@ -126,13 +141,10 @@ static bool parse_scaling(GstReticleAffine *map, const GstVideoMetaTransform *sc
     const GstVideoRectangle box = letterbox(in, out);
     /* The display aspect ratio changes, so the picture is either stretched or given borders. */
     if (box.w != target.w || box.h != target.h) {
-        g_autoptr(GstElement) scaler = find_scaler(from, scaling);
+        g_autoptr(GstElement) scaler = find_scaler(from, in);
         if (!scaler)
             return false;
-        gboolean adds_borders = FALSE;
-        if (g_object_class_find_property(G_OBJECT_GET_CLASS(scaler), "add-borders"))
-            g_object_get(scaler, "add-borders", &adds_borders, NULL);
-        if (adds_borders)
+        if (adds_borders(scaler))
             target = box;
     }
     *map =
@@ -147,10 +159,21 @@ static bool stretches(double entry, int from, int to)
     return fabs(fabs(entry) * from - to) < 0.5;
 }
 
-static bool parse_matrix(GstReticleAffine *map, const MatrixTransform *transform)
+/* The rectangle that the picture really fills. videoscale reports it without the alignment. */
+static GstVideoRectangle output_rectangle(const MatrixTransform *transform, GstBuffer *from)
+{
+    const GstVideoRectangle reported = transform->out_rectangle;
+    if (reported.x == 0 && reported.y == 0)
+        return reported;
+    g_autoptr(GstElement) scaler = find_scaler(from, transform->in_info);
+    return scaler && adds_borders(scaler) ? aligned_to_chroma(reported, transform->out_info)
+                                          : reported;
+}
+
+static bool parse_matrix(GstReticleAffine *map, const MatrixTransform *transform, GstBuffer *from)
 {
     const gfloat(*m)[3] = transform->matrix;
-    const GstVideoRectangle in = transform->in_rectangle, out = transform->out_rectangle;
+    const GstVideoRectangle in = transform->in_rectangle, out = output_rectangle(transform, from);
     if (m[2][0] != 0 || m[2][1] != 0 || m[2][2] != 1 || in.w <= 0 || in.h <= 0)
         return false; /* a pose cannot follow a perspective */
 
@@ -186,6 +209,6 @@ bool gst_reticle_video_transform_parse(GstReticleAffine *map, GQuark type, gcons
     if (GST_VIDEO_META_TRANSFORM_IS_SCALE(type))
         return parse_scaling(map, data, from);
     if (type == g_quark_from_static_string(MATRIX_TRANSFORM))
-        return parse_matrix(map, data);
+        return parse_matrix(map, data, from);
     return false;
 }

@@ -6,7 +6,7 @@
 #include <gst/gst.h>
 #include <reticle/reticle.h>
 
-/* In the order in which a JSON line lists their fields. */
+/* The kinds of result, in the order in which a JSON line lists their fields. */
 typedef enum {
     GST_RETICLE_META_MATCH,      /* GstReticleMatchMeta: frame, pts, matches */
     GST_RETICLE_META_PROJECTION, /* GstReticleProjectionMeta: frame, pts, projection, shadow */
@@ -15,23 +15,24 @@ typedef enum {
     GST_RETICLE_META_SHADOW,     /* GstReticleShadowMeta: mask, a buffer that JSON leaves out */
 } GstReticleMetaKind;
 
-/* The meta's fields, which the buffer owns, or NULL if it has none. */
+/* Returns the fields of that result, which the buffer owns, or NULL if the buffer has none. */
 RETICLE_API GstStructure *gst_reticle_meta_get(GstBuffer *buffer, GstReticleMetaKind kind);
 
-/* 0 too if no matcher has seen the buffer. */
+/* Returns the number of matches. It is 0 also if no matcher has seen the buffer. */
 RETICLE_API guint gst_reticle_match_count(GstBuffer *buffer);
 
-/* Fills `match`, but for its `model` and `evidence`; the best has index 0. Returns the model's
- * name, which the buffer owns, or NULL past the last match. */
+/* Fills `match`, except for its `model` and `evidence`. The best match has index 0. Returns the
+ * model's name, which the buffer owns, or NULL if `index` is past the last match. */
 RETICLE_API const char *gst_reticle_match_get(GstBuffer *buffer, guint index,
                                               ReticlePm2dMatch *match);
 
+/* How many frames a projection holds, and how many of its planned frames never arrived. */
 typedef struct {
     guint64 frames, missing;
-    gboolean final; /* else it is a running projection, or one that an error cut short */
+    gboolean final; /* FALSE for a running projection, or one that an error cut short */
 } GstReticleProjectionFacts;
 
-/* A projection's buffer, mapped for reading. It holds a reference. */
+/* A projection, mapped for reading. The struct holds a reference to its buffer. */
 typedef struct {
     ReticleProjection planes;
     GstReticleProjectionFacts facts;
@@ -42,8 +43,8 @@ typedef struct {
     GstMapInfo maps[2];
 } GstReticleProjectionMap;
 
-/* Of a sample of video/x-frame-projection. One on a GPU comes down. */
+/* Maps a sample of video/x-frame-projection. A projection on a GPU is downloaded. */
 RETICLE_API bool gst_reticle_projection_map(GstReticleProjectionMap *map, GstSample *sample,
                                             ReticleError *error);
-/* It does nothing after a failed map. */
+/* Releases the mapping. Calling it after a failed map is harmless. */
 RETICLE_API void gst_reticle_projection_unmap(GstReticleProjectionMap *map);
