@@ -23,13 +23,17 @@ kernel_tests = files(
   'kernels/view.c',
 )
 element_tests = [
+  'base/analyzer.c',
   'base/lifecycle.c',
   'base/live.c',
+  'base/properties.c',
   'base/seriessrc.c',
   'detector/detector.c',
   'detector/framefold.c',
   'filters/filters.c',
   'hdf5/hdf5.c',
+  'memory/frame.c',
+  'meta/poses.c',
   'pm2d/pm2d.c',
   'pm2d/teaching.c',
   'results/resultjson.c',

@@ -9,7 +9,7 @@
         N_FRAMES) " ! video/x-raw,format=GRAY8,width=32,height=32,framerate=200/1 ! "
 
 /* Messages are posted in the midst of the work on a frame, so this slows any element down. */
-static GstBusSyncReply dawdle(GstBus *bus, GstMessage *message, gpointer counts)
+static GstBusSyncReply slow_down(GstBus *bus, GstMessage *message, gpointer counts)
 {
     if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ELEMENT)
         g_usleep(15000);
@@ -25,7 +25,7 @@ static guint64 play_slowly(const char *launch, GPtrArray **output)
     g_autoptr(Pipeline) pipeline = pipeline_new(launch);
     guint64 n_dropped = 0;
     *output = collect_at(pipeline, "end");
-    gst_bus_set_sync_handler(GST_ELEMENT_BUS(pipeline), dawdle, &n_dropped, NULL);
+    gst_bus_set_sync_handler(GST_ELEMENT_BUS(pipeline), slow_down, &n_dropped, NULL);
     assert_plays(pipeline);
     return n_dropped;
 }

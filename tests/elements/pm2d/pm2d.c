@@ -5,6 +5,7 @@
 
 #include "belt.h"
 #include "core/util.h"
+#include "meta/matchmeta.h"
 #include "meta/pyramidmeta.h"
 
 static bool has_planes(GstBuffer *buffer, ReticlePm2dKind kind, int level)
@@ -318,6 +319,30 @@ GST_START_TEST(the_simulated_camera_follows_its_seed)
 }
 GST_END_TEST
 
+GST_START_TEST(matchers_in_a_row_give_distinct_lasting_ids_and_count_all_parts)
+{
+    g_autoptr(GPtrArray) results =
+        output_of(CAMERA(3) " ! " MATCH " track=true region=<0,0,691,231> ! queue ! " MATCH
+                            " track=true region=<0,231,691,232>");
+    double x_of_id[N_PARTS + 1] = {0};
+    for (guint frame = 0; frame < results->len; frame++) {
+        g_autoptr(GArray) matches = gst_reticle_matches_read(results->pdata[frame]);
+        fail_unless_equals_int(matches->len, N_PARTS);
+        fail_unless_equals_uint64(field_of(results->pdata[frame], GST_RETICLE_META_MATCH, "count"),
+                                  N_PARTS);
+        guint seen = 0;
+        for (guint i = 0; i < matches->len; i++) {
+            const GstReticleMatch *match = &g_array_index(matches, GstReticleMatch, i);
+            fail_unless(match->id >= 1 && match->id <= N_PARTS && !(seen & 1U << match->id));
+            fail_unless(frame == 0 || fabs(x_of_id[match->id] - match->pose.x) < 0.1);
+            fail_unless(match->outline && match->outline->model_index == (match->pose.y > 231));
+            seen |= 1U << match->id;
+            x_of_id[match->id] = match->pose.x;
+        }
+    }
+}
+GST_END_TEST
+
 static Suite *pm2d_suite(void)
 {
     TCase *tests;
@@ -340,6 +365,7 @@ static Suite *pm2d_suite(void)
     tcase_add_test(tests, a_buffer_that_belies_its_caps_is_an_error);
     tcase_add_test(tests, the_overlay_draws_in_colour_on_the_edges);
     tcase_add_test(tests, the_simulated_camera_follows_its_seed);
+    tcase_add_test(tests, matchers_in_a_row_give_distinct_lasting_ids_and_count_all_parts);
     return suite;
 }
 

@@ -1,7 +1,9 @@
 /* pm2dmatch as an application drives it: teaching, swapping models, and reading its choices. */
+#include <glib/gstdio.h>
 #include <gst/video/video.h>
 #include <math.h>
 
+#include "base/properties.h"
 #include "belt.h"
 
 static GstBuffer *push(GstHarness *harness, GstBuffer *scene)
@@ -54,7 +56,7 @@ GST_START_TEST(a_model_is_taught_saved_and_forgotten)
 }
 GST_END_TEST
 
-GST_START_TEST(a_failed_lesson_or_swap_keeps_the_models)
+GST_START_TEST(a_failed_teach_or_swap_keeps_the_models)
 {
     g_autoptr(GstBuffer) scene = first_of(CAMERA(1));
     g_autoptr(GstHarness) harness = harness_for(MATCH, GREY);
@@ -63,12 +65,12 @@ GST_START_TEST(a_failed_lesson_or_swap_keeps_the_models)
     const struct {
         ReticleRect rect;
         const char *cause;
-    } lessons[] = {{{600, 400, 200, 200}, "within the picture of 691x463"},
-                   {{0, 0, 8, 8}, "too few edges"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(lessons); i++) {
-        fail_unless(teach(harness->element, "part", lessons[i].rect));
+    } requests[] = {{{600, 400, 200, 200}, "within the picture of 691x463"},
+                    {{0, 0, 8, 8}, "too few edges"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(requests); i++) {
+        fail_unless(teach(harness->element, "part", requests[i].rect));
         g_autoptr(GstBuffer) result = push(harness, scene);
-        assert_posted(harness->element, GST_MESSAGE_WARNING, lessons[i].cause);
+        assert_posted(harness->element, GST_MESSAGE_WARNING, requests[i].cause);
         assert_found(result, scene, 1);
     }
     g_object_set(harness->element, "model", "absent.png", NULL);
@@ -181,15 +183,110 @@ GST_START_TEST(each_match_has_a_box_that_scales_with_its_corners)
 }
 GST_END_TEST
 
+static gpointer hold_settings_lock(gpointer data)
+{
+    GAsyncQueue **queues = data;
+    GstElement *matcher = g_async_queue_pop(queues[0]);
+    gst_reticle_settings_lock(matcher);
+    g_async_queue_push(queues[1], matcher);
+    g_async_queue_pop(queues[0]);
+    gst_reticle_settings_unlock(matcher);
+    return NULL;
+}
+
+/* The other thread stands for one that is loading a large model. */
+GST_START_TEST(teaching_does_not_wait_for_a_thread_that_loads_a_model)
+{
+    g_autoptr(GstBuffer) scene = first_of(CAMERA(1));
+    g_autoptr(GstBuffer) empty = first_of("pm2dtestsrc fill=0 num-buffers=1 ! " GREY);
+    g_autoptr(GstHarness) harness = harness_for("pm2dmatch allow-no-model=true", GREY);
+    g_autoptr(GAsyncQueue) to_holder = g_async_queue_new();
+    g_autoptr(GAsyncQueue) from_holder = g_async_queue_new();
+    GAsyncQueue *queues[] = {to_holder, from_holder};
+    GThread *holder = g_thread_new("holder", hold_settings_lock, queues);
+    g_async_queue_push(to_holder, harness->element);
+    g_async_queue_pop(from_holder);
+
+    fail_unless(teach(harness->element, "lever", first_part_of(scene)));
+    g_autoptr(GstBuffer) while_locked = push(harness, scene);
+    fail_unless_equals_int(n_matches(while_locked), 0);
+    g_async_queue_push(to_holder, harness->element);
+    g_thread_join(holder);
+
+    /* The model comes from the frame that followed the signal, not from this empty one. */
+    gst_buffer_unref(push(harness, empty));
+    g_autoptr(GstBuffer) later = push(harness, scene);
+    fail_unless_equals_int(count_named(later, "lever"), N_PARTS);
+}
+GST_END_TEST
+
+GST_START_TEST(taught_models_outlast_a_refused_model_and_a_restart_but_not_a_new_model)
+{
+    g_autoptr(GstBuffer) scene = first_of(CAMERA(1));
+    g_autoptr(GstHarness) harness = harness_for("pm2dmatch allow-no-model=true", GREY);
+    fail_unless(teach(harness->element, "lever", first_part_of(scene)));
+    gst_buffer_unref(push(harness, scene));
+    assert_refuses(harness->element, "model", "absent.png", "absent.png");
+    g_object_set(harness->element, "max-matches", 2, NULL);
+    g_autoptr(GstBuffer) limited = push(harness, scene);
+    fail_unless_equals_int(count_named(limited, "lever"), 2);
+
+    gboolean saved;
+    gst_element_set_state(harness->element, GST_STATE_READY);
+    gst_element_set_state(harness->element, GST_STATE_PLAYING);
+    g_signal_emit_by_name(harness->element, "save", "lever", "lever.pm2d", &saved);
+    fail_unless(saved);
+    g_object_set(harness->element, "model", "part.png", NULL);
+    g_signal_emit_by_name(harness->element, "save", "lever", "lever.pm2d", &saved);
+    fail_if(saved);
+}
+GST_END_TEST
+
+GST_START_TEST(setting_a_file_property_again_reads_or_writes_the_file_again)
+{
+    assert_runs(
+        "videotestsrc num-buffers=1 pattern=white ! video/x-raw,format=GRAY8,width=200,height=200 "
+        "! pngenc ! filesink location=mask.png");
+    g_autoptr(GstHarness) harness = harness_for(MATCH " mask=mask.png save-model=part.pm2d", GREY);
+    fail_unless(g_remove("part.pm2d") == 0);
+    g_object_set(harness->element, "save-model", "part.pm2d", NULL);
+    fail_unless(g_file_test("part.pm2d", G_FILE_TEST_EXISTS));
+
+    fail_unless(g_file_set_contents("mask.png", "no picture", -1, NULL));
+    g_object_set(harness->element, "min-score", 0.6, NULL);
+    fail_if(gst_bus_pop_filtered(GST_ELEMENT_BUS(harness->element), GST_MESSAGE_WARNING));
+    g_object_set(harness->element, "mask", "mask.png", NULL);
+    assert_posted(harness->element, GST_MESSAGE_WARNING, "mask \"mask.png\"");
+}
+GST_END_TEST
+
+GST_START_TEST(file_names_need_not_be_utf8)
+{
+    const char *name = "gr\xf6\xdf"
+                       "e.png";
+    fail_unless(g_rename("part.png", name) == 0);
+    g_autoptr(GstBuffer) scene = first_of(CAMERA(1));
+    g_autoptr(GstHarness) harness = harness_for("pm2dmatch allow-no-model=true", GREY);
+    g_object_set(harness->element, "model", name, "save-model", "\xf6.pm2d", NULL);
+    g_autoptr(GstBuffer) result = push(harness, scene);
+    fail_unless_equals_int(count_named(result, "gr\uFFFD\uFFFDe"), N_PARTS);
+    fail_unless(g_file_test("\xf6.pm2d", G_FILE_TEST_EXISTS));
+}
+GST_END_TEST
+
 static Suite *teaching_suite(void)
 {
     TCase *tests;
     Suite *suite = make_suite("teaching", &tests);
     tcase_add_test(tests, a_model_is_taught_saved_and_forgotten);
-    tcase_add_test(tests, a_failed_lesson_or_swap_keeps_the_models);
+    tcase_add_test(tests, a_failed_teach_or_swap_keeps_the_models);
     tcase_add_test(tests, swapping_from_another_thread_loses_no_frame);
     tcase_add_test(tests, choices_are_read_back_and_overridden);
     tcase_add_test(tests, each_match_has_a_box_that_scales_with_its_corners);
+    tcase_add_test(tests, teaching_does_not_wait_for_a_thread_that_loads_a_model);
+    tcase_add_test(tests, taught_models_outlast_a_refused_model_and_a_restart_but_not_a_new_model);
+    tcase_add_test(tests, setting_a_file_property_again_reads_or_writes_the_file_again);
+    tcase_add_test(tests, file_names_need_not_be_utf8);
     return suite;
 }
 

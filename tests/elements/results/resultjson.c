@@ -66,6 +66,22 @@ GST_START_TEST(projections_are_described)
 }
 GST_END_TEST
 
+GST_START_TEST(every_type_of_number_is_a_number_and_null_keeps_its_place)
+{
+    g_autoptr(GstHarness) harness = harness_for("resultjson", "video/x-anything");
+    g_autoptr(GstStructure) fields =
+        gst_structure_from_string("test, a=(uint)4000000000, b=(gint64)-5000000000, c=(float)0.1, "
+                                  "d=(double)<1, nan, inf, 4>, "
+                                  "e=(guint64)<18446744073709551615, 2>, f=(int){1, 2}",
+                                  NULL);
+    GstBuffer *buffer = gst_buffer_new();
+    gst_reticle_meta_set(buffer, GST_RETICLE_META_FRAME, fields);
+    g_autoptr(GstBuffer) line = gst_harness_push_and_pull(harness, buffer);
+    assert_line(line, "{\"frame\":0,\"pts\":null,\"a\":4000000000,\"b\":-5000000000,\"c\":0.1,"
+                      "\"d\":[1.0,null,null,4.0],\"e\":[null,2],\"f\":[1,2]}\n");
+}
+GST_END_TEST
+
 static Suite *resultjson_suite(void)
 {
     TCase *tests;
@@ -74,6 +90,7 @@ static Suite *resultjson_suite(void)
     tcase_add_test(tests, a_buffer_with_no_result_still_gets_its_line);
     tcase_add_test(tests, a_frame_with_no_match_has_an_empty_list);
     tcase_add_test(tests, projections_are_described);
+    tcase_add_test(tests, every_type_of_number_is_a_number_and_null_keeps_its_place);
     return suite;
 }
 

@@ -105,18 +105,21 @@ def test_a_line_scans_strip_is_searched_and_drawn_on(tmp_path):
     assert 36700 < coloured.min() < 9 * 4096 < coloured.max() < 37100
 
 
-@pytest.fixture(scope="module")
-def german(tmp_path_factory):
+@pytest.fixture(
+    scope="module", params=[("de_DE", ","), ("ps_AF", "\u066b")], ids=["de_DE", "ps_AF"]
+)
+def foreign(request, tmp_path_factory):
+    """A locale whose decimal point is a comma, or a character of two bytes."""
+    name, decimal_point = request.param
     folder = tmp_path_factory.mktemp("locale")
-    subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", folder / "de_DE.UTF-8"], check=True)
-    settings = {"LOCPATH": str(folder), "LC_ALL": "de_DE.UTF-8"}
-    assert (
-        subprocess.check_output(["locale", "decimal_point"], env=environment(**settings)) == b",\n"
-    )
+    subprocess.run(["localedef", "-i", name, "-f", "UTF-8", folder / f"{name}.UTF-8"], check=True)
+    settings = {"LOCPATH": str(folder), "LC_ALL": f"{name}.UTF-8"}
+    shown = subprocess.check_output(["locale", "decimal_point"], env=environment(**settings))
+    assert shown.decode().strip() == decimal_point
     return settings
 
 
-def test_a_german_locale_changes_no_number_and_no_name(german, tmp_path, monkeypatch):
+def test_another_locale_changes_no_number_and_no_name(foreign, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     launch("pm2dtestsrc pattern=model num-buffers=1 ! pngenc ! filesink location=Größe.png")
     launch("pm2dtestsrc num-buffers=1 ! pngenc ! filesink location=場面.png")
@@ -126,7 +129,7 @@ def test_a_german_locale_changes_no_number_and_no_name(german, tmp_path, monkeyp
         "origin=<1.5,2.5> homography=<0.1,0,0,0,0.1,0,0,0,1>"
     )
     (expected,) = results(line)
-    assert (len(expected["matches"]) > 4, results(line, env=german)) == (True, [expected])
+    assert (len(expected["matches"]) > 4, results(line, env=foreign)) == (True, [expected])
     shutil.copy("Größe.png", f"{name}.png")
     options = [
         "--min-score",
@@ -137,19 +140,19 @@ def test_a_german_locale_changes_no_number_and_no_name(german, tmp_path, monkeyp
         "0.1,0,0,0,0.1,0,0,0,1",
     ]
     output = subprocess.check_output(
-        ["reticle", "match", "-m", f"{name}.png", *options, "場面.png"], env=environment(**german)
+        ["reticle", "match", "-m", f"{name}.png", *options, "場面.png"], env=environment(**foreign)
     )
     assert json.loads(output)["matches"] == [
         match | {"model": name} for match in expected["matches"]
     ]
 
 
-def test_a_german_locale_changes_no_projection_and_no_filter(german, tmp_path):
+def test_another_locale_changes_no_projection_and_no_filter(foreign, tmp_path):
     run, out = write_file(tmp_path / "Messung-ü.h5", FRAMES), tmp_path / "Ergebnis-ß.h5"
     launch(
         "hdf5src location={run} ! framefold ! shadowfind beam-x=9.5 beam-y=7.5 ! hdf5sink "
         "location={out}",
-        env=german,
+        env=foreign,
         run=run,
         out=out,
     )
@@ -158,4 +161,4 @@ def test_a_german_locale_changes_no_projection_and_no_filter(german, tmp_path):
     line = (
         f"conv3x3 kernel=<0,0,0,0,0.5,0,0,0,0> ! dnfr input=epi w-epi=0.5 edges={tmp_path}/Kanten-ä"
     )
-    assert through(tmp_path, np.array([[7.0, 1.0]]), line, env=german).tolist() == [[0, 1.5]]
+    assert through(tmp_path, np.array([[7.0, 1.0]]), line, env=foreign).tolist() == [[0, 1.5]]
