@@ -31,6 +31,7 @@ element_tests = [
   'detector/detector.c',
   'detector/framefold.c',
   'filters/filters.c',
+  'filters/strides.c',
   'hdf5/hdf5.c',
   'memory/frame.c',
   'meta/poses.c',
