@@ -1,4 +1,4 @@
-/* What conv3x3 and dnfr do when their settings and caps change. */
+/* Tests of conv3x3 and dnfr when their settings and caps change while playing. */
 #include "conv/conv.h"
 #include "support.h"
 

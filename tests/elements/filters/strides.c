@@ -55,7 +55,8 @@ static GstBuffer *make_frame(const GstVideoInfo *info, Rows rows)
     return frame;
 }
 
-/* The output is scalar frames or RGBA. Neither has row padding, so whole buffers can be compared. */
+/* The output is scalar frames or RGBA. Neither has row padding, so whole buffers can be compared.
+ */
 static GstBuffer *output_for(const char *launch, GstVideoFormat format, Rows rows)
 {
     const guint margin = rows == ROWS_BEHIND_VIDEOCROP ? MARGIN : 0;

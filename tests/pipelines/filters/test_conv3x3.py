@@ -15,7 +15,7 @@ LAPLACE = np.array([[0.0, 1, 0], [1, -4, 1], [0, 1, 0]])
 AS_FLOATS = "video/x-scalar,format=F32"
 
 
-def spelled(taps):
+def as_property(taps):
     return "<" + ",".join(map(repr, np.ravel(taps).tolist())) + ">"
 
 
@@ -42,7 +42,7 @@ def assert_close(ours, theirs):
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_type_gives_what_filter2d_gives(tmp_path, backend, name, method):
     frame = some_frame(FORMATS[name], (23, 131))
-    line = f"conv3x3 kernel={spelled(TAPS)} method={method} memory-budget=40000"
+    line = f"conv3x3 kernel={as_property(TAPS)} method={method} memory-budget=40000"
     assert_close(through(tmp_path, frame, line), filtered(frame, TAPS))
 
 
@@ -50,14 +50,14 @@ def test_every_type_gives_what_filter2d_gives(tmp_path, backend, name, method):
 @pytest.mark.parametrize(
     ("name", "dtype"), [("gray8", "u1"), ("gray16-le", "<u2"), ("gray16-be", ">u2")]
 )
-def test_grey_video_of_any_size_and_stride_stays_what_it_is(tmp_path, backend, shape, name, dtype):
+def test_grey_video_of_any_size_and_stride_keeps_its_format(tmp_path, backend, shape, name, dtype):
     (height, width), size = shape, np.dtype(dtype).itemsize
     padded = some_frame(dtype, (height, width + 6))
     padded.tofile(tmp_path / "in")
     line = (
         f"filesrc location={tmp_path}/in ! rawvideoparse format={name} width={width} "
         f"height={height} plane-strides=<{padded.strides[0]}> frame-size={padded.nbytes} ! "
-        f"conv3x3 kernel={spelled(TAPS)} ! video/x-raw ! fdsink"
+        f"conv3x3 kernel={as_property(TAPS)} ! video/x-raw ! fdsink"
     )
     ours = np.frombuffer(launch(line), dtype).reshape(height, -1)[:, :width]
     assert_close(ours, filtered(padded[:, :width].astype(f"u{size}"), TAPS))
@@ -83,7 +83,7 @@ def test_the_presets_form_a_bank_in_floats_when_downstream_asks(tmp_path, backen
 
 def test_each_channel_gets_the_whole_bank(tmp_path, backend):
     frame = some_frame("f8", (2, 5, 7))
-    ours = through(tmp_path, frame, f"conv3x3 kernel={spelled([TAPS, SOBEL])}")
+    ours = through(tmp_path, frame, f"conv3x3 kernel={as_property([TAPS, SOBEL])}")
     assert_close(ours, np.array([filtered(plane, k) for plane in frame for k in (TAPS, SOBEL)]))
 
 
@@ -95,7 +95,7 @@ def test_colour_video_gives_its_luma():
 
 
 @pytest.mark.parametrize("method", ["direct", "im2col"])
-def test_a_sentinel_stays_and_does_not_smear(tmp_path, backend, method):
+def test_a_sentinel_is_kept_and_does_not_affect_its_neighbours(tmp_path, backend, method):
     frame = np.full((9, 80), 100, "u4")
     frame[4] = frame[:, 33] = 2**32 - 1
     line = f"conv3x3 kernel=blur border=replicate method={method}"

@@ -190,13 +190,13 @@ def test_two_channels_are_refused(tmp_path):
 def test_flaws_stand_out_of_a_wrapped_phase_map_where_a_laplacian_sees_the_wraps(tmp_path, backend):
     frame = surfaces.phase_map(seed=2)
     flaws = [surfaces.distance_to(pit) for pit in surfaces.PITS] + [surfaces.distance_to_scratch()]
-    sound = INSIDE & (np.min(flaws, axis=0) > 6)
+    flawless = INSIDE & (np.min(flaws, axis=0) > 6)
     ours = np.abs(through(tmp_path, frame, "dnfr", "f4"))
     line = "conv3x3 kernel=laplace ! video/x-scalar,format=F32"
     laplacian = np.abs(through(tmp_path, frame, line, "f4"))
-    assert all(ours[distance < 2].max() > 4 * ours[sound].max() for distance in flaws)
-    assert laplacian[sound].max() > 4 * laplacian[flaws[0] < 2].min()
-    assert (laplacian[sound] > 30000).mean() > 0.03
+    assert all(ours[distance < 2].max() > 4 * ours[flawless].max() for distance in flaws)
+    assert laplacian[flawless].max() > 4 * laplacian[flaws[0] < 2].min()
+    assert (laplacian[flawless] > 30000).mean() > 0.03
 
 
 def test_forks_and_kinks_stand_out_of_stripes(tmp_path, backend):
