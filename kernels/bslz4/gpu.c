@@ -79,5 +79,5 @@ bool reticle_gpu_bslz4_check(ReticleGpu *gpu, ReticleError *error)
         reticle_gpu_bslz4_decode(decoder, chunk, size, frame, KNOWN_ELEMENTS, 2, error) &&
         reticle_gpu_download(gpu, decoded, frame, sizeof decoded, error);
     reticle_gpu_bslz4_free(decoder);
-    return ran && gpu_verdict(memcmp(known, decoded, sizeof known) == 0, "decoding", error);
+    return ran && gpu_check_agreement(memcmp(known, decoded, sizeof known) == 0, "decoding", error);
 }

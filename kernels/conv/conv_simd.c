@@ -61,7 +61,7 @@ static void convolve_fixed_point(const uint8_t *const rows[3], const ConvFixedPo
         UNROLLED
         for (int i = 0; i < 3; i++) {
             Vec right = vec_load(in[i] + x + 1);
-            vec_hold(right);
+            vec_keep_in_register(right);
             even += (Lanes)vec_pair_products(vec_load(in[i] + x - 1), first[i]) +
                     (Lanes)vec_pair_products(right, even_last[i]);
             odd += (Lanes)vec_pair_products(vec_load(in[i] + x), first[i]) +
@@ -109,7 +109,7 @@ ALWAYS_INLINE void add_row(ReticleFormat format, int per_lane, const void *in, p
     UNROLLED
     for (int column = 0; column < per_lane + 2; column++) {
         VecF pixels = load_floats(format, per_lane, in, x, column);
-        vec_hold(pixels);
+        vec_keep_in_register(pixels);
         UNROLLED
         for (int i = 0; i < RETICLE_CONV_TAPS; i++) {
             const int y = row - i / 3, item = column - i % 3;

@@ -59,9 +59,10 @@ bool reticle_gpu_conv_check(ReticleGpu *gpu, ReticleError *error)
     for (conv.method = RETICLE_CONV_DIRECT; same && conv.method <= RETICLE_CONV_IM2COL;
          conv.method++) {
         reticle_gpu_fill(gpu, out.data, 0, sizeof on_gpu);
-        same = reticle_gpu_conv_apply(gpu, &conv, &in, &out, error) &&
-               reticle_gpu_download(gpu, on_gpu, out.data, sizeof on_gpu, error) &&
-               gpu_verdict(memcmp(on_cpu, on_gpu, sizeof on_cpu) == 0, "convolution", error);
+        same =
+            reticle_gpu_conv_apply(gpu, &conv, &in, &out, error) &&
+            reticle_gpu_download(gpu, on_gpu, out.data, sizeof on_gpu, error) &&
+            gpu_check_agreement(memcmp(on_cpu, on_gpu, sizeof on_cpu) == 0, "convolution", error);
     }
     reticle_gpu_release(gpu, &blocks[0]);
     reticle_gpu_release(gpu, &blocks[1]);

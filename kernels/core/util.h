@@ -25,13 +25,6 @@ typedef int32_t UnalignedS32 UNALIGNED;
 typedef uint64_t UnalignedU64 UNALIGNED;
 typedef float UnalignedF32 UNALIGNED;
 typedef double UnalignedF64 UNALIGNED;
-typedef UnalignedU16 LooseU16;
-typedef UnalignedS16 LooseS16;
-typedef UnalignedU32 LooseU32;
-typedef UnalignedS32 LooseS32;
-typedef UnalignedU64 LooseU64;
-typedef UnalignedF32 LooseF32;
-typedef UnalignedF64 LooseF64;
 
 #ifdef __CUDACC__
 #define UNROLLED _Pragma("unroll")

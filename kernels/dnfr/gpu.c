@@ -87,7 +87,8 @@ bool reticle_gpu_dnfr_check(ReticleGpu *gpu, ReticleError *error)
                                   error) &&
            reticle_gpu_download(gpu, on_gpu, out.data, sizeof on_gpu, error);
     for (int i = 0; same && i < NODES; i++)
-        same = gpu_verdict(fabsf(on_cpu[i] - on_gpu[i]) < 1e-4F, "the graph gradient", error);
+        same =
+            gpu_check_agreement(fabsf(on_cpu[i] - on_gpu[i]) < 1e-4F, "the graph gradient", error);
     reticle_gpu_dnfr_free(gpu_grid);
     reticle_dnfr_free(grid);
     reticle_gpu_release(gpu, &blocks[0]);

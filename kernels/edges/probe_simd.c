@@ -10,9 +10,9 @@
 /* Interpolates between the byte at each offset and the byte after it. */
 ALWAYS_INLINE VecF interpolate(const uint8_t *row, int32x4_t offsets, VecF fraction)
 {
-    const uint32x4_t pairs = vmovl_u16(
-        (uint16x4_t){*(const LooseU16 *)(row + offsets[0]), *(const LooseU16 *)(row + offsets[1]),
-                     *(const LooseU16 *)(row + offsets[2]), *(const LooseU16 *)(row + offsets[3])});
+    const uint32x4_t pairs = vmovl_u16((uint16x4_t){
+        *(const UnalignedU16 *)(row + offsets[0]), *(const UnalignedU16 *)(row + offsets[1]),
+        *(const UnalignedU16 *)(row + offsets[2]), *(const UnalignedU16 *)(row + offsets[3])});
     const VecF left = vcvtq_f32_u32(pairs & 0xff), right = vcvtq_f32_u32(pairs >> 8);
     return left + fraction * (right - left);
 }
@@ -48,7 +48,7 @@ ALWAYS_INLINE Vec fetch_row(const uint8_t *row, const uint32_t at[8])
 {
     Vec v[8];
     for (int k = 0; k < 8; k++)
-        v[k] = _mm256_set1_epi32(*(const LooseS32 *)(row + at[k]));
+        v[k] = _mm256_set1_epi32(*(const UnalignedS32 *)(row + at[k]));
     return _mm256_blend_epi32(_mm256_blend_epi32(_mm256_blend_epi32(v[0], v[1], 0x02),
                                                  _mm256_blend_epi32(v[2], v[3], 0x08), 0x0c),
                               _mm256_blend_epi32(_mm256_blend_epi32(v[4], v[5], 0x20),

@@ -152,7 +152,7 @@ ALWAYS_INLINE void add_low(Column *column, const uint8_t *planes, size_t stride,
     Vec values[LOW_PLANES], carry = vec_zero(), better = vec_zero();
     for (size_t k = 0; k < LOW_PLANES; k++) {
         values[k] = vec_load(planes + k * stride) & lanes;
-        vec_hold(values[k]);
+        vec_keep_in_register(values[k]);
         carry = add_plane(&column->low_sum[k], values[k], carry);
         better = is_above(values[k], column->low_max[k], better);
     }

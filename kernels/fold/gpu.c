@@ -313,5 +313,5 @@ bool reticle_gpu_fold_check(ReticleGpu *gpu, ReticleError *error)
                                                  reticle_sentinel_default(CHECK_FORMAT), 1, error);
     reticle_fold_finish(fold);
     return folded && fold_on_gpu(gpu, &frame, on_gpu, size, error) &&
-           gpu_verdict(memcmp(on_cpu, on_gpu, size) == 0, "folding", error);
+           gpu_check_agreement(memcmp(on_cpu, on_gpu, size) == 0, "folding", error);
 }

@@ -70,7 +70,7 @@ void shadow_read_pixels(const ShadowContext *context, int x, int y, int n, float
         frames[i] = is_valid ? kept_frames : 0;
     }
     if (context->pixel_mask) {
-        const LooseU32 *mask = context->pixel_mask + first;
+        const UnalignedU32 *mask = context->pixel_mask + first;
         for (int i = 0; i < n; i++) {
             const bool is_bad = mask[i] & RETICLE_MASK_BAD & ~RETICLE_MASK_USER;
             photons[i] = is_bad ? 0 : photons[i];

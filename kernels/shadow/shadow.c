@@ -73,6 +73,6 @@ void reticle_shadow_to_mask(const uint32_t *pixel_mask, const uint8_t *marks, ui
                             size_t n)
 {
     for (size_t i = 0; i < n; i++)
-        out[i] = (pixel_mask ? ((const LooseU32 *)pixel_mask)[i] : 0) |
+        out[i] = (pixel_mask ? ((const UnalignedU32 *)pixel_mask)[i] : 0) |
                  (marks && marks[i] ? RETICLE_MASK_USER : 0);
 }

@@ -34,7 +34,7 @@ void *gpu_scratch(ReticleGpu *gpu, size_t size);
 
 /* Ends a family's self-test, which is named `job`: fails unless the GPU's result is the `same` as
  * the CPU's. */
-static inline bool gpu_verdict(bool same, const char *job, ReticleError *error)
+static inline bool gpu_check_agreement(bool same, const char *job, ReticleError *error)
 {
     if (!same)
         return RETICLE_FAIL(error, DEVICE, "the GPU and the CPU disagree on a known case of %s",

@@ -17,7 +17,7 @@ typedef float32x4_t VecF;
 #define vec_zero() vdupq_n_u8(0)
 #define vec_load(p) vld1q_u8((const uint8_t *)(p))
 #define vec_store(p, v) vst1q_u8((uint8_t *)(p), v)
-#define vec_hold(v) ((void)0)
+#define vec_keep_in_register(v) ((void)0)
 #define vec_xor3(a, b, c) ((a) ^ (b) ^ (c))
 #define vec_majority(a, b, c) vbslq_u8((a) ^ (b), c, a)
 #define vec_stream(p, v) vec_store(p, v)

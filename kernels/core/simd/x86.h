@@ -127,7 +127,7 @@ ALWAYS_INLINE void vec_order_lanes(Vec low, Vec high, Vec *first, Vec *second)
 #define vec_load(p) MM_SI(loadu)((const Vec *)(p))
 #define vec_store(p, v) MM_SI(storeu)((Vec *)(p), v)
 /* Forces `v` into a register, which keeps the compiler from loading an unaligned input twice. */
-#define vec_hold(v) __asm__("" : "+v"(v))
+#define vec_keep_in_register(v) __asm__("" : "+v"(v))
 #define vec_stream(p, v) MM_SI(stream)((Vec *)(p), v)
 #define vec_fence() _mm_sfence()
 /* Shuffles 16 bytes by `indices`, and repeats the result across the vector. */

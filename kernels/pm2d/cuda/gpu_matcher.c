@@ -172,7 +172,7 @@ static bool compare(ReticleGpu *gpu, ReticlePm2dMatcher *matcher, const ReticleI
     const ReticlePm2dOptions options = RETICLE_PM2D_OPTIONS_DEFAULTS;
     ReticlePm2dResult result;
     if (!reticle_pm2d_matcher_find(matcher, picture, NULL, &options, &result, 1, error) ||
-        !gpu_verdict(result.n_matches == 1, "matching", error))
+        !gpu_check_agreement(result.n_matches == 1, "matching", error))
         return false;
     const ReticlePm2dMatch expected = result.matches[0];
 
@@ -185,11 +185,12 @@ static bool compare(ReticleGpu *gpu, ReticlePm2dMatcher *matcher, const ReticleI
         twin && reticle_gpu_pm2d_matcher_find(twin, &copy, NULL, &options, &result, error);
     reticle_gpu_pm2d_matcher_free(twin);
     reticle_gpu_release(gpu, &block);
-    return ran && gpu_verdict(result.n_matches == 1 &&
-                                  fabs(result.matches->x - expected.x) < CHECK_TOLERANCE &&
-                                  fabs(result.matches->y - expected.y) < CHECK_TOLERANCE &&
-                                  fabs(result.matches->angle - expected.angle) < CHECK_TOLERANCE,
-                              "matching", error);
+    return ran &&
+           gpu_check_agreement(result.n_matches == 1 &&
+                                   fabs(result.matches->x - expected.x) < CHECK_TOLERANCE &&
+                                   fabs(result.matches->y - expected.y) < CHECK_TOLERANCE &&
+                                   fabs(result.matches->angle - expected.angle) < CHECK_TOLERANCE,
+                               "matching", error);
 }
 
 bool reticle_gpu_pm2d_check(ReticleGpu *gpu, ReticleError *error)

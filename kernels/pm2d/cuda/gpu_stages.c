@@ -207,7 +207,7 @@ static const void *run_on_fits(Pm2dSearch *search, const char *kernel, const Pm2
     if (!results || !reticle_gpu_download(matcher->gpu, results, job.out, size, error))
         return NULL;
     for (size_t i = 0; i < n; i++)
-        search->spent += ((const LooseU32 *)(results + offset))[1 + i];
+        search->spent += ((const UnalignedU32 *)(results + offset))[1 + i];
     return results;
 }
 

@@ -17,7 +17,7 @@ static void quantise_unsigned(const uint8_t *directions, void *bits, int n, bool
 static void quantise_signed(const uint8_t *directions, void *bits, int n, bool neighbours)
 {
     for (int x = 0; x < n; x++)
-        ((LooseU16 *)bits)[x] = (uint16_t)pm2d_bits_of(directions[x], 16, neighbours);
+        ((UnalignedU16 *)bits)[x] = (uint16_t)pm2d_bits_of(directions[x], 16, neighbours);
 }
 
 static void gather_bits(uint8_t *into, const uint8_t *a, const uint8_t *b, int n)
@@ -30,7 +30,7 @@ static uint16_t any_bits(const uint8_t *bytes, int n)
 {
     uint16_t bits = n % 2 ? bytes[n - 1] : 0;
     for (int i = 0; i < n / 2; i++)
-        bits |= ((const LooseU16 *)bytes)[i];
+        bits |= ((const UnalignedU16 *)bytes)[i];
     return bits;
 }
 
@@ -52,7 +52,7 @@ static void density_unsigned(const void *bits, uint8_t *out, int n)
 static void density_signed(const void *bits, uint8_t *out, int n)
 {
     for (int x = 0; x < n; x++)
-        out[x] = count_bits(((const LooseU16 *)bits)[x]);
+        out[x] = count_bits(((const UnalignedU16 *)bits)[x]);
 }
 
 static void slide_sums(uint32_t *sums, const uint8_t *entering, const uint8_t *leaving, int n)

@@ -77,7 +77,8 @@ static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, u
             /* This value is kept below 64, so that adding it to a direction leaves the bit of
              * RETICLE_PM2D_NO_EDGE unchanged. */
             const Vec negated =
-                MM(sub_epi8)(bias, MM(set1_epi32)(*(const LooseS32 *)(features->directions + i))) &
+                MM(sub_epi8)(bias,
+                             MM(set1_epi32)(*(const UnalignedS32 *)(features->directions + i))) &
                 MM(set1_epi8)(63);
             for (ptrdiff_t k = 0; k < 4; k += WINDOWS_PER_VEC) {
                 const Vec difference =

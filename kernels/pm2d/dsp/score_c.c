@@ -13,7 +13,7 @@ static void add_hits_signed(const void *bits, int bin, uint16_t *hits, int n)
 {
     const uint16_t bit = (uint16_t)(1U << bin);
     for (int x = 0; x < n; x++)
-        hits[x] += (((const LooseU16 *)bits)[x] & bit) != 0;
+        hits[x] += (((const UnalignedU16 *)bits)[x] & bit) != 0;
 }
 
 static float score_row(const uint16_t *hits, int n_features, const float *background, float *scores,

@@ -54,8 +54,8 @@ static void slice_signed(const void *const rows[8], uint8_t *planes, size_t plan
 /* A full adder in every bit position: adds two inputs to a digit, and returns the carry. */
 ALWAYS_INLINE Vec add_two(Vec *digit, Vec a, Vec b)
 {
-    vec_hold(a);
-    vec_hold(b);
+    vec_keep_in_register(a);
+    vec_keep_in_register(b);
     const Vec carry = vec_majority(*digit, a, b);
     *digit = vec_xor3(*digit, a, b);
     return carry;

@@ -67,7 +67,7 @@ bool reticle_pm2d_recipe_crop(const ReticlePm2dRecipe *whole, ReticleRect rect,
 static int shade_at(const ReticleImage *shades, int x, int y)
 {
     const void *row = reticle_image_row(shades, y);
-    return shades->format == RETICLE_FORMAT_U16 ? ((const LooseU16 *)row)[x]
+    return shades->format == RETICLE_FORMAT_U16 ? ((const UnalignedU16 *)row)[x]
                                                 : ((const uint8_t *)row)[x];
 }
 
@@ -166,7 +166,8 @@ void *reticle_pm2d_recipe_write(const ReticlePm2dRecipe *recipe, size_t *size, R
     reticle_convert_copy(&recipe->picture, &stored.picture);
     if (header.has_mask)
         reticle_convert_copy(&recipe->mask, &stored.mask);
-    *(LooseU64 *)(bytes + *size - sizeof(uint64_t)) = checksum_of(bytes, *size - sizeof(uint64_t));
+    *(UnalignedU64 *)(bytes + *size - sizeof(uint64_t)) =
+        checksum_of(bytes, *size - sizeof(uint64_t));
     return bytes;
 }
 
@@ -201,7 +202,7 @@ bool reticle_pm2d_recipe_read(const void *bytes, size_t size, ReticlePm2dRecipe 
         return damaged(
             size < size_of(&header) ? "it is cut off" : "it is longer than its header says", error);
     const size_t summed = size - sizeof(uint64_t);
-    if (*(const LooseU64 *)((const uint8_t *)bytes + summed) != checksum_of(bytes, summed))
+    if (*(const UnalignedU64 *)((const uint8_t *)bytes + summed) != checksum_of(bytes, summed))
         return damaged("its checksum is wrong", error);
     const ReticlePm2dRecipe stored = stored_in(bytes, &header);
     return reticle_pm2d_recipe_crop(&stored, reticle_image_bounds(&stored.picture), recipe, error);

@@ -59,7 +59,7 @@ static GstBuffer *pad_and_widen(GstBuffer *scene)
     for (gsize y = 0; y < HEIGHT; y++) {
         gst_buffer_extract(scene, y * GST_ROUND_UP_4(WIDTH), row, WIDTH);
         for (int x = 0; x < WIDTH; x++)
-            ((LooseU16 *)(bytes + OFFSET + y * STRIDE))[x] = (uint16_t)(4 * row[x]);
+            ((UnalignedU16 *)(bytes + OFFSET + y * STRIDE))[x] = (uint16_t)(4 * row[x]);
     }
     GstBuffer *buffer = gst_buffer_new_wrapped(bytes, OFFSET + STRIDE * HEIGHT);
     gst_buffer_add_video_meta_full(buffer, 0, GST_VIDEO_FORMAT_GRAY16_LE, WIDTH, HEIGHT, 1,
