@@ -71,7 +71,7 @@ MAY_INCLUDE = {
     "gst/pm2d":               f"{LIBRARY} kernels/sim kernels/view gst/imageio",
     "gst/results":            LIBRARY,
 
-    "gst/tools":              f"{LIBRARY} gst/imageio gst/results",
+    "gst/tools":              f"{LIBRARY} gst/imageio",
 }  # fmt: skip
 
 MAX_FILES = 30
