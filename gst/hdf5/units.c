@@ -134,8 +134,8 @@ static bool is_word(const char *text)
     return true;
 }
 
-/* Returns the text as composed UTF-8, with no surrounding space. Text that is not valid UTF-8 is
- * taken as Latin-1, in which older files write µ and Å. */
+/* Returns the text as composed UTF-8, with no brackets and no surrounding space. Text that is not
+ * valid UTF-8 is taken as Latin-1, in which older files write µ and Å. */
 static char *normalise(const char *text)
 {
     g_autoptr(GString) utf8 = g_string_new(NULL);
@@ -144,7 +144,8 @@ static char *normalise(const char *text)
     else
         for (const guchar *byte = (const guchar *)text; *byte; byte++)
             g_string_append_unichar(utf8, *byte);
-    return g_strstrip(g_utf8_normalize(utf8->str, -1, G_NORMALIZE_NFC));
+    char *composed = g_utf8_normalize(utf8->str, -1, G_NORMALIZE_NFC);
+    return g_strstrip(g_strdelimit(composed, "[]()", ' '));
 }
 
 bool unit_parse(const char *text, Unit *unit, ReticleError *error)

@@ -1,4 +1,5 @@
-/* hdf5src and hdf5sink, on files that we write ourselves. tests/pipelines has those of others. */
+/* Tests hdf5src and hdf5sink on files that hdf5sink writes. The tests in tests/pipelines/detector
+ * read the files of other writers. */
 #include "meta/series.h"
 #include "support.h"
 
@@ -19,7 +20,8 @@ static int count_files(const char *pattern)
     return n;
 }
 
-/* The source gives the simulated frames `start`, `start + step` and so on, `n` in all. */
+/* Asserts that `read` holds `n` simulated frames: those numbered `start`, `start + step` and so on.
+ */
 static void assert_frames(const GPtrArray *read, guint start, guint step, guint n)
 {
     g_autoptr(GPtrArray) frames = output_of(DETECTOR SCALAR);

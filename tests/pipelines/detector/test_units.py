@@ -54,6 +54,7 @@ def copied(tmp_path, env=None, **fields):
         (" millimeter", 1e-3, "milliseconds", 1e-3),
         ("\N{MICRO SIGN}m", 1e-6, "\N{GREEK SMALL LETTER MU}s", 1e-6),
         (b"\xb5m", 1e-6, b"\xb5s", 1e-6),
+        ("[m]", 1, "(ms)", 1e-3),
         ("1e-3 m", 1e-3, "0.5 s", 0.5),
     ],
 )
