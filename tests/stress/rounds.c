@@ -115,10 +115,17 @@ static void seek(Pipeline *pipeline, bool seeks, GRand *random)
     }
 }
 
+/* If the pipeline hangs, the failure names each element's state and the one that it is going to. */
 static void wait_for_preroll(Pipeline *pipeline)
 {
-    if (gst_element_get_state(pipeline, NULL, NULL, 60 * GST_SECOND) == GST_STATE_CHANGE_ASYNC)
-        ck_abort_msg("the pipeline does not preroll");
+    if (gst_element_get_state(pipeline, NULL, NULL, 60 * GST_SECOND) != GST_STATE_CHANGE_ASYNC)
+        return;
+    g_autoptr(GString) states = g_string_new(NULL);
+    for (const GList *child = GST_BIN_CHILDREN(pipeline); child; child = child->next)
+        g_string_append_printf(states, "; %s is %s, pending %s", G_OBJECT_TYPE_NAME(child->data),
+                               gst_element_state_get_name(GST_STATE(child->data)),
+                               gst_element_state_get_name(GST_STATE_PENDING(child->data)));
+    ck_abort_msg("the pipeline does not preroll%s", states->str);
 }
 
 static void play_round(Pipeline *pipeline, int scenario, GRand *random)
