@@ -23,8 +23,9 @@ from pathlib import Path
 INSTALLED = "installed"
 CORE = "kernels/core kernels/core/convert kernels/core/cuda kernels/core/simd"
 KERNELS = f"{CORE} {INSTALLED}"
-PM2D = f"{KERNELS} kernels/geometry kernels/edges kernels/pm2d/dsp"
-MATCHING = f"{PM2D} kernels/pm2d/pyramid kernels/pm2d/score kernels/pm2d/model"
+# Besides installed headers, kernels/pm2d holds the family's tuning.h and trace.h.
+PM2D = f"{KERNELS} kernels/pm2d"
+MODELS = f"{PM2D} kernels/geometry kernels/edges kernels/pm2d/dsp"
 LIBRARY = f"{KERNELS} gst/public/reticle gst/meta gst/memory gst/base"
 
 # Each folder, and the other folders that its files may include from. A new folder needs a row.
@@ -49,13 +50,14 @@ MAY_INCLUDE = {
     "kernels/track":          f"{KERNELS} kernels/geometry",
 
     "kernels/pm2d":           KERNELS,
-    "kernels/pm2d/dsp":       f"{KERNELS} kernels/edges",
-    "kernels/pm2d/pyramid":   f"{KERNELS} kernels/pm2d/dsp",
-    "kernels/pm2d/score":     f"{KERNELS} kernels/pm2d/dsp",
-    "kernels/pm2d/model":     PM2D,
-    "kernels/pm2d/train":     f"{PM2D} kernels/pm2d/model",
-    "kernels/pm2d/search":    f"{PM2D} kernels/pm2d/model",
-    "kernels/pm2d/cuda":      f"{MATCHING} kernels/pm2d/search kernels/sim",
+    "kernels/pm2d/dsp":       f"{PM2D} kernels/edges",
+    "kernels/pm2d/pyramid":   f"{PM2D} kernels/pm2d/dsp",
+    "kernels/pm2d/score":     f"{PM2D} kernels/pm2d/dsp",
+    "kernels/pm2d/model":     MODELS,
+    "kernels/pm2d/train":     f"{MODELS} kernels/pm2d/model",
+    "kernels/pm2d/search":    f"{MODELS} kernels/pm2d/model",
+    "kernels/pm2d/cuda":      f"{MODELS} kernels/pm2d/model kernels/pm2d/pyramid"
+                              " kernels/pm2d/score kernels/pm2d/search kernels/sim",
 
     "gst/public/reticle":     "kernels/public/reticle",
     "gst/meta":               f"{KERNELS} gst/public/reticle",
@@ -68,7 +70,7 @@ MAY_INCLUDE = {
     "gst/filters":            LIBRARY,
     "gst/hdf5":               LIBRARY,
     "gst/mpi":                LIBRARY,
-    "gst/pm2d":               f"{LIBRARY} kernels/sim kernels/view gst/imageio",
+    "gst/pm2d":               f"{LIBRARY} kernels/pm2d kernels/sim kernels/view gst/imageio",
     "gst/results":            LIBRARY,
 
     "gst/tools":              f"{LIBRARY} gst/imageio",
