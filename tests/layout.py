@@ -69,6 +69,7 @@ MAY_INCLUDE = {
     "gst/detector":           f"{LIBRARY} kernels/sim kernels/view",
     "gst/filters":            LIBRARY,
     "gst/hdf5":               LIBRARY,
+    "gst/hdf5/write":         f"{LIBRARY} gst/hdf5",
     "gst/mpi":                LIBRARY,
     "gst/pm2d":               f"{LIBRARY} kernels/pm2d kernels/sim kernels/view gst/imageio",
     "gst/results":            LIBRARY,

@@ -1,6 +1,11 @@
 plugins += shared_module('gstreticlehdf5',
-  'datasets.c', 'h5.c', 'hdf5sink.c', 'hdf5src.c', 'metadata.c', 'plainstack.c', 'plugin.c',
-  'run.c', 'stack.c', 'units.c', 'virtualstack.c', 'writer.c',
+  'datasets.c', 'h5.c', 'hdf5src.c', 'metadata.c', 'plainstack.c', 'plugin.c',
+  'run.c', 'stack.c', 'units.c', 'virtualstack.c',
+  'write/accounting.c',
+  'write/description.c',
+  'write/hdf5sink.c',
+  'write/output.c',
+  'write/writer.c',
   dependencies: [gstreticle_dep, hdf5_dep, udunits_dep],
   kwargs: plugin_settings,
 )

@@ -20,7 +20,7 @@ SHARED = "GstReticleTransform"
 
 def manual(name: str) -> Iterator[str]:
     """Yield the description and the example from the element's SECTION comment."""
-    (source,) = ROOT.glob(f"gst/*/{name}.c")
+    (source,) = ROOT.glob(f"gst/**/{name}.c")
     comment = re.sub(r"(?m)^ \* ?", "", source.read_text(encoding="utf-8").partition("\n */")[0])
     text, _, example = comment.partition(f"SECTION:element-{name}\n\n")[2].partition("|[\n")
     yield text.rstrip() + "\n"

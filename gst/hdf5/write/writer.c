@@ -2,10 +2,11 @@
  * under /entry/instrument, where NXmx has it. */
 #include "writer.h"
 
+#include "accounting.h"
 #include "bslz4/bslz4.h"
 #include "config.h"
 #include "core/convert.h"
-#include "h5.h"
+#include "description.h"
 #include "memory/codec.h"
 #include "meta/projectionmeta.h"
 #include "meta/series.h"
@@ -23,14 +24,14 @@ typedef enum {
     SUM,
     MAXIMUM,
     COUNT,
-    FRAMES,
-    MISSING,
     SHADOW,
     N_DATASETS,
 } Dataset;
 
 struct Writer {
     GstReticleLayout layout;
+    Output *output;
+    Accounting *accounting;
     H5Id file, datasets[N_DATASETS];
     hsize_t n_written;
     GstStructure *metadata;
@@ -96,16 +97,15 @@ static bool create_datasets(Writer *writer, hid_t group)
     return h5_write_string_attribute(group, "signal", "sum") &&
            create_dataset(writer, group, SUM, "sum", H5T_STD_I64LE, 3) &&
            create_dataset(writer, group, MAXIMUM, "max", pixel_type, 3) &&
-           create_dataset(writer, group, COUNT, "count", H5T_STD_U32LE, 3) &&
-           create_dataset(writer, group, FRAMES, "frames", H5T_STD_I64LE, 1) &&
-           create_dataset(writer, group, MISSING, "missing", H5T_STD_I64LE, 1);
+           create_dataset(writer, group, COUNT, "count", H5T_STD_U32LE, 3);
 }
 
 static bool create_file(Writer *writer, const char *path, ReticleError *error)
 {
-    writer->file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
-    if (writer->file <= 0)
-        return H5_FAIL(error, WRITE, "it cannot be created");
+    writer->output = output_new(path, error);
+    if (!writer->output)
+        return false;
+    writer->file = output_file(writer->output);
     const int version = H5_FORMAT_VERSION;
     g_auto(H5Id) entry = h5_create_group(writer->file, "entry", "NXentry");
     g_auto(H5Id) data = h5_create_group(entry, "data", "NXdata");
@@ -116,7 +116,10 @@ static bool create_file(Writer *writer, const char *path, ReticleError *error)
         h5_write_string_attribute(entry, "default", "data") && create_datasets(writer, data);
     if (!created)
         return H5_FAIL(error, WRITE, "its datasets cannot be created");
-    return true;
+    if (!description_write(writer->output, &writer->layout, writer->metadata, error))
+        return false;
+    writer->accounting = accounting_new(writer->output, &writer->layout, writer->metadata, error);
+    return writer->accounting != NULL;
 }
 
 Writer *writer_new(const char *path, const GstReticleLayout *layout, const GstStructure *metadata,
@@ -129,7 +132,7 @@ Writer *writer_new(const char *path, const GstReticleLayout *layout, const GstSt
         metadata ? gst_structure_copy(metadata) : gst_structure_new_empty(GST_RETICLE_SERIES_START);
     if (create_file(writer, path, error))
         return writer;
-    writer_finish(writer, NULL);
+    writer_finish(writer, false, NULL);
     return NULL;
 }
 
@@ -226,7 +229,7 @@ bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstR
                              ? append_chunk(writer, bytes, size, !stays_compressed, error)
                              : append(writer, DATA, bytes, error);
     writer->n_written += written;
-    return written;
+    return written && accounting_add_frame(writer->accounting, frame->buffer, error);
 }
 
 /* `shadow` may be NULL. The dataset is created with the first shadow, and has a plane of zeros for
@@ -250,28 +253,23 @@ bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
 {
     H5_LOCK_SCOPE;
     const ReticleProjection *projection = &frame->projection;
-    const bool written = append(writer, SUM, projection->sum, error) &&
-                         append(writer, MAXIMUM, projection->max, error) &&
-                         append(writer, COUNT, projection->count, error) &&
-                         append(writer, FRAMES, &facts->frames, error) &&
-                         append(writer, MISSING, &facts->missing, error) &&
-                         add_shadow(writer,
-                                    gst_reticle_shadow_get(
-                                        frame->buffer, gst_reticle_layout_pixels(&writer->layout)),
-                                    error);
+    const bool written =
+        append(writer, SUM, projection->sum, error) &&
+        append(writer, MAXIMUM, projection->max, error) &&
+        append(writer, COUNT, projection->count, error) &&
+        accounting_add_projection(writer->accounting, frame->buffer, facts, error) &&
+        add_shadow(
+            writer,
+            gst_reticle_shadow_get(frame->buffer, gst_reticle_layout_pixels(&writer->layout)),
+            error);
     writer->n_written += written;
     return written;
 }
 
-static bool write_quantity(hid_t instrument, const GstReticleQuantity *quantity, double value)
+bool writer_add_event(Writer *writer, GstEvent *event, ReticleError *error)
 {
-    g_auto(H5Id) space = H5Screate(H5S_SCALAR);
-    g_auto(H5Id) dataset =
-        H5Dcreate2(instrument, quantity->nexus, quantity->units ? H5T_IEEE_F64LE : H5T_STD_I64LE,
-                   space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    return dataset > 0 &&
-           H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, &value) >= 0 &&
-           (!quantity->units || h5_write_string_attribute(dataset, "units", quantity->units));
+    H5_LOCK_SCOPE;
+    return accounting_add_event(writer->accounting, event, error);
 }
 
 /* Writes the series' pixel mask, `given`, with the shadow added to it. Either may be NULL. */
@@ -296,36 +294,10 @@ static bool write_mask(hid_t detector, const GstReticleLayout *layout, const uin
     return written;
 }
 
-static bool write_quantities(hid_t instrument, const GstStructure *metadata)
-{
-    for (const GstReticleQuantity *quantity = gst_reticle_quantities(); quantity->field;
-         quantity++) {
-        double value;
-        if (gst_structure_get_double(metadata, quantity->field, &value) &&
-            !write_quantity(instrument, quantity, value))
-            return false;
-    }
-    return true;
-}
-
 static bool write_metadata(const Writer *writer, ReticleError *error)
 {
     const GstReticleLayout *layout = &writer->layout;
-    g_auto(H5Id) entry = H5Gopen2(writer->file, "entry", H5P_DEFAULT);
-    g_auto(H5Id) instrument = h5_create_group(entry, "instrument", "NXinstrument");
-    g_auto(H5Id) beam = h5_create_group(instrument, "beam", "NXbeam");
-    g_auto(H5Id) detector = h5_create_group(instrument, "detector", "NXdetector");
-    /* The frame time comes from the caps, because after `frame-step` the frames in this file are
-     * further apart than the detector's were. */
-    if (layout->fps_n > 0)
-        gst_structure_set(writer->metadata, "frame-time", G_TYPE_DOUBLE,
-                          (double)layout->fps_d / layout->fps_n, NULL);
-    const char *source = gst_structure_get_string(writer->metadata, "source");
-    if (beam <= 0 || detector <= 0 ||
-        (source && !h5_write_string_attribute(entry, "source", source)) ||
-        !write_quantities(instrument, writer->metadata))
-        return H5_FAIL(error, WRITE, "writing failed");
-
+    g_auto(H5Id) detector = H5Gopen2(writer->file, "/entry/instrument/detector", H5P_DEFAULT);
     g_auto(GstReticleBytes) mapped_mask = {0};
     g_auto(GstReticleBytes) mapped_shadow = {0};
     const uint32_t *mask = gst_reticle_bytes_map(
@@ -336,15 +308,18 @@ static bool write_metadata(const Writer *writer, ReticleError *error)
     return write_mask(detector, layout, mask, shadow, error);
 }
 
-bool writer_finish(Writer *writer, ReticleError *error)
+bool writer_finish(Writer *writer, bool run_complete, ReticleError *error)
 {
     H5_LOCK_SCOPE;
-    bool complete = writer->file > 0 && write_metadata(writer, error);
+    bool complete = writer->accounting &&
+                    accounting_finish(writer->accounting, run_complete, error) &&
+                    write_metadata(writer, error);
     for (int which = 0; which < N_DATASETS; which++)
         if (writer->datasets[which] > 0 && H5Dclose(writer->datasets[which]) < 0)
             complete = H5_FAIL(error, WRITE, "writing failed");
-    if (writer->file > 0 && H5Fclose(writer->file) < 0)
-        complete = H5_FAIL(error, WRITE, "writing failed");
+    if (writer->output && !output_close(writer->output, error))
+        complete = false;
+    g_clear_pointer(&writer->accounting, accounting_free);
     reticle_bslz4_free(writer->codec);
     reticle_scratch_clear(&writer->pixels);
     gst_clear_structure(&writer->metadata);

@@ -19,6 +19,9 @@ bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstR
 bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
                            const GstReticleProjectionFacts *facts, ReticleError *error);
 
+/* Records a custom downstream event, such as a gap in the series. */
+bool writer_add_event(Writer *writer, GstEvent *event, ReticleError *error);
+
 /* Writes the metadata, closes the file and frees the writer. Returns false if anything failed to
  * reach the file. */
-bool writer_finish(Writer *writer, ReticleError *error);
+bool writer_finish(Writer *writer, bool run_complete, ReticleError *error);

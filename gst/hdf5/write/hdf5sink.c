@@ -18,11 +18,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "../elements.h"
 #include "base/errors.h"
 #include "base/framer.h"
 #include "base/plugin.h"
 #include "base/properties.h"
-#include "elements.h"
 #include "meta/projectionmeta.h"
 #include "meta/series.h"
 #include "writer.h"
@@ -46,6 +46,7 @@ struct _GstHdf5Sink {
     guint n_files;          /* that have been opened */
     bool results_elsewhere; /* the GST_RETICLE_ELSEWHERE event has come */
     guint64 n_received;
+    GQueue early_events; /* of the current series, from before its file was created */
 
     /* These last from a file's first buffer until it is closed. */
     char *name;         /* as the user gave it, for messages */
@@ -130,7 +131,14 @@ static bool open_file(GstHdf5Sink *self, ReticleError *error)
                     reticle_format_info(self->layout.format)->name, self->partial_path);
     g_autoptr(GstStructure) metadata = gst_reticle_series_metadata(GST_BASE_SINK_PAD(self));
     self->writer = writer_new(self->partial_path, &self->layout, metadata, error);
-    return self->writer != NULL;
+    if (!self->writer)
+        return false;
+    while (!g_queue_is_empty(&self->early_events)) {
+        g_autoptr(GstEvent) event = g_queue_pop_head(&self->early_events);
+        if (!writer_add_event(self->writer, event, error))
+            return false;
+    }
+    return true;
 }
 
 static bool rename_partial_file(GstHdf5Sink *self, ReticleError *error)
@@ -159,7 +167,8 @@ static bool close_file(GstHdf5Sink *self, Outcome outcome)
     if (outcome == COMPLETE && gst_reticle_watch_failed(&self->watch))
         outcome = INTERRUPTED;
     ReticleError error = {0};
-    const bool finished = self->writer && writer_finish(g_steal_pointer(&self->writer), &error);
+    const bool finished =
+        self->writer && writer_finish(g_steal_pointer(&self->writer), outcome == COMPLETE, &error);
     const bool renamed = finished && outcome == COMPLETE && rename_partial_file(self, &error);
     if (outcome == COMPLETE && !renamed) {
         reticle_error_prefix(&error, "%s", self->name);
@@ -251,6 +260,33 @@ static gboolean set_caps(GstBaseSink *base, GstCaps *caps)
     return FALSE;
 }
 
+static void clear_early_events(GstHdf5Sink *self)
+{
+    g_queue_clear_full(&self->early_events, (GDestroyNotify)gst_event_unref);
+}
+
+/* Passes a custom event to the open file, or keeps it for the next one. Returns false after posting
+ * an error. */
+static bool record_event(GstHdf5Sink *self, GstEvent *event)
+{
+    if (GST_EVENT_TYPE(event) != GST_EVENT_CUSTOM_DOWNSTREAM &&
+        GST_EVENT_TYPE(event) != GST_EVENT_CUSTOM_DOWNSTREAM_STICKY)
+        return true;
+    if (!self->writer) {
+        if (self->settings->file_per_series && gst_event_has_name(event, GST_RETICLE_SERIES_START))
+            clear_early_events(self);
+        g_queue_push_tail(&self->early_events, gst_event_ref(event));
+        return true;
+    }
+    ReticleError error;
+    if (writer_add_event(self->writer, event, &error))
+        return true;
+    reticle_error_prefix(&error, "%s", self->name);
+    gst_reticle_post_error(self, &error);
+    close_file(self, WRITE_FAILED);
+    return false;
+}
+
 static gboolean event(GstBaseSink *base, GstEvent *event)
 {
     GstHdf5Sink *self = GST_HDF5_SINK(base);
@@ -265,10 +301,11 @@ static gboolean event(GstBaseSink *base, GstEvent *event)
                           self->settings->location);
         gst_reticle_post_warning(self, &warning);
     }
-    const bool between_series = gst_reticle_series_end_parse(event, NULL) ||
-                                gst_event_has_name(event, GST_RETICLE_SERIES_START);
-    if ((at_end || (between_series && self->settings->file_per_series)) &&
-        !close_file(self, COMPLETE)) {
+    const bool per_series = self->settings->file_per_series;
+    const bool close_before = per_series && gst_event_has_name(event, GST_RETICLE_SERIES_START);
+    const bool close_after = at_end || (per_series && gst_reticle_series_end_parse(event, NULL));
+    if ((close_before && !close_file(self, COMPLETE)) || !record_event(self, event) ||
+        (close_after && !close_file(self, COMPLETE))) {
         gst_event_unref(event);
         return FALSE;
     }
@@ -284,6 +321,7 @@ static gboolean propose_allocation(GstBaseSink *base, GstQuery *query)
 static void stop(GstHdf5Sink *self)
 {
     close_file(self, INTERRUPTED);
+    clear_early_events(self);
     gst_reticle_watch_stop(&self->watch);
     reticle_scratch_clear(&self->swap);
     self->layout = (GstReticleLayout){0};

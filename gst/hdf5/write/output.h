@@ -1,0 +1,54 @@
+/* An HDF5 file that is being written. Every object of our files is written through these functions,
+ * which give it a checksum and keep the file readable if the process dies.
+ *
+ * Paths are absolute, and the group that holds an object must exist. A `type` is the HDF5 type both
+ * of the values in memory and of the dataset, and must have a fixed size. Every function takes the
+ * HDF5 lock itself. Errors do not name the file. */
+#pragma once
+
+#include "../h5.h"
+
+typedef struct Output Output;
+
+Output *output_new(const char *path, ReticleError *error);
+
+/* Closes the file and frees `output`. Returns false if anything failed to reach the file. */
+bool output_close(Output *output, ReticleError *error);
+
+bool output_exists(Output *output, const char *path);
+
+/* Creates a group, unless it exists. `nexus_class` becomes its attribute NX_class, and may be
+ * NULL. */
+bool output_add_group(Output *output, const char *path, const char *nexus_class,
+                      ReticleError *error);
+
+/* Makes `path` a hard link to the object at `target`. */
+bool output_add_link(Output *output, const char *path, const char *target, ReticleError *error);
+
+/* These write a whole dataset, and replace one that is at `path`. A `rank` of 0 gives a scalar, and
+ * `shape` may then be NULL. The space of a replaced dataset is not used again. */
+bool output_write_array(Output *output, const char *path, hid_t type, int rank,
+                        const hsize_t *shape, const void *values, ReticleError *error);
+bool output_write_scalar(Output *output, const char *path, hid_t type, const void *value,
+                         ReticleError *error);
+bool output_write_text(Output *output, const char *path, const char *text, ReticleError *error);
+
+/* These write an attribute of the object at `path`, and replace one of that name. */
+bool output_write_attribute(Output *output, const char *path, const char *name, hid_t type,
+                            int rank, const hsize_t *shape, const void *values,
+                            ReticleError *error);
+bool output_write_text_attribute(Output *output, const char *path, const char *name,
+                                 const char *text, ReticleError *error);
+
+/* Appends rows to a dataset that grows along its first dimension, and creates the dataset at the
+ * first call, even if `n_rows` is 0. Its shape is [n] if `n_columns` is 0, and [n, n_columns]
+ * otherwise.
+ *
+ * After a crash, every such dataset holds at least the rows that were appended before the last
+ * frame or projection that the file holds, and those appended with it. It may hold later rows
+ * too. */
+bool output_append_rows(Output *output, const char *path, hid_t type, hsize_t n_columns,
+                        hsize_t n_rows, const void *values, ReticleError *error);
+
+/* For writer.c only. */
+hid_t output_file(const Output *output);
