@@ -227,11 +227,11 @@ def hard_searches(seed: int) -> Iterator[MatchCase]:
 
     crossed = [Pose(150.2, 150.5, 10), Pose(150.7, 151.1, 32)]
     yield shape_case("crossed", shapes.needle(240, 8), crossed, seed=seed, shadows=True)
-    # The ends of this rod are bent 2.5 pixels away from the model's.
-    rod = shape_case("bent", shapes.needle(500, 5), [Pose(280.3, 30.6, 0)], seed=seed)
+    # This rod bends away from its model, by 4 pixels at its ends.
+    rod = shape_case("bent", shapes.box(500, 5), [Pose(280.3, 30.6, 0)], 180, seed=seed)
     y, x = np.indices(rod.frames[0].shape, np.float32)
-    bend = 2.5 * ((x - 280) / 250) ** 4
-    yield replace(rod, frames=[cv2.remap(rod.frames[0], x, y - bend, cv2.INTER_CUBIC)])
+    bent = cv2.remap(rod.frames[0], x, y - 4 * ((x - 280) / 250) ** 4, cv2.INTER_CUBIC)
+    yield replace(rod, frames=[bent], min_score=0.8)
 
     label, pose = shapes.texture((400, 300), seed), Pose(411.4, 302.7, -34.2, 1.04)
     frame = shapes.paste(shapes.texture((800, 600), seed + 1), label, pose)
