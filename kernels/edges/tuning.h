@@ -11,7 +11,7 @@
 #define EDGE_MIN_SLOPE_FRACTION TUNED(EDGE_MIN_SLOPE_FRACTION, 0.3F)
 
 /* The resolution of the histogram that gives that median, in bins per grey level per pixel. If it
- * is lower, the threshold of a faint picture is rounded down coarsely. If it is higher than 5.6,
+ * is lower, the threshold of a faint picture is rounded down coarsely. If it is higher than 7.1,
  * the steepest slopes share the last bin. Origin: not measured. */
 #define EDGE_BINS_PER_SLOPE TUNED(EDGE_BINS_PER_SLOPE, 4.0F)
 

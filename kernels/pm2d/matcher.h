@@ -43,10 +43,10 @@ typedef struct {
     ReticlePm2dRange range;
 } ReticlePm2dTarget;
 
-/* The conditions that a match of one target must meet. Each is a lower or an upper bound. */
+/* The conditions that a match of one target must meet. */
 typedef struct {
-    double min_score;   /* on ReticlePm2dMatch.score */
-    double min_visible; /* on the fraction of the model's edges inside the frame */
+    double min_score;   /* a lower bound on ReticlePm2dMatch.score */
+    double min_visible; /* a lower bound on ReticlePm2dMatch.visible */
     /* A lower bound on the correlation between the grey steps across the model's edges and those in
      * the frame. */
     double verify_threshold;
@@ -125,9 +125,8 @@ typedef struct {
      * parts than matches, and a nearly symmetric part may have the wrong one of its similar
      * poses. */
     bool timed_out, over_budget;
-    double work; /* the work done by all stages, in the unit of `work_limit` */
-    double
-        min_contrast; /* the weakest edge that counted at full size, in the frame's grey levels */
+    double work;         /* the work done by all stages, in the unit of `work_limit` */
+    double min_contrast; /* the weakest edge at full size, in the frame's grey levels */
 } ReticlePm2dResult;
 
 /* The variants of some targets, and a search's scratch memory. Only one thread at a time may use a

@@ -43,7 +43,6 @@ RETICLE_API bool reticle_pm2d_is_model_file(const void *bytes, size_t size);
 RETICLE_API void *reticle_pm2d_recipe_write(const ReticlePm2dRecipe *recipe, size_t *size,
                                             ReticleError *error);
 
-/* Reads the bytes of a model file into a new recipe. Fails for a damaged file or a later version.
- */
+/* Reads a model file's bytes into a new recipe. Fails for a damaged file or a later version. */
 RETICLE_API bool reticle_pm2d_recipe_read(const void *bytes, size_t size, ReticlePm2dRecipe *recipe,
                                           ReticleError *error);

@@ -22,8 +22,8 @@ typedef struct {
     /* How far a part may lie from its predicted position and keep its id, in pixels. 0 means half
      * its size plus one frame's travel, or twice its size while no motion has been measured. */
     double distance;
-    uint64_t
-        memory; /* the number of searched frames that may miss a part before its id is dropped */
+    /* A part keeps its id while at most this many searched frames in a row miss it. */
+    uint64_t memory;
 } ReticlePm2dTracking;
 
 #define RETICLE_PM2D_TRACKING_DEFAULTS RETICLE_VALUE(ReticlePm2dTracking, 0, 5)

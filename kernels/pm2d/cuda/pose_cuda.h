@@ -48,6 +48,5 @@ typedef struct {
     uint32_t n;
     bool may_scan; /* for pm2d_disambiguate() */
     void *in, *out;
-    uint32_t
-        *counters; /* the number of items that passed, and then each input item's work in steps */
+    uint32_t *counters; /* the number that passed, then each input's work in steps */
 } Pm2dPoseJob;

@@ -23,8 +23,7 @@ typedef struct {
     ReticleRect window;
     int n_bins, margin, n_words, n_rows;
     uint32_t *planes;
-    uint32_t
-        *integral; /* the density's summed-area table, with a leading row and column of zeros */
+    uint32_t *integral; /* the density's summed-area table, led by a zero row and column */
 } Pm2dCudaLevel;
 
 typedef struct __attribute__((aligned(8))) {

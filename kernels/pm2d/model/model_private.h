@@ -62,11 +62,10 @@ struct ReticlePm2dModel {
     int finest, top; /* the first and the last level that have edges */
     int scored;      /* the level whose edges a score counts */
     Pm2dModelLevel levels[RETICLE_PM2D_MAX_MODEL_LEVELS];
-    Pm2dAmbiguity rotations,
-        translations;      /* `rotations.axis` is also the centre of `info.symmetry`. */
+    Pm2dAmbiguity rotations; /* their axis is also the centre of `info.symmetry` */
+    Pm2dAmbiguity translations;
     bool has_periodic_rim; /* the top level shows a plain ring, and finer levels may show teeth */
-    bool angle_matters;    /* the user set a symmetry of 1, so an angle is never replaced by the
-                              smallest */
+    bool angle_matters;    /* the user set a symmetry of 1: never substitute the smallest angle */
 };
 
 /* Returns the model's level that looks most like `frame_level` of a frame in which the part is

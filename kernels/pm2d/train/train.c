@@ -19,9 +19,8 @@ typedef struct {
     int width, height; /* of the picture */
     int n_levels, padding;
     float noise, gain; /* the noise in 8-bit grey levels, and those per grey level of the picture */
-    ReticleImage
-        grey[RETICLE_PM2D_MAX_MODEL_LEVELS]; /* U8, with `padding` level-0 pixels on every side */
-    ReticleImage shifted;                    /* scratch for shift_grid(), of the size of level 1 */
+    ReticleImage grey[RETICLE_PM2D_MAX_MODEL_LEVELS]; /* U8, with `padding` on every side */
+    ReticleImage shifted; /* scratch for shift_grid(), of the size of level 1 */
     EdgeContours contours[RETICLE_PM2D_MAX_MODEL_LEVELS];
 } Training;
 
