@@ -160,14 +160,13 @@ static gboolean sink_query(GstPad *pad, GstObject *parent, GstQuery *query)
 static GstReticleCapabilities capabilities_of(GstReticleTransform *self)
 {
     const GstReticleTransformClass *klass = OWN_CLASS(self);
+    const GstReticleBackend requested = newest_settings(self).backend;
     GST_OBJECT_LOCK(self);
-    GstReticleBackend backend = self->running;
+    const GstReticleBackend backend =
+        self->running == GST_RETICLE_BACKEND_AUTO ? requested : self->running;
     GST_OBJECT_UNLOCK(self);
-    if (backend == GST_RETICLE_BACKEND_AUTO)
-        backend = newest_settings(self).backend;
-    return (GstReticleCapabilities){
-        klass->kept_fields, HAVE_CUDA && klass->check_gpu && backend != GST_RETICLE_BACKEND_CPU,
-        klass->uploads};
+    const bool may_have_gpu = klass->check_gpu && backend != GST_RETICLE_BACKEND_CPU;
+    return (GstReticleCapabilities){klass->kept_fields, HAVE_CUDA && may_have_gpu, klass->uploads};
 }
 
 /* The subclass's outputs for a fixed input, in either kind of memory, or NULL. */
