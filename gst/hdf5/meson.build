@@ -1,6 +1,8 @@
 plugins += shared_module('gstreticlehdf5',
   'datasets.c', 'h5.c', 'hdf5src.c', 'metadata.c', 'plainstack.c', 'plugin.c',
   'run.c', 'stack.c', 'units.c', 'virtualstack.c',
+  'links.c',
+  'nexus.c',
   'write/accounting.c',
   'write/description.c',
   'write/hdf5sink.c',

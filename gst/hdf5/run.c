@@ -8,6 +8,7 @@
 #include "meta/projectionmeta.h"
 #include "meta/resultmeta.h"
 #include "metadata.h"
+#include "nexus.h"
 
 #define GST_CAT_DEFAULT hdf5src_debug
 
@@ -228,8 +229,14 @@ GstStructure *run_read_metadata(const Run *run, GArray *warnings)
 {
     H5_LOCK_SCOPE;
     g_auto(H5Id) master = h5_open_file(run->location, NULL, NULL);
-    return metadata_read(run->location, master, run->channel_name, run->width, run->height,
-                         warnings);
+    GstStructure *metadata =
+        metadata_read(run->location, master, run->channel_name, run->width, run->height, warnings);
+    g_auto(Node) root = {0};
+    g_auto(NexusPaths) paths = {0};
+    if (node_open(&root, run->location, "/", NULL))
+        nexus_find_paths(&paths, &root, "/entry/data/data", &(Node){0}, NULL);
+    nexus_set_origin(metadata, run->location, &paths);
+    return metadata;
 }
 
 /* Reads projection `index` from the dataset /entry/data/`name`, which must have the shape
