@@ -14,7 +14,7 @@ from support import ROOT, environment, launch, surfaces
 from support.runs import FRAMES, write_file
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-COMMAND = r"(?m)^    ((?:gst-launch-1.0|reticle|mpirun) (?:.*\\\n)*.*)"
+COMMAND = r"(?m)^    ((?:GST_DEBUG=\S+ )?(?:gst-launch-1.0|reticle|mpirun) (?:.*\\\n)*.*)"
 HARDWARE = re.compile(r"v4l2src|/dev/video|aravis|autovideosink|://|cudaupload|backend=cuda|\$1")
 PARSE = """
 import gi, sys
