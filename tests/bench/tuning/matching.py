@@ -227,8 +227,9 @@ def hard_searches(seed: int) -> Iterator[MatchCase]:
 
     crossed = [Pose(150.2, 150.5, 10), Pose(150.7, 151.1, 32)]
     yield shape_case("crossed", shapes.needle(240, 8), crossed, seed=seed, shadows=True)
-    # This rod bends away from its model, by 4 pixels at its ends.
-    rod = shape_case("bent", shapes.box(500, 5), [Pose(280.3, 30.6, 0)], 180, seed=seed)
+    # This rod bends away from its model, by 4 pixels at its ends. A crossbar fixes its position.
+    cross = Shape((*shapes.box(500, 5).solids, *shapes.box(5, 24).solids))
+    rod = shape_case("bent", cross, [Pose(280.3, 30.6, 0)], 180, seed=seed)
     y, x = np.indices(rod.frames[0].shape, np.float32)
     bent = cv2.remap(rod.frames[0], x, y - 4 * ((x - 280) / 250) ** 4, cv2.INTER_CUBIC)
     yield replace(rod, frames=[bent], min_score=0.8)
