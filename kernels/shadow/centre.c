@@ -143,11 +143,12 @@ static Trial search_grid(const SampleGrid *grid, float width, float height)
 }
 
 /* Moves `step` pixels left, right, up or down while that lowers the cost on all the samples, and
- * halves the step whenever it does not. The centre may leave the frame. */
+ * halves the step whenever it does not. The centre may leave the frame. It cannot walk on for ever,
+ * because the cost stops changing once all the samples lie beyond the last ring. */
 static Trial search_compass(const SampleGrid *grid, Trial best, float step)
 {
     best.cost = asymmetry(grid, 1, best.x, best.y);
-    for (int i = 0; i < CENTRE_MAX_ITERATIONS && step >= CENTRE_MIN_STEP; i++) {
+    while (step >= CENTRE_MIN_STEP) {
         const Trial start = best;
         try_centre(grid, 1, start.x - step, start.y, &best);
         try_centre(grid, 1, start.x + step, start.y, &best);

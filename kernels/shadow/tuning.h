@@ -83,11 +83,6 @@
  * for no gain. Higher, the centre is less exact. Origin: not measured. */
 #define CENTRE_MIN_STEP TUNED(CENTRE_MIN_STEP, 0.5F)
 
-/* The most iterations of the compass search. The limit ends a search that walks ever further from
- * the detector. Lower, a beam that is off the detector is not reached. Higher, such a search takes
- * longer. Origin: not measured. */
-#define CENTRE_MAX_ITERATIONS TUNED(CENTRE_MAX_ITERATIONS, 96)
-
 /* ---- Smoothing of the cells (regions.c) ---- */
 
 /* Cells are averaged over a box in which a typical cell has this many photons. Lower, no cell of a
