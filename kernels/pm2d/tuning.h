@@ -12,240 +12,261 @@
 
 /* The approximate number of 2x2 blocks, along each side of a frame, from which its noise is
  * estimated. If it is lower, the estimate varies more from frame to frame, and so does the
- * automatic min-contrast. If it is higher, the estimate takes longer. Origin: not measured. */
+ * automatic min-contrast. If it is higher, the estimate takes longer. Origin: 36 loses 1 part; 60
+ * passed. */
 #define NOISE_SAMPLES_PER_SIDE TUNED(NOISE_SAMPLES_PER_SIDE, 48)
 
 /* The automatic min-contrast, in standard deviations of the gradient's noise. If it is lower, noise
  * gets directions, which adds candidates and time. If it is higher, faint parts in a noisy frame
- * are missed. Origin: not measured. */
+ * are missed. Origin: 2.25 loses 1 part; 3.75 loses 3 parts. */
 #define CONTRAST_NOISE_FACTOR TUNED(CONTRAST_NOISE_FACTOR, 3.0F)
 
 /* The lowest automatic min-contrast, in 8-bit grey levels. If it is lower, rounding decides the
  * directions in smooth shading. If it is higher, faint parts in a clean frame are missed. Origin:
- * not measured. */
+ * 1.5 passed; 2.5 raises the RMS of the hard searches by 18%. */
 #define CONTRAST_MIN_AUTOMATIC TUNED(CONTRAST_MIN_AUTOMATIC, 2.0F)
 
 /* The automatic spread-radius, in pixels. It cannot be lower, and the pyramid already widens each
  * edge. If it is higher, spreading adds mostly chance hits, and the descent searches more windows.
- * Origin: not measured. */
+ * Origin: 1 loses 2 parts. */
 #define SPREAD_AUTOMATIC_RADIUS TUNED(SPREAD_AUTOMATIC_RADIUS, 0)
 
 /* ---- Training: train/train.c ---- */
 
 /* The weakest slope of a model's edge, in standard deviations of the slope's noise. If it is lower,
  * noise in the picture becomes edges that no frame shows. If it is higher, faint contours of a
- * noisy picture are lost. Origin: not measured. */
+ * noisy picture are lost. Origin: each of 3 and 5 loses 1 part. */
 #define TRAIN_NOISE_FACTOR TUNED(TRAIN_NOISE_FACTOR, 4.0F)
 
 /* The weakest slope of a model's edge in a picture without noise, in 8-bit grey levels per pixel.
  * If it is lower, the steps of quantised shading become edges. If it is higher, a faint picture
- * cannot be trained. Origin: not measured. */
+ * cannot be trained. Origin: 0.75 and 1.25 were identical; on constructed inputs, 0 loses parts
+ * whose pictures are faint and shaded. */
 #define TRAIN_MIN_SLOPE TUNED(TRAIN_MIN_SLOPE, 1.0F)
 
 /* A pyramid level is tried only if the picture's longer side has at least this many pixels there.
  * If it is lower, levels are built that cannot hold enough edges. If it is higher, small parts get
- * a finer top level and a slower search. Origin: not measured. */
+ * a finer top level and a slower search. Origin: 8 and 12 passed. */
 #define TRAIN_MIN_LONG_SIDE TUNED(TRAIN_MIN_LONG_SIDE, 10)
 
 /* A pyramid level is tried only if the picture's shorter side has at least this many pixels there.
  * If it is lower, the two sides of a thin part merge at the top level. If it is higher, thin parts
- * get a finer top level and a slower search. Origin: not measured. */
+ * get a finer top level and a slower search. Origin: 2 passed; 4 was identical. */
 #define TRAIN_MIN_SHORT_SIDE TUNED(TRAIN_MIN_SHORT_SIDE, 3)
 
 /* The fewest edge pixels with which a level is usable at all; at least 4. If it is lower, models
  * are accepted that match almost anywhere. If it is higher, very small parts cannot be trained.
- * Origin: equal to RETICLE_PM2D_MIN_TOP_FEATURES. */
+ * Origin: equal to RETICLE_PM2D_MIN_TOP_FEATURES; 9 and 15 were identical; on constructed inputs, 4
+ * loses tiny faint parts and adds false matches. */
 #define TRAIN_MIN_EDGES TUNED(TRAIN_MIN_EDGES, 12)
 
 /* The fewest edge pixels of an automatically chosen top level. If it is lower, the top level cannot
  * tell the part from clutter, and passes many candidates. If it is higher, the top level is finer
- * and the search slower. Origin: not measured. */
+ * and the search slower. Origin: 30 loses 3 parts; 50 raises the RMS of the photos by 33%. */
 #define TRAIN_MIN_TOP_EDGES TUNED(TRAIN_MIN_TOP_EDGES, 40)
 
 /* The smallest fraction of a top level's edges that must keep their direction when the pixel grid
  * shifts by half a pixel. If it is lower, an aliased level is chosen, and parts are missed at some
- * positions. If it is higher, the top level is finer and the search slower. Origin: not
- * measured. */
+ * positions. If it is higher, the top level is finer and the search slower. Origin: 0.525 was
+ * identical; 0.875 loses 12 parts. */
 #define TRAIN_MIN_STABLE_FRACTION TUNED(TRAIN_MIN_STABLE_FRACTION, 0.7F)
 
 /* An edge keeps its direction under that shift if the cosine between its two gradients is above
  * this value, about 32 degrees. If it is lower, edges that aliasing made stay in the model. If it
- * is higher, corners and tight curves are dropped. Origin: not measured. */
+ * is higher, corners and tight curves are dropped. Origin: 0.6375 loses 2 parts; 0.925 loses 15
+ * parts and raises the RMS of the hard searches by 78%. */
 #define TRAIN_MIN_STABLE_COSINE TUNED(TRAIN_MIN_STABLE_COSINE, 0.85F)
 
 /* The number of levels below the top at which a match gets its score. If it is lower, similar parts
  * cannot be told apart. If it is higher, the fit starts too far from the pose for its probes, and
- * blur lowers the score. Origin: not measured. */
+ * blur lowers the score. Origin: 1 loses 7 parts, adds 7 false matches and raises the RMS of the
+ * suites by 128%; 3 loses 68 parts, adds 7 false matches and raises the RMS of the photos by
+ * 31%. */
 #define TRAIN_SCORE_DEPTH TUNED(TRAIN_SCORE_DEPTH, 2)
 
 /* An edge whose grey step rises over at least this many pixels is soft: it counts as found wherever
  * its slope has the right direction. If it is lower, sharp edges lose their check of position. If
- * it is higher, shaded edges, which have no exact position, are missed. Origin: not measured; an
- * even ramp measures 4, the distance between the samples of the step. */
+ * it is higher, shaded edges, which have no exact position, are missed. Origin: an even ramp
+ * measures 4, the distance between the samples of the step; 2.475 loses 7 parts, adds 157 false
+ * matches and raises the RMS of the photos by 26%; 4.125 loses 1 part. */
 #define TRAIN_MIN_SOFT_WIDTH TUNED(TRAIN_MIN_SOFT_WIDTH, 3.3F)
 
 /* If more than this fraction of the scoring level's edges are soft, matches are scored one level
  * coarser. If it is lower, sharp models are scored too coarsely. If it is higher, a blurred model
- * is scored on edges that check no position. Origin: not measured. */
+ * is scored on edges that check no position. Origin: 0.375 and 0.625 were identical; on constructed
+ * inputs, 1 loses parts whose pictures are blurred. */
 #define TRAIN_MAX_SOFT_FRACTION TUNED(TRAIN_MAX_SOFT_FRACTION, 0.5)
 
 /* The most edge points that training keeps per level, for the outline and the symmetry analysis. If
  * it is lower, a small feature of a large part falls between the points. If it is higher, training
- * takes longer. Origin: not measured. */
+ * takes longer. Origin: 3072 and 5120 passed. */
 #define TRAIN_MAX_EDGES TUNED(TRAIN_MAX_EDGES, 4096)
 
 /* How many times a model's edge is moved to where a probe finds it. If it is lower, the model keeps
  * a bias relative to the search's measurements. If it is higher, training takes longer and soft
- * edges drift. Origin: not measured. */
+ * edges drift. Origin: 2 and 4 passed. */
 #define TRAIN_PROBE_ITERATIONS TUNED(TRAIN_PROBE_ITERATIONS, 3)
 
 /* Two measurements of an edge on shifted pixel grids are averaged if they lie closer than this many
  * pixels. If it is lower, edges along the grid keep their bias. If it is higher, measurements of
- * different edges are averaged. Origin: not measured. */
+ * different edges are averaged. Origin: 0.375 and 0.625 passed. */
 #define TRAIN_MAX_GRID_ERROR TUNED(TRAIN_MAX_GRID_ERROR, 0.5F)
 
 /* The weakest gradient in a model's map of directions and in its symmetry analysis, as a fraction
  * of the threshold for its edges, so that the flanks of an edge count too. If it is lower, the
  * picture's noise explains edges of the frame. If it is higher, the part's own edges count as
- * clutter, and duplicates survive. Origin: not measured. */
+ * clutter, and duplicates survive. Origin: 0.375 and 0.625 passed. */
 #define TRAIN_FLANK_FRACTION TUNED(TRAIN_FLANK_FRACTION, 0.5F)
 
 /* The automatic number of features per variant at the top level; at most
  * RETICLE_PM2D_MAX_TOP_FEATURES. If it is lower, more chance peaks pass and occluded parts are
- * missed. If it is higher, the top level takes longer. Origin: not measured; the bit-sliced counter
- * adds 64 features per pass. */
+ * missed. If it is higher, the top level takes longer. Origin: the bit-sliced counter adds 64
+ * features per pass; 48 loses 5 parts; 80 loses 4 parts and raises the RMS of the hard searches by
+ * 46%. */
 #define TRAIN_TOP_FEATURES TUNED(TRAIN_TOP_FEATURES, 64)
 
 /* ---- Symmetry analysis: train/symmetry.c ---- */
 
 /* A rotation or translation can be mistaken for none if it leaves at least this fraction of the
  * model's edges on edges. If it is lower, ordinary parts pay for pose disambiguation. If it is
- * higher, nearly symmetric parts are reported in a wrong pose. Origin: not measured. */
+ * higher, nearly symmetric parts are reported in a wrong pose. Origin: 0.51 and 0.85 passed. */
 #define SYMMETRY_MIN_OVERLAP TUNED(SYMMETRY_MIN_OVERLAP, 0.68F)
 
 /* The fraction of edges that a motion must leave on edges to be tried in pose disambiguation. It is
  * below SYMMETRY_MIN_OVERLAP because a sample gives the fraction only roughly. If it is lower,
  * disambiguation tries more motions. If it is higher, the right motion may not be among them.
- * Origin: not measured. */
+ * Origin: 0.4125 and 0.6875 passed. */
 #define SYMMETRY_MIN_LISTED_OVERLAP TUNED(SYMMETRY_MIN_LISTED_OVERLAP, 0.55F)
 
 /* The number of edge points from which the overlap of a motion is estimated. If it is lower, the
  * estimate is noisy and ambiguous motions are missed. If it is higher, training takes longer.
- * Origin: not measured. */
+ * Origin: 36 and 60 passed. */
 #define SYMMETRY_SAMPLE_POINTS TUNED(SYMMETRY_SAMPLE_POINTS, 48)
 
 /* The smallest motion that is analysed, in pixels at the rim; the fit corrects smaller ones. If it
  * is lower, every part resembles itself, because the motion is within a probe's reach. If it is
- * higher, a pose that is one fine tooth off is not corrected. Origin: not measured; a probe reaches
- * 1.5 pixels. */
+ * higher, a pose that is one fine tooth off is not corrected. Origin: a probe reaches 1.5 pixels;
+ * 1.875 and 3.125 passed. */
 #define SYMMETRY_MIN_MOTION TUNED(SYMMETRY_MIN_MOTION, 2.5)
 
 /* The iterations of the search for the point that most edge normals pass through. Each halves the
  * width of the weights, from half the model's radius. If it is lower, a tab or a keyway pulls the
- * centre aside. If it is higher, too few normals carry weight. Origin: not measured. */
+ * centre aside. If it is higher, too few normals carry weight. Origin: 3 and 5 passed. */
 #define SYMMETRY_CENTRE_ITERATIONS TUNED(SYMMETRY_CENTRE_ITERATIONS, 4)
 
 /* The damping of that search, in units of one edge's weight. If it is lower, the centre of a part
  * with parallel edges is ill-conditioned. If it is higher, the centre stays near the centroid.
- * Origin: any value far below one edge's weight serves. */
+ * Origin: any value far below one edge's weight serves; 0.00075 and 0.00125 passed. */
 #define SYMMETRY_CENTRE_DAMPING TUNED(SYMMETRY_CENTRE_DAMPING, 1e-3)
 
 /* Refinement of a centre or an axis stops at a level whose overlap is below this fraction of
  * SYMMETRY_MIN_OVERLAP. If it is lower, a failed alignment moves the axis. If it is higher, the
- * axis keeps the error of a coarse level. Origin: not measured. */
+ * axis keeps the error of a coarse level. Origin: 0.375 and 0.625 were identical; so was 0 on
+ * constructed inputs. */
 #define SYMMETRY_AXIS_OVERLAP_FRACTION TUNED(SYMMETRY_AXIS_OVERLAP_FRACTION, 0.5F)
 
 /* A centre is computed only from a rotation whose half angle has at least this tangent, about 23
  * degrees of rotation. If it is lower, the alignment's error is magnified in the centre. If it is
- * higher, the centre stays a guess more often. Origin: not measured; the centre's error is
- * inversely proportional to this tangent. */
+ * higher, the centre stays a guess more often. Origin: the centre's error is inversely proportional
+ * to this tangent; 0.15 and 0.25 were identical; on constructed inputs, 0 changes some outputs and
+ * loses no part. */
 #define SYMMETRY_AXIS_MIN_TANGENT TUNED(SYMMETRY_AXIS_MIN_TANGENT, 0.2)
 
 /* An axis is computed only if alignment leaves at least this fraction of the trial translation. If
  * it is lower, a model that slid back gives a direction that is mostly error. If it is higher, the
- * axis stays a guess more often. Origin: not measured. */
+ * axis stays a guess more often. Origin: 0.375 and 0.625 were identical; on constructed inputs, 0
+ * changes some outputs and loses no part. */
 #define SYMMETRY_AXIS_MIN_TRAVEL TUNED(SYMMETRY_AXIS_MIN_TRAVEL, 0.5)
 
 /* A rotation is a symmetry only if it leaves at least this fraction of all edges within
  * SYMMETRY_EXACT_TOLERANCE of an edge. If it is lower, nearly symmetric parts lose their true
- * angle. If it is higher, noise hides a true symmetry. Origin: not measured. */
+ * angle. If it is higher, noise hides a true symmetry. Origin: 0.6375 and 0.925 were identical; on
+ * constructed inputs, 0 gives tiny parts a wrong angle. */
 #define SYMMETRY_EXACT_FRACTION TUNED(SYMMETRY_EXACT_FRACTION, 0.85F)
 
 /* The distance within which an edge lies on another under a symmetry, in pixels of the finest
  * level. If it is lower, perspective and noise hide a true symmetry. If it is higher, shallow
- * features are overlooked, and a polygon counts as round. Origin: not measured. */
+ * features are overlooked, and a polygon counts as round. Origin: 0.45 was identical; 0.75
+ * passed. */
 #define SYMMETRY_EXACT_TOLERANCE TUNED(SYMMETRY_EXACT_TOLERANCE, 0.6F)
 
 /* A rotation is no symmetry if this many consecutive edge points find no edge. If it is lower, a
- * speck hides a true symmetry. If it is higher, a small notch is overlooked. Origin: not
- * measured. */
+ * speck hides a true symmetry. If it is higher, a small notch is overlooked. Origin: 3 and 5 were
+ * identical; on constructed inputs, removing the limit gives keyed and notched parts a wrong
+ * angle. */
 #define SYMMETRY_GAP_POINTS TUNED(SYMMETRY_GAP_POINTS, 4)
 
 /* The shortest period of a symmetry, in pixels at the rim of the finest level. A part that repeats
  * within it is round. If it is lower, training tests more orders, at periods that a probe cannot
- * resolve. If it is higher, fine teeth get a wrong order. Origin: not measured. */
+ * resolve. If it is higher, fine teeth get a wrong order. Origin: 2.25 and 3.75 were identical. */
 #define SYMMETRY_MIN_PERIOD TUNED(SYMMETRY_MIN_PERIOD, 3.0)
 
 /* The upper bound of that shortest period for very small parts, in radians. If it is lower, orders
  * are tested that such a part cannot show. If it is higher, a small polygon's order is never
- * tested. Origin: not measured. */
+ * tested. Origin: 0.375 and 0.625 were identical; on constructed inputs, removing the bound changes
+ * only tiny parts, and loses none. */
 #define SYMMETRY_MAX_ROUND_ANGLE TUNED(SYMMETRY_MAX_ROUND_ANGLE, 0.5)
 
 /* A round part must also repeat at this fraction of the shortest period. If it is lower or higher,
  * near a ratio of small whole numbers, a gear can pass both tests. Origin: the golden ratio, which
- * fractions approximate worst. */
+ * fractions approximate worst; 0.4635 and 0.7725 were identical. */
 #define SYMMETRY_ROUND_ANGLE_RATIO TUNED(SYMMETRY_ROUND_ANGLE_RATIO, 0.618)
 
 /* The number of ambiguous motions at which each edge is tested for breaking the symmetry; at most
  * 255. If it is lower, edges are chosen by chance. If it is higher, training takes longer. Origin:
- * not measured. */
+ * 12 and 20 were identical; on constructed inputs, 2 gives keyed gears a wrong angle. */
 #define SYMMETRY_TRIED_MOTIONS TUNED(SYMMETRY_TRIED_MOTIONS, 16)
 
 /* The stride from one tested motion to the next, as a fraction of the list of motions. If it is
  * lower or higher, near a ratio of small whole numbers, the tests repeat or lock onto a gear's
- * teeth. Origin: the golden ratio, which fractions approximate worst. */
+ * teeth. Origin: the golden ratio, which fractions approximate worst; 0.4635 was identical; 0.7725
+ * passed. */
 #define SYMMETRY_MOTION_STRIDE TUNED(SYMMETRY_MOTION_STRIDE, 0.618034)
 
 /* An edge breaks the symmetry only if at least this fraction of the tested motions leave it without
  * an edge. If it is lower, edges are chosen that also fit wrong poses. If it is higher, a part with
- * repeated features gets too few. Origin: not measured. */
+ * repeated features gets too few. Origin: 0.4688 loses 23 parts and adds 23 false matches; 0.7812
+ * was identical. */
 #define SYMMETRY_MIN_MISS_FRACTION TUNED(SYMMETRY_MIN_MISS_FRACTION, 0.625)
 
 /* With fewer symmetry-breaking edges than this, poses are not disambiguated; at least 1. If it is
- * lower, one noisy edge decides the pose. If it is higher, a very small mark is ignored. Origin:
- * not measured. */
+ * lower, one noisy edge decides the pose. If it is higher, a very small mark is ignored. Origin: 1
+ * and 3 were identical. */
 #define SYMMETRY_MIN_BREAKING_EDGES TUNED(SYMMETRY_MIN_BREAKING_EDGES, 2)
 
 /* The number of symmetry-breaking edges at which training looks no further, neither at weaker edges
  * nor at finer levels. If it is lower, clutter can decide the pose. If it is higher, disambiguation
- * runs at a finer level, with more motions. Origin: not measured. */
+ * runs at a finer level, with more motions. Origin: 6 was identical; 10 passed. */
 #define SYMMETRY_ENOUGH_BREAKING_EDGES TUNED(SYMMETRY_ENOUGH_BREAKING_EDGES, 8)
 
 /* The most symmetry-breaking edges that are kept. If it is lower, their support is noisier. If it
- * is higher, each motion takes longer to try. Origin: not measured. */
+ * is higher, each motion takes longer to try. Origin: 48 and 80 were identical; so was 512 on
+ * constructed inputs. */
 #define SYMMETRY_MAX_BREAKING_EDGES TUNED(SYMMETRY_MAX_BREAKING_EDGES, 64)
 
 /* ---- The grid of angles and scales: search/plan.c ---- */
 
 /* The distance that one automatic step of angle or scale moves the rim, in pixels of the top level.
  * If it is lower, there are more variants to store and score. If it is higher, parts between two
- * steps are missed. Origin: not measured. */
+ * steps are missed. Origin: 0.4875 loses 4 parts; 0.8125 loses 3 parts, adds 27 false matches and
+ * raises the RMS of the hard searches by 40%. */
 #define GRID_STEP TUNED(GRID_STEP, 0.65)
 
 /* The largest automatic angle step, in degrees. If it is lower, small models get more variants. If
- * it is higher, their features' directions lie too far from the frame's. Origin: not measured; one
- * direction is 5.6 degrees wide. */
+ * it is higher, their features' directions lie too far from the frame's. Origin: one direction is
+ * 5.6 degrees wide; 3.75 and 6.25 passed. */
 #define GRID_MAX_ANGLE_STEP TUNED(GRID_MAX_ANGLE_STEP, 5.0)
 
 /* The number of angles in a full turn is multiplied by this before it is rounded up to a multiple
  * that includes the right angles. If it is lower, the steps are wider than GRID_STEP. If it is
- * higher, a count just past a multiple costs a whole further multiple. Origin: not measured. */
+ * higher, a count just past a multiple costs a whole further multiple. Origin: 0.7125 loses 1 part
+ * and raises the RMS of the hard searches by 69%; 0.975 passed. */
 #define GRID_FULL_TURN_FRACTION TUNED(GRID_FULL_TURN_FRACTION, 0.95)
 
 /* The amount added to log2 of a plan's middle scale before it is rounded down to the plan's shift
  * in pyramid levels, in octaves. If it is lower, large scales are searched at a finer level, which
  * is slower. If it is higher, small scales are searched at a level that has lost their edges.
- * Origin: not measured; 0.5 would round to the nearest level. */
+ * Origin: 0.5 would round to the nearest level; 0.3 and 0.5 were identical. */
 #define GRID_OCTAVE_ROUNDING TUNED(GRID_OCTAVE_ROUNDING, 0.4)
 
 /* The top level scores one scale in this many. If it is lower, the top level scores more variants.
@@ -260,7 +281,8 @@
 
 /* The number of directions in which the model is pushed over a straight border, to find how far
  * outside the frame its anchor can lie. If it is lower, that distance is underestimated, and parts
- * on the border are missed. If it is higher, planning takes longer. Origin: not measured. */
+ * on the border are missed. If it is higher, planning takes longer. Origin: 18 and 30 were
+ * identical. */
 #define OVERHANG_DIRECTIONS TUNED(OVERHANG_DIRECTIONS, 24)
 
 /* The number of visible fractions for which that distance is tabulated. It sizes an array. If it is
@@ -272,32 +294,35 @@
 
 /* The top level and the descent treat a lower min-score as this one. If it is lower, they pass
  * candidates that are mostly chance. If it is higher, a low min-score does not find heavily
- * occluded parts. Origin: not measured. */
+ * occluded parts. Origin: 0.15 and 0.25 were identical; on constructed inputs with a min-score down
+ * to 0.1, 0 adds work and finds no further part. */
 #define COARSE_MIN_SCORE TUNED(COARSE_MIN_SCORE, 0.2F)
 
 /* The score that a top-level peak needs, as a fraction of min-score, which allows for rounding to
  * the grid. If it is lower, more candidates pass and the search is slower. If it is higher, parts
- * that score near min-score are missed. Origin: not measured. */
+ * that score near min-score are missed. Origin: 0.57 and 0.95 passed. */
 #define TOP_SCORE_FRACTION_SIGNED TUNED(TOP_SCORE_FRACTION_SIGNED, 0.76F)
 
 /* The background-corrected score that a top-level peak needs, as a fraction of min-score. If it is
  * lower, texture gives more candidates. If it is higher, parts in dense clutter are missed. Origin:
- * not measured. */
+ * 0.36 was identical; 0.6 passed. */
 #define TOP_RESCORED_FRACTION_SIGNED TUNED(TOP_RESCORED_FRACTION_SIGNED, 0.48F)
 
 /* The score that a top-level peak needs with polarity=any, as a fraction of min-score. The unsigned
  * form sets no neighbouring bins, so fewer features hit. If it is lower, more candidates pass. If
- * it is higher, parts that score near min-score are missed. Origin: not measured. */
+ * it is higher, parts that score near min-score are missed. Origin: 0.375 was identical; 0.625
+ * passed. */
 #define TOP_SCORE_FRACTION_UNSIGNED TUNED(TOP_SCORE_FRACTION_UNSIGNED, 0.5F)
 
 /* The background-corrected score that a top-level peak needs with polarity=any, as a fraction of
  * min-score. If it is lower, texture gives more candidates. If it is higher, parts in dense clutter
- * are missed. Origin: not measured. */
+ * are missed. Origin: 0.255 and 0.425 passed. */
 #define TOP_RESCORED_FRACTION_UNSIGNED TUNED(TOP_RESCORED_FRACTION_UNSIGNED, 0.34F)
 
 /* The margin round a search region, beyond the distance from the model's origin to its anchor, in
  * pixels of the top level. If it is lower, parts at the region's border are missed. If it is
- * higher, a larger area is scored. Origin: not measured. */
+ * higher, a larger area is scored. Origin: 3 and 5 were identical; on constructed inputs, 0 loses
+ * parts in a region of 2 by 2 pixels. */
 #define TOP_REGION_MARGIN TUNED(TOP_REGION_MARGIN, 4)
 
 /* ---- The descent to the middle level: search/descend.c ---- */
@@ -313,183 +338,200 @@
 
 /* The score that a candidate needs at the middle level, as a fraction of min-score, which allows
  * for rounding to the grid. If it is lower, more candidates are fitted. If it is higher, parts that
- * score near min-score are missed. Origin: not measured. */
+ * score near min-score are missed. Origin: 0.525 passed; 0.875 loses 1 part. */
 #define DESCENT_SCORE_FRACTION TUNED(DESCENT_SCORE_FRACTION, 0.7F)
 
 /* The fraction of its score that a part is assumed to keep one angle step off its pose. A candidate
  * below this fraction of the threshold is dropped at once. If it is lower, hopeless candidates are
- * climbed. If it is higher, parts between two angles are missed. Origin: not measured. */
+ * climbed. If it is higher, parts between two angles are missed. Origin: 0.525 and 0.875 passed. */
 #define DESCENT_NEXT_ANGLE_FRACTION TUNED(DESCENT_NEXT_ANGLE_FRACTION, 0.7F)
 
 /* The fraction of its score that a part is assumed to keep one scale step off its pose. Below this
  * fraction of the threshold, no other scale is tried. If it is lower, hopeless candidates are
- * climbed. If it is higher, parts between two scales are missed. Origin: not measured. */
+ * climbed. If it is higher, parts between two scales are missed. Origin: 0.6 and 0.9 passed. */
 #define DESCENT_NEXT_SCALE_FRACTION TUNED(DESCENT_NEXT_SCALE_FRACTION, 0.8F)
 
 /* The stride at which the angles that a peak stands for are first tried, in grid steps; at least 1.
  * If it is lower, more windows are scored. If it is higher, parts are missed when
  * coarse-angle-factor is large. Origin: every angle is then within one step of a tried one, as
- * DESCENT_NEXT_ANGLE_FRACTION assumes. */
+ * DESCENT_NEXT_ANGLE_FRACTION assumes; 1 raises the RMS of the hard searches by 51%; 3 passed. */
 #define DESCENT_ANGLE_STRIDE TUNED(DESCENT_ANGLE_STRIDE, 2)
 
 /* The most grid steps of hill climbing, in angle and again in scale; at least 1. If it is lower,
  * the fit starts further from the pose. If it is higher, candidates on round contours wander and
- * cost more. Origin: not measured. */
+ * cost more. Origin: 2 loses 1 part and raises the RMS of the hard searches by 23%; 4 raises the
+ * RMS of the hard searches by 51%. */
 #define DESCENT_MAX_STEPS TUNED(DESCENT_MAX_STEPS, 3)
 
 /* A candidate is not fitted if one that scores as well lies within this many pixels, angle steps
  * and scale steps; at least 1. If it is lower, the same part is fitted several times. If it is
- * higher, a wrong candidate can displace the right one. Origin: the neighbouring point of the
- * grid. */
+ * higher, a wrong candidate can displace the right one. Origin: the neighbouring point of the grid;
+ * 0 fails an assertion; 2 passed. */
 #define DESCENT_DUPLICATE_DISTANCE TUNED(DESCENT_DUPLICATE_DISTANCE, 1)
 
 /* ---- Alignment by robust least squares: model/align.c ---- */
 
 /* How far a probe looks for its edge once the pose is close, in whole pixels; 1 to EDGE_MAX_REACH.
  * It cannot be lower. If it is higher, probes cost more and catch neighbouring edges. Origin: the
- * shortest probe that covers ALIGN_INLIER_TOLERANCE. */
+ * shortest probe that covers ALIGN_INLIER_TOLERANCE; 0 loses 14 parts, adds 1 false match and
+ * raises the RMS of the photos by 33%; 2 loses 1 part and raises the RMS of the hard searches by
+ * 56%. */
 #define ALIGN_REACH TUNED(ALIGN_REACH, 1)
 
 /* A model's edge counts as found if the frame's edge lies within this many pixels. If it is lower,
  * noise and small differences between parts lower the score. If it is higher, texture and similar
- * parts score well. Origin: not measured. */
+ * parts score well. Origin: 0.75 loses 2 parts, adds 5 false matches and raises the RMS of the
+ * suites by 27%; 1.25 loses 2 parts, adds 6 false matches and raises the RMS of the hard searches
+ * by 22%. */
 #define ALIGN_FOUND_TOLERANCE TUNED(ALIGN_FOUND_TOLERANCE, 1.0F)
 
 /* The final width of Tukey's biweight, beyond which a residual has no weight, in pixels. If it is
  * lower, good edges are ignored and the fit converges slowly. If it is higher, clutter beside the
- * part pulls the pose. Origin: not measured. */
+ * part pulls the pose. Origin: 0.9375 loses 1 part; 1.562 loses 1 part and raises the RMS of the
+ * hard searches by 62%. */
 #define ALIGN_INLIER_TOLERANCE TUNED(ALIGN_INLIER_TOLERANCE, 1.25F)
 
 /* The tangent of the largest angle between a model's edge and the frame's. If it is lower, noisy
  * edges and corners are not found. If it is higher, texture counts as edges. Origin: tan(30
- * degrees); the angle is not measured. */
+ * degrees); 0.4328 loses 3 parts; 0.7213 loses 1 part, adds 40 false matches and raises the RMS of
+ * the hard searches by 33%. */
 #define ALIGN_MAX_DIRECTION_ERROR TUNED(ALIGN_MAX_DIRECTION_ERROR, 0.577F)
 
 /* Within this many pixels of the frame's border, the repeated border pixels bias an edge inwards.
  * If it is lower, that bias reaches the pose. If it is higher, a part on the border is fitted on
- * fewer edges. Origin: not measured; a probe samples 2 pixels to each side of a slope peak. */
+ * fewer edges. Origin: a probe samples 2 pixels to each side of a slope peak; 1.5 and 2.5
+ * passed. */
 #define ALIGN_BORDER_MARGIN TUNED(ALIGN_BORDER_MARGIN, 2.0F)
 
 /* The weight of an edge within that margin, where other edges have 1; above 0. If it is lower, a
  * part that fills the frame is held by the damping alone. If it is higher, the border's bias
- * reaches the pose. Origin: not measured. */
+ * reaches the pose. Origin: 0.0375 and 0.0625 passed. */
 #define ALIGN_BORDER_WEIGHT TUNED(ALIGN_BORDER_WEIGHT, 0.05F)
 
 /* The first width of the biweight, in multiples of the probes' reach. If it is lower, a pose that
  * starts far off ignores its true edges. If it is higher, outliers pull the first solution. Origin:
- * not measured. */
+ * 1.5 loses 1 part; 2.5 loses 1 part and raises the RMS of the hard searches by 51%. */
 #define ALIGN_FIRST_WIDTH_FACTOR TUNED(ALIGN_FIRST_WIDTH_FACTOR, 2.0F)
 
 /* The number of weighted solutions per measurement. The widths are the first one, the geometric
  * mean, and then ALIGN_INLIER_TOLERANCE. If it is lower, the weights never narrow to that
- * tolerance. If it is higher, each fit takes longer. Origin: one for each of the three widths. */
+ * tolerance. If it is higher, each fit takes longer. Origin: one for each of the three widths; 2
+ * loses 2 parts and raises the RMS of the hard searches by 77%; 4 raises the RMS of the hard
+ * searches by 50%. */
 #define ALIGN_REWEIGHTINGS TUNED(ALIGN_REWEIGHTINGS, 3)
 
 /* The width of the biweight in a tightening pass, in multiples of the RMS residual. If it is lower,
  * good edges are ignored and the pose is noisier. If it is higher, edges that touch a neighbouring
- * object bias the pose. Origin: not measured. */
+ * object bias the pose. Origin: 2.625 and 4.375 passed. */
 #define ALIGN_TIGHT_WIDTH_FACTOR TUNED(ALIGN_TIGHT_WIDTH_FACTOR, 3.5F)
 
 /* The narrowest width of the biweight in a tightening pass, in pixels. If it is lower, a clean
  * frame is fitted on a chance subset of its edges. If it is higher, small outliers bias the pose in
- * a clean frame. Origin: not measured. */
+ * a clean frame. Origin: 0.1125 and 0.1875 passed. */
 #define ALIGN_MIN_WIDTH TUNED(ALIGN_MIN_WIDTH, 0.15F)
 
 /* The damping of the normal equations, as a fraction of the edges' total weight. It holds still
  * what the edges leave open, such as a ring's angle. If it is lower, noise moves such a pose. If it
- * is higher, weakly constrained poses converge slowly. Origin: not measured. */
+ * is higher, weakly constrained poses converge slowly. Origin: 0.0015 raises the RMS of the hard
+ * searches by 34%; 0.0025 passed. */
 #define ALIGN_DAMPING TUNED(ALIGN_DAMPING, 2e-3)
 
 /* The damping that is added whatever the edges' weight, in units of one edge's weight. If it is
  * lower, at 0, the equations are singular when no edge is found. If it is higher, a fit on few
- * edges converges slowly. Origin: any value far below one edge's weight serves. */
+ * edges converges slowly. Origin: any value far below one edge's weight serves; 0.00075 and 0.00125
+ * passed. */
 #define ALIGN_MIN_DAMPING TUNED(ALIGN_MIN_DAMPING, 1e-3)
 
 /* One solution multiplies or divides the scale by at most 1 plus this fraction. If it is lower,
  * very small models need more iterations. If it is higher, a false candidate can collapse or grow
- * without bound. Origin: not measured. */
+ * without bound. Origin: 0.1875 and 0.3125 passed. */
 #define ALIGN_MAX_SCALE_CHANGE TUNED(ALIGN_MAX_SCALE_CHANGE, 0.25)
 
 /* Alignment has converged when an iteration moves the rim by less than this many pixels. If it is
  * lower, each candidate takes more iterations. If it is higher, the score is taken before the edges
- * are within reach. Origin: not measured. */
+ * are within reach. Origin: 0.3 and 0.5 passed. */
 #define ALIGN_CONVERGED_MOVE TUNED(ALIGN_CONVERGED_MOVE, 0.4F)
 
 /* The most iterations of measuring and solving in one alignment; at least 1. If it is lower,
- * candidates that start far off are lost. If it is higher, false candidates take longer. Origin:
- * not measured. */
+ * candidates that start far off are lost. If it is higher, false candidates take longer. Origin: 3
+ * passed; 5 loses 1 part. */
 #define ALIGN_MAX_ITERATIONS TUNED(ALIGN_MAX_ITERATIONS, 4)
 
 /* ---- The fit and the score: search/fit.c ---- */
 
 /* The number of edge points in a candidate's first, long-range measurement. If it is lower,
- * occluded parts are dropped by chance. If it is higher, false candidates take longer. Origin: not
- * measured. */
+ * occluded parts are dropped by chance. If it is higher, false candidates take longer. Origin: 48
+ * loses 1 part; 80 raises the RMS of the hard searches by 37%. */
 #define CAPTURE_POINTS TUNED(CAPTURE_POINTS, 64)
 
 /* The reach of that measurement if the fit runs at the middle level, in whole pixels; 1 to
  * EDGE_MAX_REACH, which is the reach at a finer level. If it is lower, candidates between grid
- * points are lost. If it is higher, neighbouring edges capture the fit. Origin: not measured. */
+ * points are lost. If it is higher, neighbouring edges capture the fit. Origin: 1 passed; 3 loses 1
+ * part. */
 #define CAPTURE_REACH TUNED(CAPTURE_REACH, 2)
 
 /* A candidate is dropped if its first measurement finds less than this fraction of min-score. If it
  * is lower, more false candidates get a full fit. If it is higher, parts that score near min-score
- * are missed. Origin: not measured. */
+ * are missed. Origin: 0.525 and 0.875 passed. */
 #define CAPTURE_SCORE_FRACTION TUNED(CAPTURE_SCORE_FRACTION, 0.7F)
 
 /* On a periodic contour, such as a gear's, the fit can converge half a tooth off. Below this score
  * the fit is retried with the rim rotated each way; in refinement, below this fraction of the
  * match's score. If it is lower, gears are reported half a tooth off. If it is higher, good fits
- * are retried for nothing. Origin: not measured. */
+ * are retried for nothing. Origin: 0.6375 and 0.925 passed. */
 #define ANGLE_RETRY_SCORE TUNED(ANGLE_RETRY_SCORE, 0.85F)
 
 /* The rotation of such a retry, in pixels at the rim. If it is lower, the fit falls back to the
- * same wrong angle. If it is higher, the retry skips past the right one. Origin: not measured. */
+ * same wrong angle. If it is higher, the retry skips past the right one. Origin: 1.65 and 2.75
+ * passed. */
 #define ANGLE_RETRY_PIXELS TUNED(ANGLE_RETRY_PIXELS, 2.2)
 
 /* Long parts differ slightly from each other, so an edge also counts as found within this fraction
  * of its distance from the anchor. If it is lower, the ends of long parts are missed. If it is
- * higher, parts of a slightly different size score well. Origin: not measured. */
+ * higher, parts of a slightly different size score well. Origin: 0.009375 and 0.01563 passed; on a
+ * constructed bent rod, 0 lowers the score. */
 #define STRAIN_FRACTION TUNED(STRAIN_FRACTION, 0.0125F)
 
 /* The upper bound of that tolerance, in pixels. If it is lower, the ends of very long parts are
- * missed. If it is higher, clutter near them counts as found. Origin: not measured. */
+ * missed. If it is higher, clutter near them counts as found. Origin: 1.5 passed; 2.5 was
+ * identical. */
 #define STRAIN_MAX_TOLERANCE TUNED(STRAIN_MAX_TOLERANCE, 2.0F)
 
 /* The reach of the probes that allow for strain, in whole pixels; 1 to EDGE_MAX_REACH. If it is
  * lower, they do not cover the tolerance. If it is higher, they cost more. Origin: the shortest
- * probe that covers STRAIN_MAX_TOLERANCE. */
+ * probe that covers STRAIN_MAX_TOLERANCE; 1 passed; 3 was identical. */
 #define STRAIN_REACH TUNED(STRAIN_REACH, 2)
 
 /* How far a pose may lie outside the range of angles, in degrees. If it is lower, noise pushes a
  * part at the range's end out of it. If it is higher, parts outside the range are reported. Origin:
- * not measured. */
+ * 0.375 loses 4 parts; 0.625 was identical. */
 #define RANGE_ANGLE_SLACK TUNED(RANGE_ANGLE_SLACK, 0.5)
 
 /* How far a pose may lie outside the range of scales, as a fraction of the scale. If it is lower,
  * noise pushes a part at the range's end out of it. If it is higher, parts outside the range are
- * reported. Origin: not measured. */
+ * reported. Origin: 0.00375 loses 4 parts; 0.00625 was identical. */
 #define RANGE_SCALE_SLACK TUNED(RANGE_SCALE_SLACK, 0.005)
 
 /* A pose outside the range is held at the range's end, and kept if that loses less than this
  * fraction of its edge points. If it is lower, round parts whose angle drifted out are lost. If it
- * is higher, parts outside the range are reported at its end. Origin: not measured. */
+ * is higher, parts outside the range are reported at its end. Origin: 0.0375 and 0.0625 passed. */
 #define RANGE_MAX_SCORE_LOSS TUNED(RANGE_MAX_SCORE_LOSS, 0.05F)
 
 /* Such a pose is kept only if holding it also adds less than this many pixels to its RMS residual.
  * If it is lower, round parts whose angle drifted out are lost. If it is higher, parts outside the
- * range are reported at its end. Origin: not measured. */
+ * range are reported at its end. Origin: 0.0375 and 0.0625 passed. */
 #define RANGE_MAX_RMS_GAIN TUNED(RANGE_MAX_RMS_GAIN, 0.05F)
 
 /* Dense texture has an edge within reach of up to this fraction of any model's points. A fit below
  * it fails verification if its RMS residual is above CHANCE_MIN_RMS. If it is lower, texture
- * matches at a low min-score. If it is higher, noisy occluded parts are missed. Origin: not
- * measured. */
+ * matches at a low min-score. If it is higher, noisy occluded parts are missed. Origin: 0.3375 adds
+ * 26 false matches; 0.5625 loses 2 parts. */
 #define CHANCE_MAX_SCORE TUNED(CHANCE_MAX_SCORE, 0.45F)
 
 /* The RMS residual above which a low-scoring fit is taken for texture, in pixels. If it is lower,
- * noisy occluded parts are missed. If it is higher, texture matches at a low min-score. Origin: not
- * measured; residuals spread evenly over ALIGN_FOUND_TOLERANCE have an RMS of 0.58. */
+ * noisy occluded parts are missed. If it is higher, texture matches at a low min-score. Origin:
+ * residuals spread evenly over ALIGN_FOUND_TOLERANCE have an RMS of 0.58; 0.285 loses 1 part; 0.475
+ * adds 17 false matches. */
 #define CHANCE_MIN_RMS TUNED(CHANCE_MIN_RMS, 0.38F)
 
 /* ---- Pose disambiguation: search/disambiguate.c ---- */
@@ -497,168 +539,176 @@
 /* The support of a pose is the fraction of the symmetry-breaking edges that it finds, each weighted
  * by a parabola that reaches 0 at this residual, in pixels. If it is lower, the right pose gets
  * little support between two listed motions. If it is higher, neighbouring motions get equal
- * support. Origin: not measured. */
+ * support. Origin: 1.5 and 2.5 passed. */
 #define DISAMBIGUATION_SUPPORT_WIDTH TUNED(DISAMBIGUATION_SUPPORT_WIDTH, 2.0F)
 
 /* A pose with at least this support is accepted without trying other motions. If it is lower,
  * clutter can confirm a wrong pose. If it is higher, right poses pay for trying all motions.
- * Origin: not measured. */
+ * Origin: 0.5625 and 0.9375 were identical; on constructed inputs, never accepting early changes no
+ * output and adds 5% work. */
 #define DISAMBIGUATION_CERTAIN_SUPPORT TUNED(DISAMBIGUATION_CERTAIN_SUPPORT, 0.75F)
 
 /* If no motion has this much support, the symmetry-breaking edges are taken to be absent from this
  * part. If it is lower, noise decides the angle. If it is higher, a partly hidden keyway is
- * ignored. Origin: not measured. */
+ * ignored. Origin: 0.3 and 0.5 passed. */
 #define DISAMBIGUATION_MIN_SUPPORT TUNED(DISAMBIGUATION_MIN_SUPPORT, 0.4F)
 
 /* Another motion replaces the pose only if its support is higher by more than this. If it is lower,
  * the pose jumps between equal alternatives from frame to frame. If it is higher, a wrong pose is
- * kept. Origin: not measured. */
+ * kept. Origin: 0.1125 and 0.1875 were identical. */
 #define DISAMBIGUATION_MIN_GAIN TUNED(DISAMBIGUATION_MIN_GAIN, 0.15F)
 
 /* The most that the score may fall when the pose is replaced, as a fraction of the edge points. If
  * it is lower, noise in the score rejects the right pose. If it is higher, a pose that fits worse
- * is accepted. Origin: not measured. */
+ * is accepted. Origin: 0.015 was identical; 0.025 passed. */
 #define DISAMBIGUATION_MAX_SCORE_LOSS TUNED(DISAMBIGUATION_MAX_SCORE_LOSS, 0.02F)
 
 /* ---- Suppression of duplicates: search/suppress.c, search/explain.h ---- */
 
 /* The automatic nms-radius, as a fraction of the part's shorter side. If it is lower, more
  * duplicates are left to the test of shared edges. If it is higher, overlapping parts at similar
- * angles suppress each other. Origin: not measured. */
+ * angles suppress each other. Origin: 0.1875 was identical; 0.3125 passed. */
 #define SUPPRESS_RADIUS_FRACTION TUNED(SUPPRESS_RADIUS_FRACTION, 0.25)
 
 /* Within the automatic radius, two matches are distinct parts if their angles differ by more than
  * this many degrees. If it is lower, more duplicates are left to the test of shared edges. If it is
- * higher, thin parts that cross suppress each other. Origin: not measured. */
+ * higher, thin parts that cross suppress each other. Origin: 15 was identical; 25 loses 2 parts; on
+ * constructed inputs, 180 loses crossed and heaped parts. */
 #define SUPPRESS_CROSSING_ANGLE TUNED(SUPPRESS_CROSSING_ANGLE, 20.0)
 
 /* Up to this max-overlap, a match that shares edges must reach min-score on its own edges alone. If
  * it is lower, false matches assembled from the edges of neighbouring parts survive. If it is
- * higher, a user who allows shared edges loses matches. Origin: the default of max-overlap. */
+ * higher, a user who allows shared edges loses matches. Origin: the default of max-overlap; 0.375
+ * adds 115 false matches; 0.625 was identical. */
 #define SUPPRESS_STRICT_OVERLAP TUNED(SUPPRESS_STRICT_OVERLAP, 0.5)
 
 /* A match explains an edge if its model has one there whose direction differs by at most this many
  * 64ths of a turn. If it is lower, duplicates survive and clutter is overstated. If it is higher, a
  * match claims the edges of a part that crosses it. Origin: 28 degrees, the nearest to the fit's
- * tolerance of 30. */
+ * tolerance of 30; 4 and 6 passed. */
 #define EXPLAIN_MAX_DIRECTION_ERROR TUNED(EXPLAIN_MAX_DIRECTION_ERROR, 5)
 
 /* ---- Refinement: search/fit.c ---- */
 
 /* The number of edge points on which a match is refined at level 0. A model keeps at most
  * EDGE_MAX_PROBES, so a higher value changes nothing. If it is lower, the pose is noisier. Origin:
- * all the points that a model keeps. */
+ * all the points that a model keeps; 384 passed; 640 was identical. */
 #define REFINE_POINTS TUNED(REFINE_POINTS, 512)
 
 /* The most iterations of refinement per level; at least 1. If it is lower, sharp edges along the
  * pixel grid, which yield only half of a small move per iteration, leave a bias. If it is higher,
- * noisy matches take longer. Origin: not measured. */
+ * noisy matches take longer. Origin: 3 and 5 passed. */
 #define REFINE_MAX_ITERATIONS TUNED(REFINE_MAX_ITERATIONS, 4)
 
 /* Refinement has converged when an iteration moves the rim by less than this many pixels and, at
  * level 0, by less than the RMS residual. If it is lower, noisy matches take more iterations. If it
- * is higher, refinement stops short of the pose. Origin: not measured. */
+ * is higher, refinement stops short of the pose. Origin: each of 0.1875 and 0.3125 raises the RMS
+ * of the hard searches by 35%. */
 #define REFINE_MAX_CONVERGED_MOVE TUNED(REFINE_MAX_CONVERGED_MOVE, 0.25F)
 
 /* A move of the rim below this many pixels ends refinement however small the RMS residual is. If it
  * is lower, clean matches take more iterations. If it is higher, their poses are less exact.
- * Origin: not measured. */
+ * Origin: 0.0075 passed; 0.0125 was identical. */
 #define REFINE_MIN_CONVERGED_MOVE TUNED(REFINE_MIN_CONVERGED_MOVE, 0.01F)
 
 /* The number of passes at level 0 that narrow the biweight to the residuals' own spread. If it is
  * lower, edges that touch a neighbouring object bias the pose. If it is higher, refinement takes
- * longer and uses fewer edges. Origin: not measured. */
+ * longer and uses fewer edges. Origin: 1 and 3 passed. */
 #define REFINE_TIGHTENINGS TUNED(REFINE_TIGHTENINGS, 2)
 
 /* A level whose RMS residual is above this many pixels shows noise and no edges, and is not used.
  * If it is lower, usable fine levels are skipped. If it is higher, noise moves a good pose. Origin:
- * not measured; residuals spread evenly over ALIGN_FOUND_TOLERANCE have an RMS of 0.58. */
+ * residuals spread evenly over ALIGN_FOUND_TOLERANCE have an RMS of 0.58; 0.3375 raises the RMS of
+ * the hard searches by 48%; 0.5625 raises the RMS of the suites by 28%. */
 #define REFINE_MAX_RMS TUNED(REFINE_MAX_RMS, 0.45F)
 
 /* Above this RMS residual, in pixels, a coarser level is tried, since it can measure a blurred,
  * noisy frame better. If it is lower, coarser levels are tried for nothing. If it is higher,
- * blurred, noisy frames get less exact poses. Origin: not measured. */
+ * blurred, noisy frames get less exact poses. Origin: 0.1275 and 0.2125 passed. */
 #define REFINE_COARSER_RMS TUNED(REFINE_COARSER_RMS, 0.17F)
 
 /* A coarser level is used only if the fraction of edges that it finds is at least the match's score
  * divided by this. If it is lower, a coarser level that measures better is refused. If it is
- * higher, the pose can rest on a few edges. Origin: not measured. */
+ * higher, the pose can rest on a few edges. Origin: 1.5 and 2.5 were identical; on constructed
+ * inputs, removing the threshold changes some outputs and loses no part. */
 #define REFINE_COARSER_SCORE_DIVISOR TUNED(REFINE_COARSER_SCORE_DIVISOR, 2.0F)
 
 /* A finer level is used only if the fraction of edges that it finds is at least the match's score
  * divided by this. If it is lower, parts whose fine texture differs from the model's keep a coarse
- * pose. If it is higher, the pose can rest on a few edges. Origin: not measured. */
+ * pose. If it is higher, the pose can rest on a few edges. Origin: 2.25 and 3.75 passed; on
+ * constructed inputs, removing the threshold changes some outputs and loses no part. */
 #define REFINE_FINER_SCORE_DIVISOR TUNED(REFINE_FINER_SCORE_DIVISOR, 3.0F)
 
 /* ---- Clutter: search/report.c ---- */
 
 /* An edge of the frame counts towards clutter if its slope is at least this fraction of the mean
  * slope of the part's own edges. If it is lower, surface texture counts as clutter. If it is
- * higher, faint foreign objects do not. Origin: not measured. */
+ * higher, faint foreign objects do not. Origin: 0.3 and 0.5 passed. */
 #define CLUTTER_MIN_SLOPE_FRACTION TUNED(CLUTTER_MIN_SLOPE_FRACTION, 0.4F)
 
 /* From this height of a match, in pixels of the middle level, clutter is counted on every second
  * row. If it is lower, the clutter of small parts is noisy. If it is higher, reporting takes
- * longer. Origin: not measured; a Sobel edge is at least two rows thick, so none is skipped. */
+ * longer. Origin: a Sobel edge is at least two rows thick, so none is skipped; 30 and 50 passed. */
 #define CLUTTER_SUBSAMPLE_HEIGHT TUNED(CLUTTER_SUBSAMPLE_HEIGHT, 40)
 
 /* ---- The work limit and the timeout: search/search.c ---- */
 
 /* Work is counted in steps. This is the cost of one feature in one window of the descent. If it is
  * lower, the descent can overrun the time that work-limit stands for. If it is higher, searches
- * with many peaks are cut short early. Origin: the definition of a step. */
+ * with many peaks are cut short early. Origin: the definition of a step; 0 and 2 passed. */
 #define WORK_PER_WINDOW_FEATURE TUNED(WORK_PER_WINDOW_FEATURE, 1)
 
 /* The cost of a top-level position that passes the thresholds, in steps; at least 1. If it is
  * lower, the top level can overrun the time that work-limit stands for. If it is higher, a busy
- * frame raises its thresholds early. Origin: not measured. */
+ * frame raises its thresholds early. Origin: 12 was identical; 20 passed. */
 #define WORK_PER_PASSING_POSITION TUNED(WORK_PER_PASSING_POSITION, 16)
 
 /* The cost of one edge probe with its part of the least squares, in steps. If it is lower, fitting
  * can overrun the time that work-limit stands for. If it is higher, frames with many parts are cut
- * short early. Origin: not measured. */
+ * short early. Origin: 36 and 60 passed. */
 #define WORK_PER_PROBE TUNED(WORK_PER_PROBE, 48)
 
 /* One unit of work-limit is a step per pixel of the frame, and at least this many steps. If it is
  * lower, small frames with many parts are cut short. If it is higher, work-limit bounds their time
- * less tightly. Origin: one megapixel, as pm2d/matcher.h states. */
+ * less tightly. Origin: one megapixel, as pm2d/matcher.h states; 786432 and 1310720 passed. */
 #define WORK_MIN_UNIT TUNED(WORK_MIN_UNIT, 1048576)
 
 /* Each pass over the top level may spend the work limit divided by this, before it raises its
  * threshold and tries again. If it is lower, a busy frame leaves no work for the fits. If it is
- * higher, weak parts in a busy frame are lost at the top level. Origin: not measured; the five
- * passes then spend at most five sixths. */
+ * higher, weak parts in a busy frame are lost at the top level. Origin: the five passes then spend
+ * at most five sixths; 4 and 8 were identical. */
 #define WORK_TOP_DIVISOR TUNED(WORK_TOP_DIVISOR, 6)
 
 /* The number of passing positions that each variant is allowed on top of its part of the work
  * limit. If it is lower, a search with many variants loses parts at the top level. If it is higher,
- * such a search overruns its work limit. Origin: not measured. */
+ * such a search overruns its work limit. Origin: 48 and 80 were identical. */
 #define WORK_MIN_PASSING_POSITIONS TUNED(WORK_MIN_PASSING_POSITIONS, 64)
 
 /* The work that pose disambiguation may spend, as a fraction of the work limit, whatever the
  * earlier stages spent. If it is lower, matches in a busy frame keep an ambiguous pose. If it is
- * higher, frames with many nearly symmetric parts take longer. Origin: not measured; the poses of
- * the matches are given as much work as finding them. */
+ * higher, frames with many nearly symmetric parts take longer. Origin: the poses of the matches are
+ * given as much work as finding them; 0.75 and 1.25 were identical. */
 #define WORK_DISAMBIGUATION_FRACTION TUNED(WORK_DISAMBIGUATION_FRACTION, 1.0)
 
 /* The number of classes into which peaks are sorted by score; at most 1024. If it is lower, a
  * search that is cut short has not followed the best peaks. If it is higher, the peaks of a class
- * lie further apart in memory. Origin: not measured. */
+ * lie further apart in memory. Origin: 192 and 320 passed. */
 #define WAVE_SCORE_CLASSES TUNED(WAVE_SCORE_CLASSES, 256)
 
 /* The number of peaks in the first wave, per whole megapixel of the frame; each later wave has
  * twice as many. If it is lower, threads wait for each other more often. If it is higher, a search
- * that is cut short has spent more on the descent before its first fit. Origin: not measured. */
+ * that is cut short has spent more on the descent before its first fit. Origin: 192 and 320
+ * passed. */
 #define WAVE_FIRST_PEAKS TUNED(WAVE_FIRST_PEAKS, 256)
 
 /* The most peaks in one wave, per whole megapixel of the frame. If it is lower, threads wait for
  * each other more often. If it is higher, the descent overshoots the work limit further. Origin:
- * not measured. */
+ * 3072 and 5120 were identical; so was removing the limit, on constructed inputs. */
 #define WAVE_MAX_PEAKS TUNED(WAVE_MAX_PEAKS, 4096)
 
 /* The most candidates that are fitted, or matches that are disambiguated, between two checks of the
  * work limit. If it is lower, threads and GPUs are used less fully. If it is higher, the work limit
- * is overshot further. Origin: not measured. */
+ * is overshot further. Origin: 96 was identical; 160 passed. */
 #define FITS_PER_BATCH TUNED(FITS_PER_BATCH, 128)
 
 /* The number of best peaks that the CPU still follows after the timeout, in whole tasks of 16. If
