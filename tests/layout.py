@@ -6,7 +6,8 @@ The rules:
 - The kernels include nothing of GLib or GStreamer.
 - A plugin and the command include their own headers by bare name. "pm2d/x.h" would be ambiguous,
   because both kernels/ and gst/ are on the include path and both have a pm2d folder.
-- No includes form a circle. x.c and x.h count as one module.
+- No includes form a circle. x.c and x.h count as one module, unless x.h is installed: a
+  family's private headers use the types of its public one, and x.c uses them in turn.
 - No folder has more than MAX_FILES source files.
 """
 
@@ -104,8 +105,9 @@ def folder_of(path: Path) -> str:
     return path.parent.as_posix()
 
 
-def module_of(path: Path) -> str:
-    return str(path.with_suffix("") if path.suffix in {".c", ".h"} else path)
+def module_of(path: Path, installed: set[Path]) -> str:
+    is_pair = path.suffix in {".c", ".h"} and path not in installed
+    return str(path.with_suffix("") if is_pair else path)
 
 
 def find_sources(root: Path) -> set[Path]:
@@ -159,12 +161,12 @@ def check_include(
     return f"{folder} may not include {include.target}"
 
 
-def check_circles(includes: list[Include]) -> Iterator[str]:
+def check_circles(includes: list[Include], installed: set[Path]) -> Iterator[str]:
     """Yield circles until none is left. Each is cut at one include before the next is sought."""
     graph: dict[str, dict[str, Include]] = {}
     for include in includes:
-        user = module_of(include.source)
-        if include.target and (used := module_of(include.target)) != user:
+        user = module_of(include.source, installed)
+        if include.target and (used := module_of(include.target, installed)) != user:
             graph.setdefault(user, {}).setdefault(used, include)
     while True:
         try:
@@ -192,7 +194,7 @@ def check(root: Path, table: dict[str, str]) -> Iterator[str]:
             continue
         if problem := check_include(include, allowed.split(), installed, generated):
             yield f"{include.source}:{include.line}: {problem}"
-    yield from check_circles(includes)
+    yield from check_circles(includes, installed)
 
 
 def main() -> int:

@@ -85,6 +85,16 @@ def test_a_circle_through_source_files_is_named_in_order(problems):
     ]
 
 
+def test_a_private_header_may_use_the_installed_one_but_not_the_other_way(problems):
+    assert problems({"kernels/fold/dsp.h": '#include "fold/fold.h"'}) == []
+    both = {
+        "kernels/fold/dsp.h": '#include "fold/fold.h"',
+        "kernels/fold/fold.h": '#include "dsp.h"',
+    }
+    (problem,) = problems(both)
+    assert "includes form a circle" in problem
+
+
 def test_every_circle_is_named(problems):
     pairs = "ab", "ba", "cd", "dc"
     files = {f"gst/mpi/{user}.h": f'#include "{used}.h"' for user, used in pairs}
