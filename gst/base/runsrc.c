@@ -126,8 +126,12 @@ static void read_metadata(GstReticleRunSrc *self)
     gst_structure_get_double(self->metadata, "frame-time", &period);
     const double step = (double)self->selection.step;
     GST_OBJECT_LOCK(self);
-    if (!gst_reticle_layout_set_period(&self->timing, period))
+    const bool is_known = gst_reticle_layout_set_period(&self->timing, period);
+    if (!is_known)
         period = DEFAULT_FRAME_TIME;
+    /* A writer must not record the caps' frame rate as the detector's if it is only a stand-in. */
+    if (!is_known || period * step > MAX_FRAME_TIME)
+        gst_structure_set(self->metadata, "framerate-assumed", G_TYPE_BOOLEAN, TRUE, NULL);
     gst_reticle_layout_set_period(&self->timing, MIN(period * step, MAX_FRAME_TIME));
     GST_OBJECT_UNLOCK(self);
 }

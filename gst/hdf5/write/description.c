@@ -29,7 +29,7 @@ bool description_write(Output *output, const GstReticleLayout *layout, const Gst
     /* The frame time comes from the caps, because after `frame-step` the frames in this file are
      * further apart than the detector's were. */
     g_autoptr(GstStructure) values = gst_structure_copy(metadata);
-    if (layout->fps_n > 0)
+    if (layout->fps_n > 0 && !gst_reticle_series_flag(values, "framerate-assumed"))
         gst_structure_set(values, "frame-time", G_TYPE_DOUBLE,
                           (double)layout->fps_d / layout->fps_n, NULL);
     for (const GstReticleQuantity *quantity = gst_reticle_quantities(); quantity->field;

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 
-from support import environment, warned_results
+from support import environment, launch, warned_results
 from support.runs import FRAMES, write_file
 
 PATHS = {
@@ -136,3 +136,15 @@ def test_units_are_read_alike_in_a_locale_with_a_decimal_comma(tmp_path):
     # The database defines the inch with a decimal point.
     values, _ = copied(tmp_path, env=env, distance=(2, "inch"), time=(2, "0.5 s"))
     assert values == pytest.approx({"distance": 0.0508, "time": 1})
+
+
+def test_a_copy_has_a_frame_time_only_if_its_source_has_one(tmp_path):
+    run, name = write_file(tmp_path / "run.h5", FRAMES[:3]), "entry/instrument/detector/frame_time"
+    line = "hdf5src location={run} frame-step=2 ! hdf5sink location={out}"
+    launch(line, run=run, out=tmp_path / "unknown.h5")
+    with h5py.File(run, "a") as file:
+        file.create_dataset(name, data=0.1).attrs["units"] = "s"
+    launch(line, run=run, out=tmp_path / "known.h5")
+    with h5py.File(tmp_path / "unknown.h5") as unknown, h5py.File(tmp_path / "known.h5") as known:
+        assert name not in unknown
+        assert known[name][()] == 0.2
