@@ -194,6 +194,9 @@ static void begin_series(GstDectrisSrc *self, Message *message)
     series->n_planned = message->n_planned;
     series->metadata = message->metadata ? g_steal_pointer(&message->metadata)
                                          : gst_structure_new_empty(GST_RETICLE_SERIES_START);
+    g_autofree char *run_id = message_make_run_id(message);
+    gst_structure_set(series->metadata, "series-id", G_TYPE_UINT64, message->series_id, "run-id",
+                      G_TYPE_STRING, run_id, NULL);
     if (series->n_planned > 0)
         gst_structure_set(series->metadata, "frames", G_TYPE_UINT64, series->n_planned, NULL);
 }

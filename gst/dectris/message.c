@@ -8,6 +8,8 @@
 void message_clear(Message *message)
 {
     g_clear_pointer(&message->series, g_free);
+    g_clear_pointer(&message->unique_id, g_free);
+    g_clear_pointer(&message->arm_date, g_free);
     g_clear_pointer(&message->array.bytes, g_bytes_unref);
     gst_clear_structure(&message->metadata);
 }
@@ -18,6 +20,25 @@ gint64 message_whole_number(const json_t *number, gint64 max)
     if (!json_is_number(number) || !(value >= 0 && value <= (double)max) || value != floor(value))
         return -1;
     return json_is_integer(number) ? json_integer_value(number) : (gint64)value;
+}
+
+void message_set_series(Message *message, const json_t *id, const char *unique_id)
+{
+    message->has_series_id = json_is_integer(id);
+    message->series_id = (guint64)json_integer_value(id);
+    message->unique_id = unique_id && *unique_id ? g_strdup(unique_id) : NULL;
+    message->series = g_strdup_printf("%" G_GINT64_FORMAT "%s%s", (gint64)message->series_id,
+                                      message->unique_id ? " " : "",
+                                      message->unique_id ? message->unique_id : "");
+}
+
+char *message_make_run_id(const Message *message)
+{
+    if (message->unique_id)
+        return g_strdup(message->unique_id);
+    if (message->arm_date)
+        return g_strdup_printf("series %s of %s", message->series, message->arm_date);
+    return g_uuid_string_random();
 }
 
 void message_set_start(Message *message, const json_t *fields, int version)

@@ -21,11 +21,18 @@ typedef enum {
 
 typedef struct {
     MessageKind kind;
-    char *series; /* identifies the series: all of its messages have the same text */
-    Array array;  /* an image's pixels, or a start message's pixel mask */
+    Array array; /* an image's pixels, or a start message's pixel mask */
+
+    /* These identify the series. */
+    bool has_series_id;
+    guint64
+        series_id;   /* 0 if there is none; a detector counts from 1 again when it is initialised */
+    char *unique_id; /* V2's series_unique_id, or NULL */
+    char *series;    /* both ids as one text, for the user */
 
     /* A start message has these. */
     GstStructure *metadata; /* the fields for the series' start event */
+    char *arm_date;         /* when the detector was armed, as it wrote that; NULL if absent */
     guint64 n_planned;      /* the number of frames to come; 0 if the message does not say */
 
     /* An image has these. */
@@ -38,6 +45,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Message, message_clear)
 
 /* Returns the value of a whole number from 0 to `max`, and -1 for any other value or for NULL. */
 gint64 message_whole_number(const json_t *number, gint64 max);
+
+/* Sets the series that the message names. `id` and `unique_id` may be NULL. */
+void message_set_series(Message *message, const json_t *id, const char *unique_id);
+
+/* Returns a new text that tells the acquisition to which the message belongs from any other. Every
+ * receiver derives the same text if the message has a unique id or an arm date. Otherwise the text
+ * is random. */
+char *message_make_run_id(const Message *message);
 
 /* Makes the message a start message, with the metadata that `fields` has under the names of stream
  * `version` 1 or 2. */

@@ -131,6 +131,8 @@ static bool read_start(Message *message, const json_t *first, const GPtrArray *p
     if (!configuration)
         return false;
     message_set_start(message, configuration, 1);
+    const char *date = text_of(configuration, "data_collection_date");
+    message->arm_date = *date ? g_strdup(date) : NULL;
     const json_t *triggers = json_object_get(configuration, "ntrigger");
     const gint64 n_images =
                      message_whole_number(json_object_get(configuration, "nimages"), G_MAXUINT32),
@@ -163,8 +165,7 @@ bool v1_parse(Message *message, const GPtrArray *parts, ReticleError *error)
     if (!first)
         return false;
     const char *type = text_of(first, "htype");
-    message->series = g_strdup_printf("%" G_GINT64_FORMAT,
-                                      (gint64)json_integer_value(json_object_get(first, "series")));
+    message_set_series(message, json_object_get(first, "series"), NULL);
     if (g_str_has_prefix(type, "dheader-"))
         return read_start(message, first, parts, error);
     if (g_str_has_prefix(type, "dimage-"))

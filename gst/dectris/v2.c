@@ -163,10 +163,7 @@ bool v2_parse(Message *message, GBytes *bytes, const char *channel, ReticleError
     }
     if (!type)
         return RETICLE_FAIL(error, DAMAGED, "the CBOR message is no map with a type");
-    message->series =
-        g_strdup_printf("%" G_GINT64_FORMAT "%s%s",
-                        (gint64)json_integer_value(json_object_get(fields, "series_id")),
-                        unique ? " " : "", unique ? unique : "");
+    message_set_series(message, json_object_get(fields, "series_id"), unique);
     if (g_str_equal(type, "start"))
         return read_start(message, fields, bytes, channel, error);
     if (g_str_equal(type, "image"))
