@@ -55,7 +55,8 @@ def lens_cases() -> list[LensCase]:
         "pincushion": [0.25, 0.1, 0, 0],
         "tilted sensor": [-0.2, 0.05, 0.001, 0.002, 0, 0.1, 0, 0, 0.002, 0, 0.001, 0, 0.02, -0.01],
     }
-    x, y = np.mgrid[-0.8:0.8:21j, -0.65:0.65:17j].reshape(2, -1)
+    grid = np.meshgrid(np.linspace(-0.8, 0.8, 21), np.linspace(-0.65, 0.65, 17), indexing="ij")
+    x, y = np.reshape(grid, (2, -1))
     rays, origin = np.stack([x, y, np.ones_like(x)], axis=1), np.zeros(3)
     on_plane = rays @ (HOMOGRAPHY @ CAMERA).T
     cases = []
@@ -70,7 +71,7 @@ def summarise(outcomes: Mapping[str, Outcome]) -> str:
     return f"largest error {max(o.figures['error'] for o in outcomes.values()):.1e} world units"
 
 
-def regressions(_before: Mapping[str, Outcome], after: Mapping[str, Outcome]) -> list[str]:
+def regressions(before: Mapping[str, Outcome], after: Mapping[str, Outcome]) -> list[str]:
     return [
         f"{name}: error {outcome.figures['error']:.1e}"
         for name, outcome in after.items()

@@ -58,7 +58,8 @@ def belt_case(
     """`speed` is in part sizes per frame, `pitch` in part sizes, and `missed` is a fraction."""
     rng, step = np.random.default_rng(seed), pitch * PART_SIZE
     travel = np.cumsum([speed(frame) * PART_SIZE for frame in range(N_FRAMES)])
-    grid = np.mgrid[-travel.max() : VIEW[0] : step, 0 : VIEW[1] : step].reshape(2, -1)
+    columns, rows = np.arange(-travel.max(), VIEW[0], step), np.arange(0, VIEW[1], step)
+    grid = np.reshape(np.meshgrid(columns, rows, indexing="ij"), (2, -1))
     x, y = grid + rng.uniform(0, step - PART_SIZE, grid.shape)
     angles, frames = rng.uniform(-180, 180, x.size), []
     for shift in travel:
