@@ -29,7 +29,7 @@ libgstreticle = shared_library('gstreticle',
 gstreticle_dep = declare_dependency(
   link_with: libgstreticle,
   include_directories: gst_inc,
-  dependencies: [gst_deps, reticle_dep],
+  dependencies: [gst_deps, reticle_dep, jansson_dep],
 )
 
 install_headers('public/reticle/gst.h', subdir: 'reticle')

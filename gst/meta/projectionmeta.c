@@ -35,17 +35,23 @@ void gst_reticle_shadow_set(GstBuffer *projection, GstBuffer *mask)
     gst_reticle_meta_set(projection, GST_RETICLE_META_SHADOW, fields);
 }
 
+bool gst_reticle_projection_read_facts(GstBuffer *buffer, GstReticleProjectionFacts *facts)
+{
+    const GstStructure *result = gst_reticle_meta_get(buffer, GST_RETICLE_META_PROJECTION);
+    g_autoptr(GstStructure) fields = NULL;
+    return result && gst_structure_get(result, "projection", GST_TYPE_STRUCTURE, &fields, NULL) &&
+           gst_structure_get(fields, "frames", G_TYPE_UINT64, &facts->frames, "missing",
+                             G_TYPE_UINT64, &facts->missing, "final", G_TYPE_BOOLEAN, &facts->final,
+                             NULL);
+}
+
 GstReticleProjectionFacts gst_reticle_projection_facts(GstBuffer *buffer,
                                                        const ReticleProjection *projection)
 {
-    GstReticleProjectionFacts facts = {.final = TRUE};
-    const GstStructure *result = gst_reticle_meta_get(buffer, GST_RETICLE_META_PROJECTION);
-    g_autoptr(GstStructure) fields = NULL;
-    if (!result || !gst_structure_get(result, "projection", GST_TYPE_STRUCTURE, &fields, NULL) ||
-        !gst_structure_get(fields, "frames", G_TYPE_UINT64, &facts.frames, "missing", G_TYPE_UINT64,
-                           &facts.missing, "final", G_TYPE_BOOLEAN, &facts.final, NULL))
-        facts.frames = reticle_projection_largest_count(projection);
-    return facts;
+    GstReticleProjectionFacts facts;
+    if (gst_reticle_projection_read_facts(buffer, &facts))
+        return facts;
+    return (GstReticleProjectionFacts){reticle_projection_largest_count(projection), 0, TRUE};
 }
 
 static void *map_bytes(GstReticleProjectionMap *map, int which, GstBuffer *buffer)

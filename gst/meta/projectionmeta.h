@@ -14,7 +14,11 @@ RETICLE_API GstStructure *gst_reticle_projection_describe(GstBuffer *buffer, con
                                                           guint64 frame,
                                                           const GstReticleProjectionFacts *facts);
 
-/* Reads the frame counts from the meta. A projection with no meta, such as one read from a raw
+/* Reads the frame counts from the meta. Returns false if the buffer has none. */
+RETICLE_API bool gst_reticle_projection_read_facts(GstBuffer *buffer,
+                                                   GstReticleProjectionFacts *facts);
+
+/* The same for any projection. One with no meta, such as one read from a raw
  * file, is taken as final, with as many frames as its largest per-pixel count. */
 RETICLE_API GstReticleProjectionFacts
 gst_reticle_projection_facts(GstBuffer *buffer, const ReticleProjection *projection);

@@ -125,3 +125,60 @@ void gst_reticle_series_set_frame_number(GstBuffer *buffer, guint64 number)
         gst_structure_new("frame", "frame-id", G_TYPE_UINT64, number, NULL);
     gst_reticle_meta_set(buffer, GST_RETICLE_META_FRAME, fields);
 }
+
+static const struct {
+    const char *name;
+    glong offset;
+} selection_fields[] = {
+    {"first-frame", offsetof(GstReticleSelection, first)},
+    {"frame-step", offsetof(GstReticleSelection, step)},
+    {"end", offsetof(GstReticleSelection, end)},
+    {"shard", offsetof(GstReticleSelection, shard)},
+    {"shards", offsetof(GstReticleSelection, n_shards)},
+    {"start", offsetof(GstReticleSelection, start)},
+    {"stop", offsetof(GstReticleSelection, stop)},
+};
+
+bool gst_reticle_selection_is_valid(const GstReticleSelection *selection)
+{
+    const guint64 limit = GST_RETICLE_FRAME_NUMBER_LIMIT;
+    for (size_t i = 0; i < G_N_ELEMENTS(selection_fields); i++)
+        if (G_STRUCT_MEMBER(guint64, selection, selection_fields[i].offset) > limit)
+            return false;
+    return selection->step > 0 && selection->shard < selection->n_shards &&
+           selection->step <= (limit - 1) / selection->n_shards &&
+           selection->first + selection->shard * selection->step < limit;
+}
+
+void gst_reticle_series_set_selection(GstStructure *metadata, const GstReticleSelection *selection)
+{
+    g_autoptr(GstStructure) fields = gst_structure_new_empty("selection");
+    for (size_t i = 0; i < G_N_ELEMENTS(selection_fields); i++)
+        gst_structure_set(fields, selection_fields[i].name, G_TYPE_UINT64,
+                          G_STRUCT_MEMBER(guint64, selection, selection_fields[i].offset), NULL);
+    gst_structure_set(metadata, "selection", GST_TYPE_STRUCTURE, fields, NULL);
+}
+
+GstReticleSelection gst_reticle_series_selection(const GstStructure *metadata)
+{
+    const guint64 limit = GST_RETICLE_FRAME_NUMBER_LIMIT;
+    const GstReticleSelection everything = {.step = 1, .end = limit, .n_shards = 1, .stop = limit};
+    g_autoptr(GstStructure) fields = NULL;
+    if (!metadata || !gst_structure_get(metadata, "selection", GST_TYPE_STRUCTURE, &fields, NULL) ||
+        !fields)
+        return everything;
+    GstReticleSelection selection = everything;
+    for (size_t i = 0; i < G_N_ELEMENTS(selection_fields); i++)
+        gst_structure_get_uint64(fields, selection_fields[i].name,
+                                 G_STRUCT_MEMBER_P(&selection, selection_fields[i].offset));
+    return gst_reticle_selection_is_valid(&selection) ? selection : everything;
+}
+
+GstReticleFrameRange gst_reticle_selection_range(const GstReticleSelection *selection, guint64 low,
+                                                 guint64 high)
+{
+    const guint64 first = selection->first + selection->shard * selection->step,
+                  step = selection->step * selection->n_shards;
+    return gst_reticle_frame_range(first + gst_reticle_frame_range(first, low, step).count * step,
+                                   high, step);
+}

@@ -5,6 +5,7 @@
  * "Metadata" below is the structure of the start event: the geometry, the pixel mask and so on. */
 #pragma once
 
+#include "meta/frameset.h"
 #include "meta/layout.h"
 
 #define GST_RETICLE_SERIES_START "GstReticleSeriesStart"
@@ -13,6 +14,10 @@
 /* This event says that another process, such as MPI rank 0, outputs the stream's results. A sink
  * that has seen it does not warn that the stream was empty. */
 #define GST_RETICLE_ELSEWHERE "GstReticleElsewhere"
+/* These two have the fields of a start and of an end event. framefold takes them as it does those,
+ * but keeps its projection open and does not pass them on. */
+#define GST_RETICLE_JOINED_START "GstReticleJoinedStart"
+#define GST_RETICLE_JOINED_END "GstReticleJoinedEnd"
 
 /* A numeric field of the metadata, and its names in files and streams. Its value is a double. */
 typedef struct {
@@ -64,3 +69,27 @@ RETICLE_API guint64 gst_reticle_series_frame_number(GstBuffer *buffer, guint64 f
  * that is known, and N is gst_reticle_series_frame_number(buffer, fallback). */
 RETICLE_API void gst_reticle_series_prefix_error(ReticleError *error, GstPad *pad,
                                                  GstBuffer *buffer, guint64 fallback);
+
+/* Which frames of its run a series has: the metadata's field `selection`. All members but the
+ * shard's two are frame numbers, up to GST_RETICLE_FRAME_NUMBER_LIMIT. */
+typedef struct {
+    /* All shards together read the frames `first + i * step` that are below `end`. `end` is the
+     * limit if the run's length is not known. */
+    guint64 first, step, end;
+    guint64 shard, n_shards; /* this series has those for which i % n_shards is `shard` */
+    guint64 start, stop;     /* a seek or `num-buffers` leaves out those outside of [start, stop) */
+} GstReticleSelection;
+
+/* Whether the members are in range, so that no function here overflows on them. */
+RETICLE_API bool gst_reticle_selection_is_valid(const GstReticleSelection *selection);
+
+RETICLE_API void gst_reticle_series_set_selection(GstStructure *metadata,
+                                                  const GstReticleSelection *selection);
+
+/* Returns the selection of every frame if `metadata` is NULL or has no valid selection. */
+RETICLE_API GstReticleSelection gst_reticle_series_selection(const GstStructure *metadata);
+
+/* Returns the shard's frames from `low` up to, but not including, `high`, whatever the selection's
+ * `end`, `start` and `stop` are. Even an empty result starts at the shard's next frame. */
+RETICLE_API GstReticleFrameRange gst_reticle_selection_range(const GstReticleSelection *selection,
+                                                             guint64 low, guint64 high);
