@@ -7,6 +7,7 @@ library_sources += files(
   'pacing.c',
   'plugin.c',
   'properties.c',
+  'recording.c',
   'runsrc.c',
   'seriessrc.c',
   'testsrc.c',

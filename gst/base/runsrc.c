@@ -2,6 +2,8 @@
 #include "base/runsrc.h"
 
 #include "base/errors.h"
+#include "meta/resultmeta.h"
+#include "meta/runid.h"
 
 /* The base class logs in the category of the element. Every function that logs has a `self`. */
 #define GST_CAT_DEFAULT gst_reticle_debug_category(self)
@@ -32,9 +34,14 @@ static const GstReticleRunSrcSettings *settings_of(const GstReticleRunSrc *self)
     return self->parent.settings;
 }
 
-/* Returns the number of the frame that the buffer `index` holds. */
+/* Returns the position in the run of the frame that the buffer `index` holds. That is also the
+ * frame's number, except in a recording. */
 static guint64 selected_frame(const GstReticleRunSrc *self, guint64 index)
 {
+    if (self->info.recording) {
+        const GstReticleReplayFrame *frame = gst_reticle_replay_frame(&self->replay, index);
+        return frame ? frame->row : self->info.n_frames;
+    }
     const GstReticleFrameSelection selection = self->selection;
     return selection.first + index * selection.step;
 }
@@ -46,10 +53,7 @@ static guint64 count_selected(const GstReticleRunSrc *self, guint64 n_frames)
     return n_frames > selection.first ? (n_frames - selection.first - 1) / selection.step + 1 : 0;
 }
 
-/* Returns this process's MPI rank and the job's size as "I/N". They come from the launcher's
- * environment, so that a source needs no MPI library. A process with no launcher is the only rank.
- */
-static char *shard_of_rank(void)
+char *gst_reticle_launcher_shard(void)
 {
     static const char *const variables[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
                                                {"PMI_RANK", "PMI_SIZE"},
@@ -59,7 +63,7 @@ static char *shard_of_rank(void)
         if (rank && size)
             return g_strconcat(rank, "/", size, NULL);
     }
-    return g_strdup("0/1");
+    return NULL;
 }
 
 /* Of the frames that `first-frame` and `frame-step` select, shard I/N takes every N-th, starting
@@ -69,7 +73,10 @@ static bool check_settings(GstElement *element, void *data, const void *previous
 {
     GstReticleRunSrcSettings *settings = data;
     const char *shard = settings->shard ? settings->shard : "0/1";
-    g_autofree char *text = g_str_equal(shard, "mpi") ? shard_of_rank() : g_strdup(shard);
+    g_autofree char *text =
+        g_str_equal(shard, "mpi") ? gst_reticle_launcher_shard() : g_strdup(shard);
+    if (!text)
+        text = g_strdup("0/1"); /* A process with no launcher is the only rank. */
     g_auto(GStrv) numbers = g_strsplit(text, "/", 2);
     guint64 index, count;
     if (g_strv_length(numbers) != 2 ||
@@ -82,6 +89,11 @@ static bool check_settings(GstElement *element, void *data, const void *previous
     settings->selection.first =
         MIN(settings->first_frame, GST_RETICLE_RUN_MAX_FRAMES) + index * settings->frame_step;
     settings->selection.step = count * settings->frame_step;
+    settings->shards = (GstReticleSelection){
+        .first = MIN(settings->first_frame, GST_RETICLE_FRAME_NUMBER_LIMIT / 2),
+        .step = settings->frame_step,
+        .shard = index,
+        .n_shards = count};
     return true;
 }
 
@@ -97,6 +109,7 @@ static void close_run(GstReticleRunSrc *self)
         OWN_CLASS(self)->close_run(self);
     self->is_open = false;
     self->info = (GstReticleRunInfo){0};
+    gst_reticle_replay_clear(&self->replay);
 }
 
 /* While following, a run that is not there yet is no failure: it merely stays closed. */
@@ -107,6 +120,9 @@ static bool open_run(GstReticleRunSrc *self, ReticleError *error)
         self->is_open = true;
         self->info = info;
         self->was_being_written |= info.being_written;
+        if (info.recording && !gst_reticle_replay_init(&self->replay, info.recording,
+                                                       &settings_of(self)->shards, error))
+            return RETICLE_FAIL_IN(error, "%s", info.location);
         return true;
     }
     if (!self->following || !is_absent_or_damaged(error))
@@ -149,8 +165,10 @@ static void update_from_run(GstReticleRunSrc *self)
         gst_reticle_post_warning(self, &info->warning);
         self->warned = true;
     }
-    const guint64 n_buffers =
+    guint64 n_buffers =
         count_selected(self, info->n_frames + (self->following ? info->n_missing : 0));
+    if (info->recording)
+        n_buffers = self->replay.frames->len;
     if (n_buffers == self->n_buffers)
         return;
     GST_INFO_OBJECT(self,
@@ -174,11 +192,14 @@ static bool open_source(GstReticleSeriesSrc *base, ReticleError *error)
     self->selection = settings->selection;
     if (!open_run(self, error))
         return false;
-    if (!self->following && settings->first_frame >= self->info.n_frames)
+    const GstReticleRecording *recording = self->info.recording;
+    const guint64 length =
+        recording ? gst_reticle_recording_length(recording) : self->info.n_frames;
+    if (!self->following && settings->first_frame >= length)
         return RETICLE_FAIL(error, INVALID,
                             "%s: first-frame %" G_GUINT64_FORMAT " is past its %" G_GUINT64_FORMAT
                             " frames",
-                            self->info.location, settings->first_frame, self->info.n_frames);
+                            self->info.location, settings->first_frame, length);
     update_from_run(self);
     return true;
 }
@@ -241,6 +262,7 @@ static bool is_complete(const GstReticleRunSrc *self)
 static GstFlowReturn try_read(GstReticleRunSrc *self, GstReticleSeriesFrame *frame,
                               ReticleError *error)
 {
+    frame->number = selected_frame(self, frame->index);
     if (frame->number >= self->info.n_frames)
         return GST_FLOW_EOS;
     frame->buffer = OWN_CLASS(self)->read_frame(self, frame->number, &frame->layout, error);
@@ -291,6 +313,74 @@ static GstFlowReturn read_or_wait(GstReticleRunSrc *self, GstReticleSeriesFrame 
     }
 }
 
+/* Returns false if the frame cannot be read. */
+static bool add_to_fingerprint(GstReticleRunSrc *self, GString *fingerprint, guint64 number)
+{
+    GstReticleLayout layout;
+    ReticleError ignored;
+    g_autoptr(GstBuffer) buffer = OWN_CLASS(self)->read_frame(self, number, &layout, &ignored);
+    if (buffer)
+        gst_reticle_fingerprint_add_frame(fingerprint, number, buffer, &layout);
+    return buffer != NULL;
+}
+
+/* Gives the metadata a `run-id`, from the run's first sound frame and its last frame. The last
+ * frame of a run that is being written may be unfinished, and is left out. */
+static void identify_run(GstReticleRunSrc *self)
+{
+    const GstReticleRunInfo *info = &self->info;
+    g_autoptr(GString) fingerprint = gst_reticle_fingerprint_new(info->identifiers);
+    guint64 first = 0;
+    while (first < MIN(info->n_frames, MAX_PROBED_FRAMES) &&
+           !add_to_fingerprint(self, fingerprint, first))
+        first++;
+    const bool is_final = !info->being_written && (!self->following || is_complete(self));
+    if (is_final && first + 1 < info->n_frames)
+        add_to_fingerprint(self, fingerprint, info->n_frames - 1);
+    if (is_final && !info->may_grow && info->warning.code == RETICLE_ERROR_NONE)
+        gst_reticle_fingerprint_add_length(fingerprint, info->n_frames);
+    gst_structure_set(self->metadata, "run-id", G_TYPE_STRING, fingerprint->str, NULL);
+}
+
+/* Returns the number of the frame in the buffer `index`, as a bound for the frames of the current
+ * series: 0 if the frame is in an earlier series, and the limit if it is past this one. */
+static guint64 bound_at(const GstReticleRunSrc *self, guint64 index)
+{
+    if (!self->info.recording)
+        return index <= GST_RETICLE_RUN_MAX_FRAMES / self->selection.step
+                   ? MIN(selected_frame(self, index), GST_RETICLE_FRAME_NUMBER_LIMIT)
+                   : GST_RETICLE_FRAME_NUMBER_LIMIT;
+    const GstReticleReplayFrame *frame = gst_reticle_replay_frame(&self->replay, index);
+    if (!frame || frame->series > self->replay_series)
+        return GST_RETICLE_FRAME_NUMBER_LIMIT;
+    return frame->series == self->replay_series ? frame->number : 0;
+}
+
+/* Says in the metadata which frames of which run the series has. */
+static void describe_selection(GstReticleRunSrc *self, GstStructure *metadata)
+{
+    const GstReticleRunInfo *info = &self->info;
+    const GstBaseSrc *base = GST_BASE_SRC(self);
+    GstReticleSelection selection = settings_of(self)->shards;
+    selection.end = selection.stop = GST_RETICLE_FRAME_NUMBER_LIMIT;
+    if (info->recording) {
+        gst_reticle_copy_fields(
+            metadata, gst_reticle_replay_series(&self->replay, self->replay_series)->metadata);
+        selection = gst_reticle_series_selection(metadata);
+    } else if (!self->following || !info->may_grow) {
+        selection.end = info->n_frames + info->n_missing;
+    }
+    if (self->first_index > 0)
+        selection.start = bound_at(self, self->first_index);
+    guint64 end_index = G_MAXUINT64;
+    if (GST_CLOCK_TIME_IS_VALID(base->segment.stop) && base->segment.stop > 0)
+        end_index = gst_reticle_layout_frame_at(&self->timing, base->segment.stop - 1) + 1;
+    if (base->num_buffers >= 0)
+        end_index = MIN(end_index, self->first_index + (guint64)base->num_buffers);
+    selection.stop = MIN(selection.stop, bound_at(self, end_index));
+    gst_reticle_series_set_selection(metadata, &selection);
+}
+
 /* Begins the series unless it has begun, and gives `layout` the frame rate. */
 static void prepare_series(GstReticleRunSrc *self, GstReticleLayout *layout)
 {
@@ -298,8 +388,13 @@ static void prepare_series(GstReticleRunSrc *self, GstReticleLayout *layout)
     layout->fps_d = self->timing.fps_d;
     if (self->parent.series)
         return;
+    const bool has_frames = !self->info.has_projections;
+    if (has_frames && !self->info.recording && !gst_structure_has_field(self->metadata, "run-id"))
+        identify_run(self);
     GstStructure *metadata = gst_structure_copy(self->metadata);
     gst_structure_set(metadata, "frames", G_TYPE_UINT64, self->n_buffers, NULL);
+    if (has_frames)
+        describe_selection(self, metadata);
     gst_reticle_series_src_begin(&self->parent, self->info.location, metadata);
 }
 
@@ -317,12 +412,47 @@ static bool start_empty_series(GstReticleRunSrc *self, ReticleError *error)
     return false;
 }
 
+/* Ends the recorded series before the one with the index `next`, those with no frames included. */
+static bool end_recorded_series(GstReticleRunSrc *self, guint next, ReticleError *error)
+{
+    for (; self->replay_series < next; self->replay_series++) {
+        const GstReticleReplaySeries *series =
+            gst_reticle_replay_series(&self->replay, self->replay_series);
+        if (!series->is_selected)
+            continue;
+        if (!self->parent.series && !start_empty_series(self, error))
+            return false;
+        gst_reticle_series_src_add_missing(&self->parent, series->missing_at_end);
+        gst_reticle_series_src_end(&self->parent);
+    }
+    return true;
+}
+
+/* In a recording, goes on to the series of the buffer `next`, reports the frames that are missing
+ * before it, and gives the frame its recorded number. */
+static bool replay_up_to(GstReticleRunSrc *self, GstReticleSeriesFrame *frame, ReticleError *error)
+{
+    const GstReticleReplayFrame *recorded = gst_reticle_replay_frame(&self->replay, self->next);
+    if (!recorded)
+        return true;
+    if (!end_recorded_series(self, recorded->series, error))
+        return false;
+    if (self->next == 0 || self->next > self->first_index)
+        gst_reticle_series_src_add_missing(&self->parent, recorded->missing_before);
+    frame->number = recorded->number;
+    return true;
+}
+
 /* Prepares for the series' end. `at_run_end` is false if a seek's stop position ends it early. */
 static GstFlowReturn finish(GstReticleRunSrc *self, bool at_run_end, ReticleError *error)
 {
     const GstReticleRunInfo *info = &self->info;
     if (!self->is_open || info->has_projections)
         return GST_FLOW_EOS;
+    if (info->recording) {
+        const guint end = at_run_end ? self->replay.series->len : 0;
+        return end_recorded_series(self, end, error) ? GST_FLOW_EOS : GST_FLOW_ERROR;
+    }
     /* A shard that has no frames, or only damaged ones, must still yield a projection to merge. */
     if (!self->parent.series && (self->n_buffers == 0 || self->parent.n_unreported > 0) &&
         !start_empty_series(self, error))
@@ -361,11 +491,12 @@ static GstFlowReturn read_next(GstReticleSeriesSrc *base, GstReticleSeriesFrame 
         return finish(self, self->next >= self->n_buffers, error);
 
     frame->index = self->next;
-    frame->number = selected_frame(self, self->next);
     const GstFlowReturn flow = read_or_wait(self, frame, error);
     update_from_run(self);
     switch (flow) {
     case GST_FLOW_OK:
+        if (!replay_up_to(self, frame, error))
+            return GST_FLOW_ERROR;
         prepare_series(self, &frame->layout);
         self->next++;
         prefetch(self, gst_buffer_get_size(frame->buffer));
@@ -375,6 +506,11 @@ static GstFlowReturn read_next(GstReticleSeriesSrc *base, GstReticleSeriesFrame 
     case GST_FLOW_ERROR:
         if (!self->is_open || self->info.has_projections || !is_absent_or_damaged(error))
             return GST_FLOW_ERROR;
+        ReticleError cause;
+        if (!replay_up_to(self, frame, &cause)) {
+            *error = cause;
+            return GST_FLOW_ERROR;
+        }
         self->next++;
         return GST_RETICLE_FLOW_DAMAGED;
     default:
@@ -396,7 +532,11 @@ static gboolean do_seek(GstBaseSrc *base, GstSegment *segment)
     /* The limit is past the end of any run, and keeps selected_frame() from overflowing. */
     self->next = MIN(gst_reticle_layout_frame_at(&self->timing, segment->position),
                      GST_RETICLE_RUN_MAX_FRAMES / self->selection.step + 1);
-    self->next_prefetch = self->next;
+    self->next_prefetch = self->first_index = self->next;
+    const GstReticleReplayFrame *recorded = gst_reticle_replay_frame(&self->replay, self->next);
+    self->replay_series = 0;
+    if (self->next > 0 && self->info.recording)
+        self->replay_series = recorded ? recorded->series : self->replay.series->len;
     GST_DEBUG_OBJECT(self, "reading from frame %" G_GUINT64_FORMAT,
                      selected_frame(self, self->next));
     gst_reticle_series_src_discard(&self->parent);

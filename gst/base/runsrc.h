@@ -6,6 +6,7 @@
  * being written (`follow`, `follow-timeout`), seeking, the duration, and reading ahead. */
 #pragma once
 
+#include "base/recording.h"
 #include "base/seriessrc.h"
 
 RETICLE_API GType gst_reticle_run_src_get_type(void);
@@ -33,6 +34,7 @@ typedef struct {
     bool follow;
     GstClockTime follow_timeout;
     GstReticleFrameSelection selection; /* derived from the first three */
+    GstReticleSelection shards;         /* the same, with the shard kept apart */
 } GstReticleRunSrcSettings;
 
 /* What open_run() finds out about a run. Only the first two members must be set. */
@@ -47,6 +49,10 @@ typedef struct {
     /* The "frames" are partial projections. A damaged one is never skipped, because it stands for
      * many frames, and the series gets no end event. */
     bool has_projections;
+
+    /* These two stay valid until close_run(), and may be NULL. */
+    const char *identifiers; /* any text of the run that tells it from others (meta/runid.h) */
+    const GstReticleRecording *recording; /* gives the frames their numbers and their series */
 } GstReticleRunInfo;
 
 typedef struct {
@@ -63,7 +69,10 @@ typedef struct {
     guint64 next, next_prefetch; /* buffer indices */
     bool warned;                 /* `info.warning` has been posted */
     bool was_being_written;
-    gint64 waiting_since; /* monotonic time in microseconds; 0 unless a frame is overdue */
+    guint64 first_index;     /* the buffer at which reading started, after the last seek */
+    GstReticleReplay replay; /* empty unless the run is a recording */
+    guint replay_series;     /* the index of the current series, or else of the next one */
+    gint64 waiting_since;    /* monotonic time in microseconds; 0 unless a frame is overdue */
 
     /* These are written under the object lock, because other threads use them too. */
     GstReticleLayout timing; /* only its frame rate is set */
@@ -100,3 +109,7 @@ typedef struct {
 } GstReticleRunSrcClass;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstReticleRunSrc, gst_object_unref)
+
+/* Returns this process's MPI rank and the job's size as "I/N", or NULL if no launcher has started
+ * it. They come from the launcher's environment, so that a source needs no MPI library. */
+RETICLE_API char *gst_reticle_launcher_shard(void);

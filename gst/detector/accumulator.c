@@ -90,7 +90,7 @@ GstBuffer *accumulator_end(Accumulator *self)
         reticle_fused_empty(self->fused);
     g_clear_pointer(&self->fold, reticle_fold_finish);
     gst_reticle_frame_unmap(&self->projection);
-    self->totals = (GstReticleProjectionFacts){0};
+    self->n_frames = 0;
     if (!on_host)
         return on_device;
     gst_clear_buffer(&on_device);
@@ -220,7 +220,7 @@ bool accumulator_fold_queued(Accumulator *self, bool compressed_too, ReticleErro
 static bool merge_parts(Accumulator *self, ReticleError *error)
 {
     GstReticleTransform *element = self->element;
-    const guint64 n_frames = self->totals.frames - reticle_fold_frames(self->fold);
+    const guint64 n_frames = self->n_frames - reticle_fold_frames(self->fold);
     GST_DEBUG_OBJECT(element, "merging the GPU's %" G_GUINT64_FORMAT " frames", n_frames);
     GstReticleLayout layout = self->gpu.layout;
     layout.on_device = false;
@@ -314,8 +314,7 @@ static bool add_projection(Accumulator *self, GstBuffer *buffer, ReticleError *e
                                     element->n_threads, error);
     if (!merged)
         return fail_at_frame(self, buffer, element->frame, error);
-    self->totals.frames += totals.frames;
-    self->totals.missing += totals.missing;
+    self->n_frames += totals.frames;
     return true;
 }
 
@@ -329,7 +328,7 @@ static bool add_chunk_on_gpu(Accumulator *self, GstBuffer *buffer, BatchLimit li
         return fail_at_frame(self, buffer, element->frame, error);
     if (!open_part(self, true, error))
         return false;
-    self->totals.frames++;
+    self->n_frames++;
     if (!reticle_gpu_fold_add_chunk(self->gpu.fold, chunk.map.data, chunk.map.size,
                                     gst_reticle_series_frame_number(buffer, element->frame),
                                     limit.frames, self->sentinel, error))
@@ -369,7 +368,7 @@ static bool queue_frame(Accumulator *self, GstBuffer *buffer, BatchLimit limit, 
         return fail_at_frame(self, buffer, element->frame, error);
     if (!open_part(self, on_device, error))
         return false;
-    self->totals.frames++;
+    self->n_frames++;
 
     if (queue->length < limit.frames && queue->bytes < limit.bytes)
         return true;

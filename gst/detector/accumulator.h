@@ -37,7 +37,7 @@ typedef struct {
 /* To initialise one, zero it and set `element`. */
 typedef struct {
     GstReticleTransform *element;
-    GstReticleProjectionFacts totals; /* of the open projection, including queued frames */
+    guint64 n_frames; /* in the open projection, including queued frames */
 
     /* Private. */
     GstReticleFrame projection; /* the part in system memory */

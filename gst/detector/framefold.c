@@ -7,6 +7,9 @@
  * the frame size or format changes, so no frame is lost. Each projection carries a
  * GstReticleProjectionMeta, whose fields are also posted on the bus in a message named `framefold`.
  *
+ * A projection also lists which frames of which run it holds, in a GstReticleProvenanceMeta. A
+ * frame that would be summed twice is an error, and a merge counts an absent shard as missing.
+ *
  * |[
  * gst-launch-1.0 hdf5src location=run_master.h5 ! framefold ! hdf5sink location=projection.h5
  * ]|
@@ -17,6 +20,7 @@
 #include "elements.h"
 #include "meta/projectionmeta.h"
 #include "meta/series.h"
+#include "tally.h"
 
 /* The automatic batch of uncompressed frames holds about BATCH_BYTES, but no fewer than MIN_BATCH
  * and no more than MAX_BATCH frames. */
@@ -46,6 +50,7 @@ struct _GstFrameFold {
 
     /* For the streaming thread. */
     Accumulator *accumulator; /* on the heap, because a GObject instance is limited to 64 KiB */
+    Tally tally;
     GstClockTime last_pts, last_duration;
     guint64 n_projections;
     bool prerolled;               /* downstream has had a buffer or a gap event */
@@ -87,11 +92,13 @@ static bool check_settings(GstElement *element, void *settings, const void *prev
     return choose_sentinel(settings, &in, &sentinel, error);
 }
 
-/* The element's latency depends on the batch, so the pipeline must query it again. */
+/* The element's latency depends on these properties, so the pipeline must query it again. */
 static void on_settings_stored(GstElement *element, const void *settings)
 {
     if (gst_reticle_settings_changed(settings, "frames") ||
-        gst_reticle_settings_changed(settings, "batch"))
+        gst_reticle_settings_changed(settings, "batch") ||
+        gst_reticle_settings_changed(settings, "running-frames") ||
+        gst_reticle_settings_changed(settings, "running-interval"))
         gst_element_post_message(element, gst_message_new_latency(GST_OBJECT(element)));
 }
 
@@ -115,10 +122,30 @@ static BatchLimit batch_limit(const Settings *settings, const GstReticleLayout *
 
 /* Output */
 
-/* Gives a projection its timestamps and its meta, and posts the bus message. */
-static void describe_projection(GstFrameFold *self, const Settings *settings, GstBuffer *buffer,
-                                GstReticleProjectionFacts totals)
+/* Posts an error after which the accumulator has discarded the open projection. */
+static GstFlowReturn fail_projection(GstFrameFold *self, const ReticleError *error)
 {
+    tally_close_projection(&self->tally);
+    return gst_reticle_post_error(self, error);
+}
+
+/* Gives a projection its timestamps and its metas, and posts the bus message. */
+static GstFlowReturn describe_projection(GstFrameFold *self, const Settings *settings,
+                                         GstBuffer **projection, guint64 n_frames, bool is_final)
+{
+    const GstReticleProvenance *provenance = tally_provenance(&self->tally);
+    GstReticleProjectionFacts totals = {.frames = n_frames, .final = is_final};
+    ReticleError warning, error;
+    if (!gst_reticle_provenance_count_missing(provenance, n_frames, &totals.missing, &warning,
+                                              &error)) {
+        gst_clear_buffer(projection);
+        return gst_reticle_post_error(self, &error);
+    }
+    if (is_final && warning.code != RETICLE_ERROR_NONE)
+        gst_reticle_post_warning(self, &warning);
+    GstBuffer *buffer = *projection;
+    g_autofree char *text = gst_reticle_provenance_to_text(provenance);
+    gst_reticle_provenance_set_text(buffer, text);
     GST_DEBUG_OBJECT(self,
                      "projection %" G_GUINT64_FORMAT ": %" G_GUINT64_FORMAT
                      " frames, %" G_GUINT64_FORMAT " missing, %s",
@@ -132,6 +159,7 @@ static void describe_projection(GstFrameFold *self, const Settings *settings, Gs
     if (settings->post_messages)
         gst_element_post_message(
             GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), g_steal_pointer(&fields)));
+    return GST_FLOW_OK;
 }
 
 /* Completes the open projection. `*projection` is NULL if none is open. */
@@ -141,14 +169,15 @@ static GstFlowReturn close_projection(GstFrameFold *self, const Settings *settin
     ReticleError error;
     *projection = NULL;
     if (!accumulator_flush(self->accumulator, &error))
-        return gst_reticle_post_error(self, &error);
-    GstReticleProjectionFacts totals = self->accumulator->totals;
-    totals.final = !gst_reticle_watch_failed(&self->watch);
+        return fail_projection(self, &error);
+    const guint64 n_frames = self->accumulator->n_frames;
+    const bool is_final = !gst_reticle_watch_failed(&self->watch);
     *projection = accumulator_end(self->accumulator);
     self->series_needs_projection = false;
-    const GstFlowReturn flow = gst_reticle_transform_deliver(&self->parent, projection);
-    if (*projection)
-        describe_projection(self, settings, *projection, totals);
+    GstFlowReturn flow = gst_reticle_transform_deliver(&self->parent, projection);
+    if (flow == GST_FLOW_OK && *projection)
+        flow = describe_projection(self, settings, projection, n_frames, is_final);
+    tally_close_projection(&self->tally);
     return flow;
 }
 
@@ -159,19 +188,18 @@ static GstFlowReturn make_running_projection(GstFrameFold *self, const Settings 
     ReticleError error;
     *projection = accumulator_copy(self->accumulator, &error);
     if (!*projection)
-        return gst_reticle_post_error(self, &error);
+        return fail_projection(self, &error);
     const GstFlowReturn flow = gst_reticle_transform_deliver(&self->parent, projection);
     if (flow != GST_FLOW_OK)
         return flow;
-    describe_projection(self, settings, *projection, self->accumulator->totals);
-    self->running_frames = self->accumulator->totals.frames;
+    self->running_frames = self->accumulator->n_frames;
     self->running_time = g_get_monotonic_time();
-    return GST_FLOW_OK;
+    return describe_projection(self, settings, projection, self->accumulator->n_frames, false);
 }
 
 static bool running_projection_is_due(const GstFrameFold *self, const Settings *settings)
 {
-    const guint64 n_new = self->accumulator->totals.frames - self->running_frames,
+    const guint64 n_new = self->accumulator->n_frames - self->running_frames,
                   elapsed = (guint64)(g_get_monotonic_time() - self->running_time) * GST_USECOND;
     if (n_new == 0)
         return false;
@@ -214,8 +242,17 @@ static GstFlowReturn skip_if_damaged(GstFrameFold *self, GstBuffer *buffer, Reti
                                     self->parent.frame);
     GST_DEBUG_OBJECT(self, "skipping %s", error->message);
     gst_reticle_warn_of_skip(self, error);
-    self->accumulator->totals.missing++;
+    tally_skip_frame(&self->tally, buffer);
     return GST_FLOW_OK;
+}
+
+/* Lists the buffer's frames in the open projection, unless it holds one of them already. */
+static bool list_frames(GstFrameFold *self, const Settings *settings, GstBuffer *buffer,
+                        ReticleError *error)
+{
+    if (self->parent.in.media == GST_RETICLE_MEDIA_PROJECTION)
+        return tally_add_projection(&self->tally, buffer, settings->frames == 0, error);
+    return tally_add_frame(&self->tally, buffer, error);
 }
 
 static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **projection)
@@ -237,8 +274,10 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **project
     if ((settings->skip_damaged || self->source_skips_damaged) &&
         !accumulator_verify(accumulator, buffer, &error))
         return skip_if_damaged(self, buffer, &error);
+    if (!list_frames(self, settings, buffer, &error))
+        return gst_reticle_post_error(self, &error);
     const BatchLimit batch = batch_limit(settings, in);
-    if (accumulator->totals.frames == 0) {
+    if (accumulator->n_frames == 0) {
         GST_DEBUG_OBJECT(self, "opening a projection, with batches of up to %d frames",
                          batch.frames);
         self->running_frames = 0;
@@ -247,11 +286,11 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **project
     GST_LOG_OBJECT(self, "frame %" G_GUINT64_FORMAT ": adding %zu bytes", self->parent.frame,
                    gst_buffer_get_size(buffer));
     if (!accumulator_add(accumulator, buffer, sentinel, batch, &error))
-        return gst_reticle_post_error(self, &error);
+        return fail_projection(self, &error);
     self->last_pts = GST_BUFFER_PTS(buffer);
     self->last_duration = GST_BUFFER_DURATION(buffer);
 
-    if (settings->frames > 0 && accumulator->totals.frames >= settings->frames)
+    if (settings->frames > 0 && accumulator->n_frames >= settings->frames)
         return close_projection(self, settings, projection);
     if (running_projection_is_due(self, settings))
         return make_running_projection(self, settings, projection);
@@ -265,6 +304,7 @@ static void discard_projection(GstFrameFold *self)
 {
     GstBuffer *unfinished = accumulator_end(self->accumulator);
     gst_clear_buffer(&unfinished);
+    tally_clear(&self->tally);
     self->prerolled = self->series_needs_projection = false;
     self->last_pts = self->last_duration = GST_CLOCK_TIME_NONE;
 }
@@ -278,37 +318,75 @@ static bool changes_shape(GstFrameFold *self, GstEvent *caps_event)
            !gst_reticle_layout_same_shape(&next, &self->parent.in);
 }
 
-/* Emits the last projection of a series. A projection of no frames is emitted too, if that is the
- * only way to tell downstream that a shard was empty or that frames are missing. */
-static void end_series(GstFrameFold *self)
+static bool has_missing_frames(GstFrameFold *self)
 {
+    guint64 n_missing;
+    ReticleError warning;
+    return !gst_reticle_provenance_count_missing(tally_provenance(&self->tally),
+                                                 self->accumulator->n_frames, &n_missing, &warning,
+                                                 NULL) ||
+           n_missing > 0;
+}
+
+/* Opens a projection of no frames, if that is the only way to tell downstream that a shard was
+ * empty or that frames are missing. */
+static void open_if_unreported(GstFrameFold *self)
+{
+    if (self->accumulator->n_frames > 0 || self->parent.in.media == GST_RETICLE_MEDIA_NONE ||
+        gst_reticle_watch_failed(&self->watch))
+        return;
+    ReticleError error;
+    if ((self->series_needs_projection || has_missing_frames(self)) &&
+        !accumulator_begin(self->accumulator, &error))
+        fail_projection(self, &error);
+}
+
+/* Emits the last projection of a series. */
+static void end_series(GstFrameFold *self, bool has_end_event)
+{
+    tally_end_series(&self->tally, has_end_event);
     GST_INFO_OBJECT(self,
                     "the series ends with %" G_GUINT64_FORMAT " frames in the open projection",
-                    self->accumulator->totals.frames);
-    const bool must_report = self->series_needs_projection || self->accumulator->totals.missing > 0;
-    ReticleError error;
-    if (must_report && self->parent.in.media != GST_RETICLE_MEDIA_NONE &&
-        !gst_reticle_watch_failed(&self->watch) && !accumulator_begin(self->accumulator, &error))
-        gst_reticle_post_error(self, &error);
+                    self->accumulator->n_frames);
+    open_if_unreported(self);
     push_projection(self);
 }
 
-static void start_series(GstFrameFold *self, const GstStructure *metadata)
+/* `joins` keeps the projection open for the new series. */
+static void start_series(GstFrameFold *self, const GstStructure *metadata, bool joins)
 {
     GST_INFO_OBJECT(self, "a series starts from %s",
                     GST_STR_NULL(gst_structure_get_string(metadata, "source")));
     self->source_skips_damaged = gst_reticle_series_flag(metadata, "skip-damaged");
+    tally_end_series(&self->tally, false);
     /* A partial series is a stored projection, which is merged into the open one. */
-    if (gst_reticle_series_flag(metadata, "partial"))
-        return;
-    push_projection(self);
-    self->series_needs_projection = true;
+    if (!joins && !gst_reticle_series_flag(metadata, "partial")) {
+        push_projection(self);
+        self->series_needs_projection = true;
+    }
+    tally_start_series(&self->tally, metadata);
+}
+
+/* Returns false unless the event starts or ends a series within the open projection. */
+static bool take_joined_event(GstFrameFold *self, GstEvent *event)
+{
+    if (gst_event_has_name(event, GST_RETICLE_JOINED_START)) {
+        start_series(self, gst_event_get_structure(event), true);
+        return true;
+    }
+    if (!gst_event_has_name(event, GST_RETICLE_JOINED_END))
+        return false;
+    guint64 missing = 0;
+    gst_structure_get_uint64(gst_event_get_structure(event), "missing", &missing);
+    tally_report_missing(&self->tally, (gint64)MIN(missing, G_MAXINT64));
+    tally_end_series(&self->tally, true);
+    open_if_unreported(self);
+    return true;
 }
 
 static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
 {
     GstFrameFold *self = GST_FRAME_FOLD(base);
-    GstReticleProjectionFacts *totals = &self->accumulator->totals;
     const GstEventType type = GST_EVENT_TYPE(event);
     guint64 missing;
     gint64 gap = 0;
@@ -316,20 +394,28 @@ static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
     /* Neither event goes on. Missing frames are reported in the projection's meta, and a gap event
      * would promise downstream no data for a time that the open projection may cover. */
     if (type == GST_EVENT_GAP || gst_reticle_frames_missing_parse(event, &gap)) {
-        totals->missing = (guint64)MAX((gint64)totals->missing + gap, 0);
+        tally_report_missing(&self->tally, gap);
+        gst_event_unref(event);
+        return TRUE;
+    }
+    if (take_joined_event(self, event)) {
         gst_event_unref(event);
         return TRUE;
     }
     if (type == GST_EVENT_FLUSH_STOP) {
         discard_projection(self);
+        /* The start event is sticky, so its series goes on unless the source starts another. */
+        g_autoptr(GstStructure) metadata = gst_reticle_series_metadata(base->sinkpad);
+        if (metadata)
+            tally_start_series(&self->tally, metadata);
     } else if (gst_reticle_series_end_parse(event, &missing)) {
-        totals->missing += missing;
-        end_series(self);
+        tally_report_missing(&self->tally, (gint64)MIN(missing, G_MAXINT64));
+        end_series(self, true);
     } else if (gst_event_has_name(event, GST_RETICLE_SERIES_START)) {
-        start_series(self, gst_event_get_structure(event));
+        start_series(self, gst_event_get_structure(event), false);
     } else if (type == GST_EVENT_EOS) {
         self->series_needs_projection = false;
-        end_series(self);
+        end_series(self, false);
     } else if (type == GST_EVENT_SEGMENT_DONE ||
                (type == GST_EVENT_CAPS && changes_shape(self, event))) {
         push_projection(self);
@@ -346,6 +432,20 @@ static gboolean src_event(GstBaseTransform *base, GstEvent *event)
     return TRUE;
 }
 
+/* Returns the longest time that the frames of one batch take to arrive, or GST_CLOCK_TIME_NONE if
+ * there is no frame rate. Each running projection ends a batch early. */
+static GstClockTime batch_duration(const Settings *settings, const GstReticleLayout *in)
+{
+    guint64 n_frames = (guint64)batch_limit(settings, in).frames;
+    if (settings->running_frames > 0)
+        n_frames = MIN(n_frames, settings->running_frames);
+    /* The interval is checked when a frame arrives, so it is rounded up to whole frames. */
+    if (settings->running_interval > 0 &&
+        settings->running_interval < gst_reticle_layout_time(in, n_frames))
+        n_frames = gst_reticle_layout_frame_at(in, settings->running_interval) + 1;
+    return gst_reticle_layout_time(in, n_frames);
+}
+
 /* Adds the duration of one batch. A projection has the timestamp of its last frame, so it is late
  * only by the time to fold the last batch. In a pipeline that keeps up, that is no longer than the
  * batch took to arrive. */
@@ -353,7 +453,7 @@ static void add_latency(GstFrameFold *self, GstQuery *query)
 {
     GST_RETICLE_AUTO_SETTINGS const Settings *settings = gst_reticle_settings_get_snapshot(self);
     const GstReticleLayout in = gst_reticle_transform_input_layout(self);
-    const GstClockTime own = gst_reticle_layout_time(&in, (guint)batch_limit(settings, &in).frames);
+    const GstClockTime own = batch_duration(settings, &in);
     if (!GST_CLOCK_TIME_IS_VALID(own))
         return;
     GST_DEBUG_OBJECT(self, "adding a latency of %" GST_TIME_FORMAT, GST_TIME_ARGS(own));
@@ -371,7 +471,7 @@ static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuer
     /* Upstream sends these two queries to get its buffers back, so queued frames are folded. */
     if (direction == GST_PAD_SINK && (type == GST_QUERY_DRAIN || type == GST_QUERY_ALLOCATION) &&
         !accumulator_fold_queued(self->accumulator, type == GST_QUERY_DRAIN, &error))
-        gst_reticle_post_error(self, &error);
+        fail_projection(self, &error);
     if (!PARENT_CLASS->query(base, direction, query))
         return FALSE;
     if (direction == GST_PAD_SRC && type == GST_QUERY_LATENCY)

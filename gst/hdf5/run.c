@@ -9,6 +9,7 @@
 #include "meta/resultmeta.h"
 #include "metadata.h"
 #include "nexus.h"
+#include "provenance.h"
 
 #define GST_CAT_DEFAULT hdf5src_debug
 
@@ -30,6 +31,7 @@ struct Run {
     GArray *datasets;   /* of DatasetEntry */
     /* Prefetching runs ahead of reading, and so may have reached the next data file. */
     Cursor reading, prefetching;
+    Provenance provenance;
 };
 
 static DatasetEntry *dataset_at(const Run *run, guint index)
@@ -197,7 +199,8 @@ static bool scan_files(Run *run, const RunOptions *options, ReticleError *error)
     if (!run->datasets || !count_frames(run, options, error))
         return false;
     compare_with_plan(run, options->dataset ? 0 : metadata_planned_frames(master));
-    return true;
+    return provenance_read(&run->provenance, master, !options->dataset, options->following,
+                           &run->info, error);
 }
 
 Run *run_open(const RunOptions *options, GstReticleRunInfo *info, ReticleError *error)
@@ -220,6 +223,7 @@ void run_free(Run *run)
     stack_close(&run->reading.stack);
     stack_close(&run->prefetching.stack);
     g_clear_pointer(&run->datasets, g_array_unref);
+    provenance_clear(&run->provenance);
     g_free(run->location);
     g_free(run->channel_name);
     g_free(run);
@@ -351,7 +355,9 @@ GstBuffer *run_read(Run *run, guint64 frame, Reader *reader, GstReticleLayout *l
         else
             buffer = stack_read(&cursor->stack, plane, reader, layout, error);
     }
-    if (!buffer)
+    if (buffer)
+        provenance_attach(&run->provenance, frame, buffer);
+    else
         reticle_error_prefix(error, "%s: frame %" G_GUINT64_FORMAT,
                              dataset_at(run, cursor->index)->file, frame);
     return buffer;

@@ -4,6 +4,7 @@
  * Merges the projections of all ranks of an MPI job: the first of every rank, then the second of
  * every rank, and so on. Rank 0 outputs the merged projections, and the other ranks output nothing.
  * Projections that are not final are dropped. If one rank fails or is stopped, all ranks fail.
+ * They also fail if two of them hold the same frame. A shard that no rank has counts as missing.
  *
  * |[
  * mpirun -n 4 gst-launch-1.0 -q hdf5src location=run_master.h5 shard=mpi ! framefold ! \
@@ -32,6 +33,7 @@ struct _GstMpiReduce {
     GstReticleLayout in, out;
     GstBufferPool *pool;
     guint64 n_merged;
+    char *provenance; /* of this rank's last projection, or NULL */
 };
 
 GST_RETICLE_ELEMENT_DEFINE(mpireduce, GstMpiReduce, gst_mpi_reduce, GST_TYPE_ELEMENT)
@@ -74,9 +76,22 @@ static void set_output_caps(GstMpiReduce *self, const GstReticleLayout *layout)
     self->out = *layout;
 }
 
-/* If rank 0 had no input of its own, the caps and the segment have to be made here. */
-static GstFlowReturn push_merged(GstMpiReduce *self, GstBuffer *buffer, const Contribution *total)
+/* Takes ownership of `buffer`. If rank 0 had no input of its own, the caps and the segment have to
+ * be made here. */
+static GstFlowReturn push_merged(GstMpiReduce *self, GstBuffer *buffer, const Contribution *total,
+                                 const GstReticleProvenance *provenance)
 {
+    GstReticleProjectionFacts facts = {.frames = total->n_frames, .final = TRUE};
+    ReticleError warning, error;
+    if (!gst_reticle_provenance_count_missing(provenance, facts.frames, &facts.missing, &warning,
+                                              &error)) {
+        gst_buffer_unref(buffer);
+        return abandon_job(self, GST_FLOW_ERROR, &error);
+    }
+    if (warning.code != RETICLE_ERROR_NONE)
+        gst_reticle_post_warning(self, &warning);
+    g_autofree char *text = gst_reticle_provenance_to_text(provenance);
+    gst_reticle_provenance_set_text(buffer, text);
     set_output_caps(self, &total->layout);
     g_autoptr(GstEvent) segment = gst_pad_get_sticky_event(self->srcpad, GST_EVENT_SEGMENT, 0);
     if (!segment) {
@@ -90,7 +105,7 @@ static GstFlowReturn push_merged(GstMpiReduce *self, GstBuffer *buffer, const Co
     if (shadow)
         gst_buffer_remove_meta(buffer, &shadow->meta);
     GstStructure *fields =
-        gst_reticle_projection_describe(buffer, "mpireduce", self->n_merged++, &total->facts);
+        gst_reticle_projection_describe(buffer, "mpireduce", self->n_merged++, &facts);
     gst_element_post_message(GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), fields));
     return gst_pad_push(self->srcpad, buffer);
 }
@@ -102,7 +117,8 @@ static GstFlowReturn run_round(GstMpiReduce *self, GstBuffer *own, Contribution 
     g_autoptr(GstBuffer) buffer = own;
     ReticleError error;
     GST_LOG_OBJECT(self, "waiting for the other ranks, with %" G_GUINT64_FORMAT " frames",
-                   contribution.facts.frames);
+                   contribution.n_frames);
+    contribution.provenance = self->provenance;
     GstFlowReturn flow = ranks_gather(self->ranks, &contribution, &error);
     if (flow != GST_FLOW_OK)
         return abandon_job(self, flow, &error);
@@ -110,10 +126,13 @@ static GstFlowReturn run_round(GstMpiReduce *self, GstBuffer *own, Contribution 
         leave_job(self, true);
         return GST_FLOW_EOS;
     }
+    g_autoptr(GstReticleProvenance) provenance = gst_reticle_provenance_new();
+    flow = ranks_merge_provenance(self->ranks, self->provenance, provenance, &error);
+    if (flow != GST_FLOW_OK)
+        return abandon_job(self, flow, &error);
     const bool is_root = ranks_own(self->ranks) == 0;
     GST_DEBUG_OBJECT(self, "merging a projection of %dx%d and %" G_GUINT64_FORMAT " frames",
-                     contribution.layout.width, contribution.layout.height,
-                     contribution.facts.frames);
+                     contribution.layout.width, contribution.layout.height, contribution.n_frames);
     if (!buffer)
         buffer = empty_projection(self, &contribution.layout, &error);
     else if (is_root)
@@ -130,7 +149,8 @@ static GstFlowReturn run_round(GstMpiReduce *self, GstBuffer *own, Contribution 
         return abandon_job(self, flow, &error);
     }
     gst_reticle_frame_unmap(&frame);
-    flow = is_root ? push_merged(self, g_steal_pointer(&buffer), &contribution) : GST_FLOW_OK;
+    if (is_root)
+        flow = push_merged(self, g_steal_pointer(&buffer), &contribution, provenance);
     /* Even if downstream wants no more, the other ranks need this one in every later round. */
     return flow == GST_FLOW_EOS ? GST_FLOW_OK : flow;
 }
@@ -149,11 +169,18 @@ static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *given)
     GstReticleFrame frame;
     if (!gst_reticle_frame_map(&frame, &self->in, buffer, GST_MAP_READ, NULL, &error))
         return abandon_job(self, GST_FLOW_ERROR, &error);
-    const Contribution contribution = {true, self->in,
-                                       gst_reticle_projection_facts(buffer, &frame.projection)};
+    const GstReticleProjectionFacts facts = gst_reticle_projection_facts(buffer, &frame.projection);
     gst_reticle_frame_unmap(&frame);
-    if (!contribution.facts.final)
+    if (!facts.final)
         return GST_FLOW_OK;
+    g_autoptr(GstReticleProvenance) provenance =
+        gst_reticle_provenance_from_buffer(buffer, facts.frames, facts.missing, &error);
+    if (!provenance)
+        return abandon_job(self, GST_FLOW_ERROR, &error);
+    g_free(self->provenance);
+    self->provenance = gst_reticle_provenance_to_text(provenance);
+    const Contribution contribution = {
+        .present = true, .layout = self->in, .n_frames = facts.frames};
     return run_round(self, g_steal_pointer(&buffer), contribution);
 }
 
@@ -214,6 +241,7 @@ static void stop(GstMpiReduce *self)
     leave_job(self, false);
     gst_reticle_watch_stop(&self->watch);
     gst_reticle_pool_clear(&self->pool);
+    g_clear_pointer(&self->provenance, g_free);
     gst_reticle_settings_stop(self);
 }
 

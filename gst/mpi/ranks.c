@@ -4,6 +4,7 @@
 
 #include <mpi.h>
 
+#include "base/runsrc.h"
 #include "fold/fold.h"
 
 /* A plane is reduced in pieces of this many pixels, because MPI's counts are ints, and because it
@@ -23,7 +24,7 @@ enum {
     WIDTH,
     HEIGHT,
     FRAMES,
-    MISSING,
+    TEXT_SIZE, /* of the provenance in bytes, with its final NUL */
     N_FIELDS
 };
 
@@ -31,9 +32,17 @@ struct Ranks {
     MPI_Comm world; /* our own duplicate of MPI_COMM_WORLD */
     int own, n;
     const gint *interrupted;
-    bool request_pending; /* a wait was abandoned, so MPI may still write to `contributions` */
+    bool request_pending; /* a wait was abandoned, so MPI may still use the arrays below */
     gint64 (*contributions)[N_FIELDS]; /* by rank */
+    char *texts;                       /* every rank's provenance, one after another */
+    int *text_sizes, *text_offsets;    /* by rank */
 };
+
+/* MPI_THREAD_SERIALIZED allows only one thread at a time inside MPI, and each mpireduce element has
+ * a thread of its own. Every MPI call is therefore made under this lock. No call that waits for
+ * another rank is, because that rank may be waiting for another element of this process. */
+static GMutex mpi_lock;
+#define MPI_LOCK_SCOPE G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mpi_lock)
 
 /* The number of ranks_join() calls in this process that have not ended in a finished run. */
 static gint n_unfinished;
@@ -42,11 +51,13 @@ static gint n_unfinished;
  * it makes the launcher end the whole job. */
 static void finalise(void)
 {
+    MPI_LOCK_SCOPE;
     int done;
     if (g_atomic_int_get(&n_unfinished) == 0 && MPI_Finalized(&done) == MPI_SUCCESS && !done)
         MPI_Finalize();
 }
 
+/* The caller holds the lock. */
 static bool check(int status, ReticleError *error)
 {
     if (status == MPI_SUCCESS)
@@ -59,8 +70,7 @@ static bool check(int status, ReticleError *error)
 
 static bool start_mpi(ReticleError *error)
 {
-    static GMutex lock;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    MPI_LOCK_SCOPE;
     int started, ended, level;
     MPI_Initialized(&started);
     MPI_Finalized(&ended);
@@ -80,11 +90,59 @@ static bool start_mpi(ReticleError *error)
     return true;
 }
 
+/* Under the launcher of another MPI, each process takes itself for a whole job of one rank, while
+ * shard=mpi reads only the shard that the launcher's environment names. */
+static bool check_launcher(ReticleError *error)
+{
+    MPI_LOCK_SCOPE;
+    int rank = 0, size = 0;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    g_autofree char *of_library = g_strdup_printf("%d/%d", rank, size);
+    g_autofree char *of_launcher = gst_reticle_launcher_shard();
+    if (!of_launcher || g_str_equal(of_launcher, of_library))
+        return true;
+    char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    int length;
+    MPI_Get_library_version(version, &length);
+    return RETICLE_FAIL(error, INVALID,
+                        "the launcher has made this process rank %s, but MPI takes it for rank %s; "
+                        "start the job with the mpirun of %.*s",
+                        of_launcher, of_library, (int)strcspn(version, ",\n"), version);
+}
+
+static void pause_polling(gint64 start)
+{
+    if (g_get_monotonic_time() - start > SPIN_MICROSECONDS)
+        g_usleep(SLEEP_MICROSECONDS);
+    else
+        g_thread_yield(); /* Another element may be waiting for the lock. */
+}
+
+/* Duplicates MPI_COMM_WORLD, and releases the lock while it waits for the other ranks. */
+static bool duplicate_world(MPI_Comm *world, ReticleError *error)
+{
+    const gint64 start = g_get_monotonic_time();
+    MPI_Request request;
+    int done = 0;
+    g_mutex_lock(&mpi_lock);
+    bool sound = check(MPI_Comm_idup(MPI_COMM_WORLD, world, &request), error);
+    while (sound && !done) {
+        g_mutex_unlock(&mpi_lock);
+        pause_polling(start);
+        g_mutex_lock(&mpi_lock);
+        sound = check(MPI_Test(&request, &done, MPI_STATUS_IGNORE), error);
+    }
+    g_mutex_unlock(&mpi_lock);
+    return sound;
+}
+
 Ranks *ranks_join(const gint *interrupted, ReticleError *error)
 {
     MPI_Comm world;
-    if (!start_mpi(error) || !check(MPI_Comm_dup(MPI_COMM_WORLD, &world), error))
+    if (!start_mpi(error) || !check_launcher(error) || !duplicate_world(&world, error))
         return NULL;
+    MPI_LOCK_SCOPE;
     g_atomic_int_inc(&n_unfinished);
     Ranks *ranks = g_new0(Ranks, 1);
     ranks->world = world;
@@ -93,11 +151,14 @@ Ranks *ranks_join(const gint *interrupted, ReticleError *error)
     MPI_Comm_rank(world, &ranks->own);
     MPI_Comm_size(world, &ranks->n);
     ranks->contributions = g_malloc0_n((size_t)ranks->n, sizeof *ranks->contributions);
+    ranks->text_sizes = g_new0(int, (size_t)ranks->n);
+    ranks->text_offsets = g_new0(int, (size_t)ranks->n);
     return ranks;
 }
 
 void ranks_leave(Ranks *ranks, bool finished)
 {
+    MPI_LOCK_SCOPE;
     /* A job of one rank has nobody to tell, and can always be finalised. */
     finished |= ranks->n == 1;
     for (int rank = 0; !finished && rank < ranks->n; rank++) {
@@ -110,8 +171,12 @@ void ranks_leave(Ranks *ranks, bool finished)
         MPI_Comm_free(&ranks->world);
         g_atomic_int_add(&n_unfinished, -1);
     }
-    if (!ranks->request_pending)
+    if (!ranks->request_pending) {
         g_free(ranks->contributions);
+        g_free(ranks->texts);
+        g_free(ranks->text_sizes);
+        g_free(ranks->text_offsets);
+    }
     g_free(ranks);
 }
 
@@ -125,7 +190,8 @@ int ranks_count(const Ranks *ranks)
     return ranks->n;
 }
 
-/* Waits for a request. `status` is the return value of the call that started it. */
+/* Waits for a request. `status` is the return value of the call that started it. The caller holds
+ * the lock, which is released between polls. */
 static GstFlowReturn wait_for(Ranks *ranks, int status, MPI_Request *request, ReticleError *error)
 {
     ranks->request_pending = true;
@@ -147,8 +213,9 @@ static GstFlowReturn wait_for(Ranks *ranks, int status, MPI_Request *request, Re
                               notice.MPI_SOURCE);
             break;
         }
-        if (g_get_monotonic_time() - start > SPIN_MICROSECONDS)
-            g_usleep(SLEEP_MICROSECONDS);
+        g_mutex_unlock(&mpi_lock);
+        pause_polling(start);
+        g_mutex_lock(&mpi_lock);
     }
     return GST_FLOW_ERROR;
 }
@@ -174,9 +241,8 @@ static bool add_contribution(Contribution *total, const gint64 *contribution, in
             reticle_format_info(total->layout.format)->name);
     total->present = true;
     total->layout = layout;
-    total->facts.frames += MIN((guint64)contribution[FRAMES], (guint64)RETICLE_FOLD_MAX_FRAMES + 1);
-    total->facts.missing += (guint64)contribution[MISSING];
-    if (total->facts.frames > RETICLE_FOLD_MAX_FRAMES)
+    total->n_frames += MIN((guint64)contribution[FRAMES], (guint64)RETICLE_FOLD_MAX_FRAMES + 1);
+    if (total->n_frames > RETICLE_FOLD_MAX_FRAMES)
         return RETICLE_FAIL(error, TOO_LARGE, "a projection holds %d frames at most",
                             RETICLE_FOLD_MAX_FRAMES);
     return true;
@@ -184,12 +250,12 @@ static bool add_contribution(Contribution *total, const gint64 *contribution, in
 
 GstFlowReturn ranks_gather(Ranks *ranks, Contribution *contribution, ReticleError *error)
 {
-    const gint64 own[N_FIELDS] = {contribution->present,
-                                  contribution->layout.format,
-                                  contribution->layout.width,
-                                  contribution->layout.height,
-                                  (gint64)contribution->facts.frames,
-                                  (gint64)contribution->facts.missing};
+    MPI_LOCK_SCOPE;
+    const char *text = contribution->provenance;
+    const gint64 own[N_FIELDS] = {
+        contribution->present,          contribution->layout.format,
+        contribution->layout.width,     contribution->layout.height,
+        (gint64)contribution->n_frames, text ? (gint64)strlen(text) + 1 : 0};
     memcpy(ranks->contributions[ranks->own], own, sizeof own);
     MPI_Request request;
     const int status = MPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, ranks->contributions,
@@ -197,11 +263,69 @@ GstFlowReturn ranks_gather(Ranks *ranks, Contribution *contribution, ReticleErro
     const GstFlowReturn flow = wait_for(ranks, status, &request, error);
     if (flow != GST_FLOW_OK)
         return flow;
-    *contribution = (Contribution){.facts.final = TRUE};
+    *contribution = (Contribution){0};
     for (int rank = 0; rank < ranks->n; rank++)
         if (ranks->contributions[rank][PRESENT] &&
             !add_contribution(contribution, ranks->contributions[rank], rank, error))
             return GST_FLOW_ERROR;
+    return GST_FLOW_OK;
+}
+
+/* Gives every rank the provenance of every other, in `texts`. */
+static GstFlowReturn gather_texts(Ranks *ranks, const char *own, ReticleError *error)
+{
+    gint64 size = 0;
+    for (int rank = 0; rank < ranks->n; rank++) {
+        ranks->text_offsets[rank] = (int)size;
+        size += ranks->contributions[rank][TEXT_SIZE];
+        if (size > G_MAXINT) {
+            reticle_error_set(error, RETICLE_ERROR_TOO_LARGE,
+                              "the ranks' lists of frames take over 2 GiB");
+            return GST_FLOW_ERROR;
+        }
+        ranks->text_sizes[rank] = (int)ranks->contributions[rank][TEXT_SIZE];
+    }
+    ranks->texts = g_realloc(ranks->texts, (size_t)size + 1);
+    if (own)
+        memcpy(ranks->texts + ranks->text_offsets[ranks->own], own, strlen(own) + 1);
+    MPI_LOCK_SCOPE;
+    MPI_Request request;
+    const int status =
+        MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, ranks->texts, ranks->text_sizes,
+                        ranks->text_offsets, MPI_CHAR, ranks->world, &request);
+    return wait_for(ranks, status, &request, error);
+}
+
+static bool merge_text(const Ranks *ranks, int rank, GstReticleProvenance *total,
+                       ReticleError *error)
+{
+    const gint64 *contribution = ranks->contributions[rank];
+    g_autofree char *name = g_strdup_printf("rank %d", rank);
+    g_autoptr(GstReticleProvenance) provenance = gst_reticle_provenance_parse(
+        ranks->texts + ranks->text_offsets[rank],
+        contribution[PRESENT] ? (guint64)contribution[FRAMES] : G_MAXUINT64, error);
+    if (!provenance)
+        return RETICLE_FAIL_IN(error, "%s", name);
+    if (contribution[PRESENT])
+        return gst_reticle_provenance_merge(total, provenance, name, error);
+    gst_reticle_provenance_merge_shards(total, provenance);
+    return true;
+}
+
+/* Every rank does the whole merge, so that all of them come to the same verdict. */
+GstFlowReturn ranks_merge_provenance(Ranks *ranks, const char *own, GstReticleProvenance *total,
+                                     ReticleError *error)
+{
+    const GstFlowReturn flow = gather_texts(ranks, own, error);
+    if (flow != GST_FLOW_OK)
+        return flow;
+    /* The ranks with a projection come first, because the others only add to their runs. */
+    for (int present = 1; present >= 0; present--)
+        for (int rank = 0; rank < ranks->n; rank++)
+            if (ranks->contributions[rank][PRESENT] == present && ranks->text_sizes[rank] > 0 &&
+                !merge_text(ranks, rank, total, error))
+                return GST_FLOW_ERROR;
+    gst_reticle_provenance_widen(total, GST_RETICLE_SCOPE_ROUND);
     return GST_FLOW_OK;
 }
 
@@ -225,6 +349,7 @@ GstFlowReturn ranks_reduce(Ranks *ranks, const ReticleProjection *projection, Re
     for (size_t i = 0; i < G_N_ELEMENTS(planes); i++) {
         for (size_t first = 0; first < n_pixels; first += PIECE_PIXELS) {
             void *piece = (guint8 *)planes[i].values + first * planes[i].size;
+            MPI_LOCK_SCOPE;
             MPI_Request request;
             const int status = MPI_Ireduce(is_root ? MPI_IN_PLACE : piece, is_root ? piece : NULL,
                                            (int)MIN(PIECE_PIXELS, n_pixels - first), planes[i].type,

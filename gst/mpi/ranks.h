@@ -1,9 +1,11 @@
 /* The communication between the ranks of an MPI job. It goes in rounds, each of which merges one
- * projection from every rank: ranks_gather(), and then ranks_reduce() if any rank had a projection.
- * A rank that fails tells the others, so that none of them waits for it for ever. */
+ * projection from every rank: ranks_gather(), and if any rank had a projection,
+ * ranks_merge_provenance() and ranks_reduce(). A rank that fails tells the others, so that none of
+ * them waits for it for ever. */
 #pragma once
 
 #include "memory/frame.h"
+#include "meta/provenance.h"
 #include "meta/resultmeta.h"
 
 typedef struct Ranks Ranks;
@@ -12,11 +14,16 @@ typedef struct Ranks Ranks;
 typedef struct {
     bool present; /* false if there are no more projections */
     GstReticleLayout layout;
-    GstReticleProjectionFacts facts;
+    guint64 n_frames;
+    /* The text of one rank's provenance. A rank that has no projection in this round gives that of
+     * its last one, or NULL, so that its shard is not taken to be absent. */
+    const char *provenance;
 } Contribution;
 
 /* Initialises MPI unless the application has, and joins the job. All ranks must call this function.
- * Any wait ends when `*interrupted`, which is read atomically, becomes true. */
+ * It fails if the launcher's environment and the library disagree on this process's rank or on the
+ * number of ranks. Any later wait ends when `*interrupted`, which is read atomically, becomes true.
+ */
 Ranks *ranks_join(const gint *interrupted, ReticleError *error);
 
 /* Frees `ranks`. Unless `finished`, tells the other ranks that this one has failed. */
@@ -26,12 +33,17 @@ void ranks_leave(Ranks *ranks, bool finished);
 int ranks_own(const Ranks *ranks);
 int ranks_count(const Ranks *ranks);
 
-/* The next two return GST_FLOW_OK, GST_FLOW_FLUSHING or GST_FLOW_ERROR. After anything but
+/* The next three return GST_FLOW_OK, GST_FLOW_FLUSHING or GST_FLOW_ERROR. After anything but
  * GST_FLOW_OK, only ranks_leave() may be called. */
 
 /* Replaces this rank's contribution by the total over all ranks. Fails if their projections differ
  * in size or format. */
 GstFlowReturn ranks_gather(Ranks *ranks, Contribution *contribution, ReticleError *error);
+
+/* Merges the provenance of all ranks' projections into `total`, and fails if two ranks hold the
+ * same frame. `own` is the text that this rank has given to ranks_gather(). */
+GstFlowReturn ranks_merge_provenance(Ranks *ranks, const char *own, GstReticleProvenance *total,
+                                     ReticleError *error);
 
 /* Merges all ranks' projections into that of rank 0. After a failure MPI may still use the
  * projection's memory, so it must never be freed. */

@@ -1,7 +1,7 @@
 /* `reticle fold`: folds runs, partial projections or a stream into projections.
  *
- * One source element reads the inputs in turn. A probe in front of framefold removes the events
- * that separate them, so framefold sees a single series. */
+ * One source element reads the inputs in turn. A probe in front of framefold replaces the events
+ * that separate them, so that framefold makes one projection of them all. */
 #include "arguments.h"
 #include "draw.h"
 #include "meta/series.h"
@@ -23,7 +23,7 @@ typedef struct {
 
     /* For the source's thread while the source runs, and for the main thread after that. */
     bool lets_eos_pass;
-    guint64 n_read;
+    guint64 n_read, n_series_started;
     gint64 n_planned, n_remaining; /* frames of the current series; the first is 0 if unknown */
     Pipeline renderer;
     guint64 n_projections, n_folded;
@@ -55,9 +55,19 @@ static GstPadProbeReturn on_frame(GstPad *pad, GstPadProbeInfo *info, gpointer d
     return GST_PAD_PROBE_OK;
 }
 
-/* Joins the inputs into one series. The source's EOS becomes a bus message, on which the main
- * thread starts the next input. Only the first input's series start and the last one's series end
- * pass. */
+/* Gives framefold an event's fields under another name, in place of the event. */
+static GstPadProbeReturn send_renamed(GstPad *pad, GstEvent *event, const char *name)
+{
+    GstStructure *fields = gst_structure_copy(gst_event_get_structure(event));
+    gst_structure_set_name(fields, name);
+    gst_event_unref(event);
+    gst_pad_send_event(pad, gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM, fields));
+    return GST_PAD_PROBE_HANDLED;
+}
+
+/* The source's EOS becomes a bus message, on which the main thread starts the next input. With
+ * several inputs, only the very first series start passes, and EOS closes the projection. A single
+ * input keeps its events, and so gives a projection for each of its series. */
 static GstPadProbeReturn on_event(GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
     Job *job = data;
@@ -73,19 +83,14 @@ static GstPadProbeReturn on_event(GstPad *pad, GstPadProbeInfo *info, gpointer d
     if (gst_event_has_name(event, GST_RETICLE_SERIES_START)) {
         gst_structure_get_uint64(gst_event_get_structure(event), "frames", &number);
         job->n_planned = job->n_remaining = (gint64)number;
-        if (job->current > 0) {
-            gst_event_unref(event);
-            return GST_PAD_PROBE_HANDLED;
-        }
+        if (job->n_series_started++ > 0 && job->n_inputs > 1)
+            return send_renamed(pad, event, GST_RETICLE_JOINED_START);
     } else if (gst_reticle_frames_missing_parse(event, &gap)) {
         job->n_remaining -= gap;
-    } else if (gst_reticle_series_end_parse(event, &number)) {
+    } else if (gst_reticle_series_end_parse(event, NULL)) {
         job->n_remaining = 0;
-        if (job->inputs[job->current + 1]) {
-            /* The frames that this input lacks still count as missing. */
-            gst_event_unref(event);
-            GST_PAD_PROBE_INFO_DATA(info) = gst_reticle_frames_missing_new((gint64)number);
-        }
+        if (job->n_inputs > 1)
+            return send_renamed(pad, event, GST_RETICLE_JOINED_END);
     }
     return GST_PAD_PROBE_OK;
 }
