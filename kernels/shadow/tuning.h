@@ -122,9 +122,9 @@
  * not measured. Origin: 4 and 8 passed. */
 #define RING_MIN_SAMPLES TUNED(RING_MIN_SAMPLES, 6)
 
-/* So does a ring in which less than this fraction of the sampled cells is unshadowed. Lower, the
- * bright fringe of a beam stop sets the rate of the rings behind it. Higher, a ring that is mostly
- * shadowed is not measured. Origin: 0.15 and 0.25 passed. */
+/* A ring also takes the rate of the next ring out if less than this fraction of its sampled cells
+ * is unshadowed. Lower, the bright fringe of a beam stop sets the rate of the rings behind it.
+ * Higher, a ring that is mostly shadowed is not measured. Origin: 0.15 and 0.25 passed. */
 #define RING_MIN_FRACTION TUNED(RING_MIN_FRACTION, 0.2F)
 
 /* A cell below this fraction of the rate just outside its ring is taken as shadowed, and is left
