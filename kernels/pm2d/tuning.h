@@ -159,12 +159,6 @@
  * Origin: any value far below one edge's weight serves; 0.00075 and 0.00125 passed. */
 #define SYMMETRY_CENTRE_DAMPING TUNED(SYMMETRY_CENTRE_DAMPING, 1e-3)
 
-/* Refinement of a centre or an axis stops at a level whose overlap is below this fraction of
- * SYMMETRY_MIN_OVERLAP. If it is lower, a failed alignment moves the axis. If it is higher, the
- * axis keeps the error of a coarse level. Origin: 0.375 and 0.625 were identical; so was 0 on
- * constructed inputs. */
-#define SYMMETRY_AXIS_OVERLAP_FRACTION TUNED(SYMMETRY_AXIS_OVERLAP_FRACTION, 0.5F)
-
 /* A centre is computed only from a rotation whose half angle has at least this tangent, about 23
  * degrees of rotation. If it is lower, the alignment's error is magnified in the centre. If it is
  * higher, the centre stays a guess more often. Origin: the centre's error is inversely proportional
@@ -492,14 +486,9 @@
  * constructed bent rod, 0 lowers the score. */
 #define STRAIN_FRACTION TUNED(STRAIN_FRACTION, 0.0125F)
 
-/* The upper bound of that tolerance, in pixels. If it is lower, the ends of very long parts are
- * missed. If it is higher, clutter near them counts as found. Origin: 1.5 passed; 2.5 was
- * identical. */
-#define STRAIN_MAX_TOLERANCE TUNED(STRAIN_MAX_TOLERANCE, 2.0F)
-
-/* The reach of the probes that allow for strain, in whole pixels; 1 to EDGE_MAX_REACH. If it is
- * lower, they do not cover the tolerance. If it is higher, they cost more. Origin: the shortest
- * probe that covers STRAIN_MAX_TOLERANCE; 1 passed; 3 was identical. */
+/* The reach of the probes that allow for strain, in whole pixels; 1 to EDGE_MAX_REACH. It bounds
+ * that tolerance. If it is lower, the ends of very long parts are missed. If it is higher, clutter
+ * near them counts as found. Origin: 1 passed; 3 was identical. */
 #define STRAIN_REACH TUNED(STRAIN_REACH, 2)
 
 /* How far a pose may lie outside the range of angles, in degrees. If it is lower, noise pushes a

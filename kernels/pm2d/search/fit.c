@@ -57,7 +57,7 @@ static RETICLE_PORTABLE float verify(const Pm2dAlignment *alignment)
 }
 
 /* Marks further points as found, with a tolerance that grows with the distance from the anchor,
- * because no two long parts have quite the same shape. */
+ * because no two long parts have quite the same shape. The probes' reach bounds it. */
 static RETICLE_PORTABLE void allow_strain(Pm2dAlignment *alignment, const Pm2dPlacement *at,
                                           bool *found)
 {
@@ -67,8 +67,7 @@ static RETICLE_PORTABLE void allow_strain(Pm2dAlignment *alignment, const Pm2dPl
     pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS, STRAIN_REACH);
     for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++) {
         const float x = alignment->lever_x[i], y = alignment->lever_y[i];
-        found[i] |= pm2d_is_found(
-            alignment, i, min_float(STRAIN_FRACTION * sqrtf(x * x + y * y), STRAIN_MAX_TOLERANCE));
+        found[i] |= pm2d_is_found(alignment, i, STRAIN_FRACTION * sqrtf(x * x + y * y));
     }
 }
 

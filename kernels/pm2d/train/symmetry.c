@@ -69,8 +69,8 @@ static float resemblance(Analysis *analysis, const Pm2dAmbiguity *ambiguity, dou
     return total;
 }
 
-/* Aligns the moved model level by level, as long as that succeeds, and computes the centre or the
- * axis from the resulting pose. */
+/* Aligns the moved model level by level, until it falls back onto itself, and computes the centre
+ * or the axis from the resulting pose. */
 static void refine_axis(Analysis *analysis, Pm2dAmbiguity *ambiguity, double motion)
 {
     Pm2dPlacement at = moved(analysis, ambiguity, motion);
@@ -80,10 +80,8 @@ static void refine_axis(Analysis *analysis, Pm2dAmbiguity *ambiguity, double mot
         const double x = at.pose.x - analysis->identity.pose.x,
                      y = at.pose.y - analysis->identity.pose.y;
         const double half = tan(at.pose.angle / 2);
-        if (pm2d_found_fraction(&analysis->alignment, ALIGN_FOUND_TOLERANCE) <
-                SYMMETRY_AXIS_OVERLAP_FRACTION * SYMMETRY_MIN_OVERLAP ||
-            (ambiguity->is_rotation ? fabs(half) < SYMMETRY_AXIS_MIN_TANGENT
-                                    : hypot(x, y) < SYMMETRY_AXIS_MIN_TRAVEL * motion))
+        if (ambiguity->is_rotation ? fabs(half) < SYMMETRY_AXIS_MIN_TANGENT
+                                   : hypot(x, y) < SYMMETRY_AXIS_MIN_TRAVEL * motion)
             return;
         /* The centre is the point that the rotation leaves in place, and the axis the direction of
          * the translation. */
