@@ -8,6 +8,7 @@ kernel_tests = files(
   'kernels/cuda.c',
   'kernels/dnfr.c',
   'kernels/edges.c',
+  'kernels/fletcher32.c',
   'kernels/fold.c',
   'kernels/parallel.c',
   'kernels/pm2d/cuda.c',

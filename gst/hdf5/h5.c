@@ -15,12 +15,7 @@ static GRecMutex library_lock;
 
 H5Lock h5_lock(void)
 {
-    static bool used;
     g_rec_mutex_lock(&library_lock);
-    /* A file whose writing failed cannot be closed, and HDF5's clean-up at exit crashes on it. */
-    if (!used)
-        H5dont_atexit();
-    used = true;
     H5Lock lock = {0};
     H5Eget_auto2(H5E_DEFAULT, &lock.handler, &lock.handler_data);
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
@@ -235,24 +230,29 @@ char *h5_read_string_attribute(hid_t object, const char *name)
     return g_strv_length(strings) == 1 ? g_strdup(strings[0]) : NULL;
 }
 
-bool h5_write_attribute(hid_t object, const char *name, hid_t type, const void *value)
+int h5_read_int_attribute(hid_t object, const char *name, int fallback)
 {
-    g_auto(H5Id) space = H5Screate(H5S_SCALAR);
-    g_auto(H5Id) attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
-    return attribute > 0 && H5Awrite(attribute, type, value) >= 0;
+    g_auto(H5Id) attribute = H5Aopen(object, name, H5P_DEFAULT);
+    g_auto(H5Id) space = H5Aget_space(attribute);
+    int value;
+    if (H5Sget_simple_extent_npoints(space) != 1 || H5Aread(attribute, H5T_NATIVE_INT, &value) < 0)
+        return fallback;
+    return value;
 }
 
-bool h5_write_string_attribute(hid_t object, const char *name, const char *text)
+bool h5_read_chunk(hid_t dataset, const hsize_t *offset, uint32_t *skipped, void *bytes,
+                   size_t size, ReticleError *error)
 {
-    g_auto(H5Id) type = H5Tcopy(H5T_C_S1);
-    return H5Tset_size(type, H5T_VARIABLE) >= 0 && H5Tset_cset(type, H5T_CSET_UTF8) >= 0 &&
-           h5_write_attribute(object, name, type, &text);
-}
-
-H5Id h5_create_group(hid_t parent, const char *name, const char *nexus_class)
-{
-    H5Id group = H5Gcreate2(parent, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    if (group > 0 && !h5_write_string_attribute(group, "NX_class", nexus_class))
-        h5_close(&group);
-    return group;
+#if H5_VERSION_GE(2, 0, 0)
+    const size_t capacity = size;
+    /* If the chunk does not fit, this reads nothing and only gives its size. */
+    const bool was_read =
+        H5Dread_chunk2(dataset, H5P_DEFAULT, offset, skipped, bytes, &size) >= 0 &&
+        size <= capacity;
+#else
+    const bool was_read = H5Dread_chunk(dataset, H5P_DEFAULT, offset, skipped, bytes) >= 0;
+#endif
+    if (!was_read)
+        return H5_FAIL(error, DAMAGED, "its chunk cannot be read");
+    return true;
 }

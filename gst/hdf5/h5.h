@@ -16,7 +16,10 @@
 /* The root group of each file that hdf5sink writes has the version of its layout in this
  * attribute. */
 #define H5_VERSION_ATTRIBUTE "reticle_format_version"
-#define H5_FORMAT_VERSION 1
+#define H5_FORMAT_VERSION 2
+/* From version 2 on, this attribute of the root group is 0 until the file is complete, and then 1.
+ */
+#define H5_COMPLETE_ATTRIBUTE "reticle_complete"
 /* A dataset of frames may have this attribute: a string like the `sentinel` field of the caps. */
 #define H5_SENTINEL_ATTRIBUTE "reticle_sentinel"
 
@@ -83,8 +86,9 @@ GStrv h5_read_strings(hid_t file, const char *path);
 /* Returns NULL unless the attribute exists and holds exactly one string. */
 char *h5_read_string_attribute(hid_t object, const char *name);
 
-bool h5_write_attribute(hid_t object, const char *name, hid_t type, const void *value);
-bool h5_write_string_attribute(hid_t object, const char *name, const char *text);
+/* Returns `fallback` unless the attribute exists and holds exactly one number. */
+int h5_read_int_attribute(hid_t object, const char *name, int fallback);
 
-/* Creates a group with the attribute NX_class. */
-H5Id h5_create_group(hid_t parent, const char *name, const char *nexus_class);
+/* Reads the `size` stored bytes of the chunk at `offset`, and its mask of skipped filters. */
+bool h5_read_chunk(hid_t dataset, const hsize_t *offset, uint32_t *skipped, void *bytes,
+                   size_t size, ReticleError *error);

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 
 #include "bslz4/codecs.h"
+#include "checksum.h"
 #include "core/convert.h"
 #include "elements.h"
 #include "memory/codec.h"
@@ -34,8 +35,8 @@ typedef struct {
     bool own_decoder;      /* our kernels decode the chunks, which `packed` describes */
     ReticlePacked packed;
     /* Each chunk has a mask of the filters that were skipped when it was written. These are the
-     * bits of the compression filter and of the byte shuffle filter, or 0 if there is none. */
-    unsigned packing_bit, shuffle_bit;
+     * bits of the compression, byte shuffle and checksum filters, or 0 if there is none. */
+    unsigned packing_bit, shuffle_bit, checksum_bit;
 
     /* If a chunk spans several planes, all of those planes are decoded together and kept here. */
     ReticleScratch cache;
@@ -94,7 +95,10 @@ static bool read_bitshuffle(ReticlePacked *packed, const unsigned *parameters, R
 
 static bool read_filters(Storage *storage, hid_t properties, ReticleError *error)
 {
-    const int n_filters = H5Pget_nfilters(properties);
+    storage->checksum_bit = checksum_filter_bit(properties);
+    const int n_filters = H5Pget_nfilters(properties) - (storage->checksum_bit != 0);
+    /* Raw pixels with a checksum are read here too, because HDF5's check is slow. */
+    storage->own_decoder = storage->checksum_bit && n_filters == 0;
     for (int i = 0; i < n_filters; i++) {
         unsigned parameters[8] = {0};
         size_t n_parameters = G_N_ELEMENTS(parameters);
@@ -199,16 +203,18 @@ static size_t stored_size(const Stack *stack, const hsize_t corner[N_AXES], Reti
     return size;
 }
 
-/* Reads a chunk's stored bytes, and sets `*packed` to the filters that were applied to them. */
-static bool read_chunk(const Stack *stack, const hsize_t corner[N_AXES], void *bytes,
+/* Reads a chunk's `*size` stored bytes, verifies their checksum and takes it off `*size`. Sets
+ * `*packed` to the other filters that were applied to them. */
+static bool read_chunk(const Stack *stack, const hsize_t corner[N_AXES], void *bytes, size_t *size,
                        ReticlePacked *packed, ReticleError *error)
 {
     const Storage *storage = stack->state;
     hsize_t offset[N_AXES];
     uint32_t skipped = 0;
     stack_from_axes(stack->rank, corner, offset);
-    if (H5Dread_chunk(stack->dataset, H5P_DEFAULT, offset, &skipped, bytes) < 0)
-        return H5_FAIL(error, DAMAGED, "its chunk cannot be read");
+    if (!h5_read_chunk(stack->dataset, offset, &skipped, bytes, *size, error) ||
+        ((storage->checksum_bit & ~skipped) && !checksum_verify_chunk(bytes, size, error)))
+        return false;
     *packed = storage->packed;
     packed->byte_shuffled = storage->shuffle_bit & ~skipped;
     if (skipped & storage->packing_bit)
@@ -221,12 +227,12 @@ static bool read_chunk(const Stack *stack, const hsize_t corner[N_AXES], void *b
 static uint8_t *decode_chunk(const Stack *stack, const hsize_t corner[N_AXES], Reader *reader,
                              void *out, ReticleError *error)
 {
-    const size_t size = stored_size(stack, corner, error);
+    size_t size = stored_size(stack, corner, error);
     if (size == 0)
         return NULL;
     void *bytes = reticle_scratch_extend(&reader->stored, size, 1, error);
     ReticlePacked packed;
-    if (!bytes || !read_chunk(stack, corner, bytes, &packed, error) ||
+    if (!bytes || !read_chunk(stack, corner, bytes, &size, &packed, error) ||
         !reticle_packed_check(&packed, bytes, size, error) ||
         !gst_reticle_codec_ensure(&reader->codec, error))
         return NULL;
@@ -347,21 +353,24 @@ static GstBuffer *read_stored_chunk(Stack *stack, Plane plane, Reader *reader,
                                     GstReticleLayout *layout, ReticleError *error)
 {
     const hsize_t corner[N_AXES] = {plane.frame, plane.channel};
-    const size_t size = stored_size(stack, corner, error);
+    size_t size = stored_size(stack, corner, error);
     if (size == 0)
         return NULL;
-    const bool has_raw_size = size == gst_reticle_layout_size(layout);
+    const size_t checksum_size = ((const Storage *)stack->state)->checksum_bit ? CHECKSUM_SIZE : 0;
+    const bool has_raw_size = size == gst_reticle_layout_size(layout) + checksum_size;
     g_autoptr(GstBuffer) buffer = gst_reticle_pool_acquire(
         has_raw_size ? reader->frame_pool : &reader->small_pool, size, error);
     g_auto(GstReticleBytes) mapped = {0};
     ReticlePacked packed;
     if (!buffer || !gst_reticle_bytes_map_or_fail(&mapped, buffer, GST_MAP_WRITE, error) ||
-        !read_chunk(stack, corner, mapped.map.data, &packed, error))
+        !read_chunk(stack, corner, mapped.map.data, &size, &packed, error))
         return NULL;
     if (packed.packing == RETICLE_PACKING_BSLZ4)
         layout->media = GST_RETICLE_MEDIA_BSLZ4;
     else if (!reticle_packed_check(&packed, mapped.map.data, size, error))
         return NULL;
+    gst_reticle_bytes_unmap(&mapped);
+    gst_buffer_set_size(buffer, (gssize)size);
     return g_steal_pointer(&buffer);
 }
 

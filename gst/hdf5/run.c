@@ -2,6 +2,7 @@
  * reads frames and projections by number. */
 #include "run.h"
 
+#include "checksum.h"
 #include "datasets.h"
 #include "elements.h"
 #include "memory/pool.h"
@@ -175,11 +176,8 @@ static bool has_projections(hid_t file)
 /* Refuses a file that a later release of hdf5sink wrote in a newer layout. */
 static bool check_format_version(hid_t file, ReticleError *error)
 {
-    g_auto(H5Id) attribute = H5Aopen(file, H5_VERSION_ATTRIBUTE, H5P_DEFAULT);
-    g_auto(H5Id) space = H5Aget_space(attribute);
-    int version = 0;
-    if (H5Sget_simple_extent_npoints(space) == 1 &&
-        H5Aread(attribute, H5T_NATIVE_INT, &version) >= 0 && version > H5_FORMAT_VERSION)
+    const int version = h5_read_int_attribute(file, H5_VERSION_ATTRIBUTE, 0);
+    if (version > H5_FORMAT_VERSION)
         return RETICLE_FAIL(
             error, UNSUPPORTED,
             "it has format version %d, and this release reads up to %d; upgrade gst-reticle",
@@ -190,7 +188,9 @@ static bool check_format_version(hid_t file, ReticleError *error)
 static bool scan_files(Run *run, const RunOptions *options, ReticleError *error)
 {
     g_auto(H5Id) master = h5_open_file(run->location, NULL, error);
+    bool unfinished;
     if (!master || !check_format_version(master, error) ||
+        !checksum_verify_file(master, &unfinished, error) ||
         !metadata_find_channel(master, options->channel, &run->channel, &run->channel_name, error))
         return false;
     run->info.has_projections = !options->dataset && has_projections(master);
@@ -198,6 +198,9 @@ static bool scan_files(Run *run, const RunOptions *options, ReticleError *error)
     run->datasets = datasets_find(master, run->location, dataset, error);
     if (!run->datasets || !count_frames(run, options, error))
         return false;
+    if (unfinished)
+        reticle_error_set(&run->info.warning, RETICLE_ERROR_NOT_FOUND,
+                          "its writer was interrupted, or is still at work");
     compare_with_plan(run, options->dataset ? 0 : metadata_planned_frames(master));
     return provenance_read(&run->provenance, master, !options->dataset, options->following,
                            &run->info, error);
@@ -253,11 +256,14 @@ static bool read_projection_field(const Stack *max, const char *name, int rank, 
     g_auto(H5Id) space = H5Dget_space(dataset);
     const hsize_t wanted[3] = {max->size[FRAME], max->size[ROW], max->size[COLUMN]};
     hsize_t size[H5S_MAX_RANK];
-    if (H5Sget_simple_extent_dims(space, size, NULL) != rank ||
-        memcmp(size, wanted, (size_t)rank * sizeof *size) != 0)
+    /* An interrupted writer may have left this dataset longer than `max`. */
+    if (H5Sget_simple_extent_dims(space, size, NULL) != rank || size[0] < wanted[0] ||
+        memcmp(size + 1, wanted + 1, (size_t)(rank - 1) * sizeof *size) != 0)
         return RETICLE_FAIL(error, DAMAGED, "%s is absent, or differs in shape from max", path);
-    const hsize_t start[3] = {index}, count[3] = {1, wanted[1], wanted[2]};
-    if (!h5_read_block(dataset, start, count, type, values, error))
+    const bool was_read =
+        rank == 3 ? checksum_read_plane(dataset, index, type, values, error)
+                  : h5_read_block(dataset, (hsize_t[]){index}, (hsize_t[]){1}, type, values, error);
+    if (!was_read)
         return RETICLE_FAIL_IN(error, "%s", path);
     return true;
 }

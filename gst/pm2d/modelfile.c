@@ -150,10 +150,9 @@ bool pm2d_trained_save(const Pm2dTrained *trained, const char *path, ReticleErro
     void *bytes = reticle_pm2d_recipe_write(&trained->recipe, &size, error);
     if (!bytes)
         return false;
-    g_autoptr(GError) cause = NULL;
-    const bool saved = g_file_set_contents(path, bytes, (gssize)size, &cause);
+    const bool saved = gst_reticle_write_file(path, bytes, size, error);
     reticle_free(bytes);
     if (!saved)
-        return RETICLE_FAIL(error, WRITE, "cannot save to \"%s\": %s", path, cause->message);
+        return RETICLE_FAIL_IN(error, "cannot save to \"%s\"", path);
     return true;
 }

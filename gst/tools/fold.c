@@ -3,6 +3,7 @@
  * One source element reads the inputs in turn. A probe in front of framefold replaces the events
  * that separate them, so that framefold makes one projection of them all. */
 #include "arguments.h"
+#include "base/files.h"
 #include "draw.h"
 #include "meta/series.h"
 #include "terminal.h"
@@ -142,6 +143,9 @@ static bool start(Job *job, const Options *options)
                      "async", FALSE, NULL);
     else
         pipeline_add(pipeline, "fakesink", "enable-last-sample", FALSE, "async", FALSE, NULL);
+    if (job->output && pipeline->last)
+        options_apply(options, pipeline->last);
+    gst_reticle_set_inputs(pipeline->bin, job->inputs);
     job->fold_sinkpad = fold->sinkpads->data;
     gst_pad_add_probe(job->fold_sinkpad, GST_PAD_PROBE_TYPE_BUFFER, on_frame, job, NULL);
     gst_pad_add_probe(job->fold_sinkpad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, job, NULL);
@@ -243,7 +247,8 @@ Status command_fold(char **arguments)
         {"num-series", 0, 0, G_OPTION_ARG_INT, &job.n_series,
          "End a stream after N series (default: 1; 0 = never)", "N"},
         {"numbered", 0, 0, G_OPTION_ARG_NONE, &job.numbered,
-         "Write one file per series, with its number in place of the %d in --output", NULL},
+         "Write one file per series, with the next free number in place of the %d in --output",
+         NULL},
         {0},
     };
     g_autoptr(Options) options = options_new(
@@ -257,6 +262,7 @@ Status command_fold(char **arguments)
         own);
     options_add_properties(options, "hdf5src", "channel skip-damaged " FILE_OPTIONS);
     options_add_properties(options, "dectrissrc", STREAM_OPTIONS);
+    options_add_properties(options, "hdf5sink", "compress");
     options_add_properties(options, "shadowfind", "beam-x beam-y");
     options_add_properties(options, "framefold",
                            "frames sentinel backend cuda-device-id n-threads");

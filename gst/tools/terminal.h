@@ -20,8 +20,8 @@ bool terminal_print(json_t *object, size_t style, ReticleError *error);
 void terminal_progress(guint64 done, guint64 total, const char *unit);
 void terminal_end_progress(void);
 
-/* After this call, SIGINT and SIGTERM only request a stop. A second signal, more than a second
- * after the first, ends the process at once. */
+/* After this call, SIGINT, SIGTERM and SIGHUP only request a stop. A second signal, more than a
+ * second after the first, ends the process at once. */
 void terminal_catch_signals(void);
 /* Returns the exit code for the signal that requested a stop, or STATUS_OK if none has come. */
 Status terminal_interruption(void);

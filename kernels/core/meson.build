@@ -2,6 +2,7 @@ kernel_sources += files(
   'convert/convert.c',
   'cpu.c',
   'error.c',
+  'fletcher32.c',
   'image.c',
   'memory.c',
   'convert/narrow.c',

@@ -87,6 +87,9 @@ def file_facts(kind: str, path: Path) -> set[str]:
             if name not in VARYING_ATTRIBUTES:
                 words += value.astype(str).ravel().tolist()
             found.add(" ".join(words))
+            if name == "reticle_format_version":
+                # A later version has all that the earlier ones had, as the other facts show.
+                found.update(" ".join([*words[:-1], str(earlier)]) for earlier in range(1, stored))
 
     with h5py.File(path) as file:
         describe("", file)

@@ -4,18 +4,16 @@
  * Writes frames or projections to a NeXus file. Compressed frames are stored without decoding them.
  *
  * The file is written as NAME.XXXXXX.partial, and renamed when the stream ends normally. If the run
- * fails or is stopped first, the partial file stays, and an older file NAME is untouched. With %d
- * in `location`, each series gets a file of its own, numbered from 0.
+ * fails, is stopped or is killed first, the partial file stays and can be read, and an older file
+ * NAME is untouched. Only a file of the same kind that this element wrote is ever replaced, and
+ * never one that the pipeline reads. With %d in `location`, each series gets a file of its own,
+ * with the next free number.
  *
  * |[
  * gst-launch-1.0 detectortestsrc num-buffers=20 ! framefold ! hdf5sink location=projection.h5
  * ]|
  */
-#include <errno.h>
-#include <fcntl.h>
-#include <glib/gstdio.h>
 #include <gst/base/gstbasesink.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "../elements.h"
@@ -25,11 +23,12 @@
 #include "base/properties.h"
 #include "meta/projectionmeta.h"
 #include "meta/series.h"
+#include "target.h"
 #include "writer.h"
 
 typedef struct {
     const char *location;
-    bool numbered;
+    bool numbered, compress;
     bool file_per_series; /* derived: `location` has a %d that stands for the series' number */
 } Settings;
 
@@ -43,34 +42,20 @@ struct _GstHdf5Sink {
     GstReticleWatch watch;
     GstReticleLayout layout;
     ReticleScratch swap;    /* big-endian pixels, after swapping their bytes */
-    guint n_files;          /* that have been opened */
+    guint next_number;      /* the lowest that the next file may get */
+    bool has_written;       /* a file has been created */
     bool results_elsewhere; /* the GST_RETICLE_ELSEWHERE event has come */
     guint64 n_received;
     GQueue early_events; /* of the current series, from before its file was created */
 
     /* These last from a file's first buffer until it is closed. */
-    char *name;         /* as the user gave it, for messages */
-    char *path;         /* `name` with symbolic links resolved */
-    char *partial_path; /* where the file is until it is complete */
+    Target target;
+    Kind kind;
     Writer *writer;
 };
 
 GST_RETICLE_ELEMENT_DEFINE(hdf5sink, GstHdf5Sink, gst_hdf5_sink, GST_TYPE_BASE_SINK)
 #define GST_CAT_DEFAULT debug_category
-
-/* Finds the first %d, which may have a width of up to two digits, as in %05d. Returns its position
- * and sets `*after` to the text after it, or returns NULL. Any other % is an ordinary character. */
-static const char *find_number(const char *location, const char **after)
-{
-    for (const char *at = strchr(location, '%'); at; at = strchr(at + 1, '%')) {
-        const size_t n_digits = strspn(at + 1, "0123456789");
-        if (n_digits <= 2 && at[1 + n_digits] == 'd') {
-            *after = at + n_digits + 2;
-            return at;
-        }
-    }
-    return NULL;
-}
 
 static bool check_settings(GstElement *element, void *data, const void *previous,
                            ReticleError *error)
@@ -78,59 +63,29 @@ static bool check_settings(GstElement *element, void *data, const void *previous
     Settings *settings = data;
     if (!settings->location)
         return RETICLE_FAIL(error, INVALID, "no file: set location");
-    const char *after;
-    settings->file_per_series = settings->numbered && find_number(settings->location, &after);
+    settings->file_per_series = settings->numbered && target_has_number(settings->location);
     return true;
 }
 
-/* Returns the name of the file with that index. */
-static char *file_name(const Settings *settings, guint index)
+static guint *number_of(GstHdf5Sink *self)
 {
-    const char *location = settings->location, *after;
-    const char *number = settings->file_per_series ? find_number(location, &after) : NULL;
-    if (!number)
-        return g_strdup(location);
-    return g_strdup_printf("%.*s%0*u%s", (int)(number - location), location,
-                           (int)strtol(number + 1, NULL, 10), index, after);
+    return self->settings->file_per_series ? &self->next_number : NULL;
 }
 
-/* If the name is a symbolic link, its target is the file to replace. */
-static char *resolve_links(const char *name)
-{
-    g_autofree char *real = realpath(name, NULL);
-    return g_strdup(real ? real : name);
-}
-
-/* Checks that the file could be written, without touching it. The error does not name the file. */
-static bool check_writable(const char *name, ReticleError *error)
-{
-    g_autofree char *path = resolve_links(name);
-    g_autofree char *folder = g_path_get_dirname(path);
-    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return RETICLE_FAIL(error, WRITE, "it exists and is not a regular file");
-    if (access(path, W_OK) != 0 && errno != ENOENT)
-        return RETICLE_FAIL(error, WRITE, "it cannot be written (%s)", g_strerror(errno));
-    if (access(folder, W_OK | X_OK) != 0)
-        return RETICLE_FAIL(error, WRITE, "its folder cannot be written (%s)", g_strerror(errno));
-    return true;
-}
-
-/* The partial file is in the same folder as the final one, so that renaming it is atomic. */
 static bool open_file(GstHdf5Sink *self, ReticleError *error)
 {
-    self->name = file_name(self->settings, self->n_files++);
-    self->path = resolve_links(self->name);
-    self->partial_path = g_strconcat(self->path, ".XXXXXX.partial", NULL);
-    const int descriptor = g_mkstemp_full(self->partial_path, O_RDWR | O_CLOEXEC, 0666);
-    if (descriptor < 0)
-        return RETICLE_FAIL(error, WRITE, "it cannot be created (%s)", g_strerror(errno));
-    close(descriptor);
+    self->has_written = true;
+    self->kind =
+        self->layout.media == GST_RETICLE_MEDIA_PROJECTION ? KIND_PROJECTIONS : KIND_FRAMES;
+    if (!target_create(&self->target, self->settings->location, number_of(self), error))
+        return false;
     GST_INFO_OBJECT(self, "writing %s of %dx%d %s to %s",
-                    self->layout.media == GST_RETICLE_MEDIA_PROJECTION ? "projections" : "frames",
-                    self->layout.width, self->layout.height,
-                    reticle_format_info(self->layout.format)->name, self->partial_path);
+                    self->kind == KIND_PROJECTIONS ? "projections" : "frames", self->layout.width,
+                    self->layout.height, reticle_format_info(self->layout.format)->name,
+                    self->target.partial_path);
     g_autoptr(GstStructure) metadata = gst_reticle_series_metadata(GST_BASE_SINK_PAD(self));
-    self->writer = writer_new(self->partial_path, &self->layout, metadata, error);
+    self->writer = writer_new(self->target.descriptor, &self->layout, metadata,
+                              self->settings->compress, error);
     if (!self->writer)
         return false;
     while (!g_queue_is_empty(&self->early_events)) {
@@ -141,53 +96,73 @@ static bool open_file(GstHdf5Sink *self, ReticleError *error)
     return true;
 }
 
-static bool rename_partial_file(GstHdf5Sink *self, ReticleError *error)
+/* Tells the user where the data of an unfinished file is, or deletes the file if it has none. */
+static void leave_partial_file(GstHdf5Sink *self, guint64 n_stored)
 {
-    if (!check_writable(self->path, error))
-        return false;
-    if (g_rename(self->partial_path, self->path) != 0)
-        return RETICLE_FAIL(error, WRITE, "it cannot be given its name (%s)", g_strerror(errno));
-    GST_INFO_OBJECT(self, "%s is complete", self->path);
-    return true;
+    const Target *target = &self->target;
+    if (n_stored == 0) {
+        if (target->partial_path)
+            unlink(target->partial_path);
+        return;
+    }
+    ReticleError warning;
+    reticle_error_set(&warning, RETICLE_ERROR_WRITE,
+                      "%s was not written, because the run did not finish; what came so far is in "
+                      "%s (%" G_GUINT64_FORMAT " %s%s)",
+                      target->name, target->partial_path, n_stored,
+                      self->kind == KIND_PROJECTIONS ? "projection" : "frame",
+                      n_stored == 1 ? "" : "s");
+    gst_reticle_post_warning(self, &warning);
 }
 
 /* Why a file is closed, which decides what becomes of it. */
 typedef enum {
-    COMPLETE,     /* its stream or series has ended: the file is renamed */
-    INTERRUPTED,  /* the run failed or was stopped: the partial file is valid, and stays */
-    WRITE_FAILED, /* the partial file cannot be trusted, and is deleted */
+    COMPLETE,    /* its stream or series has ended: the file is renamed */
+    INTERRUPTED, /* the run was stopped, or has failed elsewhere: the partial file stays */
+    FAILED,      /* this element has posted an error: the partial file stays */
 } Outcome;
 
-/* Closes the file, if one is open. Returns false, after posting an error, if a complete file could
- * not be finished or renamed. */
+/* Closes the file, if one is open. Returns false, after posting an error, if the file could not be
+ * finished or renamed. */
 static bool close_file(GstHdf5Sink *self, Outcome outcome)
 {
-    if (!self->name)
+    if (!self->target.name)
         return true;
     if (outcome == COMPLETE && gst_reticle_watch_failed(&self->watch))
         outcome = INTERRUPTED;
     ReticleError error = {0};
-    const bool finished =
-        self->writer && writer_finish(g_steal_pointer(&self->writer), outcome == COMPLETE, &error);
-    const bool renamed = finished && outcome == COMPLETE && rename_partial_file(self, &error);
-    if (outcome == COMPLETE && !renamed) {
-        reticle_error_prefix(&error, "%s", self->name);
+    guint64 n_stored = 0;
+    bool done = !self->writer || writer_finish(g_steal_pointer(&self->writer), outcome == COMPLETE,
+                                               &n_stored, &error);
+    if (done && outcome == COMPLETE)
+        done = target_rename(&self->target, GST_ELEMENT(self), self->kind, &error);
+    if (!done && outcome != FAILED) {
+        reticle_error_prefix(&error, "%s", self->target.name);
         gst_reticle_post_error(self, &error);
     }
-    if (!finished || outcome == WRITE_FAILED) {
-        GST_INFO_OBJECT(self, "deleting %s, because writing it failed", self->partial_path);
-        g_unlink(self->partial_path);
-    } else if (!renamed) {
-        reticle_error_set(
-            &error, RETICLE_ERROR_WRITE,
-            "%s was not written, because the run did not finish; what came so far is in %s",
-            self->name, self->partial_path);
-        gst_reticle_post_warning(self, &error);
-    }
-    g_clear_pointer(&self->name, g_free);
-    g_clear_pointer(&self->path, g_free);
-    g_clear_pointer(&self->partial_path, g_free);
-    return renamed || outcome != COMPLETE;
+    if (done && outcome == COMPLETE)
+        GST_INFO_OBJECT(self, "%s is complete", self->target.path);
+    else
+        leave_partial_file(self, n_stored);
+    target_clear(&self->target);
+    return done;
+}
+
+/* The check from the element's start is repeated for each file, because only now is its kind sure,
+ * and the folder may have changed. A projection stands for much work, so it goes into the partial
+ * file even if the check then fails. */
+static bool write_to_file(GstHdf5Sink *self, const GstReticleFrame *frame,
+                          const GstReticleProjectionFacts *facts, ReticleError *error)
+{
+    const bool is_first = !self->writer;
+    if (is_first && !open_file(self, error))
+        return false;
+    if (self->kind == KIND_PROJECTIONS && !writer_add_projection(self->writer, frame, facts, error))
+        return false;
+    if (is_first && !target_check(&self->target, GST_ELEMENT(self), self->kind, error))
+        return false;
+    return self->kind == KIND_PROJECTIONS ||
+           writer_add_frame(self->writer, &self->layout, frame, error);
 }
 
 static bool write_buffer(GstHdf5Sink *self, GstBuffer *buffer, ReticleError *error)
@@ -209,12 +184,8 @@ static bool write_buffer(GstHdf5Sink *self, GstBuffer *buffer, ReticleError *err
                             "it is %dx%d %s, and differs in size, format or sentinel from those "
                             "before it in %s; put %%d in location to get a file for each kind",
                             layout->width, layout->height,
-                            reticle_format_info(layout->format)->name, self->name);
-    if (!self->writer && !open_file(self, error))
-        return false;
-    if (is_projection)
-        return writer_add_projection(self->writer, &frame, &facts, error);
-    return writer_add_frame(self->writer, layout, &frame, error);
+                            reticle_format_info(layout->format)->name, self->target.name);
+    return write_to_file(self, &frame, &facts, error);
 }
 
 static GstFlowReturn render(GstBaseSink *base, GstBuffer *buffer)
@@ -231,11 +202,11 @@ static GstFlowReturn render(GstBaseSink *base, GstBuffer *buffer)
         return GST_FLOW_OK;
 
     if (error.code == RETICLE_ERROR_WRITE)
-        reticle_error_prefix(&error, "%s", self->name);
+        reticle_error_prefix(&error, "%s", self->target.name);
     else
         gst_reticle_series_prefix_error(&error, base->sinkpad, buffer, index);
     gst_reticle_post_error(self, &error);
-    close_file(self, error.code == RETICLE_ERROR_WRITE ? WRITE_FAILED : INTERRUPTED);
+    close_file(self, FAILED);
     return GST_FLOW_ERROR;
 }
 
@@ -281,9 +252,9 @@ static bool record_event(GstHdf5Sink *self, GstEvent *event)
     ReticleError error;
     if (writer_add_event(self->writer, event, &error))
         return true;
-    reticle_error_prefix(&error, "%s", self->name);
+    reticle_error_prefix(&error, "%s", self->target.name);
     gst_reticle_post_error(self, &error);
-    close_file(self, WRITE_FAILED);
+    close_file(self, FAILED);
     return false;
 }
 
@@ -293,7 +264,7 @@ static gboolean event(GstBaseSink *base, GstEvent *event)
     gst_reticle_watch_event(&self->watch, event);
     const bool at_end = GST_EVENT_TYPE(event) == GST_EVENT_EOS;
     self->results_elsewhere |= gst_event_has_name(event, GST_RETICLE_ELSEWHERE);
-    if (at_end && self->n_files == 0 && !self->results_elsewhere &&
+    if (at_end && !self->has_written && !self->results_elsewhere &&
         !gst_reticle_watch_failed(&self->watch)) {
         ReticleError warning;
         reticle_error_set(&warning, RETICLE_ERROR_WRITE,
@@ -329,6 +300,20 @@ static void stop(GstHdf5Sink *self)
     gst_reticle_settings_stop(self);
 }
 
+/* Returns the kinds of file that the elements upstream may give. */
+static Kind possible_kinds(GstHdf5Sink *self)
+{
+    g_autoptr(GstCaps) caps = gst_pad_peer_query_caps(GST_BASE_SINK_PAD(self), NULL);
+    g_autoptr(GstCaps) projections = gst_caps_from_string(GST_RETICLE_PROJECTION_CAPS);
+    const char *projection_type = gst_structure_get_name(gst_caps_get_structure(projections, 0));
+    unsigned kinds = 0;
+    for (guint i = 0; i < gst_caps_get_size(caps); i++)
+        kinds |= gst_structure_has_name(gst_caps_get_structure(caps, i), projection_type)
+                     ? KIND_PROJECTIONS
+                     : KIND_FRAMES;
+    return (Kind)(kinds ? kinds : KIND_FRAMES | KIND_PROJECTIONS);
+}
+
 static bool start(GstHdf5Sink *self, ReticleError *error)
 {
     if (!gst_reticle_settings_start(self, error))
@@ -336,10 +321,12 @@ static bool start(GstHdf5Sink *self, ReticleError *error)
     self->settings = gst_reticle_settings_get_snapshot(self);
     /* A projection is written only at the end of its run, which is too late to find out that the
      * file cannot be written. */
-    g_autofree char *first_name = file_name(self->settings, 0);
-    if (!check_writable(first_name, error))
-        return RETICLE_FAIL_IN(error, "%s", first_name);
-    self->n_files = 0;
+    g_auto(Target) first = {0};
+    self->next_number = 0;
+    target_choose(&first, self->settings->location, number_of(self));
+    if (!target_check(&first, GST_ELEMENT(self), possible_kinds(self), error))
+        return RETICLE_FAIL_IN(error, "%s", first.name);
+    self->has_written = false;
     self->results_elsewhere = false;
     self->n_received = 0;
     gst_reticle_watch_start(&self->watch, GST_BASE_SINK_PAD(self));
@@ -372,9 +359,12 @@ static void gst_hdf5_sink_class_init(GstHdf5SinkClass *klass)
                              GST_RETICLE_PARAM_READY),
          GST_RETICLE_MEMBER(Settings, location)},
         {g_param_spec_boolean("numbered", "Numbered",
-                              "Replace a %d in location by the number of the series", TRUE,
+                              "Replace a %d in location by the next free number", TRUE,
                               GST_RETICLE_PARAM_READY),
          GST_RETICLE_MEMBER(Settings, numbered)},
+        {g_param_spec_boolean("compress", "Compress", "Compress projections with bitshuffle + LZ4",
+                              FALSE, GST_RETICLE_PARAM_READY),
+         GST_RETICLE_MEMBER(Settings, compress)},
         {0},
     };
     gst_reticle_properties_install(klass, &(GstReticlePropertyTable){.size = sizeof(Settings),

@@ -6,14 +6,20 @@
  * HDF5 lock itself. Errors do not name the file. */
 #pragma once
 
-#include "../h5.h"
+#include "chunked.h"
+
+#define OUTPUT_MAX_ATTRIBUTE_SIZE 60000
 
 typedef struct Output Output;
 
-Output *output_new(const char *path, ReticleError *error);
+/* `descriptor` is an empty file, open for reading and writing, and stays the caller's. */
+Output *output_new(int descriptor, ReticleError *error);
 
-/* Closes the file and frees `output`. Returns false if anything failed to reach the file. */
-bool output_close(Output *output, ReticleError *error);
+/* Stores everything that was written so far in the file. Only writer.c decides when. */
+bool output_commit(Output *output, ReticleError *error);
+
+/* What was written since the last commit is dropped. */
+void output_free(Output *output);
 
 bool output_exists(Output *output, const char *path);
 
@@ -33,7 +39,8 @@ bool output_write_scalar(Output *output, const char *path, hid_t type, const voi
                          ReticleError *error);
 bool output_write_text(Output *output, const char *path, const char *text, ReticleError *error);
 
-/* These write an attribute of the object at `path`, and replace one of that name. */
+/* These write an attribute of the object at `path`, and replace one of that name. An attribute
+ * may have up to OUTPUT_MAX_ATTRIBUTE_SIZE bytes, because a larger one would have no checksum. */
 bool output_write_attribute(Output *output, const char *path, const char *name, hid_t type,
                             int rank, const hsize_t *shape, const void *values,
                             ReticleError *error);
@@ -50,5 +57,7 @@ bool output_write_text_attribute(Output *output, const char *path, const char *n
 bool output_append_rows(Output *output, const char *path, hid_t type, hsize_t n_columns,
                         hsize_t n_rows, const void *values, ReticleError *error);
 
-/* For writer.c only. */
-hid_t output_file(const Output *output);
+/* Creates a dataset that the caller writes through chunked.h and closes. It replaces one that is at
+ * `path`. */
+bool output_add_chunked(Output *output, const char *path, const ChunkedOptions *options,
+                        Chunked *chunked, ReticleError *error);

@@ -1,9 +1,8 @@
-/* Writes the NeXus tree: the frames or projections under /entry/data, and the series' metadata
- * under /entry/instrument, where NXmx has it. */
+/* Writes the NeXus tree with the frames or projections under /entry/data, and decides when the file
+ * is committed. */
 #include "writer.h"
 
 #include "accounting.h"
-#include "bslz4/bslz4.h"
 #include "config.h"
 #include "core/convert.h"
 #include "description.h"
@@ -12,127 +11,264 @@
 #include "meta/series.h"
 #include "shadow/shadow.h"
 
-/* HDF5 cannot store a chunk of 4 GiB, so a larger plane is cut into bands of rows. */
-#define MAX_CHUNK_SIZE ((size_t)1 << 30)
-/* The chunk length of the datasets that hold one number for each projection. */
-#define NUMBERS_PER_CHUNK 256
-/* The pixel mask is combined with the shadow in bands of about this many pixels, to save memory. */
-#define MASK_BAND_PIXELS ((size_t)256 << 10)
+/* The microseconds from a change to its commit. This leaves the other half of the second that the
+ * manual promises to a slow disk and to the frame that is being written. */
+#define COMMIT_DELAY (G_USEC_PER_SEC / 2)
+#define MASK_PATH "/entry/instrument/detector/pixel_mask"
 
+/* The stacks, in the order in which a commit makes them grow. hdf5src counts projections by the
+ * last, so the others are never shorter. */
 typedef enum {
     DATA,
+    SHADOW,
+    COUNT,
     SUM,
     MAXIMUM,
-    COUNT,
-    SHADOW,
-    N_DATASETS,
-} Dataset;
+    N_STACKS,
+} StackName;
 
 struct Writer {
     GstReticleLayout layout;
-    Output *output;
-    Accounting *accounting;
-    H5Id file, datasets[N_DATASETS];
-    hsize_t n_written;
     GstStructure *metadata;
-    GstBuffer *shadow; /* of the last projection that had one; it goes into the pixel mask */
+    bool compress;
     ReticleBslz4 *codec;
     ReticleScratch pixels; /* a frame after decoding it or removing the padding of its rows */
+    GThread *timer;
+
+    /* The lock guards the rest, and is taken before the HDF5 lock. */
+    GMutex lock;
+    GCond changed; /* signals `commit_time` and `closing` */
+    Output *output;
+    Accounting *accounting;
+    Chunked stacks[N_STACKS];
+    GstBuffer *shadow;    /* of the last projection that had one */
+    bool mask_is_current; /* the file's pixel mask has that shadow */
+    guint64 n_added, n_committed;
+    gint64 commit_time; /* monotonic, in microseconds; 0 if nothing waits for a commit */
+    bool closing;
+    ReticleError failure; /* the first one; its code is RETICLE_ERROR_NONE until then */
+    bool is_half_written; /* the failure came in the middle of a change, so no commit may follow */
 };
 
-static bool use_bslz4(hid_t properties, size_t pixel_size)
+#define LOCK_SCOPE(writer) \
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(writer)->lock)
+
+static bool add_stack(Writer *writer, StackName name, const char *path, hid_t type,
+                      ReticleError *error)
 {
-    /* If the filter plugin is installed, it prepends the first three parameters itself: two version
-     * numbers and the element size. */
-    const unsigned values[] = {0, 4, (unsigned)pixel_size, 0, H5_BITSHUFFLE_LZ4};
-    const size_t skip = H5Zfilter_avail(H5_FILTER_BITSHUFFLE) > 0 ? 3 : 0;
-    return H5Pset_filter(properties, H5_FILTER_BITSHUFFLE, H5Z_FLAG_OPTIONAL,
-                         G_N_ELEMENTS(values) - skip, values + skip) >= 0;
+    const bool compressed =
+        name == DATA ? writer->layout.media == GST_RETICLE_MEDIA_BSLZ4 : writer->compress;
+    const ChunkedOptions options = {
+        .type = type,
+        .rank = 2,
+        .shape = (hsize_t[]){(hsize_t)writer->layout.height, (hsize_t)writer->layout.width},
+        .is_stack = true,
+        .stage = 1 + (int)name,
+        .whole_planes = name == DATA,
+        .compression = compressed ? COMPRESSION_BSLZ4 : COMPRESSION_NONE,
+    };
+    return output_add_chunked(writer->output, path, &options, &writer->stacks[name], error);
 }
 
-/* Creates an empty dataset that grows along its first dimension. Its shape is [n, y, x] if `rank`
- * is 3, and [n] if `rank` is 1. */
-static bool create_dataset(Writer *writer, hid_t group, Dataset which, const char *name, hid_t type,
-                           int rank)
+/* The sentinel is recorded so that hdf5src restores it. A camera's frames have none, and their
+ * largest value would otherwise be taken for the default sentinel. */
+static bool add_stacks(Writer *writer, ReticleError *error)
 {
-    const bool compressed = writer->layout.media == GST_RETICLE_MEDIA_BSLZ4;
-    const hsize_t height = (hsize_t)writer->layout.height, width = (hsize_t)writer->layout.width;
-    const hsize_t size[3] = {0, height, width}, max_size[3] = {H5S_UNLIMITED, height, width};
-    hsize_t chunk[3] = {rank == 1 ? NUMBERS_PER_CHUNK : 1, height, width};
-    if (!compressed) {
-        const hsize_t max_elements = MAX_CHUNK_SIZE / H5Tget_size(type);
-        chunk[2] = MIN(width, max_elements);
-        chunk[1] = MIN(height, max_elements / chunk[2]);
-    }
-
-    g_auto(H5Id) space = H5Screate_simple(rank, size, max_size);
-    g_auto(H5Id) properties = H5Pcreate(H5P_DATASET_CREATE);
-    if (H5Pset_chunk(properties, rank, chunk) < 0)
-        return false;
-    if (compressed && !use_bslz4(properties, H5Tget_size(type)))
-        return false;
-    /* Filling chunks before they are written is wasted work, except for shadows: a projection with
-     * no shadow leaves its plane unwritten, and that must read as zeros. */
-    if (!compressed && which != SHADOW && H5Pset_fill_time(properties, H5D_FILL_TIME_NEVER) < 0)
-        return false;
-    writer->datasets[which] =
-        H5Dcreate2(group, name, type, space, H5P_DEFAULT, properties, H5P_DEFAULT);
-    return writer->datasets[which] > 0;
-}
-
-/* Records the sentinel, so that hdf5src restores it. A camera's frames have none, and their largest
- * value would otherwise be taken for the default sentinel. */
-static bool write_sentinel(const Writer *writer)
-{
-    g_autofree char *text = gst_reticle_sentinel_to_string(writer->layout.sentinel);
-    return h5_write_string_attribute(writer->datasets[DATA], H5_SENTINEL_ATTRIBUTE, text);
-}
-
-static bool create_datasets(Writer *writer, hid_t group)
-{
+    Output *output = writer->output;
     const hid_t pixel_type = h5_type_of(writer->layout.format);
-    if (writer->layout.media != GST_RETICLE_MEDIA_PROJECTION)
-        return h5_write_string_attribute(group, "signal", "data") &&
-               create_dataset(writer, group, DATA, "data", pixel_type, 3) && write_sentinel(writer);
-    return h5_write_string_attribute(group, "signal", "sum") &&
-           create_dataset(writer, group, SUM, "sum", H5T_STD_I64LE, 3) &&
-           create_dataset(writer, group, MAXIMUM, "max", pixel_type, 3) &&
-           create_dataset(writer, group, COUNT, "count", H5T_STD_U32LE, 3);
+    if (writer->layout.media == GST_RETICLE_MEDIA_PROJECTION)
+        return output_write_text_attribute(output, "/entry/data", "signal", "sum", error) &&
+               add_stack(writer, SUM, "/entry/data/sum", H5T_STD_I64LE, error) &&
+               add_stack(writer, MAXIMUM, "/entry/data/max", pixel_type, error) &&
+               add_stack(writer, COUNT, "/entry/data/count", H5T_STD_U32LE, error);
+    g_autofree char *sentinel = gst_reticle_sentinel_to_string(writer->layout.sentinel);
+    return output_write_text_attribute(output, "/entry/data", "signal", "data", error) &&
+           add_stack(writer, DATA, "/entry/data/data", pixel_type, error) &&
+           output_write_text_attribute(output, "/entry/data/data", H5_SENTINEL_ATTRIBUTE, sentinel,
+                                       error);
 }
 
-static bool create_file(Writer *writer, const char *path, ReticleError *error)
+static bool write_root_number(Writer *writer, const char *name, int value, ReticleError *error)
 {
-    writer->output = output_new(path, error);
-    if (!writer->output)
+    H5_LOCK_SCOPE;
+    return output_write_attribute(writer->output, "/", name, H5T_NATIVE_INT, 0, NULL, &value,
+                                  error);
+}
+
+static bool create_tree(Writer *writer, ReticleError *error)
+{
+    H5_LOCK_SCOPE;
+    Output *output = writer->output;
+    if (!write_root_number(writer, H5_VERSION_ATTRIBUTE, H5_FORMAT_VERSION, error) ||
+        !write_root_number(writer, H5_COMPLETE_ATTRIBUTE, 0, error) ||
+        !output_write_text_attribute(output, "/", "creator", PACKAGE " " VERSION, error) ||
+        !output_write_text_attribute(output, "/", "default", "entry", error) ||
+        !output_add_group(output, "/entry", "NXentry", error) ||
+        !output_write_text_attribute(output, "/entry", "default", "data", error) ||
+        !output_add_group(output, "/entry/data", "NXdata", error) || !add_stacks(writer, error) ||
+        !description_write(output, &writer->layout, writer->metadata, error))
         return false;
-    writer->file = output_file(writer->output);
-    const int version = H5_FORMAT_VERSION;
-    g_auto(H5Id) entry = h5_create_group(writer->file, "entry", "NXentry");
-    g_auto(H5Id) data = h5_create_group(entry, "data", "NXdata");
-    const bool created =
-        h5_write_string_attribute(writer->file, "creator", PACKAGE " " VERSION) &&
-        h5_write_string_attribute(writer->file, "default", "entry") &&
-        h5_write_attribute(writer->file, H5_VERSION_ATTRIBUTE, H5T_NATIVE_INT, &version) &&
-        h5_write_string_attribute(entry, "default", "data") && create_datasets(writer, data);
-    if (!created)
-        return H5_FAIL(error, WRITE, "its datasets cannot be created");
-    if (!description_write(writer->output, &writer->layout, writer->metadata, error))
-        return false;
-    writer->accounting = accounting_new(writer->output, &writer->layout, writer->metadata, error);
+    writer->accounting = accounting_new(output, &writer->layout, writer->metadata, error);
     return writer->accounting != NULL;
 }
 
-Writer *writer_new(const char *path, const GstReticleLayout *layout, const GstStructure *metadata,
-                   ReticleError *error)
+/* The two are combined band by band, to save memory. Either may be NULL. */
+static bool write_mask_bands(Chunked *mask, const GstReticleLayout *layout, const uint32_t *given,
+                             const uint8_t *shadow, ReticleError *error)
+{
+    const size_t height = (size_t)layout->height, width = (size_t)layout->width;
+    uint32_t *bits = reticle_alloc(mask->band_rows * width, sizeof *bits, error);
+    bool written = bits != NULL;
+    for (size_t row = 0; written && row < height; row += mask->band_rows) {
+        const size_t first = row * width;
+        reticle_shadow_to_mask(given ? given + first : NULL, shadow ? shadow + first : NULL, bits,
+                               MIN(mask->band_rows, height - row) * width);
+        written = chunked_write_band(mask, row, bits, error);
+    }
+    reticle_free(bits);
+    return written;
+}
+
+/* Writes the series' pixel mask with the last shadow added to it, unless the file has that. */
+static bool update_mask(Writer *writer, ReticleError *error)
+{
+    if (writer->mask_is_current)
+        return true;
+    writer->mask_is_current = true;
+    const GstReticleLayout *layout = &writer->layout;
+    g_auto(GstReticleBytes) mapped_given = {0};
+    g_auto(GstReticleBytes) mapped_shadow = {0};
+    const uint32_t *given = gst_reticle_bytes_map(
+        &mapped_given, gst_reticle_series_mask(writer->metadata, layout), GST_MAP_READ);
+    const uint8_t *shadow = gst_reticle_bytes_map(&mapped_shadow, writer->shadow, GST_MAP_READ);
+    if (!given && !shadow)
+        return true;
+    ChunkedOptions options = {
+        .rank = 2,
+        .shape = (hsize_t[]){(hsize_t)layout->height, (hsize_t)layout->width},
+    };
+    {
+        H5_LOCK_SCOPE;
+        options.type = H5T_STD_U32LE;
+        if (writer->compress && H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0)
+            options.compression = COMPRESSION_GZIP;
+    }
+    g_auto(Chunked) mask = {0};
+    return output_add_chunked(writer->output, MASK_PATH, &options, &mask, error) &&
+           write_mask_bands(&mask, layout, given, shadow, error);
+}
+
+/* Records a failure, and returns false. */
+static bool fail(Writer *writer, bool is_half_written, const ReticleError *error)
+{
+    if (writer->failure.code == RETICLE_ERROR_NONE)
+        writer->failure = *error;
+    writer->is_half_written |= is_half_written;
+    writer->commit_time = 0;
+    return false;
+}
+
+/* Repeats an earlier failure, such as that of a commit by the timer. */
+static bool check_usable(const Writer *writer, ReticleError *error)
+{
+    if (writer->failure.code == RETICLE_ERROR_NONE)
+        return true;
+    *error = writer->failure;
+    return false;
+}
+
+static bool commit(Writer *writer, ReticleError *error)
+{
+    writer->commit_time = 0;
+    if (!output_commit(writer->output, error))
+        return fail(writer, true, error);
+    writer->n_committed = writer->n_added;
+    return true;
+}
+
+/* The first frame is committed at once, because the file is no HDF5 file until then. A commit that
+ * is due is made here, because the timer may not get the lock while frames pour in. */
+static bool commit_soon(Writer *writer, ReticleError *error)
+{
+    const gint64 now = g_get_monotonic_time();
+    if (writer->n_committed == 0 || (writer->commit_time != 0 && now >= writer->commit_time))
+        return commit(writer, error);
+    if (writer->commit_time == 0) {
+        writer->commit_time = now + COMMIT_DELAY;
+        g_cond_signal(&writer->changed);
+    }
+    return true;
+}
+
+static gpointer commit_when_due(gpointer data)
+{
+    Writer *writer = data;
+    LOCK_SCOPE(writer);
+    while (!writer->closing) {
+        ReticleError error;
+        if (writer->commit_time == 0)
+            g_cond_wait(&writer->changed, &writer->lock);
+        else if (g_get_monotonic_time() < writer->commit_time)
+            g_cond_wait_until(&writer->changed, &writer->lock, writer->commit_time);
+        else
+            commit(writer, &error);
+    }
+    return NULL;
+}
+
+static void stop_timer(Writer *writer)
+{
+    g_mutex_lock(&writer->lock);
+    writer->closing = true;
+    g_cond_signal(&writer->changed);
+    g_mutex_unlock(&writer->lock);
+    g_clear_pointer(&writer->timer, g_thread_join);
+}
+
+static void close_datasets(Writer *writer)
 {
     H5_LOCK_SCOPE;
+    g_clear_pointer(&writer->accounting, accounting_free);
+    for (int name = 0; name < N_STACKS; name++)
+        chunked_close(&writer->stacks[name]);
+}
+
+static void writer_free(Writer *writer)
+{
+    close_datasets(writer);
+    g_clear_pointer(&writer->output, output_free);
+    reticle_bslz4_free(writer->codec);
+    reticle_scratch_clear(&writer->pixels);
+    gst_clear_structure(&writer->metadata);
+    gst_clear_buffer(&writer->shadow);
+    g_mutex_clear(&writer->lock);
+    g_cond_clear(&writer->changed);
+    g_free(writer);
+}
+
+static bool start_timer(Writer *writer, ReticleError *error)
+{
+    g_autoptr(GError) cause = NULL;
+    writer->timer = g_thread_try_new("commit", commit_when_due, writer, &cause);
+    if (!writer->timer)
+        return RETICLE_FAIL(error, NO_MEMORY, "%s", cause->message);
+    return true;
+}
+
+Writer *writer_new(int descriptor, const GstReticleLayout *layout, const GstStructure *metadata,
+                   bool compress, ReticleError *error)
+{
     Writer *writer = g_new0(Writer, 1);
+    g_mutex_init(&writer->lock);
+    g_cond_init(&writer->changed);
     writer->layout = *layout;
+    writer->compress = compress && layout->media == GST_RETICLE_MEDIA_PROJECTION;
     writer->metadata =
         metadata ? gst_structure_copy(metadata) : gst_structure_new_empty(GST_RETICLE_SERIES_START);
-    if (create_file(writer, path, error))
+    writer->output = output_new(descriptor, error);
+    if (writer->output && create_tree(writer, error) && start_timer(writer, error))
         return writer;
-    writer_finish(writer, false, NULL);
+    writer_free(writer);
     return NULL;
 }
 
@@ -142,40 +278,6 @@ bool writer_accepts(const Writer *writer, const GstReticleLayout *layout)
            reticle_sentinel_equal(writer->layout.sentinel, layout->sentinel) &&
            (writer->layout.media == GST_RETICLE_MEDIA_PROJECTION) ==
                (layout->media == GST_RETICLE_MEDIA_PROJECTION);
-}
-
-/* Extends a dataset to hold the next frame or projection. */
-static bool grow(const Writer *writer, Dataset which, ReticleError *error)
-{
-    const hsize_t size[3] = {writer->n_written + 1, (hsize_t)writer->layout.height,
-                             (hsize_t)writer->layout.width};
-    if (H5Dset_extent(writer->datasets[which], size) < 0)
-        return H5_FAIL(error, WRITE, "writing failed");
-    return true;
-}
-
-static bool append(const Writer *writer, Dataset which, const void *values, ReticleError *error)
-{
-    const hid_t dataset = writer->datasets[which];
-    const hsize_t start[3] = {writer->n_written},
-                  count[3] = {1, (hsize_t)writer->layout.height, (hsize_t)writer->layout.width};
-    if (!grow(writer, which, error))
-        return false;
-    g_auto(H5Id) type = H5Dget_type(dataset);
-    return h5_write_block(dataset, start, count, type, values, error);
-}
-
-/* Appends one chunk to a compressed dataset. If `raw`, the bytes are uncompressed pixels, and the
- * chunk is marked as having skipped the filter. */
-static bool append_chunk(const Writer *writer, const void *bytes, size_t size, bool raw,
-                         ReticleError *error)
-{
-    const hsize_t offset[3] = {writer->n_written};
-    if (!grow(writer, DATA, error))
-        return false;
-    if (H5Dwrite_chunk(writer->datasets[DATA], H5P_DEFAULT, raw, offset, size, bytes) < 0)
-        return H5_FAIL(error, WRITE, "writing failed");
-    return true;
 }
 
 /* Returns the frame's pixels, decoded and with no padding between rows, or NULL on failure. */
@@ -203,8 +305,13 @@ static const void *packed_pixels(Writer *writer, const GstReticleLayout *layout,
     return pixels;
 }
 
-/* The file's first frame decides whether the dataset is compressed. Checking and decoding are done
- * before the HDF5 lock is taken, so that they do not hold up other elements. */
+static bool account_for_frame(Writer *writer, GstBuffer *buffer, ReticleError *error)
+{
+    H5_LOCK_SCOPE;
+    return accounting_add_frame(writer->accounting, buffer, error);
+}
+
+/* The file's first frame decides whether the dataset is compressed. */
 bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstReticleFrame *frame,
                       ReticleError *error)
 {
@@ -224,106 +331,120 @@ bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstR
             return false;
     }
 
-    H5_LOCK_SCOPE;
+    LOCK_SCOPE(writer);
+    if (!check_usable(writer, error))
+        return false;
+    Chunked *stack = &writer->stacks[DATA];
     const bool written = compressed_file
-                             ? append_chunk(writer, bytes, size, !stays_compressed, error)
-                             : append(writer, DATA, bytes, error);
-    writer->n_written += written;
-    return written && accounting_add_frame(writer->accounting, frame->buffer, error);
+                             ? chunked_append_chunk(stack, bytes, size, stays_compressed, error)
+                             : chunked_write(stack, bytes, error);
+    if (!written)
+        return fail(writer, stack->n_planes != writer->n_added, error);
+    if (!account_for_frame(writer, frame->buffer, error) || !update_mask(writer, error))
+        return fail(writer, true, error);
+    writer->n_added++;
+    return commit_soon(writer, error);
 }
 
-/* `shadow` may be NULL. The dataset is created with the first shadow, and has a plane of zeros for
- * each projection that has none. */
-static bool add_shadow(Writer *writer, GstBuffer *shadow, ReticleError *error)
+static bool add_shadow_stack(Writer *writer, ReticleError *error)
 {
+    H5_LOCK_SCOPE;
+    return add_stack(writer, SHADOW, "/entry/data/shadow", H5T_STD_U8LE, error);
+}
+
+/* The dataset is created with the first shadow, and has a plane of zeros for each projection that
+ * has none. */
+static bool add_shadow(Writer *writer, GstBuffer *projection, ReticleError *error)
+{
+    GstBuffer *shadow =
+        gst_reticle_shadow_get(projection, gst_reticle_layout_pixels(&writer->layout));
     g_auto(GstReticleBytes) mapped = {0};
     const void *marks = gst_reticle_bytes_map(&mapped, shadow, GST_MAP_READ);
+    Chunked *stack = &writer->stacks[SHADOW];
     if (!marks)
-        return writer->datasets[SHADOW] <= 0 || grow(writer, SHADOW, error);
-    g_auto(H5Id) group = H5Gopen2(writer->file, "/entry/data", H5P_DEFAULT);
-    if (writer->datasets[SHADOW] <= 0 &&
-        !create_dataset(writer, group, SHADOW, "shadow", H5T_STD_U8LE, 3))
-        return H5_FAIL(error, WRITE, "writing failed");
+        return stack->dataset <= 0 || chunked_write(stack, NULL, error);
+    if (stack->dataset <= 0 && !add_shadow_stack(writer, error))
+        return false;
+    while (stack->n_planes < writer->n_added)
+        if (!chunked_write(stack, NULL, error))
+            return false;
     gst_buffer_replace(&writer->shadow, shadow);
-    return append(writer, SHADOW, marks, error);
+    writer->mask_is_current = false;
+    return chunked_write(stack, marks, error);
 }
 
+static bool account_for_projection(Writer *writer, GstBuffer *buffer,
+                                   const GstReticleProjectionFacts *facts, ReticleError *error)
+{
+    H5_LOCK_SCOPE;
+    return accounting_add_projection(writer->accounting, buffer, facts, error);
+}
+
+/* The pixel mask is written with the first projection, and once more at the end if a later one has
+ * a shadow. Each mask takes new space in the file. */
 bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
                            const GstReticleProjectionFacts *facts, ReticleError *error)
 {
-    H5_LOCK_SCOPE;
+    LOCK_SCOPE(writer);
+    if (!check_usable(writer, error))
+        return false;
     const ReticleProjection *projection = &frame->projection;
-    const bool written =
-        append(writer, SUM, projection->sum, error) &&
-        append(writer, MAXIMUM, projection->max, error) &&
-        append(writer, COUNT, projection->count, error) &&
-        accounting_add_projection(writer->accounting, frame->buffer, facts, error) &&
-        add_shadow(
-            writer,
-            gst_reticle_shadow_get(frame->buffer, gst_reticle_layout_pixels(&writer->layout)),
-            error);
-    writer->n_written += written;
-    return written;
+    if (!chunked_write(&writer->stacks[SUM], projection->sum, error) ||
+        !chunked_write(&writer->stacks[MAXIMUM], projection->max, error) ||
+        !chunked_write(&writer->stacks[COUNT], projection->count, error) ||
+        !add_shadow(writer, frame->buffer, error) ||
+        !account_for_projection(writer, frame->buffer, facts, error) ||
+        (writer->n_added == 0 && !update_mask(writer, error)))
+        return fail(writer, true, error);
+    writer->n_added++;
+    return commit(writer, error);
 }
 
-bool writer_add_event(Writer *writer, GstEvent *event, ReticleError *error)
+static bool account_for_event(Writer *writer, GstEvent *event, ReticleError *error)
 {
     H5_LOCK_SCOPE;
     return accounting_add_event(writer->accounting, event, error);
 }
 
-/* Writes the series' pixel mask, `given`, with the shadow added to it. Either may be NULL. */
-static bool write_mask(hid_t detector, const GstReticleLayout *layout, const uint32_t *given,
-                       const uint8_t *shadow, ReticleError *error)
+bool writer_add_event(Writer *writer, GstEvent *event, ReticleError *error)
 {
-    const hsize_t size[2] = {(hsize_t)layout->height, (hsize_t)layout->width},
-                  band = MASK_BAND_PIXELS / size[1] + 1;
-    g_auto(H5Id) space = H5Screate_simple(2, size, NULL);
-    g_auto(H5Id) dataset = H5Dcreate2(detector, "pixel_mask", H5T_STD_U32LE, space, H5P_DEFAULT,
-                                      H5P_DEFAULT, H5P_DEFAULT);
-    uint32_t *bits = reticle_alloc(band * size[1], sizeof *bits, error);
-    bool written = bits != NULL;
-    for (hsize_t row = 0; written && row < size[0]; row += band) {
-        const hsize_t count[2] = {MIN(band, size[0] - row), size[1]}, first = row * size[1];
-        reticle_shadow_to_mask(given ? given + first : NULL, shadow ? shadow + first : NULL, bits,
-                               count[0] * count[1]);
-        written =
-            h5_write_block(dataset, (hsize_t[]){row, 0}, count, H5T_NATIVE_UINT32, bits, error);
-    }
-    reticle_free(bits);
-    return written;
+    LOCK_SCOPE(writer);
+    if (!check_usable(writer, error))
+        return false;
+    if (!account_for_event(writer, event, error))
+        return fail(writer, true, error);
+    return writer->n_added == 0 || commit_soon(writer, error);
 }
 
-static bool write_metadata(const Writer *writer, ReticleError *error)
-{
-    const GstReticleLayout *layout = &writer->layout;
-    g_auto(H5Id) detector = H5Gopen2(writer->file, "/entry/instrument/detector", H5P_DEFAULT);
-    g_auto(GstReticleBytes) mapped_mask = {0};
-    g_auto(GstReticleBytes) mapped_shadow = {0};
-    const uint32_t *mask = gst_reticle_bytes_map(
-        &mapped_mask, gst_reticle_series_mask(writer->metadata, layout), GST_MAP_READ);
-    const uint8_t *shadow = gst_reticle_bytes_map(&mapped_shadow, writer->shadow, GST_MAP_READ);
-    if (!mask && !shadow)
-        return true;
-    return write_mask(detector, layout, mask, shadow, error);
-}
-
-bool writer_finish(Writer *writer, bool run_complete, ReticleError *error)
+static bool finish_accounting(Writer *writer, bool run_complete, ReticleError *error)
 {
     H5_LOCK_SCOPE;
-    bool complete = writer->accounting &&
-                    accounting_finish(writer->accounting, run_complete, error) &&
-                    write_metadata(writer, error);
-    for (int which = 0; which < N_DATASETS; which++)
-        if (writer->datasets[which] > 0 && H5Dclose(writer->datasets[which]) < 0)
-            complete = H5_FAIL(error, WRITE, "writing failed");
-    if (writer->output && !output_close(writer->output, error))
-        complete = false;
-    g_clear_pointer(&writer->accounting, accounting_free);
-    reticle_bslz4_free(writer->codec);
-    reticle_scratch_clear(&writer->pixels);
-    gst_clear_structure(&writer->metadata);
-    gst_clear_buffer(&writer->shadow);
-    g_free(writer);
-    return complete;
+    return accounting_finish(writer->accounting, run_complete, error);
+}
+
+/* There are three commits. The frames go first, in case the disk has no room for the rest, and the
+ * mark goes last, so that a file which has it has everything. */
+static bool commit_all(Writer *writer, bool run_complete, ReticleError *error)
+{
+    if (!writer->is_half_written && writer->n_added > 0)
+        commit(writer, error);
+    if (!check_usable(writer, error))
+        return false;
+    if (writer->n_added == 0)
+        return RETICLE_FAIL(error, WRITE, "nothing was written");
+    if (!finish_accounting(writer, run_complete, error) || !update_mask(writer, error) ||
+        !commit(writer, error))
+        return false;
+    if (!run_complete)
+        return true;
+    return write_root_number(writer, H5_COMPLETE_ATTRIBUTE, 1, error) && commit(writer, error);
+}
+
+bool writer_finish(Writer *writer, bool run_complete, guint64 *n_stored, ReticleError *error)
+{
+    stop_timer(writer);
+    const bool finished = commit_all(writer, run_complete, error);
+    *n_stored = writer->n_committed;
+    writer_free(writer);
+    return finished;
 }

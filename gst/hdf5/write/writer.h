@@ -1,5 +1,8 @@
 /* Writes frames or projections of one shape to a NeXus file, in the layout of docs/formats.md.
- * Every function takes the HDF5 lock itself. Errors do not name the file. */
+ *
+ * A projection is committed to the file at once, and a frame within half a second, even if no other
+ * follows it. Whatever happens to the process after that, it can be read. Every function takes the
+ * HDF5 lock itself. Errors do not name the file. */
 #pragma once
 
 #include "memory/frame.h"
@@ -7,21 +10,23 @@
 
 typedef struct Writer Writer;
 
-/* Creates the file. `metadata` is that of the series (meta/series.h), or NULL; it is copied. */
-Writer *writer_new(const char *path, const GstReticleLayout *layout, const GstStructure *metadata,
-                   ReticleError *error);
+/* `descriptor` is an empty file, open for reading and writing, and stays the caller's. `metadata`
+ * is that of the series (meta/series.h), or NULL; it is copied. `compress` is for projections. */
+Writer *writer_new(int descriptor, const GstReticleLayout *layout, const GstStructure *metadata,
+                   bool compress, ReticleError *error);
 
 /* Whether buffers of that layout can be added. Compressed and decoded frames can share a file. */
 bool writer_accepts(const Writer *writer, const GstReticleLayout *layout);
 
+/* After any of these three has failed, only writer_finish() may follow. */
 bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstReticleFrame *frame,
                       ReticleError *error);
 bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
                            const GstReticleProjectionFacts *facts, ReticleError *error);
-
 /* Records a custom downstream event, such as a gap in the series. */
 bool writer_add_event(Writer *writer, GstEvent *event, ReticleError *error);
 
-/* Writes the metadata, closes the file and frees the writer. Returns false if anything failed to
- * reach the file. */
-bool writer_finish(Writer *writer, bool run_complete, ReticleError *error);
+/* Closes the file and frees the writer. The file is marked as complete only if `run_complete`.
+ * Returns false if anything failed to reach the file. In any case, `*n_stored` gets the number of
+ * frames or projections that the file is sure to hold. */
+bool writer_finish(Writer *writer, bool run_complete, guint64 *n_stored, ReticleError *error);

@@ -1,5 +1,7 @@
 /* Tests hdf5src and hdf5sink on files that hdf5sink writes. The tests in tests/pipelines/detector
  * read the files of other writers. */
+#include <stdio.h>
+
 #include "meta/series.h"
 #include "support.h"
 
@@ -132,16 +134,30 @@ GST_START_TEST(another_shape_in_one_file_is_an_error)
 }
 GST_END_TEST
 
+static void write_old_file(const char *stage)
+{
+    g_autofree char *launch =
+        g_strdup_printf(DETECTOR SCALAR " ! %s ! hdf5sink location=out.h5", stage);
+    assert_runs(launch);
+    g_autofree char *contents = NULL;
+    gsize size;
+    fail_unless(g_file_get_contents("out.h5", &contents, &size, NULL));
+    fail_unless(g_file_set_contents("copy.h5", contents, (gssize)size, NULL));
+}
+
 static void assert_old_file_is_intact(void)
 {
-    g_autofree char *contents = NULL;
-    fail_unless(g_file_get_contents("out.h5", &contents, NULL, NULL));
-    fail_unless_equals_string(contents, "precious");
+    g_autofree char *contents = NULL, *copy = NULL;
+    gsize size, copy_size;
+    fail_unless(g_file_get_contents("out.h5", &contents, &size, NULL));
+    fail_unless(g_file_get_contents("copy.h5", &copy, &copy_size, NULL));
+    fail_unless(size == copy_size && memcmp(contents, copy, size) == 0);
+    fail_unless(remove("out.h5") == 0);
 }
 
 GST_START_TEST(a_stopped_run_keeps_the_old_file_and_its_own_frames)
 {
-    g_file_set_contents("out.h5", "precious", -1, NULL);
+    write_old_file("identity");
     g_autoptr(GstHarness) harness =
         harness_for("hdf5sink location=out.h5", "video/x-scalar,format=U8,width=2,height=2");
     gst_harness_push(harness, gst_buffer_new_memdup("1234", 4));
@@ -154,11 +170,13 @@ GST_END_TEST
 
 GST_START_TEST(the_eos_after_an_error_does_not_make_a_file_whole)
 {
-    g_file_set_contents("out.h5", "precious", -1, NULL);
+    write_old_file("framefold");
     g_ptr_array_unref(output_after_error(
         LIVE_DETECTOR SCALAR
         " ! identity error-after=4 ! framefold ! hdf5sink location=out.h5 name=end async=false"));
     fail_unless_equals_int(count_files("*.partial"), 0);
+    assert_old_file_is_intact();
+    write_old_file("identity");
     g_ptr_array_unref(output_after_error(
         LIVE_DETECTOR SCALAR
         " ! identity error-after=4 ! queue ! hdf5sink location=out.h5 name=end async=false"));

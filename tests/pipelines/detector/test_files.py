@@ -1,17 +1,14 @@
-"""HDF5 files that are unusual, damaged or missing, and failures while writing."""
+"""HDF5 files that are unusual, damaged or missing."""
 
 import json
 import re
-import resource
-import signal
 import subprocess
-import time
 
 import h5py
 import numpy as np
 import pytest
 
-from support import command, environment, failure, launch, run
+from support import ROOT, command, environment, failure, launch, run
 
 READ = "hdf5src location={path} ! bslz4decode ! fdsink"
 FOLD = "hdf5src location={path} ! framefold ! hdf5sink location={out}"
@@ -22,9 +19,10 @@ def error_of(path):
     """Return the error of folding a bad run. The older output must stay, and no file be added."""
     folder = path.parent.parent / "output"
     folder.mkdir()
-    (folder / "projection.h5").write_text("precious")
+    older = (ROOT / "tests" / "released" / "projection-1.h5").read_bytes()
+    (folder / "projection.h5").write_bytes(older)
     complaint = failure(FOLD, path=path, out=folder / "projection.h5")
-    assert [file.read_text() for file in folder.iterdir()] == ["precious"]
+    assert [file.read_bytes() for file in folder.iterdir()] == [older]
     return complaint
 
 
@@ -143,42 +141,6 @@ def test_several_stacks_are_listed_and_one_can_be_chosen(tmp_path):
     assert launch(choose, path=path, name="flat") == FRAMES[0].tobytes()
     assert "no frames in /grey" in failure(choose, path=path, name="/grey")
     assert "8-byte pixels" in failure(choose, path=path, name="/wide")
-
-
-@pytest.mark.parametrize("limit", [100, 3000, 2_000_000])
-@pytest.mark.parametrize("stage", ["identity", "bslz4encode", "framefold"])
-def test_a_full_disk_is_an_error_and_leaves_nothing(tmp_path, stage, limit):
-    def fill_disk():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
-
-    line = f"detectortestsrc num-buffers=9 ! {stage} ! hdf5sink location={{out}}"
-    launch("fakesrc num-buffers=1 ! fakesink")  # writes the registry before the limit applies
-    complaint = failure(line, out=tmp_path / "out.h5", preexec_fn=fill_disk)
-    assert "out.h5: " in complaint
-    assert "File too large" in complaint
-    assert list(tmp_path.iterdir()) == []
-
-
-@pytest.mark.parametrize(
-    ("flags", "stop", "whole"),
-    [([], signal.SIGKILL, False), ([], signal.SIGINT, False), (["-e"], signal.SIGINT, True)],
-)
-def test_an_interrupted_writer_leaves_no_file_that_looks_whole(tmp_path, flags, stop, whole):
-    line = (
-        "detectortestsrc is-live=true ! video/x-scalar,width=99,height=99 ! hdf5sink location={o}"
-    )
-    program, *words = command(line, o=tmp_path / "out.h5")
-    with subprocess.Popen([program, *flags, *words], env=environment()) as process:
-        while not any(file.stat().st_size > 2_000_000 for file in tmp_path.iterdir()):
-            assert process.poll() is None
-            time.sleep(0.02)
-        process.send_signal(stop)
-    (file,) = tmp_path.iterdir()
-    assert file.suffix == (".h5" if whole else ".partial")
-    if stop == signal.SIGINT:
-        with h5py.File(file) as written:
-            assert len(written["entry/data/data"]) >= 40
 
 
 def test_the_debug_log_follows_files_series_and_frames(dataset, tmp_path):

@@ -57,9 +57,9 @@ def test_each_projection_is_a_slice_and_the_last_is_short(dataset, tmp_path):
         assert list(data["frames"]) == [4, 4, 3]
         assert list(data["missing"]) == [0, 0, 0]
         np.testing.assert_array_equal(np.sum(data["sum"], axis=0), truth["sum"])
-        assert file.attrs["reticle_format_version"] == 1
-        assert (file["entry"].attrs["NX_class"], data.attrs["signal"]) == ("NXentry", "sum")
-        assert file["entry"].attrs["source"] == str(master)
+        assert file.attrs["reticle_format_version"] == 2
+        assert (file["entry"].attrs["NX_class"], data.attrs["signal"]) == (b"NXentry", b"sum")
+        assert file["entry"].attrs["source"] == bytes(master)
         assert file["entry/instrument/detector/beam_center_x"][()] == truth["beam_center"][0]
 
 

@@ -74,7 +74,7 @@ def test_the_mask_has_the_shadow_in_its_user_bit_and_threads_change_nothing(fold
     with h5py.File(path.with_name("shadow.h5")) as file:
         mask = file["entry/instrument/detector/pixel_mask"][()]
         assert file["entry/instrument/beam/incident_wavelength"][()] == 1
-        assert file.attrs["creator"].startswith("gst-reticle ")
+        assert file.attrs["creator"].startswith(b"gst-reticle ")
     np.testing.assert_array_equal(mask, truth["pixel_mask"] | shadow.astype("u4") << 8)
     again = path.with_name("shadow.h5").rename(path.with_name("again.h5"))
     np.testing.assert_array_equal(shadow_of(again, "n-threads=2")[0], shadow)

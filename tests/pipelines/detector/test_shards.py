@@ -85,5 +85,5 @@ def test_a_bad_shard_is_an_error(tmp_path, shard):
 def test_a_newer_projection_file_is_refused(tmp_path):
     launch("detectortestsrc num-buffers=1 ! framefold ! hdf5sink location={p}", p=tmp_path / "p.h5")
     with h5py.File(tmp_path / "p.h5", "r+") as file:
-        file.attrs["reticle_format_version"] = 2
-    assert "format version 2" in failure("hdf5src location={p} ! fakesink", p=tmp_path / "p.h5")
+        file.attrs["reticle_format_version"] = 3
+    assert "format version 3" in failure("hdf5src location={p} ! fakesink", p=tmp_path / "p.h5")
