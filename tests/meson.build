@@ -110,6 +110,7 @@ if gst_check_dep.found() and 'hdf5' in folders and 'dectris' in folders and 'mpi
 endif
 subdir('fuzz')
 
+shared_module('diskfaults', 'stress/disk_faults.c', dependencies: dependency('dl'))
 executable('decode-chunk', 'support/decode_chunk.c', dependencies: reticle_dep)
 shared_module('peerfold', 'bench/peer_fold.c',
   c_args: cc.get_supported_arguments('-march=native'),

@@ -153,6 +153,7 @@ def main() -> int:
     parser.add_argument("--brief", action="store_true", help="fewer rounds, and no slow tests")
     parser.add_argument("--suite", action="append", help="only the C programs of this suite")
     parser.add_argument("--install", action="store_true", help="only packaging and installing")
+    parser.add_argument("--detector", action="store_true", help="only elements and detector jobs")
     args = parser.parse_args()
     build = args.build.resolve()
 
@@ -165,6 +166,9 @@ def main() -> int:
     if args.install:
         selection = "not release" if args.brief else ""
         counts = run_pytest(build, environment | devices.NO_GPU, "install", "-m", selection)
+    elif args.detector:
+        counts = run_suites(build, environment, ["elements"])
+        counts += run_pytest(build, environment, "pipelines", "-k", "detector and not cuda")
     elif args.suite:
         counts = run_suites(build, environment | sanitizer_settings(build), args.suite)
     else:
