@@ -198,12 +198,15 @@ static bool scan_files(Run *run, const RunOptions *options, ReticleError *error)
     run->datasets = datasets_find(master, run->location, dataset, error);
     if (!run->datasets || !count_frames(run, options, error))
         return false;
-    if (unfinished)
-        reticle_error_set(&run->info.warning, RETICLE_ERROR_NOT_FOUND,
-                          "its writer was interrupted, or is still at work");
     compare_with_plan(run, options->dataset ? 0 : metadata_planned_frames(master));
-    return provenance_read(&run->provenance, master, !options->dataset, options->following,
-                           &run->info, error);
+    if (!provenance_read(&run->provenance, master, !options->dataset, options->following,
+                         &run->info, error))
+        return false;
+    if (unfinished && run->info.warning.code == RETICLE_ERROR_NONE)
+        reticle_error_set(&run->info.warning, RETICLE_ERROR_NOT_FOUND,
+                          "%s is unfinished: its writer was interrupted, or is still at work",
+                          run->location);
+    return true;
 }
 
 Run *run_open(const RunOptions *options, GstReticleRunInfo *info, ReticleError *error)

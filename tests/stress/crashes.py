@@ -248,7 +248,7 @@ def check_file(run: Run, series: int, path: Path, promised: int, scratch: Path) 
 
     said, buffers = in_child(lambda: read_back(path, scratch, folds=run.folds))
     assert "error" not in said, said
-    assert ("interrupted" in said.get("warning", "")) != is_complete, said
+    assert (path.name in said.get("warning", "")) != is_complete, said
     stored = b"".join(plane[i].tobytes() for i in range(n_stored) for plane in planes)
     assert buffers == stored, "hdf5src reads other pixels than h5py"
     return is_complete
