@@ -17,6 +17,24 @@ static bool has_integers(const Array *array)
            reticle_format_info((ReticleFormat)array->type)->is_integer;
 }
 
+static bool is_shuffled_by_pixel(const Array *array)
+{
+    return array->shuffle_size == 0 || array->shuffle_size == array->packed.element_size;
+}
+
+/* Describes the stored bytes in the elements of the bit shuffle. If those are not the pixels, the
+ * byte order is left for a second pass. */
+static ReticlePacked stored_packing(const Array *array)
+{
+    ReticlePacked stored = array->packed;
+    if (!is_shuffled_by_pixel(array)) {
+        stored.n_elements = stored.n_elements * stored.element_size / array->shuffle_size;
+        stored.element_size = array->shuffle_size;
+        stored.big_endian = false;
+    }
+    return stored;
+}
+
 bool array_set_size(Array *array, gint64 width, gint64 height, ReticleError *error)
 {
     if (!reticle_image_check_size(width, height, error)) {
@@ -30,8 +48,36 @@ bool array_set_size(Array *array, gint64 width, gint64 height, ReticleError *err
     packed->n_elements = (size_t)width * (size_t)height;
     packed->element_size = array_element_size(array->type);
     packed->big_endian &= packed->element_size > 1;
-    return reticle_packed_check(packed, g_bytes_get_data(array->bytes, NULL),
+    const ReticlePacked stored = stored_packing(array);
+    if (stored.element_size > sizeof(guint64) ||
+        stored.n_elements * stored.element_size != packed->n_elements * packed->element_size)
+        return RETICLE_FAIL(error, DAMAGED,
+                            "it is shuffled for an element size of %zu, which does not fit its %zu "
+                            "pixels of %zu bytes",
+                            stored.element_size, packed->n_elements, packed->element_size);
+    return reticle_packed_check(&stored, g_bytes_get_data(array->bytes, NULL),
                                 g_bytes_get_size(array->bytes), error);
+}
+
+static bool decode_into(const Array *array, ReticleBslz4 *codec, void *pixels, ReticleError *error)
+{
+    const ReticlePacked stored = stored_packing(array);
+    gsize size;
+    const void *bytes = g_bytes_get_data(array->bytes, &size);
+    if (!reticle_packed_decode(codec, &stored, bytes, size, pixels, 1, error))
+        return false;
+    if (stored.big_endian == array->packed.big_endian)
+        return true;
+    ReticlePacked raw = array->packed;
+    raw.packing = RETICLE_PACKING_RAW;
+    const size_t raw_size = raw.n_elements * raw.element_size;
+    void *unswapped = reticle_alloc(raw_size, 1, error);
+    if (!unswapped)
+        return false;
+    memcpy(unswapped, pixels, raw_size);
+    const bool swapped = reticle_packed_decode(codec, &raw, unswapped, raw_size, pixels, 1, error);
+    reticle_free(unswapped);
+    return swapped;
 }
 
 /* Returns the elements, uncompressed and little-endian. */
@@ -47,8 +93,7 @@ static GstBuffer *decode(const Array *array, GstBufferPool **pool, ReticleBslz4 
         gst_reticle_pool_acquire(pool, packed->n_elements * packed->element_size, error);
     g_auto(GstReticleBytes) mapped = {0};
     if (!buffer || !gst_reticle_bytes_map_or_fail(&mapped, buffer, GST_MAP_WRITE, error) ||
-        !reticle_packed_decode(*codec, packed, g_bytes_get_data(array->bytes, NULL),
-                               g_bytes_get_size(array->bytes), mapped.map.data, 1, error))
+        !decode_into(array, *codec, mapped.map.data, error))
         return NULL;
     return g_steal_pointer(&buffer);
 }
@@ -70,7 +115,7 @@ GstBuffer *array_to_frame(const Array *array, GstBufferPool **pool, ReticleBslz4
                                  .fps_d = 1,
                                  .sentinel = reticle_sentinel_default(format)};
     if (array->packed.packing == RETICLE_PACKING_BSLZ4 && !array->packed.big_endian &&
-        has_integers(array)) {
+        is_shuffled_by_pixel(array) && has_integers(array)) {
         layout->media = GST_RETICLE_MEDIA_BSLZ4;
         return gst_buffer_new_wrapped_bytes(array->bytes);
     }

@@ -14,6 +14,7 @@ typedef struct {
     int type;
     int width, height;
     ReticlePacked packed; /* how `bytes` encodes the elements */
+    size_t shuffle_size;  /* the bytes in an element of the bit shuffle; 0 if that is a pixel */
 } Array;
 
 /* Returns the size in bytes of an element of that type. */

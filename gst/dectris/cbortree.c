@@ -7,7 +7,8 @@
 #define MAX_DEPTH 64
 #define MAX_ITEMS 1000000
 /* A tagged item becomes an object with the keys TAG and CONTENT, and a byte string an object with
- * the keys OFFSET and SIZE. No message can forge these keys, because they are not valid UTF-8. */
+ * the keys OFFSET and SIZE, or if it is in chunks with the key CHUNKS. No message can forge these
+ * keys, because they are not valid UTF-8. */
 #define TAG \
     "\xff"  \
     "tag"
@@ -20,6 +21,19 @@
 #define SIZE \
     "\xff"   \
     "size"
+#define CHUNKS \
+    "\xff"     \
+    "_chunks"
+
+/* The first bytes of the items that libcbor 0.8 refuses as unassigned: the tags 6 to 20, and the
+ * simple values other than false, true, null and undefined. RFC 8949 allows them all. */
+#define TAG_0 0xc0
+#define TAG_6 0xc6
+#define TAG_20 0xd4
+#define SIMPLE_0 0xe0
+#define SIMPLE_19 0xf3
+#define SIMPLE_IN_NEXT_BYTE 0xf8
+#define MIN_SIMPLE_IN_NEXT_BYTE 32
 
 /* The head of one CBOR item: a scalar value, or the start of a container. */
 typedef struct {
@@ -28,8 +42,9 @@ typedef struct {
         ARRAY,
         MAP,
         TAGGED,
-        CHUNKED_STRING, /* a string of indefinite length */
-        BREAK           /* the end of an item of indefinite length */
+        CHUNKED_TEXT,  /* a text string of indefinite length */
+        CHUNKED_BYTES, /* a byte string of indefinite length */
+        BREAK          /* the end of an item of indefinite length */
     } kind;
     bool indefinite;
     uint64_t number; /* of items, or of the tag */
@@ -80,7 +95,8 @@ CALLBACK(map, size_t, .kind = MAP, .number = value)
 CALLBACK(tag, uint64_t, .kind = TAGGED, .number = value)
 PLAIN_CALLBACK(open_array, .kind = ARRAY, .indefinite = true)
 PLAIN_CALLBACK(open_map, .kind = MAP, .indefinite = true)
-PLAIN_CALLBACK(chunked_string, .kind = CHUNKED_STRING, .indefinite = true)
+PLAIN_CALLBACK(chunked_text, .kind = CHUNKED_TEXT, .indefinite = true)
+PLAIN_CALLBACK(chunked_bytes, .kind = CHUNKED_BYTES, .indefinite = true)
 PLAIN_CALLBACK(break, .kind = BREAK)
 
 static bool is_within(const Decoder *decoder, cbor_data data, size_t size)
@@ -121,7 +137,8 @@ static struct cbor_callbacks make_callbacks(void)
     all.boolean = on_boolean;
     all.string = on_text;
     all.byte_string = on_bytes;
-    all.string_start = all.byte_string_start = on_chunked_string;
+    all.string_start = on_chunked_text;
+    all.byte_string_start = on_chunked_bytes;
     all.array_start = on_array;
     all.indef_array_start = on_open_array;
     all.map_start = on_map;
@@ -141,6 +158,21 @@ static void fail(Decoder *decoder, const char *how)
     decoder->failed = true;
 }
 
+/* Decodes the next token from `left` bytes, of which there is at least one. A simple value that has
+ * no meaning reads as null. */
+static struct cbor_decoder_result decode_token(Decoder *decoder, size_t left)
+{
+    const guint8 first = decoder->at[0];
+    struct cbor_decoder_result result = {.status = CBOR_DECODER_FINISHED, .read = 1};
+    if (first >= TAG_6 && first <= TAG_20)
+        on_tag(decoder, first - TAG_0);
+    else if (first == SIMPLE_IN_NEXT_BYTE && left > 1 && decoder->at[1] >= MIN_SIMPLE_IN_NEXT_BYTE)
+        result.read = 2;
+    else if (first < SIMPLE_0 || first > SIMPLE_19)
+        result = cbor_stream_decode(decoder->at, left, &decoder->callbacks, decoder);
+    return result;
+}
+
 /* After a failure every token is a BREAK, which unwinds read_item(). */
 static Token next_token(Decoder *decoder)
 {
@@ -148,7 +180,7 @@ static Token next_token(Decoder *decoder)
     const size_t left = (size_t)(decoder->end - decoder->at);
     struct cbor_decoder_result result = {.status = CBOR_DECODER_NEDATA};
     if (left > 0)
-        result = cbor_stream_decode(decoder->at, left, &decoder->callbacks, decoder);
+        result = decode_token(decoder, left);
     if (result.status != CBOR_DECODER_FINISHED || result.read == 0 || result.read > left)
         fail(decoder, result.status == CBOR_DECODER_ERROR ? "is damaged" : "is cut off");
     else if (++decoder->n_items > MAX_ITEMS)
@@ -159,6 +191,19 @@ static Token next_token(Decoder *decoder)
         return decoder->token;
     json_decref(decoder->token.scalar);
     return (Token){.kind = BREAK};
+}
+
+/* Returns the text that an array of chunks makes, or null if a chunk is no valid text. */
+static json_t *join_text(const json_t *chunks)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(chunks); i++) {
+        const json_t *chunk = json_array_get(chunks, i);
+        if (!json_is_string(chunk))
+            return json_null();
+        g_string_append_len(text, json_string_value(chunk), (gssize)json_string_length(chunk));
+    }
+    return json_stringn_nocheck(text->str, text->len);
 }
 
 /* Reads one item with all that it contains. Returns NULL at a BREAK, which is a failure unless
@@ -174,9 +219,7 @@ static json_t *read_item(Decoder *decoder, int depth, bool may_break)
         return NULL;
     if (token.kind == SCALAR)
         return token.scalar ? token.scalar : json_null();
-    /* A chunked string becomes an array of its chunks. No field that we read may be one. */
-    json_t *container =
-        token.kind == ARRAY || token.kind == CHUNKED_STRING ? json_array() : json_object();
+    json_t *container = token.kind == MAP || token.kind == TAGGED ? json_object() : json_array();
     if (token.kind == TAGGED) {
         json_object_set_new_nocheck(container, TAG, make_integer(token.number, false));
         json_object_set_new_nocheck(container, CONTENT, read_item(decoder, depth + 1, false));
@@ -192,6 +235,15 @@ static json_t *read_item(Decoder *decoder, int depth, bool may_break)
             json_array_append(container, item);
         else if (json_is_string(item))
             json_object_set(container, json_string_value(item), value);
+    }
+    if (token.kind == CHUNKED_TEXT) {
+        g_autoptr(json_t) chunks = container;
+        return join_text(chunks);
+    }
+    if (token.kind == CHUNKED_BYTES) {
+        json_t *string = json_object();
+        json_object_set_new_nocheck(string, CHUNKS, container);
+        return string;
     }
     return container;
 }
@@ -218,10 +270,27 @@ const json_t *cbor_tree_untag(const json_t *value, gint64 *tag)
     return json_object_get(value, CONTENT);
 }
 
-GBytes *cbor_tree_bytes(const json_t *value, GBytes *bytes)
+/* Returns a byte string of definite length as a slice of `bytes`, and NULL for any other value. */
+static GBytes *slice_bytes(const json_t *value, GBytes *bytes)
 {
     const json_t *offset = json_object_get(value, OFFSET);
-    return offset ? g_bytes_new_from_bytes(bytes, (gsize)json_integer_value(offset),
-                                           (gsize)json_integer_value(json_object_get(value, SIZE)))
-                  : NULL;
+    if (!offset)
+        return NULL;
+    return g_bytes_new_from_bytes(bytes, (gsize)json_integer_value(offset),
+                                  (gsize)json_integer_value(json_object_get(value, SIZE)));
+}
+
+GBytes *cbor_tree_bytes(const json_t *value, GBytes *bytes)
+{
+    const json_t *chunks = json_object_get(value, CHUNKS);
+    if (!chunks)
+        return slice_bytes(value, bytes);
+    g_autoptr(GString) joined = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(chunks); i++) {
+        g_autoptr(GBytes) chunk = slice_bytes(json_array_get(chunks, i), bytes);
+        if (!chunk)
+            return NULL;
+        g_string_append_len(joined, g_bytes_get_data(chunk, NULL), (gssize)g_bytes_get_size(chunk));
+    }
+    return g_string_free_to_bytes(g_steal_pointer(&joined));
 }

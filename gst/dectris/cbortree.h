@@ -13,6 +13,6 @@ json_t *cbor_tree_read(GBytes *bytes, bool *complete, ReticleError *error);
  * `*tag` to 0. */
 const json_t *cbor_tree_untag(const json_t *value, gint64 *tag);
 
-/* If `value` is a byte string, returns it as a slice of `bytes`, from which the tree was read.
- * Otherwise returns NULL. */
+/* If `value` is a byte string, returns it as a slice of `bytes`, from which the tree was read,
+ * or as a copy if it is in chunks. Otherwise returns NULL. */
 GBytes *cbor_tree_bytes(const json_t *value, GBytes *bytes);
