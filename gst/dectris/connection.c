@@ -1,12 +1,12 @@
-/* Receives and forwards ZeroMQ messages without copying them, in waits that can be interrupted. */
+/* Receives and forwards ZeroMQ messages without copying them, and watches the sockets' peers. */
 #include "connection.h"
 
 #include <errno.h>
 #include <zmq.h>
 
-#define DRAIN_POLL_MS 10
-/* How long closing a drained socket may wait for its last bytes to reach the operating system. */
-#define LINGER_MS 500
+/* ZeroMQ reconnects within a tenth of a second, except after a protocol error, when it gives up. If
+ * it has not tried after this many microseconds, the connection is made anew. */
+#define REDIAL_DELAY G_USEC_PER_SEC
 /* The seconds of silence after which TCP sends keep-alive probes. Without them, a detector that
  * has lost power would never be reconnected. */
 #define KEEPALIVE_IDLE 10
@@ -16,9 +16,17 @@
 
 struct Connection {
     void *context, *in, *out;
-    int wake;           /* a file descriptor that becomes readable to end a wait */
-    GPtrArray *pending; /* a message that was received and not yet returned */
-    gint n_unsent;      /* the number of parts that `out` still holds; atomic */
+    void *in_monitor, *out_monitor; /* PAIR sockets that receive the events of `in` and `out` */
+    char *uri;
+
+    bool in_handshake, handshake_reported;
+    gint64 disconnect_time; /* in microseconds; 0 once ZeroMQ has tried to reconnect */
+
+    zmq_msg_t last_part; /* a reference to the first part of the last message */
+    guint number;        /* of the TCP connection over which that message came */
+
+    bool receiver_left; /* and ZeroMQ has yet to free the messages that were queued for it */
+    gint n_unsent;      /* the number of messages that `out` still holds; atomic */
 };
 
 static void set_option(void *socket, int option, int value)
@@ -50,63 +58,199 @@ bool connection_check_options(const ConnectionOptions *options, ReticleError *er
     return true;
 }
 
-static bool open_sockets(Connection *connection, const ConnectionOptions *options,
-                         ReticleError *error)
+static void *open_monitor(void *context, void *socket, const char *address, int events)
 {
-    connection->context = zmq_ctx_new();
-    connection->in = zmq_socket(connection->context, options->subscribe ? ZMQ_SUB : ZMQ_PULL);
-    set_option(connection->in, ZMQ_LINGER, 0);
-    set_option(connection->in, ZMQ_RCVHWM, options->queue_size);
-    set_option(connection->in, ZMQ_IPV6, strchr(options->uri, '[') != NULL);
-    set_option(connection->in, ZMQ_TCP_KEEPALIVE, 1);
-    set_option(connection->in, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_IDLE);
-    set_option(connection->in, ZMQ_TCP_KEEPALIVE_INTVL, 1);
+    if (!socket || zmq_socket_monitor(socket, address, events) != 0)
+        return NULL;
+    void *monitor = zmq_socket(context, ZMQ_PAIR);
+    set_option(monitor, ZMQ_LINGER, 0);
+    zmq_connect(monitor, address);
+    return monitor;
+}
+
+static bool fail_socket(ReticleError *error)
+{
+    return RETICLE_FAIL(error, READ, "ZeroMQ cannot make a socket (%s)", zmq_strerror(zmq_errno()));
+}
+
+/* ZeroMQ reads an IPv6 address only with this option. It is not always on, because a host name
+ * would then resolve to an IPv6 address, on which a detector may not listen. */
+static void allow_ipv6(void *socket, const char *uri)
+{
+    set_option(socket, ZMQ_IPV6, strchr(uri, '[') != NULL);
+}
+
+static bool open_output(Connection *connection, const ConnectionOptions *options,
+                        ReticleError *error)
+{
+    void *out = connection->out = zmq_socket(connection->context, ZMQ_PUSH);
+    connection->out_monitor =
+        open_monitor(connection->context, out, "inproc://out", ZMQ_EVENT_DISCONNECTED);
+    if (!connection->out_monitor)
+        return fail_socket(error);
+    set_option(out, ZMQ_SNDHWM, options->queue_size);
+    allow_ipv6(out, options->forward_uri);
+    if (zmq_bind(out, options->forward_uri) != 0)
+        return fail_address(error, "forward-uri", options->forward_uri, zmq_errno(),
+                            FORWARD_URI_FORM);
+    return true;
+}
+
+static bool open_input(Connection *connection, const ConnectionOptions *options,
+                       ReticleError *error)
+{
+    void *in = connection->in =
+        zmq_socket(connection->context, options->subscribe ? ZMQ_SUB : ZMQ_PULL);
+    connection->in_monitor =
+        open_monitor(connection->context, in, "inproc://in",
+                     ZMQ_EVENT_CONNECTED | ZMQ_EVENT_CONNECT_RETRIED |
+                         ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED);
+    if (!connection->in_monitor)
+        return fail_socket(error);
+    set_option(in, ZMQ_LINGER, 0);
+    set_option(in, ZMQ_RCVHWM, options->queue_size);
+    allow_ipv6(in, options->uri);
+    set_option(in, ZMQ_TCP_KEEPALIVE, 1);
+    set_option(in, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_IDLE);
+    set_option(in, ZMQ_TCP_KEEPALIVE_INTVL, 1);
     if (options->subscribe)
-        zmq_setsockopt(connection->in, ZMQ_SUBSCRIBE, "", 0);
-    /* Bind before connecting. The detector sends each message to only one client, so connecting and
-     * then failing would take frames away from the others. */
-    if (options->forward_uri) {
-        connection->out = zmq_socket(connection->context, ZMQ_PUSH);
-        set_option(connection->out, ZMQ_LINGER, 0);
-        set_option(connection->out, ZMQ_SNDHWM, options->queue_size);
-        if (zmq_bind(connection->out, options->forward_uri) != 0)
-            return fail_address(error, "forward-uri", options->forward_uri, zmq_errno(),
-                                FORWARD_URI_FORM);
-    }
-    if (zmq_connect(connection->in, options->uri) != 0)
+        zmq_setsockopt(in, ZMQ_SUBSCRIBE, "", 0);
+    if (zmq_connect(in, options->uri) != 0)
         return fail_address(error, "uri", options->uri, zmq_errno(), URI_FORM);
     return true;
 }
 
-Connection *connection_new(const ConnectionOptions *options, GstPoll *wake, ReticleError *error)
+Connection *connection_new(const ConnectionOptions *options, ReticleError *error)
 {
-    GPollFD descriptor;
-    gst_poll_get_read_gpollfd(wake, &descriptor);
     Connection *connection = g_new0(Connection, 1);
-    connection->wake = descriptor.fd;
-    if (open_sockets(connection, options, error))
+    connection->context = zmq_ctx_new();
+    connection->uri = g_strdup(options->uri);
+    zmq_msg_init(&connection->last_part);
+    /* Bind before connecting. The detector sends each message to only one client, so connecting and
+     * then failing would take frames away from the others. */
+    if ((!options->forward_uri || open_output(connection, options, error)) &&
+        open_input(connection, options, error))
         return connection;
-    connection_free(connection);
+    connection_free(connection, 0);
     return NULL;
 }
 
-void connection_free(Connection *connection)
+/* The monitor stops first, because ZeroMQ would block on an event that nobody can receive. */
+static void close_socket(void **socket, void **monitor)
 {
-    zmq_close(connection->in);
-    zmq_close(connection->out);
-    while (zmq_ctx_term(connection->context) != 0 && zmq_errno() == EINTR)
-        continue;
-    g_clear_pointer(&connection->pending, g_ptr_array_unref);
-    g_free(connection);
+    if (!*socket)
+        return;
+    zmq_socket_monitor(*socket, NULL, 0);
+    g_clear_pointer(monitor, zmq_close);
+    g_clear_pointer(socket, zmq_close);
 }
 
-/* Waits for `event` on `socket`, which may be NULL, for at most `timeout` milliseconds, or with -1
- * for ever. Returns false if `wake` ended the wait. */
-static bool wait_for(const Connection *connection, void *socket, short event, long timeout)
+void connection_close_input(Connection *connection)
 {
-    zmq_pollitem_t items[] = {{NULL, connection->wake, ZMQ_POLLIN, 0}, {socket, 0, event, 0}};
-    return zmq_poll(items, socket ? 2 : 1, timeout) < 0 || !items[0].revents;
+    close_socket(&connection->in, &connection->in_monitor);
 }
+
+bool connection_free(Connection *connection, int linger_ms)
+{
+    const gint64 start = g_get_monotonic_time();
+    const bool forwards = connection->out != NULL;
+    if (forwards)
+        set_option(connection->out, ZMQ_LINGER, linger_ms);
+    connection_close_input(connection);
+    close_socket(&connection->out, &connection->out_monitor);
+    zmq_msg_close(&connection->last_part);
+    while (connection->context && zmq_ctx_term(connection->context) != 0 && zmq_errno() == EINTR)
+        continue;
+    g_free(connection->uri);
+    g_free(connection);
+    /* ZeroMQ does not say whether the linger time ran out. Its timers count whole milliseconds. */
+    return !forwards || (g_get_monotonic_time() - start) / 1000 + 1 < linger_ms;
+}
+
+/* Events */
+
+/* Returns a monitor's next ZMQ_EVENT value, or 0. An event's first part begins with that value in
+ * 16 bits, and its second part is an address. */
+static int next_event(void *monitor)
+{
+    guint16 event = 0;
+    if (!monitor || zmq_recv(monitor, &event, sizeof event, ZMQ_DONTWAIT) < 0)
+        return 0;
+    char address;
+    zmq_recv(monitor, &address, sizeof address, ZMQ_DONTWAIT);
+    return event;
+}
+
+/* Returns whether a failed handshake is to be reported. ZeroMQ has no event of its own for a peer
+ * of the wrong socket type: the connection only ends before the handshake has succeeded. */
+static bool read_input_events(Connection *connection)
+{
+    bool failed = false;
+    for (int event; (event = next_event(connection->in_monitor));) {
+        if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED)
+            connection->handshake_reported = false;
+        if (event == ZMQ_EVENT_DISCONNECTED && connection->in_handshake &&
+            !connection->handshake_reported)
+            failed = connection->handshake_reported = true;
+        connection->in_handshake = event == ZMQ_EVENT_CONNECTED;
+        connection->disconnect_time = event == ZMQ_EVENT_DISCONNECTED ? g_get_monotonic_time() : 0;
+    }
+    return failed;
+}
+
+/* Makes the socket handle the commands of ZeroMQ's own thread, and returns its ZMQ_POLL flags. */
+static int socket_state(void *socket)
+{
+    int state = 0;
+    zmq_getsockopt(socket, ZMQ_EVENTS, &state, &(size_t){sizeof state});
+    return state;
+}
+
+/* Disconnecting discards the queued messages, so it waits until they have all been received. */
+static void redial_if_abandoned(Connection *connection)
+{
+    if (!connection->in || connection->disconnect_time == 0 ||
+        g_get_monotonic_time() - connection->disconnect_time < REDIAL_DELAY ||
+        socket_state(connection->in) & ZMQ_POLLIN)
+        return;
+    connection->disconnect_time = 0;
+    zmq_disconnect(connection->in, connection->uri);
+    zmq_connect(connection->in, connection->uri);
+}
+
+ConnectionEvents connection_poll(Connection *connection, int wake, bool to_receive, bool to_forward,
+                                 int timeout_ms)
+{
+    zmq_pollitem_t items[5] = {{NULL, wake, ZMQ_POLLIN, 0}};
+    int n_items = 1;
+    if (connection->in)
+        items[n_items++] = (zmq_pollitem_t){connection->in_monitor, 0, ZMQ_POLLIN, 0};
+    if (connection->in && to_receive)
+        items[n_items++] = (zmq_pollitem_t){connection->in, 0, ZMQ_POLLIN, 0};
+    if (connection->out)
+        items[n_items++] = (zmq_pollitem_t){connection->out_monitor, 0, ZMQ_POLLIN, 0};
+    if (connection->out && to_forward)
+        items[n_items++] = (zmq_pollitem_t){connection->out, 0, ZMQ_POLLOUT, 0};
+    /* ZeroMQ frees the queue of a receiver that has left at the next use of `out`, and polling is
+     * such a use. The queue's length is then only known from before the poll. */
+    const guint n_queued = to_forward ? connection_n_unsent(connection) : 0;
+    zmq_poll(items, n_items, timeout_ms);
+
+    ConnectionEvents events = {.handshake_failed = read_input_events(connection)};
+    redial_if_abandoned(connection);
+    while (next_event(connection->out_monitor)) {
+        const guint n_left = connection_n_unsent(connection);
+        events.n_dropped = MAX(n_queued, n_left);
+        connection->receiver_left = n_left > 0;
+    }
+    if (connection->receiver_left) {
+        socket_state(connection->out);
+        connection->receiver_left = connection_n_unsent(connection) > 0;
+    }
+    return events;
+}
+
+/* Receiving */
 
 static void part_free(gpointer part)
 {
@@ -114,9 +258,18 @@ static void part_free(gpointer part)
     g_free(part);
 }
 
-/* Moves one message into `pending`, if one is waiting. ZeroMQ delivers all parts of a message
- * together, so only the first can be absent. */
-static bool receive_parts(Connection *connection, ReticleError *error)
+/* The messages of one TCP connection share the properties of its handshake, which live as long as
+ * any of those messages. While the last message is kept, the address of a property therefore tells
+ * whether `part` came over the same connection. The monitor cannot tell that, because its events
+ * are not in order with the messages. */
+static void update_connection_number(Connection *connection, zmq_msg_t *part)
+{
+    if (zmq_msg_gets(part, "Socket-Type") != zmq_msg_gets(&connection->last_part, "Socket-Type"))
+        connection->number++;
+    zmq_msg_copy(&connection->last_part, part);
+}
+
+GPtrArray *connection_receive(Connection *connection, guint *number)
 {
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     for (bool more = true; more;) {
@@ -127,93 +280,69 @@ static bool receive_parts(Connection *connection, ReticleError *error)
             part_free(part);
             if (cause == EINTR)
                 continue;
-            if (cause == EAGAIN && parts->len == 0)
-                return true;
-            return RETICLE_FAIL(error, READ, "receiving failed (%s)", zmq_strerror(cause));
+            /* ZeroMQ delivers all parts of a message together, so only the first can be absent. */
+            return NULL;
         }
+        if (parts->len == 0)
+            update_connection_number(connection, part);
         more = zmq_msg_more(part);
         g_ptr_array_add(parts, g_bytes_new_with_free_func(zmq_msg_data(part), zmq_msg_size(part),
                                                           part_free, part));
     }
-    connection->pending = g_steal_pointer(&parts);
-    return true;
+    *number = connection->number;
+    return g_steal_pointer(&parts);
 }
+
+/* Forwarding */
 
 /* Keeps a forwarded part alive until ZeroMQ has sent it. */
 typedef struct {
-    Connection *connection;
+    gint *n_unsent; /* NULL unless the part is the last of its message */
     GBytes *bytes;
 } SentPart;
 
 static void release_sent_part(void *data, void *hint)
 {
     SentPart *sent = hint;
-    g_atomic_int_add(&sent->connection->n_unsent, -1);
+    if (sent->n_unsent)
+        g_atomic_int_add(sent->n_unsent, -1);
     g_bytes_unref(sent->bytes);
     g_free(sent);
 }
 
-/* Returns 0, or an errno value. */
-static int send_part(Connection *connection, GBytes *bytes, bool more)
+static bool send_part(Connection *connection, GBytes *bytes, bool more)
 {
     gsize size;
     void *data = (void *)g_bytes_get_data(bytes, &size);
+    const SentPart sent = {more ? NULL : &connection->n_unsent, g_bytes_ref(bytes)};
     zmq_msg_t part;
-    g_atomic_int_inc(&connection->n_unsent);
     /* The data pointer must not be NULL, even for an empty part. */
     zmq_msg_init_data(&part, size ? data : connection, size, release_sent_part,
-                      g_memdup2(&(SentPart){connection, g_bytes_ref(bytes)}, sizeof(SentPart)));
-    int cause = 0;
-    if (zmq_msg_send(&part, connection->out, ZMQ_DONTWAIT | (more ? ZMQ_SNDMORE : 0)) < 0)
-        cause = zmq_errno();
+                      g_memdup2(&sent, sizeof sent));
+    if (!more)
+        g_atomic_int_inc(&connection->n_unsent);
+    int result;
+    do
+        result = zmq_msg_send(&part, connection->out, ZMQ_DONTWAIT | (more ? ZMQ_SNDMORE : 0));
+    while (result < 0 && zmq_errno() == EINTR);
     zmq_msg_close(&part);
-    return cause;
+    return result >= 0;
 }
 
-/* Sends the pending message. A full socket refuses only a message's first part. */
-static GstFlowReturn forward(Connection *connection, ReticleError *error)
+bool connection_forward(Connection *connection, const GPtrArray *parts)
 {
-    const GPtrArray *parts = connection->pending;
-    for (guint i = 0; i < parts->len;) {
-        const int cause = send_part(connection, parts->pdata[i], i + 1 < parts->len);
-        if (cause == 0) {
-            i++;
-        } else if (cause == EAGAIN && i == 0) {
-            if (!wait_for(connection, connection->out, ZMQ_POLLOUT, -1))
-                return GST_FLOW_FLUSHING;
-        } else if (cause == EAGAIN) {
-            /* The receiver left in mid-message, and ZeroMQ dropped the parts so far. Start again.
-             */
-            i = 0;
-        } else if (cause != EINTR) {
-            reticle_error_set(error, RETICLE_ERROR_WRITE, "passing a message on failed (%s)",
-                              zmq_strerror(cause));
-            return GST_FLOW_ERROR;
-        }
-    }
-    return GST_FLOW_OK;
+    if (!(socket_state(connection->out) & ZMQ_POLLOUT) ||
+        !send_part(connection, parts->pdata[0], parts->len > 1))
+        return false;
+    /* A later part fails only if the receiver has left. ZeroMQ then discards all parts up to the
+     * last of a message, so those must follow before the message can be sent again. */
+    bool sent = true;
+    for (guint i = 1; i < parts->len; i++)
+        sent &= send_part(connection, parts->pdata[i], i + 1 < parts->len);
+    return sent;
 }
 
-GstFlowReturn connection_receive(Connection *connection, GPtrArray **parts, ReticleError *error)
+guint connection_n_unsent(const Connection *connection)
 {
-    while (!connection->pending) {
-        if (!wait_for(connection, connection->in, ZMQ_POLLIN, -1))
-            return GST_FLOW_FLUSHING;
-        if (!receive_parts(connection, error))
-            return GST_FLOW_ERROR;
-    }
-    const GstFlowReturn flow = connection->out ? forward(connection, error) : GST_FLOW_OK;
-    if (flow == GST_FLOW_OK)
-        *parts = g_steal_pointer(&connection->pending);
-    return flow;
-}
-
-bool connection_drain(Connection *connection)
-{
-    while (g_atomic_int_get(&connection->n_unsent) > 0)
-        if (!wait_for(connection, NULL, 0, DRAIN_POLL_MS))
-            return false;
-    if (connection->out)
-        set_option(connection->out, ZMQ_LINGER, LINGER_MS);
-    return true;
+    return (guint)g_atomic_int_get(&connection->n_unsent);
 }

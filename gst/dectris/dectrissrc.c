@@ -3,72 +3,48 @@
  *
  * Receives the SIMPLON stream of a DECTRIS detector, version 1 or 2. Frames that arrive as
  * bitshuffle + LZ4 are output still compressed, and all others decoded. At the end of each series
- * it posts a message named `dectrissrc` with the counts of that series' frames.
+ * it posts a message named `dectrissrc` with the counts of that series' frames. With `forward-uri`,
+ * a thread of its own passes every message on, however slow the rest of the pipeline is.
  *
  * |[
  * gst-launch-1.0 dectrissrc uri=tcp://eiger:31001 num-series=1 ! framefold ! \
  *     hdf5sink location=projection.h5
  * ]|
  */
+#include "assembler.h"
 #include "base/errors.h"
-#include "base/seriessrc.h"
-#include "connection.h"
 #include "elements.h"
 #include "parse.h"
+#include "relay.h"
 
 typedef struct {
     GstReticleSeriesSrcSettings parent;
     const char *uri, *channel, *forward_uri;
     guint num_series, queue_size;
+    guint64 series_timeout, stop_timeout; /* nanoseconds */
+    guint64 max_backlog;                  /* bytes */
     bool subscribe;
 } Settings;
 
-typedef enum {
-    RECEIVED,
-    MISSING,
-    REPEATED,
-    DAMAGED,
-    N_COUNTERS
-} Counter;
-
-static const char *const counter_properties[N_COUNTERS] = {"frames-received", "frames-missing",
-                                                           "frames-repeated", "frames-damaged"};
-
-/* The frame numbers from `first` up to, but not including, `end`. */
-typedef struct {
-    guint64 first, end;
-} Gap;
-
-/* The set of frames that have been received, in any order: all below `end` that are in no gap. */
-typedef struct {
-    guint64 end; /* one past the highest number received */
-    guint64 n_received;
-    GArray *gaps; /* of Gap, in ascending order */
-} FrameSet;
-
-/* The series that is being received. It is all zeros between series. */
-typedef struct {
-    char *name;
-    GstStructure *metadata;
-    int mask_width, mask_height; /* of the metadata's pixel mask; 0 if there is none */
-    guint64 n_planned;
-    FrameSet received;
-    guint64 counts[N_COUNTERS];
-} Series;
+static const char *const counter_properties[N_COUNTERS] = {
+    "frames-received", "frames-missing", "frames-repeated", "frames-damaged", "messages-stray"};
 
 G_DECLARE_FINAL_TYPE(GstDectrisSrc, gst_dectris_src, GST, DECTRIS_SRC, GstReticleSeriesSrc)
 
 struct _GstDectrisSrc {
     GstReticleSeriesSrc parent;
-    GstPoll *wake;              /* interrupts the connection's waits */
-    guint64 counts[N_COUNTERS]; /* of all series since the start; under the object lock */
+    Relay *relay;
+    Assembler assembler;
+
+    /* Under the object lock. */
+    guint64 n_left_over; /* messages that the tracker had when the analysis ended */
+    bool has_sent_eos;
 
     /* These last from open() to close(). */
-    Connection *connection;
-    ReticleBslz4 *codec;
-    Series series;
-    guint n_ended;        /* series */
-    gint64 damaged_frame; /* of the last damaged message, or -1 if it was no numbered image */
+    Tracker *tracker;
+    gint64 activity_time; /* of the last message that was no stray, in microseconds */
+    bool input_ended, has_reported_end;
+    ReticleError damage; /* of the last message; it is raised after that message's steps */
 };
 
 GST_RETICLE_ELEMENT_DEFINE(dectrissrc, GstDectrisSrc, gst_dectris_src, GST_TYPE_RETICLE_SERIES_SRC)
@@ -79,325 +55,249 @@ static const Settings *settings_of(const GstDectrisSrc *self)
     return self->parent.settings;
 }
 
-static int compare_with_gap(const void *key, const void *element)
-{
-    const guint64 frame = *(const guint64 *)key;
-    const Gap *gap = element;
-    return (frame >= gap->end) - (frame < gap->first);
-}
+/* Reports at the end of the stream */
 
-/* Splits the gap that contains `frame` around it. Returns false if there is no such gap. */
-static bool fill_gap(GArray *gaps, guint64 frame)
+/* Sets `error` and returns true if a message may have failed to reach the receiver. */
+static bool describe_forwarding_loss(GstDectrisSrc *self, ReticleError *error)
 {
-    if (gaps->len == 0)
+    const char *forward_uri = settings_of(self)->forward_uri;
+    const RelayCounts counts = relay_counts(self->relay);
+    if (!forward_uri || (counts.lost == 0 && !counts.was_cut))
         return false;
-    const Gap *gap = bsearch(&frame, gaps->data, gaps->len, sizeof *gap, compare_with_gap);
-    if (!gap)
-        return false;
-    const guint index = (guint)(gap - (const Gap *)gaps->data);
-    const Gap before = {gap->first, frame}, after = {frame + 1, gap->end};
-    g_array_remove_index(gaps, index);
-    if (after.first < after.end)
-        g_array_insert_val(gaps, index, after);
-    if (before.first < before.end)
-        g_array_insert_val(gaps, index, before);
+    static const char cut[] = "the detector was still sending after stop-timeout, so messages that "
+                              "were on their way from it may be lost";
+    if (counts.lost == 0)
+        reticle_error_set(error, RETICLE_ERROR_WRITE,
+                          "%s: %" G_GUINT64_FORMAT " messages were forwarded, but %s", forward_uri,
+                          counts.received, cut);
+    else
+        reticle_error_set(error, RETICLE_ERROR_WRITE,
+                          "%s: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
+                          " messages were not forwarded, because no receiver took them%s%s",
+                          forward_uri, counts.lost, counts.received, counts.was_cut ? "; " : "",
+                          counts.was_cut ? cut : "");
     return true;
 }
 
-/* Returns false if the frame was in the set already. */
-static bool frame_set_add(FrameSet *set, guint64 frame)
+/* Warns, once the relay has finished, of the messages that were taken and not analysed. */
+static void report_end(GstDectrisSrc *self)
 {
-    if (!set->gaps)
-        set->gaps = g_array_new(FALSE, FALSE, sizeof(Gap));
-    if (frame < set->end && !fill_gap(set->gaps, frame))
-        return false;
-    if (frame > set->end)
-        g_array_append_vals(set->gaps, &(Gap){set->end, frame}, 1);
-    set->end = MAX(set->end, frame + 1);
-    set->n_received++;
-    return true;
-}
-
-static void series_clear(Series *series)
-{
-    g_free(series->name);
-    gst_clear_structure(&series->metadata);
-    g_clear_pointer(&series->received.gaps, g_array_unref);
-    *series = (Series){0};
-}
-
-static void count(GstDectrisSrc *self, Counter counter, gint64 n)
-{
-    self->series.counts[counter] += (guint64)n;
-    GST_OBJECT_LOCK(self);
-    self->counts[counter] += (guint64)n;
-    GST_OBJECT_UNLOCK(self);
-}
-
-/* Sets the number of frames that the series has lost so far. It falls when a late frame arrives. */
-static void update_missing(GstDectrisSrc *self, guint64 n_missing)
-{
-    const gint64 change = (gint64)(n_missing - self->series.counts[MISSING]);
-    count(self, MISSING, change);
-    gst_reticle_series_src_add_missing(&self->parent, change);
-}
-
-/* Posts the series' counts, with a warning if frames were missing or repeated. */
-static void post_counts(GstDectrisSrc *self)
-{
-    const Series *series = &self->series;
-    const guint64 *counts = series->counts;
-    if (counts[MISSING] > 0 || counts[REPEATED] > 0) {
-        ReticleError warning;
-        reticle_error_set(&warning, RETICLE_ERROR_READ,
-                          "%s: series %s had %" G_GUINT64_FORMAT " frames, with %" G_GUINT64_FORMAT
-                          " missing and %" G_GUINT64_FORMAT " repeated ones left out",
-                          settings_of(self)->uri, series->name, counts[RECEIVED], counts[MISSING],
-                          counts[REPEATED]);
-        gst_reticle_post_warning(self, &warning);
-    }
-    GstStructure *fields = gst_structure_new(
-        "dectrissrc", "series", G_TYPE_STRING, series->name, "received", G_TYPE_UINT64,
-        counts[RECEIVED], "missing", G_TYPE_UINT64, counts[MISSING], "repeated", G_TYPE_UINT64,
-        counts[REPEATED], "damaged", G_TYPE_UINT64, counts[DAMAGED], NULL);
-    GST_INFO_OBJECT(self, "counts: %" GST_PTR_FORMAT, fields);
-    gst_element_post_message(GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), fields));
-}
-
-static void end_series(GstDectrisSrc *self)
-{
-    Series *series = &self->series;
-    if (!series->name)
+    if (self->has_reported_end)
         return;
-    update_missing(self,
-                   MAX(series->n_planned, series->received.end) - series->received.n_received);
-    post_counts(self);
-    gst_reticle_series_src_end(&self->parent);
-    series_clear(series);
-    self->n_ended++;
+    self->has_reported_end = true;
+    assembler_report_strays(&self->assembler);
+    guint64 n_in_tracker = 0;
+    tracker_stop(self->tracker);
+    for (Step *step; (step = tracker_pop(self->tracker)); step_free(step))
+        n_in_tracker += step->message != NULL;
+    GST_OBJECT_LOCK(self);
+    self->n_left_over = n_in_tracker;
+    GST_OBJECT_UNLOCK(self);
+
+    const Settings *settings = settings_of(self);
+    const RelayCounts counts = relay_counts(self->relay);
+    if (counts.skipped > 0)
+        ASSEMBLER_WARN(&self->assembler,
+                       "%" G_GUINT64_FORMAT " messages were not analysed, because of max-backlog",
+                       counts.skipped);
+    /* A PUB socket sends to every subscriber, so a subscriber takes nothing from anyone. */
+    const guint64 n_left_over = counts.left_over + n_in_tracker;
+    if (n_left_over > 0 && !settings->subscribe)
+        ASSEMBLER_WARN(
+            &self->assembler,
+            "%" G_GUINT64_FORMAT " more messages had been taken from the detector when the stream "
+            "ended, and were %s%s",
+            n_left_over, settings->forward_uri ? "not analysed" : "dropped",
+            counts.was_cut && !settings->forward_uri ? ", with any that were on their way" : "");
 }
 
-static bool is_finished(const GstDectrisSrc *self)
-{
-    const guint num_series = settings_of(self)->num_series;
-    return num_series > 0 && self->n_ended >= num_series;
-}
+/* Reading */
 
-/* `message` is the series' start message, or an image if the start message was missed. */
-static void begin_series(GstDectrisSrc *self, Message *message)
+/* Parses a message and gives it to the tracker. A damaged message still opens or closes a series if
+ * that much of it can be read. */
+static void push_message(GstDectrisSrc *self, const GPtrArray *parts, guint connection)
 {
-    Series *series = &self->series;
-    series_clear(series);
-    GST_INFO_OBJECT(self, "series %s begins with %s", message->series,
-                    message->kind == MESSAGE_START ? "a start message" : "an image");
-    series->name = g_strdup(message->series);
-    series->n_planned = message->n_planned;
-    series->metadata = message->metadata ? g_steal_pointer(&message->metadata)
-                                         : gst_structure_new_empty(GST_RETICLE_SERIES_START);
-    g_autofree char *run_id = message_make_run_id(message);
-    gst_structure_set(series->metadata, "series-id", G_TYPE_UINT64, message->series_id, "run-id",
-                      G_TYPE_STRING, run_id, NULL);
-    if (series->n_planned > 0)
-        gst_structure_set(series->metadata, "frames", G_TYPE_UINT64, series->n_planned, NULL);
-}
-
-/* Ends and begins series as the message requires, even if the rest of the message is damaged.
- * Returns whether the message belongs to the series that is now current. */
-static bool update_series(GstDectrisSrc *self, Message *message)
-{
-    if (message->kind == MESSAGE_OTHER)
-        return false;
-    /* Anything but an image of this series ends it, because a restarted sender sends no end. */
-    if (message->kind != MESSAGE_IMAGE || g_strcmp0(message->series, self->series.name) != 0)
-        end_series(self);
-    if (message->kind == MESSAGE_END || is_finished(self))
-        return false;
-    if (!self->series.name)
-        begin_series(self, message);
-    return true;
-}
-
-static void warn_of_mask(GstDectrisSrc *self, ReticleError *cause)
-{
-    reticle_error_prefix(cause, "%s: series %s: the pixel mask is ignored", settings_of(self)->uri,
-                         self->series.name);
-    gst_reticle_post_warning(self, cause);
-}
-
-/* A mask that is sound but cannot be used gives a warning. One that is damaged is an error. */
-static bool take_mask(GstDectrisSrc *self, const Array *array, ReticleError *error)
-{
-    if (!array->bytes)
-        return true;
-    g_autoptr(GstBuffer) mask = array_to_mask(array, &self->codec, error);
-    if (!mask && error->code == RETICLE_ERROR_UNSUPPORTED) {
-        warn_of_mask(self, error);
-        return true;
+    const Settings *settings = settings_of(self);
+    ReticleError error;
+    Message *message = g_new(Message, 1);
+    if (message_parse(message, parts, settings->channel, &error) &&
+        message->kind == MESSAGE_IMAGE) {
+        message->buffer = array_to_frame(&message->array, &self->parent.pool,
+                                         &self->assembler.codec, &message->layout, &error);
+        message->is_damaged = !message->buffer;
     }
-    if (!mask)
-        return RETICLE_FAIL_IN(error, "the pixel mask");
-    GST_DEBUG_OBJECT(self, "the pixel mask is %dx%d, with %zu bytes a pixel", array->width,
-                     array->height, array->packed.element_size);
-    gst_structure_set(self->series.metadata, "pixel-mask", GST_TYPE_BUFFER, mask, NULL);
-    self->series.mask_width = array->width;
-    self->series.mask_height = array->height;
-    return true;
+    message->connection = connection;
+    GST_LOG_OBJECT(self, "%s message of %u parts, series %s", message_kind_name(message),
+                   parts->len, GST_STR_NULL(message->series));
+    if (message->is_damaged) {
+        if (message->frame >= 0)
+            reticle_error_prefix(&error, "frame %" G_GINT64_FORMAT, message->frame);
+        else if (message->kind == MESSAGE_START)
+            reticle_error_prefix(&error, "the start of series %s", message->series);
+        else if (self->assembler.series.name)
+            reticle_error_prefix(&error, "the message before or of frame %" G_GUINT64_FORMAT,
+                                 self->assembler.series.next_frame);
+        reticle_error_prefix(&error, "%s", settings->uri);
+        self->damage = error;
+    }
+    if (tracker_push(self->tracker, message))
+        self->activity_time = g_get_monotonic_time();
 }
 
-/* Hands the series to the base class. That waits for the first frame, with the given layout,
- * because only then can the mask's size be checked. */
-static void publish_series(GstDectrisSrc *self, const GstReticleLayout *layout)
+/* Waits for a message, a silence or the end of the input, and tells the tracker. */
+static GstFlowReturn feed_tracker(GstDectrisSrc *self)
 {
-    const Series *series = &self->series;
-    GstStructure *metadata = gst_structure_copy(series->metadata);
-    if (series->mask_width > 0 &&
-        (series->mask_width != layout->width || series->mask_height != layout->height)) {
-        ReticleError cause;
-        reticle_error_set(&cause, RETICLE_ERROR_DAMAGED, "it is %dx%d, and the frames are %dx%d",
-                          series->mask_width, series->mask_height, layout->width, layout->height);
-        warn_of_mask(self, &cause);
-        gst_structure_remove_field(metadata, "pixel-mask");
+    g_autoptr(GPtrArray) parts = NULL;
+    guint connection;
+    switch (relay_receive(self->relay, self->activity_time, tracker_timeout(self->tracker), &parts,
+                          &connection)) {
+    case RELAY_MESSAGE:
+        push_message(self, parts, connection);
+        break;
+    case RELAY_SILENCE:
+        tracker_time_out(self->tracker);
+        break;
+    case RELAY_ENDED:
+        tracker_stop(self->tracker);
+        self->input_ended = true;
+        break;
+    case RELAY_INTERRUPTED:
+        return GST_FLOW_FLUSHING;
     }
-    gst_reticle_series_src_begin(&self->parent, settings_of(self)->uri, metadata);
+    return GST_FLOW_OK;
 }
 
-/* A V2 start message may name the value of pixels with no reading. */
-static void apply_error_value(const Series *series, GstReticleLayout *layout)
+/* Ends the stream once the relay has finished, so that its report precedes the EOS. A loss in
+ * forwarding is only a warning here, because an error would make the elements downstream discard a
+ * sound result. The error follows when the element stops. */
+static GstFlowReturn finish_stream(GstDectrisSrc *self, bool waits_for_receiver)
 {
-    const ReticleFormatInfo *format = reticle_format_info(layout->format);
-    gint64 value;
-    if (gst_structure_get_int64(series->metadata, "error-value", &value) && format->is_integer &&
-        value >= format->lowest && value <= format->highest)
-        layout->sentinel.value = value;
+    if (!relay_finish(self->relay, waits_for_receiver))
+        return GST_FLOW_FLUSHING;
+    ReticleError loss;
+    if (!self->has_reported_end && describe_forwarding_loss(self, &loss))
+        gst_reticle_post_warning(self, &loss);
+    report_end(self);
+    return GST_FLOW_EOS;
 }
 
-/* Leaves `frame->buffer` NULL if the frame has been received before. */
-static bool take_image(GstDectrisSrc *self, const Message *message, GstReticleSeriesFrame *frame,
-                       ReticleError *error)
+static GstFlowReturn flow_of_error(const ReticleError *error)
 {
-    Series *series = &self->series;
-    g_autoptr(GstBuffer) buffer =
-        array_to_frame(&message->array, &self->parent.pool, &self->codec, &frame->layout, error);
-    if (!buffer)
-        return false;
-    frame->number = frame->index = (guint64)message->frame;
-    if (!frame_set_add(&series->received, frame->number)) {
-        GST_DEBUG_OBJECT(self, "frame %" G_GUINT64_FORMAT " is repeated", frame->number);
-        count(self, REPEATED, 1);
-        return true;
-    }
-    count(self, RECEIVED, 1);
-    update_missing(self, series->received.end - series->received.n_received);
-    if (!self->parent.series)
-        publish_series(self, &frame->layout);
-    apply_error_value(series, &frame->layout);
-    if (GST_CLOCK_TIME_IS_VALID(message->start_time)) {
-        static GstStaticCaps clock = GST_STATIC_CAPS("timestamp/x-detector");
-        g_autoptr(GstCaps) reference = gst_static_caps_get(&clock);
-        gst_buffer_add_reference_timestamp_meta(buffer, reference, message->start_time,
-                                                message->exposure);
-    }
-    frame->buffer = g_steal_pointer(&buffer);
-    return true;
-}
-
-static GstFlowReturn handle_message(GstDectrisSrc *self, const GPtrArray *parts,
-                                    GstReticleSeriesFrame *frame, ReticleError *error)
-{
-    static const char *const kinds[] = {[MESSAGE_OTHER] = "other",
-                                        [MESSAGE_START] = "start",
-                                        [MESSAGE_IMAGE] = "image",
-                                        [MESSAGE_END] = "end"};
-    g_auto(Message) message = {0};
-    bool sound = message_parse(&message, parts, settings_of(self)->channel, error);
-    GST_LOG_OBJECT(self, "%s message of %u parts, series %s", kinds[message.kind], parts->len,
-                   GST_STR_NULL(message.series));
-    if (update_series(self, &message) && sound) {
-        if (message.kind == MESSAGE_START)
-            sound = take_mask(self, &message.array, error);
-        else
-            sound = take_image(self, &message, frame, error);
-    }
-    if (sound)
-        return GST_FLOW_OK;
-
-    if (message.frame >= 0)
-        reticle_error_prefix(error, "frame %" G_GINT64_FORMAT, message.frame);
-    else if (self->series.name)
-        reticle_error_prefix(error, "the message before or of frame %" G_GUINT64_FORMAT,
-                             self->series.received.end);
-    reticle_error_prefix(error, "%s", settings_of(self)->uri);
-    self->damaged_frame = message.kind == MESSAGE_IMAGE ? message.frame : -1;
     return error->code == RETICLE_ERROR_DAMAGED ? GST_RETICLE_FLOW_DAMAGED : GST_FLOW_ERROR;
 }
 
-static GstFlowReturn read_message(GstReticleSeriesSrc *base, GstReticleSeriesFrame *frame,
-                                  ReticleError *error)
+static GstFlowReturn read_stream(GstReticleSeriesSrc *base, GstReticleSeriesFrame *frame,
+                                 ReticleError *error)
 {
     GstDectrisSrc *self = GST_DECTRIS_SRC(base);
-    if (is_finished(self))
-        return connection_drain(self->connection) ? GST_FLOW_EOS : GST_FLOW_FLUSHING;
-    g_autoptr(GPtrArray) parts = NULL;
-    const GstFlowReturn flow = connection_receive(self->connection, &parts, error);
-    if (flow != GST_FLOW_OK)
-        return flow;
-    return handle_message(self, parts, frame, error);
+    const guint num_series = settings_of(self)->num_series;
+    if (num_series > 0 && self->assembler.n_closed >= num_series)
+        return finish_stream(self, true);
+    g_autoptr(Step) step = tracker_pop(self->tracker);
+    if (step)
+        return assembler_take_step(&self->assembler, step, frame, error) ? GST_FLOW_OK
+                                                                         : flow_of_error(error);
+    if (self->damage.code != RETICLE_ERROR_NONE) {
+        *error = self->damage;
+        self->damage.code = RETICLE_ERROR_NONE;
+        return flow_of_error(error);
+    }
+    return self->input_ended ? finish_stream(self, false) : feed_tracker(self);
 }
 
-/* A skipped image counts as missing through the gap that it leaves in the frame numbers. The plan
- * is extended to include it, in case no later frame shows that gap. */
+/* The tracker counts a skipped image as missing, by its number. */
 static void skipped(GstReticleSeriesSrc *base)
 {
-    GstDectrisSrc *self = GST_DECTRIS_SRC(base);
-    count(self, DAMAGED, 1);
-    if (self->series.name && self->damaged_frame >= 0)
-        self->series.n_planned = MAX(self->series.n_planned, (guint64)self->damaged_frame + 1);
+    assembler_count_damaged(&GST_DECTRIS_SRC(base)->assembler);
+}
+
+/* Life cycle */
+
+/* GstBaseSrc ends the stream at `num-buffers` without calling read() again. After an EOS for any
+ * other reason that read() did not choose, such as an error, forwarding goes on until the stop. */
+static GstPadProbeReturn on_event(GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+    GstDectrisSrc *self = data;
+    if (GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) != GST_EVENT_EOS)
+        return GST_PAD_PROBE_OK;
+    if (GST_BASE_SRC(self)->num_buffers_left == 0)
+        finish_stream(self, false);
+    GST_OBJECT_LOCK(self);
+    self->has_sent_eos = true;
+    GST_OBJECT_UNLOCK(self);
+    return GST_PAD_PROBE_OK;
+}
+
+/* GstBaseSrc would obey an application's EOS at once, and lose the frames that have already been
+ * taken from the detector. The relay disconnects instead, and read() ends after the last of them.
+ */
+static gboolean send_event(GstElement *element, GstEvent *event)
+{
+    GstDectrisSrc *self = GST_DECTRIS_SRC(element);
+    GST_OBJECT_LOCK(self);
+    const bool is_reading = GST_STATE(self) == GST_STATE_PLAYING && !self->has_sent_eos;
+    GST_OBJECT_UNLOCK(self);
+    if (GST_EVENT_TYPE(event) == GST_EVENT_EOS && is_reading && relay_disconnect(self->relay)) {
+        gst_event_unref(event);
+        return TRUE;
+    }
+    return GST_ELEMENT_CLASS(gst_dectris_src_parent_class)->send_event(element, event);
 }
 
 static bool open_stream(GstReticleSeriesSrc *base, ReticleError *error)
 {
     GstDectrisSrc *self = GST_DECTRIS_SRC(base);
     const Settings *settings = settings_of(self);
+    assembler_start(&self->assembler, base, settings->uri);
     GST_OBJECT_LOCK(self);
-    memset(self->counts, 0, sizeof self->counts);
+    self->n_left_over = 0;
+    self->has_sent_eos = false;
     GST_OBJECT_UNLOCK(self);
+    self->input_ended = self->has_reported_end = false;
+    self->damage.code = RETICLE_ERROR_NONE;
+    self->tracker = tracker_new(settings->series_timeout);
     GST_INFO_OBJECT(self, "connecting to %s, and forwarding to %s", settings->uri,
                     settings->forward_uri ? settings->forward_uri : "nobody");
-    const ConnectionOptions options = {.uri = settings->uri,
-                                       .forward_uri = settings->forward_uri,
-                                       .subscribe = settings->subscribe,
-                                       .queue_size = (int)settings->queue_size};
-    self->connection = connection_new(&options, self->wake, error);
-    return self->connection != NULL;
+    const RelayOptions options = {.connection = {.uri = settings->uri,
+                                                 .forward_uri = settings->forward_uri,
+                                                 .subscribe = settings->subscribe,
+                                                 .queue_size = (int)settings->queue_size},
+                                  .max_backlog = settings->max_backlog,
+                                  .stop_timeout = settings->stop_timeout};
+    return relay_start(self->relay, &options, error);
 }
 
 static void close_stream(GstReticleSeriesSrc *base)
 {
     GstDectrisSrc *self = GST_DECTRIS_SRC(base);
-    g_clear_pointer(&self->connection, connection_free);
-    g_clear_pointer(&self->codec, reticle_bslz4_free);
-    series_clear(&self->series);
-    self->n_ended = 0;
+    relay_stop(self->relay);
+    report_end(self);
+    ReticleError loss;
+    if (describe_forwarding_loss(self, &loss))
+        gst_reticle_post_error(self, &loss);
+    g_clear_pointer(&self->tracker, tracker_free);
+    assembler_stop(&self->assembler);
 }
 
 static gboolean unlock(GstBaseSrc *base)
 {
-    gst_poll_write_control(GST_DECTRIS_SRC(base)->wake);
+    relay_set_interrupted(GST_DECTRIS_SRC(base)->relay, true);
     return TRUE;
 }
 
 static gboolean unlock_stop(GstBaseSrc *base)
 {
-    while (gst_poll_read_control(GST_DECTRIS_SRC(base)->wake))
-        continue;
+    relay_set_interrupted(GST_DECTRIS_SRC(base)->relay, false);
     return TRUE;
 }
 
 static void finalize(GObject *object)
 {
-    gst_poll_free(GST_DECTRIS_SRC(object)->wake);
+    relay_free(GST_DECTRIS_SRC(object)->relay);
     G_OBJECT_CLASS(gst_dectris_src_parent_class)->finalize(object);
 }
+
+/* Properties */
 
 static bool check_settings(GstElement *element, void *data, const void *previous,
                            ReticleError *error)
@@ -412,17 +312,28 @@ static bool check_settings(GstElement *element, void *data, const void *previous
 static void get_status(GstElement *element, const GParamSpec *spec, GValue *value)
 {
     GstDectrisSrc *self = GST_DECTRIS_SRC(element);
+    const RelayCounts relayed = relay_counts(self->relay);
     GST_OBJECT_LOCK(self);
+    if (g_str_equal(spec->name, "messages-received"))
+        g_value_set_uint64(value, relayed.received);
+    if (g_str_equal(spec->name, "messages-skipped"))
+        g_value_set_uint64(value, relayed.skipped + relayed.left_over + self->n_left_over);
+    if (g_str_equal(spec->name, "messages-lost"))
+        g_value_set_uint64(value, relayed.lost);
     for (int counter = 0; counter < N_COUNTERS; counter++)
         if (g_str_equal(spec->name, counter_properties[counter]))
-            g_value_set_uint64(value, self->counts[counter]);
+            g_value_set_uint64(value, self->assembler.counts[counter]);
     GST_OBJECT_UNLOCK(self);
+}
+
+static GParamSpec *status_spec(const char *name, const char *nick, const char *blurb)
+{
+    return g_param_spec_uint64(name, nick, blurb, 0, G_MAXUINT64, 0, GST_RETICLE_PARAM_STATUS);
 }
 
 static GParamSpec *counter_spec(Counter counter, const char *nick, const char *blurb)
 {
-    return g_param_spec_uint64(counter_properties[counter], nick, blurb, 0, G_MAXUINT64, 0,
-                               GST_RETICLE_PARAM_STATUS);
+    return status_spec(counter_properties[counter], nick, blurb);
 }
 
 static void gst_dectris_src_class_init(GstDectrisSrcClass *klass)
@@ -436,6 +347,17 @@ static void gst_dectris_src_class_init(GstDectrisSrcClass *klass)
         {.spec = counter_spec(REPEATED, "Frames repeated",
                               "Frames that arrived a second time, and were dropped")},
         {.spec = counter_spec(DAMAGED, "Frames damaged", "Messages that skip-damaged dropped")},
+        {.spec = counter_spec(
+             STRAY, "Stray messages",
+             "Messages that were late or repeated for their series, and were dropped")},
+        {.spec = status_spec("messages-received", "Messages received",
+                             "Messages taken from the detector since the start")},
+        {.spec = status_spec("messages-skipped", "Messages skipped",
+                             "Messages that were not analysed, because of max-backlog or because "
+                             "the stream had ended")},
+        {.spec =
+             status_spec("messages-lost", "Messages lost",
+                         "Messages that were taken from the detector and could not be forwarded")},
         {g_param_spec_string(
              "uri", "URI",
              "The detector's stream, as tcp://HOST:31001 for V2 or tcp://HOST:9999 for V1", NULL,
@@ -462,6 +384,21 @@ static void gst_dectris_src_class_init(GstDectrisSrcClass *klass)
                            "The number of messages to queue before the sender must wait", 1,
                            G_MAXINT, 32, flags),
          GST_RETICLE_MEMBER(Settings, queue_size)},
+        {g_param_spec_uint64("series-timeout", "Series timeout",
+                             "Nanoseconds with no message after which a series that has had a "
+                             "frame is closed (0 = never)",
+                             0, G_MAXUINT64, 0, flags),
+         GST_RETICLE_MEMBER(Settings, series_timeout)},
+        {g_param_spec_uint64("max-backlog", "Maximum backlog",
+                             "Bytes of forwarded messages that may wait for the analysis, past "
+                             "which it skips images (0 = hold the sender back instead)",
+                             0, G_MAXUINT64, (guint64)1 << 30, flags),
+         GST_RETICLE_MEMBER(Settings, max_backlog)},
+        {g_param_spec_uint64("stop-timeout", "Stop timeout",
+                             "Nanoseconds for which forwarding waits at a stop, for the sender to "
+                             "pause and for a receiver that takes nothing",
+                             0, G_MAXUINT64, 5 * GST_SECOND, flags),
+         GST_RETICLE_MEMBER(Settings, stop_timeout)},
         {0},
     };
     gst_reticle_properties_install(klass, &(GstReticlePropertyTable){.size = sizeof(Settings),
@@ -477,18 +414,21 @@ static void gst_dectris_src_class_init(GstDectrisSrcClass *klass)
                                  GST_RETICLE_BSLZ4_CAPS
                                  "; " GST_RETICLE_PLANE_CAPS(GST_RETICLE_ALL_FORMATS));
 
+    GST_ELEMENT_CLASS(klass)->send_event = send_event;
     GST_BASE_SRC_CLASS(klass)->unlock = unlock;
     GST_BASE_SRC_CLASS(klass)->unlock_stop = unlock_stop;
     GstReticleSeriesSrcClass *series_class = GST_RETICLE_SERIES_SRC_CLASS(klass);
     series_class->open = open_stream;
-    series_class->read = read_message;
+    series_class->read = read_stream;
     series_class->close = close_stream;
     series_class->skipped = skipped;
 }
 
 static void gst_dectris_src_init(GstDectrisSrc *self)
 {
-    self->wake = gst_poll_new_timer();
+    self->relay = relay_new(GST_ELEMENT(self));
+    gst_pad_add_probe(GST_BASE_SRC_PAD(self), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, self,
+                      NULL);
     gst_base_src_set_live(GST_BASE_SRC(self), TRUE);
     gst_base_src_set_do_timestamp(GST_BASE_SRC(self), TRUE);
 }

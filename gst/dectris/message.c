@@ -11,7 +11,24 @@ void message_clear(Message *message)
     g_clear_pointer(&message->unique_id, g_free);
     g_clear_pointer(&message->arm_date, g_free);
     g_clear_pointer(&message->array.bytes, g_bytes_unref);
+    g_clear_pointer(&message->channel, g_free);
+    gst_clear_buffer(&message->buffer);
     gst_clear_structure(&message->metadata);
+}
+
+void message_free(Message *message)
+{
+    message_clear(message);
+    g_free(message);
+}
+
+const char *message_kind_name(const Message *message)
+{
+    static const char *const names[] = {[MESSAGE_OTHER] = "other",
+                                        [MESSAGE_START] = "start",
+                                        [MESSAGE_IMAGE] = "image",
+                                        [MESSAGE_END] = "end"};
+    return names[message->kind];
 }
 
 gint64 message_whole_number(const json_t *number, gint64 max)

@@ -30,7 +30,16 @@ typedef struct {
     char *unique_id; /* V2's series_unique_id, or NULL */
     char *series;    /* both ids as one text, for the user */
 
+    char *channel; /* the name of the channel to which `array` belongs; NULL in V1 */
+
+    /* The receiver fills in these. */
+    guint connection; /* the number of the TCP connection over which the message came */
+    bool is_damaged;
+    GstBuffer *buffer; /* an image's frame */
+    GstReticleLayout layout;
+
     /* A start message has these. */
+    guint64 fingerprint;    /* a hash of its bytes, which tells a repeated start from a new one */
     GstStructure *metadata; /* the fields for the series' start event */
     char *arm_date;         /* when the detector was armed, as it wrote that; NULL if absent */
     guint64 n_planned;      /* the number of frames to come; 0 if the message does not say */
@@ -42,6 +51,12 @@ typedef struct {
 
 void message_clear(Message *message);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Message, message_clear)
+
+/* Clears and frees a message on the heap. */
+void message_free(Message *message);
+
+/* Returns "start", "image", "end" or "other". */
+const char *message_kind_name(const Message *message);
 
 /* Returns the value of a whole number from 0 to `max`, and -1 for any other value or for NULL. */
 gint64 message_whole_number(const json_t *number, gint64 max);

@@ -56,26 +56,33 @@ static bool read_type(const json_t *fields, Array *array, ReticleError *error)
     return RETICLE_FAIL(error, DAMAGED, "its type \"%.40s\" is unknown", text_of(fields, "type"));
 }
 
-/* An encoding is a compression followed by a byte order, as in "bs16-lz4<", "lz4<" or "<". The
- * tables of a start message have no encoding, and are raw and little-endian. */
+/* Moves `*text` past `prefix`, if it begins with that. */
+static bool skip_prefix(const char **text, const char *prefix)
+{
+    if (!g_str_has_prefix(*text, prefix))
+        return false;
+    *text += strlen(prefix);
+    return true;
+}
+
+/* An encoding has the form [bsBITS][[-]lz4][<|>]: the bit shuffle, the compression and the byte
+ * order. The tables of a start message have no encoding, and are raw and little-endian. */
 static bool read_encoding(const json_t *fields, Array *array, ReticleError *error)
 {
-    const char *encoding = text_of(fields, "encoding");
+    const char *encoding = text_of(fields, "encoding"), *rest = encoding;
+    g_autofree char *shuffle = g_strdup_printf("bs%zu", 8 * array_element_size(array->type));
+    const bool is_shuffled = skip_prefix(&rest, shuffle);
+    const bool is_compressed = skip_prefix(&rest, "-lz4") || skip_prefix(&rest, "lz4");
     ReticlePacked *packed = &array->packed;
-    packed->big_endian = g_str_has_suffix(encoding, ">");
-    const bool has_order = packed->big_endian || g_str_has_suffix(encoding, "<");
-    g_autofree char *compression = g_strndup(encoding, strlen(encoding) - has_order);
-    g_autofree char *bslz4 = g_strdup_printf("bs%zu-lz4", 8 * array_element_size(array->type));
-    if (!*compression)
-        packed->packing = RETICLE_PACKING_RAW;
-    else if (g_str_equal(compression, "lz4"))
-        packed->packing = RETICLE_PACKING_BARE_LZ4;
-    else if (g_str_equal(compression, bslz4))
-        packed->packing = RETICLE_PACKING_BSLZ4;
-    else
+    packed->big_endian = g_str_equal(rest, ">");
+    if (*rest && !packed->big_endian && !g_str_equal(rest, "<"))
         return RETICLE_FAIL(error, DAMAGED,
                             "its encoding \"%.40s\" is unknown, or not for %s pixels", encoding,
                             text_of(fields, "type"));
+    if (is_shuffled)
+        packed->packing = is_compressed ? RETICLE_PACKING_BSLZ4 : RETICLE_PACKING_BITSHUFFLE;
+    else
+        packed->packing = is_compressed ? RETICLE_PACKING_BARE_LZ4 : RETICLE_PACKING_RAW;
     return true;
 }
 
@@ -118,6 +125,30 @@ static bool read_mask(Message *message, const GPtrArray *parts, ReticleError *er
     return true;
 }
 
+/* Returns the number of frames that a configuration plans, or 0 if it does not say. */
+static guint64 count_planned(const json_t *configuration)
+{
+    const json_t *triggers = json_object_get(configuration, "ntrigger");
+    const gint64 n_triggers = triggers ? message_whole_number(triggers, G_MAXINT32) : 1;
+    if (n_triggers <= 0)
+        return 0;
+    /* In the two enable modes each trigger gives one frame, whatever nimages says. */
+    const char *mode = text_of(configuration, "trigger_mode");
+    if (g_str_equal(mode, "inte") || g_str_equal(mode, "exte"))
+        return triggers ? (guint64)n_triggers : 0;
+    /* In this mode a trigger ends one frame and begins the next, unless triggers are skipped. */
+    if (g_str_equal(mode, "eies")) {
+        const bool skips =
+            json_number_value(json_object_get(configuration, "ntriggers_skipped")) > 0;
+        return skips ? 0 : (guint64)n_triggers - 1;
+    }
+    const gint64 n_images =
+        message_whole_number(json_object_get(configuration, "nimages"), G_MAXUINT32);
+    if (n_images <= 0 || n_images * n_triggers > MESSAGE_MAX_FRAMES)
+        return 0;
+    return (guint64)(n_images * n_triggers);
+}
+
 static bool read_start(Message *message, const json_t *first, const GPtrArray *parts,
                        ReticleError *error)
 {
@@ -133,12 +164,7 @@ static bool read_start(Message *message, const json_t *first, const GPtrArray *p
     message_set_start(message, configuration, 1);
     const char *date = text_of(configuration, "data_collection_date");
     message->arm_date = *date ? g_strdup(date) : NULL;
-    const json_t *triggers = json_object_get(configuration, "ntrigger");
-    const gint64 n_images =
-                     message_whole_number(json_object_get(configuration, "nimages"), G_MAXUINT32),
-                 n_triggers = triggers ? message_whole_number(triggers, G_MAXINT32) : 1;
-    if (n_images > 0 && n_triggers > 0 && n_images * n_triggers <= MESSAGE_MAX_FRAMES)
-        message->n_planned = (guint64)(n_images * n_triggers);
+    message->n_planned = count_planned(configuration);
     return !has_tables || read_mask(message, parts, error);
 }
 

@@ -31,7 +31,8 @@ static bool read_type(gint64 tag, Array *array, ReticleError *error)
                         tag);
 }
 
-/* `triple` is [algorithm, modifier, bytes]. For bitshuffle, the modifier is the element size. */
+/* `triple` is [algorithm, modifier, bytes]. For bitshuffle, the modifier is the size of the
+ * elements that were shuffled, which need not be the pixels. */
 static bool read_compression(const json_t *triple, Array *array, ReticleError *error)
 {
     const char *algorithm = json_string_value(json_array_get(triple, 0));
@@ -48,11 +49,10 @@ static bool read_compression(const json_t *triple, Array *array, ReticleError *e
                             "its compression \"%.40s\" is none of bslz4, bszstd and lz4",
                             algorithm ? algorithm : "");
     const gint64 modifier = message_whole_number(json_array_get(triple, 1), G_MAXINT);
-    if (modifier != (gint64)array_element_size(array->type))
+    if (modifier <= 0)
         return RETICLE_FAIL(error, DAMAGED,
-                            "it is shuffled for an element size of %" G_GINT64_FORMAT
-                            ", and its pixels have %zu bytes",
-                            modifier, array_element_size(array->type));
+                            "its compression gives no element size for the shuffle");
+    array->shuffle_size = (size_t)modifier;
     return true;
 }
 
@@ -76,23 +76,46 @@ static bool read_array(Message *message, const json_t *value, GBytes *bytes, Ret
     }
     GBytes *pixels = cbor_tree_bytes(content, bytes);
     if (!pixels)
-        return RETICLE_FAIL(error, DAMAGED, "its pixels are not one byte string");
+        return RETICLE_FAIL(error, DAMAGED, "its pixels are no byte string");
     return message_set_array(message, pixels, json_array_get(shape, 1), json_array_get(shape, 0),
                              error);
 }
 
-/* Returns a channel's entry in a map from channel names to arrays, or NULL. `requested` is a name,
- * an index, or NULL for the first. */
-static const json_t *find_channel(json_t *channels, const char *requested)
+/* Returns whether `requested` is an index, as NULL is for the first channel. */
+static bool parse_index(const char *requested, guint64 *index)
 {
-    guint64 index = 0;
-    if (requested && (json_object_get(channels, requested) ||
-                      !g_ascii_string_to_unsigned(requested, 10, 0, G_MAXUINT16, &index, NULL)))
-        return json_object_get(channels, requested);
+    *index = 0;
+    return !requested || g_ascii_string_to_unsigned(requested, 10, 0, G_MAXUINT16, index, NULL);
+}
+
+/* Returns the key of a channel in a map from channel names to arrays, or NULL. `requested` is a
+ * name, an index, or NULL for the first. */
+static const char *find_channel(json_t *channels, const char *requested)
+{
+    guint64 index;
+    if (requested && json_object_get(channels, requested))
+        return requested;
+    if (!parse_index(requested, &index))
+        return NULL;
     void *entry = json_object_iter(channels);
     for (; entry && index > 0; index--)
         entry = json_object_iter_next(channels, entry);
-    return json_object_iter_value(entry);
+    return json_object_iter_key(entry);
+}
+
+/* Returns the name of the channel whose mask to take from a start message, or NULL. An index counts
+ * in `channels`, which has the order of an image's data. The masks may be in any order, and may
+ * include those of channels that are switched off. */
+static const char *find_mask_channel(const json_t *fields, const char *requested)
+{
+    json_t *masks = json_object_get(fields, "pixel_mask");
+    const json_t *names = json_object_get(fields, "channels");
+    if (json_array_size(names) == 0)
+        return find_channel(masks, requested);
+    guint64 index;
+    if ((requested && json_object_get(masks, requested)) || !parse_index(requested, &index))
+        return requested;
+    return json_string_value(json_array_get(names, index));
 }
 
 static bool fail_channel(json_t *channels, const char *requested, ReticleError *error)
@@ -124,23 +147,42 @@ static bool read_image(Message *message, const json_t *fields, GBytes *bytes, co
     message->start_time = time_of(json_object_get(fields, "start_time"));
     message->exposure = time_of(json_object_get(fields, "real_time"));
     json_t *channels = json_object_get(fields, "data");
-    const json_t *array = find_channel(channels, channel);
-    if (!array)
+    message->channel = g_strdup(find_channel(channels, channel));
+    if (!message->channel)
         return fail_channel(channels, channel, error);
-    return read_array(message, array, bytes, error);
+    return read_array(message, json_object_get(channels, message->channel), bytes, error);
+}
+
+/* DECTRIS's start message has no detector_distance, which only other senders add. The distance is
+ * the component of the detector's translation along the beam, in metres. */
+static void read_distance(Message *message, const json_t *fields)
+{
+    const json_t *translation = json_object_get(fields, "detector_translation"),
+                 *along_beam = json_array_get(translation, 2);
+    if (json_number_value(json_object_get(fields, "detector_distance")) <= 0 &&
+        json_array_size(translation) == 3 && json_is_number(along_beam))
+        gst_structure_set(message->metadata, "distance", G_TYPE_DOUBLE,
+                          json_number_value(along_beam), NULL);
 }
 
 static bool read_start(Message *message, const json_t *fields, GBytes *bytes, const char *channel,
                        ReticleError *error)
 {
     message_set_start(message, fields, 2);
+    read_distance(message, fields);
+    gint64 tag;
+    message->arm_date =
+        g_strdup(json_string_value(cbor_tree_untag(json_object_get(fields, "arm_date"), &tag)));
     message->n_planned = (guint64)MAX(
         message_whole_number(json_object_get(fields, "number_of_images"), MESSAGE_MAX_FRAMES), 0);
-    const json_t *mask = find_channel(json_object_get(fields, "pixel_mask"), channel),
-                 *error_value = json_object_get(fields, "error_value");
+    const json_t *error_value = json_object_get(fields, "error_value");
     if (json_is_integer(error_value))
         gst_structure_set(message->metadata, "error-value", G_TYPE_INT64,
                           (gint64)json_integer_value(error_value), NULL);
+    message->channel = g_strdup(find_mask_channel(fields, channel));
+    if (!message->channel)
+        return true;
+    const json_t *mask = json_object_get(json_object_get(fields, "pixel_mask"), message->channel);
     if (mask && !read_array(message, mask, bytes, error))
         return RETICLE_FAIL_IN(error, "the pixel mask");
     return true;

@@ -110,7 +110,7 @@ static GstPadProbeReturn on_projection(GstPad *pad, GstPadProbeInfo *info, gpoin
         if (job->draw)
             draw_sample(&job->renderer, DRAW_PROJECTION, sample, job->draw, &job->error);
     }
-    if (job->lets_eos_pass && terminal_interruption())
+    if ((job->lets_eos_pass || job->is_stream) && terminal_interruption())
         json_object_set_new(line, "interrupted", json_true());
     terminal_print(line, GST_RETICLE_JSON_STYLE, &job->error);
     return GST_PAD_PROBE_OK;
@@ -171,10 +171,29 @@ static void read_inputs(Job *job)
     }
 }
 
+/* Reads until the stream ends or an error occurs. After Ctrl-C, the source still outputs the frames
+ * that it has taken from the detector. It is left running, because the error that it posts on
+ * stopping, for messages that it could not forward, must not cost the projection. */
+static void read_stream(Job *job)
+{
+    Pipeline *pipeline = &job->pipeline;
+    bool was_read = false, is_ending = false;
+    while (!was_read && !pipeline_failed(pipeline)) {
+        if (!is_ending && terminal_interruption()) {
+            gst_element_send_event(pipeline->first, gst_event_new_eos());
+            is_ending = true;
+        }
+        was_read = pipeline_poll(pipeline, true);
+    }
+}
+
 static Status fold_all(Job *job)
 {
     Pipeline *pipeline = &job->pipeline;
-    read_inputs(job);
+    if (job->is_stream)
+        read_stream(job);
+    else
+        read_inputs(job);
     const Status interruption = terminal_interruption();
     if (!pipeline_failed(pipeline)) {
         job->lets_eos_pass = true;
@@ -182,6 +201,7 @@ static Status fold_all(Job *job)
             gst_pad_send_event(job->fold_sinkpad, gst_reticle_frames_missing_new(job->n_remaining));
         gst_pad_send_event(job->fold_sinkpad, gst_event_new_eos());
     }
+    gst_element_set_state(pipeline->first, GST_STATE_NULL);
     pipeline_poll(pipeline, false);
     if (pipeline_failed(pipeline)) {
         const Status status = terminal_fail(&pipeline->error);
@@ -212,7 +232,7 @@ static Status fold_all(Job *job)
 }
 
 #define FILE_OPTIONS "dataset first-frame frame-step shard follow follow-timeout"
-#define STREAM_OPTIONS "forward-uri subscribe"
+#define STREAM_OPTIONS "forward-uri subscribe series-timeout max-backlog stop-timeout"
 
 static bool check_usage(Job *job, const Options *options, ReticleError *error)
 {

@@ -68,6 +68,13 @@ static void handle_message(Pipeline *pipeline, GstMessage *message)
         const char *more = details ? strchr(details, '\n') : NULL;
         reticle_error_set(&pipeline->error, RETICLE_ERROR_READ, "%s%s", cause->message,
                           more ? g_strdelimit((char *)more, "\n", ' ') : "");
+    } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR &&
+               GST_MESSAGE_SRC(message) == GST_OBJECT(pipeline->first)) {
+        /* Later errors mostly follow from the first. A source's failure to forward is a loss of its
+         * own. */
+        gst_message_parse_error(message, &cause, NULL);
+        if (g_error_matches(cause, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_WRITE))
+            terminal_report(STATUS_FAILED, "%s", cause->message);
     }
 }
 

@@ -133,12 +133,14 @@ def test_the_source_may_start_first_and_survives_a_restart_of_the_sender(tmp_pat
 
 @pytest.mark.parametrize("forward", [False, True])
 def test_the_source_stops_when_asked_whatever_it_waits_for(forward):
-    line = "dectrissrc uri={uri} " + f"forward-uri={free_address()} " * forward + "! fakesink"
+    line = "dectrissrc uri={uri} " + f"forward-uri={free_address()} " * forward
+    line += "stop-timeout=1 ! fakesink"
     with bound() as (socket, uri), running(line, uri=uri) as job:
         send(socket, series(2)[:3])
         time.sleep(0.3)
         job.send_signal(signal.SIGINT)
-        finish(job)
+        job.communicate(timeout=120)
+    assert job.returncode == (1 if forward else 0)
 
 
 @pytest.mark.parametrize("api", [1, 2])
