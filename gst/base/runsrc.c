@@ -313,9 +313,15 @@ static GstFlowReturn read_or_wait(GstReticleRunSrc *self, GstReticleSeriesFrame 
     }
 }
 
-/* Returns false if the frame cannot be read. */
-static bool add_to_fingerprint(GstReticleRunSrc *self, GString *fingerprint, guint64 number)
+/* Returns false if the frame cannot be read. `at_hand` is a frame that need not be read again, or
+ * NULL. */
+static bool add_to_fingerprint(GstReticleRunSrc *self, GString *fingerprint, guint64 number,
+                               const GstReticleSeriesFrame *at_hand)
 {
+    if (at_hand && at_hand->number == number) {
+        gst_reticle_fingerprint_add_frame(fingerprint, number, at_hand->buffer, &at_hand->layout);
+        return true;
+    }
     GstReticleLayout layout;
     ReticleError ignored;
     g_autoptr(GstBuffer) buffer = OWN_CLASS(self)->read_frame(self, number, &layout, &ignored);
@@ -324,19 +330,22 @@ static bool add_to_fingerprint(GstReticleRunSrc *self, GString *fingerprint, gui
     return buffer != NULL;
 }
 
-/* Gives the metadata a `run-id`, from the run's first sound frame and its last frame. The last
- * frame of a run that is being written may be unfinished, and is left out. */
-static void identify_run(GstReticleRunSrc *self)
+/* Gives the metadata a `run-id` if it needs one, from the run's first sound frame and its last
+ * frame. The last frame of a run that is being written may be unfinished, and is left out. */
+static void identify_run(GstReticleRunSrc *self, const GstReticleSeriesFrame *at_hand)
 {
     const GstReticleRunInfo *info = &self->info;
+    if (info->has_projections || info->recording ||
+        gst_structure_has_field(self->metadata, "run-id"))
+        return;
     g_autoptr(GString) fingerprint = gst_reticle_fingerprint_new(info->identifiers);
     guint64 first = 0;
     while (first < MIN(info->n_frames, MAX_PROBED_FRAMES) &&
-           !add_to_fingerprint(self, fingerprint, first))
+           !add_to_fingerprint(self, fingerprint, first, at_hand))
         first++;
     const bool is_final = !info->being_written && (!self->following || is_complete(self));
     if (is_final && first + 1 < info->n_frames)
-        add_to_fingerprint(self, fingerprint, info->n_frames - 1);
+        add_to_fingerprint(self, fingerprint, info->n_frames - 1, at_hand);
     if (is_final && !info->may_grow && info->warning.code == RETICLE_ERROR_NONE)
         gst_reticle_fingerprint_add_length(fingerprint, info->n_frames);
     gst_structure_set(self->metadata, "run-id", G_TYPE_STRING, fingerprint->str, NULL);
@@ -388,12 +397,9 @@ static void prepare_series(GstReticleRunSrc *self, GstReticleLayout *layout)
     layout->fps_d = self->timing.fps_d;
     if (self->parent.series)
         return;
-    const bool has_frames = !self->info.has_projections;
-    if (has_frames && !self->info.recording && !gst_structure_has_field(self->metadata, "run-id"))
-        identify_run(self);
     GstStructure *metadata = gst_structure_copy(self->metadata);
     gst_structure_set(metadata, "frames", G_TYPE_UINT64, self->n_buffers, NULL);
-    if (has_frames)
+    if (!self->info.has_projections)
         describe_selection(self, metadata);
     gst_reticle_series_src_begin(&self->parent, self->info.location, metadata);
 }
@@ -405,6 +411,7 @@ static bool start_empty_series(GstReticleRunSrc *self, ReticleError *error)
         GstReticleLayout layout;
         g_autoptr(GstBuffer) buffer = OWN_CLASS(self)->read_frame(self, number, &layout, error);
         if (buffer) {
+            identify_run(self, NULL);
             prepare_series(self, &layout);
             return gst_reticle_series_src_start_empty(&self->parent, &layout, error);
         }
@@ -437,6 +444,7 @@ static bool replay_up_to(GstReticleRunSrc *self, GstReticleSeriesFrame *frame, R
         return true;
     if (!end_recorded_series(self, recorded->series, error))
         return false;
+    self->replay_series = recorded->series;
     if (self->next == 0 || self->next > self->first_index)
         gst_reticle_series_src_add_missing(&self->parent, recorded->missing_before);
     frame->number = recorded->number;
@@ -497,6 +505,7 @@ static GstFlowReturn read_next(GstReticleSeriesSrc *base, GstReticleSeriesFrame 
     case GST_FLOW_OK:
         if (!replay_up_to(self, frame, error))
             return GST_FLOW_ERROR;
+        identify_run(self, frame);
         prepare_series(self, &frame->layout);
         self->next++;
         prefetch(self, gst_buffer_get_size(frame->buffer));

@@ -172,6 +172,7 @@ static GstFlowReturn close_projection(GstFrameFold *self, const Settings *settin
         return fail_projection(self, &error);
     const guint64 n_frames = self->accumulator->n_frames;
     const bool is_final = !gst_reticle_watch_failed(&self->watch);
+    tally_complete_projection(&self->tally, settings->frames > 0 && n_frames >= settings->frames);
     *projection = accumulator_end(self->accumulator);
     self->series_needs_projection = false;
     GstFlowReturn flow = gst_reticle_transform_deliver(&self->parent, projection);
@@ -247,11 +248,10 @@ static GstFlowReturn skip_if_damaged(GstFrameFold *self, GstBuffer *buffer, Reti
 }
 
 /* Lists the buffer's frames in the open projection, unless it holds one of them already. */
-static bool list_frames(GstFrameFold *self, const Settings *settings, GstBuffer *buffer,
-                        ReticleError *error)
+static bool list_frames(GstFrameFold *self, GstBuffer *buffer, ReticleError *error)
 {
     if (self->parent.in.media == GST_RETICLE_MEDIA_PROJECTION)
-        return tally_add_projection(&self->tally, buffer, settings->frames == 0, error);
+        return tally_add_projection(&self->tally, buffer, error);
     return tally_add_frame(&self->tally, buffer, error);
 }
 
@@ -274,7 +274,7 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **project
     if ((settings->skip_damaged || self->source_skips_damaged) &&
         !accumulator_verify(accumulator, buffer, &error))
         return skip_if_damaged(self, buffer, &error);
-    if (!list_frames(self, settings, buffer, &error))
+    if (!list_frames(self, buffer, &error))
         return gst_reticle_post_error(self, &error);
     const BatchLimit batch = batch_limit(settings, in);
     if (accumulator->n_frames == 0) {

@@ -121,8 +121,7 @@ void tally_skip_frame(Tally *self, GstBuffer *frame)
         gst_reticle_provenance_add_missing(provenance_of(self), 1);
 }
 
-bool tally_add_projection(Tally *self, GstBuffer *projection, bool is_last_merge,
-                          ReticleError *error)
+bool tally_add_projection(Tally *self, GstBuffer *projection, ReticleError *error)
 {
     take_reported(self, 0);
     GstReticleProjectionFacts facts;
@@ -134,8 +133,7 @@ bool tally_add_projection(Tally *self, GstBuffer *projection, bool is_last_merge
         return RETICLE_FAIL_IN(error, "%s", source_of(self));
     /* Projections that another framefold has just made are pieces of one shard, and no merge of
      * shards. */
-    if (self->is_partial && is_last_merge)
-        gst_reticle_provenance_widen(added, GST_RETICLE_SCOPE_MERGED);
+    self->merges_files |= self->is_partial;
     return gst_reticle_provenance_merge(provenance_of(self), added, source_of(self), error);
 }
 
@@ -172,7 +170,9 @@ static void forget_series(Tally *self)
     g_free(self->source);
     g_free(self->anonymous_id);
     gst_reticle_frame_set_clear(&self->expected);
-    *self = (Tally){.provenance = self->provenance};
+    *self = (Tally){.provenance = self->provenance,
+                    .merges_files = self->merges_files,
+                    .was_split = self->was_split};
 }
 
 void tally_start_series(Tally *self, const GstStructure *metadata)
@@ -187,6 +187,13 @@ void tally_start_series(Tally *self, const GstStructure *metadata)
     self->next = MAX(self->selection.first, self->selection.start);
 }
 
+void tally_complete_projection(Tally *self, bool is_full)
+{
+    if (self->merges_files && !is_full && !self->was_split)
+        gst_reticle_provenance_widen(provenance_of(self), GST_RETICLE_SCOPE_MERGED);
+    self->was_split = is_full;
+}
+
 const GstReticleProvenance *tally_provenance(Tally *self)
 {
     return provenance_of(self);
@@ -196,10 +203,12 @@ void tally_close_projection(Tally *self)
 {
     g_clear_pointer(&self->provenance, gst_reticle_provenance_free);
     self->run = NULL;
+    self->merges_files = false;
 }
 
 void tally_clear(Tally *self)
 {
     tally_close_projection(self);
     forget_series(self);
+    self->was_split = false;
 }

@@ -12,6 +12,9 @@ typedef struct {
     /* Of the open projection; NULL until they are needed. */
     GstReticleProvenance *provenance;
     GstReticleRunFrames *run; /* the current series' part of it */
+    bool merges_files;        /* it has merged a stored projection */
+
+    bool was_split; /* the last projection ended because it was full */
 
     /* Of the current series. */
     char *run_id, *source; /* NULL if the metadata lacks them */
@@ -38,14 +41,17 @@ void tally_end_series(Tally *self, bool has_end_event);
 /* Takes the count of a frames-missing or series-end event. */
 void tally_report_missing(Tally *self, gint64 n_frames);
 
-/* These two fail if the open projection already holds a frame of the buffer. `is_last_merge` says
- * that the open projection will hold all the input, and not only `frames` frames of it. */
+/* These two fail if the open projection already holds a frame of the buffer. */
 bool tally_add_frame(Tally *self, GstBuffer *frame, ReticleError *error);
-bool tally_add_projection(Tally *self, GstBuffer *projection, bool is_last_merge,
-                          ReticleError *error);
+bool tally_add_projection(Tally *self, GstBuffer *projection, ReticleError *error);
 
 /* Counts a damaged frame as missing. */
 void tally_skip_frame(Tally *self, GstBuffer *frame);
+
+/* Says that the open projection gets no more input. If it has merged stored projections, the frames
+ * of absent shards then count as missing, unless `frames` has spread the input over several
+ * projections. `is_full` says that this one has reached that limit. */
+void tally_complete_projection(Tally *self, bool is_full);
 
 /* Returns the open projection's provenance, which the tally owns. */
 const GstReticleProvenance *tally_provenance(Tally *self);
