@@ -113,6 +113,13 @@ endif
 subdir('fuzz')
 
 shared_module('diskfaults', 'stress/disk_faults.c', dependencies: dependency('dl'))
+if 'mpi' in folders
+  # Its MPI functions replace the library's in the whole process, so the program must export them.
+  executable('serialized-mpi', 'support/serialized_mpi.c',
+    dependencies: [gst_deps, mpi_dep],
+    export_dynamic: true,
+  )
+endif
 executable('decode-chunk', 'support/decode_chunk.c', dependencies: reticle_dep)
 shared_module('peerfold', 'bench/peer_fold.c',
   c_args: cc.get_supported_arguments('-march=native'),

@@ -2,6 +2,7 @@
 # clang-tidy still check them.
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 fuzzers = {
+  'accounting': [[], []],
   'chunks': [[], []],
   'edges': [filter_parser_sources, csv_dep],
   'models': [[], picture_dep],

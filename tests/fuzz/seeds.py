@@ -1,5 +1,6 @@
 """The first inputs of each fuzzer, from the project's own generators."""
 
+import json
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -52,4 +53,30 @@ def edges() -> Iterator[bytes]:
     yield b"<blur, (double)1, 2, 3, 4, 5e-1, 6, 7, 8, -9>"
 
 
-SEEDS = {"chunks": chunks, "messages": messages, "models": models, "edges": edges}
+def accounting() -> Iterator[bytes]:
+    """Yield pairs of provenance texts, and logs of series with their tables of frames."""
+    texts = []
+    for shard, n_shards in (0, 2), (1, 4), (3, 4), (1, 3):
+        frames = [[shard, 20, n_shards]]
+        split = {"first-frame": 0, "frame-step": 1, "wanted": [[0, 20, 1]], "left-out": []}
+        run = {"run-id": "fingerprint:a 0=b 19=c", "source": "run.h5", "frames": frames}
+        run |= {"expected": frames, "shards": [split | {"present": [[shard, 2**62, n_shards]]}]}
+        texts.append(json.dumps({"runs": [run], "unlisted-missing": 1, "scope": "own"}).encode())
+    yield from (b"p" + first + b"\0" + second for first in texts for second in texts)
+    for shard, n_shards in (0, 1), (1, 2):
+        selection = {"first-frame": 0, "frame-step": 1, "end": 20, "start": 0, "stop": 2**62}
+        selection |= {"shard": shard, "shards": n_shards}
+        start = {"event": "start", "run-id": "a", "frames": 9, "selection": selection}
+        records = [start, {"event": "end", "frames": 3, "missing": 4}, start, {"event": "close"}]
+        log = "".join(json.dumps(record) + "\n" for record in records).encode()
+        rows = np.array([(1, 0, 0), (7, 0, 2), (3, 0, -1), (5, 1, 2)], "<i8")
+        yield b"r" + log + b"\0" + rows.tobytes()
+
+
+SEEDS = {
+    "accounting": accounting,
+    "chunks": chunks,
+    "messages": messages,
+    "models": models,
+    "edges": edges,
+}

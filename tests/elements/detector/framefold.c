@@ -270,6 +270,63 @@ GST_START_TEST(the_latency_covers_a_batch)
 }
 GST_END_TEST
 
+GST_START_TEST(running_projections_shorten_the_latency)
+{
+    static const struct {
+        const char *launch;
+        guint64 n_frames;
+    } cases[] = {{"framefold batch=8 running-frames=2", 2},
+                 {"framefold batch=8 running-frames=20", 8},
+                 {"framefold batch=8 running-interval=250000000", 3},
+                 {"framefold batch=8 running-interval=9000000000", 8}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GstHarness) harness = harness_for(cases[i].launch, SCALAR);
+        fail_unless_equals_uint64(gst_harness_query_latency(harness),
+                                  cases[i].n_frames * FRAME_TIME);
+        g_object_set(harness->element, "running-frames", 1, NULL);
+        g_autoptr(GstMessage) message =
+            gst_bus_pop_filtered(GST_ELEMENT_BUS(harness->element), GST_MESSAGE_LATENCY);
+        fail_unless(message && gst_harness_query_latency(harness) == FRAME_TIME);
+    }
+}
+GST_END_TEST
+
+/* Folds one of two shards of eight frames, without the frame `dropped`, which no event reports. */
+static GstBuffer *fold_shard(guint64 shard, guint64 dropped)
+{
+    g_autoptr(GstHarness) harness = harness_for("framefold", SCALAR);
+    GstStructure *metadata =
+        gst_structure_new(GST_RETICLE_SERIES_START, "run-id", G_TYPE_STRING, "a run", NULL);
+    gst_reticle_series_set_selection(
+        metadata,
+        &(GstReticleSelection){.step = 1, .end = 8, .shard = shard, .n_shards = 2, .stop = 8});
+    gst_harness_push_event(harness, gst_reticle_series_start_new(metadata));
+    for (guint64 number = shard; number < 8; number += 2) {
+        if (number == dropped)
+            continue;
+        GstBuffer *frame = gst_buffer_new_memdup("123456", 6);
+        gst_reticle_series_set_frame_number(frame, number);
+        gst_harness_push(harness, frame);
+    }
+    gst_harness_push_event(harness, gst_reticle_series_end_new(0));
+    return gst_harness_pull(harness);
+}
+
+GST_START_TEST(a_frame_that_a_filter_drops_without_a_report_is_not_missing_from_a_merge)
+{
+    g_autoptr(GstHarness) harness =
+        harness_for("framefold", "video/x-frame-projection,format=U16,width=3,height=1");
+    gst_harness_push_event(
+        harness, gst_reticle_series_start_new(gst_structure_new(GST_RETICLE_SERIES_START, "partial",
+                                                                G_TYPE_BOOLEAN, TRUE, NULL)));
+    gst_harness_push(harness, fold_shard(0, 2));
+    gst_harness_push(harness, fold_shard(1, 7));
+    end_stream(harness);
+    const GstReticleProjectionFacts facts = pull_projection(harness).facts;
+    fail_unless(facts.frames == 6 && facts.missing == 0);
+}
+GST_END_TEST
+
 GST_START_TEST(a_drain_gives_upstream_its_buffers_back)
 {
     g_autoptr(GstHarness) harness = harness_for("framefold batch=8", SCALAR);
@@ -322,6 +379,8 @@ static Suite *framefold_suite(void)
     tcase_add_test(tests, merged_projections_equal_one_fold);
     tcase_add_test(tests, late_frames_are_never_dropped);
     tcase_add_test(tests, the_latency_covers_a_batch);
+    tcase_add_test(tests, running_projections_shorten_the_latency);
+    tcase_add_test(tests, a_frame_that_a_filter_drops_without_a_report_is_not_missing_from_a_merge);
     tcase_add_test(tests, a_drain_gives_upstream_its_buffers_back);
     tcase_add_test(tests, another_branch_of_a_tee_is_not_held_up);
     tcase_add_test(tests, a_projection_cut_short_by_an_error_is_not_final);

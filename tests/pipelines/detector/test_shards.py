@@ -3,9 +3,10 @@
 import subprocess
 
 import h5py
+import numpy as np
 import pytest
 
-from support import command, environment, failure, launch
+from support import BUILD, command, environment, failure, launch, run
 from support.runs import FRAMES, assert_projection, assert_truth, write_file
 
 REDUCE = "hdf5src location={path} shard=mpi ! framefold ! mpireduce ! hdf5sink location={out}"
@@ -58,6 +59,48 @@ def test_a_failing_rank_ends_the_job(tmp_path, fault):
     assert job.returncode != 0
     assert {"chunk": "frame 8", "file": "No such file", "shape": "30x20"}[fault] in job.stderr
     assert not out.exists()
+
+
+def ranks(shards, tmp_path, line=REDUCE):
+    """Run a job in which each rank reads the given shard of FRAMES, and writes out.h5."""
+    values = {"path": write_file(tmp_path / "run.h5", FRAMES), "out": tmp_path / "out.h5"}
+    lines = [command(line.replace("mpi ", f"{shard} "), **values) for shard in shards]
+    return mpirun(*((1, [word for word in words if word != "-q"]) for words in lines))
+
+
+def test_a_shard_that_no_rank_has_is_missing(tmp_path):
+    job = ranks(["0/3", "2/3"], tmp_path)
+    assert job.returncode == 0, job.stderr
+    assert "no input lists frames 1 to 10 in steps of 3" in job.stdout
+    assert_projection(tmp_path / "out.h5", FRAMES[np.arange(12) % 3 != 1], missing=4)
+
+
+def test_two_ranks_with_the_same_frames_end_the_job(tmp_path):
+    job = ranks(["0/2", "1/2", "1/4"], tmp_path)
+    assert job.returncode != 0
+    assert "rank 1 and rank 2 both hold frames 1 to 9 in steps of 4" in job.stderr
+    assert not (tmp_path / "out.h5").exists()
+
+
+def test_ranks_that_get_out_of_step_or_end_early_are_not_absent(tmp_path):
+    job = ranks(["0/2", "1/4", "3/4"], tmp_path, REDUCE.replace("framefold", "framefold frames=2"))
+    assert (job.returncode, "WARNING" in job.stdout) == (0, False), job.stderr
+    with h5py.File(tmp_path / "out.h5") as file:
+        assert file["entry/data/frames"][:].tolist() == [6, 4, 2]
+        assert not file["entry/data/missing"][:].any()
+
+
+def test_the_launcher_of_another_mpi_is_an_error(tmp_path):
+    values = {"path": write_file(tmp_path / "run.h5", FRAMES), "out": tmp_path / "out.h5"}
+    job = run(REDUCE, env={"PMI_RANK": "0", "PMI_SIZE": "3"}, **values)
+    assert job.returncode > 0
+    assert "made this process rank 0/3, but MPI takes it for rank 0/1" in job.stderr.decode()
+    assert not values["out"].exists()
+
+
+def test_elements_take_turns_under_mpi_thread_serialized():
+    job = mpirun((2, [str(BUILD / "tests" / "serialized-mpi")]))
+    assert job.returncode == 0, job.stderr
 
 
 @pytest.mark.parametrize("joiner", ["concat", "funnel"])
