@@ -52,10 +52,7 @@ check_kernels = executable('check-kernels', kernel_tests,
   include_directories: [config_inc, kernels_inc, 'kernels/support'],
   dependencies: kernel_deps,
 )
-test('kernels', check_kernels, protocol: 'tap', suite: 'kernels', priority: 2, timeout: 1200,
-  # No leak of another library has to be suppressed here, so the fast unwinder is enough.
-  env: {'ASAN_OPTIONS': 'allocator_may_return_null=1'},
-)
+test('kernels', check_kernels, protocol: 'tap', suite: 'kernels', priority: 2, timeout: 1200)
 if have_cuda
   test('gpu kernels', check_kernels, args: '--gpu', protocol: 'tap', suite: 'cuda', timeout: 1200)
 endif

@@ -99,7 +99,7 @@ def sanitizer_settings(build: Path) -> dict[str, str]:
     if "address" not in sanitizers:
         return {}
     return shared | {
-        "ASAN_OPTIONS": "allocator_may_return_null=1:fast_unwind_on_malloc=0:malloc_context_size=7",
+        "ASAN_OPTIONS": f"allocator_may_return_null=1:{os.environ.get('ASAN_OPTIONS', '')}",
         "LSAN_OPTIONS": f'suppressions="{TESTS}/leaks.supp":print_suppressions=0',
         "UBSAN_OPTIONS": "print_stacktrace=1",
         # gst-launch-1.0 is not built with the sanitizer, so the pipeline tests preload it.

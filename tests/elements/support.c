@@ -3,6 +3,27 @@
 
 #include <glib/gstdio.h>
 
+/* GLib allocates a table of quarks while it is loaded, and leaks it on purpose when it grows. A
+ * suppression could name that leak only with full stack traces, which double the tests' time. So
+ * LeakSanitizer, if it is there, ignores what is allocated before this program's constructors run.
+ */
+__attribute__((weak)) void __lsan_disable(void);
+__attribute__((weak)) void __lsan_enable(void);
+
+static void ignore_leaks(void)
+{
+    if (__lsan_disable)
+        __lsan_disable();
+}
+__attribute__((used,
+               section(".preinit_array"))) static void (*before_libraries)(void) = ignore_leaks;
+
+__attribute__((constructor)) static void detect_leaks(void)
+{
+    if (__lsan_enable)
+        __lsan_enable();
+}
+
 static char *folder;
 
 static void enter_folder(void)
