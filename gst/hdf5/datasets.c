@@ -4,51 +4,50 @@
 
 #include "base/runsrc.h"
 #include "elements.h"
+#include "nexus.h"
 #include "plainstack.h"
 #include "virtualstack.h"
 
 #define GST_CAT_DEFAULT hdf5src_debug
 
-#define DEFAULT_GROUP "/entry/data"
+#define USUAL_GROUP "/entry/data"
 /* A master file links to its data files as data_000001, data_000002 and so on. */
 #define LINK_PREFIX "data_"
-/* The most datasets that an error message lists. */
+/* The most datasets that a message lists. */
 #define MAX_LISTED 12
-/* The longest chain of external links. The limit also ends a circle of them. */
-#define MAX_LINKS 16
+/* The deepest nesting of groups that the search for stacks descends into. */
+#define MAX_GROUP_DEPTH 64
+/* The rank of a dataset that cannot be opened. It may be a stack of frames in an absent file. */
+#define UNKNOWN_RANK H5S_MAX_RANK
 
-static void entry_clear(gpointer data)
+static GPtrArray *paths_new(void)
 {
-    DatasetEntry *entry = data;
-    g_free(entry->file);
-    g_free(entry->path);
+    return g_ptr_array_new_with_free_func(g_free);
 }
 
-/* Adds the dataset at `path`, or its target if `path` is an external link. */
-static void add_entry(GArray *entries, hid_t master, const char *master_path, const char *path)
+/* Returns the rank of the dataset at `path`, or -1 if that is a group. */
+static int rank_at(const Node *parent, const char *path)
 {
-    DatasetEntry entry = {0};
-    if (!h5_read_external_link(master, master_path, path, &entry.file, &entry.path))
-        entry = (DatasetEntry){g_strdup(master_path), g_strdup(path), 0};
-    g_array_append_val(entries, entry);
+    g_auto(Node) node = {0};
+    return node_open_at(&node, parent, path, NULL) ? node_shape(&node, NULL) : UNKNOWN_RANK;
 }
 
-static bool is_virtual(hid_t group, const char *name)
+static bool has_own_virtual_dataset(const Node *group, const char *name)
 {
-    H5L_info_t link;
-    if (H5Lget_info(group, name, &link, H5P_DEFAULT) < 0 || link.type == H5L_TYPE_EXTERNAL)
+    g_auto(Node) place = {0};
+    g_auto(Node) dataset = {0};
+    if (!node_locate(&place, group, name, NULL) ||
+        !g_str_equal(place.file_name, group->file_name) ||
+        !node_open_at(&dataset, group, name, NULL))
         return false;
-    g_auto(H5Id) dataset = H5Dopen2(group, name, H5P_DEFAULT);
-    g_auto(H5Id) properties = dataset > 0 ? H5Dget_create_plist(dataset) : 0;
+    g_auto(H5Id) properties = H5Dget_create_plist(dataset.id);
     return properties > 0 && H5Pget_layout(properties) == H5D_VIRTUAL;
 }
 
-static herr_t collect_numbered(hid_t group, const char *name, const H5L_info_t *link, void *names)
+static bool is_numbered(const char *name)
 {
-    if (g_str_has_prefix(name, LINK_PREFIX) &&
-        g_ascii_string_to_unsigned(name + strlen(LINK_PREFIX), 10, 0, G_MAXUINT64, NULL, NULL))
-        g_ptr_array_add(names, g_strdup(name));
-    return 0;
+    return g_str_has_prefix(name, LINK_PREFIX) &&
+           g_ascii_string_to_unsigned(name + strlen(LINK_PREFIX), 10, 0, G_MAXUINT64, NULL, NULL);
 }
 
 static int compare_numbered(const void *first, const void *second)
@@ -58,155 +57,378 @@ static int compare_numbered(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-/* Adds the frames of the group at `path`, if there is such a group. The first of these that exists
- * is used:
+/* Returns the name of the group's signal if it is other than `data` or a numbered link, and holds
+ * frames. A single image, such as a preview, does not take the place of a stack. */
+static char *other_signal(const Node *group, bool has_numbered)
+{
+    /* The search for an old-style signal would open every data file. */
+    if (has_numbered && H5Aexists(group->id, "signal") <= 0)
+        return NULL;
+    g_autofree char *signal = nexus_signal(group);
+    if (!signal || g_str_equal(signal, "data") || is_numbered(signal))
+        return NULL;
+    const bool has_stack =
+        has_numbered || (node_has_link(group, "data") && rank_at(group, "data") > 2);
+    return rank_at(group, signal) >= (has_stack ? 3 : 2) ? g_steal_pointer(&signal) : NULL;
+}
+
+/* Returns the paths of the frames in the group at `path`. The first of these that exists is used:
  *
- * 1. `data`, if it is virtual, because its mappings say which frames belong to the run.
- * 2. data_000001, data_000002 and so on. A plain `data` beside them only repeats their frames.
- * 3. Any other `data`.
+ * 1. The field that `signal` names, if it is none of the following.
+ * 2. `data`, if it is virtual, because its mappings say which frames belong to the run.
+ * 3. data_000001, data_000002 and so on. A plain `data` beside them only repeats their frames.
+ * 4. Any other `data`.
  *
- * Returns false if the group's list of links is damaged. */
-static bool add_group(GArray *entries, hid_t master, const char *master_path, const char *path)
+ * There are none if there is no such group. Returns NULL if a link to the group leads to a file
+ * that cannot be opened, or if the group is damaged. */
+static GPtrArray *frames_in_group(const Node *root, const char *path, ReticleError *error)
 {
-    g_auto(H5Id) group = H5Gopen2(master, path, H5P_DEFAULT);
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    if (group < 0)
-        return true;
-    if (!is_virtual(group, "data") &&
-        H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, collect_numbered, names) < 0)
-        return false;
-    g_ptr_array_sort(names, compare_numbered);
-    if (names->len == 0 && H5Lexists(group, "data", H5P_DEFAULT) > 0)
-        g_ptr_array_add(names, g_strdup("data"));
-    for (guint i = 0; i < names->len; i++) {
-        g_autofree char *member = g_build_path("/", path, names->pdata[i], NULL);
-        add_entry(entries, master, master_path, member);
+    g_auto(Node) group = {0};
+    if (!node_open_at(&group, root, path, error)) {
+        const bool has_no_link =
+            error->code == RETICLE_ERROR_NOT_FOUND && g_str_equal(group.file_name, root->file_name);
+        return has_no_link ? paths_new() : NULL;
     }
-    return true;
-}
-
-static herr_t collect_stacks(hid_t file, const char *name, const H5L_info_t *link, void *paths)
-{
-    g_auto(H5Id) dataset = link->type == H5L_TYPE_HARD ? H5Dopen2(file, name, H5P_DEFAULT) : 0;
-    g_auto(H5Id) space = dataset > 0 ? H5Dget_space(dataset) : 0;
-    if (space > 0 &&
-        (H5Sget_simple_extent_ndims(space) == 3 || H5Sget_simple_extent_ndims(space) == 4))
-        g_ptr_array_add(paths, g_strconcat("/", name, NULL));
-    return 0;
-}
-
-/* Adds the file's only dataset of three or four dimensions. If there are none or several, or the
- * user requested another path, fails with a message that lists the candidates. */
-static bool add_only_stack(GArray *entries, hid_t master, const char *master_path,
-                           const char *requested, ReticleError *error)
-{
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    H5Lvisit(master, H5_INDEX_NAME, H5_ITER_INC, collect_stacks, paths);
-    if (paths->len == 1 && !requested) {
-        add_entry(entries, master, master_path, paths->pdata[0]);
-        return true;
-    }
-    g_autoptr(GString) advice =
-        g_string_new(paths->len ? "set dataset to one of" : "the file has no [n, y, x] dataset");
-    for (guint i = 0; i < MIN(paths->len, MAX_LISTED); i++)
-        g_string_append_printf(advice, "%s %s", i ? "," : "", (const char *)paths->pdata[i]);
-    return RETICLE_FAIL(error, NOT_FOUND, "no frames in %s; %s",
-                        requested ? requested : DEFAULT_GROUP, advice->str);
-}
-
-GArray *datasets_find(hid_t master, const char *master_path, const char *dataset,
-                      ReticleError *error)
-{
-    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(DatasetEntry));
-    g_array_set_clear_func(entries, entry_clear);
-    if (!add_group(entries, master, master_path, dataset ? dataset : DEFAULT_GROUP)) {
+    g_auto(GStrv) links = node_list(&group);
+    if (!links) {
         reticle_error_set(error, RETICLE_ERROR_DAMAGED, "the list of its data files is damaged");
         return NULL;
     }
-    if (entries->len == 0 && dataset && H5Lexists(master, dataset, H5P_DEFAULT) > 0)
-        add_entry(entries, master, master_path, dataset);
-    if (entries->len == 0 && !add_only_stack(entries, master, master_path, dataset, error))
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (char **name = links; *name; name++)
+        if (is_numbered(*name))
+            g_ptr_array_add(names, *name);
+    g_ptr_array_sort(names, compare_numbered);
+    g_autofree char *signal = other_signal(&group, names->len > 0);
+    if (signal || has_own_virtual_dataset(&group, "data"))
+        g_ptr_array_set_size(names, 0);
+    if (names->len == 0 && (signal || node_has_link(&group, "data")))
+        g_ptr_array_add(names, signal ? signal : "data");
+    GPtrArray *paths = paths_new();
+    for (guint i = 0; i < names->len; i++)
+        g_ptr_array_add(paths, g_build_path("/", "/", path, names->pdata[i], NULL));
+    return paths;
+}
+
+/* The places that a search has found frames in. Several links to one object count once. */
+typedef struct {
+    const Node *root;
+    int min_rank;
+    GHashTable *seen; /* of node_identity() */
+    GPtrArray *paths;
+} Search;
+
+static Search search_new(const Node *root, int min_rank)
+{
+    return (Search){root, min_rank, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                    paths_new()};
+}
+
+static void search_clear(Search *search)
+{
+    g_hash_table_unref(search->seen);
+    g_ptr_array_unref(search->paths);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
+
+/* Adds the group at `path` if it has frames that the search has not seen. */
+static void search_group(Search *search, const char *path)
+{
+    ReticleError ignored;
+    g_autoptr(GPtrArray) frames = frames_in_group(search->root, path, &ignored);
+    if (!frames || frames->len == 0)
+        return;
+    g_auto(Node) first = {0};
+    const bool opened = node_open_at(&first, search->root, frames->pdata[0], NULL);
+    if (opened && node_shape(&first, NULL) < search->min_rank)
+        return;
+    /* A dangling link within the file is no frames, but one to an absent file may be. */
+    if (!opened && g_str_equal(first.file_name, search->root->file_name))
+        return;
+    if (g_hash_table_add(search->seen, opened ? node_identity(&first) : g_strdup(first.file_name)))
+        g_ptr_array_add(search->paths, g_strdup(path));
+}
+
+/* Searches the NXdata groups of the group at `path`, and of the entries and subentries in it. */
+static void search_nexus(Search *search, const char *path, int depth)
+{
+    g_auto(Node) parent = {0};
+    node_open_at(&parent, search->root, path, NULL);
+    g_auto(GStrv) groups = nexus_find_groups(&parent, "NXdata", NULL);
+    for (char **name = groups; *name; name++) {
+        g_autofree char *child = g_build_path("/", path, *name, NULL);
+        search_group(search, child);
+    }
+    if (depth == 2)
+        return;
+    const char *nexus_class = g_str_equal(path, "/") ? "NXentry" : "NXsubentry";
+    g_auto(GStrv) entries = nexus_find_groups(&parent, nexus_class, NULL);
+    for (char **name = entries; *name; name++) {
+        g_autofree char *child = g_build_path("/", path, *name, NULL);
+        search_nexus(search, child, depth + 1);
+    }
+}
+
+/* Adds every dataset below `group` that has enough dimensions, whatever NeXus says of it. */
+static void search_all(Search *search, const Node *group, const char *path, bool leave_file,
+                       int depth)
+{
+    g_auto(GStrv) names = depth < MAX_GROUP_DEPTH ? node_list(group) : NULL;
+    for (char **name = names; name && *name; name++) {
+        g_auto(Node) place = {0};
+        g_auto(Node) child = {0};
+        if (!node_locate(&place, group, *name, NULL) ||
+            (!leave_file && !g_str_equal(place.file_name, group->file_name)) ||
+            !node_open_at(&child, group, *name, NULL) ||
+            !g_hash_table_add(search->seen, node_identity(&child)))
+            continue;
+        g_autofree char *child_path = g_build_path("/", path, *name, NULL);
+        if (node_is_group(&child))
+            search_all(search, &child, child_path, leave_file, depth + 1);
+        else if (node_shape(&child, NULL) >= search->min_rank)
+            g_ptr_array_add(search->paths, g_steal_pointer(&child_path));
+    }
+}
+
+/* Returns the paths from index `first` on, for a message. */
+static char *join_paths(const GPtrArray *paths, guint first)
+{
+    GString *text = g_string_new(NULL);
+    for (guint i = first; i < MIN(paths->len, first + MAX_LISTED); i++)
+        g_string_append_printf(text, "%s%s", i > first ? ", " : "", (const char *)paths->pdata[i]);
+    return g_string_free(text, FALSE);
+}
+
+/* `search` has found the frames that will be read, and after them any others. */
+static void warn_of_others(const Search *search, GArray *warnings)
+{
+    if (search->paths->len < 2)
+        return;
+    g_autofree char *others = join_paths(search->paths, 1);
+    ReticleError warning;
+    reticle_error_set(&warning, RETICLE_ERROR_INVALID,
+                      "%s: only %s is read; set dataset to read the frames in %s",
+                      search->root->file_name, (const char *)search->paths->pdata[0], others);
+    g_array_append_val(warnings, warning);
+}
+
+static void fail_with_candidates(const Node *root, const char *requested, ReticleError *error)
+{
+    g_auto(Search) search = search_new(root, 3);
+    search_all(&search, root, "/", true, 0);
+    g_autofree char *list = join_paths(search.paths, 0);
+    reticle_error_set(error, RETICLE_ERROR_NOT_FOUND, "no frames in %s; %s%s", requested,
+                      *list ? "set dataset to one of " : "the file has no [n, y, x] dataset", list);
+}
+
+/* Returns the frames of the dataset or the group at `path`. */
+static GPtrArray *find_requested(const Node *root, const char *path, ReticleError *error)
+{
+    g_auto(Node) node = {0};
+    g_auto(Node) place = {0};
+    const bool opened = node_open_at(&node, root, path, NULL);
+    g_autoptr(GPtrArray) paths = NULL;
+    if (opened ? !node_is_group(&node) : node_locate(&place, root, path, NULL)) {
+        paths = paths_new();
+        g_ptr_array_add(paths, g_build_path("/", "/", path, NULL));
+    } else {
+        paths = frames_in_group(root, path, error);
+    }
+    if (!paths || paths->len > 0)
+        return g_steal_pointer(&paths);
+    fail_with_candidates(root, path, error);
+    return NULL;
+}
+
+/* Returns the frames of the one place that a search has found. */
+static GPtrArray *find_only(const Search *search, ReticleError *error)
+{
+    if (search->paths->len == 1)
+        return find_requested(search->root, search->paths->pdata[0], error);
+    g_autofree char *list = join_paths(search->paths, 0);
+    reticle_error_set(error, RETICLE_ERROR_NOT_FOUND,
+                      "it has several sets of frames and no default; set dataset to one of %s",
+                      list);
+    return NULL;
+}
+
+/* For a file whose NeXus structure leads to no stack: its only stack, or else its only image. */
+static GPtrArray *find_anywhere(const Node *root, const char *default_path, GArray *warnings,
+                                ReticleError *error)
+{
+    g_auto(Search) stacks = search_new(root, 3);
+    search_all(&stacks, root, "/", false, 0);
+    const guint n_in_file = stacks.paths->len;
+    g_auto(Search) linked = search_new(root, 3);
+    search_all(&linked, root, "/", true, 0);
+    if (n_in_file == 1 && linked.paths->len > 1) {
+        for (guint i = 0; i < linked.paths->len; i++)
+            if (!g_str_equal(linked.paths->pdata[i], stacks.paths->pdata[0]))
+                g_ptr_array_add(stacks.paths, g_strdup(linked.paths->pdata[i]));
+        warn_of_others(&stacks, warnings);
+        return find_requested(root, stacks.paths->pdata[0], error);
+    }
+    if (linked.paths->len > 0)
+        return find_only(&linked, error);
+    g_auto(Search) images = search_new(root, 2);
+    search_group(&images, default_path);
+    if (images.paths->len == 0)
+        search_nexus(&images, "/", 0);
+    if (images.paths->len > 0)
+        return find_only(&images, error);
+    fail_with_candidates(root, USUAL_GROUP, error);
+    return NULL;
+}
+
+/* Takes the first of these that has frames: the group that the `default` attributes lead to, the
+ * NXdata groups of the entry that they lead to, /entry/data, all NXdata groups, and all datasets.
+ */
+static GPtrArray *find_default(const Node *root, GArray *warnings, ReticleError *error)
+{
+    g_autofree char *default_path = nexus_default_path(root);
+    const bool root_has_default = H5Aexists(root->id, "default") > 0;
+    g_auto(Search) search = search_new(root, 3);
+    if (!g_str_equal(default_path, "/") && !g_str_equal(default_path, USUAL_GROUP)) {
+        g_autoptr(GPtrArray) reachable = frames_in_group(root, default_path, error);
+        if (!reachable)
+            return NULL;
+        g_auto(Node) group = {0};
+        if (node_open_at(&group, root, default_path, NULL) && !nexus_is_class(&group, "NXentry") &&
+            !g_str_equal(default_path, "/entry"))
+            search_group(&search, default_path);
+        /* The default plot may be a curve, with the frames elsewhere in the same entry. */
+        g_auto(GStrv) names = g_strsplit(default_path + 1, "/", 2);
+        g_autofree char *entry = g_strconcat("/", names[0], NULL);
+        if (search.paths->len == 0 && root_has_default && !g_str_equal(entry, "/entry"))
+            search_nexus(&search, entry, 1);
+        if (search.paths->len > 0)
+            return find_only(&search, error);
+    }
+    g_autoptr(GPtrArray) usual = frames_in_group(root, USUAL_GROUP, error);
+    if (!usual)
         return NULL;
+    if (usual->len > 0 && rank_at(root, usual->pdata[0]) >= 2) {
+        g_auto(GStrv) entries = nexus_find_groups(root, "NXentry", "entry");
+        if (!root_has_default && g_strv_length(entries) > 1) {
+            search_group(&search, USUAL_GROUP);
+            search_nexus(&search, "/", 0);
+            warn_of_others(&search, warnings);
+        }
+        return g_steal_pointer(&usual);
+    }
+    search_nexus(&search, "/", 0);
+    if (search.paths->len > 0)
+        return find_only(&search, error);
+    return find_anywhere(root, default_path, warnings, error);
+}
+
+static void entry_clear(gpointer data)
+{
+    DatasetEntry *entry = data;
+    g_free(entry->file);
+    g_free(entry->path);
+}
+
+GArray *datasets_find(const Node *root, const char *dataset, char **first_path, GArray *warnings,
+                      ReticleError *error)
+{
+    g_autoptr(GPtrArray) paths =
+        dataset ? find_requested(root, dataset, error) : find_default(root, warnings, error);
+    if (!paths)
+        return NULL;
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(DatasetEntry));
+    g_array_set_clear_func(entries, entry_clear);
+    for (guint i = 0; i < paths->len; i++) {
+        g_auto(Node) place = {0};
+        if (!node_locate(&place, root, paths->pdata[i], error))
+            return NULL;
+        const DatasetEntry entry = {g_strdup(place.file_name), g_strdup(place.path), 0};
+        g_array_append_val(entries, entry);
+    }
+    *first_path = g_strdup(paths->pdata[0]);
     return g_steal_pointer(&entries);
+}
+
+bool datasets_file_is_absent(const DatasetEntry *entry)
+{
+    g_auto(Node) node = {0};
+    return !node_open(&node, entry->file, entry->path, NULL) &&
+           !g_file_test(node.file_name, G_FILE_TEST_EXISTS);
 }
 
 static bool read_shape(Stack *stack, ReticleError *error)
 {
+    if (H5Iget_type(stack->dataset) != H5I_DATASET)
+        return RETICLE_FAIL(error, UNSUPPORTED, "it is no dataset");
     g_auto(H5Id) space = H5Dget_space(stack->dataset);
     if (space < 0)
         return H5_FAIL(error, DAMAGED, "its shape cannot be read");
-    stack->rank = H5Sget_simple_extent_ndims(space);
-    if (stack->rank < 2 || stack->rank > N_AXES)
-        return RETICLE_FAIL(
-            error, UNSUPPORTED,
-            "it has %d dimensions, where frames have [y, x], [n, y, x] or [n, channels, y, x]",
-            stack->rank);
-    hsize_t size[N_AXES], max_size[N_AXES];
-    H5Sget_simple_extent_dims(space, size, max_size);
-    stack_to_axes(stack->rank, size, 1, stack->size);
-    stack->extendible = stack->rank > 2 && max_size[0] > size[0];
-    if (!reticle_image_check_size((int64_t)MIN(stack->size[COLUMN], G_MAXINT64),
-                                  (int64_t)MIN(stack->size[ROW], G_MAXINT64), error))
+    hsize_t max_size[H5S_MAX_RANK];
+    const int rank = stack->rank = H5Sget_simple_extent_dims(space, stack->size, max_size);
+    if (rank < 2)
+        return RETICLE_FAIL(error, UNSUPPORTED,
+                            "it has %d dimensions, where frames have [..., y, x]", rank);
+    const hsize_t width = stack->size[rank - 1], height = stack->size[rank - 2];
+    if (!reticle_image_check_size((int64_t)MIN(width, G_MAXINT64), (int64_t)MIN(height, G_MAXINT64),
+                                  error))
         return false;
-    if (stack->size[FRAME] > GST_RETICLE_RUN_MAX_FRAMES || stack->size[CHANNEL] > G_MAXUINT16)
-        return RETICLE_FAIL(error, TOO_LARGE,
-                            "it announces over %" G_GUINT64_FORMAT " frames or %d channels",
-                            GST_RETICLE_RUN_MAX_FRAMES, G_MAXUINT16);
+    /* The limit holds for each product of the later dimensions too, in case the first is empty. */
+    stack->n_planes = 1;
+    for (int i = rank - 3; i >= 0; i--) {
+        stack->extendible |= max_size[i] > stack->size[i];
+        if (!g_uint64_checked_mul(&stack->n_planes, stack->n_planes, stack->size[i]) ||
+            stack->n_planes > GST_RETICLE_RUN_MAX_FRAMES)
+            return RETICLE_FAIL(error, TOO_LARGE, "it announces over %" G_GUINT64_FORMAT " frames",
+                                GST_RETICLE_RUN_MAX_FRAMES);
+    }
     stack->layout = (GstReticleLayout){.media = GST_RETICLE_MEDIA_SCALAR,
-                                       .width = (int)stack->size[COLUMN],
-                                       .height = (int)stack->size[ROW],
+                                       .width = (int)width,
+                                       .height = (int)height,
                                        .channels = 1};
     return true;
 }
 
-/* Opens the file that really holds the dataset at `*path`, by following external links. Replaces
- * `*path` by the dataset's path in that file. */
-static bool open_file(Stack *stack, char **path, ReticleError *error)
+static bool init_stack(Stack *stack, ReticleError *error)
 {
-    for (int n_links = 0; n_links < MAX_LINKS; n_links++) {
-        stack->file = h5_open_file(stack->file_name, &stack->being_written, error);
-        if (!stack->file) {
-            if (n_links > 0)
-                reticle_error_prefix(error, "%s", stack->file_name);
-            return false;
-        }
-        char *target_file, *target_path;
-        if (!h5_read_external_link(stack->file, stack->file_name, *path, &target_file,
-                                   &target_path))
-            return true;
-        stack_close(stack);
-        g_free(*path);
-        stack->file_name = target_file;
-        *path = target_path;
-    }
-    return RETICLE_FAIL(error, DAMAGED, "its external links go round in a circle");
-}
-
-static bool open_dataset(Stack *stack, const char *path, ReticleError *error)
-{
-    stack->dataset = H5Dopen2(stack->file, path, H5P_DEFAULT);
-    if (stack->dataset <= 0)
-        return H5_FAIL(error, DAMAGED, "it cannot be opened");
     if (!read_shape(stack, error))
         return false;
-    GST_DEBUG("opened %s in %s: %llu frames of %llu channels, %dx%d", path, stack->file_name,
-              (unsigned long long)stack->size[FRAME], (unsigned long long)stack->size[CHANNEL],
-              stack->layout.width, stack->layout.height);
+    unsigned intent = 0;
+    H5Fget_intent(stack->file, &intent);
+    stack->being_written = intent & H5F_ACC_SWMR_READ;
+    GST_DEBUG("opened %s in %s: %d dimensions, %" G_GUINT64_FORMAT " images of %dx%d", stack->path,
+              stack->file_name, stack->rank, stack->n_planes, stack->layout.width,
+              stack->layout.height);
     g_auto(H5Id) properties = H5Dget_create_plist(stack->dataset);
     if (H5Pget_layout(properties) == H5D_VIRTUAL)
         return virtual_stack_init(stack, properties, datasets_open, error);
-    return plain_stack_init(stack, properties, path, error);
+    return plain_stack_init(stack, properties, error);
 }
 
-bool datasets_open(Stack *stack, const char *file, const char *path, int depth, ReticleError *error)
+bool datasets_open(Stack *stack, const char *file, const char *path, StackOptions options,
+                   ReticleError *error)
 {
-    *stack = (Stack){.file_name = g_strdup(file), .depth = depth};
-    g_autofree char *real_path = g_strdup(path);
-    if (open_file(stack, &real_path, error)) {
-        if (open_dataset(stack, real_path, error))
-            return true;
-        reticle_error_prefix(error, "dataset %s", real_path);
+    *stack = (Stack){0};
+    Node node;
+    if (!node_open(&node, file, path, error)) {
+        /* Only an absent file can mean that a run was aborted. */
+        if (error && error->code == RETICLE_ERROR_NOT_FOUND &&
+            g_file_test(node.file_name, G_FILE_TEST_EXISTS)) {
+            error->code = RETICLE_ERROR_DAMAGED;
+            reticle_error_prefix(error, "dataset %s", path);
+        }
+        node_close(&node);
+        return false;
     }
+    *stack = (Stack){.file_name = node.file_name,
+                     .path = node.path,
+                     .file = node.file,
+                     .dataset = node.id,
+                     .options = options};
+    if (init_stack(stack, error))
+        return true;
+    reticle_error_prefix(error, "dataset %s", stack->path);
+    if (!g_str_equal(stack->file_name, file))
+        reticle_error_prefix(error, "%s", stack->file_name);
     stack_close(stack);
     return false;
 }

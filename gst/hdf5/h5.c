@@ -2,7 +2,10 @@
 #include "h5.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
+#include <sys/file.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -10,6 +13,9 @@
 /* These limits keep a damaged header from causing a huge allocation. */
 #define MAX_STRINGS 4096
 #define MAX_STRING_SIZE 4096
+/* Reading the kernel's list of locks takes milliseconds, so it is read only for a file that has
+ * changed within this many seconds. */
+#define MAX_WRITER_PAUSE 3600
 
 static GRecMutex library_lock;
 
@@ -71,6 +77,41 @@ static bool failed_for_writer(void)
     return cause && (strstr(cause, "already open for write") || strstr(cause, "SWMR"));
 }
 
+/* Returns the file's descriptor if this process has it open only for reading, and otherwise -1. */
+static int read_only_descriptor(hid_t file)
+{
+    unsigned intent;
+    int *descriptor;
+    if (H5Fget_intent(file, &intent) < 0 || (intent & H5F_ACC_RDWR) ||
+        H5Fget_vfd_handle(file, H5P_DEFAULT, (void **)&descriptor) < 0)
+        return -1;
+    return *descriptor;
+}
+
+static H5Id open_unlocked(const char *path, unsigned flags)
+{
+    /* The list is never closed, because that call would clear the cause of a failure. */
+    static hid_t access;
+    if (H5Iis_valid(access) <= 0) {
+        access = H5Pcreate(H5P_FILE_ACCESS);
+#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
+        H5Pset_file_locking(access, false, true);
+#endif
+    }
+    H5Id file = H5Fopen(path, flags, access);
+    if (file < 0) {
+        /* Newer libraries refuse a file that this process already has open with locking. */
+        g_autofree char *cause = last_cause();
+        if (cause && strstr(cause, "locking") && strstr(cause, "match"))
+            file = H5Fopen(path, flags, H5P_DEFAULT);
+    }
+    /* Older libraries always lock, and so does any under HDF5_USE_FILE_LOCKING=TRUE. */
+    const int descriptor = file > 0 ? read_only_descriptor(file) : -1;
+    if (descriptor >= 0)
+        flock(descriptor, LOCK_UN);
+    return file;
+}
+
 H5Id h5_open_file(const char *path, bool *being_written, ReticleError *error)
 {
     if (!gst_reticle_check_regular_file(path, NULL, error))
@@ -78,10 +119,10 @@ H5Id h5_open_file(const char *path, bool *being_written, ReticleError *error)
     /* Without this check, a file that we may not read would be reported as damaged. */
     if (access(path, R_OK) != 0)
         return RETICLE_FAIL(error, READ, "%s", g_strerror(errno));
-    H5Id file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    H5Id file = open_unlocked(path, H5F_ACC_RDONLY);
     /* In SWMR mode HDF5 does not notice that a file is truncated, so that mode is a last resort. */
     if (file < 0 && failed_for_writer())
-        file = H5Fopen(path, H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, H5P_DEFAULT);
+        file = open_unlocked(path, H5F_ACC_RDONLY | H5F_ACC_SWMR_READ);
     if (file < 0)
         return H5_FAIL(error, DAMAGED, "the file is cut off, damaged, in use or not HDF5");
     /* The mode is read back, because a file that is already open in this process keeps the mode of
@@ -92,40 +133,40 @@ H5Id h5_open_file(const char *path, bool *being_written, ReticleError *error)
     return file;
 }
 
-/* HDF5's candidate search ends in the current folder, where another run may have a file of the same
- * name. This search looks only beside the referrer, and beside its target if it is a symbolic link.
- */
-char *h5_resolve_file(const char *referrer, const char *name)
+/* Trying to take the lock would be the simpler test, but would fail a writer at that moment. */
+static bool has_write_lock(int descriptor)
 {
-    if (g_path_is_absolute(name) && g_file_test(name, G_FILE_TEST_EXISTS))
-        return g_strdup(name);
-    g_autofree char *relative =
-        g_path_is_absolute(name) ? g_path_get_basename(name) : g_strdup(name);
-    g_autofree char *folder = g_path_get_dirname(referrer);
-    g_autofree char *beside = g_build_filename(folder, relative, NULL);
-    g_autofree char *real_referrer = realpath(referrer, NULL);
-    if (real_referrer && !g_file_test(beside, G_FILE_TEST_EXISTS)) {
-        g_autofree char *real_folder = g_path_get_dirname(real_referrer);
-        g_autofree char *beside_real = g_build_filename(real_folder, relative, NULL);
-        if (g_file_test(beside_real, G_FILE_TEST_EXISTS))
-            return g_steal_pointer(&beside_real);
-    }
-    return g_steal_pointer(&beside);
+    struct stat status;
+    if (fstat(descriptor, &status) != 0 || time(NULL) - status.st_mtime > MAX_WRITER_PAUSE)
+        return false;
+    /* NFS turns the lock of a writer on any host into one that fcntl() reports. */
+    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
+    if (fcntl(descriptor, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)
+        return true;
+    g_autofree char *locks = NULL;
+    if (!g_file_get_contents("/proc/locks", &locks, NULL, NULL))
+        return false;
+    /* A line is like "1: FLOCK  ADVISORY  WRITE 1473 fe:00:11518373 0 EOF". */
+    g_autofree char *pattern =
+        g_strdup_printf("* WRITE * %02x:%02x:%llu *", major(status.st_dev), minor(status.st_dev),
+                        (unsigned long long)status.st_ino);
+    g_auto(GStrv) lines = g_strsplit(locks, "\n", -1);
+    for (char **line = lines; *line; line++)
+        if (strstr(*line, ": FLOCK ") && g_pattern_match_simple(pattern, *line))
+            return true;
+    return false;
 }
 
-bool h5_read_external_link(hid_t file, const char *file_name, const char *path, char **target_file,
-                           char **target_path)
+bool h5_check_no_writer(hid_t file, ReticleError *error)
 {
-    H5L_info_t link;
-    if (H5Lget_info(file, path, &link, H5P_DEFAULT) < 0 || link.type != H5L_TYPE_EXTERNAL)
-        return false;
-    g_autofree char *value = g_malloc0(link.u.val_size + 1);
-    const char *name, *object;
-    if (H5Lget_val(file, path, value, link.u.val_size, H5P_DEFAULT) < 0 ||
-        H5Lunpack_elink_val(value, link.u.val_size, NULL, &name, &object) < 0)
-        return false;
-    *target_file = h5_resolve_file(file_name, name);
-    *target_path = g_strdup(object);
+    /* With this setting, a user tells HDF5 to read a file whatever its lock says. */
+    const char *locking = g_getenv("HDF5_USE_FILE_LOCKING");
+    if (g_strcmp0(locking, "FALSE") == 0 || g_strcmp0(locking, "0") == 0)
+        return true;
+    const int descriptor = read_only_descriptor(file);
+    if (descriptor >= 0 && has_write_lock(descriptor))
+        return RETICLE_FAIL(error, DAMAGED,
+                            "the file is in use by a writer that does not use SWMR");
     return true;
 }
 

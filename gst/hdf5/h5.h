@@ -51,18 +51,13 @@ void h5_set_error_at(ReticleError *error, const char *file, int line, const char
                      ReticleErrorCode code, const char *what);
 
 /* Opens a file for reading, even while a SWMR (single writer, multiple readers) writer has it open;
- * `*being_written`, which may be NULL, then becomes true. Returns 0 on failure. The error does not
- * name the file. */
+ * `*being_written`, which may be NULL, then becomes true. Takes no file lock, because HDF5 fails a
+ * writer that finds one. Returns 0 on failure. The error does not name the file. */
 H5Id h5_open_file(const char *path, bool *being_written, ReticleError *error);
 
-/* Returns the path of the file `name`, to which a link or a virtual dataset in the file at
- * `referrer` points. The file need not exist. */
-char *h5_resolve_file(const char *referrer, const char *name);
-
-/* If `path` is an external link in `file`, whose own path is `file_name`, returns true and the
- * link's target as two new strings. */
-bool h5_read_external_link(hid_t file, const char *file_name, const char *path, char **target_file,
-                           char **target_path);
+/* Fails, with RETICLE_ERROR_DAMAGED, if another process is seen to hold the file's write lock. Such
+ * a writer does not use SWMR, so what it has put on disk may be incomplete. */
+bool h5_check_no_writer(hid_t file, ReticleError *error);
 
 /* Returns HDF5's predefined little-endian type for a format. The caller must not close it. */
 hid_t h5_type_of(ReticleFormat format);

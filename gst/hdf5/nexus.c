@@ -12,13 +12,20 @@ bool nexus_is_class(const Node *node, const char *nexus_class)
     return g_strcmp0(actual, nexus_class) == 0;
 }
 
+static bool open_usual_group(Node *group, const Node *parent, const char *nexus_class,
+                             const char *usual_name)
+{
+    if (!usual_name || !node_open_at(group, parent, usual_name, NULL) || !node_is_group(group))
+        return false;
+    return nexus_is_class(group, nexus_class) || H5Aexists(group->id, "NX_class") <= 0;
+}
+
 GStrv nexus_find_groups(const Node *parent, const char *nexus_class, const char *usual_name)
 {
     g_autoptr(GStrvBuilder) found = g_strv_builder_new();
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_auto(Node) usual = {0};
-    if (usual_name && node_open_at(&usual, parent, usual_name, NULL) && node_is_group(&usual) &&
-        (nexus_is_class(&usual, nexus_class) || H5Aexists(usual.id, "NX_class") <= 0)) {
+    if (open_usual_group(&usual, parent, nexus_class, usual_name)) {
         g_hash_table_add(seen, node_identity(&usual));
         g_strv_builder_add(found, usual_name);
     }
@@ -35,10 +42,11 @@ GStrv nexus_find_groups(const Node *parent, const char *nexus_class, const char 
 /* Returns the name of the group that nexus_open_group() opens, or NULL. */
 static char *choose_group(const Node *parent, const char *nexus_class, const char *usual_name)
 {
-    g_auto(GStrv) names = nexus_find_groups(parent, nexus_class, usual_name);
-    if (names[0] && (!names[1] || g_strcmp0(names[0], usual_name) == 0))
-        return g_strdup(names[0]);
-    return NULL;
+    g_auto(Node) usual = {0};
+    if (open_usual_group(&usual, parent, nexus_class, usual_name))
+        return g_strdup(usual_name);
+    g_auto(GStrv) names = nexus_find_groups(parent, nexus_class, NULL);
+    return g_strv_length(names) == 1 ? g_strdup(names[0]) : NULL;
 }
 
 bool nexus_open_group(Node *group, const Node *parent, const char *nexus_class,

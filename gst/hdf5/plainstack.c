@@ -7,11 +7,14 @@
 #include "plainstack.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
+#include "base/files.h"
 #include "bslz4/codecs.h"
 #include "checksum.h"
 #include "core/convert.h"
 #include "elements.h"
+#include "links.h"
 #include "memory/codec.h"
 #include "memory/pool.h"
 
@@ -28,11 +31,22 @@
 /* HDF5 scans the whole chunk index to find one chunk's address, so we ask for addresses only in
  * datasets of at most this many chunks. */
 #define MAX_SCANNED_CHUNKS 4096
+/* The search for the last written plane gives up after this many planes in a row with no new chunk.
+ */
+#define MAX_UNWRITTEN_PLANES 65536
 
 typedef struct {
+    hid_t type; /* the predefined little-endian type to which pixels are decoded */
+    size_t type_size;
+    /* 0 if the stored pixels differ from `type` at most in byte order. Otherwise their type, such
+     * as one of 12 bits in 16, which HDF5 converts after our kernels have decoded a chunk. */
+    H5Id unusual_type;
+
     bool chunked;
-    hsize_t chunk[N_AXES]; /* the shape of a chunk */
-    bool own_decoder;      /* our kernels decode the chunks, which `packed` describes */
+    hsize_t chunk[H5S_MAX_RANK]; /* the shape of a chunk */
+    size_t chunk_planes;         /* the number of planes that a chunk has a tile of */
+    bool raw_edge_chunks;        /* no filter is applied to a chunk that reaches past the dataset */
+    bool own_decoder;            /* our kernels decode the chunks, which `packed` describes */
     ReticlePacked packed;
     /* Each chunk has a mask of the filters that were skipped when it was written. These are the
      * bits of the compression, byte shuffle and checksum filters, or 0 if there is none. */
@@ -40,21 +54,69 @@ typedef struct {
 
     /* If a chunk spans several planes, all of those planes are decoded together and kept here. */
     ReticleScratch cache;
-    Plane cache_start;
+    guint64 cache_start;
     bool cache_valid;
+
+    Presence presence; /* valid if `presence_known` */
+    bool presence_known;
 } Storage;
+
+/* Returns the type to which a mask of any numbers is decoded, or 0. An integer keeps its sign,
+ * because HDF5 would clamp a negative value to 0. */
+static hid_t mask_type_for(hid_t stored)
+{
+    if (H5Tget_class(stored) == H5T_FLOAT)
+        return H5T_STD_U32LE;
+    if (H5Tget_class(stored) != H5T_INTEGER)
+        return 0;
+    const hid_t types[][2] = {{H5T_STD_U8LE, H5T_STD_I8LE},
+                              {H5T_STD_U16LE, H5T_STD_I16LE},
+                              {H5T_STD_U32LE, H5T_STD_I32LE},
+                              {H5T_STD_U64LE, H5T_STD_I64LE}};
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        if (H5Tget_size(stored) <= H5Tget_size(types[i][0]))
+            return types[i][H5Tget_sign(stored) == H5T_SGN_2];
+    return 0;
+}
+
+static bool choose_type(Stack *stack, hid_t stored, ReticleError *error)
+{
+    Storage *storage = stack->state;
+    if (stack->options.is_mask) {
+        stack->layout.format = RETICLE_FORMAT_U32;
+        storage->type = mask_type_for(stored);
+        if (!storage->type)
+            return RETICLE_FAIL(error, UNSUPPORTED, "it does not hold integers of up to 64 bits");
+        return true;
+    }
+    if (!h5_format_of(stored, &stack->layout.format))
+        return RETICLE_FAIL(
+            error, UNSUPPORTED,
+            "its %zu-byte pixels are neither integers of 8, 16 or 32 bits nor floats of 32 or 64",
+            H5Tget_size(stored));
+    storage->type = h5_type_of(stack->layout.format);
+    return true;
+}
 
 static bool read_type(Stack *stack, ReticleError *error)
 {
     Storage *storage = stack->state;
-    g_auto(H5Id) type = H5Dget_type(stack->dataset);
-    if (!h5_format_of(type, &stack->layout.format))
-        return RETICLE_FAIL(
-            error, UNSUPPORTED,
-            "its %zu-byte pixels are neither integers of 8, 16 or 32 bits nor floats of 32 or 64",
-            H5Tget_size(type));
-    storage->packed.element_size = H5Tget_size(type);
-    storage->packed.big_endian = H5Tget_size(type) > 1 && H5Tget_order(type) == H5T_ORDER_BE;
+    g_auto(H5Id) declared = H5Dget_type(stack->dataset);
+    /* h5py stores booleans as an enumeration. */
+    const bool is_enum = stack->options.is_mask && H5Tget_class(declared) == H5T_ENUM;
+    g_auto(H5Id) stored = is_enum ? H5Tget_super(declared) : H5Tcopy(declared);
+    if (!choose_type(stack, stored, error))
+        return false;
+    storage->type_size = H5Tget_size(storage->type);
+    storage->packed.element_size = H5Tget_size(stored);
+    g_auto(H5Id) big_endian = H5Tcopy(storage->type);
+    H5Tset_order(big_endian, H5T_ORDER_BE);
+    if (H5Tequal(stored, big_endian) > 0)
+        storage->packed.big_endian = storage->type_size > 1;
+    else if (H5Tequal(stored, storage->type) <= 0)
+        storage->unusual_type = H5Tcopy(stored);
+    if (stack->options.is_mask)
+        return true;
     stack->layout.sentinel = reticle_sentinel_default(stack->layout.format);
     if (H5Aexists(stack->dataset, H5_SENTINEL_ATTRIBUTE) <= 0)
         return true;
@@ -130,58 +192,87 @@ static bool read_filters(Storage *storage, hid_t properties, ReticleError *error
 static bool read_chunking(Stack *stack, hid_t properties, ReticleError *error)
 {
     Storage *storage = stack->state;
-    hsize_t chunk[N_AXES];
-    if (H5Pget_chunk(properties, stack->rank, chunk) != stack->rank)
+    if (H5Pget_chunk(properties, stack->rank, storage->chunk) != stack->rank)
         return H5_FAIL(error, DAMAGED, "its chunks have no shape");
-    stack_to_axes(stack->rank, chunk, 1, storage->chunk);
     size_t *n_elements = &storage->packed.n_elements;
     *n_elements = 1;
-    for (int axis = 0; axis < N_AXES; axis++)
-        if (storage->chunk[axis] == 0 ||
-            !g_size_checked_mul(n_elements, *n_elements, storage->chunk[axis]) ||
+    for (int i = 0; i < stack->rank; i++) {
+        if (i == stack->rank - 2)
+            storage->chunk_planes = *n_elements;
+        if (storage->chunk[i] == 0 ||
+            !g_size_checked_mul(n_elements, *n_elements, storage->chunk[i]) ||
             *n_elements > G_MAXUINT32)
             return RETICLE_FAIL(error, DAMAGED, "its chunks are empty or larger than HDF5 allows");
+    }
+    unsigned options = 0;
+    H5Pget_chunk_opts(properties, &options);
+    storage->raw_edge_chunks = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
     return read_filters(storage, properties, error);
 }
 
 /* The size of HDF5's chunk cache can be chosen only when a dataset is opened. */
-static bool reopen_with_cache(Stack *stack, const char *path, ReticleError *error)
+static bool reopen_with_cache(Stack *stack, ReticleError *error)
 {
     g_auto(H5Id) access = H5Pcreate(H5P_DATASET_ACCESS);
     H5Pset_chunk_cache(access, CHUNK_CACHE_SLOTS, CHUNK_CACHE_SIZE, 1);
     h5_close(&stack->dataset);
-    stack->dataset = H5Dopen2(stack->file, path, access);
+    stack->dataset = H5Dopen2(stack->file, stack->path, access);
     if (stack->dataset <= 0)
         return H5_FAIL(error, DAMAGED, "it cannot be opened");
     return true;
 }
 
-/* Sets `corner` to the coordinates of the first chunk that `plane` intersects. */
-static void first_chunk(const Stack *stack, Plane plane, hsize_t corner[N_AXES])
+/* Sets `corner` to the coordinates of the first chunk that `plane` intersects. Returns the plane's
+ * index among the planes of that chunk. */
+static size_t first_chunk(const Stack *stack, guint64 plane, hsize_t corner[H5S_MAX_RANK])
 {
     const Storage *storage = stack->state;
-    corner[FRAME] = plane.frame - plane.frame % storage->chunk[FRAME];
-    corner[CHANNEL] = plane.channel - plane.channel % storage->chunk[CHANNEL];
-    corner[ROW] = corner[COLUMN] = 0;
+    stack_coordinates(stack, plane, corner);
+    size_t index = 0;
+    for (int i = 0; i < stack->rank - 2; i++) {
+        const hsize_t offset = corner[i] % storage->chunk[i];
+        index = index * storage->chunk[i] + offset;
+        corner[i] -= offset;
+    }
+    return index;
 }
 
 /* Moves `corner` to the plane's next chunk, in row-major order. Returns false after the last. */
-static bool next_chunk(const Stack *stack, hsize_t corner[N_AXES])
+static bool next_chunk(const Stack *stack, hsize_t *corner)
 {
     const Storage *storage = stack->state;
-    corner[COLUMN] += storage->chunk[COLUMN];
-    if (corner[COLUMN] >= stack->size[COLUMN]) {
-        corner[COLUMN] = 0;
-        corner[ROW] += storage->chunk[ROW];
+    const int row = stack->rank - 2, column = stack->rank - 1;
+    corner[column] += storage->chunk[column];
+    if (corner[column] >= stack->size[column]) {
+        corner[column] = 0;
+        corner[row] += storage->chunk[row];
     }
-    return corner[ROW] < stack->size[ROW];
+    return corner[row] < stack->size[row];
 }
 
 static bool chunk_is_plane(const Stack *stack)
 {
-    const hsize_t *chunk = ((const Storage *)stack->state)->chunk;
-    return chunk[FRAME] == 1 && chunk[CHANNEL] == 1 && chunk[ROW] == stack->size[ROW] &&
-           chunk[COLUMN] == stack->size[COLUMN];
+    const Storage *storage = stack->state;
+    const int row = stack->rank - 2, column = stack->rank - 1;
+    return storage->chunk_planes == 1 && storage->chunk[row] == stack->size[row] &&
+           storage->chunk[column] == stack->size[column];
+}
+
+/* Whether a chunk was stored with no filter because it reaches past the dataset. HDF5 does not
+ * record that in the chunk's mask of skipped filters. */
+static bool is_raw_edge_chunk(const Stack *stack, const hsize_t *corner)
+{
+    const Storage *storage = stack->state;
+    for (int i = 0; i < stack->rank && storage->raw_edge_chunks; i++)
+        if (corner[i] + storage->chunk[i] > stack->size[i])
+            return true;
+    return false;
+}
+
+static bool chunk_exists(const Stack *stack, const hsize_t *corner, hsize_t *size)
+{
+    *size = 0;
+    return H5Dget_chunk_storage_size(stack->dataset, corner, size) >= 0 && *size > 0;
 }
 
 /* HDF5 itself would return the fill value for unwritten data, with no error. */
@@ -191,11 +282,10 @@ static bool fail_unwritten(ReticleError *error)
 }
 
 /* Returns the number of bytes that a chunk takes in the file, or 0 on failure. */
-static size_t stored_size(const Stack *stack, const hsize_t corner[N_AXES], ReticleError *error)
+static size_t stored_size(const Stack *stack, const hsize_t *corner, ReticleError *error)
 {
-    hsize_t offset[N_AXES], size = 0, file_size = 0;
-    stack_from_axes(stack->rank, corner, offset);
-    if (H5Dget_chunk_storage_size(stack->dataset, offset, &size) < 0 || size == 0)
+    hsize_t size, file_size = 0;
+    if (!chunk_exists(stack, corner, &size))
         return fail_unwritten(error);
     if (!stack->being_written && H5Fget_filesize(stack->file, &file_size) >= 0 && size > file_size)
         return RETICLE_FAIL(error, DAMAGED, "its chunk of %llu bytes is larger than the file",
@@ -205,15 +295,16 @@ static size_t stored_size(const Stack *stack, const hsize_t corner[N_AXES], Reti
 
 /* Reads a chunk's `*size` stored bytes, verifies their checksum and takes it off `*size`. Sets
  * `*packed` to the other filters that were applied to them. */
-static bool read_chunk(const Stack *stack, const hsize_t corner[N_AXES], void *bytes, size_t *size,
+static bool read_chunk(const Stack *stack, const hsize_t *corner, void *bytes, size_t *size,
                        ReticlePacked *packed, ReticleError *error)
 {
     const Storage *storage = stack->state;
-    hsize_t offset[N_AXES];
     uint32_t skipped = 0;
-    stack_from_axes(stack->rank, corner, offset);
-    if (!h5_read_chunk(stack->dataset, offset, &skipped, bytes, *size, error) ||
-        ((storage->checksum_bit & ~skipped) && !checksum_verify_chunk(bytes, size, error)))
+    if (!h5_read_chunk(stack->dataset, corner, &skipped, bytes, *size, error))
+        return false;
+    if (is_raw_edge_chunk(stack, corner))
+        skipped = G_MAXUINT32;
+    if ((storage->checksum_bit & ~skipped) && !checksum_verify_chunk(bytes, size, error))
         return false;
     *packed = storage->packed;
     packed->byte_shuffled = storage->shuffle_bit & ~skipped;
@@ -224,8 +315,8 @@ static bool read_chunk(const Stack *stack, const hsize_t corner[N_AXES], void *b
 
 /* Decodes a chunk into `out`, or into the reader's scratch memory if `out` is NULL. Returns the
  * decoded elements, or NULL on failure. */
-static uint8_t *decode_chunk(const Stack *stack, const hsize_t corner[N_AXES], Reader *reader,
-                             void *out, ReticleError *error)
+static uint8_t *decode_chunk(const Stack *stack, const hsize_t *corner, Reader *reader, void *out,
+                             ReticleError *error)
 {
     size_t size = stored_size(stack, corner, error);
     if (size == 0)
@@ -236,84 +327,133 @@ static uint8_t *decode_chunk(const Stack *stack, const hsize_t corner[N_AXES], R
         !reticle_packed_check(&packed, bytes, size, error) ||
         !gst_reticle_codec_ensure(&reader->codec, error))
         return NULL;
+    const Storage *storage = stack->state;
     if (!out)
-        out = reticle_scratch_reserve(&reader->decoded, packed.n_elements, packed.element_size,
-                                      error);
+        out = reticle_scratch_reserve(&reader->decoded, packed.n_elements,
+                                      MAX(packed.element_size, storage->type_size), error);
     if (!out || !reticle_packed_decode(reader->codec, &packed, bytes, size, out, 1, error))
         return NULL;
+    if (storage->unusual_type && H5Tconvert(storage->unusual_type, storage->type, packed.n_elements,
+                                            out, NULL, H5P_DEFAULT) < 0) {
+        (void)H5_FAIL(error, UNSUPPORTED, "its pixels cannot be converted");
+        return NULL;
+    }
     return out;
+}
+
+/* Returns the bytes of a plane of the storage's `type`. */
+static size_t plane_size(const Stack *stack)
+{
+    const Storage *storage = stack->state;
+    return gst_reticle_layout_pixels(&stack->layout) * storage->type_size;
+}
+
+/* Returns a format whose pixels have that many bytes, for copying them. */
+static ReticleFormat format_of_size(size_t size)
+{
+    int format = 0;
+    while (reticle_format_info((ReticleFormat)format)->size != size)
+        format++;
+    return (ReticleFormat)format;
 }
 
 /* Decodes every chunk that `plane` intersects. Each of them holds one tile of the same group of
  * planes; the `n` planes from index `first` of that group are assembled in `out`. */
-static bool assemble_planes(const Stack *stack, Plane plane, size_t first, size_t n, Reader *reader,
-                            uint8_t *out, ReticleError *error)
+static bool assemble_planes(const Stack *stack, guint64 plane, size_t first, size_t n,
+                            Reader *reader, uint8_t *out, ReticleError *error)
 {
     const Storage *storage = stack->state;
-    const GstReticleLayout *layout = &stack->layout;
-    const size_t tile_stride = storage->chunk[COLUMN] * storage->packed.element_size;
-    const size_t tile_size = storage->chunk[ROW] * tile_stride;
-    hsize_t corner[N_AXES];
+    const int row = stack->rank - 2, column = stack->rank - 1;
+    const ReticleFormat format = format_of_size(storage->type_size);
+    const size_t tile_stride = storage->chunk[column] * storage->type_size;
+    const size_t tile_size = storage->chunk[row] * tile_stride;
+    hsize_t corner[H5S_MAX_RANK];
     first_chunk(stack, plane, corner);
     do {
         uint8_t *tiles = decode_chunk(stack, corner, reader, NULL, error);
         if (!tiles)
             return false;
-        const int width = (int)MIN(storage->chunk[COLUMN], stack->size[COLUMN] - corner[COLUMN]);
-        const int height = (int)MIN(storage->chunk[ROW], stack->size[ROW] - corner[ROW]);
+        const int width = (int)MIN(storage->chunk[column], stack->size[column] - corner[column]);
+        const int height = (int)MIN(storage->chunk[row], stack->size[row] - corner[row]);
         for (size_t i = 0; i < n; i++) {
             const ReticleImage tile = {tiles + (first + i) * tile_size, (ptrdiff_t)tile_stride,
-                                       width, height, layout->format};
-            const ReticleImage whole =
-                reticle_image_packed(out + i * gst_reticle_layout_size(layout), layout->width,
-                                     layout->height, layout->format);
+                                       width, height, format};
+            const ReticleImage whole = reticle_image_packed(
+                out + i * plane_size(stack), stack->layout.width, stack->layout.height, format);
             const ReticleImage area =
-                reticle_image_crop(&whole, (int)corner[COLUMN], (int)corner[ROW], width, height);
+                reticle_image_crop(&whole, (int)corner[column], (int)corner[row], width, height);
             reticle_convert_copy(&tile, &area);
         }
     } while (next_chunk(stack, corner));
     return true;
 }
 
-static bool decode_plane(Stack *stack, Plane plane, Reader *reader, void *pixels,
+static bool decode_plane(Stack *stack, guint64 plane, Reader *reader, void *pixels,
                          ReticleError *error)
 {
     Storage *storage = stack->state;
-    hsize_t corner[N_AXES];
-    first_chunk(stack, plane, corner);
-    if (chunk_is_plane(stack))
+    hsize_t corner[H5S_MAX_RANK];
+    const size_t index = first_chunk(stack, plane, corner);
+    if (chunk_is_plane(stack) && storage->packed.element_size <= storage->type_size)
         return decode_chunk(stack, corner, reader, pixels, error) != NULL;
 
-    const size_t plane_size = gst_reticle_layout_size(&stack->layout);
-    const size_t n_planes = storage->chunk[FRAME] * storage->chunk[CHANNEL];
-    const size_t index =
-        (plane.frame - corner[FRAME]) * storage->chunk[CHANNEL] + plane.channel - corner[CHANNEL];
-    if (n_planes == 1 || n_planes > MAX_CACHE_SIZE / plane_size)
+    const size_t size = plane_size(stack), n_planes = storage->chunk_planes;
+    if (n_planes == 1 || n_planes > MAX_CACHE_SIZE / size)
         return assemble_planes(stack, plane, index, 1, reader, pixels, error);
 
-    if (!storage->cache_valid || storage->cache_start.frame != corner[FRAME] ||
-        storage->cache_start.channel != corner[CHANNEL]) {
+    const guint64 start = stack_plane_at(stack, corner);
+    if (!storage->cache_valid || storage->cache_start != start) {
         storage->cache_valid = false;
-        if (!reticle_scratch_reserve(&storage->cache, n_planes, plane_size, error) ||
+        if (!reticle_scratch_reserve(&storage->cache, n_planes, size, error) ||
             !assemble_planes(stack, plane, 0, n_planes, reader, storage->cache.data, error))
             return false;
-        storage->cache_start = (Plane){corner[FRAME], corner[CHANNEL]};
+        storage->cache_start = start;
         storage->cache_valid = true;
     }
-    memcpy(pixels, (const uint8_t *)storage->cache.data + index * plane_size, plane_size);
+    memcpy(pixels, (const uint8_t *)storage->cache.data + index * size, size);
     return true;
 }
 
-static bool check_written(const Stack *stack, Plane plane, ReticleError *error)
+/* Checks a dataset whose pixels are in raw files, up to the end of `plane`. HDF5 would read zeros
+ * past the end of such a file. */
+static bool check_raw_files(const Stack *stack, int n_files, guint64 plane, ReticleError *error)
+{
+    const Storage *storage = stack->state;
+    guint64 n_bytes;
+    if (!g_uint64_checked_mul(&n_bytes, plane + 1,
+                              gst_reticle_layout_pixels(&stack->layout) *
+                                  storage->packed.element_size))
+        return RETICLE_FAIL(error, DAMAGED, "it is larger than any file");
+    for (int i = 0; i < n_files && n_bytes > 0; i++) {
+        guint64 offset, size;
+        g_autofree char *name = links_raw_file(stack->dataset, (unsigned)i, &offset, &size);
+        if (!name)
+            return H5_FAIL(error, DAMAGED, "its list of raw files cannot be read");
+        struct stat status;
+        if (!gst_reticle_check_regular_file(name, &status, error))
+            return RETICLE_FAIL_IN(error, "%s", name);
+        size = MIN(size, n_bytes);
+        if ((guint64)status.st_size < offset || (guint64)status.st_size - offset < size)
+            return RETICLE_FAIL(error, DAMAGED, "%s is cut off", name);
+        n_bytes -= size;
+    }
+    return true;
+}
+
+static bool check_written(const Stack *stack, guint64 plane, ReticleError *error)
 {
     const Storage *storage = stack->state;
     if (!storage->chunked) {
         g_auto(H5Id) properties = H5Dget_create_plist(stack->dataset);
-        if (H5Pget_external_count(properties) > 0 || H5Dget_storage_size(stack->dataset) > 0)
-            return true;
-        return fail_unwritten(error);
+        const int n_raw_files = H5Pget_external_count(properties);
+        if (n_raw_files > 0)
+            return check_raw_files(stack, n_raw_files, plane, error);
+        return H5Dget_storage_size(stack->dataset) > 0 ? true : fail_unwritten(error);
     }
-    hsize_t corner[N_AXES];
+    /* A writer may store only those chunks of a mask that hold a bad pixel. */
+    if (stack->options.is_mask && !chunk_is_plane(stack) && H5Dget_storage_size(stack->dataset) > 0)
+        return true;
+    hsize_t corner[H5S_MAX_RANK];
     first_chunk(stack, plane, corner);
     do {
         if (stored_size(stack, corner, error) == 0)
@@ -322,20 +462,38 @@ static bool check_written(const Stack *stack, Plane plane, ReticleError *error)
     return true;
 }
 
-static bool read_pixels(Stack *stack, Plane plane, Reader *reader, void *pixels,
+/* Reads a plane as pixels of the storage's `type`. */
+static bool read_values(Stack *stack, guint64 plane, Reader *reader, void *values,
                         ReticleError *error)
 {
     const Storage *storage = stack->state;
     if (storage->own_decoder)
-        return decode_plane(stack, plane, reader, pixels, error);
+        return decode_plane(stack, plane, reader, values, error);
     if (!check_written(stack, plane, error))
         return false;
-    hsize_t start[N_AXES], count[N_AXES];
-    stack_from_axes(stack->rank, (hsize_t[N_AXES]){plane.frame, plane.channel}, start);
-    stack_from_axes(stack->rank, (hsize_t[N_AXES]){1, 1, stack->size[ROW], stack->size[COLUMN]},
-                    count);
-    return h5_read_block(stack->dataset, start, count, h5_type_of(stack->layout.format), pixels,
-                         error);
+    hsize_t start[H5S_MAX_RANK], count[H5S_MAX_RANK];
+    stack_coordinates(stack, plane, start);
+    for (int i = 0; i < stack->rank; i++)
+        count[i] = i < stack->rank - 2 ? 1 : stack->size[i];
+    return h5_read_block(stack->dataset, start, count, storage->type, values, error);
+}
+
+static bool read_pixels(Stack *stack, guint64 plane, Reader *reader, void *pixels,
+                        ReticleError *error)
+{
+    const Storage *storage = stack->state;
+    if (storage->type_size == gst_reticle_layout_pixel_size(&stack->layout))
+        return read_values(stack, plane, reader, pixels, error);
+    /* The stack is a mask of another width than 32 bits. */
+    const size_t n_pixels = gst_reticle_layout_pixels(&stack->layout);
+    void *values = reticle_alloc(n_pixels, storage->type_size, error);
+    const bool was_read = values && read_values(stack, plane, reader, values, error);
+    if (was_read) {
+        memset(pixels, 0, gst_reticle_layout_size(&stack->layout));
+        reticle_convert_or_bits(values, storage->type_size, pixels, n_pixels);
+    }
+    reticle_free(values);
+    return was_read;
 }
 
 /* Whether each chunk is one buffer of video/x-bslz4. */
@@ -344,15 +502,17 @@ static bool stays_compressed(const Stack *stack)
     const Storage *storage = stack->state;
     return storage->own_decoder && storage->packed.packing == RETICLE_PACKING_BSLZ4 &&
            chunk_is_plane(stack) && !storage->shuffle_bit && !storage->packed.big_endian &&
+           !storage->unusual_type && !stack->options.is_mask &&
            reticle_format_info(stack->layout.format)->is_integer;
 }
 
 /* Returns the plane's chunk as it is stored. The chunk is compressed, unless the writer skipped the
  * filter for it, in which case it holds raw pixels. */
-static GstBuffer *read_stored_chunk(Stack *stack, Plane plane, Reader *reader,
+static GstBuffer *read_stored_chunk(Stack *stack, guint64 plane, Reader *reader,
                                     GstReticleLayout *layout, ReticleError *error)
 {
-    const hsize_t corner[N_AXES] = {plane.frame, plane.channel};
+    hsize_t corner[H5S_MAX_RANK];
+    stack_coordinates(stack, plane, corner);
     size_t size = stored_size(stack, corner, error);
     if (size == 0)
         return NULL;
@@ -374,7 +534,7 @@ static GstBuffer *read_stored_chunk(Stack *stack, Plane plane, Reader *reader,
     return g_steal_pointer(&buffer);
 }
 
-static GstBuffer *read_plane(Stack *stack, Plane plane, Reader *reader, GstReticleLayout *layout,
+static GstBuffer *read_plane(Stack *stack, guint64 plane, Reader *reader, GstReticleLayout *layout,
                              ReticleError *error)
 {
     *layout = stack->layout;
@@ -389,7 +549,7 @@ static GstBuffer *read_plane(Stack *stack, Plane plane, Reader *reader, GstRetic
     return g_steal_pointer(&buffer);
 }
 
-static void prefetch(Stack *stack, Plane plane, bool sequential)
+static void prefetch(Stack *stack, guint64 plane, bool sequential)
 {
     const Storage *storage = stack->state;
     int *descriptor;
@@ -397,16 +557,15 @@ static void prefetch(Stack *stack, Plane plane, bool sequential)
         return;
     hsize_t size = 0;
     haddr_t start = 0;
-    if (sequential && stack->size[CHANNEL] == 1 && H5Fget_filesize(stack->file, &size) >= 0) {
+    if (sequential && H5Fget_filesize(stack->file, &size) >= 0) {
         /* All of the file will be read, so an estimate of the frame's position is good enough. */
-        size = size / stack->size[FRAME] + 1;
-        start = size * plane.frame;
-    } else if (storage->chunked && chunk_is_plane(stack) &&
-               stack->size[FRAME] * stack->size[CHANNEL] <= MAX_SCANNED_CHUNKS) {
-        hsize_t offset[N_AXES];
+        size = size / stack->n_planes + 1;
+        start = size * plane;
+    } else if (storage->chunked && chunk_is_plane(stack) && stack->n_planes <= MAX_SCANNED_CHUNKS) {
+        hsize_t corner[H5S_MAX_RANK];
         unsigned skipped;
-        stack_from_axes(stack->rank, (hsize_t[N_AXES]){plane.frame, plane.channel}, offset);
-        H5Dget_chunk_info_by_coord(stack->dataset, offset, &skipped, &start, &size);
+        stack_coordinates(stack, plane, corner);
+        H5Dget_chunk_info_by_coord(stack->dataset, corner, &skipped, &start, &size);
     }
     /* The estimate is far too large if the file holds much other data. */
     size = MIN(size, 2 * gst_reticle_layout_size(&stack->layout));
@@ -415,12 +574,113 @@ static void prefetch(Stack *stack, Plane plane, bool sequential)
                       POSIX_FADV_WILLNEED);
 }
 
-/* A chunk that was never written is found only when it is read. */
+/* Returns whether all of a plane's chunks exist, and adds the number that do to `*n_found`. */
+static bool has_chunks(const Stack *stack, guint64 plane, hsize_t *n_found)
+{
+    hsize_t corner[H5S_MAX_RANK], size;
+    first_chunk(stack, plane, corner);
+    bool has_all = true;
+    do {
+        if (chunk_exists(stack, corner, &size))
+            ++*n_found;
+        else
+            has_all = false;
+    } while (next_chunk(stack, corner));
+    return has_all;
+}
+
+/* Returns the last plane of the chunk whose first plane is at `corner`. */
+static guint64 last_plane_of_chunk(const Stack *stack, const hsize_t *corner)
+{
+    const Storage *storage = stack->state;
+    hsize_t last[H5S_MAX_RANK] = {0};
+    for (int i = 0; i < stack->rank - 2; i++)
+        last[i] = MIN(corner[i] + storage->chunk[i], stack->size[i]) - 1;
+    return stack_plane_at(stack, last);
+}
+
+/* The last chunks of an aborted stack may hold some planes that were written, and then some that
+ * hold only the fill value. Lowers `end` past the latter, but not below `start`. */
+static guint64 drop_fill_planes(Stack *stack, guint64 start, guint64 end)
+{
+    const Storage *storage = stack->state;
+    g_auto(H5Id) properties = H5Dget_create_plist(stack->dataset);
+    guint64 fill = 0;
+    H5Pget_fill_value(properties, storage->type, &fill);
+    const size_t size = plane_size(stack), step = storage->type_size;
+    uint8_t *values = reticle_alloc(size, 1, NULL);
+    Reader reader = {0};
+    for (; values && end > start; end--) {
+        ReticleError error;
+        if (!read_values(stack, end - 1, &reader, values, &error)) {
+            if (error.code != RETICLE_ERROR_NOT_FOUND)
+                break;
+        } else if (memcmp(values, &fill, step) != 0 ||
+                   memcmp(values, values + step, size - step) != 0) {
+            break;
+        }
+    }
+    reader_clear(&reader);
+    reticle_free(values);
+    return end;
+}
+
+/* Returns one past the last plane that was written. If the chunks that can be found are not all
+ * that the index has, returns the number of planes, so that reading reports the fault. */
+static guint64 find_end(Stack *stack)
+{
+    const Storage *storage = stack->state;
+    if (stack->n_planes == 0)
+        return 0;
+    if (!storage->chunked) {
+        g_auto(H5Id) properties = H5Dget_create_plist(stack->dataset);
+        const bool is_stored =
+            H5Pget_external_count(properties) > 0 || H5Dget_storage_size(stack->dataset) > 0;
+        return is_stored ? stack->n_planes : 0;
+    }
+    hsize_t n_chunks, n_found = 0;
+    if (has_chunks(stack, stack->n_planes - 1, &n_found))
+        return stack->n_planes;
+    g_auto(H5Id) space = H5Dget_space(stack->dataset);
+    if (H5Dget_num_chunks(stack->dataset, space, &n_chunks) < 0)
+        return stack->n_planes;
+    guint64 start = 0, end = 0, last_find = 0;
+    n_found = 0;
+    for (guint64 plane = 0; n_found < n_chunks; plane++) {
+        if (plane == stack->n_planes || plane - last_find > MAX_UNWRITTEN_PLANES)
+            return stack->n_planes;
+        hsize_t corner[H5S_MAX_RANK];
+        const hsize_t n_before = n_found;
+        if (first_chunk(stack, plane, corner) == 0 && has_chunks(stack, plane, &n_found)) {
+            start = plane;
+            end = MAX(end, last_plane_of_chunk(stack, corner) + 1);
+        }
+        if (n_found > n_before)
+            last_find = plane;
+    }
+    return storage->chunk_planes > 1 ? drop_fill_planes(stack, start, end) : end;
+}
+
+/* Some writers give a stack its planned size at the start, so that an abort leaves its last planes
+ * unwritten. */
 static bool find_presence(Stack *stack, guint64 channel, Presence *presence, ReticleError *error)
 {
-    *presence = (Presence){.first_absent = stack->size[FRAME],
-                           .end = stack->size[FRAME],
-                           .being_written = stack->being_written};
+    Storage *storage = stack->state;
+    if (!storage->presence_known) {
+        if (!h5_check_no_writer(stack->file, error))
+            return false;
+        const guint64 end = find_end(stack);
+        storage->presence =
+            (Presence){.first_absent = end, .end = end, .being_written = stack->being_written};
+        if (end < stack->n_planes)
+            reticle_error_set(&storage->presence.cause, RETICLE_ERROR_NOT_FOUND,
+                              "the last %" G_GUINT64_FORMAT " of the %" G_GUINT64_FORMAT
+                              " images of %s in %s were never written",
+                              stack->n_planes - end, stack->n_planes, stack->path,
+                              stack->file_name);
+        storage->presence_known = true;
+    }
+    *presence = storage->presence;
     return true;
 }
 
@@ -428,6 +688,7 @@ static void free_state(void *state)
 {
     Storage *storage = state;
     reticle_scratch_clear(&storage->cache);
+    h5_close(&storage->unusual_type);
     g_free(storage);
 }
 
@@ -438,7 +699,7 @@ static const char *describe_reading(const Stack *stack)
     return ((const Storage *)stack->state)->own_decoder ? "decoded here" : "read by HDF5";
 }
 
-bool plain_stack_init(Stack *stack, hid_t properties, const char *path, ReticleError *error)
+bool plain_stack_init(Stack *stack, hid_t properties, ReticleError *error)
 {
     static const StackFunctions functions = {read_plane, read_pixels, prefetch, find_presence,
                                              free_state};
@@ -450,9 +711,9 @@ bool plain_stack_init(Stack *stack, hid_t properties, const char *path, ReticleE
         return false;
     if (storage->chunked && !read_chunking(stack, properties, error))
         return false;
-    GST_DEBUG("%s: %s pixels, %s, %s", path, reticle_format_info(stack->layout.format)->name,
+    GST_DEBUG("%s: %s pixels, %s, %s", stack->path, reticle_format_info(stack->layout.format)->name,
               storage->chunked ? "chunked" : "contiguous", describe_reading(stack));
-    if (storage->chunked && !storage->own_decoder && storage->chunk[FRAME] > 1)
-        return reopen_with_cache(stack, path, error);
+    if (storage->chunked && !storage->own_decoder && storage->chunk_planes > 1)
+        return reopen_with_cache(stack, error);
     return true;
 }

@@ -4,5 +4,5 @@
 #include "stack.h"
 
 /* Completes a stack whose dataset is open and whose shape is known. `properties` is the dataset's
- * creation property list, and `path` its path in the file. */
-bool plain_stack_init(Stack *stack, hid_t properties, const char *path, ReticleError *error);
+ * creation property list. */
+bool plain_stack_init(Stack *stack, hid_t properties, ReticleError *error);

@@ -26,10 +26,11 @@ typedef struct {
 struct Run {
     GstReticleRunInfo info;
     char *location;
-    guint64 channel;
-    char *channel_name; /* NULL if the file names no channels */
-    int width, height;  /* of the first dataset's frames */
-    GArray *datasets;   /* of DatasetEntry */
+    NexusPaths paths;
+    InnerAxis axis;
+    int width, height; /* of the first dataset's planes */
+    GArray *warnings;  /* of ReticleError: the doubts about what the file means */
+    GArray *datasets;  /* of DatasetEntry */
     /* Prefetching runs ahead of reading, and so may have reached the next data file. */
     Cursor reading, prefetching;
     Provenance provenance;
@@ -40,6 +41,106 @@ static DatasetEntry *dataset_at(const Run *run, guint index)
     return &g_array_index(run->datasets, DatasetEntry, index);
 }
 
+/* Where a stack has its frames: frame f is the `n_planes` planes from `f * period + offset` on. */
+typedef struct {
+    guint64 period, offset, n_planes;
+} FramePlanes;
+
+static FramePlanes frame_planes(const Run *run, const Stack *stack)
+{
+    const guint64 length = stack->rank > 3 ? stack->size[stack->rank - 3] : 1;
+    switch (run->axis.kind) {
+    case AXIS_CHANNEL:
+        return (FramePlanes){length, run->axis.channel, 1};
+    case AXIS_MODULE:
+        return (FramePlanes){run->axis.length, 0, run->axis.length};
+    default:
+        return (FramePlanes){1, 0, 1};
+    }
+}
+
+/* Returns the number of frames whose planes are all below `end`. */
+static guint64 frames_below(FramePlanes planes, guint64 end)
+{
+    const guint64 first_end = planes.offset + planes.n_planes;
+    return end < first_end ? 0 : (end - first_end) / planes.period + 1;
+}
+
+static bool check_axis(const Run *run, const Stack *stack, ReticleError *error)
+{
+    const guint64 length = stack->rank > 3 ? stack->size[stack->rank - 3] : 1;
+    if (run->axis.kind == AXIS_CHANNEL && run->axis.channel >= length)
+        return RETICLE_FAIL(error, INVALID,
+                            "channel %" G_GUINT64_FORMAT " is past its %" G_GUINT64_FORMAT
+                            " channels, which count from 0",
+                            run->axis.channel, length);
+    if (run->axis.kind != AXIS_MODULE)
+        return true;
+    if (length == 0 || length != run->axis.length)
+        return RETICLE_FAIL(error, DAMAGED, "it has no modules, or not as many as the first file");
+    return reticle_image_check_size(stack->layout.width,
+                                    stack->layout.height * (int64_t)MIN(length, G_MAXINT), error);
+}
+
+/* The state of count_frames(). The frames so far are the run's `n_frames` and `n_missing`, and the
+ * run's warning says why the first of the latter is missing. */
+typedef struct {
+    const RunOptions *options;
+    bool lacks_source; /* as in Presence, for the missing frames */
+    bool is_virtual;   /* the last stack is, and so says how many frames the run should have */
+} Count;
+
+/* Appends a stack's frames to the run. Frames that are absent are missing if none follows them.
+ * Otherwise they are holes, which fail when they are read, or here if a whole source is absent. */
+static bool add_stack(Run *run, Count *count, Stack *stack, ReticleError *error)
+{
+    GstReticleRunInfo *info = &run->info;
+    const bool has_channels = run->axis.kind == AXIS_CHANNEL && stack->rank > 3;
+    Presence presence;
+    if (!check_axis(run, stack, error) ||
+        !stack_find_presence(stack, has_channels ? run->axis.channel : ALL_CHANNELS, &presence,
+                             error))
+        return false;
+    /* A projection stands for many frames, so one that is absent is an error when it is read. */
+    if (info->has_projections)
+        presence.first_absent = presence.end = stack->n_planes;
+    const FramePlanes planes = frame_planes(run, stack);
+    const guint64 n_planned = frames_below(planes, stack->n_planes);
+    const guint64 first_absent = frames_below(planes, presence.first_absent);
+    const guint64 end =
+        count->options->following ? first_absent : frames_below(planes, presence.end);
+    const guint64 n_before = info->n_frames + info->n_missing;
+    if (n_planned > GST_RETICLE_RUN_MAX_FRAMES - n_before)
+        return RETICLE_FAIL(error, TOO_LARGE, "it announces over %" G_GUINT64_FORMAT " frames",
+                            GST_RETICLE_RUN_MAX_FRAMES);
+    if (end > 0) {
+        const bool follows_gap = info->n_missing > 0 && count->lacks_source;
+        if ((follows_gap || (first_absent < end && presence.lacks_source)) &&
+            !count->options->allow_holes) {
+            *error = follows_gap ? info->warning : presence.cause;
+            return false;
+        }
+        if (info->n_frames == 0) {
+            run->width = stack->layout.width;
+            run->height = stack->layout.height;
+        }
+        info->n_frames = n_before + end;
+        info->n_missing = 0;
+        info->warning.code = RETICLE_ERROR_NONE;
+    }
+    if (end < n_planned && info->n_missing == 0) {
+        info->warning = presence.cause;
+        count->lacks_source = presence.lacks_source;
+    }
+    info->n_missing += n_planned - end;
+    info->being_written = presence.being_written;
+    /* A master may gain a link to another data file, and an extendible dataset more frames. */
+    const bool is_data_file = !stack->is_virtual && !g_str_equal(stack->file_name, run->location);
+    info->may_grow = is_data_file || stack->extendible;
+    count->is_virtual = stack->is_virtual;
+    return true;
+}
+
 /* The master of an aborted run links to data files that were never written. Returns true, and sets
  * the run's warning, if that is the case here: some frames exist, and no file from index
  * `first_missing` on does. */
@@ -47,7 +148,7 @@ static bool accept_aborted_run(Run *run, guint first_missing)
 {
     const guint n_datasets = run->datasets->len;
     for (guint i = first_missing; i < n_datasets; i++)
-        if (g_file_test(dataset_at(run, i)->file, G_FILE_TEST_EXISTS))
+        if (!datasets_file_is_absent(dataset_at(run, i)))
             return false;
     const char *first = dataset_at(run, first_missing)->file;
     if (n_datasets - first_missing > 1)
@@ -58,104 +159,54 @@ static bool accept_aborted_run(Run *run, guint first_missing)
     return run->info.n_frames > 0;
 }
 
-/* Decides how many frames a virtual stack with absent sources contributes to the run. */
-static bool count_incomplete_stack(const Run *run, const RunOptions *options, const Stack *stack,
-                                   const Presence *presence, bool is_last, guint64 *n_frames,
-                                   ReticleError *error)
-{
-    if (options->following) {
-        *n_frames = presence->first_absent;
-        return true;
-    }
-    const bool only_end_absent = is_last && presence->end <= presence->first_absent &&
-                                 run->info.n_frames + presence->end > 0;
-    if (!only_end_absent && !(options->allow_holes && presence->end > 0)) {
-        *error = presence->cause;
-        return false;
-    }
-    *n_frames = is_last ? presence->end : stack->size[FRAME];
-    return true;
-}
-
-/* Appends a stack's frames to the run. `is_last` says that no dataset follows this one. */
-static bool add_stack(Run *run, const RunOptions *options, Stack *stack, bool is_last,
-                      ReticleError *error)
-{
-    GstReticleRunInfo *info = &run->info;
-    if (run->channel >= stack->size[CHANNEL])
-        return RETICLE_FAIL(error, INVALID,
-                            "channel %" G_GUINT64_FORMAT
-                            " is past its %llu channels, which count from 0",
-                            run->channel, (unsigned long long)stack->size[CHANNEL]);
-    Presence presence;
-    if (!stack_find_presence(stack, run->channel, &presence, error))
-        return false;
-    guint64 n_frames = stack->size[FRAME];
-    if (presence.first_absent < n_frames) {
-        if (!count_incomplete_stack(run, options, stack, &presence, is_last, &n_frames, error))
-            return false;
-        info->n_missing = stack->size[FRAME] - n_frames;
-        if (info->n_missing > 0)
-            info->warning = presence.cause;
-    }
-    if (n_frames > GST_RETICLE_RUN_MAX_FRAMES - info->n_frames)
-        return RETICLE_FAIL(error, TOO_LARGE, "it announces over %" G_GUINT64_FORMAT " frames",
-                            GST_RETICLE_RUN_MAX_FRAMES);
-    if (info->n_frames == 0) {
-        run->width = stack->layout.width;
-        run->height = stack->layout.height;
-    }
-    info->n_frames += n_frames;
-    info->being_written = presence.being_written;
-    /* A master may gain a link to another data file, and an extendible dataset more frames. */
-    const bool is_data_file = !stack->is_virtual && !g_str_equal(stack->file_name, run->location);
-    info->may_grow = is_data_file || stack->extendible;
-    return true;
-}
-
 /* Opens every data file once, so that a bad one is reported before the work starts. The datasets
  * after the last usable one are dropped from the run. */
-static bool count_frames(Run *run, const RunOptions *options, ReticleError *error)
+static bool count_frames(Run *run, Count *count, ReticleError *error)
 {
     GstReticleRunInfo *info = &run->info;
+    const bool following = count->options->following;
     guint n_usable = 0;
     /* The frames that follow an incomplete or still growing file cannot be numbered yet. */
-    while (n_usable < run->datasets->len && info->n_missing == 0 &&
-           !(options->following && info->being_written)) {
+    while (n_usable < run->datasets->len &&
+           !(following && (info->n_missing > 0 || info->being_written))) {
         DatasetEntry *dataset = dataset_at(run, n_usable);
-        dataset->first_frame = info->n_frames;
+        dataset->first_frame = info->n_frames + info->n_missing;
         g_auto(Stack) stack = {0};
-        if (datasets_open(&stack, dataset->file, dataset->path, 0, error) &&
-            add_stack(run, options, &stack, n_usable + 1 == run->datasets->len, error)) {
+        if (datasets_open(&stack, dataset->file, dataset->path, (StackOptions){0}, error) &&
+            add_stack(run, count, &stack, error)) {
             n_usable++;
             continue;
         }
         const bool absent = error->code == RETICLE_ERROR_NOT_FOUND;
         if (!g_str_equal(dataset->file, run->location))
             reticle_error_prefix(error, "data file %s", dataset->file);
-        if (options->following && info->n_frames > 0 &&
-            (absent || error->code == RETICLE_ERROR_DAMAGED))
+        if (following && info->n_frames > 0 && (absent || error->code == RETICLE_ERROR_DAMAGED))
             info->warning = *error;
         else if (!absent || !accept_aborted_run(run, n_usable))
             return false;
         break;
     }
+    count->is_virtual &= n_usable == run->datasets->len;
     g_array_set_size(run->datasets, n_usable);
-    if (info->n_frames == 0)
+    if (info->n_frames > 0)
+        return true;
+    if (info->n_missing == 0)
         return RETICLE_FAIL(error, NOT_FOUND, "it holds no frames");
-    return true;
+    *error = info->warning;
+    return false;
 }
 
 /* `planned` is the number of frames that the detector was set to take, or 0 if that is unknown. */
-static void compare_with_plan(Run *run, guint64 planned)
+static void compare_with_plan(Run *run, const Count *count, guint64 planned)
 {
     GstReticleRunInfo *info = &run->info;
     /* Having fewer frames than planned is no fault in itself, because a virtual dataset may be
      * meant to show only some of them. */
     const bool may_be_cut_short = info->warning.code != RETICLE_ERROR_NONE || info->may_grow;
+    const bool has_own_plan = count->is_virtual && info->n_missing > 0;
     if (planned > 0)
         info->may_grow = false;
-    if (may_be_cut_short && planned > info->n_frames && info->n_missing == 0) {
+    if (may_be_cut_short && !has_own_plan && planned > info->n_frames + info->n_missing) {
         info->n_missing = planned - info->n_frames;
         if (info->warning.code == RETICLE_ERROR_NONE)
             reticle_error_set(&info->warning, RETICLE_ERROR_NOT_FOUND,
@@ -166,11 +217,12 @@ static void compare_with_plan(Run *run, guint64 planned)
                              run->location, info->n_frames);
 }
 
-static bool has_projections(hid_t file)
+static bool has_projections(const Node *root)
 {
-    return H5Lexists(file, "/entry/data/sum", H5P_DEFAULT) > 0 &&
-           H5Lexists(file, "/entry/data/count", H5P_DEFAULT) > 0 &&
-           H5Lexists(file, PROJECTION_STACK, H5P_DEFAULT) > 0;
+    g_auto(Node) data = {0};
+    node_open_at(&data, root, "/entry/data", NULL);
+    return node_has_link(&data, "sum") && node_has_link(&data, "count") &&
+           node_has_link(&data, "max");
 }
 
 /* Refuses a file that a later release of hdf5sink wrote in a newer layout. */
@@ -185,20 +237,44 @@ static bool check_format_version(hid_t file, ReticleError *error)
     return true;
 }
 
+/* Finds the run's datasets, the groups that describe them, and what their dimensions mean. */
+static bool find_frames(Run *run, const Node *root, const char *dataset, const char *channel,
+                        ReticleError *error)
+{
+    g_autofree char *first_path = NULL;
+    run->datasets = datasets_find(root, dataset, &first_path, run->warnings, error);
+    if (!run->datasets)
+        return false;
+    /* If the first dataset cannot be opened, count_frames() says why. */
+    g_auto(Node) frames = {0};
+    node_open_at(&frames, root, first_path, NULL);
+    ReticleError warning;
+    if (!nexus_find_paths(&run->paths, root, first_path, &frames, &warning)) {
+        reticle_error_prefix(&warning, "%s", run->location);
+        g_array_append_val(run->warnings, warning);
+    }
+    return metadata_find_axis(root, &run->paths, &frames, channel, &run->axis, run->warnings,
+                              error);
+}
+
 static bool scan_files(Run *run, const RunOptions *options, ReticleError *error)
 {
-    g_auto(H5Id) master = h5_open_file(run->location, NULL, error);
+    g_auto(Node) root = {0};
+    if (!node_open(&root, run->location, "/", error))
+        return false;
+    const hid_t master = root.file;
     bool unfinished;
-    if (!master || !check_format_version(master, error) ||
-        !checksum_verify_file(master, &unfinished, error) ||
-        !metadata_find_channel(master, options->channel, &run->channel, &run->channel_name, error))
+    if (!h5_check_no_writer(master, error) || !check_format_version(master, error) ||
+        !checksum_verify_file(master, &unfinished, error))
         return false;
-    run->info.has_projections = !options->dataset && has_projections(master);
+    run->info.has_projections = !options->dataset && has_projections(&root);
     const char *dataset = run->info.has_projections ? PROJECTION_STACK : options->dataset;
-    run->datasets = datasets_find(master, run->location, dataset, error);
-    if (!run->datasets || !count_frames(run, options, error))
+    Count count = {.options = options};
+    if (!find_frames(run, &root, dataset, options->channel, error) ||
+        !count_frames(run, &count, error))
         return false;
-    compare_with_plan(run, options->dataset ? 0 : metadata_planned_frames(master));
+    compare_with_plan(run, &count,
+                      options->dataset ? 0 : metadata_planned_frames(&root, &run->paths));
     if (!provenance_read(&run->provenance, master, !options->dataset, options->following,
                          &run->info, error))
         return false;
@@ -214,6 +290,7 @@ Run *run_open(const RunOptions *options, GstReticleRunInfo *info, ReticleError *
     H5_LOCK_SCOPE;
     Run *run = g_new0(Run, 1);
     run->info.location = run->location = g_strdup(options->location);
+    run->warnings = g_array_new(FALSE, FALSE, sizeof(ReticleError));
     if (!scan_files(run, options, error)) {
         reticle_error_prefix(error, "%s", run->location);
         run_free(run);
@@ -231,21 +308,25 @@ void run_free(Run *run)
     g_clear_pointer(&run->datasets, g_array_unref);
     provenance_clear(&run->provenance);
     g_free(run->location);
-    g_free(run->channel_name);
+    g_free(run->axis.channel_name);
+    nexus_paths_clear(&run->paths);
+    g_array_unref(run->warnings);
     g_free(run);
 }
 
 GstStructure *run_read_metadata(const Run *run, GArray *warnings)
 {
     H5_LOCK_SCOPE;
-    g_auto(H5Id) master = h5_open_file(run->location, NULL, NULL);
-    GstStructure *metadata =
-        metadata_read(run->location, master, run->channel_name, run->width, run->height, warnings);
+    g_array_append_vals(warnings, run->warnings->data, run->warnings->len);
     g_auto(Node) root = {0};
-    g_auto(NexusPaths) paths = {0};
-    if (node_open(&root, run->location, "/", NULL))
-        nexus_find_paths(&paths, &root, "/entry/data/data", &(Node){0}, NULL);
-    nexus_set_origin(metadata, run->location, &paths);
+    ReticleError error;
+    if (!node_open(&root, run->location, "/", &error)) {
+        reticle_error_prefix(&error, "%s: the geometry and the mask are ignored", run->location);
+        g_array_append_val(warnings, error);
+    }
+    GstStructure *metadata =
+        metadata_read(&root, &run->paths, &run->axis, run->width, run->height, warnings);
+    nexus_set_origin(metadata, run->location, &run->paths);
     return metadata;
 }
 
@@ -257,7 +338,7 @@ static bool read_projection_field(const Stack *max, const char *name, int rank, 
     g_autofree char *path = g_strconcat("/entry/data/", name, NULL);
     g_auto(H5Id) dataset = H5Dopen2(max->file, path, H5P_DEFAULT);
     g_auto(H5Id) space = H5Dget_space(dataset);
-    const hsize_t wanted[3] = {max->size[FRAME], max->size[ROW], max->size[COLUMN]};
+    const hsize_t *wanted = max->size;
     hsize_t size[H5S_MAX_RANK];
     /* An interrupted writer may have left this dataset longer than `max`. */
     if (H5Sget_simple_extent_dims(space, size, NULL) != rank || size[0] < wanted[0] ||
@@ -309,9 +390,9 @@ static GstBuffer *read_projection(Stack *max, guint64 index, Reader *reader,
 {
     *layout = max->layout;
     layout->media = GST_RETICLE_MEDIA_PROJECTION;
-    if (max->is_virtual || !reticle_format_info(layout->format)->is_integer) {
+    if (max->is_virtual || max->rank != 3 || !reticle_format_info(layout->format)->is_integer) {
         reticle_error_set(error, RETICLE_ERROR_DAMAGED,
-                          PROJECTION_STACK " is no plain dataset of integers");
+                          PROJECTION_STACK " is no plain [n, y, x] dataset of integers");
         return NULL;
     }
     g_autoptr(GstBuffer) buffer =
@@ -321,7 +402,7 @@ static GstBuffer *read_projection(Stack *max, guint64 index, Reader *reader,
         return NULL;
     const ReticleProjection *planes = &frame.projection;
     reticle_projection_clear_gaps(planes);
-    if (!stack_read_pixels(max, (Plane){index, 0}, reader, planes->max, error) ||
+    if (!stack_read_pixels(max, index, reader, planes->max, error) ||
         !read_projection_field(max, "sum", 3, index, H5T_NATIVE_INT64, planes->sum, error) ||
         !read_projection_field(max, "count", 3, index, H5T_NATIVE_UINT32, planes->count, error) ||
         !read_frame_counts(max, index, buffer, error) ||
@@ -330,9 +411,9 @@ static GstBuffer *read_projection(Stack *max, guint64 index, Reader *reader,
     return g_steal_pointer(&buffer);
 }
 
-/* Moves the cursor to the dataset that holds `frame`, and sets `*plane` to the frame's position in
- * that dataset. The cursor has moved even if the dataset cannot be opened. */
-static bool seek_cursor(const Run *run, Cursor *cursor, guint64 frame, Plane *plane,
+/* Moves the cursor to the dataset that holds `frame`, and sets `*position` to the frame's position
+ * in that dataset. The cursor has moved even if the dataset cannot be opened. */
+static bool seek_cursor(const Run *run, Cursor *cursor, guint64 frame, guint64 *position,
                         ReticleError *error)
 {
     guint index = dataset_at(run, cursor->index)->first_frame <= frame ? cursor->index : 0;
@@ -342,13 +423,41 @@ static bool seek_cursor(const Run *run, Cursor *cursor, guint64 frame, Plane *pl
         stack_close(&cursor->stack);
     cursor->index = index;
     const DatasetEntry *dataset = dataset_at(run, index);
-    *plane = (Plane){frame - dataset->first_frame, run->channel};
+    *position = frame - dataset->first_frame;
     if (cursor->stack.file)
         return true;
     if (cursor == &run->reading)
         GST_INFO("reading %s in %s from frame %" G_GUINT64_FORMAT, dataset->path, dataset->file,
                  frame);
-    return datasets_open(&cursor->stack, dataset->file, dataset->path, 0, error);
+    if (datasets_open(&cursor->stack, dataset->file, dataset->path, (StackOptions){0}, error) &&
+        check_axis(run, &cursor->stack, error))
+        return true;
+    stack_close(&cursor->stack);
+    return false;
+}
+
+/* A frame of several modules is one image, with each module below the one before. */
+static GstBuffer *read_frame(Stack *stack, FramePlanes planes, guint64 position, Reader *reader,
+                             GstReticleLayout *layout, ReticleError *error)
+{
+    const guint64 first = position * planes.period + planes.offset;
+    if (planes.n_planes == 1)
+        return stack_read(stack, first, reader, layout, error);
+    const Area module = {0, 0, stack->layout.width, stack->layout.height};
+    const int n_modules = (int)planes.n_planes;
+    g_auto(Mosaic) mosaic = {0};
+    for (int i = 0; i < n_modules; i++) {
+        g_autoptr(GstBuffer) tile = stack_read(stack, first + (guint64)i, reader, layout, error);
+        if (!tile ||
+            (i == 0 && !mosaic_start(&mosaic, layout, module.width, n_modules * module.height,
+                                     reader, error)) ||
+            !mosaic_add(&mosaic, tile, layout, module, 0, i * module.height, reader, error)) {
+            reticle_error_prefix(error, "module %d", i);
+            return NULL;
+        }
+    }
+    *layout = mosaic.layout;
+    return gst_buffer_ref(mosaic.buffer);
 }
 
 GstBuffer *run_read(Run *run, guint64 frame, Reader *reader, GstReticleLayout *layout,
@@ -357,12 +466,13 @@ GstBuffer *run_read(Run *run, guint64 frame, Reader *reader, GstReticleLayout *l
     H5_LOCK_SCOPE;
     Cursor *cursor = &run->reading;
     GstBuffer *buffer = NULL;
-    Plane plane;
-    if (seek_cursor(run, cursor, frame, &plane, error)) {
+    guint64 position;
+    if (seek_cursor(run, cursor, frame, &position, error)) {
         if (run->info.has_projections)
             buffer = read_projection(&cursor->stack, frame, reader, layout, error);
         else
-            buffer = stack_read(&cursor->stack, plane, reader, layout, error);
+            buffer = read_frame(&cursor->stack, frame_planes(run, &cursor->stack), position, reader,
+                                layout, error);
     }
     if (buffer)
         provenance_attach(&run->provenance, frame, buffer);
@@ -377,8 +487,13 @@ void run_prefetch(Run *run, guint64 frame, bool sequential)
     if (run->info.has_projections)
         return;
     H5_LOCK_SCOPE;
-    Plane plane;
+    guint64 position;
     ReticleError ignored;
-    if (seek_cursor(run, &run->prefetching, frame, &plane, &ignored))
-        stack_prefetch(&run->prefetching.stack, plane, sequential);
+    if (!seek_cursor(run, &run->prefetching, frame, &position, &ignored))
+        return;
+    Stack *stack = &run->prefetching.stack;
+    const FramePlanes planes = frame_planes(run, stack);
+    for (guint64 i = 0; i < planes.n_planes; i++)
+        stack_prefetch(stack, position * planes.period + planes.offset + i,
+                       sequential && planes.n_planes == planes.period);
 }

@@ -19,7 +19,8 @@ typedef struct {
 Run *run_open(const RunOptions *options, GstReticleRunInfo *info, ReticleError *error);
 void run_free(Run *run);
 
-/* Returns the run's metadata, as metadata_read() does. */
+/* Returns the run's metadata, as metadata_read() does. `warnings` also gets any doubts about which
+ * frames the file means. */
 GstStructure *run_read_metadata(const Run *run, GArray *warnings);
 
 /* Reads a frame, as stack_read() does. `*layout` gets everything but the frame rate. */

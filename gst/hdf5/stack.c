@@ -1,7 +1,9 @@
-/* What plain and virtual stacks share: the mapping of dimensions to axes, and the calls through the
- * function table. */
+/* What plain and virtual stacks share: the numbering of planes, the calls through the function
+ * table, and the assembly of a frame from tiles. */
 #include "stack.h"
 
+#include "core/convert.h"
+#include "memory/codec.h"
 #include "memory/pool.h"
 
 void reader_clear(Reader *reader)
@@ -18,46 +20,38 @@ void stack_close(Stack *stack)
         stack->functions->free_state(g_steal_pointer(&stack->state));
     stack->functions = NULL;
     g_clear_pointer(&stack->file_name, g_free);
+    g_clear_pointer(&stack->path, g_free);
     h5_close(&stack->dataset);
     h5_close(&stack->file);
 }
 
-/* Returns the dataset's dimension for an axis, or -1 if the dataset lacks that axis. */
-static int dimension_of(int rank, int axis)
+void stack_coordinates(const Stack *stack, guint64 plane, hsize_t coordinates[H5S_MAX_RANK])
 {
-    if (axis >= ROW)
-        return rank - N_AXES + axis;
-    return axis < rank - 2 ? axis : -1;
+    memset(coordinates, 0, H5S_MAX_RANK * sizeof *coordinates);
+    for (int i = stack->rank - 3; i >= 0; i--) {
+        coordinates[i] = plane % stack->size[i];
+        plane /= stack->size[i];
+    }
 }
 
-void stack_to_axes(int rank, const hsize_t *dimensions, hsize_t fill, hsize_t axes[N_AXES])
+guint64 stack_plane_at(const Stack *stack, const hsize_t coordinates[H5S_MAX_RANK])
 {
-    for (int axis = 0; axis < N_AXES; axis++)
-        axes[axis] = dimension_of(rank, axis) < 0 ? fill : dimensions[dimension_of(rank, axis)];
+    guint64 plane = 0;
+    for (int i = 0; i < stack->rank - 2; i++)
+        plane = plane * stack->size[i] + coordinates[i];
+    return plane;
 }
 
-void stack_from_axes(int rank, const hsize_t axes[N_AXES], hsize_t *dimensions)
+static bool check_plane(const Stack *stack, guint64 plane, ReticleError *error)
 {
-    for (int axis = 0; axis < N_AXES; axis++)
-        if (dimension_of(rank, axis) >= 0)
-            dimensions[dimension_of(rank, axis)] = axes[axis];
-}
-
-static bool contains(const Stack *stack, Plane plane)
-{
-    return plane.frame < stack->size[FRAME] && plane.channel < stack->size[CHANNEL];
-}
-
-static bool check_plane(const Stack *stack, Plane plane, ReticleError *error)
-{
-    if (contains(stack, plane))
+    if (plane < stack->n_planes)
         return true;
-    return RETICLE_FAIL(
-        error, NOT_FOUND, "it was never written: the dataset has %llu frames of %llu channels",
-        (unsigned long long)stack->size[FRAME], (unsigned long long)stack->size[CHANNEL]);
+    return RETICLE_FAIL(error, NOT_FOUND,
+                        "it was never written: the dataset has %" G_GUINT64_FORMAT " images",
+                        stack->n_planes);
 }
 
-GstBuffer *stack_read(Stack *stack, Plane plane, Reader *reader, GstReticleLayout *layout,
+GstBuffer *stack_read(Stack *stack, guint64 plane, Reader *reader, GstReticleLayout *layout,
                       ReticleError *error)
 {
     if (!check_plane(stack, plane, error))
@@ -65,20 +59,71 @@ GstBuffer *stack_read(Stack *stack, Plane plane, Reader *reader, GstReticleLayou
     return stack->functions->read(stack, plane, reader, layout, error);
 }
 
-bool stack_read_pixels(Stack *stack, Plane plane, Reader *reader, void *pixels, ReticleError *error)
+bool stack_read_pixels(Stack *stack, guint64 plane, Reader *reader, void *pixels,
+                       ReticleError *error)
 {
     if (!check_plane(stack, plane, error))
         return false;
     return stack->functions->read_pixels(stack, plane, reader, pixels, error);
 }
 
-void stack_prefetch(Stack *stack, Plane plane, bool sequential)
+void stack_prefetch(Stack *stack, guint64 plane, bool sequential)
 {
-    if (contains(stack, plane))
+    if (plane < stack->n_planes)
         stack->functions->prefetch(stack, plane, sequential);
 }
 
 bool stack_find_presence(Stack *stack, guint64 channel, Presence *presence, ReticleError *error)
 {
     return stack->functions->find_presence(stack, channel, presence, error);
+}
+
+void mosaic_clear(Mosaic *mosaic)
+{
+    gst_reticle_bytes_unmap(&mosaic->mapped);
+    gst_clear_buffer(&mosaic->buffer);
+}
+
+bool mosaic_start(Mosaic *mosaic, const GstReticleLayout *tile, int width, int height,
+                  Reader *reader, ReticleError *error)
+{
+    GstReticleLayout *layout = &mosaic->layout;
+    *layout = *tile;
+    layout->media = GST_RETICLE_MEDIA_SCALAR;
+    layout->width = width;
+    layout->height = height;
+    mosaic->buffer =
+        gst_reticle_pool_acquire(reader->frame_pool, gst_reticle_layout_size(layout), error);
+    if (!mosaic->buffer ||
+        !gst_reticle_bytes_map_or_fail(&mosaic->mapped, mosaic->buffer, GST_MAP_WRITE, error))
+        return false;
+    mosaic->image = reticle_image_packed(mosaic->mapped.map.data, width, height, layout->format);
+    return true;
+}
+
+bool mosaic_add(Mosaic *mosaic, GstBuffer *tile, const GstReticleLayout *layout, Area from, int x,
+                int y, Reader *reader, ReticleError *error)
+{
+    if (layout->format != mosaic->layout.format)
+        return RETICLE_FAIL(error, UNSUPPORTED,
+                            "it has other pixels than the frame's other sources");
+    g_auto(GstReticleBytes) mapped = {0};
+    void *pixels = gst_reticle_bytes_map_or_fail(&mapped, tile, GST_MAP_READ, error);
+    if (!pixels)
+        return false;
+    if (layout->media == GST_RETICLE_MEDIA_BSLZ4) {
+        const size_t n_pixels = gst_reticle_layout_pixels(layout);
+        const size_t pixel_size = gst_reticle_layout_pixel_size(layout);
+        pixels = reticle_scratch_reserve(&reader->decoded, n_pixels, pixel_size, error);
+        if (!pixels || !gst_reticle_codec_ensure(&reader->codec, error) ||
+            !reticle_bslz4_decode(reader->codec, mapped.map.data, mapped.map.size, pixels, n_pixels,
+                                  pixel_size, 1, error))
+            return false;
+    }
+    const ReticleImage whole =
+        reticle_image_packed(pixels, layout->width, layout->height, layout->format);
+    const ReticleImage source = reticle_image_crop(&whole, from.x, from.y, from.width, from.height);
+    const ReticleImage target = reticle_image_crop(&mosaic->image, x, y, from.width, from.height);
+    reticle_convert_copy(&source, &target);
+    return true;
 }

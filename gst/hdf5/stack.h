@@ -1,6 +1,8 @@
-/* A stack is one HDF5 dataset of frames, with the shape [y, x], [n, y, x] or [n, channels, y, x].
+/* A stack is one HDF5 dataset of images, with the shape [..., y, x]. Its images, called planes, are
+ * numbered from 0 in the order in which HDF5 stores them: the last leading dimension varies
+ * fastest. run.c decides what the leading dimensions mean.
  *
- * A plain stack stores its own pixels (plainstack.c). A virtual stack maps its frames to other
+ * A plain stack stores its own pixels (plainstack.c). A virtual stack maps its planes to other
  * stacks, which may be virtual in turn (virtualstack.c). Each kind fills in a table of functions,
  * and datasets_open() chooses the kind. Callers hold the HDF5 lock, and add the file name and the
  * frame number to errors. */
@@ -10,19 +12,8 @@
 #include "h5.h"
 #include "memory/frame.h"
 
-/* Every stack is addressed with these four axes. One that the dataset lacks has length 1. */
-enum {
-    FRAME,
-    CHANNEL,
-    ROW,
-    COLUMN,
-    N_AXES
-};
-
-/* One two-dimensional image of a stack. */
-typedef struct {
-    guint64 frame, channel;
-} Plane;
+/* A channel is an index into the last leading dimension. This value stands for every index. */
+#define ALL_CHANNELS G_MAXUINT64
 
 /* The memory that reading reuses from one frame to the next, across stacks. */
 typedef struct {
@@ -35,38 +26,49 @@ typedef struct {
 /* Frees all but `frame_pool`. */
 void reader_clear(Reader *reader);
 
-/* Which of a stack's frames exist on disk. Only a virtual stack can have absent ones. */
+/* Which of a stack's planes exist on disk. */
 typedef struct {
-    guint64 first_absent; /* the number of frames in the stack if none is absent */
-    guint64 end;          /* one past the last frame that exists */
-    ReticleError cause;   /* why frame `first_absent` is absent */
-    bool being_written;   /* a SWMR writer has one of the files open */
+    /* The first plane that is known to be absent, or the number of planes if there is none. A chunk
+     * that is absent from among written ones is found only when it is read. */
+    guint64 first_absent;
+    guint64 end;        /* one past the last plane that exists */
+    ReticleError cause; /* why plane `first_absent` is absent */
+    bool lacks_source;  /* a virtual stack's source is absent or short, and not merely unwritten */
+    bool being_written; /* a SWMR writer has one of the files open */
 } Presence;
+
+typedef struct {
+    int depth; /* the number of virtual stacks through which this one was reached */
+    /* The stack is a pixel mask. Its planes are then U32 whatever type is stored, and pixels that
+     * are not stored have the dataset's fill value. */
+    bool is_mask;
+} StackOptions;
 
 typedef struct Stack Stack;
 
 /* The functions below, from stack_read() on, describe these. The plane is within the stack. */
 typedef struct {
-    GstBuffer *(*read)(Stack *stack, Plane plane, Reader *reader, GstReticleLayout *layout,
+    GstBuffer *(*read)(Stack *stack, guint64 plane, Reader *reader, GstReticleLayout *layout,
                        ReticleError *error);
-    bool (*read_pixels)(Stack *stack, Plane plane, Reader *reader, void *pixels,
+    bool (*read_pixels)(Stack *stack, guint64 plane, Reader *reader, void *pixels,
                         ReticleError *error);
-    void (*prefetch)(Stack *stack, Plane plane, bool sequential);
+    void (*prefetch)(Stack *stack, guint64 plane, bool sequential);
     bool (*find_presence)(Stack *stack, guint64 channel, Presence *presence, ReticleError *error);
     void (*free_state)(void *state);
 } StackFunctions;
 
 /* A stack that is all zeros is closed. */
 struct Stack {
-    char *file_name; /* of the file that holds the dataset, after following external links */
+    char *file_name, *path; /* where the dataset is, after following every link */
     H5Id file, dataset;
+    StackOptions options;
     bool being_written; /* a SWMR writer has the file open */
-    bool extendible;    /* the dataset's maximum size allows more frames */
+    bool extendible;    /* the dataset's maximum size allows more planes */
     bool is_virtual;
-    int depth; /* the number of virtual stacks through which this one was reached */
-    int rank;  /* the dataset's own number of dimensions */
-    hsize_t size[N_AXES];
-    /* The layout of a decoded frame. A virtual stack sets only the size: its frames have the format
+    int rank; /* the number of dimensions, which is at least 2 */
+    hsize_t size[H5S_MAX_RANK];
+    guint64 n_planes;
+    /* The layout of a decoded plane. A virtual stack sets only the size: its planes have the format
      * of their sources. */
     GstReticleLayout layout;
 
@@ -77,24 +79,49 @@ struct Stack {
 void stack_close(Stack *stack);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stack, stack_close)
 
-/* These two convert between an array with one value for each of a dataset's `rank` dimensions and
- * one with a value for each axis. The axes that the dataset lacks get `fill`. */
-void stack_to_axes(int rank, const hsize_t *dimensions, hsize_t fill, hsize_t axes[N_AXES]);
-void stack_from_axes(int rank, const hsize_t axes[N_AXES], hsize_t *dimensions);
+/* These two convert between a plane's number and the coordinates of its first pixel. */
+void stack_coordinates(const Stack *stack, guint64 plane, hsize_t coordinates[H5S_MAX_RANK]);
+guint64 stack_plane_at(const Stack *stack, const hsize_t coordinates[H5S_MAX_RANK]);
 
 /* Reads a plane into a buffer, either decoded or as the stored bitshuffle + LZ4 chunk, and sets
  * `*layout` to say which. A plane that was never written gives RETICLE_ERROR_NOT_FOUND. */
-GstBuffer *stack_read(Stack *stack, Plane plane, Reader *reader, GstReticleLayout *layout,
+GstBuffer *stack_read(Stack *stack, guint64 plane, Reader *reader, GstReticleLayout *layout,
                       ReticleError *error);
 
-/* Decodes a plane into `pixels`, with no padding between rows. A virtual stack refuses this. */
-bool stack_read_pixels(Stack *stack, Plane plane, Reader *reader, void *pixels,
+/* Decodes a plane into `pixels`, with no padding between rows. A virtual stack refuses this unless
+ * it is a mask. */
+bool stack_read_pixels(Stack *stack, guint64 plane, Reader *reader, void *pixels,
                        ReticleError *error);
 
 /* Asks the operating system to start loading a plane into its page cache. `sequential` promises
  * that every plane will be read in turn. */
-void stack_prefetch(Stack *stack, Plane plane, bool sequential);
+void stack_prefetch(Stack *stack, guint64 plane, bool sequential);
 
-/* Finds out which frames of a channel exist, by opening each source file once. A source file that
+/* Finds out which planes of a channel exist, by opening each source file once. A source file that
  * is absent is no failure, but one that exists and cannot be used is. */
 bool stack_find_presence(Stack *stack, guint64 channel, Presence *presence, ReticleError *error);
+
+/* A rectangle of pixels. */
+typedef struct {
+    int x, y, width, height;
+} Area;
+
+/* A frame that is being assembled from parts of planes, such as a detector's modules. It starts as
+ * all zeros. */
+typedef struct {
+    GstBuffer *buffer;
+    GstReticleLayout layout;
+    GstReticleBytes mapped;
+    ReticleImage image;
+} Mosaic;
+
+void mosaic_clear(Mosaic *mosaic);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Mosaic, mosaic_clear)
+
+/* Allocates a frame of `width` x `height` pixels, with the format and the sentinel of `tile`. */
+bool mosaic_start(Mosaic *mosaic, const GstReticleLayout *tile, int width, int height,
+                  Reader *reader, ReticleError *error);
+
+/* Copies the area `from` of `tile`, which stack_read() gave with `layout`, to (`x`, `y`). */
+bool mosaic_add(Mosaic *mosaic, GstBuffer *tile, const GstReticleLayout *layout, Area from, int x,
+                int y, Reader *reader, ReticleError *error);

@@ -4,11 +4,10 @@
  * convert the pixels to the virtual dataset's type, and decompress them. */
 #include "virtualstack.h"
 
-#include "base/runsrc.h"
 #include "core/convert.h"
 #include "elements.h"
-#include "memory/codec.h"
-#include "memory/pool.h"
+#include "links.h"
+#include "selection.h"
 
 #define GST_CAT_DEFAULT hdf5src_debug
 
@@ -16,102 +15,71 @@
 #define MAX_DEPTH 4
 /* Each open source takes a file descriptor. */
 #define MAX_OPEN_SOURCES 64
+/* The most planes that a search for a channel, or for the last whole plane, passes over. */
+#define MAX_SEARCHED_PLANES 65536
 
-/* An HDF5 hyperslab along one axis: it selects `count` blocks of `block` consecutive indices. The
- * first block begins at `start`, and each further one `stride` indices after the one before. */
+/* A source dataset, which any number of mappings share. */
 typedef struct {
-    hsize_t start, stride, count, block;
-} Hyperslab;
-
-/* The k-th plane that `in_virtual` selects is the k-th plane that `in_source` selects. Planes are
- * counted with the channel varying fastest. */
-typedef struct {
-    /* The source's file and dataset. In either, %b stands for the index of a block of frames, and
-     * each block then has a source of its own. */
+    /* In either name, %b stands for the index of a block of frames, and each block then has a
+     * dataset of its own. */
     char *file, *path;
-    Hyperslab in_virtual[N_AXES], in_source[N_AXES];
+    bool has_blocks;
+    Stack stack;
+    hsize_t open_block; /* the block that `stack` was opened for */
+} Source;
+
+typedef struct {
+    Source *source;
+    Selection in_virtual, in_source;
     bool whole_source; /* `in_source` is the whole source, and is set when that is opened */
-    Stack source;
-    hsize_t open_block; /* the block that `source` was opened for */
+    guint64 n_present; /* from find_presence(): the mapped planes before the first absent one */
 } Mapping;
 
 typedef struct {
     Mapping *mappings;
     size_t n_mappings;
+    GHashTable *sources; /* of Source, by file and path */
+    guint n_opened;      /* the sources opened since they were all closed */
     StackOpenFunc open_source;
+    ReticleSentinel mask_fill; /* the fill value, if the stack is a mask */
 } Virtual;
 
-/* Returns the number of selected indices. */
-static guint64 n_selected(Hyperslab slab)
+static void source_free(void *data)
 {
-    return slab.count * slab.block;
+    Source *source = data;
+    stack_close(&source->stack);
+    g_free(source->file);
+    g_free(source->path);
+    g_free(source);
 }
 
-/* Returns the k-th selected index. */
-static guint64 selected_index(Hyperslab slab, guint64 k)
+static Source *get_source(const Virtual *state, hid_t properties, size_t index)
 {
-    return slab.start + k / slab.block * slab.stride + k % slab.block;
+    g_autofree char *file = links_source_name(H5Pget_virtual_filename, properties, index);
+    g_autofree char *path = links_source_name(H5Pget_virtual_dsetname, properties, index);
+    g_autofree char *key = g_strdup_printf("%zu:%s%s", strlen(file), file, path);
+    Source *source = g_hash_table_lookup(state->sources, key);
+    if (source)
+        return source;
+    source = g_new0(Source, 1);
+    g_free(links_expand_name(file, 0, &source->has_blocks));
+    g_free(links_expand_name(path, 0, &source->has_blocks));
+    source->file = g_steal_pointer(&file);
+    source->path = g_steal_pointer(&path);
+    g_hash_table_insert(state->sources, g_steal_pointer(&key), source);
+    return source;
 }
 
-/* Returns the number of selected indices that are below `end`. */
-static guint64 n_selected_below(Hyperslab slab, guint64 end)
+static bool read_selections(const Stack *stack, Mapping *mapping, hid_t virtual_space,
+                            hid_t source_space)
 {
-    const guint64 span = end > slab.start ? end - slab.start : 0;
-    return MIN(span / slab.stride * slab.block + MIN(span % slab.stride, slab.block),
-               n_selected(slab));
-}
-
-static bool is_selected(Hyperslab slab, guint64 index)
-{
-    return n_selected_below(slab, index + 1) > n_selected_below(slab, index);
-}
-
-static void select_all(const hsize_t *size, Hyperslab *slabs)
-{
-    for (int axis = 0; axis < N_AXES; axis++)
-        slabs[axis] = (Hyperslab){0, 1, size[axis], 1};
-}
-
-/* Returns false unless the dataspace selects evenly spaced frames and channels, and one rectangle
- * of pixels. */
-static bool read_selection(hid_t space, Hyperslab *slabs)
-{
-    /* These limits replace H5S_UNLIMITED, and keep every product of indices within 64 bits. */
-    static const hsize_t limits[N_AXES] = {GST_RETICLE_RUN_MAX_FRAMES, G_MAXUINT16, G_MAXINT,
-                                           G_MAXINT};
-    const int rank = H5Sget_simple_extent_ndims(space);
-    hsize_t raw[4][N_AXES];
-    if (rank < 2 || rank > N_AXES || H5Sis_regular_hyperslab(space) <= 0 ||
-        H5Sget_regular_hyperslab(space, raw[0], raw[1], raw[2], raw[3]) < 0)
+    if (H5Sget_select_type(virtual_space) == H5S_SEL_ALL)
+        selection_of_stack(&mapping->in_virtual, stack);
+    else if (!selection_read(&mapping->in_virtual, virtual_space, stack->size[0]))
         return false;
-    hsize_t start[N_AXES], stride[N_AXES], count[N_AXES], block[N_AXES];
-    stack_to_axes(rank, raw[0], 0, start);
-    stack_to_axes(rank, raw[1], 1, stride);
-    stack_to_axes(rank, raw[2], 1, count);
-    stack_to_axes(rank, raw[3], 1, block);
-    for (int axis = 0; axis < N_AXES; axis++) {
-        const hsize_t limit = limits[axis];
-        Hyperslab slab = {MIN(start[axis], limit), MIN(stride[axis], limit), count[axis],
-                          MIN(block[axis], limit)};
-        if (slab.count == 1)
-            slab.stride = slab.block;
-        if (slab.block == 0 || slab.count == 0 || slab.stride < slab.block ||
-            (axis >= ROW && slab.stride != slab.block))
-            return false;
-        slab.count = MIN(slab.count, limit / slab.stride);
-        slabs[axis] = slab;
-    }
-    return true;
-}
-
-/* `get` is H5Pget_virtual_filename() or H5Pget_virtual_dsetname(). */
-static char *read_name(ssize_t (*get)(hid_t, size_t, char *, size_t), hid_t properties,
-                       size_t index)
-{
-    const size_t size = (size_t)MAX(get(properties, index, NULL, 0), 0) + 1;
-    char *name = g_malloc0(size);
-    get(properties, index, name, size);
-    return name;
+    mapping->whole_source = H5Sget_select_type(source_space) == H5S_SEL_ALL;
+    return mapping->whole_source ||
+           selection_read(&mapping->in_source, source_space, H5S_UNLIMITED);
 }
 
 static bool read_mappings(Stack *stack, hid_t properties, ReticleError *error)
@@ -126,266 +94,269 @@ static bool read_mappings(Stack *stack, hid_t properties, ReticleError *error)
         if (H5Sget_select_type(virtual_space) == H5S_SEL_NONE)
             continue;
         Mapping *mapping = &state->mappings[state->n_mappings++];
-        const bool whole_virtual = H5Sget_select_type(virtual_space) == H5S_SEL_ALL;
-        mapping->whole_source = H5Sget_select_type(source_space) == H5S_SEL_ALL;
-        select_all(stack->size, mapping->in_virtual);
-        if ((!whole_virtual && !read_selection(virtual_space, mapping->in_virtual)) ||
-            (!mapping->whole_source && !read_selection(source_space, mapping->in_source)))
+        if (!read_selections(stack, mapping, virtual_space, source_space))
             return RETICLE_FAIL(error, UNSUPPORTED,
-                                "its mapping %zu is not one rectangle of evenly spaced frames", i);
-        mapping->file = read_name(H5Pget_virtual_filename, properties, i);
-        mapping->path = read_name(H5Pget_virtual_dsetname, properties, i);
+                                "its mapping %zu is not the same rectangle in each frame, or is "
+                                "unlimited in another dimension than the first",
+                                i);
+        if (!selection_fits(&mapping->in_virtual, stack))
+            return RETICLE_FAIL(error, DAMAGED, "its mapping %zu lies outside it", i);
+        mapping->source = get_source(state, properties, i);
     }
     return true;
 }
 
-/* Returns `name` with %b replaced by `block` and %% by %. Sets `*has_block` if there is a %b. */
-static char *expand_name(const char *name, hsize_t block, bool *has_block)
+static void close_source(void *key, void *source, void *unused)
 {
-    GString *text = g_string_new(NULL);
-    for (; *name; name++) {
-        if (name[0] == '%' && name[1] == 'b') {
-            g_string_append_printf(text, "%llu", (unsigned long long)block);
-            *has_block = true;
-            name++;
-            continue;
-        }
-        g_string_append_c(text, *name);
-        if (name[0] == '%' && name[1] == '%')
-            name++;
-    }
-    return g_string_free(text, FALSE);
+    stack_close(&((Source *)source)->stack);
 }
 
-static bool has_source_per_block(const Mapping *mapping)
+static bool open_block(const Stack *stack, Source *source, hsize_t block, ReticleError *error)
 {
-    bool has_block = false;
-    g_free(expand_name(mapping->file, 0, &has_block));
-    g_free(expand_name(mapping->path, 0, &has_block));
-    return has_block;
-}
-
-/* Closes all sources once MAX_OPEN_SOURCES of them are open. */
-static void limit_open_sources(const Virtual *state)
-{
-    size_t n_open = 0;
-    for (size_t i = 0; i < state->n_mappings; i++)
-        n_open += state->mappings[i].source.file > 0;
-    if (n_open < MAX_OPEN_SOURCES)
-        return;
-    for (size_t i = 0; i < state->n_mappings; i++)
-        stack_close(&state->mappings[i].source);
-}
-
-/* Whether the mapping's two rectangles have one size, and each lies within its dataset. */
-static bool fits_source(const Stack *stack, const Mapping *mapping)
-{
-    for (int axis = ROW; axis < N_AXES; axis++) {
-        const Hyperslab in_virtual = mapping->in_virtual[axis];
-        const Hyperslab in_source = mapping->in_source[axis];
-        if (n_selected(in_virtual) != n_selected(in_source) ||
-            in_virtual.start + n_selected(in_virtual) > stack->size[axis] ||
-            in_source.start + n_selected(in_source) > mapping->source.size[axis])
-            return false;
-    }
-    return n_selected(mapping->in_source[CHANNEL]) > 0;
-}
-
-static bool open_block(const Stack *stack, Mapping *mapping, hsize_t block, ReticleError *error)
-{
-    const Virtual *state = stack->state;
-    if (mapping->source.file && mapping->open_block == block)
+    Virtual *state = stack->state;
+    if (source->stack.file && source->open_block == block)
         return true;
-    stack_close(&mapping->source);
-    limit_open_sources(state);
-    bool has_block = false;
-    g_autofree char *name = expand_name(mapping->file, block, &has_block);
-    g_autofree char *path = expand_name(mapping->path, block, &has_block);
-    /* HDF5 writes "." for the file that holds the virtual dataset. */
-    const bool same_file = g_str_equal(name, ".");
-    g_autofree char *file =
-        same_file ? g_strdup(stack->file_name) : h5_resolve_file(stack->file_name, name);
-    if (!state->open_source(&mapping->source, file, path, stack->depth + 1, error)) {
-        if (!same_file)
-            reticle_error_prefix(error, "data file %s", file);
+    stack_close(&source->stack);
+    if (++state->n_opened > MAX_OPEN_SOURCES) {
+        g_hash_table_foreach(state->sources, close_source, NULL);
+        state->n_opened = 1;
+    }
+    g_autofree char *name = links_expand_name(source->file, block, &source->has_blocks);
+    g_autofree char *path = links_expand_name(source->path, block, &source->has_blocks);
+    g_autofree char *file = links_resolve_source(stack->file_name, name);
+    const StackOptions options = {stack->options.depth + 1, stack->options.is_mask};
+    source->open_block = block;
+    if (state->open_source(&source->stack, file, path, options, error))
+        return true;
+    if (!g_str_equal(file, stack->file_name))
+        reticle_error_prefix(error, "data file %s", file);
+    return false;
+}
+
+/* Returns the number of a mapping's planes that come from one dataset. */
+static guint64 planes_per_source(const Mapping *mapping)
+{
+    if (mapping->source->has_blocks)
+        return selection_planes_per_block(&mapping->in_virtual);
+    return MAX(mapping->in_virtual.n_planes, 1);
+}
+
+/* Opens the dataset that holds the mapping's k-th plane. */
+static bool open_source_of(const Stack *stack, Mapping *mapping, guint64 k, ReticleError *error)
+{
+    if (!open_block(stack, mapping->source, k / planes_per_source(mapping), error))
         return false;
+    const Stack *source = &mapping->source->stack;
+    if (mapping->whole_source) {
+        selection_clear(&mapping->in_source);
+        selection_of_stack(&mapping->in_source, source);
     }
-    mapping->open_block = block;
-    if (mapping->whole_source)
-        select_all(mapping->source.size, mapping->in_source);
-    if (fits_source(stack, mapping))
+    const Area from = mapping->in_source.area, to = mapping->in_virtual.area;
+    if (from.width == to.width && from.height == to.height &&
+        selection_fits(&mapping->in_source, source))
         return true;
-    stack_close(&mapping->source);
     return RETICLE_FAIL(error, DAMAGED,
                         "the frames of %s in %s do not have the size that the virtual dataset maps",
-                        path, file);
+                        source->path, source->file_name);
 }
 
-static bool maps_plane(const Mapping *mapping, Plane plane)
+/* Returns the number in the open source of the mapping's k-th plane. That is the source's number of
+ * planes if the source is too short. */
+static guint64 source_plane(const Mapping *mapping, guint64 k)
 {
-    return is_selected(mapping->in_virtual[FRAME], plane.frame) &&
-           is_selected(mapping->in_virtual[CHANNEL], plane.channel);
+    const Stack *source = &mapping->source->stack;
+    k %= planes_per_source(mapping);
+    if (k >= mapping->in_source.n_planes)
+        return source->n_planes;
+    hsize_t coordinates[H5S_MAX_RANK] = {0};
+    selection_coordinates(&mapping->in_source, k, coordinates);
+    if (coordinates[0] >= source->size[0])
+        return source->n_planes;
+    return stack_plane_at(source, coordinates);
 }
 
-/* Opens the source that holds `*plane`, and converts `*plane` to the source's coordinates. */
-static bool resolve_plane(const Stack *stack, Mapping *mapping, Plane *plane, ReticleError *error)
+static guint64 virtual_plane(const Stack *stack, const Mapping *mapping, guint64 k)
 {
-    const Hyperslab *in_virtual = mapping->in_virtual, *in_source = mapping->in_source;
-    const guint64 frame = n_selected_below(in_virtual[FRAME], plane->frame);
-    const guint64 block = has_source_per_block(mapping) ? frame / in_virtual[FRAME].block : 0;
-    if (!open_block(stack, mapping, block, error))
-        return false;
-    const guint64 k = (frame - block * in_virtual[FRAME].block) * n_selected(in_virtual[CHANNEL]) +
-                      n_selected_below(in_virtual[CHANNEL], plane->channel);
-    const guint64 n_channels = n_selected(in_source[CHANNEL]);
-    *plane = (Plane){selected_index(in_source[FRAME], k / n_channels),
-                     selected_index(in_source[CHANNEL], k % n_channels)};
-    return true;
+    hsize_t coordinates[H5S_MAX_RANK] = {0};
+    selection_coordinates(&mapping->in_virtual, k, coordinates);
+    return stack_plane_at(stack, coordinates);
 }
 
-static GstBuffer *read_source(const Stack *stack, Mapping *mapping, Plane plane, Reader *reader,
-                              GstReticleLayout *layout, ReticleError *error)
+static bool covers_plane(const Stack *stack, const Mapping *mapping)
 {
-    if (!resolve_plane(stack, mapping, &plane, error))
-        return NULL;
-    GstBuffer *buffer = stack_read(&mapping->source, plane, reader, layout, error);
-    if (!buffer)
-        reticle_error_prefix(error, "frame %" G_GUINT64_FORMAT " of %s", plane.frame,
-                             mapping->source.file_name);
-    return buffer;
+    const Area area = mapping->in_virtual.area;
+    return area.width == stack->layout.width && area.height == stack->layout.height;
 }
 
-static ReticleImage selected_area(const ReticleImage *image, const Hyperslab slabs[N_AXES])
-{
-    return reticle_image_crop(image, (int)slabs[COLUMN].start, (int)slabs[ROW].start,
-                              (int)n_selected(slabs[COLUMN]), (int)n_selected(slabs[ROW]));
-}
+/* One of the mappings that make up a plane, which is that mapping's k-th. */
+typedef struct {
+    Mapping *mapping;
+    guint64 k;
+} Part;
 
-/* Copies the mapped rectangle of `tile`, a source's plane with the given layout, into `frame`. */
-static bool copy_tile(const Mapping *mapping, GstBuffer *tile, const GstReticleLayout *layout,
-                      Reader *reader, const ReticleImage *frame, ReticleError *error)
+/* Returns the parts of a plane, in the order in which they are to be copied. Where mappings
+ * overlap, HDF5 shows the later one. */
+static GArray *parts_of(const Stack *stack, guint64 plane)
 {
-    if (layout->format != frame->format)
-        return RETICLE_FAIL(error, UNSUPPORTED,
-                            "%s has other pixels than the frame's other sources",
-                            mapping->source.file_name);
-    g_auto(GstReticleBytes) mapped = {0};
-    void *pixels = gst_reticle_bytes_map_or_fail(&mapped, tile, GST_MAP_READ, error);
-    if (!pixels)
-        return false;
-    if (layout->media == GST_RETICLE_MEDIA_BSLZ4) {
-        const size_t n_pixels = gst_reticle_layout_pixels(layout);
-        const size_t pixel_size = gst_reticle_layout_pixel_size(layout);
-        pixels = reticle_scratch_reserve(&reader->decoded, n_pixels, pixel_size, error);
-        if (!pixels || !gst_reticle_codec_ensure(&reader->codec, error) ||
-            !reticle_bslz4_decode(reader->codec, mapped.map.data, mapped.map.size, pixels, n_pixels,
-                                  pixel_size, 1, error))
-            return RETICLE_FAIL_IN(error, "%s", mapping->source.file_name);
+    const Virtual *state = stack->state;
+    hsize_t coordinates[H5S_MAX_RANK];
+    stack_coordinates(stack, plane, coordinates);
+    GArray *parts = g_array_new(FALSE, FALSE, sizeof(Part));
+    for (size_t i = 0; i < state->n_mappings; i++) {
+        Part part = {&state->mappings[i], 0};
+        if (!selection_find(&part.mapping->in_virtual, coordinates, &part.k))
+            continue;
+        if (covers_plane(stack, part.mapping))
+            g_array_set_size(parts, 0);
+        g_array_append_val(parts, part);
     }
-    const ReticleImage whole =
-        reticle_image_packed(pixels, layout->width, layout->height, layout->format);
-    const ReticleImage from = selected_area(&whole, mapping->in_source);
-    const ReticleImage to = selected_area(frame, mapping->in_virtual);
-    reticle_convert_copy(&from, &to);
-    return true;
+    return parts;
 }
 
-/* Whether a whole plane of the source, with that layout, is a whole plane of the virtual stack. */
-static bool covers_plane(const Stack *stack, const Mapping *mapping, const GstReticleLayout *source)
+static GstBuffer *read_part(const Stack *stack, Part part, Reader *reader, GstReticleLayout *layout,
+                            ReticleError *error)
 {
-    return n_selected(mapping->in_virtual[ROW]) == stack->size[ROW] &&
-           n_selected(mapping->in_virtual[COLUMN]) == stack->size[COLUMN] &&
-           source->width == stack->layout.width && source->height == stack->layout.height;
+    if (!open_source_of(stack, part.mapping, part.k, error))
+        return NULL;
+    Stack *source = &part.mapping->source->stack;
+    const guint64 plane = source_plane(part.mapping, part.k);
+    GstBuffer *buffer = stack_read(source, plane, reader, layout, error);
+    if (buffer)
+        return buffer;
+    if (plane < source->n_planes)
+        reticle_error_prefix(error, "frame %" G_GUINT64_FORMAT " of %s", plane, source->file_name);
+    else
+        reticle_error_prefix(error, "%s", source->file_name);
+    return NULL;
 }
 
-/* A plane that one source covers is returned as that source gives it, compressed or not. A plane
- * that is made of several sources, such as a detector's modules, is assembled in a new buffer, with
- * the sentinel wherever no source maps. */
-static GstBuffer *read_plane(Stack *stack, Plane plane, Reader *reader, GstReticleLayout *layout,
+/* A plane that is one whole plane of a source is returned as that source gives it, compressed or
+ * not. A plane that is made of several sources, such as a detector's modules, is assembled in a new
+ * buffer, with the sentinel wherever no source maps. */
+static GstBuffer *read_plane(Stack *stack, guint64 plane, Reader *reader, GstReticleLayout *layout,
                              ReticleError *error)
 {
     const Virtual *state = stack->state;
-    g_autoptr(GstBuffer) frame = NULL;
-    g_auto(GstReticleBytes) mapped = {0};
-    ReticleImage image = {0};
-    for (size_t i = 0; i < state->n_mappings; i++) {
-        Mapping *mapping = &state->mappings[i];
-        if (!maps_plane(mapping, plane))
-            continue;
-        GstReticleLayout tile_layout;
-        g_autoptr(GstBuffer) tile = read_source(stack, mapping, plane, reader, &tile_layout, error);
-        if (!tile)
-            return NULL;
-        if (!frame) {
-            *layout = tile_layout;
-            if (covers_plane(stack, mapping, &tile_layout))
-                return g_steal_pointer(&tile);
-            layout->media = GST_RETICLE_MEDIA_SCALAR;
-            layout->width = stack->layout.width;
-            layout->height = stack->layout.height;
-            frame = gst_reticle_pool_acquire(reader->frame_pool, gst_reticle_layout_size(layout),
-                                             error);
-            if (!frame || !gst_reticle_bytes_map_or_fail(&mapped, frame, GST_MAP_WRITE, error))
-                return NULL;
-            image = reticle_image_packed(mapped.map.data, layout->width, layout->height,
-                                         layout->format);
-            reticle_convert_fill_blank(&image, layout->sentinel);
-        }
-        if (!copy_tile(mapping, tile, &tile_layout, reader, &image, error))
-            return NULL;
-    }
-    if (!frame)
+    const int width = stack->layout.width, height = stack->layout.height;
+    g_autoptr(GArray) parts = parts_of(stack, plane);
+    if (parts->len == 0) {
         reticle_error_set(error, RETICLE_ERROR_NOT_FOUND,
                           "the virtual dataset has no source for it");
-    return g_steal_pointer(&frame);
+        return NULL;
+    }
+    g_auto(Mosaic) mosaic = {0};
+    for (guint i = 0; i < parts->len; i++) {
+        const Part part = g_array_index(parts, Part, i);
+        g_autoptr(GstBuffer) tile = read_part(stack, part, reader, layout, error);
+        if (!tile)
+            return NULL;
+        if (parts->len == 1 && covers_plane(stack, part.mapping) && layout->width == width &&
+            layout->height == height)
+            return g_steal_pointer(&tile);
+        if (i == 0) {
+            if (!mosaic_start(&mosaic, layout, width, height, reader, error))
+                return NULL;
+            reticle_convert_fill_blank(&mosaic.image, stack->options.is_mask ? state->mask_fill
+                                                                             : layout->sentinel);
+        }
+        const Area to = part.mapping->in_virtual.area;
+        if (!mosaic_add(&mosaic, tile, layout, part.mapping->in_source.area, to.x, to.y, reader,
+                        error)) {
+            reticle_error_prefix(error, "%s", part.mapping->source->stack.file_name);
+            return NULL;
+        }
+    }
+    *layout = mosaic.layout;
+    return gst_buffer_ref(mosaic.buffer);
 }
 
-/* The caller cannot size `pixels`, because the format is known only once a source is read. */
-static bool read_pixels(Stack *stack, Plane plane, Reader *reader, void *pixels,
+/* Only a mask has a known format, by which the caller can size `pixels`. */
+static bool read_pixels(Stack *stack, guint64 plane, Reader *reader, void *pixels,
                         ReticleError *error)
 {
-    return RETICLE_FAIL(error, UNSUPPORTED, "it is a virtual dataset");
+    if (!stack->options.is_mask)
+        return RETICLE_FAIL(error, UNSUPPORTED, "it is a virtual dataset");
+    GstReticleLayout layout;
+    g_autoptr(GstBuffer) buffer = read_plane(stack, plane, reader, &layout, error);
+    if (!buffer)
+        return false;
+    gst_buffer_extract(buffer, 0, pixels, gst_reticle_layout_size(&layout));
+    return true;
 }
 
-static void prefetch(Stack *stack, Plane plane, bool sequential)
+static void prefetch(Stack *stack, guint64 plane, bool sequential)
 {
-    const Virtual *state = stack->state;
-    for (size_t i = 0; i < state->n_mappings; i++) {
-        Mapping *mapping = &state->mappings[i];
-        if (!maps_plane(mapping, plane))
-            continue;
-        Plane in_source = plane;
-        ReticleError ignored;
-        if (resolve_plane(stack, mapping, &in_source, &ignored))
-            stack_prefetch(&mapping->source, in_source, sequential);
+    g_autoptr(GArray) parts = parts_of(stack, plane);
+    for (guint i = 0; i < parts->len; i++) {
+        const Part part = g_array_index(parts, Part, i);
+        if (open_source_of(stack, part.mapping, part.k, NULL))
+            stack_prefetch(&part.mapping->source->stack, source_plane(part.mapping, part.k),
+                           sequential);
     }
 }
 
-/* The mapping's selected frames from the `first`-th up to the `end`-th share one source. Sets
- * `*n_present` to the number of them that exist, counted from `first` up to the first absent one.
- * `source` gets the source's own presence, and the cause if a frame is absent. */
-static bool count_present(const Stack *stack, Mapping *mapping, guint64 channel, guint64 first,
-                          guint64 end, guint64 *n_present, Presence *source, ReticleError *error)
+static bool is_in_channel(const Stack *stack, guint64 plane, guint64 channel)
 {
-    *n_present = 0;
-    Plane plane = {selected_index(mapping->in_virtual[FRAME], first), channel};
-    if (!resolve_plane(stack, mapping, &plane, &source->cause)) {
-        *error = source->cause;
+    return channel == ALL_CHANNELS || plane % stack->size[stack->rank - 3] == channel;
+}
+
+/* Returns the first of the mapping's planes from the k-th on that is in the channel, or the
+ * mapping's number of planes if there is none. */
+static guint64 next_in_channel(const Stack *stack, const Mapping *mapping, guint64 k,
+                               guint64 channel)
+{
+    const guint64 n_planes = mapping->in_virtual.n_planes;
+    for (const guint64 end = MIN(n_planes, k + MAX_SEARCHED_PLANES); k < end; k++)
+        if (is_in_channel(stack, virtual_plane(stack, mapping, k), channel))
+            return k;
+    return n_planes;
+}
+
+/* Returns the channel of the open source that holds the same channel as the mapping's k-th plane
+ * does, or ALL_CHANNELS if the mapping does not keep channels apart. */
+static guint64 source_channel(const Mapping *mapping, guint64 k)
+{
+    const Selection *from = &mapping->in_source, *to = &mapping->in_virtual;
+    const Stack *source = &mapping->source->stack;
+    const guint64 plane = source_plane(mapping, k);
+    if (from->n_axes < 2 || from->spans || to->spans || plane >= source->n_planes ||
+        from->axes[from->n_axes - 1].n != to->axes[to->n_axes - 1].n)
+        return ALL_CHANNELS;
+    return plane % source->size[source->rank - 3];
+}
+
+/* Raises the mapping's `n_present` past the planes that one dataset has for it: the dataset of the
+ * k-th plane, which is in the channel. `found` gets that dataset's own presence, with the cause if
+ * it lacks a plane. */
+static bool count_present(const Stack *stack, Mapping *mapping, guint64 k, guint64 channel,
+                          Presence *found, ReticleError *error)
+{
+    if (!open_source_of(stack, mapping, k, &found->cause)) {
+        found->lacks_source = true;
+        *error = found->cause;
         return error->code == RETICLE_ERROR_NOT_FOUND;
     }
-    if (!stack_find_presence(&mapping->source, plane.channel, source, error))
-        return false;
-    const guint64 n_source_frames = MIN(source->first_absent, mapping->source.size[FRAME]);
-    if (source->first_absent >= mapping->source.size[FRAME])
-        reticle_error_set(&source->cause, RETICLE_ERROR_NOT_FOUND,
-                          "%s holds only %" G_GUINT64_FORMAT " frames", mapping->source.file_name,
-                          n_source_frames);
-    const guint64 n_planes = n_selected_below(mapping->in_source[FRAME], n_source_frames) *
-                             n_selected(mapping->in_source[CHANNEL]);
-    const guint64 planes_per_frame = MAX(n_selected(mapping->in_virtual[CHANNEL]), 1);
-    const guint64 planes_before = n_selected_below(mapping->in_virtual[CHANNEL], channel);
-    *n_present =
-        MIN((n_planes + planes_per_frame - 1 - planes_before) / planes_per_frame, end - first);
+    Stack *source = &mapping->source->stack;
+    if (!stack_find_presence(source, channel == ALL_CHANNELS ? channel : source_channel(mapping, k),
+                             found, error))
+        return RETICLE_FAIL_IN(error, "data file %s", source->file_name);
+    if (found->first_absent >= source->n_planes) {
+        found->lacks_source = true;
+        reticle_error_set(&found->cause, RETICLE_ERROR_NOT_FOUND,
+                          "%s holds only %" G_GUINT64_FORMAT " frames", source->file_name,
+                          source->n_planes);
+    }
+    /* A mapping takes its source's planes in order, so the absent ones come last. */
+    const guint64 per_source = planes_per_source(mapping);
+    guint64 low = k - k % per_source, high = MIN(low + per_source, mapping->in_virtual.n_planes);
+    while (low < high) {
+        const guint64 middle = low + (high - low) / 2;
+        if (source_plane(mapping, middle) < found->first_absent)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    mapping->n_present = low;
     return true;
 }
 
@@ -393,47 +364,63 @@ static bool count_present(const Stack *stack, Mapping *mapping, guint64 channel,
 static bool add_presence(const Stack *stack, Mapping *mapping, guint64 channel, Presence *presence,
                          ReticleError *error)
 {
-    const Hyperslab frames = mapping->in_virtual[FRAME];
-    const guint64 n_frames = n_selected_below(frames, stack->size[FRAME]);
-    const guint64 per_source = has_source_per_block(mapping) ? frames.block : n_frames;
-    for (guint64 first = 0; first < n_frames; first += per_source) {
-        const guint64 end = MIN(first + per_source, n_frames);
-        guint64 n_present;
-        Presence source = {0};
-        if (!count_present(stack, mapping, channel, first, end, &n_present, &source, error))
+    mapping->n_present = 0;
+    guint64 k = next_in_channel(stack, mapping, 0, channel);
+    while (k < mapping->in_virtual.n_planes) {
+        Presence found = {0};
+        if (!count_present(stack, mapping, k, channel, &found, error))
             return false;
-        stack_close(&mapping->source);
-        presence->being_written |= source.being_written;
-        if (n_present > 0)
-            presence->end = MAX(presence->end, selected_index(frames, first + n_present - 1) + 1);
-        if (first + n_present == end)
+        presence->being_written |= found.being_written;
+        const guint64 block = k / planes_per_source(mapping);
+        k = next_in_channel(stack, mapping, MAX(k, mapping->n_present), channel);
+        if (k == mapping->in_virtual.n_planes || k / planes_per_source(mapping) != block)
             continue;
-        const guint64 first_absent = selected_index(frames, first + n_present);
-        if (first_absent < presence->first_absent) {
-            presence->first_absent = first_absent;
-            presence->cause = source.cause;
+        presence->lacks_source |= found.lacks_source;
+        if (virtual_plane(stack, mapping, k) < presence->first_absent) {
+            presence->first_absent = virtual_plane(stack, mapping, k);
+            presence->cause = found.cause;
         }
         break;
     }
+    if (mapping->n_present > 0)
+        presence->end =
+            MAX(presence->end, virtual_plane(stack, mapping, mapping->n_present - 1) + 1);
     return true;
+}
+
+static bool is_whole(const Stack *stack, guint64 plane)
+{
+    g_autoptr(GArray) parts = parts_of(stack, plane);
+    for (guint i = 0; i < parts->len; i++) {
+        const Part part = g_array_index(parts, Part, i);
+        if (part.k >= part.mapping->n_present)
+            return false;
+    }
+    return parts->len > 0;
 }
 
 static bool find_presence(Stack *stack, guint64 channel, Presence *presence, ReticleError *error)
 {
     const Virtual *state = stack->state;
-    *presence =
-        (Presence){.first_absent = stack->size[FRAME], .being_written = stack->being_written};
-    for (size_t i = 0; i < state->n_mappings; i++) {
-        Mapping *mapping = &state->mappings[i];
-        if (is_selected(mapping->in_virtual[CHANNEL], channel) &&
-            !add_presence(stack, mapping, channel, presence, error))
+    *presence = (Presence){.first_absent = stack->n_planes, .being_written = stack->being_written};
+    if (!h5_check_no_writer(stack->file, error))
+        return false;
+    for (size_t i = 0; i < state->n_mappings; i++)
+        if (!add_presence(stack, &state->mappings[i], channel, presence, error))
             return false;
+    /* The modules of an aborted run may have stopped at different frames. */
+    for (int i = 0; i < MAX_SEARCHED_PLANES && presence->end > presence->first_absent; i++) {
+        if (is_in_channel(stack, presence->end - 1, channel) && is_whole(stack, presence->end - 1))
+            break;
+        presence->end--;
     }
     /* The last frames may have no mapping at all. */
     if (presence->end < presence->first_absent) {
-        if (presence->cause.code == RETICLE_ERROR_NONE)
+        if (presence->cause.code == RETICLE_ERROR_NONE) {
+            presence->lacks_source = true;
             reticle_error_set(&presence->cause, RETICLE_ERROR_NOT_FOUND,
                               "the virtual dataset has no source for the rest");
+        }
         presence->first_absent = presence->end;
     }
     return true;
@@ -443,12 +430,24 @@ static void free_state(void *data)
 {
     Virtual *state = data;
     for (size_t i = 0; i < state->n_mappings; i++) {
-        g_free(state->mappings[i].file);
-        g_free(state->mappings[i].path);
-        stack_close(&state->mappings[i].source);
+        selection_clear(&state->mappings[i].in_virtual);
+        selection_clear(&state->mappings[i].in_source);
     }
+    g_hash_table_unref(state->sources);
     g_free(state->mappings);
     g_free(state);
+}
+
+/* Returns the bits of a mask's fill value, with no sign extension. */
+static ReticleSentinel read_mask_fill(const Stack *stack, hid_t properties)
+{
+    g_auto(H5Id) type = H5Dget_type(stack->dataset);
+    const bool is_signed = H5Tget_sign(type) == H5T_SGN_2;
+    guint64 value = 0;
+    H5Pget_fill_value(properties, is_signed ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64, &value);
+    const size_t n_bits = 8 * MIN(H5Tget_size(type), sizeof(guint32));
+    return (ReticleSentinel){.enabled = true,
+                             .value = (int64_t)(value & (((guint64)1 << n_bits) - 1))};
 }
 
 bool virtual_stack_init(Stack *stack, hid_t properties, StackOpenFunc open_source,
@@ -456,11 +455,14 @@ bool virtual_stack_init(Stack *stack, hid_t properties, StackOpenFunc open_sourc
 {
     static const StackFunctions functions = {read_plane, read_pixels, prefetch, find_presence,
                                              free_state};
-    if (stack->depth >= MAX_DEPTH)
+    if (stack->options.depth >= MAX_DEPTH)
         return RETICLE_FAIL(error, DAMAGED, "virtual datasets lie over %d deep, or in a circle",
                             MAX_DEPTH);
     Virtual *state = g_new0(Virtual, 1);
+    state->sources = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_free);
     state->open_source = open_source;
+    if (stack->options.is_mask)
+        state->mask_fill = read_mask_fill(stack, properties);
     stack->is_virtual = true;
     stack->functions = &functions;
     stack->state = state;

@@ -11,6 +11,11 @@ RETICLE_API void reticle_convert_copy(const ReticleImage *source, const ReticleI
  * sentinel, or 0 if the sentinel is disabled. */
 RETICLE_API void reticle_convert_fill_blank(const ReticleImage *image, ReticleSentinel sentinel);
 
+/* ORs `n` integers of `size` bytes, which is 1, 2, 4 or 8, into 32-bit masks. A narrower integer is
+ * extended with zeros whatever its sign, and a wider one gives its low 32 bits. */
+RETICLE_API void reticle_convert_or_bits(const void *integers, size_t size, uint32_t *masks,
+                                         size_t n);
+
 /* Swaps the two bytes of each 16-bit pixel. Source and destination may be the same image. */
 RETICLE_API void reticle_convert_swap16(const ReticleImage *source,
                                         const ReticleImage *destination);

@@ -36,6 +36,34 @@ void reticle_convert_fill_blank(const ReticleImage *image, ReticleSentinel senti
         memcpy(reticle_image_row(image, y), image->data, (size_t)image->width * format->size);
 }
 
+/* `size` is a constant at each call, so that the compiler makes one plain loop for each size. */
+static inline void or_bits(const uint8_t *integers, size_t size, uint32_t *masks, size_t n)
+{
+    for (size_t i = 0; i < n; i++) {
+        uint32_t bits = 0;
+        memcpy(&bits, integers + i * size, size < sizeof bits ? size : sizeof bits);
+        masks[i] |= bits;
+    }
+}
+
+void reticle_convert_or_bits(const void *integers, size_t size, uint32_t *masks, size_t n)
+{
+    switch (size) {
+    case 1:
+        or_bits(integers, 1, masks, n);
+        break;
+    case 2:
+        or_bits(integers, 2, masks, n);
+        break;
+    case 4:
+        or_bits(integers, 4, masks, n);
+        break;
+    default:
+        assert(size == 8);
+        or_bits(integers, 8, masks, n);
+    }
+}
+
 void reticle_convert_swap16(const ReticleImage *source, const ReticleImage *destination)
 {
     assert(same_size(source, destination));
