@@ -24,6 +24,9 @@
 #define MAX_PROBED_FRAMES 64
 /* How often a followed run is reopened while a frame is overdue. */
 #define POLL_INTERVAL (50 * G_TIME_SPAN_MILLISECOND)
+/* A reader holds no lock, so a writer may change a followed run's index while it is open. A frame
+ * that cannot be read is therefore tried this many more times, each after reopening the run. */
+#define MAX_REREADS 2
 
 G_DEFINE_ABSTRACT_TYPE(GstReticleRunSrc, gst_reticle_run_src, GST_TYPE_RETICLE_SERIES_SRC)
 
@@ -269,12 +272,15 @@ static GstFlowReturn try_read(GstReticleRunSrc *self, GstReticleSeriesFrame *fra
     return frame->buffer ? GST_FLOW_OK : GST_FLOW_ERROR;
 }
 
-/* Whether a frame for which try_read() gave `flow` may still be written. */
-static bool may_come_later(const GstReticleRunSrc *self, GstFlowReturn flow,
+/* Whether a frame for which try_read() gave `flow` may still be written. `n_failures` counts
+ * the earlier errors in reading it. */
+static bool may_come_later(const GstReticleRunSrc *self, GstFlowReturn flow, guint n_failures,
                            const ReticleError *error)
 {
     if (flow == GST_FLOW_EOS)
         return !is_complete(self);
+    if (flow == GST_FLOW_ERROR && n_failures < MAX_REREADS && is_absent_or_damaged(error))
+        return true;
     /* A writer may make room for a frame, and so count it, before it writes it. */
     return flow == GST_FLOW_ERROR && error->code == RETICLE_ERROR_NOT_FOUND &&
            self->info.being_written;
@@ -286,12 +292,15 @@ static GstFlowReturn read_or_wait(GstReticleRunSrc *self, GstReticleSeriesFrame 
 {
     const GstClockTime timeout = settings_of(self)->follow_timeout;
     guint64 n_seen = 0;
+    guint n_failures = 0;
     for (;;) {
         const GstFlowReturn flow = try_read(self, frame, error);
-        if (!self->following || !may_come_later(self, flow, error)) {
+        if (!self->following || !may_come_later(self, flow, n_failures, error)) {
             self->waiting_since = 0;
             return flow;
         }
+        if (flow == GST_FLOW_ERROR)
+            n_failures++;
         /* Any new frame restarts the timeout, even one that another shard reads. */
         const gint64 now = g_get_monotonic_time();
         if (self->waiting_since == 0 || self->info.n_frames > n_seen)
@@ -303,7 +312,7 @@ static GstFlowReturn read_or_wait(GstReticleRunSrc *self, GstReticleSeriesFrame 
             GST_INFO_OBJECT(self, "no new frame came within follow-timeout");
             self->following = false;
         }
-        /* The run is closed during the sleep, because a reader's file lock keeps writers out. */
+        /* A run that stayed open would go on showing the frames that it had when it was opened. */
         close_run(self);
         const bool slept = sleep_until_next_poll(self);
         if (!open_run(self, error))
@@ -535,8 +544,6 @@ static gboolean is_seekable(GstBaseSrc *base)
 static gboolean do_seek(GstBaseSrc *base, GstSegment *segment)
 {
     GstReticleRunSrc *self = GST_RETICLE_RUN_SRC(base);
-    if (segment->rate < 0)
-        return FALSE;
     segment->time = segment->start;
     /* The limit is past the end of any run, and keeps selected_frame() from overflowing. */
     self->next = MIN(gst_reticle_layout_frame_at(&self->timing, segment->position),
@@ -567,6 +574,64 @@ static bool convert(const GstReticleLayout *timing, GstFormat from, gint64 value
     else
         *result = (gint64)gst_reticle_layout_frame_at(timing, (GstClockTime)value);
     return true;
+}
+
+/* Returns the time at which a seek puts one end of the segment, which is now at `current`. Returns
+ * GST_CLOCK_TIME_NONE for an open end. */
+static GstClockTime seek_target(GstSeekType type, gint64 time, GstClockTime current,
+                                GstClockTime duration)
+{
+    if (type == GST_SEEK_TYPE_SET)
+        return (GstClockTime)time;
+    if (type == GST_SEEK_TYPE_END && GST_CLOCK_TIME_IS_VALID(duration))
+        return (GstClockTime)MAX((gint64)duration + MIN(time, 0), 0);
+    return current;
+}
+
+/* GstBaseSrc flushes before it finds that it cannot do a seek, which would lose the frames on their
+ * way downstream. A seek is therefore checked before GstBaseSrc sees it. */
+static bool is_impossible_seek(GstReticleRunSrc *self, GstEvent *event)
+{
+    if (GST_EVENT_TYPE(event) != GST_EVENT_SEEK)
+        return false;
+    double rate;
+    GstFormat format;
+    GstSeekFlags flags;
+    GstSeekType start_type, stop_type;
+    gint64 start, stop;
+    gst_event_parse_seek(event, &rate, &format, &flags, &start_type, &start, &stop_type, &stop);
+    GST_OBJECT_LOCK(self);
+    const GstReticleLayout timing = self->timing;
+    const GstSegment segment = GST_BASE_SRC(self)->segment;
+    const bool has_frames = self->n_buffers > 0;
+    GST_OBJECT_UNLOCK(self);
+    if (rate < 0 || (flags & GST_SEEK_FLAG_INSTANT_RATE_CHANGE) ||
+        (format != GST_FORMAT_TIME && format != GST_FORMAT_DEFAULT))
+        return true;
+    /* A seek before the start waits for the run to be opened, and flushes nothing. */
+    if (format == GST_FORMAT_DEFAULT && !has_frames)
+        return GST_BASE_SRC_IS_STARTED(self);
+    convert(&timing, format, start, GST_FORMAT_TIME, &start);
+    convert(&timing, format, stop, GST_FORMAT_TIME, &stop);
+    const GstClockTime first = seek_target(start_type, start, segment.start, segment.duration);
+    const GstClockTime end = seek_target(stop_type, stop, segment.stop, segment.duration);
+    return GST_CLOCK_TIME_IS_VALID(first) && first > end;
+}
+
+static gboolean handle_event(GstBaseSrc *base, GstEvent *event)
+{
+    if (is_impossible_seek(GST_RETICLE_RUN_SRC(base), event))
+        return FALSE;
+    return GST_BASE_SRC_CLASS(gst_reticle_run_src_parent_class)->event(base, event);
+}
+
+/* A seek that is sent to the element itself does not pass through handle_event(). */
+static gboolean send_event(GstElement *element, GstEvent *event)
+{
+    if (!is_impossible_seek(GST_RETICLE_RUN_SRC(element), event))
+        return GST_ELEMENT_CLASS(gst_reticle_run_src_parent_class)->send_event(element, event);
+    gst_event_unref(event);
+    return FALSE;
 }
 
 static gboolean query(GstBaseSrc *base, GstQuery *query)
@@ -632,12 +697,14 @@ static void gst_reticle_run_src_class_init(GstReticleRunSrcClass *klass)
                                           .properties = properties,
                                           .check = check_settings});
     G_OBJECT_CLASS(klass)->finalize = finalize;
+    GST_ELEMENT_CLASS(klass)->send_event = send_event;
 
     GstBaseSrcClass *base_class = GST_BASE_SRC_CLASS(klass);
     base_class->unlock = unlock;
     base_class->unlock_stop = unlock_stop;
     base_class->is_seekable = is_seekable;
     base_class->do_seek = do_seek;
+    base_class->event = handle_event;
     base_class->query = query;
 
     GstReticleSeriesSrcClass *series_class = GST_RETICLE_SERIES_SRC_CLASS(klass);
