@@ -86,10 +86,11 @@ def test_an_unwritten_frame_is_never_read_as_zeros(tmp_path, chunks):
     with h5py.File(path, "w") as file:
         data = file.create_dataset("entry/data/data", FRAMES.shape, FRAMES.dtype, chunks=chunks)
         if chunks:
-            data[0] = FRAMES[0]
+            data[0], data[2] = FRAMES[0], FRAMES[2]
         if chunks == (1, 3, 5):
             data[1, :3] = 1
-    assert f"holes.h5: frame {1 if chunks else 0}: it was never written" in error_of(path)
+    cause = "holes.h5: frame 1: it was never written" if chunks else "holes.h5 were never written"
+    assert cause in error_of(path)
 
 
 def test_an_aborted_run_folds_what_exists_with_a_warning(dataset):

@@ -72,7 +72,7 @@ def test_lengths_and_times_are_converted_exactly(tmp_path, length, metres, time,
         ("Angstroem", "pixels", "ADU"),
         ("\N{ANGSTROM SIGN}", "px", "photons"),
         ("Ångström", "Pixel", ""),
-        ("NX_WAVELENGTH", "", None),
+        ("A", "", None),
     ],
 )
 def test_the_usual_units_need_no_database(tmp_path, angstrom, pixel, count):
@@ -114,18 +114,12 @@ def test_a_value_in_an_unusable_unit_is_left_out_with_a_warning(tmp_path, name, 
     assert cause in warning
 
 
-@pytest.mark.parametrize(
-    ("given", "kept"),
-    [
-        ({"pixel": 75e-6, "distance": 8.0, "wavelength": 0.97}, "pixel distance wavelength"),
-        ({"pixel": 75e-6, "distance": 513.8, "wavelength": 0.97e-10}, "pixel"),
-        ({"pixel": 0.172, "distance": 40.0, "beam": 7.5, "time": 0.1}, "beam time"),
-    ],
-)
-def test_a_value_with_no_unit_is_kept_only_if_it_is_plausible(tmp_path, given, kept):
-    values, warnings = copied(tmp_path, **{name: (value, None) for name, value in given.items()})
-    assert values == {name: given[name] for name in kept.split()}
-    assert len(warnings) == len(given) - len(values)
+@pytest.mark.parametrize("units", [None, "", "NX_LENGTH"])
+def test_a_length_with_no_unit_is_left_out_with_a_warning(tmp_path, units):
+    given = {"pixel": 75e-6, "distance": 8.0, "wavelength": 0.97, "beam": 7.5, "time": 0.1}
+    values, warnings = copied(tmp_path, **{name: (value, units) for name, value in given.items()})
+    assert values == {"beam": 7.5, "time": 0.1}
+    assert len(warnings) == 3
     assert all("no units attribute" in warning for warning in warnings)
 
 
