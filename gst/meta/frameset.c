@@ -64,6 +64,8 @@ static Range intersect_ranges(Range a, Range b)
     const guint64 low = MAX(a.first, b.first), high = MIN(last_of(a), last_of(b));
     if (low > high)
         return none;
+    if (a.count == 1 || b.count == 1)
+        return (Range){low, a.step, range_contains(a, low) && range_contains(b, low)};
     const guint64 divisor = gcd(a.step, b.step);
     if (a.first % divisor != b.first % divisor)
         return none;
@@ -297,10 +299,22 @@ static void intersect_with_open(Set *common, Set *open, Range range, guint64 *n_
     common->overflowed |= *n_comparisons > MAX_COMPARISONS;
 }
 
+/* Whether all numbers of `set` are above those of `other`, as when a run is merged piece by piece.
+ */
+static bool lies_above(const Set *set, const Set *other)
+{
+    for (guint i = 0; i < length_of(set); i++)
+        if (range_at(set, i)->first < other->end)
+            return false;
+    return true;
+}
+
 /* Sweeps over both sets in the order of their ranges' starts. */
 Set gst_reticle_frame_set_intersect(const Set *a, const Set *b)
 {
     Set common = {.overflowed = a->overflowed || b->overflowed};
+    if (lies_above(b, a))
+        return common;
     Set sorted[2] = {sorted_copy(a), sorted_copy(b)}, open[2] = {{0}, {0}};
     guint next[2] = {0, 0};
     guint64 n_comparisons = 0;
@@ -341,17 +355,23 @@ static void append_difference(Set *set, Range range, Range hole)
     }
 }
 
-/* Only the shared numbers are removed, which are usually none or a single range. */
+/* Only the shared numbers are removed, in a sweep over them. `open` holds what is left of the
+ * ranges that the sweep has reached and not yet passed. */
 void gst_reticle_frame_set_subtract(Set *set, const Set *other)
 {
     g_auto(GstReticleFrameSet) holes = gst_reticle_frame_set_intersect(set, other);
+    g_auto(GstReticleFrameSet) open = {0};
     Set finished = {.overflowed = holes.overflowed};
+    sort(set, compare_starts);
+    guint next = 0;
     guint64 n_comparisons = 0;
     for (guint i = 0; i < length_of(&holes) && !finished.overflowed; i++) {
         const Range hole = *range_at(&holes, i);
-        Set rest = {0};
-        for (guint k = 0; k < length_of(set); k++) {
-            const Range range = *range_at(set, k);
+        while (next < length_of(set) && range_at(set, next)->first <= last_of(hole))
+            append(&open, *range_at(set, next++));
+        Set rest = {.overflowed = open.overflowed};
+        for (guint k = 0; k < length_of(&open); k++) {
+            const Range range = *range_at(&open, k);
             if (last_of(range) < hole.first)
                 append(&finished, range);
             else
@@ -359,19 +379,32 @@ void gst_reticle_frame_set_subtract(Set *set, const Set *other)
         }
         n_comparisons += length_of(&rest);
         finished.overflowed |= rest.overflowed || n_comparisons > MAX_COMPARISONS;
-        gst_reticle_frame_set_clear(set);
-        *set = rest;
+        gst_reticle_frame_set_clear(&open);
+        open = rest;
     }
     if (!finished.overflowed) {
-        append_all(&finished, set);
+        append_all(&finished, &open);
+        while (next < length_of(set))
+            append(&finished, *range_at(set, next++));
         compact(&finished);
     }
     gst_reticle_frame_set_clear(set);
     *set = finished;
 }
 
+static void compact_if_grown(Set *set)
+{
+    if (!set->overflowed && length_of(set) > 2 * set->n_compacted + COMPACTION_SLACK)
+        compact(set);
+}
+
 void gst_reticle_frame_set_unite(Set *set, const Set *other)
 {
+    if (lies_above(other, set)) {
+        append_all(set, other);
+        compact_if_grown(set);
+        return;
+    }
     g_auto(GstReticleFrameSet) added = sorted_copy(other);
     gst_reticle_frame_set_subtract(&added, set);
     append_all(set, &added);
@@ -396,8 +429,7 @@ void gst_reticle_frame_set_add(Set *set, Range range)
         set->end = MAX(set->end, last_of(range) + 1);
     else
         append(set, range);
-    if (length > 2 * set->n_compacted + COMPACTION_SLACK)
-        compact(set);
+    compact_if_grown(set);
 }
 
 /* Text */

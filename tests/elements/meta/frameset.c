@@ -113,6 +113,25 @@ GST_START_TEST(two_of_three_shards_take_two_ranges_even_if_merged_frame_by_frame
 }
 GST_END_TEST
 
+GST_START_TEST(sets_of_many_irregular_ranges_stay_within_the_limit_of_work)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    g_auto(GstReticleFrameSet) rest = {0};
+    GstReticleFrameSet parts[4] = {0};
+    const guint64 n_frames = 150000;
+    for (guint64 i = 0; i < n_frames; i++)
+        gst_reticle_frame_set_add(&parts[i % 2 * 2 + g_rand_boolean(random)],
+                                  (GstReticleFrameRange){i, 2, 1});
+    gst_reticle_frame_set_add(&rest, gst_reticle_frame_range(0, n_frames + 1, 1));
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        gst_reticle_frame_set_subtract(&rest, &parts[i]);
+        gst_reticle_frame_set_clear(&parts[i]);
+    }
+    fail_if(rest.overflowed);
+    assert_described(&rest, "frame 150000");
+}
+GST_END_TEST
+
 GST_START_TEST(a_difference_too_large_to_store_is_flagged)
 {
     g_auto(GstReticleFrameSet) all = {0};
@@ -158,6 +177,7 @@ static Suite *frameset_suite(void)
     tcase_add_test(tests, every_operation_agrees_with_an_array_of_flags);
     tcase_add_test(tests, regular_frames_take_one_range_in_whatever_order_they_come);
     tcase_add_test(tests, two_of_three_shards_take_two_ranges_even_if_merged_frame_by_frame);
+    tcase_add_test(tests, sets_of_many_irregular_ranges_stay_within_the_limit_of_work);
     tcase_add_test(tests, a_difference_too_large_to_store_is_flagged);
     tcase_add_test(tests, malformed_and_overlapping_ranges_are_refused);
     tcase_add_test(tests, fingerprints_match_if_they_share_a_word_and_none_conflicts);
