@@ -74,6 +74,7 @@ static void queue_release(FrameQueue *queue)
         GstBuffer *buffer = queue->frames[i].buffer;
         gst_reticle_frame_unmap(&queue->frames[i]);
         gst_buffer_unref(buffer);
+        g_clear_pointer(&queue->sources[i], g_ref_string_release);
     }
     queue->length = 0;
     queue->bytes = 0;
@@ -99,6 +100,7 @@ GstBuffer *accumulator_end(Accumulator *self)
 
 void accumulator_clear(Accumulator *self)
 {
+    g_clear_pointer(&self->source, g_ref_string_release);
     g_clear_pointer(&self->fused, reticle_fused_free);
     g_clear_pointer(&self->verifier, reticle_bslz4_free);
     g_clear_pointer(&self->gpu.fold, reticle_gpu_fold_free);
@@ -112,11 +114,37 @@ static bool fail(Accumulator *self)
     return false;
 }
 
-/* Puts the frame's source and number in front of the error, and then does what fail() does. */
-static bool fail_at_frame(Accumulator *self, GstBuffer *buffer, guint64 number, ReticleError *error)
+void accumulator_set_source(Accumulator *self, const char *source)
 {
-    gst_reticle_series_prefix_error(error, GST_BASE_TRANSFORM_SINK_PAD(self->element), buffer,
-                                    number);
+    g_clear_pointer(&self->source, g_ref_string_release);
+    if (source)
+        self->source = g_ref_string_new(source);
+}
+
+static void prefix_error(ReticleError *error, const char *source, guint64 number)
+{
+    reticle_error_prefix(error, "frame %" G_GUINT64_FORMAT, number);
+    if (source)
+        reticle_error_prefix(error, "%s", source);
+}
+
+void accumulator_prefix_error(const Accumulator *self, GstBuffer *buffer, ReticleError *error)
+{
+    prefix_error(error, self->source,
+                 gst_reticle_series_frame_number(buffer, self->element->frame));
+}
+
+/* These two name the current or a queued frame in the error, and then do what fail() does. */
+static bool fail_at_frame(Accumulator *self, GstBuffer *buffer, ReticleError *error)
+{
+    accumulator_prefix_error(self, buffer, error);
+    return fail(self);
+}
+
+static bool fail_in_queue(Accumulator *self, const FrameQueue *queue, int index,
+                          ReticleError *error)
+{
+    prefix_error(error, queue->sources[index], queue->numbers[index]);
     return fail(self);
 }
 
@@ -124,7 +152,7 @@ static bool fail_at_frame(Accumulator *self, GstBuffer *buffer, guint64 number, 
 static bool fail_on_gpu(Accumulator *self, ReticleError *error)
 {
     if (error->code == RETICLE_ERROR_DAMAGED)
-        return fail_at_frame(self, NULL, reticle_gpu_fold_culprit(self->gpu.fold), error);
+        prefix_error(error, self->source, reticle_gpu_fold_culprit(self->gpu.fold));
     return fail(self);
 }
 
@@ -186,7 +214,7 @@ static bool fold_uncompressed(Accumulator *self, FrameQueue *queue, ReticleError
         folded = reticle_fold_add(self->fold, images, queue->length, self->sentinel,
                                   self->element->n_threads, error);
     if (!folded)
-        return fail_at_frame(self, queue->frames[0].buffer, queue->numbers[0], error);
+        return fail_in_queue(self, queue, 0, error);
     queue_release(queue);
     return true;
 }
@@ -201,8 +229,7 @@ static bool fold_compressed(Accumulator *self, ReticleError *error)
     int damaged; /* the index of the damaged frame, or -1 for any other failure */
     if (!reticle_fused_fold(self->fused, self->fold, self->sentinel, self->element->n_threads,
                             &damaged, error))
-        return fail_at_frame(self, queue->frames[MAX(damaged, 0)].buffer,
-                             queue->numbers[MAX(damaged, 0)], error);
+        return fail_in_queue(self, queue, MAX(damaged, 0), error);
     queue_release(queue);
     return true;
 }
@@ -298,7 +325,7 @@ static bool add_projection(Accumulator *self, GstBuffer *buffer, ReticleError *e
     const bool on_device =
         is_on_device(self, buffer) && gst_reticle_meta_get(buffer, GST_RETICLE_META_PROJECTION);
     if (!map_input(self, buffer, on_device, &frame, error))
-        return fail_at_frame(self, buffer, element->frame, error);
+        return fail_at_frame(self, buffer, error);
     const GstReticleProjectionFacts totals =
         gst_reticle_projection_facts(buffer, &frame.projection);
     /* A running projection is ignored, because the final one contains its frames again. */
@@ -313,7 +340,7 @@ static bool add_projection(Accumulator *self, GstBuffer *buffer, ReticleError *e
         merged = reticle_fold_merge(self->fold, &frame.projection, totals.frames,
                                     element->n_threads, error);
     if (!merged)
-        return fail_at_frame(self, buffer, element->frame, error);
+        return fail_at_frame(self, buffer, error);
     self->n_frames += totals.frames;
     return true;
 }
@@ -325,7 +352,7 @@ static bool add_chunk_on_gpu(Accumulator *self, GstBuffer *buffer, BatchLimit li
     GstReticleTransform *element = self->element;
     g_auto(GstReticleFrame) chunk = {0};
     if (!gst_reticle_transform_map(element, buffer, &chunk, error))
-        return fail_at_frame(self, buffer, element->frame, error);
+        return fail_at_frame(self, buffer, error);
     if (!open_part(self, true, error))
         return false;
     self->n_frames++;
@@ -361,11 +388,12 @@ static bool queue_frame(Accumulator *self, GstBuffer *buffer, BatchLimit limit, 
 
     GstReticleFrame *frame = &queue->frames[queue->length];
     if (!map_input(self, buffer, on_device, frame, error))
-        return fail_at_frame(self, buffer, element->frame, error);
-    queue->numbers[queue->length++] = element->frame;
+        return fail_at_frame(self, buffer, error);
+    queue->sources[queue->length] = self->source ? g_ref_string_acquire(self->source) : NULL;
+    queue->numbers[queue->length++] = gst_reticle_series_frame_number(buffer, element->frame);
     queue->bytes += gst_buffer_get_size(gst_buffer_ref(buffer));
     if (compressed && !index_chunk(self, &frame->map, error))
-        return fail_at_frame(self, buffer, element->frame, error);
+        return fail_at_frame(self, buffer, error);
     if (!open_part(self, on_device, error))
         return false;
     self->n_frames++;

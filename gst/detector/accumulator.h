@@ -17,7 +17,8 @@
 /* Mapped frames that wait for their batch. The queue holds a reference to each buffer. */
 typedef struct {
     GstReticleFrame frames[ACCUMULATOR_MAX_BATCH];
-    guint64 numbers[ACCUMULATOR_MAX_BATCH]; /* the element's frame numbers, for error messages */
+    guint64 numbers[ACCUMULATOR_MAX_BATCH]; /* the frames' numbers, for error messages */
+    char *sources[ACCUMULATOR_MAX_BATCH];   /* GRefString or NULL; a batch may span several files */
     int length;
     gsize bytes;
 } FrameQueue;
@@ -40,6 +41,7 @@ typedef struct {
     guint64 n_frames; /* in the open projection, including queued frames */
 
     /* Private. */
+    char *source;               /* a GRefString that names the current input, or NULL */
     GstReticleFrame projection; /* the part in system memory */
     ReticleFold *fold;          /* NULL unless that part is open */
     GpuPart gpu;
@@ -55,6 +57,12 @@ typedef struct {
     int frames;
     gsize bytes;
 } BatchLimit;
+
+/* Names the file or URI of the buffers that follow, for error messages. `source` may be NULL. */
+void accumulator_set_source(Accumulator *self, const char *source);
+
+/* Puts the current buffer's source and frame number in front of an error. */
+void accumulator_prefix_error(const Accumulator *self, GstBuffer *buffer, ReticleError *error);
 
 /* Checks an input buffer for any damage that folding it would meet, and changes nothing. The caller
  * adds the frame's number to the error. */

@@ -239,8 +239,7 @@ static GstFlowReturn skip_if_damaged(GstFrameFold *self, GstBuffer *buffer, Reti
 {
     if (error->code != RETICLE_ERROR_DAMAGED)
         return gst_reticle_transform_fail(&self->parent, buffer, error);
-    gst_reticle_series_prefix_error(error, GST_BASE_TRANSFORM_SINK_PAD(self), buffer,
-                                    self->parent.frame);
+    accumulator_prefix_error(self->accumulator, buffer, error);
     GST_DEBUG_OBJECT(self, "skipping %s", error->message);
     gst_reticle_warn_of_skip(self, error);
     tally_skip_frame(&self->tally, buffer);
@@ -365,6 +364,7 @@ static void start_series(GstFrameFold *self, const GstStructure *metadata, bool 
         self->series_needs_projection = true;
     }
     tally_start_series(&self->tally, metadata);
+    accumulator_set_source(self->accumulator, gst_structure_get_string(metadata, "source"));
 }
 
 /* Returns false unless the event starts or ends a series within the open projection. */

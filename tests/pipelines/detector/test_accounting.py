@@ -152,6 +152,21 @@ def test_a_recording_that_was_cut_off_counts_the_rest_as_missing():
     assert "the recording ends after 5 frames, in the middle of a series" in complaints
 
 
+@pytest.mark.parametrize("is_found_at_once", [True, False])
+def test_a_damaged_frame_is_blamed_on_its_own_input(is_found_at_once):
+    for index, name in enumerate(["a.h5", "b.h5", "c.h5"]):
+        write_file(name, FRAMES[4 * index :][:4])
+    with h5py.File("b.h5", "r+") as file:
+        data = file["entry/data/data"].id
+        chunk = data.read_direct_chunk((1, 0, 0))[1]
+        # With its lengths intact, a chunk is found to be damaged only when its batch is folded.
+        damaged = chunk[:7] if is_found_at_once else chunk[:16] + b"\xff" * 40 + chunk[56:]
+        data.write_direct_chunk((1, 0, 0), damaged)
+    assert "b.h5: frame 1" in fold("a.h5 b.h5 c.h5", status=1)[1]
+    counts, complaints = fold("a.h5 b.h5 c.h5 --skip-damaged")
+    assert (counts, "b.h5: frame 1" in complaints) == ([(11, 1)], True)
+
+
 @pytest.mark.parametrize("name", ["frames", "series", "provenance"])
 def test_accounting_that_does_not_fit_the_images_is_an_error(name):
     fold_or_not = "! framefold" if name == "provenance" else ""
