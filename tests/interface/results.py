@@ -24,7 +24,10 @@ import devices
 from interface import BUILD
 from interface.elements import Gst
 
-METAS = [f"GstReticle{kind}Meta" for kind in ("Match", "Projection", "Shadow", "Truth", "Frame")]
+METAS = [
+    f"GstReticle{kind}Meta"
+    for kind in ("Match", "Projection", "Provenance", "Shadow", "Truth", "Frame")
+]
 JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "text", type(None): "null"}
 # These attributes of an HDF5 file differ between runs or releases, so only their type is recorded.
 VARYING_ATTRIBUTES = {"creator", "source"}
