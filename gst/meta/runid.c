@@ -4,14 +4,15 @@
 #define PREFIX "fingerprint:"
 #define HASH_DIGITS 16
 /* A frame's hash covers this many pieces, spread evenly over it, because hashing all of a large
- * frame would take longer than folding it. */
-#define N_PIECES 256
+ * frame would take longer than folding it. MD5 is the quickest hash of GLib, and is enough to tell
+ * runs apart that nobody has forged. */
+#define N_PIECES 128
 #define PIECE_BYTES 1024
 
 GString *gst_reticle_fingerprint_new(const char *identifiers)
 {
     g_autofree char *hash =
-        g_compute_checksum_for_string(G_CHECKSUM_SHA256, identifiers ? identifiers : "", -1);
+        g_compute_checksum_for_string(G_CHECKSUM_MD5, identifiers ? identifiers : "", -1);
     return g_string_append_len(g_string_new(PREFIX), hash, HASH_DIGITS);
 }
 
@@ -21,7 +22,7 @@ void gst_reticle_fingerprint_add_frame(GString *fingerprint, guint64 number, Gst
     const gsize size = gst_buffer_get_size(frame), stride = MAX(size / N_PIECES, PIECE_BYTES);
     g_autofree char *shape = g_strdup_printf("%dx%d %s %zu", layout->width, layout->height,
                                              reticle_format_info(layout->format)->name, size);
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_MD5);
     g_checksum_update(checksum, (const guchar *)shape, -1);
     for (gsize offset = 0; offset < size; offset += stride) {
         guchar piece[PIECE_BYTES];
