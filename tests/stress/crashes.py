@@ -142,7 +142,9 @@ class Run:
     def expected(self, series: int) -> Any:
         """Return the frames of a series, or the sums of its projections."""
         frames = self.frames[series]
-        return np.add.reduceat(frames, range(0, len(frames), 2), dtype="i8") if self.folds else frames
+        return (
+            np.add.reduceat(frames, range(0, len(frames), 2), dtype="i8") if self.folds else frames
+        )
 
     def start_event(self) -> Any:
         fields = Gst.Structure.new_from_string(
@@ -238,7 +240,9 @@ def check_file(run: Run, series: int, path: Path, promised: int, scratch: Path) 
     if promised == 0 and path.suffix == ".partial" and not h5py.is_hdf5(path):
         return False  # The writer died before it had finished anything.
     found, expected = contents(path), run.expected(series)
-    planes = [found[f"entry/data/{key}"] for key in (("sum", "count", "max") if run.folds else ["data"])]
+    planes = [
+        found[f"entry/data/{key}"] for key in (("sum", "count", "max") if run.folds else ["data"])
+    ]
     n_stored, is_complete = len(planes[-1]), bool(found["@reticle_complete"])
     assert n_stored >= promised, f"{path.name} holds {n_stored}, and {promised} were promised"
     assert (planes[0] == expected[: len(planes[0])]).all(), "h5py reads wrong pixels"

@@ -1,4 +1,4 @@
-/* A thread that calls sync_file_range() on each window of a file once that is written. */
+/* A thread that syncs a file each time that it has grown by a step. */
 #include "writeback.h"
 
 #include <fcntl.h>
@@ -6,42 +6,40 @@
 #include <stdbool.h>
 #include <unistd.h>
 
-/* The bytes that are sent at once. At most two windows are in the disk's queue, so that a commit
- * does not wait long behind them. */
-#define WINDOW ((off_t)8 << 20)
+/* In bytes. A smaller file is left to its final sync. */
+#define STEP ((off_t)8 << 20)
 
 struct Writeback {
     int descriptor;
-    GThread *thread; /* NULL until the first window is full */
+    GThread *thread; /* NULL until the file has grown by one step */
     GMutex lock;
     GCond changed;
     off_t size;
     bool stopping;
 };
 
-/* Returns false if the thread must stop before the file has that size. */
-static bool wait_for_size(Writeback *writeback, off_t size)
+/* Waits until the file has passed the next step after `*synced`, and sets that to its size. Returns
+ * false if the thread must stop. */
+static bool wait_for_growth(Writeback *writeback, off_t *synced)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writeback->lock);
-    while (!writeback->stopping && writeback->size < size)
+    while (!writeback->stopping && writeback->size / STEP == *synced / STEP)
         g_cond_wait(&writeback->changed, &writeback->lock);
+    *synced = writeback->size;
     return !writeback->stopping;
 }
 
 /* Linux reports a disk error once for each opening of a file, and the final sync must get it. The
- * thread therefore waits on an opening of its own, and leaves all errors to that sync. */
-static gpointer send_windows(gpointer data)
+ * thread therefore syncs an opening of its own, and leaves all errors to that sync. */
+static gpointer sync_while_growing(gpointer data)
 {
     Writeback *writeback = data;
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", writeback->descriptor);
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return NULL;
-    for (off_t start = 0; wait_for_size(writeback, start + WINDOW); start += WINDOW) {
-        sync_file_range(descriptor, start, WINDOW, SYNC_FILE_RANGE_WRITE);
-        if (start > 0)
-            sync_file_range(descriptor, start - WINDOW, WINDOW, SYNC_FILE_RANGE_WAIT_BEFORE);
-    }
+    for (off_t synced = 0; wait_for_growth(writeback, &synced);)
+        fdatasync(descriptor);
     close(descriptor);
     return NULL;
 }
@@ -58,12 +56,12 @@ Writeback *writeback_new(int descriptor)
 void writeback_extend(Writeback *writeback, off_t size)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writeback->lock);
-    const bool fills_window = size / WINDOW > writeback->size / WINDOW;
+    const bool passes_step = size / STEP > writeback->size / STEP;
     writeback->size = size;
-    if (!fills_window)
+    if (!passes_step)
         return;
     if (!writeback->thread)
-        writeback->thread = g_thread_try_new("writeback", send_windows, writeback, NULL);
+        writeback->thread = g_thread_try_new("writeback", sync_while_growing, writeback, NULL);
     g_cond_signal(&writeback->changed);
 }
 
