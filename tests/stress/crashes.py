@@ -60,7 +60,7 @@ def in_child(function: Callable[[], Any]) -> Any:
         try:
             with os.fdopen(writable, "wb") as pipe:
                 pickle.dump(function(), pipe)
-        except BaseException:  # noqa: BLE001
+        except BaseException:
             traceback.print_exc()
             os._exit(1)
         PROCESS.exit(0)  # runs HDF5's cleanup, which must not crash either
@@ -69,7 +69,7 @@ def in_child(function: Callable[[], Any]) -> Any:
         answer = pipe.read()
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     assert status in {0, -signal.SIGKILL}, f"the child ended with status {status}"
-    return pickle.loads(answer) if status == 0 else None  # noqa: S301
+    return pickle.loads(answer) if status == 0 else None
 
 
 def complaints(pipeline: Any) -> dict[str, str]:

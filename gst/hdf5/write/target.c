@@ -284,9 +284,13 @@ static bool check_contents(const char *path, Kind kinds, ReticleError *error)
 
 bool target_check(const Target *target, GstElement *sink, Kind kinds, ReticleError *error)
 {
-    return gst_reticle_check_writable(target->path, PARTIAL_LENGTH, error) &&
-           check_pipeline(target, sink, error) && check_contents(target->path, kinds, error) &&
-           (target->is_numbered || check_other_writers(target, error));
+    if (!gst_reticle_check_writable(target->path, PARTIAL_LENGTH, error) ||
+        !check_pipeline(target, sink, error))
+        return false;
+    /* If another writer takes a number first, the sink goes on to the next. */
+    if (target->is_numbered)
+        return true;
+    return check_contents(target->path, kinds, error) && check_other_writers(target, error);
 }
 
 /* Other writers are not looked for, because one that started later has been refused. */

@@ -30,6 +30,10 @@ def _in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def names():
+    return [path.name for path in Path().iterdir()]
+
+
 def snapshot():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
@@ -56,9 +60,9 @@ def wait_until(condition):
 
 def n_frames_in(pattern):
     """Count the frames that h5py finds in a file, which may be changing or not there yet."""
-    with contextlib.suppress(OSError, KeyError, StopIteration):
-        with h5py.File(next(Path().glob(pattern))) as file:
-            return len(file["entry/data/data"])
+    unreadable = contextlib.suppress(OSError, KeyError, StopIteration)
+    with unreadable, h5py.File(next(Path().glob(pattern))) as file:
+        return len(file["entry/data/data"])
     return 0
 
 
@@ -174,7 +178,7 @@ def test_a_second_writer_is_refused():
         wait_until(lambda: n_frames_in("out.h5.*.partial") == 1)
         assert "another sink is writing it" in failure(RECORD, out="out.h5")
         assert finish(first) == (0, "")
-    assert (os.listdir(), n_frames_in("out.h5")) == (["out.h5"], 1)
+    assert (names(), n_frames_in("out.h5")) == (["out.h5"], 1)
 
 
 def test_a_file_that_appears_during_the_run_is_not_replaced():
@@ -217,7 +221,7 @@ def test_a_saved_model_keeps_the_mode_of_the_one_it_replaces():
         "pm2dmatch model={at}/model-1.pm2d save-model=part.pm2d ! fakesink",
         at=RELEASED,
     )
-    assert os.listdir() == ["part.pm2d"]
+    assert names() == ["part.pm2d"]
     assert Path("part.pm2d").stat().st_mode & 0o777 == 0o600
     assert Path("part.pm2d").read_bytes()[1:6] == b"RPM2D"
 
@@ -228,7 +232,7 @@ def test_a_name_that_is_too_long_is_refused_before_the_run():
     assert f"too long: it may have {longest} bytes" in refusal(FOLD, out="x" * (longest + 1))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGHUP, signal.SIGINT])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_the_frames_of_a_quiet_stream_survive_and_a_restart_keeps_them(stop):
     with recorder("out.h5", 5) as process:
         wait_until(lambda: n_frames_in("out.h5.*.partial") == 5)
@@ -248,7 +252,7 @@ def test_ctrl_c_with_e_gives_the_finished_file():
         wait_until(lambda: n_frames_in("out.h5.*.partial") == 5)
         process.send_signal(signal.SIGINT)
         process.wait(120)
-    assert (os.listdir(), n_frames_in("out.h5")) == (["out.h5"], 5)
+    assert (names(), n_frames_in("out.h5")) == (["out.h5"], 5)
 
 
 def test_a_hang_up_ends_the_command_as_sigterm_does():
@@ -275,7 +279,7 @@ def test_a_full_disk_is_an_error_and_keeps_every_frame_that_fitted(limit):
     line = "detectortestsrc ! video/x-scalar,format=U32,width=100,height=100 ! hdf5sink location=o"
     assert "o: writing failed (File too large)" in failure(line, preexec_fn=fill_disk)
     n_fitted = 4 if limit > 100 else 0
-    assert (len(os.listdir()), n_frames_in("o.*.partial")) == (min(n_fitted, 1), n_fitted)
+    assert (len(names()), n_frames_in("o.*.partial")) == (min(n_fitted, 1), n_fitted)
 
 
 def test_compressed_projections_are_smaller_and_read_the_same():
