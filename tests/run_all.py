@@ -154,6 +154,7 @@ def main() -> int:
     parser.add_argument("--suite", action="append", help="only the C programs of this suite")
     parser.add_argument("--install", action="store_true", help="only packaging and installing")
     parser.add_argument("--detector", action="store_true", help="only elements and detector jobs")
+    parser.add_argument("--dials", action="store_true", help="only the tests that run DIALS")
     args = parser.parse_args()
     build = args.build.resolve()
 
@@ -169,6 +170,8 @@ def main() -> int:
     elif args.detector:
         counts = run_suites(build, environment, ["elements"])
         counts += run_pytest(build, environment, "pipelines", "-k", "detector and not cuda")
+    elif args.dials:
+        counts = run_pytest(build, environment | devices.NO_GPU, "dials")
     elif args.suite:
         counts = run_suites(build, environment | sanitizer_settings(build), args.suite)
     else:

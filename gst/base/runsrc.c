@@ -134,25 +134,53 @@ static bool open_run(GstReticleRunSrc *self, ReticleError *error)
     return true;
 }
 
-/* Reads the metadata, and sets the time from one buffer to the next from its frame time. */
+/* Reads the metadata of the series `series_index`. The first that is read sets the time from one
+ * buffer to the next for the whole run, because a seek needs one rate. */
 static void read_metadata(GstReticleRunSrc *self)
 {
     const GstReticleRunSrcClass *klass = OWN_CLASS(self);
+    const bool is_first = !self->metadata;
+    gst_clear_structure(&self->metadata);
     self->metadata = klass->read_metadata ? klass->read_metadata(self)
                                           : gst_structure_new_empty(GST_RETICLE_SERIES_START);
     gst_structure_set(self->metadata, "partial", G_TYPE_BOOLEAN, self->info.has_projections, NULL);
     double period = 0;
     gst_structure_get_double(self->metadata, "frame-time", &period);
     const double step = (double)self->selection.step;
-    GST_OBJECT_LOCK(self);
-    const bool is_known = gst_reticle_layout_set_period(&self->timing, period);
+    GstReticleLayout timing = {0};
+    const bool is_known = gst_reticle_layout_set_period(&timing, period);
     if (!is_known)
         period = DEFAULT_FRAME_TIME;
+    gst_reticle_layout_set_period(&timing, MIN(period * step, MAX_FRAME_TIME));
+    if (is_first) {
+        GST_OBJECT_LOCK(self);
+        self->timing = timing;
+        GST_OBJECT_UNLOCK(self);
+    }
     /* A writer must not record the caps' frame rate as the detector's if it is only a stand-in. */
-    if (!is_known || period * step > MAX_FRAME_TIME)
-        gst_structure_set(self->metadata, "framerate-assumed", G_TYPE_BOOLEAN, TRUE, NULL);
-    gst_reticle_layout_set_period(&self->timing, MIN(period * step, MAX_FRAME_TIME));
-    GST_OBJECT_UNLOCK(self);
+    if (!is_known || period * step > MAX_FRAME_TIME || timing.fps_n != self->timing.fps_n ||
+        timing.fps_d != self->timing.fps_d)
+        gst_structure_set(self->metadata, "framerate-assumed", G_TYPE_BOOLEAN, TRUE, "frame-stride",
+                          G_TYPE_UINT64, self->selection.step, NULL);
+}
+
+/* Reads the metadata of another of the file's series, if the next buffer belongs to one. */
+static void update_series_index(GstReticleRunSrc *self)
+{
+    guint index = self->info.recording ? self->replay_series : 0;
+    const GArray *first_rows = self->info.has_projections ? self->info.first_rows : NULL;
+    if (first_rows) {
+        const guint64 row = selected_frame(self, self->next);
+        while (index + 1 < first_rows->len && g_array_index(first_rows, guint64, index + 1) <= row)
+            index++;
+    }
+    if (index == self->series_index)
+        return;
+    /* A series of projections has no end event. */
+    if (first_rows)
+        gst_reticle_series_src_discard(&self->parent);
+    self->series_index = index;
+    read_metadata(self);
 }
 
 /* Brings the metadata and the duration up to date with the run as it was last opened, and posts its
@@ -214,6 +242,7 @@ static void close_source(GstReticleSeriesSrc *base)
     gst_clear_structure(&self->metadata);
     self->warned = self->was_being_written = false;
     self->waiting_since = 0;
+    self->series_index = 0;
     GST_OBJECT_LOCK(self);
     self->n_buffers = 0;
     self->timing = (GstReticleLayout){0};
@@ -269,7 +298,11 @@ static GstFlowReturn try_read(GstReticleRunSrc *self, GstReticleSeriesFrame *fra
     if (frame->number >= self->info.n_frames)
         return GST_FLOW_EOS;
     frame->buffer = OWN_CLASS(self)->read_frame(self, frame->number, &frame->layout, error);
-    return frame->buffer ? GST_FLOW_OK : GST_FLOW_ERROR;
+    if (!frame->buffer)
+        return GST_FLOW_ERROR;
+    if (!self->info.has_projections)
+        gst_reticle_series_set_frame_row(frame->buffer, frame->number);
+    return GST_FLOW_OK;
 }
 
 /* Whether a frame for which try_read() gave `flow` may still be written. `n_failures` counts
@@ -404,6 +437,7 @@ static void prepare_series(GstReticleRunSrc *self, GstReticleLayout *layout)
 {
     layout->fps_n = self->timing.fps_n;
     layout->fps_d = self->timing.fps_d;
+    update_series_index(self);
     if (self->parent.series)
         return;
     GstStructure *metadata = gst_structure_copy(self->metadata);

@@ -50,9 +50,10 @@ typedef struct {
      * many frames, and the series gets no end event. */
     bool has_projections;
 
-    /* These two stay valid until close_run(), and may be NULL. */
+    /* These three stay valid until close_run(), and may be NULL. */
     const char *identifiers; /* any text of the run that tells it from others (meta/runid.h) */
     const GstReticleRecording *recording; /* gives the frames their numbers and their series */
+    const GArray *first_rows; /* as guint64: where each series starts, if there are several */
 } GstReticleRunInfo;
 
 typedef struct {
@@ -60,6 +61,8 @@ typedef struct {
     /* For open_run(): the element is waiting for frames, so a file that cannot be opened may only
      * be unfinished. It starts as the `follow` property, and becomes false at the timeout. */
     bool following;
+    /* For read_metadata(): which of the run's series is wanted. Only our own files have several. */
+    guint series_index;
 
     /* The rest is private. These belong to the streaming thread. */
     GstReticleFrameSelection selection;
@@ -99,8 +102,8 @@ typedef struct {
     /* Optional: undoes a successful open_run(). */
     void (*close_run)(GstReticleRunSrc *self);
 
-    /* Optional: returns the series' metadata, named GST_RETICLE_SERIES_START. It is called once,
-     * when the run has first been opened. */
+    /* Optional: returns the series' metadata, named GST_RETICLE_SERIES_START. It is called when
+     * the run has first been opened, and again whenever `series_index` changes. */
     GstStructure *(*read_metadata)(GstReticleRunSrc *self);
 
     /* Optional: starts loading a frame that will be read soon, without waiting for it.

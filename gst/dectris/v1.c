@@ -6,6 +6,7 @@
  * and their times. */
 #include "v1.h"
 
+#include "experiment.h"
 #include "meta/json.h"
 
 /* A detector's whole configuration takes only a few kilobytes. */
@@ -162,6 +163,7 @@ static bool read_start(Message *message, const json_t *first, const GPtrArray *p
     if (!configuration)
         return false;
     message_set_start(message, configuration, 1);
+    experiment_read(message->metadata, configuration, 1);
     const char *date = text_of(configuration, "data_collection_date");
     message->arm_date = *date ? g_strdup(date) : NULL;
     message->n_planned = count_planned(configuration);

@@ -2,6 +2,7 @@
 #include "v2.h"
 
 #include "cbortree.h"
+#include "experiment.h"
 
 /* CBOR tags: the optional marker at the start of a message (RFC 8949), a row-major array of several
  * dimensions (RFC 8746), and DECTRIS's compressed byte string. */
@@ -170,6 +171,7 @@ static bool read_start(Message *message, const json_t *fields, GBytes *bytes, co
 {
     message_set_start(message, fields, 2);
     read_distance(message, fields);
+    experiment_read(message->metadata, fields, 2);
     gint64 tag;
     message->arm_date =
         g_strdup(json_string_value(cbor_tree_untag(json_object_get(fields, "arm_date"), &tag)));

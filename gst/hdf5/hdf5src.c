@@ -62,7 +62,10 @@ static void close_run(GstReticleRunSrc *base)
 static GstStructure *read_metadata(GstReticleRunSrc *base)
 {
     g_autoptr(GArray) warnings = g_array_new(FALSE, FALSE, sizeof(ReticleError));
-    GstStructure *metadata = run_read_metadata(GST_HDF5_SRC(base)->run, warnings);
+    GstStructure *metadata =
+        run_read_metadata(GST_HDF5_SRC(base)->run, base->series_index, warnings);
+    if (base->following)
+        gst_structure_set(metadata, "nexus-followed", G_TYPE_BOOLEAN, TRUE, NULL);
     for (guint i = 0; i < warnings->len; i++)
         gst_reticle_post_warning(base, &g_array_index(warnings, ReticleError, i));
     return metadata;

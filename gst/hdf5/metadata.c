@@ -144,6 +144,9 @@ static bool convert(const Context *context, const GstReticleQuantity *quantity, 
     if (unit.kind == UNIT_UNSPECIFIED) {
         if (wanted.kind == UNIT_LENGTH)
             return RETICLE_FAIL(error, UNSUPPORTED, "it has no units attribute that names a unit");
+        /* hdf5sink writes such a value with no unit again. */
+        g_autofree char *flag = g_strconcat(quantity->field, "-unit-assumed", NULL);
+        gst_structure_set(context->metadata, flag, G_TYPE_BOOLEAN, TRUE, NULL);
         return true;
     }
     /* NXmx allows the beam centre to be a length. */
@@ -219,6 +222,9 @@ static GPtrArray *paths_of(const Context *context, const GstReticleQuantity *qua
     };
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     const char *name = strchr(quantity->nexus, '/') + 1, *detector = context->paths->detector;
+    /* The saturation_value of our own projections is that of their sum. */
+    if (g_str_equal(quantity->field, "saturation-value"))
+        add_path(paths, detector, NEXUS_FRAME_SATURATION);
     add_path(paths, context->channel_group, name);
     add_path(paths, detector, name);
     if (g_str_has_prefix(quantity->nexus, "beam/")) {

@@ -282,3 +282,20 @@ bool nexus_open_origin(Node *group, const GstStructure *metadata, const char *fi
         return RETICLE_FAIL_IN(error, "%s", location);
     return true;
 }
+
+char *nexus_series_entry(guint index)
+{
+    return g_strdup_printf("/entry/series_%u", index);
+}
+
+bool nexus_find_series(NexusPaths *paths, const Node *root, guint index)
+{
+    g_autofree char *entry = nexus_series_entry(index);
+    if (H5Aexists(root->id, H5_VERSION_ATTRIBUTE) <= 0 ||
+        H5Lexists(root->id, entry, H5P_DEFAULT) <= 0)
+        return false;
+    paths->data = g_strconcat(entry, "/data", NULL);
+    paths->detector = g_strconcat(entry, "/instrument/detector", NULL);
+    paths->entry = g_steal_pointer(&entry);
+    return true;
+}

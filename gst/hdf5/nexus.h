@@ -6,6 +6,11 @@
 
 #include "links.h"
 
+/* These names are hdf5sink's own, and docs/formats.md defines them. */
+#define NEXUS_SERIES_FIRST_ROWS "/entry/series_first_row"
+#define NEXUS_FRAME_SATURATION "frame_saturation_value"
+#define NEXUS_OMITTED "reticle_omitted"
+
 /* Whether the node is a group whose attribute NX_class is `nexus_class`. */
 bool nexus_is_class(const Node *node, const char *nexus_class);
 
@@ -52,3 +57,10 @@ void nexus_set_origin(GstStructure *metadata, const char *location, const NexusP
  * file with such a group. The caller closes `group` in either case. */
 bool nexus_open_origin(Node *group, const GstStructure *metadata, const char *field,
                        ReticleError *error);
+
+/* Returns the path of the group that describes a series, in a file of ours that has several. */
+char *nexus_series_entry(guint index);
+
+/* Sets `paths` to the groups of a series in such a file. Returns false, and sets nothing, if the
+ * series has no group of its own. */
+bool nexus_find_series(NexusPaths *paths, const Node *root, guint index);

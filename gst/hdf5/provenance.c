@@ -2,6 +2,7 @@
 #include "provenance.h"
 
 #include "meta/provenance.h"
+#include "nexus.h"
 
 /* The texts by which NXmx and DECTRIS's firmware tell one acquisition from another. */
 static const char *const identifier_paths[] = {
@@ -117,6 +118,21 @@ static bool read_recording(Provenance *provenance, hid_t file, bool following,
     return true;
 }
 
+static bool read_first_rows(Provenance *provenance, hid_t file, GstReticleRunInfo *info,
+                            ReticleError *error)
+{
+    if (H5Lexists(file, NEXUS_SERIES_FIRST_ROWS, H5P_DEFAULT) == 0)
+        return true;
+    guint64 n;
+    g_autofree guint64 *rows =
+        read_rows(file, NEXUS_SERIES_FIRST_ROWS, H5T_NATIVE_UINT64, 0, &n, error);
+    if (!rows)
+        return RETICLE_FAIL_IN(error, NEXUS_SERIES_FIRST_ROWS);
+    provenance->first_rows = g_array_new(FALSE, FALSE, sizeof *rows);
+    info->first_rows = g_array_append_vals(provenance->first_rows, rows, (guint)n);
+    return true;
+}
+
 bool provenance_read(Provenance *provenance, hid_t file, bool is_whole_file, bool following,
                      GstReticleRunInfo *info, ReticleError *error)
 {
@@ -125,6 +141,8 @@ bool provenance_read(Provenance *provenance, hid_t file, bool is_whole_file, boo
     if (!is_whole_file || H5Aexists(file, H5_VERSION_ATTRIBUTE) <= 0 ||
         H5Lexists(file, ACCOUNTING_GROUP, H5P_DEFAULT) <= 0)
         return true;
+    if (!read_first_rows(provenance, file, info, error))
+        return false;
     if (!info->has_projections)
         return read_recording(provenance, file, following, info, error);
     if (!read_lines(provenance, file, following, info, error))
@@ -135,6 +153,7 @@ bool provenance_read(Provenance *provenance, hid_t file, bool is_whole_file, boo
 void provenance_clear(Provenance *provenance)
 {
     g_clear_pointer(&provenance->recording, gst_reticle_recording_free);
+    g_clear_pointer(&provenance->first_rows, g_array_unref);
     g_clear_pointer(&provenance->lines, g_strfreev);
     g_clear_pointer(&provenance->identifiers, g_free);
 }

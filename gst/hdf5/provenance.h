@@ -16,6 +16,7 @@ typedef struct {
     GstReticleRecording *recording; /* NULL unless the file is a recording */
     GStrv lines; /* each projection's provenance; NULL unless the file has those */
     char *identifiers;
+    GArray *first_rows; /* of each series, as guint64; NULL unless the file has several */
 } Provenance;
 
 /* Reads the file's accounting, if it has any and `is_whole_file`, and corrects `info` by it. `info`

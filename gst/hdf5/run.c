@@ -314,7 +314,27 @@ void run_free(Run *run)
     g_free(run);
 }
 
-GstStructure *run_read_metadata(const Run *run, GArray *warnings)
+/* Adds what hdf5sink needs to find each frame's values in the description of the experiment. */
+static void describe_storage(const Run *run, guint series, GstStructure *metadata)
+{
+    const GstReticleRunInfo *info = &run->info;
+    guint64 first_row = 0, end = info->n_frames;
+    if (info->first_rows && series < info->first_rows->len)
+        first_row = MIN(g_array_index(info->first_rows, guint64, series), end);
+    if (info->first_rows && series + 1 < info->first_rows->len)
+        end = CLAMP(g_array_index(info->first_rows, guint64, series + 1), first_row, end);
+    const int n_modules = run->axis.kind == AXIS_MODULE ? (int)run->axis.length : 1;
+    gst_structure_set(metadata, "nexus-width", G_TYPE_INT, run->width, "nexus-height", G_TYPE_INT,
+                      run->height, "nexus-modules", G_TYPE_INT, n_modules, "nexus-frames",
+                      G_TYPE_UINT64, end - first_row, "nexus-planned", G_TYPE_UINT64,
+                      end - first_row + info->n_missing, "nexus-series", G_TYPE_UINT, series, NULL);
+    if (info->recording)
+        gst_structure_set(metadata, "nexus-first-row", G_TYPE_UINT64, first_row, NULL);
+    if (run->axis.channel_name && g_utf8_validate(run->axis.channel_name, -1, NULL))
+        gst_structure_set(metadata, "nexus-channel", G_TYPE_STRING, run->axis.channel_name, NULL);
+}
+
+GstStructure *run_read_metadata(const Run *run, guint series, GArray *warnings)
 {
     H5_LOCK_SCOPE;
     g_array_append_vals(warnings, run->warnings->data, run->warnings->len);
@@ -324,9 +344,13 @@ GstStructure *run_read_metadata(const Run *run, GArray *warnings)
         reticle_error_prefix(&error, "%s: the geometry and the mask are ignored", run->location);
         g_array_append_val(warnings, error);
     }
+    g_auto(NexusPaths) own = {0};
+    const bool has_own = run->info.first_rows && nexus_find_series(&own, &root, series);
+    const NexusPaths *paths = has_own ? &own : &run->paths;
     GstStructure *metadata =
-        metadata_read(&root, &run->paths, &run->axis, run->width, run->height, warnings);
-    nexus_set_origin(metadata, run->location, &run->paths);
+        metadata_read(&root, paths, &run->axis, run->width, run->height, warnings);
+    nexus_set_origin(metadata, run->location, paths);
+    describe_storage(run, series, metadata);
     return metadata;
 }
 

@@ -19,9 +19,9 @@ typedef struct {
 Run *run_open(const RunOptions *options, GstReticleRunInfo *info, ReticleError *error);
 void run_free(Run *run);
 
-/* Returns the run's metadata, as metadata_read() does. `warnings` also gets any doubts about which
- * frames the file means. */
-GstStructure *run_read_metadata(const Run *run, GArray *warnings);
+/* Returns the metadata of one of the run's series, as metadata_read() does. `warnings` also gets
+ * any doubts about which frames the file means. */
+GstStructure *run_read_metadata(const Run *run, guint series, GArray *warnings);
 
 /* Reads a frame, as stack_read() does. `*layout` gets everything but the frame rate. */
 GstBuffer *run_read(Run *run, guint64 frame, Reader *reader, GstReticleLayout *layout,

@@ -107,6 +107,28 @@ guint64 gst_reticle_series_frame_number(GstBuffer *buffer, guint64 fallback)
     return fallback;
 }
 
+/* The row is for hdf5sink alone, so it has a meta of its own, which JSON leaves out. */
+static const GstReticleResultType row_type = {"GstReticleRowMeta", .is_binary = true};
+
+void gst_reticle_series_set_frame_row(GstBuffer *buffer, guint64 row)
+{
+    static gsize registered;
+    if (g_once_init_enter(&registered)) {
+        gst_reticle_result_type_register(&row_type);
+        g_once_init_leave(&registered, 1);
+    }
+    g_autoptr(GstStructure) fields = gst_structure_new("row", "row", G_TYPE_UINT64, row, NULL);
+    gst_reticle_result_attach(buffer, &row_type, fields);
+}
+
+guint64 gst_reticle_series_frame_row(GstBuffer *buffer, guint64 fallback)
+{
+    const GstStructure *fields = gst_reticle_result_get(buffer, &row_type);
+    if (fields)
+        gst_structure_get_uint64(fields, "row", &fallback);
+    return fallback;
+}
+
 void gst_reticle_series_prefix_error(ReticleError *error, GstPad *pad, GstBuffer *buffer,
                                      guint64 fallback)
 {

@@ -65,6 +65,11 @@ RETICLE_API void gst_reticle_series_set_frame_number(GstBuffer *buffer, guint64 
  * NULL. */
 RETICLE_API guint64 gst_reticle_series_frame_number(GstBuffer *buffer, guint64 fallback);
 
+/* These two do the same for the index at which the frame is stored in its run. That differs from
+ * the frame's number in a recording, which has gaps and several series. */
+RETICLE_API void gst_reticle_series_set_frame_row(GstBuffer *buffer, guint64 row);
+RETICLE_API guint64 gst_reticle_series_frame_row(GstBuffer *buffer, guint64 fallback);
+
 /* Prefixes an error with "SOURCE: frame N". SOURCE is the file or URI of the series on `pad`, if
  * that is known, and N is gst_reticle_series_frame_number(buffer, fallback). */
 RETICLE_API void gst_reticle_series_prefix_error(ReticleError *error, GstPad *pad,

@@ -2,6 +2,8 @@
  * SECTION:element-hdf5sink
  *
  * Writes frames or projections to a NeXus file. Compressed frames are stored without decoding them.
+ * A copy of a NeXus file keeps its description of the experiment, and a recording of a stream gets
+ * one from the start message.
  *
  * The file is written as NAME.XXXXXX.partial, and renamed when the stream ends normally. If the run
  * fails, is stopped or is killed first, the partial file stays and can be read, and an older file
@@ -115,6 +117,15 @@ static void leave_partial_file(GstHdf5Sink *self, guint64 n_stored)
     gst_reticle_post_warning(self, &warning);
 }
 
+static void post_warnings(GstHdf5Sink *self, GArray *warnings)
+{
+    for (guint i = 0; i < warnings->len; i++) {
+        ReticleError *warning = &g_array_index(warnings, ReticleError, i);
+        reticle_error_prefix(warning, "%s", self->target.name);
+        gst_reticle_post_warning(self, warning);
+    }
+}
+
 /* Why a file is closed, which decides what becomes of it. */
 typedef enum {
     COMPLETE,    /* its stream or series has ended: the file is renamed */
@@ -132,8 +143,10 @@ static bool close_file(GstHdf5Sink *self, Outcome outcome)
         outcome = INTERRUPTED;
     ReticleError error = {0};
     guint64 n_stored = 0;
+    g_autoptr(GArray) warnings = g_array_new(FALSE, FALSE, sizeof(ReticleError));
     bool done = !self->writer || writer_finish(g_steal_pointer(&self->writer), outcome == COMPLETE,
-                                               &n_stored, &error);
+                                               &n_stored, warnings, &error);
+    post_warnings(self, warnings);
     if (done && outcome == COMPLETE)
         done = target_rename(&self->target, GST_ELEMENT(self), self->kind, &error);
     if (!done && outcome != FAILED) {
@@ -185,7 +198,12 @@ static bool write_buffer(GstHdf5Sink *self, GstBuffer *buffer, ReticleError *err
                             "before it in %s; put %%d in location to get a file for each kind",
                             layout->width, layout->height,
                             reticle_format_info(layout->format)->name, self->target.name);
-    return write_to_file(self, &frame, &facts, error);
+    if (!write_to_file(self, &frame, &facts, error))
+        return false;
+    g_autoptr(GArray) warnings = g_array_new(FALSE, FALSE, sizeof(ReticleError));
+    writer_take_warnings(self->writer, warnings);
+    post_warnings(self, warnings);
+    return true;
 }
 
 static GstFlowReturn render(GstBaseSink *base, GstBuffer *buffer)

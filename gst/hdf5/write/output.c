@@ -106,6 +106,19 @@ static bool remove_object(Output *output, const char *path, ReticleError *error)
     return true;
 }
 
+static gboolean is_below(gpointer path, gpointer rows, gpointer prefix)
+{
+    return g_str_has_prefix(path, prefix);
+}
+
+bool output_remove(Output *output, const char *path, ReticleError *error)
+{
+    H5_LOCK_SCOPE;
+    g_autofree char *prefix = g_strconcat(path, "/", NULL);
+    g_hash_table_foreach_remove(output->rows, is_below, prefix);
+    return remove_object(output, path, error);
+}
+
 bool output_add_chunked(Output *output, const char *path, const ChunkedOptions *options,
                         Chunked *chunked, ReticleError *error)
 {

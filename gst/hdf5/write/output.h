@@ -31,6 +31,9 @@ bool output_add_group(Output *output, const char *path, const char *nexus_class,
 /* Makes `path` a hard link to the object at `target`. */
 bool output_add_link(Output *output, const char *path, const char *target, ReticleError *error);
 
+/* Removes the name `path`, if it exists. The object stays if it has another name. */
+bool output_remove(Output *output, const char *path, ReticleError *error);
+
 /* These write a whole dataset, and replace one that is at `path`. A `rank` of 0 gives a scalar, and
  * `shape` may then be NULL. The space of a replaced dataset is not used again. */
 bool output_write_array(Output *output, const char *path, hid_t type, int rank,

@@ -9,12 +9,10 @@
 #include "memory/codec.h"
 #include "meta/projectionmeta.h"
 #include "meta/series.h"
-#include "shadow/shadow.h"
 
 /* The microseconds from a change to its commit. This leaves the other half of the second that the
  * manual promises to a slow disk and to the frame that is being written. */
 #define COMMIT_DELAY (G_USEC_PER_SEC / 2)
-#define MASK_PATH "/entry/instrument/detector/pixel_mask"
 
 /* The stacks, in the order in which a commit makes them grow. hdf5src counts projections by the
  * last, so the others are never shorter. */
@@ -40,9 +38,8 @@ struct Writer {
     GCond changed; /* signals `commit_time` and `closing` */
     Output *output;
     Accounting *accounting;
+    Description *description;
     Chunked stacks[N_STACKS];
-    GstBuffer *shadow;    /* of the last projection that had one */
-    bool mask_is_current; /* the file's pixel mask has that shadow */
     guint64 n_added, n_committed;
     gint64 commit_time; /* monotonic, in microseconds; 0 if nothing waits for a commit */
     bool closing;
@@ -105,57 +102,12 @@ static bool create_tree(Writer *writer, ReticleError *error)
         !output_write_text_attribute(output, "/", "default", "entry", error) ||
         !output_add_group(output, "/entry", "NXentry", error) ||
         !output_write_text_attribute(output, "/entry", "default", "data", error) ||
-        !output_add_group(output, "/entry/data", "NXdata", error) || !add_stacks(writer, error) ||
-        !description_write(output, &writer->layout, writer->metadata, error))
+        !output_add_group(output, "/entry/data", "NXdata", error) || !add_stacks(writer, error))
         return false;
+    writer->description =
+        description_new(output, &writer->layout, writer->metadata, writer->compress);
     writer->accounting = accounting_new(output, &writer->layout, writer->metadata, error);
     return writer->accounting != NULL;
-}
-
-/* The two are combined band by band, to save memory. Either may be NULL. */
-static bool write_mask_bands(Chunked *mask, const GstReticleLayout *layout, const uint32_t *given,
-                             const uint8_t *shadow, ReticleError *error)
-{
-    const size_t height = (size_t)layout->height, width = (size_t)layout->width;
-    uint32_t *bits = reticle_alloc(mask->band_rows * width, sizeof *bits, error);
-    bool written = bits != NULL;
-    for (size_t row = 0; written && row < height; row += mask->band_rows) {
-        const size_t first = row * width;
-        reticle_shadow_to_mask(given ? given + first : NULL, shadow ? shadow + first : NULL, bits,
-                               MIN(mask->band_rows, height - row) * width);
-        written = chunked_write_band(mask, row, bits, error);
-    }
-    reticle_free(bits);
-    return written;
-}
-
-/* Writes the series' pixel mask with the last shadow added to it, unless the file has that. */
-static bool update_mask(Writer *writer, ReticleError *error)
-{
-    if (writer->mask_is_current)
-        return true;
-    writer->mask_is_current = true;
-    const GstReticleLayout *layout = &writer->layout;
-    g_auto(GstReticleBytes) mapped_given = {0};
-    g_auto(GstReticleBytes) mapped_shadow = {0};
-    const uint32_t *given = gst_reticle_bytes_map(
-        &mapped_given, gst_reticle_series_mask(writer->metadata, layout), GST_MAP_READ);
-    const uint8_t *shadow = gst_reticle_bytes_map(&mapped_shadow, writer->shadow, GST_MAP_READ);
-    if (!given && !shadow)
-        return true;
-    ChunkedOptions options = {
-        .rank = 2,
-        .shape = (hsize_t[]){(hsize_t)layout->height, (hsize_t)layout->width},
-    };
-    {
-        H5_LOCK_SCOPE;
-        options.type = H5T_STD_U32LE;
-        if (writer->compress && H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0)
-            options.compression = COMPRESSION_GZIP;
-    }
-    g_auto(Chunked) mask = {0};
-    return output_add_chunked(writer->output, MASK_PATH, &options, &mask, error) &&
-           write_mask_bands(&mask, layout, given, shadow, error);
 }
 
 /* Records a failure, and returns false. */
@@ -229,6 +181,7 @@ static void close_datasets(Writer *writer)
 {
     H5_LOCK_SCOPE;
     g_clear_pointer(&writer->accounting, accounting_free);
+    g_clear_pointer(&writer->description, description_free);
     for (int name = 0; name < N_STACKS; name++)
         chunked_close(&writer->stacks[name]);
 }
@@ -240,7 +193,6 @@ static void writer_free(Writer *writer)
     reticle_bslz4_free(writer->codec);
     reticle_scratch_clear(&writer->pixels);
     gst_clear_structure(&writer->metadata);
-    gst_clear_buffer(&writer->shadow);
     g_mutex_clear(&writer->lock);
     g_cond_clear(&writer->changed);
     g_free(writer);
@@ -340,7 +292,8 @@ bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstR
                              : chunked_write(stack, bytes, error);
     if (!written)
         return fail(writer, stack->n_planes != writer->n_added, error);
-    if (!account_for_frame(writer, frame->buffer, error) || !update_mask(writer, error))
+    if (!account_for_frame(writer, frame->buffer, error) ||
+        !description_add_row(writer->description, layout, frame->buffer, 1, error))
         return fail(writer, true, error);
     writer->n_added++;
     return commit_soon(writer, error);
@@ -368,8 +321,6 @@ static bool add_shadow(Writer *writer, GstBuffer *projection, ReticleError *erro
     while (stack->n_planes < writer->n_added)
         if (!chunked_write(stack, NULL, error))
             return false;
-    gst_buffer_replace(&writer->shadow, shadow);
-    writer->mask_is_current = false;
     return chunked_write(stack, marks, error);
 }
 
@@ -380,8 +331,6 @@ static bool account_for_projection(Writer *writer, GstBuffer *buffer,
     return accounting_add_projection(writer->accounting, buffer, facts, error);
 }
 
-/* The pixel mask is written with the first projection, and once more at the end if a later one has
- * a shadow. Each mask takes new space in the file. */
 bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
                            const GstReticleProjectionFacts *facts, ReticleError *error)
 {
@@ -394,7 +343,8 @@ bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
         !chunked_write(&writer->stacks[COUNT], projection->count, error) ||
         !add_shadow(writer, frame->buffer, error) ||
         !account_for_projection(writer, frame->buffer, facts, error) ||
-        (writer->n_added == 0 && !update_mask(writer, error)))
+        !description_add_row(writer->description, &writer->layout, frame->buffer, facts->frames,
+                             error))
         return fail(writer, true, error);
     writer->n_added++;
     return commit(writer, error);
@@ -411,9 +361,15 @@ bool writer_add_event(Writer *writer, GstEvent *event, ReticleError *error)
     LOCK_SCOPE(writer);
     if (!check_usable(writer, error))
         return false;
-    if (!account_for_event(writer, event, error))
+    if (!account_for_event(writer, event, error) ||
+        !description_add_event(writer->description, event, error))
         return fail(writer, true, error);
     return writer->n_added == 0 || commit_soon(writer, error);
+}
+
+void writer_take_warnings(Writer *writer, GArray *warnings)
+{
+    description_take_warnings(writer->description, warnings);
 }
 
 static bool finish_accounting(Writer *writer, bool run_complete, ReticleError *error)
@@ -432,19 +388,21 @@ static bool commit_all(Writer *writer, bool run_complete, ReticleError *error)
         return false;
     if (writer->n_added == 0)
         return RETICLE_FAIL(error, WRITE, "nothing was written");
-    if (!finish_accounting(writer, run_complete, error) || !update_mask(writer, error) ||
-        !commit(writer, error))
+    if (!finish_accounting(writer, run_complete, error) ||
+        !description_finish(writer->description, error) || !commit(writer, error))
         return false;
     if (!run_complete)
         return true;
     return write_root_number(writer, H5_COMPLETE_ATTRIBUTE, 1, error) && commit(writer, error);
 }
 
-bool writer_finish(Writer *writer, bool run_complete, guint64 *n_stored, ReticleError *error)
+bool writer_finish(Writer *writer, bool run_complete, guint64 *n_stored, GArray *warnings,
+                   ReticleError *error)
 {
     stop_timer(writer);
     const bool finished = commit_all(writer, run_complete, error);
     *n_stored = writer->n_committed;
+    writer_take_warnings(writer, warnings);
     writer_free(writer);
     return finished;
 }

@@ -26,7 +26,13 @@ bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
 /* Records a custom downstream event, such as a gap in the series. */
 bool writer_add_event(Writer *writer, GstEvent *event, ReticleError *error);
 
+/* Moves to `warnings` a ReticleError for each part of the source's description that the file lacks.
+ */
+void writer_take_warnings(Writer *writer, GArray *warnings);
+
 /* Closes the file and frees the writer. The file is marked as complete only if `run_complete`.
  * Returns false if anything failed to reach the file. In any case, `*n_stored` gets the number of
- * frames or projections that the file is sure to hold. */
-bool writer_finish(Writer *writer, bool run_complete, guint64 *n_stored, ReticleError *error);
+ * frames or projections that the file is sure to hold, and `warnings` those that were not yet
+ * taken. */
+bool writer_finish(Writer *writer, bool run_complete, guint64 *n_stored, GArray *warnings,
+                   ReticleError *error);

@@ -196,7 +196,7 @@ def described(tmp_path, fields):
 @pytest.mark.parametrize("value", [12, 65535])
 def test_the_saturation_value_is_found_and_changes_no_sum(tmp_path, place, value):
     # Reported as dials #113.
-    assert described(tmp_path, {place: value})["saturation_value"] == value
+    assert described(tmp_path, {place: value})["frame_saturation_value"] == value
 
 
 def test_misleading_fields_do_no_harm(tmp_path):

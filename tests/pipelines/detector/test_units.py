@@ -17,14 +17,15 @@ PATHS = {
     "time": "detector/count_time",
     "saturation": "detector/saturation_value",
 }
+# A projection has only the series' metadata, where a copy also keeps the values that are not in it.
 COPY = (
-    "hdf5src location={path} num-buffers=1 ! tee name=t t. ! queue ! hdf5sink location={out} "
-    "t. ! queue"
+    "hdf5src location={path} num-buffers=1 ! framefold ! tee name=t t. ! queue ! "
+    "hdf5sink location={out} t. ! queue"
 )
 
 
 def copied(tmp_path, env=None, **fields):
-    """Copy a run whose fields are (value, units). Return the copy's values and the warnings."""
+    """Fold a run whose fields are (value, units). Return the output's values and the warnings."""
     with h5py.File(write_file(tmp_path / "run.h5", FRAMES[:1]), "a") as file:
         # A beam centre is passed on only with both of its coordinates.
         file["entry/instrument/detector/beam_center_y"] = 5.0

@@ -53,7 +53,7 @@ def test_a_stage_that_ends_in_any_other_way_counts_as_failed(tmp_path, stage, ac
 
 
 def test_a_release_adds_stages_and_every_gpu_architecture(tmp_path):
-    assert run_ci(tmp_path, "release") == (0, "25 passed, 0 failed, 8 skipped")
+    assert run_ci(tmp_path, "release") == (0, "31 passed, 0 failed, 10 skipped")
     calls = (tmp_path / "calls").read_text()
     assert "test with -Dwerror=true -Dgpu_architectures=75,80,90,100,120\n" in calls
     assert "test install all with" in calls
