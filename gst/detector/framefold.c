@@ -352,6 +352,18 @@ static void end_series(GstFrameFold *self, bool has_end_event)
 }
 
 /* `joins` keeps the projection open for the new series. */
+/* A projection is written with the metadata of only one of the series that it holds. */
+static void warn_of_other_geometry(GstFrameFold *self, const GstStructure *metadata)
+{
+    g_autoptr(GstStructure) earlier =
+        gst_reticle_series_metadata(GST_BASE_TRANSFORM_SINK_PAD(self));
+    ReticleError warning;
+    if (!earlier || gst_reticle_series_check_same_geometry(earlier, metadata, &warning))
+        return;
+    reticle_error_prefix(&warning, "one projection holds frames of different geometries");
+    gst_reticle_post_warning(self, &warning);
+}
+
 static void start_series(GstFrameFold *self, const GstStructure *metadata, bool joins)
 {
     GST_INFO_OBJECT(self, "a series starts from %s",
@@ -362,6 +374,8 @@ static void start_series(GstFrameFold *self, const GstStructure *metadata, bool 
     if (!joins && !gst_reticle_series_flag(metadata, "partial")) {
         push_projection(self);
         self->series_needs_projection = true;
+    } else if (self->accumulator->n_frames > 0) {
+        warn_of_other_geometry(self, metadata);
     }
     tally_start_series(&self->tally, metadata);
     accumulator_set_source(self->accumulator, gst_structure_get_string(metadata, "source"));

@@ -27,6 +27,7 @@ struct Run {
     GstReticleRunInfo info;
     char *location;
     NexusPaths paths;
+    bool is_later_part; /* `dataset` names one of a master's data files, and not the first */
     InnerAxis axis;
     int width, height; /* of the first dataset's planes */
     GArray *warnings;  /* of ReticleError: the doubts about what the file means */
@@ -245,6 +246,8 @@ static bool find_frames(Run *run, const Node *root, const char *dataset, const c
     run->datasets = datasets_find(root, dataset, &first_path, run->warnings, error);
     if (!run->datasets)
         return false;
+    run->is_later_part =
+        dataset && g_regex_match_simple("(^|/)data_(?!0*1$)[0-9]*[1-9][0-9]*$", dataset, 0, 0);
     /* If the first dataset cannot be opened, count_frames() says why. */
     g_auto(Node) frames = {0};
     node_open_at(&frames, root, first_path, NULL);
@@ -328,6 +331,8 @@ static void describe_storage(const Run *run, guint series, GstStructure *metadat
                       run->height, "nexus-modules", G_TYPE_INT, n_modules, "nexus-frames",
                       G_TYPE_UINT64, end - first_row, "nexus-planned", G_TYPE_UINT64,
                       end - first_row + info->n_missing, "nexus-series", G_TYPE_UINT, series, NULL);
+    if (run->is_later_part)
+        gst_structure_set(metadata, "nexus-later-part", G_TYPE_BOOLEAN, TRUE, NULL);
     if (info->recording)
         gst_structure_set(metadata, "nexus-first-row", G_TYPE_UINT64, first_row, NULL);
     if (run->axis.channel_name && g_utf8_validate(run->axis.channel_name, -1, NULL))

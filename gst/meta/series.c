@@ -77,6 +77,26 @@ bool gst_reticle_series_flag(const GstStructure *metadata, const char *field)
     return metadata && gst_structure_get_boolean(metadata, field, &value) && value;
 }
 
+bool gst_reticle_series_check_same_geometry(const GstStructure *metadata, const GstStructure *other,
+                                            ReticleError *error)
+{
+    /* Motors report slightly different positions for the same setting. This fraction of a beam
+     * centre is a fifth of a pixel on the largest detectors. */
+    const double tolerance = 1e-4;
+    static const char *const fields[] = {"beam-x", "beam-y", "distance", "wavelength"};
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        double value, other_value;
+        if (gst_structure_get_double(metadata, fields[i], &value) &&
+            gst_structure_get_double(other, fields[i], &other_value) &&
+            ABS(value - other_value) > tolerance * ABS(value))
+            return RETICLE_FAIL(
+                error, INVALID, "%s is %g in a series of %s, and %g in one of %s", fields[i], value,
+                GST_STR_NULL(gst_structure_get_string(metadata, "source")), other_value,
+                GST_STR_NULL(gst_structure_get_string(other, "source")));
+    }
+    return true;
+}
+
 GstBuffer *gst_reticle_series_mask(const GstStructure *metadata, const GstReticleLayout *layout)
 {
     const GValue *value = metadata ? gst_structure_get_value(metadata, "pixel-mask") : NULL;

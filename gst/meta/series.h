@@ -53,6 +53,11 @@ RETICLE_API GstStructure *gst_reticle_series_metadata(GstPad *pad);
 /* Returns a boolean field, or false if the field is absent or `metadata` is NULL. */
 RETICLE_API bool gst_reticle_series_flag(const GstStructure *metadata, const char *field);
 
+/* Fails if two series both know their beam centre, distance or wavelength, and differ in it. */
+RETICLE_API bool gst_reticle_series_check_same_geometry(const GstStructure *metadata,
+                                                        const GstStructure *other,
+                                                        ReticleError *error);
+
 /* Returns the `pixel-mask` field, which `metadata` still owns. Returns NULL if `metadata` is NULL,
  * or has no mask with one uint32 for each pixel of `layout`. */
 RETICLE_API GstBuffer *gst_reticle_series_mask(const GstStructure *metadata,

@@ -301,10 +301,12 @@ static NxTree *build_tree(Description *self, const Series *series, bool has_rows
     return tree;
 }
 
-/* DIALS reads the frames of a file that names DECTRIS's firmware only from data_000001. */
+/* DIALS reads the frames of an NXmx file that names DECTRIS's firmware only from data_000001. In an
+ * older file with no definition, it would count the frames once for each of their names. */
 static bool link_frames(Description *self, const NxTree *tree, ReticleError *error)
 {
-    return !nx_tree_find(tree, NX_DETECTOR "/detectorSpecific/eiger_fw_version") ||
+    return !nx_tree_find(tree, "/definition") ||
+           !nx_tree_find(tree, NX_DETECTOR "/detectorSpecific/eiger_fw_version") ||
            output_exists(self->output, ENTRY "/data/data_000001") ||
            output_add_link(self->output, ENTRY "/data/data_000001", ENTRY "/data/data", error);
 }
@@ -469,11 +471,27 @@ static bool describe_empty_series(Description *self, Series *series, ReticleErro
     return write_mask(self, series, error);
 }
 
+/* The metadata has the number of frames that a followed source had at first. */
+static void update_frame_count(Series *series)
+{
+    guint64 n_frames = 0, n_planned = 0;
+    gst_structure_get_uint64(series->metadata, "nexus-frames", &n_frames);
+    gst_structure_get_uint64(series->metadata, "nexus-planned", &n_planned);
+    for (guint i = 0; i < series->positions->len; i++) {
+        const guint64 position = g_array_index(series->positions, guint64, i);
+        if (position != NX_UNKNOWN_POSITION)
+            n_frames = MAX(n_frames, position + 1);
+    }
+    gst_structure_set(series->metadata, "nexus-frames", G_TYPE_UINT64, n_frames, "nexus-planned",
+                      G_TYPE_UINT64, MAX(n_planned, n_frames), NULL);
+}
+
 /* Copies the description of a followed source again, because its writer may have added angles or
  * filled them in since the first frame. */
 static bool copy_again(Description *self, Series *series, ReticleError *error)
 {
     g_autoptr(GPtrArray) omitted = g_ptr_array_new_with_free_func(g_free);
+    update_frame_count(series);
     g_autoptr(NxTree) tree = nx_copy(series->metadata, &self->layout, omitted);
     if (!tree) {
         ReticleError warning;
@@ -503,6 +521,8 @@ static bool complete_series(Description *self, Series *series, ReticleError *err
     if ((series->has_skipped || series->n_rows < series->tree->n_frames) &&
         !nx_tree_drop_whole_run_fields(series->tree, self->output, series->entry, error))
         return false;
+    if (self->shared)
+        output_close_rows(self->output, series->entry);
     return !series->mask_is_stale || write_own_mask(self, series, error);
 }
 

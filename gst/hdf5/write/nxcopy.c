@@ -104,7 +104,9 @@ static Source *find_source(const Copy *copy, const Node *node)
 static void add_attributes(Copy *copy, const Node *node, const Source *source)
 {
     g_auto(GStrv) names = nx_list_attributes(node);
-    for (char **name = names; *name && count_object(copy, source->origin); name++) {
+    if (!names)
+        omit(copy, source->origin, "only its attributes: their list is damaged");
+    for (char **name = names; name && *name && count_object(copy, source->origin); name++) {
         if (name - names == MAX_ATTRIBUTES) {
             omit(copy, source->origin, "only some of its attributes: it has too many");
             return;
@@ -140,6 +142,10 @@ static void load_field(Copy *copy, const Node *field, const Source *source)
         return;
     }
     nx_scan_reshape(&copy->scan, base_name(source->origin), source->n_frame_axes, value);
+    /* An axis may have one more value than there are frames, for the end of the last. */
+    if (source->n_frame_axes > 0 && value->shape[0] > copy->scan.n_planned + 1 &&
+        !copy->scan.is_growing && !copy->is_ours)
+        omit(copy, source->origin, "only its last values: it has more than there are frames");
 }
 
 static void add_field(Copy *copy, const Node *group, const Node *field, const char *origin,
@@ -186,6 +192,9 @@ static bool is_unwanted_name(const Copy *copy, const char *path, const char *nam
     /* These are the frames, or links to the files that hold them. */
     if (NX_MATCHES(path, "/data", NX_DETECTOR) &&
         (g_str_equal(name, "data") || g_regex_match_simple("^data_[0-9]+$", name, 0, 0)))
+        return true;
+    /* This names the source's channels, of which the copy has one. */
+    if (g_str_equal(path, "/data") && g_str_equal(name, "channel"))
         return true;
     /* These record which frames our own file holds, and the copy gets its own. */
     if (copy->is_ours && !*path)
@@ -492,6 +501,7 @@ static bool open_source(Copy *copy, ReticleError *error)
                             "it describes frames of %dx%" G_GINT64_FORMAT ", and these are %dx%d",
                             scan->width, height, copy->layout->width, copy->layout->height);
     scan->is_growing = gst_reticle_series_flag(metadata, "nexus-followed");
+    scan->is_later_part = gst_reticle_series_flag(metadata, "nexus-later-part");
     const char *uri = gst_structure_get_string(metadata, "nexus-file");
     g_autofree char *location = uri ? g_filename_from_uri(uri, NULL, NULL) : NULL;
     if (!location)

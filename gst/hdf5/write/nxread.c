@@ -146,7 +146,8 @@ static herr_t collect_name(hid_t object, const char *name, const H5A_info_t *inf
 GStrv nx_list_attributes(const Node *node)
 {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
-    H5Aiterate2(node->id, H5_INDEX_NAME, H5_ITER_INC, NULL, collect_name, names);
+    if (H5Aiterate2(node->id, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, collect_name, names) < 0)
+        return NULL;
     return g_strv_builder_end(names);
 }
 

@@ -20,5 +20,5 @@ bool nx_read_field(const Node *field, NxBudget *budget, NxValue *value, ReticleE
 bool nx_read_attribute(const Node *node, const char *name, NxBudget *budget, NxValue *value,
                        ReticleError *error);
 
-/* Returns the names of an object's attributes. */
+/* Returns the names of an object's attributes, or NULL if their list is damaged. */
 GStrv nx_list_attributes(const Node *node);

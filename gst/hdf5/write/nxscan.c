@@ -102,6 +102,9 @@ bool nx_scan_classify(const NxScan *scan, const Node *group, const Node *field, 
         return true;
     }
     const bool moves = rank == 1 && nx_is_axis(group, field);
+    if (moves && scan->is_later_part)
+        return RETICLE_FAIL(error, UNSUPPORTED,
+                            "it is not known where in the scan `dataset` starts");
     if (is_frame_count(scan, shape[0]) || (scan->is_growing && is_extendible(field)) ||
         (moves && scan->rank == 1)) {
         *n_frame_axes = 1;

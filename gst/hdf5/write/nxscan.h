@@ -9,7 +9,9 @@ typedef struct {
     int width, height; /* of the source's images */
     int n_modules;     /* the images in one frame */
     guint64 n_frames, n_planned;
-    bool is_growing; /* the source is being followed, so its number of frames is not final */
+    bool is_growing;    /* the source is being followed, so its number of frames is not final */
+    bool is_later_part; /* the frames are some of those that the source describes, but not the first
+                         */
 
     /* nx_scan_read_shape() sets these. */
     const Node *data; /* the group that holds the frames; it may be closed */
@@ -25,7 +27,8 @@ bool nx_scan_holds_frames(const NxScan *scan, const Node *field);
 
 /* If the group's field `name` has a row for each frame, sets `*n_frame_axes` to the number of its
  * leading dimensions that count frames. If it has a row for each step along one dimension of a
- * raster scan, also sets `*frames_per_row` (nxtree.h). Fails for an axis that fits neither. */
+ * raster scan, also sets `*frames_per_row` (nxtree.h). Fails for an axis whose rows cannot
+ * be matched with the frames. */
 bool nx_scan_classify(const NxScan *scan, const Node *group, const Node *field, const char *name,
                       int *n_frame_axes, guint64 *frames_per_row, ReticleError *error);
 

@@ -111,11 +111,17 @@ static gboolean is_below(gpointer path, gpointer rows, gpointer prefix)
     return g_str_has_prefix(path, prefix);
 }
 
+void output_close_rows(Output *output, const char *group)
+{
+    H5_LOCK_SCOPE;
+    g_autofree char *prefix = g_strconcat(group, "/", NULL);
+    g_hash_table_foreach_remove(output->rows, is_below, prefix);
+}
+
 bool output_remove(Output *output, const char *path, ReticleError *error)
 {
     H5_LOCK_SCOPE;
-    g_autofree char *prefix = g_strconcat(path, "/", NULL);
-    g_hash_table_foreach_remove(output->rows, is_below, prefix);
+    output_close_rows(output, path);
     return remove_object(output, path, error);
 }
 

@@ -60,6 +60,9 @@ bool output_write_text_attribute(Output *output, const char *path, const char *n
 bool output_append_rows(Output *output, const char *path, hid_t type, hsize_t n_columns,
                         hsize_t n_rows, const void *values, ReticleError *error);
 
+/* Frees the memory of the growing datasets below a group, to which no more rows may be appended. */
+void output_close_rows(Output *output, const char *group);
+
 /* Creates a dataset that the caller writes through chunked.h and closes. It replaces one that is at
  * `path`. */
 bool output_add_chunked(Output *output, const char *path, const ChunkedOptions *options,

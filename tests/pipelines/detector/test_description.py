@@ -206,6 +206,48 @@ def test_frames_past_the_end_of_an_axis_get_no_angle_and_a_warning(scan):
         np.testing.assert_array_equal(file[AXES]["omega_end"], [OMEGA[9], np.nan, np.nan])
 
 
+def test_a_later_data_file_does_not_get_the_angles_of_the_first(dataset):
+    master = dataset(frames=9, frames_per_file=3)
+    first, (warning,) = copy(master, "dataset=/entry/data/data_000001", name="first.h5")
+    assert "omega (only its last values" in warning
+    later, (warning,) = copy(master, "dataset=/entry/data/data_000002", name="later.h5")
+    assert "omega (it is not known where in the scan" in warning
+    with h5py.File(first) as file, h5py.File(later) as other:
+        assert plain(file["entry/sample/transformations/omega"]) == [0, 0.1, 0.2]
+        assert "omega" not in other["entry/sample/transformations"]
+
+
+def test_stacked_modules_are_described_where_they_are_in_the_copy(tmp_path):
+    with h5py.File(tmp_path / "run.h5", "w") as file:
+        entry = group(file, "entry", "NXentry")
+        group(entry, "data", "NXdata", data=FRAMES[:4].reshape(2, 2, 21, 30))
+        instrument = group(entry, "instrument", "NXinstrument")
+        detector = group(instrument, "detector", "NXdetector", gain=FRAMES[4:6])
+        for i in range(2):
+            fields = {"data_origin": [i, 0, 0], "data_size": [1, 21, 30]}
+            group(detector, f"module{i}", "NXdetector_module", **fields)
+    out, warnings = copy(tmp_path / "run.h5", "first-frame=1")
+    with h5py.File(out) as file:
+        module = file[DETECTOR]["module1"]
+        assert (plain(module["data_origin"]), plain(module["data_size"])) == ([21, 0], [21, 30])
+        np.testing.assert_array_equal(file[DETECTOR]["gain"], FRAMES[4:6].reshape(42, 30))
+    assert warnings == []
+
+
+def test_a_copy_of_one_channel_describes_only_that_channel(tmp_path):
+    with h5py.File(tmp_path / "run.h5", "w") as file:
+        entry = group(file, "entry", "NXentry")
+        frames = FRAMES[:4].reshape(2, 2, 21, 30)
+        group(entry, "data", "NXdata", data=frames, channel=["low", "high"], image_id=[1, 2])
+        detector = group(group(entry, "instrument", "NXinstrument"), "detector", "NXdetector")
+        for name, energy in [("low", 4e3), ("high", 9e3)]:
+            group(detector, f"{name}_channel", "NXdetector_channel", threshold_energy=energy)
+    with h5py.File(copy(tmp_path / "run.h5", "channel=high first-frame=1")[0]) as file:
+        assert set(file[DETECTOR]) == {"high_channel"}
+        assert set(file["entry/data"]) == {"data", "image_id"}
+        assert plain(file["entry/data/image_id"]) == [2]
+
+
 def test_the_positions_of_a_raster_scan_are_listed_frame_by_frame(tmp_path):
     with h5py.File(tmp_path / "scan.h5", "w") as file:
         entry = group(file, "entry", "NXentry")
@@ -467,6 +509,13 @@ def test_each_folded_series_keeps_its_own_metadata_and_mask(tmp_path):
             assert file[DETECTOR]["beam_center_x"][()] == 5 + i
             assert file[DETECTOR]["saturation_value"][()] == 999 * frames[0]
             np.testing.assert_array_equal(file[DETECTOR]["pixel_mask"], mask)
+
+
+def test_merging_series_of_different_geometries_gives_a_warning(tmp_path):
+    folded = record(tmp_path / "all.h5", three_series()[0], 3, "! framefold")
+    _, warnings = copy(folded, between="! framefold")
+    assert len(warnings) == 2
+    assert "different geometries: beam-x is 5 in a series of" in warnings[0]
 
 
 def test_two_runs_in_one_file_keep_their_own_angles(scan, tmp_path):
