@@ -194,27 +194,34 @@ static bool lacks_frames(const GstReticleRecording *self)
     return false;
 }
 
-GstReticleRecording *gst_reticle_recording_parse(const char *log, gsize log_size,
-                                                 const GstReticleRecordedFrame *frames,
-                                                 guint64 n_frames, ReticleError *error)
+static bool parse_log(GstReticleRecording *self, const char *log, gsize size, ReticleError *error)
 {
-    g_autoptr(GstReticleRecording) self = g_new0(GstReticleRecording, 1);
-    self->series = g_array_new(FALSE, FALSE, sizeof(Series));
-    g_array_set_clear_func(self->series, series_clear);
-    self->frames = g_memdup2(frames, n_frames * sizeof *frames);
-    for (gsize at = 0; at < log_size;) {
-        const char *newline = memchr(log + at, '\n', log_size - at);
+    for (gsize at = 0; at < size;) {
+        const char *newline = memchr(log + at, '\n', size - at);
         if (!newline)
             break;
         const gsize length = (gsize)(newline - log) - at;
         if (!parse_record(self, log + at, length, error))
-            return NULL;
+            return false;
         at += length + 1;
     }
-    if (!count_rows(self, n_frames, error))
+    return true;
+}
+
+GstReticleRecording *gst_reticle_recording_parse(const char *log, gsize log_size,
+                                                 const GstReticleRecordedFrame *frames,
+                                                 guint64 n_frames, ReticleError *error)
+{
+    GstReticleRecording *self = g_new0(GstReticleRecording, 1);
+    self->series = g_array_new(FALSE, FALSE, sizeof(Series));
+    g_array_set_clear_func(self->series, series_clear);
+    self->frames = g_memdup2(frames, n_frames * sizeof *frames);
+    if (!parse_log(self, log, log_size, error) || !count_rows(self, n_frames, error)) {
+        gst_reticle_recording_free(self);
         return NULL;
+    }
     self->is_closed &= !lacks_frames(self);
-    return g_steal_pointer(&self);
+    return self;
 }
 
 void gst_reticle_recording_free(GstReticleRecording *self)

@@ -1,8 +1,12 @@
 /* Loads the datasets of /entry/accounting, which base/recording.c and meta/provenance.c parse. */
 #include "provenance.h"
 
+#include "core/memory.h"
 #include "meta/provenance.h"
 #include "nexus.h"
+
+typedef ReticleScratch Memory;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Memory, reticle_scratch_clear)
 
 /* The texts by which NXmx and DECTRIS's firmware tell one acquisition from another. */
 static const char *const identifier_paths[] = {
@@ -24,10 +28,10 @@ static char *read_identifiers(hid_t file)
     return g_string_free(text, FALSE);
 }
 
-/* Reads a whole dataset of the shape [n] if `n_columns` is 0, and [n, n_columns] otherwise. Returns
- * its values followed by a zero byte, or NULL. */
-static void *read_rows(hid_t file, const char *path, hid_t type, hsize_t n_columns, guint64 *n_rows,
-                       ReticleError *error)
+/* Reads a whole dataset of the shape [n] if `n_columns` is 0, and [n, n_columns] otherwise, into
+ * `memory`. Returns its values followed by a zero byte, or NULL. */
+static void *read_rows(hid_t file, const char *path, hid_t type, hsize_t n_columns, Memory *memory,
+                       guint64 *n_rows, ReticleError *error)
 {
     g_auto(H5Id) dataset = H5Dopen2(file, path, H5P_DEFAULT);
     if (dataset <= 0) {
@@ -38,19 +42,16 @@ static void *read_rows(hid_t file, const char *path, hid_t type, hsize_t n_colum
     hsize_t size[H5S_MAX_RANK] = {0};
     const size_t row_size = H5Tget_size(type) * MAX(n_columns, 1);
     if (H5Sget_simple_extent_dims(space, size, NULL) != (n_columns ? 2 : 1) ||
-        size[1] != n_columns) {
+        size[1] != n_columns || size[0] >= G_MAXINT) {
         reticle_error_set(error, RETICLE_ERROR_DAMAGED, "it has the wrong shape");
         return NULL;
     }
-    char *values = size[0] < G_MAXINT ? g_try_malloc0(size[0] * row_size + 1) : NULL;
-    if (!values) {
-        reticle_error_set(error, RETICLE_ERROR_TOO_LARGE, "its %llu rows do not fit in memory",
-                          (unsigned long long)size[0]);
+    char *values = reticle_scratch_reserve(memory, size[0] + 1, row_size, error);
+    if (!values ||
+        (size[0] > 0 && !h5_read_block(dataset, (hsize_t[]){0, 0}, size, type, values, error)))
         return NULL;
-    }
+    values[size[0] * row_size] = '\0';
     *n_rows = size[0];
-    if (size[0] > 0 && !h5_read_block(dataset, (hsize_t[]){0, 0}, size, type, values, error))
-        g_clear_pointer(&values, g_free);
     return values;
 }
 
@@ -74,8 +75,8 @@ static bool read_lines(Provenance *provenance, hid_t file, bool following, GstRe
                        ReticleError *error)
 {
     guint64 size;
-    g_autofree char *text =
-        read_rows(file, ACCOUNTING_PROVENANCE, H5T_NATIVE_UINT8, 0, &size, error);
+    g_auto(Memory) memory = {0};
+    char *text = read_rows(file, ACCOUNTING_PROVENANCE, H5T_NATIVE_UINT8, 0, &memory, &size, error);
     if (!text)
         return false;
     /* Whatever follows the last newline is unfinished. */
@@ -92,12 +93,15 @@ static bool read_recording(Provenance *provenance, hid_t file, bool following,
                            GstReticleRunInfo *info, ReticleError *error)
 {
     guint64 n_rows, log_size;
-    g_autofree GstReticleRecordedFrame *frames =
-        read_rows(file, ACCOUNTING_FRAMES, H5T_NATIVE_INT64, ACCOUNTING_COLUMNS, &n_rows, error);
+    g_auto(Memory) table_memory = {0};
+    g_auto(Memory) log_memory = {0};
+    const GstReticleRecordedFrame *frames =
+        read_rows(file, ACCOUNTING_FRAMES, H5T_NATIVE_INT64, ACCOUNTING_COLUMNS, &table_memory,
+                  &n_rows, error);
     if (!frames || !limit_to_rows(info, n_rows, following, error))
         return RETICLE_FAIL_IN(error, ACCOUNTING_FRAMES);
-    g_autofree char *log =
-        read_rows(file, ACCOUNTING_SERIES, H5T_NATIVE_UINT8, 0, &log_size, error);
+    const char *log =
+        read_rows(file, ACCOUNTING_SERIES, H5T_NATIVE_UINT8, 0, &log_memory, &log_size, error);
     if (!log)
         return RETICLE_FAIL_IN(error, ACCOUNTING_SERIES);
     provenance->recording =
@@ -124,8 +128,9 @@ static bool read_first_rows(Provenance *provenance, hid_t file, GstReticleRunInf
     if (H5Lexists(file, NEXUS_SERIES_FIRST_ROWS, H5P_DEFAULT) == 0)
         return true;
     guint64 n;
-    g_autofree guint64 *rows =
-        read_rows(file, NEXUS_SERIES_FIRST_ROWS, H5T_NATIVE_UINT64, 0, &n, error);
+    g_auto(Memory) memory = {0};
+    const guint64 *rows =
+        read_rows(file, NEXUS_SERIES_FIRST_ROWS, H5T_NATIVE_UINT64, 0, &memory, &n, error);
     if (!rows)
         return RETICLE_FAIL_IN(error, NEXUS_SERIES_FIRST_ROWS);
     provenance->first_rows = g_array_new(FALSE, FALSE, sizeof *rows);

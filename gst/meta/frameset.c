@@ -69,7 +69,9 @@ static Range intersect_ranges(Range a, Range b)
     const guint64 divisor = gcd(a.step, b.step);
     if (a.first % divisor != b.first % divisor)
         return none;
-    const Wide modulus = b.step / divisor, step = modulus * a.step,
+    const Wide modulus = b.step / divisor;
+    g_assert(modulus > 0);
+    const Wide step = modulus * a.step,
                distance = ((Wide)b.first - (Wide)a.first) / (Wide)divisor % modulus + modulus;
     Wide first = a.first + distance * modular_inverse(a.step / divisor, modulus) % modulus * a.step;
     if (first < low)

@@ -334,6 +334,11 @@ bool gst_reticle_provenance_count_missing(const GstReticleProvenance *self, guin
                           "a shard is absent from the merge or incomplete, so %" G_GUINT64_FORMAT
                           " more frames count as missing: no input lists %s",
                           n_absent, names->str);
+    else if (names->len > 0)
+        reticle_error_set(warning, RETICLE_ERROR_NOT_FOUND,
+                          "no input lists %s; the projections that list no frames are taken to "
+                          "hold them",
+                          names->str);
     return true;
 }
 
@@ -436,9 +441,10 @@ static bool parse(GstReticleProvenance *self, const char *text, guint64 n_frames
 GstReticleProvenance *gst_reticle_provenance_parse(const char *text, guint64 n_frames,
                                                    ReticleError *error)
 {
-    g_autoptr(GstReticleProvenance) self = gst_reticle_provenance_new();
+    GstReticleProvenance *self = gst_reticle_provenance_new();
     if (parse(self, text, n_frames, error))
-        return g_steal_pointer(&self);
+        return self;
+    gst_reticle_provenance_free(self);
     reticle_error_prefix(error, "the projection's provenance is damaged");
     return NULL;
 }

@@ -69,8 +69,8 @@ RETICLE_API void gst_reticle_provenance_merge_shards(GstReticleProvenance *self,
 /* Widens the scope, unless it is that wide already. A merge has the widest scope of its inputs. */
 RETICLE_API void gst_reticle_provenance_widen(GstReticleProvenance *self, GstReticleScope scope);
 
-/* Counts the missing frames of a projection that holds `n_frames`. If some of them belong to absent
- * shards, `warning` names them, and otherwise its code is RETICLE_ERROR_NONE. */
+/* Counts the missing frames of a projection that holds `n_frames`. If no input lists the frames of
+ * some shard, `warning` names them, and otherwise its code is RETICLE_ERROR_NONE. */
 RETICLE_API bool gst_reticle_provenance_count_missing(const GstReticleProvenance *self,
                                                       guint64 n_frames, guint64 *n_missing,
                                                       ReticleError *warning, ReticleError *error);

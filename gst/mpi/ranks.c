@@ -102,6 +102,9 @@ static bool check_launcher(ReticleError *error)
     g_autofree char *of_launcher = gst_reticle_launcher_shard();
     if (!of_launcher || g_str_equal(of_launcher, of_library))
         return true;
+    /* MPI_Finalize() would wait for ranks whose environment is right. */
+    if (size > 1)
+        g_atomic_int_inc(&n_unfinished);
     char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
     int length;
     MPI_Get_library_version(version, &length);

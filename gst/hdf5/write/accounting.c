@@ -51,10 +51,12 @@ static bool create_datasets(Accounting *self, ReticleError *error)
 Accounting *accounting_new(Output *output, const GstReticleLayout *layout,
                            const GstStructure *metadata, ReticleError *error)
 {
-    g_autofree Accounting *self = g_new0(Accounting, 1);
+    Accounting *self = g_new0(Accounting, 1);
     self->output = output;
     self->has_projections = layout->media == GST_RETICLE_MEDIA_PROJECTION;
-    return create_datasets(self, error) ? g_steal_pointer(&self) : NULL;
+    if (!create_datasets(self, error))
+        g_clear_pointer(&self, accounting_free);
+    return self;
 }
 
 void accounting_free(Accounting *accounting)

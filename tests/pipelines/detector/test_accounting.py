@@ -1,9 +1,9 @@
 """Every frame is accounted for by its number: in recordings, in projections and in merges."""
 
 import json
-import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -61,14 +61,14 @@ def test_a_repeat_is_refused_with_both_inputs_and_the_frames():
         "run.h5 run.h5": "run.h5 and run.h5 both hold frame 0 of run.h5",
     }.items():
         assert message in fold(f"{inputs} -o out.h5", status=1)[1]
-        assert not os.path.exists("out.h5")
+        assert not Path("out.h5").exists()
 
 
 def test_a_run_is_recognised_under_any_name_and_in_any_copy():
     make_shards(2)
-    os.mkdir("elsewhere")
+    Path("elsewhere").mkdir()
     shutil.copy("run.h5", "elsewhere/copy.h5")
-    os.symlink("run.h5", "link.h5")
+    Path("link.h5").symlink_to("run.h5")
     launch("hdf5src location=run.h5 ! bslz4decode ! hdf5sink location=rewritten.h5")
     for name in "elsewhere/copy.h5", "link.h5", "rewritten.h5":
         assert fold(f"{name} --shard 1/2 -o other.h5")[0] == [(6, 0)]
@@ -116,7 +116,8 @@ def test_projections_of_version_1_merge_with_themselves_and_with_newer_ones():
     make_shards(3)
     with h5py.File("2.h5", "r+") as file:
         del file["entry/accounting"]
-    assert fold("0.h5 1.h5 2.h5") == ([(12, 0)], "")
+    counts, complaints = fold("0.h5 1.h5 2.h5")
+    assert (counts, "are taken to hold them" in complaints) == ([(12, 0)], True)
     assert fold("0.h5 2.h5")[0] == [(8, 4)]
 
 
@@ -146,8 +147,8 @@ def test_a_recording_that_was_cut_off_counts_the_rest_as_missing():
     line = "hdf5src location=run.h5 ! identity error-after=6 ! hdf5sink location=copy.h5"
     with running(line) as job:
         assert job.wait(60) != 0
-    [partial] = [name for name in os.listdir() if name.startswith("copy.h5")]
-    counts, complaints = fold(partial)
+    [partial] = Path().glob("copy.h5*")
+    counts, complaints = fold(partial.name)
     assert counts == [(5, 7)]
     assert "the recording ends after 5 frames, in the middle of a series" in complaints
 
