@@ -25,11 +25,16 @@ from pathlib import Path
 from typing import Any
 
 import gi
-import h5py
-import numpy as np
 
 gi.require_version("Gst", "1.0")
 from gi.repository import Gst  # noqa: E402
+
+# The plugins load before h5py does, because a newer HDF5 needs newer libraries than h5py's brings.
+Gst.init(None)
+ELEMENTS = [Gst.ElementFactory.make(name) for name in ("hdf5sink", "framefold", "identity")]
+
+import h5py  # noqa: E402
+import numpy as np  # noqa: E402
 
 Contents = dict[str, Any]
 
@@ -376,9 +381,6 @@ def main() -> None:
     parser.add_argument("--only", choices=["crashes", "flips"])
     args = parser.parse_args()
     seeds = range(args.first, args.first + args.rounds)
-    Gst.init(None)
-    for name in "hdf5sink", "framefold", "identity":
-        Gst.ElementFactory.make(name)
     outcomes: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
         for seed in seeds if args.only != "flips" else []:

@@ -71,6 +71,9 @@ def test_the_commands_of_a_page_run_in_turn_and_its_links_resolve(page, readers_
                 [sys.executable, "-c", PARSE, *(word for word in words[1:] if word[0] != "-")]
             )
     for command in commands:
+        if "hdf5sink location=run_master.h5" in command[-1]:
+            # This line is for a reader with no data, and must not replace a detector's file.
+            (tmp_path / "run_master.h5").unlink()
         done = subprocess.run(
             command,
             cwd=tmp_path,
