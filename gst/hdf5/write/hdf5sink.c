@@ -46,6 +46,7 @@ struct _GstHdf5Sink {
     ReticleScratch swap;    /* big-endian pixels, after swapping their bytes */
     guint next_number;      /* the lowest that the next file may get */
     bool has_written;       /* a file has been created */
+    bool has_failed;        /* an error was posted since the start or the last flush */
     bool results_elsewhere; /* the GST_RETICLE_ELSEWHERE event has come */
     guint64 n_received;
     GQueue early_events; /* of the current series, from before its file was created */
@@ -98,23 +99,19 @@ static bool open_file(GstHdf5Sink *self, ReticleError *error)
     return true;
 }
 
-/* Tells the user where the data of an unfinished file is, or deletes the file if it has none. */
-static void leave_partial_file(GstHdf5Sink *self, guint64 n_stored)
+/* Adds to a message where the data of an unfinished file is. A file that has none is deleted. */
+static void leave_partial_file(GstHdf5Sink *self, guint64 n_stored, ReticleError *message)
 {
-    const Target *target = &self->target;
+    const char *path = self->target.partial_path;
     if (n_stored == 0) {
-        if (target->partial_path)
-            unlink(target->partial_path);
+        if (path)
+            unlink(path);
         return;
     }
-    ReticleError warning;
-    reticle_error_set(&warning, RETICLE_ERROR_WRITE,
-                      "%s was not written, because the run did not finish; what came so far is in "
-                      "%s (%" G_GUINT64_FORMAT " %s%s)",
-                      target->name, target->partial_path, n_stored,
-                      self->kind == KIND_PROJECTIONS ? "projection" : "frame",
-                      n_stored == 1 ? "" : "s");
-    gst_reticle_post_warning(self, &warning);
+    const size_t length = strlen(message->message);
+    g_snprintf(message->message + length, sizeof message->message - length,
+               "; what came so far is in %s (%" G_GUINT64_FORMAT " %s%s)", path, n_stored,
+               self->kind == KIND_PROJECTIONS ? "projection" : "frame", n_stored == 1 ? "" : "s");
 }
 
 static void post_warnings(GstHdf5Sink *self, GArray *warnings)
@@ -126,39 +123,69 @@ static void post_warnings(GstHdf5Sink *self, GArray *warnings)
     }
 }
 
+/* Ends the writer, if there is one, as writer_finish() does. */
+static bool finish_writer(GstHdf5Sink *self, bool complete, guint64 *n_stored, ReticleError *error)
+{
+    *n_stored = 0;
+    if (!self->writer)
+        return true;
+    g_autoptr(GArray) warnings = g_array_new(FALSE, FALSE, sizeof(ReticleError));
+    const bool finished =
+        writer_finish(g_steal_pointer(&self->writer), complete, n_stored, warnings, error);
+    post_warnings(self, warnings);
+    return finished;
+}
+
+/* Posts the error, which also says where the data is: a program may show nothing that comes after
+ * an error. */
+static void report_failure(GstHdf5Sink *self, guint64 n_stored, ReticleError *error)
+{
+    leave_partial_file(self, n_stored, error);
+    target_clear(&self->target);
+    self->has_failed = true;
+    gst_reticle_post_error(self, error);
+}
+
+/* Closes the file, if one is open, after this element's own error. */
+static void abandon_file(GstHdf5Sink *self, ReticleError *error)
+{
+    guint64 n_stored;
+    ReticleError ignored;
+    finish_writer(self, false, &n_stored, &ignored);
+    report_failure(self, n_stored, error);
+}
+
 /* Why a file is closed, which decides what becomes of it. */
 typedef enum {
     COMPLETE,    /* its stream or series has ended: the file is renamed */
     INTERRUPTED, /* the run was stopped, or has failed elsewhere: the partial file stays */
-    FAILED,      /* this element has posted an error: the partial file stays */
 } Outcome;
 
 /* Closes the file, if one is open. Returns false, after posting an error, if the file could not be
  * finished or renamed. */
 static bool close_file(GstHdf5Sink *self, Outcome outcome)
 {
-    if (!self->target.name)
+    if (!self->writer)
         return true;
-    if (outcome == COMPLETE && gst_reticle_watch_failed(&self->watch))
-        outcome = INTERRUPTED;
-    ReticleError error = {0};
-    guint64 n_stored = 0;
-    g_autoptr(GArray) warnings = g_array_new(FALSE, FALSE, sizeof(ReticleError));
-    bool done = !self->writer || writer_finish(g_steal_pointer(&self->writer), outcome == COMPLETE,
-                                               &n_stored, warnings, &error);
-    post_warnings(self, warnings);
-    if (done && outcome == COMPLETE)
-        done = target_rename(&self->target, GST_ELEMENT(self), self->kind, &error);
-    if (!done && outcome != FAILED) {
-        reticle_error_prefix(&error, "%s", self->target.name);
-        gst_reticle_post_error(self, &error);
+    const bool complete = outcome == COMPLETE && !gst_reticle_watch_failed(&self->watch);
+    ReticleError message;
+    guint64 n_stored;
+    if (!finish_writer(self, complete, &n_stored, &message) ||
+        (complete && !target_rename(&self->target, GST_ELEMENT(self), self->kind, &message))) {
+        reticle_error_prefix(&message, "%s", self->target.name);
+        report_failure(self, n_stored, &message);
+        return false;
     }
-    if (done && outcome == COMPLETE)
+    if (complete) {
         GST_INFO_OBJECT(self, "%s is complete", self->target.path);
-    else
-        leave_partial_file(self, n_stored);
+    } else {
+        reticle_error_set(&message, RETICLE_ERROR_WRITE,
+                          "%s was not written, because the run did not finish", self->target.name);
+        leave_partial_file(self, n_stored, &message);
+        gst_reticle_post_warning(self, &message);
+    }
     target_clear(&self->target);
-    return done;
+    return true;
 }
 
 /* The check from the element's start is repeated for each file, because only now is its kind sure,
@@ -209,6 +236,9 @@ static bool write_buffer(GstHdf5Sink *self, GstBuffer *buffer, ReticleError *err
 static GstFlowReturn render(GstBaseSink *base, GstBuffer *buffer)
 {
     GstHdf5Sink *self = GST_HDF5_SINK(base);
+    /* An error during an event does not stop the elements upstream. */
+    if (self->has_failed)
+        return GST_FLOW_ERROR;
     if (self->writer && !writer_accepts(self->writer, &self->layout) &&
         self->settings->file_per_series && !close_file(self, COMPLETE))
         return GST_FLOW_ERROR;
@@ -223,8 +253,7 @@ static GstFlowReturn render(GstBaseSink *base, GstBuffer *buffer)
         reticle_error_prefix(&error, "%s", self->target.name);
     else
         gst_reticle_series_prefix_error(&error, base->sinkpad, buffer, index);
-    gst_reticle_post_error(self, &error);
-    close_file(self, FAILED);
+    abandon_file(self, &error);
     return GST_FLOW_ERROR;
 }
 
@@ -271,8 +300,7 @@ static bool record_event(GstHdf5Sink *self, GstEvent *event)
     if (writer_add_event(self->writer, event, &error))
         return true;
     reticle_error_prefix(&error, "%s", self->target.name);
-    gst_reticle_post_error(self, &error);
-    close_file(self, FAILED);
+    abandon_file(self, &error);
     return false;
 }
 
@@ -280,6 +308,8 @@ static gboolean event(GstBaseSink *base, GstEvent *event)
 {
     GstHdf5Sink *self = GST_HDF5_SINK(base);
     gst_reticle_watch_event(&self->watch, event);
+    if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP)
+        self->has_failed = false;
     const bool at_end = GST_EVENT_TYPE(event) == GST_EVENT_EOS;
     self->results_elsewhere |= gst_event_has_name(event, GST_RETICLE_ELSEWHERE);
     if (at_end && !self->has_written && !self->results_elsewhere &&
@@ -344,7 +374,7 @@ static bool start(GstHdf5Sink *self, ReticleError *error)
     target_choose(&first, self->settings->location, number_of(self));
     if (!target_check(&first, GST_ELEMENT(self), possible_kinds(self), error))
         return RETICLE_FAIL_IN(error, "%s", first.name);
-    self->has_written = false;
+    self->has_written = self->has_failed = false;
     self->results_elsewhere = false;
     self->n_received = 0;
     gst_reticle_watch_start(&self->watch, GST_BASE_SINK_PAD(self));

@@ -277,8 +277,10 @@ def test_a_full_disk_is_an_error_and_keeps_every_frame_that_fitted(limit):
 
     launch("fakesrc num-buffers=1 ! fakesink")  # writes the registry before the limit applies
     line = "detectortestsrc ! video/x-scalar,format=U32,width=100,height=100 ! hdf5sink location=o"
-    assert "o: writing failed (File too large)" in failure(line, preexec_fn=fill_disk)
+    complaint = failure(line, preexec_fn=fill_disk)
     n_fitted = 4 if limit > 100 else 0
+    assert "o: writing failed (File too large)" in complaint
+    assert ("is in o.000000.partial (4 frames)" in complaint) == (n_fitted > 0)
     assert (len(names()), n_frames_in("o.*.partial")) == (min(n_fitted, 1), n_fitted)
 
 
