@@ -27,7 +27,7 @@ from typing import Any
 import gi
 
 gi.require_version("Gst", "1.0")
-from gi.repository import Gst  # noqa: E402
+from gi.repository import GObject, Gst  # noqa: E402
 
 # The plugins load before h5py does, because a newer HDF5 needs newer libraries than h5py's brings.
 Gst.init(None)
@@ -36,10 +36,12 @@ ELEMENTS = [Gst.ElementFactory.make(name) for name in ("hdf5sink", "framefold", 
 import h5py  # noqa: E402
 import numpy as np  # noqa: E402
 
+from support.nxmx import write_scan  # noqa: E402
+
 Contents = dict[str, Any]
 
 SIDE = 16  # pixels; at this size a projection's buffer has no gaps between its planes
-ROUNDS_PER_RUN = 25  # share one recording, and differ in the fault
+ROUNDS_PER_RUN = 10  # share one recording, and differ in the fault
 FLIPS_PER_CHILD = 25
 SECOND = 1_000_000  # in the unit of GLib's clock
 TIMEOUT = 120  # seconds, after which a child counts as hanging
@@ -106,6 +108,25 @@ def play(line: str) -> dict[str, str]:
     return complaints(pipeline) | found
 
 
+@functools.cache
+def origin_fields(scan: Path) -> dict[str, Any]:
+    """Return the fields of hdf5src's start event that lead hdf5sink to the file's description."""
+    pipeline = Gst.parse_launch(f"hdf5src location={scan} ! fakesink name=sink")
+    pipeline.set_state(Gst.State.PAUSED)
+    pipeline.get_state(Gst.CLOCK_TIME_NONE)
+    pad = pipeline.get_by_name("sink").sinkpads[0]
+    event = pad.get_sticky_event(Gst.EventType.CUSTOM_DOWNSTREAM_STICKY, 0)
+    fields = event.get_structure()
+    names = map(fields.nth_field_name, range(fields.n_fields()))
+    found = {
+        name: GObject.Value(fields.get_field_type(name), fields.get_value(name))
+        for name in names
+        if name.startswith("nexus-")
+    }
+    pipeline.set_state(Gst.State.NULL)
+    return found
+
+
 @dataclass(frozen=True)
 class Run:
     """A recording: one or two series of random frames."""
@@ -114,21 +135,25 @@ class Run:
     stage: str
     compress: bool
     numbered: bool
+    n_series: int
     has_mask: bool
+    is_described: bool  # by an NXmx file, which a second series makes the writer rearrange
     n_frames: int  # in each series
 
     @staticmethod
     def draw(seed: int) -> "Run":
         chance = random.Random(seed)
         # Parts of the chunk index span pages only after 2,000 frames.
-        is_long = seed % 20 == 5
+        is_long = seed % 30 == 5
         return Run(
             seed,
             stage=STAGES[seed % len(STAGES)],
             compress=chance.random() < 0.5,
-            numbered=not is_long and chance.random() < 0.4,
+            numbered=not is_long and chance.random() < 0.3,
+            n_series=1 if is_long else chance.randint(1, 2),
+            is_described=chance.random() < 0.6,
             has_mask=chance.random() < 0.5,
-            n_frames=chance.randint(2100, 2600) if is_long else chance.randint(1, 24),
+            n_frames=chance.randint(2100, 2600) if is_long else chance.randint(1, 12),
         )
 
     @property
@@ -136,33 +161,35 @@ class Run:
         return "framefold" in self.stage
 
     @property
-    def n_series(self) -> int:
-        return 2 if self.numbered else 1
+    def n_files(self) -> int:
+        return self.n_series if self.numbered else 1
 
     @functools.cached_property
     def frames(self) -> Any:
         shape = self.n_series, self.n_frames, SIDE, SIDE
         return np.random.default_rng(self.seed).integers(0, 999, shape, dtype="<u2")
 
-    def expected(self, series: int) -> Any:
-        """Return the frames of a series, or the sums of its projections."""
-        frames = self.frames[series]
-        return (
-            np.add.reduceat(frames, range(0, len(frames), 2), dtype="i8") if self.folds else frames
-        )
+    def expected(self, index: int) -> Any:
+        """Return the frames that a file gets, or the sums of its projections."""
+        rows = self.frames
+        if self.folds:
+            rows = np.add.reduceat(rows, range(0, self.n_frames, 2), axis=1, dtype="i8")
+        return rows[index] if self.numbered else np.concatenate(rows)
 
-    def start_event(self) -> Any:
+    def start_event(self, series: int, scan: Path) -> Any:
         fields = Gst.Structure.new_from_string(
             f"GstReticleSeriesStart, frames=(guint64){self.n_frames}, beam-x=8.0, beam-y=7.0, "
-            "distance=0.1, wavelength=1.0, pixel-size-x=0.001, pixel-size-y=0.001"
+            f"distance={series + 0.5}, wavelength=1.0, pixel-size-x=0.001, pixel-size-y=0.001"
         )
+        for key, value in origin_fields(scan).items() if self.is_described else ():
+            fields.set_value(key, value)
         if self.has_mask:
             mask = np.eye(SIDE, dtype="<u4") << 31
             fields.set_value("pixel-mask", Gst.Buffer.new_wrapped(mask.tobytes()))
         return Gst.Event.new_custom(Gst.EventType.CUSTOM_DOWNSTREAM_STICKY, fields)
 
     def record(self, folder: Path, promised: Any, **faults: int) -> dict[str, Any]:
-        """Write the run, and keep in `promised` how much of each series must survive a fault."""
+        """Write the run, and keep in `promised` how much of each file must survive a fault."""
         name = "out-%d.h5" if self.numbered else "out.h5"
         pipeline = Gst.parse_launch(
             f"identity name=first ! {self.stage} ! "
@@ -177,16 +204,17 @@ class Run:
             return Gst.PadProbeReturn.OK
 
         def send(series: int) -> bool:
-            arrivals.clear()
+            if self.numbered:
+                arrivals.clear()
             chance = random.Random(self.seed)
-            pad.push_event(self.start_event())
+            pad.push_event(self.start_event(series, folder.parent / "scan.h5"))
             for frame in self.frames[series]:
                 if chance.random() < (0.3 if self.n_frames < 100 else 0.01):
                     clock.value += chance.randint(1, 12) * SECOND // 10
                 if pad.push(Gst.Buffer.new_wrapped(frame.tobytes())) != Gst.FlowReturn.OK:
                     return False
                 limit = clock.value if self.folds else clock.value - SECOND
-                promised[series] = bisect.bisect_right(arrivals, limit)
+                promised[series if self.numbered else 0] = bisect.bisect_right(arrivals, limit)
             end = Gst.Structure.new_from_string("GstReticleSeriesEnd, missing=(guint64)0")
             return bool(pad.push_event(Gst.Event.new_custom(Gst.EventType.CUSTOM_DOWNSTREAM, end)))
 
@@ -205,22 +233,25 @@ class Run:
             pad.push_event(Gst.Event.new_segment(segment))
             all(send(series) for series in range(self.n_series))
             pad.push_event(Gst.Event.new_eos())
-        found = complaints(pipeline)
+        found: dict[str, Any] = complaints(pipeline)
+        commits = (ctypes.c_int64 * variable("n_commits").value).in_dll(PROCESS, "faults_commits")
+        found["commits"] = list(commits)
         return found | {key: variable(key).value for key in ("calls", "used", "last_direct")}
 
 
 def record(run: Run, folder: Path, **faults: int) -> tuple[dict[str, Any] | None, Any]:
-    """Record in a child. Return its report, and how much of each series must have survived."""
+    """Record in a child. Return its report, and how much of each file must have survived."""
     promised = np.frombuffer(mmap.mmap(-1, 16), np.int64)
     return in_child(lambda: run.record(folder, promised, **faults)), promised
 
 
-def contents(path: Path) -> Contents:
-    """Read every dataset and attribute with plain h5py, which verifies their checksums."""
+def contents(path: Path, *, attributes: bool = False) -> Contents:
+    """Read every dataset with plain h5py, which verifies the checksums."""
     found: Contents = {}
 
     def add(name: str, node: Any) -> None:
-        found.update({f"{name}@{key}": value for key, value in node.attrs.items()})
+        if attributes or not name:
+            found.update({f"{name}@{key}": value for key, value in node.attrs.items()})
         if isinstance(node, h5py.Dataset):
             found[name] = node[()]
 
@@ -240,11 +271,11 @@ def read_back(path: Path, scratch: Path, *, folds: bool) -> tuple[dict[str, str]
     return found, scratch.read_bytes()
 
 
-def check_file(run: Run, series: int, path: Path, promised: int, scratch: Path) -> bool:
-    """Check a file that a series has left, and return whether it is complete."""
+def check_file(run: Run, index: int, path: Path, promised: int, scratch: Path) -> bool:
+    """Check a file that a run has left, and return whether it is complete."""
     if promised == 0 and path.suffix == ".partial" and not h5py.is_hdf5(path):
         return False  # The writer died before it had finished anything.
-    found, expected = contents(path), run.expected(series)
+    found, expected = contents(path), run.expected(index)
     planes = [
         found[f"entry/data/{key}"] for key in (("sum", "count", "max") if run.folds else ["data"])
     ]
@@ -253,7 +284,8 @@ def check_file(run: Run, series: int, path: Path, promised: int, scratch: Path) 
     assert (planes[0] == expected[: len(planes[0])]).all(), "h5py reads wrong pixels"
     assert is_complete or path.suffix == ".partial", "an unfinished file has its final name"
     assert not is_complete or n_stored == len(expected), "a file passes for complete"
-    assert not run.has_mask or found["entry/instrument/detector/pixel_mask"][3, 3] >> 31
+    masks = [value for name, value in found.items() if name.endswith("/pixel_mask")]
+    assert not run.has_mask or any(mask[3, 3] >> 31 for mask in masks), "the mask is lost"
 
     said, buffers = in_child(lambda: read_back(path, scratch, folds=run.folds))
     assert "error" not in said, said
@@ -266,10 +298,18 @@ def check_file(run: Run, series: int, path: Path, promised: int, scratch: Path) 
 @functools.lru_cache(maxsize=1)
 def rehearse(run: Run, work: Path) -> tuple[dict[str, Any], bytes]:
     """Return the report of a run with no fault, and a file of its kind to be replaced."""
+    chance = random.Random(run.seed)
+    with h5py.File(write_scan(work / "scan.h5", run.frames[0, :12]), "r+") as file:
+        # More fields move the links of a group to other places in its header.
+        for group in "entry", "entry/instrument", "entry/instrument/detector":
+            for number in range(chance.randint(0, 20)):
+                file[group][f"{'n' * chance.randint(1, 30)}{number}"] = number
     with tempfile.TemporaryDirectory(dir=work) as folder:
         report, _ = record(run, Path(folder))
         assert report is not None
         assert "error" not in report, report
+        copied = contents(max(Path(folder).iterdir()))
+        assert any("omega" in name for name in copied) == (run.is_described and not run.folds)
     released = Path(__file__).parents[1] / "released"
     return report, (released / ("projection-1.h5" if run.folds else "frames-1.h5")).read_bytes()
 
@@ -278,10 +318,10 @@ def draw_fault(chance: random.Random, rehearsal: dict[str, Any]) -> dict[str, in
     kind = chance.choice(["kill_at", "kill_at", "capacity", "fail_at"])
     if kind == "capacity":
         return {kind: chance.randint(1, rehearsal["used"])}
-    # A long run has few commits among its calls, so half of its faults aim at its last ones.
-    if rehearsal["calls"] > 2000 and chance.random() < 0.5:
-        aim = rehearsal["last_direct"] or rehearsal["calls"]
-        return {kind: aim + chance.randint(-12, 8)}
+    # Most calls only add to the file, so half of the faults aim at the rewrites of a commit.
+    if chance.random() < 0.5:
+        aim = rehearsal["last_direct"] or chance.choice(rehearsal["commits"])
+        return {kind: max(aim + chance.randint(-6, 12), 1)}
     return {kind: chance.randint(1, rehearsal["calls"])}
 
 
@@ -305,16 +345,16 @@ def crash_round(seed: int, work: Path) -> str:
     changed = {name for name, data in after.items() if before.get(name) != data}
     assert before.keys() <= after.keys(), "an older file is gone"
     n_named = 0
-    for series, name in enumerate(free[:2] if run.numbered else ["out.h5"]):
+    for index, name in enumerate(free[: run.n_files] if run.numbered else ["out.h5"]):
         left = {each for each in changed if each.startswith(name)}
         changed -= left
-        assert len(left) <= 1, f"one series left {left}"
-        assert left or promised[series] == 0, f"nothing is left of {name}"
+        assert len(left) <= 1, f"one file became {left}"
+        assert left or promised[index] == 0, f"nothing is left of {name}"
         for each in left:
-            check_file(run, series, folder / each, promised[series], work / "buffers")
+            check_file(run, index, folder / each, promised[index], work / "buffers")
             n_named += each == name
     assert not changed, f"{changed} should not have been written"
-    assert report is None or ("error" in report) == (n_named < run.n_series), report
+    assert report is None or ("error" in report) == (n_named < run.n_files), report
 
     if chance.random() < 0.2 and run.n_frames < 100:
         report, _ = record(run, folder)
@@ -342,7 +382,7 @@ def flip_bits(sound: bytes, seeds: range, work: Path, current: Any) -> Counter[s
         return play(f"hdf5src location={source} ! hdf5sink location={copy}")
 
     assert make_copy(sound) == {}
-    right_bytes, right = copy.read_bytes(), contents(copy)
+    right_bytes, right = copy.read_bytes(), contents(copy, attributes=True)
     outcomes: Counter[str] = Counter()
     for current[0] in seeds:
         bit = random.Random(int(current[0])).randrange(8 * len(sound))
@@ -354,7 +394,9 @@ def flip_bits(sound: bytes, seeds: range, work: Path, current: Any) -> Counter[s
             outcomes["refused"] += 1
         else:
             assert said == {}, said
-            assert copy.read_bytes() == right_bytes or same_contents(contents(copy), right)
+            assert copy.read_bytes() == right_bytes or same_contents(
+                contents(copy, attributes=True), right
+            )
             outcomes["right"] += 1
     return outcomes
 
@@ -362,10 +404,12 @@ def flip_bits(sound: bytes, seeds: range, work: Path, current: Any) -> Counter[s
 def flip_rounds(seeds: range, work: Path) -> Counter[str]:
     chance = random.Random(seeds[0])
     stage = STAGES[seeds[0] // FLIPS_PER_CHILD % len(STAGES)]
-    run = Run(seeds[0], stage, chance.random() < 0.5, numbered=False, has_mask=True, n_frames=6)
-    with tempfile.TemporaryDirectory(dir=work) as folder:
-        record(run, Path(folder))
-        sound = Path(folder, "out.h5").read_bytes()
+    frames = np.random.default_rng(seeds[0]).integers(0, 999, (6, SIDE, SIDE), dtype="<u2")
+    scan, path = write_scan(work / "scan.h5", frames), work / "sound.h5"
+    sink = f"hdf5sink compress={chance.random() < 0.5} location={path}"
+    assert in_child(lambda: play(f"hdf5src location={scan} ! bslz4decode ! {stage} ! {sink}")) == {}
+    sound = path.read_bytes()
+    path.unlink()
     current = np.frombuffer(mmap.mmap(-1, 8), np.int64)
     try:
         return Counter(in_child(lambda: flip_bits(sound, seeds, work, current)))

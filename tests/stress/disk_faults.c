@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #define PAGE 4096
+#define MAX_COMMITS 256
 
 /* The calls that change the disk are counted from 1. A value of 0 turns a fault off. */
 _Atomic int64_t faults_calls, faults_kill_at, faults_fail_at;
@@ -23,6 +24,8 @@ _Atomic int64_t faults_calls, faults_kill_at, faults_fail_at;
 _Atomic int64_t faults_used, faults_capacity;
 /* The number of the last call that wrote with direct I/O. */
 _Atomic int64_t faults_last_direct;
+/* The numbers of the first calls that wrote a superblock, which each commit does. */
+_Atomic int64_t faults_commits[MAX_COMMITS], faults_n_commits;
 /* The monotonic time in microseconds. */
 _Atomic int64_t faults_time;
 
@@ -56,6 +59,8 @@ ssize_t pwrite64(int descriptor, const void *bytes, size_t size, off64_t offset)
 {
     const int64_t old_size = size_of(descriptor);
     const size_t in_first_page = PAGE - (size_t)offset % PAGE;
+    if (offset == 0 && size < PAGE && faults_n_commits < MAX_COMMITS)
+        faults_commits[faults_n_commits++] = faults_calls + 1;
     if (fcntl(descriptor, F_GETFL) & O_DIRECT)
         faults_last_direct = faults_calls + 1;
     else if (faults_calls + 1 == faults_kill_at && size > in_first_page)

@@ -10,17 +10,24 @@
 #define MAX_CHUNK_SIZE ((size_t)1 << 30)
 /* The most links or attributes that HDF5 can keep in an object's header. */
 #define MAX_COMPACT 65535
+/* A group's header starts with room for this many links with names of this length, which nearly
+ * fills a page. */
+#define EXPECTED_LINKS 96
+#define EXPECTED_NAME_LENGTH 24
 #define GZIP_LEVEL 1
 
 /* Links and attributes stay in the header, where adding one rewrites a single block. The heap and
- * B-tree that HDF5 would otherwise move them to change in several places at once. */
+ * B-tree that HDF5 would otherwise move them to change in several places at once. So does a header
+ * that has outgrown its first block, when a link is removed and HDF5 closes the gap. */
 H5Id object_properties_new(hid_t kind)
 {
     const H5Id properties = H5Pcreate(kind);
     H5Pset_obj_track_times(properties, false);
     H5Pset_attr_phase_change(properties, MAX_COMPACT, 0);
-    if (kind != H5P_DATASET_CREATE)
-        H5Pset_link_phase_change(properties, MAX_COMPACT, 0);
+    if (kind == H5P_DATASET_CREATE)
+        return properties;
+    H5Pset_link_phase_change(properties, MAX_COMPACT, 0);
+    H5Pset_est_link_info(properties, EXPECTED_LINKS, EXPECTED_NAME_LENGTH);
     return properties;
 }
 

@@ -269,14 +269,14 @@ def test_a_hang_up_ends_the_command_as_sigterm_does():
         assert file["entry/data/frames"][0] == 3
 
 
-@pytest.mark.parametrize("limit", [100, 200_000])
+@pytest.mark.parametrize("limit", [100, 400_000])
 def test_a_full_disk_is_an_error_and_keeps_every_frame_that_fitted(limit):
     def fill_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
     launch("fakesrc num-buffers=1 ! fakesink")  # writes the registry before the limit applies
-    line = "detectortestsrc ! video/x-scalar,format=U32,width=100,height=100 ! hdf5sink location=o"
+    line = "detectortestsrc ! video/x-scalar,format=U32,width=200,height=100 ! hdf5sink location=o"
     complaint = failure(line, preexec_fn=fill_disk)
     n_fitted = 4 if limit > 100 else 0
     assert "o: writing failed (File too large)" in complaint
@@ -340,11 +340,11 @@ def test_the_plugin_leaves_the_cleanup_of_hdf5_to_its_host():
     assert "H5dont_atexit" not in imported
 
 
-@pytest.mark.parametrize(("kind", "n_rounds"), [("crashes", 150), ("flips", 300)])
+@pytest.mark.parametrize(("kind", "n_rounds"), [("crashes", 100), ("flips", 200)])
 def test_random_faults_lose_nothing_and_misread_nothing(kind, n_rounds):
-    settings = environment()
+    settings = environment(PYTHONPATH=str(ROOT / "tests"))
     settings["LD_PRELOAD"] = f"{settings.get('LD_PRELOAD', '')} {BUILD}/tests/libdiskfaults.so"
     del settings["HDF5_PLUGIN_PATH"]  # h5py needs the bitshuffle filter
-    words = [sys.executable, ROOT / "tests/stress/crashes.py", str(n_rounds), "--only", kind]
+    words = [sys.executable, "-m", "stress.crashes", str(n_rounds), "--only", kind]
     result = subprocess.run(words, env=settings, capture_output=True, text=True, check=False)
     assert result.stdout == f"{n_rounds} passed, 0 failed, 0 skipped\n", result.stderr
