@@ -51,6 +51,9 @@ GstMemory *gst_reticle_cuda_alloc(GstObject *context, gsize size)
     if (size > GST_RETICLE_CUDA_MAX_SIZE ||
         !gst_video_info_set_format(&row, GST_VIDEO_FORMAT_RGBA, (guint)MAX(size + 3, 4) / 4, 1))
         return NULL;
+    /* A download copies one stride into staging memory of the buffer's size, so the stride must not
+     * be rounded up to whole RGBA pixels. */
+    row.stride[0] = (gint)MAX(size, 1);
     gst_cuda_memory_init_once();
     g_autoptr(GstAllocator) allocator = gst_allocator_find(GST_CUDA_MEMORY_TYPE_NAME);
 #if GST_CHECK_VERSION(1, 24, 0)
