@@ -3,9 +3,10 @@
 #include <setjmp.h>
 #include <stdio.h>
 
-/* libjpeg's headers need stdio.h before them. */
-#include <jerror.h>
+/* jpeglib.h needs stdio.h before it, and jerror.h needs jpeglib.h. */
 #include <jpeglib.h>
+
+#include <jerror.h>
 
 #include "imageio/decoders.h"
 

@@ -47,6 +47,8 @@ static bool orient(Backend backend, const ReticleImage *grey, ReticleSentinel se
     if (!(smoothing >= 0 && smoothing <= RETICLE_DNFR_MAX_SMOOTHING))
         return RETICLE_FAIL(error, INVALID, "smoothing lies within 0 to %g",
                             RETICLE_DNFR_MAX_SMOOTHING);
+    if (!memory)
+        return RETICLE_FAIL(error, INVALID, "the working memory is NULL");
     /* Two pairs of planes, between which the blurs alternate. */
     ReticleImage planes[4];
     for (size_t i = 0; i < N_ELEMENTS(planes); i++)

@@ -1,4 +1,5 @@
 /* Every property of every element that may change while playing, with values meant to break it. */
+#include "config.h"
 #include "support.h"
 
 #define CAMERA "pm2dtestsrc part-size=32 ! video/x-raw,width=64,height=48"
@@ -12,7 +13,9 @@ static const char *const launches[] = {
     CAMERA " ! pm2dmatch name=tested allow-no-model=true",
     CAMERA " ! pm2dmatch model=small.png ! pm2doverlay name=tested",
     CAMERA " ! conv3x3 name=tested",
+#if HAVE_BLAS
     CAMERA " ! conv3x3 name=tested method=im2col ! video/x-raw",
+#endif
     CAMERA " ! dnfr name=tested",
     CAMERA " ! dnfr name=tested input=orientation",
     "detectortestsrc name=tested ! video/x-scalar,width=32,height=32",

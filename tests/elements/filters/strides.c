@@ -2,6 +2,7 @@
  * memory: bottom-up, or as a part of a larger frame. */
 #include <gst/video/video.h>
 
+#include "config.h"
 #include "support.h"
 
 /* Wider than two vectors of the widest instruction set, and no multiple of any. */
@@ -13,7 +14,9 @@
 static const char *const launches[] = {
     "conv3x3 kernel=1,2,3,-4,5,6,7,-8,9 divisor=30 border=replicate",
     "conv3x3 kernel=sobel-y,blur",
+#if HAVE_BLAS
     "conv3x3 kernel=sobel-y,blur method=im2col",
+#endif
     "dnfr",
     "dnfr input=epi graph=grid8",
     "dnfr input=orientation",

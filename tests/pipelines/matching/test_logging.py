@@ -6,7 +6,8 @@ import re
 from support import launch, run
 
 STAGE = re.compile(
-    r"pm2dmatch .* frame 0: ([a-z ]+)(?:, level (\d))?: (\d+) in, (\d+) out, work ([\d.]+), ([\d.]+) ms"
+    r"pm2dmatch .* frame 0: ([a-z ]+)(?:, level (\d))?: "
+    r"(\d+) in, (\d+) out, work ([\d.]+), ([\d.]+) ms"
 )
 
 
