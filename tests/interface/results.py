@@ -31,6 +31,8 @@ METAS = [
 JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "text", type(None): "null"}
 # These attributes of an HDF5 file differ between runs or releases, so only their type is recorded.
 VARYING_ATTRIBUTES = {"creator", "source"}
+# Event fields with this prefix are private to hdf5src and hdf5sink, as docs/formats.md says.
+PRIVATE_PREFIX = "nexus-"
 PATIENCE = 120  # seconds, after which a run counts as hung
 BELT = "pm2dtestsrc num-buffers=1 part-size=60 ! video/x-raw,width=320,height=240"
 WORLD = "0.1,0,0,0,0.1,0,0,0,1"
@@ -87,7 +89,8 @@ def file_facts(kind: str, path: Path) -> set[str]:
             value = np.asarray(stored)
             is_text = value.dtype.kind in "OSU"
             words = [f"hdf5 {kind} {node.name}@{name}", "text" if is_text else str(value.dtype)]
-            if name not in VARYING_ATTRIBUTES:
+            # A real number, such as an axis vector, is a measurement and not part of the layout.
+            if name not in VARYING_ATTRIBUTES and value.dtype.kind != "f":
                 words += value.astype(str).ravel().tolist()
             found.add(" ".join(words))
             if name == "reticle_format_version":
@@ -125,7 +128,9 @@ class Runs:
         elif (fields := info.get_event().get_structure()) and "Reticle" in fields.get_name():
             start = f"event {element} {fields.get_name()}"
             self.facts.add(f"{start} is {Gst.EventType.get_name(info.get_event().type)}")
-            self.facts.update(f"{start} {field}" for field in structure_fields(fields))
+            for field in structure_fields(fields):
+                if not field.startswith(PRIVATE_PREFIX):
+                    self.facts.add(f"{start} {field}")
         return Gst.PadProbeReturn.OK
 
     def watch(self, pipeline: Any) -> None:
