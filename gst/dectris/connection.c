@@ -25,6 +25,7 @@ struct Connection {
     zmq_msg_t last_part; /* a reference to the first part of the last message */
     guint number;        /* of the TCP connection over which that message came */
 
+    guint n_greeting;   /* the peers of `out` that have connected and not finished the handshake */
     bool receiver_left; /* and ZeroMQ has yet to free the messages that were queued for it */
     gint n_unsent;      /* the number of messages that `out` still holds; atomic */
 };
@@ -85,7 +86,8 @@ static bool open_output(Connection *connection, const ConnectionOptions *options
 {
     void *out = connection->out = zmq_socket(connection->context, ZMQ_PUSH);
     connection->out_monitor =
-        open_monitor(connection->context, out, "inproc://out", ZMQ_EVENT_DISCONNECTED);
+        open_monitor(connection->context, out, "inproc://out",
+                     ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED);
     if (!connection->out_monitor)
         return fail_socket(error);
     set_option(out, ZMQ_SNDHWM, options->queue_size);
@@ -177,7 +179,8 @@ static int next_event(void *monitor)
     if (!monitor || zmq_recv(monitor, &event, sizeof event, ZMQ_DONTWAIT) < 0)
         return 0;
     char address;
-    zmq_recv(monitor, &address, sizeof address, ZMQ_DONTWAIT);
+    while (zmq_recv(monitor, &address, sizeof address, ZMQ_DONTWAIT) < 0 && zmq_errno() == EINTR)
+        continue;
     return event;
 }
 
@@ -196,6 +199,22 @@ static bool read_input_events(Connection *connection)
         connection->disconnect_time = event == ZMQ_EVENT_DISCONNECTED ? g_get_monotonic_time() : 0;
     }
     return failed;
+}
+
+/* Returns whether a receiver has disconnected. A peer that leaves before its handshake has
+ * finished, such as a check that the port is open, was never given a message. */
+static bool read_output_events(Connection *connection)
+{
+    bool receiver_left = false;
+    for (int event; (event = next_event(connection->out_monitor));) {
+        if (event == ZMQ_EVENT_ACCEPTED)
+            connection->n_greeting++;
+        else if (connection->n_greeting > 0)
+            connection->n_greeting--;
+        else if (event == ZMQ_EVENT_DISCONNECTED)
+            receiver_left = true;
+    }
+    return receiver_left;
 }
 
 /* Makes the socket handle the commands of ZeroMQ's own thread, and returns its ZMQ_POLL flags. */
@@ -238,7 +257,7 @@ ConnectionEvents connection_poll(Connection *connection, int wake, bool to_recei
 
     ConnectionEvents events = {.handshake_failed = read_input_events(connection)};
     redial_if_abandoned(connection);
-    while (next_event(connection->out_monitor)) {
+    if (read_output_events(connection)) {
         const guint n_left = connection_n_unsent(connection);
         events.n_dropped = MAX(n_queued, n_left);
         connection->receiver_left = n_left > 0;

@@ -58,6 +58,7 @@ struct Relay {
     guint64 backlog_size;
     bool skip_reported; /* since the backlog was last empty */
     gint64 listen_time; /* since when the thread has been ready to receive; 0 while it is not */
+    gint64 idle_time;   /* when the thread last looked for a message and found none */
     RelayCounts counts;
 
     /* For the thread. Times are those of g_get_monotonic_time(). */
@@ -251,6 +252,8 @@ static void update_input_phase(Relay *relay, bool is_idle, gint64 now)
 {
     g_mutex_lock(&relay->lock);
     const bool must_disconnect = relay->must_disconnect;
+    if (is_idle)
+        relay->idle_time = now;
     g_mutex_unlock(&relay->lock);
     if (!must_disconnect)
         return;
@@ -380,6 +383,21 @@ bool relay_start(Relay *relay, const RelayOptions *options, ReticleError *error)
     return true;
 }
 
+/* Waits, with the lock held, until the thread has looked for a message after SILENCE_MARGIN more
+ * and has found none. Returns false if anything else happens first. */
+static bool confirm_silence(Relay *relay)
+{
+    const gint64 end = g_get_monotonic_time() + SILENCE_MARGIN, listen_time = relay->listen_time;
+    while (relay->idle_time < end) {
+        gst_poll_write_control(relay->wake);
+        g_cond_wait_until(&relay->changed, &relay->lock, g_get_monotonic_time() + SILENCE_MARGIN);
+        if (relay->interrupted || relay->backlog.length > 0 || relay->phase >= FLUSHING ||
+            relay->listen_time != listen_time)
+            return false;
+    }
+    return true;
+}
+
 /* Waits once for a change, with the lock held. Returns false if the silence has lasted instead. */
 static bool wait_in_silence(Relay *relay, gint64 since, GstClockTime timeout)
 {
@@ -387,15 +405,11 @@ static bool wait_in_silence(Relay *relay, gint64 since, GstClockTime timeout)
         g_cond_wait(&relay->changed, &relay->lock);
         return true;
     }
-    const guint64 n_received = relay->counts.received;
     const gint64 end = MAX(since, relay->listen_time) + (gint64)(timeout / GST_USECOND);
-    if (g_get_monotonic_time() < end) {
-        g_cond_wait_until(&relay->changed, &relay->lock, end);
-        return true;
-    }
-    return g_cond_wait_until(&relay->changed, &relay->lock,
-                             g_get_monotonic_time() + SILENCE_MARGIN) ||
-           relay->counts.received != n_received;
+    if (g_get_monotonic_time() >= end)
+        return !confirm_silence(relay);
+    g_cond_wait_until(&relay->changed, &relay->lock, end);
+    return true;
 }
 
 RelayResult relay_receive(Relay *relay, gint64 since, GstClockTime timeout, GPtrArray **parts,
