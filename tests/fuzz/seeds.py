@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import bitshuffle
+import cbor2
 import numpy as np
 
 from kit import make_dataset, replay_stream
@@ -36,6 +37,43 @@ def messages() -> Iterator[bytes]:
         )
         for make in replay_stream.series_v1, replay_stream.series_v2:
             yield from (b"--part--".join(parts) for parts in make(run, 1))
+    yield from rare_messages(frame)
+    yield from message_sequences()
+
+
+def rare_messages(frame: make_dataset.Array) -> Iterator[bytes]:
+    raw = frame.tobytes()
+    by_bytes = ["bslz4", 1, make_dataset.encode_chunk(frame.view("u1"), "bslz4")]
+    for tag, content in (69, raw), (65, cbor2.CBORTag(56500, by_bytes)):
+        data = {"threshold_2": cbor2.CBORTag(40, [frame.shape, cbor2.CBORTag(tag, content)])}
+        extra = [cbor2.CBORTag(18, []), cbor2.CBORSimpleValue(99)]
+        image = cbor2.dumps({"type": "image", "image_id": 0, "data": data, "user_data": extra})
+        chunks = b"\x5f" + cbor2.dumps(raw[:9]) + cbor2.dumps(raw[9:]) + b"\xff"
+        yield image.replace(cbor2.dumps(raw), chunks).replace(b"eimage", b"\x7fbimcage\xff")
+        start = {"type": "start", "channels": ["threshold_2"], "detector_translation": [0, 0, 0.1]}
+        yield cbor2.dumps(start | {"pixel_mask": data})
+    form = replay_stream.as_json(shape=[14, 9], type="uint16", encoding="bs16>")
+    yield b"--part--".join([b'{"htype":"dimage-1.0","frame":0}', form, raw])
+    for mode in "exte", "eies":
+        configuration = replay_stream.as_json(trigger_mode=mode, nimages=2, ntrigger=3)
+        yield b'{"htype":"dheader-1.0","header_detail":"basic"}--part--' + configuration
+
+
+def message_sequences() -> Iterator[bytes]:
+    data = {"c": cbor2.CBORTag(40, [[1, 1], cbor2.CBORTag(64, b"1")])}
+    for is_unique in False, True:
+        items = []
+        for series in 2, 3, 1:
+            ids = {"series_id": series} | ({"series_unique_id": f"u{series}"} if is_unique else {})
+            images = [{"type": "image", "image_id": number, "data": data} for number in range(3)]
+            whole = [{"type": "start", "number_of_images": 3}, *images, {"type": "end"}]
+            items += [cbor2.dumps(ids | fields) for fields in whole]
+        yield b"--next--".join(items)
+        for _ in range(12):
+            faulty = [item for item in items for _ in range(RANDOM.choice([0, 1, 1, 1, 2]))]
+            for extra in b"silence", b"reconnect", items[RANDOM.integers(len(items))]:
+                faulty.insert(RANDOM.integers(len(faulty)), extra)
+            yield b"--next--".join(faulty)
 
 
 def models() -> Iterator[bytes]:

@@ -345,3 +345,72 @@ def test_an_unusable_mask_is_left_out_with_a_warning(tmp_path, api, mask, cause)
     assert_projection(out, FRAMES)
     with h5py.File(out) as file:
         assert "pixel_mask" not in file["entry/instrument/detector"]
+
+
+def changed_v2(message, **fields):
+    return [cbor2.dumps({**cbor2.loads(message[0]), **fields})]
+
+
+def in_chunks(message, value):
+    """Replace a string in a CBOR message by one of indefinite length."""
+    head = b"\x5f" if isinstance(value, bytes) else b"\x7f"
+    chunks = head + b"".join(map(cbor2.dumps, (value[:3], value[:0], value[3:]))) + b"\xff"
+    assert cbor2.dumps(value) in message[0]
+    return [message[0].replace(cbor2.dumps(value), chunks)]
+
+
+def rare_image_v2(image, index, frame):
+    """Return an image in a form that the specification allows and detectors seldom use."""
+    order = "<>"[index // 4 % 2]
+    raw = frame.astype(f"{order}u2").tobytes()
+    size = [1, 4, None, None][index % 4]
+    content = raw
+    if size:
+        chunk = make_dataset.encode_chunk(np.frombuffer(raw, f"u{size}"), "bslz4")
+        content = cbor2.CBORTag(56500, ["bslz4", size, chunk])
+    extra = [cbor2.CBORTag(tag, []) for tag in (6, 18, 20)]
+    extra += [cbor2.CBORSimpleValue(value) for value in (0, 19, 32, 255)]
+    data = {"threshold_1": v2_array(frame, 69 if order == "<" else 65, content)}
+    image = changed_v2(image, data=data, user_data=extra)
+    return in_chunks(in_chunks(image, raw), "image") if index % 4 == 2 else image
+
+
+def test_v2s_rarer_encodings_fold_exactly(tmp_path):
+    start, *images, end = series(2)
+    images = map(rare_image_v2, images, range(len(FRAMES)), FRAMES)
+    assert_projection(fold(tmp_path, [start, *images, end]), FRAMES)
+
+
+def test_v1s_rarer_encodings_fold_exactly(tmp_path):
+    start, *images, end = series(1)
+    for index, (image, frame) in enumerate(zip(images, FRAMES, strict=True)):
+        encoding = ["bs16<", "bs16>", "bs16lz4<", "bs16-lz4>"][index % 4]
+        stored = frame.astype(f"{encoding[-1]}u2").view("u2").ravel()
+        image[2] = make_dataset.bitshuffle.bitshuffle(stored).tobytes()
+        if "lz4" in encoding:
+            image[2] = make_dataset.encode_chunk(stored, "bslz4")
+        form = json.loads(image[1]) | {"encoding": encoding, "size": len(image[2])}
+        image[1] = json.dumps(form).encode()
+    assert_projection(fold(tmp_path, [start, *images, end]), FRAMES)
+
+
+@pytest.mark.parametrize(
+    ("mode", "n_planned"), [("exts", 45), ("exte", 15), ("inte", 15), ("eies", 14)]
+)
+def test_v1s_plan_follows_the_trigger_mode(tmp_path, mode, n_planned):
+    messages = series(1)
+    messages[0][1] = json.dumps({"trigger_mode": mode, "nimages": 3, "ntrigger": 15}).encode()
+    assert_projection(fold(tmp_path, messages), FRAMES, missing=n_planned - len(FRAMES))
+
+
+@pytest.mark.parametrize(("setting", "bit"), [("", 4), ("channel=1", 2), ("channel=low", 2)])
+def test_v2_gives_the_distance_and_the_mask_of_the_chosen_channel(tmp_path, setting, bit):
+    messages = series(2, channels=["high", "low"])
+    masks = {
+        name: v2_array(FRAMES[0], 70, np.full(FRAMES[0].shape, value, "<u4").tobytes())
+        for name, value in (("off", 1), ("low", 2), ("high", 4))
+    }
+    messages[0] = changed_v2(messages[0], pixel_mask=masks, detector_translation=[0.01, 0.02, 0.15])
+    with h5py.File(fold(tmp_path, messages, setting)) as file:
+        assert np.all(file["entry/instrument/detector/pixel_mask"][()] == bit)
+        assert file["entry/instrument/detector/distance"][()] == 0.15
