@@ -198,6 +198,10 @@ class Run:
         clock = variable("time")
         clock.value = int(time.monotonic() + 10 * TIMEOUT) * SECOND
         arrivals: list[int] = []
+        # An error for the projection that an event ends does not show in the next frame's push.
+        errors: list[Any] = []
+        pipeline.bus.enable_sync_message_emission()
+        pipeline.bus.connect("sync-message::error", lambda bus, _: errors.append(bus))
 
         def note_arrival(*_: Any) -> Any:
             arrivals.append(clock.value)
@@ -211,7 +215,7 @@ class Run:
             for frame in self.frames[series]:
                 if chance.random() < (0.3 if self.n_frames < 100 else 0.01):
                     clock.value += chance.randint(1, 12) * SECOND // 10
-                if pad.push(Gst.Buffer.new_wrapped(frame.tobytes())) != Gst.FlowReturn.OK:
+                if pad.push(Gst.Buffer.new_wrapped(frame.tobytes())) != Gst.FlowReturn.OK or errors:
                     return False
                 limit = clock.value if self.folds else clock.value - SECOND
                 promised[series if self.numbered else 0] = bisect.bisect_right(arrivals, limit)

@@ -55,6 +55,7 @@ static int64_t size_of(int descriptor)
     return fstat(descriptor, &status) == 0 ? status.st_size : 0;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved. */
 ssize_t pwrite64(int descriptor, const void *bytes, size_t size, off64_t offset)
 {
     const int64_t old_size = size_of(descriptor);
@@ -102,3 +103,4 @@ int renameat2(int from_folder, const char *from, int to_folder, const char *to, 
 {
     return survives() ? NEXT(renameat2)(from_folder, from, to_folder, to, flags) : -1;
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

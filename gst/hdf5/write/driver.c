@@ -105,11 +105,14 @@ static bool fill_allocated_space(Driver *driver)
     if (driver->filled >= driver->allocated)
         return true;
     const size_t size = driver->allocated - driver->filled;
-    g_autofree void *zeros = g_malloc0(size);
-    if (!write_at(driver, driver->filled, zeros, size))
-        return false;
-    driver->filled = driver->allocated;
-    return true;
+    void *zeros = g_malloc0(size);
+    const bool written = write_at(driver, driver->filled, zeros, size);
+    const int cause = errno;
+    g_free(zeros);
+    errno = cause;
+    if (written)
+        driver->filled = driver->allocated;
+    return written;
 }
 
 /* Rewrites a block that spans pages with direct I/O, which a signal cannot cut short. Such blocks

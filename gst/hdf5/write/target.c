@@ -114,11 +114,15 @@ static bool has_writer(const char *path)
 /* Returns false and sets errno on failure. On a file system with no locks, the file has none. */
 static bool create_partial_file(Target *target, int number)
 {
-    g_autofree char *path = g_strdup_printf("%s.%06d" PARTIAL_SUFFIX, target->path, number);
+    char *path = g_strdup_printf("%s.%06d" PARTIAL_SUFFIX, target->path, number);
     target->descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (target->descriptor < 0)
+    if (target->descriptor < 0) {
+        const int cause = errno;
+        g_free(path);
+        errno = cause;
         return false;
-    target->partial_path = g_steal_pointer(&path);
+    }
+    target->partial_path = path;
     fcntl(target->descriptor, F_OFD_SETLK,
           &(struct flock){.l_type = F_RDLCK, .l_whence = SEEK_SET});
     /* This keeps other HDF5 programs from opening the file for writing. */

@@ -201,3 +201,29 @@ def test_files_of_version_1_open_whole_and_are_still_what_is_written(tmp_path):
         for name, values in expected.items():
             np.testing.assert_array_equal(written[name], values, f"{line}: {name}")
     assert expected["entry/data/shadow"].any()
+
+
+@pytest.mark.parametrize(
+    ("line", "sample"),
+    [
+        ("frames-2.h5 ! hdf5sink", "frames-2.h5"),
+        ("projection-2.h5 ! hdf5sink", "projection-2.h5"),
+        ("frames-2.h5 ! framefold ! shadowfind ! hdf5sink compress=true", "projection-2.h5"),
+    ],
+)
+def test_files_of_version_2_open_whole_and_are_still_what_is_written(tmp_path, line, sample):
+    out = tmp_path / "out.h5"
+    launch("hdf5src location={at}/" + line + " location={out}", at=RELEASED, out=out)
+    written = contents(out)
+    for name, values in contents(RELEASED / sample).items():
+        # These two are lines of JSON, which also name the file that was read.
+        if name in {"entry/accounting/series", "entry/accounting/provenance"}:
+            run_id = re.search(rb'"run-id":"[^"]+"', values.tobytes())[0]
+            assert run_id in written[name].tobytes()
+        else:
+            np.testing.assert_array_equal(written[name], values, name)
+
+
+def test_both_versions_of_the_sample_hold_the_same_frames():
+    read = "hdf5src location={at}/frames-{version}.h5 ! bslz4decode ! fdsink"
+    assert launch(read, at=RELEASED, version=2) == launch(read, at=RELEASED, version=1)
