@@ -79,10 +79,9 @@ void target_clear(Target *target)
 {
     if (target->partial_path)
         close(target->descriptor);
-    g_free(target->name);
-    g_free(target->path);
-    g_free(target->partial_path);
-    *target = (Target){0};
+    g_clear_pointer(&target->name, g_free);
+    g_clear_pointer(&target->path, g_free);
+    g_clear_pointer(&target->partial_path, g_free);
 }
 
 void target_choose(Target *target, const char *location, guint *number)
