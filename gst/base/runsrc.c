@@ -637,18 +637,24 @@ static bool is_impossible_seek(GstReticleRunSrc *self, GstEvent *event)
     GST_OBJECT_LOCK(self);
     const GstReticleLayout timing = self->timing;
     const GstSegment segment = GST_BASE_SRC(self)->segment;
-    const bool has_frames = self->n_buffers > 0;
+    const guint64 n_buffers = self->n_buffers;
     GST_OBJECT_UNLOCK(self);
     if (rate < 0 || (flags & GST_SEEK_FLAG_INSTANT_RATE_CHANGE) ||
         (format != GST_FORMAT_TIME && format != GST_FORMAT_DEFAULT))
         return true;
+    /* GstBaseSrc takes a position from the end for one from the start when it converts formats. */
+    if (format == GST_FORMAT_DEFAULT &&
+        (start_type == GST_SEEK_TYPE_END || stop_type == GST_SEEK_TYPE_END))
+        return true;
     /* A seek before the start waits for the run to be opened, and flushes nothing. */
-    if (format == GST_FORMAT_DEFAULT && !has_frames)
+    if (format == GST_FORMAT_DEFAULT && n_buffers == 0)
         return GST_BASE_SRC_IS_STARTED(self);
     convert(&timing, format, start, GST_FORMAT_TIME, &start);
     convert(&timing, format, stop, GST_FORMAT_TIME, &stop);
-    const GstClockTime first = seek_target(start_type, start, segment.start, segment.duration);
-    const GstClockTime end = seek_target(stop_type, stop, segment.stop, segment.duration);
+    const GstClockTime duration =
+        n_buffers > 0 ? gst_reticle_layout_time(&timing, n_buffers) : GST_CLOCK_TIME_NONE;
+    const GstClockTime first = seek_target(start_type, start, segment.start, duration);
+    const GstClockTime end = seek_target(stop_type, stop, segment.stop, duration);
     return GST_CLOCK_TIME_IS_VALID(first) && first > end;
 }
 

@@ -131,6 +131,14 @@ static void search_clear(Search *search)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
+/* Some scans store one number for each point, such as a frame's sum, as images of one pixel. */
+static bool holds_images(const Node *dataset, int min_rank)
+{
+    hsize_t size[H5S_MAX_RANK];
+    const int rank = node_shape(dataset, size);
+    return rank >= min_rank && (size[rank - 1] > 1 || size[rank - 2] > 1);
+}
+
 /* Adds the group at `path` if it has frames that the search has not seen. */
 static void search_group(Search *search, const char *path)
 {
@@ -140,7 +148,7 @@ static void search_group(Search *search, const char *path)
         return;
     g_auto(Node) first = {0};
     const bool opened = node_open_at(&first, search->root, frames->pdata[0], NULL);
-    if (opened && node_shape(&first, NULL) < search->min_rank)
+    if (opened && !holds_images(&first, search->min_rank))
         return;
     /* A dangling link within the file is no frames, but one to an absent file may be. */
     if (!opened && g_str_equal(first.file_name, search->root->file_name))
@@ -252,64 +260,78 @@ static GPtrArray *find_only(const Search *search, ReticleError *error)
     return NULL;
 }
 
-/* For a file whose NeXus structure leads to no stack: its only stack, or else its only image. */
+/* Returns the path of the group at the top of `path`, which in a NeXus file is its entry. */
+static char *top_group(const char *path)
+{
+    return g_strndup(path, 1 + strcspn(path + 1, "/"));
+}
+
+/* For a file whose NXdata groups have no stack: its only stack, or else the only image that they
+ * have. If they have an image, a stack outside that entry is taken to be something else. */
 static GPtrArray *find_anywhere(const Node *root, const char *default_path, GArray *warnings,
                                 ReticleError *error)
 {
-    g_auto(Search) stacks = search_new(root, 3);
-    search_all(&stacks, root, "/", false, 0);
-    const guint n_in_file = stacks.paths->len;
-    g_auto(Search) linked = search_new(root, 3);
-    search_all(&linked, root, "/", true, 0);
-    if (n_in_file == 1 && linked.paths->len > 1) {
-        for (guint i = 0; i < linked.paths->len; i++)
-            if (!g_str_equal(linked.paths->pdata[i], stacks.paths->pdata[0]))
-                g_ptr_array_add(stacks.paths, g_strdup(linked.paths->pdata[i]));
-        warn_of_others(&stacks, warnings);
-        return find_requested(root, stacks.paths->pdata[0], error);
-    }
-    if (linked.paths->len > 0)
-        return find_only(&linked, error);
     g_auto(Search) images = search_new(root, 2);
-    search_group(&images, default_path);
+    if (!g_str_equal(default_path, "/"))
+        search_group(&images, default_path);
     if (images.paths->len == 0)
         search_nexus(&images, "/", 0);
-    if (images.paths->len > 0)
-        return find_only(&images, error);
+    g_autofree char *top = top_group(images.paths->len == 1 ? images.paths->pdata[0] : "/");
+    g_auto(Node) group = {0};
+    node_open_at(&group, root, top, NULL);
+    g_auto(Search) own = search_new(root, 3);
+    g_auto(Search) all = search_new(root, 3);
+    search_all(&own, &group, top, false, 0);
+    search_all(&all, &group, top, true, 0);
+    /* The file's only stack of its own comes before those that it links to. */
+    if (own.paths->len == 1) {
+        for (guint i = 0; i < all.paths->len; i++)
+            if (!g_str_equal(all.paths->pdata[i], own.paths->pdata[0]))
+                g_ptr_array_add(own.paths, g_strdup(all.paths->pdata[i]));
+        warn_of_others(&own, warnings);
+        return find_requested(root, own.paths->pdata[0], error);
+    }
+    if (all.paths->len > 0 || images.paths->len > 0)
+        return find_only(all.paths->len > 0 ? &all : &images, error);
     fail_with_candidates(root, USUAL_GROUP, error);
     return NULL;
 }
 
-/* Takes the first of these that has frames: the group that the `default` attributes lead to, the
- * NXdata groups of the entry that they lead to, /entry/data, all NXdata groups, and all datasets.
- */
-static GPtrArray *find_default(const Node *root, GArray *warnings, ReticleError *error)
+/* Searches the group that the `default` attributes lead to. If that is an entry, or plots a curve,
+ * searches the rest of the entry that the root names. Fails if a link on the way is broken. */
+static bool search_default(Search *search, const char *default_path, ReticleError *error)
 {
-    g_autofree char *default_path = nexus_default_path(root);
-    const bool root_has_default = H5Aexists(root->id, "default") > 0;
+    const Node *root = search->root;
+    if (g_str_equal(default_path, "/") || g_str_equal(default_path, USUAL_GROUP))
+        return true;
+    g_autoptr(GPtrArray) reachable = frames_in_group(root, default_path, error);
+    if (!reachable)
+        return false;
+    g_autofree char *entry = top_group(default_path);
+    if (!g_str_equal(entry, default_path))
+        search_group(search, default_path);
+    if (search->paths->len == 0 && H5Aexists(root->id, "default") > 0 &&
+        !g_str_equal(entry, "/entry"))
+        search_nexus(search, entry, 1);
+    return true;
+}
+
+/* Takes the first of these that has frames: what the `default` attributes lead to, /entry/data, all
+ * NXdata groups, and all datasets. */
+static GPtrArray *find_stacks(const Node *root, const char *default_path, GArray *warnings,
+                              ReticleError *error)
+{
     g_auto(Search) search = search_new(root, 3);
-    if (!g_str_equal(default_path, "/") && !g_str_equal(default_path, USUAL_GROUP)) {
-        g_autoptr(GPtrArray) reachable = frames_in_group(root, default_path, error);
-        if (!reachable)
-            return NULL;
-        g_auto(Node) group = {0};
-        if (node_open_at(&group, root, default_path, NULL) && !nexus_is_class(&group, "NXentry") &&
-            !g_str_equal(default_path, "/entry"))
-            search_group(&search, default_path);
-        /* The default plot may be a curve, with the frames elsewhere in the same entry. */
-        g_auto(GStrv) names = g_strsplit(default_path + 1, "/", 2);
-        g_autofree char *entry = g_strconcat("/", names[0], NULL);
-        if (search.paths->len == 0 && root_has_default && !g_str_equal(entry, "/entry"))
-            search_nexus(&search, entry, 1);
-        if (search.paths->len > 0)
-            return find_only(&search, error);
-    }
+    if (!search_default(&search, default_path, error))
+        return NULL;
+    if (search.paths->len > 0)
+        return find_only(&search, error);
     g_autoptr(GPtrArray) usual = frames_in_group(root, USUAL_GROUP, error);
     if (!usual)
         return NULL;
     if (usual->len > 0 && rank_at(root, usual->pdata[0]) >= 2) {
         g_auto(GStrv) entries = nexus_find_groups(root, "NXentry", "entry");
-        if (!root_has_default && g_strv_length(entries) > 1) {
+        if (H5Aexists(root->id, "default") <= 0 && g_strv_length(entries) > 1) {
             search_group(&search, USUAL_GROUP);
             search_nexus(&search, "/", 0);
             warn_of_others(&search, warnings);
@@ -320,6 +342,29 @@ static GPtrArray *find_default(const Node *root, GArray *warnings, ReticleError 
     if (search.paths->len > 0)
         return find_only(&search, error);
     return find_anywhere(root, default_path, warnings, error);
+}
+
+/* A default of two dimensions may be an image, but may as well be a preview or a spectrum for each
+ * frame. Frames elsewhere therefore take precedence over it, with a warning. */
+static GPtrArray *find_default(const Node *root, GArray *warnings, ReticleError *error)
+{
+    g_autofree char *default_path = nexus_default_path(root);
+    GPtrArray *paths = find_stacks(root, default_path, warnings, error);
+    if (!paths)
+        return NULL;
+    g_autofree char *group = g_path_get_dirname(paths->pdata[0]);
+    g_auto(Node) plot = {0};
+    if (g_str_equal(group, default_path) || !node_open_at(&plot, root, default_path, NULL) ||
+        !nexus_is_class(&plot, "NXdata"))
+        return paths;
+    g_auto(Search) search = search_new(root, 2);
+    g_ptr_array_add(search.paths, g_strdup(paths->pdata[0]));
+    g_auto(Node) first = {0};
+    if (node_open_at(&first, root, paths->pdata[0], NULL))
+        g_hash_table_add(search.seen, node_identity(&first));
+    search_group(&search, default_path);
+    warn_of_others(&search, warnings);
+    return paths;
 }
 
 static void entry_clear(gpointer data)

@@ -192,20 +192,30 @@ static void add_path(GPtrArray *paths, const char *group, const char *name)
         g_ptr_array_add(paths, g_build_path("/", group, name, NULL));
 }
 
-/* Adds the path of a field of the NXbeam in each of the entry's groups of a class. */
-static void add_beam_paths(const Context *context, GPtrArray *paths, const char *parent_class,
-                           const char *usual_parent, const char *name)
+/* The places outside the detector that may have the wavelength, in order of preference. Each is a
+ * field of a group that lies in one of the entry's groups. */
+static const struct {
+    const char *parent_class, *usual_parent, *group_class, *usual_group, *field;
+} wavelength_places[] = {
+    {"NXinstrument", "instrument", "NXbeam", "beam", "incident_wavelength"},
+    {"NXsample", "sample", "NXbeam", "beam", "incident_wavelength"},
+    {"NXinstrument", "instrument", "NXmonochromator", "monochromator", "wavelength"},
+};
+
+static void add_wavelength_paths(const Context *context, GPtrArray *paths)
 {
     g_auto(Node) entry = {0};
     open_in(&entry, context->root, context->paths->entry, ".");
-    g_auto(GStrv) parents = nexus_find_groups(&entry, parent_class, usual_parent);
-    for (char **parent_name = parents; *parent_name; parent_name++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(wavelength_places); i++) {
+        g_autofree char *parent_name = nexus_choose_group(&entry, wavelength_places[i].parent_class,
+                                                          wavelength_places[i].usual_parent);
         g_auto(Node) parent = {0};
-        node_open_at(&parent, &entry, *parent_name, NULL);
-        g_auto(GStrv) beams = nexus_find_groups(&parent, "NXbeam", "beam");
-        if (beams[0] && (!beams[1] || g_str_equal(beams[0], "beam")))
-            g_ptr_array_add(paths, g_build_path("/", context->paths->entry, *parent_name, beams[0],
-                                                name, NULL));
+        open_in(&parent, &entry, parent_name, ".");
+        g_autofree char *name = nexus_choose_group(&parent, wavelength_places[i].group_class,
+                                                   wavelength_places[i].usual_group);
+        if (name)
+            g_ptr_array_add(paths, g_build_path("/", context->paths->entry, parent_name, name,
+                                                wavelength_places[i].field, NULL));
     }
 }
 
@@ -227,10 +237,8 @@ static GPtrArray *paths_of(const Context *context, const GstReticleQuantity *qua
         add_path(paths, detector, NEXUS_FRAME_SATURATION);
     add_path(paths, context->channel_group, name);
     add_path(paths, detector, name);
-    if (g_str_has_prefix(quantity->nexus, "beam/")) {
-        add_beam_paths(context, paths, "NXinstrument", "instrument", name);
-        add_beam_paths(context, paths, "NXsample", "sample", name);
-    }
+    if (g_str_equal(quantity->field, "wavelength"))
+        add_wavelength_paths(context, paths);
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
         if (g_str_equal(others[i].field, quantity->field))
             add_path(paths, detector, others[i].path);

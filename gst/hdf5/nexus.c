@@ -39,8 +39,7 @@ GStrv nexus_find_groups(const Node *parent, const char *nexus_class, const char 
     return g_strv_builder_end(found);
 }
 
-/* Returns the name of the group that nexus_open_group() opens, or NULL. */
-static char *choose_group(const Node *parent, const char *nexus_class, const char *usual_name)
+char *nexus_choose_group(const Node *parent, const char *nexus_class, const char *usual_name)
 {
     g_auto(Node) usual = {0};
     if (open_usual_group(&usual, parent, nexus_class, usual_name))
@@ -53,7 +52,7 @@ bool nexus_open_group(Node *group, const Node *parent, const char *nexus_class,
                       const char *usual_name)
 {
     *group = (Node){0};
-    g_autofree char *name = choose_group(parent, nexus_class, usual_name);
+    g_autofree char *name = nexus_choose_group(parent, nexus_class, usual_name);
     return name && node_open_at(group, parent, name, NULL);
 }
 
@@ -67,7 +66,7 @@ char *nexus_default_path(const Node *root)
         g_autofree char *name = h5_read_string_attribute(group.id, "default");
         /* Many files have a default for the entry, and none for the root. */
         if (!name && i == 0)
-            name = choose_group(root, "NXentry", "entry");
+            name = nexus_choose_group(root, "NXentry", "entry");
         if (!name)
             break;
         /* NeXus asks for the name of a child, but some writers give a whole path. */
@@ -163,7 +162,7 @@ static char *find_entry(const Node *root, const char *path)
         }
         *strrchr(ancestor, '/') = '\0';
     }
-    g_autofree char *name = choose_group(root, "NXentry", "entry");
+    g_autofree char *name = nexus_choose_group(root, "NXentry", "entry");
     return name ? g_strconcat("/", name, NULL) : NULL;
 }
 

@@ -19,8 +19,11 @@ bool nexus_is_class(const Node *node, const char *nexus_class);
  * has no class, as in files that only resemble NeXus. */
 GStrv nexus_find_groups(const Node *parent, const char *nexus_class, const char *usual_name);
 
-/* Opens the parent's group of a class: the one with `usual_name`, or else the only one. Returns
- * false, and leaves `group` closed, if there is none or no way to choose. */
+/* Returns the name of the parent's group of a class: the one with `usual_name`, or else the only
+ * one. Returns NULL if there is none or no way to choose. */
+char *nexus_choose_group(const Node *parent, const char *nexus_class, const char *usual_name);
+
+/* Opens that group. Returns false, and leaves `group` closed, if there is none. */
 bool nexus_open_group(Node *group, const Node *parent, const char *nexus_class,
                       const char *usual_name);
 

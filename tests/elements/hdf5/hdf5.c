@@ -102,6 +102,31 @@ GST_START_TEST(the_source_seeks_and_knows_its_duration)
 }
 GST_END_TEST
 
+GST_START_TEST(a_refused_seek_loses_no_frame)
+{
+    assert_runs(DETECTOR BSLZ4 " ! hdf5sink location=run.h5");
+    g_autoptr(Pipeline) pipeline =
+        pipeline_new("hdf5src name=source location=run.h5 ! bslz4decode ! fakesink name=end");
+    g_autoptr(GPtrArray) read = collect_at(pipeline, "end");
+    gst_element_set_state(pipeline, GST_STATE_PAUSED);
+    gst_element_get_state(pipeline, NULL, NULL, GST_CLOCK_TIME_NONE);
+    g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(pipeline), "source");
+    GstElement *const targets[] = {pipeline, source};
+    for (size_t i = 0; i < G_N_ELEMENTS(targets); i++) {
+        fail_if(gst_element_seek(targets[i], -1, GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH,
+                                 GST_SEEK_TYPE_SET, 0, GST_SEEK_TYPE_SET, 50 * GST_MSECOND));
+        fail_if(gst_element_seek(targets[i], 1, GST_FORMAT_BYTES, GST_SEEK_FLAG_FLUSH,
+                                 GST_SEEK_TYPE_END, -100, GST_SEEK_TYPE_NONE, 0));
+        /* The run lasts 100 ms, so this seek starts after its stop. */
+        fail_if(gst_element_seek(targets[i], 1, GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH,
+                                 GST_SEEK_TYPE_SET, 80 * GST_MSECOND, GST_SEEK_TYPE_END,
+                                 -50 * GST_MSECOND));
+    }
+    assert_plays(pipeline);
+    assert_frames(read, 0, 1, 10);
+}
+GST_END_TEST
+
 GST_START_TEST(each_series_gets_a_numbered_file)
 {
     g_autoptr(GPtrArray) frames = output_of(DETECTOR SCALAR);
@@ -248,6 +273,7 @@ static Suite *hdf5_suite(void)
     tcase_add_test(tests, one_file_takes_mixed_compressions);
     tcase_add_test(tests, a_cameras_frames_fold_the_same_from_a_file);
     tcase_add_test(tests, the_source_seeks_and_knows_its_duration);
+    tcase_add_test(tests, a_refused_seek_loses_no_frame);
     tcase_add_test(tests, each_series_gets_a_numbered_file);
     tcase_add_test(tests, another_shape_in_one_file_is_an_error);
     tcase_add_test(tests, a_stopped_run_keeps_the_old_file_and_its_own_frames);
