@@ -1,5 +1,7 @@
 #include "base/errors.h"
 
+#include "base/plugin.h"
+
 /* An application's synchronous bus handler can hide messages from the watch, so our own elements
  * also announce an error downstream, with an event of this name. */
 #define FAILURE_EVENT "GstReticleFailure"
@@ -28,6 +30,8 @@ static void post(gpointer element, GstMessageType type, const ReticleError *erro
     };
     const char *file = "unknown", *function = "unknown";
     const int line = reticle_error_origin(error, &file, &function);
+    gst_debug_log(gst_reticle_debug_category(element), GST_LEVEL_WARNING, file, function, line,
+                  element, "%s", error->message);
     gst_element_message_full(element, type, kinds[error->code].domain(), kinds[error->code].code,
                              g_utf8_make_valid(error->message, -1), NULL, file, function, line);
 }
