@@ -30,6 +30,9 @@ typedef struct {
     bool has_warned;   /* of a frame for which a per-frame field has no value */
     bool has_skipped;  /* a row's position has differed from its index */
 
+    guint64 last_number; /* of the last frame */
+    bool has_gap;        /* some frame's number has not followed on from the one before */
+
     guint64 most_frames; /* in any of the projections */
     GstBuffer *shadow;   /* of the last projection that had one */
     bool mask_is_stale;  /* the mask in the file lacks that shadow */
@@ -596,9 +599,29 @@ static guint64 find_position(const Series *series, GstBuffer *buffer)
     return row == NX_UNKNOWN_POSITION || row < first_row ? NX_UNKNOWN_POSITION : row - first_row;
 }
 
+/* DIALS reads only the first angle and the width of a rotation scan, so it would misplace every
+ * frame after a gap. */
+static void warn_of_gap(Description *self, Series *series, guint64 number)
+{
+    const bool follows_on = series->n_rows == 0 || number == series->last_number + 1;
+    series->last_number = number;
+    if (follows_on || series->has_gap)
+        return;
+    series->has_gap = true;
+    if (!nx_tree_find(series->tree, "/definition") || !nx_tree_has_rotation(series->tree))
+        return;
+    ReticleError warning;
+    reticle_error_set(&warning, RETICLE_ERROR_INVALID,
+                      "its rotation scan has a gap before frame %" G_GUINT64_FORMAT
+                      ": each frame has its own angle, but DIALS takes frames to be consecutive",
+                      number);
+    g_array_append_val(self->warnings, warning);
+}
+
 static bool add_frame(Description *self, Series *series, GstBuffer *buffer, ReticleError *error)
 {
     const guint64 position = find_position(series, buffer);
+    warn_of_gap(self, series, gst_reticle_series_frame_number(buffer, series->n_rows));
     if (gst_reticle_series_flag(series->metadata, "nexus-followed") ||
         (!self->shared && series->tree->per_frame->len > 0))
         g_array_append_val(series->positions, position);

@@ -27,5 +27,5 @@ bool description_add_row(Description *description, const GstReticleLayout *layou
 bool description_finish(Description *description, ReticleError *error);
 
 /* Moves to `warnings` a ReticleError for each way in which the description falls short of its
- * source's. */
+ * source's, or could mislead. */
 void description_take_warnings(Description *description, GArray *warnings);

@@ -465,7 +465,7 @@ static void add_entry(Copy *copy)
     Source *sources[G_N_ELEMENTS(groups)] = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(groups); i++) {
         Node *node = groups[i].node;
-        if (groups[i].origin && !node->id)
+        if (groups[i].origin && node != &copy->data)
             node_open_at(node, &copy->root, groups[i].origin, NULL);
         if (node_is_group(node) && !find_source(copy, node))
             sources[i] = add_source(copy, node, groups[i].origin, groups[i].path, NX_GROUP);

@@ -311,6 +311,17 @@ bool nx_tree_append(NxTree *tree, Output *output, const char *entry, guint64 pos
     return true;
 }
 
+bool nx_tree_has_rotation(const NxTree *tree)
+{
+    for (guint i = 0; i < tree->per_frame->len; i++) {
+        g_autofree char *type =
+            nx_value_text(nx_item_get(tree->per_frame->pdata[i], "transformation_type"));
+        if (g_strcmp0(type, "rotation") == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool erase_item(const NxItem *item, Output *output, const char *entry, ReticleError *error)
 {
     g_autofree char *path = g_strconcat(entry, item->path, NULL);

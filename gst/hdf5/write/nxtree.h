@@ -113,6 +113,9 @@ bool nx_tree_write(NxTree *tree, Output *output, const char *entry, ReticleError
 bool nx_tree_append(NxTree *tree, Output *output, const char *entry, guint64 position,
                     const char **lacking, ReticleError *error);
 
+/* Whether a per-frame field of a tree that has been written is a rotation. */
+bool nx_tree_has_rotation(const NxTree *tree);
+
 /* Removes from the tree and from the file the fields that are only true of the whole run. */
 bool nx_tree_drop_whole_run_fields(NxTree *tree, Output *output, const char *entry,
                                    ReticleError *error);

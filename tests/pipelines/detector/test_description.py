@@ -147,7 +147,8 @@ def test_a_copy_stands_alone(scan, tmp_path):
     ],
 )
 def test_each_frame_keeps_its_own_angle(scan, options, kept):
-    out, _ = copy(scan, options)
+    out, warnings = copy(scan, options)
+    assert ["rotation scan has a gap" in text for text in warnings] == [True] * bool(kept.step)
     with h5py.File(out) as file:
         np.testing.assert_array_equal(file[AXES]["omega"], OMEGA[kept])
         np.testing.assert_array_equal(file[AXES]["omega_end"], OMEGA[kept] + 0.5)
