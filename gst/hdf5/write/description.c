@@ -1,4 +1,4 @@
-/* Decides where each series is described, and adds the series' metadata to the description.
+/* Decides where each series is described, and writes the description as the rows arrive.
  *
  * As long as one series has all the rows of the file, it is described in /entry. When a second one
  * gets a row, each is described in a group /entry/series_N of its own, and /entry keeps only what
@@ -11,11 +11,10 @@
 #include "meta/projectionmeta.h"
 #include "meta/series.h"
 #include "nxcopy.h"
+#include "nxmetadata.h"
 #include "nxstream.h"
-#include "shadow/shadow.h"
 
 #define ENTRY "/entry"
-#define MASK NX_DETECTOR "/pixel_mask"
 #define SATURATION NX_DETECTOR "/saturation_value"
 /* The most omitted objects that a warning names. The file lists them all. */
 #define MAX_NAMED 5
@@ -74,78 +73,6 @@ static void series_free(Series *series)
     g_free(series);
 }
 
-/* The metadata's quantities */
-
-/* After `frame-step` or `shard`, the frames in the file are further apart than the detector's were.
- * The caps say how far, but only as the nearest fraction, and some sources can only assume a rate.
- */
-static double find_frame_time(const Series *series)
-{
-    double period = NAN;
-    guint64 stride = 1;
-    gst_structure_get_double(series->metadata, "frame-time", &period);
-    if (series->layout.media == GST_RETICLE_MEDIA_PROJECTION)
-        return period;
-    gst_structure_get_uint64(series->metadata, "frame-stride", &stride);
-    if (series->layout.fps_n <= 0 || gst_reticle_series_flag(series->metadata, "framerate-assumed"))
-        return period * (double)stride;
-    const double by_caps = (double)series->layout.fps_d / series->layout.fps_n;
-    const double exact = period * round(by_caps / period);
-    return fabs(exact - by_caps) <= 1e-4 * by_caps ? exact : by_caps;
-}
-
-/* Returns NaN for a value that is not known. */
-static double value_of(const Series *series, const GstReticleQuantity *quantity)
-{
-    double value = NAN;
-    if (g_str_equal(quantity->field, "frame-time"))
-        return find_frame_time(series);
-    gst_structure_get_double(series->metadata, quantity->field, &value);
-    return value;
-}
-
-/* Whether the source gave the number with no unit, so that the metadata's unit is a guess. */
-static bool is_unit_assumed(const Series *series, const GstReticleQuantity *quantity)
-{
-    g_autofree char *flag = g_strconcat(quantity->field, "-unit-assumed", NULL);
-    return gst_reticle_series_flag(series->metadata, flag);
-}
-
-static NxValue make_count(double value)
-{
-    const int64_t count = value < 0x1p63 ? (int64_t)MAX(value, -0x1p63) : INT64_MAX;
-    return nx_numbers(H5T_NATIVE_INT64, 0, &count);
-}
-
-/* Gives the field a scalar value in the quantity's own unit. A field that the source has keeps its
- * other attributes. */
-static void set_quantity(NxTree *tree, const GstReticleQuantity *quantity, double value,
-                         bool has_unit)
-{
-    g_autofree char *path = g_strconcat(NX_INSTRUMENT "/", quantity->nexus, NULL);
-    NxItem *field = nx_tree_find(tree, path);
-    if (field && field->kind == NX_PER_FRAME)
-        return;
-    if (!field || field->kind != NX_FIELD)
-        field = nx_tree_add(tree, path, NX_FIELD);
-    nx_value_clear(&field->value);
-    field->value = quantity->units ? nx_double(value) : make_count(value);
-    if (!quantity->units || !has_unit)
-        return;
-    /* The offset of a transformation is in the field's unit, unless it names its own. */
-    g_autofree char *old_units = nx_value_text(nx_item_get(field, "units"));
-    if (old_units && nx_item_get(field, "offset") && !nx_item_get(field, "offset_units"))
-        nx_item_set(field, "offset_units", nx_text(old_units));
-    nx_item_set(field, "units", nx_text(quantity->units));
-}
-
-static void add_instrument(NxTree *tree)
-{
-    nx_tree_add_group(tree, NX_INSTRUMENT, "NXinstrument");
-    nx_tree_add_group(tree, NX_BEAM, "NXbeam");
-    nx_tree_add_group(tree, NX_DETECTOR, "NXdetector");
-}
-
 /* NeXus readers compare the signal with saturation_value, and a projection's signal is its sum. The
  * limit for the sum is that of one frame times the frames in the largest projection. */
 static bool update_saturation(Description *self, Series *series, ReticleError *error)
@@ -154,76 +81,20 @@ static bool update_saturation(Description *self, Series *series, ReticleError *e
     if (!gst_structure_get_double(series->metadata, "saturation-value", &limit))
         return true;
     const NxItem *field = nx_tree_add_field(series->tree, SATURATION,
-                                            make_count(limit * (double)series->most_frames), NULL);
+                                            nx_count(limit * (double)series->most_frames), NULL);
     g_autofree char *path = g_strconcat(series->entry, SATURATION, NULL);
     return output_write_scalar(self->output, path, field->value.type,
                                g_bytes_get_data(field->value.bytes, NULL), error);
 }
 
-static void add_metadata(const Description *self, const Series *series, NxTree *tree)
-{
-    add_instrument(tree);
-    const char *source = gst_structure_get_string(series->metadata, "source");
-    if (source && strlen(source) < OUTPUT_MAX_ATTRIBUTE_SIZE)
-        nx_item_set(nx_tree_find(tree, ""), "source", nx_text(source));
-    for (const GstReticleQuantity *quantity = gst_reticle_quantities(); quantity->field;
-         quantity++) {
-        const double value = value_of(series, quantity);
-        if (isnan(value))
-            continue;
-        if (has_projections(self) && g_str_equal(quantity->field, "saturation-value"))
-            nx_tree_add_field(tree, NX_DETECTOR "/" NEXUS_FRAME_SATURATION, make_count(value),
-                              NULL);
-        else
-            set_quantity(tree, quantity, value, !is_unit_assumed(series, quantity));
-    }
-    NxItem *copied_mask = nx_tree_find(tree, MASK);
-    if (copied_mask && gst_reticle_series_mask(series->metadata, &self->layout))
-        nx_tree_remove(tree, copied_mask);
-}
-
 /* Pixel masks */
-
-/* The mask and the shadow are combined band by band, to save memory. Either may be NULL. */
-static bool write_mask_bands(Chunked *mask, const GstReticleLayout *layout, const uint32_t *given,
-                             const uint8_t *shadow, ReticleError *error)
-{
-    const size_t height = (size_t)layout->height, width = (size_t)layout->width;
-    uint32_t *bits = reticle_alloc(mask->band_rows * width, sizeof *bits, error);
-    bool written = bits != NULL;
-    for (size_t row = 0; written && row < height; row += mask->band_rows) {
-        const size_t first = row * width;
-        reticle_shadow_to_mask(given ? given + first : NULL, shadow ? shadow + first : NULL, bits,
-                               MIN(mask->band_rows, height - row) * width);
-        written = chunked_write_band(mask, row, bits, error);
-    }
-    reticle_free(bits);
-    return written;
-}
 
 /* Writes the series' pixel mask with its last shadow added to it, if it has either. */
 static bool write_mask(Description *self, Series *series, ReticleError *error)
 {
     series->mask_is_stale = false;
-    const GstReticleLayout *layout = &self->layout;
-    g_auto(GstReticleBytes) mapped_given = {0};
-    g_auto(GstReticleBytes) mapped_shadow = {0};
-    const uint32_t *given = gst_reticle_bytes_map(
-        &mapped_given, gst_reticle_series_mask(series->metadata, layout), GST_MAP_READ);
-    const uint8_t *shadow = gst_reticle_bytes_map(&mapped_shadow, series->shadow, GST_MAP_READ);
-    if (!given && !shadow)
-        return true;
-    const bool compress = self->compress && H5Zfilter_avail(H5Z_FILTER_DEFLATE) > 0;
-    const ChunkedOptions options = {
-        .type = H5T_STD_U32LE,
-        .rank = 2,
-        .shape = (hsize_t[]){(hsize_t)layout->height, (hsize_t)layout->width},
-        .compression = compress ? COMPRESSION_GZIP : COMPRESSION_NONE,
-    };
-    g_autofree char *path = g_strconcat(series->entry, MASK, NULL);
-    g_auto(Chunked) mask = {0};
-    return output_add_chunked(self->output, path, &options, &mask, error) &&
-           write_mask_bands(&mask, layout, given, shadow, error);
+    return nx_write_mask(self->output, series->entry, series->metadata, &self->layout,
+                         series->shadow, self->compress, error);
 }
 
 static bool same_bytes(GstBuffer *a, GstBuffer *b)
@@ -246,8 +117,8 @@ static bool has_previous_mask(const Description *self, const Series *series)
 /* Gives the mask under `from`, if there is one, a second name under `to`. */
 static bool link_mask(Description *self, const char *to, const char *from, ReticleError *error)
 {
-    g_autofree char *path = g_strconcat(to, MASK, NULL);
-    g_autofree char *target = g_strconcat(from, MASK, NULL);
+    g_autofree char *path = g_strconcat(to, NX_MASK, NULL);
+    g_autofree char *target = g_strconcat(from, NX_MASK, NULL);
     return output_exists(self->output, path) || !output_exists(self->output, target) ||
            output_add_link(self->output, path, target, error);
 }
@@ -256,7 +127,7 @@ static bool link_mask(Description *self, const char *to, const char *from, Retic
 static bool write_own_mask(Description *self, Series *series, ReticleError *error)
 {
     return write_mask(self, series, error) &&
-           (!self->shared || output_remove(self->output, ENTRY MASK, error));
+           (!self->shared || output_remove(self->output, ENTRY NX_MASK, error));
 }
 
 /* One series' description */
@@ -299,7 +170,7 @@ static NxTree *build_tree(Description *self, const Series *series, bool has_rows
     }
     if (!tree)
         tree = nx_tree_new();
-    add_metadata(self, series, tree);
+    nx_add_metadata(tree, series->metadata, &series->layout);
     report_omissions(self, series, tree, omitted);
     return tree;
 }
@@ -366,9 +237,10 @@ static bool list_series(Description *self, ReticleError *error)
 static double shared_value_of(const Description *self, const Series *series,
                               const GstReticleQuantity *quantity)
 {
-    if (is_unit_assumed(series, quantity) || (has_projections(self) && !quantity->units))
+    if (nx_is_unit_assumed(series->metadata, quantity) ||
+        (has_projections(self) && !quantity->units))
         return NAN;
-    return value_of(series, quantity);
+    return nx_quantity_value(series->metadata, &series->layout, quantity);
 }
 
 /* Moves the description of the first series that has rows from /entry to a group of its own, and
@@ -384,14 +256,14 @@ static bool move_out_of_entry(Description *self, ReticleError *error)
         return false;
 
     g_autoptr(NxTree) tree = nx_tree_new();
-    add_instrument(tree);
+    nx_add_instrument(tree);
     self->shared = g_array_new(FALSE, FALSE, sizeof(Shared));
     for (const GstReticleQuantity *quantity = gst_reticle_quantities(); quantity->field;
          quantity++) {
         const Shared shared = {.value = shared_value_of(self, series, quantity)};
         g_array_append_val(self->shared, shared);
         if (!isnan(shared.value))
-            set_quantity(tree, quantity, shared.value, true);
+            nx_set_quantity(tree, quantity, shared.value, true);
     }
     return nx_tree_write(tree, self->output, ENTRY, error) &&
            link_mask(self, ENTRY, series->entry, error);
@@ -439,6 +311,8 @@ static void begin_series(Description *self, const GstStructure *metadata)
 {
     self->series = g_new0(Series, 1);
     self->series->metadata = gst_structure_copy(metadata);
+    self->series->layout = self->layout;
+    self->series->layout.fps_n = 0; /* Only a row says what the series' frame rate is. */
     self->series->positions = g_array_new(FALSE, FALSE, sizeof(guint64));
 }
 
@@ -506,7 +380,7 @@ static bool copy_again(Description *self, Series *series, ReticleError *error)
         return true;
     }
     gst_structure_remove_field(series->metadata, "nexus-followed");
-    add_metadata(self, series, tree);
+    nx_add_metadata(tree, series->metadata, &series->layout);
     report_omissions(self, series, tree, omitted);
     if (!nx_tree_erase(series->tree, self->output, series->entry, error))
         return false;

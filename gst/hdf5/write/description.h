@@ -13,19 +13,19 @@ typedef struct Description Description;
  * pixel masks are compressed. */
 Description *description_new(Output *output, const GstReticleLayout *layout,
                              const GstStructure *metadata, bool compress);
-void description_free(Description *description);
+void description_free(Description *self);
 
 /* Runs for each custom downstream event. */
-bool description_add_event(Description *description, GstEvent *event, ReticleError *error);
+bool description_add_event(Description *self, GstEvent *event, ReticleError *error);
 
 /* Runs for each frame or projection, before the commit that stores it. `layout` is the buffer's,
  * and `n_frames` is the number of frames in it. */
-bool description_add_row(Description *description, const GstReticleLayout *layout,
-                         GstBuffer *buffer, guint64 n_frames, ReticleError *error);
+bool description_add_row(Description *self, const GstReticleLayout *layout, GstBuffer *buffer,
+                         guint64 n_frames, ReticleError *error);
 
 /* Runs before the file is closed, unless writing has failed or the process dies. */
-bool description_finish(Description *description, ReticleError *error);
+bool description_finish(Description *self, ReticleError *error);
 
 /* Moves to `warnings` a ReticleError for each way in which the description falls short of its
  * source's, or could mislead. */
-void description_take_warnings(Description *description, GArray *warnings);
+void description_take_warnings(Description *self, GArray *warnings);

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#include "nxmetadata.h"
+
 #define SPECIFIC NX_DETECTOR "/detectorSpecific"
 #define MODULE NX_DETECTOR "/module"
 #define TRANSLATION NX_DETECTOR "/transformations/translation"
@@ -61,7 +63,7 @@ static void add_settings(NxTree *tree, const GstStructure *experiment)
         else if (gst_structure_get_double(experiment, field, &number))
             value = nx_double(number);
         else if (gst_structure_get_boolean(experiment, field, &flag))
-            value = nx_numbers(H5T_NATIVE_INT8, 0, &(gint8){flag != FALSE});
+            value = nx_numbers(H5T_NATIVE_UINT8, 0, &(guint8){flag != FALSE});
         else
             continue;
         nx_tree_add_field(tree, settings[i].path, value, settings[i].units);
@@ -167,9 +169,7 @@ NxTree *nx_describe_stream(const GstStructure *metadata, const GstReticleLayout 
     if (!experiment)
         return NULL;
     NxTree *tree = nx_tree_new();
-    nx_tree_add_group(tree, NX_INSTRUMENT, "NXinstrument");
-    nx_tree_add_group(tree, NX_BEAM, "NXbeam");
-    nx_tree_add_group(tree, NX_DETECTOR, "NXdetector");
+    nx_add_instrument(tree);
     nx_tree_add_group(tree, SAMPLE, "NXsample");
     add_settings(tree, experiment);
     add_bit_depth(tree, layout);
