@@ -24,9 +24,10 @@
 #define MAX_PROBED_FRAMES 64
 /* How often a followed run is reopened while a frame is overdue. */
 #define POLL_INTERVAL (50 * G_TIME_SPAN_MILLISECOND)
-/* A reader holds no lock, so a writer may change a followed run's index while it is open. A frame
- * that cannot be read is therefore tried this many more times, each after reopening the run. */
-#define MAX_REREADS 2
+/* A reader holds no lock, so a writer may change or occupy a followed run's files after they were
+ * opened. Reading is therefore tried again, after reopening the run, until it has failed this many
+ * times in a row. */
+#define MAX_REREADS 20
 
 G_DEFINE_ABSTRACT_TYPE(GstReticleRunSrc, gst_reticle_run_src, GST_TYPE_RETICLE_SERIES_SRC)
 
@@ -241,6 +242,7 @@ static void close_source(GstReticleSeriesSrc *base)
     close_run(self);
     gst_clear_structure(&self->metadata);
     self->warned = self->was_being_written = false;
+    self->n_failures = 0;
     self->waiting_since = 0;
     self->series_index = 0;
     GST_OBJECT_LOCK(self);
@@ -305,14 +307,13 @@ static GstFlowReturn try_read(GstReticleRunSrc *self, GstReticleSeriesFrame *fra
     return GST_FLOW_OK;
 }
 
-/* Whether a frame for which try_read() gave `flow` may still be written. `n_failures` counts
- * the earlier errors in reading it. */
-static bool may_come_later(const GstReticleRunSrc *self, GstFlowReturn flow, guint n_failures,
+/* Whether a frame for which try_read() gave `flow` may still be written. */
+static bool may_come_later(const GstReticleRunSrc *self, GstFlowReturn flow,
                            const ReticleError *error)
 {
     if (flow == GST_FLOW_EOS)
         return !is_complete(self);
-    if (flow == GST_FLOW_ERROR && n_failures < MAX_REREADS && is_absent_or_damaged(error))
+    if (flow == GST_FLOW_ERROR && self->n_failures < MAX_REREADS && is_absent_or_damaged(error))
         return true;
     /* A writer may make room for a frame, and so count it, before it writes it. */
     return flow == GST_FLOW_ERROR && error->code == RETICLE_ERROR_NOT_FOUND &&
@@ -325,15 +326,16 @@ static GstFlowReturn read_or_wait(GstReticleRunSrc *self, GstReticleSeriesFrame 
 {
     const GstClockTime timeout = settings_of(self)->follow_timeout;
     guint64 n_seen = 0;
-    guint n_failures = 0;
     for (;;) {
         const GstFlowReturn flow = try_read(self, frame, error);
-        if (!self->following || !may_come_later(self, flow, n_failures, error)) {
+        if (flow == GST_FLOW_OK)
+            self->n_failures = 0;
+        if (!self->following || !may_come_later(self, flow, error)) {
             self->waiting_since = 0;
             return flow;
         }
         if (flow == GST_FLOW_ERROR)
-            n_failures++;
+            self->n_failures++;
         /* Any new frame restarts the timeout, even one that another shard reads. */
         const gint64 now = g_get_monotonic_time();
         if (self->waiting_since == 0 || self->info.n_frames > n_seen)

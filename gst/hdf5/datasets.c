@@ -17,7 +17,7 @@
 #define MAX_LISTED 12
 /* The deepest nesting of groups that the search for stacks descends into. */
 #define MAX_GROUP_DEPTH 64
-/* The rank of a dataset that cannot be opened. It may be a stack of frames in an absent file. */
+/* The rank of a dataset in a file that cannot be opened. It may be a stack of frames. */
 #define UNKNOWN_RANK H5S_MAX_RANK
 
 static GPtrArray *paths_new(void)
@@ -25,11 +25,16 @@ static GPtrArray *paths_new(void)
     return g_ptr_array_new_with_free_func(g_free);
 }
 
-/* Returns the rank of the dataset at `path`, or -1 if that is a group. */
+/* Returns the rank of the dataset at `path`, or -1 if that is a group or a link to nothing. */
 static int rank_at(const Node *parent, const char *path)
 {
     g_auto(Node) node = {0};
-    return node_open_at(&node, parent, path, NULL) ? node_shape(&node, NULL) : UNKNOWN_RANK;
+    ReticleError error;
+    if (node_open_at(&node, parent, path, &error))
+        return node_shape(&node, NULL);
+    const bool is_dangling =
+        error.code == RETICLE_ERROR_NOT_FOUND && g_str_equal(node.file_name, parent->file_name);
+    return is_dangling ? -1 : UNKNOWN_RANK;
 }
 
 static bool has_own_virtual_dataset(const Node *group, const char *name)
@@ -116,18 +121,20 @@ typedef struct {
     int min_rank;
     GHashTable *seen; /* of node_identity() */
     GPtrArray *paths;
+    char *broken_link; /* says why a link to another file could not be followed, or is NULL */
 } Search;
 
 static Search search_new(const Node *root, int min_rank)
 {
     return (Search){root, min_rank, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                    paths_new()};
+                    paths_new(), NULL};
 }
 
 static void search_clear(Search *search)
 {
     g_hash_table_unref(search->seen);
     g_ptr_array_unref(search->paths);
+    g_free(search->broken_link);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
@@ -185,12 +192,20 @@ static void search_all(Search *search, const Node *group, const char *path, bool
     for (char **name = names; name && *name; name++) {
         g_auto(Node) place = {0};
         g_auto(Node) child = {0};
-        if (!node_locate(&place, group, *name, NULL) ||
-            (!leave_file && !g_str_equal(place.file_name, group->file_name)) ||
-            !node_open_at(&child, group, *name, NULL) ||
-            !g_hash_table_add(search->seen, node_identity(&child)))
+        if (!node_locate(&place, group, *name, NULL))
+            continue;
+        const bool is_external = !g_str_equal(place.file_name, group->file_name);
+        if (is_external && !leave_file)
             continue;
         g_autofree char *child_path = g_build_path("/", path, *name, NULL);
+        ReticleError error;
+        if (!node_open_at(&child, group, *name, &error)) {
+            if (is_external && !search->broken_link)
+                search->broken_link = g_strdup_printf("%s leads to %s", child_path, error.message);
+            continue;
+        }
+        if (!g_hash_table_add(search->seen, node_identity(&child)))
+            continue;
         if (node_is_group(&child))
             search_all(search, &child, child_path, leave_file, depth + 1);
         else if (node_shape(&child, NULL) >= search->min_rank)
@@ -225,8 +240,10 @@ static void fail_with_candidates(const Node *root, const char *requested, Reticl
     g_auto(Search) search = search_new(root, 3);
     search_all(&search, root, "/", true, 0);
     g_autofree char *list = join_paths(search.paths, 0);
+    const char *otherwise =
+        search.broken_link ? search.broken_link : "the file has no [n, y, x] dataset";
     reticle_error_set(error, RETICLE_ERROR_NOT_FOUND, "no frames in %s; %s%s", requested,
-                      *list ? "set dataset to one of " : "the file has no [n, y, x] dataset", list);
+                      *list ? "set dataset to one of " : otherwise, list);
 }
 
 /* Returns the frames of the dataset or the group at `path`. */
@@ -305,7 +322,11 @@ static bool search_default(Search *search, const char *default_path, ReticleErro
     if (g_str_equal(default_path, "/") || g_str_equal(default_path, USUAL_GROUP))
         return true;
     g_autoptr(GPtrArray) reachable = frames_in_group(root, default_path, error);
+    g_auto(Node) first = {0};
     if (!reachable)
+        return false;
+    if (reachable->len > 0 && rank_at(root, reachable->pdata[0]) == UNKNOWN_RANK &&
+        !node_open_at(&first, root, reachable->pdata[0], error))
         return false;
     g_autofree char *entry = top_group(default_path);
     if (!g_str_equal(entry, default_path))
@@ -322,14 +343,29 @@ static GPtrArray *find_stacks(const Node *root, const char *default_path, GArray
                               ReticleError *error)
 {
     g_auto(Search) search = search_new(root, 3);
-    if (!search_default(&search, default_path, error))
-        return NULL;
+    ReticleError broken;
+    const bool has_sound_default = search_default(&search, default_path, &broken);
     if (search.paths->len > 0)
         return find_only(&search, error);
     g_autoptr(GPtrArray) usual = frames_in_group(root, USUAL_GROUP, error);
     if (!usual)
         return NULL;
-    if (usual->len > 0 && rank_at(root, usual->pdata[0]) >= 2) {
+    /* Frames that cannot be opened count too, so that the error names them. */
+    g_auto(Node) first = {0};
+    const bool has_usual = usual->len > 0 && (!node_open_at(&first, root, usual->pdata[0], NULL) ||
+                                              node_shape(&first, NULL) >= 2);
+    if (!has_sound_default) {
+        /* Beside /entry/data, the default is likely to be a plot that was made from those frames.
+         */
+        if (!has_usual || !g_str_has_prefix(default_path, "/entry/")) {
+            *error = broken;
+            return NULL;
+        }
+        reticle_error_prefix(&broken, "%s: the default, %s, is ignored", root->file_name,
+                             default_path);
+        g_array_append_val(warnings, broken);
+    }
+    if (has_usual) {
         g_auto(GStrv) entries = nexus_find_groups(root, "NXentry", "entry");
         if (H5Aexists(root->id, "default") <= 0 && g_strv_length(entries) > 1) {
             search_group(&search, USUAL_GROUP);
@@ -355,7 +391,7 @@ static GPtrArray *find_default(const Node *root, GArray *warnings, ReticleError 
     g_autofree char *group = g_path_get_dirname(paths->pdata[0]);
     g_auto(Node) plot = {0};
     if (g_str_equal(group, default_path) || !node_open_at(&plot, root, default_path, NULL) ||
-        !nexus_is_class(&plot, "NXdata"))
+        !nexus_is_class(&plot, "NXdata") || warnings->len > 0)
         return paths;
     g_auto(Search) search = search_new(root, 2);
     g_ptr_array_add(search.paths, g_strdup(paths->pdata[0]));

@@ -36,6 +36,9 @@ GStrv nexus_find_groups(const Node *parent, const char *nexus_class, const char 
             g_hash_table_add(seen, node_identity(&child)))
             g_strv_builder_add(found, *name);
     }
+    /* Some writers give the usual group a wrong class. NXdata groups have names of every kind. */
+    if (g_hash_table_size(seen) == 0 && node_is_group(&usual) && !nexus_is_class(&usual, "NXdata"))
+        g_strv_builder_add(found, usual_name);
     return g_strv_builder_end(found);
 }
 
@@ -44,7 +47,7 @@ char *nexus_choose_group(const Node *parent, const char *nexus_class, const char
     g_auto(Node) usual = {0};
     if (open_usual_group(&usual, parent, nexus_class, usual_name))
         return g_strdup(usual_name);
-    g_auto(GStrv) names = nexus_find_groups(parent, nexus_class, NULL);
+    g_auto(GStrv) names = nexus_find_groups(parent, nexus_class, usual_name);
     return g_strv_length(names) == 1 ? g_strdup(names[0]) : NULL;
 }
 
@@ -120,7 +123,7 @@ void nexus_paths_clear(NexusPaths *paths)
     g_clear_pointer(&paths->detector, g_free);
 }
 
-/* Returns the paths of the detectors in an entry's instruments, and in the entry itself. */
+/* Returns the paths of the detectors in an entry's instruments, or else in the entry itself. */
 static GPtrArray *list_detectors(const Node *root, const char *entry_path)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
@@ -129,7 +132,7 @@ static GPtrArray *list_detectors(const Node *root, const char *entry_path)
     node_open_at(&entry, root, entry_path, NULL);
     g_auto(GStrv) instruments = nexus_find_groups(&entry, "NXinstrument", "instrument");
     const guint n_instruments = g_strv_length(instruments);
-    for (guint i = 0; i <= n_instruments; i++) {
+    for (guint i = 0; i < n_instruments || (i == n_instruments && paths->len == 0); i++) {
         const char *parent_name = i < n_instruments ? instruments[i] : "";
         g_auto(Node) parent = {0};
         node_open_at(&parent, &entry, parent_name, NULL);

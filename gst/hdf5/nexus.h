@@ -16,7 +16,7 @@ bool nexus_is_class(const Node *node, const char *nexus_class);
 
 /* Returns the names of the parent's groups of a class, in alphabetical order. A group with several
  * links is listed once. `usual_name`, which may be NULL, comes first, and also counts if its group
- * has no class, as in files that only resemble NeXus. */
+ * has no class, as in files that only resemble NeXus, or if no group has the right one. */
 GStrv nexus_find_groups(const Node *parent, const char *nexus_class, const char *usual_name);
 
 /* Returns the name of the parent's group of a class: the one with `usual_name`, or else the only

@@ -26,6 +26,7 @@ typedef struct {
 struct Run {
     GstReticleRunInfo info;
     char *location;
+    Node root; /* of the master, which stays open in case a writer occupies it later */
     NexusPaths paths;
     bool is_later_part; /* `dataset` names one of a master's data files, and not the first */
     InnerAxis axis;
@@ -262,22 +263,22 @@ static bool find_frames(Run *run, const Node *root, const char *dataset, const c
 
 static bool scan_files(Run *run, const RunOptions *options, ReticleError *error)
 {
-    g_auto(Node) root = {0};
-    if (!node_open(&root, run->location, "/", error))
+    const Node *root = &run->root;
+    if (!node_open(&run->root, run->location, "/", error))
         return false;
-    const hid_t master = root.file;
+    const hid_t master = root->file;
     bool unfinished;
     if (!h5_check_no_writer(master, error) || !check_format_version(master, error) ||
         !checksum_verify_file(master, &unfinished, error))
         return false;
-    run->info.has_projections = !options->dataset && has_projections(&root);
+    run->info.has_projections = !options->dataset && has_projections(root);
     const char *dataset = run->info.has_projections ? PROJECTION_STACK : options->dataset;
     Count count = {.options = options};
-    if (!find_frames(run, &root, dataset, options->channel, error) ||
+    if (!find_frames(run, root, dataset, options->channel, error) ||
         !count_frames(run, &count, error))
         return false;
     compare_with_plan(run, &count,
-                      options->dataset ? 0 : metadata_planned_frames(&root, &run->paths));
+                      options->dataset ? 0 : metadata_planned_frames(root, &run->paths));
     if (!provenance_read(&run->provenance, master, !options->dataset, options->following,
                          &run->info, error))
         return false;
@@ -313,6 +314,7 @@ void run_free(Run *run)
     g_free(run->location);
     g_free(run->axis.channel_name);
     nexus_paths_clear(&run->paths);
+    node_close(&run->root);
     g_array_unref(run->warnings);
     g_free(run);
 }
@@ -343,17 +345,12 @@ GstStructure *run_read_metadata(const Run *run, guint series, GArray *warnings)
 {
     H5_LOCK_SCOPE;
     g_array_append_vals(warnings, run->warnings->data, run->warnings->len);
-    g_auto(Node) root = {0};
-    ReticleError error;
-    if (!node_open(&root, run->location, "/", &error)) {
-        reticle_error_prefix(&error, "%s: the geometry and the mask are ignored", run->location);
-        g_array_append_val(warnings, error);
-    }
+    const Node *root = &run->root;
     g_auto(NexusPaths) own = {0};
-    const bool has_own = run->info.first_rows && nexus_find_series(&own, &root, series);
+    const bool has_own = run->info.first_rows && nexus_find_series(&own, root, series);
     const NexusPaths *paths = has_own ? &own : &run->paths;
     GstStructure *metadata =
-        metadata_read(&root, paths, &run->axis, run->width, run->height, warnings);
+        metadata_read(root, paths, &run->axis, run->width, run->height, warnings);
     nexus_set_origin(metadata, run->location, paths);
     describe_storage(run, series, metadata);
     return metadata;

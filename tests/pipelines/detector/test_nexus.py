@@ -175,6 +175,20 @@ def test_a_broken_chain_of_links_is_named(master):
     assert "circle" in failure(READ, path=master)
 
 
+def test_a_broken_default_is_named_and_does_not_hide_the_usual_frames(master):
+    with h5py.File(write_file(master, FRAMES), "a") as file:
+        file["entry"].attrs["default"] = "plot"
+        file["entry/plot"] = h5py.ExternalLink("gone.h5", "/")
+        add_group(file, DETECTOR, "NXcollection")["saturation_value"] = 99
+    out, (warning,) = fold(master)
+    assert_projection(out, FRAMES)
+    assert "gone.h5: No such file" in warning
+    assert field_of(out, "detector/frame_saturation_value") == 99
+    with h5py.File(master, "a") as file:
+        del file["entry/data"], file["entry"].attrs["default"]
+    assert "/entry/plot leads to " in failure(READ, path=master)
+
+
 def test_the_prefixes_of_hdf5_are_searched(master, tmp_path):
     (tmp_path / "links").mkdir()
     (tmp_path / "links/sources").mkdir()
