@@ -127,7 +127,7 @@ static bool add_to_backlog(Relay *relay, Entry *entry)
     }
     const Entry *last = g_queue_peek_tail(&relay->backlog);
     const bool replaces = entry->is_droppable && last && last->is_droppable;
-    const bool overflows = may_skip(relay) && relay->backlog_size > BACKLOG_RESERVE &&
+    const bool overflows = last && may_skip(relay) && relay->backlog_size > BACKLOG_RESERVE &&
                            relay->backlog_size - BACKLOG_RESERVE > relay->options.max_backlog;
     if (replaces || overflows) {
         relay->backlog_size -= last->size;
