@@ -341,9 +341,13 @@ def main() -> int:
                 print(f"--seed {seed} --rounds 1 fails: {failure!r}", file=sys.stderr)
                 return Counter(failed=1)
 
+        # PyGObject makes each class at its first use, which is not safe in several threads at once.
+        for name in "Buffer", "Sample", "Message", "Structure":
+            getattr(Gst, name)
+        tally = check(args.seed)
         with ThreadPoolExecutor(PARALLEL_ROUNDS) as pool:
-            seeds = range(args.seed, args.seed + args.rounds)
-            tally = sum(pool.map(check, seeds), Counter[str]())
+            seeds = range(args.seed + 1, args.seed + args.rounds)
+            tally = sum(pool.map(check, seeds), tally)
     print(json.dumps({"passed": 0, "failed": 0} | tally))
     return tally["failed"] > 0
 
