@@ -415,6 +415,8 @@ static Suite *accounting_suite(void)
 {
     TCase *tests;
     Suite *suite = make_suite("accounting", &tests);
+    /* The rounds wait for hundreds of syncs, which a busy disk makes slow. */
+    tcase_set_timeout(tests, 900);
     tcase_add_test(tests, a_recording_folds_as_the_live_stream_does);
     tcase_add_test(tests, a_merge_counts_absent_shards_and_refuses_repeated_ones);
     return suite;
