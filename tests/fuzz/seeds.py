@@ -51,7 +51,7 @@ def rare_messages(frame: make_dataset.Array) -> Iterator[bytes]:
         chunks = b"\x5f" + cbor2.dumps(raw[:9]) + cbor2.dumps(raw[9:]) + b"\xff"
         yield image.replace(cbor2.dumps(raw), chunks).replace(b"eimage", b"\x7fbimcage\xff")
         start = {"type": "start", "channels": ["threshold_2"], "detector_translation": [0, 0, 0.1]}
-        yield cbor2.dumps(start | {"pixel_mask": data})
+        yield cbor2.dumps({**start, "pixel_mask": data})
     form = replay_stream.as_json(shape=[14, 9], type="uint16", encoding="bs16>")
     yield b"--part--".join([b'{"htype":"dimage-1.0","frame":0}', form, raw])
     for mode in "exte", "eies":
@@ -61,10 +61,14 @@ def rare_messages(frame: make_dataset.Array) -> Iterator[bytes]:
 
 def message_sequences() -> Iterator[bytes]:
     data = {"c": cbor2.CBORTag(40, [[1, 1], cbor2.CBORTag(64, b"1")])}
+    ids: dict[str, object]
+    whole: list[dict[str, object]]
     for is_unique in False, True:
         items = []
         for series in 2, 3, 1:
-            ids = {"series_id": series} | ({"series_unique_id": f"u{series}"} if is_unique else {})
+            ids = {"series_id": series}
+            if is_unique:
+                ids["series_unique_id"] = f"u{series}"
             images = [{"type": "image", "image_id": number, "data": data} for number in range(3)]
             whole = [{"type": "start", "number_of_images": 3}, *images, {"type": "end"}]
             items += [cbor2.dumps(ids | fields) for fields in whole]

@@ -298,7 +298,9 @@ def play_round(seed: int, folder: str, context: Any) -> Counter[str]:
         pipeline.set_state(Gst.State.NULL)
 
     ended = series[:n_series]
-    expected = [(len(one.frames), one.missing(style), one.repeated, one.closed_by) for one in ended]
+    expected: list[Any] = [
+        (len(one.frames), one.missing(style), one.repeated, one.closed_by) for one in ended
+    ]
     assert counts == expected, f"counts {counts}, and the model has {expected}"
     sums = [
         (len(one.frames), one.missing(style), sum(m.pixels() for m in one.frames.values()).tolist())
@@ -312,9 +314,8 @@ def play_round(seed: int, folder: str, context: Any) -> Counter[str]:
     is_faultless = all(one[1:] == (0, 0, "end") for one in expected)
     if n_series == len(series):
         n_damaged = sum(message.damaged or message.kind == "garbage" for message in stream)
-        names = ("messages-stray", "frames-damaged", "messages-skipped")
-        seen = source.get_properties(*names)
-        assert seen == (n_strays, n_damaged, 0), f"{names} are {seen}, not {n_strays}, {n_damaged}"
+        seen = source.get_properties("messages-stray", "frames-damaged", "messages-skipped")
+        assert seen == (n_strays, n_damaged, 0), f"strays, damaged and skipped are {seen}"
         is_faultless &= n_strays == n_damaged == 0
     else:
         assert source.get_property("messages-skipped") > 0
