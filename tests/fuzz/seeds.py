@@ -51,7 +51,7 @@ def rare_messages(frame: make_dataset.Array) -> Iterator[bytes]:
         chunks = b"\x5f" + cbor2.dumps(raw[:9]) + cbor2.dumps(raw[9:]) + b"\xff"
         yield image.replace(cbor2.dumps(raw), chunks).replace(b"eimage", b"\x7fbimcage\xff")
         start = {"type": "start", "channels": ["threshold_2"], "detector_translation": [0, 0, 0.1]}
-        yield cbor2.dumps({**start, "pixel_mask": data})
+        yield cbor2.dumps(dict(start, pixel_mask=data))
     form = replay_stream.as_json(shape=[14, 9], type="uint16", encoding="bs16>")
     yield b"--part--".join([b'{"htype":"dimage-1.0","frame":0}', form, raw])
     for mode in "exte", "eies":
@@ -63,6 +63,7 @@ def message_sequences() -> Iterator[bytes]:
     data = {"c": cbor2.CBORTag(40, [[1, 1], cbor2.CBORTag(64, b"1")])}
     ids: dict[str, object]
     whole: list[dict[str, object]]
+    images: list[dict[str, object]]
     for is_unique in False, True:
         items = []
         for series in 2, 3, 1:
@@ -98,6 +99,7 @@ def edges() -> Iterator[bytes]:
 def accounting() -> Iterator[bytes]:
     """Yield pairs of provenance texts, and logs of series with their tables of frames."""
     texts = []
+    run: dict[str, object]
     for shard, n_shards in (0, 2), (1, 4), (3, 4), (1, 3):
         frames = [[shard, 20, n_shards]]
         split = {"first-frame": 0, "frame-step": 1, "wanted": [[0, 20, 1]], "left-out": []}
