@@ -38,12 +38,25 @@ static void read_max(const ReticleProjection *projection, size_t first, int n,
     }
 }
 
+/* Returns `a` if `condition` is 1, and `b` if it is 0. GCC turns `?:` on floats into branches here,
+ * which keeps it from vectorising the loop. */
+static inline float select_float(int32_t condition, float a, float b)
+{
+    union {
+        float number;
+        int32_t bits;
+    } first = {a}, second = {b};
+    first.bits = (first.bits & -condition) | (second.bits & ~-condition);
+    return first.number;
+}
+
 /* Converts a pixel's sum to float, and a negative sum to 0. The sum is converted in two halves,
  * because SSE2 and AVX2 have no vector conversion from 64-bit integers. */
 static inline float sum_to_photons(int64_t sum)
 {
-    const float value = (float)(int32_t)(sum >> 31) * 0x1p31F + (float)(int32_t)(sum & INT32_MAX);
-    return sum >> 63 ? 0 : value;
+    const uint64_t bits = (uint64_t)sum;
+    const float value = (float)(int32_t)(bits >> 31) * 0x1p31F + (float)(int32_t)(bits & INT32_MAX);
+    return select_float((int32_t)(bits >> 63), 0, value);
 }
 
 void shadow_read_pixels(const ShadowContext *context, int x, int y, int n, float *restrict photons,
@@ -59,22 +72,21 @@ void shadow_read_pixels(const ShadowContext *context, int x, int y, int n, float
     /* The conditions are joined with & and not &&, so that the compiler vectorises the loop. */
     for (int i = 0; i < n; i++) {
         const float total = sum_to_photons(sums[i]), count = (float)counts[i], largest = photons[i];
-        const float others = max_float(total - largest, 0), mean = others / max_float(count - 1, 1),
+        const float others = select_float(total - largest > 0, total - largest, 0);
+        const float mean = others / select_float(count - 1 > 1, count - 1, 1),
                     excess = largest - mean - SPOT_PHOTONS;
-        const bool has_spot = (count >= SPOT_MIN_FRAMES) & (excess > 0) &
-                              (excess * excess > SPOT_DEVIATIONS * SPOT_DEVIATIONS * mean);
-        const bool is_valid = (count > 0) & (dead[i] == 0);
-        const float kept_photons = has_spot ? others : total,
-                    kept_frames = has_spot ? count - 1 : count;
-        photons[i] = is_valid ? kept_photons : 0;
-        frames[i] = is_valid ? kept_frames : 0;
+        const int32_t has_spot = (count >= SPOT_MIN_FRAMES) & (excess > 0) &
+                                 (excess * excess > SPOT_DEVIATIONS * SPOT_DEVIATIONS * mean);
+        const int32_t is_valid = (count > 0) & (dead[i] == 0);
+        photons[i] = select_float(is_valid, select_float(has_spot, others, total), 0);
+        frames[i] = select_float(is_valid, select_float(has_spot, count - 1, count), 0);
     }
     if (context->pixel_mask) {
         const UnalignedU32 *mask = context->pixel_mask + first;
         for (int i = 0; i < n; i++) {
-            const bool is_bad = mask[i] & RETICLE_MASK_BAD & ~RETICLE_MASK_USER;
-            photons[i] = is_bad ? 0 : photons[i];
-            frames[i] = is_bad ? 0 : frames[i];
+            const int32_t is_bad = (mask[i] & RETICLE_MASK_BAD & ~RETICLE_MASK_USER) != 0;
+            photons[i] = select_float(is_bad, 0, photons[i]);
+            frames[i] = select_float(is_bad, 0, frames[i]);
         }
     }
     if (context->dead_rows[y])
