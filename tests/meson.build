@@ -87,6 +87,10 @@ element_env = {
   'GST_PLUGIN_PATH': ':'.join(plugin_dirs),
   'GST_REGISTRY': meson.project_build_root() / 'registry.bin',
 }
+# The suite `backends` runs again on a GPU, and `threads` under ThreadSanitizer. These tests would
+# show nothing new there.
+cpu_only_tests = ['accounting', 'analyzer', 'frameset', 'live', 'poses', 'resultjson', 'seriessrc']
+single_thread_tests = ['accounting', 'frame', 'frameset', 'poses', 'resultjson', 'strides']
 foreach source : gst_check_dep.found() ? element_tests : []
   plugin = source.split('/')[0]
   if plugin in ['dectris', 'hdf5', 'mpi'] and plugin not in folders
@@ -96,7 +100,8 @@ foreach source : gst_check_dep.found() ? element_tests : []
   test(name,
     executable('check-' + name, 'elements' / source, dependencies: element_test_dep),
     depends: plugins,
-    suite: 'elements',
+    suite: ['elements'] + (name in cpu_only_tests ? [] : ['backends']) +
+           (name in single_thread_tests ? [] : ['threads']),
     env: element_env,
     timeout: 1200,
   )

@@ -43,7 +43,7 @@ def run_on_gpu(build: Path, environment: dict[str, str], *, thorough: bool) -> C
     gpu, standin = devices.gpu(build), devices.standin(build)
     if not gpu:
         return Counter(skipped=1)
-    runs = [(gpu, ["cuda", "elements"] if thorough else ["cuda"])]
+    runs = [(gpu, ["cuda", "backends"] if thorough else ["cuda"])]
     if standin and thorough:
         runs += [(standin | devices.OPPOSITE_SCHEDULING, ["cuda", "standin"])]
     counts: Counter[str] = Counter()

@@ -39,6 +39,8 @@ static guint32 setting(const char *name, guint32 fallback)
 static void run_rounds(void (*round)(GRand *random), guint32 n_rounds)
 {
     const guint32 first = setting("RETICLE_TEST_SEED", 0);
+    if (g_getenv("RETICLE_TEST_BRIEF"))
+        n_rounds /= 4;
     for (seed = first; seed - first < setting("RETICLE_TEST_ROUNDS", n_rounds); seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         round(random);
