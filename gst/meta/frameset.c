@@ -92,7 +92,7 @@ static guint length_of(const Set *set)
 
 static Range *range_at(const Set *set, guint index)
 {
-    g_assert(index < length_of(set));
+    g_assert(set->ranges && index < set->ranges->len);
     return &g_array_index(set->ranges, Range, index);
 }
 
