@@ -22,6 +22,9 @@
 #define PREFETCHES_PER_FRAME 3
 /* An empty series takes its caps from the first sound frame among this many. */
 #define MAX_PROBED_FRAMES 64
+/* A run's fingerprint needs its last frame at the start. In a run of up to this many frames, that
+ * frame is kept until its turn, because decoding it twice would add over 1% to the time. */
+#define MAX_SHORT_RUN 100
 /* How often a followed run is reopened while a frame is overdue. */
 #define POLL_INTERVAL (50 * G_TIME_SPAN_MILLISECOND)
 /* A reader holds no lock, so a writer may change or occupy a followed run's files after they were
@@ -109,6 +112,7 @@ static bool is_absent_or_damaged(const ReticleError *error)
 
 static void close_run(GstReticleRunSrc *self)
 {
+    gst_clear_buffer(&self->last.buffer);
     if (self->is_open && OWN_CLASS(self)->close_run)
         OWN_CLASS(self)->close_run(self);
     self->is_open = false;
@@ -299,7 +303,12 @@ static GstFlowReturn try_read(GstReticleRunSrc *self, GstReticleSeriesFrame *fra
     frame->number = selected_frame(self, frame->index);
     if (frame->number >= self->info.n_frames)
         return GST_FLOW_EOS;
-    frame->buffer = OWN_CLASS(self)->read_frame(self, frame->number, &frame->layout, error);
+    if (self->last.buffer && self->last.number == frame->number) {
+        frame->buffer = g_steal_pointer(&self->last.buffer);
+        frame->layout = self->last.layout;
+    } else {
+        frame->buffer = OWN_CLASS(self)->read_frame(self, frame->number, &frame->layout, error);
+    }
     if (!frame->buffer)
         return GST_FLOW_ERROR;
     if (!self->info.has_projections)
@@ -369,9 +378,14 @@ static bool add_to_fingerprint(GstReticleRunSrc *self, GString *fingerprint, gui
     GstReticleLayout layout;
     ReticleError ignored;
     g_autoptr(GstBuffer) buffer = OWN_CLASS(self)->read_frame(self, number, &layout, &ignored);
-    if (buffer)
-        gst_reticle_fingerprint_add_frame(fingerprint, number, buffer, &layout);
-    return buffer != NULL;
+    if (!buffer)
+        return false;
+    gst_reticle_fingerprint_add_frame(fingerprint, number, buffer, &layout);
+    if (number == self->info.n_frames - 1 && number < MAX_SHORT_RUN) {
+        gst_clear_buffer(&self->last.buffer);
+        self->last = (GstReticleSeriesFrame){g_steal_pointer(&buffer), layout, number, 0};
+    }
+    return true;
 }
 
 /* Gives the metadata a `run-id` if it needs one, from the run's first sound frame and its last

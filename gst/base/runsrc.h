@@ -72,11 +72,12 @@ typedef struct {
     guint64 next, next_prefetch; /* buffer indices */
     bool warned;                 /* `info.warning` has been posted */
     bool was_being_written;
-    guint n_failures;        /* the failed reads of a followed run since the last sound frame */
-    guint64 first_index;     /* the buffer at which reading started, after the last seek */
-    GstReticleReplay replay; /* empty unless the run is a recording */
-    guint replay_series;     /* the index of the current series, or else of the next one */
-    gint64 waiting_since;    /* monotonic time in microseconds; 0 unless a frame is overdue */
+    GstReticleSeriesFrame last; /* the last frame, if it was read early and is still to be output */
+    guint n_failures;           /* the failed reads of a followed run since the last sound frame */
+    guint64 first_index;        /* the buffer at which reading started, after the last seek */
+    GstReticleReplay replay;    /* empty unless the run is a recording */
+    guint replay_series;        /* the index of the current series, or else of the next one */
+    gint64 waiting_since;       /* monotonic time in microseconds; 0 unless a frame is overdue */
 
     /* These are written under the object lock, because other threads use them too. */
     GstReticleLayout timing; /* only its frame rate is set */
