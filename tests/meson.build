@@ -53,6 +53,7 @@ check_kernels = executable('check-kernels', kernel_tests,
   dependencies: kernel_deps,
 )
 test('kernels', check_kernels, protocol: 'tap', suite: 'kernels', priority: 2, timeout: 1200)
+test('core kernels', check_kernels, args: 'core:', protocol: 'tap', suite: 'threads', timeout: 1200)
 if have_cuda
   test('gpu kernels', check_kernels, args: '--gpu', protocol: 'tap', suite: 'cuda', timeout: 1200)
 endif
