@@ -1,6 +1,7 @@
 #include "base/errors.h"
 
 #include "base/plugin.h"
+#include "meta/toplevel.h"
 
 /* An application's synchronous bus handler can hide messages from the watch, so our own elements
  * also announce an error downstream, with an event of this name. */
@@ -156,11 +157,7 @@ static void listener_free(gpointer data, GClosure *closure)
 
 static GstBus *outermost_bus(GstPad *pad)
 {
-    g_autoptr(GstObject) top = gst_object_ref(pad);
-    for (GstObject *parent; (parent = gst_object_get_parent(top));) {
-        gst_object_unref(top);
-        top = parent;
-    }
+    g_autoptr(GstObject) top = gst_reticle_get_toplevel(pad);
     return gst_element_get_bus(GST_ELEMENT(top));
 }
 

@@ -4,6 +4,8 @@
 #include <gst/video/video.h>
 #include <math.h>
 
+#include "meta/toplevel.h"
+
 /* GStreamer 1.28's GstVideoMetaTransformMatrix. It is declared here so that a build on an older
  * GStreamer also works when it runs on a newer one. */
 #define MATRIX_TRANSFORM "gst-video-matrix"
@@ -79,11 +81,10 @@ static gint compare_video_info(gconstpointer value, gconstpointer in_info)
 static GstElement *find_scaler(GstBuffer *buffer, const GstVideoInfo *in_info)
 {
     ElementMeta *meta = (ElementMeta *)gst_buffer_get_meta(buffer, element_meta_info()->api);
-    g_autoptr(GstObject) top = meta ? g_weak_ref_get(&meta->element) : NULL;
-    for (GstObject *parent; top && (parent = gst_object_get_parent(top));) {
-        gst_object_unref(top);
-        top = parent;
-    }
+    g_autoptr(GstElement) element = meta ? g_weak_ref_get(&meta->element) : NULL;
+    if (!element)
+        return NULL;
+    g_autoptr(GstObject) top = gst_reticle_get_toplevel(element);
     if (!GST_IS_BIN(top))
         return NULL;
     g_autoptr(GstIterator) elements = gst_bin_iterate_recurse(GST_BIN(top));

@@ -12,6 +12,7 @@
 
 #include "../links.h"
 #include "base/files.h"
+#include "meta/toplevel.h"
 
 #define PARTIAL_SUFFIX ".partial"
 /* The number of bytes by which a partial file's name is longer than its file's. */
@@ -243,9 +244,7 @@ static void append_element(const GValue *element, gpointer elements)
 /* Checks every other element in the sink's pipeline, on any branch and in any bin. */
 static bool check_pipeline(const Target *target, GstElement *sink, ReticleError *error)
 {
-    GstObject *top = gst_object_ref(GST_OBJECT(sink));
-    for (GstObject *parent; (parent = gst_object_get_parent(top)); top = parent)
-        gst_object_unref(top);
+    GstObject *top = gst_reticle_get_toplevel(sink);
     g_autoptr(GPtrArray) elements = g_ptr_array_new_with_free_func(gst_object_unref);
     g_ptr_array_add(elements, top);
     if (GST_IS_BIN(top)) {
