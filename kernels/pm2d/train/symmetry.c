@@ -9,6 +9,7 @@
 #include <assert.h>
 
 #include "core/memory.h"
+#include "pm2d/train/tuning.h"
 
 typedef struct {
     ReticlePm2dModel *model;

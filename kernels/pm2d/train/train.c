@@ -9,6 +9,7 @@
 
 #include "core/convert.h"
 #include "pm2d/train/symmetry.h"
+#include "pm2d/train/tuning.h"
 
 /* The picture is padded with its repeated border, by this many pixels of the coarsest level. Edge
  * detection needs 3. */

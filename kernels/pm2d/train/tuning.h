@@ -1,0 +1,215 @@
+/* The constants that change which edges a model has. core/tuning.h explains TUNED(), and
+ * pm2d/tuning.h holds the constants of the search. This header is not installed.
+ *
+ * A pixel is one of the pyramid level in use, unless an entry names another. The rim is the model's
+ * edge point farthest from its anchor. */
+#pragma once
+
+#include "core/tuning.h"
+
+/* ---- Training: train.c ---- */
+
+/* The weakest slope of a model's edge, in standard deviations of the slope's noise. If it is lower,
+ * noise in the picture becomes edges that no frame shows. If it is higher, faint contours of a
+ * noisy picture are lost. Origin: each of 3 and 5 loses 1 part. */
+#define TRAIN_NOISE_FACTOR TUNED(TRAIN_NOISE_FACTOR, 4.0F)
+
+/* The weakest slope of a model's edge in a picture without noise, in 8-bit grey levels per pixel.
+ * If it is lower, the steps of quantised shading become edges. If it is higher, a faint picture
+ * cannot be trained. Origin: 0.75 and 1.25 were identical; on constructed inputs, 0 loses parts
+ * whose pictures are faint and shaded. */
+#define TRAIN_MIN_SLOPE TUNED(TRAIN_MIN_SLOPE, 1.0F)
+
+/* A pyramid level is tried only if the picture's longer side has at least this many pixels there.
+ * If it is lower, levels are built that cannot hold enough edges. If it is higher, small parts get
+ * a finer top level and a slower search. Origin: 8 and 12 passed. */
+#define TRAIN_MIN_LONG_SIDE TUNED(TRAIN_MIN_LONG_SIDE, 10)
+
+/* A pyramid level is tried only if the picture's shorter side has at least this many pixels there.
+ * If it is lower, the two sides of a thin part merge at the top level. If it is higher, thin parts
+ * get a finer top level and a slower search. Origin: 2 passed; 4 was identical. */
+#define TRAIN_MIN_SHORT_SIDE TUNED(TRAIN_MIN_SHORT_SIDE, 3)
+
+/* The fewest edge pixels with which a level is usable at all; at least 4. If it is lower, models
+ * are accepted that match almost anywhere. If it is higher, very small parts cannot be trained.
+ * Origin: equal to RETICLE_PM2D_MIN_TOP_FEATURES; 9 and 15 were identical; on constructed inputs, 4
+ * loses tiny faint parts and adds false matches. */
+#define TRAIN_MIN_EDGES TUNED(TRAIN_MIN_EDGES, 12)
+
+/* The fewest edge pixels of an automatically chosen top level. If it is lower, the top level cannot
+ * tell the part from clutter, and passes many candidates. If it is higher, the top level is finer
+ * and the search slower. Origin: 30 loses 3 parts; 50 raises the RMS of the photos by 33%. */
+#define TRAIN_MIN_TOP_EDGES TUNED(TRAIN_MIN_TOP_EDGES, 40)
+
+/* The smallest fraction of a top level's edges that must keep their direction when the pixel grid
+ * shifts by half a pixel. If it is lower, an aliased level is chosen, and parts are missed at some
+ * positions. If it is higher, the top level is finer and the search slower. Origin: 0.525 was
+ * identical; 0.875 loses 12 parts. */
+#define TRAIN_MIN_STABLE_FRACTION TUNED(TRAIN_MIN_STABLE_FRACTION, 0.7F)
+
+/* An edge keeps its direction under that shift if the cosine between its two gradients is above
+ * this value, about 32 degrees. If it is lower, edges that aliasing made stay in the model. If it
+ * is higher, corners and tight curves are dropped. Origin: 0.6375 loses 2 parts; 0.925 loses 15
+ * parts and raises the RMS of the hard searches by 78%. */
+#define TRAIN_MIN_STABLE_COSINE TUNED(TRAIN_MIN_STABLE_COSINE, 0.85F)
+
+/* The number of levels below the top at which a match gets its score. If it is lower, similar parts
+ * cannot be told apart. If it is higher, the fit starts too far from the pose for its probes, and
+ * blur lowers the score. Origin: 1 loses 7 parts, adds 7 false matches and raises the RMS of the
+ * suites by 128%; 3 loses 68 parts, adds 7 false matches and raises the RMS of the photos by
+ * 31%. */
+#define TRAIN_SCORE_DEPTH TUNED(TRAIN_SCORE_DEPTH, 2)
+
+/* An edge whose grey step rises over at least this many pixels is soft: it counts as found wherever
+ * its slope has the right direction. If it is lower, sharp edges lose their check of position. If
+ * it is higher, shaded edges, which have no exact position, are missed. Origin: an even ramp
+ * measures 4, the distance between the samples of the step; 2.475 loses 7 parts, adds 157 false
+ * matches and raises the RMS of the photos by 26%; 4.125 loses 1 part. */
+#define TRAIN_MIN_SOFT_WIDTH TUNED(TRAIN_MIN_SOFT_WIDTH, 3.3F)
+
+/* If more than this fraction of the scoring level's edges are soft, matches are scored one level
+ * coarser. If it is lower, sharp models are scored too coarsely. If it is higher, a blurred model
+ * is scored on edges that check no position. Origin: 0.375 and 0.625 were identical; on constructed
+ * inputs, 1 loses parts whose pictures are blurred. */
+#define TRAIN_MAX_SOFT_FRACTION TUNED(TRAIN_MAX_SOFT_FRACTION, 0.5)
+
+/* The most edge points that training keeps per level, for the outline and the symmetry analysis. If
+ * it is lower, a small feature of a large part falls between the points. If it is higher, training
+ * takes longer. Origin: 3072 and 5120 passed. */
+#define TRAIN_MAX_EDGES TUNED(TRAIN_MAX_EDGES, 4096)
+
+/* How many times a model's edge is moved to where a probe finds it. If it is lower, the model keeps
+ * a bias relative to the search's measurements. If it is higher, training takes longer and soft
+ * edges drift. Origin: 2 and 4 passed. */
+#define TRAIN_PROBE_ITERATIONS TUNED(TRAIN_PROBE_ITERATIONS, 3)
+
+/* Two measurements of an edge on shifted pixel grids are averaged if they lie closer than this many
+ * pixels. If it is lower, edges along the grid keep their bias. If it is higher, measurements of
+ * different edges are averaged. Origin: 0.375 and 0.625 passed. */
+#define TRAIN_MAX_GRID_ERROR TUNED(TRAIN_MAX_GRID_ERROR, 0.5F)
+
+/* The weakest gradient in a model's map of directions and in its symmetry analysis, as a fraction
+ * of the threshold for its edges, so that the flanks of an edge count too. If it is lower, the
+ * picture's noise explains edges of the frame. If it is higher, the part's own edges count as
+ * clutter, and duplicates survive. Origin: 0.375 and 0.625 passed. */
+#define TRAIN_FLANK_FRACTION TUNED(TRAIN_FLANK_FRACTION, 0.5F)
+
+/* The automatic number of features per variant at the top level; at most
+ * RETICLE_PM2D_MAX_TOP_FEATURES. If it is lower, more chance peaks pass and occluded parts are
+ * missed. If it is higher, the top level takes longer. Origin: the bit-sliced counter adds 64
+ * features per pass; 48 loses 5 parts; 80 loses 4 parts and raises the RMS of the hard searches by
+ * 46%. */
+#define TRAIN_TOP_FEATURES TUNED(TRAIN_TOP_FEATURES, 64)
+
+/* ---- Symmetry analysis: symmetry.c ---- */
+
+/* A rotation or translation can be mistaken for none if it leaves at least this fraction of the
+ * model's edges on edges. If it is lower, ordinary parts pay for pose disambiguation. If it is
+ * higher, nearly symmetric parts are reported in a wrong pose. Origin: 0.51 and 0.85 passed. */
+#define SYMMETRY_MIN_OVERLAP TUNED(SYMMETRY_MIN_OVERLAP, 0.68F)
+
+/* The fraction of edges that a motion must leave on edges to be tried in pose disambiguation. It is
+ * below SYMMETRY_MIN_OVERLAP because a sample gives the fraction only roughly. If it is lower,
+ * disambiguation tries more motions. If it is higher, the right motion may not be among them.
+ * Origin: 0.4125 and 0.6875 passed. */
+#define SYMMETRY_MIN_LISTED_OVERLAP TUNED(SYMMETRY_MIN_LISTED_OVERLAP, 0.55F)
+
+/* The number of edge points from which the overlap of a motion is estimated. If it is lower, the
+ * estimate is noisy and ambiguous motions are missed. If it is higher, training takes longer.
+ * Origin: 36 and 60 passed. */
+#define SYMMETRY_SAMPLE_POINTS TUNED(SYMMETRY_SAMPLE_POINTS, 48)
+
+/* The smallest motion that is analysed, in pixels at the rim; the fit corrects smaller ones. If it
+ * is lower, every part resembles itself, because the motion is within a probe's reach. If it is
+ * higher, a pose that is one fine tooth off is not corrected. Origin: a probe reaches 1.5 pixels;
+ * 1.875 and 3.125 passed. */
+#define SYMMETRY_MIN_MOTION TUNED(SYMMETRY_MIN_MOTION, 2.5)
+
+/* The iterations of the search for the point that most edge normals pass through. Each halves the
+ * width of the weights, from half the model's radius. If it is lower, a tab or a keyway pulls the
+ * centre aside. If it is higher, too few normals carry weight. Origin: 3 and 5 passed. */
+#define SYMMETRY_CENTRE_ITERATIONS TUNED(SYMMETRY_CENTRE_ITERATIONS, 4)
+
+/* The damping of that search, in units of one edge's weight. If it is lower, the centre of a part
+ * with parallel edges is ill-conditioned. If it is higher, the centre stays near the centroid.
+ * Origin: any value far below one edge's weight serves; 0.00075 and 0.00125 passed. */
+#define SYMMETRY_CENTRE_DAMPING TUNED(SYMMETRY_CENTRE_DAMPING, 1e-3)
+
+/* A centre is computed only from a rotation whose half angle has at least this tangent, about 23
+ * degrees of rotation. If it is lower, the alignment's error is magnified in the centre. If it is
+ * higher, the centre stays a guess more often. Origin: the centre's error is inversely proportional
+ * to this tangent; 0.15 and 0.25 were identical; on constructed inputs, 0 changes some outputs and
+ * loses no part. */
+#define SYMMETRY_AXIS_MIN_TANGENT TUNED(SYMMETRY_AXIS_MIN_TANGENT, 0.2)
+
+/* An axis is computed only if alignment leaves at least this fraction of the trial translation. If
+ * it is lower, a model that slid back gives a direction that is mostly error. If it is higher, the
+ * axis stays a guess more often. Origin: 0.375 and 0.625 were identical; on constructed inputs, 0
+ * changes some outputs and loses no part. */
+#define SYMMETRY_AXIS_MIN_TRAVEL TUNED(SYMMETRY_AXIS_MIN_TRAVEL, 0.5)
+
+/* A rotation is a symmetry only if it leaves at least this fraction of all edges within
+ * SYMMETRY_EXACT_TOLERANCE of an edge. If it is lower, nearly symmetric parts lose their true
+ * angle. If it is higher, noise hides a true symmetry. Origin: 0.6375 and 0.925 were identical; on
+ * constructed inputs, 0 gives tiny parts a wrong angle. */
+#define SYMMETRY_EXACT_FRACTION TUNED(SYMMETRY_EXACT_FRACTION, 0.85F)
+
+/* The distance within which an edge lies on another under a symmetry, in pixels of the finest
+ * level. If it is lower, perspective and noise hide a true symmetry. If it is higher, shallow
+ * features are overlooked, and a polygon counts as round. Origin: 0.45 was identical; 0.75
+ * passed. */
+#define SYMMETRY_EXACT_TOLERANCE TUNED(SYMMETRY_EXACT_TOLERANCE, 0.6F)
+
+/* A rotation is no symmetry if this many consecutive edge points find no edge. If it is lower, a
+ * speck hides a true symmetry. If it is higher, a small notch is overlooked. Origin: 3 and 5 were
+ * identical; on constructed inputs, removing the limit gives keyed and notched parts a wrong
+ * angle. */
+#define SYMMETRY_GAP_POINTS TUNED(SYMMETRY_GAP_POINTS, 4)
+
+/* The shortest period of a symmetry, in pixels at the rim of the finest level. A part that repeats
+ * within it is round. If it is lower, training tests more orders, at periods that a probe cannot
+ * resolve. If it is higher, fine teeth get a wrong order. Origin: 2.25 and 3.75 were identical. */
+#define SYMMETRY_MIN_PERIOD TUNED(SYMMETRY_MIN_PERIOD, 3.0)
+
+/* The upper bound of that shortest period for very small parts, in radians. If it is lower, orders
+ * are tested that such a part cannot show. If it is higher, a small polygon's order is never
+ * tested. Origin: 0.375 and 0.625 were identical; on constructed inputs, removing the bound changes
+ * only tiny parts, and loses none. */
+#define SYMMETRY_MAX_ROUND_ANGLE TUNED(SYMMETRY_MAX_ROUND_ANGLE, 0.5)
+
+/* A round part must also repeat at this fraction of the shortest period. If it is lower or higher,
+ * near a ratio of small whole numbers, a gear can pass both tests. Origin: the golden ratio, which
+ * fractions approximate worst; 0.4635 and 0.7725 were identical. */
+#define SYMMETRY_ROUND_ANGLE_RATIO TUNED(SYMMETRY_ROUND_ANGLE_RATIO, 0.618)
+
+/* The number of ambiguous motions at which each edge is tested for breaking the symmetry; at most
+ * 255. If it is lower, edges are chosen by chance. If it is higher, training takes longer. Origin:
+ * 12 and 20 were identical; on constructed inputs, 2 gives keyed gears a wrong angle. */
+#define SYMMETRY_TRIED_MOTIONS TUNED(SYMMETRY_TRIED_MOTIONS, 16)
+
+/* The stride from one tested motion to the next, as a fraction of the list of motions. If it is
+ * lower or higher, near a ratio of small whole numbers, the tests repeat or lock onto a gear's
+ * teeth. Origin: the golden ratio, which fractions approximate worst; 0.4635 was identical; 0.7725
+ * passed. */
+#define SYMMETRY_MOTION_STRIDE TUNED(SYMMETRY_MOTION_STRIDE, 0.618034)
+
+/* An edge breaks the symmetry only if at least this fraction of the tested motions leave it without
+ * an edge. If it is lower, edges are chosen that also fit wrong poses. If it is higher, a part with
+ * repeated features gets too few. Origin: 0.4688 loses 23 parts and adds 23 false matches; 0.7812
+ * was identical. */
+#define SYMMETRY_MIN_MISS_FRACTION TUNED(SYMMETRY_MIN_MISS_FRACTION, 0.625)
+
+/* With fewer symmetry-breaking edges than this, poses are not disambiguated; at least 1. If it is
+ * lower, one noisy edge decides the pose. If it is higher, a very small mark is ignored. Origin: 1
+ * and 3 were identical. */
+#define SYMMETRY_MIN_BREAKING_EDGES TUNED(SYMMETRY_MIN_BREAKING_EDGES, 2)
+
+/* The number of symmetry-breaking edges at which training looks no further, neither at weaker edges
+ * nor at finer levels. If it is lower, clutter can decide the pose. If it is higher, disambiguation
+ * runs at a finer level, with more motions. Origin: 6 was identical; 10 passed. */
+#define SYMMETRY_ENOUGH_BREAKING_EDGES TUNED(SYMMETRY_ENOUGH_BREAKING_EDGES, 8)
+
+/* The most symmetry-breaking edges that are kept. If it is lower, their support is noisier. If it
+ * is higher, each motion takes longer to try. Origin: 48 and 80 were identical; so was 512 on
+ * constructed inputs. */
+#define SYMMETRY_MAX_BREAKING_EDGES TUNED(SYMMETRY_MAX_BREAKING_EDGES, 64)
