@@ -1,0 +1,12 @@
+/* What pm2dmatch knows of a frame once it has searched it. */
+#pragma once
+
+#include "modelset.h"
+
+typedef struct {
+    const Pm2dSettings *settings;
+    ReticlePm2dResult found;
+    int width, height;
+    guint64 frame;    /* its number among the element's buffers */
+    guint64 frame_id; /* the camera's sequence number, or GST_BUFFER_OFFSET_NONE */
+} Pm2dSearchedFrame;
