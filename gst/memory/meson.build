@@ -3,6 +3,7 @@ library_sources += files(
   'devicepool.c',
   'frame.c',
   'pool.c',
+  'seriesrange.c',
 )
 cuda_glue_source = files(have_cuda ? 'cuda.c' : 'cuda_none.c')
 library_sources += cuda_glue_source

@@ -21,6 +21,10 @@ const GstReticleQuantity *gst_reticle_quantities(void)
          "detector/saturation_value",
          NULL,
          {"countrate_correction_count_cutoff", "saturation_value"}},
+        {"underload-value",
+         "detector/underload_value",
+         NULL,
+         {"underload_value", "underload_value"}},
         {0},
     };
     return quantities;
@@ -35,6 +39,7 @@ GstEvent *gst_reticle_series_start_new(GstStructure *metadata)
         gst_structure_remove_fields(metadata, "beam-x", "beam-y", NULL);
     for (const GstReticleQuantity *quantity = gst_reticle_quantities(); quantity->field; quantity++)
         if (!g_str_has_prefix(quantity->field, "beam-") &&
+            !g_str_equal(quantity->field, "underload-value") &&
             gst_structure_get_double(metadata, quantity->field, &value) && value <= 0)
             gst_structure_remove_field(metadata, quantity->field);
     return gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, metadata);

@@ -32,7 +32,8 @@ RETICLE_API const GstReticleQuantity *gst_reticle_quantities(void);
 
 /* Creates a start event, and takes ownership of `metadata`, which is named
  * GST_RETICLE_SERIES_START. Detectors report 0 for a value that was never configured, so a beam
- * centre of (0, 0) and any other quantity that is not positive are removed. */
+ * centre of (0, 0) and any other quantity that is not positive are removed. Only
+ * `underload-value` may be 0 or negative. */
 RETICLE_API GstEvent *gst_reticle_series_start_new(GstStructure *metadata);
 
 /* Creates an end event. `missing` counts the planned frames that never arrived and that no

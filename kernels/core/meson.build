@@ -8,6 +8,7 @@ kernel_sources += files(
   'convert/narrow.c',
   'parallel.c',
   'stats.c',
+  'validrange.c',
 )
 simd_sources += files('convert/narrow_simd.c')
 if have_cuda

@@ -16,6 +16,7 @@
 #include "core/gpu.h"
 #include "core/image.h"
 #include "core/memory.h"
+#include "core/validrange.h"
 #include "dnfr/dnfr.h"
 #include "dnfr/gpu.h"
 #include "fold/fold.h"

@@ -1,0 +1,47 @@
+/* Which pixel values are readings. The others are marks: a detector's codes for a gap between its
+ * modules, a bad pixel or an overload. */
+#pragma once
+
+#include "image.h"
+
+/* A reading lies from `min` to `max`, both included, and is not the sentinel. NaN never is one. A
+ * double holds every pixel format exactly. */
+typedef struct {
+    double min, max;
+    ReticleSentinel sentinel;
+} ReticleValidRange;
+
+/* Returns the range in which every finite value but the sentinel is a reading. */
+RETICLE_API ReticleValidRange reticle_valid_range_all(ReticleSentinel sentinel);
+
+RETICLE_INLINE bool reticle_valid_range_equal(ReticleValidRange a, ReticleValidRange b)
+{
+    return a.min == b.min && a.max == b.max && reticle_sentinel_equal(a.sentinel, b.sentinel);
+}
+
+RETICLE_INLINE bool reticle_is_sentinel(ReticleSentinel sentinel, double value)
+{
+    return sentinel.enabled && value == (double)sentinel.value;
+}
+
+RETICLE_INLINE bool reticle_is_valid(ReticleValidRange range, double value)
+{
+    return value >= range.min && value <= range.max && !reticle_is_sentinel(range.sentinel, value);
+}
+
+/* An overload is a value above the range, other than the sentinel. */
+RETICLE_INLINE bool reticle_is_overload(ReticleValidRange range, double value)
+{
+    return value > range.max && !reticle_is_sentinel(range.sentinel, value);
+}
+
+/* Gives the smallest and the largest value of an integer format that lie in the range, for loops
+ * that compare integers. Returns false if the format has no such value. */
+RETICLE_API bool reticle_valid_range_bounds(ReticleValidRange range, ReticleFormat format,
+                                            int64_t *lowest, int64_t *highest);
+
+/* Whether a frame's negative values are marks and not readings. A PILATUS, and an EIGER's frames
+ * after conversion to CBF, have -1 in gaps and -2 in bad pixels, and no other negative value. The
+ * read noise of a CCD or a JUNGFRAU also reaches -1 and -2, but it does not fill a row or column
+ * with -1, and it has fewer pixels at -2 than at -1, and fewer at -1 than at 0. */
+RETICLE_API bool reticle_has_negative_marks(const ReticleImage *frame, ReticleSentinel sentinel);
