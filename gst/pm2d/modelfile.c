@@ -3,14 +3,14 @@
 #include "base/files.h"
 #include "core/memory.h"
 #include "imageio/reader.h"
+#include "pm2d/recipe.h"
 
-/* In bytes: the largest 16-bit picture with its mask, and room for the header. */
-#define MAX_FILE_SIZE (4 * (off_t)RETICLE_PM2D_MAX_MODEL_SIDE * RETICLE_PM2D_MAX_MODEL_SIDE)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReticlePm2dRecipe, reticle_pm2d_recipe_clear)
 
 static void trained_clear(gpointer data)
 {
     Pm2dTrained *trained = data;
-    reticle_pm2d_recipe_clear(&trained->recipe);
+    reticle_pm2d_trainer_free(trained->trainer);
     reticle_pm2d_model_free(trained->model);
     for (int level = 0; level < RETICLE_PM2D_MAX_MODEL_LEVELS; level++)
         g_clear_pointer(&trained->outlines[level], g_bytes_unref);
@@ -21,26 +21,27 @@ void pm2d_trained_unref(gpointer trained)
     g_atomic_rc_box_release_full(trained, trained_clear);
 }
 
-static void override_training(ReticlePm2dTraining *own, const ReticlePm2dTraining *given)
+static void override_training(ReticlePm2dTrainer *trainer, const ReticlePm2dTraining *given)
 {
-    own->min_contrast = given->min_contrast != 0 ? given->min_contrast : own->min_contrast;
-    own->levels = given->levels ? given->levels : own->levels;
-    own->features = given->features ? given->features : own->features;
-    own->symmetry = given->symmetry ? given->symmetry : own->symmetry;
+    ReticlePm2dTraining own = reticle_pm2d_trainer_training(trainer);
+    own.min_contrast = given->min_contrast != 0 ? given->min_contrast : own.min_contrast;
+    own.levels = given->levels ? given->levels : own.levels;
+    own.features = given->features ? given->features : own.features;
+    own.symmetry = given->symmetry ? given->symmetry : own.symmetry;
     if (given->has_origin) {
-        own->has_origin = true;
-        own->origin_x = given->origin_x;
-        own->origin_y = given->origin_y;
+        own.has_origin = true;
+        own.origin_x = given->origin_x;
+        own.origin_y = given->origin_y;
     }
+    reticle_pm2d_trainer_set_training(trainer, &own);
 }
 
-/* Takes over the recipe, and leaves it empty. */
-static Pm2dTrained *train(ReticlePm2dRecipe *recipe, ReticleError *error)
+/* Takes over the trainer. */
+static Pm2dTrained *train(ReticlePm2dTrainer *trainer, ReticleError *error)
 {
     g_autoptr(Pm2dTrained) trained = g_atomic_rc_box_new0(Pm2dTrained);
-    trained->recipe = *recipe;
-    *recipe = (ReticlePm2dRecipe){0};
-    trained->model = reticle_pm2d_recipe_train(&trained->recipe, error);
+    trained->trainer = trainer;
+    trained->model = reticle_pm2d_trainer_train(trainer, error);
     if (!trained->model)
         return NULL;
     for (int level = 0; level < reticle_pm2d_model_info(trained->model).levels; level++) {
@@ -51,21 +52,16 @@ static Pm2dTrained *train(ReticlePm2dRecipe *recipe, ReticleError *error)
     return g_steal_pointer(&trained);
 }
 
-static bool crop_recipe(ReticlePm2dRecipe whole, ReticleRect rect,
-                        const ReticlePm2dTraining *training, ReticlePm2dRecipe *part,
-                        ReticleError *error)
+Pm2dTrained *pm2d_trained_new(const ReticleImage *planes, int n_planes, ReticleRect rect,
+                              const Pm2dModelSettings *settings, ReticleError *error)
 {
-    override_training(&whole.training, training);
-    return reticle_pm2d_recipe_crop(
-        &whole, reticle_rect_is_empty(rect) ? reticle_image_bounds(&whole.picture) : rect, part,
-        error);
-}
-
-Pm2dTrained *pm2d_trained_new(const ReticlePm2dRecipe *whole, ReticleRect rect,
-                              const ReticlePm2dTraining *training, ReticleError *error)
-{
-    g_auto(ReticlePm2dRecipe) part = {0};
-    return crop_recipe(*whole, rect, training, &part, error) ? train(&part, error) : NULL;
+    g_autoptr(ReticlePm2dTrainer) trainer = reticle_pm2d_trainer_new(error);
+    if (!trainer || !reticle_pm2d_trainer_add_picture(trainer, planes, n_planes, NULL, NULL, error))
+        return NULL;
+    override_training(trainer, &settings->training);
+    if (!reticle_pm2d_trainer_crop(trainer, rect, error))
+        return NULL;
+    return train(g_steal_pointer(&trainer), error);
 }
 
 static bool is_model_file(const char *path, struct stat *status)
@@ -77,57 +73,82 @@ static bool is_model_file(const char *path, struct stat *status)
     return file && reticle_pm2d_is_model_file(start, fread(start, 1, sizeof start, file));
 }
 
-static bool read_recipe(const char *path, ReticlePm2dRecipe *recipe, ReticleError *error)
+static bool add_picture_file(ReticlePm2dTrainer *trainer, const char *path, ReticleError *error)
 {
-    struct stat status;
-    if (!is_model_file(path, &status))
-        return picture_read_grey(path, &recipe->picture, &recipe->mask, error);
-    if (status.st_size > MAX_FILE_SIZE)
-        return RETICLE_FAIL(error, DAMAGED,
-                            "the model file is damaged: it is larger than any model");
+    g_auto(ReticlePm2dRecipe) read = {0};
+    return picture_read_grey(path, &read.picture, &read.mask, error) &&
+           reticle_pm2d_trainer_add_picture(trainer, &read.picture, 1,
+                                            read.mask.data ? &read.mask : NULL, path, error);
+}
+
+static ReticlePm2dTrainer *read_model_file(const char *path, off_t file_size, ReticleError *error)
+{
+    if (file_size > RETICLE_PM2D_MAX_FILE_SIZE) {
+        reticle_error_set(error, RETICLE_ERROR_DAMAGED,
+                          "the model file is damaged: it is larger than any model");
+        return NULL;
+    }
     g_autofree char *bytes = NULL;
     g_autoptr(GError) cause = NULL;
     gsize size;
-    if (!g_file_get_contents(path, &bytes, &size, &cause))
-        return RETICLE_FAIL(error, READ, "%s", cause->message);
-    return reticle_pm2d_recipe_read(bytes, size, recipe, error);
+    if (g_file_get_contents(path, &bytes, &size, &cause))
+        return reticle_pm2d_trainer_read(bytes, size, error);
+    reticle_error_set(error, RETICLE_ERROR_READ, "%s", cause->message);
+    return NULL;
+}
+
+/* Makes a trainer from a model file or a picture. */
+static ReticlePm2dTrainer *open_trainer(const char *path, ReticleError *error)
+{
+    struct stat status;
+    if (is_model_file(path, &status))
+        return read_model_file(path, status.st_size, error);
+    g_autoptr(ReticlePm2dTrainer) trainer = reticle_pm2d_trainer_new(error);
+    return trainer && add_picture_file(trainer, path, error) ? g_steal_pointer(&trainer) : NULL;
 }
 
 /* A mask has the size of the picture or of the rectangle. Black or transparent pixels hide the
  * edges under them. */
-static bool apply_mask(const char *path, ReticleRect rect, const ReticleImage *whole,
-                       ReticlePm2dRecipe *part, ReticleError *error)
+static bool apply_mask(const char *path, ReticleRect rect, ReticleRect whole,
+                       ReticlePm2dTrainer *cropped, ReticleError *error)
 {
     g_auto(ReticlePm2dRecipe) mask = {0};
     if (!picture_read_grey(path, &mask.picture, &mask.mask, error))
         return false;
     ReticleImage planes[] = {mask.picture, mask.mask};
     for (size_t i = 0; i < G_N_ELEMENTS(planes) && planes[i].data; i++) {
-        if (!reticle_rect_is_empty(rect) && planes[i].width == whole->width &&
-            planes[i].height == whole->height)
+        if (!reticle_rect_is_empty(rect) && planes[i].width == whole.width &&
+            planes[i].height == whole.height)
             planes[i] = reticle_image_crop(&planes[i], rect.x, rect.y, rect.width, rect.height);
-        if (!reticle_pm2d_recipe_mask(part, &planes[i], error))
+        if (!reticle_pm2d_trainer_mask(cropped, &planes[i], error))
             return false;
     }
     return true;
 }
 
+static bool crop_and_mask(ReticlePm2dTrainer *trainer, const Pm2dModelSettings *settings,
+                          ReticleError *error)
+{
+    ReticleImage planes[3] = {0};
+    reticle_pm2d_trainer_picture(trainer, 0, planes);
+    const ReticleRect whole = reticle_image_bounds(planes), rect = settings->rect;
+    if (!reticle_rect_is_empty(rect) && !reticle_pm2d_trainer_crop(trainer, rect, error))
+        return RETICLE_FAIL_IN(error, "model-rect");
+    const char *mask_path = settings->source.mask_path;
+    if (mask_path && !apply_mask(mask_path, rect, whole, trainer, error))
+        return RETICLE_FAIL_IN(error, "mask \"%s\"", mask_path);
+    return true;
+}
+
 static Pm2dTrained *load_and_train(const Pm2dModelSettings *settings, ReticleError *error)
 {
-    g_auto(ReticlePm2dRecipe) whole = {0};
-    g_auto(ReticlePm2dRecipe) part = {0};
-    const char *mask_path = settings->source.mask_path;
-    if (!read_recipe(settings->source.path, &whole, error))
+    g_autoptr(ReticlePm2dTrainer) trainer = open_trainer(settings->source.path, error);
+    if (!trainer)
         return NULL;
-    if (!crop_recipe(whole, settings->rect, &settings->training, &part, error)) {
-        reticle_error_prefix(error, "model-rect");
+    override_training(trainer, &settings->training);
+    if (!crop_and_mask(trainer, settings, error))
         return NULL;
-    }
-    if (mask_path && !apply_mask(mask_path, settings->rect, &whole.picture, &part, error)) {
-        reticle_error_prefix(error, "mask \"%s\"", mask_path);
-        return NULL;
-    }
-    return train(&part, error);
+    return train(g_steal_pointer(&trainer), error);
 }
 
 Pm2dTrained *pm2d_trained_load(const Pm2dModelSettings *settings, ReticleError *error)
@@ -147,7 +168,7 @@ bool pm2d_trained_save(const Pm2dTrained *trained, const char *path, ReticleErro
             error, WRITE,
             "cannot save to \"%s\": it exists and is no model file; choose another name", path);
     size_t size;
-    void *bytes = reticle_pm2d_recipe_write(&trained->recipe, &size, error);
+    void *bytes = reticle_pm2d_trainer_write(trained->trainer, &size, error);
     if (!bytes)
         return false;
     const bool saved = gst_reticle_write_file(path, bytes, size, error);

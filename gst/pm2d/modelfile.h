@@ -2,14 +2,13 @@
 #pragma once
 
 #include "matchsettings.h"
-#include "pm2d/recipe.h"
+#include "pm2d/trainer.h"
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReticlePm2dRecipe, reticle_pm2d_recipe_clear)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReticlePm2dTrainer, reticle_pm2d_trainer_free)
 
-/* A trained model with the recipe that it was made from. It is reference-counted and never changes.
- */
+/* A trained model with the trainer that made it. It is reference-counted and never changes. */
 typedef struct {
-    ReticlePm2dRecipe recipe;
+    ReticlePm2dTrainer *trainer;
     ReticlePm2dModel *model;
     GBytes *outlines[RETICLE_PM2D_MAX_MODEL_LEVELS]; /* ReticlePm2dStroke, by level */
 } Pm2dTrained;
@@ -18,13 +17,12 @@ typedef struct {
 void pm2d_trained_unref(gpointer trained);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pm2dTrained, pm2d_trained_unref)
 
-/* Trains on a rectangle of the recipe, or on all of it if `rect` is empty. The non-zero
- * members of `training` override the recipe's. */
-Pm2dTrained *pm2d_trained_new(const ReticlePm2dRecipe *whole, ReticleRect rect,
-                              const ReticlePm2dTraining *training, ReticleError *error);
+/* Trains on a rectangle of a frame, which has one plane of grey or three of colour. */
+Pm2dTrained *pm2d_trained_new(const ReticleImage *planes, int n_planes, ReticleRect rect,
+                              const Pm2dModelSettings *settings, ReticleError *error);
 
-/* Trains on a picture, whose alpha channel is a mask, or on a model file. The error names the file.
- */
+/* Trains on a picture or on a model file. The settings of training that are not 0 override the
+ * file's. The error names the file. */
 Pm2dTrained *pm2d_trained_load(const Pm2dModelSettings *settings, ReticleError *error);
 
 /* Writes a model file atomically. It refuses to replace any file but a model file or an empty one.

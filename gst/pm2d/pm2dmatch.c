@@ -235,8 +235,7 @@ static bool train_requests(GstPm2dMatch *self, GstBuffer *buffer, ReticleError *
         Pm2dModelSettings model = pm2d_settings_model_defaults(transform->settings);
         ReticleError cause;
         if (pm2d_model_settings_check(&model, &cause))
-            request->trained = pm2d_trained_new(&(ReticlePm2dRecipe){.picture = frame.image},
-                                                request->rect, &model.training, &cause);
+            request->trained = pm2d_trained_new(&frame.image, 1, request->rect, &model, &cause);
         if (request->trained) {
             g_queue_push_tail(&self->trained_requests, request);
         } else {

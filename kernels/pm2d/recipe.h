@@ -1,13 +1,10 @@
-/* A recipe is everything that a model is trained from: a picture, a mask and the settings. A model
- * file holds a recipe.
- *
- * Storing the recipe and not the trained model costs little, since training takes about as long as
- * decoding the picture would, and the file stays valid whatever later releases change in the
- * search. docs/formats.md has the file's layout. */
+/* A recipe is the plainest input of training: one grey picture, a mask and the settings. A model
+ * file of version 1 holds exactly a recipe. trainer.h has all that a model can be trained from. */
 #pragma once
 
 #include "model.h"
 
+/* The version of the files that reticle_pm2d_recipe_write() makes. */
 #define RETICLE_PM2D_FILE_VERSION 1
 
 /* A recipe owns its images. All zeros is an empty recipe. */
@@ -43,6 +40,8 @@ RETICLE_API bool reticle_pm2d_is_model_file(const void *bytes, size_t size);
 RETICLE_API void *reticle_pm2d_recipe_write(const ReticlePm2dRecipe *recipe, size_t *size,
                                             ReticleError *error);
 
-/* Reads a model file's bytes into a new recipe. Fails for a damaged file or a later version. */
+/* Reads a model file's bytes into a new recipe. A file of version 2 gives the one picture that
+ * stands for its pictures or its shape, without its search settings. Fails for a damaged file or a
+ * later version. */
 RETICLE_API bool reticle_pm2d_recipe_read(const void *bytes, size_t size, ReticlePm2dRecipe *recipe,
                                           ReticleError *error);

@@ -31,5 +31,6 @@
 #include "pm2d/recipe.h"
 #include "pm2d/score.h"
 #include "pm2d/tracker.h"
+#include "pm2d/trainer.h"
 #include "pm2d/world.h"
 #include "shadow/shadow.h"

@@ -33,6 +33,26 @@ def version_1(picture, mask=None, origin=None, levels=0, version=1):
     return checksummed(header + picture.tobytes() + (b"" if mask is None else mask.tobytes()))
 
 
+def section(tag, content=b""):
+    return tag + struct.pack("<I", len(content)) + content
+
+
+def training_section(origin=None):
+    return section(
+        b"TRNG", struct.pack("<4i3d", 0, 0, 0, origin is not None, 0, *origin or (0, 0))
+    )
+
+
+def picture_section(picture, alignment=(1, 0, 0, 0, 1, 0)):
+    header = struct.pack("<6I6d", *picture.shape[::-1], picture.itemsize, 1, 0, 1, *alignment)
+    return section(b"PICT", header + picture.tobytes())
+
+
+def version_2(*sections):
+    """Return a model file of tagged sections, written from the documented layout."""
+    return checksummed(b"\x89RPM2D\r\n\2\0\0\0" + b"".join(sections) + section(b"STOP"))
+
+
 def test_a_rectangle_a_mask_and_an_origin_go_into_the_model_file(tmp_path):
     photo = scene_of((500, 400), [(PART, Pose(285, 165)), (ring(12), Pose(320, 125))], noise=0)
     mask = np.full_like(photo, 255)
@@ -50,7 +70,11 @@ def test_a_rectangle_a_mask_and_an_origin_go_into_the_model_file(tmp_path):
     assert match["score"] > 0.98
     assert find(FRAME, saved) == matches
     piece = np.s_[100:231, 200:371]
-    assert saved.read_bytes() == version_1(photo[piece], mask[piece] // 255, (40, 45.5))
+    assert saved.read_bytes() == version_2(
+        training_section((40, 45.5)),
+        picture_section(photo[piece]),
+        section(b"MASK", (mask[piece] // 255).tobytes()),
+    )
 
 
 @pytest.mark.parametrize("picture", [MODEL, MODEL.astype(np.uint16) * 9], ids=["8 bit", "16 bit"])
@@ -72,7 +96,7 @@ VALID = version_1(MODEL)
         pytest.param(VALID + b"\n", "damaged", id="too long"),
         pytest.param(VALID[:9000] + b"\1" + VALID[9001:], "damaged", id="one byte"),
         pytest.param(checksummed(VALID[:12] + b"\xff" * 8 + VALID[20:-8]), "damaged", id="size"),
-        pytest.param(version_1(MODEL, version=2), "version 2", id="newer"),
+        pytest.param(version_1(MODEL, version=3), "version 3", id="newer"),
         pytest.param(version_1(MODEL, levels=99), "levels=99", id="levels"),
         pytest.param(version_1(MODEL, origin=(np.nan, 0)), "origin", id="origin"),
     ],
