@@ -41,6 +41,8 @@ MAY_INCLUDE = {
     "kernels/conv":           KERNELS,
     "kernels/dnfr":           KERNELS,
     "kernels/fold":           f"{KERNELS} kernels/bslz4",
+    "kernels/radial":         KERNELS,
+    "kernels/scattering":     KERNELS,
     "kernels/shadow":         KERNELS,
     "kernels/sim":            KERNELS,
     "kernels/view":           KERNELS,

@@ -18,6 +18,8 @@ kernel_tests = files(
   'kernels/pm2d/search.c',
   'kernels/pm2d/shapes.c',
   'kernels/pm2d/symmetry.c',
+  'kernels/radial.c',
+  'kernels/scattering.c',
   'kernels/shadow.c',
   'kernels/stats.c',
   'kernels/track.c',

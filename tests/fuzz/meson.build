@@ -6,6 +6,7 @@ fuzzers = {
   'chunks': [[], []],
   'edges': [filter_parser_sources, csv_dep],
   'models': [[], picture_dep],
+  'poni': [[], []],
 }
 if 'dectris' in folders
   fuzzers += {'messages': [message_sources, [cbor_dep, jansson_dep]]}

@@ -117,7 +117,18 @@ def accounting() -> Iterator[bytes]:
         yield b"r" + log + b"\0" + rows.tobytes()
 
 
+def poni() -> Iterator[bytes]:
+    position = b"Distance: 0.2\nPoni1: 0.01\nPoni2: 4e-2\nRot1: 0.1\nRot2: -0.2\nRot3: 0\n"
+    yield b"# a comment\r\nPixelSize1: 1e-4\nPixelSize2: 1e-4\nSplineFile: None\n" + position
+    yield b"poni_version: 2\nDetector: Pilatus100k\nDetector_config: {}\n" + position
+    config = {"pixel1": 1e-4, "pixel2": 2e-4, "max_shape": [195, 487], "orientation": 2}
+    sensor = {"sensor": {"material": "Si", "thickness": 4.5e-4}, "splineFile": None}
+    detector = f"Detector: RayonixMx225\nDetector_config: {json.dumps(config | sensor)}\n"
+    yield detector.encode() + position + b"Wavelength: 1e-10\nParallax: False\n"
+
+
 SEEDS = {
+    "poni": poni,
     "accounting": accounting,
     "chunks": chunks,
     "messages": messages,

@@ -33,4 +33,5 @@
 #include "pm2d/tracker.h"
 #include "pm2d/trainer.h"
 #include "pm2d/world.h"
+#include "scattering/geometry.h"
 #include "shadow/shadow.h"

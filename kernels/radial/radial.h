@@ -1,0 +1,2 @@
+/* The radial profile of a frame. */
+#pragma once

@@ -1,0 +1,1 @@
+kernel_sources += files('detectors.c', 'geometry.c', 'poni.c')

@@ -1,0 +1,2 @@
+/* Tests of the radial profile. */
+#include "check.h"
