@@ -2,6 +2,7 @@ library_sources += files(
   'analyzer.c',
   'errors.c',
   'files.c',
+  'frameanalyzer.c',
   'framer.c',
   'negotiation.c',
   'pacing.c',

@@ -1,4 +1,5 @@
 library_sources += files(
+  'decoded.c',
   'device.c',
   'devicepool.c',
   'frame.c',

@@ -107,3 +107,15 @@ bool reticle_has_negative_marks(const ReticleImage *frame, ReticleSentinel senti
         return false;
     return exceeds_tail(counts.bad, counts.gap) || exceeds_tail(counts.gap, counts.zero);
 }
+
+size_t reticle_mask_combine(const uint32_t *pixel_mask, const uint8_t *marks, uint8_t *mask,
+                            size_t n)
+{
+    size_t n_masked = 0;
+    for (size_t i = 0; i < n; i++) {
+        mask[i] = (pixel_mask && (((const UnalignedU32 *)pixel_mask)[i] & UINT16_MAX) != 0) ||
+                  (marks && marks[i] != 0);
+        n_masked += mask[i];
+    }
+    return n_masked;
+}

@@ -45,3 +45,9 @@ RETICLE_API bool reticle_valid_range_bounds(ReticleValidRange range, ReticleForm
  * read noise of a CCD or a JUNGFRAU also reaches -1 and -2, but it does not fill a row or column
  * with -1, and it has fewer pixels at -2 than at -1, and fewer at -1 than at 0. */
 RETICLE_API bool reticle_has_negative_marks(const ReticleImage *frame, ReticleSentinel sentinel);
+
+/* Makes a mask of `n` bytes, which are 1 for the pixels to leave out, and returns their number.
+ * Those are the pixels that the NXmx mask `pixel_mask` rejects, by one of its low 16 bits, and
+ * those whose byte in `marks` is not 0. Either input may be NULL. */
+RETICLE_API size_t reticle_mask_combine(const uint32_t *pixel_mask, const uint8_t *marks,
+                                        uint8_t *mask, size_t n);
