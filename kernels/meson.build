@@ -12,6 +12,7 @@ cuda_sources = []
 subdir('core')
 subdir('bslz4')
 subdir('calib')
+subdir('camera')
 subdir('conv')
 subdir('dnfr')
 subdir('edges')

@@ -38,6 +38,7 @@ MAY_INCLUDE = {
     "kernels/public/reticle": INSTALLED,
 
     "kernels/bslz4":          KERNELS,
+    "kernels/camera":         KERNELS,
     "kernels/conv":           KERNELS,
     "kernels/dnfr":           KERNELS,
     "kernels/fold":           f"{KERNELS} kernels/bslz4",
@@ -66,7 +67,7 @@ MAY_INCLUDE = {
     "gst/meta":               f"{KERNELS} gst/public/reticle",
     "gst/memory":             f"{KERNELS} gst/public/reticle gst/meta",
     "gst/base":               f"{KERNELS} gst/public/reticle gst/meta gst/memory",
-    "gst/imageio":            LIBRARY,
+    "gst/imageio":            f"{LIBRARY} kernels/camera",
 
     "gst/dectris":            LIBRARY,
     "gst/detector":           f"{LIBRARY} kernels/sim kernels/view",
@@ -77,7 +78,7 @@ MAY_INCLUDE = {
     "gst/pm2d":               f"{LIBRARY} kernels/pm2d kernels/sim kernels/view gst/imageio",
     "gst/results":            LIBRARY,
 
-    "gst/tools":              f"{LIBRARY} gst/imageio",
+    "gst/tools":              f"{LIBRARY} kernels/camera gst/imageio",
 }  # fmt: skip
 
 MAX_FILES = 30

@@ -1,20 +1,33 @@
-/* The decoders, one for each file format. reader.c chooses among them.
+/* The decoders, among which reader.c chooses.
  *
- * Each fills a zeroed `picture`, which the caller clears even after a failure. Their errors leave
- * the file's name to the caller. */
+ * GraphicsMagick decodes all files but two kinds, whose values it does not keep: Netpbm files, and
+ * TIFF pages of signed, floating-point or more than 16-bit samples.
+ *
+ * Each decoder fills a zeroed `picture`, which the caller clears even after a failure. Their errors
+ * leave the file's name to the caller. */
 #pragma once
 
 #include <stdio.h>
 
 #include "imageio/picture.h"
 
-bool picture_decode_png(FILE *file, Picture *picture, ReticleError *error);
-bool picture_decode_jpeg(FILE *file, Picture *picture, ReticleError *error);
+/* What every error about a damaged file ends with. */
+#define PICTURE_ADVICE "copy or save it again"
 
-/* These two decode only files of 16 bits per sample. For any other file they succeed and leave
- * `picture` with no samples, and GdkPixbuf takes over. */
-bool picture_decode_tiff16(const char *path, Picture *picture, ReticleError *error);
-bool picture_decode_pgm16(FILE *file, Picture *picture, ReticleError *error);
+/* Decodes a page of a file, and turns it upright. `format` is GraphicsMagick's name for it. */
+bool picture_decode_with_magick(FILE *file, const char *format, unsigned page, Picture *picture,
+                                ReticleError *error);
 
-/* Decodes any format that GdkPixbuf knows, to 8 bits per sample. */
-bool picture_decode_with_pixbuf(FILE *file, Picture *picture, ReticleError *error);
+/* Decodes a PGM or PPM file, plain or binary, from the file's position. */
+bool picture_decode_netpbm(FILE *file, Picture *picture, ReticleError *error);
+
+/* The pages of a TIFF file. Thumbnails and other reduced copies do not count as pages. */
+typedef struct TiffPages TiffPages;
+
+TiffPages *tiff_pages_open(const char *path, ReticleError *error);
+void tiff_pages_close(TiffPages *pages);
+unsigned tiff_pages_count(const TiffPages *pages);
+
+/* Decodes a page, and turns it upright. `file` is the same file, opened for reading. */
+bool tiff_pages_decode(TiffPages *pages, FILE *file, unsigned page, Picture *picture,
+                       ReticleError *error);

@@ -1,55 +1,116 @@
-/* Chooses a picture file's decoder by its first bytes, and converts the result to grey. */
+/* Recognises a picture file by its first bytes, and hands it to its decoder. */
 #include "imageio/reader.h"
 
 #include <errno.h>
 #include <string.h>
 
 #include "base/files.h"
-#include "core/convert.h"
-#include "core/memory.h"
+#include "camera/camera.h"
 #include "imageio/decoders.h"
 
-static bool decode_file(const char *path, Picture *picture, ReticleError *error)
+#define NETPBM "Netpbm"
+#define TIFF "TIFF"
+
+struct PictureFile {
+    FILE *stream;
+    const char *format; /* GraphicsMagick's name for it, or NETPBM */
+    TiffPages *tiff;    /* NULL for other formats */
+};
+
+/* The formats that are read. GraphicsMagick knows many more, but some of those are scripts. */
+static const struct {
+    const char *format, *signature;
+    size_t offset;
+} signatures[] = {
+    {"PNG", "\x89PNG", 0}, {"JPEG", "\xff\xd8", 0}, {TIFF, "II", 0},      {TIFF, "MM", 0},
+    {"BMP", "BM", 0},      {NETPBM, "P2", 0},       {NETPBM, "P3", 0},    {NETPBM, "P5", 0},
+    {NETPBM, "P6", 0},     {"PBM", "P1", 0},        {"PBM", "P4", 0},     {"PAM", "P7", 0},
+    {"GIF", "GIF8", 0},    {"WEBP", "WEBP", 8},     {"XPM", "XPM */", 3},
+};
+
+/* `start` is the file's first bytes, followed by zeros. */
+static const char *format_of(const char *path, const char *start)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(signatures); i++)
+        if (g_str_has_prefix(start + signatures[i].offset, signatures[i].signature))
+            return signatures[i].format;
+    if (strstr(start, "<svg"))
+        return "SVG";
+    /* A TGA file has no signature. */
+    const char *extension = strrchr(path, '.');
+    return extension && g_ascii_strcasecmp(extension, ".tga") == 0 ? "TGA" : NULL;
+}
+
+static bool open_file(PictureFile *file, const char *path, ReticleError *error)
 {
     if (!gst_reticle_check_regular_file(path, NULL, error))
         return false;
-    g_autoptr(FILE) file = fopen(path, "rbe");
-    if (!file)
+    file->stream = fopen(path, "rbe");
+    if (!file->stream)
         return RETICLE_FAIL(error, READ, "%s", g_strerror(errno));
-    char signature[8] = {0};
-    const size_t n_read = fread(signature, 1, sizeof signature, file);
-    if (n_read == 0)
-        return RETICLE_FAIL(error, DAMAGED, "the file is empty");
-    rewind(file);
-
-    if (memcmp(signature, "\xff\xd8", 2) == 0)
-        return picture_decode_jpeg(file, picture, error);
-    /* A file that ends within this signature is reported as a truncated PNG file. */
-    if (memcmp(signature, "\x89PNG\r\n\x1a\n", n_read) == 0)
-        return picture_decode_png(file, picture, error);
-    const bool is_tiff = memcmp(signature, "II", 2) == 0 || memcmp(signature, "MM", 2) == 0;
-    if (is_tiff && !picture_decode_tiff16(path, picture, error))
-        return false;
-    if (!is_tiff && !picture_decode_pgm16(file, picture, error))
-        return false;
-    if (picture->samples.data)
+    char start[4096] = {0};
+    if (fread(start, 1, sizeof start - 1, file->stream) == 0)
+        return RETICLE_FAIL(error, DAMAGED, "the file is empty; " PICTURE_ADVICE);
+    file->format = format_of(path, start);
+    if (!file->format)
+        return RETICLE_FAIL(error, UNSUPPORTED,
+                            "it is no readable PNG, JPEG, TIFF, BMP, WebP, GIF, PGM or PPM "
+                            "picture; save it as one of those");
+    if (!g_str_equal(file->format, TIFF))
         return true;
-    rewind(file);
-    return picture_decode_with_pixbuf(file, picture, error);
+    file->tiff = tiff_pages_open(path, error);
+    return file->tiff != NULL;
+}
+
+PictureFile *picture_file_open(const char *path, ReticleError *error)
+{
+    g_autoptr(PictureFile) file = g_new0(PictureFile, 1);
+    return open_file(file, path, error) ? g_steal_pointer(&file) : NULL;
+}
+
+void picture_file_close(PictureFile *file)
+{
+    g_clear_pointer(&file->tiff, tiff_pages_close);
+    g_clear_pointer(&file->stream, fclose);
+    g_free(file);
+}
+
+unsigned picture_file_count_pages(const PictureFile *file)
+{
+    return file->tiff ? tiff_pages_count(file->tiff) : 1;
+}
+
+bool picture_file_read(PictureFile *file, unsigned page, Picture *picture, ReticleError *error)
+{
+    const unsigned n_pages = picture_file_count_pages(file);
+    g_assert(page < n_pages);
+    rewind(file->stream);
+    if (g_str_equal(file->format, NETPBM))
+        return picture_decode_netpbm(file->stream, picture, error);
+    if (!file->tiff)
+        return picture_decode_with_magick(file->stream, file->format, 0, picture, error);
+    if (tiff_pages_decode(file->tiff, file->stream, page, picture, error))
+        return true;
+    if (n_pages > 1)
+        reticle_error_prefix(error, "page %u", page + 1);
+    return false;
+}
+
+bool picture_read(const char *path, Picture *picture, ReticleError *error)
+{
+    g_autoptr(PictureFile) file = picture_file_open(path, error);
+    return file && picture_file_read(file, 0, picture, error);
 }
 
 bool picture_read_grey(const char *path, ReticleImage *grey, ReticleImage *mask,
                        ReticleError *error)
 {
     g_auto(Picture) picture = {0};
-    const ReticleImage *samples = &picture.samples;
-    if (!decode_file(path, &picture, error) ||
-        !reticle_image_alloc(grey, samples->width, samples->height, samples->format, error) ||
-        !reticle_image_alloc(mask, samples->width, samples->height, RETICLE_FORMAT_U8, error))
+    if (!picture_read(path, &picture, error) ||
+        !reticle_camera_picture(picture.planes, reticle_mix_of_channel(RETICLE_CHANNEL_LUMA), 1,
+                                grey, error))
         return false;
-    reticle_convert_split(samples, picture.channels, grey, mask);
-    const bool has_alpha = picture.channels % 2 == 0;
-    if (!has_alpha)
-        g_clear_pointer(&mask->data, reticle_free);
+    *mask = picture.alpha;
+    picture.alpha.data = NULL;
     return true;
 }

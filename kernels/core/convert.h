@@ -26,12 +26,6 @@ RETICLE_API void reticle_convert_swap16(const ReticleImage *source,
 RETICLE_API float reticle_convert_to_8bit(const ReticleImage *source,
                                           const ReticleImage *destination, int n_threads);
 
-/* Splits U8 or U16 pixels of 1 to 4 interleaved channels (grey, grey and alpha, RGB, RGBA) into
- * luma of the same format and a U8 mask, which is 0 where the pixel is more than half transparent.
- */
-RETICLE_API void reticle_convert_split(const ReticleImage *source, int channels,
-                                       const ReticleImage *luma, const ReticleImage *mask);
-
 /* Converts U8 grey to U32 pixels of three equal colour bytes and an opaque fourth byte. */
 RETICLE_API void reticle_convert_grey_to_colour(const ReticleImage *source,
                                                 const ReticleImage *destination);

@@ -1,4 +1,4 @@
-/* Fuzzes the readers of model files and PGM pictures. A model file is given a correct checksum, so
+/* Fuzzes the readers of model files and Netpbm pictures. A model file is given a correct checksum, so
  * that the reader looks at the rest, and a model is then trained from it. */
 #include <string.h>
 
@@ -37,6 +37,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ReticleError error = {0};
     g_auto(Picture) picture = {0};
     g_autoptr(FILE) file = fmemopen((void *)data, size, "rb");
-    explained(picture_decode_pgm16(file, &picture, &error), &error);
+    explained(picture_decode_netpbm(file, &picture, &error), &error);
     return 0;
 }

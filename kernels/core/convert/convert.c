@@ -83,34 +83,6 @@ static unsigned luma_of(unsigned red, unsigned green, unsigned blue)
     return (77 * red + 150 * green + 29 * blue + 128) >> 8;
 }
 
-void reticle_convert_split(const ReticleImage *source, int channels, const ReticleImage *luma,
-                           const ReticleImage *mask)
-{
-    assert(channels >= 1 && channels <= 4);
-    assert(same_size(source, luma) && same_size(source, mask));
-    assert(luma->format == source->format && mask->format == RETICLE_FORMAT_U8);
-    const bool is_16bit = source->format == RETICLE_FORMAT_U16;
-    for (int y = 0; y < source->height; y++) {
-        const void *in = reticle_image_row(source, y);
-        void *out = reticle_image_row(luma, y);
-        uint8_t *opaque = reticle_image_row(mask, y);
-        for (size_t x = 0; x < (size_t)source->width; x++) {
-            unsigned sample[4] = {0};
-            for (int c = 0; c < channels; c++) {
-                const size_t at = x * (size_t)channels + (size_t)c;
-                sample[c] = is_16bit ? ((const UnalignedU16 *)in)[at] : ((const uint8_t *)in)[at];
-            }
-            const unsigned grey =
-                channels < 3 ? sample[0] : luma_of(sample[0], sample[1], sample[2]);
-            if (is_16bit)
-                ((UnalignedU16 *)out)[x] = (uint16_t)grey;
-            else
-                ((uint8_t *)out)[x] = (uint8_t)grey;
-            opaque[x] = channels % 2 == 1 || sample[channels - 1] >> (is_16bit ? 15 : 7);
-        }
-    }
-}
-
 void reticle_convert_grey_to_colour(const ReticleImage *source, const ReticleImage *destination)
 {
     assert(same_size(source, destination));

@@ -8,6 +8,7 @@
 #include "bslz4/codecs.h"
 #include "bslz4/gpu.h"
 #include "bslz4/kindred.h"
+#include "camera/camera.h"
 #include "conv/conv.h"
 #include "conv/gpu.h"
 #include "core/api.h"

@@ -126,7 +126,7 @@ def encoded(picture, extension=".png"):
         (lambda path, part: path.write_bytes(encoded(np.uint16(part), ".pgm")[:15000]), "cut off"),
         (lambda path, part: path.write_bytes(b"P5 2 1 1023\r\n" + bytes(4)), "a byte too long"),
         (lambda path, part: path.write_bytes(b"P5 2 -1 1023\n"), "PGM header"),
-        (lambda path, part: tifffile.imwrite(path, np.float32(part)), "unsigned 16-bit"),
+        (lambda path, part: tifffile.imwrite(path, np.complex64(part)), "real numbers"),
         (lambda path, part: path.write_bytes(encoded(part * 0 + 128)), "blank"),
         (lambda path, part: path.write_bytes(encoded(part[:1, :1])), "too few edges"),
         (lambda path, part: path.write_bytes(encoded(np.zeros((1, 20000), "u1"))), "limit"),

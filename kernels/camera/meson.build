@@ -1,0 +1,2 @@
+kernel_sources += files('camera_c.c', 'converter.c', 'formats.c', 'mix.c', 'resample.c', 'samples.c')
+simd_sources += files('camera_simd.c')
