@@ -34,5 +34,7 @@
 #include "pm2d/tracker.h"
 #include "pm2d/trainer.h"
 #include "pm2d/world.h"
+#include "radial/gpu.h"
+#include "radial/radial.h"
 #include "scattering/geometry.h"
 #include "shadow/shadow.h"
