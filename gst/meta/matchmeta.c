@@ -159,6 +159,7 @@ GArray *gst_reticle_matches_read(GstBuffer *buffer)
         match.model = name ? name : "";
         const GstStructure *entry = gst_value_get_structure(gst_value_array_get_value(entries, i));
         gst_structure_get_uint64(entry, "id", &match.id);
+        match.has_details = gst_reticle_match_get_details(entry, &match.details);
         match.mirrored = gst_structure_has_field(entry, "mirrored");
         if (meta)
             match.outline = take_outline(meta->outlines, &next_outline, &match);

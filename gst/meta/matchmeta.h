@@ -8,7 +8,7 @@
 
 #include <gst/gst.h>
 
-#include "pm2d/matcher.h"
+#include "pm2d/details.h"
 
 /* What a matcher knows about one match beyond its public fields. */
 typedef struct {
@@ -44,6 +44,8 @@ RETICLE_API const GstReticleOutlineMeta *gst_reticle_outlines_get(GstBuffer *buf
 typedef struct {
     const char *model;
     ReticlePm2dMatch pose;
+    bool has_details; /* false for a match that an application has added */
+    ReticlePm2dDetails details;
     guint64 id;    /* 0 unless the part is tracked */
     bool mirrored; /* the picture was flipped after the search: the model's y axis is reversed */
     const GstReticleOutline *outline; /* NULL for a match that an application has added */

@@ -27,7 +27,39 @@ static void set_pose(GstStructure *entry, const ReticlePm2dMatch *match)
                       gst_reticle_rounded_score(match->score), NULL);
 }
 
-void gst_reticle_match_set_details(GstStructure *entry, const ReticlePm2dMatch *match)
+static void append_number(GValue *array, double value)
+{
+    GValue number = G_VALUE_INIT;
+    g_value_set_double(g_value_init(&number, G_TYPE_DOUBLE), value);
+    gst_value_array_append_and_take_value(array, &number);
+}
+
+/* The numbers are rounded such that no point of the largest model moves by 0.001 pixels in the
+ * largest frame. */
+static void set_transform(GstStructure *entry, const double *transform)
+{
+    static const double steps_per_unit[9] = {1e8, 1e8, 1e4, 1e8, 1e8, 1e4, 1e13, 1e13, 1};
+    GValue numbers = G_VALUE_INIT;
+    gst_value_array_init(&numbers, 9);
+    for (int i = 0; i < 9; i++)
+        append_number(&numbers, rounded(transform[i], steps_per_unit[i]));
+    gst_structure_take_value(entry, "transform", &numbers);
+}
+
+bool gst_reticle_match_get_details(const GstStructure *entry, ReticlePm2dDetails *details)
+{
+    *details = (ReticlePm2dDetails){0};
+    const GValue *transform = gst_structure_get_value(entry, "transform");
+    if (!transform || !GST_VALUE_HOLDS_ARRAY(transform) || gst_value_array_get_size(transform) != 9)
+        return false;
+    for (guint i = 0; i < 9; i++)
+        details->transform[i] = g_value_get_double(gst_value_array_get_value(transform, i));
+    gst_structure_get_double(entry, "growth", &details->growth);
+    gst_structure_get_double(entry, "margin", &details->margin);
+    return true;
+}
+
+static void set_measures(GstStructure *entry, const ReticlePm2dMatch *match)
 {
     gst_structure_set(entry, "visible", G_TYPE_DOUBLE, rounded(match->visible, 1e4), "residual",
                       G_TYPE_DOUBLE, rounded(match->residual, 1e4), "clutter", G_TYPE_DOUBLE,
@@ -37,15 +69,25 @@ void gst_reticle_match_set_details(GstStructure *entry, const ReticlePm2dMatch *
     for (int i = 0; i < 4; i++) {
         GValue corner = G_VALUE_INIT;
         gst_value_array_init(&corner, 2);
-        for (int axis = 0; axis < 2; axis++) {
-            GValue number = G_VALUE_INIT;
-            g_value_set_double(g_value_init(&number, G_TYPE_DOUBLE),
-                               rounded(match->corners[i][axis], 1e3));
-            gst_value_array_append_and_take_value(&corner, &number);
-        }
+        for (int axis = 0; axis < 2; axis++)
+            append_number(&corner, rounded(match->corners[i][axis], 1e3));
         gst_value_array_append_and_take_value(&corners, &corner);
     }
     gst_structure_take_value(entry, "corners", &corners);
+}
+
+static void set_details(GstStructure *entry, const ReticlePm2dDetails *details)
+{
+    set_transform(entry, details->transform);
+    gst_structure_set(entry, "growth", G_TYPE_DOUBLE, rounded(details->growth, 1e4), "margin",
+                      G_TYPE_DOUBLE, gst_reticle_rounded_score(details->margin), NULL);
+}
+
+void gst_reticle_match_set_details(GstStructure *entry, const ReticlePm2dMatch *match,
+                                   const ReticlePm2dDetails *details)
+{
+    set_measures(entry, match);
+    set_details(entry, details);
 }
 
 static GstStructure *append_entry(GValue *matches, GstStructure *entry)
@@ -110,8 +152,9 @@ static void transform_point(const GstReticleAffine *map, double *x, double *y)
     *y = map->yx * old_x + map->yy * old_y + map->y0;
 }
 
-/* The position and the corners are exact. If the map stretches one axis more than the other, the
- * angle is that of the model's x axis, and the scale is the one that keeps the area. */
+/* The position, the corners and the transform are exact. If the map stretches one axis more than
+ * the other, the angle is that of the model's x axis, and the scale is the one that keeps the area.
+ */
 static void transform_entry(GstStructure *entry, ReticlePm2dMatch match,
                             const GstReticleAffine *map)
 {
@@ -129,7 +172,18 @@ static void transform_entry(GstStructure *entry, ReticlePm2dMatch match,
         transform_point(map, &match.corners[corner][0], &match.corners[corner][1]);
     set_pose(entry, &match);
     if (gst_structure_has_field(entry, "corners"))
-        gst_reticle_match_set_details(entry, &match);
+        set_measures(entry, &match);
+    ReticlePm2dDetails details;
+    if (gst_reticle_match_get_details(entry, &details)) {
+        double *rows = details.transform;
+        for (int k = 0; k < 3; k++) {
+            const double x = rows[k], y = rows[3 + k], w = rows[6 + k];
+            rows[k] = map->xx * x + map->xy * y + map->x0 * w;
+            rows[3 + k] = map->yx * x + map->yy * y + map->y0 * w;
+        }
+        details.growth *= sqrt(fabs(determinant));
+        set_details(entry, &details);
+    }
 
     /* No angle describes a mirror image, so the entry says that it is one. */
     if (determinant < 0 && gst_structure_has_field(entry, "mirrored"))

@@ -5,14 +5,21 @@
 #include <reticle/gst.h>
 
 #include "meta/videotransform.h"
+#include "pm2d/details.h"
 
 /* Appends an entry with the model's name, the pose and the score, and returns it so that the caller
  * can add fields. Numbers are rounded to well below their accuracy. */
 RETICLE_API GstStructure *gst_reticle_matches_append(GValue *matches, const char *model,
                                                      const ReticlePm2dMatch *match);
 
-/* Adds the fields that only a matcher measures: `visible`, `residual`, `clutter` and `corners`. */
-RETICLE_API void gst_reticle_match_set_details(GstStructure *entry, const ReticlePm2dMatch *match);
+/* Adds the fields that only a matcher measures, such as `visible`, `corners` and `transform`. */
+RETICLE_API void gst_reticle_match_set_details(GstStructure *entry, const ReticlePm2dMatch *match,
+                                               const ReticlePm2dDetails *details);
+
+/* Reads an entry's `transform`, `growth` and `margin`. Returns false, with `details` all 0, if the
+ * entry has no transform. */
+RETICLE_API bool gst_reticle_match_get_details(const GstStructure *entry,
+                                               ReticlePm2dDetails *details);
 
 /* An angle in degrees, rounded as results give it, in (-180, 180]. */
 RETICLE_API double gst_reticle_rounded_angle(double angle);

@@ -29,7 +29,7 @@ static void add_fields(const Pm2dSearchedFrame *searched, const Pm2dPartIds *ids
         const ReticlePm2dMatch *match = &searched->found.matches[i];
         GstStructure *entry = gst_reticle_matches_append(
             &matches, pm2d_model_set_entry(settings->model_set, match->model)->name, match);
-        gst_reticle_match_set_details(entry, match);
+        gst_reticle_match_set_details(entry, match, &searched->details[i]);
         if (settings->has_world)
             add_world(entry, &settings->world, match);
         if (settings->track)

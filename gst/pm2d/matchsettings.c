@@ -165,6 +165,43 @@ static void add_criteria_properties(void)
     add(criteria, G_N_ELEMENTS(criteria), 0);
 }
 
+static void add_fit_properties(void)
+{
+    static const GEnumValue fits[] = {
+        {RETICLE_PM2D_FIT_AUTO,
+         "Add edge growth, stretch and perspective if the edges call for them", "auto"},
+        {RETICLE_PM2D_FIT_RIGID, "Only move, rotate and scale the model", "rigid"},
+        {RETICLE_PM2D_FIT_AFFINE, "Always fit stretch and shear too", "affine"},
+        {RETICLE_PM2D_FIT_PERSPECTIVE, "Always fit a homography", "perspective"},
+        {0},
+    };
+    const ReticlePm2dFitSettings defaults = RETICLE_PM2D_FIT_DEFAULTS;
+    const GstReticleProperty tolerance[] = {
+        {g_param_spec_double("tolerance", "Tolerance",
+                             "How far a part's edges may lie from the model's, in pixels (0 = "
+                             "automatic)",
+                             0, 1e6, defaults.tolerance, FLAGS),
+         MEMBER(model.fit.tolerance)},
+    };
+    const GstReticleProperty fit[] = {
+        {g_param_spec_enum("fit", "Fit", "How the model may be deformed to follow a part",
+                           gst_reticle_enum("GstPm2dFit", fits), (int)defaults.fit, FLAGS),
+         MEMBER(model.fit.fit)},
+        {g_param_spec_double("max-clutter", "Maximum clutter",
+                             "The largest fraction of the edges under a match that the model may "
+                             "lack (1 = no limit)",
+                             0, 1, defaults.max_clutter, FLAGS),
+         MEMBER(model.fit.max_clutter)},
+        {g_param_spec_double("max-residual", "Maximum residual",
+                             "The largest RMS distance of a match's edges from the model's, in "
+                             "pixels (0 = no limit)",
+                             0, 1e6, defaults.max_residual, FLAGS),
+         MEMBER(model.fit.max_residual)},
+    };
+    add(tolerance, G_N_ELEMENTS(tolerance), GROUP_MODELS);
+    add(fit, G_N_ELEMENTS(fit), 0);
+}
+
 /* The properties that an entry of `models` cannot have. */
 static void add_element_properties(void)
 {
@@ -185,10 +222,10 @@ static void add_element_properties(void)
                              0, G_MAXUINT64, 0, FLAGS),
          MEMBER(options.timeout)},
         gst_reticle_analyzer_max_lateness_property(200 * GST_MSECOND),
-        {g_param_spec_double(
-             "work-limit", "Work limit",
-             "Work limit per frame, where 1 is a typical search of a cluttered frame (0 = none)", 0,
-             1e9, defaults.work_limit, FLAGS),
+        {g_param_spec_double("work-limit", "Work limit",
+                             "Work limit per frame and model, where 1 is a typical search of a "
+                             "cluttered frame (0 = none)",
+                             0, 1e9, defaults.work_limit, FLAGS),
          MEMBER(options.work_limit)},
         {g_param_spec_boolean(
              "batch-top", "Batch the top level",
@@ -239,6 +276,7 @@ const GstReticleProperty *pm2d_settings_create_properties(void)
     add_model_properties();
     add_range_properties();
     add_criteria_properties();
+    add_fit_properties();
     add_element_properties();
     return (const GstReticleProperty *)properties->data;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/analyzer.h"
-#include "pm2d/matcher.h"
+#include "pm2d/details.h"
 #include "pm2d/tracker.h"
 #include "pm2d/world.h"
 
@@ -18,6 +18,7 @@ typedef struct {
     ReticlePm2dTraining training;
     ReticlePm2dRange range;
     ReticlePm2dCriteria criteria;
+    ReticlePm2dFitSettings fit;
     const GValue *region;
 
     /* pm2d_model_settings_check() derives this, training's origin and criteria's region. */

@@ -120,7 +120,7 @@ static bool add_entry(Pm2dModelSet *set, Pm2dModelSettings model, const GArray *
             reticle_error_prefix(error, "model \"%s\"", model.source.path);
         return false;
     }
-    Pm2dEntry entry = {.range = model.range};
+    Pm2dEntry entry = {.range = model.range, .fit = model.fit};
     g_autofree char *name = name_of(&model.source);
     Pm2dTrained *replacement = pm2d_taught_find(taught, name);
     g_autofree char *key = replacement ? NULL : key_of(&model);
@@ -134,6 +134,9 @@ static bool add_entry(Pm2dModelSet *set, Pm2dModelSettings model, const GArray *
     entry.info = reticle_pm2d_model_info(entry.trained->model);
     g_array_append_val(set->entries, entry);
     g_array_append_val(set->criteria, model.criteria);
+    if (!reticle_pm2d_fit_settings_check(
+            &entry.fit, &(ReticlePm2dTarget){entry.trained->model, entry.range}, error))
+        return RETICLE_FAIL_IN(error, "model \"%s\"", name);
     return true;
 }
 

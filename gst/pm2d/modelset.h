@@ -14,6 +14,7 @@ typedef struct {
     Pm2dTrained *trained;
     ReticlePm2dModelInfo info;
     ReticlePm2dRange range;
+    ReticlePm2dFitSettings fit;
 } Pm2dEntry;
 
 typedef struct Pm2dModelSet {

@@ -353,6 +353,10 @@ static bool run_matcher(GstPm2dMatch *self, const ReticleImage *frame,
     const ReticlePm2dOptions *options = &searched->settings->options;
     const bool logs_stages = gst_debug_category_get_threshold(debug_category) >= GST_LEVEL_LOG;
     reticle_pm2d_matcher_set_trace(matcher, logs_stages ? log_stage : NULL, self);
+    for (guint i = 0; i < self->models->entries->len; i++)
+        if (!reticle_pm2d_matcher_set_fit_settings(
+                matcher, i, &pm2d_model_set_entry(self->models, i)->fit, error))
+            return false;
     if (!transform->gpu)
         return reticle_pm2d_matcher_find(matcher, frame, pyramid, options, &searched->found,
                                          transform->n_threads, error);
@@ -443,6 +447,7 @@ static bool analyze(GstReticleAnalyzer *base, GstBuffer *buffer, GstStructure *r
     GST_OBJECT_LOCK(self);
     self->min_contrast = searched.found.min_contrast;
     GST_OBJECT_UNLOCK(self);
+    searched.details = reticle_pm2d_matcher_details(*self->models->matcher);
     if (new_matcher)
         g_object_notify(G_OBJECT(self), "chosen");
     return true;

@@ -6,6 +6,7 @@
 typedef struct {
     const Pm2dSettings *settings;
     ReticlePm2dResult found;
+    const ReticlePm2dDetails *details; /* one for each match */
     int width, height;
     guint64 frame;    /* its number among the element's buffers */
     guint64 frame_id; /* the camera's sequence number, or GST_BUFFER_OFFSET_NONE */

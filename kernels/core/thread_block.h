@@ -27,6 +27,11 @@ static inline float thread_block_sum(float own)
     return own;
 }
 
+/* Replaces each of `n` values, at most 16, by its sum over all threads. */
+static inline void thread_block_sums(float *values, int n)
+{
+}
+
 /* Returns the sum of all threads' counts. */
 static inline int thread_block_count(int own)
 {

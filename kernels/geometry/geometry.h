@@ -56,6 +56,14 @@ RETICLE_INLINE GeoPoint geo_transform(GeoPose pose, GeoPoint point)
                       pose.y + point.y * cosine - point.x * sine};
 }
 
+/* Returns where a homography, of 9 numbers row by row, takes a point. */
+RETICLE_INLINE GeoPoint geo_project(const double *matrix, GeoPoint point)
+{
+    const double w = matrix[6] * point.x + matrix[7] * point.y + matrix[8];
+    return (GeoPoint){(matrix[0] * point.x + matrix[1] * point.y + matrix[2]) / w,
+                      (matrix[3] * point.x + matrix[4] * point.y + matrix[5]) / w};
+}
+
 /* Returns the pose rotated by a further `angle`, such that `centre`, given in the pose's own
  * coordinates, stays where it is. */
 RETICLE_INLINE GeoPose geo_rotate_about(GeoPose pose, GeoPoint centre, double angle)

@@ -23,6 +23,14 @@ typedef enum {
     RETICLE_PM2D_POLARITY_ANY,    /* the contrast of each edge may be reversed on its own */
 } ReticlePm2dPolarity;
 
+/* How a part may differ from its rotated and scaled model. */
+typedef enum {
+    RETICLE_PM2D_FIT_AUTO,        /* by edge growth, stretch and tilt, if its edges call for them */
+    RETICLE_PM2D_FIT_RIGID,       /* not at all */
+    RETICLE_PM2D_FIT_AFFINE,      /* always by an affine transform, and by growth if called for */
+    RETICLE_PM2D_FIT_PERSPECTIVE, /* always by a homography, and by growth if called for */
+} ReticlePm2dFit;
+
 /* The poses in which a model is sought. */
 typedef struct {
     double angle_min, angle_max; /* in degrees; 360 or more apart means every angle */
@@ -72,8 +80,8 @@ typedef struct {
     uint64_t timeout;
     /* A limit on the work that the frame's content may cause, or 0 for none. The likeliest places
      * are searched first. The unit is about one search of a cluttered frame of this size, or of one
-     * megapixel if that is larger. Choosing among the poses of nearly symmetric parts may take the
-     * same amount again, and matches already found are always refined. */
+     * megapixel if that is larger, for each target. Choosing among the poses of nearly symmetric
+     * parts may take the same amount again, and matches already found are always refined. */
     double work_limit;
     bool batch_top; /* threads take whole variants at the top level, not bands of each */
 } ReticlePm2dOptions;
@@ -105,7 +113,7 @@ typedef struct {
     double x, y;  /* where the model's origin lies in the frame */
     double angle; /* degrees, counter-clockwise on screen, in (-180, 180] */
     double scale;
-    double score;    /* the fraction of the model's edges found, minus the scale penalty */
+    double score;    /* the fraction of the model's edges found, lowered for misfit */
     double visible;  /* the fraction of the model's edges inside the frame */
     double residual; /* the RMS distance from the found edges to the model's, in pixels */
     double clutter;  /* of the frame's edges under the picture, the fraction not in the model */
@@ -150,6 +158,20 @@ RETICLE_API ReticlePm2dPlanes reticle_pm2d_matcher_planes(const ReticlePm2dMatch
 RETICLE_API ReticlePm2dRange reticle_pm2d_matcher_range(const ReticlePm2dMatcher *matcher,
                                                         size_t target);
 
+/* Sets how one target is fitted, for the searches that follow. `tolerance` is how far a part's
+ * edges may lie from the model's, in pixels. The defaults are RETICLE_PM2D_FIT_AUTO and 0, which
+ * leaves the tolerance to the model. Fails for a tolerance above a quarter of the part's longer
+ * side. */
+RETICLE_API bool reticle_pm2d_matcher_set_fit(ReticlePm2dMatcher *matcher, size_t target,
+                                              ReticlePm2dFit fit, double tolerance,
+                                              ReticleError *error);
+
+/* Sets upper bounds on the `clutter` and the `residual` of one target's matches, for the searches
+ * that follow. The defaults, 1 and 0, leave no match out. */
+RETICLE_API bool reticle_pm2d_matcher_set_limits(ReticlePm2dMatcher *matcher, size_t target,
+                                                 double max_clutter, double max_residual,
+                                                 ReticleError *error);
+
 /* Searches a U8 or U16 frame. `pyramid` is NULL or the pyramid of that frame; the matcher computes
  * any planes that it lacks. An `n_threads` of 0 means all cores. */
 RETICLE_API bool reticle_pm2d_matcher_find(ReticlePm2dMatcher *matcher, const ReticleImage *frame,
@@ -157,3 +179,18 @@ RETICLE_API bool reticle_pm2d_matcher_find(ReticlePm2dMatcher *matcher, const Re
                                            const ReticlePm2dOptions *options,
                                            ReticlePm2dResult *result, int n_threads,
                                            ReticleError *error);
+
+/* The functions below tell more about the match at an index of the last search's result. For an
+ * index past its end, they return NULL or NaN. */
+
+/* Returns 9 numbers, row by row: the homography from the pixels of the model's picture to the
+ * frame's. They are valid as long as the matches. */
+RETICLE_API const double *reticle_pm2d_matcher_transform(const ReticlePm2dMatcher *matcher,
+                                                         size_t match);
+
+/* Returns how far the part's edges lie outside the model's, in pixels. */
+RETICLE_API double reticle_pm2d_matcher_growth(const ReticlePm2dMatcher *matcher, size_t match);
+
+/* Returns the match's score less that of the best other pose of the same part, such as half a turn
+ * round or one pin along. Near 0, the pose is in doubt. */
+RETICLE_API double reticle_pm2d_matcher_margin(const ReticlePm2dMatcher *matcher, size_t match);

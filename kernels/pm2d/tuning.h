@@ -244,7 +244,40 @@
  * passed; 5 loses 1 part. */
 #define ALIGN_MAX_ITERATIONS TUNED(ALIGN_MAX_ITERATIONS, 4)
 
-/* ---- The fit and the score: search/fit.c ---- */
+/* ---- Non-rigid alignment: model/nonrigid.c ---- */
+
+/* The pull of each term of a deformation towards 0, in units of one edge's weight per squared pixel
+ * of the biweight's width. If it is lower, terms that the edges leave open follow the noise. If it
+ * is higher, a true deformation is underestimated. Origin: not measured. */
+#define NONRIGID_RIDGE TUNED(NONRIGID_RIDGE, 0.1)
+
+/* The RMS residual that a sharp, rigid part leaves through the pixel grid alone, in pixels. Gains
+ * below it do not count when terms are chosen. If it is lower, rigid parts get terms and a noisier
+ * pose. If it is higher, a slight stretch biases the pose. Origin: not measured. */
+#define NONRIGID_MIN_RMS TUNED(NONRIGID_MIN_RMS, 0.03F)
+
+/* The fall in the logarithm of the mean squared residual that each further unknown must bring. It
+ * stands for errors that neighbouring edges share, which more edges do not average out. If it is
+ * lower, rigid parts get terms. If it is higher, deformations in noisy frames go unfitted. Origin:
+ * not measured. */
+#define NONRIGID_PRICE TUNED(NONRIGID_PRICE, 0.08)
+
+/* That price rises by this number divided by the number of edges found. If it is lower, small
+ * models get terms by chance. If it is higher, their deformations go unfitted. Origin: not
+ * measured. */
+#define NONRIGID_PRICE_POINTS TUNED(NONRIGID_PRICE_POINTS, 10.0)
+
+/* The most that one term of a deformation moves the rim, as a fraction of the rim's distance; below
+ * 0.25, so that the transform stays invertible. If it is lower, steeply tilted parts are lost. If
+ * it is higher, false candidates bend further. Origin: not measured. */
+#define NONRIGID_MAX_TERM TUNED(NONRIGID_MAX_TERM, 0.2)
+
+/* The most iterations of measuring and solving in one non-rigid alignment; at least 1. If it is
+ * lower, strongly deformed parts are lost. If it is higher, false candidates take longer. Origin:
+ * not measured. */
+#define NONRIGID_MAX_ITERATIONS TUNED(NONRIGID_MAX_ITERATIONS, 5)
+
+/* ---- The fit: search/fit.c ---- */
 
 /* The number of edge points in a candidate's first, long-range measurement. If it is lower,
  * occluded parts are dropped by chance. If it is higher, false candidates take longer. Origin: 48
@@ -262,6 +295,21 @@
  * are missed. Origin: 0.525 and 0.875 passed. */
 #define CAPTURE_SCORE_FRACTION TUNED(CAPTURE_SCORE_FRACTION, 0.7F)
 
+/* The rigid and the non-rigid solution of that measurement are compared by the fraction of edges
+ * that each brings within this many pixels. If it is lower, noise decides. If it is higher, a rigid
+ * pose that is a compromise seems as good as the true deformation. Origin: not measured. */
+#define CAPTURE_CLOSE_DISTANCE TUNED(CAPTURE_CLOSE_DISTANCE, 0.6F)
+
+/* The non-rigid solution is followed up if its fraction is higher by this much. If it is lower,
+ * false candidates get a second fit. If it is higher, deformed parts keep a rigid pose. Origin: not
+ * measured. */
+#define CAPTURE_MIN_NONRIGID_GAIN TUNED(CAPTURE_MIN_NONRIGID_GAIN, 0.1F)
+
+/* A non-rigid fit is tried only if at least this fraction of the edges is found. If it is lower,
+ * false candidates get a second fit. If it is higher, deformed parts that are partly hidden are
+ * lost. Origin: not measured. */
+#define CAPTURE_MIN_NONRIGID_FRACTION TUNED(CAPTURE_MIN_NONRIGID_FRACTION, 0.5F)
+
 /* On a periodic contour, such as a gear's, the fit can converge half a tooth off. Below this score
  * the fit is retried with the rim rotated each way; in refinement, below this fraction of the
  * match's score. If it is lower, gears are reported half a tooth off. If it is higher, good fits
@@ -272,17 +320,6 @@
  * same wrong angle. If it is higher, the retry skips past the right one. Origin: 1.65 and 2.75
  * passed. */
 #define ANGLE_RETRY_PIXELS TUNED(ANGLE_RETRY_PIXELS, 2.2)
-
-/* Long parts differ slightly from each other, so an edge also counts as found within this fraction
- * of its distance from the anchor. If it is lower, the ends of long parts are missed. If it is
- * higher, parts of a slightly different size score well. Origin: 0.009375 and 0.01563 passed; on a
- * constructed bent rod, 0 lowers the score. */
-#define STRAIN_FRACTION TUNED(STRAIN_FRACTION, 0.0125F)
-
-/* The reach of the probes that allow for strain, in whole pixels; 1 to EDGE_MAX_REACH. It bounds
- * that tolerance. If it is lower, the ends of very long parts are missed. If it is higher, clutter
- * near them counts as found. Origin: 1 passed; 3 was identical. */
-#define STRAIN_REACH TUNED(STRAIN_REACH, 2)
 
 /* How far a pose may lie outside the range of angles, in degrees. If it is lower, noise pushes a
  * part at the range's end out of it. If it is higher, parts outside the range are reported. Origin:
@@ -303,6 +340,88 @@
  * If it is lower, round parts whose angle drifted out are lost. If it is higher, parts outside the
  * range are reported at its end. Origin: 0.0375 and 0.0625 passed. */
 #define RANGE_MAX_RMS_GAIN TUNED(RANGE_MAX_RMS_GAIN, 0.05F)
+
+/* ---- The score: search/rate.c ---- */
+
+/* An edge's share of the score reaches 0 at this many tolerances from the model's. If it is lower,
+ * noise and small differences between parts lower the score. If it is higher, texture and similar
+ * parts score well. Origin: not measured. */
+#define SCORE_ZERO_DISTANCE TUNED(SCORE_ZERO_DISTANCE, 1.3F)
+
+/* Long parts differ slightly from each other, so an edge also counts as found within this fraction
+ * of its distance from the anchor. If it is lower, the ends of long parts are missed. If it is
+ * higher, parts of a slightly different size score well. Origin: 0.009375 and 0.01563 passed; on a
+ * constructed bent rod, 0 lowers the score. */
+#define STRAIN_FRACTION TUNED(STRAIN_FRACTION, 0.0125F)
+
+/* The reach of the probes that allow for strain, in whole pixels; 1 to EDGE_MAX_REACH. It bounds
+ * that tolerance. If it is lower, the ends of very long parts are missed. If it is higher, clutter
+ * near them counts as found. Origin: 1 passed; 3 was identical. */
+#define STRAIN_REACH TUNED(STRAIN_REACH, 2)
+
+/* An edge does not count if its slope is below this fraction of what the match's strong edges lead
+ * one to expect. If it is lower, faint streaks complete a match round one strong edge. If it is
+ * higher, a part on a ground of nearly its own grey loses score. Origin: not measured. */
+#define SCORE_ZERO_CONTRAST TUNED(SCORE_ZERO_CONTRAST, 0.05F)
+
+/* An edge counts in full from this fraction on; above SCORE_ZERO_CONTRAST. Its effects are those of
+ * that constant. Origin: not measured. */
+#define SCORE_FULL_CONTRAST TUNED(SCORE_FULL_CONTRAST, 0.12F)
+
+/* For a deformed fit, the fraction of edges that is missing counts this much more. If it is lower,
+ * the model bends onto clutter and similar parts. If it is higher, deformed parts that are partly
+ * hidden are lost. Origin: not measured. */
+#define SCORE_NONRIGID_DISCOUNT TUNED(SCORE_NONRIGID_DISCOUNT, 0.4F)
+
+/* The change of size that halves the score, as a fraction. If it is lower, large parts that are
+ * slightly off size are lost. If it is higher, the next size of a coin or a washer matches. Origin:
+ * not measured. */
+#define SCORE_MAX_SIZE TUNED(SCORE_MAX_SIZE, 0.03F)
+
+/* The same with fit=affine or fit=perspective, where the user expects the part to change. If it is
+ * lower, such parts are lost. If it is higher, the range of scales is not kept to. Origin: not
+ * measured. */
+#define SCORE_MAX_REQUIRED_SIZE TUNED(SCORE_MAX_REQUIRED_SIZE, 0.15F)
+
+/* The edge growth that halves the score, as a fraction of the rim's distance from the anchor. If it
+ * is lower, over-etched marks are lost. If it is higher, thicker and thinner parts match. Origin:
+ * not measured. */
+#define SCORE_MAX_GROWTH TUNED(SCORE_MAX_GROWTH, 0.06F)
+
+/* The stretch along one axis that halves the score, as a fraction; a tilt of 33 degrees shortens a
+ * part by as much. If it is lower, tilted parts are lost. If it is higher, longer and shorter parts
+ * match. Origin: not measured. */
+#define SCORE_MAX_STRETCH TUNED(SCORE_MAX_STRETCH, 0.16F)
+
+/* The perspective that halves the score, as the change of magnification from the anchor to the rim.
+ * If it is lower, tilted parts near the lens are lost. If it is higher, the model bends onto
+ * similar parts. Origin: not measured. */
+#define SCORE_MAX_TILT TUNED(SCORE_MAX_TILT, 0.15F)
+
+/* Growth begins to count as a change of size if the two move a model's edges with a correlation
+ * above this; for a disc it is 1. If it is lower, the growth of compact parts lowers their score.
+ * If it is higher, the next size of a nearly round part matches. Origin: not measured. */
+#define GROWTH_MIN_SIZE_CORRELATION TUNED(GROWTH_MIN_SIZE_CORRELATION, 0.9)
+
+/* An edge that lies beyond the refinement's reach counts towards `residual` if its slope is at
+ * least this fraction of the expected one. If it is lower, texture on whatever hides a part raises
+ * the residual. If it is higher, a dent in shadow does not. Origin: not measured. */
+#define RESIDUAL_MIN_CONTRAST TUNED(RESIDUAL_MIN_CONTRAST, 0.5F)
+
+/* A tolerance above this many pixels moves the score to the next coarser level; at most 2.7, so
+ * that the probes reach it. If it is lower, large tolerances are scored on coarser edges than need
+ * be. If it is higher, the capture misses parts at the tolerance. Origin: not measured. */
+#define TOLERANCE_MAX_PIXELS TUNED(TOLERANCE_MAX_PIXELS, 2.0)
+
+/* The finest tolerance that the scoring level applies, in its pixels; refinement applies the rest.
+ * If it is lower, that level's own error lowers the score. If it is higher, more fits are refined
+ * only to be refused. Origin: not measured. */
+#define TOLERANCE_MIN_PIXELS TUNED(TOLERANCE_MIN_PIXELS, 0.5)
+
+/* With a tolerance above a pixel of the middle level, the top level and the descent take min-score
+ * times this. If it is lower, the search is slower. If it is higher, parts at the tolerance are
+ * missed. Origin: not measured. */
+#define TOLERANCE_COARSE_FRACTION TUNED(TOLERANCE_COARSE_FRACTION, 0.7F)
 
 /* Dense texture has an edge within reach of up to this fraction of any model's points. A fit below
  * it fails verification if its RMS residual is above CHANCE_MIN_RMS. If it is lower, texture
@@ -345,6 +464,27 @@
  * is accepted. Origin: 0.015 was identical; 0.025 passed. */
 #define DISAMBIGUATION_MAX_SCORE_LOSS TUNED(DISAMBIGUATION_MAX_SCORE_LOSS, 0.02F)
 
+/* ---- Rival poses: search/rivals.c, search/plan.c ---- */
+
+/* The number of rotations, and of translations, that a match is compared with. It sizes an array.
+ * If it is lower, a periodic part is compared in one direction only. If it is higher, nearly
+ * symmetric parts take longer. Origin: one for each direction. */
+#define RIVALS_PER_AMBIGUITY 2
+
+/* Two poses differ if they lie more than this many pixels apart at the rim. If it is lower, the
+ * same pose found twice gives a margin of 0. If it is higher, a pose one fine tooth along is
+ * overlooked. Origin: not measured. */
+#define RIVAL_MIN_DISTANCE TUNED(RIVAL_MIN_DISTANCE, 2.0)
+
+/* A rival replaces the pose if it scores higher by more than this. If it is lower, the pose jumps
+ * between equal alternatives from frame to frame. If it is higher, a chip stays one pin off.
+ * Origin: not measured. */
+#define RIVAL_MIN_GAIN TUNED(RIVAL_MIN_GAIN, 0.03F)
+
+/* The most times that a rival replaces a match's pose. If it is lower, a pose several pins off is
+ * not corrected. If it is higher, a match can take longer. Origin: not measured. */
+#define RIVAL_MAX_MOVES TUNED(RIVAL_MAX_MOVES, 4)
+
 /* ---- Suppression of duplicates: search/suppress.c, search/explain.h ---- */
 
 /* The automatic nms-radius, as a fraction of the part's shorter side. If it is lower, more
@@ -370,7 +510,12 @@
  * tolerance of 30; 4 and 6 passed. */
 #define EXPLAIN_MAX_DIRECTION_ERROR TUNED(EXPLAIN_MAX_DIRECTION_ERROR, 5)
 
-/* ---- Refinement: search/fit.c ---- */
+/* A match's edge growth is allowed for when it explains edges only above this many level-0 pixels.
+ * If it is lower, clutter takes longer to count. If it is higher, a grown part's own edges count as
+ * clutter. Origin: not measured. */
+#define EXPLAIN_MIN_GROWTH TUNED(EXPLAIN_MIN_GROWTH, 0.25F)
+
+/* ---- Refinement: search/refine.c ---- */
 
 /* The number of edge points on which a match is refined at level 0. A model keeps at most
  * EDGE_MAX_PROBES, so a higher value changes nothing. If it is lower, the pose is noisier. Origin:

@@ -16,16 +16,16 @@
 typedef struct {
     ReticleImage grey[RETICLE_PM2D_LEVELS], directions[RETICLE_PM2D_LEVELS];
     float min_contrast[RETICLE_PM2D_LEVELS];
-    ReticlePm2dCriteria criteria[];
+    Pm2dDemands demands[];
 } Scene;
 
-/* Uploads the frame's views and the criteria, and points `matcher->context` at them. */
+/* Uploads the frame's views and the targets' settings, and points `matcher->context` at them. */
 static bool send_context(const Pm2dSearch *search, ReticleError *error)
 {
     ReticleGpuPm2dMatcher *matcher = search->device;
     const Pm2dContext *context = &search->context;
-    const size_t criteria_size = search->n_targets * sizeof *context->criteria,
-                 size = sizeof(Scene) + criteria_size;
+    const size_t demands_size = search->n_targets * sizeof *context->demands,
+                 size = sizeof(Scene) + demands_size;
     Scene *here = reticle_scratch_extend(&matcher->staged, size, 1, error),
           *there = reticle_gpu_reserve(matcher->gpu, &matcher->scene, size, 1);
     if (!here || !reticle_gpu_is_sound(matcher->gpu, error))
@@ -33,11 +33,11 @@ static bool send_context(const Pm2dSearch *search, ReticleError *error)
     memcpy(here->grey, context->scene.grey, sizeof here->grey);
     memcpy(here->directions, context->directions, sizeof here->directions);
     memcpy(here->min_contrast, context->scene.min_contrast, sizeof here->min_contrast);
-    memcpy(here->criteria, context->criteria, criteria_size);
+    memcpy(here->demands, context->demands, demands_size);
     reticle_gpu_upload(matcher->gpu, there, here, size);
     matcher->context =
         (Pm2dContext){.scene = {.grey = there->grey, .min_contrast = there->min_contrast},
-                      .criteria = there->criteria,
+                      .demands = there->demands,
                       .directions = there->directions,
                       .spread_radius = context->spread_radius};
     return true;
@@ -228,15 +228,16 @@ static bool disambiguate(Pm2dSearch *search, size_t first, size_t n, bool may_sc
     return true;
 }
 
-static bool finish(Pm2dSearch *search, ReticlePm2dMatch *matches, ReticleError *error)
+static bool finish(Pm2dSearch *search, size_t first, size_t n, Pm2dReport *reports,
+                   ReticleError *error)
 {
-    if (search->n_fits == 0)
-        return true;
-    const ReticlePm2dMatch *results = run_on_fits(search, "pm2d_finish_all", search->fits.data,
-                                                  search->n_fits, false, sizeof *matches, error);
+    assert(n > 0 && first + n <= search->n_fits);
+    const Pm2dReport *results =
+        run_on_fits(search, "pm2d_finish_all", (const Pm2dFit *)search->fits.data + first, n, false,
+                    sizeof *reports, error);
     if (!results)
         return false;
-    memcpy(matches, results, search->n_fits * sizeof *matches);
+    memcpy(reports, results, n * sizeof *reports);
     return true;
 }
 

@@ -28,6 +28,22 @@ RETICLE_INLINE void pm2d_normal_equations(const float *weights, Pm2dJacobian row
     for_entries([&](int k, int row, int column) { system[row][column] = sums[k]; });
 }
 
+/* The block sums one row at a time, because all entries together exceed THREAD_BLOCK_MAX_SUMS. */
+RETICLE_INLINE void pm2d_nonrigid_equations(const float *weights, Pm2dNonrigidJacobian rows, int n,
+                                            Pm2dNonrigidSystem system)
+{
+    constexpr int n_rows = PM2D_NONRIGID_UNKNOWNS + 1;
+    for (int row = 0; row < n_rows; row++) {
+        float sums[n_rows] = {};
+        for (int i = 0; i < n; i++)
+            for (int column = row; column < n_rows; column++)
+                sums[column] += weights[i] * rows[row][i] * rows[column][i];
+        thread_block_sums(sums + row, n_rows - row);
+        for (int column = row; column < n_rows; column++)
+            system[row][column] = sums[column];
+    }
+}
+
 /* Two lanes of the warp share each of the 16 positions, and each takes every second feature. */
 RETICLE_PORTABLE int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan *plan,
                                       size_t first, uint8_t reversal, int x, int y)
@@ -56,10 +72,14 @@ RETICLE_PORTABLE int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan
 }
 
 #include "pm2d/model/align.c"
+#include "pm2d/model/nonrigid.c"
 #include "pm2d/search/descend.c"
 #include "pm2d/search/disambiguate.c"
 #include "pm2d/search/fit.c"
+#include "pm2d/search/rate.c"
+#include "pm2d/search/refine.c"
 #include "pm2d/search/report.c"
+#include "pm2d/search/rivals.c"
 
 /* A warp per peak. */
 GPU_KERNEL(pm2d_descend_all, Pm2dPoseJob)
@@ -105,11 +125,11 @@ GPU_KERNEL(pm2d_disambiguate_all, Pm2dPoseJob)
 /* A thread block per fit. */
 GPU_KERNEL(pm2d_finish_all, Pm2dPoseJob)
 {
-    ReticlePm2dMatch match;
+    Pm2dReport report;
     const uint64_t steps =
-        pm2d_finish(&job.context, static_cast<Pm2dFit *>(job.in)[blockIdx.x], &match);
+        pm2d_finish(&job.context, static_cast<Pm2dFit *>(job.in)[blockIdx.x], &report);
     if (thread_block_rank() > 0)
         return;
     job.counters[1 + blockIdx.x] = uint32_t(steps);
-    static_cast<ReticlePm2dMatch *>(job.out)[blockIdx.x] = match;
+    static_cast<Pm2dReport *>(job.out)[blockIdx.x] = report;
 }

@@ -105,10 +105,24 @@ typedef struct {
 #define PM2D_UNKNOWNS 4
 /* Sums are kept in this many partial sums, so that every instruction set rounds alike. */
 #define PM2D_LANES 8
+
+/* Adds up the partial sums, pairwise. */
+RETICLE_INLINE float pm2d_sum_lanes(const float parts[PM2D_LANES])
+{
+    return ((parts[0] + parts[4]) + (parts[2] + parts[6])) +
+           ((parts[1] + parts[5]) + (parts[3] + parts[7]));
+}
+
 /* For each unknown, the derivative of every probe's offset; the last row holds the offsets. */
 typedef float Pm2dJacobian[PM2D_UNKNOWNS + 1][EDGE_OWN_PROBES];
 /* The normal equations, with their right-hand side in the last column. */
 typedef double Pm2dSystem[PM2D_UNKNOWNS][PM2D_UNKNOWNS + 1];
+
+/* A non-rigid alignment has five more unknowns: see model/nonrigid.c. Its system has a further row,
+ * which ends with the weighted sum of the squared offsets. */
+#define PM2D_NONRIGID_UNKNOWNS 9
+typedef float Pm2dNonrigidJacobian[PM2D_NONRIGID_UNKNOWNS + 1][EDGE_OWN_PROBES];
+typedef double Pm2dNonrigidSystem[PM2D_NONRIGID_UNKNOWNS + 1][PM2D_NONRIGID_UNKNOWNS + 1];
 
 typedef struct {
     /* Interleaves four rows of directions: word x gets pixel x of each. A 4x4 window is then 16
@@ -120,6 +134,8 @@ typedef struct {
     /* Computes the upper triangle of the weighted normal equations. `n` is a multiple of
      * PM2D_LANES. */
     void (*normal_equations)(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system);
+    void (*nonrigid_equations)(const float *weights, Pm2dNonrigidJacobian rows, int n,
+                               Pm2dNonrigidSystem system);
 } Pm2dPoseDsp;
 
 /* Names a table's kernel in portable code. The GPU has one version of each, and no tables. */

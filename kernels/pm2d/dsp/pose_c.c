@@ -35,10 +35,7 @@ static double weighted_product(const float *weights, const float *a, const float
     for (int i = 0; i + PM2D_LANES <= n; i += PM2D_LANES)
         for (int lane = 0; lane < PM2D_LANES; lane++)
             parts[lane] += weights[i + lane] * a[i + lane] * b[i + lane];
-    double sum = 0;
-    for (int lane = 0; lane < PM2D_LANES; lane++)
-        sum += parts[lane];
-    return sum;
+    return pm2d_sum_lanes(parts);
 }
 
 static void normal_equations(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system)
@@ -49,4 +46,13 @@ static void normal_equations(const float *weights, Pm2dJacobian rows, int n, Pm2
             system[row][column] = weighted_product(weights, rows[row], rows[column], n);
 }
 
-const Pm2dPoseDsp pm2d_pose_c = {interleave, window, normal_equations};
+static void nonrigid_equations(const float *weights, Pm2dNonrigidJacobian rows, int n,
+                               Pm2dNonrigidSystem system)
+{
+    assert(n % PM2D_LANES == 0 && n <= EDGE_MAX_PROBES);
+    for (int row = 0; row <= PM2D_NONRIGID_UNKNOWNS; row++)
+        for (int column = row; column <= PM2D_NONRIGID_UNKNOWNS; column++)
+            system[row][column] = weighted_product(weights, rows[row], rows[column], n);
+}
+
+const Pm2dPoseDsp pm2d_pose_c = {interleave, window, normal_equations, nonrigid_equations};

@@ -120,27 +120,47 @@ static void interleave(const uint8_t *const rows[4], uint32_t *interleaved, int 
 
 typedef float Lanes
     __attribute__((vector_size(PM2D_LANES * sizeof(float)), aligned(sizeof(float)), may_alias));
+typedef float Half __attribute__((vector_size(PM2D_LANES / 2 * sizeof(float))));
+
+/* Computes one row of the upper triangle, from the diagonal to column `last`. */
+ALWAYS_INLINE void equation(const float *weights, float (*rows)[EDGE_OWN_PROBES], int n, int row,
+                            int last, double *entries)
+{
+    Lanes parts[PM2D_NONRIGID_UNKNOWNS + 1] = {0};
+    for (int i = 0; i < n; i += PM2D_LANES) {
+        const Lanes weighted = *(const Lanes *)(weights + i) * *(const Lanes *)(rows[row] + i);
+#pragma GCC unroll 10
+        for (int column = row; column <= last; column++)
+            parts[column] += weighted * *(const Lanes *)(rows[column] + i);
+    }
+#pragma GCC unroll 10
+    for (int column = row; column <= last; column++) {
+        /* The order of the additions is that of pm2d_sum_lanes(). */
+        const Lanes all = parts[column];
+        const Half half =
+            (Half){all[0], all[1], all[2], all[3]} + (Half){all[4], all[5], all[6], all[7]};
+        entries[column] = (half[0] + half[2]) + (half[1] + half[3]);
+    }
+}
 
 static void normal_equations(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system)
 {
     assert(n % PM2D_LANES == 0 && n <= EDGE_MAX_PROBES);
 #pragma GCC unroll 4
-    for (int row = 0; row < PM2D_UNKNOWNS; row++) {
-        Lanes parts[PM2D_UNKNOWNS + 1] = {0};
-        for (int i = 0; i < n; i += PM2D_LANES) {
-            const Lanes weighted = *(const Lanes *)(weights + i) * *(const Lanes *)(rows[row] + i);
-            for (int column = row; column <= PM2D_UNKNOWNS; column++)
-                parts[column] += weighted * *(const Lanes *)(rows[column] + i);
-        }
-        for (int column = row; column <= PM2D_UNKNOWNS; column++) {
-            system[row][column] = 0;
-            for (int lane = 0; lane < PM2D_LANES; lane++)
-                system[row][column] += parts[column][lane];
-        }
-    }
+    for (int row = 0; row < PM2D_UNKNOWNS; row++)
+        equation(weights, rows, n, row, PM2D_UNKNOWNS, system[row]);
+}
+
+static void nonrigid_equations(const float *weights, Pm2dNonrigidJacobian rows, int n,
+                               Pm2dNonrigidSystem system)
+{
+    assert(n % PM2D_LANES == 0 && n <= EDGE_MAX_PROBES);
+#pragma GCC unroll 10
+    for (int row = 0; row <= PM2D_NONRIGID_UNKNOWNS; row++)
+        equation(weights, rows, n, row, PM2D_NONRIGID_UNKNOWNS, system[row]);
 }
 
 void TIER(pm2d_pose_dsp_init)(Pm2dPoseDsp *dsp)
 {
-    *dsp = (Pm2dPoseDsp){interleave, window, normal_equations};
+    *dsp = (Pm2dPoseDsp){interleave, window, normal_equations, nonrigid_equations};
 }

@@ -1,9 +1,17 @@
 /* Measures a model's edges in a scene, and solves for the pose that fits them best. */
 #include "pm2d/model/align.h"
 
-static RETICLE_PORTABLE float rim_at_level(const Pm2dPlacement *at, int level)
+/* Moves the first `n` points, which lie where the pose puts them, by the deformation. The normals
+ * stay, because a probe's offset hardly depends on a turn of a few degrees. */
+static RETICLE_PORTABLE void deform_points(Pm2dAlignment *alignment, const Pm2dPlacement *at, int n)
 {
-    return (float)(pm2d_rim(at) / (1 << level));
+    const Pm2dDeformation by = pm2d_deformation_at(at->deformation, alignment->level);
+    const float growth = at->reversed ? -by.growth : by.growth;
+    for (int i = 0; i < n; i++) {
+        alignment->lever_x[i] += growth * alignment->probes.nx[i];
+        alignment->lever_y[i] += growth * alignment->probes.ny[i];
+        pm2d_deform(&by, &alignment->lever_x[i], &alignment->lever_y[i]);
+    }
 }
 
 RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at,
@@ -24,7 +32,8 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
     /* Single precision is too coarse for the coordinates of a large frame, so the probes work in a
      * view that starts near the part. */
     const double x = geo_to_level(pose->x, level), y = geo_to_level(pose->y, level);
-    const int extent = (int)rim_at_level(at, level) + 2 * EDGE_MAX_REACH + 4;
+    const int extent = (int)pm2d_rim_at_level(at, level) * (at->deformation.terms ? 2 : 1) +
+                       2 * EDGE_MAX_REACH + 4;
     const int left = clamp_int((int)x - extent, 0, grey->width - 1),
               top = clamp_int((int)y - extent, 0, grey->height - 1);
     const ReticleImage view = {(uint8_t *)reticle_image_row(grey, top) + left, grey->stride,
@@ -38,15 +47,20 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
             &points->edges[edge_pick(thread_block_item(i), n, points->n)];
         alignment->lever_x[i] = geo_rotate_x(point_rotation, edge->x, edge->y);
         alignment->lever_y[i] = geo_rotate_y(point_rotation, edge->x, edge->y);
-        probes->x[i] = anchor_x + alignment->lever_x[i];
-        probes->y[i] = anchor_y + alignment->lever_y[i];
         probes->nx[i] = geo_rotate_x(normal_rotation, edge->nx, edge->ny);
         probes->ny[i] = geo_rotate_y(normal_rotation, edge->nx, edge->ny);
+    }
+    if (at->deformation.terms)
+        deform_points(alignment, at, n_own);
+    for (int i = 0; i < n_own; i++) {
+        probes->x[i] = anchor_x + alignment->lever_x[i];
+        probes->y[i] = anchor_y + alignment->lever_y[i];
     }
     /* The vector kernels also read the padding. */
     for (int i = n_own; i < thread_block_n_own((int)pm2d_n_probes(n)); i++)
         probes->x[i] = probes->y[i] = probes->nx[i] = probes->ny[i] = probes->offset[i] =
-            alignment->lever_x[i] = alignment->lever_y[i] = alignment->weight[i] = 0;
+            alignment->lever_x[i] = alignment->lever_y[i] = alignment->weight[i] =
+                alignment->residual[i] = 0;
     EDGE_DSP(scene->edge_dsp, probe)(&view, probes);
 
     /* A sharp step rises over the two pixels of a central difference, so its slope is half its
@@ -78,35 +92,13 @@ static RETICLE_PORTABLE void update_residuals(Pm2dAlignment *alignment, Pm2dJaco
                                                            rows[2][i] * m[2] + rows[3][i] * m[3]);
 }
 
-/* Solves the symmetric system by Gaussian elimination on its upper triangle. The damping keeps the
- * pivots positive. */
-static RETICLE_PORTABLE void solve_system(Pm2dSystem system, double *move)
-{
-    for (int pivot = 0; pivot < PM2D_UNKNOWNS; pivot++)
-        for (int row = pivot + 1; row < PM2D_UNKNOWNS; row++)
-            for (int column = row; column <= PM2D_UNKNOWNS; column++)
-                system[row][column] -=
-                    system[pivot][row] / system[pivot][pivot] * system[pivot][column];
-    for (int row = PM2D_UNKNOWNS - 1; row >= 0; row--) {
-        move[row] = system[row][PM2D_UNKNOWNS];
-        for (int column = row + 1; column < PM2D_UNKNOWNS; column++)
-            move[row] -= system[row][column] * move[column];
-        move[row] /= system[row][row];
-    }
-}
-
 /* Weights the residuals with Tukey's biweight of the given width, and solves for `move`, which also
  * holds the previous solution. */
 static RETICLE_PORTABLE_CALL void solve_weighted(const Pm2dAlignment *alignment, Pm2dJacobian rows,
                                                  int n, float width, double *move)
 {
     float weights[EDGE_OWN_PROBES];
-    const float per_pixel = 1 / width;
-    for (int i = 0; i < n; i++) {
-        const float off = alignment->residual[i] * per_pixel,
-                    closeness = max_float(1 - off * off, 0);
-        weights[i] = alignment->weight[i] * closeness * closeness;
-    }
+    pm2d_tukey_weights(alignment, n, width, weights);
     Pm2dSystem system = {{0}};
     PM2D_DSP(alignment->scene->dsp, normal_equations)(weights, rows, n, system);
     /* The damping pulls towards the previous solution, so it slows convergence but does not bias
@@ -116,17 +108,7 @@ static RETICLE_PORTABLE_CALL void solve_weighted(const Pm2dAlignment *alignment,
         system[row][row] += damping;
         system[row][PM2D_UNKNOWNS] += damping * move[row];
     }
-    solve_system(system, move);
-}
-
-/* Returns the biweight's width in a pass. It narrows from a multiple of the probes' reach, through
- * the geometric mean, to the tolerance. */
-static RETICLE_PORTABLE float width_in_pass(int pass, int reach)
-{
-    const float widest = ALIGN_FIRST_WIDTH_FACTOR * (float)reach;
-    if (pass == 0)
-        return widest;
-    return pass == 1 ? sqrtf(widest * ALIGN_INLIER_TOLERANCE) : ALIGN_INLIER_TOLERANCE;
+    pm2d_solve_symmetric((double *)system, PM2D_UNKNOWNS, move);
 }
 
 RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at,
@@ -137,7 +119,7 @@ RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *
     const int n = thread_block_n_own((int)round_up((size_t)probes->n, PM2D_LANES));
     /* Rotation and scale are solved for as distances at the rim, so that all four unknowns are in
      * pixels. */
-    const float rim = rim_at_level(at, alignment->level);
+    const float rim = pm2d_rim_at_level(at, alignment->level);
     const float per_rotation = at->angle_held ? 0 : 1 / rim,
                 per_scale = at->scale_held ? 0 : 1 / rim;
     Pm2dJacobian rows;
@@ -155,15 +137,11 @@ RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *
 
     double move[PM2D_UNKNOWNS] = {0};
     for (int pass = 0; pass < ALIGN_REWEIGHTINGS; pass++) {
-        solve_weighted(alignment, rows, n, width_in_pass(pass, probes->reach), move);
+        solve_weighted(alignment, rows, n, pm2d_width_in_pass(pass, probes->reach), move);
         update_residuals(alignment, rows, move, n);
     }
-    /* If most edges agree far better than the tolerance, the others belong to a neighbouring
-     * object. */
     for (int pass = 0; pass < n_tightenings; pass++) {
-        const float rms = pm2d_rms_residual(alignment, tolerance);
-        tolerance =
-            min_float(max_float(ALIGN_TIGHT_WIDTH_FACTOR * rms, ALIGN_MIN_WIDTH), tolerance);
+        tolerance = pm2d_tightened_width(alignment, tolerance);
         solve_weighted(alignment, rows, n, tolerance, move);
         update_residuals(alignment, rows, move, n);
     }

@@ -5,9 +5,11 @@
 
 #include "pm2d/dsp/pm2d_dsp.h"
 #include "pm2d/matcher.h"
+#include "pm2d/model/deformation.h"
 #include "pm2d/model/model_private.h"
 
 #define PM2D_SCORE_POINTS RETICLE_PM2D_SCORE_POINTS
+#define PM2D_OWN_SCORE_POINTS (PM2D_SCORE_POINTS / THREAD_BLOCK_SIZE)
 
 /* The picture that a model is aligned to: a frame, or in training the model's own picture. Both
  * arrays are indexed by pyramid level. */
@@ -37,12 +39,22 @@ typedef struct {
     bool reversed;               /* the whole part's contrast is reversed */
     bool either_sign;            /* each edge may have either contrast */
     bool angle_held, scale_held; /* alignment leaves these unchanged */
+
+    /* Only the functions of nonrigid.h change the deformation. They may use `allowed_terms`, and
+     * always use those of them that are in `required_terms`. */
+    Pm2dDeformation deformation;
+    int allowed_terms, required_terms;
 } Pm2dPlacement;
 
 /* Returns the distance from the anchor to the model's farthest edge, in level-0 pixels. */
 RETICLE_INLINE double pm2d_rim(const Pm2dPlacement *at)
 {
     return at->model->radius * at->pose.scale;
+}
+
+RETICLE_INLINE float pm2d_rim_at_level(const Pm2dPlacement *at, int level)
+{
+    return (float)(pm2d_rim(at) / (1 << level));
 }
 
 /* Returns the model's edge points for a level of the scene. */
@@ -111,3 +123,57 @@ RETICLE_PORTABLE_CALL float pm2d_found_fraction(const Pm2dAlignment *alignment, 
 /* Returns the RMS of the residuals that are within `tolerance`, or `tolerance` if there are
  * none. */
 RETICLE_PORTABLE_CALL float pm2d_rms_residual(const Pm2dAlignment *alignment, float tolerance);
+
+/* The parts of a solution that nonrigid.c shares. */
+
+/* Returns the biweight's width in a pass. It narrows from a multiple of the probes' reach, through
+ * the geometric mean, to the tolerance. */
+RETICLE_INLINE float pm2d_width_in_pass(int pass, int reach)
+{
+    const float widest = ALIGN_FIRST_WIDTH_FACTOR * (float)reach;
+    if (pass == 0)
+        return widest;
+    return pass == 1 ? sqrtf(widest * ALIGN_INLIER_TOLERANCE) : ALIGN_INLIER_TOLERANCE;
+}
+
+/* Returns `width`, narrowed to the residuals' own spread. If most edges agree far better than the
+ * tolerance, the others belong to a neighbouring object. */
+RETICLE_INLINE float pm2d_tightened_width(const Pm2dAlignment *alignment, float width)
+{
+    const float rms = pm2d_rms_residual(alignment, width);
+    return min_float(max_float(ALIGN_TIGHT_WIDTH_FACTOR * rms, ALIGN_MIN_WIDTH), width);
+}
+
+/* Writes the first `n` points' weights, with Tukey's biweight of their residuals. */
+RETICLE_INLINE void pm2d_tukey_weights(const Pm2dAlignment *alignment, int n, float width,
+                                       float *weights)
+{
+    const float per_pixel = 1 / width;
+    for (int i = 0; i < n; i++) {
+        const float off = alignment->residual[i] * per_pixel,
+                    closeness = max_float(1 - off * off, 0);
+        weights[i] = alignment->weight[i] * closeness * closeness;
+    }
+}
+
+/* Solves a positive definite system by Gaussian elimination on its upper triangle. `system` has `n`
+ * rows of `n` + 1 numbers, and the last of each is the right-hand side. */
+RETICLE_INLINE void pm2d_solve_symmetric(double *system, int n, double *solution)
+{
+    const int stride = n + 1;
+    for (int pivot = 0; pivot < n; pivot++) {
+        const double per_pivot = 1 / system[pivot * stride + pivot];
+        system[pivot * stride + pivot] = per_pivot;
+        for (int row = pivot + 1; row < n; row++) {
+            const double factor = system[pivot * stride + row] * per_pivot;
+            for (int column = row; column <= n; column++)
+                system[row * stride + column] -= factor * system[pivot * stride + column];
+        }
+    }
+    for (int row = n - 1; row >= 0; row--) {
+        double sum = system[row * stride + n];
+        for (int column = row + 1; column < n; column++)
+            sum -= system[row * stride + column] * solution[column];
+        solution[row] = sum * system[row * stride + row];
+    }
+}

@@ -1,1 +1,1 @@
-kernel_sources += files('align.c', 'model.c')
+kernel_sources += files('align.c', 'model.c', 'nonrigid.c')

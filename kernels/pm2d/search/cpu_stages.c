@@ -86,7 +86,7 @@ static bool prepare_descent(Pm2dSearch *search, ReticleError *error)
 
 typedef struct {
     Pm2dSearch *search;
-    size_t first, n; /* a range of the search's candidates */
+    size_t first, n; /* a range of the search's candidates or fits */
     void *out;
 } Job;
 
@@ -188,14 +188,16 @@ static void finish_one(void *context, size_t index, int slot)
 {
     const Job *job = context;
     Pm2dSearch *search = job->search;
-    search->spent += pm2d_finish(&search->context, ((Pm2dFit *)search->fits.data)[index],
-                                 (ReticlePm2dMatch *)job->out + index);
+    search->spent +=
+        pm2d_finish(&search->context, ((Pm2dFit *)search->fits.data)[job->first + index],
+                    (Pm2dReport *)job->out + index);
 }
 
-static bool finish(Pm2dSearch *search, ReticlePm2dMatch *matches, ReticleError *error)
+static bool finish(Pm2dSearch *search, size_t first, size_t n, Pm2dReport *reports,
+                   ReticleError *error)
 {
-    reticle_parallel_for(search->n_threads, search->n_fits, finish_one,
-                         &(Job){.search = search, .out = matches});
+    assert(first + n <= search->n_fits);
+    reticle_parallel_for(search->n_threads, n, finish_one, &(Job){search, first, n, reports});
     return true;
 }
 

@@ -28,10 +28,12 @@ static RETICLE_PORTABLE_CALL void try_pose(const Pm2dContext *context, Pm2dAlign
     Pm2dFit moved = *fit;
     moved.at.pose = pose;
     moved.at.angle_held = fit->plan->n_angles == 1;
-    pm2d_converge(alignment, &moved.at, fit->plan->fit);
+    pm2d_converge(alignment, &moved.at, fit->level);
     pm2d_score_fit(context, alignment, &moved);
-    if (moved.score >= 0 && moved.score >= fit->score - DISAMBIGUATION_MAX_SCORE_LOSS)
+    if (moved.score >= 0 && moved.score >= fit->score - DISAMBIGUATION_MAX_SCORE_LOSS) {
+        moved.rival_score = max_float(fit->rival_score, fit->score);
         *fit = moved;
+    }
 }
 
 /* Measures the support of every motion that stays within the range of angles. Returns the motion to
@@ -104,6 +106,8 @@ RETICLE_PORTABLE_CALL uint64_t pm2d_disambiguate(const Pm2dContext *context, Pm2
     const ReticlePm2dModel *model = fit->at.model;
     Pm2dAlignment alignment;
     pm2d_alignment_start(&alignment, &context->scene);
+    if (may_scan)
+        pm2d_compare_rivals(context, &alignment, fit);
     resolve(context, &alignment, &model->translations, fit, may_scan);
     resolve(context, &alignment, &model->rotations, fit, may_scan);
     if (model->info.symmetry > 1)

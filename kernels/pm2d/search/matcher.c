@@ -2,6 +2,8 @@
  * and starts the search. */
 #include "pm2d/matcher.h"
 
+#include <math.h>
+
 #include "pm2d/search/search.h"
 
 static bool check_step(const char *name, double step, double lowest, double highest,
@@ -65,7 +67,7 @@ static bool add_plans(ReticlePm2dMatcher *matcher, const ReticlePm2dTarget *targ
             return false;
         matcher->planes = reticle_pm2d_planes_union(matcher->planes, planes_of(plan));
     }
-    matcher->default_criteria[index] = RETICLE_PM2D_CRITERIA_DEFAULTS;
+    matcher->demands[index].fit = RETICLE_PM2D_FIT_DEFAULTS;
     return true;
 }
 
@@ -85,8 +87,8 @@ ReticlePm2dMatcher *reticle_pm2d_matcher_new(const ReticlePm2dTarget *targets, s
     search->n_targets = n_targets;
     search->plans = reticle_alloc(n_plans, sizeof *search->plans, error);
     search->scorer = reticle_pm2d_scorer_new(error);
-    matcher->default_criteria = reticle_alloc(n_targets, sizeof(ReticlePm2dCriteria), error);
-    bool made = search->plans && search->scorer && matcher->default_criteria;
+    matcher->demands = reticle_alloc_zeroed(n_targets, sizeof *matcher->demands, error);
+    bool made = search->plans && search->scorer && matcher->demands;
     for (size_t i = 0; made && i < n_targets; i++)
         made = add_plans(matcher, &targets[i], i, error);
     if (made)
@@ -102,7 +104,8 @@ void reticle_pm2d_matcher_free(ReticlePm2dMatcher *matcher)
     pm2d_search_clear(&matcher->search);
     reticle_scratch_clear(&matcher->own_planes);
     reticle_scratch_clear(&matcher->matches);
-    reticle_free(matcher->default_criteria);
+    reticle_scratch_clear(&matcher->details);
+    reticle_free(matcher->demands);
     reticle_free(matcher);
 }
 
@@ -126,6 +129,100 @@ ReticlePm2dRange reticle_pm2d_matcher_range(const ReticlePm2dMatcher *matcher, s
     range.angle_step = angle_step * (180 / M_PI);
     range.scale_step = scale_ratio - 1;
     return range;
+}
+
+bool reticle_pm2d_fit_settings_check(const ReticlePm2dFitSettings *settings,
+                                     const ReticlePm2dTarget *target, ReticleError *error)
+{
+    if ((unsigned)settings->fit > RETICLE_PM2D_FIT_PERSPECTIVE)
+        return RETICLE_FAIL(error, INVALID, "fit %d is not auto, rigid, affine or perspective",
+                            (int)settings->fit);
+    if (!(settings->max_clutter >= 0 && settings->max_clutter <= 1))
+        return RETICLE_FAIL(error, INVALID, "max-clutter %g is not within 0 to 1",
+                            settings->max_clutter);
+    if (!(settings->max_residual >= 0))
+        return RETICLE_FAIL(error, INVALID, "max-residual %g is no length; 0 sets no limit",
+                            settings->max_residual);
+    if (!(settings->tolerance >= 0))
+        return RETICLE_FAIL(error, INVALID, "tolerance %g is no length; 0 leaves it to the model",
+                            settings->tolerance);
+    const ReticlePm2dModelInfo *model = &target->model->info;
+    const double side = fmax(model->part_width, model->part_height) * target->range.scale_max;
+    if (settings->tolerance > side / 4)
+        return RETICLE_FAIL(
+            error, INVALID,
+            "tolerance %g is too large for a model of %.0f pixels, which would then "
+            "match almost anything; give at most %.1f, or 0 to leave it to the model",
+            settings->tolerance, side, floor(side / 4 * 10) / 10);
+    return true;
+}
+
+static bool check_target(const ReticlePm2dMatcher *matcher, size_t target, ReticleError *error)
+{
+    if (target < matcher->search.n_targets)
+        return true;
+    return RETICLE_FAIL(error, INVALID, "there is no target %zu; the matcher has %zu", target,
+                        matcher->search.n_targets);
+}
+
+bool reticle_pm2d_matcher_set_fit_settings(ReticlePm2dMatcher *matcher, size_t target,
+                                           const ReticlePm2dFitSettings *settings,
+                                           ReticleError *error)
+{
+    if (!check_target(matcher, target, error))
+        return false;
+    /* The plans are in the order of their targets, and each target has at least one. */
+    const Pm2dPlan *plan = &matcher->search.plans[target];
+    while (plan->model_index != target)
+        plan++;
+    if (!reticle_pm2d_fit_settings_check(settings, &(ReticlePm2dTarget){plan->model, plan->range},
+                                         error))
+        return false;
+    matcher->demands[target].fit = *settings;
+    return true;
+}
+
+bool reticle_pm2d_matcher_set_fit(ReticlePm2dMatcher *matcher, size_t target, ReticlePm2dFit fit,
+                                  double tolerance, ReticleError *error)
+{
+    if (!check_target(matcher, target, error))
+        return false;
+    ReticlePm2dFitSettings settings = matcher->demands[target].fit;
+    settings.fit = fit;
+    settings.tolerance = tolerance;
+    return reticle_pm2d_matcher_set_fit_settings(matcher, target, &settings, error);
+}
+
+bool reticle_pm2d_matcher_set_limits(ReticlePm2dMatcher *matcher, size_t target, double max_clutter,
+                                     double max_residual, ReticleError *error)
+{
+    if (!check_target(matcher, target, error))
+        return false;
+    ReticlePm2dFitSettings settings = matcher->demands[target].fit;
+    settings.max_clutter = max_clutter;
+    settings.max_residual = max_residual;
+    return reticle_pm2d_matcher_set_fit_settings(matcher, target, &settings, error);
+}
+
+const ReticlePm2dDetails *reticle_pm2d_matcher_details(const ReticlePm2dMatcher *matcher)
+{
+    return matcher->details.data;
+}
+
+const double *reticle_pm2d_matcher_transform(const ReticlePm2dMatcher *matcher, size_t match)
+{
+    return match < matcher->n_matches ? reticle_pm2d_matcher_details(matcher)[match].transform
+                                      : NULL;
+}
+
+double reticle_pm2d_matcher_growth(const ReticlePm2dMatcher *matcher, size_t match)
+{
+    return match < matcher->n_matches ? reticle_pm2d_matcher_details(matcher)[match].growth : NAN;
+}
+
+double reticle_pm2d_matcher_margin(const ReticlePm2dMatcher *matcher, size_t match)
+{
+    return match < matcher->n_matches ? reticle_pm2d_matcher_details(matcher)[match].margin : NAN;
 }
 
 void reticle_pm2d_matcher_set_trace(ReticlePm2dMatcher *matcher, ReticlePm2dTrace trace,

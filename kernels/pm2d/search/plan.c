@@ -7,6 +7,7 @@
 
 #include "core/util.h"
 #include "pm2d/dsp/pm2d_dsp.h"
+#include "pm2d/search/explain.h"
 
 #define MAX_FEATURES (GRID_MIDDLE_FEATURE_FACTOR * RETICLE_PM2D_MAX_TOP_FEATURES)
 /* These two limits bound a plan's memory, and keep its offsets within 16 bits. */
@@ -226,6 +227,75 @@ static bool make_middle_variants(Pm2dPlan *plan, ReticleError *error)
     return true;
 }
 
+/* Finds which way the part grows, and how much its growth resembles a change of size.
+ *
+ * A change of size moves each edge by the product of its position and its normal. By the divergence
+ * theorem, those products add up to twice the area behind the normals. */
+static void describe_growth(Pm2dPlan *plan)
+{
+    const Pm2dEdgeSet *points = &plan->model->levels[plan->model->scored].points;
+    double sum = 0, squares = 0;
+    for (const Edge *edge = points->edges; edge < points->edges + points->n; edge++) {
+        const double radial = edge->x * edge->nx + edge->y * edge->ny;
+        sum += radial;
+        squares += radial * radial;
+    }
+    plan->outward = sum > 0 ? 1 : -1;
+    if (squares == 0)
+        return;
+    const double correlation = fabs(sum) / sqrt(squares * points->n);
+    plan->size_per_growth =
+        (float)(sum / squares * fmax(correlation - GROWTH_MIN_SIZE_CORRELATION, 0) /
+                (1 - GROWTH_MIN_SIZE_CORRELATION));
+}
+
+/* Returns how many of the model's edge points a motion leaves on its edges. */
+static int count_overlap(const ReticlePm2dModel *model, const Pm2dAmbiguity *ambiguity,
+                         float motion)
+{
+    const Pm2dPlacement unmoved = {.model = model, .pose = {0, 0, 0, 1}};
+    Pm2dPlacement moved = unmoved;
+    moved.pose = pm2d_apply_motion(ambiguity, moved.pose, motion);
+    const Pm2dOverlap overlap = pm2d_overlap(&moved, &unmoved, model->scored);
+    const Pm2dEdgeSet *points = &model->levels[model->scored].points;
+    int n = 0;
+    for (int i = 0; i < points->n; i++)
+        n += pm2d_overlaps_at(&overlap, &points->edges[i]);
+    return n;
+}
+
+/* Adds the rivals of one ambiguity. Its motions are listed about a pixel apart, in runs. The middle
+ * of each run stands for it, and those with the largest overlaps are kept. */
+static void add_rivals(Pm2dPlan *plan, const Pm2dAmbiguity *ambiguity)
+{
+    const float *motions = ambiguity->motions;
+    const float pixel =
+        (float)(1 << ambiguity->level) / (ambiguity->is_rotation ? plan->model->radius : 1);
+    Pm2dRival *rivals = plan->rivals + plan->n_rivals;
+    int overlaps[RIVALS_PER_AMBIGUITY], n = 0;
+    for (int first = 0, last = 0; last < ambiguity->n_motions; last++) {
+        if (last + 1 < ambiguity->n_motions && motions[last + 1] - motions[last] < 1.5F * pixel)
+            continue;
+        const float motion = (motions[first] + motions[last]) / 2;
+        const int overlap = count_overlap(plan->model, ambiguity, motion);
+        first = last + 1;
+        int place = n;
+        if (n < RIVALS_PER_AMBIGUITY)
+            n++;
+        for (; place > 0 && overlaps[place - 1] < overlap; place--) {
+            if (place == RIVALS_PER_AMBIGUITY)
+                continue;
+            overlaps[place] = overlaps[place - 1];
+            rivals[place] = rivals[place - 1];
+        }
+        if (place < RIVALS_PER_AMBIGUITY) {
+            overlaps[place] = overlap;
+            rivals[place] = (Pm2dRival){ambiguity->is_rotation, motion};
+        }
+    }
+    plan->n_rivals += n;
+}
+
 bool pm2d_plan_init(Pm2dPlan *plan, const ReticlePm2dTarget *target, size_t model_index,
                     double scale_min, double scale_max, ReticleError *error)
 {
@@ -237,6 +307,9 @@ bool pm2d_plan_init(Pm2dPlan *plan, const ReticlePm2dTarget *target, size_t mode
     plan->top = max_int(model->top + plan->octave, 0);
     plan->fit = max_int(model->scored + plan->octave, 0);
     plan->middle = max_int(plan->top - 1, plan->fit);
+    describe_growth(plan);
+    add_rivals(plan, &model->translations);
+    add_rivals(plan, &model->rotations);
     return plan_grid(plan, scale_min, scale_max, error) && make_top_variants(plan, error) &&
            make_middle_variants(plan, error);
 }

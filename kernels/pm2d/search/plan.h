@@ -15,6 +15,12 @@ typedef struct {
     bool reversed;
 } Pm2dCell;
 
+/* A motion of one of the model's ambiguities that leaves much of the model on itself. */
+typedef struct {
+    bool is_rotation;
+    float motion; /* in radians, or in the model's pixels */
+} Pm2dRival;
+
 typedef struct {
     const ReticlePm2dModel *model;
     size_t model_index; /* the target's */
@@ -42,6 +48,13 @@ typedef struct {
     uint8_t *middle_directions;
     int32_t *middle_offsets; /* dy * `middle_stride` + dx */
     int middle_stride;
+
+    float outward; /* 1 if the model's normals point out of the part, and -1 if they point in */
+    /* The change of size that one pixel of growth along the normals looks like, at scale 1. It is 0
+     * for a model whose shape tells the two apart. */
+    float size_per_growth;
+    Pm2dRival rivals[2 * RIVALS_PER_AMBIGUITY];
+    int n_rivals;
 } Pm2dPlan;
 
 /* Plans a target's scales from `scale_min` to `scale_max`. Clear the plan even if this fails. */

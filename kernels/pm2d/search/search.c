@@ -306,45 +306,115 @@ static bool is_in_region(const Pm2dFit *fit, ReticleRect region)
            (x >= 0 && y >= 0 && x < region.width && y < region.height);
 }
 
-/* Sorts the fits by score, and keeps those within each target's region and max-matches. */
-static bool select_fits(Pm2dSearch *search, ReticleError *error)
+/* Sorts the fits by score, and keeps those within each target's region. */
+static void select_fits(Pm2dSearch *search)
 {
     Pm2dFit *fits = search->fits.data;
+    qsort(fits, search->n_fits, sizeof *fits, compare_scores);
+    size_t n = 0;
+    for (size_t i = 0; i < search->n_fits; i++)
+        if (is_in_region(&fits[i], pm2d_criteria(&search->context, fits[i].plan)->region))
+            fits[n++] = fits[i];
+    trace_stage(search, "selection", NO_LEVEL, search->n_fits, n);
+    search->n_fits = n;
+}
+
+/* Returns whether a finished fit passes the gates that only then can be checked. */
+static bool is_accepted(const Pm2dDemands *demands, const Pm2dReport *report)
+{
+    const ReticlePm2dMatch *match = &report->match;
+    return (float)match->score >= (float)demands->criteria.min_score &&
+           match->clutter <= demands->fit.max_clutter &&
+           (demands->fit.max_residual == 0 || match->residual <= demands->fit.max_residual);
+}
+
+/* Of the fits from `first` on, moves those that max-matches has room for to the front, in order,
+ * and returns their number. `counts` holds each target's matches, and gets these fits added. */
+static size_t take_wanted(Pm2dSearch *search, size_t first, size_t n_matches, size_t *counts)
+{
+    Pm2dFit *fits = (Pm2dFit *)search->fits.data + first;
+    const size_t room =
+        search->options->max_matches ? search->options->max_matches - n_matches : SIZE_MAX;
+    size_t n = 0;
+    for (size_t i = 0; i < search->n_fits - first && n < room; i++) {
+        const size_t target = fits[i].plan->model_index,
+                     max_matches = pm2d_criteria(&search->context, fits[i].plan)->max_matches;
+        if (max_matches && counts[target] == max_matches)
+            continue;
+        counts[target]++;
+        const Pm2dFit wanted = fits[i];
+        memmove(fits + n + 1, fits + n, (i - n) * sizeof *fits);
+        fits[n++] = wanted;
+    }
+    return n;
+}
+
+/* Orders reports by falling score, and otherwise as they were made. */
+static void sort_reports(Pm2dReport *reports, size_t n)
+{
+    /* Insertion sort suits a list that is nearly always in order already. */
+    for (size_t i = 1; i < n; i++) {
+        for (size_t k = i; k > 0 && reports[k].match.score > reports[k - 1].match.score; k--) {
+            const Pm2dReport better = reports[k];
+            reports[k] = reports[k - 1];
+            reports[k - 1] = better;
+        }
+    }
+}
+
+static bool publish(ReticlePm2dMatcher *matcher, size_t n, ReticleError *error)
+{
+    Pm2dReport *reports = matcher->search.reports.data;
+    ReticlePm2dMatch *matches =
+        reticle_scratch_extend(&matcher->matches, n, sizeof *matches, error);
+    ReticlePm2dDetails *details =
+        reticle_scratch_extend(&matcher->details, n, sizeof *details, error);
+    if (!matches || !details)
+        return false;
+    sort_reports(reports, n);
+    for (size_t i = 0; i < n; i++) {
+        matches[i] = reports[i].match;
+        details[i] = reports[i].details;
+    }
+    matcher->n_matches = n;
+    return true;
+}
+
+/* Refines the best fits that max-matches has room for, and more in place of any that the last gates
+ * refuse. This goes on even past a limit, since a match is of no use without an exact pose. The
+ * limits bound this stage through the number of fits that they let through. */
+static bool finish(ReticlePm2dMatcher *matcher, ReticleError *error)
+{
+    Pm2dSearch *search = &matcher->search;
     size_t *counts =
         reticle_scratch_extend(&search->counts, search->n_targets, sizeof *counts, error);
     if (!counts)
         return false;
     memset(counts, 0, search->n_targets * sizeof *counts);
-    qsort(fits, search->n_fits, sizeof *fits, compare_scores);
-    const size_t max_matches =
-        search->options->max_matches ? search->options->max_matches : SIZE_MAX;
-    size_t n = 0;
-    for (size_t i = 0; i < search->n_fits && n < max_matches; i++) {
-        const ReticlePm2dCriteria *criteria = pm2d_criteria(&search->context, fits[i].plan);
-        if (is_in_region(&fits[i], criteria->region) &&
-            (!criteria->max_matches || counts[fits[i].plan->model_index]++ < criteria->max_matches))
-            fits[n++] = fits[i];
+    size_t n_finished = 0, n_matches = 0;
+    for (size_t n; (n = take_wanted(search, n_finished, n_matches, counts)) > 0; n_finished += n) {
+        const size_t end = n_matches + n;
+        Pm2dReport *reports = reticle_scratch_extend(&search->reports, end, sizeof *reports, error);
+        if (!reports || !search->stages->finish(search, n_finished, n, reports + n_matches, error))
+            return false;
+        for (size_t i = n_matches; i < end; i++) {
+            const size_t target =
+                ((Pm2dFit *)search->fits.data)[n_finished + n - (end - i)].plan->model_index;
+            if (is_accepted(&matcher->demands[target], &reports[i]))
+                reports[n_matches++] = reports[i];
+            else
+                counts[target]--;
+        }
     }
-    trace_stage(search, "selection", NO_LEVEL, search->n_fits, n);
-    search->n_fits = n;
-    return true;
-}
-
-/* Refines every fit that is left, even past a limit, since a match is of no use without an exact
- * pose. The limits bound this stage through the number of fits that they let through. */
-static bool finish(Pm2dSearch *search, ReticleScratch *matches, ReticleError *error)
-{
-    if (!reticle_scratch_extend(matches, search->n_fits, sizeof(ReticlePm2dMatch), error) ||
-        !search->stages->finish(search, matches->data, error))
-        return false;
-    trace_stage(search, "refinement", 0, search->n_fits, search->n_fits);
-    return true;
+    trace_stage(search, "refinement", 0, n_finished, n_matches);
+    return publish(matcher, n_matches, error);
 }
 
 /* ---- The whole search ---- */
 
-static bool run_stages(Pm2dSearch *search, ReticleScratch *matches, ReticleError *error)
+static bool run_stages(ReticlePm2dMatcher *matcher, ReticleError *error)
 {
+    Pm2dSearch *search = &matcher->search;
     /* The list of fits must have an address even if it stays empty. */
     if (!reticle_scratch_extend(&search->fits, 1, sizeof(Pm2dFit), error))
         return false;
@@ -355,8 +425,10 @@ static bool run_stages(Pm2dSearch *search, ReticleScratch *matches, ReticleError
     if (has_ambiguous_model(search) &&
         (!suppress(search, false, error) || !disambiguate(search, error)))
         return false;
-    return suppress(search, true, error) && select_fits(search, error) &&
-           finish(search, matches, error);
+    if (!suppress(search, true, error))
+        return false;
+    select_fits(search);
+    return finish(matcher, error);
 }
 
 bool pm2d_search_check_input(const ReticleImage *frame, const ReticlePm2dPyramid *pyramid,
@@ -385,7 +457,7 @@ void pm2d_search_start(ReticlePm2dMatcher *matcher, const ReticlePm2dOptions *op
         search->deadline = 0;
     search->timed_out = search->over_budget = false;
     search->spent = search->trace.spent = 0;
-    search->n_peaks = search->n_fits = 0;
+    search->n_peaks = search->n_fits = matcher->n_matches = 0;
     if (search->trace.callback)
         search->trace.time = reticle_clock_now();
 }
@@ -404,13 +476,17 @@ bool pm2d_search_run(ReticlePm2dMatcher *matcher, const ReticlePm2dPyramid *pyra
     assert(reticle_pm2d_pyramid_size(pyramid, matcher->planes) == 0);
     Pm2dSearch *search = &matcher->search;
     const ReticlePm2dPyramidInfo *info = &pyramid->info;
-    search->work_unit = fmax((double)info->width * info->height, WORK_MIN_UNIT);
+    search->work_unit = fmax((double)info->width * info->height, WORK_MIN_UNIT) *
+                        fmax((double)search->n_targets, 1);
     search->budget = budget_of(options->work_limit, search->work_unit);
     search->pyramid = pyramid;
     search->options = options;
+    for (size_t i = 0; i < search->n_targets; i++)
+        matcher->demands[i].criteria =
+            options->criteria ? options->criteria[i] : RETICLE_PM2D_CRITERIA_DEFAULTS;
     search->context = (Pm2dContext){
         .scene = pm2d_scene(pyramid->planes[RETICLE_PM2D_GREY], info->min_contrast),
-        .criteria = options->criteria ? options->criteria : matcher->default_criteria,
+        .demands = matcher->demands,
         .directions = pyramid->planes[RETICLE_PM2D_DIRECTION],
         .interleaved = search->interleaved,
         .spread_radius = info->spread_radius,
@@ -418,11 +494,11 @@ bool pm2d_search_run(ReticlePm2dMatcher *matcher, const ReticlePm2dPyramid *pyra
     pm2d_maps_dsp_init(&search->context.maps);
     trace_stage(search, "pyramid", coarsest_levels(search).top, 0, 0);
 
-    if (!run_stages(search, &matcher->matches, error))
+    if (!run_stages(matcher, error))
         return false;
     *result = (ReticlePm2dResult){
         .matches = matcher->matches.data,
-        .n_matches = search->n_fits,
+        .n_matches = matcher->n_matches,
         .timed_out = search->timed_out,
         .over_budget = search->over_budget,
         .work = (double)search->spent / search->work_unit,
@@ -434,9 +510,9 @@ bool pm2d_search_run(ReticlePm2dMatcher *matcher, const ReticlePm2dPyramid *pyra
 void pm2d_search_clear(Pm2dSearch *search)
 {
     ReticleScratch *blocks[] = {
-        &search->window,     &search->density,    &search->backgrounds, &search->background_views,
-        &search->nms_layers, &search->peaks,      &search->candidates,  &search->fits,
-        &search->counts,     &search->hash.memory};
+        &search->window,     &search->density, &search->backgrounds, &search->background_views,
+        &search->nms_layers, &search->peaks,   &search->candidates,  &search->fits,
+        &search->reports,    &search->counts,  &search->hash.memory};
     for (size_t i = 0; i < N_ELEMENTS(blocks); i++)
         reticle_scratch_clear(blocks[i]);
     for (int level = 0; level < RETICLE_PM2D_LEVELS; level++)

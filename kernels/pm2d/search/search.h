@@ -2,10 +2,10 @@
  *
  *   top.c           scores every coarse variant at every position of the top level  -> peaks
  *   descend.c       rescores the best peaks in small windows of the middle level    -> candidates
- *   fit.c           aligns each by least squares, scores it and verifies it         -> fits
- *   disambiguate.c  picks the rotation or translation of a nearly symmetric part
+ *   fit.c           aligns each by least squares; rate.c scores and verifies it     -> fits
+ *   disambiguate.c  picks the rotation or translation of a nearly symmetric part, with rivals.c
  *   suppress.c      removes duplicates: the best fit claims its place and its edges
- *   report.c        refines the rest down to level 0, and measures their clutter    -> matches
+ *   report.c        has refine.c refine the rest, and measures their clutter        -> matches
  *
  * A back end is a Pm2dStages table: cpu_stages.c for the CPU's threads, cuda/gpu_stages.c for a
  * GPU. pm2d/tuning.h holds the constants of each stage. */
@@ -16,9 +16,10 @@
 struct ReticlePm2dMatcher {
     ReticlePm2dPlanes planes; /* those that the search reads */
     Pm2dSearch search;
-    ReticlePm2dCriteria *default_criteria; /* by target */
-    ReticleScratch own_planes;             /* the planes that the caller's pyramid lacks */
-    ReticleScratch matches;
+    Pm2dDemands *demands;      /* by target; each search sets their criteria */
+    ReticleScratch own_planes; /* the planes that the caller's pyramid lacks */
+    ReticleScratch matches, details;
+    size_t n_matches;
 };
 
 /* Fails unless the caller's frame and pyramid belong together. Either may be NULL, but not both. */

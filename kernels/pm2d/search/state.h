@@ -34,8 +34,9 @@ typedef struct {
      * may withdraw `may_scan` from the fits after the first LATE_FITS. */
     bool (*disambiguate)(Pm2dSearch *search, size_t first, size_t n, bool may_scan,
                          ReticleError *error);
-    /* Runs pm2d_finish() on all of `search->fits`. */
-    bool (*finish)(Pm2dSearch *search, ReticlePm2dMatch *matches, ReticleError *error);
+    /* Runs pm2d_finish() on one or more of `search->fits`, and writes a report for each. */
+    bool (*finish)(Pm2dSearch *search, size_t first, size_t n, Pm2dReport *reports,
+                   ReticleError *error);
 } Pm2dStages;
 
 extern const Pm2dStages pm2d_cpu_stages;
@@ -71,7 +72,7 @@ struct Pm2dSearch {
     ReticlePm2dScorer *scorer;
     ReticleScratch window, density, backgrounds, background_views, nms_layers; /* top.c */
     Pm2dInterleaved interleaved[RETICLE_PM2D_LEVELS];                          /* cpu_stages.c */
-    ReticleScratch peaks, candidates, fits, counts;
+    ReticleScratch peaks, candidates, fits, reports, counts;
     size_t n_peaks, n_fits;
     SpatialHash hash;
 };

@@ -49,17 +49,14 @@ static bool is_within_radius(const Pm2dFit *fit, const Pm2dFit *match, double ra
 /* Clears the bits in `own` of the fit's edge points that the match explains. */
 static void remove_explained(const Pm2dFit *fit, const Pm2dFit *match, uint64_t *own)
 {
-    const Pm2dExplainer explainer =
-        pm2d_explainer(&match->at, match->evidence.level, fit->at.pose, fit->at.reversed);
+    const Pm2dOverlap overlap = pm2d_overlap(&fit->at, &match->at, match->evidence.level);
     const Pm2dEdgeSet *points = &fit->at.model->levels[fit->evidence.level].points;
     for (int word = 0; word < WORDS; word++) {
         for (uint64_t left = own[word]; left; left &= left - 1) {
             const int bit = __builtin_ctzll(left);
             const Edge *edge =
                 &points->edges[edge_pick(64 * word + bit, fit->evidence.n_points, points->n)];
-            const uint8_t *there = pm2d_explainer_pixel(&explainer, edge->x, edge->y);
-            if (there &&
-                pm2d_explains(&explainer, *there, pm2d_direction(edge->normal + explainer.angle)))
+            if (pm2d_overlaps_at(&overlap, edge))
                 own[word] &= ~((uint64_t)1 << bit);
         }
     }
@@ -73,24 +70,37 @@ static int count_points(const uint64_t *bits)
     return n;
 }
 
+/* Notes a duplicate that is another pose of the match's own part, for the match's margin. */
+static void note_rival(Pm2dFit *match, const Pm2dFit *duplicate)
+{
+    if (match->plan->model_index == duplicate->plan->model_index &&
+        pm2d_poses_differ(match, &duplicate->at))
+        match->rival_score = max_float(match->rival_score, duplicate->score);
+}
+
 static bool is_duplicate(const Pm2dSearch *search, const Pm2dFit *fit, bool across_models)
 {
     const ReticlePm2dCriteria *criteria = pm2d_criteria(&search->context, fit->plan);
     ReticlePm2dEvidence own = fit->evidence;
     const int n_found = count_points(own.found);
     SPATIAL_HASH_FOR_NEARBY (index, &search->hash, (float)fit->at.pose.x, (float)fit->at.pose.y) {
-        const Pm2dFit *match = (const Pm2dFit *)search->fits.data + index;
+        Pm2dFit *match = (Pm2dFit *)search->fits.data + index;
         if (!across_models && match->plan->model_index != fit->plan->model_index)
             continue;
-        if (is_within_radius(fit, match, criteria->nms_radius))
+        if (is_within_radius(fit, match, criteria->nms_radius)) {
+            note_rival(match, fit);
             return true;
+        }
         if (criteria->max_overlap >= 1 ||
             anchor_distance(fit, match) >= pm2d_rim(&fit->at) + pm2d_rim(&match->at))
             continue;
+        const int n_before = count_points(own.found);
         remove_explained(fit, match, own.found);
         /* Up to SUPPRESS_STRICT_OVERLAP, a fit that shares edges must reach min-score on its own
          * edges. A user who sets a higher max-overlap asks for matches that share edges. */
         const int n_own = count_points(own.found);
+        if (2 * (n_before - n_own) > n_found)
+            note_rival(match, fit);
         if (n_found - n_own > criteria->max_overlap * n_found ||
             (n_own < n_found && criteria->max_overlap <= SUPPRESS_STRICT_OVERLAP &&
              n_own < criteria->min_score * own.n_points))

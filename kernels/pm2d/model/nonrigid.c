@@ -1,0 +1,284 @@
+/* Solves for a pose and a deformation by iteratively reweighted least squares, and chooses the
+ * terms that the edges call for. */
+#include "pm2d/model/nonrigid.h"
+
+/* The unknowns, each as a distance at the model's rim in the level's pixels. The first three are
+ * changes of the pose. So is SCALE, unless the scale is held: then it is the deformation's size.
+ * The deformation's unknowns are its whole values, so that leaving one out sets it to 0. */
+enum {
+    MOVE_X,
+    MOVE_Y,
+    ROTATION,
+    SCALE,
+    GROWTH,
+    STRETCH,
+    SHEAR,
+    TILT_X,
+    TILT_Y,
+    N_UNKNOWNS
+};
+
+_Static_assert(N_UNKNOWNS == PM2D_NONRIGID_UNKNOWNS, "the kernel's size");
+
+/* The linearised problem of one measurement. */
+typedef struct {
+    const Pm2dPlacement *at;
+    int n;     /* the thread's own points, with the padding */
+    float rim; /* in the level's pixels */
+    Pm2dNonrigidJacobian rows;
+
+    /* These follow from the weights. */
+    Pm2dNonrigidSystem system;
+    double squares; /* the weighted sum of the squares of the right-hand side */
+} Problem;
+
+/* Returns the unknowns that a set of terms leaves free, as bits. */
+static RETICLE_PORTABLE int unknowns_of(const Pm2dPlacement *at, int terms)
+{
+    int unknowns = 1 << MOVE_X | 1 << MOVE_Y;
+    if (!at->angle_held)
+        unknowns |= 1 << ROTATION;
+    if (!at->scale_held || terms & PM2D_SIZE)
+        unknowns |= 1 << SCALE;
+    if (terms & PM2D_GROWTH)
+        unknowns |= 1 << GROWTH;
+    if (terms & PM2D_STRETCH)
+        unknowns |= 1 << STRETCH | 1 << SHEAR;
+    if (terms & PM2D_TILT)
+        unknowns |= 1 << TILT_X | 1 << TILT_Y;
+    return unknowns;
+}
+
+/* Writes the values that the unknowns have if the placement stays as it is. */
+static RETICLE_PORTABLE void current_values(const Problem *problem, int level, double *values)
+{
+    const Pm2dDeformation now = pm2d_deformation_at(problem->at->deformation, level);
+    const double rim = problem->rim;
+    values[MOVE_X] = values[MOVE_Y] = values[ROTATION] = 0;
+    values[SCALE] = now.size * rim;
+    values[GROWTH] = now.growth;
+    values[STRETCH] = now.stretch * rim;
+    values[SHEAR] = now.shear * rim;
+    values[TILT_X] = now.tilt_x * rim * rim;
+    values[TILT_Y] = now.tilt_y * rim * rim;
+}
+
+/* Sets up the problem of moving each point by `offsets` along its probe. */
+static RETICLE_PORTABLE_CALL void linearise(Problem *problem, const Pm2dAlignment *alignment,
+                                            const Pm2dPlacement *at, const float *offsets)
+{
+    const EdgeProbes *probes = &alignment->probes;
+    const Pm2dDeformation now = pm2d_deformation_at(at->deformation, alignment->level);
+    const int n = thread_block_n_own((int)round_up((size_t)probes->n, PM2D_LANES));
+    problem->at = at;
+    problem->n = n;
+    problem->rim = pm2d_rim_at_level(at, alignment->level);
+    const float per_rim = 1 / problem->rim, sign = at->reversed ? -1 : 1;
+    for (int i = 0; i < n; i++) {
+        const float x = alignment->lever_x[i] * per_rim, y = alignment->lever_y[i] * per_rim;
+        const float nx = probes->nx[i], ny = probes->ny[i], radial = nx * x + ny * y;
+        problem->rows[MOVE_X][i] = nx;
+        problem->rows[MOVE_Y][i] = ny;
+        problem->rows[ROTATION][i] = nx * y - ny * x;
+        problem->rows[SCALE][i] = radial;
+        problem->rows[GROWTH][i] = sign;
+        problem->rows[STRETCH][i] = nx * x - ny * y;
+        problem->rows[SHEAR][i] = nx * y + ny * x;
+        problem->rows[TILT_X][i] = -radial * x;
+        problem->rows[TILT_Y][i] = -radial * y;
+    }
+    for (int i = 0; i < n; i++)
+        problem->rows[N_UNKNOWNS][i] = offsets[i];
+    for (int i = 0; i < n && now.terms; i++)
+        problem->rows[N_UNKNOWNS][i] += pm2d_displacement(alignment, i, &now, at->reversed);
+}
+
+/* Makes the normal equations, with Tukey's biweight of the given width on the residuals.
+ *
+ * The pose is damped towards `values`, as in pm2d_solve(). The deformation is pulled weakly towards
+ * 0. That settles what the edges leave open, such as whether a disc has grown or is larger. */
+static RETICLE_PORTABLE_CALL void weigh(Problem *problem, const Pm2dAlignment *alignment,
+                                        float width, const double *values)
+{
+    float weights[EDGE_OWN_PROBES];
+    pm2d_tukey_weights(alignment, problem->n, width, weights);
+    PM2D_DSP(alignment->scene->dsp, nonrigid_equations)
+    (weights, problem->rows, problem->n, problem->system);
+    problem->squares = problem->system[N_UNKNOWNS][N_UNKNOWNS];
+
+    const double damping =
+        ALIGN_DAMPING * (problem->system[0][0] + problem->system[1][1]) + ALIGN_MIN_DAMPING;
+    for (int k = 0; k < N_UNKNOWNS; k++) {
+        if (k < SCALE || (k == SCALE && !problem->at->scale_held)) {
+            problem->system[k][k] += damping;
+            problem->system[k][N_UNKNOWNS] += damping * values[k];
+            problem->squares += damping * values[k] * values[k];
+        } else {
+            problem->system[k][k] += NONRIGID_RIDGE * width * width;
+        }
+    }
+}
+
+/* Solves for the unknowns of `terms`, and sets the others to 0. Returns the weighted sum of the
+ * squared residuals that are left. */
+static RETICLE_PORTABLE_CALL double solve_terms(const Problem *problem, int terms, double *values)
+{
+    const int unknowns = unknowns_of(problem->at, terms);
+    int chosen[N_UNKNOWNS + 1], n = 0;
+    for (int k = 0; k < N_UNKNOWNS; k++)
+        if (unknowns >> k & 1)
+            chosen[n++] = k;
+    chosen[n] = N_UNKNOWNS;
+    double system[N_UNKNOWNS * (N_UNKNOWNS + 1)], solution[N_UNKNOWNS];
+    for (int row = 0; row < n; row++)
+        for (int column = row; column <= n; column++)
+            system[row * (n + 1) + column] = problem->system[chosen[row]][chosen[column]];
+    pm2d_solve_symmetric(system, n, solution);
+
+    double squares = problem->squares;
+    for (int k = 0; k < N_UNKNOWNS; k++)
+        values[k] = 0;
+    for (int k = 0; k < n; k++) {
+        values[chosen[k]] = solution[k];
+        squares -= solution[k] * problem->system[chosen[k]][N_UNKNOWNS];
+    }
+    return fmax(squares, 0);
+}
+
+/* Returns the logarithm of the mean squared residual with these terms, plus a price for each
+ * unknown. `n_priced` is the number of unknowns to charge for. */
+static RETICLE_PORTABLE double cost_of(const Problem *problem, int terms, int n_priced)
+{
+    double values[N_UNKNOWNS];
+    const double weight = problem->system[0][0] + problem->system[1][1];
+    const double variance = solve_terms(problem, terms, values) / weight;
+    return logf((float)variance + NONRIGID_MIN_RMS * NONRIGID_MIN_RMS) +
+           n_priced * (NONRIGID_PRICE + NONRIGID_PRICE_POINTS / weight);
+}
+
+static RETICLE_PORTABLE int n_unknowns_of(int terms)
+{
+    return !!(terms & PM2D_GROWTH) + !!(terms & PM2D_SIZE) + 2 * !!(terms & PM2D_STRETCH) +
+           2 * !!(terms & PM2D_TILT);
+}
+
+/* Returns the set of terms with the lowest cost. Growth goes with any of four nested transforms:
+ * rigid, similarity, affine and perspective. */
+static RETICLE_PORTABLE_CALL int choose_terms(const Problem *problem)
+{
+    const int required = problem->at->required_terms, allowed = problem->at->allowed_terms;
+    int best = required;
+    double lowest = cost_of(problem, required, 0);
+    /* No set fits better than the full one, and each has at least one unknown more. Most parts are
+     * rigid, and end here. */
+    if (cost_of(problem, allowed, 1) >= lowest)
+        return best;
+    for (int last = PM2D_GROWTH; last <= PM2D_TILT; last *= 2) {
+        for (int growth = PM2D_GROWTH; growth >= 0; growth--) {
+            const int terms = ((2 * last - 2) | growth | required) & allowed;
+            const double cost = cost_of(problem, terms, n_unknowns_of(terms & ~required));
+            if (cost < lowest) {
+                lowest = cost;
+                best = terms;
+            }
+        }
+    }
+    return best;
+}
+
+static RETICLE_PORTABLE_CALL void leave_residuals(Pm2dAlignment *alignment, const Problem *problem,
+                                                  const double *values)
+{
+    float v[N_UNKNOWNS];
+    for (int k = 0; k < N_UNKNOWNS; k++)
+        v[k] = (float)values[k];
+    const int n = problem->n;
+    for (int i = 0; i < n; i++) {
+        float residual = problem->rows[N_UNKNOWNS][i];
+        for (int k = 0; k < N_UNKNOWNS; k++)
+            residual -= problem->rows[k][i] * v[k];
+        alignment->residual[i] = residual;
+    }
+}
+
+/* Gives the placement the solved values. Each number of the deformation is bounded, so that a false
+ * candidate cannot fold the model over. */
+static RETICLE_PORTABLE void apply_values(Pm2dPlacement *at, int level, double rim, int terms,
+                                          const double *values)
+{
+    float bounded[N_UNKNOWNS];
+    for (int k = SCALE; k < N_UNKNOWNS; k++)
+        bounded[k] = (float)fmin(fmax(values[k] / rim, -NONRIGID_MAX_TERM), NONRIGID_MAX_TERM);
+    const float radius = (float)ldexp(rim, level);
+    at->pose.x += ldexp(values[MOVE_X], level);
+    at->pose.y += ldexp(values[MOVE_Y], level);
+    at->pose.angle += values[ROTATION] / rim;
+    if (!at->scale_held)
+        at->pose.scale *= 1 + bounded[SCALE];
+    at->deformation = (Pm2dDeformation){.terms = terms,
+                                        .growth = bounded[GROWTH] * radius,
+                                        .size = at->scale_held ? bounded[SCALE] : 0,
+                                        .stretch = bounded[STRETCH],
+                                        .shear = bounded[SHEAR],
+                                        .tilt_x = bounded[TILT_X] / radius,
+                                        .tilt_y = bounded[TILT_Y] / radius};
+}
+
+RETICLE_PORTABLE_CALL float pm2d_solve_nonrigid(Pm2dAlignment *alignment, Pm2dPlacement *at,
+                                                int n_tightenings)
+{
+    Problem problem;
+    linearise(&problem, alignment, at, alignment->probes.offset);
+    double before[N_UNKNOWNS], values[N_UNKNOWNS];
+    current_values(&problem, alignment->level, before);
+    current_values(&problem, alignment->level, values);
+    leave_residuals(alignment, &problem, values);
+
+    /* All terms take part until the outliers are known. */
+    float width = 0;
+    for (int pass = 0; pass < ALIGN_REWEIGHTINGS; pass++) {
+        width = pm2d_width_in_pass(pass, alignment->probes.reach);
+        weigh(&problem, alignment, width, values);
+        solve_terms(&problem, at->allowed_terms, values);
+        leave_residuals(alignment, &problem, values);
+    }
+    for (int pass = 0; pass < n_tightenings; pass++) {
+        width = pm2d_tightened_width(alignment, width);
+        weigh(&problem, alignment, width, values);
+        solve_terms(&problem, at->allowed_terms, values);
+        leave_residuals(alignment, &problem, values);
+    }
+    const int terms = choose_terms(&problem);
+    solve_terms(&problem, terms, values);
+    leave_residuals(alignment, &problem, values);
+    apply_values(at, alignment->level, problem.rim, terms, values);
+
+    double squares = 0;
+    for (int k = 0; k < N_UNKNOWNS; k++)
+        squares += (values[k] - before[k]) * (values[k] - before[k]);
+    return (float)sqrt(squares);
+}
+
+RETICLE_PORTABLE_CALL bool pm2d_calls_for_deformation(const Pm2dAlignment *alignment,
+                                                      const Pm2dPlacement *at)
+{
+    if (!at->allowed_terms || at->required_terms)
+        return at->required_terms != 0;
+    Problem problem;
+    const double unmoved[N_UNKNOWNS] = {0};
+    linearise(&problem, alignment, at, alignment->residual);
+    weigh(&problem, alignment, ALIGN_INLIER_TOLERANCE, unmoved);
+    return choose_terms(&problem) != 0;
+}
+
+RETICLE_PORTABLE_CALL void pm2d_converge_nonrigid(Pm2dAlignment *alignment, Pm2dPlacement *at,
+                                                  int level, int reach)
+{
+    for (int iteration = 0; iteration < NONRIGID_MAX_ITERATIONS; iteration++) {
+        pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS, reach);
+        const float moved = pm2d_solve_nonrigid(alignment, at, 0);
+        if (moved < ALIGN_CONVERGED_MOVE)
+            break;
+        reach = clamp_int((int)moved + 1, ALIGN_REACH, reach);
+    }
+}

@@ -1,0 +1,104 @@
+/* Refines an accepted fit on the levels below the one where it was rated. */
+#include "pm2d/search/pose.h"
+
+static RETICLE_PORTABLE float converged_fraction(Pm2dAlignment *alignment, Pm2dPlacement *at,
+                                                 int level)
+{
+    pm2d_converge(alignment, at, level);
+    return pm2d_found_fraction(alignment, ALIGN_FOUND_TOLERANCE);
+}
+
+/* Retries the angle on a finer level, which may be the first to show the teeth. A rotated pose is
+ * kept only if it finds clearly more edges. */
+static RETICLE_PORTABLE void retry_angle(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
+{
+    Pm2dPlacement unrotated = fit->at;
+    const Pm2dPlacement start = fit->at;
+    float best_fraction = converged_fraction(alignment, &unrotated, level);
+    for (int side = -1; side <= 1 && best_fraction < ANGLE_RETRY_SCORE * fit->credit; side += 2) {
+        Pm2dPlacement rotated = pm2d_rotated_by(start, side * ANGLE_RETRY_PIXELS, level);
+        const float fraction = converged_fraction(alignment, &rotated, level);
+        if (fraction > best_fraction + (1 - ANGLE_RETRY_SCORE) * fit->credit) {
+            best_fraction = fraction;
+            fit->at = rotated;
+        }
+    }
+}
+
+/* Solves the last measurement, with a deformation if the placement has one. With `may_deform`, a
+ * rigid placement gets one if its residuals call for it. Returns how far the rim moved. */
+static RETICLE_PORTABLE float solve_refined(Pm2dAlignment *alignment, Pm2dPlacement *at,
+                                            bool may_deform)
+{
+    const int n_tightenings = alignment->level == 0 ? REFINE_TIGHTENINGS : 0;
+    if (!at->deformation.terms) {
+        Pm2dPlacement rigid = *at;
+        const float moved = pm2d_solve(alignment, &rigid, n_tightenings);
+        if (!may_deform || !pm2d_calls_for_deformation(alignment, &rigid)) {
+            *at = rigid;
+            return moved;
+        }
+    }
+    return pm2d_solve_nonrigid(alignment, at, n_tightenings);
+}
+
+/* Refines the pose on one level. Returns the RMS residual in that level's pixels, or infinity if
+ * the level shows noise or less than `min_fraction` of the edges. */
+static RETICLE_PORTABLE_CALL float refine(Pm2dAlignment *alignment, Pm2dPlacement *at, int level,
+                                          float min_fraction)
+{
+    float rms = INFINITY;
+    for (int iteration = 0; iteration < REFINE_MAX_ITERATIONS; iteration++) {
+        pm2d_measure(alignment, at, level, pm2d_points_for(at, level),
+                     level == 0 ? REFINE_POINTS : PM2D_SCORE_POINTS, ALIGN_REACH);
+        const float moved = solve_refined(alignment, at, iteration == 0);
+        rms = pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
+        if (rms > REFINE_MAX_RMS ||
+            pm2d_found_fraction(alignment, ALIGN_FOUND_TOLERANCE) < min_fraction)
+            return INFINITY;
+        /* At level 0, a further iteration pays as long as the move exceeds the RMS residual. */
+        if (moved < REFINE_MAX_CONVERGED_MOVE &&
+            (level > 0 || moved < max_float(rms, REFINE_MIN_CONVERGED_MOVE)))
+            break;
+    }
+    return rms;
+}
+
+/* Refines the pose on coarser levels for as long as that lowers the residual, and returns whether
+ * it did. In a blurred, noisy frame, averaging more pixels can more than make up for their size. */
+static RETICLE_PORTABLE bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
+{
+    int level = fit->level;
+    while (level < fit->plan->top && fit->residual > ldexpf(REFINE_COARSER_RMS, level)) {
+        Pm2dPlacement coarser = fit->at;
+        const float residual = ldexpf(
+            refine(alignment, &coarser, level + 1, fit->credit / REFINE_COARSER_SCORE_DIVISOR),
+            level + 1);
+        if (residual >= fit->residual)
+            break;
+        fit->at = coarser;
+        pm2d_note_residuals(alignment, fit);
+        level++;
+    }
+    return level > fit->level;
+}
+
+RETICLE_PORTABLE_CALL void pm2d_refine_fit(Pm2dAlignment *alignment, Pm2dFit *fit)
+{
+    if (fit->refined)
+        return;
+    fit->refined = true;
+    fit->refined_level = -1;
+    if (coarsen(alignment, fit))
+        return;
+    for (int level = max_int(fit->level - 1, 0); level >= 0; level--) {
+        if (pm2d_needs_angle_retry(&fit->at) && level < fit->level)
+            retry_angle(alignment, fit, level);
+        Pm2dPlacement finer = fit->at;
+        if (isinf(refine(alignment, &finer, level, fit->credit / REFINE_FINER_SCORE_DIVISOR)))
+            break;
+        fit->at = finer;
+        fit->refined_level = level;
+        pm2d_note_residuals(alignment, fit);
+    }
+}
