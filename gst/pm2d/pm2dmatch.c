@@ -440,14 +440,15 @@ static bool analyze(GstReticleAnalyzer *base, GstBuffer *buffer, GstStructure *r
         .frame_id = frame_id_of(self, buffer),
     };
     const bool new_matcher = use_models(self, searched.settings->model_set);
-    if (!search(self, buffer, &searched, error) ||
-        !pm2d_report_matches(&searched, self->ids, buffer, result, error))
+    if (!search(self, buffer, &searched, error))
+        return false;
+    searched.details = reticle_pm2d_matcher_details(*self->models->matcher);
+    if (!pm2d_report_matches(&searched, self->ids, buffer, result, error))
         return false;
     log_matches(self, &searched);
     GST_OBJECT_LOCK(self);
     self->min_contrast = searched.found.min_contrast;
     GST_OBJECT_UNLOCK(self);
-    searched.details = reticle_pm2d_matcher_details(*self->models->matcher);
     if (new_matcher)
         g_object_notify(G_OBJECT(self), "chosen");
     return true;

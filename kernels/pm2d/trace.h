@@ -15,8 +15,8 @@
  *     "suppression per model"   fits                            fits
  *     "pose disambiguation"     fits                            fits whose pose is not in doubt
  *     "suppression"             fits                            fits
- *     "selection"               fits                            fits within region and max-matches
- *     "refinement"              fits                            matches
+ *     "selection"               fits                            fits within the region
+ *     "refinement"              fits                            matches, up to max-matches
  *
  * "top level" comes once for each target and octave of scales. "descent" and "fit" alternate, once
  * for each wave of peaks. "suppression per model" and "pose disambiguation" come only if a model is

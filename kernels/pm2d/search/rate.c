@@ -82,6 +82,22 @@ static RETICLE_PORTABLE void measure_contrasts(const Pm2dAlignment *alignment, c
                       min_float(alignment->edge[i]->slope * per_model_strong, 1);
 }
 
+/* Returns how far the faint edges count all the same, from 0 to 1. Those of a part in shadow lie on
+ * the model's, while streaks and noise are spread evenly over the tolerance. */
+static RETICLE_PORTABLE float trust_in_faint_edges(const Pm2dAlignment *alignment, const float *off,
+                                                   const float *contrast)
+{
+    float sums[2] = {0};
+    for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++) {
+        const float counts = (float)((alignment->weight[i] > 0) & (off[i] <= 1) &
+                                     (contrast[i] < SCORE_FULL_CONTRAST));
+        sums[0] += counts;
+        sums[1] += counts * alignment->residual[i] * alignment->residual[i];
+    }
+    thread_block_sums(sums, 2);
+    return 1 - ramp(sqrtf(sums[1] / max_float(sums[0], 1)), CHANCE_MIN_RMS / 2, CHANCE_MIN_RMS);
+}
+
 /* Returns the correlation of the grey steps across the model's edges with those in the frame.
  * Unlike the grey levels themselves, the steps survive uneven light and partial occlusion. */
 static RETICLE_PORTABLE float correlation_of(const Pm2dAlignment *alignment)
@@ -192,13 +208,17 @@ RETICLE_PORTABLE_CALL void pm2d_rate(const Pm2dContext *context, Pm2dAlignment *
     float off[PM2D_OWN_SCORE_POINTS], contrast[PM2D_OWN_SCORE_POINTS];
     measure_distances(alignment, &fit->at, tolerance, off);
     measure_contrasts(alignment, off, contrast);
+    const float trust = pm2d_criteria(context, fit->plan)->verify_threshold > 0
+                            ? trust_in_faint_edges(alignment, off, contrast)
+                            : 1;
 
     const int n = alignment->probes.n;
     bool found[PM2D_OWN_SCORE_POINTS] = {0};
     float sums[4] = {0};
     for (int i = 0; i < thread_block_n_own(n); i++) {
-        const float credit = (float)(alignment->weight[i] > 0) * credit_for(off[i]) *
-                             ramp(contrast[i], SCORE_ZERO_CONTRAST, SCORE_FULL_CONTRAST);
+        const float credit =
+            (float)(alignment->weight[i] > 0) * credit_for(off[i]) *
+            max_float(ramp(contrast[i], SCORE_ZERO_CONTRAST, SCORE_FULL_CONTRAST), trust);
         found[i] = credit >= 0.5F;
         sums[0] += credit;
         sums[1] += (float)found[i];

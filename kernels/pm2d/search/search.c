@@ -406,7 +406,7 @@ static bool finish(ReticlePm2dMatcher *matcher, ReticleError *error)
                 counts[target]--;
         }
     }
-    trace_stage(search, "refinement", 0, n_finished, n_matches);
+    trace_stage(search, "refinement", 0, search->n_fits, n_matches);
     return publish(matcher, n_matches, error);
 }
 
