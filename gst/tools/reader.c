@@ -1,0 +1,204 @@
+/* One source element reads the inputs in turn. A probe in front of the next element, the consumer,
+ * holds back the EOS between them, and may replace the events that separate them. */
+#include "reader.h"
+
+#include "base/files.h"
+#include "meta/series.h"
+#include "terminal.h"
+
+#define FILE_OPTIONS "dataset first-frame frame-step shard follow follow-timeout"
+#define STREAM_OPTIONS "forward-uri subscribe series-timeout max-backlog stop-timeout"
+
+void reader_clear(Reader *reader)
+{
+    pipeline_clear(&reader->pipeline);
+    g_clear_pointer(&reader->inputs, g_strfreev);
+}
+
+GOptionEntry reader_series_option(Reader *reader)
+{
+    return (GOptionEntry){"num-series",
+                          0,
+                          0,
+                          G_OPTION_ARG_INT,
+                          &reader->n_series,
+                          "End a stream after N series (default: 1; 0 = never)",
+                          "N"};
+}
+
+void reader_add_options(Options *options)
+{
+    options_add_properties(options, "hdf5src", "channel skip-damaged " FILE_OPTIONS);
+    options_add_properties(options, "dectrissrc", STREAM_OPTIONS);
+}
+
+bool reader_check_usage(Reader *reader, const Options *options, const char *command,
+                        ReticleError *error)
+{
+    reader->n_inputs = g_strv_length(reader->inputs);
+    if (!*reader->inputs)
+        return RETICLE_FAIL(error, INVALID, "%s needs a file or a stream", command);
+    for (char **input = reader->inputs; *input; input++)
+        reader->is_stream |= strstr(*input, "://") && !g_file_test(*input, G_FILE_TEST_EXISTS);
+    if (reader->is_stream && reader->inputs[1])
+        return RETICLE_FAIL(error, INVALID, "a stream is the only input");
+    if (reader->n_series < 0)
+        return RETICLE_FAIL(error, INVALID, "--num-series cannot be negative");
+    g_auto(GStrv) inapplicable =
+        g_strsplit(reader->is_stream ? FILE_OPTIONS : STREAM_OPTIONS, " ", 0);
+    for (char **name = inapplicable; *name; name++)
+        if (options_given(options, *name))
+            return RETICLE_FAIL(error, INVALID, "--%s is not for %s", *name,
+                                reader->is_stream ? "a stream" : "files");
+    return true;
+}
+
+void reader_add_source(Reader *reader, const Options *options)
+{
+    Pipeline *pipeline = &reader->pipeline;
+    GstElement *source;
+    if (reader->is_stream)
+        source = pipeline_add(pipeline, "dectrissrc", "uri", reader->inputs[0], "num-series",
+                              reader->n_series, NULL);
+    else
+        source = pipeline_add(pipeline, "hdf5src", "location", reader->inputs[0], NULL);
+    if (!source)
+        return;
+    options_apply(options, source);
+    g_autofree char *shard = NULL;
+    if (!reader->is_stream)
+        g_object_get(source, "shard", &shard, NULL);
+    reader->is_mpi = g_strcmp0(shard, "mpi") == 0;
+    gst_reticle_set_inputs(pipeline->bin, reader->inputs);
+}
+
+static GstPadProbeReturn on_frame(GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+    Reader *reader = data;
+    reader->n_read++;
+    reader->n_remaining--;
+    if (reader->n_inputs > 1)
+        terminal_progress(reader->current + 1, reader->n_inputs, "files");
+    else if (reader->n_planned > 0)
+        terminal_progress((guint64)(reader->n_planned - reader->n_remaining),
+                          (guint64)reader->n_planned, "frames");
+    else
+        terminal_progress(reader->n_read, 0, "frames");
+    return GST_PAD_PROBE_OK;
+}
+
+/* Gives the consumer an event's fields under another name, in place of the event. */
+static GstPadProbeReturn send_renamed(GstPad *pad, GstEvent *event, const char *name)
+{
+    GstStructure *fields = gst_structure_copy(gst_event_get_structure(event));
+    gst_structure_set_name(fields, name);
+    gst_event_unref(event);
+    gst_pad_send_event(pad, gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM, fields));
+    return GST_PAD_PROBE_HANDLED;
+}
+
+/* The source's EOS becomes a bus message, on which the main thread starts the next input. When
+ * several inputs are joined, only the very first series start passes, and EOS ends that series. A
+ * single input keeps its events. */
+static GstPadProbeReturn on_event(GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+    Reader *reader = data;
+    GstEvent *event = GST_PAD_PROBE_INFO_EVENT(info);
+    guint64 number = 0;
+    gint64 gap;
+    const bool joins = reader->joins_inputs && reader->n_inputs > 1;
+    if (GST_EVENT_TYPE(event) == GST_EVENT_EOS && !reader->is_ending) {
+        gst_element_post_message(
+            reader->pipeline.first,
+            gst_message_new_application(NULL, gst_structure_new_empty("read")));
+        gst_event_unref(event);
+        return GST_PAD_PROBE_HANDLED;
+    }
+    if (gst_event_has_name(event, GST_RETICLE_SERIES_START)) {
+        gst_structure_get_uint64(gst_event_get_structure(event), "frames", &number);
+        reader->n_planned = reader->n_remaining = (gint64)number;
+        if (reader->n_series_started++ > 0 && joins)
+            return send_renamed(pad, event, GST_RETICLE_JOINED_START);
+    } else if (gst_reticle_frames_missing_parse(event, &gap)) {
+        reader->n_remaining -= gap;
+    } else if (gst_reticle_series_end_parse(event, NULL)) {
+        reader->n_remaining = 0;
+        if (joins)
+            return send_renamed(pad, event, GST_RETICLE_JOINED_END);
+    }
+    return GST_PAD_PROBE_OK;
+}
+
+/* Reads until the last input ends, an error occurs or Ctrl-C comes. The source is left stopped. */
+static void read_inputs(Reader *reader)
+{
+    Pipeline *pipeline = &reader->pipeline;
+    for (;;) {
+        bool was_read = false;
+        while (!was_read && !pipeline_failed(pipeline) && !terminal_interruption())
+            was_read = pipeline_poll(pipeline, true);
+        gst_element_set_state(pipeline->first, GST_STATE_NULL);
+        pipeline_poll(pipeline, false);
+        if (pipeline_failed(pipeline) || terminal_interruption() ||
+            !reader->inputs[reader->current + 1])
+            return;
+        g_object_set(pipeline->first, "location", reader->inputs[++reader->current], NULL);
+        gst_element_set_state(pipeline->first, GST_STATE_PLAYING);
+    }
+}
+
+/* Reads until the stream ends or an error occurs. After Ctrl-C, the source still outputs the frames
+ * that it has taken from the detector. It is left running, because the error that it posts on
+ * stopping, for messages that it could not forward, must not cost the result. */
+static void read_stream(Reader *reader)
+{
+    Pipeline *pipeline = &reader->pipeline;
+    bool was_read = false, is_stopping = false;
+    while (!was_read && !pipeline_failed(pipeline)) {
+        if (!is_stopping && terminal_interruption()) {
+            gst_element_send_event(pipeline->first, gst_event_new_eos());
+            is_stopping = true;
+        }
+        was_read = pipeline_poll(pipeline, true);
+    }
+}
+
+static bool start(Reader *reader)
+{
+    Pipeline *pipeline = &reader->pipeline;
+    if (pipeline_failed(pipeline))
+        return false;
+    reader->consumer = GST_PAD_PEER(pipeline->first->srcpads->data);
+    gst_pad_add_probe(reader->consumer, GST_PAD_PROBE_TYPE_BUFFER, on_frame, reader, NULL);
+    gst_pad_add_probe(reader->consumer, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, reader,
+                      NULL);
+    return pipeline_play(pipeline);
+}
+
+Status reader_run(Reader *reader)
+{
+    Pipeline *pipeline = &reader->pipeline;
+    if (!start(reader))
+        return terminal_fail(&pipeline->error);
+    if (reader->is_stream)
+        read_stream(reader);
+    else
+        read_inputs(reader);
+    if (!pipeline_failed(pipeline)) {
+        reader->is_ending = true;
+        if (terminal_interruption() && reader->n_remaining > 0)
+            gst_pad_send_event(reader->consumer,
+                               gst_reticle_frames_missing_new(reader->n_remaining));
+        gst_pad_send_event(reader->consumer, gst_event_new_eos());
+    }
+    gst_element_set_state(pipeline->first, GST_STATE_NULL);
+    pipeline_poll(pipeline, false);
+    if (pipeline_failed(pipeline)) {
+        const Status status = terminal_fail(&pipeline->error);
+        /* When hdf5sink stops, it posts a warning that says where its unfinished file is. */
+        gst_element_set_state(pipeline->bin, GST_STATE_READY);
+        pipeline_poll(pipeline, false);
+        return status;
+    }
+    return STATUS_OK;
+}
