@@ -3,6 +3,60 @@
 
 #include "core/tuning.h"
 
+/* The choice of a mix. Steps are in the 8-bit grey levels of mix.c's thumbnail. */
+
+/* The fraction of the steps within a region that are smaller than its texture. With less, glints
+ * and grain do not count. With more, a printed mark counts as texture. Origin: chosen on colour
+ * photos of screws, nuts, circuit boards and sweets. */
+#define MIX_TEXTURE_QUANTILE TUNED(MIX_TEXTURE_QUANTILE, 0.85F)
+
+/* The texture that every mix is taken to have. With less, a mix with little contrast wins because
+ * compression has smoothed it. With more, faint colour edges are left to luma. Origin: about the
+ * step between two blocks of chroma in a JPEG photo. */
+#define MIX_MIN_TEXTURE TUNED(MIX_MIN_TEXTURE, 4.0F)
+
+/* How many times its texture a mix's step must be to show. With less, luma is kept for a part that
+ * is as bright as its ground. With more, no mix shows a textured part. Origin: chosen on the same
+ * photos. */
+#define MIX_MIN_STEP_OVER_TEXTURE TUNED(MIX_MIN_STEP_OVER_TEXTURE, 2.0F)
+
+/* The fraction of a mix's range at which a step shows whatever the texture. With less, glints keep
+ * a part with luma. With more, a densely printed part leaves it. Origin: the share of a typical
+ * edge that training asks of a model's edges. */
+#define MIX_STRONG_STEP TUNED(MIX_STRONG_STEP, 0.3F)
+
+/* The fraction of a step in colour that a mix must keep to show it. With less, luma is kept for an
+ * edge that a change of the light would erase. With more, strong colours leave luma needlessly.
+ * Origin: luma keeps 0.45 of a step from black to red, and 0.17 of one to blue. */
+#define MIX_MIN_SHARE_OF_STEP TUNED(MIX_MIN_SHARE_OF_STEP, 0.25F)
+
+/* The fraction of a boundary that a mix must show and luma miss. With less, ordinary parts leave
+ * luma. With more, a shadow along one side keeps a part with luma. Origin: chosen on the same
+ * photos. */
+#define MIX_MIN_MISSED_FRACTION TUNED(MIX_MIN_MISSED_FRACTION, 0.4F)
+
+/* The missed length, as a fraction of the boundary that luma shows best. With less, a coloured
+ * detail decides the mix. With more, print on a part outweighs its outline. Origin: set by design.
+ */
+#define MIX_MIN_GAIN_IN_LENGTH TUNED(MIX_MIN_GAIN_IN_LENGTH, 0.5F)
+
+/* The missed length in the thumbnail's pixels. With less, chroma noise decides the mix. With more,
+ * the smallest parts stay with luma. Origin: the outline of a square of 6 pixels. */
+#define MIX_MIN_BOUNDARY_LENGTH TUNED(MIX_MIN_BOUNDARY_LENGTH, 24.0F)
+
+/* What a mix gains by keeping all of the marks within the regions, as a fraction of its merit. With
+ * less, a mark may vanish. With more, glints come back. Origin: set by design. */
+#define MIX_MARK_BONUS TUNED(MIX_MARK_BONUS, 0.5F)
+
+/* How many times brighter than its picture a frame may be before a mix clips. With less, edges are
+ * cut off. With more, faint edges get fewer grey levels. Origin: one stop of exposure. */
+#define MIX_EXPOSURE_HEADROOM TUNED(MIX_EXPOSURE_HEADROOM, 2.0F)
+
+/* The most that the magnitudes of a chosen mix's weights add up to. With less, a faint colour edge
+ * is lost to rounding. With more, other colours in the frame are clipped. Origin: the plain
+ * difference of two channels. */
+#define MIX_MAX_GAIN TUNED(MIX_MAX_GAIN, 2.0F)
+
 /* Pictures of more than 16 bits */
 
 /* The fraction of a picture's values at each end that does not count as its bulk. With less, a few
