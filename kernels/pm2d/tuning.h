@@ -454,6 +454,11 @@
  * ignored. Origin: 0.3 and 0.5 passed. */
 #define DISAMBIGUATION_MIN_SUPPORT TUNED(DISAMBIGUATION_MIN_SUPPORT, 0.4F)
 
+/* A part that can slide along an axis is dropped if its pose has less support than this, and no
+ * other has enough. If it is lower, noise confirms a bare shaft. If it is higher, a bar with one
+ * end hidden is lost. Origin: not measured. */
+#define DISAMBIGUATION_MIN_POSITION_SUPPORT TUNED(DISAMBIGUATION_MIN_POSITION_SUPPORT, 0.2F)
+
 /* Another motion replaces the pose only if its support is higher by more than this. If it is lower,
  * the pose jumps between equal alternatives from frame to frame. If it is higher, a wrong pose is
  * kept. Origin: 0.1125 and 0.1875 were identical. */
@@ -464,12 +469,32 @@
  * is accepted. Origin: 0.015 was identical; 0.025 passed. */
 #define DISAMBIGUATION_MAX_SCORE_LOSS TUNED(DISAMBIGUATION_MAX_SCORE_LOSS, 0.02F)
 
-/* ---- Rival poses: search/rivals.c, search/plan.c ---- */
+/* ---- Rival poses: search/similarity.c, search/rivals.c ---- */
 
-/* The number of rotations, and of translations, that a match is compared with. It sizes an array.
- * If it is lower, a periodic part is compared in one direction only. If it is higher, nearly
- * symmetric parts take longer. Origin: one for each direction. */
-#define RIVALS_PER_AMBIGUITY 2
+/* The most rival poses that a match is compared with. It sizes an array. If it is lower, a grid of
+ * balls or pins is not compared in every direction. If it is higher, nearly symmetric parts take
+ * longer. Origin: a grid's four neighbours, and two rotations. */
+#define RIVAL_MAX_COUNT 6
+
+/* A pose is a rival if it leaves at least this fraction of the model's edges on edges. If it is
+ * lower, ordinary parts pay for the comparison. If it is higher, `margin` overlooks poses that
+ * score well. Origin: not measured. */
+#define RIVAL_MIN_OVERLAP TUNED(RIVAL_MIN_OVERLAP, 0.6F)
+
+/* An edge votes for a rival if its direction is within this many 64ths of a turn. If it is lower,
+ * rivals with curved edges are missed. If it is higher, more peaks are examined. Origin: not
+ * measured. */
+#define RIVAL_MAX_DIRECTION_ERROR TUNED(RIVAL_MAX_DIRECTION_ERROR, 4)
+
+/* A translation is a rival only if a shorter one overlaps less by this fraction of the edges. If it
+ * is lower, a straight edge's ridge of votes gives rivals. If it is higher, a few pins on a long
+ * body give none. Origin: not measured. */
+#define RIVAL_MIN_DIP TUNED(RIVAL_MIN_DIP, 0.08F)
+
+/* A fit below min-score is still compared with its rivals if it scores at least this. If it is
+ * lower, false candidates take longer. If it is higher, a high min-score loses periodic parts.
+ * Origin: not measured. */
+#define RIVAL_MIN_START_SCORE TUNED(RIVAL_MIN_START_SCORE, 0.5F)
 
 /* Two poses differ if they lie more than this many pixels apart at the rim. If it is lower, the
  * same pose found twice gives a margin of 0. If it is higher, a pose one fine tooth along is
@@ -577,6 +602,21 @@
  * row. If it is lower, the clutter of small parts is noisy. If it is higher, reporting takes
  * longer. Origin: a Sobel edge is at least two rows thick, so none is skipped; 30 and 50 passed. */
 #define CLUTTER_SUBSAMPLE_HEIGHT TUNED(CLUTTER_SUBSAMPLE_HEIGHT, 40)
+
+/* ---- Lookalikes: search/search.c ---- */
+
+/* Clutter raises the score that a match needs only if the model has fewer edge points than this at
+ * the scoring level. If it is lower, mid-sized plain models match lookalikes. If it is higher,
+ * parts under textured occluders are lost. Origin: not measured. */
+#define LOOKALIKE_MAX_POINTS TUNED(LOOKALIKE_MAX_POINTS, 200.0)
+
+/* With this many points or fewer, the needed score rises in full: by the clutter times the rest of
+ * the way to 1. Its effects are those of LOOKALIKE_MAX_POINTS. Origin: not measured. */
+#define LOOKALIKE_FULL_POINTS TUNED(LOOKALIKE_FULL_POINTS, 100.0)
+
+/* A match that scores this much is never taken for a lookalike. If it is lower, similar digits and
+ * marks match. If it is higher, small parts among other objects are lost. Origin: not measured. */
+#define LOOKALIKE_MAX_SCORE TUNED(LOOKALIKE_MAX_SCORE, 0.8)
 
 /* ---- The work limit and the timeout: search/search.c ---- */
 

@@ -82,8 +82,13 @@ static RETICLE_PORTABLE_CALL void resolve(const Pm2dContext *context, Pm2dAlignm
         return;
     }
     const float motion = scan_motions(alignment, ambiguity, fit, own_support);
-    if (motion != 0)
+    if (motion != 0) {
         try_pose(context, alignment, fit, pm2d_apply_motion(ambiguity, fit->at.pose, motion));
+    } else if (!ambiguity->is_rotation && own_support < DISAMBIGUATION_MIN_POSITION_SUPPORT &&
+               pm2d_criteria(context, fit->plan)->verify_threshold > 0) {
+        /* Nothing fixes the position along the axis: this is a needle's shaft without its tip. */
+        fit->score = -1;
+    }
 }
 
 /* Rotates a symmetric model by whole periods to the smallest angle within the range. */
@@ -108,7 +113,11 @@ RETICLE_PORTABLE_CALL uint64_t pm2d_disambiguate(const Pm2dContext *context, Pm2
     pm2d_alignment_start(&alignment, &context->scene);
     if (may_scan)
         pm2d_compare_rivals(context, &alignment, fit);
+    else
+        fit->ambiguous = fit->plan->rivals.n > 0;
     resolve(context, &alignment, &model->translations, fit, may_scan);
+    if (fit->score < 0)
+        return pm2d_alignment_work(&alignment);
     resolve(context, &alignment, &model->rotations, fit, may_scan);
     if (model->info.symmetry > 1)
         normalise_angle(context, &alignment, fit);

@@ -131,6 +131,11 @@ static RETICLE_PORTABLE_CALL void capture(const Pm2dContext *context, Pm2dAlignm
         deformed = fit->at;
         try_deformed(context, alignment, &deformed, CAPTURE_REACH, fit);
     }
+    /* The coarse levels may have kept only a neighbour of a periodic part's true pose, and that
+     * neighbour may score too low to be followed any further. */
+    const float min_score = (float)pm2d_criteria(context, plan)->min_score;
+    if (fit->score < min_score && fit->score >= RIVAL_MIN_START_SCORE)
+        pm2d_compare_rivals(context, alignment, fit);
     if (fit->score >= 0 && !pm2d_passes_gates(context, fit))
         fit->score = -1;
 }

@@ -10,6 +10,7 @@ kernel_sources += files(
   'report.c',
   'rivals.c',
   'search.c',
+  'similarity.c',
   'suppress.c',
   'top.c',
 )

@@ -7,7 +7,6 @@
 
 #include "core/util.h"
 #include "pm2d/dsp/pm2d_dsp.h"
-#include "pm2d/search/explain.h"
 
 #define MAX_FEATURES (GRID_MIDDLE_FEATURE_FACTOR * RETICLE_PM2D_MAX_TOP_FEATURES)
 /* These two limits bound a plan's memory, and keep its offsets within 16 bits. */
@@ -249,53 +248,6 @@ static void describe_growth(Pm2dPlan *plan)
                 (1 - GROWTH_MIN_SIZE_CORRELATION));
 }
 
-/* Returns how many of the model's edge points a motion leaves on its edges. */
-static int count_overlap(const ReticlePm2dModel *model, const Pm2dAmbiguity *ambiguity,
-                         float motion)
-{
-    const Pm2dPlacement unmoved = {.model = model, .pose = {0, 0, 0, 1}};
-    Pm2dPlacement moved = unmoved;
-    moved.pose = pm2d_apply_motion(ambiguity, moved.pose, motion);
-    const Pm2dOverlap overlap = pm2d_overlap(&moved, &unmoved, model->scored);
-    const Pm2dEdgeSet *points = &model->levels[model->scored].points;
-    int n = 0;
-    for (int i = 0; i < points->n; i++)
-        n += pm2d_overlaps_at(&overlap, &points->edges[i]);
-    return n;
-}
-
-/* Adds the rivals of one ambiguity. Its motions are listed about a pixel apart, in runs. The middle
- * of each run stands for it, and those with the largest overlaps are kept. */
-static void add_rivals(Pm2dPlan *plan, const Pm2dAmbiguity *ambiguity)
-{
-    const float *motions = ambiguity->motions;
-    const float pixel =
-        (float)(1 << ambiguity->level) / (ambiguity->is_rotation ? plan->model->radius : 1);
-    Pm2dRival *rivals = plan->rivals + plan->n_rivals;
-    int overlaps[RIVALS_PER_AMBIGUITY], n = 0;
-    for (int first = 0, last = 0; last < ambiguity->n_motions; last++) {
-        if (last + 1 < ambiguity->n_motions && motions[last + 1] - motions[last] < 1.5F * pixel)
-            continue;
-        const float motion = (motions[first] + motions[last]) / 2;
-        const int overlap = count_overlap(plan->model, ambiguity, motion);
-        first = last + 1;
-        int place = n;
-        if (n < RIVALS_PER_AMBIGUITY)
-            n++;
-        for (; place > 0 && overlaps[place - 1] < overlap; place--) {
-            if (place == RIVALS_PER_AMBIGUITY)
-                continue;
-            overlaps[place] = overlaps[place - 1];
-            rivals[place] = rivals[place - 1];
-        }
-        if (place < RIVALS_PER_AMBIGUITY) {
-            overlaps[place] = overlap;
-            rivals[place] = (Pm2dRival){ambiguity->is_rotation, motion};
-        }
-    }
-    plan->n_rivals += n;
-}
-
 bool pm2d_plan_init(Pm2dPlan *plan, const ReticlePm2dTarget *target, size_t model_index,
                     double scale_min, double scale_max, ReticleError *error)
 {
@@ -308,9 +260,8 @@ bool pm2d_plan_init(Pm2dPlan *plan, const ReticlePm2dTarget *target, size_t mode
     plan->fit = max_int(model->scored + plan->octave, 0);
     plan->middle = max_int(plan->top - 1, plan->fit);
     describe_growth(plan);
-    add_rivals(plan, &model->translations);
-    add_rivals(plan, &model->rotations);
-    return plan_grid(plan, scale_min, scale_max, error) && make_top_variants(plan, error) &&
+    return pm2d_find_rivals(model, &plan->rivals, error) &&
+           plan_grid(plan, scale_min, scale_max, error) && make_top_variants(plan, error) &&
            make_middle_variants(plan, error);
 }
 

@@ -8,18 +8,13 @@
 #include "pm2d/matcher.h"
 #include "pm2d/model/model_private.h"
 #include "pm2d/score.h"
+#include "pm2d/search/similarity.h"
 
 /* A point of the grid: an index of angle and of scale, and whether the polarity is reversed. */
 typedef struct {
     int angle, scale;
     bool reversed;
 } Pm2dCell;
-
-/* A motion of one of the model's ambiguities that leaves much of the model on itself. */
-typedef struct {
-    bool is_rotation;
-    float motion; /* in radians, or in the model's pixels */
-} Pm2dRival;
 
 typedef struct {
     const ReticlePm2dModel *model;
@@ -53,8 +48,7 @@ typedef struct {
     /* The change of size that one pixel of growth along the normals looks like, at scale 1. It is 0
      * for a model whose shape tells the two apart. */
     float size_per_growth;
-    Pm2dRival rivals[2 * RIVALS_PER_AMBIGUITY];
-    int n_rivals;
+    Pm2dRivals rivals;
 } Pm2dPlan;
 
 /* Plans a target's scales from `scale_min` to `scale_max`. Clear the plan even if this fails. */

@@ -48,7 +48,6 @@ typedef struct {
 typedef struct {
     ReticlePm2dMatch match;
     ReticlePm2dDetails details;
-    float correlation;
 } Pm2dReport;
 
 /* All that the user asks of one target's matches. */
@@ -181,9 +180,13 @@ RETICLE_PORTABLE_CALL void pm2d_refine_fit(Pm2dAlignment *alignment, Pm2dFit *fi
 RETICLE_PORTABLE_CALL void pm2d_compare_rivals(const Pm2dContext *context, Pm2dAlignment *alignment,
                                                Pm2dFit *fit);
 
-/* Returns whether two placements of one model are different poses, and not the same one found
- * twice. Poses that the model's symmetry makes equal are the same. */
-RETICLE_PORTABLE bool pm2d_poses_differ(const Pm2dFit *fit, const Pm2dPlacement *other);
+/* Returns whether another placement of a fit's model is a different pose, and not the same one
+ * found twice. */
+RETICLE_INLINE bool pm2d_poses_differ(const Pm2dFit *fit, const Pm2dPlacement *other)
+{
+    return pm2d_pose_distance(fit->at.model, fit->at.pose, other->pose) >
+           RIVAL_MIN_DISTANCE * (1 << fit->level);
+}
 
 /* On a periodic contour, such as a gear's, the fit can converge half a tooth off. Returns whether
  * that can happen to this placement. */

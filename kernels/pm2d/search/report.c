@@ -130,7 +130,6 @@ static RETICLE_PORTABLE_CALL void describe(const Pm2dContext *context, const Pm2
     transform_of(&fit->at, details->transform);
     details->growth = fit->plan->outward * (fit->at.deformation.growth + fit->mean_offset);
     details->margin = has_equal_pose(fit) ? 0 : max_float(fit->score - fit->rival_score, 0);
-    report->correlation = fit->correlation;
 
     const GeoPoint origin =
         geo_project(details->transform, (GeoPoint){model->info.origin_x, model->info.origin_y});

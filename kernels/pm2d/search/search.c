@@ -232,7 +232,8 @@ static size_t count_affordable(const Pm2dSearch *search, size_t first, size_t ma
     uint64_t work = 0;
     for (size_t n = 0; n < max_fits; n++) {
         const ReticlePm2dModel *model = fits[n].at.model;
-        work += scan_work(&model->rotations) + scan_work(&model->translations);
+        work += scan_work(&model->rotations) + scan_work(&model->translations) +
+                (uint64_t)fits[n].plan->rivals.n * PM2D_SCORE_POINTS * WORK_PER_PROBE;
         if (work > allowance)
             return n;
     }
@@ -247,7 +248,7 @@ static size_t count_affordable(const Pm2dSearch *search, size_t first, size_t ma
  * short. */
 static bool disambiguate(Pm2dSearch *search, ReticleError *error)
 {
-    const Pm2dFit *fits = search->fits.data;
+    Pm2dFit *fits = search->fits.data;
     const uint64_t limit =
         search->spent + (uint64_t)(WORK_DISAMBIGUATION_FRACTION * (double)search->budget);
     const size_t n_guaranteed = LATE_FITS;
@@ -276,15 +277,20 @@ static bool disambiguate(Pm2dSearch *search, ReticleError *error)
                 search->over_budget = true;
         }
     }
+    size_t n_kept = 0;
+    for (size_t i = 0; i < search->n_fits; i++)
+        if (fits[i].score >= 0)
+            fits[n_kept++] = fits[i];
     trace_stage(search, "pose disambiguation", coarsest_levels(search).fit, search->n_fits,
-                search->n_fits - n_ambiguous);
+                n_kept - n_ambiguous);
+    search->n_fits = n_kept;
     return true;
 }
 
 static bool has_ambiguous_model(const Pm2dSearch *search)
 {
     for (size_t i = 0; i < search->n_plans; i++)
-        if (pm2d_has_ambiguous_poses(search->plans[i].model))
+        if (pm2d_has_ambiguous_poses(&search->plans[i]))
             return true;
     return false;
 }
@@ -319,12 +325,25 @@ static void select_fits(Pm2dSearch *search)
     search->n_fits = n;
 }
 
+/* Returns whether a match is likely to be another object. Much of a model with few edges fits some
+ * edges of almost any busy frame. Such an object has other edges too, so the more clutter a match
+ * has, the higher it must score. */
+static bool is_lookalike(const ReticlePm2dCriteria *criteria, const ReticlePm2dMatch *match)
+{
+    const double smallness = fmin((LOOKALIKE_MAX_POINTS - match->evidence.n_points) /
+                                      (LOOKALIKE_MAX_POINTS - LOOKALIKE_FULL_POINTS),
+                                  1);
+    const double base = fmin(criteria->min_score, RETICLE_PM2D_CRITERIA_DEFAULTS.min_score);
+    return criteria->verify_threshold > 0 &&
+           match->score < fmin(base + (1 - base) * smallness * match->clutter, LOOKALIKE_MAX_SCORE);
+}
+
 /* Returns whether a finished fit passes the gates that only then can be checked. */
 static bool is_accepted(const Pm2dDemands *demands, const Pm2dReport *report)
 {
     const ReticlePm2dMatch *match = &report->match;
     return (float)match->score >= (float)demands->criteria.min_score &&
-           match->clutter <= demands->fit.max_clutter &&
+           !is_lookalike(&demands->criteria, match) && match->clutter <= demands->fit.max_clutter &&
            (demands->fit.max_residual == 0 || match->residual <= demands->fit.max_residual);
 }
 

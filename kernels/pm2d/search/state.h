@@ -115,9 +115,11 @@ ALWAYS_INLINE void pm2d_sort_by(size_t (*key_of)(const Pm2dCandidate *), const P
         sorted[starts[key_of(&peaks[i])]++] = peaks[i];
 }
 
-/* Returns whether the model is symmetric, or so nearly that the coarse levels confuse its poses. */
-static inline bool pm2d_has_ambiguous_poses(const ReticlePm2dModel *model)
+/* Returns whether the plan's model is symmetric, or so nearly that the coarse levels confuse its
+ * poses. */
+static inline bool pm2d_has_ambiguous_poses(const Pm2dPlan *plan)
 {
+    const ReticlePm2dModel *model = plan->model;
     return model->rotations.n_motions > 0 || model->translations.n_motions > 0 ||
-           model->info.symmetry != 1;
+           model->info.symmetry != 1 || plan->rivals.n > 0;
 }

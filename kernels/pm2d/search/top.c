@@ -22,7 +22,7 @@ static ReticleRect anchor_area(const Pm2dSearch *search, const Pm2dPlan *plan, R
      * to the model's radius. */
     const ReticlePm2dModel *model = plan->model;
     const double lever = hypot(model->origin.x, model->origin.y) +
-                         (pm2d_has_ambiguous_poses(model) ? model->radius : 0);
+                         (pm2d_has_ambiguous_poses(plan) ? model->radius : 0);
     const ReticleRect on_top = {region.x >> plan->top, region.y >> plan->top,
                                 min_int(region.width >> plan->top, 2 * RETICLE_PM2D_MAX_SIDE),
                                 min_int(region.height >> plan->top, 2 * RETICLE_PM2D_MAX_SIDE)};
