@@ -16,11 +16,15 @@ library_sources = []
 subdir('meta')
 subdir('memory')
 subdir('base')
+subdir('frameio')
 libgstreticle = shared_library('gstreticle',
   library_sources,
   include_directories: gst_inc,
   implicit_include_directories: false,
-  dependencies: [gst_deps, reticle_dep, jansson_dep, have_cuda ? [gst_cuda_dep, cuda_headers_dep] : []],
+  dependencies: [
+    gst_deps, reticle_dep, jansson_dep, frameio_libraries,
+    have_cuda ? [gst_cuda_dep, cuda_headers_dep] : [],
+  ],
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
   install: true,

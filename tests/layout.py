@@ -27,7 +27,7 @@ KERNELS = f"{CORE} {INSTALLED}"
 # Besides installed headers, kernels/pm2d holds the family's tuning.h and trace.h.
 PM2D = f"{KERNELS} kernels/pm2d"
 MODELS = f"{PM2D} kernels/geometry kernels/edges kernels/pm2d/dsp"
-LIBRARY = f"{KERNELS} gst/public/reticle gst/meta gst/memory gst/base"
+LIBRARY = f"{KERNELS} gst/public/reticle gst/meta gst/memory gst/base gst/frameio"
 
 # Each folder, and the other folders that its files may include from. A new folder needs a row.
 MAY_INCLUDE = {
@@ -42,6 +42,7 @@ MAY_INCLUDE = {
     "kernels/conv":           KERNELS,
     "kernels/dnfr":           KERNELS,
     "kernels/fold":           f"{KERNELS} kernels/bslz4",
+    "kernels/framecodec":     KERNELS,
     "kernels/radial":         KERNELS,
     "kernels/scattering":     KERNELS,
     "kernels/shadow":         KERNELS,
@@ -66,7 +67,8 @@ MAY_INCLUDE = {
     "gst/public/reticle":     "kernels/public/reticle",
     "gst/meta":               f"{KERNELS} gst/public/reticle",
     "gst/memory":             f"{KERNELS} gst/public/reticle gst/meta",
-    "gst/base":               f"{KERNELS} gst/public/reticle gst/meta gst/memory",
+    "gst/base":               f"{KERNELS} gst/public/reticle gst/meta gst/memory gst/frameio",
+    "gst/frameio":            f"{KERNELS} kernels/framecodec gst/base",
     "gst/imageio":            f"{LIBRARY} kernels/camera",
 
     "gst/dectris":            LIBRARY,
@@ -89,7 +91,14 @@ INCLUDE_PATHS = {
     "gst": ["gst", "gst/public", "kernels", "kernels/public"],
 }
 # Other folders include from these, by path. The other folders of gst/ are plugins or the command.
-SHARED_GST_FOLDERS = {"gst/base", "gst/imageio", "gst/memory", "gst/meta", "gst/public/reticle"}
+SHARED_GST_FOLDERS = {
+    "gst/base",
+    "gst/frameio",
+    "gst/imageio",
+    "gst/memory",
+    "gst/meta",
+    "gst/public/reticle",
+}
 GLIB_HEADER = re.compile(r"(glib|gobject|gmodule|gio|gdk-pixbuf|gst)[-/.]")
 # An #include, or a macro that names a header for a later `#include MACRO`.
 INCLUDE = re.compile(r'\s*#\s*(?:include|define\s+\w+)\s*(["<])([^">]+\.(?:c|h|cu|cuh))[">]')
