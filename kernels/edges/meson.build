@@ -1,2 +1,2 @@
-kernel_sources += files('edges.c', 'probe.c')
+kernel_sources += files('chains.c', 'edges.c', 'probe.c')
 simd_sources += files('probe_simd.c')

@@ -20,6 +20,31 @@
  * passed. */
 #define EDGE_MIN_CONTOUR_LENGTH TUNED(EDGE_MIN_CONTOUR_LENGTH, 4)
 
+/* ---- Chains: chains.c ---- */
+
+/* The longest link of a chain, in pixels. If it is lower, one missing point breaks a contour. If it
+ * is higher, pieces of texture join up. Origin: it bridges one missing point of a diagonal. */
+#define CHAIN_MAX_GAP TUNED(CHAIN_MAX_GAP, 2.9F)
+
+/* The smallest cosine between the normals of two linked points. If it is lower, texture joins
+ * contours. If it is higher, a sharp corner breaks its contour. Origin: a right angle turns in two
+ * links of 45 degrees, whose cosine is 0.71. */
+#define CHAIN_MIN_COSINE TUNED(CHAIN_MIN_COSINE, 0.6F)
+
+/* The tangent of the largest angle between a link and its edge. If it is lower, noise breaks
+ * contours. If it is higher, a chain jumps to a parallel edge. Origin: tan(35 degrees). */
+#define CHAIN_MAX_SLANT TUNED(CHAIN_MAX_SLANT, 0.7F)
+
+/* How far a link may run across its edge however short it is, in pixels. If it is lower, noise
+ * breaks contours at close points. If it is higher, a chain jumps to a parallel edge. Origin: below
+ * half a pixel, which parallel edges of one polarity never come as close as. */
+#define CHAIN_MIN_JITTER TUNED(CHAIN_MIN_JITTER, 0.4F)
+
+/* The cost of a link's length across the edge, where its length along the edge costs 1. If it is
+ * lower, chains turn off into texture. If it is higher, they skip noisy points. Origin: not
+ * measured. */
+#define CHAIN_ACROSS_COST TUNED(CHAIN_ACROSS_COST, 2.0F)
+
 /* ---- Edge probes: probe.h ---- */
 
 /* The distance from a probe's axis to each of its two profiles, in pixels; at most 2. If it is

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "core/convert.h"
+#include "pm2d/train/saliency.h"
 #include "pm2d/train/symmetry.h"
 #include "pm2d/train/tuning.h"
 
@@ -184,6 +185,12 @@ static bool choose_levels(Training *training, const ReticleImage *mask, ReticleP
         search.mask = mask;
         if (!edge_find_contours(&search, &training->contours[level], error))
             return false;
+    }
+    if (training->asked.min_contrast == 0 &&
+        !pm2d_keep_salient(training->contours, training->grey, training->n_levels,
+                           max_int(training->width, training->height), error))
+        return false;
+    for (int level = 0; level < training->n_levels; level++) {
         const float stable_fraction = level > 0 ? keep_stable(training, level) : 1;
         const int n = training->contours[level].n;
         max_edges = max_int(max_edges, n);

@@ -101,6 +101,66 @@
  * 46%. */
 #define TRAIN_TOP_FEATURES TUNED(TRAIN_TOP_FEATURES, 64)
 
+/* ---- Contours and texture: saliency.c ---- */
+
+/* A chain of this many pixels is a contour beyond doubt, and has a saliency of 1. If it is lower,
+ * grain stays in the model. If it is higher, contours that grain interrupts are lost. Origin: not
+ * measured. */
+#define SALIENCY_SURE_LENGTH TUNED(SALIENCY_SURE_LENGTH, 50.0F)
+
+/* That length is at most this fraction of the picture's longer side, for small parts and coarse
+ * levels. If it is lower, glints and grain stay in small models. If it is higher, such models keep
+ * only their outline. Origin: not measured. */
+#define SALIENCY_SURE_FRACTION TUNED(SALIENCY_SURE_FRACTION, 0.5F)
+
+/* The factor on the saliency of a closed chain. If it is lower, small holes in a grainy face are
+ * lost. If it is higher, glints stay in the model. Origin: not measured. */
+#define SALIENCY_CLOSED_GAIN TUNED(SALIENCY_CLOSED_GAIN, 1.5F)
+
+/* The factor on the saliency of a chain on a plain ground. If it is lower, small print is lost. If
+ * it is higher, specks and glints on a plain face stay in the model. Origin: not measured. */
+#define SALIENCY_PLAIN_GAIN TUNED(SALIENCY_PLAIN_GAIN, 5.0F)
+
+/* A pixel near an edge is plain if the edge's slope is this many times its own. If it is lower,
+ * grain counts as print. If it is higher, print in a noisy picture counts as grain. Origin: not
+ * measured. */
+#define SALIENCY_PLAIN_RATIO TUNED(SALIENCY_PLAIN_RATIO, 12.0F)
+
+/* The slope that rounding to 8 bits can hide, in grey levels per pixel. It is added to a pixel's
+ * slope in quadrature. If it is lower, the steps of smooth shading count as print. If it is higher,
+ * faint print is lost. Origin: not measured. */
+#define SALIENCY_ROUNDING_SLOPE TUNED(SALIENCY_ROUNDING_SLOPE, 0.5F)
+
+/* The fraction of plain pixels round a chain above which its saliency rises. At twice this fraction
+ * it has the whole gain. If it is lower, the calm spots of grain count. If it is higher, dense
+ * print is lost. Origin: not measured. */
+#define SALIENCY_MIN_PLAINNESS TUNED(SALIENCY_MIN_PLAINNESS, 0.15F)
+
+/* The distance between the 7x7 pixels at which an edge's ground is sampled, in pixels. If it is
+ * lower, a blurred edge covers them all. If it is higher, they reach the plain ground beside a
+ * grainy part. Origin: not measured. */
+#define SALIENCY_GROUND_STRIDE TUNED(SALIENCY_GROUND_STRIDE, 2)
+
+/* The most saliency that one point passes on to a coarser level; at least 1. If it is lower, a
+ * coarse chain must follow contours all the way. If it is higher, touching a contour is enough.
+ * Origin: not measured. */
+#define SALIENCY_MAX_INHERITED TUNED(SALIENCY_MAX_INHERITED, 1.5F)
+
+/* Less salient chains are added until the model has this many edge pixels per pixel of the part's
+ * longer side. If it is lower, a few arcs match other round things. If it is higher, texture
+ * returns. A circle has 2.8. Origin: not measured. */
+#define SALIENCY_WANTED_SPANS TUNED(SALIENCY_WANTED_SPANS, 3.0F)
+
+/* The least saliency of a chain that is added in that way. If it is lower, a thin part's model
+ * fills up with grain. If it is higher, a part with broken contours keeps too few. Origin: not
+ * measured. */
+#define SALIENCY_MIN_KEPT TUNED(SALIENCY_MIN_KEPT, 0.4F)
+
+/* A level keeps all its edges if no more than this fraction would be dropped. If it is lower, clean
+ * parts lose their smallest features. If it is higher, specks lower every score by that much.
+ * Origin: not measured. */
+#define SALIENCY_HARMLESS_FRACTION TUNED(SALIENCY_HARMLESS_FRACTION, 0.15F)
+
 /* ---- Symmetry analysis: symmetry.c ---- */
 
 /* A rotation or translation can be mistaken for none if it leaves at least this fraction of the

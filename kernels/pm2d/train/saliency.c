@@ -1,0 +1,183 @@
+/* Rates each chain of edges by how likely it is to recur on another part, and keeps the best.
+ *
+ * Grain and noise break into short chains, because their slope soon fades or turns. Glints are
+ * strong but small. So a chain's saliency is mainly its length, in units of the length that is
+ * beyond doubt. Print and small holes are short too, but they are closed or stand on a plain
+ * ground, and either raises the saliency. A coarse level blurs a contour into its neighbours and
+ * breaks it, so a chain is also as salient as the finer level's edges that it follows. */
+#include "pm2d/train/saliency.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/util.h"
+#include "edges/chains.h"
+#include "pm2d/model.h"
+#include "pm2d/train/tuning.h"
+
+/* The ground of an edge is sampled on a square grid, with this many samples to each side. */
+#define GROUND_RADIUS 3
+/* An edge lies within one pixel of where the next coarser level shows it, which is two of its own
+ * level's. */
+#define FINER_REACH 2.0F
+
+typedef struct {
+    EdgeChains chains;
+    float *saliency; /* by point */
+} Level;
+
+/* Sums over the points of one chain. */
+typedef struct {
+    float n, plainness, inherited;
+} ChainSums;
+
+/* Returns the fraction of the pixels round an edge whose slope is negligible beside the edge's. */
+static float plainness_at(const ReticleImage *grey, const Edge *edge)
+{
+    const float limit = edge->slope / SALIENCY_PLAIN_RATIO;
+    const float squared_limit = limit * limit - SALIENCY_ROUNDING_SLOPE * SALIENCY_ROUNDING_SLOPE;
+    if (squared_limit <= 0)
+        return 0;
+    const int x = (int)lrintf(edge->x), y = (int)lrintf(edge->y), side = 2 * GROUND_RADIUS + 1;
+    int n_plain = 0;
+    for (int row = -GROUND_RADIUS; row <= GROUND_RADIUS; row++) {
+        for (int column = -GROUND_RADIUS; column <= GROUND_RADIUS; column++) {
+            float gx, gy;
+            edge_gradient(grey, clamp_int(x + SALIENCY_GROUND_STRIDE * column, 1, grey->width - 2),
+                          clamp_int(y + SALIENCY_GROUND_STRIDE * row, 1, grey->height - 2), &gx,
+                          &gy);
+            n_plain += gx * gx + gy * gy < squared_limit;
+        }
+    }
+    return (float)n_plain / (float)(side * side);
+}
+
+/* Returns the saliency that an edge has at the next finer level, or 0 if it is absent there. */
+static float inherited_from(const Level *finer, const Edge *edge)
+{
+    const int found =
+        edge_chains_find(&finer->chains, 2 * edge->x + 0.5F, 2 * edge->y + 0.5F, FINER_REACH, edge);
+    return found < 0 ? 0 : min_float(finer->saliency[found], SALIENCY_MAX_INHERITED);
+}
+
+/* Returns the factor by which a plain ground raises a chain's saliency. */
+static float ground_gain(float plainness)
+{
+    const float ramp = plainness / SALIENCY_MIN_PLAINNESS - 1;
+    return 1 + (SALIENCY_PLAIN_GAIN - 1) * min_float(max_float(ramp, 0), 1);
+}
+
+/* Fills the saliency of a level whose chains are linked. `finer` is NULL for level 0. */
+static bool rate_level(Level *level, const Level *finer, const ReticleImage *grey,
+                       float sure_length, ReticleError *error)
+{
+    const EdgeChains *chains = &level->chains;
+    level->saliency = reticle_alloc((size_t)chains->n, sizeof *level->saliency, error);
+    ChainSums *sums = reticle_alloc_zeroed((size_t)chains->n, sizeof *sums, error);
+    if (!level->saliency || !sums) {
+        reticle_free(sums);
+        return false;
+    }
+    for (int i = 0; i < chains->n; i++) {
+        const EdgeChain *chain = &chains->chain[i];
+        ChainSums *sum = &sums[chain->head];
+        level->saliency[i] =
+            chain->length / sure_length * (chain->is_closed ? SALIENCY_CLOSED_GAIN : 1);
+        sum->n++;
+        if (level->saliency[i] >= SALIENCY_MAX_INHERITED)
+            continue;
+        sum->plainness += plainness_at(grey, &chains->edges[i]);
+        if (finer)
+            sum->inherited += inherited_from(finer, &chains->edges[i]);
+    }
+    for (int i = 0; i < chains->n; i++) {
+        const ChainSums *sum = &sums[chains->chain[i].head];
+        level->saliency[i] = max_float(level->saliency[i] * ground_gain(sum->plainness / sum->n),
+                                       sum->inherited / sum->n);
+    }
+    reticle_free(sums);
+    return true;
+}
+
+/* Returns the longer side of the box round the edges that are beyond doubt, in the level's pixels,
+ * or 0 if there are none. */
+static float span_of_sure_edges(const Level *level)
+{
+    float left = INFINITY, right = -INFINITY, top = INFINITY, bottom = -INFINITY;
+    for (int i = 0; i < level->chains.n; i++) {
+        const Edge *edge = &level->chains.edges[i];
+        if (level->saliency[i] < 1)
+            continue;
+        left = min_float(left, edge->x);
+        right = max_float(right, edge->x);
+        top = min_float(top, edge->y);
+        bottom = max_float(bottom, edge->y);
+    }
+    return max_float(max_float(right - left, bottom - top), 0);
+}
+
+static int compare_falling(const void *first, const void *second)
+{
+    const float a = *(const float *)first, b = *(const float *)second;
+    return (a < b) - (a > b);
+}
+
+/* Returns the least saliency that is kept, given the level's saliencies from the highest down. */
+static float threshold_of(const float *sorted, int n, float span)
+{
+    /* A few arcs fit too many things, so the next best chains fill the model up. */
+    const int wanted = clamp_int((int)(SALIENCY_WANTED_SPANS * span), 1, n);
+    const float threshold = min_float(max_float(sorted[wanted - 1], SALIENCY_MIN_KEPT), 1);
+    /* A few short chains cost the score little, and may be all that tells two parts apart. */
+    if (sorted[(int)((float)(n - 1) * (1 - SALIENCY_HARMLESS_FRACTION))] >= threshold)
+        return 0;
+    return min_float(threshold, sorted[min_int(n, TRAIN_MIN_EDGES) - 1]);
+}
+
+static bool drop_the_rest(const Level *level, EdgeContours *contours, float span,
+                          ReticleError *error)
+{
+    const int n = contours->n;
+    if (n == 0)
+        return true;
+    float *sorted = reticle_alloc((size_t)n, sizeof *sorted, error);
+    if (!sorted)
+        return false;
+    memcpy(sorted, level->saliency, (size_t)n * sizeof *sorted);
+    qsort(sorted, (size_t)n, sizeof *sorted, compare_falling);
+    const float threshold = threshold_of(sorted, n, span);
+    reticle_free(sorted);
+    contours->n = 0;
+    for (int i = 0; i < n; i++)
+        if (level->saliency[i] >= threshold)
+            contours->edges[contours->n++] = contours->edges[i];
+    return true;
+}
+
+bool pm2d_keep_salient(EdgeContours *contours, const ReticleImage *grey, int n_levels, int size,
+                       ReticleError *error)
+{
+    assert(n_levels <= RETICLE_PM2D_MAX_MODEL_LEVELS);
+    Level levels[RETICLE_PM2D_MAX_MODEL_LEVELS] = {0};
+    bool done = true;
+    for (int i = 0; done && i < n_levels; i++) {
+        const float sure_length =
+            min_float(SALIENCY_SURE_FRACTION * ldexpf((float)size, -i), SALIENCY_SURE_LENGTH);
+        done = edge_link_chains(&contours[i], grey[i].width, grey[i].height, &levels[i].chains,
+                                error) &&
+               rate_level(&levels[i], i > 0 ? &levels[i - 1] : NULL, &grey[i], sure_length, error);
+    }
+    float span = 0; /* of the part, in the picture's pixels */
+    for (int i = 0; done && i < n_levels; i++)
+        span = max_float(span, ldexpf(span_of_sure_edges(&levels[i]), i));
+    for (int i = 0; i < n_levels; i++) {
+        /* With no contour, the texture is all that the part has. */
+        if (done && span > 0)
+            done = drop_the_rest(&levels[i], &contours[i], ldexpf(span, -i), error);
+        edge_chains_clear(&levels[i].chains);
+        reticle_free(levels[i].saliency);
+    }
+    return done;
+}
