@@ -267,6 +267,16 @@
  * measured. */
 #define NONRIGID_PRICE_POINTS TUNED(NONRIGID_PRICE_POINTS, 10.0)
 
+/* At level 0, the deformed and the rigid pose are compared by the edges that each brings within
+ * this fraction of the biweight's last width. If it is lower, noise decides. If it is higher,
+ * slight deformations go unfitted. Origin: not measured. */
+#define NONRIGID_INLIER_FRACTION TUNED(NONRIGID_INLIER_FRACTION, 0.6F)
+
+/* The deformation is kept only if it gains more than this fraction of the edges there. If it is
+ * lower, rigid parts bend towards their neighbours. If it is higher, the ends of a thin bar cannot
+ * show that it is longer. Origin: not measured. */
+#define NONRIGID_MIN_INLIER_GAIN TUNED(NONRIGID_MIN_INLIER_GAIN, 0.04F)
+
 /* The most that one term of a deformation moves the rim, as a fraction of the rim's distance; below
  * 0.25, so that the transform stays invertible. If it is lower, steeply tilted parts are lost. If
  * it is higher, false candidates bend further. Origin: not measured. */

@@ -201,6 +201,38 @@ static RETICLE_PORTABLE_CALL void leave_residuals(Pm2dAlignment *alignment, cons
     }
 }
 
+/* Reweights and solves once, for the unknowns of `terms`. */
+static RETICLE_PORTABLE_CALL void reweight(Pm2dAlignment *alignment, Problem *problem, float width,
+                                           int terms, double *values)
+{
+    weigh(problem, alignment, width, values);
+    solve_terms(problem, terms, values);
+    leave_residuals(alignment, problem, values);
+}
+
+/* Returns whether the required terms alone, with outliers of their own, bring nearly as many edges
+ * within `width` as the solution in `values`. If so, their solution replaces it. A deformation can
+ * lower the squared residuals merely by bending towards a neighbouring object. */
+static RETICLE_PORTABLE_CALL bool fits_without_choice(Pm2dAlignment *alignment, Problem *problem,
+                                                      float width, double *values)
+{
+    const int required = problem->at->required_terms;
+    const float needed = pm2d_found_fraction(alignment, width) - NONRIGID_MIN_INLIER_GAIN;
+    double plain[N_UNKNOWNS];
+    solve_terms(problem, required, plain);
+    leave_residuals(alignment, problem, plain);
+    /* Most deformations are far too large for any doubt. */
+    if (pm2d_found_fraction(alignment, 2 * width) > needed / 2) {
+        reweight(alignment, problem, 4 * width, required, plain);
+        reweight(alignment, problem, 2 * width, required, plain);
+    }
+    const bool fits = pm2d_found_fraction(alignment, width) >= needed;
+    for (int k = 0; k < N_UNKNOWNS && fits; k++)
+        values[k] = plain[k];
+    leave_residuals(alignment, problem, values);
+    return fits;
+}
+
 /* Gives the placement the solved values. Each number of the deformation is bounded, so that a false
  * candidate cannot fold the model over. */
 static RETICLE_PORTABLE void apply_values(Pm2dPlacement *at, int level, double rim, int terms,
@@ -238,19 +270,18 @@ RETICLE_PORTABLE_CALL float pm2d_solve_nonrigid(Pm2dAlignment *alignment, Pm2dPl
     float width = 0;
     for (int pass = 0; pass < ALIGN_REWEIGHTINGS; pass++) {
         width = pm2d_width_in_pass(pass, alignment->probes.reach);
-        weigh(&problem, alignment, width, values);
-        solve_terms(&problem, at->allowed_terms, values);
-        leave_residuals(alignment, &problem, values);
+        reweight(alignment, &problem, width, at->allowed_terms, values);
     }
     for (int pass = 0; pass < n_tightenings; pass++) {
         width = pm2d_tightened_width(alignment, width);
-        weigh(&problem, alignment, width, values);
-        solve_terms(&problem, at->allowed_terms, values);
-        leave_residuals(alignment, &problem, values);
+        reweight(alignment, &problem, width, at->allowed_terms, values);
     }
-    const int terms = choose_terms(&problem);
+    int terms = choose_terms(&problem);
     solve_terms(&problem, terms, values);
     leave_residuals(alignment, &problem, values);
+    if (n_tightenings > 0 && terms != at->required_terms &&
+        fits_without_choice(alignment, &problem, NONRIGID_INLIER_FRACTION * width, values))
+        terms = at->required_terms;
     apply_values(at, alignment->level, problem.rim, terms, values);
 
     double squares = 0;
