@@ -42,7 +42,14 @@ static inline int thread_block_count(int own)
  * items, and `bits` must start as zeros. */
 static inline void thread_block_gather_bits(const bool *flags, int n_items, uint64_t *bits)
 {
-    for (int i = 0; i < n_items; i++)
+    int i = 0;
+    /* The product moves the lowest bit of each of eight bytes to the top byte. */
+    for (; i + 8 <= n_items; i += 8) {
+        uint64_t bytes;
+        __builtin_memcpy(&bytes, flags + i, sizeof bytes);
+        bits[i / 64] |= bytes * 0x0102040810204080 >> 56 << i % 64;
+    }
+    for (; i < n_items; i++)
         bits[i / 64] |= (uint64_t)flags[i] << i % 64;
 }
 #endif

@@ -256,7 +256,7 @@
  * pose. If it is higher, a slight stretch biases the pose. Origin: not measured. */
 #define NONRIGID_MIN_RMS TUNED(NONRIGID_MIN_RMS, 0.03F)
 
-/* The fall in the logarithm of the mean squared residual that each further unknown must bring. It
+/* The fraction by which each further unknown must lower the mean squared residual. It
  * stands for errors that neighbouring edges share, which more edges do not average out. If it is
  * lower, rigid parts get terms. If it is higher, deformations in noisy frames go unfitted. Origin:
  * not measured. */

@@ -1,6 +1,37 @@
 /* Measures a model's edges in a scene, and solves for the pose that fits them best. */
 #include "pm2d/model/align.h"
 
+/* Copies `n` evenly spread points into the alignment, unless it has them from the last
+ * measurement. */
+static RETICLE_PORTABLE void pick_points(Pm2dAlignment *alignment, const Pm2dEdgeSet *points, int n,
+                                         bool is_constant)
+{
+    if (alignment->picked_from == points && alignment->probes.n == n)
+        return;
+    alignment->picked_from = is_constant ? points : NULL;
+    alignment->probes.n = n;
+    if (n == 0)
+        return;
+    /* This steps through edge_pick() without its division. */
+    const int64_t first = (int64_t)thread_block_rank() * points->n + points->n / 2,
+                  stride = (int64_t)THREAD_BLOCK_SIZE * points->n;
+    const int whole = (int)(stride / n), part = (int)(stride % n), n_own = thread_block_n_own(n);
+    int index = (int)(first / n), rest = (int)(first % n);
+    for (int i = 0; i < n_own; i++) {
+        const Edge *edge = &points->edges[index];
+        alignment->model_x[i] = edge->x;
+        alignment->model_y[i] = edge->y;
+        alignment->model_nx[i] = edge->nx;
+        alignment->model_ny[i] = edge->ny;
+        alignment->model_slope[i] = edge->slope;
+        alignment->model_step[i] = edge->step;
+        alignment->soft[i] = edge->soft;
+        rest += part;
+        index += whole + (rest >= n);
+        rest -= rest >= n ? n : 0;
+    }
+}
+
 /* Moves the first `n` points, which lie where the pose puts them, by the deformation. The normals
  * stay, because a probe's offset hardly depends on a turn of a few degrees. */
 static RETICLE_PORTABLE void deform_points(Pm2dAlignment *alignment, const Pm2dPlacement *at, int n)
@@ -25,7 +56,7 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
     const int n = min_int(max_points, points->n), n_own = thread_block_n_own(n);
     alignment->level = level;
     alignment->n_probed += pm2d_n_probes(n);
-    probes->n = n;
+    pick_points(alignment, points, n, points == pm2d_points_for(at, level));
     probes->reach = reach;
     probes->either_sign = at->either_sign;
 
@@ -43,12 +74,12 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
     const GeoRotation point_rotation = geo_rotation(pose->angle, pose->scale / (1 << level)),
                       normal_rotation = geo_rotation(pose->angle, at->reversed ? -1 : 1);
     for (int i = 0; i < n_own; i++) {
-        const Edge *edge = alignment->edge[i] =
-            &points->edges[edge_pick(thread_block_item(i), n, points->n)];
-        alignment->lever_x[i] = geo_rotate_x(point_rotation, edge->x, edge->y);
-        alignment->lever_y[i] = geo_rotate_y(point_rotation, edge->x, edge->y);
-        probes->nx[i] = geo_rotate_x(normal_rotation, edge->nx, edge->ny);
-        probes->ny[i] = geo_rotate_y(normal_rotation, edge->nx, edge->ny);
+        const float u = alignment->model_x[i], v = alignment->model_y[i];
+        const float nx = alignment->model_nx[i], ny = alignment->model_ny[i];
+        alignment->lever_x[i] = geo_rotate_x(point_rotation, u, v);
+        alignment->lever_y[i] = geo_rotate_y(point_rotation, u, v);
+        probes->nx[i] = geo_rotate_x(normal_rotation, nx, ny);
+        probes->ny[i] = geo_rotate_y(normal_rotation, nx, ny);
     }
     if (at->deformation.terms)
         deform_points(alignment, at, n_own);
@@ -69,17 +100,17 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
     const float right = (float)view.width - 0.5F, bottom = (float)view.height - 0.5F;
     const float margin = ALIGN_BORDER_MARGIN;
     for (int i = 0; i < n_own; i++) {
-        const bool inside = (probes->x[i] >= -0.5F) & (probes->x[i] <= right) &
-                            (probes->y[i] >= -0.5F) & (probes->y[i] <= bottom);
+        const float depth = min_float(min_float(probes->x[i] + 0.5F, right - probes->x[i]),
+                                      min_float(probes->y[i] + 0.5F, bottom - probes->y[i]));
+        const float inside = depth >= 0 ? 1 : 0;
         /* Probes repeat the border pixels, which biases an edge near the border inwards. */
-        const bool off_border = (probes->x[i] >= margin - 0.5F) & (probes->x[i] <= right - margin) &
-                                (probes->y[i] >= margin - 0.5F) & (probes->y[i] <= bottom - margin);
+        const float weight = depth >= margin ? 1 : inside * ALIGN_BORDER_WEIGHT;
         const bool found =
-            inside & (probes->along[i] >= min_slope) &
+            (probes->along[i] >= min_slope) &
             (fabsf(probes->across[i]) <= ALIGN_MAX_DIRECTION_ERROR * probes->along[i]);
         alignment->inside[i] = inside;
         alignment->residual[i] = probes->offset[i];
-        alignment->weight[i] = (float)found * (off_border ? 1 : ALIGN_BORDER_WEIGHT);
+        alignment->weight[i] = found ? weight : 0;
     }
 }
 
@@ -165,22 +196,25 @@ RETICLE_PORTABLE_CALL void pm2d_converge(Pm2dAlignment *alignment, Pm2dPlacement
 
 RETICLE_PORTABLE_CALL float pm2d_found_fraction(const Pm2dAlignment *alignment, float tolerance)
 {
+    const int n_own = thread_block_n_own(alignment->probes.n);
     int n = 0;
-    for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++)
-        n += pm2d_is_found(alignment, i, tolerance);
+    for (int i = 0; i < n_own; i++)
+        n += pm2d_is_found(alignment, i, tolerance) ? 1 : 0;
     return (float)thread_block_count(n) / (float)alignment->probes.n;
 }
 
 RETICLE_PORTABLE_CALL float pm2d_rms_residual(const Pm2dAlignment *alignment, float tolerance)
 {
+    const int n_own = thread_block_n_own(alignment->probes.n);
+    float squares[EDGE_OWN_PROBES];
     int n = 0;
-    float squares = 0;
-    for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++) {
+    for (int i = 0; i < n_own; i++) {
         const float residual = alignment->residual[i];
         const bool inlier = (alignment->weight[i] > 0) & (fabsf(residual) <= tolerance);
-        n += inlier;
-        squares += (float)inlier * residual * residual;
+        n += inlier ? 1 : 0;
+        squares[i] = inlier ? residual * residual : 0;
     }
-    n = thread_block_count(n);
-    return n > 0 ? sqrtf(thread_block_sum(squares) / (float)n) : tolerance;
+    float sums[2] = {(float)n, pm2d_own_sum(squares, n_own)};
+    thread_block_sums(sums, 2);
+    return sums[0] > 0 ? sqrtf(sums[1] / sums[0]) : tolerance;
 }

@@ -70,12 +70,19 @@ typedef struct {
     size_t n_probed; /* the probes of all measurements so far, as a measure of work */
     int level;
     EdgeProbes probes;
-    /* These are indexed by point. Lengths are in the level's pixels. */
-    const Edge *edge[EDGE_OWN_PROBES];
+
+    /* The rest is indexed by point. Flags are 0 or 1 as floats, so that loops over the points
+     * vectorise. These are the model's edges, from the set `picked_from` if that is not NULL. */
+    const Pm2dEdgeSet *picked_from;
+    float model_x[EDGE_OWN_PROBES], model_y[EDGE_OWN_PROBES];
+    float model_nx[EDGE_OWN_PROBES], model_ny[EDGE_OWN_PROBES];
+    float model_slope[EDGE_OWN_PROBES], model_step[EDGE_OWN_PROBES], soft[EDGE_OWN_PROBES];
+
+    /* Lengths are in the level's pixels. */
     float lever_x[EDGE_OWN_PROBES], lever_y[EDGE_OWN_PROBES]; /* the point relative to the anchor */
     float weight[EDGE_OWN_PROBES];   /* 0 if the probe found no slope in the right direction */
     float residual[EDGE_OWN_PROBES]; /* from the model's edge to the scene's */
-    bool inside[EDGE_OWN_PROBES];    /* the point lies within the scene */
+    float inside[EDGE_OWN_PROBES];   /* the point lies within the scene */
 } Pm2dAlignment;
 
 /* Returns how many probes a measurement of `n_points` takes: they are padded to whole vectors of
@@ -85,12 +92,40 @@ RETICLE_INLINE size_t pm2d_n_probes(int n_points)
     return round_up((size_t)n_points, 16);
 }
 
+/* Returns the sum of a thread's first `n` values. The CPU adds them in PM2D_LANES partial sums,
+ * which the compiler can vectorise without changing the result. */
+RETICLE_INLINE float pm2d_own_sum(const float *values, int n)
+{
+    float sum = 0;
+    int i = 0;
+#ifndef RETICLE_ON_GPU
+    float parts[PM2D_LANES] = {0};
+    for (; i + PM2D_LANES <= n; i += PM2D_LANES)
+        for (int lane = 0; lane < PM2D_LANES; lane++)
+            parts[lane] += values[i + lane];
+    sum = pm2d_sum_lanes(parts);
+#endif
+    for (; i < n; i++)
+        sum += values[i];
+    return sum;
+}
+
+/* Returns the sum of the products of a thread's first `n` values, likewise. */
+RETICLE_INLINE float pm2d_own_dot(const float *a, const float *b, int n)
+{
+    float products[EDGE_OWN_PROBES];
+    for (int i = 0; i < n; i++)
+        products[i] = a[i] * b[i];
+    return pm2d_own_sum(products, n);
+}
+
 /* Prepares an alignment. The struct is too large to clear for every use, and pm2d_measure() fills
  * the rest. */
 RETICLE_INLINE void pm2d_alignment_start(Pm2dAlignment *alignment, const Pm2dScene *scene)
 {
     alignment->scene = scene;
     alignment->n_probed = 0;
+    alignment->picked_from = NULL;
 }
 
 /* Probes for the scene's edges at up to `max_points` of `points`, within `reach` pixels of where
@@ -114,7 +149,7 @@ RETICLE_PORTABLE_CALL void pm2d_converge(Pm2dAlignment *alignment, Pm2dPlacement
 RETICLE_INLINE bool pm2d_is_found(const Pm2dAlignment *alignment, int point, float tolerance)
 {
     return (alignment->weight[point] > 0) &
-           ((fabsf(alignment->residual[point]) <= tolerance) | alignment->edge[point]->soft);
+           ((fabsf(alignment->residual[point]) <= tolerance) | (alignment->soft[point] > 0));
 }
 
 /* Returns the fraction of the measured points that were found. */
@@ -157,7 +192,8 @@ RETICLE_INLINE void pm2d_tukey_weights(const Pm2dAlignment *alignment, int n, fl
 }
 
 /* Solves a positive definite system by Gaussian elimination on its upper triangle. `system` has `n`
- * rows of `n` + 1 numbers, and the last of each is the right-hand side. */
+ * rows of `n` + 1 numbers, and the last of each is the right-hand side. Afterwards it holds
+ * the eliminated rows, with the reciprocals of the pivots on its diagonal. */
 RETICLE_INLINE void pm2d_solve_symmetric(double *system, int n, double *solution)
 {
     const int stride = n + 1;

@@ -63,12 +63,27 @@ static RETICLE_PORTABLE void current_values(const Problem *problem, int level, d
     values[TILT_Y] = now.tilt_y * rim * rim;
 }
 
+RETICLE_PORTABLE_CALL void pm2d_add_displacements(const Pm2dAlignment *alignment,
+                                                  Pm2dDeformation deformation, bool reversed, int n,
+                                                  float *distances)
+{
+    if (!deformation.terms)
+        return;
+    const Pm2dDeformation by = pm2d_deformation_at(deformation, alignment->level);
+    const float growth = reversed ? -by.growth : by.growth;
+    for (int i = 0; i < n; i++) {
+        const float x = alignment->lever_x[i], y = alignment->lever_y[i];
+        const float nx = alignment->probes.nx[i], ny = alignment->probes.ny[i];
+        distances[i] += growth + (nx * x + ny * y) * (by.size - by.tilt_x * x - by.tilt_y * y) +
+                        (nx * x - ny * y) * by.stretch + (nx * y + ny * x) * by.shear;
+    }
+}
+
 /* Sets up the problem of moving each point by `offsets` along its probe. */
 static RETICLE_PORTABLE_CALL void linearise(Problem *problem, const Pm2dAlignment *alignment,
                                             const Pm2dPlacement *at, const float *offsets)
 {
     const EdgeProbes *probes = &alignment->probes;
-    const Pm2dDeformation now = pm2d_deformation_at(at->deformation, alignment->level);
     const int n = thread_block_n_own((int)round_up((size_t)probes->n, PM2D_LANES));
     problem->at = at;
     problem->n = n;
@@ -89,8 +104,7 @@ static RETICLE_PORTABLE_CALL void linearise(Problem *problem, const Pm2dAlignmen
     }
     for (int i = 0; i < n; i++)
         problem->rows[N_UNKNOWNS][i] = offsets[i];
-    for (int i = 0; i < n && now.terms; i++)
-        problem->rows[N_UNKNOWNS][i] += pm2d_displacement(alignment, i, &now, at->reversed);
+    pm2d_add_displacements(alignment, at->deformation, at->reversed, n, problem->rows[N_UNKNOWNS]);
 }
 
 /* Makes the normal equations, with Tukey's biweight of the given width on the residuals.
@@ -119,67 +133,83 @@ static RETICLE_PORTABLE_CALL void weigh(Problem *problem, const Pm2dAlignment *a
     }
 }
 
-/* Solves for the unknowns of `terms`, and sets the others to 0. Returns the weighted sum of the
- * squared residuals that are left. */
-static RETICLE_PORTABLE_CALL double solve_terms(const Problem *problem, int terms, double *values)
+/* The solution for some of the unknowns, in a given order. */
+typedef struct {
+    int n, unknowns[N_UNKNOWNS + 1];
+    double values[N_UNKNOWNS];
+    /* The weighted sum of the squared residuals that the first k unknowns alone would leave. */
+    double squares[N_UNKNOWNS + 1];
+} Solution;
+
+/* Appends those of the unknowns in the bits of `wanted` that the solution lacks. */
+static RETICLE_PORTABLE void add_unknowns(Solution *solution, int wanted)
 {
-    const int unknowns = unknowns_of(problem->at, terms);
-    int chosen[N_UNKNOWNS + 1], n = 0;
+    for (int k = 0; k < solution->n; k++)
+        wanted &= ~(1 << solution->unknowns[k]);
     for (int k = 0; k < N_UNKNOWNS; k++)
-        if (unknowns >> k & 1)
-            chosen[n++] = k;
-    chosen[n] = N_UNKNOWNS;
-    double system[N_UNKNOWNS * (N_UNKNOWNS + 1)], solution[N_UNKNOWNS];
+        if (wanted >> k & 1)
+            solution->unknowns[solution->n++] = k;
+}
+
+static RETICLE_PORTABLE_CALL void solve(const Problem *problem, Solution *solution)
+{
+    const int n = solution->n, *unknowns = solution->unknowns;
+    solution->unknowns[n] = N_UNKNOWNS;
+    double system[N_UNKNOWNS * (N_UNKNOWNS + 1)];
     for (int row = 0; row < n; row++)
         for (int column = row; column <= n; column++)
-            system[row * (n + 1) + column] = problem->system[chosen[row]][chosen[column]];
-    pm2d_solve_symmetric(system, n, solution);
+            system[row * (n + 1) + column] =
+                problem->system[min_int(unknowns[row], unknowns[column])]
+                               [max_int(unknowns[row], unknowns[column])];
+    pm2d_solve_symmetric(system, n, solution->values);
+    /* Elimination leaves each row's share of the fall in the residuals. */
+    solution->squares[0] = problem->squares;
+    for (int k = 0; k < n; k++) {
+        const double side = system[k * (n + 1) + n];
+        solution->squares[k + 1] = solution->squares[k] - side * side * system[k * (n + 1) + k];
+    }
+}
 
-    double squares = problem->squares;
+/* Solves for the unknowns of `terms`, and sets the others to 0. */
+static RETICLE_PORTABLE_CALL void solve_terms(const Problem *problem, int terms, double *values)
+{
+    Solution solution;
+    solution.n = 0;
+    add_unknowns(&solution, unknowns_of(problem->at, terms));
+    solve(problem, &solution);
     for (int k = 0; k < N_UNKNOWNS; k++)
         values[k] = 0;
-    for (int k = 0; k < n; k++) {
-        values[chosen[k]] = solution[k];
-        squares -= solution[k] * problem->system[chosen[k]][N_UNKNOWNS];
-    }
-    return fmax(squares, 0);
+    for (int k = 0; k < solution.n; k++)
+        values[solution.unknowns[k]] = solution.values[k];
 }
 
-/* Returns the logarithm of the mean squared residual with these terms, plus a price for each
- * unknown. `n_priced` is the number of unknowns to charge for. */
-static RETICLE_PORTABLE double cost_of(const Problem *problem, int terms, int n_priced)
-{
-    double values[N_UNKNOWNS];
-    const double weight = problem->system[0][0] + problem->system[1][1];
-    const double variance = solve_terms(problem, terms, values) / weight;
-    return logf((float)variance + NONRIGID_MIN_RMS * NONRIGID_MIN_RMS) +
-           n_priced * (NONRIGID_PRICE + NONRIGID_PRICE_POINTS / weight);
-}
-
-static RETICLE_PORTABLE int n_unknowns_of(int terms)
-{
-    return !!(terms & PM2D_GROWTH) + !!(terms & PM2D_SIZE) + 2 * !!(terms & PM2D_STRETCH) +
-           2 * !!(terms & PM2D_TILT);
-}
-
-/* Returns the set of terms with the lowest cost. Growth goes with any of four nested transforms:
- * rigid, similarity, affine and perspective. */
+/* Returns the set of terms with the lowest cost: the mean squared residual, times a price for each
+ * unknown. Growth goes with any of four nested transforms: rigid, similarity, affine and
+ * perspective. One elimination in that order rates all four. */
 static RETICLE_PORTABLE_CALL int choose_terms(const Problem *problem)
 {
-    const int required = problem->at->required_terms, allowed = problem->at->allowed_terms;
-    int best = required;
-    double lowest = cost_of(problem, required, 0);
-    /* No set fits better than the full one, and each has at least one unknown more. Most parts are
-     * rigid, and end here. */
-    if (cost_of(problem, allowed, 1) >= lowest)
-        return best;
-    for (int last = PM2D_GROWTH; last <= PM2D_TILT; last *= 2) {
-        for (int growth = PM2D_GROWTH; growth >= 0; growth--) {
-            const int terms = ((2 * last - 2) | growth | required) & allowed;
-            const double cost = cost_of(problem, terms, n_unknowns_of(terms & ~required));
+    const Pm2dPlacement *at = problem->at;
+    const double weight = problem->system[0][0] + problem->system[1][1];
+    const double price = 1 + NONRIGID_PRICE + NONRIGID_PRICE_POINTS / weight;
+    double lowest = INFINITY;
+    int best = at->required_terms;
+    for (int growth = 0; growth <= PM2D_GROWTH; growth++) {
+        Solution solution;
+        int sets[4], sizes[4];
+        solution.n = 0;
+        for (int i = 0; i < 4; i++) {
+            sets[i] = (((2 << i) - 2) | growth | at->required_terms) & at->allowed_terms;
+            add_unknowns(&solution, unknowns_of(at, sets[i]));
+            sizes[i] = solution.n;
+        }
+        solve(problem, &solution);
+        for (int i = 0; i < 4; i++) {
+            double cost = solution.squares[sizes[i]] / weight + NONRIGID_MIN_RMS * NONRIGID_MIN_RMS;
+            for (int k = 0; k < sizes[i]; k++)
+                cost *= price;
             if (cost < lowest) {
                 lowest = cost;
-                best = terms;
+                best = sets[i];
             }
         }
     }

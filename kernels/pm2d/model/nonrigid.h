@@ -22,14 +22,8 @@ RETICLE_PORTABLE_CALL bool pm2d_calls_for_deformation(const Pm2dAlignment *align
 RETICLE_PORTABLE_CALL void pm2d_converge_nonrigid(Pm2dAlignment *alignment, Pm2dPlacement *at,
                                                   int level, int reach);
 
-/* Returns how far a deformation has moved a measured point along its probe, to first order. The
- * deformation is in the pixels of the measurement's level. */
-RETICLE_INLINE float pm2d_displacement(const Pm2dAlignment *alignment, int point,
-                                       const Pm2dDeformation *by, bool reversed)
-{
-    const float x = alignment->lever_x[point], y = alignment->lever_y[point];
-    const float nx = alignment->probes.nx[point], ny = alignment->probes.ny[point];
-    return (reversed ? -by->growth : by->growth) +
-           (nx * x + ny * y) * (by->size - by->tilt_x * x - by->tilt_y * y) +
-           (nx * x - ny * y) * by->stretch + (nx * y + ny * x) * by->shear;
-}
+/* Adds to `distances` how far a deformation has moved each of the first `n` measured points along
+ * its probe, to first order. The deformation is in level-0 pixels. */
+RETICLE_PORTABLE_CALL void pm2d_add_displacements(const Pm2dAlignment *alignment,
+                                                  Pm2dDeformation deformation, bool reversed, int n,
+                                                  float *distances);

@@ -3,7 +3,7 @@
 
 RETICLE_INLINE float ramp(float value, float low, float high)
 {
-    return min_float(max_float((value - low) / (high - low), 0), 1);
+    return min_float(max_float((value - low) * (1 / (high - low)), 0), 1);
 }
 
 /* Returns an edge's share of the score. It falls smoothly from 1, and reaches 0 a little beyond the
@@ -14,10 +14,20 @@ RETICLE_INLINE float credit_for(float off)
     return max_float(1 - square * square, 0);
 }
 
-/* Returns the part of the placement's deformation that counts as misfit, in a level's pixels. */
-static RETICLE_PORTABLE Pm2dDeformation misfit_of(const Pm2dPlacement *at, int level)
+/* Returns the part of the placement's deformation that counts as misfit. */
+static RETICLE_PORTABLE Pm2dDeformation misfit_of(const Pm2dPlacement *at)
 {
-    return pm2d_deformation_at(pm2d_deformation_only(at->deformation, ~at->required_terms), level);
+    return pm2d_deformation_only(at->deformation, ~at->required_terms);
+}
+
+/* Writes the distance of each point's edge from the model without that misfit. */
+static RETICLE_PORTABLE void measure_misfit(const Pm2dAlignment *alignment, const Pm2dPlacement *at,
+                                            float *distances)
+{
+    const int n = thread_block_n_own(alignment->probes.n);
+    for (int i = 0; i < n; i++)
+        distances[i] = alignment->residual[i];
+    pm2d_add_displacements(alignment, misfit_of(at), at->reversed, n, distances);
 }
 
 /* Long parts differ slightly from each other, so the automatic tolerance grows with the distance
@@ -27,8 +37,8 @@ static RETICLE_PORTABLE bool allows_strain(const Pm2dPlacement *at, int level)
     return STRAIN_FRACTION * pm2d_rim_at_level(at, level) >= ALIGN_INLIER_TOLERANCE;
 }
 
-/* Writes each point's distance from its edge, in tolerances. With the user's `tolerance`, that is
- * the distance from the undeformed model. */
+/* Writes each point's distance from its edge, in tolerances, or a large number if it has none. With
+ * the user's `tolerance`, that is the distance from the undeformed model. */
 static RETICLE_PORTABLE void measure_distances(Pm2dAlignment *alignment, const Pm2dPlacement *at,
                                                double user_tolerance, float *off)
 {
@@ -42,19 +52,21 @@ static RETICLE_PORTABLE void measure_distances(Pm2dAlignment *alignment, const P
     if (reach > alignment->probes.reach)
         pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS, reach);
 
-    const Pm2dDeformation misfit = misfit_of(at, level);
     const int n = thread_block_n_own(alignment->probes.n);
     for (int i = 0; i < n; i++)
-        off[i] = alignment->residual[i] / tolerance;
-    for (int i = 0; i < n && user_tolerance > 0; i++)
-        off[i] += pm2d_displacement(alignment, i, &misfit, at->reversed) / tolerance;
+        off[i] = alignment->residual[i];
+    if (user_tolerance > 0)
+        pm2d_add_displacements(alignment, misfit_of(at), at->reversed, n, off);
     for (int i = 0; i < n && strained; i++) {
         const float x = alignment->lever_x[i], y = alignment->lever_y[i];
         off[i] /= max_float(STRAIN_FRACTION * sqrtf(x * x + y * y), 1);
     }
     /* A soft edge has no exact position, so any slope in its direction counts. */
-    for (int i = 0; i < n; i++)
-        off[i] = alignment->edge[i]->soft ? 0 : fabsf(off[i]);
+    const float per_tolerance = 1 / tolerance;
+    for (int i = 0; i < n; i++) {
+        const float distance = fabsf(off[i]) * (1 - alignment->soft[i]) * per_tolerance;
+        off[i] = alignment->weight[i] > 0 ? distance : EDGE_NO_PEAK;
+    }
 }
 
 /* Writes each point's slope as a fraction of what the match's own strong edges lead one to expect.
@@ -63,23 +75,21 @@ static RETICLE_PORTABLE void measure_contrasts(const Pm2dAlignment *alignment, c
                                                float *contrast)
 {
     const int n = thread_block_n_own(alignment->probes.n);
-    float sums[4] = {0};
+    float slopes[PM2D_OWN_SCORE_POINTS], expected[PM2D_OWN_SCORE_POINTS];
     for (int i = 0; i < n; i++) {
-        const float counts = (float)((alignment->weight[i] > 0) & (off[i] <= 1));
-        const float slope = counts * alignment->probes.along[i],
-                    expected = counts * alignment->edge[i]->slope;
-        sums[0] += slope;
-        sums[1] += slope * slope;
-        sums[2] += expected;
-        sums[3] += expected * expected;
+        const float counts = off[i] <= 1 ? 1 : 0;
+        slopes[i] = counts * alignment->probes.along[i];
+        expected[i] = counts * alignment->model_slope[i];
     }
+    float sums[4] = {pm2d_own_sum(slopes, n), pm2d_own_dot(slopes, slopes, n),
+                     pm2d_own_sum(expected, n), pm2d_own_dot(expected, expected, n)};
     thread_block_sums(sums, 4);
     /* These are the reciprocals of the slope-weighted mean slopes. */
     const float per_strong = sums[1] > 0 ? sums[0] / sums[1] : 0,
                 per_model_strong = sums[3] > 0 ? sums[2] / sums[3] : INFINITY;
     for (int i = 0; i < n; i++)
         contrast[i] = alignment->probes.along[i] * per_strong /
-                      min_float(alignment->edge[i]->slope * per_model_strong, 1);
+                      min_float(alignment->model_slope[i] * per_model_strong, 1);
 }
 
 /* Returns how far the faint edges count all the same, from 0 to 1. Those of a part in shadow lie on
@@ -87,13 +97,16 @@ static RETICLE_PORTABLE void measure_contrasts(const Pm2dAlignment *alignment, c
 static RETICLE_PORTABLE float trust_in_faint_edges(const Pm2dAlignment *alignment, const float *off,
                                                    const float *contrast)
 {
-    float sums[2] = {0};
-    for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++) {
-        const float counts = (float)((alignment->weight[i] > 0) & (off[i] <= 1) &
-                                     (contrast[i] < SCORE_FULL_CONTRAST));
-        sums[0] += counts;
-        sums[1] += counts * alignment->residual[i] * alignment->residual[i];
+    const int n = thread_block_n_own(alignment->probes.n);
+    float squares[PM2D_OWN_SCORE_POINTS];
+    int n_faint = 0;
+    for (int i = 0; i < n; i++) {
+        const bool is_faint = (off[i] <= 1) & (contrast[i] < SCORE_FULL_CONTRAST);
+        const float distance = min_float(fabsf(alignment->residual[i]), ALIGN_FOUND_TOLERANCE);
+        n_faint += is_faint ? 1 : 0;
+        squares[i] = is_faint ? distance * distance : 0;
     }
+    float sums[2] = {(float)n_faint, pm2d_own_sum(squares, n)};
     thread_block_sums(sums, 2);
     return 1 - ramp(sqrtf(sums[1] / max_float(sums[0], 1)), CHANCE_MIN_RMS / 2, CHANCE_MIN_RMS);
 }
@@ -102,15 +115,18 @@ static RETICLE_PORTABLE float trust_in_faint_edges(const Pm2dAlignment *alignmen
  * Unlike the grey levels themselves, the steps survive uneven light and partial occlusion. */
 static RETICLE_PORTABLE float correlation_of(const Pm2dAlignment *alignment)
 {
-    float sums[3] = {0};
-    for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++) {
-        if (!alignment->inside[i])
-            continue;
-        const float expected = alignment->edge[i]->step, step = alignment->probes.step[i];
-        sums[0] += alignment->probes.either_sign ? fabsf(expected * step) : expected * step;
-        sums[1] += expected * expected;
-        sums[2] += step * step;
+    const int n = thread_block_n_own(alignment->probes.n);
+    float expected[PM2D_OWN_SCORE_POINTS], steps[PM2D_OWN_SCORE_POINTS];
+    for (int i = 0; i < n; i++) {
+        expected[i] = alignment->inside[i] * alignment->model_step[i];
+        steps[i] = alignment->inside[i] * alignment->probes.step[i];
     }
+    for (int i = 0; i < n && alignment->probes.either_sign; i++) {
+        expected[i] = fabsf(expected[i]);
+        steps[i] = fabsf(steps[i]);
+    }
+    float sums[3] = {pm2d_own_dot(expected, steps, n), pm2d_own_dot(expected, expected, n),
+                     pm2d_own_dot(steps, steps, n)};
     thread_block_sums(sums, 3);
     return sums[0] > 0 ? sums[0] / sqrtf(sums[1] * sums[2]) : 0;
 }
@@ -123,7 +139,7 @@ RETICLE_INLINE float square_of(float value)
 /* Returns the factor by which a deformation lowers the score under the automatic tolerance. */
 static RETICLE_PORTABLE float deformation_factor(const Pm2dPlan *plan, const Pm2dPlacement *at)
 {
-    const Pm2dDeformation *all = &at->deformation, misfit = misfit_of(at, 0);
+    const Pm2dDeformation *all = &at->deformation, misfit = misfit_of(at);
     const float rim = (float)pm2d_rim(at);
     /* Tilting a part shortens one of its axes and leaves the other. Only what both axes share makes
      * it a part of another size. For a disc or a square, so does growth. */
@@ -139,106 +155,112 @@ static RETICLE_PORTABLE float deformation_factor(const Pm2dPlan *plan, const Pm2
 
 /* Notes the distances of the found edges that are too far from the model for level 0's probes. */
 static RETICLE_PORTABLE void note_far_edges(const Pm2dAlignment *alignment, const float *contrast,
-                                            const bool *found, Pm2dFit *fit)
+                                            const float *found, Pm2dFit *fit)
 {
-    const int level = alignment->level;
-    const Pm2dDeformation misfit = misfit_of(&fit->at, level);
-    const float factor = (float)(1 << level);
-    float sums[3] = {0};
-    for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++) {
-        const float residual = alignment->residual[i];
-        sums[0] += (float)found[i];
-        if (fabsf(residual) * factor <= ALIGN_REACH + 0.5F || fabsf(residual) >= EDGE_NO_PEAK / 2 ||
-            alignment->weight[i] == 0 || contrast[i] < RESIDUAL_MIN_CONTRAST ||
-            alignment->edge[i]->soft)
-            continue;
-        sums[0] += (float)!found[i];
-        sums[1] += 1;
-        sums[2] += square_of(
-            factor * (residual + pm2d_displacement(alignment, i, &misfit, fit->at.reversed)));
+    const int n = thread_block_n_own(alignment->probes.n);
+    const float factor = (float)(1 << alignment->level), near = (ALIGN_REACH + 0.5F) / factor;
+    float distances[PM2D_OWN_SCORE_POINTS];
+    measure_misfit(alignment, &fit->at, distances);
+    int n_far = 0, n_all = 0;
+    for (int i = 0; i < n; i++) {
+        const float residual = fabsf(alignment->residual[i]);
+        const bool is_far = (residual > near) & (residual < EDGE_NO_PEAK / 2) &
+                            (alignment->weight[i] > 0) & (alignment->soft[i] == 0) &
+                            (contrast[i] >= RESIDUAL_MIN_CONTRAST);
+        n_far += is_far ? 1 : 0;
+        n_all += is_far | (found[i] > 0) ? 1 : 0;
+        distances[i] = is_far ? distances[i] : 0;
     }
+    float sums[3] = {(float)n_all, (float)n_far, pm2d_own_dot(distances, distances, n)};
     thread_block_sums(sums, 3);
     fit->far_fraction = sums[1] / max_float(sums[0], 1);
-    fit->far_squares = sums[2] / max_float(sums[0], 1);
+    fit->far_squares = factor * factor * sums[2] / max_float(sums[0], 1);
 }
 
 RETICLE_PORTABLE_CALL void pm2d_note_residuals(const Pm2dAlignment *alignment, Pm2dFit *fit)
 {
-    const int level = alignment->level;
-    const Pm2dDeformation misfit = misfit_of(&fit->at, level);
-    float sums[3] = {0};
-    for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++) {
-        const float residual = alignment->residual[i];
-        const float counts =
-            (float)((alignment->weight[i] > 0) & (fabsf(residual) <= ALIGN_REACH + 0.5F));
-        const float distance =
-            misfit.terms ? residual + pm2d_displacement(alignment, i, &misfit, fit->at.reversed)
-                         : residual;
-        sums[0] += counts;
-        sums[1] += counts * residual;
-        sums[2] += counts * distance * distance;
+    const int n = thread_block_n_own(alignment->probes.n);
+    float distances[EDGE_OWN_PROBES], counts[EDGE_OWN_PROBES];
+    measure_misfit(alignment, &fit->at, distances);
+    for (int i = 0; i < n; i++) {
+        const bool is_near =
+            (alignment->weight[i] > 0) & (fabsf(alignment->residual[i]) <= ALIGN_REACH + 0.5F);
+        counts[i] = is_near ? 1 : 0;
+        distances[i] *= counts[i];
     }
+    float sums[3] = {pm2d_own_sum(counts, n), pm2d_own_dot(counts, alignment->residual, n),
+                     pm2d_own_dot(distances, distances, n)};
     thread_block_sums(sums, 3);
-    const float factor = (float)(1 << level), n = max_float(sums[0], 1);
-    fit->mean_offset = (fit->at.reversed ? -factor : factor) * sums[1] / n;
-    fit->near_squares = factor * factor * sums[2] / n;
+    const float factor = (float)(1 << alignment->level), n_near = max_float(sums[0], 1);
+    fit->mean_offset = (fit->at.reversed ? -factor : factor) * sums[1] / n_near;
+    fit->near_squares = factor * factor * sums[2] / n_near;
     fit->residual = factor * pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
 }
 
 RETICLE_PORTABLE_CALL float pm2d_credit_within(const Pm2dAlignment *alignment,
                                                const Pm2dPlacement *at, double tolerance)
 {
-    const Pm2dDeformation misfit = misfit_of(at, alignment->level);
+    const int n = thread_block_n_own(alignment->probes.n);
     const float per_tolerance = (float)(1 / ldexp(tolerance, -alignment->level));
-    float sum = 0;
-    for (int i = 0; i < thread_block_n_own(alignment->probes.n); i++) {
-        const float distance =
-            alignment->residual[i] + pm2d_displacement(alignment, i, &misfit, at->reversed);
-        sum += (float)(alignment->weight[i] > 0) *
-               (alignment->edge[i]->soft ? 1 : credit_for(distance * per_tolerance));
+    float values[EDGE_OWN_PROBES];
+    measure_misfit(alignment, at, values);
+    for (int i = 0; i < n; i++) {
+        const float credit = credit_for(values[i] * (1 - alignment->soft[i]) * per_tolerance);
+        values[i] = alignment->weight[i] > 0 ? credit : 0;
     }
-    return thread_block_sum(sum) / (float)alignment->probes.n;
+    return thread_block_sum(pm2d_own_sum(values, n)) / (float)alignment->probes.n;
+}
+
+/* Gives the fit the sum of its points' credits, and what follows from the points that it found. */
+static RETICLE_PORTABLE void note_evidence(const Pm2dAlignment *alignment, const float *credits,
+                                           const float *contrast, Pm2dFit *fit)
+{
+    const int n_points = alignment->probes.n, n = thread_block_n_own(n_points);
+    float found[PM2D_OWN_SCORE_POINTS];
+    bool flags[PM2D_OWN_SCORE_POINTS] = {0};
+    for (int i = 0; i < n; i++) {
+        flags[i] = credits[i] >= 0.5F;
+        found[i] = credits[i] >= 0.5F ? 1 : 0;
+    }
+    float sums[4] = {pm2d_own_sum(credits, n), pm2d_own_sum(found, n),
+                     pm2d_own_dot(found, alignment->probes.along, n),
+                     pm2d_own_sum(alignment->inside, n)};
+    thread_block_sums(sums, 4);
+    fit->evidence = (ReticlePm2dEvidence){
+        .level = pm2d_model_level(fit->at.model, fit->at.octave, alignment->level),
+        .n_points = n_points};
+    thread_block_gather_bits(flags, n_points, fit->evidence.found);
+    fit->credit = sums[0] / (float)n_points;
+    fit->typical_slope = sums[2] / max_float(sums[1], 1);
+    fit->visible = sums[3] / (float)n_points;
+    note_far_edges(alignment, contrast, found, fit);
 }
 
 RETICLE_PORTABLE_CALL void pm2d_rate(const Pm2dContext *context, Pm2dAlignment *alignment,
                                      Pm2dFit *fit)
 {
     const double tolerance = pm2d_scoring_tolerance(context, fit->plan);
-    const float rms = pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
-    float off[PM2D_OWN_SCORE_POINTS], contrast[PM2D_OWN_SCORE_POINTS];
+    fit->level = alignment->level;
+    fit->refined = false;
+    pm2d_note_residuals(alignment, fit);
+
+    float off[PM2D_OWN_SCORE_POINTS], contrast[PM2D_OWN_SCORE_POINTS],
+        credits[PM2D_OWN_SCORE_POINTS];
     measure_distances(alignment, &fit->at, tolerance, off);
     measure_contrasts(alignment, off, contrast);
     const float trust = pm2d_criteria(context, fit->plan)->verify_threshold > 0
                             ? trust_in_faint_edges(alignment, off, contrast)
                             : 1;
-
-    const int n = alignment->probes.n;
-    bool found[PM2D_OWN_SCORE_POINTS] = {0};
-    float sums[4] = {0};
-    for (int i = 0; i < thread_block_n_own(n); i++) {
-        const float credit =
-            (float)(alignment->weight[i] > 0) * credit_for(off[i]) *
-            max_float(ramp(contrast[i], SCORE_ZERO_CONTRAST, SCORE_FULL_CONTRAST), trust);
-        found[i] = credit >= 0.5F;
-        sums[0] += credit;
-        sums[1] += (float)found[i];
-        sums[2] += (float)found[i] * alignment->probes.along[i];
-        sums[3] += (float)alignment->inside[i];
-    }
-    thread_block_sums(sums, 4);
-    fit->evidence = (ReticlePm2dEvidence){
-        .level = pm2d_model_level(fit->at.model, fit->at.octave, alignment->level), .n_points = n};
-    thread_block_gather_bits(found, n, fit->evidence.found);
-    fit->level = alignment->level;
-    fit->refined = false;
-    fit->credit = fit->score = sums[0] / (float)n;
-    fit->typical_slope = sums[2] / max_float(sums[1], 1);
-    fit->visible = sums[3] / (float)n;
-    const bool by_chance = fit->credit < CHANCE_MAX_SCORE && rms > CHANCE_MIN_RMS;
+    const int n = thread_block_n_own(alignment->probes.n);
+    for (int i = 0; i < n; i++)
+        credits[i] = credit_for(off[i]) *
+                     max_float(ramp(contrast[i], SCORE_ZERO_CONTRAST, SCORE_FULL_CONTRAST), trust);
+    note_evidence(alignment, credits, contrast, fit);
+    const bool by_chance =
+        fit->credit < CHANCE_MAX_SCORE && fit->residual > ldexpf(CHANCE_MIN_RMS, fit->level);
     fit->correlation = by_chance ? 0 : correlation_of(alignment);
-    pm2d_note_residuals(alignment, fit);
-    note_far_edges(alignment, contrast, found, fit);
 
+    fit->score = fit->credit;
     /* A deformed model finds more edges by chance, so its missing edges count for more. */
     if (fit->at.deformation.terms & ~fit->at.required_terms)
         fit->score -= SCORE_NONRIGID_DISCOUNT * (1 - fit->score);
