@@ -1,7 +1,9 @@
 /* Queues framefold's frames, and folds them in batches on the CPU or the GPU. */
 #include "accumulator.h"
 
+#include "fold/variance.h"
 #include "memory/codec.h"
+#include "memory/pool.h"
 #include "meta/projectionmeta.h"
 #include "meta/series.h"
 
@@ -80,6 +82,14 @@ static void queue_release(FrameQueue *queue)
     queue->bytes = 0;
 }
 
+/* Returns the buffer of the squares, or NULL. The fold must not use them any longer. */
+static GstBuffer *take_squares(Accumulator *self)
+{
+    GstBuffer *squares = self->squares.buffer;
+    gst_reticle_bytes_unmap(&self->squares);
+    return squares;
+}
+
 GstBuffer *accumulator_end(Accumulator *self)
 {
     GstBuffer *on_host = self->projection.buffer;
@@ -91,7 +101,10 @@ GstBuffer *accumulator_end(Accumulator *self)
         reticle_fused_empty(self->fused);
     g_clear_pointer(&self->fold, reticle_fold_finish);
     gst_reticle_frame_unmap(&self->projection);
-    self->n_frames = 0;
+    g_autoptr(GstBuffer) squares = take_squares(self);
+    if (squares)
+        gst_reticle_squares_set(on_host, squares);
+    self->n_frames = self->n_merged_overloads = 0;
     if (!on_host)
         return on_device;
     gst_clear_buffer(&on_device);
@@ -103,6 +116,7 @@ void accumulator_clear(Accumulator *self)
     g_clear_pointer(&self->source, g_ref_string_release);
     g_clear_pointer(&self->fused, reticle_fused_free);
     g_clear_pointer(&self->verifier, reticle_bslz4_free);
+    gst_reticle_pool_clear(&self->squares_pool);
     g_clear_pointer(&self->gpu.fold, reticle_gpu_fold_free);
 }
 
@@ -156,6 +170,25 @@ static bool fail_on_gpu(Accumulator *self, ReticleError *error)
     return fail(self);
 }
 
+static GstBuffer *acquire_squares(Accumulator *self, ReticleError *error)
+{
+    const GstReticleLayout *out = &self->element->out;
+    return gst_reticle_pool_acquire(
+        &self->squares_pool, reticle_squares_size(out->width, out->height, out->format), error);
+}
+
+/* Makes the host's part, which has no frames yet, keep the variance. */
+static bool keep_squares(Accumulator *self, ReticleError *error)
+{
+    GstBuffer *buffer = acquire_squares(self, error);
+    if (!buffer ||
+        !gst_reticle_bytes_map_or_fail(&self->squares, buffer, GST_MAP_READWRITE, error)) {
+        gst_clear_buffer(&buffer);
+        return false;
+    }
+    return reticle_fold_keep_squares(self->fold, self->squares.map.data, error);
+}
+
 static bool open_host_part(Accumulator *self, ReticleError *error)
 {
     const GstReticleLayout *out = &self->element->out;
@@ -168,7 +201,7 @@ static bool open_host_part(Accumulator *self, ReticleError *error)
     }
     self->fold =
         reticle_fold_new(self->projection.map.data, out->width, out->height, out->format, error);
-    return self->fold != NULL;
+    return self->fold && (!self->needs_variance || keep_squares(self, error));
 }
 
 /* Opens the part of the projection on the GPU or on the host, unless it is open. */
@@ -199,6 +232,17 @@ bool accumulator_begin(Accumulator *self, ReticleError *error)
 
 /* Folding the queues */
 
+static bool set_host_range(Accumulator *self, ReticleError *error)
+{
+    return reticle_fold_set_valid_range(self->fold, self->range.min, self->range.max, error);
+}
+
+static bool set_gpu_range(Accumulator *self, ReticleError *error)
+{
+    return reticle_gpu_fold_set_valid_range(self->gpu.fold, self->range.min, self->range.max,
+                                            error);
+}
+
 static bool fold_uncompressed(Accumulator *self, FrameQueue *queue, ReticleError *error)
 {
     if (queue->length == 0)
@@ -209,9 +253,12 @@ static bool fold_uncompressed(Accumulator *self, FrameQueue *queue, ReticleError
         images[i] = queue->frames[i].image;
     bool folded;
     if (queue == &self->on_device)
-        folded = reticle_gpu_fold_add(self->gpu.fold, images, queue->length, self->sentinel, error);
+        folded = set_gpu_range(self, error) &&
+                 reticle_gpu_fold_add(self->gpu.fold, images, queue->length, self->range.sentinel,
+                                      error);
     else
-        folded = reticle_fold_add(self->fold, images, queue->length, self->sentinel,
+        folded = set_host_range(self, error) &&
+                 reticle_fold_add(self->fold, images, queue->length, self->range.sentinel,
                                   self->element->n_threads, error);
     if (!folded)
         return fail_in_queue(self, queue, 0, error);
@@ -226,8 +273,9 @@ static bool fold_compressed(Accumulator *self, ReticleError *error)
         return true;
     GST_LOG_OBJECT(self->element, "folding %d compressed frames of %zu bytes in all", queue->length,
                    queue->bytes);
-    int damaged; /* the index of the damaged frame, or -1 for any other failure */
-    if (!reticle_fused_fold(self->fused, self->fold, self->sentinel, self->element->n_threads,
+    int damaged = -1; /* the index of the damaged frame, or -1 for any other failure */
+    if (!set_host_range(self, error) ||
+        !reticle_fused_fold(self->fused, self->fold, self->range.sentinel, self->element->n_threads,
                             &damaged, error))
         return fail_in_queue(self, queue, MAX(damaged, 0), error);
     queue_release(queue);
@@ -251,6 +299,7 @@ static bool merge_parts(Accumulator *self, ReticleError *error)
     GST_DEBUG_OBJECT(element, "merging the GPU's %" G_GUINT64_FORMAT " frames", n_frames);
     GstReticleLayout layout = self->gpu.layout;
     layout.on_device = false;
+    self->n_merged_overloads += reticle_gpu_fold_overloads(self->gpu.fold);
     g_autoptr(GstBuffer) buffer = gpu_part_close(&self->gpu);
     g_auto(GstReticleFrame) frame = {0};
     return gst_reticle_device_move(&element->device, &layout, &buffer, error) &&
@@ -271,6 +320,22 @@ bool accumulator_flush(Accumulator *self, ReticleError *error)
     return true;
 }
 
+guint64 accumulator_overloads(const Accumulator *self)
+{
+    return self->n_merged_overloads + (self->fold ? reticle_fold_overloads(self->fold) : 0) +
+           (self->gpu.is_open ? reticle_gpu_fold_overloads(self->gpu.fold) : 0);
+}
+
+static bool copy_squares(Accumulator *self, GstBuffer *projection, ReticleError *error)
+{
+    g_autoptr(GstBuffer) squares = acquire_squares(self, error);
+    if (!squares)
+        return false;
+    gst_buffer_fill(squares, 0, self->squares.map.data, self->squares.map.size);
+    gst_reticle_squares_set(projection, squares);
+    return true;
+}
+
 GstBuffer *accumulator_copy(Accumulator *self, ReticleError *error)
 {
     GstReticleTransform *element = self->element;
@@ -284,14 +349,23 @@ GstBuffer *accumulator_copy(Accumulator *self, ReticleError *error)
     if (!buffer || !gst_reticle_frame_map(&copy, &element->out, buffer, GST_MAP_WRITE, NULL, error))
         return NULL;
     reticle_fold_copy(self->fold, copy.map.data);
+    if (self->squares.buffer && !copy_squares(self, buffer, error))
+        return NULL;
     return g_steal_pointer(&buffer);
 }
 
 /* Input buffers */
 
+static bool may_use_gpu(const Accumulator *self)
+{
+    return self->element->gpu && reticle_format_info(self->element->in.format)->is_integer &&
+           !self->needs_variance && !self->squares.buffer;
+}
+
+/* Whether the buffer is in device memory, and is to be folded there. */
 static bool is_on_device(const Accumulator *self, GstBuffer *buffer)
 {
-    return self->element->gpu && gst_reticle_device_holds(&self->element->device, buffer);
+    return may_use_gpu(self) && gst_reticle_device_holds(&self->element->device, buffer);
 }
 
 static bool map_input(Accumulator *self, GstBuffer *buffer, bool on_device, GstReticleFrame *frame,
@@ -317,13 +391,34 @@ bool accumulator_verify(Accumulator *self, GstBuffer *buffer, ReticleError *erro
                                 error);
 }
 
+/* `squares` are those of `projection`, or NULL. */
+static bool merge_on_host(Accumulator *self, const ReticleProjection *projection,
+                          GstBuffer *squares, guint64 n_frames, ReticleError *error)
+{
+    /* A shard with no frames has no say in whether the variance is kept. */
+    if (n_frames == 0 && !squares)
+        return true;
+    if (squares && self->n_frames == 0 && !self->squares.buffer && !self->gpu.is_open &&
+        !keep_squares(self, error))
+        return false;
+    if (!squares && !self->needs_variance && self->squares.buffer) {
+        reticle_fold_keep_squares(self->fold, NULL, NULL);
+        gst_buffer_unref(take_squares(self));
+    }
+    g_auto(GstReticleBytes) mapped = {0};
+    return reticle_fold_merge_with_squares(self->fold, projection,
+                                           gst_reticle_bytes_map(&mapped, squares, GST_MAP_READ),
+                                           n_frames, self->element->n_threads, error);
+}
+
 static bool add_projection(Accumulator *self, GstBuffer *buffer, ReticleError *error)
 {
     GstReticleTransform *element = self->element;
     g_auto(GstReticleFrame) frame = {0};
+    GstBuffer *squares = gst_reticle_squares_get(buffer, &element->in);
     /* Without a meta, the number of frames is read from the count plane, which needs the CPU. */
-    const bool on_device =
-        is_on_device(self, buffer) && gst_reticle_meta_get(buffer, GST_RETICLE_META_PROJECTION);
+    const bool on_device = !squares && is_on_device(self, buffer) &&
+                           gst_reticle_meta_get(buffer, GST_RETICLE_META_PROJECTION);
     if (!map_input(self, buffer, on_device, &frame, error))
         return fail_at_frame(self, buffer, error);
     const GstReticleProjectionFacts totals =
@@ -337,11 +432,11 @@ static bool add_projection(Accumulator *self, GstBuffer *buffer, ReticleError *e
     if (on_device)
         merged = reticle_gpu_fold_merge(self->gpu.fold, &frame.projection, totals.frames, error);
     else
-        merged = reticle_fold_merge(self->fold, &frame.projection, totals.frames,
-                                    element->n_threads, error);
+        merged = merge_on_host(self, &frame.projection, squares, totals.frames, error);
     if (!merged)
         return fail_at_frame(self, buffer, error);
     self->n_frames += totals.frames;
+    self->n_merged_overloads += gst_reticle_projection_overloads(buffer);
     return true;
 }
 
@@ -355,10 +450,12 @@ static bool add_chunk_on_gpu(Accumulator *self, GstBuffer *buffer, BatchLimit li
         return fail_at_frame(self, buffer, error);
     if (!open_part(self, true, error))
         return false;
+    if (!set_gpu_range(self, error))
+        return fail_at_frame(self, buffer, error);
     self->n_frames++;
     if (!reticle_gpu_fold_add_chunk(self->gpu.fold, chunk.map.data, chunk.map.size,
                                     gst_reticle_series_frame_number(buffer, element->frame),
-                                    limit.frames, self->sentinel, error))
+                                    limit.frames, self->range.sentinel, error))
         return fail_on_gpu(self, error);
     return true;
 }
@@ -403,18 +500,18 @@ static bool queue_frame(Accumulator *self, GstBuffer *buffer, BatchLimit limit, 
     return compressed ? fold_compressed(self, error) : fold_uncompressed(self, queue, error);
 }
 
-bool accumulator_add(Accumulator *self, GstBuffer *buffer, ReticleSentinel sentinel,
+bool accumulator_add(Accumulator *self, GstBuffer *buffer, ReticleValidRange range,
                      BatchLimit limit, ReticleError *error)
 {
     GstReticleTransform *element = self->element;
     if (element->in.media == GST_RETICLE_MEDIA_PROJECTION)
         return add_projection(self, buffer, error);
-    /* All frames of a batch share one sentinel. */
-    if (!reticle_sentinel_equal(sentinel, self->sentinel) &&
+    /* All frames of a batch share one valid range. */
+    if (!reticle_valid_range_equal(range, self->range) &&
         !accumulator_fold_queued(self, true, error))
         return false;
-    self->sentinel = sentinel;
-    if (element->in.media == GST_RETICLE_MEDIA_BSLZ4 && element->gpu)
+    self->range = range;
+    if (element->in.media == GST_RETICLE_MEDIA_BSLZ4 && may_use_gpu(self))
         return add_chunk_on_gpu(self, buffer, limit, error);
     return queue_frame(self, buffer, limit, error);
 }

@@ -3,11 +3,13 @@
  *
  * With a GPU, the projection may be in two parts. Compressed frames and buffers in device memory
  * are folded on the GPU, and uncompressed frames in system memory on the CPU, so that those never
- * cross the PCIe bus. accumulator_flush() merges the parts. */
+ * cross the PCIe bus. accumulator_flush() merges the parts. Floats, and a projection with a
+ * variance, are folded on the CPU alone. */
 #pragma once
 
 #include "base/transform.h"
 #include "bslz4/bslz4.h"
+#include "core/validrange.h"
 #include "fold/fused.h"
 #include "fold/gpu.h"
 #include "meta/resultmeta.h"
@@ -35,20 +37,25 @@ typedef struct {
     GstReticleFrame projection;
 } GpuPart;
 
-/* To initialise one, zero it and set `element`. */
+/* To initialise one, zero it and set `element`. `needs_variance` may change between projections. */
 typedef struct {
     GstReticleTransform *element;
+    /* Without this flag, a merge keeps the variance only if all of its projections have one. */
+    bool needs_variance;
     guint64 n_frames; /* in the open projection, including queued frames */
 
     /* Private. */
     char *source;               /* a GRefString that names the current input, or NULL */
     GstReticleFrame projection; /* the part in system memory */
     ReticleFold *fold;          /* NULL unless that part is open */
+    GstReticleBytes squares;    /* of that part; it holds a reference to its buffer, if any */
+    GstBufferPool *squares_pool;
     GpuPart gpu;
+    guint64 n_merged_overloads; /* those that neither `fold` nor `gpu` counts */
     /* Each kind of frame has its own queue, so a run that mixes them still fills its batches. */
     FrameQueue decoded, compressed, on_device;
-    ReticleSentinel sentinel; /* of the queued frames */
-    ReticleFused *fused;      /* the block index of the queued compressed frames */
+    ReticleValidRange range; /* of the queued frames */
+    ReticleFused *fused;     /* the block index of the queued compressed frames */
     ReticleBslz4 *verifier;
 } Accumulator;
 
@@ -75,7 +82,7 @@ bool accumulator_verify(Accumulator *self, GstBuffer *buffer, ReticleError *erro
 bool accumulator_begin(Accumulator *self, ReticleError *error);
 
 /* Adds a frame or merges a projection, and opens a projection if none is open. */
-bool accumulator_add(Accumulator *self, GstBuffer *buffer, ReticleSentinel sentinel,
+bool accumulator_add(Accumulator *self, GstBuffer *buffer, ReticleValidRange range,
                      BatchLimit limit, ReticleError *error);
 
 /* Folds the queued frames, and so releases their buffers. */
@@ -86,6 +93,9 @@ bool accumulator_flush(Accumulator *self, ReticleError *error);
 
 /* Flushes the projection, which must be open, and returns a copy of it in a new buffer. */
 GstBuffer *accumulator_copy(Accumulator *self, ReticleError *error);
+
+/* Returns the number of overloads in the open projection, which must just have been flushed. */
+guint64 accumulator_overloads(const Accumulator *self);
 
 /* Closes the projection and returns its buffer, or NULL if none was open. The buffer is complete
  * only if accumulator_flush() was called just before. */

@@ -7,6 +7,10 @@
  * the frame size or format changes, so no frame is lost. Each projection carries a
  * GstReticleProjectionMeta, whose fields are also posted on the bus in a message named `framefold`.
  *
+ * A detector's marks are no readings: the sentinel, NaN, a PILATUS's -1 and -2, and values outside
+ * the series' `underload-value` and `saturation-value`. Those above the range are counted as
+ * overloads. With `variance`, each projection also carries its pixels' variance.
+ *
  * A projection also lists which frames of which run it holds, in a GstReticleProvenanceMeta. A
  * frame that would be summed twice is an error, and a merge counts an absent shard as missing.
  *
@@ -14,10 +18,13 @@
  * gst-launch-1.0 hdf5src location=run_master.h5 ! framefold ! hdf5sink location=projection.h5
  * ]|
  */
+#include <math.h>
+
 #include "accumulator.h"
 #include "base/errors.h"
 #include "base/seriessrc.h"
 #include "elements.h"
+#include "memory/seriesrange.h"
 #include "meta/projectionmeta.h"
 #include "meta/series.h"
 #include "tally.h"
@@ -32,15 +39,15 @@
 #define COMPRESSED_BATCH 60
 #define COMPRESSED_BATCH_BYTES ((gsize)384 << 20)
 
-#define OWN_CAPS \
-    GST_RETICLE_PLANE_CAPS(GST_RETICLE_INTEGER_FORMATS) "; " GST_RETICLE_PROJECTION_CAPS
+#define OWN_CAPS GST_RETICLE_PLANE_CAPS(GST_RETICLE_ALL_FORMATS) "; " GST_RETICLE_PROJECTION_CAPS
 
 typedef struct {
     GstReticleTransformSettings parent;
     guint frames, batch, running_frames;
     guint64 running_interval; /* nanoseconds */
     const char *sentinel;
-    bool post_messages, skip_damaged;
+    double min_valid, max_valid; /* infinite if not set */
+    bool post_messages, skip_damaged, variance;
 } Settings;
 
 G_DECLARE_FINAL_TYPE(GstFrameFold, gst_frame_fold, GST, FRAME_FOLD, GstReticleTransform)
@@ -51,6 +58,9 @@ struct _GstFrameFold {
     /* For the streaming thread. */
     Accumulator *accumulator; /* on the heap, because a GObject instance is limited to 64 KiB */
     Tally tally;
+    GstStructure *metadata;  /* of the current series, or NULL */
+    ReticleValidRange range; /* of the current series, if `knows_range` */
+    bool knows_range, has_warned_of_range;
     GstClockTime last_pts, last_duration;
     guint64 n_projections;
     bool prerolled;               /* downstream has had a buffer or a gap event */
@@ -77,9 +87,50 @@ static bool choose_sentinel(const Settings *settings, const GstReticleLayout *in
     return reticle_sentinel_parse(settings->sentinel, in->format, sentinel, error);
 }
 
+/* `min-valid` and `max-valid` override the series' own range, and `sentinel=none` turns that off.
+ * The range is found from the first frame of a series. */
+static bool choose_range(GstFrameFold *self, const Settings *settings, GstBuffer *frame,
+                         ReticleValidRange *range, ReticleError *error)
+{
+    GstReticleLayout in = self->parent.in;
+    if (!choose_sentinel(settings, &self->parent.in, &in.sentinel, error))
+        return false;
+    if (!self->knows_range) {
+        self->range = gst_reticle_series_valid_range(self->metadata, &in, frame);
+        self->knows_range = true;
+        GST_INFO_OBJECT(self, "the series' readings are from %g to %g", self->range.min,
+                        self->range.max);
+    }
+    *range = g_strcmp0(settings->sentinel, "none") == 0 ? reticle_valid_range_all(in.sentinel)
+                                                        : self->range;
+    range->sentinel = in.sentinel;
+    if (isfinite(settings->min_valid))
+        range->min = settings->min_valid;
+    if (isfinite(settings->max_valid))
+        range->max = settings->max_valid;
+    return true;
+}
+
+static void warn_of_unused_range(GstFrameFold *self, const Settings *settings)
+{
+    if (self->parent.in.media != GST_RETICLE_MEDIA_PROJECTION || self->has_warned_of_range ||
+        (isinf(settings->min_valid) && isinf(settings->max_valid)))
+        return;
+    ReticleError warning;
+    reticle_error_set(&warning, RETICLE_ERROR_INVALID,
+                      "min-valid and max-valid apply to frames, and not to projections that are "
+                      "merged; set them where the frames are folded");
+    gst_reticle_post_warning(self, &warning);
+    self->has_warned_of_range = true;
+}
+
 static bool check_settings(GstElement *element, void *settings, const void *previous,
                            ReticleError *error)
 {
+    const Settings *own = settings;
+    if (own->min_valid > own->max_valid)
+        return RETICLE_FAIL(error, INVALID, "min-valid=%g is above max-valid=%g", own->min_valid,
+                            own->max_valid);
     GstReticleLayout in = gst_reticle_transform_input_layout(element);
     ReticleSentinel sentinel;
     if (in.media != GST_RETICLE_MEDIA_NONE)
@@ -129,9 +180,20 @@ static GstFlowReturn fail_projection(GstFrameFold *self, const ReticleError *err
     return gst_reticle_post_error(self, error);
 }
 
+static void warn_of_overloads(GstFrameFold *self, guint64 n_overloads)
+{
+    ReticleError warning;
+    reticle_error_set(&warning, RETICLE_ERROR_TOO_LARGE,
+                      "%" G_GUINT64_FORMAT " overloaded reading%s above the saturation value or "
+                      "max-valid, and left out of the projection",
+                      n_overloads, n_overloads == 1 ? " is" : "s are");
+    gst_reticle_post_warning(self, &warning);
+}
+
 /* Gives a projection its timestamps and its metas, and posts the bus message. */
 static GstFlowReturn describe_projection(GstFrameFold *self, const Settings *settings,
-                                         GstBuffer **projection, guint64 n_frames, bool is_final)
+                                         GstBuffer **projection, guint64 n_frames,
+                                         guint64 n_overloads, bool is_final)
 {
     const GstReticleProvenance *provenance = tally_provenance(&self->tally);
     GstReticleProjectionFacts totals = {.frames = n_frames, .final = is_final};
@@ -143,6 +205,8 @@ static GstFlowReturn describe_projection(GstFrameFold *self, const Settings *set
     }
     if (is_final && warning.code != RETICLE_ERROR_NONE)
         gst_reticle_post_warning(self, &warning);
+    if (is_final && n_overloads > 0)
+        warn_of_overloads(self, n_overloads);
     GstBuffer *buffer = *projection;
     g_autofree char *text = gst_reticle_provenance_to_text(provenance);
     gst_reticle_provenance_set_text(buffer, text);
@@ -153,8 +217,8 @@ static GstFlowReturn describe_projection(GstFrameFold *self, const Settings *set
                      totals.final ? "final" : "not final");
     GST_BUFFER_PTS(buffer) = self->last_pts;
     GST_BUFFER_DURATION(buffer) = self->last_duration;
-    g_autoptr(GstStructure) fields =
-        gst_reticle_projection_describe(buffer, "framefold", self->n_projections++, &totals);
+    g_autoptr(GstStructure) fields = gst_reticle_projection_describe(
+        buffer, "framefold", self->n_projections++, &totals, n_overloads);
     self->prerolled = true;
     if (settings->post_messages)
         gst_element_post_message(
@@ -170,14 +234,15 @@ static GstFlowReturn close_projection(GstFrameFold *self, const Settings *settin
     *projection = NULL;
     if (!accumulator_flush(self->accumulator, &error))
         return fail_projection(self, &error);
-    const guint64 n_frames = self->accumulator->n_frames;
+    const guint64 n_frames = self->accumulator->n_frames,
+                  n_overloads = accumulator_overloads(self->accumulator);
     const bool is_final = !gst_reticle_watch_failed(&self->watch);
     tally_complete_projection(&self->tally, settings->frames > 0 && n_frames >= settings->frames);
     *projection = accumulator_end(self->accumulator);
     self->series_needs_projection = false;
     GstFlowReturn flow = gst_reticle_transform_deliver(&self->parent, projection);
     if (flow == GST_FLOW_OK && *projection)
-        flow = describe_projection(self, settings, projection, n_frames, is_final);
+        flow = describe_projection(self, settings, projection, n_frames, n_overloads, is_final);
     tally_close_projection(&self->tally);
     return flow;
 }
@@ -195,7 +260,8 @@ static GstFlowReturn make_running_projection(GstFrameFold *self, const Settings 
         return flow;
     self->running_frames = self->accumulator->n_frames;
     self->running_time = g_get_monotonic_time();
-    return describe_projection(self, settings, projection, self->accumulator->n_frames, false);
+    return describe_projection(self, settings, projection, self->accumulator->n_frames,
+                               accumulator_overloads(self->accumulator), false);
 }
 
 static bool running_projection_is_due(const GstFrameFold *self, const Settings *settings)
@@ -265,16 +331,15 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **project
     const Settings *settings = self->parent.settings;
     const GstReticleLayout *in = &self->parent.in;
     Accumulator *accumulator = self->accumulator;
-    ReticleSentinel sentinel;
+    ReticleValidRange range;
     ReticleError error;
-    if (!choose_sentinel(settings, in, &sentinel, &error))
-        return gst_reticle_post_error(self, &error);
     /* Damage that shows only during the fold corrupts the sums, so it must be found beforehand. */
     if ((settings->skip_damaged || self->source_skips_damaged) &&
         !accumulator_verify(accumulator, buffer, &error))
         return skip_if_damaged(self, buffer, &error);
-    if (!list_frames(self, buffer, &error))
+    if (!choose_range(self, settings, buffer, &range, &error) || !list_frames(self, buffer, &error))
         return gst_reticle_post_error(self, &error);
+    warn_of_unused_range(self, settings);
     const BatchLimit batch = batch_limit(settings, in);
     if (accumulator->n_frames == 0) {
         GST_DEBUG_OBJECT(self, "opening a projection, with batches of up to %d frames",
@@ -284,7 +349,7 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **project
     }
     GST_LOG_OBJECT(self, "frame %" G_GUINT64_FORMAT ": adding %zu bytes", self->parent.frame,
                    gst_buffer_get_size(buffer));
-    if (!accumulator_add(accumulator, buffer, sentinel, batch, &error))
+    if (!accumulator_add(accumulator, buffer, range, batch, &error))
         return fail_projection(self, &error);
     self->last_pts = GST_BUFFER_PTS(buffer);
     self->last_duration = GST_BUFFER_DURATION(buffer);
@@ -351,7 +416,6 @@ static void end_series(GstFrameFold *self, bool has_end_event)
     push_projection(self);
 }
 
-/* `joins` keeps the projection open for the new series. */
 /* A projection is written with the metadata of only one of the series that it holds. */
 static void warn_of_other_geometry(GstFrameFold *self, const GstStructure *metadata)
 {
@@ -364,6 +428,7 @@ static void warn_of_other_geometry(GstFrameFold *self, const GstStructure *metad
     gst_reticle_post_warning(self, &warning);
 }
 
+/* `joins` keeps the projection open for the new series. */
 static void start_series(GstFrameFold *self, const GstStructure *metadata, bool joins)
 {
     GST_INFO_OBJECT(self, "a series starts from %s",
@@ -378,6 +443,9 @@ static void start_series(GstFrameFold *self, const GstStructure *metadata, bool 
         warn_of_other_geometry(self, metadata);
     }
     tally_start_series(&self->tally, metadata);
+    gst_clear_structure(&self->metadata);
+    self->metadata = gst_structure_copy(metadata);
+    self->knows_range = false;
     accumulator_set_source(self->accumulator, gst_structure_get_string(metadata, "source"));
 }
 
@@ -430,9 +498,11 @@ static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
     } else if (type == GST_EVENT_EOS) {
         self->series_needs_projection = false;
         end_series(self, false);
-    } else if (type == GST_EVENT_SEGMENT_DONE ||
-               (type == GST_EVENT_CAPS && changes_shape(self, event))) {
+    } else if (type == GST_EVENT_SEGMENT_DONE) {
         push_projection(self);
+    } else if (type == GST_EVENT_CAPS && changes_shape(self, event)) {
+        push_projection(self);
+        self->knows_range = false;
     }
     return PARENT_CLASS->sink_event(base, event);
 }
@@ -513,7 +583,8 @@ static gboolean start(GstBaseTransform *base)
     if (!PARENT_CLASS->start(base))
         return FALSE;
     self->n_projections = 0;
-    self->source_skips_damaged = false;
+    self->source_skips_damaged = self->knows_range = self->has_warned_of_range = false;
+    self->accumulator->needs_variance = ((const Settings *)self->parent.settings)->variance;
     discard_projection(self);
     gst_reticle_watch_start(&self->watch, base->sinkpad);
     return TRUE;
@@ -524,6 +595,7 @@ static gboolean stop(GstBaseTransform *base)
     GstFrameFold *self = GST_FRAME_FOLD(base);
     discard_projection(self);
     accumulator_clear(self->accumulator);
+    gst_clear_structure(&self->metadata);
     gst_reticle_watch_stop(&self->watch);
     return PARENT_CLASS->stop(base);
 }
@@ -552,6 +624,19 @@ static void install_properties(GstFrameFoldClass *klass)
              "Pixel value that means no reading: a number, \"none\", or \"auto\" to use the caps",
              "auto", flags),
          GST_RETICLE_MEMBER(Settings, sentinel)},
+        {g_param_spec_double(
+             "min-valid", "Smallest valid value",
+             "Leave out values below this (-inf = as the series and its frames say)", -INFINITY,
+             G_MAXDOUBLE, -INFINITY, flags),
+         GST_RETICLE_MEMBER(Settings, min_valid), .group = 1},
+        {g_param_spec_double("max-valid", "Largest valid value",
+                             "Leave out values above this, as overloads (inf = the series' "
+                             "saturation value)",
+                             -G_MAXDOUBLE, INFINITY, INFINITY, flags),
+         GST_RETICLE_MEMBER(Settings, max_valid), .group = 1},
+        {g_param_spec_boolean("variance", "Variance", "Also compute each pixel's variance", FALSE,
+                              GST_RETICLE_PARAM_READY),
+         GST_RETICLE_MEMBER(Settings, variance)},
         {g_param_spec_boolean("post-messages", "Post messages",
                               "Post a bus message for each projection", TRUE, flags),
          GST_RETICLE_MEMBER(Settings, post_messages)},

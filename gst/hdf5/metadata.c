@@ -232,9 +232,11 @@ static GPtrArray *paths_of(const Context *context, const GstReticleQuantity *qua
     };
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     const char *name = strchr(quantity->nexus, '/') + 1, *detector = context->paths->detector;
-    /* The saturation_value of our own projections is that of their sum. */
+    /* The saturation_value and underload_value of our own projections are those of their sum. */
     if (g_str_equal(quantity->field, "saturation-value"))
         add_path(paths, detector, NEXUS_FRAME_SATURATION);
+    if (g_str_equal(quantity->field, "underload-value"))
+        add_path(paths, detector, NEXUS_FRAME_UNDERLOAD);
     add_path(paths, context->channel_group, name);
     add_path(paths, detector, name);
     if (g_str_equal(quantity->field, "wavelength"))

@@ -9,6 +9,10 @@
 /* These names are hdf5sink's own, and docs/formats.md defines them. */
 #define NEXUS_SERIES_FIRST_ROWS "/entry/series_first_row"
 #define NEXUS_FRAME_SATURATION "frame_saturation_value"
+#define NEXUS_FRAME_UNDERLOAD "frame_underload_value"
+#define NEXUS_SQUARES "sum_of_squares"
+#define NEXUS_UPPER_SQUARES "sum_of_squares_upper"
+#define NEXUS_DEVIATIONS "sum_of_squared_deviations"
 #define NEXUS_OMITTED "reticle_omitted"
 
 /* Whether the node is a group whose attribute NX_class is `nexus_class`. */

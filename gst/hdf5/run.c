@@ -5,6 +5,7 @@
 #include "checksum.h"
 #include "datasets.h"
 #include "elements.h"
+#include "fold/variance.h"
 #include "memory/pool.h"
 #include "meta/projectionmeta.h"
 #include "meta/resultmeta.h"
@@ -378,35 +379,70 @@ static bool read_projection_field(const Stack *max, const char *name, int rank, 
     return true;
 }
 
-/* Attaches the projection's shadow mask to its buffer, if the file has shadows. */
-static bool read_shadow(const Stack *max, guint64 index, Reader *reader, GstBuffer *projection,
-                        ReticleError *error)
+static bool has_field(const Stack *max, const char *name)
 {
-    if (H5Lexists(max->file, "/entry/data/shadow", H5P_DEFAULT) <= 0)
+    g_autofree char *path = g_strconcat("/entry/data/", name, NULL);
+    return H5Lexists(max->file, path, H5P_DEFAULT) > 0;
+}
+
+/* Reads the projection's plane of bytes `name`, if the file has it, and gives it to `attach`. */
+static bool read_marks(const Stack *max, const char *name, guint64 index, Reader *reader,
+                       GstBuffer *projection, void (*attach)(GstBuffer *, GstBuffer *),
+                       ReticleError *error)
+{
+    if (!has_field(max, name))
         return true;
-    g_autoptr(GstBuffer) mask = gst_reticle_pool_acquire(
+    g_autoptr(GstBuffer) marks = gst_reticle_pool_acquire(
         &reader->small_pool, gst_reticle_layout_pixels(&max->layout), error);
     g_auto(GstReticleBytes) mapped = {0};
-    if (!mask || !gst_reticle_bytes_map_or_fail(&mapped, mask, GST_MAP_WRITE, error) ||
-        !read_projection_field(max, "shadow", 3, index, H5T_NATIVE_UINT8, mapped.map.data, error))
+    if (!marks || !gst_reticle_bytes_map_or_fail(&mapped, marks, GST_MAP_WRITE, error) ||
+        !read_projection_field(max, name, 3, index, H5T_NATIVE_UINT8, mapped.map.data, error))
         return false;
-    gst_reticle_shadow_set(projection, mask);
+    attach(projection, marks);
     return true;
 }
 
-/* Attaches the projection's numbers of folded and of missing frames to its buffer. */
+/* Attaches the projection's squares to its buffer, if the file has a variance. */
+static bool read_squares(const Stack *max, guint64 index, GstBuffer *projection,
+                         ReticleError *error)
+{
+    const GstReticleLayout *layout = &max->layout;
+    const bool is_integer = reticle_format_info(layout->format)->is_integer;
+    const char *name = is_integer ? NEXUS_SQUARES : NEXUS_DEVIATIONS;
+    if (!has_field(max, name))
+        return true;
+    const size_t size = reticle_squares_size(layout->width, layout->height, layout->format),
+                 n_pixels = gst_reticle_layout_pixels(layout);
+    uint64_t *planes = reticle_alloc(size, 1, error);
+    if (!planes)
+        return false;
+    g_autoptr(GstBuffer) squares =
+        gst_buffer_new_wrapped_full(0, planes, size, 0, size, planes, reticle_free);
+    const hid_t type = is_integer ? H5T_NATIVE_UINT64 : H5T_NATIVE_DOUBLE;
+    if (!read_projection_field(max, name, 3, index, type, planes, error) ||
+        (size > n_pixels * sizeof *planes &&
+         !read_projection_field(max, NEXUS_UPPER_SQUARES, 3, index, type, planes + n_pixels,
+                                error)))
+        return false;
+    gst_reticle_squares_set(projection, squares);
+    return true;
+}
+
+/* Attaches the projection's numbers of frames and of overloads to its buffer. */
 static bool read_frame_counts(const Stack *max, guint64 index, GstBuffer *projection,
                               ReticleError *error)
 {
     GstReticleProjectionFacts facts = {.final = TRUE};
     if (!read_projection_field(max, "frames", 1, index, H5T_NATIVE_UINT64, &facts.frames, error))
         return false;
-    if (H5Lexists(max->file, "/entry/data/missing", H5P_DEFAULT) > 0 &&
+    if (has_field(max, "missing") &&
         !read_projection_field(max, "missing", 1, index, H5T_NATIVE_UINT64, &facts.missing, error))
         return false;
-    g_autoptr(GstStructure) fields = gst_structure_new_empty("hdf5src");
-    gst_reticle_result_set_projection(fields, &facts);
-    gst_reticle_meta_set(projection, GST_RETICLE_META_PROJECTION, fields);
+    guint64 n_overloads = 0;
+    if (has_field(max, "overloads") &&
+        !read_projection_field(max, "overloads", 1, index, H5T_NATIVE_UINT64, &n_overloads, error))
+        return false;
+    gst_reticle_projection_set_facts(projection, &facts, n_overloads);
     return true;
 }
 
@@ -416,9 +452,9 @@ static GstBuffer *read_projection(Stack *max, guint64 index, Reader *reader,
 {
     *layout = max->layout;
     layout->media = GST_RETICLE_MEDIA_PROJECTION;
-    if (max->is_virtual || max->rank != 3 || !reticle_format_info(layout->format)->is_integer) {
+    if (max->is_virtual || max->rank != 3) {
         reticle_error_set(error, RETICLE_ERROR_DAMAGED,
-                          PROJECTION_STACK " is no plain [n, y, x] dataset of integers");
+                          PROJECTION_STACK " is no plain [n, y, x] dataset");
         return NULL;
     }
     g_autoptr(GstBuffer) buffer =
@@ -427,12 +463,16 @@ static GstBuffer *read_projection(Stack *max, guint64 index, Reader *reader,
     if (!buffer || !gst_reticle_frame_map(&frame, layout, buffer, GST_MAP_WRITE, NULL, error))
         return NULL;
     const ReticleProjection *planes = &frame.projection;
+    const hid_t sum_type =
+        reticle_format_info(layout->format)->is_integer ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE;
     reticle_projection_clear_gaps(planes);
     if (!stack_read_pixels(max, index, reader, planes->max, error) ||
-        !read_projection_field(max, "sum", 3, index, H5T_NATIVE_INT64, planes->sum, error) ||
+        !read_projection_field(max, "sum", 3, index, sum_type, planes->sum, error) ||
         !read_projection_field(max, "count", 3, index, H5T_NATIVE_UINT32, planes->count, error) ||
         !read_frame_counts(max, index, buffer, error) ||
-        !read_shadow(max, index, reader, buffer, error))
+        !read_marks(max, "shadow", index, reader, buffer, gst_reticle_shadow_set, error) ||
+        !read_marks(max, "mask", index, reader, buffer, gst_reticle_mask_set, error) ||
+        !read_squares(max, index, buffer, error))
         return NULL;
     return g_steal_pointer(&buffer);
 }

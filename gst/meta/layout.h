@@ -26,7 +26,7 @@
 #define GST_RETICLE_PLANE_CAPS(formats) GST_RETICLE_SCALAR_CAPS(formats) ", channels = (int) 1"
 #define GST_RETICLE_BSLZ4_CAPS "video/x-bslz4, " GST_RETICLE_INTEGER_FORMATS ", " GST_RETICLE_SIZE
 #define GST_RETICLE_PROJECTION_CAPS \
-    "video/x-frame-projection, " GST_RETICLE_INTEGER_FORMATS ", " GST_RETICLE_SIZE
+    "video/x-frame-projection, " GST_RETICLE_ALL_FORMATS ", " GST_RETICLE_SIZE
 
 typedef enum {
     GST_RETICLE_MEDIA_NONE, /* no caps yet */

@@ -15,6 +15,7 @@
 #include "base/plugin.h"
 #include "base/properties.h"
 #include "elements.h"
+#include "fold/variance.h"
 #include "memory/pool.h"
 #include "meta/projectionmeta.h"
 #include "meta/series.h"
@@ -31,7 +32,7 @@ struct _GstMpiReduce {
     Ranks *ranks; /* NULL once this rank has finished or failed */
     GstReticleWatch watch;
     GstReticleLayout in, out;
-    GstBufferPool *pool;
+    GstBufferPool *pool, *squares_pool;
     guint64 n_merged;
     char *provenance; /* of this rank's last projection, or NULL */
 };
@@ -99,15 +100,62 @@ static GstFlowReturn push_merged(GstMpiReduce *self, GstBuffer *buffer, const Co
         gst_segment_init(&in_time, GST_FORMAT_TIME);
         gst_pad_push_event(self->srcpad, gst_event_new_segment(&in_time));
     }
-    /* A shadow that was found in this rank's frames alone does not describe the merged projection.
-     */
-    GstCustomMeta *shadow = gst_buffer_get_custom_meta(buffer, "GstReticleShadowMeta");
-    if (shadow)
-        gst_buffer_remove_meta(buffer, &shadow->meta);
-    GstStructure *fields =
-        gst_reticle_projection_describe(buffer, "mpireduce", self->n_merged++, &facts);
+    GstStructure *fields = gst_reticle_projection_describe(buffer, "mpireduce", self->n_merged++,
+                                                           &facts, total->n_overloads);
     gst_element_post_message(GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), fields));
     return gst_pad_push(self->srcpad, buffer);
+}
+
+/* Returns a writable copy of a projection's squares, which are zeros if it has none. */
+static GstBuffer *copy_squares(GstMpiReduce *self, GstBuffer *projection,
+                               const GstReticleLayout *layout, ReticleError *error)
+{
+    const gsize size = reticle_squares_size(layout->width, layout->height, layout->format);
+    GstBuffer *copy = gst_reticle_pool_acquire(&self->squares_pool, size, error);
+    g_auto(GstReticleBytes) mapped = {0};
+    const void *own =
+        gst_reticle_bytes_map(&mapped, gst_reticle_squares_get(projection, layout), GST_MAP_READ);
+    if (copy && own)
+        gst_buffer_fill(copy, 0, own, size);
+    else if (copy)
+        gst_buffer_memset(copy, 0, 0, size);
+    return copy;
+}
+
+/* Merges the planes of all ranks. On rank 0, `*buffer` then has the total. */
+static GstFlowReturn merge_planes(GstMpiReduce *self, GstBuffer **buffer, const Contribution *total,
+                                  ReticleError *error)
+{
+    const bool is_changed = ranks_own(self->ranks) == 0 || ranks_reduce_in_place(total);
+    if (is_changed)
+        *buffer = gst_buffer_make_writable(*buffer);
+    g_autoptr(GstBuffer) squares =
+        total->has_variance ? copy_squares(self, *buffer, &total->layout, error) : NULL;
+    g_auto(GstReticleBytes) mapped = {0};
+    GstReticleFrame frame;
+    if ((total->has_variance && (!squares || !gst_reticle_bytes_map_or_fail(
+                                                 &mapped, squares, GST_MAP_READWRITE, error))) ||
+        !gst_reticle_frame_map(&frame, &total->layout, *buffer,
+                               is_changed ? GST_MAP_READWRITE : GST_MAP_READ, NULL, error))
+        return GST_FLOW_ERROR;
+    const GstFlowReturn flow =
+        ranks_reduce(self->ranks, total, &frame.projection, mapped.map.data, error);
+    if (flow != GST_FLOW_OK) {
+        /* MPI cannot cancel a reduction and may still use the buffers, so they are leaked on
+         * purpose. */
+        gst_buffer_ref(*buffer);
+        if (squares)
+            gst_buffer_ref(squares);
+        return flow;
+    }
+    gst_reticle_frame_unmap(&frame);
+    /* A shadow that was found in this rank's frames alone does not describe the merged projection.
+     */
+    if (is_changed)
+        gst_reticle_projection_remove_planes(*buffer);
+    if (squares)
+        gst_reticle_squares_set(*buffer, squares);
+    return GST_FLOW_OK;
 }
 
 /* Merges one projection from every rank. Takes ownership of `own`, this rank's projection, which is
@@ -135,20 +183,9 @@ static GstFlowReturn run_round(GstMpiReduce *self, GstBuffer *own, Contribution 
                      contribution.layout.width, contribution.layout.height, contribution.n_frames);
     if (!buffer)
         buffer = empty_projection(self, &contribution.layout, &error);
-    else if (is_root)
-        buffer = gst_buffer_make_writable(buffer);
-    GstReticleFrame frame;
-    if (!buffer || !gst_reticle_frame_map(&frame, &contribution.layout, buffer,
-                                          is_root ? GST_MAP_READWRITE : GST_MAP_READ, NULL, &error))
-        return abandon_job(self, GST_FLOW_ERROR, &error);
-    flow = ranks_reduce(self->ranks, &frame.projection, &error);
-    if (flow != GST_FLOW_OK) {
-        /* MPI cannot cancel a reduction and may still use the buffer, so it is leaked on purpose.
-         */
-        gst_buffer_ref(buffer);
+    flow = buffer ? merge_planes(self, &buffer, &contribution, &error) : GST_FLOW_ERROR;
+    if (flow != GST_FLOW_OK)
         return abandon_job(self, flow, &error);
-    }
-    gst_reticle_frame_unmap(&frame);
     if (is_root)
         flow = push_merged(self, g_steal_pointer(&buffer), &contribution, provenance);
     /* Even if downstream wants no more, the other ranks need this one in every later round. */
@@ -179,8 +216,12 @@ static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *given)
         return abandon_job(self, GST_FLOW_ERROR, &error);
     g_free(self->provenance);
     self->provenance = gst_reticle_provenance_to_text(provenance);
-    const Contribution contribution = {
-        .present = true, .layout = self->in, .n_frames = facts.frames};
+    const Contribution contribution = {.present = true,
+                                       .layout = self->in,
+                                       .n_frames = facts.frames,
+                                       .n_overloads = gst_reticle_projection_overloads(buffer),
+                                       .has_variance =
+                                           gst_reticle_squares_get(buffer, &self->in) != NULL};
     return run_round(self, g_steal_pointer(&buffer), contribution);
 }
 
@@ -241,6 +282,7 @@ static void stop(GstMpiReduce *self)
     leave_job(self, false);
     gst_reticle_watch_stop(&self->watch);
     gst_reticle_pool_clear(&self->pool);
+    gst_reticle_pool_clear(&self->squares_pool);
     g_clear_pointer(&self->provenance, g_free);
     gst_reticle_settings_stop(self);
 }

@@ -6,12 +6,16 @@
 
 #include "base/runsrc.h"
 #include "fold/fold.h"
+#include "fold/variance.h"
 
 /* A plane is reduced in pieces of this many pixels, because MPI's counts are ints, and because it
  * allocates copies of the data at each level of its reduction tree. */
 #define PIECE_PIXELS ((size_t)1 << 20)
 /* The tag of the empty message with which a rank tells the others that it has failed. */
 #define FAILURE_TAG 1
+/* The tag of the pieces of a projection that one rank sends to another, and their size in bytes. */
+#define PROJECTION_TAG 2
+#define PIECE_BYTES ((size_t)64 << 20)
 /* MPI makes progress only inside calls to it. A wait therefore polls without pause for
  * SPIN_MICROSECONDS, and only then sleeps between polls. */
 #define SPIN_MICROSECONDS 20000
@@ -24,6 +28,8 @@ enum {
     WIDTH,
     HEIGHT,
     FRAMES,
+    OVERLOADS,
+    HAS_VARIANCE,
     TEXT_SIZE, /* of the provenance in bytes, with its final NUL */
     N_FIELDS
 };
@@ -242,6 +248,8 @@ static bool add_contribution(Contribution *total, const gint64 *contribution, in
             layout.width, layout.height, reticle_format_info(layout.format)->name,
             total->layout.width, total->layout.height,
             reticle_format_info(total->layout.format)->name);
+    total->has_variance = contribution[HAS_VARIANCE] && (total->has_variance || !total->present);
+    total->n_overloads += (guint64)contribution[OVERLOADS];
     total->present = true;
     total->layout = layout;
     total->n_frames += MIN((guint64)contribution[FRAMES], (guint64)RETICLE_FOLD_MAX_FRAMES + 1);
@@ -258,7 +266,8 @@ GstFlowReturn ranks_gather(Ranks *ranks, Contribution *contribution, ReticleErro
     const gint64 own[N_FIELDS] = {
         contribution->present,          contribution->layout.format,
         contribution->layout.width,     contribution->layout.height,
-        (gint64)contribution->n_frames, text ? (gint64)strlen(text) + 1 : 0};
+        (gint64)contribution->n_frames, (gint64)contribution->n_overloads,
+        contribution->has_variance,     text ? (gint64)strlen(text) + 1 : 0};
     memcpy(ranks->contributions[ranks->own], own, sizeof own);
     MPI_Request request;
     const int status = MPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, ranks->contributions,
@@ -332,10 +341,9 @@ GstFlowReturn ranks_merge_provenance(Ranks *ranks, const char *own, GstReticlePr
     return GST_FLOW_OK;
 }
 
-GstFlowReturn ranks_reduce(Ranks *ranks, const ReticleProjection *projection, ReticleError *error)
+static GstFlowReturn reduce_planes(Ranks *ranks, const ReticleProjection *projection,
+                                   ReticleError *error)
 {
-    if (ranks->n == 1)
-        return GST_FLOW_OK;
     const MPI_Datatype types[RETICLE_N_INTEGER_FORMATS] = {MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T,
                                                            MPI_INT8_T,  MPI_INT16_T,  MPI_INT32_T};
     const struct {
@@ -363,4 +371,86 @@ GstFlowReturn ranks_reduce(Ranks *ranks, const ReticleProjection *projection, Re
         }
     }
     return GST_FLOW_OK;
+}
+
+/* Sends `size` bytes to a lower rank, or receives them from a higher one. */
+static GstFlowReturn transfer(Ranks *ranks, int peer, void *bytes, size_t size, ReticleError *error)
+{
+    GstFlowReturn flow = GST_FLOW_OK;
+    for (size_t first = 0; first < size && flow == GST_FLOW_OK; first += PIECE_BYTES) {
+        void *piece = (guint8 *)bytes + first;
+        const int length = (int)MIN(PIECE_BYTES, size - first);
+        MPI_LOCK_SCOPE;
+        MPI_Request request;
+        const int status =
+            peer < ranks->own
+                ? MPI_Isend(piece, length, MPI_BYTE, peer, PROJECTION_TAG, ranks->world, &request)
+                : MPI_Irecv(piece, length, MPI_BYTE, peer, PROJECTION_TAG, ranks->world, &request);
+        flow = wait_for(ranks, status, &request, error);
+    }
+    return flow;
+}
+
+static GstFlowReturn transfer_projection(Ranks *ranks, int peer, const ReticleProjection *planes,
+                                         void *squares, ReticleError *error)
+{
+    const GstFlowReturn flow =
+        transfer(ranks, peer, planes->sum,
+                 reticle_projection_size(planes->width, planes->height, planes->format), error);
+    if (flow != GST_FLOW_OK || !squares)
+        return flow;
+    return transfer(ranks, peer, squares,
+                    reticle_squares_size(planes->width, planes->height, planes->format), error);
+}
+
+static GstFlowReturn merge_from(Ranks *ranks, int peer, const ReticleProjection *own, void *squares,
+                                ReticleError *error)
+{
+    const size_t size =
+                     GST_ROUND_UP_64(reticle_projection_size(own->width, own->height, own->format)),
+                 squares_size =
+                     squares ? reticle_squares_size(own->width, own->height, own->format) : 0;
+    guint8 *memory = reticle_alloc(size + squares_size, 1, error);
+    if (!memory)
+        return GST_FLOW_ERROR;
+    const ReticleProjection other =
+        reticle_projection_view(memory, own->width, own->height, own->format);
+    void *other_squares = squares ? memory + size : NULL;
+    GstFlowReturn flow = transfer_projection(ranks, peer, &other, other_squares, error);
+    if (flow == GST_FLOW_OK &&
+        !reticle_projection_merge(own, squares, &other, other_squares, 1, error))
+        flow = GST_FLOW_ERROR;
+    if (!ranks->request_pending)
+        reticle_free(memory);
+    return flow;
+}
+
+/* MPI's own reductions cannot merge a variance, and they add floats in an order of their choosing.
+ * So those go down a binomial tree, in which each rank merges what it gets and passes it on. */
+static GstFlowReturn reduce_by_tree(Ranks *ranks, const ReticleProjection *projection,
+                                    void *squares, ReticleError *error)
+{
+    GstFlowReturn flow = GST_FLOW_OK;
+    for (int step = 1; step < ranks->n && flow == GST_FLOW_OK; step *= 2) {
+        if (ranks->own & step)
+            return transfer_projection(ranks, ranks->own - step, projection, squares, error);
+        if (ranks->own + step < ranks->n)
+            flow = merge_from(ranks, ranks->own + step, projection, squares, error);
+    }
+    return flow;
+}
+
+bool ranks_reduce_in_place(const Contribution *total)
+{
+    return total->has_variance || !reticle_format_info(total->layout.format)->is_integer;
+}
+
+GstFlowReturn ranks_reduce(Ranks *ranks, const Contribution *total,
+                           const ReticleProjection *projection, void *squares, ReticleError *error)
+{
+    if (ranks->n == 1)
+        return GST_FLOW_OK;
+    if (ranks_reduce_in_place(total))
+        return reduce_by_tree(ranks, projection, squares, error);
+    return reduce_planes(ranks, projection, error);
 }

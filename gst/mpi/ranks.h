@@ -14,7 +14,8 @@ typedef struct Ranks Ranks;
 typedef struct {
     bool present; /* false if there are no more projections */
     GstReticleLayout layout;
-    guint64 n_frames;
+    guint64 n_frames, n_overloads;
+    bool has_variance; /* of all ranks: every one that has a projection has its variance */
     /* The text of one rank's provenance. A rank that has no projection in this round gives that of
      * its last one, or NULL, so that its shard is not taken to be absent. */
     const char *provenance;
@@ -45,6 +46,10 @@ GstFlowReturn ranks_gather(Ranks *ranks, Contribution *contribution, ReticleErro
 GstFlowReturn ranks_merge_provenance(Ranks *ranks, const char *own, GstReticleProvenance *total,
                                      ReticleError *error);
 
-/* Merges all ranks' projections into that of rank 0. After a failure MPI may still use the
- * projection's memory, so it must never be freed. */
-GstFlowReturn ranks_reduce(Ranks *ranks, const ReticleProjection *projection, ReticleError *error);
+/* Whether ranks_reduce() changes the projection of every rank, and not only that of rank 0. */
+bool ranks_reduce_in_place(const Contribution *total);
+
+/* Merges all ranks' projections into that of rank 0. `squares` is NULL unless the total has a
+ * variance. After a failure MPI may still use the memory of both, so it must never be freed. */
+GstFlowReturn ranks_reduce(Ranks *ranks, const Contribution *total,
+                           const ReticleProjection *projection, void *squares, ReticleError *error);

@@ -134,8 +134,9 @@ Status command_fold(char **arguments)
     reader_add_options(options);
     options_add_properties(options, "hdf5sink", "compress");
     options_add_properties(options, "shadowfind", "beam-x beam-y");
-    options_add_properties(options, "framefold",
-                           "frames sentinel backend cuda-device-id n-threads");
+    options_add_properties(
+        options, "framefold",
+        "frames sentinel min-valid max-valid variance backend cuda-device-id n-threads");
     ReticleError error;
     if (!options_parse(options, arguments, &job.reader.inputs))
         return STATUS_USAGE;

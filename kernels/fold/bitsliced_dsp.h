@@ -3,7 +3,7 @@
  * is ever un-transposed; only the result is, once per batch. */
 #pragma once
 
-#include "core/image.h"
+#include "fold/fold_limits.h"
 
 #define BITSLICED_MAX_FRAMES 64
 /* The number of planes that a pixel's two's-complement sum and its count can need. */
@@ -14,7 +14,7 @@ typedef struct {
     void *columns;     /* the accumulators: size() bytes, aligned to a vector */
     size_t plane_size; /* bytes per plane: an eighth of the block's pixels */
     ReticleFormat format;
-    ReticleSentinel sentinel;
+    const FoldLimits *limits;
 } BitslicedBlock;
 
 /* The destination of the result's planes. They are `stride` bytes apart, a multiple of 64. */
@@ -31,8 +31,14 @@ typedef struct {
     void (*begin)(const BitslicedBlock *block, int n_frames);
     /* Adds one frame's block. The planes that were not decompressed equal the last of the
      * `n_planes`, of which there are at least six. Up to a vector past the last plane may be
-     * read. */
+     * read. Only the sentinel is left out, whatever the limits are. */
     void (*add)(const BitslicedBlock *block, const uint8_t *planes, int n_planes);
+    /* The same, but leaves out the pixels outside the limits too, and returns the number of
+     * overloads. */
+    uint64_t (*add_limited)(const BitslicedBlock *block, const uint8_t *planes, int n_planes);
+    /* Returns false if no pixel that was added is above the upper limit, which must not be
+     * negative. */
+    bool (*may_have_overloads)(const BitslicedBlock *block);
     /* Writes the result, and returns the number of bytes per pixel of the sum that it wrote. The
      * remaining bytes are the sign extension. */
     size_t (*end)(const BitslicedBlock *block, BitslicedPlanes out);

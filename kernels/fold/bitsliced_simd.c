@@ -95,7 +95,7 @@ static void begin(const BitslicedBlock *block, int n_frames)
 {
     assert(n_frames >= 1 && n_frames <= BITSLICED_MAX_FRAMES);
     assert(block->format < RETICLE_N_INTEGER_FORMATS && (uintptr_t)block->columns % VEC_BYTES == 0);
-    /* The count starts at n_frames, and each sentinel subtracts one. */
+    /* The count starts at n_frames, and each pixel that is left out subtracts one. */
     for (Column *column = block->columns, *end = column + n_columns(block->plane_size);
          column < end; column++) {
         memset(column, 0, offsetof(Column, count));
@@ -177,30 +177,68 @@ ALWAYS_INLINE Vec find_sentinels(Pixels pixels, int n_bits, uint32_t sentinel)
     return equal;
 }
 
-ALWAYS_INLINE void add_format(const BitslicedBlock *block, const uint8_t *planes, int n_planes,
-                              int n_bits, bool is_signed)
+/* Returns the lanes whose pixel is above `limit`. With its sign bit flipped, a signed number
+ * compares as an unsigned one. */
+ALWAYS_INLINE Vec find_above(Pixels pixels, int n_bits, bool is_signed, int64_t limit)
 {
-    const uint32_t sentinel = (uint32_t)block->sentinel.value & UINT32_MAX >> (MAX_BITS - n_bits);
-    const bool has_sentinel = block->sentinel.enabled,
-               low_sentinel = has_sentinel && sentinel >> LOW_PLANES == 0;
+    Vec above = vec_zero();
+    for (int k = 0; k < n_bits; k++) {
+        const bool is_sign = is_signed && k == n_bits - 1;
+        const Vec plane = plane_of(pixels, k) ^ all_if(is_sign);
+        above = ((uint64_t)limit >> k & 1) != is_sign ? plane & above : plane | above;
+    }
+    return above;
+}
+
+/* Counts the lanes in the first `n_bytes` of a vector. The others may lie past the block's end. */
+static uint64_t count_lanes(Vec lanes, size_t n_bytes)
+{
+    uint8_t bytes[VEC_BYTES];
+    uint64_t count = 0;
+    vec_store(bytes, lanes);
+    for (size_t i = 0; i < min_size(n_bytes, VEC_BYTES); i++)
+        count += (uint64_t)__builtin_popcount(bytes[i]);
+    return count;
+}
+
+ALWAYS_INLINE uint64_t add_format(const BitslicedBlock *block, const uint8_t *planes, int n_planes,
+                                  int n_bits, bool is_signed, bool is_limited)
+{
+    const FoldLimits *limits = block->limits;
+    const uint32_t sentinel =
+        (uint32_t)limits->range.sentinel.value & UINT32_MAX >> (MAX_BITS - n_bits);
+    const bool has_sentinel = limits->range.sentinel.enabled,
+               low_counts_are_valid =
+                   !(has_sentinel && sentinel >> LOW_PLANES == 0) &&
+                   !(is_limited && (limits->lowest > 0 || limits->highest < (1 << LOW_PLANES) - 1));
     const size_t stride = block->plane_size;
+    uint64_t n_overloads = 0;
     Column *column = block->columns;
     for (const uint8_t *end = planes + stride; planes < end; planes += VEC_BYTES, column++) {
         const Pixels pixels = {planes, stride, n_planes - 1};
         Vec high = vec_zero(), lanes = all_if(true);
         for (size_t k = LOW_PLANES; k < (size_t)n_planes; k++)
             high |= vec_load(planes + k * stride);
-        if (!vec_any(high) && !low_sentinel) {
+        if (!vec_any(high) && low_counts_are_valid) {
             add_low(column, planes, stride, lanes, is_signed);
             continue;
         }
-        if (has_sentinel) {
-            Vec borrow = find_sentinels(pixels, n_bits, sentinel);
-            lanes = ~borrow;
-            for (int k = 0; k <= CARRY_PLANES; k++) {
-                column->count[k] ^= borrow;
-                borrow &= column->count[k];
-            }
+        if (has_sentinel)
+            lanes = ~find_sentinels(pixels, n_bits, sentinel);
+        if (is_limited && limits->has_upper) {
+            const Vec overloads = lanes & find_above(pixels, n_bits, is_signed, limits->highest);
+            if (vec_any(overloads))
+                n_overloads += count_lanes(overloads, (size_t)(end - planes));
+            lanes &= ~overloads;
+        }
+        if (is_limited && limits->has_lower)
+            lanes &= limits->lowest == 0
+                         ? ~plane_of(pixels, n_bits - 1)
+                         : find_above(pixels, n_bits, is_signed, limits->lowest - 1);
+        Vec borrow = ~lanes;
+        for (int k = 0; k <= CARRY_PLANES; k++) {
+            column->count[k] ^= borrow;
+            borrow &= column->count[k];
         }
         const Vec negative = lanes & plane_of(pixels, n_bits - 1) & all_if(is_signed);
         if (is_signed && vec_any(negative))
@@ -211,30 +249,60 @@ ALWAYS_INLINE void add_format(const BitslicedBlock *block, const uint8_t *planes
         else if (vec_any(lanes))
             add_low(column, planes, stride, lanes, is_signed);
     }
+    return n_overloads;
 }
 
-static void add(const BitslicedBlock *block, const uint8_t *planes, int n_planes)
+ALWAYS_INLINE uint64_t add_any_format(const BitslicedBlock *block, const uint8_t *planes,
+                                      int n_planes, bool is_limited)
 {
     assert(n_planes > LOW_PLANES);
     switch (block->format) {
     case RETICLE_FORMAT_U8:
-        add_format(block, planes, n_planes, 8, false);
-        break;
+        return add_format(block, planes, n_planes, 8, false, is_limited);
     case RETICLE_FORMAT_U16:
-        add_format(block, planes, n_planes, 16, false);
-        break;
+        return add_format(block, planes, n_planes, 16, false, is_limited);
     case RETICLE_FORMAT_U32:
-        add_format(block, planes, n_planes, 32, false);
-        break;
+        return add_format(block, planes, n_planes, 32, false, is_limited);
     case RETICLE_FORMAT_S8:
-        add_format(block, planes, n_planes, 8, true);
-        break;
+        return add_format(block, planes, n_planes, 8, true, is_limited);
     case RETICLE_FORMAT_S16:
-        add_format(block, planes, n_planes, 16, true);
-        break;
+        return add_format(block, planes, n_planes, 16, true, is_limited);
     default:
-        add_format(block, planes, n_planes, 32, true);
+        return add_format(block, planes, n_planes, 32, true, is_limited);
     }
+}
+
+static void add(const BitslicedBlock *block, const uint8_t *planes, int n_planes)
+{
+    add_any_format(block, planes, n_planes, false);
+}
+
+static uint64_t add_limited(const BitslicedBlock *block, const uint8_t *planes, int n_planes)
+{
+    return add_any_format(block, planes, n_planes, true);
+}
+
+/* Whether any of the unsigned numbers in `n_planes` planes is above `limit`. */
+ALWAYS_INLINE bool any_is_above(const Vec *planes, int n_planes, uint64_t limit)
+{
+    if (limit >> n_planes != 0)
+        return false;
+    Vec above = vec_zero();
+    for (int k = 0; k < n_planes; k++)
+        above = limit >> k & 1 ? planes[k] & above : planes[k] | above;
+    return vec_any(above);
+}
+
+static bool may_have_overloads(const BitslicedBlock *block)
+{
+    assert(block->limits->highest >= 0);
+    const uint64_t limit = (uint64_t)block->limits->highest;
+    for (const Column *column = block->columns, *end = column + n_columns(block->plane_size);
+         column < end; column++)
+        if (any_is_above(column->positive.extreme, column->positive.depth, limit) ||
+            any_is_above(column->low_max, LOW_PLANES, limit))
+            return true;
+    return false;
 }
 
 ALWAYS_INLINE Vec plane_or_zero(const Vec *planes, int k, int n)
@@ -297,4 +365,4 @@ static size_t end(const BitslicedBlock *block, BitslicedPlanes out)
     return n_bytes;
 }
 
-const BitslicedDsp TIER(bitsliced_dsp) = {size, begin, add, end};
+const BitslicedDsp TIER(bitsliced_dsp) = {size, begin, add, add_limited, may_have_overloads, end};

@@ -10,10 +10,17 @@ RETICLE_INLINE size_t n_pixels(const ReticleProjection &projection)
     return size_t(projection.width) * projection.height;
 }
 
+/* Overloads are rare, so each is counted in device memory at once. */
 template <class T>
-RETICLE_INLINE void add(int64_t &sum, uint32_t &count, T &max, T value, ReticleSentinel sentinel)
+RETICLE_INLINE void add(int64_t &sum, uint32_t &count, T &max, T value,
+                        const FoldCudaLimits &limits)
 {
-    const bool valid = !sentinel.enabled || value != T(sentinel.value);
+    const ReticleSentinel &sentinel = limits.values.range.sentinel;
+    const bool is_value = !sentinel.enabled || value != T(sentinel.value),
+               is_above = value > T(limits.values.highest),
+               valid = is_value && !is_above && value >= T(limits.values.lowest);
+    if (is_value && is_above)
+        atomicAdd(reinterpret_cast<unsigned long long *>(limits.n_overloads), 1ULL);
     sum += valid ? value : 0;
     count += valid;
     max = valid && value > max ? value : max;
@@ -22,13 +29,13 @@ RETICLE_INLINE void add(int64_t &sum, uint32_t &count, T &max, T value, ReticleS
 /* Adds `read(0)` to `read(n - 1)` to one pixel. */
 template <class T, class Read>
 RETICLE_INLINE void add_to_pixel(const ReticleProjection &projection, size_t pixel,
-                                 ReticleSentinel sentinel, int n, Read read)
+                                 const FoldCudaLimits &limits, int n, Read read)
 {
     int64_t sum = projection.sum[pixel];
     uint32_t count = projection.count[pixel];
     T max = static_cast<T *>(projection.max)[pixel];
     for (int i = 0; i < n; i++)
-        add<T>(sum, count, max, read(i), sentinel);
+        add<T>(sum, count, max, read(i), limits);
     projection.sum[pixel] = sum;
     projection.count[pixel] = count;
     static_cast<T *>(projection.max)[pixel] = max;
@@ -51,7 +58,7 @@ GPU_KERNEL(fold_frames, FoldFramesJob)
         using T = decltype(zero);
         GPU_FOR (pixel, n_pixels(job.projection)) {
             const GpuPosition at = gpu_position(pixel, job.projection.width);
-            add_to_pixel<T>(job.projection, pixel, job.sentinel, job.n_frames,
+            add_to_pixel<T>(job.projection, pixel, job.limits, job.n_frames,
                             [&](int i) { return gpu_pixel<T>(job.frames[i], at.x, at.y); });
         }
     });
@@ -94,7 +101,7 @@ RETICLE_INLINE void add_slots(const FoldChunksJob &job, uint8_t *shared, uint32_
                 untranspose<T>(planes_of(job.shape, shared, block, slot), plane_size, column);
 #pragma unroll
             for (int i = 0; i < 8; i++)
-                add<T>(sums.at[i], counts.at[i], maxima.at[i], values.at[i], job.sentinel);
+                add<T>(sums.at[i], counts.at[i], maxima.at[i], values.at[i], job.limits);
         }
         eight_at<int64_t>(projection.sum, pixel) = sums;
         eight_at<uint32_t>(projection.count, pixel) = counts;
@@ -105,7 +112,7 @@ RETICLE_INLINE void add_slots(const FoldChunksJob &job, uint8_t *shared, uint32_
 template <class T> RETICLE_INLINE void add_leftovers(const FoldChunksJob &job)
 {
     if (threadIdx.x < job.shape.n_elements % 8)
-        add_to_pixel<T>(job.projection, job.shape.n_elements / 8 * 8 + threadIdx.x, job.sentinel,
+        add_to_pixel<T>(job.projection, job.shape.n_elements / 8 * 8 + threadIdx.x, job.limits,
                         int(job.n_chunks),
                         [&](int i) { return leftover_of<T>(job.chunks[i], threadIdx.x); });
 }

@@ -7,21 +7,23 @@
 #include "fold_rows.h"
 
 #define DEFINE_ADD(suffix, Pixel)                                                                \
-    static void add_##suffix(FoldRun run, const void *const *frames, int n_frames, size_t first, \
-                             size_t end, ReticleSentinel sentinel)                               \
+    static uint64_t add_##suffix(FoldRun run, const void *const *frames, int n_frames,           \
+                                 size_t first, size_t end, const FoldLimits *limits)             \
     {                                                                                            \
+        const ReticleSentinel sentinel = limits->range.sentinel;                                 \
         assert(first <= end && end - first <= INT32_MAX);                                        \
         for (int frame = 0; frame < n_frames; frame++) {                                         \
             /* ORC needs pixels at their natural alignment. */                                   \
             if ((uintptr_t)frames[frame] % sizeof(Pixel) != 0)                                   \
                 fold_dsp_c.add[RETICLE_FORMAT_##suffix](run, frames + frame, 1, first, end,      \
-                                                        sentinel);                               \
+                                                        limits);                                 \
             else                                                                                 \
                 fold_orc_add_##suffix(run.sum + first, run.count + first,                        \
                                       (Pixel *)run.max + first,                                  \
                                       (const Pixel *)frames[frame] + first, (int)sentinel.value, \
                                       sentinel.enabled ? -1 : 0, (int)(end - first));            \
         }                                                                                        \
+        return 0;                                                                                \
     }
 
 DEFINE_ADD(U8, uint8_t)
@@ -35,5 +37,5 @@ void fold_dsp_init_orc(FoldDsp *dsp)
 {
     const FoldAdd add[] = {add_U8, add_U16, add_U32, add_S8, add_S16, add_S32};
     for (int format = 0; format < RETICLE_N_INTEGER_FORMATS; format++)
-        dsp->add[format] = add[format];
+        dsp->add_unlimited[format] = add[format];
 }

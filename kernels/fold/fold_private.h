@@ -2,6 +2,8 @@
  * share. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "core/parallel.h"
 #include "fold/fold.h"
 #include "fold/fold_dsp.h"
@@ -13,8 +15,11 @@
 struct ReticleFold {
     FoldDsp dsp;
     ReticleProjection projection;
+    uint64_t *squares; /* NULL unless the variance is kept */
     size_t n_pixels;
+    FoldLimits limits; /* with the sentinel of the current batch */
     uint64_t n_frames;
+    _Atomic uint64_t n_overloads;
     BackgroundThread clearer;
 };
 
@@ -28,14 +33,22 @@ bool fold_check_shape(const ReticleProjection *own, int width, int height, Retic
 bool fold_check_batch(const ReticleProjection *own, const ReticleImage *frames, int n_frames,
                       ReticleError *error);
 
-/* Checks the sentinel and the limit on frames, and then adds `n_frames` to `*total`. */
-bool fold_count(const ReticleProjection *projection, uint64_t *total, uint64_t n_frames,
-                ReticleSentinel sentinel, ReticleError *error);
+/* These two change one part of `limits`, unless it does not suit the format. */
+bool fold_set_range(FoldLimits *limits, ReticleFormat format, double min, double max,
+                    ReticleError *error);
+bool fold_set_sentinel(FoldLimits *limits, ReticleFormat format, ReticleSentinel sentinel,
+                       ReticleError *error);
 
-/* Call before adding to a fold. Waits until the projection is cleared, selects the kernels, and
- * counts the frames with fold_count(). */
+/* Returns limits that leave out no finite value. */
+FoldLimits fold_no_limits(ReticleFormat format);
+
+/* Checks the limit on frames, and then adds `n_frames` to `*total`. */
+bool fold_count(uint64_t *total, uint64_t n_frames, ReticleError *error);
+
+/* Call before adding to a fold. Waits until the projection is cleared, selects the kernels, sets
+ * the sentinel, and counts the frames. */
 bool fold_prepare(ReticleFold *fold, uint64_t n_frames, ReticleSentinel sentinel,
                   ReticleError *error);
 
-/* Returns pointers to pixel number `pixel` in the three planes. */
-FoldRun fold_run_at(const ReticleProjection *projection, size_t pixel);
+/* Returns pointers to pixel number `pixel` in all planes. `squares` may be NULL. */
+FoldRun fold_run_at(const ReticleProjection *projection, uint64_t *squares, size_t pixel);

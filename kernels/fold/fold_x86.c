@@ -1,4 +1,4 @@
-/* The fold's kernels for AVX2 and AVX-512.
+/* The fold's integer kernels for AVX2 and AVX-512.
  *
  * Pixels of every format are widened to 32-bit lanes, so a vector holds VEC_32 adjacent pixels. One
  * vector of pixels passes through the whole batch in registers, and the projection is read and
@@ -67,6 +67,21 @@ ALWAYS_INLINE Vec larger(Vec a, Vec b, ReticleFormat format)
     return is_signed(format) ? MM(max_epi32)(a, b) : MM(max_epu32)(a, b);
 }
 
+ALWAYS_INLINE Vec smaller(Vec a, Vec b, ReticleFormat format)
+{
+    return is_signed(format) ? MM(min_epi32)(a, b) : MM(min_epu32)(a, b);
+}
+
+static uint64_t sum_lanes(Vec v)
+{
+    uint32_t lanes[VEC_32];
+    uint64_t sum = 0;
+    vec_store(lanes, v);
+    for (size_t i = 0; i < VEC_32; i++)
+        sum += lanes[i];
+    return sum;
+}
+
 /* Adds upper * 65536 + lower, both signed, to VEC_32 / 2 of the projection's 64-bit sums. */
 ALWAYS_INLINE void add_to_sums(int64_t *sum, HalfVec lower, HalfVec upper, ReticleFormat format)
 {
@@ -76,13 +91,18 @@ ALWAYS_INLINE void add_to_sums(int64_t *sum, HalfVec lower, HalfVec upper, Retic
     vec_store(sum, MM(add_epi64)(vec_load(sum), total));
 }
 
-ALWAYS_INLINE void add(FoldRun run, const void *const *frames, int n_frames, size_t first,
-                       size_t end, ReticleSentinel sentinel, ReticleFormat format)
+ALWAYS_INLINE uint64_t add(FoldRun run, const void *const *frames, int n_frames, size_t first,
+                           size_t end, const FoldLimits *limits, ReticleFormat format,
+                           bool is_limited)
 {
+    const ReticleSentinel sentinel = limits->range.sentinel;
     assert(first <= end && n_frames <= FOLD_MAX_BATCH);
     const Vec sentinels = MM(set1_epi32)((int)sentinel.value);
     const Vec enabled = MM(set1_epi32)(sentinel.enabled ? -1 : 0);
     const Vec lowest = MM(set1_epi32)(is_signed(format) ? INT32_MIN : 0);
+    const Vec lower_limit = MM(set1_epi32)((int)limits->lowest),
+              upper_limit = MM(set1_epi32)((int)limits->highest);
+    Vec overloads = vec_zero();
     size_t i = first;
     for (; i + VEC_32 <= end; i += VEC_32) {
         prefetch(run.sum, i, sizeof *run.sum);
@@ -95,7 +115,12 @@ ALWAYS_INLINE void add(FoldRun run, const void *const *frames, int n_frames, siz
         for (int frame = 0; frame < n_frames; frame++) {
             prefetch(frames[frame], i, size_of(format));
             const Vec pixels = load_pixels(frames[frame], i, format);
-            const Vec skip = vec_equal32(pixels, sentinels) & enabled;
+            Vec skip = vec_equal32(pixels, sentinels) & enabled;
+            if (is_limited) {
+                const Vec capped = smaller(pixels, upper_limit, format);
+                overloads = MM(sub_epi32)(overloads, ~(vec_equal32(capped, pixels) | skip));
+                skip |= ~vec_equal32(larger(capped, lower_limit, format), pixels);
+            }
             const Vec kept = pixels & ~skip;
             count = MM(add_epi32)(count, skip);
             max = larger(max, kept | (skip & lowest), format);
@@ -110,8 +135,10 @@ ALWAYS_INLINE void add(FoldRun run, const void *const *frames, int n_frames, siz
         vec_store(run.count + i, count);
         store_pixels(run.max, i, max, format);
     }
-    if (i < end)
-        fold_dsp_c.add[format](run, frames, n_frames, i, end, sentinel);
+    const uint64_t n_overloads = is_limited ? sum_lanes(overloads) : 0;
+    if (i == end)
+        return n_overloads;
+    return n_overloads + fold_dsp_c.add[format](run, frames, n_frames, i, end, limits);
 }
 
 ALWAYS_INLINE void merge(FoldRun run, FoldRun other, size_t first, size_t end, ReticleFormat format)
@@ -130,16 +157,18 @@ ALWAYS_INLINE void merge(FoldRun run, FoldRun other, size_t first, size_t end, R
     fold_dsp_c.merge[format](run, other, i, end);
 }
 
-#define DEFINE_KERNELS(FORMAT)                                                                   \
-    static void add_##FORMAT(FoldRun run, const void *const *frames, int n_frames, size_t first, \
-                             size_t end, ReticleSentinel sentinel)                               \
-    {                                                                                            \
-        add(run, frames, n_frames, first, end, sentinel, RETICLE_FORMAT_##FORMAT);               \
-    }                                                                                            \
-                                                                                                 \
-    static void merge_##FORMAT(FoldRun run, FoldRun other, size_t first, size_t end)             \
-    {                                                                                            \
-        merge(run, other, first, end, RETICLE_FORMAT_##FORMAT);                                  \
+#define DEFINE_KERNELS(FORMAT)                                                                    \
+    static uint64_t add_##FORMAT(FoldRun run, const void *const *frames, int n_frames,            \
+                                 size_t first, size_t end, const FoldLimits *limits)              \
+    {                                                                                             \
+        if (limits->has_lower || limits->has_upper)                                               \
+            return add(run, frames, n_frames, first, end, limits, RETICLE_FORMAT_##FORMAT, true); \
+        return add(run, frames, n_frames, first, end, limits, RETICLE_FORMAT_##FORMAT, false);    \
+    }                                                                                             \
+                                                                                                  \
+    static void merge_##FORMAT(FoldRun run, FoldRun other, size_t first, size_t end)              \
+    {                                                                                             \
+        merge(run, other, first, end, RETICLE_FORMAT_##FORMAT);                                   \
     }
 
 DEFINE_KERNELS(U8)
@@ -151,8 +180,10 @@ DEFINE_KERNELS(S32)
 
 void TIER(fold_dsp_init)(FoldDsp *dsp)
 {
-    *dsp = (FoldDsp){
-        {add_U8, add_U16, add_U32, add_S8, add_S16, add_S32},
-        {merge_U8, merge_U16, merge_U32, merge_S8, merge_S16, merge_S32},
-    };
+    const FoldAdd adds[] = {add_U8, add_U16, add_U32, add_S8, add_S16, add_S32};
+    const FoldMerge merges[] = {merge_U8, merge_U16, merge_U32, merge_S8, merge_S16, merge_S32};
+    for (int format = 0; format < RETICLE_N_INTEGER_FORMATS; format++) {
+        dsp->add[format] = dsp->add_unlimited[format] = adds[format];
+        dsp->merge[format] = merges[format];
+    }
 }

@@ -1,6 +1,6 @@
 /* Decodes and folds a batch of chunks block by block. With a vector tier, the blocks are folded as
- * bit planes (see bitsliced_dsp.h). Otherwise each block is decoded to pixels and folded by the
- * plain kernels. */
+ * bit planes (see bitsliced_dsp.h). Otherwise, and for floats and the variance, each block is
+ * decoded to pixels and folded by the plain kernels. */
 #include "fold/fused.h"
 
 #include <assert.h>
@@ -81,10 +81,9 @@ void reticle_fused_empty(ReticleFused *batch)
 
 /* Consecutive chunks of a batch that have the same block size, and so can be folded together. */
 typedef struct {
-    const ReticleFold *fold;
+    ReticleFold *fold;
     const Chunk *chunks;
     int n_chunks;
-    ReticleSentinel sentinel;
     Bslz4Dsp codec;
     const BitslicedDsp *bitsliced; /* NULL to decode each block and fold its pixels */
     uint8_t *scratch;
@@ -136,22 +135,26 @@ static int decompress(Cursor *cursor, int index)
 static FoldRun run_of(const Cursor *cursor)
 {
     const Group *group = cursor->group;
-    return fold_run_at(&group->fold->projection,
+    return fold_run_at(&group->fold->projection, group->fold->squares,
                        cursor->block * group->chunks->layout.block_elements);
 }
 
-static void fold_pixels(Cursor *cursor)
+/* The fold_* functions of one block return its number of overloads. */
+static uint64_t fold_pixels(Cursor *cursor)
 {
     const Group *group = cursor->group;
+    const ReticleFold *fold = group->fold;
     const size_t element_size = group->chunks->layout.element_size;
+    uint64_t n_overloads = 0;
     for (int index = 0; index < group->n_chunks; index++) {
         decompress(cursor, index);
         bslz4_unshuffle(&group->codec, cursor->planes, cursor->spare, cursor->planes, cursor->n,
                         element_size, false);
         const void *pixels = cursor->planes;
-        group->fold->dsp.add[group->fold->projection.format](run_of(cursor), &pixels, 1, 0,
-                                                             cursor->n, group->sentinel);
+        n_overloads += fold_dsp_add(&fold->dsp, fold->projection.format, run_of(cursor), &pixels, 1,
+                                    0, cursor->n, &fold->limits);
     }
+    return n_overloads;
 }
 
 /* Converts the planes of `n_rows` bytes per pixel to `n` numbers of `number_size` bytes, with sign
@@ -171,27 +174,51 @@ static void planes_to_numbers(const Bslz4Dsp *codec, const uint8_t *planes, size
     codec->rows_to_elements(rows, numbers, n, number_size, false);
 }
 
-static void fold_bit_planes(Cursor *cursor)
+/* Accumulates the block of every chunk. Nearly every series has an upper limit, and nearly no block
+ * exceeds it. So if there is no other limit, the block is first folded with no comparisons, and
+ * folded again with them only if its maximum turns out to be too large. */
+static uint64_t accumulate_bit_planes(Cursor *cursor, const BitslicedBlock *block)
+{
+    const Group *group = cursor->group;
+    const BitslicedDsp *dsp = group->bitsliced;
+    if (!block->limits->has_lower && block->limits->highest >= 0) {
+        const uint8_t *starts[RETICLE_FUSED_MAX_CHUNKS];
+        memcpy(starts, cursor->next, sizeof starts);
+        dsp->begin(block, group->n_chunks);
+        for (int index = 0; index < group->n_chunks; index++)
+            dsp->add(block, cursor->planes, decompress(cursor, index));
+        if (!block->limits->has_upper || !dsp->may_have_overloads(block))
+            return 0;
+        memcpy(cursor->next, starts, sizeof starts);
+    }
+    uint64_t n_overloads = 0;
+    dsp->begin(block, group->n_chunks);
+    for (int index = 0; index < group->n_chunks; index++)
+        n_overloads += dsp->add_limited(block, cursor->planes, decompress(cursor, index));
+    return n_overloads;
+}
+
+static uint64_t fold_bit_planes(Cursor *cursor)
 {
     const Group *group = cursor->group;
     const ReticleFormat format = group->fold->projection.format;
-    const BitslicedBlock block = {cursor->columns, cursor->n / 8, format, group->sentinel};
-    group->bitsliced->begin(&block, group->n_chunks);
-    for (int index = 0; index < group->n_chunks; index++)
-        group->bitsliced->add(&block, cursor->planes, decompress(cursor, index));
+    const BitslicedBlock block = {cursor->columns, cursor->n / 8, format, &group->fold->limits};
+    const uint64_t n_overloads = accumulate_bit_planes(cursor, &block);
 
     const size_t n = round_up(cursor->n, (size_t)8 * RETICLE_ALIGNMENT),
                  size = reticle_format_info(format)->size;
     uint8_t *rows = cursor->spare, *numbers = rows + sizeof(int64_t) * n,
             *planes = numbers + RESULT_SIZE * n;
     const BitslicedPlanes out = {planes, planes + 8 * n, planes + 12 * n, n / 8};
-    const FoldRun result = {(int64_t *)numbers, (uint32_t *)(numbers + 8 * n), numbers + 12 * n};
+    const FoldRun result = {
+        .sum = (int64_t *)numbers, .count = (uint32_t *)(numbers + 8 * n), .max = numbers + 12 * n};
     const size_t sum_size = group->bitsliced->end(&block, out);
     planes_to_numbers(&group->codec, out.sum, sum_size, rows, result.sum, n, sizeof *result.sum);
     planes_to_numbers(&group->codec, out.count, BITSLICED_COUNT_PLANES / 8, rows, result.count, n,
                       sizeof *result.count);
     planes_to_numbers(&group->codec, out.max, size, rows, result.max, n, size);
     group->fold->dsp.merge[format](run_of(cursor), result, 0, cursor->n);
+    return n_overloads;
 }
 
 static void fold_blocks(void *context, size_t task, int slot)
@@ -205,13 +232,12 @@ static void fold_blocks(void *context, size_t task, int slot)
         cursor.next[index] = group->chunks[index].bytes +
                              ((const size_t *)group->chunks[index].task_starts.data)[task];
     const size_t end = min_size((task + 1) * layout->blocks_per_task, layout->n_blocks);
+    uint64_t n_overloads = 0;
     for (cursor.block = task * layout->blocks_per_task; cursor.block < end; cursor.block++) {
         cursor.n = bslz4_block_elements(layout, cursor.block);
-        if (group->bitsliced)
-            fold_bit_planes(&cursor);
-        else
-            fold_pixels(&cursor);
+        n_overloads += group->bitsliced ? fold_bit_planes(&cursor) : fold_pixels(&cursor);
     }
+    group->fold->n_overloads += n_overloads;
 }
 
 static const BitslicedDsp *choose_bitsliced_dsp(void)
@@ -233,8 +259,11 @@ static bool fold_group(Group *group, ReticleScratch *scratch, int n_threads, Ret
     const Bslz4Layout *layout = &group->chunks->layout;
     const size_t n = round_up(min_size(layout->block_elements, layout->n_elements),
                               (size_t)8 * RETICLE_ALIGNMENT);
+    ReticleFold *fold = group->fold;
+    const bool can_slice = n <= MAX_BITSLICED_PIXELS && !fold->squares &&
+                           reticle_format_info(fold->projection.format)->is_integer;
     bslz4_dsp_init(&group->codec);
-    group->bitsliced = n <= MAX_BITSLICED_PIXELS ? choose_bitsliced_dsp() : NULL;
+    group->bitsliced = can_slice ? choose_bitsliced_dsp() : NULL;
     group->columns_size =
         group->bitsliced ? round_up(group->bitsliced->size(n / 8), RETICLE_ALIGNMENT) : 0;
     group->slot_size = layout->scratch_size + group->columns_size +
@@ -250,10 +279,9 @@ static bool fold_group(Group *group, ReticleScratch *scratch, int n_threads, Ret
     const void *leftovers[RETICLE_FUSED_MAX_CHUNKS];
     for (int index = 0; index < group->n_chunks; index++)
         leftovers[index] = group->chunks[index].end - layout->leftover_size;
-    const ReticleProjection *projection = &group->fold->projection;
-    fold_dsp_c.add[projection->format](fold_run_at(projection, layout->n_elements / 8 * 8),
-                                       leftovers, group->n_chunks, 0, layout->n_elements % 8,
-                                       group->sentinel);
+    const FoldRun run = fold_run_at(&fold->projection, fold->squares, layout->n_elements / 8 * 8);
+    fold->n_overloads += fold_dsp_add(&fold_dsp_c, fold->projection.format, run, leftovers,
+                                      group->n_chunks, 0, layout->n_elements % 8, &fold->limits);
     if (group->damage != UINT64_MAX)
         return bslz4_fail_block(layout, group->damage & UINT32_MAX, error);
     return true;
@@ -277,11 +305,8 @@ bool reticle_fused_fold(ReticleFused *batch, ReticleFold *fold, ReticleSentinel 
         while (end < n_chunks &&
                chunks[end].layout.block_elements == chunks[first].layout.block_elements)
             end++;
-        Group group = {.fold = fold,
-                       .chunks = chunks + first,
-                       .n_chunks = end - first,
-                       .sentinel = sentinel,
-                       .damage = UINT64_MAX};
+        Group group = {
+            .fold = fold, .chunks = chunks + first, .n_chunks = end - first, .damage = UINT64_MAX};
         if (!fold_group(&group, &batch->scratch, n_threads, error)) {
             *culprit = group.damage == UINT64_MAX ? -1 : first + (int)(group.damage >> 32);
             return false;

@@ -26,6 +26,9 @@ struct ReticleGpuFold {
     ReticleGpu *gpu;
     ReticleProjection projection; /* its planes are NULL until the provider has returned */
     uint64_t n_frames;
+    FoldCudaLimits limits; /* its counter is NULL until the projection has had an upper limit */
+    ReticleGpuBlock counter;
+    uint64_t n_overloads; /* the counter's value when it was last downloaded */
 
     ReticleGpuProvider provide;
     void *context, *memory;
@@ -56,6 +59,7 @@ void reticle_gpu_fold_free(ReticleGpuFold *fold)
     for (size_t i = 0; i < N_ELEMENTS(fold->batches); i++)
         reticle_gpu_release(fold->gpu, &fold->batches[i].arena);
     reticle_gpu_release(fold->gpu, &fold->workspace);
+    reticle_gpu_release(fold->gpu, &fold->counter);
     reticle_free(fold);
 }
 
@@ -89,7 +93,7 @@ void reticle_gpu_fold_end(ReticleGpuFold *fold)
     for (size_t i = 0; i < N_ELEMENTS(fold->batches); i++)
         fold->batches[i].job.n_chunks = 0;
     fold->projection = (ReticleProjection){0};
-    fold->n_frames = 0;
+    fold->n_frames = fold->n_overloads = 0;
 }
 
 bool reticle_gpu_fold_begin(ReticleGpuFold *fold, int width, int height, ReticleFormat format,
@@ -98,7 +102,11 @@ bool reticle_gpu_fold_begin(ReticleGpuFold *fold, int width, int height, Reticle
     reticle_gpu_fold_end(fold);
     if (!fold_check_frames(width, height, format, error))
         return false;
+    if (!reticle_format_info(format)->is_integer)
+        return RETICLE_FAIL(error, UNSUPPORTED, "a GPU folds only integer frames, not %s",
+                            reticle_format_info(format)->name);
     fold->projection = (ReticleProjection){.width = width, .height = height, .format = format};
+    fold->limits = (FoldCudaLimits){.values = fold_no_limits(format)};
     fold->provide = provide;
     fold->context = context;
     if (reticle_projection_size(width, height, format) < FOLD_THREADED_SIZE ||
@@ -132,15 +140,41 @@ static bool ensure_memory(ReticleGpuFold *fold, ReticleError *error)
     return true;
 }
 
+bool reticle_gpu_fold_set_valid_range(ReticleGpuFold *fold, double min, double max,
+                                      ReticleError *error)
+{
+    return fold_set_range(&fold->limits.values, fold->projection.format, min, max, error);
+}
+
+uint64_t reticle_gpu_fold_overloads(const ReticleGpuFold *fold)
+{
+    return fold->n_overloads;
+}
+
+/* Sets the sentinel, counts the frames, and starts to count overloads if there can be any. */
+static bool prepare(ReticleGpuFold *fold, uint64_t n_frames, ReticleSentinel sentinel,
+                    ReticleError *error)
+{
+    FoldCudaLimits *limits = &fold->limits;
+    if (!fold_set_sentinel(&limits->values, fold->projection.format, sentinel, error) ||
+        !fold_count(&fold->n_frames, n_frames, error))
+        return false;
+    if (!limits->values.has_upper || limits->n_overloads)
+        return true;
+    limits->n_overloads = reticle_gpu_reserve(fold->gpu, &fold->counter, 1, sizeof(uint64_t));
+    if (limits->n_overloads)
+        reticle_gpu_fill(fold->gpu, limits->n_overloads, 0, sizeof(uint64_t));
+    return reticle_gpu_is_sound(fold->gpu, error);
+}
+
 bool reticle_gpu_fold_add(ReticleGpuFold *fold, const ReticleImage *frames, int n_frames,
                           ReticleSentinel sentinel, ReticleError *error)
 {
     if (!reticle_gpu_is_sound(fold->gpu, error) ||
         !fold_check_batch(&fold->projection, frames, n_frames, error) ||
-        !fold_count(&fold->projection, &fold->n_frames, (uint64_t)n_frames, sentinel, error) ||
-        !ensure_memory(fold, error))
+        !prepare(fold, (uint64_t)n_frames, sentinel, error) || !ensure_memory(fold, error))
         return false;
-    FoldFramesJob job = {.projection = fold->projection, .sentinel = sentinel};
+    FoldFramesJob job = {.projection = fold->projection, .limits = fold->limits};
     for (int done = 0; done < n_frames; done += job.n_frames) {
         job.n_frames = min_int(n_frames - done, FOLD_CUDA_FRAMES);
         memcpy(job.frames, frames + done, (size_t)job.n_frames * sizeof *frames);
@@ -153,8 +187,7 @@ bool reticle_gpu_fold_merge(ReticleGpuFold *fold, const ReticleProjection *other
                             ReticleError *error)
 {
     if (!fold_check_shape(&fold->projection, other->width, other->height, other->format, error) ||
-        !fold_count(&fold->projection, &fold->n_frames, n_frames, (ReticleSentinel){0}, error) ||
-        !ensure_memory(fold, error))
+        !fold_count(&fold->n_frames, n_frames, error) || !ensure_memory(fold, error))
         return false;
     const FoldMergeJob job = {fold->projection, *other};
     GPU_LAUNCH(fold->gpu, fold, fold_merge, gpu_blocks_for(n_pixels_of(fold)), &job);
@@ -194,14 +227,14 @@ static bool launch_batch(ReticleGpuFold *fold, ReticleError *error)
 }
 
 /* Returns whether a chunk can be folded in the same launch as the chunks already in `batch`. */
-static bool fits_batch(const Batch *batch, const Bslz4Upload *upload, ReticleSentinel sentinel)
+static bool fits_batch(const Batch *batch, const Bslz4Upload *upload, ReticleValidRange range)
 {
     return batch->layout.block_elements == upload->layout.block_elements &&
-           reticle_sentinel_equal(batch->job.sentinel, sentinel) &&
+           reticle_valid_range_equal(batch->job.limits.values.range, range) &&
            bslz4_upload_size(upload) <= batch->arena.capacity - batch->used;
 }
 
-static bool open_batch(ReticleGpuFold *fold, ReticleSentinel sentinel, ReticleError *error)
+static bool open_batch(ReticleGpuFold *fold, ReticleError *error)
 {
     const size_t bound = bslz4_upload_bound(&fold->upload),
                  size = bound > ARENA_SIZE ? bound : min_size(FOLD_CUDA_CHUNKS * bound, ARENA_SIZE);
@@ -211,7 +244,7 @@ static bool open_batch(ReticleGpuFold *fold, ReticleSentinel sentinel, ReticleEr
             reticle_gpu_reserve(fold->gpu, &fold->batches[i].arena, size, 1);
     Batch *batch = &fold->batches[fold->filling];
     batch->layout = fold->upload.layout;
-    batch->job.sentinel = sentinel;
+    batch->job.limits = fold->limits;
     batch->used = 0;
     return reticle_gpu_is_sound(fold->gpu, error);
 }
@@ -226,12 +259,13 @@ bool reticle_gpu_fold_add_chunk(ReticleGpuFold *fold, const void *chunk, size_t 
         return RETICLE_FAIL(error, INVALID, "call reticle_gpu_fold_begin() before adding chunks");
     if (!bslz4_upload_prepare(upload, chunk, chunk_size, n_pixels_of(fold),
                               reticle_format_info(fold->projection.format)->size, error) ||
-        !fold_count(&fold->projection, &fold->n_frames, 1, sentinel, error))
+        !prepare(fold, 1, sentinel, error))
         return false;
-    if (!fits_batch(&fold->batches[fold->filling], upload, sentinel) && !launch_batch(fold, error))
+    if (!fits_batch(&fold->batches[fold->filling], upload, fold->limits.values.range) &&
+        !launch_batch(fold, error))
         return false;
     Batch *batch = &fold->batches[fold->filling];
-    if (batch->job.n_chunks == 0 && !open_batch(fold, sentinel, error))
+    if (batch->job.n_chunks == 0 && !open_batch(fold, error))
         return false;
     /* A batch is still full only if its launch failed. */
     if (batch->job.n_chunks == FOLD_CUDA_CHUNKS)
@@ -253,8 +287,12 @@ uint64_t reticle_gpu_fold_culprit(const ReticleGpuFold *fold)
 
 bool reticle_gpu_fold_settle(ReticleGpuFold *fold, ReticleError *error)
 {
-    return launch_batch(fold, error) && finish_batch(fold, error) && ensure_memory(fold, error) &&
-           reticle_gpu_wait(fold->gpu, error);
+    if (!launch_batch(fold, error) || !finish_batch(fold, error) || !ensure_memory(fold, error))
+        return false;
+    if (!fold->limits.n_overloads)
+        return reticle_gpu_wait(fold->gpu, error);
+    return reticle_gpu_download(fold->gpu, &fold->n_overloads, fold->limits.n_overloads,
+                                sizeof fold->n_overloads, error);
 }
 
 /* The self-test folds one frame twice: once decoded, and once as a chunk. */

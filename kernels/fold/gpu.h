@@ -1,4 +1,4 @@
-/* Folds frames on a GPU, with the same result as on the CPU. The projection stays in device
+/* Folds integer frames on a GPU, with the same result as on the CPU. The projection stays in device
  * memory. */
 #pragma once
 
@@ -22,6 +22,10 @@ RETICLE_API bool reticle_gpu_fold_begin(ReticleGpuFold *fold, int width, int hei
                                         ReticleFormat format, ReticleGpuProvider provide,
                                         void *context, ReticleError *error);
 
+/* Does what reticle_fold_set_valid_range() does, until the projection ends. */
+RETICLE_API bool reticle_gpu_fold_set_valid_range(ReticleGpuFold *fold, double min, double max,
+                                                  ReticleError *error);
+
 /* Queues the fold of a batch of frames that are on the device. */
 RETICLE_API bool reticle_gpu_fold_add(ReticleGpuFold *fold, const ReticleImage *frames,
                                       int n_frames, ReticleSentinel sentinel, ReticleError *error);
@@ -43,6 +47,9 @@ RETICLE_API uint64_t reticle_gpu_fold_culprit(const ReticleGpuFold *fold);
 /* Waits until the memory holds the projection of everything added so far. More frames may be added
  * afterwards. */
 RETICLE_API bool reticle_gpu_fold_settle(ReticleGpuFold *fold, ReticleError *error);
+
+/* Returns the number of overloads in the projection, as of the last reticle_gpu_fold_settle(). */
+RETICLE_API uint64_t reticle_gpu_fold_overloads(const ReticleGpuFold *fold);
 
 /* Ends the projection, with or without reticle_gpu_fold_settle(), and waits for the provider to
  * return. */

@@ -1,6 +1,7 @@
 /* The memory layout of a projection, and the functions that clear it. */
 #include "fold/projection.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "core/memory.h"
@@ -50,6 +51,10 @@ void reticle_projection_clear(const ReticleProjection *projection)
         FILL(int16_t, INT16_MIN);
     else if (projection->format == RETICLE_FORMAT_S32)
         FILL(int32_t, INT32_MIN);
+    else if (projection->format == RETICLE_FORMAT_F32)
+        FILL(float, -INFINITY);
+    else if (projection->format == RETICLE_FORMAT_F64)
+        FILL(double, -INFINITY);
     else
         memset(max, 0, pixels * reticle_format_info(projection->format)->size);
 }

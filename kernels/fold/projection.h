@@ -1,4 +1,4 @@
-/* A projection: the exact per-pixel sum, count and maximum of a run of integer frames. */
+/* A projection: the per-pixel sum, count and maximum of the readings in a run of frames. */
 #pragma once
 
 #include "../core/image.h"
@@ -6,12 +6,26 @@
 /* A view of three planes with unpadded rows. When they share one block of memory, they come in this
  * order, and each starts at a multiple of 64 bytes. */
 typedef struct {
-    int64_t *sum;
-    uint32_t *count; /* frames in which the pixel was not the sentinel */
-    void *max;       /* in the frames' format; the format's smallest value where the count is 0 */
+    int64_t *sum;    /* for a float format, the plane holds doubles: see reticle_projection_sum() */
+    uint32_t *count; /* frames in which the pixel had a reading */
+    void *max;       /* in the frames' format; its smallest value, or -inf, where the count is 0 */
     int width, height;
     ReticleFormat format;
 } ReticleProjection;
+
+/* Returns the sums of a projection of F32 or F64 frames. */
+RETICLE_INLINE double *reticle_projection_float_sums(const ReticleProjection *projection)
+{
+    return (double *)(void *)projection->sum;
+}
+
+/* Returns one pixel's sum, in a projection of any format. */
+RETICLE_INLINE double reticle_projection_sum(const ReticleProjection *projection, size_t pixel)
+{
+    if (projection->format >= RETICLE_N_INTEGER_FORMATS)
+        return reticle_projection_float_sums(projection)[pixel];
+    return (double)projection->sum[pixel];
+}
 
 /* Returns the size in bytes of a projection's block. The frame size must pass
  * reticle_image_check_size(). */

@@ -54,11 +54,10 @@ static void read_values(const View *view, int x, int y, double *values, int n)
         return;
     const size_t first = (size_t)y * (size_t)view->values.width + (size_t)x;
     const uint32_t *count = view->projection->count + first;
-    const int64_t *sum = view->projection->sum + first;
     for (int i = 0; i < n; i++) {
         if (view->plane != RETICLE_VIEW_MAX)
-            values[i] =
-                (double)sum[i] / (view->plane == RETICLE_VIEW_MEAN && count[i] ? count[i] : 1);
+            values[i] = reticle_projection_sum(view->projection, first + (size_t)i) /
+                        (view->plane == RETICLE_VIEW_MEAN && count[i] ? count[i] : 1);
         values[i] = count[i] ? values[i] : NAN;
     }
 }

@@ -97,6 +97,11 @@ static void folding_agrees_for_any_mix_of_frames_chunks_and_projections(Check *c
         const int how = check_int(check, 0, 11);
         block = how == 0 ? some_block(check) : block;
         sentinel = how == 1 ? (ReticleSentinel){check_int(check, 0, 1), 1} : sentinel;
+        if (check_int(check, 0, 4) == 0) {
+            const double min = check_int(check, -3, 2), max = check_int(check, 2, 100);
+            CHECK(reticle_fold_set_valid_range(fold, min, max, NULL));
+            SUCCEEDS(reticle_gpu_fold_set_valid_range(gpu_version, min, max, &error));
+        }
         CHECK(reticle_fold_add(fold, &frame, 1, sentinel, 1, NULL));
         if (how < 9) {
             size_t chunk_size;
@@ -109,6 +114,7 @@ static void folding_agrees_for_any_mix_of_frames_chunks_and_projections(Check *c
         }
     }
     SUCCEEDS(reticle_gpu_fold_settle(gpu_version, &error));
+    CHECK(reticle_gpu_fold_overloads(gpu_version) == reticle_fold_overloads(fold));
     void *again = check_gpu_alloc(check, size);
     reticle_gpu_copy(check->gpu, again, on_gpu, size);
     const ReticleProjection own = reticle_projection_view(on_cpu, width, height, format),

@@ -1,4 +1,5 @@
 /* The plain and the fused fold, against the definition of a projection. */
+#include <math.h>
 #include <string.h>
 
 #include "bslz4/bslz4.h"
@@ -6,6 +7,7 @@
 #include "config.h"
 #include "core/cpu.h"
 #include "fold/fused.h"
+#include "fold/variance.h"
 
 #define MAX_FRAMES 140
 
@@ -13,7 +15,11 @@ typedef struct {
     ReticleImage frames[MAX_FRAMES];
     int n_frames;
     ReticleSentinel sentinel;
+    bool is_limited, has_variance;
+    int64_t min, max; /* the valid range, if `is_limited` */
 } Run;
+
+__extension__ typedef unsigned __int128 Wide;
 
 static int64_t get(const void *pixels, size_t i, ReticleFormat format)
 {
@@ -21,6 +27,24 @@ static int64_t get(const void *pixels, size_t i, ReticleFormat format)
     uint32_t bits = 0;
     memcpy(&bits, (const uint8_t *)pixels + i * info->size, info->size);
     return bits > info->highest ? bits + 2 * info->lowest : bits;
+}
+
+/* Gives some runs a valid range, with limits that their pixels are on or next to, and some a
+ * variance. */
+static Run with_options(Check *check, Run run)
+{
+    const ReticleImage *frame = run.frames;
+    const ReticleFormatInfo *info = reticle_format_info(frame->format);
+    const int64_t own =
+        get(frame->data, (size_t)check_int(check, 0, frame->width - 1), frame->format);
+    const int64_t mins[] = {info->lowest, info->lowest, info->lowest + 1, 0, 0, 3, -2, own},
+                  maxes[] = {
+                      info->highest, info->highest - 1, info->highest - 2, 31, 30, 100, -1, own};
+    run.min = mins[check_int(check, 0, 7)];
+    run.max = maxes[check_int(check, 0, 7)];
+    run.is_limited = check_int(check, 0, 3) > 0 && run.min <= run.max && run.max >= info->lowest;
+    run.has_variance = check_int(check, 0, 3) == 0;
+    return run;
 }
 
 /* Returns frames of random pixels, many of which are the sentinel or at the format's limits. */
@@ -54,7 +78,7 @@ static Run make_run(Check *check)
                     memcpy((uint8_t *)reticle_image_row(image, y) + (size_t)x * info->size,
                            &specials[x % 7 % 4], info->size);
     }
-    return run;
+    return with_options(check, run);
 }
 
 static ReticleFold *start(Check *check, const ReticleImage *shape, ReticleProjection *projection)
@@ -67,6 +91,20 @@ static ReticleFold *start(Check *check, const ReticleImage *shape, ReticleProjec
     return fold;
 }
 
+/* Applies the run's options to a new fold, and returns its squares or NULL. */
+static uint64_t *apply_options(Check *check, ReticleFold *fold, const Run *run)
+{
+    const ReticleImage *shape = run->frames;
+    if (run->is_limited)
+        CHECK(reticle_fold_set_valid_range(fold, (double)run->min, (double)run->max, NULL));
+    if (!run->has_variance)
+        return NULL;
+    uint64_t *squares =
+        check_alloc(check, reticle_squares_size(shape->width, shape->height, shape->format));
+    CHECK(reticle_fold_keep_squares(fold, squares, NULL));
+    return squares;
+}
+
 static void add_in_batches(Check *check, ReticleFold *fold, const Run *run, int first, int end)
 {
     while (first < end) {
@@ -77,18 +115,26 @@ static void add_in_batches(Check *check, ReticleFold *fold, const Run *run, int 
     }
 }
 
-static void check_against_definition(const Run *run, const ReticleProjection *projection)
+/* Returns the number of overloads in the run. */
+static uint64_t check_with_squares(const Run *run, const ReticleProjection *projection,
+                                   const uint64_t *squares)
 {
+    uint64_t n_overloads = 0;
     for (int y = 0; y < projection->height; y++) {
         for (size_t x = 0; x < (size_t)projection->width; x++) {
             int64_t sum = 0, max = reticle_format_info(projection->format)->lowest;
             uint32_t count = 0;
+            Wide sum_of_squares = 0;
             for (int frame = 0; frame < run->n_frames; frame++) {
                 const int64_t value =
                     get(reticle_image_row(&run->frames[frame], y), x, projection->format);
                 if (run->sentinel.enabled && value == run->sentinel.value)
                     continue;
+                n_overloads += run->is_limited && value > run->max;
+                if (run->is_limited && (value < run->min || value > run->max))
+                    continue;
                 sum += value;
+                sum_of_squares += (Wide)value * (Wide)value;
                 count++;
                 max = value > max ? value : max;
             }
@@ -96,10 +142,23 @@ static void check_against_definition(const Run *run, const ReticleProjection *pr
             CHECK_THAT(projection->sum[i] == sum && projection->count[i] == count &&
                            get(projection->max, i, projection->format) == max,
                        "pixel (%zu, %d)", x, y);
+            if (!squares)
+                continue;
+            const double variance = reticle_projection_variance(projection, squares, i);
+            const Wide scaled = count * sum_of_squares - (Wide)sum * (Wide)sum;
+            CHECK_THAT(squares[i] == (uint64_t)sum_of_squares &&
+                           (count ? variance == (double)scaled / (count * count) : isnan(variance)),
+                       "the variance of pixel (%zu, %d)", x, y);
         }
     }
     check_record(projection->sum, reticle_projection_size(projection->width, projection->height,
                                                           projection->format));
+    return n_overloads;
+}
+
+static void check_against_definition(const Run *run, const ReticleProjection *projection)
+{
+    check_with_squares(run, projection, NULL);
 }
 
 static void any_batches_give_the_exact_projection(Check *check)
@@ -107,10 +166,12 @@ static void any_batches_give_the_exact_projection(Check *check)
     const Run run = make_run(check);
     ReticleProjection projection;
     ReticleFold *fold = start(check, run.frames, &projection);
+    const uint64_t *squares = apply_options(check, fold, &run);
     add_in_batches(check, fold, &run, 0, run.n_frames);
     CHECK(reticle_fold_frames(fold) == (uint64_t)run.n_frames);
+    const uint64_t n_overloads = reticle_fold_overloads(fold);
     reticle_fold_finish(fold);
-    check_against_definition(&run, &projection);
+    CHECK(check_with_squares(&run, &projection, squares) == n_overloads);
 }
 
 static void merged_parts_equal_the_whole(Check *check)
@@ -119,13 +180,16 @@ static void merged_parts_equal_the_whole(Check *check)
     const int split = check_int(check, 0, run.n_frames);
     ReticleProjection early, late;
     ReticleFold *part = start(check, run.frames, &early), *whole = start(check, run.frames, &late);
+    const uint64_t *early_squares = apply_options(check, part, &run),
+                   *squares = apply_options(check, whole, &run);
     add_in_batches(check, part, &run, 0, split);
     reticle_fold_finish(part);
     add_in_batches(check, whole, &run, split, run.n_frames);
-    CHECK(reticle_fold_merge(whole, &early, (uint64_t)split, check->n_threads, NULL));
+    CHECK(reticle_fold_merge_with_squares(whole, &early, early_squares, (uint64_t)split,
+                                          check->n_threads, NULL));
     CHECK(reticle_fold_frames(whole) == (uint64_t)run.n_frames);
     reticle_fold_finish(whole);
-    check_against_definition(&run, &late);
+    check_with_squares(&run, &late, squares);
 }
 
 /* Returns frames of counts of any bit depth. Outliers, negative pixels and sentinels range from
@@ -159,7 +223,7 @@ static Run make_counts(Check *check)
             memcpy(pixels + x * info->size, &value, info->size);
         }
     }
-    return run;
+    return with_options(check, run);
 }
 
 static uint8_t *add_chunk(Check *check, ReticleFused *batch, const ReticleImage *frame,
@@ -183,6 +247,7 @@ static void the_fused_fold_is_exact(Check *check)
     const Run run = make_counts(check);
     ReticleProjection projection;
     ReticleFold *fold = start(check, run.frames, &projection);
+    const uint64_t *squares = apply_options(check, fold, &run);
     ReticleFused *batch = reticle_fused_new(NULL);
     size_t block = blocks[check_int(check, 0, 7)];
     for (int frame = 0, culprit; frame < run.n_frames; frame++) {
@@ -193,8 +258,116 @@ static void the_fused_fold_is_exact(Check *check)
     }
     CHECK(reticle_fold_frames(fold) == (uint64_t)run.n_frames);
     reticle_fused_free(batch);
+    const uint64_t n_overloads = reticle_fold_overloads(fold);
     reticle_fold_finish(fold);
-    check_against_definition(&run, &projection);
+    CHECK(check_with_squares(&run, &projection, squares) == n_overloads);
+}
+
+/* Returns float frames with a large mean, a small spread, and every kind of mark. The pixels of the
+ * first column never change. */
+static Run make_floats(Check *check)
+{
+    const ReticleFormat format = check->round % 2 ? RETICLE_FORMAT_F64 : RETICLE_FORMAT_F32;
+    const int width = check->round % 7 == 6 ? 70001 : check_awkward(check, 150);
+    const double marks[] = {NAN, INFINITY, -INFINITY, -1, 3e6, -3e6};
+    Run run = {.n_frames = check_awkward(check, width > 150 ? 3 : MAX_FRAMES),
+               .sentinel = {check_int(check, 0, 1), -1},
+               .is_limited = check_int(check, 0, 1),
+               .has_variance = check_int(check, 0, 2) > 0,
+               .min = -2000000,
+               .max = 2000000};
+    for (int frame = 0; frame < run.n_frames; frame++) {
+        const ReticleImage *image = &run.frames[frame];
+        run.frames[frame] = check_image(check, width, 1, format);
+        for (int x = 0; x < width; x++) {
+            double value = (x % 2 ? -1e6 : 1e6) + (x ? check_int(check, 0, 1000) / 99.0 : 0.125);
+            if (x % 11 == 5 || (x > 0 && check_int(check, 0, 9) == 0))
+                value = marks[x % 11 == 5 ? 0 : check_int(check, 0, 5)];
+            if (format == RETICLE_FORMAT_F32)
+                PIXEL(image, UnalignedF32, x, 0) = (float)value;
+            else
+                PIXEL(image, UnalignedF64, x, 0) = value;
+        }
+    }
+    return run;
+}
+
+static double get_float(const void *pixels, size_t i, ReticleFormat format)
+{
+    if (format == RETICLE_FORMAT_F32)
+        return ((const UnalignedF32 *)pixels)[i];
+    return ((const UnalignedF64 *)pixels)[i];
+}
+
+/* The sums must have the bits of adding the frames in turn, unless `is_merged`. Returns the number
+ * of overloads in the run. */
+static uint64_t check_floats(const Run *run, const ReticleProjection *projection,
+                             const uint64_t *squares, bool is_merged)
+{
+    const double limit = run->is_limited ? (double)run->max : 1e300;
+    uint64_t n_overloads = 0;
+    for (size_t x = 0; x < (size_t)projection->width; x++) {
+        double readings[MAX_FRAMES], sum = 0, max = -INFINITY, deviations = 0;
+        uint32_t n = 0;
+        for (int frame = 0; frame < run->n_frames; frame++) {
+            const double value = get_float(run->frames[frame].data, x, projection->format);
+            n_overloads += value > limit;
+            if (!(fabs(value) <= limit) || (run->sentinel.enabled && value == -1))
+                continue;
+            sum += readings[n++] = value;
+            max = fmax(max, value);
+        }
+        CHECK_THAT(fabs(reticle_projection_sum(projection, x) - sum) <= (is_merged ? 1e-5 : 0) &&
+                       projection->count[x] == n &&
+                       get_float(projection->max, x, projection->format) == max,
+                   "pixel %zu", x);
+        for (uint32_t i = 0; i < n; i++)
+            deviations += (readings[i] - sum / n) * (readings[i] - sum / n);
+        const double variance = squares ? reticle_projection_variance(projection, squares, x) : 0;
+        if (squares)
+            CHECK_THAT(n ? fabs(variance - deviations / n) <= 1e-7 * variance : isnan(variance),
+                       "the variance of pixel %zu", x);
+    }
+    check_record(projection->sum,
+                 reticle_projection_size(projection->width, 1, projection->format));
+    if (squares)
+        check_record(squares, reticle_squares_size(projection->width, 1, projection->format));
+    return n_overloads;
+}
+
+static void floats_are_added_in_the_order_of_their_frames(Check *check)
+{
+    const Run run = make_floats(check);
+    ReticleProjection projection;
+    ReticleFold *fold = start(check, run.frames, &projection);
+    const uint64_t *squares = apply_options(check, fold, &run);
+    const int n_chunks = check_int(check, 0, min_int(run.n_frames, 3));
+    ReticleFused *batch = reticle_fused_new(NULL);
+    for (int frame = 0; frame < n_chunks; frame++)
+        add_chunk(check, batch, &run.frames[frame], 0);
+    int culprit;
+    CHECK(reticle_fused_fold(batch, fold, run.sentinel, check->n_threads, &culprit, NULL));
+    reticle_fused_free(batch);
+    add_in_batches(check, fold, &run, n_chunks, run.n_frames);
+    const uint64_t n_overloads = reticle_fold_overloads(fold);
+    reticle_fold_finish(fold);
+    CHECK(check_floats(&run, &projection, squares, false) == n_overloads);
+}
+
+static void merged_floats_equal_the_whole_to_rounding(Check *check)
+{
+    const Run run = make_floats(check);
+    const int split = check_int(check, 0, run.n_frames);
+    ReticleProjection early, late;
+    ReticleFold *first = start(check, run.frames, &early), *last = start(check, run.frames, &late);
+    uint64_t *early_squares = apply_options(check, first, &run),
+             *squares = apply_options(check, last, &run);
+    add_in_batches(check, first, &run, 0, split);
+    add_in_batches(check, last, &run, split, run.n_frames);
+    reticle_fold_finish(first);
+    reticle_fold_finish(last);
+    CHECK(reticle_projection_merge(&late, squares, &early, early_squares, check->n_threads, NULL));
+    check_floats(&run, &late, squares, true);
 }
 
 static void a_damaged_chunk_of_a_batch_is_named(Check *check)
@@ -249,7 +422,8 @@ static void a_million_of_the_largest_value_sum_exactly(Check *check)
 static void a_large_projection_is_cleared_before_its_first_use(Check *check)
 {
     for (int n_frames = 0; n_frames < 2; n_frames++) {
-        const Run run = {{check_image(check, 1001, 700, RETICLE_FORMAT_S16)}, n_frames, {false, 0}};
+        const Run run = {.frames = {check_image(check, 1001, 700, RETICLE_FORMAT_S16)},
+                         .n_frames = n_frames};
         ReticleProjection projection;
         ReticleFold *fold = start(check, run.frames, &projection);
         add_in_batches(check, fold, &run, 0, n_frames);
@@ -282,7 +456,8 @@ static void finish_the_inherited_fold_without_orc(Check *check)
 
 static void begin_a_fold_and_fork(Check *check)
 {
-    inherited.run = (Run){{check_image(check, 1001, 700, RETICLE_FORMAT_S16)}, 1, {false, 0}};
+    inherited.run =
+        (Run){.frames = {check_image(check, 1001, 700, RETICLE_FORMAT_S16)}, .n_frames = 1};
     inherited.fold = start(check, inherited.run.frames, &inherited.projection);
     check_in_child(check, finish_the_inherited_fold_without_orc);
     finish_the_inherited_fold(check);
@@ -327,18 +502,27 @@ static void what_would_be_inexact_is_refused(Check *check)
     CHECK(!reticle_fold_add(fold, &other, 1, none, 1, &error) && strstr(error.message, "4x5"));
     CHECK(!reticle_fold_add(fold, &frame, 1, (ReticleSentinel){true, 256}, 1, &error) &&
           strstr(error.message, "256"));
+    CHECK(!reticle_fold_set_valid_range(fold, 256, 300, &error) && strstr(error.message, "no U8"));
+    CHECK(!reticle_fold_set_valid_range(fold, NAN, 300, &error));
+    uint64_t squares[20];
+    CHECK(reticle_fold_keep_squares(fold, squares, &error));
+    CHECK(!reticle_fold_merge(fold, &empty, 1, 1, &error) && strstr(error.message, "variance"));
+    CHECK(reticle_fold_keep_squares(fold, NULL, &error));
     CHECK(reticle_fold_merge(fold, &empty, RETICLE_FOLD_MAX_FRAMES, 1, &error));
     CHECK(!reticle_fold_add(fold, &frame, 1, none, 1, &error) &&
           error.code == RETICLE_ERROR_TOO_LARGE);
+    CHECK(!reticle_fold_keep_squares(fold, squares, &error) && strstr(error.message, "before"));
     reticle_fold_finish(fold);
-    CHECK(!reticle_fold_new(projection.sum, 1, 1, RETICLE_FORMAT_F32, &error) &&
-          strstr(error.message, "F32"));
 }
 
 static const CheckCase fold_cases[] = {
     {"fold: any batches give the exact projection", any_batches_give_the_exact_projection, 78},
     {"fold: merged parts equal the whole", merged_parts_equal_the_whole, 42},
-    {"fold: the fused fold is exact", the_fused_fold_is_exact, 66},
+    {"fold: the fused fold is exact", the_fused_fold_is_exact, 96},
+    {"fold: floats are added in the order of their frames",
+     floats_are_added_in_the_order_of_their_frames, 28},
+    {"fold: merged floats equal the whole to rounding", merged_floats_equal_the_whole_to_rounding,
+     12},
     {"fold: a damaged chunk of a batch is named", a_damaged_chunk_of_a_batch_is_named, 1},
     {"fold: a million of the largest value sum exactly", a_million_of_the_largest_value_sum_exactly,
      2},

@@ -5,6 +5,7 @@
 
 #include "../provenance.h"
 #include "meta/json.h"
+#include "meta/projectionmeta.h"
 #include "meta/provenance.h"
 
 #define LIMIT GST_RETICLE_FRAME_NUMBER_LIMIT
@@ -141,10 +142,13 @@ bool accounting_add_projection(Accounting *self, GstBuffer *buffer,
     const char *text = gst_reticle_provenance_get_text(buffer);
     g_autofree char *flat = g_strdelimit(g_strdup(text ? text : ""), "\n", ' ');
     g_autofree char *line = g_strconcat(flat, "\n", NULL);
+    const guint64 n_overloads = gst_reticle_projection_overloads(buffer);
     return output_append_rows(self->output, "/entry/data/frames", H5T_STD_I64LE, 0, 1,
                               &facts->frames, error) &&
            output_append_rows(self->output, "/entry/data/missing", H5T_STD_I64LE, 0, 1,
                               &facts->missing, error) &&
+           output_append_rows(self->output, "/entry/data/overloads", H5T_STD_I64LE, 0, 1,
+                              &n_overloads, error) &&
            append_text(self, ACCOUNTING_PROVENANCE, line, error);
 }
 

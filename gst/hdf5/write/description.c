@@ -16,6 +16,7 @@
 
 #define ENTRY "/entry"
 #define SATURATION NX_DETECTOR "/saturation_value"
+#define UNDERLOAD NX_DETECTOR "/underload_value"
 /* The most omitted objects that a warning names. The file lists them all. */
 #define MAX_NAMED 5
 
@@ -73,18 +74,27 @@ static void series_free(Series *series)
     g_free(series);
 }
 
-/* NeXus readers compare the signal with saturation_value, and a projection's signal is its sum. The
- * limit for the sum is that of one frame times the frames in the largest projection. */
-static bool update_saturation(Description *self, Series *series, ReticleError *error)
+static bool write_limit(Description *self, Series *series, const char *name, double limit,
+                        ReticleError *error)
 {
-    double limit;
-    if (!gst_structure_get_double(series->metadata, "saturation-value", &limit))
-        return true;
-    const NxItem *field = nx_tree_add_field(series->tree, SATURATION,
-                                            nx_count(limit * (double)series->most_frames), NULL);
-    g_autofree char *path = g_strconcat(series->entry, SATURATION, NULL);
+    const NxItem *field = nx_tree_add_field(series->tree, name, nx_count(limit), NULL);
+    g_autofree char *path = g_strconcat(series->entry, name, NULL);
     return output_write_scalar(self->output, path, field->value.type,
                                g_bytes_get_data(field->value.bytes, NULL), error);
+}
+
+/* NeXus readers compare the signal with saturation_value and underload_value, and a projection's
+ * signal is its sum. A limit for the sum is that of one frame times the frames in the largest
+ * projection. The lower one is at most 0, which is the sum of a pixel with no reading. */
+static bool update_limits(Description *self, Series *series, ReticleError *error)
+{
+    const double n_frames = (double)series->most_frames;
+    double limit;
+    if (gst_structure_get_double(series->metadata, "saturation-value", &limit) &&
+        !write_limit(self, series, SATURATION, limit * n_frames, error))
+        return false;
+    return !gst_structure_get_double(series->metadata, "underload-value", &limit) ||
+           write_limit(self, series, UNDERLOAD, MIN(limit, 0) * n_frames, error);
 }
 
 /* Pixel masks */
@@ -512,7 +522,7 @@ static bool add_projection(Description *self, Series *series, guint64 n_frames, 
     if (MAX(n_frames, 1) <= series->most_frames)
         return true;
     series->most_frames = MAX(n_frames, 1);
-    return update_saturation(self, series, error);
+    return update_limits(self, series, error);
 }
 
 /* The pixel mask is written with a series' first row, and once more at its end if a later row has

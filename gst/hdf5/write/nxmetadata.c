@@ -84,9 +84,11 @@ void nx_add_metadata(NxTree *tree, const GstStructure *metadata, const GstReticl
         const double value = nx_quantity_value(metadata, layout, quantity);
         if (isnan(value))
             continue;
-        if (layout->media == GST_RETICLE_MEDIA_PROJECTION &&
-            g_str_equal(quantity->field, "saturation-value"))
+        const bool is_projection = layout->media == GST_RETICLE_MEDIA_PROJECTION;
+        if (is_projection && g_str_equal(quantity->field, "saturation-value"))
             nx_tree_add_field(tree, NX_DETECTOR "/" NEXUS_FRAME_SATURATION, nx_count(value), NULL);
+        else if (is_projection && g_str_equal(quantity->field, "underload-value"))
+            nx_tree_add_field(tree, NX_DETECTOR "/" NEXUS_FRAME_UNDERLOAD, nx_count(value), NULL);
         else
             nx_set_quantity(tree, quantity, value, !nx_is_unit_assumed(metadata, quantity));
     }

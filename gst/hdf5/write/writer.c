@@ -2,10 +2,12 @@
  * is committed. */
 #include "writer.h"
 
+#include "../nexus.h"
 #include "accounting.h"
 #include "config.h"
 #include "core/convert.h"
 #include "description.h"
+#include "fold/variance.h"
 #include "memory/codec.h"
 #include "meta/projectionmeta.h"
 #include "meta/series.h"
@@ -19,6 +21,9 @@
 typedef enum {
     DATA,
     SHADOW,
+    VARIANCE,
+    SQUARES,
+    UPPER_SQUARES,
     COUNT,
     SUM,
     MAXIMUM,
@@ -50,6 +55,11 @@ struct Writer {
 #define LOCK_SCOPE(writer) \
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(writer)->lock)
 
+static bool has_integers(const Writer *writer)
+{
+    return reticle_format_info(writer->layout.format)->is_integer;
+}
+
 static bool add_stack(Writer *writer, StackName name, const char *path, hid_t type,
                       ReticleError *error)
 {
@@ -72,10 +82,11 @@ static bool add_stack(Writer *writer, StackName name, const char *path, hid_t ty
 static bool add_stacks(Writer *writer, ReticleError *error)
 {
     Output *output = writer->output;
-    const hid_t pixel_type = h5_type_of(writer->layout.format);
+    const hid_t pixel_type = h5_type_of(writer->layout.format),
+                sum_type = has_integers(writer) ? H5T_STD_I64LE : H5T_IEEE_F64LE;
     if (writer->layout.media == GST_RETICLE_MEDIA_PROJECTION)
         return output_write_text_attribute(output, "/entry/data", "signal", "sum", error) &&
-               add_stack(writer, SUM, "/entry/data/sum", H5T_STD_I64LE, error) &&
+               add_stack(writer, SUM, "/entry/data/sum", sum_type, error) &&
                add_stack(writer, MAXIMUM, "/entry/data/max", pixel_type, error) &&
                add_stack(writer, COUNT, "/entry/data/count", H5T_STD_U32LE, error);
     g_autofree char *sentinel = gst_reticle_sentinel_to_string(writer->layout.sentinel);
@@ -324,6 +335,58 @@ static bool add_shadow(Writer *writer, GstBuffer *projection, ReticleError *erro
     return chunked_write(stack, marks, error);
 }
 
+static bool has_upper_squares(const Writer *writer)
+{
+    return reticle_squares_size(1, 1, writer->layout.format) > sizeof(uint64_t);
+}
+
+static bool add_variance_stacks(Writer *writer, ReticleError *error)
+{
+    H5_LOCK_SCOPE;
+    if (!add_stack(writer, VARIANCE, "/entry/data/variance", H5T_IEEE_F64LE, error))
+        return false;
+    if (!has_integers(writer))
+        return add_stack(writer, SQUARES, "/entry/data/" NEXUS_DEVIATIONS, H5T_IEEE_F64LE, error);
+    return add_stack(writer, SQUARES, "/entry/data/" NEXUS_SQUARES, H5T_STD_U64LE, error) &&
+           (!has_upper_squares(writer) ||
+            add_stack(writer, UPPER_SQUARES, "/entry/data/" NEXUS_UPPER_SQUARES, H5T_STD_U64LE,
+                      error));
+}
+
+/* The variance is computed band by band, to save memory. */
+static bool write_variance(Writer *writer, const ReticleProjection *projection, const void *squares,
+                           ReticleError *error)
+{
+    Chunked *stack = &writer->stacks[VARIANCE];
+    const size_t width = (size_t)projection->width, height = (size_t)projection->height;
+    double *band =
+        reticle_scratch_reserve(&writer->pixels, stack->band_rows * width, sizeof *band, error);
+    bool written = band != NULL;
+    for (size_t row = 0; written && row < height; row += stack->band_rows) {
+        reticle_projection_variances(projection, squares, row * width,
+                                     MIN(stack->band_rows, height - row) * width, band);
+        written = chunked_write_band(stack, row, band, error);
+    }
+    return written;
+}
+
+/* The squares are stored beside the variance, so that files of shards merge exactly. */
+static bool add_variance(Writer *writer, const GstReticleFrame *frame, ReticleError *error)
+{
+    g_auto(GstReticleBytes) mapped = {0};
+    const uint64_t *squares = gst_reticle_bytes_map(
+        &mapped, gst_reticle_squares_get(frame->buffer, &writer->layout), GST_MAP_READ);
+    if (!squares)
+        return true;
+    if (writer->n_added == 0 && !add_variance_stacks(writer, error))
+        return false;
+    return write_variance(writer, &frame->projection, squares, error) &&
+           chunked_write(&writer->stacks[SQUARES], squares, error) &&
+           (!has_upper_squares(writer) ||
+            chunked_write(&writer->stacks[UPPER_SQUARES],
+                          squares + gst_reticle_layout_pixels(&writer->layout), error));
+}
+
 static bool account_for_projection(Writer *writer, GstBuffer *buffer,
                                    const GstReticleProjectionFacts *facts, ReticleError *error)
 {
@@ -337,11 +400,15 @@ bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
     LOCK_SCOPE(writer);
     if (!check_usable(writer, error))
         return false;
+    const bool has_variance = gst_reticle_squares_get(frame->buffer, &writer->layout) != NULL;
+    if (writer->n_added > 0 && has_variance != (writer->stacks[VARIANCE].dataset > 0))
+        return RETICLE_FAIL(error, INVALID,
+                            "projections with and without a variance cannot share a file");
     const ReticleProjection *projection = &frame->projection;
     if (!chunked_write(&writer->stacks[SUM], projection->sum, error) ||
         !chunked_write(&writer->stacks[MAXIMUM], projection->max, error) ||
         !chunked_write(&writer->stacks[COUNT], projection->count, error) ||
-        !add_shadow(writer, frame->buffer, error) ||
+        !add_shadow(writer, frame->buffer, error) || !add_variance(writer, frame, error) ||
         !account_for_projection(writer, frame->buffer, facts, error) ||
         !description_add_row(writer->description, &writer->layout, frame->buffer, facts->frames,
                              error))
