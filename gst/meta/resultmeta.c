@@ -11,13 +11,17 @@ static void merge_matches(GstStructure *earlier, const GstStructure *added)
     GValue merged = G_VALUE_INIT;
     gst_reticle_matches_merge(&merged, gst_structure_get_value(earlier, "matches"),
                               gst_structure_get_value(added, "matches"));
-    guint64 earlier_count, added_count;
-    const bool both_track = gst_structure_get_uint64(earlier, "count", &earlier_count) &&
-                            gst_structure_get_uint64(added, "count", &added_count);
+    g_autoptr(GstStructure) sums = gst_structure_new_empty("sums");
+    static const char *const counts[] = {"count", "line-count"};
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
+        guint64 earlier_count, added_count;
+        if (gst_structure_get_uint64(earlier, counts[i], &earlier_count) &&
+            gst_structure_get_uint64(added, counts[i], &added_count))
+            gst_structure_set(sums, counts[i], G_TYPE_UINT64, earlier_count + added_count, NULL);
+    }
     gst_reticle_copy_fields(earlier, added);
+    gst_reticle_copy_fields(earlier, sums);
     gst_structure_take_value(earlier, "matches", &merged);
-    if (both_track)
-        gst_structure_set(earlier, "count", G_TYPE_UINT64, earlier_count + added_count, NULL);
 }
 
 static const GstReticleResultType standard_types[] = {

@@ -256,6 +256,18 @@ static void add_element_properties(void)
                            "Frames for which a part that is not found keeps its id", 0, 100000,
                            (guint)RETICLE_PM2D_TRACKING_DEFAULTS.memory, FLAGS),
          MEMBER(tracking.memory)},
+        {g_param_spec_double("max-jog", "Maximum jog",
+                             "Pixels beyond the view within which a part that has left keeps its "
+                             "id (0 = ten lengths of the view)",
+                             0, 1e9, 0, FLAGS),
+         MEMBER(counting.max_jog)},
+        {list("count-line", "Counting line",
+              "Track the parts, and count those that cross this line, as <x1,y1,x2,y2>"),
+         MEMBER(counting.given_line)},
+        {list("belt-travel", "Belt travel",
+              "How far the belt has moved in all, as <x,y> in pixels (default: measured from the "
+              "parts)"),
+         MEMBER(counting.given_travel)},
         gst_reticle_analyzer_post_messages_property("Post each frame's matches on the bus"),
         {g_param_spec_boolean("attach-boxes", "Attach boxes",
                               "Attach a GstVideoRegionOfInterestMeta for each match", TRUE, FLAGS),
@@ -467,6 +479,27 @@ bool pm2d_model_settings_check(Pm2dModelSettings *model, ReticleError *error)
            reticle_pm2d_range_check(&model->range, error);
 }
 
+static bool check_counting(Pm2dCounting *counting, ReticleError *error)
+{
+    Numbers line, travel;
+    if (!read_numbers(counting->given_line, "count-line", &line, error) ||
+        !read_numbers(counting->given_travel, "belt-travel", &travel, error))
+        return false;
+    if (line.n != 0 && line.n != 4)
+        return RETICLE_FAIL(error, INVALID,
+                            "count-line has %zu numbers; write <x1,y1,x2,y2> in pixels", line.n);
+    if ((travel.n != 0 && travel.n != 2) ||
+        fmax(fabs(travel.values[0]), fabs(travel.values[1])) > RETICLE_PM2D_MAX_TRAVEL)
+        return RETICLE_FAIL(error, INVALID,
+                            "belt-travel is malformed; write <x,y> in pixels, within %g of 0",
+                            RETICLE_PM2D_MAX_TRAVEL);
+    counting->has_line = line.n > 0;
+    counting->has_travel = travel.n > 0;
+    memcpy(counting->line, line.values, sizeof counting->line);
+    memcpy(counting->travel, travel.values, sizeof counting->travel);
+    return !counting->has_line || reticle_pm2d_count_line_check(counting->line, error);
+}
+
 bool pm2d_settings_check(Pm2dSettings *settings, ReticleError *error)
 {
     Numbers homography, camera, distortion;
@@ -474,6 +507,10 @@ bool pm2d_settings_check(Pm2dSettings *settings, ReticleError *error)
         !read_numbers(settings->camera_matrix, "camera-matrix", &camera, error) ||
         !read_numbers(settings->distortion, "distortion", &distortion, error))
         return false;
+    if (!check_counting(&settings->counting, error) ||
+        !read_rect(settings->model.region, "region", &settings->region, error))
+        return false;
+    settings->track |= settings->counting.has_line;
     /* `max-matches` limits each model, and also all of them together. */
     settings->options.max_matches = settings->model.criteria.max_matches;
     settings->has_world = homography.n > 0 || distortion.n > 0;

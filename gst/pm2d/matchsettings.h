@@ -25,15 +25,27 @@ typedef struct {
     ReticleRect rect; /* empty for the whole picture */
 } Pm2dModelSettings;
 
+/* The settings of counting, beyond those in ReticlePm2dTracking. */
+typedef struct {
+    const GValue *given_line, *given_travel; /* arrays of numbers, or NULL */
+    double max_jog;
+
+    /* Derived from those arrays. */
+    bool has_line, has_travel;
+    double line[4], travel[2];
+} Pm2dCounting;
+
 typedef struct {
     GstReticleAnalyzerSettings parent;
     Pm2dModelSettings model; /* for the property `model`, and the defaults for all other models */
     const GValue *models, *homography, *camera_matrix, *distortion;
     ReticlePm2dOptions options;
     ReticlePm2dTracking tracking;
+    Pm2dCounting counting;
     bool track, attach_boxes, allow_no_model;
 
     /* Derived when the settings are checked. */
+    ReticleRect region; /* the property, which a model may override */
     bool has_world;
     ReticlePm2dWorld world;
     struct Pm2dModelSet *model_set;

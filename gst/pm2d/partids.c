@@ -1,31 +1,73 @@
 #include "partids.h"
 
+#include "base/errors.h"
 #include "meta/matchmeta.h"
+#include "meta/resultmeta.h"
+
+/* The tracker sees one in this many of the frames that have parts, since mapping a frame may mean a
+ * download from the GPU. */
+#define BRIGHTNESS_INTERVAL 16
+/* A warning of one doubt is not repeated within this many frames. */
+#define WARNING_INTERVAL 250
+
+/* An application attaches this meta, with the fields `x` and `y`, in place of setting belt-travel.
+ */
+static const GstReticleResultType belt_meta = {"GstReticleBeltMeta", .is_binary = true};
+
+static const struct {
+    const char *name, *explanation;
+} doubts[] = {
+    [RETICLE_PM2D_COUNT_AMBIGUOUS_TRAVEL] =
+        {"ambiguous-travel",
+         "the parts fit more than one travel of the belt; raise the frame rate, "
+         "or set belt-travel"},
+    [RETICLE_PM2D_COUNT_UNSEEN_BELT] = {"unseen-belt",
+                                        "parts may have passed in dark or dropped frames"},
+    [RETICLE_PM2D_COUNT_TRAVEL_MISMATCH] =
+        {"travel-mismatch", "the parts did not move as belt-travel says; check its sign and scale"},
+    [RETICLE_PM2D_COUNT_LONG_JOG] =
+        {"long-jog", "the belt ran back to parts that were forgotten; raise max-jog"},
+    [RETICLE_PM2D_COUNT_REAPPEARED] =
+        {"reappeared", "a new part lies where one was lost; if they are the same, raise "
+                       "track-memory"},
+};
 
 /* The tracker numbers its parts from 1, and so does that of every other matcher. The ids in results
  * come from a counter that the matchers in a row share instead. For a single matcher, the two
  * numbers are equal. */
 struct Pm2dPartIds {
+    GstReticleTransform *element;
     ReticlePm2dTracker *tracker;
     GArray *sightings; /* ReticlePm2dSighting: the current frame's, by match */
     GHashTable *parts; /* Part, by its first member */
     guint64 *last_id;  /* the shared counter (see GstReticleOutlineMeta) */
 
     double time; /* in frames of the camera */
-    guint64 n_searched, last_frame, last_frame_id;
+    guint64 last_frame, last_frame_id;
+    guint64 n_with_parts; /* the frames that had a match */
+
+    /* A count never recovers from a doubt, so the latest one stays in every result. */
+    ReticlePm2dCountDoubt doubt;
+    guint64 doubt_frame, n_doubts;
+    guint64 next_warning[G_N_ELEMENTS(doubts)]; /* the first frame that may warn of each */
 };
 
 typedef struct {
     guint64 tracker_id, id;
-    guint64 last_seen; /* the value of `n_searched` then */
 } Part;
 
-Pm2dPartIds *pm2d_part_ids_new(ReticleError *error)
+void pm2d_part_ids_register_meta(void)
+{
+    gst_reticle_result_type_register(&belt_meta);
+}
+
+Pm2dPartIds *pm2d_part_ids_new(GstReticleTransform *element, ReticleError *error)
 {
     ReticlePm2dTracker *tracker = reticle_pm2d_tracker_new(error);
     if (!tracker)
         return NULL;
     Pm2dPartIds *ids = g_new0(Pm2dPartIds, 1);
+    ids->element = element;
     ids->tracker = tracker;
     ids->sightings = g_array_new(FALSE, FALSE, sizeof(ReticlePm2dSighting));
     ids->parts = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
@@ -76,18 +118,12 @@ static void share_counter(Pm2dPartIds *ids, GstBuffer *buffer)
     ids->last_id = g_atomic_rc_box_acquire(upstream->last_id);
 }
 
-static gboolean is_seen_before(gpointer part, gpointer unused, gpointer limit)
-{
-    return ((const Part *)part)->last_seen < *(const guint64 *)limit;
-}
-
 /* Replaces the tracker's ids in the sightings by ids from the shared counter. `n_known` is how many
  * ids the tracker had given before this frame. */
-static void renumber(Pm2dPartIds *ids, guint64 n_known, guint64 memory)
+static void renumber(Pm2dPartIds *ids, guint64 n_known)
 {
     const guint64 n_new = reticle_pm2d_tracker_count(ids->tracker) - n_known;
     const guint64 before_new = __atomic_fetch_add(ids->last_id, n_new, __ATOMIC_RELAXED);
-    ids->n_searched++;
     for (guint i = 0; i < ids->sightings->len; i++) {
         ReticlePm2dSighting *sighting = &g_array_index(ids->sightings, ReticlePm2dSighting, i);
         Part *part = g_hash_table_lookup(ids->parts, &sighting->id);
@@ -99,12 +135,92 @@ static void renumber(Pm2dPartIds *ids, guint64 n_known, guint64 memory)
                            : __atomic_add_fetch(ids->last_id, 1, __ATOMIC_RELAXED);
             g_hash_table_add(ids->parts, part);
         }
-        part->last_seen = ids->n_searched;
         sighting->id = part->id;
     }
-    /* The tracker has forgotten a part that it missed in more than `memory` frames. */
-    guint64 limit = ids->n_searched - MIN(ids->n_searched, memory + 1);
-    g_hash_table_foreach_remove(ids->parts, is_seen_before, &limit);
+}
+
+/* Removes the parts that the tracker has forgotten, once they are half of the table. */
+static void drop_forgotten(Pm2dPartIds *ids)
+{
+    if (reticle_pm2d_tracker_known_id(ids->tracker, g_hash_table_size(ids->parts) / 2))
+        return;
+    GHashTable *known = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    guint64 id;
+    for (size_t i = 0; (id = reticle_pm2d_tracker_known_id(ids->tracker, i)); i++) {
+        gpointer part;
+        if (g_hash_table_steal_extended(ids->parts, &id, &part, NULL))
+            g_hash_table_add(known, part);
+    }
+    g_hash_table_unref(ids->parts);
+    ids->parts = known;
+}
+
+static void note_doubt(Pm2dPartIds *ids, guint64 frame)
+{
+    const ReticlePm2dCountDoubt doubt = reticle_pm2d_tracker_doubt(ids->tracker);
+    if (doubt == RETICLE_PM2D_COUNT_SURE)
+        return;
+    ids->doubt = doubt;
+    ids->doubt_frame = frame;
+    ids->n_doubts++;
+    if (frame < ids->next_warning[doubt])
+        return;
+    ids->next_warning[doubt] = frame + WARNING_INTERVAL;
+    ReticleError warning;
+    reticle_error_set(&warning, RETICLE_ERROR_INVALID,
+                      "the count may be wrong from frame %" G_GUINT64_FORMAT " on: %s", frame,
+                      doubts[doubt].explanation);
+    gst_reticle_post_warning(ids->element, &warning);
+}
+
+static bool read_number(const GstStructure *fields, const char *name, double *number)
+{
+    const GValue *given = gst_structure_get_value(fields, name);
+    g_auto(GValue) value = G_VALUE_INIT;
+    if (!given || !g_value_transform(given, g_value_init(&value, G_TYPE_DOUBLE)))
+        return false;
+    *number = g_value_get_double(&value);
+    return true;
+}
+
+/* Gives the tracker the belt's travel from the frame's meta, or else from the property. */
+static bool give_travel(Pm2dPartIds *ids, const Pm2dCounting *counting, GstBuffer *buffer,
+                        ReticleError *error)
+{
+    const GstStructure *fields = gst_reticle_result_get(buffer, &belt_meta);
+    double x = counting->travel[0], y = counting->travel[1];
+    if (fields && !(read_number(fields, "x", &x) && read_number(fields, "y", &y)))
+        return RETICLE_FAIL(error, INVALID, "%s needs the numbers x and y, in pixels",
+                            belt_meta.meta_name);
+    if (!fields && !counting->has_travel)
+        return true;
+    return reticle_pm2d_tracker_set_travel(ids->tracker, x, y, error);
+}
+
+/* Lets the tracker measure the frame's brightness. */
+static bool give_frame(Pm2dPartIds *ids, const Pm2dSearchedFrame *searched, GstBuffer *buffer,
+                       ReticleError *error)
+{
+    if (searched->found.n_matches > 0 && ids->n_with_parts++ % BRIGHTNESS_INTERVAL != 0)
+        return true;
+    g_auto(GstReticleFrame) frame = {0};
+    return gst_reticle_transform_map(ids->element, buffer, &frame, error) &&
+           reticle_pm2d_tracker_set_frame(ids->tracker, &frame.image, error);
+}
+
+static bool prepare_tracker(Pm2dPartIds *ids, const Pm2dSearchedFrame *searched, GstBuffer *buffer,
+                            ReticleError *error)
+{
+    const Pm2dCounting *counting = &searched->settings->counting;
+    const ReticleRect frame = {0, 0, searched->width, searched->height},
+                      region = searched->settings->region;
+    reticle_pm2d_tracker_set_view(ids->tracker, reticle_rect_is_empty(region)
+                                                    ? frame
+                                                    : reticle_rect_intersect(region, frame));
+    return reticle_pm2d_tracker_set_max_jog(ids->tracker, counting->max_jog, error) &&
+           reticle_pm2d_tracker_set_line(ids->tracker, counting->has_line ? counting->line : NULL,
+                                         error) &&
+           give_travel(ids, counting, buffer, error) && give_frame(ids, searched, buffer, error);
 }
 
 static bool track(Pm2dPartIds *ids, const Pm2dSearchedFrame *searched, GstBuffer *buffer,
@@ -126,11 +242,14 @@ static bool track(Pm2dPartIds *ids, const Pm2dSearchedFrame *searched, GstBuffer
                 entry->info.symmetry == RETICLE_PM2D_ROUND ? 0 : 360.0 / entry->info.symmetry};
     }
     const guint64 n_known = reticle_pm2d_tracker_count(ids->tracker);
-    if (!reticle_pm2d_tracker_update(ids->tracker, ids->time, sightings, searched->found.n_matches,
+    if (!prepare_tracker(ids, searched, buffer, error) ||
+        !reticle_pm2d_tracker_update(ids->tracker, ids->time, sightings, searched->found.n_matches,
                                      settings->tracking, error))
         return false;
     share_counter(ids, buffer);
-    renumber(ids, n_known, settings->tracking.memory);
+    renumber(ids, n_known);
+    drop_forgotten(ids);
+    note_doubt(ids, searched->frame);
     return true;
 }
 
@@ -163,10 +282,22 @@ void pm2d_part_ids_describe_match(const Pm2dPartIds *ids, size_t match, GstStruc
 {
     gst_structure_set(entry, "id", G_TYPE_UINT64, sighting_at(ids, match)->id, "age", G_TYPE_UINT64,
                       sighting_at(ids, match)->age, NULL);
+    if (reticle_pm2d_tracker_crossed(ids->tracker, match))
+        gst_structure_set(entry, "crossed", G_TYPE_BOOLEAN, TRUE, NULL);
 }
 
 void pm2d_part_ids_describe_frame(const Pm2dPartIds *ids, GstStructure *result)
 {
     gst_structure_set(result, "count", G_TYPE_UINT64, reticle_pm2d_tracker_count(ids->tracker),
                       NULL);
+    const Pm2dSettings *settings = ids->element->settings;
+    if (settings->counting.has_line)
+        gst_structure_set(result, "line-count", G_TYPE_UINT64,
+                          reticle_pm2d_tracker_line_count(ids->tracker), NULL);
+    if (ids->n_doubts == 0)
+        return;
+    g_autoptr(GstStructure) doubt = gst_structure_new(
+        "count-doubt", "reason", G_TYPE_STRING, doubts[ids->doubt].name, "frame", G_TYPE_UINT64,
+        ids->doubt_frame, "times", G_TYPE_UINT64, ids->n_doubts, NULL);
+    gst_structure_set(result, "count-doubt", GST_TYPE_STRUCTURE, doubt, NULL);
 }

@@ -6,7 +6,11 @@
 /* Gives the parts their ids, frame after frame. It belongs to the streaming thread. */
 typedef struct Pm2dPartIds Pm2dPartIds;
 
-Pm2dPartIds *pm2d_part_ids_new(ReticleError *error);
+/* Registers GstReticleBeltMeta. Call it from class_init. */
+void pm2d_part_ids_register_meta(void);
+
+/* `element` maps the frames and posts the warnings. It must outlive the ids. */
+Pm2dPartIds *pm2d_part_ids_new(GstReticleTransform *element, ReticleError *error);
 void pm2d_part_ids_free(Pm2dPartIds *ids);
 
 /* Forgets the parts, as after a seek. Ids keep rising. */

@@ -462,7 +462,7 @@ static gboolean start(GstBaseTransform *base)
     if (!PARENT_CLASS->start(base))
         return FALSE;
     ReticleError error;
-    self->ids = pm2d_part_ids_new(&error);
+    self->ids = pm2d_part_ids_new(GST_RETICLE_TRANSFORM(self), &error);
     if (self->ids)
         return TRUE;
     gst_reticle_post_error(self, &error);
@@ -541,6 +541,7 @@ static void gst_pm2d_match_class_init(GstPm2dMatchClass *klass)
     };
     gst_reticle_properties_install(klass, &table);
     add_signals(G_TYPE_FROM_CLASS(klass));
+    pm2d_part_ids_register_meta();
 
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Shape matcher", "Filter/Analyzer/Video",

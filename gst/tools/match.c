@@ -205,7 +205,8 @@ Status command_match(char **arguments)
         "min-score max-matches angle-min angle-max scale-min scale-max polarity region min-visible "
         "max-overlap verify-threshold nms-radius timeout work-limit track homography camera-matrix "
         "distortion model-name model-rect mask origin levels symmetry backend cuda-device-id "
-        "fit tolerance max-clutter max-residual n-threads");
+        "fit tolerance max-clutter max-residual track-distance track-memory max-jog count-line "
+        "n-threads");
     options_add_properties(options, "pm2dspread", "min-contrast");
     g_auto(GStrv) rest = NULL;
     if (!options_parse(options, arguments, &rest))

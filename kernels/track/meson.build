@@ -1,1 +1,1 @@
-kernel_sources += files('tracker.c')
+kernel_sources += files('pairing.c', 'tracker.c', 'travel.c')

@@ -201,7 +201,7 @@ def run_matching(runs: Runs) -> None:
     runs.launch(f"{BELT} ! pngenc ! filesink location=scene.png")
     runs.launch(f"{BELT} ! filesink location=scene.raw")
     matcher = "pm2dmatch name=matcher model=part.png"
-    for settings in f"track=true homography=<{WORLD}>", "timeout=1", "work-limit=0.0001":
+    for settings in f"count-line=<100,0,100,240> homography=<{WORLD}>", "timeout=1", "work-limit=0.0001":
         runs.launch_to_json(f"{BELT} ! {matcher} {settings}")
     runs.launch_to_json(
         f"appsrc name=camera caps=video/x-raw,format=GRAY8,width=320,height=240 ! {matcher}",

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Mapping, Sequence
-from ctypes import Structure, c_bool, c_double, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import Structure, c_bool, c_double, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,10 @@ SIGHTING = np.dtype(
 )
 
 
+class Rect(Structure):
+    _fields_ = tuple((name, c_int) for name in ("x", "y", "width", "height"))
+
+
 class Tracking(Structure):
     _fields_ = (("distance", c_double), ("memory", c_uint64))
 
@@ -37,6 +41,7 @@ class BeltCase:
         library.reticle_pm2d_tracker_new.restype = c_void_p
         library.reticle_pm2d_tracker_update.restype = c_bool
         tracker, defaults = c_void_p(library.reticle_pm2d_tracker_new(None)), Tracking(0, 5)
+        library.reticle_pm2d_tracker_set_view(tracker, Rect(0, 0, *VIEW))
         pairs: list[tuple[int, int]] = []
         for time, (given, parts) in enumerate(self.frames):
             sightings = given.copy()
@@ -82,6 +87,7 @@ def belt_cases(seeds: Sequence[int]) -> list[BeltCase]:
         "missed parts": (lambda _: 0.5, 2, 0.2, 90),
         "accelerating belt": (lambda frame: 0.03 * frame, 2.5, 0.05, 360),
         "indexing belt": (lambda frame: 0.45 * (frame // 6 % 2), 2, 0.05, 360),
+        "jogging belt": (lambda frame: (0.8, 0.8, 0, -0.8)[frame // 5 % 4], 2, 0.05, 0),
     }
     return [belt_case(name, seed, *belt) for seed in seeds for name, belt in belts.items()]
 
