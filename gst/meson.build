@@ -58,7 +58,7 @@ plugin_settings = {
 }
 plugins = []
 plugin_dirs = []
-folders = ['detector', 'filters', 'pm2d', 'results']
+folders = ['detector', 'filters', 'frames', 'pm2d', 'results']
 folders += hdf5_dep.found() and udunits_dep.found() ? ['hdf5'] : []
 folders += zmq_dep.found() and cbor_dep.found() ? ['dectris'] : []
 folders += mpi_dep.found() ? ['mpi'] : []

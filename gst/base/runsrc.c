@@ -31,6 +31,8 @@
  * opened. Reading is therefore tried again, after reopening the run, until it has failed this many
  * times in a row. */
 #define MAX_REREADS 20
+/* try_read() returns this for a frame that lies in a gap of the run. */
+#define FLOW_GAP GST_FLOW_CUSTOM_SUCCESS
 
 G_DEFINE_ABSTRACT_TYPE(GstReticleRunSrc, gst_reticle_run_src, GST_TYPE_RETICLE_SERIES_SRC)
 
@@ -58,6 +60,22 @@ static guint64 count_selected(const GstReticleRunSrc *self, guint64 n_frames)
 {
     const GstReticleFrameSelection selection = self->selection;
     return n_frames > selection.first ? (n_frames - selection.first - 1) / selection.step + 1 : 0;
+}
+
+/* Returns the index of the first buffer after a seek's stop position, or G_MAXUINT64. */
+static guint64 stop_index(const GstReticleRunSrc *self)
+{
+    const GstClockTime stop = GST_BASE_SRC(self)->segment.stop;
+    if (!GST_CLOCK_TIME_IS_VALID(stop) || stop == 0)
+        return G_MAXUINT64;
+    return gst_reticle_layout_frame_at(&self->timing, stop - 1) + 1;
+}
+
+guint64 gst_reticle_run_src_upcoming(const GstReticleRunSrc *self, guint ahead)
+{
+    if (ahead > 0 && self->next + ahead >= stop_index(self))
+        return GST_RETICLE_RUN_MAX_FRAMES;
+    return selected_frame(self, self->next + ahead);
 }
 
 char *gst_reticle_launcher_shard(void)
@@ -303,6 +321,8 @@ static GstFlowReturn try_read(GstReticleRunSrc *self, GstReticleSeriesFrame *fra
     frame->number = selected_frame(self, frame->index);
     if (frame->number >= self->info.n_frames)
         return GST_FLOW_EOS;
+    if (OWN_CLASS(self)->skip_gap && OWN_CLASS(self)->skip_gap(self, frame->number) > frame->number)
+        return FLOW_GAP;
     if (self->last.buffer && self->last.number == frame->number) {
         frame->buffer = g_steal_pointer(&self->last.buffer);
         frame->layout = self->last.layout;
@@ -316,17 +336,21 @@ static GstFlowReturn try_read(GstReticleRunSrc *self, GstReticleSeriesFrame *fra
     return GST_FLOW_OK;
 }
 
-/* Whether a frame for which try_read() gave `flow` may still be written. */
-static bool may_come_later(const GstReticleRunSrc *self, GstFlowReturn flow,
-                           const ReticleError *error)
+/* Says whether the frame `number`, for which try_read() gave `flow`, may still be written. */
+static GstReticleFrameOutlook get_outlook(GstReticleRunSrc *self, guint64 number,
+                                          GstFlowReturn flow, const ReticleError *error)
 {
     if (flow == GST_FLOW_EOS)
-        return !is_complete(self);
-    if (flow == GST_FLOW_ERROR && self->n_failures < MAX_REREADS && is_absent_or_damaged(error))
-        return true;
+        return is_complete(self) ? GST_RETICLE_FRAME_LOST : GST_RETICLE_FRAME_AWAITED;
+    if (flow != GST_FLOW_ERROR || !is_absent_or_damaged(error))
+        return GST_RETICLE_FRAME_LOST;
+    if (OWN_CLASS(self)->get_outlook)
+        return OWN_CLASS(self)->get_outlook(self, number);
     /* A writer may make room for a frame, and so count it, before it writes it. */
-    return flow == GST_FLOW_ERROR && error->code == RETICLE_ERROR_NOT_FOUND &&
-           self->info.being_written;
+    if (self->n_failures < MAX_REREADS ||
+        (error->code == RETICLE_ERROR_NOT_FOUND && self->info.being_written))
+        return GST_RETICLE_FRAME_AWAITED;
+    return GST_RETICLE_FRAME_LOST;
 }
 
 /* Like try_read(), but while following it reopens the run until the frame is there. */
@@ -339,7 +363,10 @@ static GstFlowReturn read_or_wait(GstReticleRunSrc *self, GstReticleSeriesFrame 
         const GstFlowReturn flow = try_read(self, frame, error);
         if (flow == GST_FLOW_OK)
             self->n_failures = 0;
-        if (!self->following || !may_come_later(self, flow, error)) {
+        const GstReticleFrameOutlook outlook = self->following
+                                                   ? get_outlook(self, frame->number, flow, error)
+                                                   : GST_RETICLE_FRAME_LOST;
+        if (outlook == GST_RETICLE_FRAME_LOST) {
             self->waiting_since = 0;
             return flow;
         }
@@ -347,7 +374,8 @@ static GstFlowReturn read_or_wait(GstReticleRunSrc *self, GstReticleSeriesFrame 
             self->n_failures++;
         /* Any new frame restarts the timeout, even one that another shard reads. */
         const gint64 now = g_get_monotonic_time();
-        if (self->waiting_since == 0 || self->info.n_frames > n_seen)
+        if (self->waiting_since == 0 || self->info.n_frames > n_seen ||
+            outlook == GST_RETICLE_FRAME_GROWING)
             self->waiting_since = now;
         n_seen = MAX(n_seen, self->info.n_frames);
         GST_LOG_OBJECT(self, "waiting for frame %" G_GUINT64_FORMAT, frame->number);
@@ -439,9 +467,7 @@ static void describe_selection(GstReticleRunSrc *self, GstStructure *metadata)
     }
     if (self->first_index > 0)
         selection.start = bound_at(self, self->first_index);
-    guint64 end_index = G_MAXUINT64;
-    if (GST_CLOCK_TIME_IS_VALID(base->segment.stop) && base->segment.stop > 0)
-        end_index = gst_reticle_layout_frame_at(&self->timing, base->segment.stop - 1) + 1;
+    guint64 end_index = stop_index(self);
     if (base->num_buffers >= 0)
         end_index = MIN(end_index, self->first_index + (guint64)base->num_buffers);
     selection.stop = MIN(selection.stop, bound_at(self, end_index));
@@ -549,6 +575,16 @@ static void prefetch(GstReticleRunSrc *self, gsize frame_size)
     }
 }
 
+/* Counts the selected frames of the gap at the frame `number` as missing, and goes on after them.
+ */
+static void pass_gap(GstReticleRunSrc *self, guint64 number)
+{
+    const guint64 after = count_selected(self, OWN_CLASS(self)->skip_gap(self, number));
+    const guint64 next = MAX(MIN(after, stop_index(self)), self->next + 1);
+    gst_reticle_series_src_add_missing(&self->parent, (gint64)(next - self->next));
+    self->next = next;
+}
+
 static GstFlowReturn read_next(GstReticleSeriesSrc *base, GstReticleSeriesFrame *frame,
                                ReticleError *error)
 {
@@ -568,6 +604,9 @@ static GstFlowReturn read_next(GstReticleSeriesSrc *base, GstReticleSeriesFrame 
         prepare_series(self, &frame->layout);
         self->next++;
         prefetch(self, gst_buffer_get_size(frame->buffer));
+        return GST_FLOW_OK;
+    case FLOW_GAP:
+        pass_gap(self, frame->number);
         return GST_FLOW_OK;
     case GST_FLOW_EOS:
         return finish(self, true, error);

@@ -86,6 +86,13 @@ typedef struct {
     GCond wake;              /* signals `interrupted` */
 } GstReticleRunSrc;
 
+/* What is to be expected of a frame of a followed run, which is absent or damaged so far. */
+typedef enum {
+    GST_RETICLE_FRAME_LOST,    /* nothing: its error stands */
+    GST_RETICLE_FRAME_AWAITED, /* it may come, and is waited for until `follow-timeout` */
+    GST_RETICLE_FRAME_GROWING, /* more of it has come since the last try, so the timeout restarts */
+} GstReticleFrameOutlook;
+
 /* A subclass that overrides open() or close() of the parent class must chain up. */
 typedef struct {
     GstReticleSeriesSrcClass parent;
@@ -108,12 +115,26 @@ typedef struct {
      * the run has first been opened, and again whenever `series_index` changes. */
     GstStructure *(*read_metadata)(GstReticleRunSrc *self);
 
+    /* Optional, for a run with gaps: returns the first frame from `number` on that the run has, or
+     * may still get. `number` is below `info->n_frames`. The frames before the result count as
+     * missing, with no error. */
+    guint64 (*skip_gap)(GstReticleRunSrc *self, guint64 number);
+
+    /* Optional: judges a frame that read_frame() has just found absent or damaged, while following.
+     * The default tries again for about a second, or for as long as the run is `being_written`. */
+    GstReticleFrameOutlook (*get_outlook)(GstReticleRunSrc *self, guint64 number);
+
     /* Optional: starts loading a frame that will be read soon, without waiting for it.
      * `sequential` promises that no frames are left out. */
     void (*prefetch)(GstReticleRunSrc *self, guint64 number, bool sequential);
 } GstReticleRunSrcClass;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstReticleRunSrc, gst_object_unref)
+
+/* For a read_frame() that reads several frames at once: returns the frame that is selected `ahead`
+ * buffers after the one that is due. The result is past the run's end if that frame is, or if it is
+ * after a seek's stop position. */
+RETICLE_API guint64 gst_reticle_run_src_upcoming(const GstReticleRunSrc *self, guint ahead);
 
 /* Returns this process's MPI rank and the job's size as "I/N", or NULL if no launcher has started
  * it. They come from the launcher's environment, so that a source needs no MPI library. */

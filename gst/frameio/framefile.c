@@ -126,13 +126,25 @@ void frame_file_clear(FrameFile *file)
     reticle_scratch_clear(&file->decompressed);
 }
 
+static void digest_one(ReticleMd5Message *message)
+{
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_MD5);
+    gsize size = sizeof message->digest;
+    g_checksum_update(checksum, message->bytes, (gssize)message->size);
+    g_checksum_get_digest(checksum, message->digest, &size);
+}
+
 void frame_files_check_md5(const FrameFile *const *files, ReticleError *const *errors, int n_files)
 {
-    ReticleMd5Message messages[RETICLE_MD5_LANES];
+    ReticleMd5Message messages[RETICLE_MD5_LANES] = {0};
     for (int i = 0; i < n_files; i++)
         messages[i] = (ReticleMd5Message){.bytes = files[i]->header.data.data,
                                           .size = files[i]->header.data.size};
-    reticle_md5_digests(messages, n_files);
+    /* A lone message gains nothing from vectors. */
+    if (n_files == 1)
+        digest_one(&messages[0]);
+    else
+        reticle_md5_digests(messages, n_files);
     for (int i = 0; i < n_files; i++)
         if (memcmp(messages[i].digest, files[i]->header.md5, RETICLE_MD5_SIZE) != 0)
             reticle_error_set(errors[i], RETICLE_ERROR_DAMAGED,

@@ -7,6 +7,7 @@ frameio_sources = files(
   'cif.c',
   'compression.c',
   'edf.c',
+  'filenames.c',
   'framefile.c',
   'header.c',
   'imgcif.c',

@@ -13,8 +13,8 @@
 static json_t *describe_plugins(void)
 {
     static const char *const names[] = {"reticlepm2d",    "reticledetector", "reticlefilters",
-                                        "reticleresults", "reticlehdf5",     "reticledectris",
-                                        "reticlempi"};
+                                        "reticleresults", "reticlehdf5",     "reticleframes",
+                                        "reticledectris", "reticlempi"};
     json_t *plugins = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autoptr(GstPlugin) plugin = gst_registry_find_plugin(gst_registry_get(), names[i]);

@@ -1,5 +1,6 @@
 reticle_command = executable('reticle',
-  'arguments.c', 'draw.c', 'fold.c', 'info.c', 'input.c', 'main.c', 'match.c', 'pipeline.c',
+  'arguments.c', 'draw.c', 'fold.c', 'framefiles.c',
+  'info.c', 'input.c', 'main.c', 'match.c', 'pipeline.c',
   'reader.c', 'terminal.c', 'train.c',
   c_args: '-DPLUGINS_FROM_PROGRAM="@0@"'.format('..' / plugin_settings['install_dir']),
   dependencies: [gstreticle_dep, jansson_dep, picture_dep],

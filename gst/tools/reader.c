@@ -3,16 +3,19 @@
 #include "reader.h"
 
 #include "base/files.h"
+#include "framefiles.h"
 #include "meta/series.h"
 #include "terminal.h"
 
-#define FILE_OPTIONS "dataset first-frame frame-step shard follow follow-timeout"
+#define RUN_OPTIONS "first-frame frame-step shard follow follow-timeout"
+#define FRAME_FILE_OPTIONS "ignore-md5"
 #define STREAM_OPTIONS "forward-uri subscribe series-timeout max-backlog stop-timeout"
 
 void reader_clear(Reader *reader)
 {
     pipeline_clear(&reader->pipeline);
     g_clear_pointer(&reader->inputs, g_strfreev);
+    g_clear_pointer(&reader->locations, g_strfreev);
 }
 
 GOptionEntry reader_series_option(Reader *reader)
@@ -28,8 +31,20 @@ GOptionEntry reader_series_option(Reader *reader)
 
 void reader_add_options(Options *options)
 {
-    options_add_properties(options, "hdf5src", "channel skip-damaged " FILE_OPTIONS);
+    options_add_properties(options, "hdf5src", "channel dataset");
+    options_add_properties(options, "framesrc", "skip-damaged " RUN_OPTIONS " " FRAME_FILE_OPTIONS);
     options_add_properties(options, "dectrissrc", STREAM_OPTIONS);
+}
+
+/* Fails if one of the space-separated options is given, although the input is `kind`. */
+static bool refuse_options(const Options *options, const char *names, const char *kind,
+                           ReticleError *error)
+{
+    g_auto(GStrv) list = g_strsplit(names, " ", 0);
+    for (char **name = list; *name; name++)
+        if (options_given(options, *name))
+            return RETICLE_FAIL(error, INVALID, "--%s is not for %s", *name, kind);
+    return true;
 }
 
 bool reader_check_usage(Reader *reader, const Options *options, const char *command,
@@ -44,13 +59,19 @@ bool reader_check_usage(Reader *reader, const Options *options, const char *comm
         return RETICLE_FAIL(error, INVALID, "a stream is the only input");
     if (reader->n_series < 0)
         return RETICLE_FAIL(error, INVALID, "--num-series cannot be negative");
-    g_auto(GStrv) inapplicable =
-        g_strsplit(reader->is_stream ? FILE_OPTIONS : STREAM_OPTIONS, " ", 0);
-    for (char **name = inapplicable; *name; name++)
-        if (options_given(options, *name))
-            return RETICLE_FAIL(error, INVALID, "--%s is not for %s", *name,
-                                reader->is_stream ? "a stream" : "files");
-    return true;
+    if (reader->is_stream)
+        return refuse_options(options, "dataset " RUN_OPTIONS " " FRAME_FILE_OPTIONS, "a stream",
+                              error);
+    bool are_frames;
+    if (!refuse_options(options, STREAM_OPTIONS, "files", error) ||
+        !frame_files_recognise(reader->inputs, &are_frames, error))
+        return false;
+    if (!are_frames)
+        return refuse_options(options, FRAME_FILE_OPTIONS, "HDF5 files", error);
+    reader->locations = reader->inputs;
+    reader->inputs = frame_files_expand(reader->locations);
+    reader->n_inputs = 1;
+    return refuse_options(options, "channel dataset", "frame files", error);
 }
 
 void reader_add_source(Reader *reader, const Options *options)
@@ -60,6 +81,9 @@ void reader_add_source(Reader *reader, const Options *options)
     if (reader->is_stream)
         source = pipeline_add(pipeline, "dectrissrc", "uri", reader->inputs[0], "num-series",
                               reader->n_series, NULL);
+    else if (reader->locations)
+        source =
+            frame_files_add_source(pipeline, reader->locations, options_given(options, "follow"));
     else
         source = pipeline_add(pipeline, "hdf5src", "location", reader->inputs[0], NULL);
     if (!source)
@@ -140,7 +164,7 @@ static void read_inputs(Reader *reader)
         gst_element_set_state(pipeline->first, GST_STATE_NULL);
         pipeline_poll(pipeline, false);
         if (pipeline_failed(pipeline) || terminal_interruption() ||
-            !reader->inputs[reader->current + 1])
+            reader->current + 1 == reader->n_inputs)
             return;
         g_object_set(pipeline->first, "location", reader->inputs[++reader->current], NULL);
         gst_element_set_state(pipeline->first, GST_STATE_PLAYING);

@@ -11,7 +11,7 @@
 /* To initialise one, zero it and set `n_series` to 1. */
 typedef struct {
     /* From the command line. */
-    GStrv inputs;
+    GStrv inputs; /* reader_check_usage() puts files in place of templates and globs */
     int n_series; /* after which a stream ends; 0 is never */
 
     /* Set by the command: several inputs reach the consumer as one series. */
@@ -23,7 +23,8 @@ typedef struct {
     bool is_ending; /* the inputs are read, and EOS is on its way through the pipeline */
 
     /* Private. */
-    guint n_inputs;
+    GStrv locations; /* of frame files, as they were given; NULL for other inputs */
+    guint n_inputs;  /* all frame files together are one */
     guint current; /* the index of the input being read; changed only while the source is stopped */
     GstPad *consumer;
 

@@ -12,7 +12,7 @@ from interface import BUILD
 gi.require_version("Gst", "1.0")
 from gi.repository import GObject, Gst  # noqa: E402
 
-PLUGINS = ("pm2d", "detector", "hdf5", "dectris", "mpi", "filters", "results")
+PLUGINS = ("pm2d", "detector", "hdf5", "frames", "dectris", "mpi", "filters", "results")
 # Of the stock base classes' properties, these are part of our contract.
 INHERITED = {"num-buffers"}
 STOCK_CLASS = re.compile(r"Gst(Object|Element|Base\w+|PushSrc|VideoFilter)$")
