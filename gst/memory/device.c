@@ -149,7 +149,7 @@ bool gst_reticle_device_move(GstReticleDevice *device, const GstReticleLayout *l
     const GstReticlePyramidMeta *pyramid =
         gst_reticle_pyramid_get(*buffer, layout->width, layout->height);
     if (pyramid)
-        gst_reticle_pyramid_attach(copy, &pyramid->info, pyramid->block);
+        gst_reticle_pyramid_attach(copy, pyramid);
     gst_buffer_unref(*buffer);
     *buffer = g_steal_pointer(&copy);
     return true;

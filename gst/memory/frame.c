@@ -54,7 +54,7 @@ static bool check_video(const GstReticleLayout *layout, GstBuffer *buffer, GstVi
             return wrong_size(layout, size, layout->video.size, error);
         return true;
     }
-    const gint64 row_size = right * (gint64)gst_reticle_layout_pixel_size(layout);
+    const gint64 row_size = right * GST_VIDEO_INFO_COMP_PSTRIDE(&layout->video, 0);
     const gint64 stride = meta->stride[0], to_last_row = stride * (bottom - 1);
     if (meta->format != GST_VIDEO_INFO_FORMAT(&layout->video) || meta->width < right ||
         meta->height < bottom || ABS(stride) < row_size ||
@@ -98,6 +98,36 @@ static bool is_inside_mapping(const ReticleImage *image, const GstMapInfo *map)
            MAX(top, last) + row_size <= (uintptr_t)map->data + map->size;
 }
 
+/* Replaces a big-endian or bottom-up image by a copy in `scratch`, unless that is NULL. */
+static bool normalise(ReticleImage *image, const GstReticleLayout *layout, ReticleScratch *scratch,
+                      ReticleError *error)
+{
+    const ReticleImage mapped = *image;
+    const bool big_endian = GST_VIDEO_INFO_FORMAT(&layout->video) == GST_VIDEO_FORMAT_GRAY16_BE;
+    if (!scratch || (!big_endian && mapped.stride > 0))
+        return true;
+    *image = reticle_image_packed(NULL, mapped.width, mapped.height, mapped.format);
+    image->data =
+        reticle_scratch_reserve(scratch, (size_t)image->height, (size_t)image->stride, error);
+    if (!image->data)
+        return false;
+    if (big_endian)
+        reticle_convert_swap16(&mapped, image);
+    else
+        reticle_convert_copy(&mapped, image);
+    return true;
+}
+
+/* Returns the width of a video frame's first plane, in items of the layout's format. A row of
+ * packed 4:2:2 holds whole pairs of pixels. */
+static int plane_width(const GstReticleLayout *layout)
+{
+    const GstVideoFormatInfo *format = layout->video.finfo;
+    if (format->n_planes == 1 && format->w_sub[1] > 0)
+        return GST_ROUND_UP_2(layout->width);
+    return layout->width * (format->pixel_stride[0] / (int)gst_reticle_layout_pixel_size(layout));
+}
+
 static bool map_video(GstReticleFrame *frame, const GstReticleLayout *layout, GstBuffer *buffer,
                       GstMapFlags flags, ReticleScratch *scratch, ReticleError *error)
 {
@@ -111,26 +141,49 @@ static bool map_video(GstReticleFrame *frame, const GstReticleLayout *layout, Gs
     frame->is_video = true;
     crop_planes(&frame->video, area);
     const ReticleImage mapped = {GST_VIDEO_FRAME_PLANE_DATA(&frame->video, 0),
-                                 GST_VIDEO_FRAME_PLANE_STRIDE(&frame->video, 0), layout->width,
-                                 layout->height, layout->format};
-    if (gst_buffer_n_memory(buffer) > 1 && !is_inside_mapping(&mapped, &frame->video.map[0]))
+                                 GST_VIDEO_FRAME_PLANE_STRIDE(&frame->video, 0),
+                                 plane_width(layout), layout->height, layout->format};
+    if ((gst_buffer_n_memory(buffer) > 1 || mapped.width != layout->width) &&
+        !is_inside_mapping(&mapped, &frame->video.map[0]))
         return RETICLE_FAIL(error, UNSUPPORTED,
-                            "the buffer's first plane is spread over several memories");
+                            "the buffer's first plane is spread over several memories, or cut off");
     frame->image = mapped;
-    const bool big_endian = GST_VIDEO_INFO_FORMAT(&layout->video) == GST_VIDEO_FORMAT_GRAY16_BE;
-    if (!scratch || (!big_endian && mapped.stride > 0))
-        return true;
+    return normalise(&frame->image, layout, scratch, error);
+}
 
-    void *copy = reticle_scratch_reserve(scratch, gst_reticle_layout_pixels(layout),
-                                         gst_reticle_layout_pixel_size(layout), error);
-    if (!copy)
-        return false;
-    frame->image = reticle_image_packed(copy, layout->width, layout->height, layout->format);
-    if (big_endian)
-        reticle_convert_swap16(&mapped, &frame->image);
-    else
-        reticle_convert_copy(&mapped, &frame->image);
-    return true;
+/* Bayer caps give no stride. Sources pad a row to four bytes, to four pixels or not at all, and the
+ * buffer's size tells which. */
+static gsize bayer_stride(const GstReticleLayout *layout, gsize size)
+{
+    const gsize width = (gsize)layout->width, pixel_size = gst_reticle_layout_pixel_size(layout);
+    const gsize strides[] = {width * pixel_size, GST_ROUND_UP_4(width) * pixel_size};
+    for (size_t i = 0; i < G_N_ELEMENTS(strides); i++)
+        if (size == strides[i] * (gsize)layout->height)
+            return strides[i];
+    return (gsize)layout->video.stride[0];
+}
+
+static bool map_bayer(GstReticleFrame *frame, const GstReticleLayout *layout, GstBuffer *buffer,
+                      GstMapFlags flags, ReticleScratch *scratch, ReticleError *error)
+{
+    const GstVideoMeta *meta = gst_buffer_get_video_meta(buffer);
+    const gsize size = gst_buffer_get_size(buffer), offset = meta ? meta->offset[0] : 0;
+    const gsize row_size = (gsize)layout->width * gst_reticle_layout_pixel_size(layout);
+    if (meta && (meta->stride[0] < 0 || (meta->stride[0] > 0 && (gsize)meta->stride[0] < row_size)))
+        return RETICLE_FAIL(error, DAMAGED,
+                            "the buffer's video meta (stride %d) disagrees with the caps (%dx%d)",
+                            meta->stride[0], layout->width, layout->height);
+    const gsize stride =
+        meta && meta->stride[0] > 0 ? (gsize)meta->stride[0] : bayer_stride(layout, size);
+    const gsize wanted = offset + stride * (gsize)(layout->height - 1) + row_size;
+    if (offset > size || size < wanted)
+        return wrong_size(layout, size, wanted, error);
+    if (!gst_buffer_map(buffer, &frame->map, flags))
+        return cannot_map(buffer, error);
+    frame->buffer = buffer;
+    frame->image = (ReticleImage){frame->map.data + offset, (ptrdiff_t)stride, layout->width,
+                                  layout->height, layout->format};
+    return normalise(&frame->image, layout, scratch, error);
 }
 
 static bool map_own_media(GstReticleFrame *frame, const GstReticleLayout *layout, GstBuffer *buffer,
@@ -170,9 +223,13 @@ bool gst_reticle_frame_map(GstReticleFrame *frame, const GstReticleLayout *layou
     if (layout->media == GST_RETICLE_MEDIA_NONE)
         return RETICLE_FAIL(error, INVALID,
                             "a buffer came before any caps; give them in a caps filter");
-    const bool mapped = layout->media == GST_RETICLE_MEDIA_VIDEO
-                            ? map_video(frame, layout, buffer, flags, scratch, error)
-                            : map_own_media(frame, layout, buffer, flags, error);
+    bool mapped;
+    if (layout->media == GST_RETICLE_MEDIA_VIDEO)
+        mapped = map_video(frame, layout, buffer, flags, scratch, error);
+    else if (layout->media == GST_RETICLE_MEDIA_BAYER)
+        mapped = map_bayer(frame, layout, buffer, flags, scratch, error);
+    else
+        mapped = map_own_media(frame, layout, buffer, flags, error);
     if (!mapped)
         gst_reticle_frame_unmap(frame);
     return mapped;

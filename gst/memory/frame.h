@@ -11,7 +11,7 @@ typedef struct {
     GstVideoFrame video;
     GstMapInfo map; /* for every media type but video */
 
-    ReticleImage image;           /* the grey plane, or the first channel */
+    ReticleImage image;           /* the first plane of video, or the first channel */
     ReticleProjection projection; /* for a projection */
 } GstReticleFrame;
 

@@ -8,6 +8,7 @@ static const char *const media_names[] = {
     [GST_RETICLE_MEDIA_SCALAR] = "video/x-scalar",
     [GST_RETICLE_MEDIA_BSLZ4] = "video/x-bslz4",
     [GST_RETICLE_MEDIA_PROJECTION] = "video/x-frame-projection",
+    [GST_RETICLE_MEDIA_BAYER] = "video/x-bayer",
 };
 
 static bool read_sentinel(GstReticleLayout *layout, const GstStructure *fields, ReticleError *error)
@@ -37,14 +38,35 @@ static bool read_video(GstReticleLayout *layout, const GstCaps *caps, ReticleErr
             "the caps do not describe a video frame of a size that GStreamer handles");
     switch (GST_VIDEO_INFO_COMP_PSTRIDE(&layout->video, 0)) {
     case 1:
+    case 3:
         layout->format = RETICLE_FORMAT_U8;
         break;
     case 2:
+    case 8:
         layout->format = RETICLE_FORMAT_U16;
         break;
     default:
         layout->format = RETICLE_FORMAT_U32; /* packed colour */
     }
+    return true;
+}
+
+static bool read_bayer(GstReticleLayout *layout, const GstStructure *fields, ReticleError *error)
+{
+    const char *name = gst_structure_get_string(fields, "format");
+    if (!name || strlen(name) < 4)
+        return RETICLE_FAIL(error, INVALID, "the caps give no known format");
+    g_strlcpy(layout->bayer_pattern, name, sizeof layout->bayer_pattern);
+    GstVideoFormat grey = GST_VIDEO_FORMAT_GRAY8;
+    if (name[4])
+        grey =
+            g_str_has_suffix(name, "be") ? GST_VIDEO_FORMAT_GRAY16_BE : GST_VIDEO_FORMAT_GRAY16_LE;
+    layout->format = name[4] ? RETICLE_FORMAT_U16 : RETICLE_FORMAT_U8;
+    if (!gst_video_info_set_format(&layout->video, grey, (guint)layout->width,
+                                   (guint)layout->height))
+        return RETICLE_FAIL(error, INVALID, "the caps give a size that GStreamer does not handle");
+    gst_structure_get_fraction(fields, "pixel-aspect-ratio", &layout->video.par_n,
+                               &layout->video.par_d);
     return true;
 }
 
@@ -58,6 +80,18 @@ static bool read_own_media(GstReticleLayout *layout, const GstStructure *fields,
         gst_structure_get_int(fields, "channels", &layout->channels);
     return reticle_image_check_size(layout->width, (int64_t)layout->height * layout->channels,
                                     error);
+}
+
+static bool read_media(GstReticleLayout *layout, const GstCaps *caps, ReticleError *error)
+{
+    switch (layout->media) {
+    case GST_RETICLE_MEDIA_VIDEO:
+        return read_video(layout, caps, error);
+    case GST_RETICLE_MEDIA_BAYER:
+        return read_bayer(layout, gst_caps_get_structure(caps, 0), error);
+    default:
+        return read_own_media(layout, gst_caps_get_structure(caps, 0), error);
+    }
 }
 
 bool gst_reticle_layout_from_caps(GstReticleLayout *layout, const GstCaps *caps,
@@ -77,9 +111,7 @@ bool gst_reticle_layout_from_caps(GstReticleLayout *layout, const GstCaps *caps,
     gst_structure_get_fraction(fields, "framerate", &read.fps_n, &read.fps_d);
 
     if (!reticle_image_check_size(read.width, read.height, error) ||
-        !(read.media == GST_RETICLE_MEDIA_VIDEO ? read_video(&read, caps, error)
-                                                : read_own_media(&read, fields, error)) ||
-        !read_sentinel(&read, fields, error))
+        !read_media(&read, caps, error) || !read_sentinel(&read, fields, error))
         return false;
     *layout = read;
     return true;
@@ -114,6 +146,7 @@ gsize gst_reticle_layout_size(const GstReticleLayout *layout)
                  pixel_size = gst_reticle_layout_pixel_size(layout);
     switch (layout->media) {
     case GST_RETICLE_MEDIA_VIDEO:
+    case GST_RETICLE_MEDIA_BAYER:
         return layout->video.size;
     case GST_RETICLE_MEDIA_BSLZ4:
         return reticle_bslz4_bound(pixels, pixel_size, 0);
@@ -132,6 +165,8 @@ bool gst_reticle_layout_same_shape(const GstReticleLayout *a, const GstReticleLa
 
 bool gst_reticle_layout_can_upload(const GstReticleLayout *layout)
 {
+    if (layout->media == GST_RETICLE_MEDIA_BAYER)
+        return false;
     return layout->media != GST_RETICLE_MEDIA_VIDEO ||
            GST_VIDEO_INFO_FORMAT(&layout->video) == GST_VIDEO_FORMAT_GRAY8 ||
            GST_VIDEO_INFO_FORMAT(&layout->video) == GST_VIDEO_FORMAT_GRAY16_LE;

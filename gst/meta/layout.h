@@ -20,6 +20,19 @@
 #define GST_RETICLE_VIDEO_CAPS(formats) \
     "video/x-raw, format = (string) { " formats " }, " GST_RETICLE_SIZE
 #define GST_RETICLE_GREY_CAPS GST_RETICLE_VIDEO_CAPS(GST_RETICLE_LUMA_FORMATS)
+/* GStreamer 1.22 names Bayer formats of 8 bits only. The deeper ones have the names that 1.24 gives
+ * them, and keep each sample in the low bits of 16. */
+#define GST_RETICLE_BAYER_DEPTHS(p) \
+    p ", " p "10le, " p "10be, " p "12le, " p "12be, " p "14le, " p "14be, " p "16le, " p "16be"
+/* All that the matching elements take in system memory. */
+// clang-format off
+#define GST_RETICLE_CAMERA_CAPS                                                                   \
+    GST_RETICLE_VIDEO_CAPS(GST_RETICLE_LUMA_FORMATS ", YUY2, UYVY, YVYU, BGRx, RGBx, BGRA, RGBA, " \
+                           "xRGB, xBGR, ARGB, ABGR, RGB, BGR, GBR, RGBA64_LE")                    \
+    "; video/x-bayer, format = (string) { " GST_RETICLE_BAYER_DEPTHS("bggr") ", "                 \
+    GST_RETICLE_BAYER_DEPTHS("gbrg") ", " GST_RETICLE_BAYER_DEPTHS("grbg") ", "                   \
+    GST_RETICLE_BAYER_DEPTHS("rggb") " }, " GST_RETICLE_SIZE
+// clang-format on
 #define GST_RETICLE_DEVICE_GREY_CAPS \
     GST_RETICLE_VIDEO_CAPS("GRAY8, GRAY16_LE, I420, YV12, NV12, NV21, Y42B, Y444")
 #define GST_RETICLE_SCALAR_CAPS(formats) "video/x-scalar, " formats ", " GST_RETICLE_SIZE
@@ -34,15 +47,18 @@ typedef enum {
     GST_RETICLE_MEDIA_SCALAR,
     GST_RETICLE_MEDIA_BSLZ4,
     GST_RETICLE_MEDIA_PROJECTION,
+    GST_RETICLE_MEDIA_BAYER,
 } GstReticleMedia;
 
 typedef struct {
     GstReticleMedia media;
-    ReticleFormat format; /* for video, that of the first plane's pixels */
+    ReticleFormat
+        format; /* for video, that of the first plane's pixels, or else of their samples */
     int width, height, channels;
     int fps_n, fps_d;         /* 0/1 if unknown */
     ReticleSentinel sentinel; /* from the caps, or the format's default */
-    GstVideoInfo video;       /* for video */
+    GstVideoInfo video;       /* for video; a Bayer frame is described as grey video */
+    char bayer_pattern[5];    /* the colours of the first two rows, such as "rggb" */
     bool on_device;           /* the caps have memory:CUDAMemory */
 } GstReticleLayout;
 

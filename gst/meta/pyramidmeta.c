@@ -27,9 +27,13 @@ static gboolean pyramid_init(GstMeta *meta, gpointer params, GstBuffer *buffer)
     if (gst_buffer_n_memory(buffer) == 0 ||
         !gst_memory_lock(gst_buffer_peek_memory(buffer, 0), GST_LOCK_FLAG_EXCLUSIVE))
         return FALSE;
+    const GstMeta header = *meta;
+    *pyramid = *source;
+    pyramid->meta = header;
     pyramid->pixels = gst_buffer_get_memory(buffer, 0);
-    pyramid->info = source->info;
-    pyramid->block = gst_buffer_ref(source->block);
+    gst_buffer_ref(pyramid->block);
+    if (pyramid->grey)
+        gst_buffer_ref(pyramid->grey);
     return TRUE;
 }
 
@@ -39,6 +43,7 @@ static void pyramid_free(GstMeta *meta, GstBuffer *buffer)
     gst_memory_unlock(pyramid->pixels, GST_LOCK_FLAG_EXCLUSIVE);
     gst_memory_unref(pyramid->pixels);
     gst_buffer_unref(pyramid->block);
+    gst_clear_buffer(&pyramid->grey);
 }
 
 static bool is_current(const GstReticlePyramidMeta *pyramid, GstBuffer *buffer)
@@ -67,21 +72,19 @@ static const GstMetaInfo *pyramid_info(void)
     return info;
 }
 
-void gst_reticle_pyramid_attach(GstBuffer *buffer, const ReticlePm2dPyramidInfo *info,
-                                GstBuffer *block)
+void gst_reticle_pyramid_attach(GstBuffer *buffer, const GstReticlePyramidMeta *source)
 {
     GstMeta *old = gst_buffer_get_meta(buffer, pyramid_info()->api);
     if (old)
         gst_buffer_remove_meta(buffer, old);
-    gst_buffer_add_meta(buffer, pyramid_info(),
-                        &(GstReticlePyramidMeta){.info = *info, .block = block});
+    gst_buffer_add_meta(buffer, pyramid_info(), (gpointer)source);
 }
 
 const GstReticlePyramidMeta *gst_reticle_pyramid_get(GstBuffer *buffer, int width, int height)
 {
     const GstReticlePyramidMeta *pyramid =
         (const GstReticlePyramidMeta *)gst_buffer_get_meta(buffer, pyramid_info()->api);
-    return pyramid && is_current(pyramid, buffer) && pyramid->info.width == width &&
+    return pyramid && is_current(pyramid, buffer) && pyramid->frame_width == width &&
                    pyramid->info.height == height
                ? pyramid
                : NULL;
@@ -92,8 +95,9 @@ bool gst_reticle_pyramid_map(GstReticlePyramidView *view, GstBuffer *buffer,
 {
     const GstReticlePyramidMeta *meta =
         gst_reticle_pyramid_get(buffer, frame->width, frame->height);
+    const bool fits = meta && meta->pixel_aspect == 1;
     view->block =
-        meta && gst_buffer_map(meta->block, &view->map, GST_MAP_READ) ? meta->block : NULL;
+        fits && gst_buffer_map(meta->block, &view->map, GST_MAP_READ) ? meta->block : NULL;
     if (view->block)
         reticle_pm2d_pyramid_open(&view->pyramid, &meta->info, frame, view->map.data);
     return view->block != NULL;
@@ -105,53 +109,61 @@ void gst_reticle_pyramid_unmap(GstReticlePyramidView *view)
         gst_buffer_unmap(g_steal_pointer(&view->block), &view->map);
 }
 
-static GstStructure *request_new(ReticlePm2dPlanes planes)
+static GstStructure *request_new(GstReticlePyramidRequest request)
 {
-    GstStructure *request = gst_structure_new_empty(REQUEST);
+    GstStructure *fields =
+        gst_structure_new(REQUEST, "red", G_TYPE_FLOAT, request.mix.red, "green", G_TYPE_FLOAT,
+                          request.mix.green, "blue", G_TYPE_FLOAT, request.mix.blue, NULL);
     for (int kind = 0; kind < RETICLE_PM2D_N_KINDS; kind++)
-        gst_structure_set(request, kind_names[kind], G_TYPE_UINT, (guint)planes.levels[kind], NULL);
+        gst_structure_set(fields, kind_names[kind], G_TYPE_UINT, (guint)request.planes.levels[kind],
+                          NULL);
+    return fields;
+}
+
+static GstReticlePyramidRequest request_parse(const GstStructure *fields)
+{
+    GstReticlePyramidRequest request = {.mix = reticle_mix_of_channel(RETICLE_CHANNEL_LUMA)};
+    if (!fields)
+        return request;
+    gst_structure_get(fields, "red", G_TYPE_FLOAT, &request.mix.red, "green", G_TYPE_FLOAT,
+                      &request.mix.green, "blue", G_TYPE_FLOAT, &request.mix.blue, NULL);
+    for (int kind = 0; kind < RETICLE_PM2D_N_KINDS; kind++) {
+        guint levels = 0;
+        gst_structure_get_uint(fields, kind_names[kind], &levels);
+        request.planes.levels[kind] = (uint16_t)(levels & ((1U << RETICLE_PM2D_LEVELS) - 1));
+    }
     return request;
 }
 
-static ReticlePm2dPlanes request_parse(const GstStructure *request)
+GstReticlePyramidRequest gst_reticle_pyramid_query_parse(GstQuery *query)
 {
-    ReticlePm2dPlanes planes = {0};
-    for (int kind = 0; request && kind < RETICLE_PM2D_N_KINDS; kind++) {
-        guint levels = 0;
-        gst_structure_get_uint(request, kind_names[kind], &levels);
-        planes.levels[kind] = (uint16_t)(levels & ((1U << RETICLE_PM2D_LEVELS) - 1));
-    }
-    return planes;
-}
-
-ReticlePm2dPlanes gst_reticle_pyramid_query_parse(GstQuery *query)
-{
-    const GstStructure *request = NULL;
+    const GstStructure *fields = NULL;
     guint index;
     if (gst_query_find_allocation_meta(query, gst_reticle_pyramid_meta_api_get_type(), &index))
-        gst_query_parse_nth_allocation_meta(query, index, &request);
-    return request_parse(request);
+        gst_query_parse_nth_allocation_meta(query, index, &fields);
+    return request_parse(fields);
 }
 
-void gst_reticle_pyramid_query_add(GstQuery *query, ReticlePm2dPlanes planes)
+void gst_reticle_pyramid_query_add(GstQuery *query, GstReticlePyramidRequest request)
 {
-    g_autoptr(GstStructure) request =
-        request_new(reticle_pm2d_planes_union(planes, gst_reticle_pyramid_query_parse(query)));
+    request.planes =
+        reticle_pm2d_planes_union(request.planes, gst_reticle_pyramid_query_parse(query).planes);
+    g_autoptr(GstStructure) fields = request_new(request);
     guint index;
     if (gst_query_find_allocation_meta(query, gst_reticle_pyramid_meta_api_get_type(), &index))
         gst_query_remove_nth_allocation_meta(query, index);
-    gst_query_add_allocation_meta(query, gst_reticle_pyramid_meta_api_get_type(), request);
+    gst_query_add_allocation_meta(query, gst_reticle_pyramid_meta_api_get_type(), fields);
 }
 
-GstEvent *gst_reticle_pyramid_event_new(ReticlePm2dPlanes planes)
+GstEvent *gst_reticle_pyramid_event_new(GstReticlePyramidRequest request)
 {
-    return gst_event_new_custom(GST_EVENT_CUSTOM_UPSTREAM, request_new(planes));
+    return gst_event_new_custom(GST_EVENT_CUSTOM_UPSTREAM, request_new(request));
 }
 
-bool gst_reticle_pyramid_event_parse(GstEvent *event, ReticlePm2dPlanes *planes)
+bool gst_reticle_pyramid_event_parse(GstEvent *event, GstReticlePyramidRequest *request)
 {
     if (!gst_event_has_name(event, REQUEST))
         return false;
-    *planes = request_parse(gst_event_get_structure(event));
+    *request = request_parse(gst_event_get_structure(event));
     return true;
 }

@@ -77,7 +77,7 @@ static void attach_outlines(const Pm2dSearchedFrame *searched, const Pm2dPartIds
         const Pm2dEntry *entry = pm2d_model_set_entry(models, match->model);
         const GstReticleOutline outline = {
             g_ref_string_acquire(entry->name),
-            g_bytes_ref(entry->trained->outlines[match->evidence.level]), (guint)match->model,
+            g_bytes_ref(searched->trained[i]->outlines[match->evidence.level]), (guint)match->model,
             gst_reticle_rounded_score(match->score), match->evidence};
         g_array_append_val(outlines, outline);
     }
@@ -85,7 +85,7 @@ static void attach_outlines(const Pm2dSearchedFrame *searched, const Pm2dPartIds
         buffer, &(GstReticleOutlineMeta){
                     .outlines = outlines,
                     .n_models = models->entries->len,
-                    .planes = reticle_pm2d_matcher_planes(*models->matcher),
+                    .planes = searched->planes,
                     .last_id = searched->settings->track ? pm2d_part_ids_counter(ids) : NULL,
                 });
 }

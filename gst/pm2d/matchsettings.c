@@ -77,6 +77,30 @@ static void add_model_properties(void)
     add(model, G_N_ELEMENTS(model), GROUP_MODELS);
 }
 
+static void add_camera_properties(void)
+{
+    static const GEnumValue channels[] = {
+        {RETICLE_CHANNEL_AUTO, "The mix of channels that training chose", "auto"},
+        {RETICLE_CHANNEL_LUMA, "Brightness", "luma"},
+        {RETICLE_CHANNEL_RED, "Red", "red"},
+        {RETICLE_CHANNEL_GREEN, "Green", "green"},
+        {RETICLE_CHANNEL_BLUE, "Blue", "blue"},
+        {0},
+    };
+    const GstReticleProperty camera[] = {
+        {g_param_spec_enum("channel", "Channel", "What is searched of colour frames",
+                           gst_reticle_enum("GstPm2dChannel", channels), RETICLE_CHANNEL_AUTO,
+                           FLAGS),
+         MEMBER(model.channel)},
+        {gst_param_spec_fraction("model-pixel-aspect-ratio", "Model pixel aspect ratio",
+                                 "The width of the model picture's pixels over their height (0/1 = "
+                                 "from its file)",
+                                 0, 1, (int)RETICLE_MAX_PIXEL_ASPECT, 1, 0, 1, FLAGS),
+         MEMBER(model.pixel_aspect)},
+    };
+    add(camera, G_N_ELEMENTS(camera), GROUP_MODELS);
+}
+
 static void add_range_properties(void)
 {
     static const GEnumValue polarities[] = {
@@ -286,6 +310,7 @@ const GstReticleProperty *pm2d_settings_create_properties(void)
 {
     properties = g_array_new(TRUE, FALSE, sizeof(GstReticleProperty));
     add_model_properties();
+    add_camera_properties();
     add_range_properties();
     add_criteria_properties();
     add_fit_properties();
@@ -462,6 +487,14 @@ static bool read_rect(const GValue *items, const char *name, ReticleRect *rect, 
                             name);
     *rect = (ReticleRect){(int)v[0], (int)v[1], (int)v[2], (int)v[3]};
     return true;
+}
+
+double pm2d_model_settings_pixel_aspect(const Pm2dModelSettings *model)
+{
+    if (!model->pixel_aspect)
+        return 0;
+    return (double)gst_value_get_fraction_numerator(model->pixel_aspect) /
+           gst_value_get_fraction_denominator(model->pixel_aspect);
 }
 
 bool pm2d_model_settings_check(Pm2dModelSettings *model, ReticleError *error)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/analyzer.h"
+#include "camera/camera.h"
 #include "pm2d/details.h"
 #include "pm2d/tracker.h"
 #include "pm2d/world.h"
@@ -19,6 +20,8 @@ typedef struct {
     ReticlePm2dRange range;
     ReticlePm2dCriteria criteria;
     ReticlePm2dFitSettings fit;
+    ReticleChannel channel;
+    const GValue *pixel_aspect; /* of the picture, as a fraction; 0/1 leaves it to the file */
     const GValue *region;
 
     /* pm2d_model_settings_check() derives this, training's origin and criteria's region. */
@@ -75,3 +78,6 @@ bool pm2d_settings_list_models(const Pm2dSettings *settings, Pm2dModelList *list
                                ReticleError *error);
 void pm2d_model_list_clear(Pm2dModelList *list);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pm2dModelList, pm2d_model_list_clear)
+
+/* Returns model-pixel-aspect-ratio as a number, which is 0 unless it is set. */
+double pm2d_model_settings_pixel_aspect(const Pm2dModelSettings *model);

@@ -1,5 +1,7 @@
 plugins += shared_module('gstreticlepm2d',
+  'cameraframe.c',
   'drawing.c',
+  'finder.c',
   'matchresult.c',
   'matchsettings.c',
   'modelfile.c',

@@ -36,6 +36,41 @@ static void override_training(ReticlePm2dTrainer *trainer, const ReticlePm2dTrai
     reticle_pm2d_trainer_set_training(trainer, &own);
 }
 
+static bool set_mix(ReticlePm2dTrainer *trainer, ReticleMix mix, ReticleError *error)
+{
+    return reticle_pm2d_trainer_set_channel_mix(trainer, (double[]){mix.red, mix.green, mix.blue},
+                                                error);
+}
+
+/* Applies `channel` and model-pixel-aspect-ratio. Call it once the picture is cropped and masked.
+ */
+static bool describe_camera(ReticlePm2dTrainer *trainer, const Pm2dModelSettings *settings,
+                            ReticleError *error)
+{
+    const double aspect = pm2d_model_settings_pixel_aspect(settings);
+    if (aspect > 0 && !reticle_pm2d_trainer_set_pixel_aspect(trainer, aspect, error))
+        return RETICLE_FAIL_IN(error, "model-pixel-aspect-ratio");
+    if (settings->channel != RETICLE_CHANNEL_AUTO)
+        return set_mix(trainer, reticle_mix_of_channel(settings->channel), error);
+    double weights[3];
+    if (!reticle_pm2d_trainer_channel_mix(trainer, weights))
+        reticle_pm2d_trainer_choose_channel_mix(trainer);
+    return true;
+}
+
+/* A model's own pixels are square, but its transform starts from the picture's. */
+static GBytes *outline_of(const Pm2dTrained *trained, int level)
+{
+    size_t n;
+    const ReticlePm2dStroke *square = reticle_pm2d_model_outline(trained->model, level, &n);
+    ReticlePm2dStroke *strokes = g_memdup2(square, n * sizeof *square);
+    for (size_t i = 0; i < n; i++) {
+        strokes[i].x /= (float)trained->pixel_aspect;
+        strokes[i].dx /= (float)trained->pixel_aspect;
+    }
+    return g_bytes_new_take(strokes, n * sizeof *strokes);
+}
+
 /* Takes over the trainer. */
 static Pm2dTrained *train(ReticlePm2dTrainer *trainer, ReticleError *error)
 {
@@ -44,22 +79,45 @@ static Pm2dTrained *train(ReticlePm2dTrainer *trainer, ReticleError *error)
     trained->model = reticle_pm2d_trainer_train(trainer, error);
     if (!trained->model)
         return NULL;
-    for (int level = 0; level < reticle_pm2d_model_info(trained->model).levels; level++) {
-        size_t n;
-        const ReticlePm2dStroke *strokes = reticle_pm2d_model_outline(trained->model, level, &n);
-        trained->outlines[level] = g_bytes_new(strokes, n * sizeof *strokes);
-    }
+    double weights[3];
+    trained->mix = reticle_mix_of_channel(RETICLE_CHANNEL_LUMA);
+    if (reticle_pm2d_trainer_channel_mix(trainer, weights))
+        trained->mix = (ReticleMix){(float)weights[0], (float)weights[1], (float)weights[2]};
+    const double aspect = reticle_pm2d_trainer_pixel_aspect(trainer);
+    trained->pixel_aspect = aspect > 0 && reticle_pm2d_trainer_n_pictures(trainer) > 0 ? aspect : 1;
+    for (int level = 0; level < reticle_pm2d_model_info(trained->model).levels; level++)
+        trained->outlines[level] = outline_of(trained, level);
     return g_steal_pointer(&trained);
 }
 
-Pm2dTrained *pm2d_trained_new(const ReticleImage *planes, int n_planes, ReticleRect rect,
-                              const Pm2dModelSettings *settings, ReticleError *error)
+Pm2dTrained *pm2d_trained_vary(Pm2dTrained *trained, ReticleMix mix, double pixel_aspect,
+                               ReticleError *error)
+{
+    ReticleImage planes[3];
+    const int n_planes = reticle_pm2d_trainer_picture(trained->trainer, 0, planes);
+    const bool same_grey = n_planes < 3 || reticle_mix_equal(mix, trained->mix);
+    const bool same_pixels =
+        n_planes == 0 || trained->pixel_aspect == (pixel_aspect > 0 ? pixel_aspect : 1);
+    if (same_grey && same_pixels)
+        return pm2d_trained_ref(trained);
+    g_autoptr(ReticlePm2dTrainer) trainer = reticle_pm2d_trainer_copy(trained->trainer, error);
+    if (!trainer || !set_mix(trainer, mix, error) ||
+        !reticle_pm2d_trainer_set_pixel_aspect(trainer, pixel_aspect, error))
+        return NULL;
+    return train(g_steal_pointer(&trainer), error);
+}
+
+Pm2dTrained *pm2d_trained_new(const ReticleImage *planes, int n_planes, double pixel_aspect,
+                              ReticleRect rect, const Pm2dModelSettings *settings,
+                              ReticleError *error)
 {
     g_autoptr(ReticlePm2dTrainer) trainer = reticle_pm2d_trainer_new(error);
     if (!trainer || !reticle_pm2d_trainer_add_picture(trainer, planes, n_planes, NULL, NULL, error))
         return NULL;
     override_training(trainer, &settings->training);
-    if (!reticle_pm2d_trainer_crop(trainer, rect, error))
+    if (!reticle_pm2d_trainer_crop(trainer, rect, error) ||
+        !describe_camera(trainer, settings, error) ||
+        !reticle_pm2d_trainer_set_pixel_aspect(trainer, pixel_aspect, error))
         return NULL;
     return train(g_steal_pointer(&trainer), error);
 }
@@ -75,10 +133,15 @@ static bool is_model_file(const char *path, struct stat *status)
 
 static bool add_picture_file(ReticlePm2dTrainer *trainer, const char *path, ReticleError *error)
 {
-    g_auto(ReticlePm2dRecipe) read = {0};
-    return picture_read_grey(path, &read.picture, &read.mask, error) &&
-           reticle_pm2d_trainer_add_picture(trainer, &read.picture, 1,
-                                            read.mask.data ? &read.mask : NULL, path, error);
+    g_auto(Picture) picture = {0};
+    if (!picture_read(path, &picture, error))
+        return false;
+    if (reticle_pm2d_trainer_n_pictures(trainer) == 0 &&
+        !reticle_pm2d_trainer_set_pixel_aspect(trainer, picture.pixel_aspect, error))
+        return false;
+    return reticle_pm2d_trainer_add_picture(trainer, picture.planes, picture.planes[1].data ? 3 : 1,
+                                            picture.alpha.data ? &picture.alpha : NULL, path,
+                                            error);
 }
 
 static ReticlePm2dTrainer *read_model_file(const char *path, off_t file_size, ReticleError *error)
@@ -146,7 +209,7 @@ static Pm2dTrained *load_and_train(const Pm2dModelSettings *settings, ReticleErr
     if (!trainer)
         return NULL;
     override_training(trainer, &settings->training);
-    if (!crop_and_mask(trainer, settings, error))
+    if (!crop_and_mask(trainer, settings, error) || !describe_camera(trainer, settings, error))
         return NULL;
     return train(g_steal_pointer(&trainer), error);
 }

@@ -10,7 +10,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReticlePm2dTrainer, reticle_pm2d_trainer_free)
 typedef struct {
     ReticlePm2dTrainer *trainer;
     ReticlePm2dModel *model;
-    GBytes *outlines[RETICLE_PM2D_MAX_MODEL_LEVELS]; /* ReticlePm2dStroke, by level */
+    ReticleMix mix;      /* in which colour frames are searched for it */
+    double pixel_aspect; /* of its pictures; 1 if they do not state it */
+    GBytes *outlines[RETICLE_PM2D_MAX_MODEL_LEVELS]; /* ReticlePm2dStroke in the picture's pixels,
+                                                        by level */
 } Pm2dTrained;
 
 #define pm2d_trained_ref(trained) ((Pm2dTrained *)g_atomic_rc_box_acquire(trained))
@@ -18,12 +21,18 @@ void pm2d_trained_unref(gpointer trained);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pm2dTrained, pm2d_trained_unref)
 
 /* Trains on a rectangle of a frame, which has one plane of grey or three of colour. */
-Pm2dTrained *pm2d_trained_new(const ReticleImage *planes, int n_planes, ReticleRect rect,
-                              const Pm2dModelSettings *settings, ReticleError *error);
+Pm2dTrained *pm2d_trained_new(const ReticleImage *planes, int n_planes, double pixel_aspect,
+                              ReticleRect rect, const Pm2dModelSettings *settings,
+                              ReticleError *error);
 
 /* Trains on a picture or on a model file. The settings of training that are not 0 override the
  * file's. The error names the file. */
 Pm2dTrained *pm2d_trained_load(const Pm2dModelSettings *settings, ReticleError *error);
+
+/* Returns the model of the same pictures in another mix, or with another pixel aspect ratio, which
+ * may be 0 for 1. That is a new reference to `trained` if neither changes the model. */
+Pm2dTrained *pm2d_trained_vary(Pm2dTrained *trained, ReticleMix mix, double pixel_aspect,
+                               ReticleError *error);
 
 /* Writes a model file atomically. It refuses to replace any file but a model file or an empty one.
  */

@@ -85,6 +85,7 @@ static char *key_of(const Pm2dModelSettings *model)
                            model->rect.width, model->rect.height, training->min_contrast,
                            training->levels, training->features, training->symmetry,
                            training->has_origin, training->origin_x, training->origin_y);
+    g_string_append_printf(key, " %d %a", model->channel, pm2d_model_settings_pixel_aspect(model));
     return g_string_free(key, FALSE);
 }
 
@@ -120,7 +121,7 @@ static bool add_entry(Pm2dModelSet *set, Pm2dModelSettings model, const GArray *
             reticle_error_prefix(error, "model \"%s\"", model.source.path);
         return false;
     }
-    Pm2dEntry entry = {.range = model.range, .fit = model.fit};
+    Pm2dEntry entry = {.range = model.range, .fit = model.fit, .channel = model.channel};
     g_autofree char *name = name_of(&model.source);
     Pm2dTrained *replacement = pm2d_taught_find(taught, name);
     g_autofree char *key = replacement ? NULL : key_of(&model);
@@ -215,6 +216,20 @@ Pm2dModelSet *pm2d_model_set_new(const Pm2dSettings *settings, const GArray *tau
     return g_steal_pointer(&set);
 }
 
+static void describe_mix(GstStructure *model, ReticleMix mix)
+{
+    const float weights[] = {mix.red, mix.green, mix.blue};
+    GValue numbers = G_VALUE_INIT;
+    gst_value_array_init(&numbers, G_N_ELEMENTS(weights));
+    for (size_t i = 0; i < G_N_ELEMENTS(weights); i++) {
+        GValue number = G_VALUE_INIT;
+        g_value_set_double(g_value_init(&number, G_TYPE_DOUBLE),
+                           round(weights[i] * 1e3) / 1e3 + 0.0);
+        gst_value_array_append_and_take_value(&numbers, &number);
+    }
+    gst_structure_take_value(model, "channel-mix", &numbers);
+}
+
 GstStructure *pm2d_model_set_describe(const Pm2dModelSet *set)
 {
     GValue models = G_VALUE_INIT;
@@ -233,6 +248,7 @@ GstStructure *pm2d_model_set_describe(const Pm2dModelSet *set)
                 info->min_contrast, "levels", G_TYPE_INT, info->levels, "features", G_TYPE_INT,
                 info->features, "symmetry", G_TYPE_INT, info->symmetry, "angle-step", G_TYPE_DOUBLE,
                 range.angle_step, "scale-step", G_TYPE_DOUBLE, range.scale_step, NULL));
+        describe_mix(g_value_get_boxed(&item), pm2d_entry_mix(entry));
         gst_value_array_append_and_take_value(&models, &item);
     }
     GstStructure *chosen = gst_structure_new_empty("chosen");
@@ -240,8 +256,10 @@ GstStructure *pm2d_model_set_describe(const Pm2dModelSet *set)
     return chosen;
 }
 
-bool pm2d_model_set_check_frame(const Pm2dModelSet *set, int width, int height, ReticleError *error)
+bool pm2d_model_set_check_frame(const Pm2dModelSet *set, int width, int height, double pixel_aspect,
+                                ReticleError *error)
 {
+    const double square_width = width * pixel_aspect;
     for (guint i = 0; i < set->entries->len; i++) {
         const Pm2dEntry *entry = pm2d_model_set_entry(set, i);
         const ReticleRect region = g_array_index(set->criteria, ReticlePm2dCriteria, i).region;
@@ -249,8 +267,8 @@ bool pm2d_model_set_check_frame(const Pm2dModelSet *set, int width, int height, 
                          fmin(entry->info.part_width, entry->info.width) * entry->range.scale_min,
                      part_height =
                          fmin(entry->info.part_height, entry->info.height) * entry->range.scale_min;
-        if (fmin(part_width, part_height) > MIN(width, height) ||
-            fmax(part_width, part_height) > hypot(width, height))
+        if (fmin(part_width, part_height) > fmin(square_width, height) ||
+            fmax(part_width, part_height) > hypot(square_width, height))
             return RETICLE_FAIL(error, INVALID,
                                 "model \"%s\" is larger than the frame: its edges span %.0fx%.0f "
                                 "at scale-min, and the frame is %dx%d; "

@@ -15,7 +15,15 @@ typedef struct {
     ReticlePm2dModelInfo info;
     ReticlePm2dRange range;
     ReticlePm2dFitSettings fit;
+    ReticleChannel channel;
 } Pm2dEntry;
+
+/* The mix in which colour frames are searched for the entry's model. */
+static inline ReticleMix pm2d_entry_mix(const Pm2dEntry *entry)
+{
+    return entry->channel == RETICLE_CHANNEL_AUTO ? entry->trained->mix
+                                                  : reticle_mix_of_channel(entry->channel);
+}
 
 typedef struct Pm2dModelSet {
     GArray *entries;  /* Pm2dEntry */
@@ -62,5 +70,5 @@ const Pm2dEntry *pm2d_model_set_find(const Pm2dModelSet *set, const char *name);
 GstStructure *pm2d_model_set_describe(const Pm2dModelSet *set);
 
 /* Fails if a model can never be found in frames of this size. The caller makes that a warning. */
-bool pm2d_model_set_check_frame(const Pm2dModelSet *set, int width, int height,
+bool pm2d_model_set_check_frame(const Pm2dModelSet *set, int width, int height, double pixel_aspect,
                                 ReticleError *error);

@@ -1,6 +1,7 @@
 #include "partids.h"
 
 #include "base/errors.h"
+#include "finder.h"
 #include "meta/matchmeta.h"
 #include "meta/resultmeta.h"
 
@@ -203,9 +204,9 @@ static bool give_frame(Pm2dPartIds *ids, const Pm2dSearchedFrame *searched, GstB
 {
     if (searched->found.n_matches > 0 && ids->n_with_parts++ % BRIGHTNESS_INTERVAL != 0)
         return true;
-    g_auto(GstReticleFrame) frame = {0};
-    return gst_reticle_transform_map(ids->element, buffer, &frame, error) &&
-           reticle_pm2d_tracker_set_frame(ids->tracker, &frame.image, error);
+    ReticleImage luma;
+    return pm2d_finder_luma(searched->finder, buffer, &luma, error) &&
+           reticle_pm2d_tracker_set_frame(ids->tracker, &luma, error);
 }
 
 static bool prepare_tracker(Pm2dPartIds *ids, const Pm2dSearchedFrame *searched, GstBuffer *buffer,

@@ -14,11 +14,12 @@
  * ]|
  */
 #include "base/errors.h"
+#include "cameraframe.h"
 #include "elements.h"
+#include "finder.h"
 #include "matchresult.h"
 #include "meta/pyramidmeta.h"
 #include "pm2d/gpu.h"
-#include "pm2d/trace.h"
 
 /* A call of `teach`. The next frame is trained on, and the model is then added to the set. */
 typedef struct {
@@ -43,10 +44,8 @@ struct _GstPm2dMatch {
     GQueue trained_requests; /* TeachRequest: those that wait for the settings lock */
     Pm2dModelSet *models;    /* of the last frame */
     bool size_checked;       /* `models` was checked against the frame's size */
-    bool planes_requested;   /* from pm2dspread, for the present matcher */
+    Pm2dFinder *finder;      /* for those models and the present caps */
     Pm2dPartIds *ids;
-    ReticleGpuPm2dMatcher *gpu_matcher;
-    ReticleGpuBlock gpu_pyramid; /* the copy of a pyramid that was built elsewhere */
 };
 
 GST_RETICLE_ELEMENT_DEFINE(pm2dmatch, GstPm2dMatch, gst_pm2d_match, GST_TYPE_RETICLE_ANALYZER)
@@ -89,7 +88,6 @@ static bool check_settings(GstElement *element, void *data, const void *previous
     settings->model_set = pm2d_model_set_new(settings, taught, previous, reload, error);
     if (!settings->model_set)
         return false;
-    settings->options.criteria = (const ReticlePm2dCriteria *)settings->model_set->criteria->data;
     g_array_unref(self->taught);
     self->taught = g_steal_pointer(&taught);
     if (!previous || previous->matcher != settings->model_set->matcher)
@@ -220,6 +218,26 @@ static TeachRequest *pop_request(GstPm2dMatch *self)
     return request;
 }
 
+/* Trains on a rectangle of a mapped frame, in the frame's own colours and pixels. */
+static Pm2dTrained *train_on_frame(GstReticleTransform *transform, const GstReticleFrame *frame,
+                                   ReticleRect rect, ReticleError *error)
+{
+    Pm2dModelSettings model = pm2d_settings_model_defaults(transform->settings);
+    g_autoptr(ReticleConverter) converter = pm2d_converter_new(&transform->in, false, error);
+    if (!converter || !pm2d_model_settings_check(&model, error))
+        return NULL;
+    const double aspect = pm2d_pixel_aspect(&transform->in);
+    if (!reticle_converter_has_colour(converter))
+        return pm2d_trained_new(&frame->image, 1, aspect, rect, &model, error);
+    ReticleScratch memory = {0};
+    ReticleImage planes[3];
+    Pm2dTrained *trained = NULL;
+    if (pm2d_frame_to_colours(converter, frame, &memory, planes, transform->n_threads, error))
+        trained = pm2d_trained_new(planes, 3, aspect, rect, &model, error);
+    reticle_scratch_clear(&memory);
+    return trained;
+}
+
 /* Trains a model on this frame for each waiting request. It fails only if the frame is unreadable.
  */
 static bool train_requests(GstPm2dMatch *self, GstBuffer *buffer, ReticleError *error)
@@ -232,10 +250,8 @@ static bool train_requests(GstPm2dMatch *self, GstBuffer *buffer, ReticleError *
             teach_request_free(request);
             return false;
         }
-        Pm2dModelSettings model = pm2d_settings_model_defaults(transform->settings);
         ReticleError cause;
-        if (pm2d_model_settings_check(&model, &cause))
-            request->trained = pm2d_trained_new(&frame.image, 1, request->rect, &model, &cause);
+        request->trained = train_on_frame(transform, &frame, request->rect, &cause);
         if (request->trained) {
             g_queue_push_tail(&self->trained_requests, request);
         } else {
@@ -273,23 +289,13 @@ static void add_trained_models(GstPm2dMatch *self)
 
 /* Searching */
 
-/* Frees what was made for the last frame's matcher. */
-static void release_matcher(GstPm2dMatch *self)
-{
-    const GstReticleDevice *device = &GST_RETICLE_TRANSFORM(self)->device;
-    g_clear_pointer(&self->gpu_matcher, reticle_gpu_pm2d_matcher_free);
-    if (device->gpu)
-        reticle_gpu_release(device->gpu, &self->gpu_pyramid);
-    self->planes_requested = false;
-}
-
 /* Switches to this frame's models. Returns whether they have another matcher than the last frame's.
  */
 static bool use_models(GstPm2dMatch *self, Pm2dModelSet *models)
 {
     const bool new_matcher = !self->models || self->models->matcher != models->matcher;
-    if (new_matcher)
-        release_matcher(self);
+    if (self->finder && !pm2d_finder_adopt(self->finder, models))
+        g_clear_pointer(&self->finder, pm2d_finder_free);
     if (self->models != models) {
         g_clear_pointer(&self->models, pm2d_model_set_unref);
         self->models = pm2d_model_set_ref(models);
@@ -297,104 +303,11 @@ static bool use_models(GstPm2dMatch *self, Pm2dModelSet *models)
     }
     const GstReticleLayout *in = &GST_RETICLE_TRANSFORM(self)->in;
     ReticleError error;
-    if (!self->size_checked && !pm2d_model_set_check_frame(models, in->width, in->height, &error))
+    if (!self->size_checked &&
+        !pm2d_model_set_check_frame(models, in->width, in->height, pm2d_pixel_aspect(in), &error))
         gst_reticle_post_warning(self, &error);
     self->size_checked = true;
     return new_matcher;
-}
-
-/* Maps the block of an attached pyramid where the back end can read it, and copies it to the GPU if
- * it was built elsewhere. */
-static const void *map_planes(GstPm2dMatch *self, GstBuffer *block, GstReticleBytes *bytes,
-                              ReticleError *error)
-{
-    const GstReticleTransform *transform = GST_RETICLE_TRANSFORM(self);
-    ReticleGpu *gpu = transform->gpu;
-    const bool on_gpu = gpu && gst_reticle_device_holds(&transform->device, block);
-    const void *planes = gst_reticle_bytes_map_or_fail(
-        bytes, block, GST_MAP_READ | (on_gpu ? GST_RETICLE_MAP_DEVICE : 0), error);
-    if (!planes || !gpu || on_gpu)
-        return planes;
-    void *copy = reticle_gpu_reserve(gpu, &self->gpu_pyramid, bytes->map.size, 1);
-    reticle_gpu_upload(gpu, copy, planes, bytes->map.size);
-    return reticle_gpu_is_sound(gpu, error) ? copy : NULL;
-}
-
-/* Asks pm2dspread, once, for the planes that its pyramid lacks. Until they come, the matcher
- * computes them itself. */
-static void request_missing_planes(GstPm2dMatch *self, const ReticlePm2dPyramid *pyramid)
-{
-    const ReticlePm2dPlanes needed = reticle_pm2d_matcher_planes(*self->models->matcher);
-    if (self->planes_requested || reticle_pm2d_pyramid_size(pyramid, needed) == 0)
-        return;
-    GST_DEBUG_OBJECT(self, "the attached pyramid lacks planes; asking upstream for them");
-    gst_pad_push_event(GST_BASE_TRANSFORM_SINK_PAD(self), gst_reticle_pyramid_event_new(needed));
-    self->planes_requested = true;
-}
-
-static void log_stage(void *element, const ReticlePm2dStage *stage)
-{
-    char level[32] = "";
-    if (stage->level >= 0)
-        g_snprintf(level, sizeof level, ", level %d", stage->level);
-    GST_LOG_OBJECT(element,
-                   "frame %" G_GUINT64_FORMAT ": %s%s: %zu in, %zu out, work %.3f, %.3f ms",
-                   GST_RETICLE_TRANSFORM(element)->frame, stage->name, level, stage->n_in,
-                   stage->n_out, stage->work, (double)stage->nanoseconds / GST_MSECOND);
-}
-
-/* `pyramid` may be NULL. */
-static bool run_matcher(GstPm2dMatch *self, const ReticleImage *frame,
-                        const ReticlePm2dPyramid *pyramid, Pm2dSearchedFrame *searched,
-                        ReticleError *error)
-{
-    const GstReticleTransform *transform = GST_RETICLE_TRANSFORM(self);
-    ReticlePm2dMatcher *matcher = *self->models->matcher;
-    const ReticlePm2dOptions *options = &searched->settings->options;
-    const bool logs_stages = gst_debug_category_get_threshold(debug_category) >= GST_LEVEL_LOG;
-    reticle_pm2d_matcher_set_trace(matcher, logs_stages ? log_stage : NULL, self);
-    for (guint i = 0; i < self->models->entries->len; i++)
-        if (!reticle_pm2d_matcher_set_fit_settings(
-                matcher, i, &pm2d_model_set_entry(self->models, i)->fit, error))
-            return false;
-    if (!transform->gpu)
-        return reticle_pm2d_matcher_find(matcher, frame, pyramid, options, &searched->found,
-                                         transform->n_threads, error);
-    if (!self->gpu_matcher)
-        self->gpu_matcher = reticle_gpu_pm2d_matcher_new(transform->gpu, matcher, error);
-    if (!self->gpu_matcher)
-        return false;
-    return reticle_gpu_pm2d_matcher_find(self->gpu_matcher, frame, pyramid, options,
-                                         &searched->found, error);
-}
-
-/* Searches the buffer, with its pyramid if it has one. The frame and the pyramid may each be in any
- * kind of memory. */
-static bool search(GstPm2dMatch *self, GstBuffer *buffer, Pm2dSearchedFrame *searched,
-                   ReticleError *error)
-{
-    const GstReticlePyramidMeta *meta =
-        gst_reticle_pyramid_get(buffer, searched->width, searched->height);
-    /* A pyramid that has its own level 0 makes the frame's pixels unnecessary, which saves an
-     * upload. */
-    ReticleImage image = {.width = searched->width, .height = searched->height};
-    if (!meta || !reticle_pm2d_planes_have(meta->info.stored, RETICLE_PM2D_GREY, 0)) {
-        const GstReticleFrame *frame = gst_reticle_analyzer_map(&self->parent, error);
-        if (!frame)
-            return false;
-        image = frame->image;
-    }
-    if (!meta)
-        return run_matcher(self, &image, NULL, searched, error);
-
-    g_auto(GstReticleBytes) bytes = {0};
-    const void *planes = map_planes(self, meta->block, &bytes, error);
-    if (!planes)
-        return false;
-    ReticlePm2dPyramid pyramid;
-    reticle_pm2d_pyramid_open(&pyramid, &meta->info, &image, planes);
-    request_missing_planes(self, &pyramid);
-    return run_matcher(self, &image, &pyramid, searched, error);
 }
 
 /* The camera's sequence number, or GST_BUFFER_OFFSET_NONE. In a time segment, offsets that count
@@ -440,10 +353,10 @@ static bool analyze(GstReticleAnalyzer *base, GstBuffer *buffer, GstStructure *r
         .frame_id = frame_id_of(self, buffer),
     };
     const bool new_matcher = use_models(self, searched.settings->model_set);
-    if (!search(self, buffer, &searched, error))
-        return false;
-    searched.details = reticle_pm2d_matcher_details(*self->models->matcher);
-    if (!pm2d_report_matches(&searched, self->ids, buffer, result, error))
+    if (!self->finder)
+        self->finder = pm2d_finder_new(base, self->models, error);
+    if (!self->finder || !pm2d_finder_search(self->finder, buffer, &searched, error) ||
+        !pm2d_report_matches(&searched, self->ids, buffer, result, error))
         return false;
     log_matches(self, &searched);
     GST_OBJECT_LOCK(self);
@@ -473,7 +386,7 @@ static gboolean start(GstBaseTransform *base)
 static gboolean stop(GstBaseTransform *base)
 {
     GstPm2dMatch *self = GST_PM2D_MATCH(base);
-    release_matcher(self);
+    g_clear_pointer(&self->finder, pm2d_finder_free);
     g_clear_pointer(&self->models, pm2d_model_set_unref);
     g_clear_pointer(&self->ids, pm2d_part_ids_free);
     return PARENT_CLASS->stop(base);
@@ -482,6 +395,7 @@ static gboolean stop(GstBaseTransform *base)
 static gboolean set_caps(GstBaseTransform *base, GstCaps *in, GstCaps *out)
 {
     GST_PM2D_MATCH(base)->size_checked = false;
+    g_clear_pointer(&GST_PM2D_MATCH(base)->finder, pm2d_finder_free);
     return PARENT_CLASS->set_caps(base, in, out);
 }
 
@@ -499,9 +413,11 @@ static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, Gs
     GST_RETICLE_AUTO_SETTINGS const Pm2dSettings *settings =
         gst_reticle_settings_get_snapshot(base);
     PARENT_CLASS->propose_allocation(base, decided, query);
-    if (settings->model_set)
-        gst_reticle_pyramid_query_add(query,
-                                      reticle_pm2d_matcher_planes(*settings->model_set->matcher));
+    const Pm2dModelSet *models = settings->model_set;
+    if (models && models->entries->len > 0)
+        gst_reticle_pyramid_query_add(
+            query, (GstReticlePyramidRequest){reticle_pm2d_matcher_planes(*models->matcher),
+                                              pm2d_entry_mix(pm2d_model_set_entry(models, 0))});
     return TRUE;
 }
 
@@ -546,9 +462,9 @@ static void gst_pm2d_match_class_init(GstPm2dMatchClass *klass)
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Shape matcher", "Filter/Analyzer/Video",
         "Finds rotated and scaled parts to a fraction of a pixel", GST_RETICLE_AUTHOR);
-    gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, GST_RETICLE_GREY_CAPS,
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, GST_RETICLE_CAMERA_CAPS,
                                     GST_RETICLE_DEVICE_GREY_CAPS);
-    gst_reticle_add_pad_template_on(klass, GST_PAD_SRC, GST_RETICLE_GREY_CAPS,
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SRC, GST_RETICLE_CAMERA_CAPS,
                                     GST_RETICLE_DEVICE_GREY_CAPS);
     GST_RETICLE_TRANSFORM_CLASS(klass)->check_gpu = reticle_gpu_pm2d_check;
 

@@ -3,15 +3,18 @@
  *
  * Draws each match's outline, its axes (x red, y blue), its name and its score. Edges that were not
  * found are pink. With `orientations`, it also shows the spread orientations that the search's top
- * level reads. The output is always in colour, and 16-bit grey is stretched over the range of
- * values in the frame.
+ * level reads. The output keeps the frame's colours. Frames of more than 8 bits are stretched over
+ * their range of values.
  *
  * |[
  * gst-launch-1.0 pm2dtestsrc is-live=true ! pm2dspread ! pm2dmatch model=part.png ! \
  *     pm2doverlay ! videoconvert ! autovideosink
  * ]|
  */
+#include "base/errors.h"
 #include "base/transform.h"
+#include "camera/samples.h"
+#include "cameraframe.h"
 #include "core/convert.h"
 #include "drawing.h"
 #include "elements.h"
@@ -30,9 +33,11 @@ G_DECLARE_FINAL_TYPE(GstPm2dOverlay, gst_pm2d_overlay, GST, PM2D_OVERLAY, GstRet
 
 struct _GstPm2dOverlay {
     GstReticleTransform parent;
-    GstVideoConverter *converter; /* for colour input */
-    ReticleScratch grey;          /* the 8-bit copy of 16-bit input, or the luma of RGB */
-    ReticleScratch planes;        /* pyramid planes that the buffer did not bring */
+    GstVideoConverter *video_converter; /* for the colour formats of 8 bits that GStreamer knows */
+    ReticleConverter *converter;
+    ReticleScratch converted; /* what `converter` makes of the frame */
+    ReticleScratch narrowed;  /* the 8-bit copy of 16-bit planes */
+    ReticleScratch planes;    /* pyramid planes that the buffer did not bring */
 };
 
 GST_RETICLE_ELEMENT_DEFINE(pm2doverlay, GstPm2dOverlay, gst_pm2d_overlay,
@@ -40,41 +45,88 @@ GST_RETICLE_ELEMENT_DEFINE(pm2doverlay, GstPm2dOverlay, gst_pm2d_overlay,
 #define GST_CAT_DEFAULT debug_category
 #define PARENT_CLASS GST_BASE_TRANSFORM_CLASS(gst_pm2d_overlay_parent_class)
 
+static void free_converters(GstPm2dOverlay *self)
+{
+    g_clear_pointer(&self->video_converter, gst_video_converter_free);
+    g_clear_pointer(&self->converter, reticle_converter_free);
+}
+
 static gboolean set_caps(GstBaseTransform *base, GstCaps *in, GstCaps *out)
 {
     GstPm2dOverlay *self = GST_PM2D_OVERLAY(base);
-    g_clear_pointer(&self->converter, gst_video_converter_free);
+    free_converters(self);
     if (!PARENT_CLASS->set_caps(base, in, out))
         return FALSE;
-    if (GST_VIDEO_INFO_IS_GRAY(&self->parent.in.video))
+    ReticleError error;
+    self->converter = pm2d_converter_new(&self->parent.in, false, &error);
+    if (!self->converter) {
+        gst_reticle_post_error(self, &error);
+        return FALSE;
+    }
+    const GstVideoInfo *video = &self->parent.in.video;
+    if (GST_VIDEO_INFO_IS_GRAY(video) || GST_VIDEO_INFO_COMP_DEPTH(video, 0) > 8)
         return TRUE;
-    self->converter =
-        gst_video_converter_new(&self->parent.in.video, &self->parent.out.video, NULL);
-    return self->converter != NULL;
+    self->video_converter = gst_video_converter_new(video, &self->parent.out.video, NULL);
+    return self->video_converter != NULL;
 }
 
 static gboolean stop(GstBaseTransform *base)
 {
     GstPm2dOverlay *self = GST_PM2D_OVERLAY(base);
-    g_clear_pointer(&self->converter, gst_video_converter_free);
-    reticle_scratch_clear(&self->grey);
+    free_converters(self);
+    reticle_scratch_clear(&self->converted);
+    reticle_scratch_clear(&self->narrowed);
     reticle_scratch_clear(&self->planes);
     return PARENT_CLASS->stop(base);
 }
 
-static bool copy_grey(GstPm2dOverlay *self, ReticleImage grey, const ReticleImage *picture,
-                      ReticleError *error)
+/* Replaces a U16 image by its 8-bit copy. */
+static bool narrow(GstPm2dOverlay *self, ReticleImage *image, ReticleError *error)
 {
-    if (grey.format == RETICLE_FORMAT_U16) {
-        const ReticleImage wide = grey;
-        grey = reticle_image_packed(
-            reticle_scratch_reserve(&self->grey, (size_t)wide.width, (size_t)wide.height, error),
-            wide.width, wide.height, RETICLE_FORMAT_U8);
-        if (!grey.data)
-            return false;
-        reticle_convert_to_8bit(&wide, &grey, self->parent.n_threads);
+    if (image->format == RETICLE_FORMAT_U8)
+        return true;
+    const ReticleImage wide = *image;
+    *image = reticle_image_packed(
+        reticle_scratch_reserve(&self->narrowed, (size_t)wide.width, (size_t)wide.height, error),
+        wide.width, wide.height, RETICLE_FORMAT_U8);
+    if (image->data)
+        reticle_convert_to_8bit(&wide, image, self->parent.n_threads);
+    return image->data != NULL;
+}
+
+/* Copies a Bayer frame or one of deep colour. The three planes are narrowed as one image, so that
+ * the hues stay. */
+static bool copy_colours(GstPm2dOverlay *self, const GstReticleFrame *in,
+                         const ReticleImage *picture, ReticleError *error)
+{
+    ReticleImage planes[3];
+    if (!pm2d_frame_to_colours(self->converter, in, &self->converted, planes,
+                               self->parent.n_threads, error))
+        return false;
+    ReticleImage all = planes[0];
+    all.height *= 3;
+    if (!narrow(self, &all, error))
+        return false;
+    for (int c = 0; c < 3; c++)
+        planes[2 - c] =
+            reticle_image_crop(&all, 0, c * picture->height, picture->width, picture->height);
+    reticle_samples_interleave(planes, picture);
+    return true;
+}
+
+static bool copy_frame(GstPm2dOverlay *self, const GstReticleFrame *in, GstReticleFrame *out,
+                       ReticleError *error)
+{
+    if (self->video_converter) {
+        gst_video_converter_frame(self->video_converter, &in->video, &out->video);
+        return true;
     }
-    reticle_convert_grey_to_colour(&grey, picture);
+    if (reticle_converter_has_colour(self->converter))
+        return copy_colours(self, in, &out->image, error);
+    ReticleImage grey = in->image;
+    if (!narrow(self, &grey, error))
+        return false;
+    reticle_convert_grey_to_colour(&grey, &out->image);
     return true;
 }
 
@@ -97,18 +149,17 @@ static void choose_plane(GstBuffer *buffer, const GstReticlePyramidMeta *pyramid
             *level = other;
 }
 
-static bool luma_of(GstPm2dOverlay *self, const GstReticleFrame *in, const ReticleImage *picture,
-                    ReticleImage *luma, ReticleError *error)
+static bool grey_of(GstPm2dOverlay *self, const GstReticleFrame *in, ReticleMix mix,
+                    ReticleImage *grey, ReticleError *error)
 {
-    *luma = in->image;
-    if (!GST_VIDEO_INFO_IS_RGB(&self->parent.in.video))
+    *grey = in->image;
+    if (reticle_converter_is_identity(self->converter, mix))
         return true;
-    *luma = reticle_image_packed(reticle_scratch_reserve(&self->grey, (size_t)picture->width,
-                                                         (size_t)picture->height, error),
-                                 picture->width, picture->height, RETICLE_FORMAT_U8);
-    if (luma->data)
-        reticle_convert_colour_to_grey(picture, luma);
-    return luma->data != NULL;
+    *grey = reticle_converter_grey_shape(self->converter);
+    grey->data = reticle_scratch_reserve(&self->converted, (size_t)grey->height,
+                                         (size_t)grey->stride, error);
+    return grey->data &&
+           pm2d_frame_to_grey(self->converter, in, mix, grey, self->parent.n_threads, error);
 }
 
 static bool draw_orientations(GstPm2dOverlay *self, const GstReticleFrame *in,
@@ -122,18 +173,19 @@ static bool draw_orientations(GstPm2dOverlay *self, const GstReticleFrame *in,
     ReticlePm2dPlanes wanted = {0};
     wanted.levels[kind] = (uint16_t)(1U << level);
 
-    ReticleImage luma;
-    if (!luma_of(self, in, picture, &luma, error))
+    ReticleImage grey;
+    const ReticleMix mix = meta ? meta->mix : reticle_mix_of_channel(RETICLE_CHANNEL_LUMA);
+    if (!grey_of(self, in, mix, &grey, error))
         return false;
     g_auto(GstReticlePyramidView) view = {0};
-    if (!gst_reticle_pyramid_map(&view, in->buffer, &luma) &&
-        !reticle_pm2d_pyramid_init(&view.pyramid, &luma, RETICLE_PM2D_SPREAD_DEFAULTS, error))
+    if (!gst_reticle_pyramid_map(&view, in->buffer, &grey) &&
+        !reticle_pm2d_pyramid_init(&view.pyramid, &grey, RETICLE_PM2D_SPREAD_DEFAULTS, error))
         return false;
     void *block = reticle_scratch_reserve(
         &self->planes, reticle_pm2d_pyramid_size(&view.pyramid, wanted), 1, error);
     if (!block)
         return false;
-    reticle_pm2d_pyramid_build(&view.pyramid, &luma, wanted, block, self->parent.n_threads);
+    reticle_pm2d_pyramid_build(&view.pyramid, &grey, wanted, block, self->parent.n_threads);
     reticle_view_orientations(&view.pyramid.planes[kind][level], level, picture);
     return true;
 }
@@ -143,9 +195,7 @@ static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstRet
 {
     GstPm2dOverlay *self = GST_PM2D_OVERLAY(base);
     const Settings *settings = base->settings;
-    if (self->converter)
-        gst_video_converter_frame(self->converter, &in->video, &out->video);
-    else if (!copy_grey(self, in->image, &out->image, error))
+    if (!copy_frame(self, in, out, error))
         return false;
     if (settings->orientations && !draw_orientations(self, in, &out->image, error))
         return false;
@@ -180,10 +230,8 @@ static void gst_pm2d_overlay_class_init(GstPm2dOverlayClass *klass)
     gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "Match overlay",
                                           "Filter/Editor/Video", "Draws the matches of pm2dmatch",
                                           GST_RETICLE_AUTHOR);
-    gst_reticle_add_pad_template_on(
-        klass, GST_PAD_SINK,
-        GST_RETICLE_VIDEO_CAPS(GST_RETICLE_LUMA_FORMATS ", BGRx, RGBx, BGRA, RGBA"),
-        GST_RETICLE_DEVICE_GREY_CAPS);
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, GST_RETICLE_CAMERA_CAPS,
+                                    GST_RETICLE_DEVICE_GREY_CAPS);
     gst_reticle_add_pad_template(klass, GST_PAD_SRC,
                                  "video/x-raw, format = (string) BGRx, " GST_RETICLE_SIZE);
 

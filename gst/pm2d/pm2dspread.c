@@ -3,7 +3,8 @@
  *
  * Passes each frame on unchanged, with a pyramid of its spread edge orientations attached. It
  * computes the planes that the matchers downstream ask for, so one pm2dspread serves several
- * matchers.
+ * matchers. Of a colour frame, the pyramid is that of the mix of channels that a matcher asked for
+ * last. Matchers compute those of other mixes themselves, with this element's properties.
  *
  * |[
  * gst-launch-1.0 pm2dtestsrc num-buffers=5 ! pm2dspread ! pm2dmatch model=part.png ! \
@@ -11,7 +12,10 @@
  * ]|
  */
 #include "base/analyzer.h"
+#include "base/errors.h"
+#include "cameraframe.h"
 #include "elements.h"
+#include "memory/pool.h"
 #include "meta/pyramidmeta.h"
 #include "pm2d/gpu.h"
 
@@ -24,8 +28,11 @@ G_DECLARE_FINAL_TYPE(GstPm2dSpread, gst_pm2d_spread, GST, PM2D_SPREAD, GstReticl
 
 struct _GstPm2dSpread {
     GstReticleAnalyzer parent;
-    ReticlePm2dPlanes wanted; /* all that matchers have asked for; under the object lock */
-    bool asked;               /* an allocation query has gone downstream since the caps were set */
+    GstReticlePyramidRequest wanted; /* all planes asked for so far; under the object lock */
+    bool asked; /* an allocation query has gone downstream since the caps were set */
+    ReticleConverter *converter;
+    GstBufferPool *grey_pool;
+    ReticleGpuBlock gpu_grey;
 };
 
 GST_RETICLE_ELEMENT_DEFINE(pm2dspread, GstPm2dSpread, gst_pm2d_spread, GST_TYPE_RETICLE_ANALYZER)
@@ -38,31 +45,57 @@ static const ReticlePm2dPlanes default_planes = {
     {[RETICLE_PM2D_DIRECTION] = 1 << (RETICLE_PM2D_USUAL_TOP - 1),
      [RETICLE_PM2D_SIGNED] = 1 << RETICLE_PM2D_USUAL_TOP}};
 
-static void add_wanted_planes(GstPm2dSpread *self, ReticlePm2dPlanes planes)
+static bool has_planes(GstReticlePyramidRequest request)
+{
+    return request.planes.levels[RETICLE_PM2D_DIRECTION] != 0;
+}
+
+static void add_request(GstPm2dSpread *self, GstReticlePyramidRequest request)
 {
     GST_OBJECT_LOCK(self);
-    self->wanted = reticle_pm2d_planes_union(self->wanted, planes);
+    self->wanted.planes = reticle_pm2d_planes_union(self->wanted.planes, request.planes);
+    if (has_planes(request))
+        self->wanted.mix = request.mix;
     GST_OBJECT_UNLOCK(self);
 }
 
 static gboolean start(GstBaseTransform *base)
 {
     GST_OBJECT_LOCK(base);
-    GST_PM2D_SPREAD(base)->wanted = (ReticlePm2dPlanes){0};
+    GST_PM2D_SPREAD(base)->wanted =
+        (GstReticlePyramidRequest){.mix = reticle_mix_of_channel(RETICLE_CHANNEL_LUMA)};
     GST_OBJECT_UNLOCK(base);
     return PARENT_CLASS->start(base);
 }
 
+static gboolean stop(GstBaseTransform *base)
+{
+    GstPm2dSpread *self = GST_PM2D_SPREAD(base);
+    g_clear_pointer(&self->converter, reticle_converter_free);
+    gst_reticle_pool_clear(&self->grey_pool);
+    if (self->parent.parent.device.gpu)
+        reticle_gpu_release(self->parent.parent.device.gpu, &self->gpu_grey);
+    return PARENT_CLASS->stop(base);
+}
+
 static gboolean set_caps(GstBaseTransform *base, GstCaps *in, GstCaps *out)
 {
-    GST_PM2D_SPREAD(base)->asked = false;
-    return PARENT_CLASS->set_caps(base, in, out);
+    GstPm2dSpread *self = GST_PM2D_SPREAD(base);
+    self->asked = false;
+    if (!PARENT_CLASS->set_caps(base, in, out))
+        return FALSE;
+    ReticleError error;
+    reticle_converter_free(self->converter);
+    self->converter = pm2d_converter_new(&self->parent.parent.in, true, &error);
+    if (!self->converter)
+        gst_reticle_post_error(self, &error);
+    return self->converter != NULL;
 }
 
 static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
 {
     const gboolean answered = PARENT_CLASS->propose_allocation(base, decided, query);
-    add_wanted_planes(GST_PM2D_SPREAD(base), gst_reticle_pyramid_query_parse(query));
+    add_request(GST_PM2D_SPREAD(base), gst_reticle_pyramid_query_parse(query));
     /* If the kind of memory changes in this element, the query was not passed downstream. */
     GST_PM2D_SPREAD(base)->asked =
         GST_RETICLE_TRANSFORM(base)->in.on_device == GST_RETICLE_TRANSFORM(base)->out.on_device;
@@ -77,29 +110,28 @@ static void ask_downstream(GstPm2dSpread *self)
     g_autoptr(GstQuery) query = gst_query_new_allocation(caps, FALSE);
     if (caps)
         gst_pad_peer_query(srcpad, query);
-    add_wanted_planes(self, gst_reticle_pyramid_query_parse(query));
+    add_request(self, gst_reticle_pyramid_query_parse(query));
     self->asked = true;
 }
 
 static gboolean src_event(GstBaseTransform *base, GstEvent *event)
 {
-    ReticlePm2dPlanes planes;
-    if (!gst_reticle_pyramid_event_parse(event, &planes))
+    GstReticlePyramidRequest request;
+    if (!gst_reticle_pyramid_event_parse(event, &request))
         return PARENT_CLASS->src_event(base, event);
-    add_wanted_planes(GST_PM2D_SPREAD(base), planes);
+    add_request(GST_PM2D_SPREAD(base), request);
     gst_event_unref(event);
     return TRUE;
 }
 
-/* Returns the block of planes. A frame that continues in system memory leaves its uploaded copy in
+/* Returns the block of planes. Unless the grey frame `stays_on_gpu`, its uploaded copy is left in
  * the block as level 0, so that the matchers need not upload it again. */
-static GstBuffer *build_on_gpu(GstReticleTransform *self, const GstReticleFrame *frame,
-                               ReticlePm2dSpreadSettings settings, ReticlePm2dPlanes wanted,
-                               ReticlePm2dPyramid *pyramid, ReticleError *error)
+static GstBuffer *build_on_gpu(GstReticleTransform *self, const ReticleImage *grey,
+                               bool stays_on_gpu, ReticlePm2dSpreadSettings settings,
+                               ReticlePm2dPlanes wanted, ReticlePm2dPyramid *pyramid,
+                               ReticleError *error)
 {
-    const bool stays_on_gpu =
-        self->out.on_device && gst_reticle_device_holds(&self->device, frame->buffer);
-    if (!reticle_gpu_pm2d_pyramid_init(pyramid, &frame->image, settings, !stays_on_gpu, error))
+    if (!reticle_gpu_pm2d_pyramid_init(pyramid, grey, settings, !stays_on_gpu, error))
         return NULL;
     g_autoptr(GstBuffer) block = gst_reticle_device_acquire(
         &self->device, reticle_pm2d_pyramid_size(pyramid, wanted), error);
@@ -108,24 +140,23 @@ static GstBuffer *build_on_gpu(GstReticleTransform *self, const GstReticleFrame 
         return NULL;
     void *planes =
         gst_reticle_bytes_map_or_fail(&bytes, block, GST_MAP_WRITE | GST_RETICLE_MAP_DEVICE, error);
-    if (!planes ||
-        !reticle_gpu_pm2d_pyramid_build(self->gpu, pyramid, &frame->image, wanted, planes, error))
+    if (!planes || !reticle_gpu_pm2d_pyramid_build(self->gpu, pyramid, grey, wanted, planes, error))
         return NULL;
     return g_steal_pointer(&block);
 }
 
 /* Returns the block of planes. */
-static GstBuffer *build_on_cpu(GstReticleTransform *self, const GstReticleFrame *frame,
+static GstBuffer *build_on_cpu(GstReticleTransform *self, const ReticleImage *grey,
                                ReticlePm2dSpreadSettings settings, ReticlePm2dPlanes wanted,
                                ReticlePm2dPyramid *pyramid, ReticleError *error)
 {
-    if (!reticle_pm2d_pyramid_init(pyramid, &frame->image, settings, error))
+    if (!reticle_pm2d_pyramid_init(pyramid, grey, settings, error))
         return NULL;
     GstBuffer *block =
         gst_reticle_transform_acquire(self, reticle_pm2d_pyramid_size(pyramid, wanted), error);
     GstMapInfo map;
     if (block && gst_buffer_map(block, &map, GST_MAP_WRITE)) {
-        reticle_pm2d_pyramid_build(pyramid, &frame->image, wanted, map.data, self->n_threads);
+        reticle_pm2d_pyramid_build(pyramid, grey, wanted, map.data, self->n_threads);
         gst_buffer_unmap(block, &map);
     }
     return block;
@@ -147,29 +178,85 @@ static void log_pyramid(GstPm2dSpread *self, const ReticlePm2dPyramidInfo *info)
     }
 }
 
+/* Converts the frame into `grey_buffer`, and gives its `grey` view where the back end can read it.
+ * The conversion runs on the CPU, so that only one channel is uploaded. */
+static bool convert(GstPm2dSpread *self, GstBuffer *buffer, ReticleMix mix, GstBuffer **grey_buffer,
+                    GstReticleBytes *bytes, ReticleImage *grey, ReticleError *error)
+{
+    GstReticleTransform *transform = &self->parent.parent;
+    g_auto(GstReticleFrame) frame = {0};
+    *grey = reticle_converter_grey_shape(self->converter);
+    *grey_buffer = gst_reticle_pool_acquire(&self->grey_pool,
+                                            (gsize)grey->stride * (gsize)grey->height, error);
+    if (!*grey_buffer)
+        return false;
+    grey->data = gst_reticle_bytes_map_or_fail(bytes, *grey_buffer, GST_MAP_READWRITE, error);
+    if (!grey->data || !gst_reticle_transform_map(transform, buffer, &frame, error) ||
+        !pm2d_frame_to_grey(self->converter, &frame, mix, grey, transform->n_threads, error))
+        return false;
+    if (!transform->gpu)
+        return true;
+    const ReticleImage host = *grey;
+    grey->data = reticle_gpu_reserve(transform->gpu, &self->gpu_grey, (size_t)grey->height,
+                                     (size_t)grey->stride);
+    reticle_gpu_upload_image(transform->gpu, grey, &host);
+    return reticle_gpu_is_sound(transform->gpu, error);
+}
+
+static GstReticlePyramidRequest current_request(GstPm2dSpread *self)
+{
+    if (!self->asked)
+        ask_downstream(self);
+    GST_OBJECT_LOCK(self);
+    GstReticlePyramidRequest wanted = self->wanted;
+    GST_OBJECT_UNLOCK(self);
+    if (!has_planes(wanted))
+        wanted.planes = default_planes;
+    if (!reticle_converter_has_colour(self->converter))
+        wanted.mix = reticle_mix_of_channel(RETICLE_CHANNEL_LUMA);
+    return wanted;
+}
+
 static bool analyze(GstReticleAnalyzer *base, GstBuffer *buffer, GstStructure *result,
                     ReticleError *error)
 {
     GstPm2dSpread *self = GST_PM2D_SPREAD(base);
     GstReticleTransform *transform = &base->parent;
-    const Settings *settings = transform->settings;
-    if (!self->asked)
-        ask_downstream(self);
-    GST_OBJECT_LOCK(self);
-    const ReticlePm2dPlanes wanted =
-        self->wanted.levels[RETICLE_PM2D_DIRECTION] ? self->wanted : default_planes;
-    GST_OBJECT_UNLOCK(self);
+    const ReticlePm2dSpreadSettings settings = ((const Settings *)transform->settings)->spread;
+    const GstReticlePyramidRequest wanted = current_request(self);
 
-    const GstReticleFrame *frame = gst_reticle_analyzer_map(base, error);
-    if (!frame)
+    g_autoptr(GstBuffer) converted = NULL;
+    g_auto(GstReticleBytes) converted_bytes = {0};
+    ReticleImage grey;
+    if (reticle_converter_is_identity(self->converter, wanted.mix)) {
+        const GstReticleFrame *frame = gst_reticle_analyzer_map(base, error);
+        if (!frame)
+            return false;
+        grey = frame->image;
+    } else if (!convert(self, buffer, wanted.mix, &converted, &converted_bytes, &grey, error)) {
         return false;
+    }
+
+    const bool stays_on_gpu = !converted && transform->out.on_device &&
+                              gst_reticle_device_holds(&transform->device, buffer);
     ReticlePm2dPyramid pyramid;
-    g_autoptr(GstBuffer) block = (transform->gpu ? build_on_gpu : build_on_cpu)(
-        transform, frame, settings->spread, wanted, &pyramid, error);
+    g_autoptr(GstBuffer) block =
+        transform->gpu
+            ? build_on_gpu(transform, &grey, stays_on_gpu, settings, wanted.planes, &pyramid, error)
+            : build_on_cpu(transform, &grey, settings, wanted.planes, &pyramid, error);
     if (!block)
         return false;
     gst_reticle_analyzer_unmap(base);
-    gst_reticle_pyramid_attach(buffer, &pyramid.info, block);
+    const GstReticlePyramidMeta meta = {
+        .info = pyramid.info,
+        .block = block,
+        .settings = settings,
+        .grey = converted,
+        .mix = wanted.mix,
+        .frame_width = transform->in.width,
+        .pixel_aspect = pm2d_pixel_aspect(&transform->in),
+    };
+    gst_reticle_pyramid_attach(buffer, &meta);
     log_pyramid(self, &pyramid.info);
     return true;
 }
@@ -194,15 +281,16 @@ static void gst_pm2d_spread_class_init(GstPm2dSpreadClass *klass)
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Orientation pyramid", "Filter/Analyzer/Video",
         "Attaches the spread orientations that pm2dmatch searches", GST_RETICLE_AUTHOR);
-    gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, GST_RETICLE_GREY_CAPS,
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SINK, GST_RETICLE_CAMERA_CAPS,
                                     GST_RETICLE_DEVICE_GREY_CAPS);
-    gst_reticle_add_pad_template_on(klass, GST_PAD_SRC, GST_RETICLE_GREY_CAPS,
+    gst_reticle_add_pad_template_on(klass, GST_PAD_SRC, GST_RETICLE_CAMERA_CAPS,
                                     GST_RETICLE_DEVICE_GREY_CAPS);
     GST_RETICLE_TRANSFORM_CLASS(klass)->check_gpu = reticle_gpu_pm2d_check;
     GST_RETICLE_TRANSFORM_CLASS(klass)->uploads = true;
 
     GstBaseTransformClass *base_class = GST_BASE_TRANSFORM_CLASS(klass);
     base_class->start = start;
+    base_class->stop = stop;
     base_class->set_caps = set_caps;
     base_class->propose_allocation = propose_allocation;
     base_class->src_event = src_event;

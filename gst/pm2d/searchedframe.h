@@ -7,6 +7,9 @@ typedef struct {
     const Pm2dSettings *settings;
     ReticlePm2dResult found;
     const ReticlePm2dDetails *details; /* one for each match */
+    const Pm2dTrained *const *trained; /* for each match, the model that found it */
+    ReticlePm2dPlanes planes;          /* those that the search read */
+    struct Pm2dFinder *finder;         /* gives the frame's pixels as grey */
     int width, height;
     guint64 frame;    /* its number among the element's buffers */
     guint64 frame_id; /* the camera's sequence number, or GST_BUFFER_OFFSET_NONE */

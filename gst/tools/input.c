@@ -1,4 +1,4 @@
-/* Works out what kind of input a name is, and reads grey frames from it. */
+/* Works out what kind of input a name is, and reads frames from it. */
 #include "input.h"
 
 #include <errno.h>
@@ -7,11 +7,11 @@
 
 #include "arguments.h"
 #include "base/files.h"
+#include "camera/samples.h"
 #include "core/memory.h"
-#include "imageio/reader.h"
 #include "meta/layout.h"
 
-#define PICTURE_EXTENSIONS "png jpg jpeg bmp tif tiff pgm ppm pnm"
+#define PICTURE_EXTENSIONS "png jpg jpeg bmp tif tiff pbm pgm ppm pnm webp"
 #define ARAVIS_PREFIX "aravis://"
 
 static int compare_with_numbers(gconstpointer a, gconstpointer b)
@@ -49,30 +49,69 @@ GStrv input_list(char *const *arguments, ReticleError *error)
     return (GStrv)g_ptr_array_steal(names, NULL);
 }
 
-/* Scenes go through the same reader as models, and not through a decoder element, so that both get
- * the same grey values. */
-GstSample *input_read_picture(const char *path, ReticleError *error)
+static GstVideoFormat format_of(const Picture *picture)
 {
-    ReticleImage grey = {0}, mask = {0};
-    const bool read = picture_read_grey(path, &grey, &mask, error);
-    reticle_free(mask.data);
-    if (!read) {
-        reticle_free(grey.data);
+    const bool is_deep = picture->planes[0].format == RETICLE_FORMAT_U16;
+    if (!picture->planes[1].data)
+        return is_deep ? GST_VIDEO_FORMAT_GRAY16_LE : GST_VIDEO_FORMAT_GRAY8;
+    /* GStreamer 1.22 has no planar format of 16-bit colour. */
+    return is_deep ? GST_VIDEO_FORMAT_RGBA64_LE : GST_VIDEO_FORMAT_GBR;
+}
+
+/* Makes a frame that takes over the data of its planes. */
+static GstSample *wrap_planes(const GstVideoInfo *info, ReticleImage *const *planes)
+{
+    g_autoptr(GstBuffer) buffer = gst_buffer_new();
+    gsize offsets[GST_VIDEO_MAX_PLANES] = {0};
+    gint strides[GST_VIDEO_MAX_PLANES] = {0};
+    for (guint i = 0; i < GST_VIDEO_INFO_N_PLANES(info); i++) {
+        const gsize size = (gsize)planes[i]->stride * (gsize)planes[i]->height;
+        void *data = g_steal_pointer(&planes[i]->data);
+        offsets[i] = gst_buffer_get_size(buffer);
+        strides[i] = (gint)planes[i]->stride;
+        gst_buffer_append_memory(
+            buffer, gst_memory_new_wrapped(0, data, size, 0, size, data, reticle_free));
+    }
+    gst_buffer_add_video_meta_full(buffer, 0, GST_VIDEO_INFO_FORMAT(info), (guint)info->width,
+                                   (guint)info->height, GST_VIDEO_INFO_N_PLANES(info), offsets,
+                                   strides);
+    g_autoptr(GstCaps) caps = gst_video_info_to_caps(info);
+    return gst_sample_new(buffer, caps, NULL, NULL);
+}
+
+/* Scenes go through the same reader as models, and not through a decoder element, so that both get
+ * the same values. */
+static GstSample *read_page(PictureFile *file, unsigned page, ReticleError *error)
+{
+    g_auto(Picture) picture = {0};
+    if (!picture_file_read(file, page, &picture, error))
+        return NULL;
+    ReticleImage *planes = picture.planes;
+    GstVideoInfo info;
+    if (!gst_video_info_set_format(&info, format_of(&picture), (guint)planes->width,
+                                   (guint)planes->height)) {
+        reticle_error_set(error, RETICLE_ERROR_TOO_LARGE,
+                          "the picture is past GStreamer's limit for a frame; crop or shrink it");
         return NULL;
     }
-    const gsize size = (gsize)grey.stride * (gsize)grey.height;
-    g_autoptr(GstBuffer) buffer =
-        gst_buffer_new_wrapped_full(0, grey.data, size, 0, size, grey.data, reticle_free);
-    GstVideoInfo info;
-    gst_video_info_set_format(&info,
-                              grey.format == RETICLE_FORMAT_U8 ? GST_VIDEO_FORMAT_GRAY8
-                                                               : GST_VIDEO_FORMAT_GRAY16_LE,
-                              (guint)grey.width, (guint)grey.height);
-    gst_buffer_add_video_meta_full(buffer, 0, GST_VIDEO_INFO_FORMAT(&info), (guint)grey.width,
-                                   (guint)grey.height, 1, (gsize[GST_VIDEO_MAX_PLANES]){0},
-                                   (gint[GST_VIDEO_MAX_PLANES]){(gint)grey.stride});
-    g_autoptr(GstCaps) caps = gst_video_info_to_caps(&info);
-    return gst_sample_new(buffer, caps, NULL, NULL);
+    if (picture.pixel_aspect > 0)
+        gst_util_double_to_fraction(picture.pixel_aspect, &info.par_n, &info.par_d);
+    if (GST_VIDEO_INFO_IS_GRAY(&info))
+        return wrap_planes(&info, &planes);
+    if (GST_VIDEO_INFO_FORMAT(&info) == GST_VIDEO_FORMAT_GBR)
+        return wrap_planes(&info, (ReticleImage *[]){&planes[1], &planes[2], &planes[0]});
+    ReticleImage pixels = reticle_image_packed(NULL, 4 * info.width, info.height, planes->format);
+    pixels.data = reticle_alloc((size_t)pixels.height, (size_t)pixels.stride, error);
+    if (!pixels.data)
+        return NULL;
+    reticle_samples_interleave(planes, &pixels);
+    return wrap_planes(&info, (ReticleImage *[]){&pixels});
+}
+
+GstSample *input_read_picture(const char *path, ReticleError *error)
+{
+    g_autoptr(PictureFile) file = picture_file_open(path, error);
+    return file ? read_page(file, 0, error) : NULL;
 }
 
 /* Decides by the extension, or else by the first bytes. Motion JPEG and GIF files start like
@@ -123,17 +162,40 @@ static void add_source(Input *input, const char *name)
     } else if (S_ISCHR(status.st_mode)) {
         pipeline_add(pipeline, "v4l2src", "device", name, NULL);
     } else if (S_ISREG(status.st_mode) && is_picture(name)) {
-        input->picture = input_read_picture(name, &pipeline->error);
+        input->picture = picture_file_open(name, &pipeline->error);
     } else {
         pipeline_add(pipeline, "filesrc", "location", name, NULL);
     }
 }
 
+/* videoconvert takes no Bayer frames, so those go straight to the sink after it. */
+static void on_pad_added(GstElement *decoder, GstPad *pad, GstElement *converter)
+{
+    g_autoptr(GstCaps) caps = gst_pad_query_caps(pad, NULL);
+    if (gst_caps_get_size(caps) == 0 || gst_pad_is_linked(converter->sinkpads->data) ||
+        !gst_structure_has_name(gst_caps_get_structure(caps, 0), "video/x-bayer"))
+        return;
+    g_autoptr(GstPad) sink = gst_pad_get_peer(converter->srcpads->data);
+    if (sink && gst_pad_unlink(converter->srcpads->data, sink))
+        gst_pad_link(pad, sink);
+}
+
 /* Gives a file with no video stream a clearer error than GStreamer's "not linked". */
 static void on_no_more_pads(GstElement *decoder, GstElement *converter)
 {
-    if (!gst_pad_is_linked(converter->sinkpads->data))
+    const bool is_bypassed = !gst_pad_is_linked(converter->srcpads->data);
+    if (!is_bypassed && !gst_pad_is_linked(converter->sinkpads->data))
         GST_ELEMENT_ERROR(decoder, STREAM, WRONG_TYPE, ("it has no video"), (NULL));
+}
+
+/* Has the decoder take Bayer frames for decoded, as it does raw video. */
+static void accept_bayer(GstElement *decoder, GstElement *converter)
+{
+    g_autoptr(GstCaps) decoded = NULL;
+    g_object_get(decoder, "caps", &decoded, NULL);
+    decoded = gst_caps_merge(decoded, gst_caps_new_empty_simple("video/x-bayer"));
+    g_object_set(decoder, "caps", decoded, NULL);
+    g_signal_connect(decoder, "pad-added", G_CALLBACK(on_pad_added), converter);
 }
 
 void input_open(Input *input, const char *name, bool is_launch_line)
@@ -145,12 +207,13 @@ void input_open(Input *input, const char *name, bool is_launch_line)
         add_source(input, name);
     if (!pipeline->bin)
         return;
-    g_autoptr(GstCaps) grey = gst_caps_from_string(GST_RETICLE_GREY_CAPS);
+    g_autoptr(GstCaps) formats = gst_caps_from_string(GST_RETICLE_CAMERA_CAPS);
     GstElement *decoder = pipeline_add(pipeline, "decodebin", NULL),
                *converter = pipeline_add(pipeline, "videoconvert", NULL);
-    if (!pipeline_add(pipeline, "appsink", "caps", grey, "sync", FALSE, "max-buffers", 2,
+    if (!pipeline_add(pipeline, "appsink", "caps", formats, "sync", FALSE, "max-buffers", 2,
                       "wait-on-eos", FALSE, NULL))
         return;
+    accept_bayer(decoder, converter);
     g_signal_connect(decoder, "no-more-pads", G_CALLBACK(on_no_more_pads), converter);
     /* A camera may be faster than the search, so the sink keeps only its newest frame. */
     input->is_live =
@@ -162,15 +225,28 @@ void input_open(Input *input, const char *name, bool is_launch_line)
 
 void input_clear(Input *input)
 {
-    g_clear_pointer(&input->picture, gst_sample_unref);
+    g_clear_pointer(&input->picture, picture_file_close);
     pipeline_clear(&input->pipeline);
+}
+
+static guint count_pages(const Input *input)
+{
+    return input->picture ? picture_file_count_pages(input->picture) : 0;
+}
+
+static GstSample *next_page(Input *input)
+{
+    if (input->n_pages_read == count_pages(input) || pipeline_failed(&input->pipeline))
+        return NULL;
+    return read_page(input->picture, input->n_pages_read++, &input->pipeline.error);
 }
 
 GstSample *input_next(Input *input)
 {
-    if (!input->pipeline.bin)
-        return g_steal_pointer(&input->picture);
-    g_autoptr(GstSample) sample = pipeline_pull(&input->pipeline, true);
+    if (!input->pipeline.bin && count_pages(input) <= 1)
+        return next_page(input);
+    g_autoptr(GstSample) sample =
+        input->picture ? next_page(input) : pipeline_pull(&input->pipeline, true);
     if (!sample)
         return NULL;
     /* The offset becomes the result's `frame-id`. A camera's own offsets are kept, because their
@@ -186,6 +262,8 @@ GstSample *input_next(Input *input)
 
 guint64 input_length(const Input *input, GstSample *frame)
 {
+    if (input->picture)
+        return count_pages(input);
     const GstClockTime period = GST_BUFFER_DURATION(gst_sample_get_buffer(frame));
     if (!input->pipeline.bin || !GST_CLOCK_TIME_IS_VALID(period) || period == 0)
         return 0;

@@ -1,14 +1,16 @@
-/* Reads grey frames from one input of `reticle match`: a picture, a video, a URI or a camera. */
+/* Reads the frames of one input of `reticle match`: a picture, a video, a URI or a camera. */
 #pragma once
 
+#include "imageio/reader.h"
 #include "pipeline.h"
 
 /* To initialise one, zero it. */
 typedef struct {
-    GstSample *picture; /* a picture's only frame, until input_next() returns it */
-    Pipeline pipeline;  /* decodes any other input; its `error` also serves a picture */
+    PictureFile *picture; /* NULL for any other input */
+    unsigned n_pages_read;
+    Pipeline pipeline; /* decodes any other input; its `error` also serves a picture */
     bool is_live;
-    guint64 n_frames; /* returned so far; stays 0 for a picture */
+    guint64 n_frames; /* returned so far; stays 0 for a picture of one page */
 } Input;
 
 /* Returns the arguments, with each folder replaced by the pictures in it. Those are sorted by name,
@@ -24,8 +26,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_clear)
 /* Returns the next frame, or NULL at the end, after a failure and after Ctrl-C. */
 GstSample *input_next(Input *input);
 
-/* Estimates the number of frames from the duration of one, or returns 0 if it is unknown. */
+/* Returns the number of pages, or estimates the number of frames from the duration of one. Returns
+ * 0 if it is unknown. */
 guint64 input_length(const Input *input, GstSample *frame);
 
-/* Reads a picture file as one grey frame. The error leaves the file's name to the caller. */
+/* Reads a picture file's first page as a frame. The error leaves the file's name to the caller. */
 GstSample *input_read_picture(const char *path, ReticleError *error);

@@ -207,6 +207,7 @@ Status command_match(char **arguments)
         "distortion model-name model-rect mask origin levels symmetry backend cuda-device-id "
         "fit tolerance max-clutter max-residual track-distance track-memory max-jog count-line "
         "n-threads");
+    options_add_properties(options, "pm2dmatch", "channel model-pixel-aspect-ratio");
     options_add_properties(options, "pm2dspread", "min-contrast");
     g_auto(GStrv) rest = NULL;
     if (!options_parse(options, arguments, &rest))

@@ -50,7 +50,8 @@ Status command_train(char **arguments)
         "lever.pm2d\n",
         own);
     options_add_properties(options, "pm2dmatch",
-                           "model-rect mask origin model-contrast levels features symmetry");
+                           "model-rect mask origin model-contrast levels features symmetry channel "
+                           "model-pixel-aspect-ratio");
     g_auto(GStrv) pictures = NULL;
     if (!options_parse(options, arguments, &pictures))
         return STATUS_USAGE;

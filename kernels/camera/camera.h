@@ -3,7 +3,7 @@
  * Results do not depend on the instruction set or on the number of threads. */
 #pragma once
 
-#include "../core/image.h"
+#include "../pm2d/matcher.h"
 
 /* The bounds of a pixel aspect ratio, which is a pixel's width divided by its height. */
 #define RETICLE_MIN_PIXEL_ASPECT 0.125
@@ -93,3 +93,13 @@ RETICLE_API bool reticle_converter_run(ReticleConverter *converter, const Reticl
 RETICLE_API void reticle_converter_to_frame(const ReticleConverter *converter, double *x,
                                             double *y);
 RETICLE_API void reticle_converter_to_grey(const ReticleConverter *converter, double *x, double *y);
+
+/* Moves a match from the grey frame to the camera's. Its position, its corners and the direction of
+ * its x axis are then in the camera's pixels. Its scale and other lengths stay as they are. */
+RETICLE_API void reticle_converter_match_to_frame(const ReticleConverter *converter,
+                                                  ReticlePm2dMatch *match);
+
+/* Does the same for a match's transform. `picture_aspect` is that of the model's picture, or 0 for
+ * square pixels. The transform then leads from that picture's own pixels to the camera's. */
+RETICLE_API void reticle_converter_transform_to_frame(const ReticleConverter *converter,
+                                                      double picture_aspect, double transform[9]);

@@ -1,2 +1,3 @@
-kernel_sources += files('camera_c.c', 'converter.c', 'formats.c', 'mix.c', 'resample.c', 'samples.c')
+kernel_sources += files('camera_c.c', 'converter.c', 'formats.c', 'matches.c', 'mix.c',
+  'resample.c', 'samples.c')
 simd_sources += files('camera_simd.c')

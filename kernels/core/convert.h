@@ -29,7 +29,3 @@ RETICLE_API float reticle_convert_to_8bit(const ReticleImage *source,
 /* Converts U8 grey to U32 pixels of three equal colour bytes and an opaque fourth byte. */
 RETICLE_API void reticle_convert_grey_to_colour(const ReticleImage *source,
                                                 const ReticleImage *destination);
-
-/* Converts U32 BGRx pixels to U8 luma. */
-RETICLE_API void reticle_convert_colour_to_grey(const ReticleImage *source,
-                                                const ReticleImage *destination);

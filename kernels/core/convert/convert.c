@@ -77,12 +77,6 @@ void reticle_convert_swap16(const ReticleImage *source, const ReticleImage *dest
     }
 }
 
-/* The weights are those of BT.601, in units of 1/256. */
-static unsigned luma_of(unsigned red, unsigned green, unsigned blue)
-{
-    return (77 * red + 150 * green + 29 * blue + 128) >> 8;
-}
-
 void reticle_convert_grey_to_colour(const ReticleImage *source, const ReticleImage *destination)
 {
     assert(same_size(source, destination));
@@ -92,17 +86,5 @@ void reticle_convert_grey_to_colour(const ReticleImage *source, const ReticleIma
         UnalignedU32 *out = reticle_image_row(destination, y);
         for (int x = 0; x < width; x++)
             out[x] = 0xff000000 | in[x] * 0x010101U;
-    }
-}
-
-void reticle_convert_colour_to_grey(const ReticleImage *source, const ReticleImage *destination)
-{
-    assert(same_size(source, destination));
-    const int width = source->width;
-    for (int y = 0; y < source->height; y++) {
-        const UnalignedU32 *in = reticle_image_row(source, y);
-        uint8_t *out = reticle_image_row(destination, y);
-        for (int x = 0; x < width; x++)
-            out[x] = (uint8_t)luma_of(in[x] >> 16 & 0xff, in[x] >> 8 & 0xff, in[x] & 0xff);
     }
 }
