@@ -248,6 +248,7 @@ static void gst_reticle_frame_analyzer_class_init(GstReticleFrameAnalyzerClass *
          GST_RETICLE_MEMBER(Settings, mask)},
         {gst_reticle_skip_damaged_spec(GST_RETICLE_PARAM_PLAYING),
          GST_RETICLE_MEMBER(Settings, skip_damaged)},
+        gst_reticle_analyzer_post_messages_property("Post each frame's result on the bus"),
         {0},
     };
     gst_reticle_properties_install(klass, &(GstReticlePropertyTable){.size = sizeof(Settings),

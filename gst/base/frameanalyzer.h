@@ -2,7 +2,8 @@
  *
  * It gives a subclass the decoded pixels, whether the frame arrived compressed, decoded or on the
  * GPU, with the series' metadata, the range of valid values and one mask. Analysers in a row share
- * one decoded copy (memory/decoded.h). It owns the properties `mask` and `skip-damaged`.
+ * one decoded copy (memory/decoded.h). It owns the properties `mask`, `skip-damaged` and
+ * `post-messages`.
  *
  * A subclass adds its pad templates, sets GstReticleAnalyzer's `result_type` and `message_name`,
  * and supplies `analyze_frame`. One with CUDA kernels also sets GstReticleTransform's `check_gpu`.

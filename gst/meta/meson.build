@@ -1,4 +1,5 @@
 library_sources += files(
+  'frameresults.c',
   'frameset.c',
   'json.c',
   'layout.c',

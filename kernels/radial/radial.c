@@ -284,7 +284,7 @@ static void add_projection_band(void *context, size_t index, int slot)
     const size_t end = (size_t)first_row(job->radial, index + 1) * (size_t)map->width;
     for (size_t i = (size_t)first_row(job->radial, index) * (size_t)map->width; i < end; i++) {
         const double count = job->projection->count[i];
-        const double sum = (double)job->projection->sum[i];
+        const double sum = reticle_projection_sum(job->projection, i);
         if (!map->weights[i] || count == 0 || !(sum >= job->range.min * count) ||
             !(sum <= job->range.max * count))
             continue;
