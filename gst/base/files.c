@@ -181,3 +181,31 @@ const char *const *gst_reticle_get_inputs(gpointer pipeline)
 {
     return (const char *const *)g_object_get_data(pipeline, INPUTS_KEY);
 }
+
+/* Returns the position of the first %d and sets `*after` to the text after it, or returns NULL. */
+static const char *find_number(const char *name, const char **after)
+{
+    for (const char *at = strchr(name, '%'); at; at = strchr(at + 1, '%')) {
+        const size_t n_digits = strspn(at + 1, "0123456789");
+        if (n_digits <= 2 && at[1 + n_digits] == 'd') {
+            *after = at + n_digits + 2;
+            return at;
+        }
+    }
+    return NULL;
+}
+
+bool gst_reticle_name_has_number(const char *name)
+{
+    const char *after;
+    return find_number(name, &after) != NULL;
+}
+
+char *gst_reticle_numbered_name(const char *name, guint64 number)
+{
+    const char *after = "", *at = find_number(name, &after);
+    if (!at)
+        return g_strdup(name);
+    return g_strdup_printf("%.*s%0*" G_GUINT64_FORMAT "%s", (int)(at - name), name,
+                           (int)strtol(at + 1, NULL, 10), number, after);
+}

@@ -20,6 +20,13 @@ RETICLE_API bool gst_reticle_check_regular_file(const char *path, struct stat *s
  * with g_free(). */
 RETICLE_API char *gst_reticle_path_stem(const char *path);
 
+/* Whether `name` has a %d, which may have a width of up to two digits, as in %05d. Any other % is
+ * an ordinary character. */
+RETICLE_API bool gst_reticle_name_has_number(const char *name);
+
+/* Returns `name` with `number` in place of its first %d, if it has one. Free it with g_free(). */
+RETICLE_API char *gst_reticle_numbered_name(const char *name, guint64 number);
+
 /* Returns the path at which a file that is written to `name` ends up: if `name` is a symbolic link,
  * that is its target, which need not exist. Free it with g_free(). */
 RETICLE_API char *gst_reticle_follow_links(const char *name);

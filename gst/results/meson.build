@@ -1,5 +1,5 @@
 plugins += shared_module('gstreticleresults',
-  'plugin.c', 'resultjson.c',
+  'plugin.c', 'profilesink.c', 'resultjson.c',
   dependencies: [gstreticle_dep, jansson_dep],
   kwargs: plugin_settings,
 )

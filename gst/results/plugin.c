@@ -3,7 +3,7 @@
 
 static gboolean plugin_init(GstPlugin *plugin)
 {
-    return GST_ELEMENT_REGISTER(resultjson, plugin);
+    return GST_ELEMENT_REGISTER(profilesink, plugin) && GST_ELEMENT_REGISTER(resultjson, plugin);
 }
 
-GST_RETICLE_PLUGIN_DEFINE(reticleresults, "Results as JSON", plugin_init)
+GST_RETICLE_PLUGIN_DEFINE(reticleresults, "Results as JSON and as text", plugin_init)

@@ -3,7 +3,8 @@
  *
  * Writes frames or projections to a NeXus file. Compressed frames are stored without decoding them.
  * A copy of a NeXus file keeps its description of the experiment, and a recording of a stream gets
- * one from the start message.
+ * one from the start message. The spots and the radial profile of each buffer are stored as a
+ * table, and with `pixels=false` the file has only that.
  *
  * The file is written as NAME.XXXXXX.partial, and renamed when the stream ends normally. If the run
  * fails, is stopped or is killed first, the partial file stays and can be read, and an older file
@@ -20,9 +21,11 @@
 
 #include "../elements.h"
 #include "base/errors.h"
+#include "base/files.h"
 #include "base/framer.h"
 #include "base/plugin.h"
 #include "base/properties.h"
+#include "meta/frameresults.h"
 #include "meta/projectionmeta.h"
 #include "meta/series.h"
 #include "target.h"
@@ -30,7 +33,7 @@
 
 typedef struct {
     const char *location;
-    bool numbered, compress;
+    bool numbered, compress, pixels;
     bool file_per_series; /* derived: `location` has a %d that stands for the series' number */
 } Settings;
 
@@ -42,12 +45,12 @@ struct _GstHdf5Sink {
     /* These last from start() to stop(). */
     const Settings *settings;
     GstReticleWatch watch;
-    GstReticleLayout layout;
-    ReticleScratch swap;    /* big-endian pixels, after swapping their bytes */
-    guint next_number;      /* the lowest that the next file may get */
-    bool has_written;       /* a file has been created */
-    bool has_failed;        /* an error was posted since the start or the last flush */
-    bool results_elsewhere; /* the GST_RETICLE_ELSEWHERE event has come */
+    GstReticleLayout layout; /* all zeros if only results are written */
+    ReticleScratch swap;     /* big-endian pixels, after swapping their bytes */
+    guint next_number;       /* the lowest that the next file may get */
+    bool has_written;        /* a file has been created */
+    bool has_failed;         /* an error was posted since the start or the last flush */
+    bool results_elsewhere;  /* the GST_RETICLE_ELSEWHERE event has come */
     guint64 n_received;
     GQueue early_events; /* of the current series, from before its file was created */
 
@@ -66,7 +69,8 @@ static bool check_settings(GstElement *element, void *data, const void *previous
     Settings *settings = data;
     if (!settings->location)
         return RETICLE_FAIL(error, INVALID, "no file: set location");
-    settings->file_per_series = settings->numbered && target_has_number(settings->location);
+    settings->file_per_series =
+        settings->numbered && gst_reticle_name_has_number(settings->location);
     return true;
 }
 
@@ -75,11 +79,17 @@ static guint *number_of(GstHdf5Sink *self)
     return self->settings->file_per_series ? &self->next_number : NULL;
 }
 
+static Kind kind_of(const GstReticleLayout *layout)
+{
+    if (layout->media == GST_RETICLE_MEDIA_NONE)
+        return KIND_RESULTS;
+    return layout->media == GST_RETICLE_MEDIA_PROJECTION ? KIND_PROJECTIONS : KIND_FRAMES;
+}
+
 static bool open_file(GstHdf5Sink *self, ReticleError *error)
 {
     self->has_written = true;
-    self->kind =
-        self->layout.media == GST_RETICLE_MEDIA_PROJECTION ? KIND_PROJECTIONS : KIND_FRAMES;
+    self->kind = kind_of(&self->layout);
     if (!target_create(&self->target, self->settings->location, number_of(self), error))
         return false;
     GST_INFO_OBJECT(self, "writing %s of %dx%d %s to %s",
@@ -205,9 +215,24 @@ static bool write_to_file(GstHdf5Sink *self, const GstReticleFrame *frame,
            writer_add_frame(self->writer, &self->layout, frame, error);
 }
 
+static bool write_results(GstHdf5Sink *self, GstBuffer *buffer, ReticleError *error)
+{
+    if (!gst_reticle_is_final(buffer))
+        return true;
+    if (!self->writer && (!open_file(self, error) ||
+                          !target_check(&self->target, GST_ELEMENT(self), self->kind, error)))
+        return false;
+    if (self->kind != KIND_RESULTS)
+        return RETICLE_FAIL(error, INVALID, "it has no pixels, unlike those before it in %s",
+                            self->target.name);
+    return writer_add_results(self->writer, buffer, error);
+}
+
 static bool write_buffer(GstHdf5Sink *self, GstBuffer *buffer, ReticleError *error)
 {
     const GstReticleLayout *layout = &self->layout;
+    if (kind_of(layout) == KIND_RESULTS)
+        return write_results(self, buffer, error);
     g_auto(GstReticleFrame) frame = {0};
     if (!gst_reticle_frame_map(&frame, layout, buffer, GST_MAP_READ, &self->swap, error))
         return false;
@@ -271,6 +296,11 @@ static gboolean set_caps(GstBaseSink *base, GstCaps *caps)
 {
     GstHdf5Sink *self = GST_HDF5_SINK(base);
     GST_DEBUG_OBJECT(self, "the input is %" GST_PTR_FORMAT, caps);
+    if (!self->settings->pixels ||
+        gst_structure_has_name(gst_caps_get_structure(caps, 0), GST_RETICLE_RESULTS_CAPS)) {
+        self->layout = (GstReticleLayout){0};
+        return TRUE;
+    }
     ReticleError error;
     if (read_caps(&self->layout, caps, &error))
         return TRUE;
@@ -352,6 +382,9 @@ static void stop(GstHdf5Sink *self)
 static Kind possible_kinds(GstHdf5Sink *self)
 {
     g_autoptr(GstCaps) caps = gst_pad_peer_query_caps(GST_BASE_SINK_PAD(self), NULL);
+    g_autoptr(GstCaps) results = gst_caps_from_string(GST_RETICLE_RESULTS_CAPS);
+    if (!self->settings->pixels || gst_caps_is_equal(caps, results))
+        return KIND_RESULTS;
     g_autoptr(GstCaps) projections = gst_caps_from_string(GST_RETICLE_PROJECTION_CAPS);
     const char *projection_type = gst_structure_get_name(gst_caps_get_structure(projections, 0));
     unsigned kinds = 0;
@@ -413,6 +446,10 @@ static void gst_hdf5_sink_class_init(GstHdf5SinkClass *klass)
         {g_param_spec_boolean("compress", "Compress", "Compress projections with bitshuffle + LZ4",
                               FALSE, GST_RETICLE_PARAM_READY),
          GST_RETICLE_MEMBER(Settings, compress)},
+        {g_param_spec_boolean("pixels", "Pixels",
+                              "Write the pixels; if not, only the table of spots and profiles",
+                              TRUE, GST_RETICLE_PARAM_READY),
+         GST_RETICLE_MEMBER(Settings, pixels)},
         {0},
     };
     gst_reticle_properties_install(klass, &(GstReticlePropertyTable){.size = sizeof(Settings),
@@ -426,7 +463,9 @@ static void gst_hdf5_sink_class_init(GstHdf5SinkClass *klass)
         klass, GST_PAD_SINK,
         GST_RETICLE_PROJECTION_CAPS "; " GST_RETICLE_SCALAR_CAPS(
             GST_RETICLE_ALL_FORMATS) "; " GST_RETICLE_BSLZ4_CAPS
-                                     "; " GST_RETICLE_VIDEO_CAPS("GRAY8, GRAY16_LE, GRAY16_BE"),
+                                     "; " GST_RETICLE_VIDEO_CAPS(
+                                         "GRAY8, GRAY16_LE, GRAY16_BE") ";"
+                                                                        " " GST_RETICLE_RESULTS_CAPS,
         GST_RETICLE_PROJECTION_CAPS "; " GST_RETICLE_SCALAR_CAPS(GST_RETICLE_ALL_FORMATS));
     GST_ELEMENT_CLASS(klass)->change_state = change_state;
     gst_reticle_metas_init();

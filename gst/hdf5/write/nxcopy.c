@@ -196,9 +196,10 @@ static bool is_unwanted_name(const Copy *copy, const char *path, const char *nam
     /* This names the source's channels, of which the copy has one. */
     if (g_str_equal(path, "/data") && g_str_equal(name, "channel"))
         return true;
-    /* These record which frames our own file holds, and the copy gets its own. */
+    /* These record which frames our own file holds and what was found in them. The copy gets its
+     * own. */
     if (copy->is_ours && !*path)
-        return NX_MATCHES(name, "accounting", "series_*");
+        return NX_MATCHES(name, "accounting", "frame_analysis", "series_*");
     /* These count the source's frames, and readers take them for the number in the file. */
     if (g_str_equal(path, NX_DETECTOR "/detectorSpecific"))
         return NX_MATCHES(name, "nimages", "ntrigger");
@@ -242,7 +243,7 @@ static char *make_free_path(const Copy *copy, const char *path, const char *name
 {
     GString *free_path = g_string_new(path);
     g_string_append_printf(free_path, "/%s", name);
-    if (NX_MATCHES(free_path->str, "/accounting", "/series_*") && !*path)
+    if (NX_MATCHES(free_path->str, "/accounting", "/frame_analysis", "/series_*") && !*path)
         g_string_insert(free_path, 1, "source_");
     while (nx_tree_find(copy->tree, free_path->str))
         g_string_append_c(free_path, '_');

@@ -19,32 +19,6 @@
 #define PARTIAL_LENGTH (sizeof(".000000" PARTIAL_SUFFIX) - 1)
 #define MAX_PARTIAL_NUMBER 999999
 
-/* Returns the position of the first %d and sets `*after` to the text after it, or returns NULL. */
-static const char *find_number(const char *location, const char **after)
-{
-    for (const char *at = strchr(location, '%'); at; at = strchr(at + 1, '%')) {
-        const size_t n_digits = strspn(at + 1, "0123456789");
-        if (n_digits <= 2 && at[1 + n_digits] == 'd') {
-            *after = at + n_digits + 2;
-            return at;
-        }
-    }
-    return NULL;
-}
-
-bool target_has_number(const char *location)
-{
-    const char *after;
-    return find_number(location, &after) != NULL;
-}
-
-static char *numbered_name(const char *location, guint number)
-{
-    const char *after = "", *at = find_number(location, &after);
-    return g_strdup_printf("%.*s%0*u%s", (int)(at - location), location,
-                           (int)strtol(at + 1, NULL, 10), number, after);
-}
-
 /* Returns the paths of the partial files of `path`. */
 static GStrv list_partial_files(const char *path)
 {
@@ -90,7 +64,7 @@ void target_choose(Target *target, const char *location, guint *number)
     for (;; ++*number) {
         target_clear(target);
         target->is_numbered = number != NULL;
-        target->name = number ? numbered_name(location, *number) : g_strdup(location);
+        target->name = number ? gst_reticle_numbered_name(location, *number) : g_strdup(location);
         target->path = gst_reticle_follow_links(target->name);
         if (!number || !is_taken(target->path))
             return;
@@ -274,6 +248,11 @@ static bool check_contents(const char *path, Kind kinds, ReticleError *error)
         cause = "was written by a later release";
     else if (h5_read_int_attribute(file, H5_COMPLETE_ATTRIBUTE, 1) == 0)
         cause = "holds what an interrupted run has left";
+    else if (H5Lexists(file, "/entry/data", H5P_DEFAULT) <= 0)
+        cause =
+            kinds & KIND_RESULTS ? NULL : "holds a table of results, which only a table replaces";
+    else if (kinds == KIND_RESULTS)
+        cause = "holds pixels, which a table of results never replaces";
     else if (H5Lexists(file, "/entry/data/sum", H5P_DEFAULT) > 0)
         cause = kinds & KIND_PROJECTIONS ? NULL : "holds projections, which frames never replace";
     else if (!(kinds & KIND_FRAMES))

@@ -10,6 +10,7 @@
 typedef enum {
     KIND_FRAMES = 1,
     KIND_PROJECTIONS = 2,
+    KIND_RESULTS = 4, /* a table of results, with no pixels */
 } Kind;
 
 /* All zeros is no target. */
@@ -20,10 +21,6 @@ typedef struct {
     char *partial_path; /* NULL until the partial file is created */
     int descriptor;     /* of the partial file */
 } Target;
-
-/* Whether `location` has a %d, which may have a width of up to two digits, as in %05d. Any other %
- * is an ordinary character. */
-bool target_has_number(const char *location);
 
 /* Names the file. If `number` is not NULL, the first free number from `*number` on replaces the %d,
  * and is stored there. A number is free if it has neither a file nor a partial file. */

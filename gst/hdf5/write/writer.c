@@ -3,6 +3,7 @@
 #include "writer.h"
 
 #include "../nexus.h"
+#include "../table/table.h"
 #include "accounting.h"
 #include "config.h"
 #include "core/convert.h"
@@ -43,7 +44,8 @@ struct Writer {
     GCond changed; /* signals `commit_time` and `closing` */
     Output *output;
     Accounting *accounting;
-    Description *description;
+    Description *description; /* NULL in a file with no pixels */
+    Table *table;
     Chunked stacks[N_STACKS];
     guint64 n_added, n_committed;
     gint64 commit_time; /* monotonic, in microseconds; 0 if nothing waits for a commit */
@@ -103,6 +105,17 @@ static bool write_root_number(Writer *writer, const char *name, int value, Retic
                                   error);
 }
 
+static bool add_data_group(Writer *writer, ReticleError *error)
+{
+    Output *output = writer->output;
+    if (!output_write_text_attribute(output, "/entry", "default", "data", error) ||
+        !output_add_group(output, "/entry/data", "NXdata", error) || !add_stacks(writer, error))
+        return false;
+    writer->description =
+        description_new(output, &writer->layout, writer->metadata, writer->compress);
+    return true;
+}
+
 static bool create_tree(Writer *writer, ReticleError *error)
 {
     H5_LOCK_SCOPE;
@@ -111,12 +124,12 @@ static bool create_tree(Writer *writer, ReticleError *error)
         !write_root_number(writer, H5_COMPLETE_ATTRIBUTE, 0, error) ||
         !output_write_text_attribute(output, "/", "creator", PACKAGE " " VERSION, error) ||
         !output_write_text_attribute(output, "/", "default", "entry", error) ||
-        !output_add_group(output, "/entry", "NXentry", error) ||
-        !output_write_text_attribute(output, "/entry", "default", "data", error) ||
-        !output_add_group(output, "/entry/data", "NXdata", error) || !add_stacks(writer, error))
+        !output_add_group(output, "/entry", "NXentry", error))
         return false;
-    writer->description =
-        description_new(output, &writer->layout, writer->metadata, writer->compress);
+    const bool has_pixels = writer->layout.media != GST_RETICLE_MEDIA_NONE;
+    if (has_pixels && !add_data_group(writer, error))
+        return false;
+    writer->table = table_new(output, !has_pixels);
     writer->accounting = accounting_new(output, &writer->layout, writer->metadata, error);
     return writer->accounting != NULL;
 }
@@ -193,6 +206,7 @@ static void close_datasets(Writer *writer)
     H5_LOCK_SCOPE;
     g_clear_pointer(&writer->accounting, accounting_free);
     g_clear_pointer(&writer->description, description_free);
+    g_clear_pointer(&writer->table, table_free);
     for (int name = 0; name < N_STACKS; name++)
         chunked_close(&writer->stacks[name]);
 }
@@ -274,6 +288,18 @@ static bool account_for_frame(Writer *writer, GstBuffer *buffer, ReticleError *e
     return accounting_add_frame(writer->accounting, buffer, error);
 }
 
+bool writer_add_results(Writer *writer, GstBuffer *buffer, ReticleError *error)
+{
+    LOCK_SCOPE(writer);
+    if (!check_usable(writer, error))
+        return false;
+    if (!account_for_frame(writer, buffer, error) ||
+        !table_add(writer->table, buffer, writer->n_added, error))
+        return fail(writer, true, error);
+    writer->n_added++;
+    return commit_soon(writer, error);
+}
+
 /* The file's first frame decides whether the dataset is compressed. */
 bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstReticleFrame *frame,
                       ReticleError *error)
@@ -304,6 +330,7 @@ bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstR
     if (!written)
         return fail(writer, stack->n_planes != writer->n_added, error);
     if (!account_for_frame(writer, frame->buffer, error) ||
+        !table_add(writer->table, frame->buffer, writer->n_added, error) ||
         !description_add_row(writer->description, layout, frame->buffer, 1, error))
         return fail(writer, true, error);
     writer->n_added++;
@@ -411,7 +438,8 @@ bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
         !add_shadow(writer, frame->buffer, error) || !add_variance(writer, frame, error) ||
         !account_for_projection(writer, frame->buffer, facts, error) ||
         !description_add_row(writer->description, &writer->layout, frame->buffer, facts->frames,
-                             error))
+                             error) ||
+        !table_add(writer->table, frame->buffer, writer->n_added, error))
         return fail(writer, true, error);
     writer->n_added++;
     return commit(writer, error);
@@ -429,14 +457,15 @@ bool writer_add_event(Writer *writer, GstEvent *event, ReticleError *error)
     if (!check_usable(writer, error))
         return false;
     if (!account_for_event(writer, event, error) ||
-        !description_add_event(writer->description, event, error))
+        (writer->description && !description_add_event(writer->description, event, error)))
         return fail(writer, true, error);
     return writer->n_added == 0 || commit_soon(writer, error);
 }
 
 void writer_take_warnings(Writer *writer, GArray *warnings)
 {
-    description_take_warnings(writer->description, warnings);
+    if (writer->description)
+        description_take_warnings(writer->description, warnings);
 }
 
 static bool finish_accounting(Writer *writer, bool run_complete, ReticleError *error)
@@ -456,7 +485,8 @@ static bool commit_all(Writer *writer, bool run_complete, ReticleError *error)
     if (writer->n_added == 0)
         return RETICLE_FAIL(error, WRITE, "nothing was written");
     if (!finish_accounting(writer, run_complete, error) ||
-        !description_finish(writer->description, error) || !commit(writer, error))
+        (writer->description && !description_finish(writer->description, error)) ||
+        !commit(writer, error))
         return false;
     if (!run_complete)
         return true;

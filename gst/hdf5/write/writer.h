@@ -11,18 +11,20 @@
 typedef struct Writer Writer;
 
 /* `descriptor` is an empty file, open for reading and writing, and stays the caller's. `metadata`
- * is that of the series (meta/series.h), or NULL; it is copied. `compress` is for projections. */
+ * is that of the series (meta/series.h), or NULL; it is copied. `compress` is for projections.
+ * A layout of all zeros gives a file with no pixels, which takes only writer_add_results(). */
 Writer *writer_new(int descriptor, const GstReticleLayout *layout, const GstStructure *metadata,
                    bool compress, ReticleError *error);
 
 /* Whether buffers of that layout can be added. Compressed and decoded frames can share a file. */
 bool writer_accepts(const Writer *writer, const GstReticleLayout *layout);
 
-/* After any of these three has failed, only writer_finish() may follow. */
+/* After any of these four has failed, only writer_finish() may follow. */
 bool writer_add_frame(Writer *writer, const GstReticleLayout *layout, const GstReticleFrame *frame,
                       ReticleError *error);
 bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
                            const GstReticleProjectionFacts *facts, ReticleError *error);
+bool writer_add_results(Writer *writer, GstBuffer *buffer, ReticleError *error);
 /* Records a custom downstream event, such as a gap in the series. */
 bool writer_add_event(Writer *writer, GstEvent *event, ReticleError *error);
 
