@@ -218,7 +218,7 @@ static GstFlowReturn wait_for(Ranks *ranks, int status, MPI_Request *request, Re
                 MPI_SUCCESS &&
             other_failed) {
             reticle_error_set(error, RETICLE_ERROR_READ,
-                              "rank %d failed or was stopped, so the projection is incomplete",
+                              "rank %d failed or was stopped, so the result is incomplete",
                               notice.MPI_SOURCE);
             break;
         }
@@ -283,21 +283,70 @@ GstFlowReturn ranks_gather(Ranks *ranks, Contribution *contribution, ReticleErro
     return GST_FLOW_OK;
 }
 
-/* Gives every rank the provenance of every other, in `texts`. */
-static GstFlowReturn gather_texts(Ranks *ranks, const char *own, ReticleError *error)
+/* Makes room in `texts` for the text of every rank, one after another, and a final NUL. */
+static bool place_texts(Ranks *ranks, ReticleError *error)
 {
     gint64 size = 0;
     for (int rank = 0; rank < ranks->n; rank++) {
         ranks->text_offsets[rank] = (int)size;
         size += ranks->contributions[rank][TEXT_SIZE];
-        if (size > G_MAXINT) {
-            reticle_error_set(error, RETICLE_ERROR_TOO_LARGE,
-                              "the ranks' lists of frames take over 2 GiB");
-            return GST_FLOW_ERROR;
-        }
+        if (size > G_MAXINT)
+            return RETICLE_FAIL(error, TOO_LARGE, "the ranks' lists of frames take over 2 GiB");
         ranks->text_sizes[rank] = (int)ranks->contributions[rank][TEXT_SIZE];
     }
     ranks->texts = g_realloc(ranks->texts, (size_t)size + 1);
+    ranks->texts[size] = '\0';
+    return true;
+}
+
+/* A round of ranks_collect() uses the first two fields of each contribution for a position. */
+static GstFlowReturn share_positions(Ranks *ranks, RunPosition own, size_t text_size,
+                                     RunPosition *slowest, ReticleError *error)
+{
+    gint64 *fields = ranks->contributions[ranks->own];
+    fields[0] = own.series;
+    fields[1] = own.row;
+    fields[TEXT_SIZE] = (gint64)text_size;
+    MPI_LOCK_SCOPE;
+    MPI_Request request;
+    const int status = MPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, ranks->contributions,
+                                      N_FIELDS, MPI_INT64_T, ranks->world, &request);
+    const GstFlowReturn flow = wait_for(ranks, status, &request, error);
+    *slowest = own;
+    for (int rank = 0; flow == GST_FLOW_OK && rank < ranks->n; rank++) {
+        const RunPosition other = {ranks->contributions[rank][0], ranks->contributions[rank][1]};
+        if (run_position_compare(other, *slowest) < 0)
+            *slowest = other;
+    }
+    return flow;
+}
+
+/* The text is sent from `texts`, which outlives a wait that is abandoned. */
+GstFlowReturn ranks_collect(Ranks *ranks, RunPosition position, const char *text,
+                            RunPosition *slowest, const char **texts, ReticleError *error)
+{
+    const size_t size = strlen(text);
+    const GstFlowReturn flow = share_positions(ranks, position, size, slowest, error);
+    if (flow != GST_FLOW_OK)
+        return flow;
+    if (!place_texts(ranks, error))
+        return GST_FLOW_ERROR;
+    *texts = ranks->texts;
+    char *own = memcpy(ranks->texts + ranks->text_offsets[ranks->own], text, size);
+    const bool is_root = ranks->own == 0;
+    MPI_LOCK_SCOPE;
+    MPI_Request request;
+    const int status = MPI_Igatherv(is_root ? MPI_IN_PLACE : own, (int)size, MPI_CHAR,
+                                    is_root ? ranks->texts : NULL, ranks->text_sizes,
+                                    ranks->text_offsets, MPI_CHAR, 0, ranks->world, &request);
+    return wait_for(ranks, status, &request, error);
+}
+
+/* Gives every rank the provenance of every other, in `texts`. */
+static GstFlowReturn gather_texts(Ranks *ranks, const char *own, ReticleError *error)
+{
+    if (!place_texts(ranks, error))
+        return GST_FLOW_ERROR;
     if (own)
         memcpy(ranks->texts + ranks->text_offsets[ranks->own], own, strlen(own) + 1);
     MPI_LOCK_SCOPE;

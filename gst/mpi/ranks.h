@@ -34,8 +34,26 @@ void ranks_leave(Ranks *ranks, bool finished);
 int ranks_own(const Ranks *ranks);
 int ranks_count(const Ranks *ranks);
 
-/* The next three return GST_FLOW_OK, GST_FLOW_FLUSHING or GST_FLOW_ERROR. After anything but
- * GST_FLOW_OK, only ranks_leave() may be called. */
+/* A place in the run that the ranks share: the number of series that have started, and a frame's
+ * row in the last of them. */
+typedef struct {
+    gint64 series, row;
+} RunPosition;
+
+static inline int run_position_compare(RunPosition a, RunPosition b)
+{
+    if (a.series != b.series)
+        return a.series < b.series ? -1 : 1;
+    return (a.row > b.row) - (a.row < b.row);
+}
+
+/* The remaining functions return GST_FLOW_OK, GST_FLOW_FLUSHING or GST_FLOW_ERROR. After anything
+ * but GST_FLOW_OK, only ranks_leave() may be called. */
+
+/* A round of its own, for the results of frames. Every rank learns the least `position` of all
+ * ranks. On rank 0, `*texts` gets every rank's `text`, joined, until the next call. */
+GstFlowReturn ranks_collect(Ranks *ranks, RunPosition position, const char *text,
+                            RunPosition *slowest, const char **texts, ReticleError *error);
 
 /* Replaces this rank's contribution by the total over all ranks. Fails if their projections differ
  * in size or format. */
