@@ -10,6 +10,8 @@
 #include "edges/tuning.h"
 
 #define SLOPE_BINS 1024
+/* The ground of an edge is sampled on a square grid, with this many samples to each side. */
+#define GROUND_RADIUS 3
 
 void edge_gradient(const ReticleImage *grey, int x, int y, float *gx, float *gy)
 {
@@ -49,6 +51,25 @@ static bool edge_at(const ReticleImage *grey, int x, int y, float min_slope, Edg
     return true;
 }
 
+float edge_plainness(const ReticleImage *grey, const Edge *edge, float ratio)
+{
+    const float limit = edge->slope / ratio;
+    const float squared_limit = limit * limit - EDGE_ROUNDING_SLOPE * EDGE_ROUNDING_SLOPE;
+    if (squared_limit <= 0)
+        return 0;
+    const int x = (int)lrintf(edge->x), y = (int)lrintf(edge->y), side = 2 * GROUND_RADIUS + 1;
+    int n_plain = 0;
+    for (int row = -GROUND_RADIUS; row <= GROUND_RADIUS; row++) {
+        for (int column = -GROUND_RADIUS; column <= GROUND_RADIUS; column++) {
+            float gx, gy;
+            edge_gradient(grey, clamp_int(x + EDGE_GROUND_STRIDE * column, 1, grey->width - 2),
+                          clamp_int(y + EDGE_GROUND_STRIDE * row, 1, grey->height - 2), &gx, &gy);
+            n_plain += gx * gx + gy * gy < squared_limit;
+        }
+    }
+    return (float)n_plain / (float)(side * side);
+}
+
 bool edge_is_masked(const ReticleImage *mask, int level, float x, float y, float nx, float ny)
 {
     const float factor = (float)(1 << level);
@@ -75,8 +96,9 @@ static float mark_edges(const EdgeSearch *search, float *slopes)
             if (!edge_at(search->grey, search->left + x, search->top + y, search->min_slope,
                          &edge) ||
                 (search->mask &&
-                 edge_is_masked(search->mask, search->level, edge.x - (float)search->left,
-                                edge.y - (float)search->top, edge.nx, edge.ny)))
+                 edge_is_masked(search->mask, search->level,
+                                edge.x - (float)(search->left + search->margin),
+                                edge.y - (float)(search->top + search->margin), edge.nx, edge.ny)))
                 continue;
             slopes[(y + 1) * (search->width + 2) + x + 1] = edge.slope;
             weights[min_int((int)(edge.slope * EDGE_BINS_PER_SLOPE), SLOPE_BINS - 1)] += edge.slope;
@@ -114,7 +136,8 @@ static int trace_contour(const EdgeSearch *search, float *slopes, float min_slop
     return n;
 }
 
-bool edge_find_contours(const EdgeSearch *search, EdgeContours *contours, ReticleError *error)
+/* `search` has its margin within its area. */
+static bool find_in_area(const EdgeSearch *search, EdgeContours *contours, ReticleError *error)
 {
     assert(search->grey->format == RETICLE_FORMAT_U8 && search->min_slope > 0);
     assert(search->left >= 3 && search->left + search->width + 3 <= search->grey->width);
@@ -144,4 +167,14 @@ bool edge_find_contours(const EdgeSearch *search, EdgeContours *contours, Reticl
     reticle_free(stack);
     reticle_free(slopes);
     return contours->edges != NULL;
+}
+
+bool edge_find_contours(const EdgeSearch *search, EdgeContours *contours, ReticleError *error)
+{
+    EdgeSearch grown = *search;
+    grown.left -= search->margin;
+    grown.top -= search->margin;
+    grown.width += 2 * search->margin;
+    grown.height += 2 * search->margin;
+    return find_in_area(&grown, contours, error);
 }

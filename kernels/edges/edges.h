@@ -16,8 +16,9 @@ typedef struct {
 
 /* Where to look for edges, and how strong they must be. */
 typedef struct {
-    const ReticleImage *grey; /* U8, with at least 3 pixels on every side of the area */
+    const ReticleImage *grey; /* U8, with at least 3 pixels on every side of area and margin */
     int left, top, width, height;
+    int margin;      /* edges are also sought this many pixels outside the area */
     float min_slope; /* in grey levels per pixel; above 0 */
     bool adapts;     /* raises `min_slope` to EDGE_MIN_SLOPE_FRACTION of the typical slope */
     /* `mask` is NULL, or U8 and 0 where edges are ignored. It covers the area at pyramid level 0,
@@ -42,6 +43,10 @@ bool edge_is_masked(const ReticleImage *mask, int level, float x, float y, float
 
 /* Gives the Sobel gradient, in grey levels per pixel, of a pixel that is not on the border. */
 void edge_gradient(const ReticleImage *grey, int x, int y, float *gx, float *gy);
+
+/* Returns the fraction of the pixels round an edge whose slope is below the edge's own, divided by
+ * `ratio`. It is high for print and holes, and low within grain. */
+float edge_plainness(const ReticleImage *grey, const Edge *edge, float ratio);
 
 /* Returns the index of sample `i`, when `wanted` samples are spread evenly over `n` items. */
 RETICLE_INLINE int edge_pick(int i, int wanted, int n)

@@ -20,6 +20,16 @@
  * passed. */
 #define EDGE_MIN_CONTOUR_LENGTH TUNED(EDGE_MIN_CONTOUR_LENGTH, 4)
 
+/* The slope that rounding to 8 bits can hide, in grey levels per pixel. It is added to a pixel's
+ * slope in quadrature. If it is lower, the steps of smooth shading count as print. If it is higher,
+ * faint print is lost. Origin: not measured. */
+#define EDGE_ROUNDING_SLOPE TUNED(EDGE_ROUNDING_SLOPE, 0.5F)
+
+/* The distance between the 7x7 pixels at which an edge's ground is sampled, in pixels. If it is
+ * lower, a blurred edge covers them all. If it is higher, they reach the plain ground beside a
+ * grainy part. Origin: not measured. */
+#define EDGE_GROUND_STRIDE TUNED(EDGE_GROUND_STRIDE, 2)
+
 /* ---- Chains: chains.c ---- */
 
 /* The longest link of a chain, in pixels. If it is lower, one missing point breaks a contour. If it

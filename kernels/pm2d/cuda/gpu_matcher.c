@@ -42,7 +42,7 @@ static const ReticlePm2dModel *pack_model(Packer *packer, ReticlePm2dModel model
         map->data = pack(packer, map->data, (size_t)map->height, (size_t)map->stride);
         level->outline = NULL;
     }
-    Pm2dAmbiguity *ambiguities[] = {&model.rotations, &model.translations};
+    Pm2dAmbiguity *ambiguities[] = {&model.rotations, &model.translations, &model.marks};
     for (size_t i = 0; i < N_ELEMENTS(ambiguities); i++) {
         PACK(packer, ambiguities[i]->motions, ambiguities[i]->n_motions);
         PACK(packer, ambiguities[i]->breaking_edges.edges, ambiguities[i]->breaking_edges.n);

@@ -10,8 +10,9 @@ void reticle_pm2d_model_free(ReticlePm2dModel *model)
         reticle_free(model->levels[level].directions.data);
         reticle_free(model->levels[level].outline);
     }
-    void *lists[] = {model->rotations.motions, model->rotations.breaking_edges.edges,
-                     model->translations.motions, model->translations.breaking_edges.edges};
+    void *lists[] = {model->rotations.motions,    model->rotations.breaking_edges.edges,
+                     model->translations.motions, model->translations.breaking_edges.edges,
+                     model->marks.motions,        model->marks.breaking_edges.edges};
     for (size_t i = 0; i < N_ELEMENTS(lists); i++)
         reticle_free(lists[i]);
     reticle_free(model);

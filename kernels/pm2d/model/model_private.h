@@ -64,6 +64,11 @@ struct ReticlePm2dModel {
     Pm2dModelLevel levels[RETICLE_PM2D_MAX_MODEL_LEVELS];
     Pm2dAmbiguity rotations; /* their axis is also the centre of `info.symmetry` */
     Pm2dAmbiguity translations;
+    /* The rotations that only marks tell apart, such as a chip's dot at pin 1. A mark may be far
+     * fainter than the model's edges, and no score counts it. */
+    Pm2dAmbiguity marks;
+    bool marks_overrule;      /* the model's own edges tell those rotations apart too */
+    bool resembles_rotations; /* some rotation leaves most of the model on itself */
     bool has_periodic_rim; /* the top level shows a plain ring, and finer levels may show teeth */
     bool angle_matters;    /* the user set a symmetry of 1: never substitute the smallest angle */
 };

@@ -58,15 +58,22 @@ static RETICLE_PORTABLE float scan_motions(Pm2dAlignment *alignment, const Pm2dA
             fabs(geo_degrees(angle + motion)) < fabs(geo_degrees(angle + upright_motion)))
             upright_motion = motion;
     }
+    /* The model's own edges have chosen this pose, and only a whole mark overrules them. */
+    const ReticlePm2dModel *model = fit->at.model;
+    if (ambiguity == &model->marks && model->marks_overrule) {
+        const bool is_clear = best_support >= DISAMBIGUATION_CERTAIN_SUPPORT &&
+                              own_support < DISAMBIGUATION_MIN_SUPPORT;
+        return is_clear ? best_motion : 0;
+    }
     /* Symmetry-breaking edges that are found nowhere were marks on the one part that the model was
      * trained on. The angle is then undetermined, and the smallest one is at least the same from
      * frame to frame. */
     if (best_support < DISAMBIGUATION_MIN_SUPPORT)
-        return fit->at.model->angle_matters ? 0 : upright_motion;
+        return model->angle_matters ? 0 : upright_motion;
     return best_support > own_support + DISAMBIGUATION_MIN_GAIN ? best_motion : 0;
 }
 
-/* Resolves one kind of ambiguity: the model's rotations or its translations. */
+/* Resolves one kind of ambiguity: the model's rotations, its translations or its marks. */
 static RETICLE_PORTABLE_CALL void resolve(const Pm2dContext *context, Pm2dAlignment *alignment,
                                           const Pm2dAmbiguity *ambiguity, Pm2dFit *fit,
                                           bool may_scan)
@@ -119,6 +126,7 @@ RETICLE_PORTABLE_CALL uint64_t pm2d_disambiguate(const Pm2dContext *context, Pm2
     if (fit->score < 0)
         return pm2d_alignment_work(&alignment);
     resolve(context, &alignment, &model->rotations, fit, may_scan);
+    resolve(context, &alignment, &model->marks, fit, may_scan);
     if (model->info.symmetry > 1)
         normalise_angle(context, &alignment, fit);
     return pm2d_alignment_work(&alignment);

@@ -233,6 +233,7 @@ static size_t count_affordable(const Pm2dSearch *search, size_t first, size_t ma
     for (size_t n = 0; n < max_fits; n++) {
         const ReticlePm2dModel *model = fits[n].at.model;
         work += scan_work(&model->rotations) + scan_work(&model->translations) +
+                scan_work(&model->marks) +
                 (uint64_t)fits[n].plan->rivals.n * PM2D_SCORE_POINTS * WORK_PER_PROBE;
         if (work > allowance)
             return n;

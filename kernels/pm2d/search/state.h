@@ -121,5 +121,5 @@ static inline bool pm2d_has_ambiguous_poses(const Pm2dPlan *plan)
 {
     const ReticlePm2dModel *model = plan->model;
     return model->rotations.n_motions > 0 || model->translations.n_motions > 0 ||
-           model->info.symmetry != 1 || plan->rivals.n > 0;
+           model->marks.n_motions > 0 || model->info.symmetry != 1 || plan->rivals.n > 0;
 }

@@ -1,1 +1,16 @@
-kernel_sources += files('channels.c', 'compose.c', 'file.c', 'grey.c', 'recipe.c', 'saliency.c', 'symmetry.c', 'train.c', 'trainer.c')
+kernel_sources += files(
+  'channels.c',
+  'compose.c',
+  'cutout.c',
+  'file.c',
+  'levels.c',
+  'marks.c',
+  'recipe.c',
+  'registration.c',
+  'roughness.c',
+  'saliency.c',
+  'shapes.c',
+  'symmetry.c',
+  'train.c',
+  'trainer.c',
+)

@@ -7,18 +7,14 @@
  * breaks it, so a chain is also as salient as the finer level's edges that it follows. */
 #include "pm2d/train/saliency.h"
 
-#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/util.h"
 #include "edges/chains.h"
-#include "pm2d/model.h"
 #include "pm2d/train/tuning.h"
 
-/* The ground of an edge is sampled on a square grid, with this many samples to each side. */
-#define GROUND_RADIUS 3
 /* An edge lies within one pixel of where the next coarser level shows it, which is two of its own
  * level's. */
 #define FINER_REACH 2.0F
@@ -32,27 +28,6 @@ typedef struct {
 typedef struct {
     float n, plainness, inherited;
 } ChainSums;
-
-/* Returns the fraction of the pixels round an edge whose slope is negligible beside the edge's. */
-static float plainness_at(const ReticleImage *grey, const Edge *edge)
-{
-    const float limit = edge->slope / SALIENCY_PLAIN_RATIO;
-    const float squared_limit = limit * limit - SALIENCY_ROUNDING_SLOPE * SALIENCY_ROUNDING_SLOPE;
-    if (squared_limit <= 0)
-        return 0;
-    const int x = (int)lrintf(edge->x), y = (int)lrintf(edge->y), side = 2 * GROUND_RADIUS + 1;
-    int n_plain = 0;
-    for (int row = -GROUND_RADIUS; row <= GROUND_RADIUS; row++) {
-        for (int column = -GROUND_RADIUS; column <= GROUND_RADIUS; column++) {
-            float gx, gy;
-            edge_gradient(grey, clamp_int(x + SALIENCY_GROUND_STRIDE * column, 1, grey->width - 2),
-                          clamp_int(y + SALIENCY_GROUND_STRIDE * row, 1, grey->height - 2), &gx,
-                          &gy);
-            n_plain += gx * gx + gy * gy < squared_limit;
-        }
-    }
-    return (float)n_plain / (float)(side * side);
-}
 
 /* Returns the saliency that an edge has at the next finer level, or 0 if it is absent there. */
 static float inherited_from(const Level *finer, const Edge *edge)
@@ -88,7 +63,7 @@ static bool rate_level(Level *level, const Level *finer, const ReticleImage *gre
         sum->n++;
         if (level->saliency[i] >= SALIENCY_MAX_INHERITED)
             continue;
-        sum->plainness += plainness_at(grey, &chains->edges[i]);
+        sum->plainness += edge_plainness(grey, &chains->edges[i], SALIENCY_PLAIN_RATIO);
         if (finer)
             sum->inherited += inherited_from(finer, &chains->edges[i]);
     }
@@ -156,15 +131,20 @@ static bool drop_the_rest(const Level *level, EdgeContours *contours, float span
     return true;
 }
 
-bool pm2d_keep_salient(EdgeContours *contours, const ReticleImage *grey, int n_levels, int size,
+bool pm2d_keep_salient(EdgeContours *contours, const Pm2dLevels *pyramid, size_t n_samples,
                        ReticleError *error)
 {
-    assert(n_levels <= RETICLE_PM2D_MAX_MODEL_LEVELS);
+    const ReticleImage *grey = pyramid->grey;
+    const int n_levels = pyramid->n_levels,
+              size = max_int(pyramid->view->grey.width, pyramid->view->grey.height);
+    /* Texture seldom agrees between pictures, so a shared chain is beyond doubt much sooner. */
+    const float evidence = min_float(max_float((float)n_samples, 1), SALIENCY_MAX_EVIDENCE);
     Level levels[RETICLE_PM2D_MAX_MODEL_LEVELS] = {0};
     bool done = true;
     for (int i = 0; done && i < n_levels; i++) {
         const float sure_length =
-            min_float(SALIENCY_SURE_FRACTION * ldexpf((float)size, -i), SALIENCY_SURE_LENGTH);
+            min_float(SALIENCY_SURE_FRACTION * ldexpf((float)size, -i), SALIENCY_SURE_LENGTH) /
+            evidence;
         done = edge_link_chains(&contours[i], grey[i].width, grey[i].height, &levels[i].chains,
                                 error) &&
                rate_level(&levels[i], i > 0 ? &levels[i - 1] : NULL, &grey[i], sure_length, error);

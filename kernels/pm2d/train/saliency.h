@@ -1,9 +1,9 @@
 /* Tells a part's contours from what belongs to one picture of it: grain, glints and noise. */
 #pragma once
 
-#include "edges/edges.h"
+#include "pm2d/train/levels.h"
 
-/* Drops the edges that are not salient from each level's contours. `grey` is the picture's pyramid,
- * and `size` the picture's longer side without padding, in pixels. */
-bool pm2d_keep_salient(EdgeContours *contours, const ReticleImage *grey, int n_levels, int size,
+/* Drops the edges that are not salient from each level's contours. `n_samples` is the number of
+ * pictures that share those edges, or 0. */
+bool pm2d_keep_salient(EdgeContours *contours, const Pm2dLevels *pyramid, size_t n_samples,
                        ReticleError *error);

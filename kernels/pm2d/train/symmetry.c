@@ -324,6 +324,7 @@ bool pm2d_analyse_symmetry(ReticlePm2dModel *model, const Pm2dScene *scene, GeoP
 
     model->rotations = (Pm2dAmbiguity){.is_rotation = true, .axis = centroid};
     const bool rotates = choose_axis(&analysis, &model->rotations, centres, N_ELEMENTS(centres));
+    model->resembles_rotations = rotates;
     int *symmetry = &model->info.symmetry;
     if (*symmetry == 0)
         *symmetry = rotates ? find_symmetry(&analysis) : 1;
@@ -338,4 +339,154 @@ bool pm2d_analyse_symmetry(ReticlePm2dModel *model, const Pm2dScene *scene, GeoP
     return !choose_axis(&analysis, &model->translations, axes, N_ELEMENTS(axes)) ||
            describe_ambiguity(&analysis, &model->translations,
                               max_motion(&analysis, &model->translations), error);
+}
+
+/* Marks */
+
+/* Drops the marks that lie outside the convex hull of the model's edges, on the picture's ground.
+ * The hull is approximated by its tangents in a few directions. */
+static void keep_on_part(Pm2dEdgeSet *marks, const Pm2dEdgeSet *outline, int level)
+{
+    for (int side = 0; side < MARK_HULL_SIDES; side++) {
+        const GeoRotation rotation = geo_rotation(2 * M_PI * side / MARK_HULL_SIDES, 1);
+        float reach = -INFINITY;
+        for (const Edge *edge = outline->edges; edge < outline->edges + outline->n; edge++)
+            reach = max_float(reach, geo_rotate_x(rotation, edge->x, edge->y));
+        const int n = marks->n;
+        marks->n = 0;
+        for (const Edge *mark = marks->edges; mark < marks->edges + n; mark++)
+            if (geo_rotate_x(rotation, mark->x, mark->y) < reach - (float)(1 << level))
+                marks->edges[marks->n++] = *mark;
+    }
+}
+
+/* Adds 1 to `misses` for each mark that a rotation puts where the picture has no edge of a like
+ * contrast. Returns the longest run of such marks. */
+static int miss_marks(Analysis *analysis, const Pm2dEdgeSet *marks, int level, double angle,
+                      uint8_t *misses)
+{
+    const Pm2dPlacement at = moved(analysis, &analysis->model->rotations, angle);
+    const Pm2dAlignment *alignment = &analysis->alignment;
+    int run = 0, longest = 0;
+    for (int i = 0; i < marks->n; i++) {
+        const int point = i % EDGE_MAX_PROBES;
+        if (point == 0) {
+            const Pm2dEdgeSet some = {marks->edges + i, min_int(marks->n - i, EDGE_MAX_PROBES)};
+            pm2d_measure(&analysis->alignment, &at, level, &some, EDGE_MAX_PROBES, MARK_REACH);
+        }
+        const bool found =
+            alignment->probes.along[point] >= MARK_MIN_SLOPE_FRACTION * marks->edges[i].slope &&
+            fabsf(alignment->probes.across[point]) <= alignment->probes.along[point];
+        if (misses)
+            misses[i] += !found;
+        run = found ? 0 : run + 1;
+        longest = max_int(longest, run);
+    }
+    return longest;
+}
+
+static bool keeps_marks(Analysis *analysis, const Pm2dEdgeSet *marks, int level, double angle)
+{
+    return miss_marks(analysis, marks, level, angle, NULL) < MARK_MIN_EDGES;
+}
+
+/* Returns the order of symmetry that the marks leave of the model's. */
+static int symmetry_with_marks(Analysis *analysis, const Pm2dEdgeSet *marks, int level)
+{
+    const int own = analysis->model->info.symmetry;
+    const bool is_round = own == RETICLE_PM2D_ROUND;
+    if (is_round && keeps_marks(analysis, marks, level, 1) &&
+        keeps_marks(analysis, marks, level, SYMMETRY_ROUND_ANGLE_RATIO))
+        return RETICLE_PM2D_ROUND;
+    for (int order = is_round ? MARK_MAX_ORDER : own; order > 1; order--) {
+        /* A step of a high order may move a mark by less than its size, so half a turn's worth of
+         * steps is tried too. */
+        const double period = 2 * M_PI / order;
+        const int n_steps = order / 2;
+        if ((is_round || own % order == 0) && keeps_marks(analysis, marks, level, period) &&
+            keeps_marks(analysis, marks, level, n_steps * period))
+            return order;
+    }
+    return 1;
+}
+
+/* Keeps the marks that most of the ambiguity's motions leave without an edge, in runs that are too
+ * long to be noise. */
+static bool list_breaking_marks(Analysis *analysis, Pm2dAmbiguity *ambiguity, Pm2dEdgeSet *marks,
+                                ReticleError *error)
+{
+    Pm2dEdgeSet *kept = &ambiguity->breaking_edges;
+    uint8_t *misses = reticle_alloc_zeroed((size_t)marks->n, 1, error);
+    kept->edges = misses ? reticle_alloc(SYMMETRY_MAX_BREAKING_EDGES, sizeof(Edge), error) : NULL;
+    if (!kept->edges) {
+        reticle_free(misses);
+        return false;
+    }
+    for (int k = 0; k < SYMMETRY_TRIED_MOTIONS; k++)
+        miss_marks(
+            analysis, marks, ambiguity->level,
+            ambiguity->motions[(int)(fmod(k * SYMMETRY_MOTION_STRIDE, 1) * ambiguity->n_motions)],
+            misses);
+    int n = 0, run = 0;
+    for (int i = 0; i <= marks->n; i++) {
+        if (i < marks->n && misses[i] >= SYMMETRY_TRIED_MOTIONS * MARK_MIN_MISS_FRACTION) {
+            marks->edges[n + run++] = marks->edges[i];
+            continue;
+        }
+        n += run >= MARK_MIN_EDGES ? run : 0;
+        run = 0;
+    }
+    kept->n = min_int(n, SYMMETRY_MAX_BREAKING_EDGES);
+    for (int i = 0; i < kept->n; i++)
+        kept->edges[i] = marks->edges[edge_pick(i, kept->n, n)];
+    reticle_free(misses);
+    return true;
+}
+
+/* Drops the motions that are small because the model is long and thin, or round only in part. */
+static void drop_small_motions(const Analysis *analysis, Pm2dAmbiguity *ambiguity)
+{
+    if (analysis->model->has_periodic_rim || analysis->model->info.symmetry == RETICLE_PM2D_ROUND)
+        return;
+    const int n = ambiguity->n_motions;
+    ambiguity->n_motions = 0;
+    for (int i = 0; i < n; i++)
+        if (fabsf(ambiguity->motions[i]) >= MARK_MIN_ROTATION)
+            ambiguity->motions[ambiguity->n_motions++] = ambiguity->motions[i];
+}
+
+bool pm2d_analyse_marks(ReticlePm2dModel *model, const ReticleImage *grey, GeoPoint anchor,
+                        const Pm2dEdgeSet *contours, int level, Pm2dEdgeSet *marks,
+                        float min_contrast, ReticleError *error)
+{
+    assert(model->resembles_rotations && model->marks.n_motions == 0);
+    keep_on_part(marks, &contours[model->scored], model->scored);
+    if (marks->n < MARK_MIN_EDGES)
+        return true;
+    float min_contrasts[RETICLE_PM2D_MAX_MODEL_LEVELS] = {0};
+    min_contrasts[level] = min_contrast;
+    const Pm2dScene scene = pm2d_scene(grey, min_contrasts);
+    Analysis analysis = {
+        .model = model,
+        .contours = contours,
+        .identity = {.model = model, .pose = {anchor.x, anchor.y, 0, 1}, .scale_held = true}};
+    pm2d_alignment_start(&analysis.alignment, &scene);
+    const int symmetry = symmetry_with_marks(&analysis, marks, level);
+    if (symmetry == model->info.symmetry && symmetry != 1)
+        return true;
+
+    Pm2dAmbiguity found = {.is_rotation = true, .axis = model->rotations.axis, .level = level};
+    bool done = list_motions(&analysis, &found, M_PI / symmetry, error);
+    drop_small_motions(&analysis, &found);
+    done = done && (found.n_motions == 0 || list_breaking_marks(&analysis, &found, marks, error));
+    if (done && found.breaking_edges.n > 0) {
+        model->marks = found;
+        model->marks_overrule = symmetry == model->info.symmetry && !model->angle_matters;
+        model->marks_overrule |= model->rotations.n_motions > 0;
+        model->info.symmetry = symmetry;
+        return true;
+    }
+    reticle_free(found.motions);
+    reticle_free(found.breaking_edges.edges);
+    return done;
 }

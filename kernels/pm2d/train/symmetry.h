@@ -8,3 +8,11 @@
  * level. */
 bool pm2d_analyse_symmetry(ReticlePm2dModel *model, const Pm2dScene *scene, GeoPoint anchor,
                            const Pm2dEdgeSet *contours, ReticleError *error);
+
+/* Looks among `marks`, which are edges of one level, for those that tell the model's rotations
+ * apart. If there are enough, it fills the model's ambiguity `marks`, and lowers its order of
+ * symmetry. `grey` is the pyramid of the model's picture, and `min_contrast` the weakest that
+ * counts for the model's own edges. `marks` is changed. */
+bool pm2d_analyse_marks(ReticlePm2dModel *model, const ReticleImage *grey, GeoPoint anchor,
+                        const Pm2dEdgeSet *contours, int level, Pm2dEdgeSet *marks,
+                        float min_contrast, ReticleError *error);

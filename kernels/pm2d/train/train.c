@@ -1,67 +1,47 @@
-/* Trains a model from a picture.
+/* Trains a model from a view.
  *
  * Each level's edges come from the picture's own pyramid, so a level holds what a frame shows at
  * that level: fine detail is gone there, and a thin line has become a wider one. The top level is
  * the coarsest one that keeps enough edges wherever the pixel grid falls. */
+#include "pm2d/train/train.h"
+
 #include <assert.h>
 #include <math.h>
 #include <string.h>
 
-#include "core/convert.h"
+#include "pm2d/train/levels.h"
+#include "pm2d/train/marks.h"
+#include "pm2d/train/roughness.h"
 #include "pm2d/train/saliency.h"
 #include "pm2d/train/symmetry.h"
 #include "pm2d/train/tuning.h"
 
-/* The picture is padded with its repeated border, by this many pixels of the coarsest level. Edge
- * detection needs 3. */
-#define PADDING 4
-
 typedef struct {
     ReticlePm2dTraining asked;
     int width, height; /* of the picture */
-    int n_levels, padding;
-    float noise, gain; /* the noise in 8-bit grey levels, and those per grey level of the picture */
-    ReticleImage grey[RETICLE_PM2D_MAX_MODEL_LEVELS]; /* U8, with `padding` on every side */
+    Pm2dLevels levels;
+    Pm2dLevels *samples; /* of the views whose mean the picture is */
+    size_t n_samples;
     ReticleImage shifted; /* scratch for shift_grid(), of the size of level 1 */
     EdgeContours contours[RETICLE_PM2D_MAX_MODEL_LEVELS];
 } Training;
 
 static void training_clear(Training *training)
 {
-    for (int level = 0; level < RETICLE_PM2D_MAX_MODEL_LEVELS; level++) {
-        reticle_free(training->grey[level].data);
+    pm2d_levels_clear(&training->levels);
+    for (size_t i = 0; i < training->n_samples; i++)
+        pm2d_levels_clear(&training->samples[i]);
+    reticle_free(training->samples);
+    for (int level = 0; level < RETICLE_PM2D_MAX_MODEL_LEVELS; level++)
         reticle_free(training->contours[level].edges);
-    }
     reticle_free(training->shifted.data);
 }
 
-static void repeat_border(const ReticleImage *padded, int padding)
+/* Builds the pyramids, with as many levels as the picture's size allows or the user asked for. */
+static bool build_pyramids(Training *training, const Pm2dView *view, const Pm2dView *samples,
+                           size_t n_samples, ReticleError *error)
 {
-    const int last_x = padded->width - padding - 1, last_y = padded->height - padding - 1;
-    for (int y = padding; y <= last_y; y++) {
-        uint8_t *row = reticle_image_row(padded, y);
-        memset(row, row[padding], (size_t)padding);
-        memset(row + last_x + 1, row[last_x], (size_t)padding);
-    }
-    for (int k = 1; k <= padding; k++) {
-        memcpy(reticle_image_row(padded, padding - k), reticle_image_row(padded, padding),
-               (size_t)padded->width);
-        memcpy(reticle_image_row(padded, last_y + k), reticle_image_row(padded, last_y),
-               (size_t)padded->width);
-    }
-}
-
-static bool alloc_half(ReticleImage *half, const ReticleImage *whole, ReticleError *error)
-{
-    return reticle_image_alloc(half, (whole->width + 1) / 2, (whole->height + 1) / 2,
-                               RETICLE_FORMAT_U8, error);
-}
-
-/* Builds the padded grey pyramid, with as many levels as the picture's size allows or the user
- * asked for. */
-static bool build_pyramid(Training *training, const ReticleImage *picture, ReticleError *error)
-{
-    const int width = picture->width, height = picture->height;
+    const int width = training->width, height = training->height;
     int n = 1;
     while (n < RETICLE_PM2D_MAX_MODEL_LEVELS &&
            max_int(width, height) >> n >= TRAIN_MIN_LONG_SIDE &&
@@ -74,54 +54,42 @@ static bool build_pyramid(Training *training, const ReticleImage *picture, Retic
                             training->asked.levels, width, height, n);
     if (training->asked.levels > 0)
         n = training->asked.levels;
-    *training = (Training){.asked = training->asked,
-                           .width = width,
-                           .height = height,
-                           .n_levels = n,
-                           .padding = PADDING << (n - 1),
-                           .gain = 1};
-
-    ReticleImage *grey = training->grey;
-    if (!reticle_image_alloc(grey, width + 2 * training->padding, height + 2 * training->padding,
-                             RETICLE_FORMAT_U8, error))
+    training->samples = reticle_alloc_zeroed(n_samples, sizeof *training->samples, error);
+    if (!training->samples || !pm2d_levels_build(&training->levels, view, n, error))
         return false;
-    const ReticleImage inner =
-        reticle_image_crop(grey, training->padding, training->padding, width, height);
-    if (picture->format == RETICLE_FORMAT_U16)
-        training->gain = reticle_convert_to_8bit(picture, &inner, 1);
-    else
-        reticle_convert_copy(picture, &inner);
-    training->noise = reticle_pm2d_noise(&inner);
-    repeat_border(grey, training->padding);
-
-    for (int level = 1; level < n; level++) {
-        if (!alloc_half(&grey[level], &grey[level - 1], error))
+    training->n_samples = n_samples;
+    for (size_t i = 0; i < n_samples; i++)
+        if (!pm2d_levels_build(&training->samples[i], &samples[i], n, error))
             return false;
-        reticle_pm2d_halve(&grey[level - 1], &grey[level], 1);
-    }
-    return alloc_half(&training->shifted, grey, error);
+    const ReticleImage *grey = training->levels.grey;
+    return reticle_image_alloc(&training->shifted, (grey->width + 1) / 2, (grey->height + 1) / 2,
+                               RETICLE_FORMAT_U8, error);
 }
 
-/* Returns the area and the threshold for finding one level's edges. */
-static EdgeSearch edge_search_of(const Training *training, int level)
+/* Finds the edges of a level that all samples share. The caller frees `contours->edges`. */
+static bool find_shared(const Training *training, const EdgeSearch *search, EdgeContours *contours,
+                        ReticleError *error)
 {
-    const size_t factor = (size_t)1 << level;
-    /* This is the noise of a slope. Each level halves the noise of the pixels. */
-    const float noise =
-        ldexpf(training->noise, -level) * sqrtf(EDGE_SOBEL_VARIANCE_GAIN) / EDGE_SOBEL_SLOPE_GAIN;
+    return edge_find_contours(search, contours, error) &&
+           pm2d_keep_shared(contours, search->level, training->samples, training->n_samples, error);
+}
+
+/* Finds the edges of every level. A contrast that the user states keeps all edges above it. */
+static bool find_edges(Training *training, ReticleError *error)
+{
+    const Pm2dLevels *levels = &training->levels;
     /* A sharp step rises over the two pixels of a central difference, so its slope is half its
      * contrast. */
-    const float asked = (float)training->asked.min_contrast * training->gain / 2;
-    return (EdgeSearch){
-        .grey = &training->grey[level],
-        .left = training->padding >> level,
-        .top = training->padding >> level,
-        .width = (int)divide_up((size_t)training->width, factor),
-        .height = (int)divide_up((size_t)training->height, factor),
-        .min_slope = asked > 0 ? asked : max_float(TRAIN_NOISE_FACTOR * noise, TRAIN_MIN_SLOPE),
-        .adapts = asked == 0,
-        .level = level,
-    };
+    const float asked = (float)training->asked.min_contrast * levels->gain / 2;
+    for (int level = 0; level < levels->n_levels; level++) {
+        EdgeSearch search = pm2d_levels_search(levels, level);
+        search.adapts = !(asked > 0);
+        if (asked > 0)
+            search.min_slope = asked;
+        if (!find_shared(training, &search, &training->contours[level], error))
+            return false;
+    }
+    return asked > 0 || pm2d_keep_salient(training->contours, levels, training->n_samples, error);
 }
 
 /* Returns a level resampled on a grid that lies half a pixel further right and down. The image is
@@ -129,7 +97,7 @@ static EdgeSearch edge_search_of(const Training *training, int level)
 static ReticleImage shift_grid(const Training *training, int level)
 {
     assert(level > 0);
-    const ReticleImage *finer = &training->grey[level - 1];
+    const ReticleImage *finer = &training->levels.grey[level - 1];
     const ReticleImage source =
         reticle_image_crop(finer, 1, 1, finer->width - 1, finer->height - 1);
     const ReticleImage shifted =
@@ -169,28 +137,21 @@ static const char *remedy_for_few_edges(const Training *training, const ReticleI
 {
     if (training->asked.min_contrast > 0)
         return "lower model-contrast";
+    if (training->n_samples > 0)
+        return "only the edges that the pictures share count, so leave out those that show "
+               "another part or another side";
     if (mask)
         return "let the mask reach a few pixels past the part's edges";
     return "show the whole part sharply, with some background round it";
 }
 
-/* Finds the edges of every level, and chooses the model's top, finest and scoring levels. */
-static bool choose_levels(Training *training, const ReticleImage *mask, ReticlePm2dModel *model,
-                          ReticleError *error)
+/* Chooses the model's top, finest and scoring levels. */
+static bool choose_levels(Training *training, ReticlePm2dModel *model, ReticleError *error)
 {
+    const ReticleImage *mask = pm2d_levels_search(&training->levels, 0).mask;
     model->top = -1;
     int max_edges = 0;
-    for (int level = 0; level < training->n_levels; level++) {
-        EdgeSearch search = edge_search_of(training, level);
-        search.mask = mask;
-        if (!edge_find_contours(&search, &training->contours[level], error))
-            return false;
-    }
-    if (training->asked.min_contrast == 0 &&
-        !pm2d_keep_salient(training->contours, training->grey, training->n_levels,
-                           max_int(training->width, training->height), error))
-        return false;
-    for (int level = 0; level < training->n_levels; level++) {
+    for (int level = 0; level < training->levels.n_levels; level++) {
         const float stable_fraction = level > 0 ? keep_stable(training, level) : 1;
         const int n = training->contours[level].n;
         max_edges = max_int(max_edges, n);
@@ -211,13 +172,20 @@ static bool choose_levels(Training *training, const ReticleImage *mask, ReticleP
     while (model->finest > 0 && training->contours[model->finest - 1].n >= TRAIN_MIN_EDGES)
         model->finest--;
     model->scored = max_int(model->finest, model->top - TRAIN_SCORE_DEPTH);
+    /* No other part shares the wiggles of a ragged outline, and a coarser level smooths them. */
+    bool is_ragged = false;
+    if (model->scored < model->top &&
+        !pm2d_is_ragged(&training->contours[model->scored], &training->levels.grey[model->scored],
+                        &is_ragged, error))
+        return false;
+    model->scored += is_ragged;
     return true;
 }
 
 /* Converts a coordinate from a level's padded pixels to the picture's. */
 static float to_picture(const Training *training, int level, float coordinate)
 {
-    return ldexpf(coordinate + 0.5F, level) - 0.5F - (float)training->padding;
+    return ldexpf(coordinate + 0.5F, level) - 0.5F - (float)training->levels.padding;
 }
 
 /* Puts the anchor at the centre of the edges' bounding box, and fills the model's description. */
@@ -301,17 +269,16 @@ static void cancel_grid_error(const ReticleImage *other, float shift, Edge *edge
 
 /* Thins a level's contours to TRAIN_MAX_EDGES, refines their positions, and converts them to
  * level-0 pixels from the anchor. */
-static Pm2dEdgeSet finish_contours(const Training *training, int level,
-                                   const ReticlePm2dModel *model)
+static Pm2dEdgeSet finish_contours(const Training *training, const EdgeContours *contours,
+                                   int level, const ReticlePm2dModel *model)
 {
-    const EdgeContours *contours = &training->contours[level];
     const Pm2dEdgeSet all = {contours->edges, min_int(contours->n, TRAIN_MAX_EDGES)};
     for (int i = 0; i < all.n; i++)
         all.edges[i] = contours->edges[edge_pick(i, all.n, contours->n)];
-    const ReticleImage other = level > 0 ? shift_grid(training, level) : training->grey[0];
+    const ReticleImage other = level > 0 ? shift_grid(training, level) : training->levels.grey[0];
     for (int first = 0; first < all.n; first += EDGE_MAX_PROBES) {
         const int n = min_int(all.n - first, EDGE_MAX_PROBES);
-        probe_edges(&training->grey[level], all.edges + first, n, 0);
+        probe_edges(&training->levels.grey[level], all.edges + first, n, 0);
         cancel_grid_error(&other, level > 0 ? 0.5F : 0, all.edges + first, n);
     }
     for (Edge *edge = all.edges; edge < all.edges + all.n; edge++) {
@@ -331,10 +298,11 @@ static float flank_contrast(const Training *training, int level)
 
 /* Makes a level's map of directions, and marks its border and the masked pixels as
  * PM2D_NOT_MODEL. */
-static bool keep_directions(const Training *training, int level, const ReticleImage *mask,
-                            ReticleImage *map, ReticleError *error)
+static bool keep_directions(const Training *training, int level, ReticleImage *map,
+                            ReticleError *error)
 {
-    const EdgeSearch area = edge_search_of(training, level);
+    const EdgeSearch area = pm2d_levels_search(&training->levels, level);
+    const ReticleImage *mask = area.mask;
     const ReticleImage picture =
         reticle_image_crop(area.grey, area.left - PM2D_MAP_MARGIN, area.top - PM2D_MAP_MARGIN,
                            area.width + 2 * PM2D_MAP_MARGIN, area.height + 2 * PM2D_MAP_MARGIN);
@@ -390,29 +358,82 @@ static bool is_mostly_soft(const Pm2dEdgeSet *set)
     return n > TRAIN_MAX_SOFT_FRACTION * set->n;
 }
 
+/* Looks for marks that tell the model's rotations apart, from the scoring level down, since a
+ * coarse level has the least noise. */
+static bool find_marks(const Training *training, ReticlePm2dModel *model, GeoPoint anchor,
+                       const Pm2dEdgeSet *contours, ReticleError *error)
+{
+    if (training->asked.symmetry != 0 && training->asked.symmetry != 1)
+        return true;
+    if (!model->resembles_rotations)
+        return true;
+    const int last = max_int(model->finest, model->scored - MARK_MAX_DEPTH);
+    bool done = true;
+    for (int level = model->scored; done && level >= last && model->marks.n_motions == 0; level--) {
+        const EdgeSearch search = pm2d_levels_search(&training->levels, level);
+        EdgeContours faint = {0};
+        done = find_shared(training, &search, &faint, error) &&
+               pm2d_keep_marks(&faint, search.grey, error);
+        if (done) {
+            Pm2dEdgeSet marks = finish_contours(training, &faint, level, model);
+            done = pm2d_analyse_marks(model, training->levels.grey, anchor, contours, level, &marks,
+                                      flank_contrast(training, level), error);
+        }
+        reticle_free(faint.edges);
+    }
+    return done;
+}
+
+/* Adds the marks to the edge points of their level and of the finer ones. A round part's fit has
+ * nothing else to measure its angle by. */
+static bool fit_marks_too(ReticlePm2dModel *model, const Pm2dEdgeSet *contours, ReticleError *error)
+{
+    const Pm2dEdgeSet *marks = &model->marks.breaking_edges;
+    for (int level = model->finest; marks->n > 0 && level <= model->marks.level; level++) {
+        const Pm2dEdgeSet *own = &contours[level];
+        const int n = own->n + marks->n;
+        const Pm2dEdgeSet both = {reticle_alloc((size_t)n, sizeof(Edge), error), n};
+        if (!both.edges)
+            return false;
+        memcpy(both.edges, own->edges, (size_t)own->n * sizeof(Edge));
+        memcpy(both.edges + own->n, marks->edges, (size_t)marks->n * sizeof(Edge));
+        reticle_free(model->levels[level].points.edges);
+        reticle_free(model->levels[level].outline);
+        const bool kept = keep_points(&both, level, model, error);
+        reticle_free(both.edges);
+        if (!kept)
+            return false;
+    }
+    return true;
+}
+
 /* Stores every level from the finest to the top in the model, and analyses its symmetry. */
-static bool keep_levels(const Training *training, const ReticleImage *mask, ReticlePm2dModel *model,
-                        ReticleError *error)
+static bool keep_levels(const Training *training, ReticlePm2dModel *model, ReticleError *error)
 {
     Pm2dEdgeSet contours[RETICLE_PM2D_MAX_MODEL_LEVELS] = {0};
     float min_contrast[RETICLE_PM2D_MAX_MODEL_LEVELS] = {0};
     for (int level = model->finest; level <= model->top; level++) {
-        contours[level] = finish_contours(training, level, model);
+        contours[level] = finish_contours(training, &training->contours[level], level, model);
         min_contrast[level] = flank_contrast(training, level);
         if (level == model->scored && level < model->top && is_mostly_soft(&contours[level]))
             model->scored++;
         if (!keep_points(&contours[level], level, model, error) ||
             (level >= model->scored &&
-             !keep_directions(training, level, mask, &model->levels[level].directions, error)))
+             !keep_directions(training, level, &model->levels[level].directions, error)))
             return false;
     }
-    model->info.min_contrast = 2 * training->contours[model->scored].min_slope / training->gain;
+    model->info.min_contrast =
+        2 * training->contours[model->scored].min_slope / training->levels.gain;
     model->info.edges = training->contours[model->scored].n << model->scored;
     model->info.features = min_int(model->info.features, contours[model->top].n);
-    const Pm2dScene scene = pm2d_scene(training->grey, min_contrast);
-    const GeoPoint anchor = {model->anchor.x + training->padding,
-                             model->anchor.y + training->padding};
-    return pm2d_analyse_symmetry(model, &scene, anchor, contours, error);
+    const Pm2dScene scene = pm2d_scene(training->levels.grey, min_contrast);
+    const GeoPoint anchor = {model->anchor.x + training->levels.padding,
+                             model->anchor.y + training->levels.padding};
+    if (!pm2d_analyse_symmetry(model, &scene, anchor, contours, error))
+        return false;
+    const bool is_round = model->info.symmetry == RETICLE_PM2D_ROUND;
+    return find_marks(training, model, anchor, contours, error) &&
+           (!is_round || fit_marks_too(model, contours, error));
 }
 
 static bool check_training(const ReticlePm2dTraining *asked, ReticleError *error)
@@ -455,22 +476,30 @@ static bool check_picture(const ReticleImage *picture, const ReticleImage *mask,
     return reticle_image_check_size(picture->width, picture->height, error);
 }
 
-ReticlePm2dModel *reticle_pm2d_model_train(const ReticleImage *picture, const ReticleImage *mask,
-                                           const ReticlePm2dTraining *asked, ReticleError *error)
+ReticlePm2dModel *pm2d_train(const Pm2dView *view, const Pm2dView *samples, size_t n_samples,
+                             const ReticlePm2dTraining *asked, ReticleError *error)
 {
-    Training training = {.asked = asked ? *asked : RETICLE_PM2D_TRAINING_DEFAULTS};
-    if (!check_picture(picture, mask, error) || !check_training(&training.asked, error))
+    if (!check_picture(&view->grey, view->mask.data ? &view->mask : NULL, error) ||
+        !check_training(asked, error))
         return NULL;
+    Training training = {.asked = *asked, .width = view->grey.width, .height = view->grey.height};
     ReticlePm2dModel *model = reticle_alloc_zeroed(1, sizeof *model, error);
-    bool trained = model && build_pyramid(&training, picture, error) &&
-                   choose_levels(&training, mask, model, error);
+    bool trained = model && build_pyramids(&training, view, samples, n_samples, error) &&
+                   find_edges(&training, error) && choose_levels(&training, model, error);
     if (trained) {
         place_anchor(&training, model);
-        trained = keep_levels(&training, mask, model, error);
+        trained = keep_levels(&training, model, error);
     }
     training_clear(&training);
     if (trained)
         return model;
     reticle_pm2d_model_free(model);
     return NULL;
+}
+
+ReticlePm2dModel *reticle_pm2d_model_train(const ReticleImage *picture, const ReticleImage *mask,
+                                           const ReticlePm2dTraining *asked, ReticleError *error)
+{
+    const Pm2dView view = {.grey = *picture, .mask = mask ? *mask : (ReticleImage){0}, .gain = 1};
+    return pm2d_train(&view, NULL, 0, asked ? asked : &RETICLE_PM2D_TRAINING_DEFAULTS, error);
 }

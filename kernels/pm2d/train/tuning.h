@@ -126,20 +126,10 @@
  * measured. */
 #define SALIENCY_PLAIN_RATIO TUNED(SALIENCY_PLAIN_RATIO, 12.0F)
 
-/* The slope that rounding to 8 bits can hide, in grey levels per pixel. It is added to a pixel's
- * slope in quadrature. If it is lower, the steps of smooth shading count as print. If it is higher,
- * faint print is lost. Origin: not measured. */
-#define SALIENCY_ROUNDING_SLOPE TUNED(SALIENCY_ROUNDING_SLOPE, 0.5F)
-
 /* The fraction of plain pixels round a chain above which its saliency rises. At twice this fraction
  * it has the whole gain. If it is lower, the calm spots of grain count. If it is higher, dense
  * print is lost. Origin: not measured. */
 #define SALIENCY_MIN_PLAINNESS TUNED(SALIENCY_MIN_PLAINNESS, 0.15F)
-
-/* The distance between the 7x7 pixels at which an edge's ground is sampled, in pixels. If it is
- * lower, a blurred edge covers them all. If it is higher, they reach the plain ground beside a
- * grainy part. Origin: not measured. */
-#define SALIENCY_GROUND_STRIDE TUNED(SALIENCY_GROUND_STRIDE, 2)
 
 /* The most saliency that one point passes on to a coarser level; at least 1. If it is lower, a
  * coarse chain must follow contours all the way. If it is higher, touching a contour is enough.
@@ -160,6 +150,111 @@
  * parts lose their smallest features. If it is higher, specks lower every score by that much.
  * Origin: not measured. */
 #define SALIENCY_HARMLESS_FRACTION TUNED(SALIENCY_HARMLESS_FRACTION, 0.15F)
+
+/* With several pictures, the length that is beyond doubt is divided by their number, up to this. If
+ * it is lower, small shared features are lost. If it is higher, grain that agrees by chance stays.
+ * Origin: not measured. */
+#define SALIENCY_MAX_EVIDENCE TUNED(SALIENCY_MAX_EVIDENCE, 4.0F)
+
+/* ---- Ragged outlines: roughness.c ---- */
+
+/* The distance between the points of the smooth curve that a contour is compared with, in points.
+ * If it is lower, slow wiggles go unseen. If it is higher, small features count as roughness.
+ * Origin: not measured. */
+#define ROUGHNESS_STRIDE TUNED(ROUGHNESS_STRIDE, 3)
+
+/* The shortest chain whose roughness is measured, in pixels. If it is lower, print counts as
+ * ragged. If it is higher, a ragged outline that is broken is overlooked. Origin: not measured. */
+#define ROUGHNESS_MIN_LENGTH TUNED(ROUGHNESS_MIN_LENGTH, 20.0F)
+
+/* The fraction of a level's points that must lie well within such chains. If it is lower, a few
+ * rough contours among print decide. If it is higher, a ragged outline that is broken is
+ * overlooked. Origin: not measured. */
+#define ROUGHNESS_MIN_MEASURED TUNED(ROUGHNESS_MIN_MEASURED, 0.25F)
+
+/* A point is rough if it lies this many pixels off the smooth curve. If it is lower, the steps of
+ * any thresholded outline count. If it is higher, ragged parts score near min-score. Origin: not
+ * measured. */
+#define ROUGHNESS_MIN_DISTANCE TUNED(ROUGHNESS_MIN_DISTANCE, 0.4F)
+
+/* A model is ragged if more than this fraction of the measured points are rough. If it is lower,
+ * parts with many corners are scored too coarsely. If it is higher, ragged parts are missed.
+ * Origin: not measured. */
+#define ROUGHNESS_MIN_FRACTION TUNED(ROUGHNESS_MIN_FRACTION, 0.45F)
+
+/* Roughness with an autocorrelation of this much is that of teeth. If it is lower, ragged outlines
+ * pass for teeth by chance. If it is higher, gears are scored too coarsely to tell them apart.
+ * Origin: not measured. */
+#define ROUGHNESS_MAX_PERIODICITY TUNED(ROUGHNESS_MAX_PERIODICITY, 0.55F)
+
+/* The longest period of such teeth, in points. If it is lower, coarse teeth count as ragged. If it
+ * is higher, chance correlations are more likely. Origin: not measured. */
+#define ROUGHNESS_MAX_PERIOD TUNED(ROUGHNESS_MAX_PERIOD, 40)
+
+/* ---- Transparency: cutout.c ---- */
+
+/* The weakest slope that counts as an edge when a cut-out is told from a mask, in grey levels per
+ * pixel. If it is lower, shading counts. If it is higher, a faint part inside a loose selection is
+ * overlooked. Origin: not measured. */
+#define CUTOUT_MIN_SLOPE TUNED(CUTOUT_MIN_SLOPE, 4.0F)
+
+/* A cut-out has inner edges if they are longer than this fraction of its outline. If it is lower, a
+ * speck calls for the slower polarity=any. If it is higher, a part on a reversed ground scores
+ * less. Origin: not measured. */
+#define CUTOUT_MAX_PLAIN_FRACTION TUNED(CUTOUT_MAX_PLAIN_FRACTION, 0.1)
+
+/* A selection is loose only if the picture, hidden pixels included, has an edge on less than this
+ * fraction of its border. If it is lower, a loose selection through clutter becomes an outline. If
+ * it is higher, a faint part loses its outline. Origin: not measured. */
+#define CUTOUT_MAX_LOOSE_STEPS TUNED(CUTOUT_MAX_LOOSE_STEPS, 0.25)
+
+/* A selection is loose only if the edges inside it are longer than this fraction of its border. If
+ * it is lower, a cut-out with some print loses its outline. If it is higher, a wide selection
+ * becomes an outline. Origin: not measured. */
+#define CUTOUT_MIN_LOOSE_EDGES TUNED(CUTOUT_MIN_LOOSE_EDGES, 0.5)
+
+/* ---- Ideal shapes: shapes.c ---- */
+
+/* The standard deviation of the blur of a drawn shape, in pixels. If it is lower, the pixel grid
+ * biases the edges. If it is higher, small circles and corners shrink more than in a frame. Origin:
+ * a sharp lens with a blur of 0.7, and a pixel's own 0.29, in quadrature. */
+#define SHAPE_BLUR TUNED(SHAPE_BLUR, 0.75)
+
+/* ---- Several pictures: registration.c, levels.c ---- */
+
+/* How much larger or smaller the part may be in another picture than in the first. If it is lower,
+ * pictures from another distance are refused. If it is higher, other parts fit by chance. Origin:
+ * not measured. */
+#define REGISTRATION_MAX_SCALE TUNED(REGISTRATION_MAX_SCALE, 1.25)
+
+/* The lowest score with which the first picture's model is sought in another. If it is lower,
+ * unrelated pictures are aligned. If it is higher, a first picture with much beside the part is
+ * refused. Origin: not measured. */
+#define REGISTRATION_MIN_SCORE TUNED(REGISTRATION_MIN_SCORE, 0.25)
+
+/* The work-limit of that search. If it is lower, the part is missed in a busy picture. If it is
+ * higher, an unrelated picture takes longer to refuse. Origin: not measured. */
+#define REGISTRATION_WORK_LIMIT TUNED(REGISTRATION_WORK_LIMIT, 500.0)
+
+/* The shared edges must be at least this fraction of those of the first picture's own model. If it
+ * is lower, unrelated pictures give a model. If it is higher, a first picture with much beside the
+ * part is refused. Origin: not measured. */
+#define REGISTRATION_MIN_SHARED TUNED(REGISTRATION_MIN_SHARED, 0.25)
+
+/* A picture shares an edge of the mean if its own lies within this many pixels. If it is lower,
+ * parts that differ a little lose their outline. If it is higher, grain agrees by chance. Origin:
+ * not measured. */
+#define SHARED_MAX_OFFSET TUNED(SHARED_MAX_OFFSET, 1.0F)
+
+/* That edge must have at least this fraction of the mean's slope. If it is lower, noise confirms a
+ * mark that one picture has. If it is higher, edges are lost where the light differs. Origin: not
+ * measured. */
+#define SHARED_MIN_SLOPE_FRACTION TUNED(SHARED_MIN_SLOPE_FRACTION, 0.35F)
+
+/* An edge may be missing from this fraction of the pictures, rounded down. If it is lower, each
+ * further picture wears the model down. If it is higher, what a few pictures have in common stays.
+ * Origin: not measured. */
+#define SHARED_MAX_MISSING_FRACTION TUNED(SHARED_MAX_MISSING_FRACTION, 0.25)
 
 /* ---- Symmetry analysis: symmetry.c ---- */
 
@@ -273,3 +368,55 @@
  * is higher, each motion takes longer to try. Origin: 48 and 80 were identical; so was 512 on
  * constructed inputs. */
 #define SYMMETRY_MAX_BREAKING_EDGES TUNED(SYMMETRY_MAX_BREAKING_EDGES, 64)
+
+/* ---- Marks: marks.c, symmetry.c ---- */
+
+/* Marks are sought down to this many levels below the scoring level. If it is lower, a small mark
+ * on a large part is missed. If it is higher, large models take longer to train, and dust counts.
+ * Origin: not measured. */
+#define MARK_MAX_DEPTH TUNED(MARK_MAX_DEPTH, 3)
+
+/* The shortest chain of a mark, in pixels. If it is lower, noise and dust count. If it is higher,
+ * small dots are missed. Origin: not measured. */
+#define MARK_MIN_LENGTH TUNED(MARK_MIN_LENGTH, 7.0F)
+
+/* A pixel near a mark is plain if the mark's slope is this many times its own. If it is lower,
+ * grain counts as marks. If it is higher, marks near the noise are missed. Origin: not measured. */
+#define MARK_PLAIN_RATIO TUNED(MARK_PLAIN_RATIO, 3.0F)
+
+/* The fraction of the pixels round a mark that must be plain. If it is lower, grain counts as
+ * marks. If it is higher, a mark beside the part's outline is missed. Origin: not measured. */
+#define MARK_MIN_PLAINNESS TUNED(MARK_MIN_PLAINNESS, 0.4F)
+
+/* The number of sides of the polygon round the part, outside which nothing is a mark. If it is
+ * lower, specks beside the part count. If it is higher, training takes longer. Origin: not
+ * measured. */
+#define MARK_HULL_SIDES TUNED(MARK_HULL_SIDES, 16)
+
+/* How far a rotated mark may lie from its counterpart, in whole pixels; 1 to EDGE_MAX_REACH. If it
+ * is lower, perspective makes symmetric features into marks. If it is higher, other edges stand in
+ * for a mark. Origin: not measured. */
+#define MARK_REACH TUNED(MARK_REACH, 2)
+
+/* That counterpart must have at least this fraction of the mark's slope. If it is lower, noise
+ * stands in for a faint mark. If it is higher, uneven light makes symmetric features into marks.
+ * Origin: not measured. */
+#define MARK_MIN_SLOPE_FRACTION TUNED(MARK_MIN_SLOPE_FRACTION, 0.4F)
+
+/* A mark breaks a symmetry if this many of its consecutive points have no counterpart. If it is
+ * lower, noise breaks symmetries. If it is higher, small dots are missed. Origin: not measured. */
+#define MARK_MIN_EDGES TUNED(MARK_MIN_EDGES, 5)
+
+/* The highest order of symmetry that is tried for the marks of a round part. If it is lower, a
+ * dial's ticks leave no symmetry. If it is higher, training takes longer. Origin: not measured. */
+#define MARK_MAX_ORDER TUNED(MARK_MAX_ORDER, 24)
+
+/* A point of a mark is kept if this fraction of the tested rotations leave it without a
+ * counterpart. If it is lower, points are kept that also fit wrong poses. If it is higher, a part
+ * with repeated marks gets too few. Origin: not measured. */
+#define MARK_MIN_MISS_FRACTION TUNED(MARK_MIN_MISS_FRACTION, 0.6)
+
+/* The smallest rotation that marks decide on a part that is not round, in radians. If it is lower,
+ * a mark competes with the fit. If it is higher, a pose that is one tooth off stays. Origin: not
+ * measured. */
+#define MARK_MIN_ROTATION TUNED(MARK_MIN_ROTATION, 0.15F)
