@@ -38,7 +38,7 @@ MAY_INCLUDE = {
     "kernels/public/reticle": INSTALLED,
 
     "kernels/bslz4":          KERNELS,
-    "kernels/camera":         KERNELS,
+    "kernels/camera":         f"{KERNELS} kernels/geometry",
     "kernels/conv":           KERNELS,
     "kernels/dnfr":           KERNELS,
     "kernels/fold":           f"{KERNELS} kernels/bslz4",
@@ -78,7 +78,8 @@ MAY_INCLUDE = {
     "gst/hdf5/table":         f"{LIBRARY} gst/hdf5/write",
     "gst/hdf5/write":         f"{LIBRARY} gst/hdf5 gst/hdf5/table",
     "gst/mpi":                LIBRARY,
-    "gst/pm2d":               f"{LIBRARY} kernels/pm2d kernels/sim kernels/view gst/imageio",
+    "gst/pm2d":               f"{LIBRARY} kernels/camera kernels/pm2d kernels/sim kernels/view"
+                              " gst/imageio",
     "gst/results":            LIBRARY,
 
     "gst/tools":              f"{LIBRARY} kernels/camera gst/imageio",
