@@ -22,7 +22,9 @@ RETICLE_API void reticle_convert_swap16(const ReticleImage *source,
 
 /* Converts U16 to U8 by mapping the range of values in the frame onto 0 to 255, so that 10- and
  * 12-bit data keep their detail. Isolated hot or dead pixels do not widen the range, and are
- * clipped. Returns the gain, in output levels per input level, which is at most 1. */
+ * clipped. Small glints and specks far outside the rest are compressed into a few levels (see
+ * convert/narrow_range.h). Returns the gain for the rest, in output levels per input level, which
+ * is at most 1. */
 RETICLE_API float reticle_convert_to_8bit(const ReticleImage *source,
                                           const ReticleImage *destination, int n_threads);
 

@@ -3,40 +3,60 @@
 #include "core/convert/narrow_dsp.h"
 #include "core/simd.h"
 
-static NarrowRange range_row(const UnalignedU16 *a, const UnalignedU16 *b, int n, NarrowRange range)
+static NarrowRange tile_range(const ReticleImage *frame, ReticleRect tile, int next)
 {
-    if (n < VEC_16)
-        return narrow_dsp_c.range(a, b, n, range);
-    Vec min = vec_set16(range.min), max = vec_set16(range.max);
-    FOR_OVERLAPPING (n, VEC_16) {
-        const Vec first = vec_load(a + x), second = vec_load(b + x);
-        min = vec_min16(min, vec_max16(first, second));
-        max = vec_max16(max, vec_min16(first, second));
+    if (tile.width < VEC_16)
+        return narrow_tile_range(frame, tile, next);
+    Vec min = vec_set16(UINT16_MAX), max = vec_zero();
+    for (int y = 0; y < tile.height; y += 2) {
+        const UnalignedU16 *row =
+            (const UnalignedU16 *)reticle_image_row(frame, tile.y + y) + tile.x;
+        FOR_OVERLAPPING (tile.width, VEC_16) {
+            const Vec first = vec_load(row + x), second = vec_load(row + x + next);
+            min = vec_min16(min, vec_max16(first, second));
+            max = vec_max16(max, vec_min16(first, second));
+        }
     }
     uint16_t lanes[2][VEC_16];
     vec_store(lanes[0], min);
     vec_store(lanes[1], max);
-    for (int lane = 0; lane < VEC_16; lane++)
-        range = (NarrowRange){(uint16_t)min_int(range.min, lanes[0][lane]),
-                              (uint16_t)max_int(range.max, lanes[1][lane])};
-    return range;
+    int lowest = UINT16_MAX, highest = 0;
+    for (int lane = 0; lane < VEC_16; lane++) {
+        lowest = min_int(lowest, lanes[0][lane]);
+        highest = max_int(highest, lanes[1][lane]);
+    }
+    return (NarrowRange){(uint16_t)lowest, (uint16_t)highest};
 }
 
-static void narrow_row(const UnalignedU16 *in, uint8_t *out, int n, Narrowing how)
+ALWAYS_INLINE Vec narrow_piece(Vec in, Narrowing how)
 {
-    if (n < VEC_16) {
-        narrow_dsp_c.narrow(in, out, n, how);
-        return;
-    }
+    const Vec level =
+        vec_add16(vec_min16(vec_saturated_sub16(in, vec_set16(how.low)), vec_set16(how.span)),
+                  vec_set16(how.half_level));
+    return how.factor ? vec_high_product16(level, vec_set16(how.factor)) : level;
+}
+
+ALWAYS_INLINE void narrow_pieces(const UnalignedU16 *in, uint8_t *out, int n, NarrowCurve curve,
+                                 int n_pieces)
+{
     FOR_OVERLAPPING (n, VEC_16) {
-        const Vec level =
-            vec_add16(vec_min16(vec_saturated_sub16(vec_load(in + x), vec_set16(how.low)),
-                                vec_set16(how.span)),
-                      vec_set16(how.half_level));
-        vec_store_half(
-            out + x,
-            vec_narrow16to8(how.factor ? vec_high_product16(level, vec_set16(how.factor)) : level));
+        Vec sum = narrow_piece(vec_load(in + x), curve.pieces[0]);
+        for (int i = 1; i < n_pieces; i++)
+            sum = vec_add16(sum, narrow_piece(vec_load(in + x), curve.pieces[i]));
+        vec_store_half(out + x, vec_narrow16to8(sum));
     }
 }
 
-const NarrowDsp TIER(narrow_dsp) = {range_row, narrow_row};
+static void narrow_row(const UnalignedU16 *in, uint8_t *out, int n, NarrowCurve curve)
+{
+    if (n < VEC_16)
+        narrow_dsp_c.narrow(in, out, n, curve);
+    else if (curve.n_pieces == 1)
+        narrow_pieces(in, out, n, curve, 1);
+    else if (curve.n_pieces == 2)
+        narrow_pieces(in, out, n, curve, 2);
+    else
+        narrow_pieces(in, out, n, curve, 3);
+}
+
+const NarrowDsp TIER(narrow_dsp) = {tile_range, narrow_row};

@@ -1,6 +1,7 @@
 /* Builds a pyramid on a GPU, by launching the kernels of maps.cu. */
 #include <string.h>
 
+#include "core/convert/narrow_range.h"
 #include "core/cuda/launch.h"
 #include "pm2d/cuda/maps_cuda.h"
 #include "pm2d/gpu.h"
@@ -54,17 +55,22 @@ bool reticle_gpu_pm2d_pyramid_build(ReticleGpu *gpu, ReticlePm2dPyramid *pyramid
     const bool has_contrasts = info->min_contrast[1] > 0;
     if (pm2d_pyramid_place(pyramid, wanted, block) == 0 && has_contrasts)
         return true;
-    Pm2dCudaMeasured measured = {.lowest = UINT16_MAX, .gain = info->gain};
+    Pm2dCudaMeasured measured = {.gain = info->gain};
     memcpy(measured.min_contrast, info->min_contrast, sizeof measured.min_contrast);
-    Pm2dMapJob job = {.out = pyramid->planes[RETICLE_PM2D_GREY][0],
-                      .measured = gpu_scratch(gpu, sizeof measured),
-                      .radius = info->spread_radius};
+    Pm2dMapJob job = {
+        .out = pyramid->planes[RETICLE_PM2D_GREY][0],
+        .measured = gpu_scratch(gpu, sizeof measured + NARROW_MAX_TILES * sizeof(NarrowRange)),
+        .radius = info->spread_radius};
     reticle_gpu_upload(gpu, job.measured, &measured, sizeof measured);
 
     if (reticle_pm2d_planes_have(info->stored, RETICLE_PM2D_GREY, 0)) {
         job.in = *frame;
-        if (frame->format == RETICLE_FORMAT_U16)
-            GPU_LAUNCH(gpu, maps, pm2d_range, divide_up(blocks_for(frame), 8), &job);
+        if (frame->format == RETICLE_FORMAT_U16 && job.measured) {
+            job.tiles = (NarrowRange *)(job.measured + 1);
+            job.n_tiles = narrow_count_tiles(frame->width) * narrow_count_tiles(frame->height);
+            GPU_LAUNCH(gpu, maps, pm2d_tiles, divide_up((size_t)job.n_tiles, GPU_WARPS), &job);
+            GPU_LAUNCH(gpu, maps, pm2d_curve, 1, &job);
+        }
         GPU_LAUNCH(gpu, maps, pm2d_level_zero, blocks_for(frame), &job);
     }
     job.in = job.out;

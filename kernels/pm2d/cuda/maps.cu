@@ -1,7 +1,7 @@
 /* The CUDA kernels that build a pyramid's planes. Each thread computes a few pixels. */
 #include "core/cuda/device.cuh"
 
-#include "core/convert/narrow_dsp.h"
+#include "core/convert/narrow_range.h"
 #include "pm2d/cuda/maps_cuda.h"
 #include "pm2d/dsp/pixels.h"
 
@@ -20,24 +20,36 @@ RETICLE_INLINE int clamped(const ReticleImage &image, int x, int y)
                               clamp_int(y, 0, image.height - 1));
 }
 
-/* Measures a U16 frame's range as the CPU does: over pairs of neighbours in every second row, so
- * that a single outlying pixel does not count. */
-GPU_KERNEL(pm2d_range, Pm2dMapJob)
+/* Measures the range of each tile of a U16 frame. A warp takes a tile, and each of its lanes every
+ * 32nd column. */
+GPU_KERNEL(pm2d_tiles, Pm2dMapJob)
 {
-    const int next = job.in.width > 1, n_pairs = job.in.width - next;
-    int lowest = UINT16_MAX, highest = 0;
-    GPU_FOR (item, size_t(n_pairs) * ((job.in.height + 1) / 2)) {
-        const GpuPosition at = gpu_position(item, n_pairs);
-        const uint16_t *pair = &gpu_pixel<uint16_t>(job.in, at.x, 2 * at.y);
-        lowest = min_int(lowest, max_int(pair[0], pair[next]));
-        highest = max_int(highest, min_int(pair[0], pair[next]));
-    }
-    lowest = gpu_warp_reduce(lowest, min_int);
-    highest = gpu_warp_reduce(highest, max_int);
-    if (gpu_lane() == 0) {
-        atomicMin(&job.measured->lowest, uint32_t(lowest));
-        atomicMax(&job.measured->highest, uint32_t(highest));
-    }
+    const int index = int(blockIdx.x) * GPU_WARPS + gpu_warp();
+    if (index >= job.n_tiles)
+        return;
+    const int across = narrow_count_tiles(job.in.width);
+    const ReticleRect tile = narrow_tile(&job.in, index % across, index / across);
+    NarrowRange own = {UINT16_MAX, 0};
+    for (int x = gpu_lane(); x < tile.width; x += GPU_WARP)
+        own = narrow_union(own, narrow_tile_range(&job.in, {tile.x + x, tile.y, 1, tile.height},
+                                                  job.in.width > 1));
+    const int lowest = gpu_warp_reduce(int(own.min), min_int),
+              highest = gpu_warp_reduce(int(own.max), max_int);
+    if (gpu_lane() == 0)
+        job.tiles[index] = {uint16_t(lowest), uint16_t(highest)};
+}
+
+/* Chooses the map to 8 bits from the tiles. Launch it with one thread block. */
+GPU_KERNEL(pm2d_curve, Pm2dMapJob)
+{
+    __shared__ NarrowRange tiles[NARROW_MAX_TILES];
+    for (int i = threadIdx.x; i < job.n_tiles; i += GPU_THREADS)
+        tiles[i] = job.tiles[i];
+    __syncthreads();
+    if (threadIdx.x > 0)
+        return;
+    job.measured->curve = narrow_curve_for(tiles, job.n_tiles);
+    job.measured->gain = narrowing_gain(job.measured->curve.pieces[0]);
 }
 
 /* Copies a U8 frame to level 0, or narrows a U16 frame to 8 bits. */
@@ -45,12 +57,8 @@ GPU_KERNEL(pm2d_level_zero, Pm2dMapJob)
 {
     if (job.in.format == RETICLE_FORMAT_U8)
         return for_pixels<uint8_t>(job.out, [&](int x, int y) { return clamped(job.in, x, y); });
-    const Narrowing how =
-        narrowing_for({uint16_t(job.measured->lowest), uint16_t(job.measured->highest)});
-    if (blockIdx.x == 0 && threadIdx.x == 0)
-        job.measured->gain = narrowing_gain(how);
     for_pixels<uint8_t>(job.out, [&](int x, int y) {
-        return narrow_pixel(gpu_pixel<uint16_t>(job.in, x, y), how);
+        return narrow_pixel(gpu_pixel<uint16_t>(job.in, x, y), &job.measured->curve);
     });
 }
 
