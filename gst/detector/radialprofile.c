@@ -272,6 +272,12 @@ static gboolean stop(GstBaseTransform *base)
     return PARENT_CLASS->stop(base);
 }
 
+/* The element decodes compressed frames on the GPU too. */
+static bool check_gpu(ReticleGpu *gpu, ReticleError *error)
+{
+    return reticle_gpu_bslz4_check(gpu, error) && reticle_gpu_radial_check(gpu, error);
+}
+
 static void install_properties(GstRadialProfileClass *klass)
 {
     static const GEnumValue units[] = {
@@ -335,7 +341,7 @@ static void gst_radial_profile_class_init(GstRadialProfileClass *klass)
 
     GST_BASE_TRANSFORM_CLASS(klass)->sink_event = sink_event;
     GST_BASE_TRANSFORM_CLASS(klass)->stop = stop;
-    GST_RETICLE_TRANSFORM_CLASS(klass)->check_gpu = reticle_gpu_radial_check;
+    GST_RETICLE_TRANSFORM_CLASS(klass)->check_gpu = check_gpu;
     GST_RETICLE_ANALYZER_CLASS(klass)->result_type = gst_reticle_profile_type();
     GST_RETICLE_ANALYZER_CLASS(klass)->message_name = "radialprofile";
     GST_RETICLE_FRAME_ANALYZER_CLASS(klass)->analyze_frame = analyze_frame;

@@ -28,6 +28,8 @@
 
 typedef struct {
     const char *location;
+    bool numbered;
+    bool file_per_frame; /* derived: `location` has a %d that stands for the frame's number */
 } Settings;
 
 G_DECLARE_FINAL_TYPE(GstProfileSink, gst_profile_sink, GST, PROFILE_SINK, GstBaseSink)
@@ -115,7 +117,7 @@ static bool take_profile(GstProfileSink *self, GstBuffer *buffer, ReticleError *
         return RETICLE_FAIL(error, INVALID,
                             "a buffer has no profile; put radialprofile before profilesink");
     self->expects_profiles = false;
-    if (gst_reticle_name_has_number(self->settings->location))
+    if (self->settings->file_per_frame)
         return write_numbered(self, buffer, &profile, error);
     if (!gst_reticle_mean_profile_add(&self->mean, &profile, error))
         return RETICLE_FAIL_IN(error, "%s", self->settings->location);
@@ -174,11 +176,13 @@ static gboolean event(GstBaseSink *base, GstEvent *event)
 static bool check_settings(GstElement *element, void *data, const void *previous,
                            ReticleError *error)
 {
-    const Settings *settings = data;
+    Settings *settings = data;
     if (!settings->location)
         return RETICLE_FAIL(error, INVALID, "no file: set location");
+    settings->file_per_frame =
+        settings->numbered && gst_reticle_name_has_number(settings->location);
     g_autofree char *first = gst_reticle_numbered_name(settings->location, 0);
-    return previous || check_target(first, error);
+    return previous || check_target(settings->file_per_frame ? first : settings->location, error);
 }
 
 static bool start(GstProfileSink *self, ReticleError *error)
@@ -225,6 +229,10 @@ static void gst_profile_sink_class_init(GstProfileSinkClass *klass)
                              "The file for the mean profile; with %d, one file for each frame",
                              NULL, GST_RETICLE_PARAM_READY),
          GST_RETICLE_MEMBER(Settings, location)},
+        {g_param_spec_boolean("numbered", "Numbered",
+                              "Replace a %d in location by the frame's number", TRUE,
+                              GST_RETICLE_PARAM_READY),
+         GST_RETICLE_MEMBER(Settings, numbered)},
         {0},
     };
     gst_reticle_properties_install(klass, &(GstReticlePropertyTable){.size = sizeof(Settings),

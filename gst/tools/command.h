@@ -13,4 +13,5 @@ typedef enum {
 Status command_train(char **arguments);
 Status command_match(char **arguments);
 Status command_fold(char **arguments);
+Status command_scan(char **arguments);
 Status command_info(char **arguments);

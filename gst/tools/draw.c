@@ -30,8 +30,9 @@ bool draw_check(const char *path, char *const *inputs, ReticleError *error)
 static void start_renderer(Pipeline *renderer, DrawKind kind, const char *path)
 {
     pipeline_add(renderer, "appsrc", "format", GST_FORMAT_TIME, NULL);
-    GstElement *view =
-        pipeline_add(renderer, kind == DRAW_MATCHES ? "pm2doverlay" : "scalarview", NULL);
+    GstElement *view = NULL;
+    if (kind != DRAW_PICTURE)
+        view = pipeline_add(renderer, kind == DRAW_MATCHES ? "pm2doverlay" : "scalarview", NULL);
     if (view && kind == DRAW_PROJECTION) {
         gst_util_set_object_arg(G_OBJECT(view), "colormap", "inferno");
         gst_util_set_object_arg(G_OBJECT(view), "scale", "log");

@@ -6,6 +6,7 @@
 typedef enum {
     DRAW_MATCHES,    /* with pm2doverlay */
     DRAW_PROJECTION, /* with scalarview */
+    DRAW_PICTURE,    /* as it is */
 } DrawKind;
 
 /* Checks that a picture can be written to `path` without overwriting an input. Call it before the

@@ -13,6 +13,8 @@ static const struct {
     {"match", "Find parts in pictures, folders, videos or a camera's frames", command_match},
     {"fold", "Fold a detector's files or stream into a projection, or merge projections",
      command_fold},
+    {"scan", "Find the spots and the radial profile of each frame of a run or stream",
+     command_scan},
     {"info", "Show the versions, and the instruction set and the GPU in use", command_info},
 };
 

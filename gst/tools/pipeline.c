@@ -23,6 +23,13 @@ static void on_pad_added(GstElement *decoder, GstPad *pad, GstElement *next)
     gst_pad_link(pad, sink);
 }
 
+/* A tee has no source pad either at first, but gives one on request. */
+static bool adds_pads_later(GstElement *element)
+{
+    const GstPadTemplate *template = gst_element_get_pad_template(element, "src_%u");
+    return element->numsrcpads == 0 && !(template && template->presence == GST_PAD_REQUEST);
+}
+
 GstElement *pipeline_append(Pipeline *pipeline, GstElement *element)
 {
     if (!pipeline->bin)
@@ -30,7 +37,7 @@ GstElement *pipeline_append(Pipeline *pipeline, GstElement *element)
     gst_bin_add(GST_BIN(pipeline->bin), element);
     if (!pipeline->last)
         pipeline->first = element;
-    else if (pipeline->last->numsrcpads == 0)
+    else if (adds_pads_later(pipeline->last))
         g_signal_connect(pipeline->last, "pad-added", G_CALLBACK(on_pad_added), element);
     else if (!gst_element_link(pipeline->last, element))
         reticle_error_set(&pipeline->error, RETICLE_ERROR_INVALID, "%s cannot take what %s gives",

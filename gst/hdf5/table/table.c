@@ -107,7 +107,7 @@ static bool append_origin(Table *table, const char *group, GstBuffer *buffer, gu
            append(table, group, "frame_id", H5T_NATIVE_INT64, 0, n, numbers, error);
 }
 
-/* An absent number is NaN, and any other absent field is 0. */
+/* An absent double is NaN, and any other absent field is 0. A flag that is null becomes -1. */
 static void read_cell(const GstStructure *record, const Column *column, void *cells, guint index)
 {
     const GValue *field = gst_structure_get_value(record, column->field);
@@ -118,15 +118,17 @@ static void read_cell(const GstStructure *record, const Column *column, void *ce
         ((double *)cells)[index] = is_present ? g_value_get_double(&value) : NAN;
     else if (column->type == G_TYPE_INT64)
         ((gint64 *)cells)[index] = g_value_get_int64(&value);
+    else if (field && !G_VALUE_HOLDS_BOOLEAN(field))
+        ((gint8 *)cells)[index] = -1;
     else
-        ((guint8 *)cells)[index] = g_value_get_boolean(&value) != FALSE;
+        ((gint8 *)cells)[index] = g_value_get_boolean(&value) ? 1 : 0;
 }
 
 static hid_t stored_type(const Column *column)
 {
     if (column->type == G_TYPE_DOUBLE)
         return H5T_NATIVE_DOUBLE;
-    return column->type == G_TYPE_INT64 ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT8;
+    return column->type == G_TYPE_INT64 ? H5T_NATIVE_INT64 : H5T_NATIVE_INT8;
 }
 
 /* Appends a row for each of `n` records. */
