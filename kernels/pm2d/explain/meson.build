@@ -1,0 +1,1 @@
+kernel_sources += files('advice.c', 'explanation.c', 'nearest.c', 'trial.c')
