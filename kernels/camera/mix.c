@@ -284,7 +284,8 @@ static float merit_of(const Thumbnail *thumbnail, ReticleMix mix)
             all += length;
         }
     }
-    return fabsf(contrast) / texture_of(thumbnail, mix) * (1 + MIX_MARK_BONUS * kept / all);
+    const float disturbance = hypotf(texture_of(thumbnail, mix), MIX_TOLERATED_TEXTURE);
+    return fabsf(contrast) / disturbance * (1 + MIX_MARK_BONUS * kept / all);
 }
 
 /* Scales a mix to use as much of the format's range as is safe from clipping. */

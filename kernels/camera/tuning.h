@@ -44,6 +44,12 @@
  * the smallest parts stay with luma. Origin: the outline of a square of 6 pixels. */
 #define MIX_MIN_BOUNDARY_LENGTH TUNED(MIX_MIN_BOUNDARY_LENGTH, 24.0F)
 
+/* The texture below which the choice among mixes goes by contrast. With less, the smoothest mix
+ * wins although its edge is too faint to trace. With more, grain and glints come back. Origin: on
+ * photos of screws in wood, 0 picks a mix whose scores are 0.5, and 16 one that also fits an empty
+ * hole. */
+#define MIX_TOLERATED_TEXTURE TUNED(MIX_TOLERATED_TEXTURE, 8.0F)
+
 /* What a mix gains by keeping all of the marks within the regions, as a fraction of its merit. With
  * less, a mark may vanish. With more, glints come back. Origin: set by design. */
 #define MIX_MARK_BONUS TUNED(MIX_MARK_BONUS, 0.5F)
