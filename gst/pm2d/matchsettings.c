@@ -45,6 +45,21 @@ static void add_model_properties(void)
     const GstReticleProperty model[] = {
         {text("model", "Model", "A picture of the part, or a model file"),
          MEMBER(model.source.path)},
+        {list("extra-pictures", "Extra pictures",
+              "More pictures of the part, as <b.png,c.png>; the model keeps the edges that they "
+              "share with its first"),
+         MEMBER(model.source.extra_pictures)},
+        {g_param_spec_double(
+             "circle", "Circle",
+             "In place of a picture, a circle of this diameter in pixels (0 = none)", 0,
+             RETICLE_PM2D_MAX_MODEL_SIDE, 0, FLAGS),
+         MEMBER(model.source.circle)},
+        {list("ring", "Ring",
+              "In place of a picture, a ring with the diameters <outer,inner> in pixels"),
+         MEMBER(model.source.ring)},
+        {list("rectangle", "Rectangle",
+              "In place of a picture, a rectangle of <width,height> in pixels"),
+         MEMBER(model.source.rectangle)},
         {text("model-name", "Model name", "The name in its matches (default: the file's)"),
          MEMBER(model.source.name)},
         {text("mask", "Mask", "A picture that is black where the model's edges are to be ignored"),
@@ -318,8 +333,23 @@ const GstReticleProperty *pm2d_settings_create_properties(void)
     return (const GstReticleProperty *)properties->data;
 }
 
-/* The property of that name if an entry of `models` can have it, or NULL. */
-static const GstReticleProperty *find_model_property(const char *name)
+/* `region` and `max-matches` describe a scene and not a part, so no model file keeps them. */
+const char *const pm2d_storable_names[] = {
+    "angle-min",        "angle-max",     "angle-step",          "scale-min",   "scale-max",
+    "scale-step",       "polarity",      "coarse-angle-factor", "min-score",   "min-visible",
+    "verify-threshold", "scale-penalty", "nms-radius",          "max-overlap", "fit",
+    "tolerance",        "max-clutter",   "max-residual",        "channel",     NULL};
+G_STATIC_ASSERT(G_N_ELEMENTS(pm2d_storable_names) <= 32);
+
+guint32 pm2d_storable_bit(const char *name)
+{
+    for (int i = 0; pm2d_storable_names[i]; i++)
+        if (g_str_equal(pm2d_storable_names[i], name))
+            return 1U << i;
+    return 0;
+}
+
+const GstReticleProperty *pm2d_settings_find_model_property(const char *name)
 {
     const size_t start = offsetof(Pm2dSettings, model), end = start + sizeof(Pm2dModelSettings);
     for (guint i = 0; i < properties->len; i++) {
@@ -350,7 +380,7 @@ static void value_free(gpointer value)
 static bool override(Pm2dSettings *settings, const char *name, const GValue *given,
                      GPtrArray *values, ReticleError *error)
 {
-    const GstReticleProperty *property = find_model_property(name);
+    const GstReticleProperty *property = pm2d_settings_find_model_property(name);
     if (!property)
         return RETICLE_FAIL(error, INVALID,
                             "\"%s\" is no property that a model can have for itself", name);
@@ -371,6 +401,43 @@ static bool override(Pm2dSettings *settings, const char *name, const GValue *giv
     return true;
 }
 
+bool pm2d_model_settings_set(Pm2dModelSettings *model, const char *name, const char *text,
+                             ReticleError *error)
+{
+    g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(value_free);
+    g_auto(GValue) given = G_VALUE_INIT;
+    g_value_set_static_string(g_value_init(&given, G_TYPE_STRING), text);
+    Pm2dSettings own = {.model = *model};
+    if (!override(&own, name, &given, values, error))
+        return false;
+    *model = own.model;
+    return true;
+}
+
+static guint n_items(const GValue *array)
+{
+    return array ? gst_value_array_get_size(array) : 0;
+}
+
+const char *pm2d_source_label(const Pm2dModelSource *source)
+{
+    if (source->path)
+        return source->path;
+    if (source->circle > 0)
+        return "circle";
+    if (n_items(source->ring) > 0)
+        return "ring";
+    return n_items(source->rectangle) > 0 ? "rectangle" : NULL;
+}
+
+GStrv pm2d_source_extra_pictures(const Pm2dModelSource *source)
+{
+    GStrv paths = g_new0(char *, n_items(source->extra_pictures) + 1);
+    for (guint i = 0; i < n_items(source->extra_pictures); i++)
+        paths[i] = text_of(gst_value_array_get_value(source->extra_pictures, i));
+    return paths;
+}
+
 /* An entry is a file name, or a structure whose name is the model's name. */
 static bool read_entry(Pm2dSettings *settings, const GValue *entry, GPtrArray *values,
                        ReticleError *error)
@@ -383,18 +450,14 @@ static bool read_entry(Pm2dSettings *settings, const GValue *entry, GPtrArray *v
             const char *name = gst_structure_nth_field_name(fields, i);
             if (!override(settings, name, gst_structure_get_value(fields, name), values, error))
                 return false;
+            settings->model.given |= pm2d_storable_bit(name);
         }
     } else if (!override(settings, "model", entry, values, error)) {
         return false;
     }
-    if (!settings->model.source.path)
+    if (!pm2d_source_label(&settings->model.source))
         return RETICLE_FAIL(error, INVALID, "it names no file; add model=FILE");
     return true;
-}
-
-static guint n_items(const GValue *array)
-{
-    return array ? gst_value_array_get_size(array) : 0;
 }
 
 /* Without `model`, a property such as `mask` would be ignored, so it is an error. */
@@ -404,16 +467,19 @@ static bool check_no_source(const Pm2dModelSource *source, ReticleError *error)
         const char *name;
         bool is_set;
     } members[] = {
-        {"model-name", source->name != NULL},      {"mask", source->mask_path != NULL},
-        {"model-rect", n_items(source->rect) > 0}, {"origin", n_items(source->origin) > 0},
+        {"model-name", source->name != NULL},
+        {"mask", source->mask_path != NULL},
+        {"model-rect", n_items(source->rect) > 0},
+        {"origin", n_items(source->origin) > 0},
         {"save-model", source->save_path != NULL},
+        {"extra-pictures", n_items(source->extra_pictures) > 0},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
         if (members[i].is_set)
-            return RETICLE_FAIL(
-                error, INVALID,
-                "%s goes with model=FILE, which is not set; in models, write it inside the entry",
-                members[i].name);
+            return RETICLE_FAIL(error, INVALID,
+                                "%s goes with model=FILE, which is not set, or with a shape whose "
+                                "size is above 0; in models, write it inside the entry",
+                                members[i].name);
     return true;
 }
 
@@ -429,7 +495,7 @@ bool pm2d_settings_list_models(const Pm2dSettings *settings, Pm2dModelList *list
 {
     list->models = g_array_new(FALSE, FALSE, sizeof(Pm2dModelSettings));
     list->values = g_ptr_array_new_with_free_func(value_free);
-    if (settings->model.source.path)
+    if (pm2d_source_label(&settings->model.source))
         g_array_append_vals(list->models, &settings->model, 1);
     else if (!check_no_source(&settings->model.source, error))
         return false;
@@ -497,6 +563,52 @@ double pm2d_model_settings_pixel_aspect(const Pm2dModelSettings *model)
            gst_value_get_fraction_denominator(model->pixel_aspect);
 }
 
+/* Reads two sizes, which may also be written as 40x20. */
+static bool read_sizes(const GValue *items, const char *name, const char *form, double sizes[2],
+                       ReticleError *error)
+{
+    g_autoptr(GString) written = g_string_new(NULL);
+    for (guint i = 0; i < n_items(items); i++) {
+        g_autofree char *item = text_of(gst_value_array_get_value(items, i));
+        g_string_append_printf(written, "%s%s", i > 0 ? "," : "", item);
+    }
+    g_auto(GStrv) parts = g_strsplit_set(written->str, ",xX", 0);
+    bool valid = g_strv_length(parts) == 2;
+    for (int i = 0; valid && i < 2; i++) {
+        char *end;
+        sizes[i] = g_ascii_strtod(parts[i], &end);
+        valid = end != parts[i] && !*end;
+    }
+    if (!valid)
+        return RETICLE_FAIL(error, INVALID, "%s is \"%s\"; write %s in pixels", name, written->str,
+                            form);
+    return true;
+}
+
+static bool read_shape(Pm2dModelSettings *model, ReticleError *error)
+{
+    const Pm2dModelSource *source = &model->source;
+    const bool is_circle = source->circle > 0, is_ring = n_items(source->ring) > 0,
+               is_rectangle = n_items(source->rectangle) > 0;
+    if ((source->path != NULL) + is_circle + is_ring + is_rectangle > 1)
+        return RETICLE_FAIL(error, INVALID,
+                            "set only one of model, circle, ring and rectangle; for several parts, "
+                            "give each an entry in models");
+    if (is_circle) {
+        model->shape = RETICLE_PM2D_SHAPE_CIRCLE;
+        model->shape_sizes[0] = source->circle;
+    } else if (is_ring) {
+        model->shape = RETICLE_PM2D_SHAPE_RING;
+        return read_sizes(source->ring, "ring", "the two diameters as <outer,inner>",
+                          model->shape_sizes, error);
+    } else if (is_rectangle) {
+        model->shape = RETICLE_PM2D_SHAPE_RECTANGLE;
+        return read_sizes(source->rectangle, "rectangle", "<width,height>", model->shape_sizes,
+                          error);
+    }
+    return true;
+}
+
 bool pm2d_model_settings_check(Pm2dModelSettings *model, ReticleError *error)
 {
     Numbers origin;
@@ -509,7 +621,7 @@ bool pm2d_model_settings_check(Pm2dModelSettings *model, ReticleError *error)
     model->training.origin_y = origin.values[1];
     return read_rect(model->source.rect, "model-rect", &model->rect, error) &&
            read_rect(model->region, "region", &model->criteria.region, error) &&
-           reticle_pm2d_range_check(&model->range, error);
+           read_shape(model, error);
 }
 
 static bool check_counting(Pm2dCounting *counting, ReticleError *error)
@@ -544,6 +656,9 @@ bool pm2d_settings_check(Pm2dSettings *settings, ReticleError *error)
         !read_rect(settings->model.region, "region", &settings->region, error))
         return false;
     settings->track |= settings->counting.has_line;
+    for (const char *const *name = pm2d_storable_names; *name; name++)
+        if (gst_reticle_settings_is_set(settings, *name))
+            settings->model.given |= pm2d_storable_bit(*name);
     /* `max-matches` limits each model, and also all of them together. */
     settings->options.max_matches = settings->model.criteria.max_matches;
     settings->has_world = homography.n > 0 || distortion.n > 0;

@@ -5,12 +5,16 @@
 #include "camera/camera.h"
 #include "pm2d/details.h"
 #include "pm2d/tracker.h"
+#include "pm2d/trainer.h"
 #include "pm2d/world.h"
 
 /* Where one model comes from. An entry of `models` does not inherit these. */
 typedef struct {
     const char *path, *name, *mask_path, *save_path;
-    const GValue *rect, *origin; /* arrays of numbers, or NULL */
+    const GValue *rect, *origin;  /* arrays of numbers, or NULL */
+    const GValue *extra_pictures; /* an array of file names, or NULL */
+    double circle;
+    const GValue *ring, *rectangle; /* arrays of numbers, or NULL */
 } Pm2dModelSource;
 
 /* All that an entry of `models` can set for itself. */
@@ -23,10 +27,26 @@ typedef struct {
     ReticleChannel channel;
     const GValue *pixel_aspect; /* of the picture, as a fraction; 0/1 leaves it to the file */
     const GValue *region;
+    guint32 given; /* the pm2d_storable_bit() of each such property that the user has set */
 
-    /* pm2d_model_settings_check() derives this, training's origin and criteria's region. */
-    ReticleRect rect; /* empty for the whole picture */
+    /* pm2d_model_settings_check() derives these, training's origin and criteria's region. */
+    ReticleRect rect;       /* empty for the whole picture */
+    ReticlePm2dShape shape; /* 0 unless the model is a circle, a ring or a rectangle */
+    double shape_sizes[2];
 } Pm2dModelSettings;
+
+/* The properties that a model file can keep. The list ends with NULL. */
+extern const char *const pm2d_storable_names[];
+
+/* Returns the bit that stands for such a property, or 0 for any other name. */
+guint32 pm2d_storable_bit(const char *name);
+
+/* Returns what stands for the model in messages: its file, the name of its shape, or NULL if it has
+ * neither. */
+const char *pm2d_source_label(const Pm2dModelSource *source);
+
+/* Returns the names of `extra-pictures`. */
+GStrv pm2d_source_extra_pictures(const Pm2dModelSource *source);
 
 /* The settings of counting, beyond those in ReticlePm2dTracking. */
 typedef struct {
@@ -60,7 +80,15 @@ const GstReticleProperty *pm2d_settings_create_properties(void);
 /* Checks the settings that concern no single model, and derives `world`. */
 bool pm2d_settings_check(Pm2dSettings *settings, ReticleError *error);
 
-/* Checks one model's settings, and parses its lists of numbers. */
+/* The property of that name if an entry of `models` can have it, or NULL. */
+const GstReticleProperty *pm2d_settings_find_model_property(const char *name);
+
+/* Sets a property that is a number or an enum from its text. */
+bool pm2d_model_settings_set(Pm2dModelSettings *model, const char *name, const char *text,
+                             ReticleError *error);
+
+/* Checks one model's settings, and parses its lists of numbers. It leaves out the range, which the
+ * model's file may complete. */
 bool pm2d_model_settings_check(Pm2dModelSettings *model, ReticleError *error);
 
 /* The unchecked settings of a model that has no file, such as a taught one. */

@@ -12,6 +12,7 @@ plugins += shared_module('gstreticlepm2d',
   'pm2doverlay.c',
   'pm2dspread.c',
   'pm2dtestsrc.c',
+  'storedsettings.c',
   dependencies: [gstreticle_dep, picture_dep, dependency('cairo')],
   kwargs: plugin_settings,
 )

@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "imageio/reader.h"
 #include "pm2d/recipe.h"
+#include "storedsettings.h"
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReticlePm2dRecipe, reticle_pm2d_recipe_clear)
 
@@ -160,14 +161,31 @@ static ReticlePm2dTrainer *read_model_file(const char *path, off_t file_size, Re
     return NULL;
 }
 
-/* Makes a trainer from a model file or a picture. */
-static ReticlePm2dTrainer *open_trainer(const char *path, ReticleError *error)
+/* Makes a trainer from a model file, a picture or a shape. */
+static ReticlePm2dTrainer *open_trainer(const Pm2dModelSettings *settings, ReticleError *error)
 {
+    const char *path = settings->source.path;
     struct stat status;
-    if (is_model_file(path, &status))
+    if (path && is_model_file(path, &status))
         return read_model_file(path, status.st_size, error);
     g_autoptr(ReticlePm2dTrainer) trainer = reticle_pm2d_trainer_new(error);
-    return trainer && add_picture_file(trainer, path, error) ? g_steal_pointer(&trainer) : NULL;
+    if (!trainer)
+        return NULL;
+    const double *sizes = settings->shape_sizes;
+    const bool filled =
+        path ? add_picture_file(trainer, path, error)
+             : reticle_pm2d_trainer_set_shape(trainer, settings->shape, sizes[0], sizes[1], error);
+    return filled ? g_steal_pointer(&trainer) : NULL;
+}
+
+static bool add_extra_pictures(ReticlePm2dTrainer *trainer, const Pm2dModelSource *source,
+                               ReticleError *error)
+{
+    g_auto(GStrv) paths = pm2d_source_extra_pictures(source);
+    for (char **path = paths; *path; path++)
+        if (!add_picture_file(trainer, *path, error))
+            return RETICLE_FAIL_IN(error, "picture \"%s\"", *path);
+    return true;
 }
 
 /* A mask has the size of the picture or of the rectangle. Black or transparent pixels hide the
@@ -205,11 +223,13 @@ static bool crop_and_mask(ReticlePm2dTrainer *trainer, const Pm2dModelSettings *
 
 static Pm2dTrained *load_and_train(const Pm2dModelSettings *settings, ReticleError *error)
 {
-    g_autoptr(ReticlePm2dTrainer) trainer = open_trainer(settings->source.path, error);
+    g_autoptr(ReticlePm2dTrainer) trainer = open_trainer(settings, error);
     if (!trainer)
         return NULL;
     override_training(trainer, &settings->training);
-    if (!crop_and_mask(trainer, settings, error) || !describe_camera(trainer, settings, error))
+    if (!crop_and_mask(trainer, settings, error) ||
+        !add_extra_pictures(trainer, &settings->source, error) ||
+        !describe_camera(trainer, settings, error))
         return NULL;
     return train(g_steal_pointer(&trainer), error);
 }
@@ -218,11 +238,12 @@ Pm2dTrained *pm2d_trained_load(const Pm2dModelSettings *settings, ReticleError *
 {
     Pm2dTrained *trained = load_and_train(settings, error);
     if (!trained)
-        reticle_error_prefix(error, "model \"%s\"", settings->source.path);
+        reticle_error_prefix(error, "model \"%s\"", pm2d_source_label(&settings->source));
     return trained;
 }
 
-bool pm2d_trained_save(const Pm2dTrained *trained, const char *path, ReticleError *error)
+bool pm2d_trained_save(const Pm2dTrained *trained, const Pm2dModelSettings *settings,
+                       const char *path, ReticleError *error)
 {
     struct stat status;
     if (stat(path, &status) == 0 && !(S_ISREG(status.st_mode) && status.st_size == 0) &&
@@ -230,8 +251,11 @@ bool pm2d_trained_save(const Pm2dTrained *trained, const char *path, ReticleErro
         return RETICLE_FAIL(
             error, WRITE,
             "cannot save to \"%s\": it exists and is no model file; choose another name", path);
+    g_autoptr(ReticlePm2dTrainer) trainer = reticle_pm2d_trainer_copy(trained->trainer, error);
+    if (!trainer || !pm2d_stored_settings_keep(trainer, settings, error))
+        return false;
     size_t size;
-    void *bytes = reticle_pm2d_trainer_write(trained->trainer, &size, error);
+    void *bytes = reticle_pm2d_trainer_write(trainer, &size, error);
     if (!bytes)
         return false;
     const bool saved = gst_reticle_write_file(path, bytes, size, error);

@@ -25,7 +25,7 @@ Pm2dTrained *pm2d_trained_new(const ReticleImage *planes, int n_planes, double p
                               ReticleRect rect, const Pm2dModelSettings *settings,
                               ReticleError *error);
 
-/* Trains on a picture or on a model file. The settings of training that are not 0 override the
+/* Trains on pictures, a shape or a model file. The settings of training that are not 0 override the
  * file's. The error names the file. */
 Pm2dTrained *pm2d_trained_load(const Pm2dModelSettings *settings, ReticleError *error);
 
@@ -34,6 +34,7 @@ Pm2dTrained *pm2d_trained_load(const Pm2dModelSettings *settings, ReticleError *
 Pm2dTrained *pm2d_trained_vary(Pm2dTrained *trained, ReticleMix mix, double pixel_aspect,
                                ReticleError *error);
 
-/* Writes a model file atomically. It refuses to replace any file but a model file or an empty one.
- */
-bool pm2d_trained_save(const Pm2dTrained *trained, const char *path, ReticleError *error);
+/* Writes a model file atomically, with the search properties that the user has set in `settings`.
+ * It refuses to replace any file but a model file or an empty one. */
+bool pm2d_trained_save(const Pm2dTrained *trained, const Pm2dModelSettings *settings,
+                       const char *path, ReticleError *error);

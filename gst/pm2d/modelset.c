@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/files.h"
+#include "storedsettings.h"
 
 static void taught_clear(gpointer data)
 {
@@ -68,7 +69,7 @@ static char *name_of(const Pm2dModelSource *source)
 {
     if (source->name)
         return g_utf8_make_valid(source->name, -1);
-    g_autofree char *stem = gst_reticle_path_stem(source->path);
+    g_autofree char *stem = gst_reticle_path_stem(pm2d_source_label(source));
     return g_filename_display_name(stem);
 }
 
@@ -86,6 +87,11 @@ static char *key_of(const Pm2dModelSettings *model)
                            training->levels, training->features, training->symmetry,
                            training->has_origin, training->origin_x, training->origin_y);
     g_string_append_printf(key, " %d %a", model->channel, pm2d_model_settings_pixel_aspect(model));
+    g_string_append_printf(key, " %d %a %a", model->shape, model->shape_sizes[0],
+                           model->shape_sizes[1]);
+    g_auto(GStrv) extra = pm2d_source_extra_pictures(&model->source);
+    for (char **path = extra; *path; path++)
+        g_string_append_printf(key, " %zu:%s", strlen(*path), *path);
     return g_string_free(key, FALSE);
 }
 
@@ -97,47 +103,57 @@ Pm2dTrained *pm2d_taught_find(const GArray *taught, const char *name)
     return NULL;
 }
 
-/* Reuses the model of `previous` that has the same key, or else reads and trains the file. */
-static Pm2dTrained *load(const Pm2dModelSettings *model, const char *key,
-                         const Pm2dModelSet *previous, ReticleError *error)
+/* Returns the model of `previous` that has the same key, or NULL. */
+static Pm2dTrained *find_by_key(const Pm2dModelSet *previous, const char *key)
 {
     for (guint i = 0; previous && i < previous->entries->len; i++)
         if (g_strcmp0(pm2d_model_set_entry(previous, i)->key, key) == 0)
-            return pm2d_trained_ref(pm2d_model_set_entry(previous, i)->trained);
-    g_autoptr(Pm2dTrained) trained = pm2d_trained_load(model, error);
-    if (trained && model->source.save_path &&
-        !pm2d_trained_save(trained, model->source.save_path, error)) {
-        reticle_error_prefix(error, "save-model");
-        return NULL;
-    }
-    return g_steal_pointer(&trained);
+            return pm2d_model_set_entry(previous, i)->trained;
+    return NULL;
+}
+
+/* Completes the search's settings with those that the model's file keeps, and checks them. */
+static bool complete_search(Pm2dModelSettings *model, const Pm2dTrained *trained,
+                            ReticleError *error)
+{
+    if (!pm2d_stored_settings_apply(trained->trainer, model, error))
+        return false;
+    const ReticlePm2dTarget target = {trained->model, model->range};
+    return reticle_pm2d_range_check(&model->range, error) &&
+           reticle_pm2d_fit_settings_check(&model->fit, &target, error);
 }
 
 static bool add_entry(Pm2dModelSet *set, Pm2dModelSettings model, const GArray *taught,
                       const Pm2dModelSet *previous, ReticleError *error)
 {
-    if (!pm2d_model_settings_check(&model, error)) {
-        if (model.source.path)
-            reticle_error_prefix(error, "model \"%s\"", model.source.path);
-        return false;
-    }
-    Pm2dEntry entry = {.range = model.range, .fit = model.fit, .channel = model.channel};
     g_autofree char *name = name_of(&model.source);
-    Pm2dTrained *replacement = pm2d_taught_find(taught, name);
-    g_autofree char *key = replacement ? NULL : key_of(&model);
-    entry.trained =
-        replacement ? pm2d_trained_ref(replacement) : load(&model, key, previous, error);
-    if (!entry.trained)
+    const char *label = pm2d_source_label(&model.source);
+    if (!pm2d_model_settings_check(&model, error))
+        return RETICLE_FAIL_IN(error, "model \"%s\"", label ? label : name);
+    Pm2dTrained *known = pm2d_taught_find(taught, name);
+    g_autofree char *key = known ? NULL : key_of(&model);
+    if (!known)
+        known = find_by_key(previous, key);
+    g_autoptr(Pm2dTrained) trained =
+        known ? pm2d_trained_ref(known) : pm2d_trained_load(&model, error);
+    if (!trained)
         return false;
-    entry.name = g_ref_string_new(name);
-    entry.quark = g_quark_from_string(name);
-    entry.key = g_steal_pointer(&key);
-    entry.info = reticle_pm2d_model_info(entry.trained->model);
+    if (!complete_search(&model, trained, error))
+        return RETICLE_FAIL_IN(error, "model \"%s\"", label ? label : name);
+    const char *save_path = model.source.save_path;
+    if (!known && save_path && !pm2d_trained_save(trained, &model, save_path, error))
+        return RETICLE_FAIL_IN(error, "save-model");
+    const Pm2dEntry entry = {.name = g_ref_string_new(name),
+                             .quark = g_quark_from_string(name),
+                             .key = g_steal_pointer(&key),
+                             .trained = pm2d_trained_ref(trained),
+                             .info = reticle_pm2d_model_info(trained->model),
+                             .range = model.range,
+                             .fit = model.fit,
+                             .channel = model.channel,
+                             .settings = model};
     g_array_append_val(set->entries, entry);
     g_array_append_val(set->criteria, model.criteria);
-    if (!reticle_pm2d_fit_settings_check(
-            &entry.fit, &(ReticlePm2dTarget){entry.trained->model, entry.range}, error))
-        return RETICLE_FAIL_IN(error, "model \"%s\"", name);
     return true;
 }
 
@@ -172,7 +188,10 @@ static bool add_entries(Pm2dModelSet *set, const Pm2dSettings *settings, const G
             "no model: set model=FILE to a picture of the part, or allow-no-model=true "
             "to teach one later");
     /* While it runs with no model, the element refuses what no model taught later could use. */
-    return set->entries->len > 0 || !previous || pm2d_model_settings_check(&model, error);
+    if (set->entries->len > 0 || !previous)
+        return true;
+    return pm2d_model_settings_check(&model, error) &&
+           reticle_pm2d_range_check(&model.range, error);
 }
 
 static bool is_same_range(const ReticlePm2dRange *a, const ReticlePm2dRange *b)
@@ -249,6 +268,11 @@ GstStructure *pm2d_model_set_describe(const Pm2dModelSet *set)
                 info->features, "symmetry", G_TYPE_INT, info->symmetry, "angle-step", G_TYPE_DOUBLE,
                 range.angle_step, "scale-step", G_TYPE_DOUBLE, range.scale_step, NULL));
         describe_mix(g_value_get_boxed(&item), pm2d_entry_mix(entry));
+        const ReticlePm2dTrainer *trainer = entry->trained->trainer;
+        g_autofree char *search = pm2d_stored_settings_describe(trainer, &entry->settings);
+        gst_structure_set(g_value_get_boxed(&item), "pictures", G_TYPE_INT,
+                          (int)reticle_pm2d_trainer_n_pictures(trainer), "edges", G_TYPE_INT,
+                          info->edges, "search-settings", G_TYPE_STRING, search, NULL);
         gst_value_array_append_and_take_value(&models, &item);
     }
     GstStructure *chosen = gst_structure_new_empty("chosen");

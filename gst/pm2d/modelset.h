@@ -16,6 +16,8 @@ typedef struct {
     ReticlePm2dRange range;
     ReticlePm2dFitSettings fit;
     ReticleChannel channel;
+    /* The settings that it is searched with, the file's included. Their pointers are not valid. */
+    Pm2dModelSettings settings;
 } Pm2dEntry;
 
 /* The mix in which colour frames are searched for the entry's model. */

@@ -81,6 +81,7 @@ static bool check_settings(GstElement *element, void *data, const void *previous
     const bool new_models = gst_reticle_settings_changed(settings, "model") ||
                             gst_reticle_settings_changed(settings, "models");
     const bool reload = new_models || gst_reticle_settings_changed(settings, "mask") ||
+                        gst_reticle_settings_changed(settings, "extra-pictures") ||
                         gst_reticle_settings_changed(settings, "save-model");
     if (!pm2d_settings_check(settings, error))
         return false;
@@ -174,8 +175,9 @@ static gboolean on_forget(GstPm2dMatch *self, const char *name)
     return forgotten;
 }
 
-/* A new reference to the taught or loaded model of that name, or NULL. */
-static Pm2dTrained *find_trained(GstPm2dMatch *self, const char *name)
+/* A new reference to the taught or loaded model of that name, or NULL. `search` gets the settings
+ * that it is searched with, unless the element is stopped. */
+static Pm2dTrained *find_trained(GstPm2dMatch *self, const char *name, Pm2dModelSettings *search)
 {
     gst_reticle_settings_lock(self);
     GST_RETICLE_AUTO_SETTINGS const Pm2dSettings *settings =
@@ -183,6 +185,8 @@ static Pm2dTrained *find_trained(GstPm2dMatch *self, const char *name)
     const Pm2dEntry *entry =
         settings->model_set ? pm2d_model_set_find(settings->model_set, name) : NULL;
     Pm2dTrained *trained = entry ? entry->trained : pm2d_taught_find(self->taught, name);
+    if (entry)
+        *search = entry->settings;
     if (trained)
         trained = pm2d_trained_ref(trained);
     gst_reticle_settings_unlock(self);
@@ -193,12 +197,13 @@ static gboolean on_save(GstPm2dMatch *self, const char *name, const char *path)
 {
     name = name ? name : "";
     ReticleError error;
-    g_autoptr(Pm2dTrained) trained = find_trained(self, name);
+    Pm2dModelSettings search = {0};
+    g_autoptr(Pm2dTrained) trained = find_trained(self, name, &search);
     if (!trained)
         reticle_error_set(&error, RETICLE_ERROR_NOT_FOUND,
                           "cannot save \"%s\": no model of that name is loaded or was taught",
                           name);
-    else if (pm2d_trained_save(trained, path ? path : "", &error))
+    else if (pm2d_trained_save(trained, &search, path ? path : "", &error))
         return TRUE;
     gst_reticle_post_warning(self, &error);
     return FALSE;

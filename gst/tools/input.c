@@ -79,23 +79,18 @@ static GstSample *wrap_planes(const GstVideoInfo *info, ReticleImage *const *pla
     return gst_sample_new(buffer, caps, NULL, NULL);
 }
 
-/* Scenes go through the same reader as models, and not through a decoder element, so that both get
- * the same values. */
-static GstSample *read_page(PictureFile *file, unsigned page, ReticleError *error)
+GstSample *input_frame_of(Picture *picture, ReticleError *error)
 {
-    g_auto(Picture) picture = {0};
-    if (!picture_file_read(file, page, &picture, error))
-        return NULL;
-    ReticleImage *planes = picture.planes;
+    ReticleImage *planes = picture->planes;
     GstVideoInfo info;
-    if (!gst_video_info_set_format(&info, format_of(&picture), (guint)planes->width,
+    if (!gst_video_info_set_format(&info, format_of(picture), (guint)planes->width,
                                    (guint)planes->height)) {
         reticle_error_set(error, RETICLE_ERROR_TOO_LARGE,
                           "the picture is past GStreamer's limit for a frame; crop or shrink it");
         return NULL;
     }
-    if (picture.pixel_aspect > 0)
-        gst_util_double_to_fraction(picture.pixel_aspect, &info.par_n, &info.par_d);
+    if (picture->pixel_aspect > 0)
+        gst_util_double_to_fraction(picture->pixel_aspect, &info.par_n, &info.par_d);
     if (GST_VIDEO_INFO_IS_GRAY(&info))
         return wrap_planes(&info, &planes);
     if (GST_VIDEO_INFO_FORMAT(&info) == GST_VIDEO_FORMAT_GBR)
@@ -108,10 +103,14 @@ static GstSample *read_page(PictureFile *file, unsigned page, ReticleError *erro
     return wrap_planes(&info, (ReticleImage *[]){&pixels});
 }
 
-GstSample *input_read_picture(const char *path, ReticleError *error)
+/* Scenes go through the same reader as models, and not through a decoder element, so that both get
+ * the same values. */
+static GstSample *read_page(PictureFile *file, unsigned page, ReticleError *error)
 {
-    g_autoptr(PictureFile) file = picture_file_open(path, error);
-    return file ? read_page(file, 0, error) : NULL;
+    g_auto(Picture) picture = {0};
+    if (!picture_file_read(file, page, &picture, error))
+        return NULL;
+    return input_frame_of(&picture, error);
 }
 
 /* Decides by the extension, or else by the first bytes. Motion JPEG and GIF files start like

@@ -30,5 +30,5 @@ GstSample *input_next(Input *input);
  * 0 if it is unknown. */
 guint64 input_length(const Input *input, GstSample *frame);
 
-/* Reads a picture file's first page as a frame. The error leaves the file's name to the caller. */
-GstSample *input_read_picture(const char *path, ReticleError *error);
+/* Makes a frame of a picture, and may take over its planes. */
+GstSample *input_frame_of(Picture *picture, ReticleError *error);

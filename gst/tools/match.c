@@ -17,6 +17,7 @@ typedef struct {
     int expected;      /* matches in each frame */
 
     bool draws_into_folder;
+    int n_shapes;      /* 1 with --circle, --ring or --rectangle */
     GHashTable *stems; /* of the names that were used in that folder */
     Pipeline matcher, renderer;
     GstSample *last; /* the last frame, with its matches */
@@ -41,13 +42,14 @@ static bool start_matcher(Job *job, const Options *options)
 {
     pipeline_add(&job->matcher, "appsrc", "format", GST_FORMAT_TIME, NULL);
     GstElement *spread = pipeline_add(&job->matcher, "pm2dspread", NULL),
-               *matcher = pipeline_add(&job->matcher, "pm2dmatch", "model", job->models[0],
-                                       "post-messages", FALSE, NULL);
+               *matcher = pipeline_add(&job->matcher, "pm2dmatch", "model",
+                                       job->n_shapes ? NULL : job->models[0], "post-messages",
+                                       FALSE, NULL);
     if (!pipeline_add(&job->matcher, "appsink", "sync", FALSE, NULL))
         return false;
     g_auto(GValue) others = G_VALUE_INIT;
     g_value_init(&others, GST_TYPE_ARRAY);
-    for (char **model = job->models + 1; *model; model++) {
+    for (char **model = job->models + 1 - job->n_shapes; *model; model++) {
         GValue entry = G_VALUE_INIT;
         g_value_set_string(g_value_init(&entry, G_TYPE_STRING), *model);
         gst_value_array_append_and_take_value(&others, &entry);
@@ -208,11 +210,19 @@ Status command_match(char **arguments)
         "fit tolerance max-clutter max-residual track-distance track-memory max-jog count-line "
         "n-threads");
     options_add_properties(options, "pm2dmatch", "channel model-pixel-aspect-ratio");
+    options_add_properties(options, "pm2dmatch", "circle ring rectangle");
     options_add_properties(options, "pm2dspread", "min-contrast");
     g_auto(GStrv) rest = NULL;
     if (!options_parse(options, arguments, &rest))
         return STATUS_USAGE;
     const bool has_inputs = *rest != NULL, has_source = job.source != NULL;
+    /* A shape takes the place of the first model, and any files follow it. */
+    const bool has_shape = options_given(options, "circle") || options_given(options, "ring") ||
+                           options_given(options, "rectangle");
+    if (has_shape)
+        job.n_shapes = 1;
+    if (has_shape && !job.models)
+        job.models = g_new0(char *, 1);
     if (!job.models || has_inputs == has_source)
         return terminal_report(
             STATUS_USAGE,

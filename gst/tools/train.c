@@ -4,17 +4,66 @@
 #include "base/files.h"
 #include "draw.h"
 #include "input.h"
+#include "pm2d/recipe.h"
 #include "terminal.h"
+#include <reticle/gst.h>
 
-/* Draws the model's edges by finding the model in its own picture. */
-static bool draw_model(Pipeline *trainer, const char *picture, const char *path,
-                       ReticleError *error)
+/* The scores that the model must reach in its picture to be drawn. One of several pictures may lack
+ * some of the edges that the others share. */
+#define DRAW_SCORE 0.9
+#define DRAW_SCORE_OF_SEVERAL 0.5
+
+/* Returns the picture that training made of a model file's shape or cut-out. */
+static GstSample *read_composed(const char *model_file, ReticleError *error)
 {
+    g_autofree char *bytes = NULL;
+    g_autoptr(GError) cause = NULL;
+    gsize size;
+    ReticlePm2dRecipe recipe;
+    if (!g_file_get_contents(model_file, &bytes, &size, &cause)) {
+        reticle_error_set(error, RETICLE_ERROR_READ, "%s", cause->message);
+        return NULL;
+    }
+    if (!reticle_pm2d_recipe_read(bytes, size, &recipe, error))
+        return NULL;
+    g_auto(Picture) picture = {.planes = {recipe.picture}};
+    recipe.picture.data = NULL;
+    reticle_pm2d_recipe_clear(&recipe);
+    return input_frame_of(&picture, error);
+}
+
+/* Searches the first picture. Returns NULL if that is no picture file or does not show the model,
+ * as the hidden colours of a cut-out may not. */
+static GstSample *search_first(Pipeline *trainer, const char *first)
+{
+    g_auto(Picture) picture = {0};
+    if (!first || !picture_read(first, &picture, NULL))
+        return NULL;
+    g_autoptr(GstSample) frame = input_frame_of(&picture, NULL);
+    g_autoptr(GstSample) found = frame ? pipeline_convert(trainer, frame) : NULL;
+    if (!found || gst_reticle_match_count(gst_sample_get_buffer(found)) == 0)
+        return NULL;
+    return g_steal_pointer(&found);
+}
+
+/* Draws the model's edges by finding the model in its own picture. The file is already saved, so it
+ * does not keep the settings of this search. */
+static bool draw_model(Pipeline *trainer, GstElement *matcher, GStrv pictures,
+                       const char *model_file, const char *path, ReticleError *error)
+{
+    const bool has_several = g_strv_length(pictures) > 1;
+    g_object_set(matcher, "min-score", has_several ? DRAW_SCORE_OF_SEVERAL : DRAW_SCORE,
+                 "max-matches", has_several ? 1U : 0U, "angle-min", -180.0, "angle-max", 180.0,
+                 "scale-min", 1.0, "scale-max", 1.0, "max-clutter", 1.0, "max-residual", 0.0,
+                 "min-visible", 0.5, NULL);
     g_auto(Pipeline) renderer = {0};
-    g_autoptr(GstSample) frame = input_read_picture(picture, error);
-    if (!frame)
-        return RETICLE_FAIL_IN(error, "--draw: %s", picture);
-    g_autoptr(GstSample) found = pipeline_convert(trainer, frame);
+    g_autoptr(GstSample) found = search_first(trainer, pictures[0]);
+    if (!found) {
+        g_autoptr(GstSample) frame = read_composed(model_file, error);
+        if (!frame)
+            return RETICLE_FAIL_IN(error, "--draw");
+        found = pipeline_convert(trainer, frame);
+    }
     if (!found)
         return RETICLE_FAIL(error, READ, "--draw: %s", trainer->error.message);
     return draw_sample(&renderer, DRAW_MATCHES, found, path, error);
@@ -31,6 +80,56 @@ static bool print_choices(GstElement *matcher, const char *output, ReticleError 
     return terminal_print(line, GST_RETICLE_JSON_STYLE, error);
 }
 
+/* Returns the name of the shape that the command line asks for, or NULL. */
+static const char *shape_of(const Options *options)
+{
+    static const char *const shapes[] = {"circle", "ring", "rectangle"};
+    for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++)
+        if (options_given(options, shapes[i]))
+            return shapes[i];
+    return NULL;
+}
+
+static void set_pictures(GstElement *matcher, GStrv pictures)
+{
+    if (!*pictures)
+        return;
+    g_auto(GValue) extra = G_VALUE_INIT;
+    g_value_init(&extra, GST_TYPE_ARRAY);
+    for (char **picture = pictures + 1; *picture; picture++) {
+        GValue item = G_VALUE_INIT;
+        g_value_set_string(g_value_init(&item, G_TYPE_STRING), *picture);
+        gst_value_array_append_and_take_value(&extra, &item);
+    }
+    g_object_set(matcher, "model", pictures[0], NULL);
+    g_object_set_property(G_OBJECT(matcher), "extra-pictures", &extra);
+}
+
+static Status train(const Options *options, GStrv pictures, const char *output, const char *draw)
+{
+    ReticleError error;
+    if (!path_check_utf8(pictures, &error) ||
+        !path_check_utf8((char *[]){(char *)output, NULL}, &error) ||
+        (draw && !draw_check(draw, pictures, &error)))
+        return terminal_fail(&error);
+    g_auto(Pipeline) trainer = {0};
+    g_autofree char *name = gst_reticle_path_stem(output);
+    pipeline_add(&trainer, "appsrc", "format", GST_FORMAT_TIME, NULL);
+    GstElement *matcher =
+        pipeline_add(&trainer, "pm2dmatch", "save-model", output, "model-name", name, NULL);
+    if (pipeline_add(&trainer, "appsink", "sync", FALSE, NULL)) {
+        gst_util_set_object_arg(G_OBJECT(matcher), "backend", "cpu");
+        set_pictures(matcher, pictures);
+        options_apply(options, matcher);
+    }
+    if (!pipeline_play(&trainer))
+        return terminal_fail(&trainer.error);
+    if (!print_choices(matcher, output, &error) ||
+        (draw && !draw_model(&trainer, matcher, pictures, output, draw, &error)))
+        return terminal_fail(&error);
+    return STATUS_OK;
+}
+
 Status command_train(char **arguments)
 {
     g_autofree char *output = NULL;
@@ -43,41 +142,39 @@ Status command_train(char **arguments)
         {0},
     };
     g_autoptr(Options) options = options_new(
-        "PICTURE",
-        "Makes a model file from a picture, and prints the settings that training chose as JSON.",
+        "PICTURE...",
+        "Makes a model file, and prints the settings that training chose as JSON. Of several "
+        "pictures,\n"
+        "or a folder of them, the model keeps the edges that they share. The file also keeps the\n"
+        "search options that are given, from --min-score on.",
         "  reticle train part.png --draw edges.png\n"
         "  reticle train scene.png --model-rect 410,220,200,160 --origin 500,300 --output "
-        "lever.pm2d\n",
+        "lever.pm2d\n"
+        "  reticle train a.png b.png c.png --scale-min 0.9 --scale-max 1.1 --output part.pm2d\n"
+        "  reticle train --circle 40 --output hole.pm2d\n",
         own);
     options_add_properties(options, "pm2dmatch",
-                           "model-rect mask origin model-contrast levels features symmetry channel "
-                           "model-pixel-aspect-ratio");
-    g_auto(GStrv) pictures = NULL;
-    if (!options_parse(options, arguments, &pictures))
+                           "circle ring rectangle model-rect mask origin model-contrast levels "
+                           "features symmetry channel model-pixel-aspect-ratio");
+    options_add_properties(
+        options, "pm2dmatch",
+        "min-score angle-min angle-max angle-step scale-min scale-max scale-step "
+        "polarity coarse-angle-factor min-visible verify-threshold scale-penalty "
+        "nms-radius max-overlap fit tolerance max-clutter max-residual");
+    g_auto(GStrv) rest = NULL;
+    if (!options_parse(options, arguments, &rest))
         return STATUS_USAGE;
-    if (g_strv_length(pictures) != 1)
-        return terminal_report(STATUS_USAGE, "train needs one picture. See reticle train --help");
-    g_autofree char *stem = gst_reticle_path_stem(pictures[0]);
+    const char *shape = shape_of(options);
+    if ((shape != NULL) == (*rest != NULL))
+        return terminal_report(STATUS_USAGE,
+                               "train needs either pictures, or --circle, --ring or --rectangle. "
+                               "See reticle train --help");
+    ReticleError error;
+    g_auto(GStrv) pictures = input_list(rest, &error);
+    if (!pictures)
+        return terminal_fail(&error);
+    g_autofree char *stem = shape ? g_strdup(shape) : gst_reticle_path_stem(pictures[0]);
     if (!output)
         output = g_strconcat(stem, ".pm2d", NULL);
-    ReticleError error;
-    if (!path_check_utf8((char *[]){pictures[0], output, NULL}, &error) ||
-        (draw && !draw_check(draw, pictures, &error)))
-        return terminal_fail(&error);
-
-    g_auto(Pipeline) trainer = {0};
-    g_autofree char *name = gst_reticle_path_stem(output);
-    pipeline_add(&trainer, "appsrc", "format", GST_FORMAT_TIME, NULL);
-    GstElement *matcher = pipeline_add(&trainer, "pm2dmatch", "model", pictures[0], "save-model",
-                                       output, "model-name", name, "min-score", 0.9, NULL);
-    if (pipeline_add(&trainer, "appsink", "sync", FALSE, NULL)) {
-        gst_util_set_object_arg(G_OBJECT(matcher), "backend", "cpu");
-        options_apply(options, matcher);
-    }
-    if (!pipeline_play(&trainer))
-        return terminal_fail(&trainer.error);
-    if (!print_choices(matcher, output, &error) ||
-        (draw && !draw_model(&trainer, pictures[0], draw, &error)))
-        return terminal_fail(&error);
-    return STATUS_OK;
+    return train(options, pictures, output, draw);
 }
