@@ -1,6 +1,7 @@
 /* Works out each pixel's bin and correction, and each row's runs. */
 #include "radial/bins.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "core/memory.h"
@@ -78,7 +79,7 @@ static bool choose_range(Job *job, int n_threads, ReticleError *error)
         map->min = settings->min;
     if (!isnan(settings->max))
         map->max = settings->max;
-    if (!(map->min < map->max) || !isfinite(map->n_bins / (map->max - map->min)))
+    if (!(map->min < map->max) || map->max <= 0 || !isfinite(map->n_bins / (map->max - map->min)))
         return fail_empty_range(job, n_threads, error);
     return true;
 }
@@ -111,12 +112,14 @@ static void bin_row(void *context, size_t y, int slot)
     uint32_t *weights = map->weights + y * (size_t)map->width;
     uint64_t *run_ends = map->run_ends + y * map->row_words;
     RadialRowInfo row = {0};
-    const double scale = map->n_bins / (map->max - map->min);
+    /* As in pyFAI, the last edge lies a float's last place past `max`, so that a pixel at `max` is
+     * inside it. Without the same shift, a few pixels would fall into other bins than pyFAI's. */
+    const double end = map->max * (1 + (double)FLT_EPSILON), scale = map->n_bins / (end - map->min);
     int bin = 0, run_length = 0;
     for (int x = 0; x < map->width; x++) {
         const double at = is_masked(job, x, y) ? NAN : position(job, x, y);
         weights[x] = 0;
-        if (at >= map->min && at <= map->max) {
+        if (at >= map->min && at < end) {
             const int previous = bin;
             bin = min_int((int)((at - map->min) * scale), map->n_bins - 1);
             if (run_length > 0 && bin != previous) {

@@ -1,4 +1,5 @@
 /* Tests of the radial profile against its definition, on every tier and on the GPU. */
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -108,9 +109,10 @@ static Expected new_expected(Check *check, const Setup *setup)
 static void expect_readings(const Setup *setup, const Expected *expected, int x, int y, double sum,
                             double count)
 {
-    const double min = reticle_radial_min(setup->radial), max = reticle_radial_max(setup->radial);
+    const double min = reticle_radial_min(setup->radial);
+    const double max = reticle_radial_max(setup->radial) * (1 + (double)FLT_EPSILON);
     const double at = reticle_geometry_radial(setup->geometry, setup->unit, x, y);
-    if ((setup->mask && setup->mask[y * setup->width + x]) || at < min || at > max)
+    if ((setup->mask && setup->mask[y * setup->width + x]) || at < min || at >= max)
         return;
     const int bin = min_int((int)((at - min) * (setup->n_bins / (max - min))), setup->n_bins - 1);
     double correction =
