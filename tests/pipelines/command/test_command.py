@@ -19,35 +19,10 @@ import devices
 from support import BUILD, environment, launch, results
 from support.runs import FRAMES, assert_projection, assert_truth, write_file
 from support.stream import bound, send, series
+from support.tool import reticle, started
 
 ODD = 'it\'s "odd" ! 100%d %s $x é'
 BELT = "pm2dtestsrc fill=1 num-buffers={n} ! video/x-raw,width=462,height=232"
-
-
-def reticle(*arguments, status=0):
-    """Return the lines of JSON and the complaint.
-
-    A run that succeeds must print no complaint, and one that fails exactly one, so that the failure
-    which a test expects cannot hide another.
-    """
-    done = subprocess.run(
-        ["reticle", *map(str, arguments)],
-        env=environment(),
-        capture_output=True,
-        timeout=120,
-        check=False,
-    )
-    complaints = done.stderr.decode(errors="replace")
-    assert done.returncode == status, complaints
-    assert len(complaints.splitlines()) == (status != 0), complaints
-    return [json.loads(line) for line in done.stdout.splitlines()], complaints
-
-
-def started(*arguments):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(
-        ["reticle", *map(str, arguments)], env=environment(), text=True, **pipes
-    )
 
 
 def is_coloured(path):

@@ -1,28 +1,14 @@
 """One run on several processes: with MPI, and through partial files."""
 
-import subprocess
-
 import h5py
 import numpy as np
 import pytest
 
-from support import BUILD, command, environment, failure, launch, run
+from support import BUILD, command, failure, launch, run
 from support.runs import FRAMES, assert_projection, assert_truth, write_file
+from support.tool import mpirun
 
 REDUCE = "hdf5src location={path} shard=mpi ! framefold ! mpireduce ! hdf5sink location={out}"
-
-
-def mpirun(*programs):
-    """Run mpirun. Each program is a number of ranks and their command line."""
-    words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"]
-    settings = environment()
-    # A sanitizer is preloaded into the ranks, but not into mpirun itself.
-    preload = ["env", f"LD_PRELOAD={settings.pop('LD_PRELOAD', '')}"]
-    for n_ranks, program in programs:
-        words += ["-n", str(n_ranks), *preload, *program, ":"]
-    return subprocess.run(
-        words[:-1], env=settings, capture_output=True, text=True, timeout=120, check=False
-    )
 
 
 @pytest.mark.parametrize(("n_ranks", "dtype"), [(1, "u32"), (2, "u32"), (3, "i16"), (3, "u8")])
