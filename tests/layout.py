@@ -45,6 +45,7 @@ MAY_INCLUDE = {
     "kernels/framecodec":     KERNELS,
     "kernels/radial":         KERNELS,
     "kernels/scattering":     KERNELS,
+    "kernels/mask":           KERNELS,
     "kernels/shadow":         KERNELS,
     "kernels/sim":            KERNELS,
     "kernels/view":           KERNELS,

@@ -2,6 +2,7 @@
  */
 #include "base/frameanalyzer.h"
 
+#include "base/masks.h"
 #include "base/seriessrc.h"
 #include "memory/seriesrange.h"
 
@@ -20,12 +21,9 @@ typedef GstReticleFrameAnalyzerSettings Settings;
 static bool check_mask_size(const Settings *settings, const GstReticleLayout *in,
                             ReticleError *error)
 {
-    if (!settings->mask_pixels || in->media == GST_RETICLE_MEDIA_NONE ||
-        (settings->mask_width == in->width && settings->mask_height == in->height))
-        return true;
-    g_autofree char *name = g_filename_display_name(settings->mask);
-    return RETICLE_FAIL(error, INVALID, "mask=%s: the mask is %dx%d, but the frames are %dx%d",
-                        name, settings->mask_width, settings->mask_height, in->width, in->height);
+    return !settings->mask_pixels || in->media == GST_RETICLE_MEDIA_NONE ||
+           gst_reticle_mask_check_size(settings->mask, settings->mask_width, settings->mask_height,
+                                       in, error);
 }
 
 static bool check_settings(GstElement *element, void *data, const void *previous,
@@ -33,8 +31,17 @@ static bool check_settings(GstElement *element, void *data, const void *previous
 {
     Settings *settings = data;
     const GstReticleLayout in = gst_reticle_transform_input_layout(element);
-    if (settings->mask)
-        return RETICLE_FAIL(error, UNSUPPORTED, "mask: this build reads no mask files");
+    const Settings *earlier = previous;
+    if (earlier && earlier->mask_pixels && !gst_reticle_settings_changed(settings, "mask")) {
+        settings->mask_pixels = g_bytes_ref(earlier->mask_pixels);
+        settings->mask_width = earlier->mask_width;
+        settings->mask_height = earlier->mask_height;
+    } else if (settings->mask) {
+        settings->mask_pixels = gst_reticle_mask_read(settings->mask, &settings->mask_width,
+                                                      &settings->mask_height, error);
+        if (!settings->mask_pixels)
+            return false;
+    }
     return check_mask_size(settings, &in, error);
 }
 

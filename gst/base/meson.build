@@ -4,6 +4,7 @@ library_sources += files(
   'files.c',
   'frameanalyzer.c',
   'framer.c',
+  'masks.c',
   'negotiation.c',
   'pacing.c',
   'plugin.c',

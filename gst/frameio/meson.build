@@ -17,4 +17,4 @@ frameio_sources = files(
   'smv.c',
   'tiff.c',
 )
-library_sources += frameio_sources
+library_sources += frameio_sources + files('maskfile.c')

@@ -9,6 +9,7 @@
 #include "memory/pool.h"
 #include "meta/projectionmeta.h"
 #include "meta/resultmeta.h"
+#include "meta/series.h"
 #include "metadata.h"
 #include "nexus.h"
 #include "provenance.h"
@@ -320,6 +321,29 @@ void run_free(Run *run)
     g_free(run);
 }
 
+/* Adds the shadow of the projection in `row`, if the file has one. A damaged shadow is reported
+ * when its projection is read. */
+static void add_stored_shadow(const Run *run, guint64 row, GstStructure *metadata)
+{
+    g_auto(Stack) stack = {0};
+    ReticleError ignored;
+    if (!datasets_open(&stack, run->location, "/entry/data/shadow", (StackOptions){0}, &ignored) ||
+        stack.is_virtual || stack.layout.format != RETICLE_FORMAT_U8 || row >= stack.n_planes)
+        return;
+    const size_t size = gst_reticle_layout_pixels(&stack.layout);
+    void *marks = reticle_alloc(size, 1, NULL);
+    if (!marks)
+        return;
+    g_autoptr(GstBuffer) shadow =
+        gst_buffer_new_wrapped_full(0, marks, size, 0, size, marks, reticle_free);
+    GstBufferPool *pool = NULL;
+    Reader reader = {.frame_pool = &pool};
+    if (stack_read_pixels(&stack, row, &reader, marks, &ignored))
+        gst_structure_set(metadata, GST_RETICLE_STORED_SHADOW, GST_TYPE_BUFFER, shadow, NULL);
+    reader_clear(&reader);
+    gst_reticle_pool_clear(&pool);
+}
+
 /* Adds what hdf5sink needs to find each frame's values in the description of the experiment. */
 static void describe_storage(const Run *run, guint series, GstStructure *metadata)
 {
@@ -334,6 +358,8 @@ static void describe_storage(const Run *run, guint series, GstStructure *metadat
                       run->height, "nexus-modules", G_TYPE_INT, n_modules, "nexus-frames",
                       G_TYPE_UINT64, end - first_row, "nexus-planned", G_TYPE_UINT64,
                       end - first_row + info->n_missing, "nexus-series", G_TYPE_UINT, series, NULL);
+    if (info->has_projections && end > first_row)
+        add_stored_shadow(run, end - 1, metadata);
     if (run->is_later_part)
         gst_structure_set(metadata, "nexus-later-part", G_TYPE_BOOLEAN, TRUE, NULL);
     if (info->recording)

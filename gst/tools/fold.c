@@ -1,21 +1,27 @@
 /* `reticle fold`: folds runs, partial projections or a stream into projections. Several inputs are
  * joined into one projection. A single input gives a projection for each of its series. */
+#include "base/files.h"
+#include "base/masks.h"
 #include "draw.h"
+#include "frameio/maskfile.h"
+#include "memory/frame.h"
+#include "meta/series.h"
 #include "reader.h"
 #include "terminal.h"
 
 typedef struct {
     Reader reader;
+    GstElement *shadow_finder; /* or NULL; the pipeline owns it */
 
     /* From the command line. */
-    char *output, *draw;
+    char *output, *draw, *mask_output;
     gboolean numbered, no_shadow;
     gint64 expected; /* frames */
 
     /* For the source's thread while the source runs, and for the main thread after that. */
     Pipeline renderer;
     guint64 n_projections, n_folded;
-    ReticleError error; /* from drawing or printing */
+    ReticleError error; /* from drawing, printing or writing the mask */
 } Job;
 
 static void job_clear(Job *job)
@@ -24,10 +30,25 @@ static void job_clear(Job *job)
     pipeline_clear(&job->renderer);
     g_free(job->output);
     g_free(job->draw);
+    g_free(job->mask_output);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
 
-/* Prints and draws a projection. A failure is only recorded, so that the file is still written. */
+static bool write_mask(const char *path, GstPad *pad, GstSample *sample, ReticleError *error)
+{
+    GstReticleLayout layout;
+    if (!gst_reticle_layout_from_caps(&layout, gst_sample_get_caps(sample), error))
+        return false;
+    g_autoptr(GstStructure) metadata = gst_reticle_series_metadata(pad);
+    g_autoptr(GstBuffer) mask =
+        gst_reticle_mask_get_or_make(gst_sample_get_buffer(sample), &layout, metadata, error);
+    g_auto(GstReticleBytes) mapped = {0};
+    return mask && gst_reticle_bytes_map_or_fail(&mapped, mask, GST_MAP_READ, error) &&
+           mask_file_write(path, mapped.map.data, layout.width, layout.height, error);
+}
+
+/* Prints and draws a projection, and writes its mask. A failure is only recorded, so that the
+ * projection's own file is still written. */
 static GstPadProbeReturn on_projection(GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
     Job *job = data;
@@ -38,6 +59,9 @@ static GstPadProbeReturn on_projection(GstPad *pad, GstPadProbeInfo *info, gpoin
         g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
         g_autoptr(GstSample) sample = gst_sample_new(buffer, caps, NULL, NULL);
         job->n_folded += (guint64)json_integer_value(json_object_get(projection, "frames"));
+        ReticleError error;
+        if (job->mask_output && !write_mask(job->mask_output, pad, sample, &error))
+            job->error = error;
         if (job->draw)
             draw_sample(&job->renderer, DRAW_PROJECTION, sample, job->draw, &job->error);
     }
@@ -57,8 +81,10 @@ static void build_pipeline(Job *job, const Options *options)
     options_apply(options, fold);
     if (job->reader.is_mpi)
         pipeline_add(pipeline, "mpireduce", NULL);
-    if (!job->no_shadow && pipeline_add(pipeline, "shadowfind", NULL))
-        options_apply(options, pipeline->last);
+    if (!job->no_shadow)
+        job->shadow_finder = pipeline_add(pipeline, "shadowfind", NULL);
+    if (job->shadow_finder)
+        options_apply(options, job->shadow_finder);
     if (job->output)
         pipeline_add(pipeline, "hdf5sink", "location", job->output, "numbered", job->numbered,
                      "async", FALSE, NULL);
@@ -101,7 +127,29 @@ static bool check_usage(Job *job, const Options *options, ReticleError *error)
 {
     if (job->expected < 0)
         return RETICLE_FAIL(error, INVALID, "--expect cannot be negative");
+    if (job->no_shadow && (options_given(options, "mask") || options_given(options, "margin")))
+        return RETICLE_FAIL(error, INVALID, "--mask and --margin cannot go with --no-shadow");
     return reader_check_usage(&job->reader, options, "fold", error);
+}
+
+static bool check_mask_output(const Job *job, ReticleError *error)
+{
+    const char *path = job->mask_output;
+    if (job->output && gst_reticle_is_same_file(path, job->output))
+        return RETICLE_FAIL(error, WRITE, "%s is both --output and --mask-output", path);
+    return path_check_output(path, job->reader.inputs, error) && mask_file_check(path, error);
+}
+
+/* The file of --mask is an input too. */
+static bool check_given_mask(const Job *job, ReticleError *error)
+{
+    char *paths[2] = {NULL};
+    if (job->shadow_finder &&
+        g_object_class_find_property(G_OBJECT_GET_CLASS(job->shadow_finder), "mask"))
+        g_object_get(job->shadow_finder, "mask", paths, NULL);
+    const bool is_safe = !job->mask_output || path_check_output(job->mask_output, paths, error);
+    g_free(paths[0]);
+    return is_safe;
 }
 
 Status command_fold(char **arguments)
@@ -109,7 +157,9 @@ Status command_fold(char **arguments)
     g_auto(Job) job = {.reader = {.n_series = 1, .joins_inputs = true}};
     const GOptionEntry own[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &job.output,
-         "Write the sum, maximum, count and shadow to this NeXus file", "FILE"},
+         "Write the sum, maximum, count, shadow and mask to this NeXus file", "FILE"},
+        {"mask-output", 0, 0, G_OPTION_ARG_FILENAME, &job.mask_output,
+         "Write the last projection's mask as .edf, .tif or .npy, or as .xds for XDS.INP", "FILE"},
         {"draw", 'd', 0, G_OPTION_ARG_FILENAME, &job.draw,
          "Draw the last projection's mean and shadow into a .png or .jpg file", "FILE"},
         {"no-shadow", 0, 0, G_OPTION_ARG_NONE, &job.no_shadow, "Do not look for the beam stop",
@@ -128,6 +178,7 @@ Status command_fold(char **arguments)
         "a line of JSON. The input is a SIMPLON stream, or any number of runs and partial\n"
         "projections, which are folded together. After Ctrl-C, the frames so far are written.",
         "  reticle fold run_master.h5 --output projection.h5 --draw mean.png\n"
+        "  reticle fold run_*.cbf --variance --mask-output mask.edf\n"
         "  reticle fold tcp://eiger:31001 --num-series 0 --numbered --output series-%03d.h5\n"
         "  reticle fold part0.h5 part1.h5 --output projection.h5\n",
         own);
@@ -144,9 +195,12 @@ Status command_fold(char **arguments)
         return terminal_report(STATUS_USAGE, "%s. See reticle fold --help", error.message);
     if (!path_check_utf8(job.reader.inputs, &error) ||
         (job.output && !path_check_output(job.output, job.reader.inputs, &error)) ||
+        (job.mask_output && !check_mask_output(&job, &error)) ||
         (job.draw && !draw_check(job.draw, job.reader.inputs, &error)))
         return terminal_fail(&error);
     terminal_catch_signals();
     build_pipeline(&job, options);
+    if (!check_given_mask(&job, &error))
+        return terminal_fail(&error);
     return fold_all(&job);
 }

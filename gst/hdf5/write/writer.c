@@ -5,6 +5,7 @@
 #include "../nexus.h"
 #include "../table/table.h"
 #include "accounting.h"
+#include "base/masks.h"
 #include "config.h"
 #include "core/convert.h"
 #include "description.h"
@@ -22,6 +23,7 @@
 typedef enum {
     DATA,
     SHADOW,
+    MASK,
     VARIANCE,
     SQUARES,
     UPPER_SQUARES,
@@ -33,7 +35,7 @@ typedef enum {
 
 struct Writer {
     GstReticleLayout layout;
-    GstStructure *metadata;
+    GstStructure *metadata; /* of the current series */
     bool compress;
     ReticleBslz4 *codec;
     ReticleScratch pixels; /* a frame after decoding it or removing the padding of its rows */
@@ -90,7 +92,8 @@ static bool add_stacks(Writer *writer, ReticleError *error)
         return output_write_text_attribute(output, "/entry/data", "signal", "sum", error) &&
                add_stack(writer, SUM, "/entry/data/sum", sum_type, error) &&
                add_stack(writer, MAXIMUM, "/entry/data/max", pixel_type, error) &&
-               add_stack(writer, COUNT, "/entry/data/count", H5T_STD_U32LE, error);
+               add_stack(writer, COUNT, "/entry/data/count", H5T_STD_U32LE, error) &&
+               add_stack(writer, MASK, "/entry/data/mask", H5T_STD_U8LE, error);
     g_autofree char *sentinel = gst_reticle_sentinel_to_string(writer->layout.sentinel);
     return output_write_text_attribute(output, "/entry/data", "signal", "data", error) &&
            add_stack(writer, DATA, "/entry/data/data", pixel_type, error) &&
@@ -362,6 +365,15 @@ static bool add_shadow(Writer *writer, GstBuffer *projection, ReticleError *erro
     return chunked_write(stack, marks, error);
 }
 
+static bool add_mask(Writer *writer, GstBuffer *projection, ReticleError *error)
+{
+    g_autoptr(GstBuffer) mask =
+        gst_reticle_mask_get_or_make(projection, &writer->layout, writer->metadata, error);
+    g_auto(GstReticleBytes) mapped = {0};
+    return mask && gst_reticle_bytes_map_or_fail(&mapped, mask, GST_MAP_READ, error) &&
+           chunked_write(&writer->stacks[MASK], mapped.map.data, error);
+}
+
 static bool has_upper_squares(const Writer *writer)
 {
     return reticle_squares_size(1, 1, writer->layout.format) > sizeof(uint64_t);
@@ -435,7 +447,8 @@ bool writer_add_projection(Writer *writer, const GstReticleFrame *frame,
     if (!chunked_write(&writer->stacks[SUM], projection->sum, error) ||
         !chunked_write(&writer->stacks[MAXIMUM], projection->max, error) ||
         !chunked_write(&writer->stacks[COUNT], projection->count, error) ||
-        !add_shadow(writer, frame->buffer, error) || !add_variance(writer, frame, error) ||
+        !add_shadow(writer, frame->buffer, error) || !add_mask(writer, frame->buffer, error) ||
+        !add_variance(writer, frame, error) ||
         !account_for_projection(writer, frame->buffer, facts, error) ||
         !description_add_row(writer->description, &writer->layout, frame->buffer, facts->frames,
                              error) ||
@@ -456,6 +469,10 @@ bool writer_add_event(Writer *writer, GstEvent *event, ReticleError *error)
     LOCK_SCOPE(writer);
     if (!check_usable(writer, error))
         return false;
+    if (gst_event_has_name(event, GST_RETICLE_SERIES_START)) {
+        gst_structure_free(writer->metadata);
+        writer->metadata = gst_structure_copy(gst_event_get_structure(event));
+    }
     if (!account_for_event(writer, event, error) ||
         (writer->description && !description_add_event(writer->description, event, error)))
         return fail(writer, true, error);

@@ -25,6 +25,7 @@
 #include "fold/gpu.h"
 #include "fold/projection.h"
 #include "fold/variance.h"
+#include "mask/mask.h"
 #include "pm2d/explanation.h"
 #include "pm2d/gpu.h"
 #include "pm2d/maps.h"

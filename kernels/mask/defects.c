@@ -1,0 +1,255 @@
+/* A quick comparison with the left and right neighbours picks the few pixels of a row that may be
+ * defective. Each of those is then compared with a window of 7x7 pixels:
+ *
+ *     b b b b b b b
+ *     b b b b b b b      b  the surroundings, whose median is the background
+ *     b b c s c b b      s  the side neighbours
+ *     b b s P s b b      c  the corner neighbours
+ *     b b c s c b b
+ *     b b b b b b b      X-rays do not light one pixel alone. A Bragg spot has shoulders in s and
+ *     b b b b b b b      c, and a ring goes on through b. A spot of a sweep also comes and goes.
+ */
+#include "mask/defects.h"
+
+#include <math.h>
+
+#include "core/pixel.h"
+#include "core/stats.h"
+#include "fold/variance.h"
+#include "mask/tuning.h"
+
+#define RADIUS 3
+#define N_NEIGHBOURS 8
+#define N_SURROUNDINGS ((2 * RADIUS + 1) * (2 * RADIUS + 1) - N_NEIGHBOURS - 1)
+/* A pixel in a corner of the frame has this many of each. With fewer, a pixel is not judged. */
+#define MIN_NEIGHBOURS 3
+#define MIN_SURROUNDINGS 12
+/* The standard deviation of normal values, divided by their median absolute deviation. */
+#define SIGMA_PER_MAD 1.4826
+/* A constant F64 pixel has a standard deviation of up to this times its value, from rounding. */
+#define ROUNDING 1e-12
+
+typedef struct {
+    double mean, variance; /* the variance is 0 without squares */
+    bool is_side;
+} Sample;
+
+typedef struct {
+    Sample own;
+    double n_frames, max; /* of the pixel itself */
+    Sample neighbours[N_NEIGHBOURS], surroundings[N_SURROUNDINGS];
+    int n_neighbours, n_surroundings;
+    double background, error; /* the surroundings' median mean, and the standard error of a mean */
+    double excess;            /* of the pixel's mean over the background */
+} Window;
+
+static bool read_sample(const DefectInput *input, int x, int y, Sample *sample)
+{
+    const ReticleProjection *projection = input->projection;
+    if (x < 0 || y < 0 || x >= projection->width || y >= projection->height)
+        return false;
+    const size_t pixel = (size_t)y * (size_t)projection->width + (size_t)x;
+    if (projection->count[pixel] == 0 ||
+        (input->pixel_mask && (input->pixel_mask[pixel] & UINT16_MAX) != 0))
+        return false;
+    sample->mean = reticle_projection_sum(projection, pixel) / projection->count[pixel];
+    sample->variance =
+        input->squares ? reticle_projection_variance(projection, input->squares, pixel) : 0;
+    return isfinite(sample->mean) && isfinite(sample->variance);
+}
+
+/* The error is the scatter of the surroundings, but at least that of counting photons. */
+static void measure_background(Window *window)
+{
+    double values[N_SURROUNDINGS];
+    const size_t n = (size_t)window->n_surroundings;
+    for (size_t i = 0; i < n; i++)
+        values[i] = window->surroundings[i].mean;
+    window->background = reticle_median_double(values, n);
+    for (size_t i = 0; i < n; i++)
+        values[i] = fabs(values[i] - window->background);
+    window->error =
+        fmax(SIGMA_PER_MAD * reticle_median_double(values, n),
+             sqrt(fmax(window->background, 0) * window->n_frames + 1) / window->n_frames);
+    window->excess = window->own.mean - window->background;
+}
+
+static bool read_window(const DefectInput *input, int x, int y, Window *window)
+{
+    const ReticleProjection *projection = input->projection;
+    const size_t pixel = (size_t)y * (size_t)projection->width + (size_t)x;
+    if (projection->count[pixel] < HOT_MIN_FRAMES || !read_sample(input, x, y, &window->own))
+        return false;
+    window->n_frames = projection->count[pixel];
+    window->max = pixel_read(projection->format, projection->max, (ptrdiff_t)pixel);
+    window->n_neighbours = window->n_surroundings = 0;
+    for (int dy = -RADIUS; dy <= RADIUS; dy++) {
+        for (int dx = -RADIUS; dx <= RADIUS; dx++) {
+            const int squared_distance = dx * dx + dy * dy;
+            Sample sample = {.is_side = squared_distance == 1};
+            if (squared_distance == 0 || !read_sample(input, x + dx, y + dy, &sample))
+                continue;
+            if (squared_distance <= 2)
+                window->neighbours[window->n_neighbours++] = sample;
+            else
+                window->surroundings[window->n_surroundings++] = sample;
+        }
+    }
+    if (window->n_neighbours < MIN_NEIGHBOURS || window->n_surroundings < MIN_SURROUNDINGS)
+        return false;
+    measure_background(window);
+    return true;
+}
+
+static bool has_shoulders(const Window *window, bool on_sides)
+{
+    double excess = 0;
+    int n = 0;
+    for (int i = 0; i < window->n_neighbours; i++) {
+        if (window->neighbours[i].is_side == on_sides) {
+            excess += window->neighbours[i].mean - window->background;
+            n++;
+        }
+    }
+    return excess > SHOULDER_DEVIATIONS * window->error * sqrt(n) &&
+           excess > SHOULDER_FRACTION * window->excess;
+}
+
+static bool is_on_ring(const Window *window)
+{
+    int n_bright = 0;
+    for (int i = 0; i < window->n_surroundings; i++)
+        n_bright +=
+            window->surroundings[i].mean - window->background > RING_FRACTION * window->excess;
+    return n_bright >= 2;
+}
+
+static bool is_bright_alone(const Window *window)
+{
+    return window->excess > HOT_DEVIATIONS * window->error && !has_shoulders(window, true) &&
+           !has_shoulders(window, false) && !is_on_ring(window);
+}
+
+/* Returns how many standard deviations the largest of `n` normal values is above their mean, at
+ * most in the usual case. */
+static double expected_peak(double n)
+{
+    return sqrt(2 * log(n));
+}
+
+static bool is_hot(const Window *window, bool has_variance)
+{
+    const double variation = HOT_VARIATION * window->excess,
+                 counting_noise = (expected_peak(window->n_frames) + HOT_PEAK_DEVIATIONS) *
+                                      sqrt(fmax(window->own.mean, 0)) +
+                                  1;
+    const bool is_steady = window->max - window->own.mean <= variation + counting_noise ||
+                           (has_variance && window->own.variance <= variation * variation);
+    return is_steady && is_bright_alone(window);
+}
+
+static bool is_constant(double mean, double variance)
+{
+    return variance <= ROUNDING * ROUNDING * mean * mean;
+}
+
+/* A reading of variance v repeats the one before it with a probability of up to about
+ * 1 / sqrt(1 + 2v). Up to a quarter of the neighbours may be quiet, as in a stuck column. A pixel
+ * at the edge of a shadow has more. */
+static bool is_stuck(const Window *window)
+{
+    int n_quiet = 0;
+    for (int i = 0; i < window->n_neighbours; i++)
+        n_quiet +=
+            (window->n_frames - 1) * log1p(2 * window->neighbours[i].variance) / 2 < STUCK_EVIDENCE;
+    return is_constant(window->own.mean, window->own.variance) &&
+           4 * n_quiet <= window->n_neighbours;
+}
+
+static bool is_noisy(const Window *window)
+{
+    double variances[N_SURROUNDINGS];
+    for (int i = 0; i < window->n_surroundings; i++)
+        variances[i] = window->surroundings[i].variance;
+    const double usual = reticle_median_double(variances, (size_t)window->n_surroundings),
+                 variance = window->own.variance, peak = window->max - window->own.mean;
+    if (window->n_frames < NOISY_MIN_FRAMES || variance <= NOISY_RATIO * fmax(usual, 1))
+        return false;
+    /* Bright neighbours vary more than the surroundings, as they do at the foot of a ring. */
+    for (int i = 0; i < window->n_neighbours; i++)
+        if (window->neighbours[i].variance > RING_FRACTION * variance)
+            return false;
+    if (window->excess * peak < TWO_SIDED_FRACTION * variance)
+        return true;
+    /* A spot or a cosmic ray owes its variance to a few frames, and so has a higher peak. */
+    return peak <= expected_peak(window->n_frames) * sqrt(variance) && is_bright_alone(window);
+}
+
+static void judge_pixel(const DefectInput *input, int x, int y, uint8_t *mask_row, uint64_t *counts)
+{
+    Window window;
+    if (mask_row[x] || !read_window(input, x, y, &window))
+        return;
+    if (input->squares && is_stuck(&window))
+        counts[RETICLE_MASKED_STUCK]++;
+    else if (is_hot(&window, input->squares != NULL))
+        counts[RETICLE_MASKED_HOT]++;
+    else if (input->squares && is_noisy(&window))
+        counts[RETICLE_MASKED_NOISY]++;
+    else
+        return;
+    mask_row[x] = 1;
+}
+
+/* Returns `b` if either is NaN. */
+static double larger(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+/* A hot pixel's sum exceeds those beside it by a third of HOT_DEVIATIONS even if they are high by
+ * chance. */
+static void mark_by_sums(const DefectInput *input, int y, uint8_t *mask_row, double *sums,
+                         uint64_t *counts)
+{
+    const ReticleProjection projection = *input->projection;
+    const size_t first = (size_t)y * (size_t)projection.width;
+    const double threshold = HOT_DEVIATIONS * HOT_DEVIATIONS / 9;
+    for (int x = 0; x < projection.width; x++)
+        sums[x] = mask_row[x] ? -INFINITY : reticle_projection_sum(&projection, first + (size_t)x);
+    sums[-1] = sums[projection.width] = -INFINITY;
+    for (int x = 0; x < projection.width; x++) {
+        const double beside = larger(sums[x - 1], sums[x + 1]), step = sums[x] - beside;
+        if (step * fabs(step) > threshold * (fabs(beside) + 1))
+            judge_pixel(input, x, y, mask_row, counts);
+    }
+}
+
+static void mark_by_variances(const DefectInput *input, int y, uint8_t *mask_row, double *variances,
+                              uint64_t *counts)
+{
+    const ReticleProjection *projection = input->projection;
+    const size_t width = (size_t)projection->width, first = (size_t)y * width;
+    reticle_projection_variances(projection, input->squares, first, width, variances);
+    for (size_t x = 0; x < width; x++)
+        variances[x] = mask_row[x] ? 0 : variances[x];
+    variances[-1] = variances[width] = 0;
+    for (int x = 0; x < projection->width; x++) {
+        const size_t pixel = first + (size_t)x;
+        const double beside = larger(variances[x - 1], variances[x + 1]), own = variances[x],
+                     n_frames = projection->count[pixel];
+        const bool may_be_noisy = (own > NOISY_RATIO) & (RING_FRACTION * own >= beside),
+                   may_be_stuck = (n_frames * beside >= STUCK_EVIDENCE) &
+                                  is_constant(reticle_projection_sum(projection, pixel), own);
+        if ((may_be_noisy && n_frames >= NOISY_MIN_FRAMES) || may_be_stuck)
+            judge_pixel(input, x, y, mask_row, counts);
+    }
+}
+
+void defects_mark_row(const DefectInput *input, int y, uint8_t *mask_row, double *scratch,
+                      uint64_t counts[N_MASK_CAUSES])
+{
+    mark_by_sums(input, y, mask_row, scratch + 1, counts);
+    if (input->squares)
+        mark_by_variances(input, y, mask_row, scratch + 1, counts);
+}
