@@ -66,6 +66,30 @@ static GstStructure *replace(GstBuffer *buffer, const GstReticleResultType *type
     return own;
 }
 
+/* Moves the point and the pose of a result's `explanation`. Its advice is for the matcher, so it
+ * stays in the matcher's pixels. */
+static void transform_explanation(GstStructure *result, const GstReticleAffine *map)
+{
+    g_autoptr(GstStructure) fields = NULL;
+    double x, y;
+    if (!gst_structure_get(result, "explanation", GST_TYPE_STRUCTURE, &fields, NULL) || !fields ||
+        !gst_structure_get(fields, "x", G_TYPE_DOUBLE, &x, "y", G_TYPE_DOUBLE, &y, NULL))
+        return;
+    gst_structure_set(fields, "x", G_TYPE_DOUBLE, map->xx * x + map->xy * y + map->x0, "y",
+                      G_TYPE_DOUBLE, map->yx * x + map->yy * y + map->y0, NULL);
+    const GValue *match = gst_structure_get_value(fields, "match");
+    if (match && GST_VALUE_HOLDS_STRUCTURE(match) && gst_value_get_structure(match)) {
+        g_autoptr(GstStructure) list = gst_structure_new_empty("list");
+        GValue poses = G_VALUE_INIT;
+        gst_value_array_append_value(gst_value_array_init(&poses, 1), match);
+        gst_structure_take_value(list, "poses", &poses);
+        gst_reticle_matches_transform(list, "poses", map);
+        gst_structure_set_value(
+            fields, "match", gst_value_array_get_value(gst_structure_get_value(list, "poses"), 0));
+    }
+    gst_structure_set(result, "explanation", GST_TYPE_STRUCTURE, fields, NULL);
+}
+
 /* GStreamer calls this when an element makes the buffer `to` out of `from`. */
 static gboolean transform_poses(GstBuffer *to, GstCustomMeta *meta, GstBuffer *from, GQuark kind,
                                 gpointer data, gpointer user_data)
@@ -76,6 +100,7 @@ static gboolean transform_poses(GstBuffer *to, GstCustomMeta *meta, GstBuffer *f
         return FALSE;
     GstStructure *fields = replace(to, type, gst_custom_meta_get_structure(meta));
     gst_reticle_matches_transform(fields, type->poses_field, &map);
+    transform_explanation(fields, &map);
     return TRUE;
 }
 

@@ -3,6 +3,7 @@
 #include <cairo.h>
 #include <math.h>
 
+#include "explaindrawing.h"
 #include "meta/matchmeta.h"
 #include "meta/resultmeta.h"
 
@@ -261,8 +262,8 @@ static void part_clear(gpointer part)
  * of this many pixels a side. */
 #define TILE_SIDE 4096
 
-static cairo_status_t draw_tile(const Pm2dDrawing *drawing, GArray *parts, const char *notice,
-                                const ReticleImage *picture, int x, int y)
+static cairo_status_t draw_tile(const Pm2dDrawing *drawing, GstBuffer *buffer, GArray *parts,
+                                const char *notice, const ReticleImage *picture, int x, int y)
 {
     const ReticleImage tile = reticle_image_crop(picture, x, y, MIN(TILE_SIDE, picture->width - x),
                                                  MIN(TILE_SIDE, picture->height - y));
@@ -296,6 +297,9 @@ static cairo_status_t draw_tile(const Pm2dDrawing *drawing, GArray *parts, const
     if (notice)
         draw_text(&canvas, notice, measure_text(&canvas, notice, canvas.font_size),
                   canvas.font_size, notice_colour);
+    cairo_set_font_size(canvas.cairo, canvas.font_size);
+    cairo_set_line_width(canvas.cairo, canvas.line_width);
+    pm2d_draw_explanation(canvas.cairo, buffer, picture->width, picture->height, drawing->labels);
     const cairo_status_t status = cairo_status(canvas.cairo);
     cairo_destroy(canvas.cairo);
     cairo_surface_destroy(surface);
@@ -318,7 +322,7 @@ bool pm2d_draw_matches(const Pm2dDrawing *drawing, GstBuffer *buffer, const Reti
 {
     g_autoptr(GArray) matches = gst_reticle_matches_read(buffer);
     const char *notice = drawing->labels ? notice_for(buffer) : NULL;
-    if (matches->len == 0 && !notice)
+    if (matches->len == 0 && !notice && !pm2d_explanation_of(buffer))
         return true;
 
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(Part));
@@ -330,7 +334,7 @@ bool pm2d_draw_matches(const Pm2dDrawing *drawing, GstBuffer *buffer, const Reti
     cairo_status_t status = CAIRO_STATUS_SUCCESS;
     for (int y = 0; y < picture->height; y += TILE_SIDE)
         for (int x = 0; x < picture->width && status == CAIRO_STATUS_SUCCESS; x += TILE_SIDE)
-            status = draw_tile(drawing, parts, notice, picture, x, y);
+            status = draw_tile(drawing, buffer, parts, notice, picture, x, y);
     if (status != CAIRO_STATUS_SUCCESS)
         return RETICLE_FAIL(error, UNSUPPORTED, "cannot draw on %dx%d: %s", picture->width,
                             picture->height, cairo_status_to_string(status));

@@ -400,17 +400,25 @@ static bool search_group(Pm2dFinder *finder, Group *group, GstBuffer *buffer,
     return started && run_matcher(finder, group, &grey, &pyramid, options, result, error);
 }
 
+/* Returns a group's match in the camera's pixels. */
+static Found in_frame(const Pm2dFinder *finder, const Group *group, const ReticlePm2dMatch *match,
+                      const ReticlePm2dDetails *details)
+{
+    const Target *target = target_at(group, match->model);
+    Found found = {*match, *details, target->trained, group};
+    found.match.model = target->entry;
+    if (finder->aspect != 1)
+        reticle_converter_match_to_frame(finder->converter, &found.match);
+    reticle_converter_transform_to_frame(finder->converter, target->trained->pixel_aspect,
+                                         found.details.transform);
+    return found;
+}
+
 static void collect(Pm2dFinder *finder, const Group *group, const ReticlePm2dResult *result)
 {
     const ReticlePm2dDetails *details = reticle_pm2d_matcher_details(group->matcher);
     for (size_t i = 0; i < result->n_matches; i++) {
-        const Target *target = target_at(group, result->matches[i].model);
-        Found found = {result->matches[i], details[i], target->trained, group};
-        found.match.model = target->entry;
-        if (finder->aspect != 1)
-            reticle_converter_match_to_frame(finder->converter, &found.match);
-        reticle_converter_transform_to_frame(finder->converter, target->trained->pixel_aspect,
-                                             found.details.transform);
+        const Found found = in_frame(finder, group, &result->matches[i], &details[i]);
         g_array_append_val(finder->found, found);
     }
 }
@@ -515,33 +523,60 @@ bool pm2d_finder_search(Pm2dFinder *finder, GstBuffer *buffer, Pm2dSearchedFrame
 
 /* For further searches of the same frame */
 
-bool pm2d_finder_grey_frame(Pm2dFinder *finder, GstBuffer *buffer, guint entry, ReticleImage *grey,
-                            ReticlePm2dSpreadSettings *spread, ReticleError *error)
+static ReticlePm2dExplanation *explain_group(Pm2dFinder *finder, const Group *group,
+                                             GstBuffer *buffer, ReticlePm2dOptions options,
+                                             double x, double y, ReticleError *error)
 {
     const GstReticlePyramidMeta *meta = attached_pyramid(finder, buffer);
-    *spread = meta ? meta->settings : RETICLE_PM2D_SPREAD_DEFAULTS;
-    return convert(finder, buffer, mix_for(finder, pm2d_model_set_entry(finder->models, entry)),
-                   grey, error);
+    ReticleImage grey;
+    ReticlePm2dPyramid pyramid;
+    if (!convert(finder, buffer, group->mix, &grey, error) ||
+        !reticle_pm2d_pyramid_init(&pyramid, &grey,
+                                   meta ? meta->settings : RETICLE_PM2D_SPREAD_DEFAULTS, error))
+        return NULL;
+    options.criteria = (const ReticlePm2dCriteria *)group->criteria->data;
+    reticle_converter_to_grey(finder->converter, &x, &y);
+    return reticle_pm2d_explain(group->matcher, &grey, &pyramid, &options,
+                                CLAMP(x, 0, grey.width - 1), y, finder->element->parent.n_threads,
+                                error);
+}
+
+bool pm2d_finder_explain(Pm2dFinder *finder, GstBuffer *buffer, const ReticlePm2dOptions *options,
+                         double x, double y, Pm2dExplained *explained, ReticleError *error)
+{
+    ReticlePm2dExplanation *best = NULL;
+    const Group *group = NULL;
+    for (guint i = 0; i < finder->groups->len; i++) {
+        ReticlePm2dExplanation *own =
+            explain_group(finder, group_at(finder, i), buffer, *options, x, y, error);
+        if (!own) {
+            reticle_pm2d_explanation_free(best);
+            return false;
+        }
+        if (best && reticle_pm2d_explanation_merit(own) <= reticle_pm2d_explanation_merit(best)) {
+            reticle_pm2d_explanation_free(own);
+            continue;
+        }
+        reticle_pm2d_explanation_free(best);
+        best = own;
+        group = group_at(finder, i);
+    }
+    *explained = (Pm2dExplained){.explanation = best, .converter = finder->converter};
+    const ReticlePm2dMatch *match = reticle_pm2d_explanation_match(best);
+    if (!match)
+        return true;
+    ReticlePm2dDetails details = {.growth = reticle_pm2d_explanation_growth(best),
+                                  .margin = reticle_pm2d_explanation_margin(best)};
+    memcpy(details.transform, reticle_pm2d_explanation_transform(best), sizeof details.transform);
+    const Found found = in_frame(finder, group, match, &details);
+    explained->match = found.match;
+    explained->details = found.details;
+    explained->trained = found.trained;
+    return true;
 }
 
 bool pm2d_finder_luma(Pm2dFinder *finder, GstBuffer *buffer, ReticleImage *luma,
                       ReticleError *error)
 {
     return convert(finder, buffer, reticle_mix_of_channel(RETICLE_CHANNEL_LUMA), luma, error);
-}
-
-/* Of a model's two targets, the later one has the frames' pixels. */
-const Pm2dTrained *pm2d_finder_trained(const Pm2dFinder *finder, guint entry)
-{
-    const Pm2dTrained *trained = NULL;
-    for (guint g = 0; g < finder->groups->len; g++)
-        for (guint i = 0; i < group_at(finder, g)->targets->len; i++)
-            if (target_at(group_at(finder, g), i)->entry == entry)
-                trained = target_at(group_at(finder, g), i)->trained;
-    return trained;
-}
-
-const ReticleConverter *pm2d_finder_converter(const Pm2dFinder *finder)
-{
-    return finder->converter;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/analyzer.h"
+#include "pm2d/explanation.h"
 #include "searchedframe.h"
 
 typedef struct Pm2dFinder Pm2dFinder;
@@ -24,18 +25,22 @@ bool pm2d_finder_adopt(Pm2dFinder *finder, Pm2dModelSet *models);
 bool pm2d_finder_search(Pm2dFinder *finder, GstBuffer *buffer, Pm2dSearchedFrame *searched,
                         ReticleError *error);
 
-/* After that search: gives the grey frame with square pixels in which an entry of the model set was
- * sought, on the host, and the settings of its pyramid. The frame stays valid until the finder's
- * next use, and while `analyze` runs. */
-bool pm2d_finder_grey_frame(Pm2dFinder *finder, GstBuffer *buffer, guint entry, ReticleImage *grey,
-                            ReticlePm2dSpreadSettings *spread, ReticleError *error);
-
-/* Does the same for the frame's luma. */
+/* After that search: gives the frame's luma with square pixels, on the host. It stays valid until
+ * the finder's next use, and while `analyze` runs. */
 bool pm2d_finder_luma(Pm2dFinder *finder, GstBuffer *buffer, ReticleImage *luma,
                       ReticleError *error);
 
-/* Returns the model that was sought for an entry. */
-const Pm2dTrained *pm2d_finder_trained(const Pm2dFinder *finder, guint entry);
+typedef struct {
+    ReticlePm2dExplanation *explanation; /* in the grey frame's pixels; the caller frees it */
+    const ReticleConverter *converter;   /* maps those pixels to the camera's */
 
-/* Returns the converter, which maps points and matches between the camera's and the grey frame. */
-const ReticleConverter *pm2d_finder_converter(const Pm2dFinder *finder);
+    /* The explanation's pose in the camera's pixels, and its model, which is NULL without a pose.
+     */
+    ReticlePm2dMatch match;
+    ReticlePm2dDetails details;
+    const Pm2dTrained *trained;
+} Pm2dExplained;
+
+/* After that search: explains it at a point of the camera's frame. */
+bool pm2d_finder_explain(Pm2dFinder *finder, GstBuffer *buffer, const ReticlePm2dOptions *options,
+                         double x, double y, Pm2dExplained *explained, ReticleError *error);

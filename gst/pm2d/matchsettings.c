@@ -307,6 +307,9 @@ static void add_element_properties(void)
               "How far the belt has moved in all, as <x,y> in pixels (default: measured from the "
               "parts)"),
          MEMBER(counting.given_travel)},
+        {list("explain", "Explain",
+              "Tell why the part at this point is missed and which settings find it, as <x,y>"),
+         MEMBER(explain)},
         gst_reticle_analyzer_post_messages_property("Post each frame's matches on the bus"),
         {g_param_spec_boolean("attach-boxes", "Attach boxes",
                               "Attach a GstVideoRegionOfInterestMeta for each match", TRUE, FLAGS),
@@ -645,6 +648,20 @@ static bool check_counting(Pm2dCounting *counting, ReticleError *error)
     return !counting->has_line || reticle_pm2d_count_line_check(counting->line, error);
 }
 
+static bool check_explain(Pm2dSettings *settings, ReticleError *error)
+{
+    Numbers point;
+    if (!read_numbers(settings->explain, "explain", &point, error))
+        return false;
+    if (point.n != 0 && point.n != 2)
+        return RETICLE_FAIL(error, INVALID,
+                            "explain takes 2 numbers, not %zu; write <x,y>, a pixel on the part",
+                            point.n);
+    settings->has_explain_point = point.n > 0;
+    memcpy(settings->explain_point, point.values, sizeof settings->explain_point);
+    return true;
+}
+
 bool pm2d_settings_check(Pm2dSettings *settings, ReticleError *error)
 {
     Numbers homography, camera, distortion;
@@ -652,7 +669,7 @@ bool pm2d_settings_check(Pm2dSettings *settings, ReticleError *error)
         !read_numbers(settings->camera_matrix, "camera-matrix", &camera, error) ||
         !read_numbers(settings->distortion, "distortion", &distortion, error))
         return false;
-    if (!check_counting(&settings->counting, error) ||
+    if (!check_counting(&settings->counting, error) || !check_explain(settings, error) ||
         !read_rect(settings->model.region, "region", &settings->region, error))
         return false;
     settings->track |= settings->counting.has_line;

@@ -61,7 +61,7 @@ typedef struct {
 typedef struct {
     GstReticleAnalyzerSettings parent;
     Pm2dModelSettings model; /* for the property `model`, and the defaults for all other models */
-    const GValue *models, *homography, *camera_matrix, *distortion;
+    const GValue *models, *homography, *camera_matrix, *distortion, *explain;
     ReticlePm2dOptions options;
     ReticlePm2dTracking tracking;
     Pm2dCounting counting;
@@ -69,6 +69,8 @@ typedef struct {
 
     /* Derived when the settings are checked. */
     ReticleRect region; /* the property, which a model may override */
+    bool has_explain_point;
+    double explain_point[2];
     bool has_world;
     ReticlePm2dWorld world;
     struct Pm2dModelSet *model_set;

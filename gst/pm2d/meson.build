@@ -1,6 +1,8 @@
 plugins += shared_module('gstreticlepm2d',
   'cameraframe.c',
   'drawing.c',
+  'explaindrawing.c',
+  'explainresult.c',
   'finder.c',
   'matchresult.c',
   'matchsettings.c',

@@ -8,6 +8,8 @@
  * The action signal `teach` makes a model from a rectangle of the next frame, `forget` removes such
  * a model, and `save` writes a model to a file.
  *
+ * With `explain`, the result also tells why the part at that point is missed.
+ *
  * |[
  * gst-launch-1.0 -q filesrc location=scene.png ! decodebin ! videoconvert ! pm2dspread ! \
  *     pm2dmatch model=part.png ! resultjson ! fdsink
@@ -16,6 +18,7 @@
 #include "base/errors.h"
 #include "cameraframe.h"
 #include "elements.h"
+#include "explainresult.h"
 #include "finder.h"
 #include "matchresult.h"
 #include "meta/pyramidmeta.h"
@@ -39,6 +42,7 @@ struct _GstPm2dMatch {
     /* Under the object lock. */
     GQueue requests;     /* TeachRequest: those that wait for a frame */
     double min_contrast; /* of the last frame, in grey levels */
+    ReticleRect frame;   /* the bounds of the last frame; empty before the first */
 
     /* For the streaming thread. */
     GQueue trained_requests; /* TeachRequest: those that wait for the settings lock */
@@ -69,6 +73,19 @@ static void log_models(GstPm2dMatch *self, const Pm2dModelSet *models)
     }
 }
 
+/* A point that is set while frames flow is refused at once, so that it does not end the run. */
+static bool check_explain_point(GstPm2dMatch *self, const Pm2dSettings *settings,
+                                ReticleError *error)
+{
+    GST_OBJECT_LOCK(self);
+    const ReticleRect frame = self->frame;
+    GST_OBJECT_UNLOCK(self);
+    if (!settings->has_explain_point || reticle_rect_is_empty(frame))
+        return true;
+    return reticle_pm2d_explain_check(settings->explain_point[0], settings->explain_point[1],
+                                      frame.width, frame.height, error);
+}
+
 /* Setting a file's property has the files read again, even under the same name. Setting `model` or
  * `models` also forgets the taught models. */
 static bool check_settings(GstElement *element, void *data, const void *previous_data,
@@ -83,7 +100,7 @@ static bool check_settings(GstElement *element, void *data, const void *previous
     const bool reload = new_models || gst_reticle_settings_changed(settings, "mask") ||
                         gst_reticle_settings_changed(settings, "extra-pictures") ||
                         gst_reticle_settings_changed(settings, "save-model");
-    if (!pm2d_settings_check(settings, error))
+    if (!pm2d_settings_check(settings, error) || !check_explain_point(self, settings, error))
         return false;
     g_autoptr(GArray) taught = new_models ? pm2d_taught_new() : g_array_ref(self->taught);
     settings->model_set = pm2d_model_set_new(settings, taught, previous, reload, error);
@@ -361,11 +378,13 @@ static bool analyze(GstReticleAnalyzer *base, GstBuffer *buffer, GstStructure *r
     if (!self->finder)
         self->finder = pm2d_finder_new(base, self->models, error);
     if (!self->finder || !pm2d_finder_search(self->finder, buffer, &searched, error) ||
-        !pm2d_report_matches(&searched, self->ids, buffer, result, error))
+        !pm2d_report_matches(&searched, self->ids, buffer, result, error) ||
+        !pm2d_report_explanation(GST_ELEMENT(self), &searched, buffer, result, error))
         return false;
     log_matches(self, &searched);
     GST_OBJECT_LOCK(self);
     self->min_contrast = searched.found.min_contrast;
+    self->frame = (ReticleRect){0, 0, searched.width, searched.height};
     GST_OBJECT_UNLOCK(self);
     if (new_matcher)
         g_object_notify(G_OBJECT(self), "chosen");
@@ -394,6 +413,9 @@ static gboolean stop(GstBaseTransform *base)
     g_clear_pointer(&self->finder, pm2d_finder_free);
     g_clear_pointer(&self->models, pm2d_model_set_unref);
     g_clear_pointer(&self->ids, pm2d_part_ids_free);
+    GST_OBJECT_LOCK(self);
+    self->frame = (ReticleRect){0};
+    GST_OBJECT_UNLOCK(self);
     return PARENT_CLASS->stop(base);
 }
 
@@ -463,6 +485,7 @@ static void gst_pm2d_match_class_init(GstPm2dMatchClass *klass)
     gst_reticle_properties_install(klass, &table);
     add_signals(G_TYPE_FROM_CLASS(klass));
     pm2d_part_ids_register_meta();
+    pm2d_contour_register_meta();
 
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Shape matcher", "Filter/Analyzer/Video",

@@ -200,6 +200,7 @@ Status command_match(char **arguments)
         "folder of pictures, a video, a URI, or a camera: /dev/video0 or aravis://NAME.",
         "  reticle match --model part.png scene.png --draw found.png\n"
         "  reticle match -m nut.pm2d -m bolt.pm2d --scale-min 0.9 --scale-max 1.1 photos/\n"
+        "  reticle match -m part.png --explain 410,220 scene.png --draw why.png\n"
         "  reticle match -m part.png --track /dev/video0\n",
         own);
     options_add_properties(
@@ -211,6 +212,8 @@ Status command_match(char **arguments)
         "n-threads");
     options_add_properties(options, "pm2dmatch", "channel model-pixel-aspect-ratio");
     options_add_properties(options, "pm2dmatch", "circle ring rectangle");
+    options_add_properties(options, "pm2dmatch",
+                           "explain angle-step scale-step coarse-angle-factor scale-penalty");
     options_add_properties(options, "pm2dspread", "min-contrast");
     g_auto(GStrv) rest = NULL;
     if (!options_parse(options, arguments, &rest))
