@@ -267,6 +267,11 @@
  * measured. */
 #define NONRIGID_PRICE_POINTS TUNED(NONRIGID_PRICE_POINTS, 10.0)
 
+/* The weighted solutions with which a rigid pose is fitted for comparison with a deformed one. If
+ * it is lower, the rigid pose is still pulled by its outliers. If it is higher, deformed parts take
+ * longer. Origin: not measured. */
+#define NONRIGID_PLAIN_PASSES TUNED(NONRIGID_PLAIN_PASSES, 3)
+
 /* At level 0, the deformed and the rigid pose are compared by the edges that each brings within
  * this fraction of the biweight's last width. If it is lower, noise decides. If it is higher,
  * slight deformations go unfitted. Origin: not measured. */
@@ -314,6 +319,17 @@
  * false candidates get a second fit. If it is higher, deformed parts keep a rigid pose. Origin: not
  * measured. */
 #define CAPTURE_MIN_NONRIGID_GAIN TUNED(CAPTURE_MIN_NONRIGID_GAIN, 0.1F)
+
+/* A match that lacks more edges than this score allows is probed once more from one level coarser,
+ * for edges that a deformation has moved out of reach. If it is lower, a thin bar that is too long
+ * is placed by one end. If it is higher, whole parts take longer. Origin: not measured. */
+#define WIDE_MAX_SCORE TUNED(WIDE_MAX_SCORE, 0.97F)
+
+/* A deformation found that way is followed up if it brings this much larger a fraction of the edges
+ * close, and is kept if it raises the score as much. If it is lower, hidden parts bend towards what
+ * hides them. If it is higher, a thin bar that is too long is placed by one end. Origin: not
+ * measured. */
+#define WIDE_MIN_GAIN TUNED(WIDE_MIN_GAIN, 0.02F)
 
 /* A non-rigid fit is tried only if at least this fraction of the edges is found. If it is lower,
  * false candidates get a second fit. If it is higher, deformed parts that are partly hidden are

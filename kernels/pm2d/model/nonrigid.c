@@ -241,26 +241,30 @@ static RETICLE_PORTABLE_CALL void reweight(Pm2dAlignment *alignment, Problem *pr
 }
 
 /* Returns whether the required terms alone, with outliers of their own, bring nearly as many edges
- * within `width` as the solution in `values`. If so, their solution replaces it. A deformation can
- * lower the squared residuals merely by bending towards a neighbouring object. */
+ * close as the solution in `values`, whose biweight has `width`. If so, their solution replaces it.
+ * A deformation can lower the squared residuals merely by bending towards a dent or a neighbouring
+ * object, and then fits the other edges worse. */
 static RETICLE_PORTABLE_CALL bool fits_without_choice(Pm2dAlignment *alignment, Problem *problem,
                                                       float width, double *values)
 {
     const int required = problem->at->required_terms;
-    const float needed = pm2d_found_fraction(alignment, width) - NONRIGID_MIN_INLIER_GAIN;
     double plain[N_UNKNOWNS];
     solve_terms(problem, required, plain);
     leave_residuals(alignment, problem, plain);
-    /* Most deformations are far too large for any doubt. */
-    if (pm2d_found_fraction(alignment, 2 * width) > needed / 2) {
-        reweight(alignment, problem, 4 * width, required, plain);
-        reweight(alignment, problem, 2 * width, required, plain);
+    float plain_width = ALIGN_INLIER_TOLERANCE;
+    for (int pass = 0; pass < NONRIGID_PLAIN_PASSES; pass++) {
+        reweight(alignment, problem, plain_width, required, plain);
+        plain_width = pm2d_tightened_width(alignment, plain_width);
     }
-    const bool fits = pm2d_found_fraction(alignment, width) >= needed;
-    for (int k = 0; k < N_UNKNOWNS && fits; k++)
+    const float close = NONRIGID_INLIER_FRACTION * min_float(width, plain_width);
+    const float plain_fraction = pm2d_found_fraction(alignment, close);
+    leave_residuals(alignment, problem, values);
+    if (pm2d_found_fraction(alignment, close) > plain_fraction + NONRIGID_MIN_INLIER_GAIN)
+        return false;
+    for (int k = 0; k < N_UNKNOWNS; k++)
         values[k] = plain[k];
     leave_residuals(alignment, problem, values);
-    return fits;
+    return true;
 }
 
 /* Gives the placement the solved values. Each number of the deformation is bounded, so that a false
@@ -310,7 +314,7 @@ RETICLE_PORTABLE_CALL float pm2d_solve_nonrigid(Pm2dAlignment *alignment, Pm2dPl
     solve_terms(&problem, terms, values);
     leave_residuals(alignment, &problem, values);
     if (n_tightenings > 0 && terms != at->required_terms &&
-        fits_without_choice(alignment, &problem, NONRIGID_INLIER_FRACTION * width, values))
+        fits_without_choice(alignment, &problem, width, values))
         terms = at->required_terms;
     apply_values(at, alignment->level, problem.rim, terms, values);
 

@@ -140,6 +140,27 @@ static RETICLE_PORTABLE_CALL void capture(const Pm2dContext *context, Pm2dAlignm
         fit->score = -1;
 }
 
+RETICLE_PORTABLE_CALL void pm2d_seek_far_edges(const Pm2dContext *context, Pm2dAlignment *alignment,
+                                               Pm2dFit *fit)
+{
+    if (!fit->at.allowed_terms || fit->credit > WIDE_MAX_SCORE)
+        return;
+    const int level = min_int(fit->level + 1, fit->plan->top);
+    Pm2dFit deformed = *fit;
+    pm2d_measure(alignment, &fit->at, level, pm2d_points_for(&fit->at, level),
+                 PM2D_SCORE_POINTS / 2, EDGE_MAX_REACH);
+    const float needed = pm2d_found_fraction(alignment, CAPTURE_CLOSE_DISTANCE) + WIDE_MIN_GAIN;
+    if (reached_fraction(alignment) < needed)
+        return;
+    pm2d_solve_nonrigid(alignment, &deformed.at, 0);
+    if (pm2d_found_fraction(alignment, CAPTURE_CLOSE_DISTANCE) < needed)
+        return;
+    pm2d_converge_nonrigid(alignment, &deformed.at, fit->level, CAPTURE_REACH);
+    rate_in_range(context, alignment, &deformed);
+    if (deformed.score > fit->score + WIDE_MIN_GAIN && pm2d_passes_gates(context, &deformed))
+        *fit = deformed;
+}
+
 /* Returns the terms of a deformation that `fit` always uses. */
 static RETICLE_PORTABLE int terms_required_by(ReticlePm2dFit fit)
 {

@@ -32,8 +32,8 @@ typedef struct {
     float residual;    /* the RMS distance of the inliers from the deformed model */
     float mean_offset; /* their mean distance, towards the model's bright side */
     /* A match's `residual` combines two mean squared distances from the undeformed model.
-     * `near_squares` is over the edges that refinement reached. The edges that lie further off are
-     * seen only where the fit is rated: they are `far_fraction` of all, and add `far_squares`. */
+     * `near_squares` is over the edges within the reach of refinement. Those further off are
+     * measured where the fit is rated: they are `far_fraction` of all, and add `far_squares`. */
     float near_squares, far_fraction, far_squares;
 
     bool refined;      /* pm2d_refine_fit() has run on this pose */
@@ -157,6 +157,11 @@ RETICLE_PORTABLE_CALL bool pm2d_align_and_rate(const Pm2dContext *context, Pm2dA
 /* Does pm2d_align_and_rate(), and makes the score negative unless the fit passes the gates. */
 RETICLE_PORTABLE_CALL void pm2d_score_fit(const Pm2dContext *context, Pm2dAlignment *alignment,
                                           Pm2dFit *fit);
+
+/* Looks from one level coarser for the edges that a fit lacks, and deforms the fit if that finds
+ * them. A bar that is too long, for example, is first aligned by one end alone. */
+RETICLE_PORTABLE_CALL void pm2d_seek_far_edges(const Pm2dContext *context, Pm2dAlignment *alignment,
+                                               Pm2dFit *fit);
 
 /* Gives the fit its score and its evidence, from the converged measurement in `alignment`. */
 RETICLE_PORTABLE_CALL void pm2d_rate(const Pm2dContext *context, Pm2dAlignment *alignment,

@@ -164,7 +164,7 @@ static RETICLE_PORTABLE void note_far_edges(const Pm2dAlignment *alignment, cons
     int n_far = 0, n_all = 0;
     for (int i = 0; i < n; i++) {
         const float residual = fabsf(alignment->residual[i]);
-        const bool is_far = (residual > near) & (residual < EDGE_NO_PEAK / 2) &
+        const bool is_far = (fabsf(distances[i]) > near) & (residual < EDGE_NO_PEAK / 2) &
                             (alignment->weight[i] > 0) & (alignment->soft[i] == 0) &
                             (contrast[i] >= RESIDUAL_MIN_CONTRAST);
         n_far += is_far ? 1 : 0;
@@ -180,20 +180,24 @@ static RETICLE_PORTABLE void note_far_edges(const Pm2dAlignment *alignment, cons
 RETICLE_PORTABLE_CALL void pm2d_note_residuals(const Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     const int n = thread_block_n_own(alignment->probes.n);
-    float distances[EDGE_OWN_PROBES], counts[EDGE_OWN_PROBES];
+    const float factor = (float)(1 << alignment->level), reach = ALIGN_REACH + 0.5F;
+    float distances[EDGE_OWN_PROBES], offsets[EDGE_OWN_PROBES];
     measure_misfit(alignment, &fit->at, distances);
+    int n_reached = 0, n_near = 0;
     for (int i = 0; i < n; i++) {
-        const bool is_near =
-            (alignment->weight[i] > 0) & (fabsf(alignment->residual[i]) <= ALIGN_REACH + 0.5F);
-        counts[i] = is_near ? 1 : 0;
-        distances[i] *= counts[i];
+        const float residual = alignment->residual[i];
+        const bool is_reached = (alignment->weight[i] > 0) & (fabsf(residual) <= reach),
+                   is_near = is_reached & (fabsf(distances[i]) * factor <= reach);
+        n_reached += is_reached ? 1 : 0;
+        n_near += is_near ? 1 : 0;
+        offsets[i] = is_reached ? residual : 0;
+        distances[i] = is_near ? distances[i] : 0;
     }
-    float sums[3] = {pm2d_own_sum(counts, n), pm2d_own_dot(counts, alignment->residual, n),
+    float sums[4] = {(float)n_reached, pm2d_own_sum(offsets, n), (float)n_near,
                      pm2d_own_dot(distances, distances, n)};
-    thread_block_sums(sums, 3);
-    const float factor = (float)(1 << alignment->level), n_near = max_float(sums[0], 1);
-    fit->mean_offset = (fit->at.reversed ? -factor : factor) * sums[1] / n_near;
-    fit->near_squares = factor * factor * sums[2] / n_near;
+    thread_block_sums(sums, 4);
+    fit->mean_offset = (fit->at.reversed ? -factor : factor) * sums[1] / max_float(sums[0], 1);
+    fit->near_squares = factor * factor * sums[3] / max_float(sums[2], 1);
     fit->residual = factor * pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
 }
 

@@ -176,6 +176,7 @@ RETICLE_PORTABLE uint64_t pm2d_finish(const Pm2dContext *context, Pm2dFit fit, P
 {
     Pm2dAlignment alignment;
     pm2d_alignment_start(&alignment, &context->scene);
+    pm2d_seek_far_edges(context, &alignment, &fit);
     pm2d_refine_fit(&alignment, &fit);
     apply_fine_tolerance(context, &alignment, &fit);
     describe(context, &fit, report);

@@ -345,6 +345,60 @@ static void verification_refuses_other_grey_steps(Check *check)
     CHECK(search(check, &picture, &picture, settings).n == 1);
 }
 
+/* Returns the picture resampled such that its pixel (x, y) lands on (x + stretch * (x - 100), y).
+ */
+static ReticleImage stretched(Check *check, const ReticleImage *picture, double stretch)
+{
+    const ReticleImage frame =
+        check_image(check, picture->width, picture->height, RETICLE_FORMAT_U8);
+    for (int y = 0; y < frame.height; y++)
+        for (int x = 0; x < frame.width; x++)
+            PIXEL(&frame, uint8_t, x, y) = (uint8_t)lrintf(
+                edge_sample(picture, (float)(100 + (x - 100) / (1 + stretch)), (float)y));
+    return frame;
+}
+
+static void a_stretched_part_is_followed_within_the_limits(Check *check)
+{
+    const double stretch =
+        reticle_random_uniform(&check->random, 0.02, 0.05) * (check->round % 2 ? 1 : -1);
+    const ReticleImage picture = model_picture(check, 200),
+                       frame = stretched(check, &picture, stretch);
+    ReticlePm2dModel *model = reticle_pm2d_model_train(&picture, NULL, NULL, NULL);
+    ReticlePm2dMatcher *matcher =
+        reticle_pm2d_matcher_new(&(ReticlePm2dTarget){model, RETICLE_PM2D_RANGE_DEFAULTS}, 1, NULL);
+    const ReticlePm2dOptions options = RETICLE_PM2D_OPTIONS_DEFAULTS;
+    ReticlePm2dResult result;
+    CHECK(reticle_pm2d_matcher_find(matcher, &frame, NULL, &options, &result, check->n_threads,
+                                    NULL));
+    CHECK(result.n_matches == 1 && result.matches[0].residual > 0.4);
+    const double *transform = reticle_pm2d_matcher_transform(matcher, 0);
+    check_record(transform, 9 * sizeof *transform);
+    CHECK(fabs(transform[0] - 1 - stretch) < 0.001 && fabs(transform[4] - 1) < 0.001 &&
+          fabs(transform[2] + 100 * stretch) < 0.1);
+    CHECK(fabs(reticle_pm2d_matcher_growth(matcher, 0)) < 0.05 &&
+          reticle_pm2d_matcher_margin(matcher, 0) > 0.3);
+    CHECK(!reticle_pm2d_matcher_transform(matcher, 1) &&
+          isnan(reticle_pm2d_matcher_growth(matcher, 1)));
+
+    CHECK(reticle_pm2d_matcher_set_limits(matcher, 0, 1, 0.4, NULL));
+    CHECK(reticle_pm2d_matcher_find(matcher, &frame, NULL, &options, &result, 1, NULL) &&
+          result.n_matches == 0);
+    CHECK(reticle_pm2d_matcher_set_fit(matcher, 0, RETICLE_PM2D_FIT_AFFINE, 0, NULL));
+    CHECK(reticle_pm2d_matcher_find(matcher, &frame, NULL, &options, &result, 1, NULL) &&
+          result.n_matches == 1);
+
+    ReticleError error;
+    CHECK(!reticle_pm2d_matcher_set_fit(matcher, 1, RETICLE_PM2D_FIT_AUTO, 0, &error) &&
+          strstr(error.message, "no target 1"));
+    CHECK(!reticle_pm2d_matcher_set_fit(matcher, 0, RETICLE_PM2D_FIT_AUTO, NAN, &error) &&
+          strstr(error.message, "tolerance"));
+    CHECK(!reticle_pm2d_matcher_set_limits(matcher, 0, 2, 0, &error) &&
+          strstr(error.message, "max-clutter"));
+    reticle_pm2d_matcher_free(matcher);
+    reticle_pm2d_model_free(model);
+}
+
 static bool cannot_train(const ReticleImage *picture, const ReticleImage *mask, const char *cause)
 {
     ReticleError error;
@@ -387,6 +441,8 @@ static const CheckCase search_cases[] = {
     {"pm2d: a cut part scores its visible fraction and obeys min-visible",
      a_cut_part_scores_its_visible_fraction_and_obeys_min_visible, 0},
     {"pm2d: verification refuses other grey steps", verification_refuses_other_grey_steps, 0},
+    {"pm2d: a stretched part is followed within the limits",
+     a_stretched_part_is_followed_within_the_limits, 4},
     {"pm2d: unusable models and ranges are refused", unusable_models_and_ranges_are_refused, 0},
     {0},
 };

@@ -31,6 +31,9 @@ def score(truth_file, lines):
         ("scale", 0.04, 0.025),
         ("many", 0.04, 0.025),
         ("noise", 0.13, 0.07),
+        ("stretch", 0.04, 0.025),
+        ("etch", 0.04, 0.025),
+        ("tilt", 0.04, 0.025),
     ],
 )
 def test_every_part_is_found_and_measured_with_no_tuning(scenes, suite, pixels, degrees, seed):
@@ -98,17 +101,12 @@ def match_photo(folder):
     return score(folder / "expected.json", lines)
 
 
-@pytest.mark.parametrize("name", ["e-clips-overlap", "pipe-fitting", "no-clip-on-board"])
+@pytest.mark.parametrize(
+    "name", ["e-clips-overlap", "pipe-fitting", "no-clip-on-board", "bearing-gaps", "sudoku-sevens"]
+)
 def test_a_photo_gives_its_labelled_parts_and_nothing_else(outside_data, name):
     report = match_photo(outside_data / "photos" / name)
     assert (report.found, report.false_positives) == (report.expected, 0)
-
-
-@pytest.mark.parametrize("name", ["bearing-gaps", "sudoku-sevens"])
-def test_a_small_models_parts_rank_above_its_lookalikes(outside_data, name):
-    report = match_photo(outside_data / "photos" / name)
-    assert report.recall == 1
-    assert report.lowest_true_score > (report.highest_false_score or 0)
 
 
 def test_repeating_rows_are_told_apart(outside_data):
