@@ -372,7 +372,7 @@
 /* An edge's share of the score reaches 0 at this many tolerances from the model's. If it is lower,
  * noise and small differences between parts lower the score. If it is higher, texture and similar
  * parts score well. Origin: not measured. */
-#define SCORE_ZERO_DISTANCE TUNED(SCORE_ZERO_DISTANCE, 1.3F)
+#define SCORE_ZERO_DISTANCE TUNED(SCORE_ZERO_DISTANCE, 1.5F)
 
 /* Long parts differ slightly from each other, so an edge also counts as found within this fraction
  * of its distance from the anchor. If it is lower, the ends of long parts are missed. If it is
@@ -434,7 +434,7 @@
  * the residual. If it is higher, a dent in shadow does not. Origin: not measured. */
 #define RESIDUAL_MIN_CONTRAST TUNED(RESIDUAL_MIN_CONTRAST, 0.5F)
 
-/* A tolerance above this many pixels moves the score to the next coarser level; at most 2.7, so
+/* A tolerance above this many pixels moves the score to the next coarser level; at most 2.3, so
  * that the probes reach it. If it is lower, large tolerances are scored on coarser edges than need
  * be. If it is higher, the capture misses parts at the tolerance. Origin: not measured. */
 #define TOLERANCE_MAX_PIXELS TUNED(TOLERANCE_MAX_PIXELS, 2.0)
@@ -499,8 +499,8 @@
 
 /* The most rival poses that a match is compared with. It sizes an array. If it is lower, a grid of
  * balls or pins is not compared in every direction. If it is higher, nearly symmetric parts take
- * longer. Origin: a grid's four neighbours, and two rotations. */
-#define RIVAL_MAX_COUNT 6
+ * longer. Origin: a grid's four neighbours, and three rotations. */
+#define RIVAL_MAX_COUNT 7
 
 /* A pose is a rival if it leaves at least this fraction of the model's edges on edges. If it is
  * lower, ordinary parts pay for the comparison. If it is higher, `margin` overlooks poses that
@@ -517,9 +517,9 @@
  * body give none. Origin: not measured. */
 #define RIVAL_MIN_DIP TUNED(RIVAL_MIN_DIP, 0.08F)
 
-/* A fit below min-score is still compared with its rivals if it scores at least this. If it is
- * lower, false candidates take longer. If it is higher, a high min-score loses periodic parts.
- * Origin: not measured. */
+/* A fit below min-score is still compared with its rivals if it scores at least this. For a
+ * periodic model, the coarse levels also take no higher min-score. If it is lower, false candidates
+ * take longer. If it is higher, a high min-score loses periodic parts. Origin: not measured. */
 #define RIVAL_MIN_START_SCORE TUNED(RIVAL_MIN_START_SCORE, 0.5F)
 
 /* Two poses differ if they lie more than this many pixels apart at the rim. If it is lower, the
@@ -605,6 +605,11 @@
  * blurred, noisy frames get less exact poses. Origin: 0.1275 and 0.2125 passed. */
 #define REFINE_COARSER_RMS TUNED(REFINE_COARSER_RMS, 0.17F)
 
+/* No coarser level is tried if the next finer one lowers the RMS residual to this fraction. If it
+ * is lower, a dented part is measured on a level that blurs the dent into its pose. If it is
+ * higher, blurred, noisy frames get less exact poses. Origin: not measured. */
+#define REFINE_SHARP_RMS_FRACTION TUNED(REFINE_SHARP_RMS_FRACTION, 0.5F)
+
 /* A coarser level is used only if the fraction of edges that it finds is at least the match's score
  * divided by this. If it is lower, a coarser level that measures better is refused. If it is
  * higher, the pose can rest on a few edges. Origin: 1.5 and 2.5 were identical; on constructed
@@ -634,7 +639,7 @@
 /* Clutter raises the score that a match needs only if the model has fewer edge points than this at
  * the scoring level. If it is lower, mid-sized plain models match lookalikes. If it is higher,
  * parts under textured occluders are lost. Origin: not measured. */
-#define LOOKALIKE_MAX_POINTS TUNED(LOOKALIKE_MAX_POINTS, 200.0)
+#define LOOKALIKE_MAX_POINTS TUNED(LOOKALIKE_MAX_POINTS, 160.0)
 
 /* With this many points or fewer, the needed score rises in full: by the clutter times the rest of
  * the way to 1. Its effects are those of LOOKALIKE_MAX_POINTS. Origin: not measured. */

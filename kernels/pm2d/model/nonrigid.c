@@ -254,7 +254,9 @@ static RETICLE_PORTABLE_CALL bool fits_without_choice(Pm2dAlignment *alignment, 
     float plain_width = ALIGN_INLIER_TOLERANCE;
     for (int pass = 0; pass < NONRIGID_PLAIN_PASSES; pass++) {
         reweight(alignment, problem, plain_width, required, plain);
-        plain_width = pm2d_tightened_width(alignment, plain_width);
+        /* The width halves at least, so that the pose settles on the edges that agree best. */
+        plain_width = min_float(pm2d_tightened_width(alignment, plain_width),
+                                max_float(plain_width / 2, ALIGN_MIN_WIDTH));
     }
     const float close = NONRIGID_INLIER_FRACTION * min_float(width, plain_width);
     const float plain_fraction = pm2d_found_fraction(alignment, close);
@@ -341,8 +343,9 @@ RETICLE_PORTABLE_CALL void pm2d_converge_nonrigid(Pm2dAlignment *alignment, Pm2d
 {
     for (int iteration = 0; iteration < NONRIGID_MAX_ITERATIONS; iteration++) {
         pm2d_measure(alignment, at, level, pm2d_points_for(at, level), PM2D_SCORE_POINTS, reach);
-        const float moved = pm2d_solve_nonrigid(alignment, at, 0);
-        if (moved < ALIGN_CONVERGED_MOVE)
+        /* With the shortest probes, the pose is close enough to tell dents from a deformation. */
+        const float moved = pm2d_solve_nonrigid(alignment, at, reach == ALIGN_REACH);
+        if (moved < ALIGN_CONVERGED_MOVE && reach == ALIGN_REACH)
             break;
         reach = clamp_int((int)moved + 1, ALIGN_REACH, reach);
     }

@@ -108,11 +108,14 @@ RETICLE_INLINE double pm2d_scoring_tolerance(const Pm2dContext *context, const P
 }
 
 /* Returns the min-score from which the top level and the descent derive their thresholds. They see
- * fewer of a part's edges if the tolerance exceeds a pixel of the middle level. */
+ * fewer of a part's edges if the tolerance exceeds a pixel of the middle level. A periodic part
+ * aliases there, and may show only as a neighbour of its true pose. */
 RETICLE_INLINE float pm2d_coarse_min_score(const Pm2dContext *context, const Pm2dPlan *plan)
 {
     const bool loose = pm2d_fit_settings(context, plan)->tolerance > 1 << plan->middle;
-    const float min_score = (float)pm2d_criteria(context, plan)->min_score;
+    float min_score = (float)pm2d_criteria(context, plan)->min_score;
+    if (plan->rivals.is_periodic)
+        min_score = min_float(min_score, RIVAL_MIN_START_SCORE);
     return max_float(loose ? TOLERANCE_COARSE_FRACTION * min_score : min_score, COARSE_MIN_SCORE);
 }
 

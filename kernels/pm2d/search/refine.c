@@ -83,22 +83,34 @@ static RETICLE_PORTABLE bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
     return level > fit->level;
 }
 
+/* Refines the pose on one of the finer levels, and returns whether that level could be used. */
+static RETICLE_PORTABLE bool refine_on(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
+{
+    if (pm2d_needs_angle_retry(&fit->at) && level < fit->level)
+        retry_angle(alignment, fit, level);
+    Pm2dPlacement finer = fit->at;
+    if (isinf(refine(alignment, &finer, level, fit->credit / REFINE_FINER_SCORE_DIVISOR)))
+        return false;
+    fit->at = finer;
+    fit->refined_level = level;
+    pm2d_note_residuals(alignment, fit);
+    return true;
+}
+
 RETICLE_PORTABLE_CALL void pm2d_refine_fit(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     if (fit->refined)
         return;
     fit->refined = true;
     fit->refined_level = -1;
-    if (coarsen(alignment, fit))
+    /* A dent raises the residual as noise does, but a finer level sets it apart. */
+    Pm2dFit finer = *fit;
+    int level = max_int(fit->level - 1, 0);
+    bool is_usable = refine_on(alignment, &finer, level);
+    if ((!is_usable || finer.residual > REFINE_SHARP_RMS_FRACTION * fit->residual) &&
+        coarsen(alignment, fit))
         return;
-    for (int level = max_int(fit->level - 1, 0); level >= 0; level--) {
-        if (pm2d_needs_angle_retry(&fit->at) && level < fit->level)
-            retry_angle(alignment, fit, level);
-        Pm2dPlacement finer = fit->at;
-        if (isinf(refine(alignment, &finer, level, fit->credit / REFINE_FINER_SCORE_DIVISOR)))
-            break;
-        fit->at = finer;
-        fit->refined_level = level;
-        pm2d_note_residuals(alignment, fit);
-    }
+    *fit = finer;
+    while (is_usable && level > 0)
+        is_usable = refine_on(alignment, fit, --level);
 }

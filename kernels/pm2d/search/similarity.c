@@ -155,8 +155,9 @@ static void add_peaks(const Hough *hough, int quarter_turns, Pm2dRivals *list)
             add_rival(hough->model, &peaks, (Pm2dRival){motion, overlap_of(hough->model, motion)});
         }
     }
-    /* The translations reach the neighbours of a rotated pose, so one of those is enough. */
-    for (int i = 0; i < (quarter_turns == 0 ? peaks.n : min_int(peaks.n, 1)); i++)
+    list->is_periodic |= quarter_turns == 0 && peaks.n > 0;
+    /* Four translations span a lattice, and they reach the neighbours of a rotated pose. */
+    for (int i = 0; i < min_int(peaks.n, quarter_turns == 0 ? 4 : 1); i++)
         add_rival(hough->model, list, peaks.rivals[i]);
 }
 

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     Pm2dRival rivals[RIVAL_MAX_COUNT];
     int n;
+    bool is_periodic; /* one of them is a translation by the pitch of a repeated feature */
 } Pm2dRivals;
 
 bool pm2d_find_rivals(const ReticlePm2dModel *model, Pm2dRivals *rivals, ReticleError *error);
