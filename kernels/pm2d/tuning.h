@@ -156,6 +156,11 @@
  * 0 fails an assertion; 2 passed. */
 #define DESCENT_DUPLICATE_DISTANCE TUNED(DESCENT_DUPLICATE_DISTANCE, 1)
 
+/* A candidate of a nearly round part stands for all its angles if it scores at least this. If it is
+ * lower, the right angle of a part with a rich face is not fitted. If it is higher, each ring is
+ * fitted many times. Origin: not measured. */
+#define DESCENT_MIN_ROUND_SCORE TUNED(DESCENT_MIN_ROUND_SCORE, 0.8F)
+
 /* ---- Alignment by robust least squares: model/align.c ---- */
 
 /* How far a probe looks for its edge once the pose is close, in whole pixels; 1 to EDGE_MAX_REACH.

@@ -205,7 +205,10 @@ static RETICLE_PORTABLE_CALL int choose_terms(const Problem *problem)
         solve(problem, &solution);
         for (int i = 0; i < 4; i++) {
             double cost = solution.squares[sizes[i]] / weight + NONRIGID_MIN_RMS * NONRIGID_MIN_RMS;
-            for (int k = 0; k < sizes[i]; k++)
+            /* A longer rectangle is also a larger one whose edges have shrunk. The stretch is the
+             * likelier cause, so that pair is priced above the stretch's three unknowns. */
+            const bool mimics_stretch = sets[i] == (PM2D_SIZE | PM2D_GROWTH);
+            for (int k = 0; k < sizes[i] + 2 * mimics_stretch; k++)
                 cost *= price;
             if (cost < lowest) {
                 lowest = cost;

@@ -109,14 +109,18 @@ static int compare_candidates(const void *first, const void *second)
 }
 
 /* Returns whether a candidate that was kept earlier is this one's neighbour on the grid, and scores
- * at least as well. */
+ * at least as well. A nearly round part needs only one good candidate, at any angle, because pose
+ * disambiguation tries the others. */
 static bool is_covered(const Pm2dSearch *search, const Pm2dCandidate *own)
 {
     const Pm2dPlan *plan = own->plan;
     const int near = DESCENT_DUPLICATE_DISTANCE;
+    const bool is_nearly_round =
+        plan->model->has_periodic_rim && plan->model->rotations.n_motions > 0;
     SPATIAL_HASH_FOR_NEARBY (index, &search->hash, (float)own->x, (float)own->y) {
         const Pm2dCandidate *other = (const Pm2dCandidate *)search->candidates.data + index;
-        const int angles = abs(own->cell.angle - other->cell.angle);
+        const bool any_angle = is_nearly_round && other->score >= DESCENT_MIN_ROUND_SCORE;
+        const int angles = any_angle ? 0 : abs(own->cell.angle - other->cell.angle);
         if (other->plan == plan && other->score >= own->score && abs(own->x - other->x) <= near &&
             abs(own->y - other->y) <= near && abs(own->cell.scale - other->cell.scale) <= near &&
             own->cell.reversed == other->cell.reversed &&
@@ -234,7 +238,8 @@ static size_t count_affordable(const Pm2dSearch *search, size_t first, size_t ma
         const ReticlePm2dModel *model = fits[n].at.model;
         work += scan_work(&model->rotations) + scan_work(&model->translations) +
                 scan_work(&model->marks) +
-                (uint64_t)fits[n].plan->rivals.n * PM2D_SCORE_POINTS * WORK_PER_PROBE;
+                (uint64_t)fits[n].plan->rivals.n * pm2d_n_probes(fits[n].evidence.n_points) *
+                    WORK_PER_PROBE;
         if (work > allowance)
             return n;
     }

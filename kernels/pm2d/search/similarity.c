@@ -182,6 +182,10 @@ bool pm2d_find_rivals(const ReticlePm2dModel *model, Pm2dRivals *rivals, Reticle
         /* A rotation by a whole period or more repeats a smaller one. */
         if (quarter_turns > 0 && (symmetry == RETICLE_PM2D_ROUND || quarter_turns * symmetry >= 4))
             break;
+        /* The listed rotations include the quarter turns, unless a lattice gives them many centres.
+         */
+        if (quarter_turns > 0 && model->rotations.n_motions > 0 && !rivals->is_periodic)
+            break;
         vote(&hough, quarter_turns);
         add_peaks(&hough, quarter_turns, rivals);
     }

@@ -28,13 +28,14 @@ def project(transform, points):
     return cv2.perspectiveTransform(np.array([points], float), np.reshape(transform, (3, 3)))[0]
 
 
-@pytest.mark.parametrize("stretch", [0.98, 1.003, 1.01, 1.03])
+@pytest.mark.parametrize("stretch", [0.96, 1.003, 1.01, 1.03, 1.05])
 def test_a_longer_or_shorter_bar_is_placed_at_its_centre_and_shows_its_misfit(stretch):
     poses = [Pose(200.4, 199.7, angle, stretch=stretch) for angle in (7, 46, 85)]
     bar = box(300, 60)
     lines = lines_for([frame_of(bar, pose, (400, 400)) for pose in poses], model_of(bar))
     for line, pose in zip(lines, poses, strict=True):
         (match,) = assert_poses(line["matches"], [pose], 0.05, 0.02, period=180)
+        assert abs(match["growth"]) < 0.1
         # The ends are a sixth of the outline, and each lies off by half the change in length.
         assert match["residual"] == pytest.approx(150 * abs(stretch - 1) / 6**0.5, rel=0.25)
 
