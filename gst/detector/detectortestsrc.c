@@ -6,6 +6,10 @@
  * those of an EIGER2 1M with 32-bit pixels. They are compressed if downstream accepts only
  * video/x-bslz4.
  *
+ * `hit-rate` makes some frames blanks, with no spots, and `powder` adds the rings of ice or of a
+ * calibrant. With a powder or a `distance`, the series has a whole geometry. With `truth`, each
+ * frame says what was drawn on it, in a GstReticleSimulationMeta.
+ *
  * |[
  * gst-launch-1.0 detectortestsrc is-live=true ! framefold frames=10 ! scalarview ! \
  *     videoconvert ! autovideosink
@@ -15,6 +19,7 @@
 #include "bslz4/bslz4.h"
 #include "elements.h"
 #include "memory/codec.h"
+#include "meta/resultmeta.h"
 #include "meta/series.h"
 #include "sim/diffraction.h"
 
@@ -22,11 +27,15 @@
 #define DEFAULT_WIDTH 1028
 #define DEFAULT_HEIGHT 1062
 #define DEFAULT_FRAMES_PER_SECOND 100
+#define DEFAULT_SPOTS 40
 
 typedef struct {
     GstReticleTestSrcSettings parent;
-    double background;
-    bool beam_stop;
+    double background, hit_rate;
+    double distance, wavelength; /* in metres and angstrom */
+    guint spots;
+    ReticlePowder powder;
+    bool beam_stop, truth;
 } Settings;
 
 G_DECLARE_FINAL_TYPE(GstDetectorTestSrc, gst_detector_test_src, GST, DETECTOR_TEST_SRC,
@@ -42,6 +51,8 @@ struct _GstDetectorTestSrc {
 GST_RETICLE_ELEMENT_DEFINE(detectortestsrc, GstDetectorTestSrc, gst_detector_test_src,
                            GST_TYPE_RETICLE_TEST_SRC)
 #define GST_CAT_DEFAULT debug_category
+
+static const GstReticleResultType truth_type = {.meta_name = "GstReticleSimulationMeta"};
 
 static GstCaps *fixate(GstBaseSrc *base, GstCaps *caps)
 {
@@ -71,8 +82,66 @@ static void start_series_if_new(GstDetectorTestSrc *self, const ReticleDiffracti
     GstStructure *metadata =
         gst_structure_new(GST_RETICLE_SERIES_START, "source", G_TYPE_STRING, "detectortestsrc",
                           "beam-x", G_TYPE_DOUBLE, x, "beam-y", G_TYPE_DOUBLE, y, NULL);
+    if (scene->distance > 0)
+        gst_structure_set(metadata, "distance", G_TYPE_DOUBLE, scene->distance, "wavelength",
+                          G_TYPE_DOUBLE, scene->wavelength, "pixel-size-x", G_TYPE_DOUBLE,
+                          RETICLE_DIFFRACTION_PIXEL_SIZE, "pixel-size-y", G_TYPE_DOUBLE,
+                          RETICLE_DIFFRACTION_PIXEL_SIZE, NULL);
     if (gst_pad_push_event(GST_BASE_SRC_PAD(self), gst_reticle_series_start_new(metadata)))
         self->series_layout = *layout;
+}
+
+static ReticleDiffraction scene_of(const Settings *settings, const GstReticleLayout *layout)
+{
+    ReticleDiffraction scene = {.seed = settings->parent.seed,
+                                .background = settings->background,
+                                .beam_stop = settings->beam_stop,
+                                .hit_rate = settings->hit_rate,
+                                .n_spots = (int)settings->spots,
+                                .powder = settings->powder,
+                                .distance = settings->distance,
+                                .wavelength = settings->wavelength};
+    if (scene.distance == 0 && scene.powder != RETICLE_POWDER_NONE)
+        scene.distance =
+            reticle_powder_distance(scene.powder, scene.wavelength, layout->width, layout->height);
+    return scene;
+}
+
+/* Lists the spots whose centres are on the frame, and the powder's spacings. */
+static void attach_truth(GstBuffer *buffer, const ReticleDiffraction *scene, guint64 index,
+                         const GstReticleLayout *layout)
+{
+    g_autofree ReticleBraggSpot *spots = g_new(ReticleBraggSpot, RETICLE_DIFFRACTION_MAX_SPOTS);
+    const int n_spots =
+        reticle_diffraction_spots(scene, index, layout->width, layout->height, spots);
+    g_auto(GValue) spot_list = G_VALUE_INIT;
+    g_auto(GValue) ring_list = G_VALUE_INIT;
+    gst_value_array_init(&spot_list, (guint)n_spots);
+    gst_value_array_init(&ring_list, RETICLE_DIFFRACTION_MAX_RINGS);
+    for (const ReticleBraggSpot *spot = spots; spot < spots + n_spots; spot++) {
+        if (spot->x < -0.5F || spot->x >= (float)layout->width - 0.5F || spot->y < -0.5F ||
+            spot->y >= (float)layout->height - 0.5F)
+            continue;
+        GValue item = G_VALUE_INIT;
+        g_value_take_boxed(g_value_init(&item, GST_TYPE_STRUCTURE),
+                           gst_structure_new("spot", "x", G_TYPE_FLOAT, spot->x, "y", G_TYPE_FLOAT,
+                                             spot->y, "photons", G_TYPE_FLOAT, spot->photons,
+                                             NULL));
+        gst_value_array_append_and_take_value(&spot_list, &item);
+    }
+    for (const ReticlePowderRing *ring = reticle_powder_rings(scene->powder); ring->spacing > 0;
+         ring++) {
+        GValue item = G_VALUE_INIT;
+        g_value_set_double(g_value_init(&item, G_TYPE_DOUBLE), ring->spacing);
+        gst_value_array_append_and_take_value(&ring_list, &item);
+    }
+    g_autoptr(GstStructure) truth =
+        gst_structure_new("truth", "hit", G_TYPE_BOOLEAN, n_spots > 0, NULL);
+    gst_structure_set_value(truth, "spots", &spot_list);
+    gst_structure_set_value(truth, "rings", &ring_list);
+    g_autoptr(GstStructure) fields =
+        gst_structure_new("detectortestsrc", "truth", GST_TYPE_STRUCTURE, truth, NULL);
+    gst_reticle_result_attach(buffer, &truth_type, fields);
 }
 
 static bool draw(GstReticleTestSrc *base, guint64 index, GstReticleFrame *frame,
@@ -81,10 +150,10 @@ static bool draw(GstReticleTestSrc *base, guint64 index, GstReticleFrame *frame,
     GstDetectorTestSrc *self = GST_DETECTOR_TEST_SRC(base);
     const GstReticleLayout *layout = &base->layout;
     const Settings *settings = base->settings;
-    const ReticleDiffraction scene = {.seed = settings->parent.seed,
-                                      .background = settings->background,
-                                      .beam_stop = settings->beam_stop};
+    const ReticleDiffraction scene = scene_of(settings, layout);
     start_series_if_new(self, &scene);
+    if (settings->truth)
+        attach_truth(frame->buffer, &scene, index, layout);
     if (layout->media == GST_RETICLE_MEDIA_SCALAR) {
         reticle_diffraction_draw(&scene, index, &frame->image, base->n_threads);
         return true;
@@ -107,6 +176,14 @@ static bool draw(GstReticleTestSrc *base, guint64 index, GstReticleFrame *frame,
 
 static void gst_detector_test_src_class_init(GstDetectorTestSrcClass *klass)
 {
+    static const GEnumValue powders[] = {
+        {RETICLE_POWDER_NONE, "No rings", "none"},
+        {RETICLE_POWDER_ICE, "Hexagonal ice", "ice"},
+        {RETICLE_POWDER_LAB6, "Lanthanum hexaboride", "lab6"},
+        {RETICLE_POWDER_SILVER_BEHENATE, "Silver behenate", "silver-behenate"},
+        {0},
+    };
+    gst_reticle_result_type_register(&truth_type);
     const GstReticleProperty properties[] = {
         {g_param_spec_double("background", "Background",
                              "Approximate mean count per pixel and frame", 0, 1e9, 1,
@@ -115,6 +192,29 @@ static void gst_detector_test_src_class_init(GstDetectorTestSrcClass *klass)
         {g_param_spec_boolean("beam-stop", "Beam stop", "Draw the shadow of a beam stop", TRUE,
                               GST_RETICLE_PARAM_PLAYING),
          GST_RETICLE_MEMBER(Settings, beam_stop)},
+        {g_param_spec_double("hit-rate", "Hit rate",
+                             "The chance that a frame has Bragg spots; the others are blanks", 0, 1,
+                             1, GST_RETICLE_PARAM_PLAYING),
+         GST_RETICLE_MEMBER(Settings, hit_rate)},
+        {g_param_spec_uint("spots", "Spots", "The Bragg spots of a hit", 0,
+                           RETICLE_DIFFRACTION_MAX_SPOTS, DEFAULT_SPOTS, GST_RETICLE_PARAM_PLAYING),
+         GST_RETICLE_MEMBER(Settings, spots)},
+        {g_param_spec_enum("powder", "Powder", "The substance whose rings every frame shows",
+                           gst_reticle_enum("GstReticlePowder", powders), RETICLE_POWDER_NONE,
+                           GST_RETICLE_PARAM_READY),
+         GST_RETICLE_MEMBER(Settings, powder)},
+        {g_param_spec_double("distance", "Distance",
+                             "The distance from sample to detector, in metres (0 = one that suits "
+                             "the powder, or else none)",
+                             0, 50, 0, GST_RETICLE_PARAM_READY),
+         GST_RETICLE_MEMBER(Settings, distance)},
+        {g_param_spec_double("wavelength", "Wavelength",
+                             "The wavelength in angstrom, for a series that has a distance", 0.1,
+                             10, 1, GST_RETICLE_PARAM_READY),
+         GST_RETICLE_MEMBER(Settings, wavelength)},
+        {g_param_spec_boolean("truth", "Truth", "Attach each frame's true spots and rings", FALSE,
+                              GST_RETICLE_PARAM_PLAYING),
+         GST_RETICLE_MEMBER(Settings, truth)},
         {0},
     };
     gst_reticle_properties_install(

@@ -242,7 +242,10 @@ void bench_bslz4(Check *check)
     Sample sample = {.n = (size_t)2068 * 1062, .element_size = 4};
     const ReticleImage frame = reticle_image_packed(
         sample.elements = check_alloc(check, sample.n * 4), 2068, 1062, RETICLE_FORMAT_U32);
-    reticle_diffraction_draw(&(ReticleDiffraction){1, 0.3, true}, 0, &frame, 0);
+    reticle_diffraction_draw(
+        &(ReticleDiffraction){
+            .seed = 1, .background = 0.3, .beam_stop = true, .hit_rate = 1, .n_spots = 40},
+        0, &frame, 0);
     compress(check, &sample);
     uint8_t *out = check_alloc(check, reticle_bslz4_bound(sample.n, 4, 0));
     BENCH("LZ4 alone, 2M u32 (c is liblz4)", decompress_all(&sample, out))
