@@ -25,6 +25,7 @@ subdir('radial')
 subdir('scattering')
 subdir('shadow')
 subdir('sim')
+subdir('spots')
 subdir('track')
 subdir('view')
 

@@ -48,6 +48,7 @@ MAY_INCLUDE = {
     "kernels/mask":           KERNELS,
     "kernels/shadow":         KERNELS,
     "kernels/sim":            KERNELS,
+    "kernels/spots":          KERNELS,
     "kernels/view":           KERNELS,
 
     "kernels/geometry":       KERNELS,

@@ -119,3 +119,12 @@ size_t reticle_mask_combine(const uint32_t *pixel_mask, const uint8_t *marks, ui
     }
     return n_masked;
 }
+
+bool reticle_mask_has_gaps(const uint32_t *pixel_mask, size_t n)
+{
+    const uint32_t gap_bit = 1;
+    for (size_t i = 0; i < n; i++)
+        if (((const UnalignedU32 *)pixel_mask)[i] & gap_bit)
+            return true;
+    return false;
+}

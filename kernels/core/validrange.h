@@ -51,3 +51,6 @@ RETICLE_API bool reticle_has_negative_marks(const ReticleImage *frame, ReticleSe
  * those whose byte in `marks` is not 0. Either input may be NULL. */
 RETICLE_API size_t reticle_mask_combine(const uint32_t *pixel_mask, const uint8_t *marks,
                                         uint8_t *mask, size_t n);
+
+/* Whether an NXmx mask marks any pixel as a gap between modules, as a detector's own mask does. */
+RETICLE_API bool reticle_mask_has_gaps(const uint32_t *pixel_mask, size_t n);

@@ -41,3 +41,5 @@
 #include "radial/radial.h"
 #include "scattering/geometry.h"
 #include "shadow/shadow.h"
+#include "spots/gpu.h"
+#include "spots/spots.h"

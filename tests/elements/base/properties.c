@@ -25,6 +25,7 @@ static const char *const launches[] = {
     DETECTOR("video/x-scalar") " ! framefold frames=1 ! shadowfind name=tested",
     DETECTOR("video/x-bslz4") " ! radialprofile name=tested bins=8 beam-x=9 beam-y=9 distance=0.1 "
                               "pixel-size=1e-4 wavelength=1",
+    DETECTOR("video/x-bslz4") " ! spotfind name=tested",
     DETECTOR("video/x-scalar") " ! scalarview name=tested",
 };
 
