@@ -3,6 +3,7 @@
 kernel_tests = files(
   'kernels/bslz4.c',
   'kernels/calib.c',
+  'kernels/camera.c',
   'kernels/conv.c',
   'kernels/core.c',
   'kernels/counting.c',
@@ -41,6 +42,7 @@ element_tests = [
   'memory/frame.c',
   'meta/frameset.c',
   'meta/poses.c',
+  'pm2d/colour.c',
   'pm2d/counting.c',
   'pm2d/pm2d.c',
   'pm2d/teaching.c',

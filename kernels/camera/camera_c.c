@@ -9,6 +9,7 @@ const CameraDsp camera_dsp_c = {
     .mix_bayer = {mix_bayer8, mix_bayer16},
     .blend_rows = blend_rows,
     .double_row = double_row,
+    .resample = {resample8, resample16},
 };
 
 const CameraDsp *camera_dsp_choose(void)

@@ -4,11 +4,13 @@
 
 #include <stdbool.h>
 
+#include "camera/resample.h"
 #include "core/util.h"
 
 /* Weights are in units of 2^-MIX_BITS. With RETICLE_MAX_MIX_GAIN, a weight then fits 16 bits and a
  * weighted sum of U16 samples fits 32. */
 #define MIX_BITS 12
+_Static_assert(MIX_BITS == RESAMPLE_BITS, "mixing and resampling share their rounding");
 
 /* A grey value is (bias + the sum of weights[k] * sample k) >> MIX_BITS, clipped. */
 typedef struct {
@@ -36,6 +38,9 @@ typedef struct {
 
     /* Interpolates `n` chroma samples linearly into 2 * n. `in` is read from index -1 to n. */
     void (*double_row)(const uint8_t *in, bool is_cosited, uint8_t *out, int n);
+
+    /* Resamples one row of grey pixels. */
+    void (*resample[2])(const Resampler *resampler, const void *in, void *out);
 } CameraDsp;
 
 extern const CameraDsp camera_dsp_c;

@@ -1,7 +1,7 @@
 /* The converter's row kernels for the vector tiers.
  *
- * Most are the loops of rows.h, as the compiler vectorises them. On x86, the three kernels that mix
- * U8 samples are written out, because the compiler does not find the instruction that multiplies
+ * Most are the loops of rows.h, as the compiler vectorises them. On x86, the kernels that mix
+ * or resample U8 samples are written out, because the compiler does not find the instruction that multiplies
  * two 16-bit samples by their weights and adds the products into one 32-bit lane. */
 #include "camera/rows.h"
 #include "core/simd.h"
@@ -10,6 +10,7 @@
 #define fast_packed8 mix_packed8
 #define fast_planar8 mix_planar8
 #define fast_bayer8 mix_bayer8
+#define fast_resample8 resample8
 #else
 
 /* Returns two weights as the low and the high half of a 32-bit lane. */
@@ -156,6 +157,40 @@ static void fast_bayer8(const void *const in[3], const MixWeights how[2], void *
         store_mixed(false, out, n - 1, bayer_sum(false, above, row, below, how[0], n - 1));
 }
 
+/* Loads the four bytes at each of VEC_32 offsets from `in`. */
+ALWAYS_INLINE Vec gather_fours(const uint8_t *in, Vec offsets)
+{
+#ifdef __AVX512BW__
+    return _mm512_i32gather_epi32(offsets, in, 1);
+#else
+    return _mm256_i32gather_epi32((const int *)in, offsets, 1);
+#endif
+}
+
+static void fast_resample8(const Resampler *given, const void *in, void *out)
+{
+    const Resampler resampler = *given;
+    if (resampler.n_out < VEC_32 || resampler.n_taps % 4 != 0) {
+        camera_dsp_c.resample[0](given, in, out);
+        return;
+    }
+    FOR_OVERLAPPING (resampler.n_out, VEC_32) {
+        const Vec first = vec_load(resampler.first + x);
+        Vec sum = MM(set1_epi32)(1 << (MIX_BITS - 1));
+        for (int k = 0; k < resampler.n_taps; k += 4) {
+            const Vec pixels = gather_fours((const uint8_t *)in + k, first);
+            const Vec even = MM(madd_epi16)(pixels & vec_set16(0xff),
+                                            vec_load(resampler_weight(&resampler, x, k))),
+                      odd = MM(madd_epi16)(MM(srli_epi16)(pixels, 8),
+                                           vec_load(resampler_weight(&resampler, x, k + 1)));
+            sum = MM(add_epi32)(sum, MM(add_epi32)(even, odd));
+        }
+        const Vec levels = MM(max_epi32)(MM(srai_epi32)(sum, MIX_BITS), vec_zero());
+        vec_store_quarter((uint8_t *)out + x,
+                          vec_narrow32to8(MM(min_epi32)(levels, MM(set1_epi32)(UINT8_MAX))));
+    }
+}
+
 #endif
 
 const CameraDsp TIER(camera_dsp) = {
@@ -164,4 +199,5 @@ const CameraDsp TIER(camera_dsp) = {
     .mix_bayer = {fast_bayer8, mix_bayer16},
     .blend_rows = blend_rows,
     .double_row = double_row,
+    .resample = {fast_resample8, resample16},
 };

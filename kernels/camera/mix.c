@@ -241,6 +241,19 @@ static bool nth_direction(int index, int limit, ReticleMix *direction)
     return red <= limit;
 }
 
+/* Returns whether the regions differ in more than brightness. */
+static bool differ_in_colour(const Thumbnail *thumbnail)
+{
+    ReticleMix sum = {0};
+    for (int i = 0; i < thumbnail->n_across; i++) {
+        const ReticleMix step = thumbnail->across[i];
+        sum = (ReticleMix){sum.red + step.red, sum.green + step.green, sum.blue + step.blue};
+    }
+    const float grey = (sum.red + sum.green + sum.blue) / 3;
+    const ReticleMix chroma = {sum.red - grey, sum.green - grey, sum.blue - grey};
+    return length_of(chroma) > MIX_MIN_CHROMA * length_of(sum);
+}
+
 /* Finds the split whose boundary luma misses most of, and returns false if luma is good enough. */
 static bool find_missed_boundary(Thumbnail *thumbnail, ReticleMix *splitting)
 {
@@ -255,10 +268,12 @@ static bool find_missed_boundary(Thumbnail *thumbnail, ReticleMix *splitting)
     bool found = false;
     for (int i = 0; nth_direction(i, 1, &direction); i++) {
         split(thumbnail, direction);
+        if (!differ_in_colour(thumbnail))
+            continue;
         const float n_missed =
             (float)(count_shown(thumbnail, direction) - count_shown(thumbnail, luma));
         if (n_missed > most_missed &&
-            n_missed >= MIX_MIN_MISSED_FRACTION * (float)thumbnail->n_across) {
+            n_missed >= MIX_MIN_MISSED_FRACTION * (float)thumbnail->boundary_length) {
             most_missed = n_missed;
             *splitting = direction;
             found = true;

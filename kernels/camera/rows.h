@@ -142,3 +142,36 @@ static inline void double_row(const uint8_t *in, bool is_cosited, uint8_t *out, 
         out[2 * x + 1] = blend(in[x], in[x + 1]);
     }
 }
+
+ALWAYS_INLINE void resample_row(bool is_deep, Resampler resampler, int n_taps, const void *in,
+                                void *out)
+{
+    for (ptrdiff_t x = 0; x < resampler.n_out; x++) {
+        const ptrdiff_t first = resampler.first[x];
+        int32_t sum = 1 << (MIX_BITS - 1);
+        for (int k = 0; k < n_taps; k++)
+            sum += *resampler_weight(&resampler, x, k) * sample_at(is_deep, in, first + k);
+        store_mixed(is_deep, out, x, sum);
+    }
+}
+
+/* The common numbers of taps get loops of their own, which the compiler unrolls. */
+ALWAYS_INLINE void resample(bool is_deep, const Resampler *resampler, const void *in, void *out)
+{
+    if (resampler->n_taps == 4)
+        resample_row(is_deep, *resampler, 4, in, out);
+    else if (resampler->n_taps == 8)
+        resample_row(is_deep, *resampler, 8, in, out);
+    else
+        resample_row(is_deep, *resampler, resampler->n_taps, in, out);
+}
+
+static inline void resample8(const Resampler *resampler, const void *in, void *out)
+{
+    resample(false, resampler, in, out);
+}
+
+static inline void resample16(const Resampler *resampler, const void *in, void *out)
+{
+    resample(true, resampler, in, out);
+}

@@ -30,6 +30,11 @@
  * Origin: luma keeps 0.45 of a step from black to red, and 0.17 of one to blue. */
 #define MIX_MIN_SHARE_OF_STEP TUNED(MIX_MIN_SHARE_OF_STEP, 0.25F)
 
+/* The fraction of the step between two regions that must be chroma. With less, a noisy grey part
+ * leaves luma for a mix with slightly less noise. With more, a dark part on wood stays with luma.
+ * Origin: set by design. */
+#define MIX_MIN_CHROMA TUNED(MIX_MIN_CHROMA, 0.2F)
+
 /* The fraction of a boundary that a mix must show and luma miss. With less, ordinary parts leave
  * luma. With more, a shadow along one side keeps a part with luma. Origin: chosen on the same
  * photos. */

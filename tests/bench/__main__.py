@@ -11,7 +11,7 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 # The peers get one thread, as we do. They read these variables when they are imported.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from bench import beamline, chart, conv, dnfr, fold, growth, match, top
+from bench import beamline, camera, chart, conv, dnfr, fold, growth, match, top
 
 
 def time_kernels(build: Path) -> None:
@@ -30,6 +30,7 @@ def main() -> None:
         "match": match.run,
         "top": top.run,
         "growth": growth.run,
+        "camera": camera.run,
         "fold": fold.run,
         "beamline": beamline.run,
         "conv": conv.run,

@@ -25,10 +25,14 @@ static ReticleImage some_scene(Check *check, const ReticleBelt *belt, int width,
     if (check->round % 3 != 1)
         return grey;
     const ReticleImage deep = check_image(check, width, height, RETICLE_FORMAT_U16);
-    const int gain = check_int(check, 1, 200);
+    const int gain = check_int(check, 1, check->round % 2 ? 200 : 8);
     for (int i = 0; i < width * height; i++)
         PIXEL(&deep, UnalignedU16, i % width, i / width) =
             (uint16_t)(PIXEL(&grey, uint8_t, i % width, i / width) * gain + i % gain);
+    /* A glint and a cluster of dead pixels. */
+    for (int i = 0; check->round % 2 == 0 && i < min_int(8, width) * min_int(8, height); i++)
+        PIXEL(&deep, UnalignedU16, i % min_int(8, width), i / min_int(8, width)) =
+            i < 32 ? UINT16_MAX : 0;
     return deep;
 }
 
