@@ -12,6 +12,7 @@ kernel_tests = files(
   'kernels/edges.c',
   'kernels/fletcher32.c',
   'kernels/fold.c',
+  'kernels/mask.c',
   'kernels/parallel.c',
   'kernels/pm2d/cuda.c',
   'kernels/pm2d/limits.c',

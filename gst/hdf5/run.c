@@ -378,6 +378,9 @@ GstStructure *run_read_metadata(const Run *run, guint series, GArray *warnings)
     const NexusPaths *paths = has_own ? &own : &run->paths;
     GstStructure *metadata =
         metadata_read(root, paths, &run->axis, run->width, run->height, warnings);
+    /* The limits of one frame do not hold for a plane of projections that is read as frames. */
+    if (!run->info.has_projections && has_projections(root))
+        gst_structure_remove_fields(metadata, "saturation-value", "underload-value", NULL);
     nexus_set_origin(metadata, run->location, paths);
     describe_storage(run, series, metadata);
     return metadata;

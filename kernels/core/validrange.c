@@ -8,8 +8,11 @@
 
 #define GAP_MARK (-1)
 #define BAD_PIXEL_MARK (-2)
-/* Noise could fill a row or column of fewer pixels than this with GAP_MARK by chance. */
-#define MIN_GAP_LENGTH 32
+/* A gap is this many pixels of GAP_MARK in a line. Noise that has at most half of its pixels at
+ * that value makes one in about one of 10^8 frames of 16 million pixels. */
+#define GAP_LENGTH 48
+/* A frame with fewer pixels than this is too small to tell marks from noise. */
+#define MIN_PIXELS 1024
 /* One count exceeds another significantly if it does so by this many standard deviations. */
 #define SIGNIFICANCE 5
 
@@ -62,23 +65,26 @@ static ValueCounts count_values(const ReticleImage *frame, ReticleSentinel senti
     return counts;
 }
 
-/* Whether the `length` pixels from (x, y) on, in steps of (dx, dy), are all GAP_MARK. */
-static bool is_gap(const ReticleImage *frame, int x, int y, int dx, int dy, int length)
+/* Whether the GAP_LENGTH pixels from (x, y) on, in steps of (dx, dy), are all GAP_MARK. */
+static bool is_gap(const ReticleImage *frame, int x, int y, int dx, int dy)
 {
-    for (int i = 0; i < length; i++, x += dx, y += dy)
+    for (int i = 0; i < GAP_LENGTH; i++, x += dx, y += dy)
         if (pixel_read(frame->format, reticle_image_row(frame, y), x) != GAP_MARK)
             return false;
-    return length >= MIN_GAP_LENGTH;
+    return true;
 }
 
+/* A gap is at least as long as a module, so it is enough to try every GAP_LENGTH-th start. */
 static bool has_gap(const ReticleImage *frame)
 {
     for (int y = 0; y < frame->height; y++)
-        if (is_gap(frame, 0, y, 1, 0, frame->width))
-            return true;
-    for (int x = 0; x < frame->width; x++)
-        if (is_gap(frame, x, 0, 0, 1, frame->height))
-            return true;
+        for (int x = 0; x + GAP_LENGTH <= frame->width; x += GAP_LENGTH)
+            if (is_gap(frame, x, y, 1, 0))
+                return true;
+    for (int y = 0; y + GAP_LENGTH <= frame->height; y += GAP_LENGTH)
+        for (int x = 0; x < frame->width; x++)
+            if (is_gap(frame, x, y, 0, 1))
+                return true;
     return false;
 }
 
@@ -94,18 +100,16 @@ static bool exceeds_tail(size_t count, size_t inner)
 bool reticle_has_negative_marks(const ReticleImage *frame, ReticleSentinel sentinel)
 {
     if (!pixel_check_image(frame, NULL) ||
-        (size_t)frame->width * (size_t)frame->height < (size_t)MIN_GAP_LENGTH * MIN_GAP_LENGTH)
+        (size_t)frame->width * (size_t)frame->height < MIN_PIXELS)
         return false;
     const ValueCounts counts = count_values(frame, sentinel);
-    const size_t n_readings = counts.positive + counts.zero;
-    if (counts.other_negative > 0 || n_readings == 0)
+    if (counts.other_negative > 0 || counts.gap + counts.bad == 0)
         return false;
-    if (has_gap(frame))
-        return true;
-    /* Where most pixels are negative, they are the peak of the noise and not its tail. */
-    if (counts.gap + counts.bad > n_readings)
+    /* Where most pixels are negative and few are positive, they are the peak of the noise. */
+    if (counts.gap + counts.bad > counts.positive + counts.zero && counts.positive <= counts.zero)
         return false;
-    return exceeds_tail(counts.bad, counts.gap) || exceeds_tail(counts.gap, counts.zero);
+    return exceeds_tail(counts.bad, counts.gap) || exceeds_tail(counts.gap, counts.zero) ||
+           has_gap(frame);
 }
 
 size_t reticle_mask_combine(const uint32_t *pixel_mask, const uint8_t *marks, uint8_t *mask,

@@ -42,8 +42,8 @@ RETICLE_API bool reticle_valid_range_bounds(ReticleValidRange range, ReticleForm
 
 /* Whether a frame's negative values are marks and not readings. A PILATUS, and an EIGER's frames
  * after conversion to CBF, have -1 in gaps and -2 in bad pixels, and no other negative value. The
- * read noise of a CCD or a JUNGFRAU also reaches -1 and -2, but it does not fill a row or column
- * with -1, and it has fewer pixels at -2 than at -1, and fewer at -1 than at 0. */
+ * read noise of a CCD or a JUNGFRAU also reaches -1 and -2, but it makes no long lines
+ * of -1, and it has fewer pixels at -2 than at -1, and fewer at -1 than at 0. */
 RETICLE_API bool reticle_has_negative_marks(const ReticleImage *frame, ReticleSentinel sentinel);
 
 /* Makes a mask of `n` bytes, which are 1 for the pixels to leave out, and returns their number.

@@ -121,7 +121,8 @@ static bool is_on_ring(const Window *window)
     for (int i = 0; i < window->n_surroundings; i++)
         n_bright +=
             window->surroundings[i].mean - window->background > RING_FRACTION * window->excess;
-    return n_bright >= 2;
+    /* At the edge of the frame or of a gap, a ring may go on in only one direction. */
+    return n_bright >= (window->n_surroundings == N_SURROUNDINGS ? 2 : 1);
 }
 
 static bool is_bright_alone(const Window *window)
@@ -179,7 +180,8 @@ static bool is_noisy(const Window *window)
     for (int i = 0; i < window->n_neighbours; i++)
         if (window->neighbours[i].variance > RING_FRACTION * variance)
             return false;
-    if (window->excess * peak < TWO_SIDED_FRACTION * variance)
+    const double largest_excess = window->excess + SHOULDER_DEVIATIONS * window->error;
+    if (largest_excess * peak < TWO_SIDED_FRACTION * variance)
         return true;
     /* A spot or a cosmic ray owes its variance to a few frames, and so has a higher peak. */
     return peak <= expected_peak(window->n_frames) * sqrt(variance) && is_bright_alone(window);
