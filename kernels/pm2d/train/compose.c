@@ -169,7 +169,7 @@ static bool crop_to_part(Pm2dPicture *picture, const ReticleImage *first, Reticl
 }
 
 static bool align_picture(ReticlePm2dTrainer *trainer, Pm2dPicture *picture,
-                          ReticlePm2dMatcher *matcher, const ReticlePm2dModel *model,
+                          const Pm2dRegistration *registration,
                           ReticleError *error)
 {
     Pm2dView view = {0};
@@ -177,7 +177,7 @@ static bool align_picture(ReticlePm2dTrainer *trainer, Pm2dPicture *picture,
     Pm2dAffine alignment;
     bool found = false;
     const bool searched = view_picture(trainer, picture, &view, &unused, error) &&
-                          pm2d_register_view(matcher, model, &view, &alignment, &found, error);
+                          pm2d_register_view(registration, &view, &alignment, &found, error);
     pm2d_view_clear(&view);
     if (!searched)
         return RETICLE_FAIL_IN(error, "picture \"%s\"", picture->name);
@@ -215,12 +215,12 @@ static bool align_pictures(ReticlePm2dTrainer *trainer, Composition *composition
     if (!model)
         return false;
     composition->first_edges = reticle_pm2d_model_info(model).edges;
-    ReticlePm2dMatcher *matcher = pm2d_registration_matcher(model, composition->polarity, error);
-    bool aligned = matcher != NULL;
+    Pm2dRegistration registration = {0};
+    bool aligned = pm2d_registration_init(&registration, model, composition->polarity, error);
     for (size_t i = 1; aligned && i < trainer->n_pictures; i++)
         if (!trainer->pictures[i].is_aligned)
-            aligned = align_picture(trainer, &trainer->pictures[i], matcher, model, error);
-    reticle_pm2d_matcher_free(matcher);
+            aligned = align_picture(trainer, &trainer->pictures[i], &registration, error);
+    pm2d_registration_clear(&registration);
     reticle_pm2d_model_free(model);
     return aligned;
 }

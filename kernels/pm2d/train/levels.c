@@ -90,9 +90,13 @@ EdgeSearch pm2d_levels_search(const Pm2dLevels *levels, int level)
     };
 }
 
-/* Adds 1 to `misses` for each of up to EDGE_MAX_PROBES edges that another view lacks. An edge that
- * the view's mask hides is not missed. */
-static void count_misses(const Edge *edges, int n, const EdgeSearch *other, uint16_t *misses)
+/* How many views show an edge, and how many could. */
+typedef struct {
+    uint16_t n_found, n_visible;
+} Votes;
+
+/* Adds one view's votes on up to EDGE_MAX_PROBES edges. It has none on those that its mask hides. */
+static void add_votes(const Edge *edges, int n, const EdgeSearch *other, Votes *votes)
 {
     EdgeDsp dsp;
     edge_dsp_init(&dsp);
@@ -113,7 +117,8 @@ static void count_misses(const Edge *edges, int n, const EdgeSearch *other, uint
             fabsf(probes.offset[i]) <= SHARED_MAX_OFFSET &&
             probes.along[i] >= SHARED_MIN_SLOPE_FRACTION * edge->slope &&
             fabsf(probes.across[i]) <= ALIGN_MAX_DIRECTION_ERROR * probes.along[i];
-        misses[i] += !is_found && !is_hidden;
+        votes[i].n_visible += !is_hidden;
+        votes[i].n_found += !is_hidden && is_found;
     }
 }
 
@@ -123,20 +128,21 @@ bool pm2d_keep_shared(EdgeContours *contours, int level, const Pm2dLevels *other
     if (n == 0)
         return true;
     const int n_edges = contours->n;
-    uint16_t *misses = reticle_alloc_zeroed((size_t)n_edges, sizeof *misses, error);
-    if (!misses)
+    Votes *votes = reticle_alloc_zeroed((size_t)n_edges, sizeof *votes, error);
+    if (!votes)
         return false;
     for (size_t i = 0; i < n; i++) {
         const EdgeSearch other = pm2d_levels_search(&others[i], level);
         for (int first = 0; first < n_edges; first += EDGE_MAX_PROBES)
-            count_misses(contours->edges + first, min_int(n_edges - first, EDGE_MAX_PROBES), &other,
-                         misses + first);
+            add_votes(contours->edges + first, min_int(n_edges - first, EDGE_MAX_PROBES), &other,
+                         votes + first);
     }
-    const int max_misses = (int)(SHARED_MAX_MISSING_FRACTION * (double)n);
     contours->n = 0;
-    for (int i = 0; i < n_edges; i++)
-        if (misses[i] <= max_misses)
+    for (int i = 0; i < n_edges; i++) {
+        const int n_missing = votes[i].n_visible - votes[i].n_found;
+        if (votes[i].n_found >= 2 && n_missing <= SHARED_MAX_MISSING_FRACTION * votes[i].n_visible)
             contours->edges[contours->n++] = contours->edges[i];
-    reticle_free(misses);
+    }
+    reticle_free(votes);
     return true;
 }

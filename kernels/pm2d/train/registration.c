@@ -3,60 +3,80 @@
 
 #include <assert.h>
 #include <math.h>
+#include <string.h>
 
 #include "core/util.h"
 #include "pm2d/train/tuning.h"
 
-ReticlePm2dMatcher *pm2d_registration_matcher(const ReticlePm2dModel *model,
-                                              ReticlePm2dPolarity polarity, ReticleError *error)
+static ReticlePm2dMatcher *make_matcher(const ReticlePm2dModel *model, ReticlePm2dPolarity polarity,
+                                        double scale_min, double scale_max, ReticleError *error)
 {
     ReticlePm2dTarget target = {model, RETICLE_PM2D_RANGE_DEFAULTS};
-    target.range.scale_min = 1 / REGISTRATION_MAX_SCALE;
-    target.range.scale_max = REGISTRATION_MAX_SCALE;
+    target.range.scale_min = scale_min;
+    target.range.scale_max = scale_max;
     target.range.polarity = polarity;
-    return reticle_pm2d_matcher_new(&target, 1, error);
+    ReticlePm2dMatcher *matcher = reticle_pm2d_matcher_new(&target, 1, error);
+    /* A free fit would bend the part to reach what lies beside it in the first view. */
+    if (matcher && reticle_pm2d_matcher_set_fit(matcher, 0, RETICLE_PM2D_FIT_RIGID, 0, error))
+        return matcher;
+    reticle_pm2d_matcher_free(matcher);
+    return NULL;
 }
 
-/* Returns the affine transform that agrees with a homography near (x, y). */
-static Pm2dAffine linearise(const double *h, double x, double y)
+bool pm2d_registration_init(Pm2dRegistration *registration, const ReticlePm2dModel *model,
+                            ReticlePm2dPolarity polarity, ReticleError *error)
 {
-    const double w = h[6] * x + h[7] * y + h[8];
-    Pm2dAffine affine;
-    for (int row = 0; row < 6; row += 3) {
-        const double to = (h[row] * x + h[row + 1] * y + h[row + 2]) / w;
-        affine.m[row] = (h[row] - to * h[6]) / w;
-        affine.m[row + 1] = (h[row + 1] - to * h[7]) / w;
-        affine.m[row + 2] = to - affine.m[row] * x - affine.m[row + 1] * y;
-    }
-    return affine;
+    const double smallest = 1 / REGISTRATION_MAX_SCALE;
+    const double too_small = smallest * REGISTRATION_CONTROL_SCALE;
+    registration->matcher = make_matcher(model, polarity, smallest, REGISTRATION_MAX_SCALE, error);
+    if (registration->matcher)
+        registration->control = make_matcher(model, polarity, too_small * smallest, too_small, error);
+    return registration->control != NULL;
 }
 
-bool pm2d_register_view(ReticlePm2dMatcher *matcher, const ReticlePm2dModel *model,
-                        const Pm2dView *view, Pm2dAffine *alignment, bool *found,
-                        ReticleError *error)
+void pm2d_registration_clear(Pm2dRegistration *registration)
 {
-    const ReticlePm2dModelInfo info = reticle_pm2d_model_info(model);
+    reticle_pm2d_matcher_free(registration->matcher);
+    reticle_pm2d_matcher_free(registration->control);
+    *registration = (Pm2dRegistration){0};
+}
+
+/* Gives the score of the best match, or 0 if none reaches `min_score`. */
+static bool best_score(ReticlePm2dMatcher *matcher, const Pm2dView *view, double min_score,
+                       double *score, ReticleError *error)
+{
     ReticlePm2dCriteria criteria = RETICLE_PM2D_CRITERIA_DEFAULTS;
+    criteria.min_score = min_score;
+    criteria.verify_threshold = 0;
     ReticlePm2dOptions options = RETICLE_PM2D_OPTIONS_DEFAULTS;
     options.criteria = &criteria;
     options.work_limit = REGISTRATION_WORK_LIMIT;
-    *found = false;
-    /* The first view's model holds its surroundings too, so the right pose may score low. Chance
-     * poses score as high as that, but their edges fit loosely. */
-    for (int attempt = 0; attempt < 2 && !*found; attempt++) {
-        if (attempt > 0) {
-            criteria.min_score = REGISTRATION_MIN_SCORE;
-            criteria.verify_threshold = 0;
-        }
-        ReticlePm2dResult result;
-        if (!reticle_pm2d_matcher_find(matcher, &view->grey, NULL, &options, &result, 0, error))
-            return false;
-        if (result.n_matches == 0)
-            continue;
-        *found = true;
-        *alignment = linearise(reticle_pm2d_matcher_transform(matcher, 0), (info.width - 1) / 2.0,
-                               (info.height - 1) / 2.0);
-    }
+    options.max_matches = 1;
+    ReticlePm2dResult result;
+    if (!reticle_pm2d_matcher_find(matcher, &view->grey, NULL, &options, &result, 0, error))
+        return false;
+    *score = result.n_matches > 0 ? result.matches[0].score : 0;
+    return true;
+}
+
+bool pm2d_register_view(const Pm2dRegistration *registration, const Pm2dView *view,
+                        Pm2dAffine *alignment, bool *found, ReticleError *error)
+{
+    double score, chance = 0;
+    if (!best_score(registration->matcher, view, REGISTRATION_SURE_SCORE, &score, error))
+        return false;
+    /* The first view's model holds its surroundings too, so the right pose may score low. It counts
+     * if it clearly beats the control, which shows what the same edges reach by chance. */
+    if (score == 0 &&
+        (!best_score(registration->matcher, view, REGISTRATION_MIN_SCORE, &score, error) ||
+         (score > 0 && !best_score(registration->control, view, score / REGISTRATION_CHANCE_FACTOR,
+                                   &chance, error))))
+        return false;
+    *found = score > 0 && chance == 0;
+    /* The last row of a rigid fit's transform is 0, 0, 1. */
+    if (*found)
+        memcpy(alignment->m, reticle_pm2d_matcher_transform(registration->matcher, 0),
+               sizeof alignment->m);
     return true;
 }
 

@@ -6,14 +6,21 @@
 #include "pm2d/train/trainer_private.h"
 #include "pm2d/train/view.h"
 
-/* Makes a matcher that seeks the first view's model in the others. */
-ReticlePm2dMatcher *pm2d_registration_matcher(const ReticlePm2dModel *model,
-                                              ReticlePm2dPolarity polarity, ReticleError *error);
+/* The searches for the first view's model in the other views. */
+typedef struct {
+    ReticlePm2dMatcher *matcher;
+    ReticlePm2dMatcher *control; /* at sizes that the part cannot have */
+} Pm2dRegistration;
+
+/* Fills a zeroed registration, which the caller clears even after a failure. The model must outlive
+ * it. */
+bool pm2d_registration_init(Pm2dRegistration *registration, const ReticlePm2dModel *model,
+                            ReticlePm2dPolarity polarity, ReticleError *error);
+void pm2d_registration_clear(Pm2dRegistration *registration);
 
 /* Finds the part in a view. `*found` says whether it is there, and `alignment` then takes the first
  * view's pixels to this one's. */
-bool pm2d_register_view(ReticlePm2dMatcher *matcher, const ReticlePm2dModel *model,
-                        const Pm2dView *view, Pm2dAffine *alignment, bool *found,
+bool pm2d_register_view(const Pm2dRegistration *registration, const Pm2dView *view, Pm2dAffine *alignment, bool *found,
                         ReticleError *error);
 
 /* Fills an empty view with `view` as the alignment sees it from `first`, in the contrast of

@@ -232,6 +232,21 @@
  * refused. Origin: not measured. */
 #define REGISTRATION_MIN_SCORE TUNED(REGISTRATION_MIN_SCORE, 0.25)
 
+/* A match of the first picture's model with this score is the part. If it is lower, other parts
+ * pass by chance. If it is higher, more pictures need the slower search and the control. Origin:
+ * not measured. */
+#define REGISTRATION_SURE_SCORE TUNED(REGISTRATION_SURE_SCORE, 0.5)
+
+/* The largest scale of the control, as a fraction of the smallest that the part may have. If it is
+ * lower, a tiny model fits anywhere, and true matches are refused. If it is higher, the control
+ * finds the part itself. Origin: not measured. */
+#define REGISTRATION_CONTROL_SCALE TUNED(REGISTRATION_CONTROL_SCALE, 0.9)
+
+/* A lower score counts only if it is this many times the control's. If it is lower, unrelated
+ * pictures are aligned. If it is higher, a first picture with much beside the part is refused.
+ * Origin: not measured. */
+#define REGISTRATION_CHANCE_FACTOR TUNED(REGISTRATION_CHANCE_FACTOR, 1.75)
+
 /* The work-limit of that search. If it is lower, the part is missed in a busy picture. If it is
  * higher, an unrelated picture takes longer to refuse. Origin: not measured. */
 #define REGISTRATION_WORK_LIMIT TUNED(REGISTRATION_WORK_LIMIT, 500.0)
@@ -239,7 +254,7 @@
 /* The shared edges must be at least this fraction of those of the first picture's own model. If it
  * is lower, unrelated pictures give a model. If it is higher, a first picture with much beside the
  * part is refused. Origin: not measured. */
-#define REGISTRATION_MIN_SHARED TUNED(REGISTRATION_MIN_SHARED, 0.25)
+#define REGISTRATION_MIN_SHARED TUNED(REGISTRATION_MIN_SHARED, 0.15)
 
 /* A picture shares an edge of the mean if its own lies within this many pixels. If it is lower,
  * parts that differ a little lose their outline. If it is higher, grain agrees by chance. Origin:
