@@ -1,7 +1,7 @@
 /* The decoders, among which reader.c chooses.
  *
- * GraphicsMagick decodes all files but two kinds, whose values it does not keep: Netpbm files, and
- * TIFF pages of signed, floating-point or more than 16-bit samples.
+ * GraphicsMagick decodes PNG, JPEG, TIFF, BMP, WebP and GIF files. netpbm.c, tiff.c and pixbuf.c
+ * take what it gets wrong, and each says what that is.
  *
  * Each decoder fills a zeroed `picture`, which the caller clears even after a failure. Their errors
  * leave the file's name to the caller. */
@@ -20,6 +20,12 @@ bool picture_decode_with_magick(FILE *file, const char *format, unsigned page, P
 
 /* Decodes a PGM or PPM file, plain or binary, from the file's position. */
 bool picture_decode_netpbm(FILE *file, Picture *picture, ReticleError *error);
+
+/* Decodes any format that GdkPixbuf knows, from the file's position. */
+bool picture_decode_with_pixbuf(FILE *file, Picture *picture, ReticleError *error);
+
+/* Returns the contents of a PNG file's eXIf chunk, or NULL. */
+GBytes *picture_read_png_exif(FILE *file);
 
 /* The pages of a TIFF file. Thumbnails and other reduced copies do not count as pages. */
 typedef struct TiffPages TiffPages;

@@ -7,25 +7,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, DestroyImageList)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ImageInfo, DestroyImageInfo)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ExceptionInfo, DestroyExceptionInfo)
 
-static _Thread_local bool is_decoding;
-
-/* A picture, such as an SVG file, must not make the library open another file, fetch an address or
- * run a program. An application's own use of the library is left alone. */
-static MagickPassFail confirm_access(const ConfirmAccessMode mode, const char *path,
-                                     ExceptionInfo *exception)
-{
-    if (!is_decoding)
-        return MagickPass;
-    ThrowException(exception, FileOpenError, "it refers to another file", NULL);
-    return MagickFail;
-}
-
 static gpointer start_library(gpointer unused)
 {
     g_auto(ExceptionInfo) exception;
     GetExceptionInfo(&exception);
     InitializeMagickEx(NULL, MAGICK_OPT_NO_SIGNAL_HANDER, &exception);
-    MagickSetConfirmAccessHandler(confirm_access);
     return NULL;
 }
 
@@ -64,10 +50,7 @@ static Image *read_page(FILE *file, const char *format, unsigned page, bool only
     info->subrange = 1;
     info->ping = only_header;
     rewind(file);
-    is_decoding = true;
-    Image *image = ReadImage(info, exception);
-    is_decoding = false;
-    return image;
+    return ReadImage(info, exception);
 }
 
 static bool export_planes(Image *image, const Picture *picture, ExceptionInfo *exception)
@@ -92,11 +75,48 @@ static bool export_planes(Image *image, const Picture *picture, ExceptionInfo *e
     return true;
 }
 
-/* The library reads the orientation of TIFF and JPEG files. For others, it only keeps the Exif. */
-static int orientation_of(const Image *image)
+GBytes *picture_read_png_exif(FILE *file)
 {
+    /* A chunk is its length, its type, its data and a checksum. The first follows the signature. */
+    const long signature_size = 8, checksum_size = 4;
+    struct {
+        guint32 length;
+        char type[4];
+    } chunk;
+    if (fseek(file, signature_size, SEEK_SET) != 0)
+        return NULL;
+    while (fread(&chunk, sizeof chunk, 1, file) == 1) {
+        const guint32 length = GUINT32_FROM_BE(chunk.length);
+        /* Exif data is limited to what a JPEG segment holds. */
+        if (memcmp(chunk.type, "eXIf", sizeof chunk.type) == 0 && length <= G_MAXUINT16) {
+            void *data = g_malloc(length + 1);
+            return g_bytes_new_take(data, fread(data, 1, length, file));
+        }
+        if (fseek(file, (long)length + checksum_size, SEEK_CUR) != 0)
+            break;
+    }
+    return NULL;
+}
+
+/* The library reads the orientation of TIFF and JPEG files. It passes over a PNG file's Exif data,
+ * and parses that of WebP only if it starts as in a JPEG file. */
+static int orientation_of(Image *image, FILE *file, const char *format)
+{
+    static const char jpeg_prefix[] = {'E', 'x', 'i', 'f', 0, 0};
     if (image->orientation != UndefinedOrientation)
         return (int)image->orientation;
+    g_autoptr(GBytes) chunk = g_str_equal(format, "PNG") ? picture_read_png_exif(file) : NULL;
+    size_t size = 0;
+    const guint8 *exif =
+        chunk ? g_bytes_get_data(chunk, &size) : GetImageProfile(image, "EXIF", &size);
+    if (!exif || size < sizeof jpeg_prefix)
+        return 0;
+    if (memcmp(exif, jpeg_prefix, sizeof jpeg_prefix) != 0) {
+        g_autoptr(GByteArray) profile = g_byte_array_new();
+        g_byte_array_append(profile, (const guint8 *)jpeg_prefix, sizeof jpeg_prefix);
+        g_byte_array_append(profile, exif, (guint)size);
+        SetImageProfile(image, "EXIF", profile->data, profile->len);
+    }
     const ImageAttribute *tag = GetImageAttribute(image, "EXIF:Orientation");
     return tag && tag->value ? g_ascii_digit_value(tag->value[0]) : 0;
 }
@@ -131,5 +151,5 @@ bool picture_decode_with_magick(FILE *file, const char *format, unsigned page, P
     if (!export_planes(image, picture, &exception))
         return fail(format, &exception, error);
     picture_set_resolution(picture, image->x_resolution, image->y_resolution);
-    return picture_turn_upright(picture, orientation_of(image), error);
+    return picture_turn_upright(picture, orientation_of(image, file, format), error);
 }

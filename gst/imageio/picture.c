@@ -45,6 +45,19 @@ bool picture_alloc_alpha(Picture *picture, ReticleError *error)
                                RETICLE_FORMAT_U8, error);
 }
 
+bool picture_from_rgb(Picture *picture, const ReticleImage *pixels, int n_samples, bool has_alpha,
+                      ReticleError *error)
+{
+    if (!picture_alloc(picture, pixels->width, pixels->height, 3, RETICLE_FORMAT_U8, error) ||
+        (has_alpha && !picture_alloc_alpha(picture, error)))
+        return false;
+    for (int c = 0; c < 3; c++)
+        reticle_samples_extract(pixels, n_samples, c, &picture->planes[c]);
+    if (has_alpha)
+        reticle_samples_extract(pixels, n_samples, 3, &picture->alpha);
+    return true;
+}
+
 /* A ratio that no camera has comes from a program that filled in only one of the two fields. */
 void picture_set_resolution(Picture *picture, double horizontal, double vertical)
 {

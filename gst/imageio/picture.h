@@ -27,6 +27,10 @@ bool picture_alloc(Picture *picture, int64_t width, int64_t height, int n_planes
 /* Allocates the alpha of a picture that has its planes. */
 bool picture_alloc_alpha(Picture *picture, ReticleError *error);
 
+/* Fills a zeroed picture from U8 pixels of `n_samples` each: red, green, blue and perhaps alpha. */
+bool picture_from_rgb(Picture *picture, const ReticleImage *pixels, int n_samples, bool has_alpha,
+                      ReticleError *error);
+
 /* Sets the pixel aspect from a file's pixels per unit of length, either of which may be 0. */
 void picture_set_resolution(Picture *picture, double horizontal, double vertical);
 

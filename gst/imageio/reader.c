@@ -13,32 +13,29 @@
 
 struct PictureFile {
     FILE *stream;
-    const char *format; /* GraphicsMagick's name for it, or NETPBM */
+    const char *format; /* GraphicsMagick's name for it, NETPBM, or NULL for any other */
     TiffPages *tiff;    /* NULL for other formats */
 };
 
-/* The formats that are read. GraphicsMagick knows many more, but some of those are scripts. */
+/* The formats that are recognised. GraphicsMagick knows many more, but some of those are scripts.
+ */
 static const struct {
     const char *format, *signature;
     size_t offset;
 } signatures[] = {
-    {"PNG", "\x89PNG", 0}, {"JPEG", "\xff\xd8", 0}, {TIFF, "II", 0},      {TIFF, "MM", 0},
-    {"BMP", "BM", 0},      {NETPBM, "P2", 0},       {NETPBM, "P3", 0},    {NETPBM, "P5", 0},
-    {NETPBM, "P6", 0},     {"PBM", "P1", 0},        {"PBM", "P4", 0},     {"PAM", "P7", 0},
-    {"GIF", "GIF8", 0},    {"WEBP", "WEBP", 8},     {"XPM", "XPM */", 3},
+    {"PNG", "\x89PNG", 0}, {"JPEG", "\xff\xd8", 0}, {TIFF, "II", 0},   {TIFF, "MM", 0},
+    {"BMP", "BM", 0},      {NETPBM, "P2", 0},       {NETPBM, "P3", 0}, {NETPBM, "P5", 0},
+    {NETPBM, "P6", 0},     {"PBM", "P1", 0},        {"PBM", "P4", 0},  {"PAM", "P7", 0},
+    {"GIF", "GIF8", 0},    {"WEBP", "WEBP", 8},
 };
 
 /* `start` is the file's first bytes, followed by zeros. */
-static const char *format_of(const char *path, const char *start)
+static const char *format_of(const char *start)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(signatures); i++)
         if (g_str_has_prefix(start + signatures[i].offset, signatures[i].signature))
             return signatures[i].format;
-    if (strstr(start, "<svg"))
-        return "SVG";
-    /* A TGA file has no signature. */
-    const char *extension = strrchr(path, '.');
-    return extension && g_ascii_strcasecmp(extension, ".tga") == 0 ? "TGA" : NULL;
+    return NULL;
 }
 
 static bool open_file(PictureFile *file, const char *path, ReticleError *error)
@@ -48,15 +45,11 @@ static bool open_file(PictureFile *file, const char *path, ReticleError *error)
     file->stream = fopen(path, "rbe");
     if (!file->stream)
         return RETICLE_FAIL(error, READ, "%s", g_strerror(errno));
-    char start[4096] = {0};
+    char start[16] = {0};
     if (fread(start, 1, sizeof start - 1, file->stream) == 0)
         return RETICLE_FAIL(error, DAMAGED, "the file is empty; " PICTURE_ADVICE);
-    file->format = format_of(path, start);
-    if (!file->format)
-        return RETICLE_FAIL(error, UNSUPPORTED,
-                            "it is no readable PNG, JPEG, TIFF, BMP, WebP, GIF, PGM or PPM "
-                            "picture; save it as one of those");
-    if (!g_str_equal(file->format, TIFF))
+    file->format = format_of(start);
+    if (g_strcmp0(file->format, TIFF) != 0)
         return true;
     file->tiff = tiff_pages_open(path, error);
     return file->tiff != NULL;
@@ -85,6 +78,8 @@ bool picture_file_read(PictureFile *file, unsigned page, Picture *picture, Retic
     const unsigned n_pages = picture_file_count_pages(file);
     g_assert(page < n_pages);
     rewind(file->stream);
+    if (!file->format)
+        return picture_decode_with_pixbuf(file->stream, picture, error);
     if (g_str_equal(file->format, NETPBM))
         return picture_decode_netpbm(file->stream, picture, error);
     if (!file->tiff)

@@ -1,6 +1,7 @@
 /* Lists the pages of a TIFF file with libtiff, and decodes those that hold measurements: signed,
  * floating-point and more than 16-bit samples. GraphicsMagick maps the whole range of such a type
- * onto 16 bits, which leaves real data black or white. It decodes all other pages. */
+ * onto 16 bits, which leaves real data black or white. It also flips the strips of a YCbCr
+ * page that is not stored upright. It decodes all other pages. */
 #include <math.h>
 #include <tiffio.h>
 
@@ -267,10 +268,25 @@ static bool decode_measurements(TiffPages *pages, Picture *picture, ReticleError
                                      (ReticleSampleScale){0, G_MAXUINT8 / opaque_value(&storage)},
                                      &picture->alpha);
     }
-    picture_set_resolution(picture, float_tag(tiff, TIFFTAG_XRESOLUTION),
-                           float_tag(tiff, TIFFTAG_YRESOLUTION));
-    return picture_turn_upright(picture, short_tag(tiff, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT),
-                                error);
+    return true;
+}
+
+static bool decode_ycbcr(TiffPages *pages, Picture *picture, ReticleError *error)
+{
+    TIFF *tiff = pages->tiff;
+    const uint32_t width = long_tag(tiff, TIFFTAG_IMAGEWIDTH, 0),
+                   height = long_tag(tiff, TIFFTAG_IMAGELENGTH, 0);
+    g_auto(ReticleScratch) rgba = {0};
+    if (!picture_check_size(width, height, error) ||
+        !reticle_scratch_reserve(&rgba, (size_t)width * height, sizeof(uint32_t), error))
+        return false;
+    /* libtiff flips nothing if it is asked for the file's own orientation. */
+    if (!TIFFReadRGBAImageOriented(tiff, width, height, rgba.data,
+                                   short_tag(tiff, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT), true))
+        return damaged(pages, error);
+    const ReticleImage pixels = {rgba.data, (ptrdiff_t)(width * sizeof(uint32_t)), (int)width,
+                                 (int)height, RETICLE_FORMAT_U8};
+    return picture_from_rgb(picture, &pixels, 4, false, error);
 }
 
 bool tiff_pages_decode(TiffPages *pages, FILE *file, unsigned page, Picture *picture,
@@ -280,12 +296,18 @@ bool tiff_pages_decode(TiffPages *pages, FILE *file, unsigned page, Picture *pic
     const Page found = g_array_index(pages->pages, Page, page);
     if (found.offset == 0 || !TIFFSetSubDirectory(tiff, found.offset))
         return damaged(pages, error);
-    if (sample_kind(tiff) != RETICLE_SAMPLE_UNSIGNED ||
-        short_tag(tiff, TIFFTAG_BITSPERSAMPLE, 1) > 16)
-        return decode_measurements(pages, picture, error);
-    if (!picture_decode_with_magick(file, "TIFF", found.index, picture, error))
+    const bool holds_measurements = sample_kind(tiff) != RETICLE_SAMPLE_UNSIGNED ||
+                                    short_tag(tiff, TIFFTAG_BITSPERSAMPLE, 1) > 16;
+    if (!holds_measurements && short_tag(tiff, TIFFTAG_PHOTOMETRIC, 0) != PHOTOMETRIC_YCBCR) {
+        const bool decoded = picture_decode_with_magick(file, "TIFF", found.index, picture, error);
+        if (!has_alpha(tiff))
+            g_clear_pointer(&picture->alpha.data, reticle_free);
+        return decoded;
+    }
+    if (!(holds_measurements ? decode_measurements : decode_ycbcr)(pages, picture, error))
         return false;
-    if (!has_alpha(tiff))
-        g_clear_pointer(&picture->alpha.data, reticle_free);
-    return true;
+    picture_set_resolution(picture, float_tag(tiff, TIFFTAG_XRESOLUTION),
+                           float_tag(tiff, TIFFTAG_YRESOLUTION));
+    return picture_turn_upright(picture, short_tag(tiff, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT),
+                                error);
 }

@@ -1,8 +1,8 @@
 /* The converter's row kernels for the vector tiers.
  *
  * Most are the loops of rows.h, as the compiler vectorises them. On x86, the kernels that mix
- * or resample U8 samples are written out, because the compiler does not find the instruction that multiplies
- * two 16-bit samples by their weights and adds the products into one 32-bit lane. */
+ * or resample U8 samples are written out, because the compiler does not find the instruction that
+ * multiplies two 16-bit samples by their weights and adds the products into one 32-bit lane. */
 #include "camera/rows.h"
 #include "core/simd.h"
 

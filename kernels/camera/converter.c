@@ -331,8 +331,9 @@ static void convert_rows(void *context, size_t task, int slot)
     for (int y = first; y < min_int(first + ROWS_PER_TASK, converter->height); y++) {
         void *out = reticle_image_row(job->grey, y);
         if (converter->aspect != 1) {
-            job->dsp->resample[job->is_deep](&converter->resampler,
-                          mix_row(job, y, slot, scratch_row(job, slot, ROW_GREY)), out);
+            job->dsp->resample[job->is_deep](
+                &converter->resampler, mix_row(job, y, slot, scratch_row(job, slot, ROW_GREY)),
+                out);
             continue;
         }
         const void *mixed = mix_row(job, y, slot, out);

@@ -260,8 +260,8 @@ static bool find_missed_boundary(Thumbnail *thumbnail, ReticleMix *splitting)
     ReticleMix luma = reticle_mix_of_channel(RETICLE_CHANNEL_LUMA), direction;
     luma = scaled(luma, 1 / length_of(luma));
     split(thumbnail, luma);
-    /* A small coloured detail is not worth the edges that luma has. Those count for less if they are
-     * only pieces of a ragged boundary, as round glints. */
+    /* A small coloured detail is not worth the edges that luma has. Those count for less if they
+     * are only pieces of a ragged boundary, as round glints. */
     const float n_shown = (float)count_shown(thumbnail, luma);
     const float worth = n_shown * n_shown / (float)max_int(thumbnail->boundary_length, 1);
     float most_missed = fmaxf(MIX_MIN_GAIN_IN_LENGTH * worth, MIX_MIN_BOUNDARY_LENGTH);

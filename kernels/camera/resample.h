@@ -14,8 +14,9 @@ typedef struct {
     int16_t *weights; /* in the order of resampler_weight() */
 } Resampler;
 
-/* Returns where the weight of an output pixel's tap lies. Taps come in groups of four. A group has one
- * row of pairs for its taps 0 and 2, and one for 1 and 3, which is how a vector splits four bytes. */
+/* Returns where the weight of an output pixel's tap lies. Taps come in groups of four. A group has
+ * one row of pairs for its taps 0 and 2, and one for 1 and 3, which is how a vector splits four
+ * bytes. */
 static inline int16_t *resampler_weight(const Resampler *resampler, ptrdiff_t x, int tap)
 {
     const ptrdiff_t row = tap / 4 * 2 + tap % 2;

@@ -60,8 +60,9 @@ static void check_mixed(const ReticleImage *grey, int x, int y, ReticleMix mix, 
 
 static void rgb_is_mixed_as_defined(Check *check)
 {
-    static const char *const names[] = {"RGB",  "BGR",  "RGBx",      "RGBA", "BGRx",    "BGRA", "xRGB",
-                                        "ARGB", "xBGR", "ABGR", "RGBA64_LE", "GBR", "GBR_16LE"};
+    static const char *const names[] = {"RGB",       "BGR",  "RGBx",    "RGBA", "BGRx",
+                                        "BGRA",      "xRGB", "ARGB",    "xBGR", "ABGR",
+                                        "RGBA64_LE", "GBR",  "GBR_16LE"};
     const char *name = names[(size_t)check->round % N_ELEMENTS(names)];
     const int width = check_awkward(check, 150), height = check_awkward(check, 80);
     const bool is_planar = name[0] == 'G';
@@ -152,8 +153,9 @@ static void yuv_is_mixed_as_its_colours(Check *check)
     ReticleConverter *converter = reticle_converter_new(format.name, width, height, NULL);
     CHECK(reticle_converter_set_yuv(converter, kr, kb, is_full, is_cosited, NULL));
     const ReticleImage grey = convert(check, converter, planes, mix),
-                       luma = convert(check, reticle_converter_new(format.name, width, height, NULL),
-                                      planes, LUMA);
+                       luma =
+                           convert(check, reticle_converter_new(format.name, width, height, NULL),
+                                   planes, LUMA);
     for (int i = 0; i < width * height; i++) {
         const int x = i % width, y = i / width;
         const int stored = sample(planes, format.offset[0] + x * format.step[0], y);
@@ -235,7 +237,8 @@ static ReticleMix mix_for(Check *check, const int *part, const int *ground, int 
         const ReticleRect inside = {width / 4, height / 4, width / 2, height / 2};
         for (int i = 0; i < width * height; i++) {
             const int *colour = reticle_rect_contains(inside, i % width, i / width) ? part : ground;
-            set_sample(&planes[c], i % width, i / width, gain * (colour[c] + check_int(check, -4, 4)));
+            set_sample(&planes[c], i % width, i / width,
+                       gain * (colour[c] + check_int(check, -4, 4)));
         }
     }
     return reticle_mix_choose(planes, NULL);
@@ -244,7 +247,8 @@ static ReticleMix mix_for(Check *check, const int *part, const int *ground, int 
 static void a_mix_is_chosen_only_for_an_edge_that_luma_lacks(Check *check)
 {
     static const int violet[] = {170, 76, 200}, green[] = {60, 160, 60}, red[] = {250, 10, 10},
-                     white[] = {250, 250, 250}, grey[] = {120, 120, 120}, lighter[] = {135, 135, 135};
+                     white[] = {250, 250, 250}, grey[] = {120, 120, 120},
+                     lighter[] = {135, 135, 135};
     const int gain = check->round % 2 ? 16 : 1;
     const ReticleMix mix = mix_for(check, violet, green, gain);
     const float step = mix.red * (float)(violet[0] - green[0]) +
@@ -309,7 +313,9 @@ static void a_small_bright_part_is_no_glint(Check *check)
 
 static void outliers_do_not_squeeze_a_picture_of_floats(Check *check)
 {
-    enum { SIDE = 100 };
+    enum {
+        SIDE = 100
+    };
     float *values = check_alloc(check, sizeof(float) * SIDE * SIDE);
     for (int i = 0; i < SIDE * SIDE; i++)
         values[i] = i % SIDE < SIDE / 2 ? -0.25F : 0.5F;

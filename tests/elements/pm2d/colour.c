@@ -15,8 +15,9 @@ static GstBuffer *violet_on_green(int x, int y)
     static const guint8 colours[2][3] = {{60, 160, 60}, {170, 76, 200}};
     guint8 *pixels = g_malloc((gsize)3 * WIDTH * HEIGHT);
     for (int i = 0; i < WIDTH * HEIGHT; i++) {
-        const bool is_part = reticle_rect_contains((ReticleRect){x, y, 70, 20}, i % WIDTH, i / WIDTH) ||
-                             reticle_rect_contains((ReticleRect){x, y, 20, 50}, i % WIDTH, i / WIDTH);
+        const bool is_part =
+            reticle_rect_contains((ReticleRect){x, y, 70, 20}, i % WIDTH, i / WIDTH) ||
+            reticle_rect_contains((ReticleRect){x, y, 20, 50}, i % WIDTH, i / WIDTH);
         memcpy(pixels + (ptrdiff_t)3 * i, colours[is_part], 3);
     }
     return gst_buffer_new_wrapped(pixels, (gsize)3 * WIDTH * HEIGHT);
@@ -24,9 +25,9 @@ static GstBuffer *violet_on_green(int x, int y)
 
 GST_START_TEST(a_taught_model_gets_its_mix_and_pm2dspread_follows)
 {
-    g_autoptr(GstHarness) harness = harness_for(
-        "pm2dspread ! pm2dmatch allow-no-model=true post-messages=false",
-        CAPS("RGB") ",pixel-aspect-ratio=4/5");
+    g_autoptr(GstHarness) harness =
+        harness_for("pm2dspread ! pm2dmatch allow-no-model=true post-messages=false",
+                    CAPS("RGB") ",pixel-aspect-ratio=4/5");
     g_autoptr(GstElement) matcher = gst_harness_find_element(harness, "pm2dmatch");
     gboolean accepted;
     g_signal_emit_by_name(matcher, "teach", "violet", 10, 10, 91, 71, &accepted);
@@ -48,7 +49,8 @@ GST_END_TEST
 
 GST_START_TEST(a_chroma_plane_outside_the_buffer_is_an_error)
 {
-    g_autoptr(GstHarness) harness = harness_for("pm2dmatch model=part.png channel=red", CAPS("NV12"));
+    g_autoptr(GstHarness) harness =
+        harness_for("pm2dmatch model=part.png channel=red", CAPS("NV12"));
     const gsize luma_size = (gsize)WIDTH * HEIGHT;
     GstBuffer *frame = gst_buffer_new_wrapped(g_malloc0(luma_size * 3 / 2), luma_size * 3 / 2);
     gst_buffer_add_video_meta_full(frame, 0, GST_VIDEO_FORMAT_NV12, WIDTH, HEIGHT, 2,
