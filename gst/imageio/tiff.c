@@ -1,7 +1,10 @@
-/* Lists the pages of a TIFF file with libtiff, and decodes those that hold measurements: signed,
- * floating-point and more than 16-bit samples. GraphicsMagick maps the whole range of such a type
- * onto 16 bits, which leaves real data black or white. It also flips the strips of a YCbCr
- * page that is not stored upright. It decodes all other pages. */
+/* Lists the pages of a TIFF file with libtiff, and decodes those that GraphicsMagick does badly:
+ *
+ * - Signed, floating-point and more than 16-bit samples. It maps the whole range of such a type
+ * onto 16 bits, which leaves real data black or white.
+ * - YCbCr. It flips each strip of a page that is not stored upright.
+ * - The grey and RGB pages of a long stack. It reads all earlier directories again for each page.
+ */
 #include <math.h>
 #include <tiffio.h>
 
@@ -236,7 +239,7 @@ static double opaque_value(const Storage *storage)
     return ldexp(1, 8 * (int)storage->size - (storage->kind == RETICLE_SAMPLE_SIGNED)) - 1;
 }
 
-static bool decode_measurements(TiffPages *pages, Picture *picture, ReticleError *error)
+static bool decode_numbers(TiffPages *pages, Picture *picture, ReticleError *error)
 {
     TIFF *tiff = pages->tiff;
     Storage storage;
@@ -244,12 +247,14 @@ static bool decode_measurements(TiffPages *pages, Picture *picture, ReticleError
         return false;
     const int width = storage.width, height = storage.height,
               n_rows = height * (storage.n_colours + storage.has_alpha);
+    const bool is_bytes = storage.kind == RETICLE_SAMPLE_UNSIGNED && storage.size == 1;
+    const ReticleFormat format = is_bytes ? RETICLE_FORMAT_U8 : RETICLE_FORMAT_U16;
     g_auto(ReticleScratch) numbers = {0};
     const ReticleImage stack = reticle_image_packed(
         reticle_scratch_reserve(&numbers, (size_t)n_rows, (size_t)width * sizeof(float), error),
         width, n_rows, RETICLE_FORMAT_F32);
     if (!stack.data || !read_stack(pages, &storage, &stack, error) ||
-        !picture_alloc(picture, width, height, storage.n_colours, RETICLE_FORMAT_U16, error) ||
+        !picture_alloc(picture, width, height, storage.n_colours, format, error) ||
         (storage.has_alpha && !picture_alloc_alpha(picture, error)))
         return false;
 
@@ -258,7 +263,8 @@ static bool decode_measurements(TiffPages *pages, Picture *picture, ReticleError
     ReticleSampleScale scale =
         reticle_samples_choose_scale(&colours, storage.kind != RETICLE_SAMPLE_FLOAT);
     if (short_tag(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK) == PHOTOMETRIC_MINISWHITE)
-        scale = (ReticleSampleScale){scale.zero + G_MAXUINT16 / scale.gain, -scale.gain};
+        scale = (ReticleSampleScale){
+            scale.zero + (double)reticle_format_info(format)->highest / scale.gain, -scale.gain};
     for (int c = 0; c < storage.n_colours + storage.has_alpha; c++) {
         const ReticleImage plane = reticle_image_crop(&stack, 0, c * height, width, height);
         if (c < storage.n_colours)
@@ -296,15 +302,18 @@ bool tiff_pages_decode(TiffPages *pages, FILE *file, unsigned page, Picture *pic
     const Page found = g_array_index(pages->pages, Page, page);
     if (found.offset == 0 || !TIFFSetSubDirectory(tiff, found.offset))
         return damaged(pages, error);
-    const bool holds_measurements = sample_kind(tiff) != RETICLE_SAMPLE_UNSIGNED ||
-                                    short_tag(tiff, TIFFTAG_BITSPERSAMPLE, 1) > 16;
-    if (!holds_measurements && short_tag(tiff, TIFFTAG_PHOTOMETRIC, 0) != PHOTOMETRIC_YCBCR) {
+    const int bits = short_tag(tiff, TIFFTAG_BITSPERSAMPLE, 1),
+              photometric = short_tag(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+    const bool is_plain = (bits == 8 || bits == 16) && photometric <= PHOTOMETRIC_RGB;
+    const bool as_numbers =
+        sample_kind(tiff) != RETICLE_SAMPLE_UNSIGNED || bits > 16 || (is_plain && page > 0);
+    if (!as_numbers && photometric != PHOTOMETRIC_YCBCR) {
         const bool decoded = picture_decode_with_magick(file, "TIFF", found.index, picture, error);
         if (!has_alpha(tiff))
             g_clear_pointer(&picture->alpha.data, reticle_free);
         return decoded;
     }
-    if (!(holds_measurements ? decode_measurements : decode_ycbcr)(pages, picture, error))
+    if (!(as_numbers ? decode_numbers : decode_ycbcr)(pages, picture, error))
         return false;
     picture_set_resolution(picture, float_tag(tiff, TIFFTAG_XRESOLUTION),
                            float_tag(tiff, TIFFTAG_YRESOLUTION));

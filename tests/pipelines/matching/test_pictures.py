@@ -125,6 +125,14 @@ def test_every_page_of_a_tiff_is_searched_but_no_thumbnail(tmp_path):
     assert (complaints, len(list(tmp_path.glob("out/pages-*.png")))) == ("", 4)
 
 
+def test_equal_pages_give_equal_matches():
+    tifffile.imwrite("white.tif", np.stack([255 - SCENE] * 2), photometric="miniswhite")
+    tifffile.imwrite("deep.tif", np.stack([COLOUR.astype("u2") * 4] * 2), photometric="rgb")
+    lines, _, _ = reticle("match", "-m", "part.png", "white.tif", "deep.tif")
+    white, white_again, deep, deep_again = (line["matches"] for line in lines)
+    assert (len(white), len(deep), white_again, deep_again) == (1, 1, white, deep)
+
+
 def test_a_tiff_that_is_cut_off_gives_its_whole_pages_and_names_the_next(tmp_path):
     with tifffile.TiffWriter("pages.tif") as file:
         for _ in range(4):
