@@ -1,5 +1,5 @@
-/* Fuzzes the readers of model files and Netpbm pictures. A model file is given a correct checksum, so
- * that the reader looks at the rest, and a model is then trained from it. */
+/* Fuzzes the readers of model files and Netpbm pictures. A model file is given a correct checksum,
+ * so that the reader looks at the rest, and a model is then trained from it. */
 #include <string.h>
 
 #include "base/files.h"
@@ -38,5 +38,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_auto(Picture) picture = {0};
     g_autoptr(FILE) file = fmemopen((void *)data, size, "rb");
     explained(picture_decode_netpbm(file, &picture, &error), &error);
+    g_bytes_unref(picture_read_png_exif(file));
     return 0;
 }
