@@ -2,6 +2,8 @@
  * terms that the edges call for. */
 #include "pm2d/model/nonrigid.h"
 
+#include <assert.h>
+
 /* The unknowns, each as a distance at the model's rim in the level's pixels. The first three are
  * changes of the pose. So is SCALE, unless the scale is held: then it is the deformation's size.
  * The deformation's unknowns are its whole values, so that leaving one out sets it to 0. */
@@ -18,7 +20,7 @@ enum {
     N_UNKNOWNS
 };
 
-_Static_assert(N_UNKNOWNS == PM2D_NONRIGID_UNKNOWNS, "the kernel's size");
+static_assert(N_UNKNOWNS == PM2D_NONRIGID_UNKNOWNS, "the kernel's size");
 
 /* The linearised problem of one measurement. */
 typedef struct {
