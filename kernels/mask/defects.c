@@ -12,6 +12,7 @@
 #include "mask/defects.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/pixel.h"
 #include "core/stats.h"
@@ -43,14 +44,19 @@ typedef struct {
     double excess;            /* of the pixel's mean over the background */
 } Window;
 
+static bool is_usable(const DefectInput *input, size_t pixel)
+{
+    return input->projection->count[pixel] > 0 &&
+           !(input->pixel_mask && (input->pixel_mask[pixel] & UINT16_MAX) != 0);
+}
+
 static bool read_sample(const DefectInput *input, int x, int y, Sample *sample)
 {
     const ReticleProjection *projection = input->projection;
     if (x < 0 || y < 0 || x >= projection->width || y >= projection->height)
         return false;
     const size_t pixel = (size_t)y * (size_t)projection->width + (size_t)x;
-    if (projection->count[pixel] == 0 ||
-        (input->pixel_mask && (input->pixel_mask[pixel] & UINT16_MAX) != 0))
+    if (!is_usable(input, pixel))
         return false;
     sample->mean = reticle_projection_sum(projection, pixel) / projection->count[pixel];
     sample->variance =
@@ -203,30 +209,83 @@ static void judge_pixel(const DefectInput *input, int x, int y, uint8_t *mask_ro
     mask_row[x] = 1;
 }
 
-/* Returns `b` if either is NaN. */
 static double larger(double a, double b)
 {
     return a > b ? a : b;
 }
 
-/* A hot pixel's sum exceeds those beside it by a third of HOT_DEVIATIONS even if they are high by
- * chance. */
-static void mark_by_sums(const DefectInput *input, int y, uint8_t *mask_row, double *sums,
-                         uint64_t *counts)
+static double smaller(double a, double b)
 {
-    const ReticleProjection projection = *input->projection;
-    const size_t first = (size_t)y * (size_t)projection.width;
-    const double threshold = HOT_DEVIATIONS * HOT_DEVIATIONS / 9;
-    for (int x = 0; x < projection.width; x++)
-        sums[x] = mask_row[x] ? -INFINITY : reticle_projection_sum(&projection, first + (size_t)x);
-    sums[-1] = sums[projection.width] = -INFINITY;
-    for (int x = 0; x < projection.width; x++) {
-        const double beside = larger(sums[x - 1], sums[x + 1]), step = sums[x] - beside;
-        if (step * fabs(step) > threshold * (fabs(beside) + 1))
-            judge_pixel(input, x, y, mask_row, counts);
-    }
+    return a < b ? a : b;
 }
 
+/* Whether a pixel's mean is above its neighbours' by twice their range, which is about three
+ * standard errors. Few pixels are by chance, whatever the detector's gain. */
+static bool stands_out(const DefectInput *input, int x, int y)
+{
+    const ReticleProjection *projection = input->projection;
+    double own = -INFINITY, lowest = INFINITY, highest = -INFINITY;
+    for (int v = max_int(y - 1, 0); v <= min_int(y + 1, projection->height - 1); v++) {
+        for (int u = max_int(x - 1, 0); u <= min_int(x + 1, projection->width - 1); u++) {
+            const size_t pixel = (size_t)v * (size_t)projection->width + (size_t)u;
+            if (!is_usable(input, pixel))
+                continue;
+            const double mean =
+                reticle_projection_sum(projection, pixel) / projection->count[pixel];
+            if (u == x && v == y) {
+                own = mean;
+            } else {
+                lowest = smaller(mean, lowest);
+                highest = larger(mean, highest);
+            }
+        }
+    }
+    return own - highest > 2 * (highest - lowest);
+}
+
+/* Reads the sums of a row in single precision, with -inf for masked pixels. */
+static void read_sums(const ReticleProjection *projection, int y, const uint8_t *mask_row,
+                      float *restrict sums)
+{
+    const size_t width = (size_t)projection->width, first = (size_t)y * width;
+    if (reticle_format_info(projection->format)->is_integer) {
+        /* SSE2 and AVX2 have no vector conversion from 64-bit integers. */
+        const uint64_t *whole = (const uint64_t *)projection->sum + first;
+        for (size_t x = 0; x < width; x++)
+            sums[x] = (float)((double)(int32_t)(whole[x] >> 31) * 0x1p31 +
+                              (int32_t)(whole[x] & INT32_MAX));
+    } else {
+        const double *real = reticle_projection_float_sums(projection) + first;
+        for (size_t x = 0; x < width; x++)
+            sums[x] = (float)real[x];
+    }
+    for (size_t x = 0; x < width; x++)
+        sums[x] = mask_row[x] ? -INFINITY : sums[x];
+    sums[-1] = sums[width] = -INFINITY;
+}
+
+/* A hot pixel's sum exceeds those beside it by a third of HOT_DEVIATIONS, even if they are high by
+ * chance, and by more than they differ. */
+static void mark_by_sums(const DefectInput *input, int y, uint8_t *mask_row, float *sums,
+                         uint8_t *restrict candidates, uint64_t *counts)
+{
+    const int width = input->projection->width;
+    const float threshold = (float)(HOT_DEVIATIONS * HOT_DEVIATIONS / 9);
+    read_sums(input->projection, y, mask_row, sums);
+    for (int x = 0; x < width; x++) {
+        const float beside = max_float(sums[x - 1], sums[x + 1]), step = sums[x] - beside,
+                    difference = fabsf(sums[x - 1] - sums[x + 1]);
+        candidates[x] = (step * fabsf(step) > threshold * (fabsf(beside) + 1)) &
+                        ((step > difference) | (difference == INFINITY));
+    }
+    for (const uint8_t *at = candidates, *end = at + width;
+         (at = memchr(at, 1, (size_t)(end - at))); at++)
+        if (stands_out(input, (int)(at - candidates), y))
+            judge_pixel(input, (int)(at - candidates), y, mask_row, counts);
+}
+
+/* A noisy pixel has at least half of NOISY_RATIO times the mean variance of the four pixels nearest
+ * in its row. A stuck one has a neighbour in its row that varies enough for is_stuck(). */
 static void mark_by_variances(const DefectInput *input, int y, uint8_t *mask_row, double *variances,
                               uint64_t *counts)
 {
@@ -235,23 +294,25 @@ static void mark_by_variances(const DefectInput *input, int y, uint8_t *mask_row
     reticle_projection_variances(projection, input->squares, first, width, variances);
     for (size_t x = 0; x < width; x++)
         variances[x] = mask_row[x] ? 0 : variances[x];
-    variances[-1] = variances[width] = 0;
+    variances[-2] = variances[-1] = variances[width] = variances[width + 1] = 0;
     for (int x = 0; x < projection->width; x++) {
         const size_t pixel = first + (size_t)x;
-        const double beside = larger(variances[x - 1], variances[x + 1]), own = variances[x],
-                     n_frames = projection->count[pixel];
-        const bool may_be_noisy = (own > NOISY_RATIO) & (RING_FRACTION * own >= beside),
-                   may_be_stuck = (n_frames * beside >= STUCK_EVIDENCE) &
+        const double own = variances[x], beside = variances[x - 1] + variances[x + 1],
+                     usual = (beside + variances[x - 2] + variances[x + 2]) / 4;
+        const bool may_be_noisy = own > NOISY_RATIO / 2 * usual + NOISY_RATIO / 2,
+                   may_be_stuck = (projection->count[pixel] * beside >= STUCK_EVIDENCE) &
                                   is_constant(reticle_projection_sum(projection, pixel), own);
-        if ((may_be_noisy && n_frames >= NOISY_MIN_FRAMES) || may_be_stuck)
+        if ((may_be_noisy && projection->count[pixel] >= NOISY_MIN_FRAMES) || may_be_stuck)
             judge_pixel(input, x, y, mask_row, counts);
     }
 }
 
-void defects_mark_row(const DefectInput *input, int y, uint8_t *mask_row, double *scratch,
+void defects_mark_row(const DefectInput *input, int y, uint8_t *mask_row, void *scratch,
                       uint64_t counts[N_MASK_CAUSES])
 {
-    mark_by_sums(input, y, mask_row, scratch + 1, counts);
+    float *sums = scratch;
+    mark_by_sums(input, y, mask_row, sums + 1, (uint8_t *)(sums + input->projection->width + 2),
+                 counts);
     if (input->squares)
-        mark_by_variances(input, y, mask_row, scratch + 1, counts);
+        mark_by_variances(input, y, mask_row, (double *)scratch + 2, counts);
 }

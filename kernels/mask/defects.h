@@ -5,6 +5,7 @@
 #include "mask/mask.h"
 
 #define N_MASK_CAUSES (RETICLE_MASKED_NOISY + 1)
+#define DEFECTS_PADDING 4
 
 typedef struct {
     const ReticleProjection *projection;
@@ -13,6 +14,6 @@ typedef struct {
 } DefectInput;
 
 /* Sets `mask_row` to 1 at the defective pixels of row `y` where it is still 0, and adds them to
- * `counts`. `scratch` holds `width` + 2 doubles. */
-void defects_mark_row(const DefectInput *input, int y, uint8_t *mask_row, double *scratch,
+ * `counts`. `scratch` has room for `width` + DEFECTS_PADDING doubles. */
+void defects_mark_row(const DefectInput *input, int y, uint8_t *mask_row, void *scratch,
                       uint64_t counts[N_MASK_CAUSES]);

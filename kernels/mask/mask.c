@@ -138,7 +138,7 @@ typedef struct {
     DefectInput input;
     const int *gap_rows, *gap_columns;
     const uint16_t *distances; /* NULL unless there is a margin */
-    double *scratch;           /* `width` + 2 numbers for each slot */
+    double *scratch;           /* `width` + DEFECTS_PADDING numbers for each slot */
     uint8_t *mask;
 } Job;
 
@@ -181,7 +181,7 @@ static void make_rows(void *context, size_t task, int slot)
 {
     const Job *job = context;
     const ReticleProjection *projection = job->input.projection;
-    double *scratch = job->scratch + (size_t)slot * ((size_t)projection->width + 2);
+    double *scratch = job->scratch + (size_t)slot * ((size_t)projection->width + DEFECTS_PADDING);
     uint64_t counts[N_MASK_CAUSES] = {0};
     const int first = (int)task * ROWS_PER_TASK;
     for (int y = first; y < min_int(first + ROWS_PER_TASK, projection->height); y++) {
@@ -206,8 +206,8 @@ bool reticle_mask_make(ReticleMaskMaker *maker, const ReticleProjection *project
     const size_t width = (size_t)projection->width, height = (size_t)projection->height;
     int *lines = reticle_scratch_reserve(&maker->lines, width + height, sizeof *lines, error);
     double *scratch = reticle_scratch_reserve(
-        &maker->rows, (size_t)reticle_parallel_slots(n_threads) * (width + 2), sizeof *scratch,
-        error);
+        &maker->rows, (size_t)reticle_parallel_slots(n_threads) * (width + DEFECTS_PADDING),
+        sizeof *scratch, error);
     if (!lines || !scratch)
         return false;
     find_gaps(projection, lines, lines + height);

@@ -107,7 +107,7 @@ def test_overloads_are_left_out_counted_and_warned_of(tmp_path, compressed):
 
 
 def test_the_sums_of_a_projection_file_are_no_overloads_when_read_as_frames(tmp_path):
-    total = fold(write_run(tmp_path / "run.h5", pilatus(), saturation_value=60))["sum"]
+    total = fold(write_run(tmp_path / "run.h5", pilatus() / 2, saturation_value=30))["sum"]
     again = fold(tmp_path / "out.h5", source="dataset=/entry/data/sum", name="again.h5")
     np.testing.assert_array_equal(again["sum"], total)
 
