@@ -21,7 +21,7 @@
 
 /* In a series of stored projections, this field of the metadata is a buffer with the marks of the
  * shadow that hdf5sink has added to the `pixel-mask`. */
-#define GST_RETICLE_STORED_SHADOW "stored-shadow"
+#define GST_RETICLE_STORED_SHADOW "nexus-stored-shadow"
 
 /* A numeric field of the metadata, and its names in files and streams. Its value is a double. */
 typedef struct {

@@ -59,7 +59,9 @@ class Fold:
             library.reticle_fold_keep_squares(self.handle, self.squares.ctypes, None)
 
     def add_frames(self) -> int:
-        images = [Image(f.ctypes.data, f.strides[0], WIDTH, HEIGHT, self.format) for f in self.frames]
+        images = [
+            Image(f.ctypes.data, f.strides[0], WIDTH, HEIGHT, self.format) for f in self.frames
+        ]
         array = (Image * len(images))(*images)
         self.library.reticle_fold_add(self.handle, array, len(images), self.sentinel, 1, None)
         return len(images)

@@ -26,7 +26,16 @@ from interface.elements import Gst
 
 METAS = [
     f"GstReticle{kind}Meta"
-    for kind in ("Match", "Projection", "Provenance", "Shadow", "Truth", "Frame")
+    for kind in (
+        "Match",
+        "Projection",
+        "Provenance",
+        "Shadow",
+        "Mask",
+        "Variance",
+        "Truth",
+        "Frame",
+    )
 ]
 JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "text", type(None): "null"}
 # These attributes of an HDF5 file differ between runs or releases, so only their type is recorded.
@@ -201,7 +210,11 @@ def run_matching(runs: Runs) -> None:
     runs.launch(f"{BELT} ! pngenc ! filesink location=scene.png")
     runs.launch(f"{BELT} ! filesink location=scene.raw")
     matcher = "pm2dmatch name=matcher model=part.png"
-    for settings in f"count-line=<100,0,100,240> homography=<{WORLD}>", "timeout=1", "work-limit=0.0001":
+    for settings in (
+        f"count-line=<100,0,100,240> homography=<{WORLD}>",
+        "timeout=1",
+        "work-limit=0.0001",
+    ):
         runs.launch_to_json(f"{BELT} ! {matcher} {settings}")
     runs.launch_to_json(
         f"appsrc name=camera caps=video/x-raw,format=GRAY8,width=320,height=240 ! {matcher}",
@@ -226,6 +239,7 @@ def simplon_series() -> list[bytes]:
         "type": "start",
         "number_of_images": 4,
         "saturation_value": 999,
+        "underload_value": 0,
         "error_value": 65535,
         "pixel_mask": array(70, "<u4", 0),
     }
@@ -275,6 +289,10 @@ def run_folding(runs: Runs) -> None:
     runs.launch_to_json("hdf5src location=frames.h5")
     runs.launch_to_json("hdf5src location=sum.h5 ! mpireduce")
     runs.command("fold frames.h5")
+    varying = "hdf5src location=frames.h5 ! framefold variance=true max-valid=1 ! shadowfind"
+    runs.launch_to_json(varying)
+    runs.launch(f"{varying} ! hdf5sink location=variance.h5")
+    runs.facts |= file_facts("projection", Path("variance.h5"))
     run_interrupted_fold(runs)
 
     # Raw frames have no beam centre, so shadowfind estimates one and reports it.

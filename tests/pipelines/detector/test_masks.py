@@ -188,7 +188,9 @@ def test_a_mask_never_replaces_an_input(tmp_path):
 
 def test_a_run_that_fails_leaves_the_older_mask(stopped, tmp_path):
     np.save(tmp_path / "mask.npy", STOP)
-    reticle("fold", stopped, tmp_path / "absent.h5", "--mask-output", tmp_path / "mask.npy", status=1)
+    reticle(
+        "fold", stopped, tmp_path / "absent.h5", "--mask-output", tmp_path / "mask.npy", status=1
+    )
     np.testing.assert_array_equal(np.load(tmp_path / "mask.npy"), STOP)
 
 

@@ -173,7 +173,9 @@ def merge_files(path, settings):
     for shard, name in enumerate(parts):
         fold(path, settings, f"shard={shard}/3", name)
     files = " ".join(f"hdf5src location={{at}}/{name} ! c." for name in parts)
-    launch(f"concat name=c ! framefold ! hdf5sink location={{at}}/merged.h5 {files}", at=path.parent)
+    launch(
+        f"concat name=c ! framefold ! hdf5sink location={{at}}/merged.h5 {files}", at=path.parent
+    )
 
 
 def merge_ranks(path, settings):
