@@ -113,6 +113,8 @@ static inline bool track_view_holds(const TrackView *view, GeoPoint point, doubl
         point.y > area.y + border && point.y < (double)area.y + area.height - border)
         return true;
     const double slack = TRACK_TOLERANCE_FRACTION * size, end = TRACK_BOX_BORDER * size;
-    return view->has_box && track_view_distance(view, track_move(point, direction, end)) <= slack &&
+    return view->has_box && track_outside(point.x, view->low.x, view->high.x) <= slack &&
+           track_outside(point.y, view->low.y, view->high.y) <= slack &&
+           track_view_distance(view, track_move(point, direction, end)) <= slack &&
            track_view_distance(view, track_move(point, direction, -end)) <= slack;
 }

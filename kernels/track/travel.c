@@ -155,10 +155,17 @@ static size_t add_hypotheses(const TravelQuery *query, const ReticlePm2dSighting
 {
     Hypothesis *own = list + n;
     size_t n_own = 0;
+    /* From one frame to the next, a belt that is known to move cannot leap to its far parts. */
+    const double reach =
+        query->n_empty == 0 && belt_has_moved(query->belt)
+            ? track_length(query->predicted) +
+                  (query->belt->top_speed + TRAVEL_MAX_SPEED_GAIN * query->size) * query->elapsed
+            : INFINITY;
     for (const Track *track = query->tracks; track < query->tracks + query->n_tracks; track++) {
-        if (track->lost || !track_looks_like(track, sighting))
-            continue;
         const GeoPoint travel = track_move(track_position(sighting), track->place, -1);
+        if (track->lost || travel.x * travel.x + travel.y * travel.y > reach * reach ||
+            !track_looks_like(track, sighting))
+            continue;
         own[n_own++] = (Hypothesis){.travel = travel, .cost = prior_cost(query, travel)};
     }
     qsort(own, n_own, sizeof *own, compare_costs);
@@ -334,6 +341,31 @@ static double evidence_cost(const TravelQuery *query, const Hypothesis *hypothes
     return cost;
 }
 
+/* The hypotheses that are tested whatever their cost. They show whether the parts are periodic. */
+#define N_ALWAYS_TESTED 4
+
+/* Tests the hypotheses, the likeliest motion first. Moves those that are not hopeless to the start
+ * of the list, and returns their number. */
+static size_t test_all(const TravelQuery *query, const SpatialHash *hash, Hypothesis *list,
+                       size_t n)
+{
+    qsort(list, n, sizeof *list, compare_costs);
+    double bound = INFINITY;
+    size_t n_kept = 0;
+    for (size_t i = 0; i < n && (i < N_ALWAYS_TESTED || list[i].cost < bound); i++) {
+        if (!test(query, hash, &list[i]))
+            continue;
+        list[n_kept++] = list[i];
+        /* Once a travel explains most of many parts, a rival can only do as well if the parts are
+         * periodic. Its cost is then at least that of its motion, less one gain. */
+        if (!query->blind && list[i].n_inliers >= TRAVEL_CONVINCING_INLIERS &&
+            2 * list[i].n_inliers > query->n_sightings)
+            bound = fmin(bound, list[i].cost + evidence_cost(query, &list[i], true) +
+                                    TRAVEL_INLIER_GAIN + TRAVEL_DOUBT_MARGIN);
+    }
+    return n_kept;
+}
+
 /* Returns whether the rival would give other ids than the best hypothesis. */
 static bool differs(const TravelQuery *query, const Hypothesis *best, const Hypothesis *rival)
 {
@@ -373,13 +405,11 @@ bool travel_estimate(const TravelQuery *query, TravelScratch *scratch, TravelEst
     if (!list || !hash_tracks(query, &scratch->hash, error))
         return false;
 
-    size_t samples[N_SAMPLES], n_made = 0, n = 0;
+    size_t samples[N_SAMPLES], n_made = 0;
     const size_t n_samples = choose_samples(query, samples);
     for (size_t i = 0; i < n_samples; i++)
         n_made = add_hypotheses(query, &query->sightings[samples[i]], list, n_made);
-    for (size_t i = 0; i < n_made; i++)
-        if (test(query, &scratch->hash, &list[i]))
-            list[n++] = list[i];
+    size_t n = test_all(query, &scratch->hash, list, n_made);
     const bool periodic = is_periodic(query, list, n);
     list[n++] = all_new(query, query->predicted);
     /* A resting belt may also have started while the camera was blind. */

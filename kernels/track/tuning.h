@@ -4,26 +4,26 @@
 #include "core/tuning.h"
 
 /* The automatic gate, within which a sighting may continue a track, as a fraction of the part's
- * size. One frame's travel is added to it. If it is lower, a part that jerks gets a new id. If it
- * is higher, a new part can take the id of a neighbour that was missed. Origin: round parts that
- * touch lie one size apart, so half a size is the boundary between them; 0.375 adds 2082 id errors;
- * 0.625 adds id errors on one belt and removes them on another. */
+ * size. Where the belt's travel does not predict the parts, their speed is added to it. If it is
+ * lower, a part that jerks gets a new id. If it is higher, a new part can take the id of a
+ * neighbour that was missed. Origin: round parts that touch lie one size apart, so half a size is
+ * the boundary between them; 0.375 and 0.625 were identical. */
 #define TRACK_GATE_FRACTION TUNED(TRACK_GATE_FRACTION, 0.5)
 
 /* The automatic gate while no motion has been measured yet, in sizes of the part. If it is lower,
  * tracking never starts on a fast belt. If it is higher, unrelated parts are paired in the first
- * frames, which gives a wrong velocity. Origin: 1.5 adds 1449 id errors; 2.5 adds 5 id errors. */
+ * frames, which gives a wrong velocity. Origin: 1.5 and 2.5 were identical. */
 #define TRACK_FIRST_GATE_FACTOR TUNED(TRACK_FIRST_GATE_FACTOR, 2.0)
 
 /* The number of nearest tracks that each sighting may be paired with, which keeps the work linear
  * in the number of parts. If it is lower, a part in a crowd gets a new id when its nearest tracks
- * are taken. If it is higher, more pairs are sorted. Origin: 3 passed; 5 was identical. */
+ * are taken. If it is higher, more pairs are sorted. Origin: 3 and 5 were identical. */
 #define TRACK_MAX_PAIRS TUNED(TRACK_MAX_PAIRS, 4)
 
 /* The shortest time that a velocity is computed over, in frames. If it is lower, two frames with
  * the same time give an enormous velocity. If it is higher, velocities are too low for a caller
  * whose time rises in smaller steps. Origin: any small number serves, since time rises by 1 per
- * frame; 0.00075 and 0.00125 were identical. */
+ * frame. */
 #define TRACK_MIN_ELAPSED TUNED(TRACK_MIN_ELAPSED, 1e-3)
 
 /* The most that a part may turn and still count as lying still on the belt, in degrees. If it is
@@ -157,3 +157,13 @@
  * higher, a rough fit counts as much as an exact one. Origin: an inlier at the tolerance then keeps
  * a third of its gain. */
 #define TRAVEL_TYPICAL_ERROR TUNED(TRAVEL_TYPICAL_ERROR, 0.25)
+
+/* The most that a moving belt is taken to gain over its top speed, in sizes of a part per frame. If
+ * it is lower, a sudden fast run is not followed. If it is higher, each frame takes longer. Origin:
+ * twice TRACK_FIRST_GATE_FACTOR. */
+#define TRAVEL_MAX_SPEED_GAIN TUNED(TRAVEL_MAX_SPEED_GAIN, 4.0)
+
+/* With this many inliers, a hypothesis rules out unlikely motions untested. If it is lower, a
+ * chance fit hides the right travel. If it is higher, more frames test every hypothesis. Origin:
+ * their gain is then well above the cost of any change of speed. */
+#define TRAVEL_CONVINCING_INLIERS TUNED(TRAVEL_CONVINCING_INLIERS, 6)
