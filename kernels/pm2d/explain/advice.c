@@ -21,6 +21,7 @@ typedef struct {
     Pm2dTrials *trials;
     const ReticlePm2dMatch *pose;
     const ReticlePm2dModel *model;
+    double max_loss; /* see pm2d_is_match_of() */
     Pm2dTrialSettings users;
     Choices choices[N_SETTINGS];
     ReticleRect regions[3]; /* the values of SETTING_REGION are indices into this */
@@ -89,11 +90,10 @@ static void offer_higher(Job *job, Pm2dSetting setting, double value, bool neede
 static void offer_angles(Job *job)
 {
     const double low = job->users.values[SETTING_ANGLE_MIN],
-                 high = job->users.values[SETTING_ANGLE_MAX], middle = (low + high) / 2;
-    const double period = pm2d_symmetry_period(job->model);
-    if (period == 0 || high - low >= 360)
+                 high = job->users.values[SETTING_ANGLE_MAX];
+    if (job->model->info.symmetry == RETICLE_PM2D_ROUND || high - low >= 360)
         return;
-    double angle = middle + remainder(job->pose->angle - middle, period);
+    double angle = pm2d_nearest_angle(job->model, &job->users, job->pose);
     /* The properties end at 720 degrees either way. */
     if (fabs(angle) + EXPLAIN_ANGLE_MARGIN > 720)
         angle -= copysign(360, angle);
@@ -218,7 +218,8 @@ static bool try_chosen(Job *job, ReticleError *error)
     job->found = false;
     /* What a search finds before its timeout is a matter of luck, so it does not count. */
     for (size_t i = 0; i < outcome.result.n_matches && !job->timed_out; i++)
-        job->found |= pm2d_is_same_pose(job->model, &outcome.result.matches[i], job->pose);
+        job->found |= pm2d_is_match_of(job->model, &settings, &outcome.result.matches[i], job->pose,
+                                       job->max_loss);
     if (!job->found)
         return true;
     *job->advice =
@@ -288,6 +289,7 @@ bool pm2d_advise(Pm2dTrials *trials, const Pm2dNearest *nearest, Pm2dAdvice *adv
                .pose = pose,
                .model = pm2d_trials_model(trials, pose->model),
                .users = pm2d_trials_settings(trials, pose->model),
+               .max_loss = nearest->has_rival ? EXPLAIN_MAX_SCORE_LOSS : EXPLAIN_MAX_NEW_SCORE_LOSS,
                .advice = advice};
     make_choices(&job, nearest->settings.values);
     if (!relax_until_found(&job, error))

@@ -87,39 +87,61 @@ bool reticle_pm2d_explain_check(double x, double y, int width, int height, Retic
                         x, y, width, height, width - 1, height - 1);
 }
 
-/* Returns the stage that a change of one setting points to. */
-static ReticlePm2dLoss loss_of(Pm2dSetting setting, const Pm2dTrialSettings *users,
-                               const ReticlePm2dMatch *pose)
+/* Returns the stage that a change of one setting points to. If the pose met that setting all along,
+ * the change has only helped the coarse levels, or saved work. */
+static ReticlePm2dLoss loss_of(Pm2dSetting setting, const ReticlePm2dModel *model,
+                               const Pm2dTrialSettings *users, const ReticlePm2dMatch *pose)
 {
-    /* A score that passes can only have been underrated on the coarse levels. A region that held
-     * the pose all along can only have been shrunk to save work. */
-    if (setting == SETTING_MIN_SCORE &&
-        pose->score >= users->values[SETTING_MIN_SCORE] + EXPLAIN_SCORE_MARGIN)
-        return RETICLE_PM2D_LOST_AT_COARSE;
-    if (setting == SETTING_REGION &&
-        (reticle_rect_is_empty(users->region) ||
-         reticle_rect_contains(users->region, (int)lround(pose->x), (int)lround(pose->y))))
-        return RETICLE_PM2D_LOST_AT_LIMIT;
-    return settings[setting].loss;
+    const double limit = users->values[setting], angle = pm2d_nearest_angle(model, users, pose);
+    bool met = false;
+    switch (setting) {
+    case SETTING_SCALE_MIN:
+        met = pose->scale >= limit * (1 - RANGE_SCALE_SLACK);
+        break;
+    case SETTING_SCALE_MAX:
+        met = pose->scale <= limit * (1 + RANGE_SCALE_SLACK);
+        break;
+    case SETTING_ANGLE_MIN:
+        met = angle >= limit;
+        break;
+    case SETTING_ANGLE_MAX:
+        met = angle <= limit;
+        break;
+    case SETTING_MIN_SCORE:
+        met = pose->score >= limit + EXPLAIN_MAX_SCORE_LOSS;
+        break;
+    case SETTING_REGION:
+        if (reticle_rect_is_empty(users->region) ||
+            reticle_rect_contains(users->region, (int)lround(pose->x), (int)lround(pose->y)))
+            return RETICLE_PM2D_LOST_AT_LIMIT;
+        break;
+    default:
+        break;
+    }
+    return met ? RETICLE_PM2D_LOST_AT_COARSE : settings[setting].loss;
 }
 
 static ReticlePm2dLoss first_loss(const ReticlePm2dExplanation *explanation,
-                                  const Pm2dTrialSettings *users)
+                                  const Pm2dTrials *trials)
 {
     const ReticlePm2dMatch *pose = &explanation->nearest.pose.match;
-    const bool too_weak = pose->score < users->values[SETTING_MIN_SCORE];
+    const ReticlePm2dModel *model = pm2d_trials_model(trials, pose->model);
+    const Pm2dTrialSettings users = pm2d_trials_settings(trials, pose->model);
+    const bool too_weak = pose->score < users.values[SETTING_MIN_SCORE];
     if (!explanation->advice.exists)
         return too_weak ? RETICLE_PM2D_LOST_AT_SCORE : RETICLE_PM2D_LOST_AT_COARSE;
     ReticlePm2dLoss first = RETICLE_PM2D_NOT_LOST;
+    bool changed = false;
     for (int i = 0; i < N_SETTINGS; i++) {
-        const ReticlePm2dLoss loss = loss_of((Pm2dSetting)i, users, pose);
+        const ReticlePm2dLoss loss = loss_of((Pm2dSetting)i, model, &users, pose);
         /* A low score may need more work too, but the score is the cause. */
         const bool follows =
             too_weak && (loss == RETICLE_PM2D_LOST_AT_LIMIT || loss == RETICLE_PM2D_LOST_AT_COARSE);
+        changed |= explanation->advice.changed[i];
         if (explanation->advice.changed[i] && !follows && (!first || loss < first))
             first = loss;
     }
-    return first;
+    return changed && !first ? RETICLE_PM2D_LOST_AT_SCORE : first;
 }
 
 static void write_reason(ReticlePm2dExplanation *explanation)
@@ -143,8 +165,7 @@ static bool explain(Pm2dTrials *trials, GeoPoint point, ReticlePm2dExplanation *
     if (nearest->exists && !nearest->is_found) {
         if (!pm2d_advise(trials, nearest, &explanation->advice, error))
             return false;
-        const Pm2dTrialSettings users = pm2d_trials_settings(trials, nearest->pose.match.model);
-        explanation->loss = first_loss(explanation, &users);
+        explanation->loss = first_loss(explanation, trials);
     }
     write_reason(explanation);
     return true;

@@ -49,8 +49,9 @@ static double scale_deduction(const Pm2dTrialSettings *users, double scale)
 static const Pm2dPose *found_pose(const Job *job, const ReticlePm2dMatch *match)
 {
     const ReticlePm2dModel *model = pm2d_trials_model(job->trials, match->model);
+    const Pm2dTrialSettings users = pm2d_trials_settings(job->trials, match->model);
     for (size_t i = 0; i < job->n_found; i++)
-        if (pm2d_is_same_pose(model, &job->found[i].match, match))
+        if (pm2d_is_match_of(model, &users, &job->found[i].match, match, EXPLAIN_MAX_SCORE_LOSS))
             return &job->found[i];
     return NULL;
 }
@@ -240,6 +241,10 @@ bool pm2d_find_nearest(Pm2dTrials *trials, GeoPoint point, Pm2dNearest *nearest,
     for (size_t i = 0; i < job.n_found; i++)
         consider(&job, &job.found[i], &users, -EXPLAIN_SCALE_COST);
     const bool done = try_targets(&job, error);
+    const ReticlePm2dMatch *pose = &nearest->pose.match;
+    for (size_t i = 0; nearest->exists && i < job.n_found; i++)
+        nearest->has_rival |=
+            pm2d_is_same_place(pm2d_trials_model(trials, pose->model), &job.found[i].match, pose);
     reticle_free(job.found);
     return done;
 }

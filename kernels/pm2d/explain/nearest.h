@@ -9,6 +9,7 @@ typedef struct {
     double merit;               /* see reticle_pm2d_explanation_merit() */
     double strength;            /* the merit without the deduction for the offset */
     bool is_found;              /* it is a match of the user's own search */
+    bool has_rival;             /* that search has a match at its place, at any angle */
     Pm2dTrialSettings settings; /* of the trial that gave it */
     size_t n_found;             /* the matches of the user's own search */
 } Pm2dNearest;

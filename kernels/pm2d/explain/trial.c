@@ -305,14 +305,38 @@ static GeoPoint centre_of(const ReticlePm2dModel *model, const ReticlePm2dMatch 
                          (GeoPoint){-model->origin.x, -model->origin.y});
 }
 
-bool pm2d_is_same_pose(const ReticlePm2dModel *model, const ReticlePm2dMatch *a,
-                       const ReticlePm2dMatch *b)
+bool pm2d_is_same_place(const ReticlePm2dModel *model, const ReticlePm2dMatch *a,
+                        const ReticlePm2dMatch *b)
 {
-    const double period = pm2d_symmetry_period(model);
-    const double turn = period > 0 ? fabs(remainder(a->angle - b->angle, period)) : 0;
     const GeoPoint first = centre_of(model, a), second = centre_of(model, b);
-    return a->model == b->model && turn <= EXPLAIN_SAME_ANGLE &&
-           fabs(log(a->scale / b->scale)) <= EXPLAIN_SAME_SCALE &&
+    return a->model == b->model && fabs(log(a->scale / b->scale)) <= EXPLAIN_SAME_SCALE &&
            hypot(first.x - second.x, first.y - second.y) <=
                fmax(EXPLAIN_SAME_PLACE * pm2d_longer_side(model) * a->scale, EXPLAIN_SAME_PIXELS);
+}
+
+/* Returns a rotation in degrees, less the rotations that leave the model as it is. */
+static double reduced(const ReticlePm2dModel *model, double rotation)
+{
+    const int symmetry = model->info.symmetry;
+    return symmetry == RETICLE_PM2D_ROUND ? 0 : remainder(rotation, 360.0 / symmetry);
+}
+
+double pm2d_nearest_angle(const ReticlePm2dModel *model, const Pm2dTrialSettings *settings,
+                          const ReticlePm2dMatch *pose)
+{
+    const double middle =
+        (settings->values[SETTING_ANGLE_MIN] + settings->values[SETTING_ANGLE_MAX]) / 2;
+    return middle + reduced(model, pose->angle - middle);
+}
+
+bool pm2d_is_match_of(const ReticlePm2dModel *model, const Pm2dTrialSettings *settings,
+                      const ReticlePm2dMatch *match, const ReticlePm2dMatch *pose, double max_loss)
+{
+    if (!pm2d_is_same_place(model, match, pose))
+        return false;
+    if (fabs(reduced(model, match->angle - pose->angle)) <= EXPLAIN_SAME_ANGLE)
+        return true;
+    const double angle = pm2d_nearest_angle(model, settings, pose);
+    return angle >= settings->values[SETTING_ANGLE_MIN] &&
+           angle <= settings->values[SETTING_ANGLE_MAX] && match->score >= pose->score - max_loss;
 }

@@ -80,15 +80,21 @@ bool pm2d_trials_contrast(Pm2dTrials *trials, double setting, double *contrast,
 bool pm2d_trial_run(Pm2dTrials *trials, const Pm2dTrialSettings *settings, bool alone,
                     Pm2dTrialResult *outcome, ReticleError *error);
 
-/* Returns whether two matches are the same part in the same pose. */
-bool pm2d_is_same_pose(const ReticlePm2dModel *model, const ReticlePm2dMatch *a,
-                       const ReticlePm2dMatch *b);
+/* Returns whether two matches are the same part at the same place and scale, at any angles. */
+bool pm2d_is_same_place(const ReticlePm2dModel *model, const ReticlePm2dMatch *a,
+                        const ReticlePm2dMatch *b);
 
-/* Returns the rotation after which the model looks the same, in degrees; 0 if it is round. */
-static inline double pm2d_symmetry_period(const ReticlePm2dModel *model)
-{
-    return model->info.symmetry == RETICLE_PM2D_ROUND ? 0 : 360.0 / model->info.symmetry;
-}
+/* Returns whether a search with `settings` has found the pose by giving this match.
+ *
+ * The angle of a nearly round part is a matter of chance. So a match at another angle counts if the
+ * search was free to choose the pose's angle, and it scores at most `max_loss` less. */
+bool pm2d_is_match_of(const ReticlePm2dModel *model, const Pm2dTrialSettings *settings,
+                      const ReticlePm2dMatch *match, const ReticlePm2dMatch *pose, double max_loss);
+
+/* Returns the angle nearest to the middle of the settings' range at which the part looks as it does
+ * in the pose, in degrees. */
+double pm2d_nearest_angle(const ReticlePm2dModel *model, const Pm2dTrialSettings *settings,
+                          const ReticlePm2dMatch *pose);
 
 /* Returns the longer side of the model's edges, in its own pixels. */
 static inline double pm2d_longer_side(const ReticlePm2dModel *model)

@@ -100,6 +100,16 @@
 /* The same for the scale, as a fraction. Origin: that moves the rim by EXPLAIN_SAME_PLACE. */
 #define EXPLAIN_SAME_SCALE TUNED(EXPLAIN_SAME_SCALE, 0.08)
 
+/* How much less a match of the user's search may score at another angle, and still be the pose. If
+ * it is lower, a coin that was found is called lost. If it is higher, a part that was found the
+ * wrong way round is not. Origin: a little over the score's noise between two fits. */
+#define EXPLAIN_MAX_SCORE_LOSS TUNED(EXPLAIN_MAX_SCORE_LOSS, 0.05)
+
+/* The same for a match that only the advice gives. If it is lower, a coin gets no advice. If it is
+ * higher, the advice may give a wrong angle. Origin: the score of a photographed coin varies by
+ * 0.15 with the angle. */
+#define EXPLAIN_MAX_NEW_SCORE_LOSS TUNED(EXPLAIN_MAX_NEW_SCORE_LOSS, 0.2)
+
 /* How far past the pose the advice moves an end of the angle range, in degrees. If it is lower,
  * the next frame misses the part again. If it is higher, the search is slower. Origin: a choice.
  * */
