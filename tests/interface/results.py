@@ -224,6 +224,7 @@ def run_matching(runs: Runs) -> None:
     runs.command(f"match --model part.pm2d --track --homography {WORLD} scene.png")
     runs.command("match --model part.pm2d --timeout 1 --source pm2dtestsrc --num-frames 1")
     runs.command("match --model part.pm2d --work-limit 0.0001 scene.png")
+    runs.command("match --model part.pm2d --explain 160,120 scene.png")
 
 
 def simplon_series() -> list[bytes]:
