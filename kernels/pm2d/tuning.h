@@ -490,6 +490,22 @@
  * end hidden is lost. Origin: not measured. */
 #define DISAMBIGUATION_MIN_POSITION_SUPPORT TUNED(DISAMBIGUATION_MIN_POSITION_SUPPORT, 0.2F)
 
+/* The support that a rotation needs rises by this many times the mean support of all rotations, up to the certain one. If
+ * it is lower, wobbles and glints give a round part a random angle. If it is higher, a keyway on a
+ * grainy face is ignored. Origin: not measured. */
+#define DISAMBIGUATION_CHANCE_FACTOR TUNED(DISAMBIGUATION_CHANCE_FACTOR, 5.0F)
+
+/* That mean is used only if at least this many rotations were tried. If it is lower, the right
+ * rotation and its neighbours raise the mean. If it is higher, small round parts get random angles.
+ * Origin: not measured. */
+#define DISAMBIGUATION_MIN_CHANCE_MOTIONS TUNED(DISAMBIGUATION_MIN_CHANCE_MOTIONS, 32)
+
+/* The most that the score may fall when an undetermined angle is replaced by the smallest one, as a
+ * fraction of the edge points. If it is lower, a real round part keeps the angle at which its
+ * wobbles happen to fit. If it is higher, a part whose keyway is hidden is turned off its other
+ * features. Origin: not measured. */
+#define DISAMBIGUATION_MAX_UPRIGHT_LOSS TUNED(DISAMBIGUATION_MAX_UPRIGHT_LOSS, 0.1F)
+
 /* Another motion replaces the pose only if its support is higher by more than this. If it is lower,
  * the pose jumps between equal alternatives from frame to frame. If it is higher, a wrong pose is
  * kept. Origin: 0.1125 and 0.1875 were identical. */

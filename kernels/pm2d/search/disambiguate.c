@@ -21,35 +21,42 @@ static RETICLE_PORTABLE_CALL float support(Pm2dAlignment *alignment, const Pm2dA
     return thread_block_sum(sum) / (float)alignment->probes.n;
 }
 
-/* Fits the model again from another pose, and keeps that fit unless it scores clearly worse. */
+/* Fits the model again from another pose, and keeps that fit unless its score is lower by more than
+ * `max_loss`. */
 static RETICLE_PORTABLE_CALL void try_pose(const Pm2dContext *context, Pm2dAlignment *alignment,
-                                           Pm2dFit *fit, GeoPose pose)
+                                           Pm2dFit *fit, GeoPose pose, float max_loss)
 {
     Pm2dFit moved = *fit;
     moved.at.pose = pose;
     moved.at.angle_held = fit->plan->n_angles == 1;
     pm2d_converge(alignment, &moved.at, fit->level);
     pm2d_score_fit(context, alignment, &moved);
-    if (moved.score >= 0 && moved.score >= fit->score - DISAMBIGUATION_MAX_SCORE_LOSS) {
+    if (moved.score >= 0 && moved.score >= fit->score - max_loss) {
         moved.rival_score = max_float(fit->rival_score, fit->score);
         *fit = moved;
     }
 }
 
 /* Measures the support of every motion that stays within the range of angles. Returns the motion to
- * apply, or 0 to keep the pose, whose own support is `own_support`. */
+ * apply, or 0 to keep the pose, whose own support is `own_support`. `*is_undetermined` is set if no
+ * motion has enough. */
 static RETICLE_PORTABLE float scan_motions(Pm2dAlignment *alignment, const Pm2dAmbiguity *ambiguity,
-                                           const Pm2dFit *fit, float own_support)
+                                           const Pm2dFit *fit, float own_support,
+                                           bool *is_undetermined)
 {
     const double angle = fit->at.pose.angle;
     float best_support = own_support, best_motion = 0;
     float upright_motion = 0; /* the rotation that leads to the smallest angle */
+    float total_support = 0;
+    int n_tried = 0;
     for (int i = 0; i < ambiguity->n_motions; i++) {
         const float motion = ambiguity->motions[i];
         if (ambiguity->is_rotation &&
             !pm2d_plan_allows(fit->plan, angle + motion, RANGE_ANGLE_SLACK))
             continue;
         const float there = support(alignment, ambiguity, fit->at, motion);
+        total_support += there;
+        n_tried++;
         if (there > best_support) {
             best_support = there;
             best_motion = motion;
@@ -65,10 +72,16 @@ static RETICLE_PORTABLE float scan_motions(Pm2dAlignment *alignment, const Pm2dA
                               own_support < DISAMBIGUATION_MIN_SUPPORT;
         return is_clear ? best_motion : 0;
     }
+    /* On a round part, nearly all motions are wrong, so their mean support is what chance gives. */
+    float chance = 0;
+    if (ambiguity->is_rotation && n_tried >= DISAMBIGUATION_MIN_CHANCE_MOTIONS)
+        chance = DISAMBIGUATION_CHANCE_FACTOR * total_support / (float)n_tried;
     /* Symmetry-breaking edges that are found nowhere were marks on the one part that the model was
      * trained on. The angle is then undetermined, and the smallest one is at least the same from
      * frame to frame. */
-    if (best_support < DISAMBIGUATION_MIN_SUPPORT)
+    *is_undetermined = best_support < min_float(DISAMBIGUATION_MIN_SUPPORT + chance,
+                                                DISAMBIGUATION_CERTAIN_SUPPORT);
+    if (*is_undetermined)
         return model->angle_matters ? 0 : upright_motion;
     return best_support > own_support + DISAMBIGUATION_MIN_GAIN ? best_motion : 0;
 }
@@ -88,9 +101,11 @@ static RETICLE_PORTABLE_CALL void resolve(const Pm2dContext *context, Pm2dAlignm
         fit->ambiguous = true;
         return;
     }
-    const float motion = scan_motions(alignment, ambiguity, fit, own_support);
+    bool is_undetermined = false;
+    const float motion = scan_motions(alignment, ambiguity, fit, own_support, &is_undetermined);
     if (motion != 0) {
-        try_pose(context, alignment, fit, pm2d_apply_motion(ambiguity, fit->at.pose, motion));
+        try_pose(context, alignment, fit, pm2d_apply_motion(ambiguity, fit->at.pose, motion),
+                 is_undetermined ? DISAMBIGUATION_MAX_UPRIGHT_LOSS : DISAMBIGUATION_MAX_SCORE_LOSS);
     } else if (!ambiguity->is_rotation && own_support < DISAMBIGUATION_MIN_POSITION_SUPPORT &&
                pm2d_criteria(context, fit->plan)->verify_threshold > 0) {
         /* Nothing fixes the position along the axis: this is a needle's shaft without its tip. */
@@ -109,7 +124,8 @@ static RETICLE_PORTABLE void normalise_angle(const Pm2dContext *context, Pm2dAli
         pm2d_plan_smallest_angle(fit->plan, angle, period, RANGE_ANGLE_SLACK) - angle, 2 * M_PI);
     if (fabs(rotation) > period / 2)
         try_pose(context, alignment, fit,
-                 geo_rotate_about(fit->at.pose, model->rotations.axis, rotation));
+                 geo_rotate_about(fit->at.pose, model->rotations.axis, rotation),
+                 DISAMBIGUATION_MAX_SCORE_LOSS);
 }
 
 RETICLE_PORTABLE_CALL uint64_t pm2d_disambiguate(const Pm2dContext *context, Pm2dFit *fit,

@@ -169,8 +169,7 @@ static bool crop_to_part(Pm2dPicture *picture, const ReticleImage *first, Reticl
 }
 
 static bool align_picture(ReticlePm2dTrainer *trainer, Pm2dPicture *picture,
-                          const Pm2dRegistration *registration,
-                          ReticleError *error)
+                          const Pm2dRegistration *registration, ReticleError *error)
 {
     Pm2dView view = {0};
     ReticlePm2dPolarity unused;

@@ -95,7 +95,8 @@ typedef struct {
     uint16_t n_found, n_visible;
 } Votes;
 
-/* Adds one view's votes on up to EDGE_MAX_PROBES edges. It has none on those that its mask hides. */
+/* Adds one view's votes on up to EDGE_MAX_PROBES edges. It has none on those that its mask hides.
+ */
 static void add_votes(const Edge *edges, int n, const EdgeSearch *other, Votes *votes)
 {
     EdgeDsp dsp;
@@ -135,7 +136,7 @@ bool pm2d_keep_shared(EdgeContours *contours, int level, const Pm2dLevels *other
         const EdgeSearch other = pm2d_levels_search(&others[i], level);
         for (int first = 0; first < n_edges; first += EDGE_MAX_PROBES)
             add_votes(contours->edges + first, min_int(n_edges - first, EDGE_MAX_PROBES), &other,
-                         votes + first);
+                      votes + first);
     }
     contours->n = 0;
     for (int i = 0; i < n_edges; i++) {

@@ -30,7 +30,8 @@ bool pm2d_registration_init(Pm2dRegistration *registration, const ReticlePm2dMod
     const double too_small = smallest * REGISTRATION_CONTROL_SCALE;
     registration->matcher = make_matcher(model, polarity, smallest, REGISTRATION_MAX_SCALE, error);
     if (registration->matcher)
-        registration->control = make_matcher(model, polarity, too_small * smallest, too_small, error);
+        registration->control =
+            make_matcher(model, polarity, too_small * smallest, too_small, error);
     return registration->control != NULL;
 }
 

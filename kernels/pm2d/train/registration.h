@@ -20,8 +20,8 @@ void pm2d_registration_clear(Pm2dRegistration *registration);
 
 /* Finds the part in a view. `*found` says whether it is there, and `alignment` then takes the first
  * view's pixels to this one's. */
-bool pm2d_register_view(const Pm2dRegistration *registration, const Pm2dView *view, Pm2dAffine *alignment, bool *found,
-                        ReticleError *error);
+bool pm2d_register_view(const Pm2dRegistration *registration, const Pm2dView *view,
+                        Pm2dAffine *alignment, bool *found, ReticleError *error);
 
 /* Fills an empty view with `view` as the alignment sees it from `first`, in the contrast of
  * `first`. What lies outside `view` is masked. */

@@ -13,11 +13,16 @@
 
 #include "core/util.h"
 #include "edges/chains.h"
+#include "edges/probe.h"
 #include "pm2d/train/tuning.h"
 
 /* An edge lies within one pixel of where the next coarser level shows it, which is two of its own
  * level's. */
 #define FINER_REACH 2.0F
+/* Only this many of the finest levels have enough chains to tell texture by their statistics. */
+#define TEXTURE_LEVELS 2
+/* How far from an edge the grey levels of its sides are read, in pixels. */
+#define SIDE_DISTANCE 1.5F
 
 typedef struct {
     EdgeChains chains;
@@ -26,7 +31,7 @@ typedef struct {
 
 /* Sums over the points of one chain. */
 typedef struct {
-    float n, plainness, inherited;
+    float n, plainness, inherited, n_highlights;
 } ChainSums;
 
 /* Returns the saliency that an edge has at the next finer level, or 0 if it is absent there. */
@@ -44,6 +49,37 @@ static float ground_gain(float plainness)
     return 1 + (SALIENCY_PLAIN_GAIN - 1) * min_float(max_float(ramp, 0), 1);
 }
 
+/* Returns the grey level just beside an edge, on its bright side. */
+static float bright_side(const ReticleImage *grey, const Edge *edge)
+{
+    return edge_sample(grey, edge->x + SIDE_DISTANCE * edge->nx,
+                       edge->y + SIDE_DISTANCE * edge->ny);
+}
+
+/* Returns the grey level above which an area is a highlight: clearly brighter than all that the
+ * long chains border on. Returns infinity if there is no long chain, or if so many edges border on
+ * such areas that they are print. */
+static float highlight_level(const EdgeChains *chains, const ReticleImage *grey, float sure_length)
+{
+    int histogram[UINT8_MAX + 1] = {0}, n_long = 0;
+    for (int i = 0; i < chains->n; i++) {
+        if (chains->chain[i].length >= sure_length) {
+            histogram[(int)bright_side(grey, &chains->edges[i])]++;
+            n_long++;
+        }
+    }
+    if (n_long == 0)
+        return INFINITY;
+    int value = 0;
+    for (int below = histogram[0]; (float)below < SALIENCY_BRIGHT_QUANTILE * (float)n_long;)
+        below += histogram[++value];
+    const float limit = SALIENCY_HIGHLIGHT_RATIO * (float)value;
+    int n_above = 0;
+    for (int i = 0; i < chains->n; i++)
+        n_above += bright_side(grey, &chains->edges[i]) > limit;
+    return (float)n_above > SALIENCY_MAX_HIGHLIGHTS * (float)n_long ? INFINITY : limit;
+}
+
 /* Fills the saliency of a level whose chains are linked. `finer` is NULL for level 0. */
 static bool rate_level(Level *level, const Level *finer, const ReticleImage *grey,
                        float sure_length, ReticleError *error)
@@ -55,12 +91,14 @@ static bool rate_level(Level *level, const Level *finer, const ReticleImage *gre
         reticle_free(sums);
         return false;
     }
+    const float highlight = highlight_level(chains, grey, sure_length);
     for (int i = 0; i < chains->n; i++) {
         const EdgeChain *chain = &chains->chain[i];
         ChainSums *sum = &sums[chain->head];
         level->saliency[i] =
             chain->length / sure_length * (chain->is_closed ? SALIENCY_CLOSED_GAIN : 1);
         sum->n++;
+        sum->n_highlights += (float)(bright_side(grey, &chains->edges[i]) > highlight);
         if (level->saliency[i] >= SALIENCY_MAX_INHERITED)
             continue;
         sum->plainness += edge_plainness(grey, &chains->edges[i], SALIENCY_PLAIN_RATIO);
@@ -71,6 +109,8 @@ static bool rate_level(Level *level, const Level *finer, const ReticleImage *gre
         const ChainSums *sum = &sums[chains->chain[i].head];
         level->saliency[i] = max_float(level->saliency[i] * ground_gain(sum->plainness / sum->n),
                                        sum->inherited / sum->n);
+        if (2 * sum->n_highlights > sum->n)
+            level->saliency[i] = SALIENCY_HIGHLIGHT_GAIN * chains->chain[i].length / sure_length;
     }
     reticle_free(sums);
     return true;
@@ -91,6 +131,27 @@ static float span_of_sure_edges(const Level *level)
         bottom = max_float(bottom, edge->y);
     }
     return max_float(max_float(right - left, bottom - top), 0);
+}
+
+/* Returns whether a level is all texture: few of its edges are beyond doubt, and its longest chain
+ * is no longer than chance makes one. The lengths of a texture's chains fall off exponentially, so
+ * the longest of n is about ln n times their mean. */
+static bool is_all_texture(const Level *level)
+{
+    const EdgeChains *chains = &level->chains;
+    float total = 0, longest = 0;
+    int n_chains = 0, n_sure = 0;
+    for (int i = 0; i < chains->n; i++) {
+        const float length = chains->chain[i].length;
+        n_sure += level->saliency[i] >= 1;
+        if (chains->chain[i].head != i || length == 0)
+            continue;
+        n_chains++;
+        total += length;
+        longest = max_float(longest, length);
+    }
+    return (float)n_sure <= SALIENCY_MAX_CHANCE_FRACTION * (float)chains->n &&
+           longest * (float)n_chains <= SALIENCY_CHANCE_FACTOR * logf((float)n_chains + 1) * total;
 }
 
 static int compare_falling(const void *first, const void *second)
@@ -150,11 +211,14 @@ bool pm2d_keep_salient(EdgeContours *contours, const Pm2dLevels *pyramid, size_t
                rate_level(&levels[i], i > 0 ? &levels[i - 1] : NULL, &grey[i], sure_length, error);
     }
     float span = 0; /* of the part, in the picture's pixels */
-    for (int i = 0; done && i < n_levels; i++)
+    bool has_contours = false;
+    for (int i = 0; done && i < n_levels; i++) {
         span = max_float(span, ldexpf(span_of_sure_edges(&levels[i]), i));
+        has_contours |= i < TEXTURE_LEVELS && !is_all_texture(&levels[i]);
+    }
     for (int i = 0; i < n_levels; i++) {
         /* With no contour, the texture is all that the part has. */
-        if (done && span > 0)
+        if (done && has_contours && span > 0)
             done = drop_the_rest(&levels[i], &contours[i], ldexpf(span, -i), error);
         edge_chains_clear(&levels[i].chains);
         reticle_free(levels[i].saliency);

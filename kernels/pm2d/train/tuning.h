@@ -151,6 +151,36 @@
  * Origin: not measured. */
 #define SALIENCY_HARMLESS_FRACTION TUNED(SALIENCY_HARMLESS_FRACTION, 0.15F)
 
+/* The part's brightest grey is this quantile of the greys on the bright side of its long chains; a
+ * fraction below 1. If it is lower, the part's own bright areas count as glints. If it is higher, a
+ * glint that touches the outline hides the others. Origin: not measured. */
+#define SALIENCY_BRIGHT_QUANTILE TUNED(SALIENCY_BRIGHT_QUANTILE, 0.9F)
+
+/* An area that is this many times as bright as that is a glint. If it is lower, uneven light makes
+ * glints of the part's features. If it is higher, weak glints stay in the model. Origin: not
+ * measured. */
+#define SALIENCY_HIGHLIGHT_RATIO TUNED(SALIENCY_HIGHLIGHT_RATIO, 1.15F)
+
+/* If the edges of such areas outnumber this fraction of those of the long chains, they are print.
+ * If it is lower, a part with many glints keeps them all. If it is higher, white print on a grey
+ * part is lost. Origin: not measured. */
+#define SALIENCY_MAX_HIGHLIGHTS TUNED(SALIENCY_MAX_HIGHLIGHTS, 0.5F)
+
+/* The factor on the saliency of a glint, which gets no other gain. If it is lower, a long
+ * reflection along the part's rim is lost. If it is higher, large glints stay in the model. Origin:
+ * not measured. */
+#define SALIENCY_HIGHLIGHT_GAIN TUNED(SALIENCY_HIGHLIGHT_GAIN, 0.4F)
+
+/* A picture may be all texture if at most this fraction of its edges are beyond doubt. If it is
+ * lower, a textured part keeps only a few chance chains. If it is higher, a small part keeps the
+ * grain round it. Origin: not measured. */
+#define SALIENCY_MAX_CHANCE_FRACTION TUNED(SALIENCY_MAX_CHANCE_FRACTION, 0.08F)
+
+/* It is all texture, and keeps every edge, if its longest chain is also at most this many times as
+ * long as chance makes one. If it is lower, a textured part keeps only a few chance chains. If it
+ * is higher, a small part keeps the grain round it. Origin: not measured. */
+#define SALIENCY_CHANCE_FACTOR TUNED(SALIENCY_CHANCE_FACTOR, 1.5F)
+
 /* With several pictures, the length that is beyond doubt is divided by their number, up to this. If
  * it is lower, small shared features are lost. If it is higher, grain that agrees by chance stays.
  * Origin: not measured. */
