@@ -129,7 +129,6 @@ static cairo_status_t draw_tile(const Annotations *annotations, const ReticleIma
                            fmax(MIN(picture->width, picture->height) / 700.0, 1)};
     cairo_translate(canvas.cairo, 0.5, 0.5);
     cairo_set_line_width(canvas.cairo, canvas.unit);
-    cairo_set_antialias(canvas.cairo, CAIRO_ANTIALIAS_FAST);
     cairo_select_font_face(canvas.cairo, "sans-serif", CAIRO_FONT_SLANT_NORMAL,
                            CAIRO_FONT_WEIGHT_NORMAL);
     cairo_set_font_size(canvas.cairo, 13 * canvas.unit);

@@ -17,6 +17,7 @@
 #define MAX_BANDS 48
 #define MIN_BAND_PIXELS ((size_t)32 << 10)
 #define MIN_PIXELS_PER_BIN 32
+#define MERGED_BINS 512
 
 ReticleRadial *reticle_radial_new(ReticleError *error)
 {
@@ -234,6 +235,29 @@ static void add_band(void *context, size_t index, int slot)
     }
 }
 
+/* Adds up the bands a few bins at a time, so that each band's sums are read in order. */
+static void merge_bands(ReticleRadial *radial, bool is_integer)
+{
+    for (int first = 0; first < radial->map.n_bins; first += MERGED_BINS) {
+        const int n = min_int(MERGED_BINS, radial->map.n_bins - first);
+        int64_t integers[MERGED_BINS] = {0}, weights[MERGED_BINS] = {0};
+        double reals[MERGED_BINS] = {0};
+        for (const RadialBand *band = radial->bands; band < radial->bands + radial->n_bands;
+             band++) {
+            for (int i = 0; i < n; i++) {
+                if (is_integer)
+                    integers[i] += band->sums[first + i].integer;
+                else
+                    reals[i] += band->sums[first + i].real;
+                weights[i] += band->weights[first + i];
+            }
+        }
+        for (int i = 0; i < n; i++)
+            radial_finish_bin(radial, first + i, is_integer ? (double)integers[i] : reals[i],
+                              (double)weights[i]);
+    }
+}
+
 bool reticle_radial_integrate(ReticleRadial *radial, const ReticleImage *frame,
                               ReticleValidRange range, int n_threads, ReticleError *error)
 {
@@ -250,20 +274,7 @@ bool reticle_radial_integrate(ReticleRadial *radial, const ReticleImage *frame,
     job.add_row = dsp.add_row[frame->format];
     reticle_parallel_for(n_threads, (size_t)radial->n_bands, add_band, &job);
 
-    const bool is_integer = reticle_format_info(frame->format)->is_integer;
-    for (int bin = 0; bin < radial->map.n_bins; bin++) {
-        int64_t integer = 0, weight = 0;
-        double real = 0;
-        for (const RadialBand *band = radial->bands; band < radial->bands + radial->n_bands;
-             band++) {
-            if (is_integer)
-                integer += band->sums[bin].integer;
-            else
-                real += band->sums[bin].real;
-            weight += band->weights[bin];
-        }
-        radial_finish_bin(radial, bin, is_integer ? (double)integer : real, (double)weight);
-    }
+    merge_bands(radial, reticle_format_info(frame->format)->is_integer);
     return true;
 }
 
