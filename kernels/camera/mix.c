@@ -63,6 +63,11 @@ static ReticleMix scaled(ReticleMix mix, float factor)
     return (ReticleMix){mix.red * factor, mix.green * factor, mix.blue * factor};
 }
 
+static ReticleMix added(ReticleMix a, ReticleMix b)
+{
+    return (ReticleMix){a.red + b.red, a.green + b.green, a.blue + b.blue};
+}
+
 static float length_of(ReticleMix mix)
 {
     return sqrtf(dot(mix, mix));
@@ -245,10 +250,8 @@ static bool nth_direction(int index, int limit, ReticleMix *direction)
 static bool differ_in_colour(const Thumbnail *thumbnail)
 {
     ReticleMix sum = {0};
-    for (int i = 0; i < thumbnail->n_across; i++) {
-        const ReticleMix step = thumbnail->across[i];
-        sum = (ReticleMix){sum.red + step.red, sum.green + step.green, sum.blue + step.blue};
-    }
+    for (int i = 0; i < thumbnail->n_across; i++)
+        sum = added(sum, thumbnail->across[i]);
     const float grey = (sum.red + sum.green + sum.blue) / 3;
     const ReticleMix chroma = {sum.red - grey, sum.green - grey, sum.blue - grey};
     return length_of(chroma) > MIX_MIN_CHROMA * length_of(sum);
@@ -282,9 +285,27 @@ static bool find_missed_boundary(Thumbnail *thumbnail, ReticleMix *splitting)
     return found;
 }
 
-/* Returns how far the boundary stands out in a mix of length 1. A mix gains a little by also
- * keeping the strong steps within the regions, since those may be the marks that fix the angle. */
-static float merit_of(const Thumbnail *thumbnail, ReticleMix mix)
+/* Returns the mean colour of the thumbnail's border, which is taken for the part's ground. */
+static ReticleMix ground_of(const Thumbnail *thumbnail)
+{
+    const ReticleRect inner =
+        reticle_rect_grow((ReticleRect){0, 0, thumbnail->width, thumbnail->height}, -1);
+    ReticleMix sum = {0};
+    int n = 0;
+    for (int i = 0; i < thumbnail->width * thumbnail->height; i++) {
+        if (thumbnail->is_masked[i] ||
+            reticle_rect_contains(inner, i % thumbnail->width, i / thumbnail->width))
+            continue;
+        sum = added(sum, thumbnail->pixels[i]);
+        n++;
+    }
+    return scaled(sum, 1 / (float)max_int(n, 1));
+}
+
+/* Returns how far the boundary stands out from texture and from shadows on the ground, in a mix of
+ * length 1. That is weighed by how much the mix keeps of the strong steps within the regions. Those
+ * fix the angle of a round part, and tell it from others with the same outline. */
+static float merit_of(const Thumbnail *thumbnail, ReticleMix ground, ReticleMix mix)
 {
     float contrast = 0, typical_length = 0;
     for (int i = 0; i < thumbnail->n_across; i++) {
@@ -299,8 +320,10 @@ static float merit_of(const Thumbnail *thumbnail, ReticleMix mix)
             all += length;
         }
     }
-    const float disturbance = hypotf(texture_of(thumbnail, mix), MIX_TOLERATED_TEXTURE);
-    return fabsf(contrast) / disturbance * (1 + MIX_MARK_BONUS * kept / all);
+    const float shadow = MIX_SHADOW_DEPTH * dot(mix, ground);
+    const float disturbance =
+        hypotf(hypotf(texture_of(thumbnail, mix), shadow), MIX_TOLERATED_TEXTURE);
+    return fabsf(contrast) / disturbance * sqrtf(kept / all + MIX_LEAST_KEPT);
 }
 
 /* Scales a mix to use as much of the format's range as is safe from clipping. */
@@ -342,9 +365,10 @@ ReticleMix reticle_mix_choose(const ReticleImage planes[3], const ReticleImage *
     make_thumbnail(thumbnail, planes, mask);
     if (find_missed_boundary(thumbnail, &best)) {
         split(thumbnail, best);
+        const ReticleMix ground = ground_of(thumbnail);
         float best_merit = 0;
         for (int i = 0; nth_direction(i, 2, &direction); i++) {
-            const float merit = merit_of(thumbnail, direction);
+            const float merit = merit_of(thumbnail, ground, direction);
             if (merit > best_merit) {
                 best_merit = merit;
                 best = direction;

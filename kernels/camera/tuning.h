@@ -50,14 +50,19 @@
 #define MIX_MIN_BOUNDARY_LENGTH TUNED(MIX_MIN_BOUNDARY_LENGTH, 24.0F)
 
 /* The texture below which the choice among mixes goes by contrast. With less, the smoothest mix
- * wins although its edge is too faint to trace. With more, grain and glints come back. Origin: on
- * photos of screws in wood, 0 picks a mix whose scores are 0.5, and 16 one that also fits an empty
- * hole. */
+ * wins although its edge is too faint to trace. With more, grain and glints come back. Origin:
+ * chosen on photos of screws in wood. */
 #define MIX_TOLERATED_TEXTURE TUNED(MIX_TOLERATED_TEXTURE, 8.0F)
 
-/* What a mix gains by keeping all of the marks within the regions, as a fraction of its merit. With
- * less, a mark may vanish. With more, glints come back. Origin: set by design. */
-#define MIX_MARK_BONUS TUNED(MIX_MARK_BONUS, 0.5F)
+/* The fraction of the ground's light that a shadow or a dent takes. With less, a mix is chosen in
+ * which those look like the part. With more, contrast is given up to hide them. Origin: set by
+ * design; with 0, models of screws also fit empty holes. */
+#define MIX_SHADOW_DEPTH TUNED(MIX_SHADOW_DEPTH, 0.25F)
+
+/* The fraction of the steps within the regions that every mix is credited with keeping. With less,
+ * a few noisy steps decide the mix of a plain part. With more, inner detail counts for less.
+ * Origin: set by design. */
+#define MIX_LEAST_KEPT TUNED(MIX_LEAST_KEPT, 0.02F)
 
 /* How many times brighter than its picture a frame may be before a mix clips. With less, edges are
  * cut off. With more, faint edges get fewer grey levels. Origin: one stop of exposure. */

@@ -39,7 +39,9 @@ def best_pair_ms(*jobs: Callable[[], object]) -> list[float]:
     return best
 
 
-def peer_for(code: int | None, weights: tuple[float, ...], frame: np.ndarray) -> Callable[[], object]:
+def peer_for(
+    code: int | None, weights: tuple[float, ...], frame: np.ndarray
+) -> Callable[[], object]:
     """Return OpenCV's way to the same grey. `code` converts the frame first, unless it is None."""
     if weights == LUMA and code is not None:
         return partial(cv2.cvtColor, frame, code, cv2.cvtColor(frame, code))

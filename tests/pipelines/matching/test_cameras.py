@@ -144,7 +144,9 @@ def test_the_contrast_of_pm2dspread_holds_for_every_mix():
 def source_of_aspect(ratio):
     aspect = ratio[0] / ratio[1]
     frame = paint(coverage((480, 180), aspect=aspect))
-    caps = f"format=GRAY8,width={frame.shape[1]},height=180,pixel-aspect-ratio={ratio[0]}/{ratio[1]}"
+    caps = (
+        f"format=GRAY8,width={frame.shape[1]},height=180,pixel-aspect-ratio={ratio[0]}/{ratio[1]}"
+    )
     return raw_source(frame, f"video/x-raw,{caps}")
 
 
