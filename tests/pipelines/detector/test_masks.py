@@ -181,7 +181,8 @@ def test_a_mask_never_replaces_an_input(tmp_path):
         lines, text = reticle("fold", *arguments, status=1)
         assert lines == []
         assert complaint in text
-    line = "framesrc location={frame} ! framefold ! shadowfind mask={given} ! masksink location={given}"
+    line = "framesrc location={frame} ! framefold ! shadowfind mask={given} ! "
+    line += "masksink location={given}"
     assert "would be overwritten" in failure(line, frame=frame, given=given)
     assert (frame.read_bytes(), given.read_bytes()) == before
 
