@@ -62,7 +62,7 @@ typedef struct {
 extern const GpuImage gpu_images[];
 
 /* The capacities of a ReticleGpu's caches of loaded modules and kernels. */
-#define GPU_MAX_MODULES 8
+#define GPU_MAX_MODULES 16
 #define GPU_MAX_KERNELS 64
 /* Transfers pass through a ring of pinned staging buffers. A buffer's size in bytes is a fraction
  * of a frame, so that the bus carries one buffer while the CPU fills the next. */
