@@ -28,6 +28,7 @@ typedef struct {
     haddr_t address;
     size_t size;
     int step;
+    bool is_chunk;
     uint8_t bytes[];
 } Block;
 
@@ -41,9 +42,12 @@ struct Driver {
     haddr_t allocated;     /* the end of the space that is in use */
     haddr_t filled;        /* the file's size; there is no hole before it */
     GHashTable *pending;   /* the Block for each address that was written since the last commit */
-    GHashTable *committed; /* the set of the addresses of all committed blocks */
+    GHashTable *committed; /* the set of the addresses of all committed metadata */
     GHashTable *stages;    /* the stage for each address of an object header, unless it is 0 */
     int stage;
+    /* The highest address of a committed chunk. Chunks are written in the order in which they are
+     * allocated, so a table of any length needs no set of them. */
+    haddr_t last_committed_chunk;
     /* The chunk that is in the file but not yet in an index. The size includes the checksum. */
     haddr_t chunk_address;
     size_t chunk_size;
@@ -164,7 +168,10 @@ bool driver_commit(Driver *driver, ReticleError *error)
         const Block *block = item->data;
         if (!write_block(driver, block))
             return fail_to_write(error);
-        g_hash_table_add(driver->committed, key_of(block->address));
+        if (block->is_chunk)
+            driver->last_committed_chunk = MAX(driver->last_committed_chunk, block->address);
+        else
+            g_hash_table_add(driver->committed, key_of(block->address));
     }
     g_hash_table_remove_all(driver->pending);
     return true;
@@ -281,6 +288,8 @@ static int step_of(const Driver *driver, H5FD_mem_t type, const Block *block)
 {
     if (block->address == 0)
         return STEP_SUPERBLOCK;
+    if (block->is_chunk)
+        return block->address > driver->last_committed_chunk ? STEP_NEW : STEP_CHUNKS_AND_INDEXES;
     if (!g_hash_table_contains(driver->committed, key_of(block->address)))
         return STEP_NEW;
     /* Parts of a chunk index have the same memory type as headers, so the signature decides. */
@@ -302,6 +311,7 @@ static herr_t on_write(H5FD_t *handle, H5FD_mem_t type, hid_t transfer, haddr_t 
     block->address = address;
     block->size = size;
     memcpy(block->bytes, bytes, size);
+    block->is_chunk = type == H5FD_MEM_DRAW;
     block->step = step_of(driver, type, block);
     g_hash_table_insert(driver->pending, key_of(address), block);
     return 0;

@@ -238,8 +238,12 @@ static Rows *add_rows(Output *output, const char *path, hid_t type, hsize_t n_co
     g_auto(H5Id) properties = object_properties_new(H5P_DATASET_CREATE);
     H5Pset_chunk(properties, rank, (hsize_t[]){chunk_rows, n_columns});
     H5Pset_fletcher32(properties);
+    /* Only the last chunk is used again. HDF5's default cache would fill with a MiB of the others.
+     */
+    g_auto(H5Id) access = H5Pcreate(H5P_DATASET_ACCESS);
+    H5Pset_chunk_cache(access, 1, chunk_rows * size_of(type, rank - 1, &n_columns), 1);
     const H5Id dataset =
-        H5Dcreate2(output->file, path, type, space, H5P_DEFAULT, properties, H5P_DEFAULT);
+        H5Dcreate2(output->file, path, type, space, H5P_DEFAULT, properties, access);
     if (dataset <= 0) {
         (void)H5_FAIL(error, WRITE, "writing failed");
         return NULL;
