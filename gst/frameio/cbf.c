@@ -38,6 +38,8 @@ static bool read_type(const Keywords *mime, FrameHeader *header, ReticleError *e
         {"unsigned 16-bit integer", 'u', 2},
         {"signed 32-bit integer", 'i', 4},
         {"unsigned 32-bit integer", 'u', 4},
+        {"signed 64-bit integer", 'i', 8},
+        {"unsigned 64-bit integer", 'u', 8},
         {"signed 32-bit real IEEE", 'f', 4},
         {"signed 64-bit real IEEE", 'f', 8},
         {0},
@@ -132,8 +134,9 @@ static void read_experiment(const Cif *cif, FrameHeader *header)
     if (convention && g_str_has_prefix(convention, "SLS"))
         convention = "PILATUS";
     frame_header_note_detector(header, convention);
-    if (contents)
-        pilatus_read_header(contents, header);
+    /* Before there was an item for the detector's lines, they were comments of the CIF. */
+    g_autofree char *text = byte_span_to_text(header->text, header->text.size);
+    pilatus_read_header(contents ? contents : text, header);
     imgcif_read_header(cif, header);
 }
 

@@ -148,8 +148,7 @@ void frame_files_check_md5(const FrameFile *const *files, ReticleError *const *e
     for (int i = 0; i < n_files; i++)
         if (memcmp(messages[i].digest, files[i]->header.md5, RETICLE_MD5_SIZE) != 0)
             reticle_error_set(errors[i], RETICLE_ERROR_DAMAGED,
-                              "it is damaged: its data does not match the MD5 in its header "
-                              "(ignore-md5 reads it anyway)");
+                              "it is damaged: its data does not match the MD5 in its header");
 }
 
 static bool decode_compressed(const FrameHeader *header, const ReticleImage *image,
@@ -174,6 +173,9 @@ bool frame_file_decode(const FrameFile *file, void *pixels, ReticleError *error)
     case PACKING_NONE:
         return reticle_unpack_pixels(header->data.data, header->storage, &image, error);
     case PACKING_BYTE_OFFSET:
+        if (header->storage.is_64_bit)
+            return reticle_byte_offset_decode_64(header->data.data, header->data.size, &image,
+                                                 error);
         return reticle_byte_offset_decode(header->data.data, header->data.size, &image, error);
     case PACKING_TIFF:
         return tiff_decode(header, &image, error);

@@ -60,7 +60,7 @@ typedef struct {
     double start, step; /* in mm: the first stored pixel, and the distance to the next */
 } PixelAxis;
 
-static PixelAxis find_pixel_axis(const Cif *cif, int precedence, int n_pixels)
+static PixelAxis find_pixel_axis(const Cif *cif, int precedence, FrameHeader *header)
 {
     const int dimension = dimension_row(cif, precedence);
     const char *set = cif_get(cif, "_array_structure_list.axis_set_id", dimension);
@@ -71,10 +71,10 @@ static PixelAxis find_pixel_axis(const Cif *cif, int precedence, int n_pixels)
         cif_find_row(cif, "_axis.id", cif_get(cif, "_array_structure_list_axis.axis_id", row)),
         cif_get_number(cif, "_array_structure_list_axis.displacement", row, 0),
         cif_get_number(cif, "_array_structure_list_axis.displacement_increment", row, NAN)};
-    if (has_value(cif, "_array_structure_list.direction", dimension, "decreasing")) {
-        axis.start += (n_pixels - 1) * axis.step;
-        axis.step = -axis.step;
-    }
+    if (axis.row >= 0 && has_value(cif, "_array_structure_list.direction", dimension, "decreasing"))
+        frame_header_warn(header,
+                          "an index of its pixels is said to decrease, which is ignored as in "
+                          "DIALS; if the beam centre is mirrored, set beam-x and beam-y");
     return axis;
 }
 
@@ -116,8 +116,7 @@ static bool follow_axes(const Cif *cif, int row, PixelAxis fast, PixelAxis slow,
  * dictionary means its middle, but beamlines write their headers to suit DIALS. */
 static void read_position(const Cif *cif, FrameHeader *header)
 {
-    const PixelAxis fast = find_pixel_axis(cif, 1, header->width),
-                    slow = find_pixel_axis(cif, 2, header->height);
+    const PixelAxis fast = find_pixel_axis(cif, 1, header), slow = find_pixel_axis(cif, 2, header);
     if (fast.row < 0 || slow.row < 0)
         return;
     DetectorPlane plane;

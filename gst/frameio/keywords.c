@@ -107,7 +107,7 @@ static const Unit *find_unit(const char *name)
 
 static bool says_not_set(const char *text)
 {
-    static const char *const words[] = {".", "?", "nil", "(nil)", "none", "unknown", "n/a"};
+    static const char *const words[] = {".", "?", "nil", "(nil)", "none", "unknown", "n/a", "na"};
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
         if (names_equal(text, words[i]))
             return true;
@@ -122,8 +122,10 @@ double quantity_parse(const char *text, const char *name, const char *unit, Fram
     const double value = g_ascii_strtod(text, &end);
     if (!isfinite(value))
         return NAN;
-    /* EDF joins a unit to its number with an underscore. */
-    const char *suffix = end + strspn(end, " \t_");
+    /* EDF joins a unit to its number with an underscore, and may add a remark in brackets. */
+    const char *start = end + strspn(end, " \t_");
+    g_autofree char *suffix = g_strndup(start, strcspn(start, "("));
+    g_strchomp(suffix);
     if (end != text && !*suffix)
         return value;
     const Unit *given = find_unit(suffix), *wanted = find_unit(unit);

@@ -130,7 +130,8 @@ static ReadAheadFile *decode_next(ReadAhead *self)
             gst_buffer_unmap(items[i].buffer, &items[i].map);
         /* A wrong digest explains whatever the decoder has found. */
         if (items[i].md5_error.code != RETICLE_ERROR_NONE)
-            items[i].error = items[i].md5_error;
+            reticle_error_set(&items[i].error, items[i].md5_error.code,
+                              "%s (ignore-md5 turns this check off)", items[i].md5_error.message);
         if (items[i].error.code != RETICLE_ERROR_NONE)
             gst_clear_buffer(&items[i].buffer);
     }

@@ -32,6 +32,19 @@ static size_t decode_narrow(const FrameCodecDsp *dsp, ByteOffsetReader *reader, 
     return done;
 }
 
+static bool check_length(const ByteOffsetReader *reader, size_t n_decoded,
+                         const ReticleImage *image, ReticleError *error)
+{
+    if (n_decoded < (size_t)image->width * (size_t)image->height)
+        return RETICLE_FAIL(error, DAMAGED, "the data ends after %zu of the header's %dx%d pixels",
+                            n_decoded, image->width, image->height);
+    if (reader->next != reader->end)
+        return RETICLE_FAIL(error, DAMAGED,
+                            "the data has %td bytes after the header's %dx%d pixels",
+                            reader->end - reader->next, image->width, image->height);
+    return true;
+}
+
 bool reticle_byte_offset_decode(const void *bytes, size_t size, const ReticleImage *image,
                                 ReticleError *error)
 {
@@ -45,14 +58,32 @@ bool reticle_byte_offset_decode(const void *bytes, size_t size, const ReticleIma
     const size_t n_decoded = format->size == 4
                                  ? dsp.byte_offset(&reader, image->data, n)
                                  : decode_narrow(&dsp, &reader, image->data, n, format->size);
-    if (n_decoded < n)
-        return RETICLE_FAIL(error, DAMAGED, "the data ends after %zu of the header's %dx%d pixels",
-                            n_decoded, image->width, image->height);
-    if (reader.next != reader.end)
-        return RETICLE_FAIL(error, DAMAGED,
-                            "the data has %td bytes after the header's %dx%d pixels",
-                            reader.end - reader.next, image->width, image->height);
-    return true;
+    return check_length(&reader, n_decoded, image, error);
+}
+
+bool reticle_byte_offset_decode_64(const void *bytes, size_t size, const ReticleImage *image,
+                                   ReticleError *error)
+{
+    const ReticleFormatInfo *format = reticle_format_info(image->format);
+    if (!format->is_integer || format->size != 4 || image->stride != image->width * (ptrdiff_t)4)
+        return RETICLE_FAIL(error, INVALID, "the image must be packed, and S32 or U32");
+    ByteOffsetReader reader = {bytes, (const uint8_t *)bytes + size, 0};
+    const size_t width = (size_t)image->width, n = width * (size_t)image->height;
+    size_t i = 0;
+    for (int64_t value = 0, difference; i < n; i++) {
+        const size_t length =
+            read_difference(reader.next, (size_t)(reader.end - reader.next), &difference);
+        if (length == 0)
+            break;
+        if (difference < format->lowest - value || difference > format->highest - value)
+            return RETICLE_FAIL(error, UNSUPPORTED,
+                                "the 64-bit pixel at (%zu, %zu) does not fit in 32 bits", i % width,
+                                i / width);
+        reader.next += length;
+        value += difference;
+        ((UnalignedU32 *)image->data)[i] = (uint32_t)value;
+    }
+    return check_length(&reader, i, image, error);
 }
 
 /* A message is hashed in two stretches: its whole blocks where they lie, and then its padded end.

@@ -15,6 +15,11 @@
 RETICLE_API bool reticle_byte_offset_decode(const void *bytes, size_t size,
                                             const ReticleImage *image, ReticleError *error);
 
+/* The same for data whose sums have 64 bits, as NumPy's default integers give it. The image is S32
+ * or U32. Fails with RETICLE_ERROR_UNSUPPORTED if a pixel does not fit. */
+RETICLE_API bool reticle_byte_offset_decode_64(const void *bytes, size_t size,
+                                               const ReticleImage *image, ReticleError *error);
+
 #define RETICLE_MD5_SIZE 16
 /* The number of messages that reticle_md5_digests() hashes side by side. */
 #define RETICLE_MD5_LANES 8

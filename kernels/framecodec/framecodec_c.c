@@ -3,43 +3,17 @@
 #include "core/cpu.h"
 #include "framecodec/framecodec_dsp.h"
 
-/* Reads one difference modulo 2^32. Returns its size in bytes with its escapes, or 0 if that is
- * more than `available`. */
-ALWAYS_INLINE size_t read_difference(const uint8_t *bytes, size_t available, uint32_t *difference)
-{
-    if (available < 1)
-        return 0;
-    *difference = (uint32_t)(int8_t)bytes[0];
-    if (bytes[0] != 0x80)
-        return 1;
-    if (available < 3)
-        return 0;
-    const int16_t of_two_bytes = *(const UnalignedS16 *)(bytes + 1);
-    *difference = (uint32_t)of_two_bytes;
-    if (of_two_bytes != INT16_MIN)
-        return 3;
-    if (available < 7)
-        return 0;
-    *difference = *(const UnalignedU32 *)(bytes + 3);
-    if (*difference != (uint32_t)INT32_MIN)
-        return 7;
-    if (available < 15)
-        return 0;
-    *difference = *(const UnalignedU32 *)(bytes + 7);
-    return 15;
-}
-
 size_t byte_offset_c(ByteOffsetReader *reader, void *pixels, size_t n)
 {
     ByteOffsetReader at = *reader;
     size_t i = 0;
     for (; i < n; i++) {
-        uint32_t difference;
+        int64_t difference;
         const size_t size = read_difference(at.next, (size_t)(at.end - at.next), &difference);
         if (size == 0)
             break;
         at.next += size;
-        at.value += difference;
+        at.value += (uint32_t)difference;
         ((UnalignedU32 *)pixels)[i] = at.value;
     }
     *reader = at;

@@ -10,6 +10,31 @@ typedef struct {
     uint32_t value; /* of the pixel before `next` */
 } ByteOffsetReader;
 
+/* Reads one difference. Returns its size in bytes with its escapes, or 0 if that is more than
+ * `available`. */
+ALWAYS_INLINE size_t read_difference(const uint8_t *bytes, size_t available, int64_t *difference)
+{
+    if (available < 1)
+        return 0;
+    *difference = (int64_t)(int8_t)bytes[0];
+    if (*difference != INT8_MIN)
+        return 1;
+    if (available < 3)
+        return 0;
+    *difference = *(const UnalignedS16 *)(bytes + 1);
+    if (*difference != INT16_MIN)
+        return 3;
+    if (available < 7)
+        return 0;
+    *difference = *(const UnalignedS32 *)(bytes + 3);
+    if (*difference != INT32_MIN)
+        return 7;
+    if (available < 15)
+        return 0;
+    *difference = (int64_t) * (const UnalignedU64 *)(bytes + 7);
+    return 15;
+}
+
 #define MD5_BLOCK 64
 #define MD5_LANES 8
 
