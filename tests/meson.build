@@ -13,6 +13,7 @@ kernel_tests = files(
   'kernels/fletcher32.c',
   'kernels/fold.c',
   'kernels/mask.c',
+  'kernels/framecodec.c',
   'kernels/parallel.c',
   'kernels/pm2d/cuda.c',
   'kernels/pm2d/limits.c',

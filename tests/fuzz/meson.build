@@ -5,6 +5,7 @@ fuzzers = {
   'accounting': [[], []],
   'chunks': [[], []],
   'edges': [filter_parser_sources, csv_dep],
+  'frames': [[], []],
   'models': [[], picture_dep],
   'poni': [[], []],
 }

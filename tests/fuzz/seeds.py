@@ -9,6 +9,7 @@ import bitshuffle
 import cbor2
 import numpy as np
 
+from fuzz.frame_seeds import frames
 from kit import make_dataset, replay_stream
 
 RANDOM = np.random.default_rng(1)
@@ -132,6 +133,7 @@ SEEDS = {
     "accounting": accounting,
     "chunks": chunks,
     "messages": messages,
+    "frames": frames,
     "models": models,
     "edges": edges,
 }

@@ -48,6 +48,11 @@ static const struct {
      {NULL},
      "a:frames=2 a:frames=4 a:batch=1 a:batch=0 a:skip-damaged=true a:skip-damaged=false",
      true},
+    {"framesrc location=frame_##.edf ! queue max-size-buffers=2 ! framefold name=a frames=3 ! "
+     "fakesink name=end",
+     {NULL},
+     "a:frames=2 a:frames=4 a:batch=1 a:batch=0",
+     true},
     {"dectrissrc uri=@ ! queue max-size-buffers=2 ! framefold name=a ! fakesink name=end",
      {NULL},
      "a:frames=2 a:frames=0 a:running-frames=1 a:running-frames=0",
@@ -156,12 +161,23 @@ static GstPadProbeReturn count(GstPad *pad, GstPadProbeInfo *info, gpointer n)
     return GST_PAD_PROBE_OK;
 }
 
+/* The run has a gap after every sixth file. */
+static void write_frame_files(void)
+{
+    static const char edf[] = "{\nDim_1 = 4 ;\nDim_2 = 2 ;\nDataType = UnsignedByte ;\n}\n8 pixels";
+    for (int i = 0; i < 40; i++) {
+        g_autofree char *name = g_strdup_printf("frame_%02d.edf", i + i / 6);
+        fail_unless(g_file_set_contents_full(name, edf, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL));
+    }
+}
+
 GST_START_TEST(a_pipeline_survives_random_changes)
 {
     assert_runs("pm2dtestsrc pattern=model part-size=40 num-buffers=1 ! pngenc ! filesink "
                 "location=small.png");
     assert_runs("detectortestsrc num-buffers=40 ! video/x-bslz4,width=50,height=40 ! hdf5sink "
                 "location=run.h5");
+    write_frame_files();
     Sender *sender = sender_start(NULL, (SenderPlan){.period = 300});
     g_autoptr(GString) launch = g_string_new(scenarios[__i__].launch);
     g_string_replace(launch, "@", sender_uri(sender), 1);
