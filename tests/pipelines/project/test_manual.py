@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import pytest
 
+from kit import frame_files
 from support import ROOT, environment, launch, surfaces
 from support.runs import FRAMES, write_file
 
@@ -49,6 +50,8 @@ def readers_files(tmp_path_factory):
     cv2.imwrite(str(folder / "phase.png"), surfaces.phase_map())
     cv2.imwrite(str(folder / "stripes.png"), surfaces.stripes())
     write_file(folder / "run_master.h5", FRAMES)
+    for number, frame in enumerate(FRAMES[:3]):
+        (folder / f"run_{number:04}.cbf").write_bytes(frame_files.cbf(frame))
     np.ones((2, 512, 512), "u2").tofile(folder / "frames.raw")
     np.ones((2, 3, 100)).tofile(folder / "states.raw")
     (folder / "links.csv").write_text("source,target\n0,1\n1,99\n")
