@@ -11,7 +11,7 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 # The peers get one thread, as we do. They read these variables when they are imported.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from bench import beamline, camera, cbf, chart, conv, dnfr, fold, growth, match, top
+from bench import beamline, camera, cbf, chart, conv, dnfr, fold, growth, match, radial, top
 
 
 def time_kernels(build: Path) -> None:
@@ -34,6 +34,7 @@ def main() -> None:
         "fold": fold.run,
         "beamline": beamline.run,
         "cbf": cbf.run,
+        "radial": radial.run,
         "conv": conv.run,
         "methods": conv.run_methods,
         "dnfr": dnfr.run,

@@ -13,7 +13,7 @@ PATH = ROOT / "tests" / "released" / "interface.txt"
 
 
 def option_facts() -> Iterator[str]:
-    for command in "train", "match", "fold", "info":
+    for command in "train", "match", "fold", "scan", "info":
         usage = subprocess.check_output(["reticle", command, "--help"], text=True)
         yield from (
             f"option {command} {name}" for name in re.findall(r"(?m)^  ((?:-\w, )?--[\w-]+)", usage)
