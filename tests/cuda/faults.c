@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "meta/frameresults.h"
 #include "support.h"
 
 #define DETECTOR "detectortestsrc num-buffers=3 ! video/x-bslz4,width=90,height=70"
@@ -21,6 +22,8 @@ static const struct {
      "auto"},
     {DETECTOR, DETECTOR_CAPS, "bslz4decode backend=@ ! framefold backend=@ running-frames=2",
      "cuda"},
+    {DETECTOR, DETECTOR_CAPS,
+     "radialprofile backend=@ bins=9 unit=pixels beam-x=9 beam-y=9 solid-angle=false", "cuda"},
     {CAMERA, CAMERA_CAPS, MATCH, "auto"},
     {CAMERA, CAMERA_CAPS, "pm2dspread backend=@ ! " MATCH, "cuda"},
     {"videotestsrc num-buffers=1 ! " SMALL_CAPS, SMALL_CAPS,
@@ -46,6 +49,9 @@ static char *digest_of(GstBuffer *buffer)
             gst_reticle_matches_get(matches, 0, &match);
         return g_strdup_printf("%u %.2f %.2f", gst_value_array_get_size(matches), match.x, match.y);
     }
+    const GstStructure *profile = gst_reticle_result_get(buffer, gst_reticle_profile_type());
+    if (profile)
+        return gst_structure_to_string(profile);
     /* The size is read first: after a failed map GStreamer maps a copy, which is padded. */
     const gsize size = gst_buffer_get_size(buffer);
     GstMapInfo map;

@@ -28,6 +28,7 @@ METAS = [
     f"GstReticle{kind}Meta"
     for kind in (
         "Match",
+        "Profile",
         "Projection",
         "Provenance",
         "Shadow",
@@ -304,6 +305,16 @@ def run_folding(runs: Runs) -> None:
     runs.command("fold bare.h5")
 
 
+def run_scanning(runs: Runs) -> None:
+    caps = "video/x-bslz4,format=U16,width=128,height=128"
+    runs.launch(f"detectortestsrc num-buffers=2 distance=0.02 ! {caps} ! hdf5sink location=run.h5")
+    runs.launch_to_json("hdf5src location=run.h5 ! radialprofile bins=4 ! mpigather")
+    runs.command("scan run.h5 --bins 4 --list-spots --output scan.h5")
+    runs.facts |= file_facts("table", Path("scan.h5"))
+    bare = "radialprofile unit=pixels bins=4 beam-x=9 beam-y=9"
+    runs.launch_to_json(f"detectortestsrc num-buffers=1 ! {caps} ! {bare}")
+
+
 def run_info(runs: Runs) -> None:
     # With the lowest instruction set and no GPU, it gives the reasons for both.
     runs.command("info", RETICLE_CPU="c", **devices.NO_GPU)
@@ -315,6 +326,6 @@ def facts(*parts: Callable[[Runs], None]) -> set[str]:
     """Run the given parts, or all of them, in a temporary folder."""
     runs = Runs()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for part in parts or (run_matching, run_folding, run_info):
+        for part in parts or (run_matching, run_folding, run_scanning, run_info):
             part(runs)
     return runs.facts

@@ -35,6 +35,13 @@ static const struct {
      "c:sentinel=auto c:running-frames=1 c:running-frames=0 d:beam-x=20 d:beam-y=5 e:plane=max "
      "e:plane=mean e:scale=log e:colormap=inferno",
      true},
+    {"detectortestsrc distance=0.01 ! capsfilter name=caps ! radialprofile name=a bins=9 min=0 "
+     "max=50 ! "
+     "queue max-size-buffers=2 ! profilesink name=end location=profile.dat",
+     {"video/x-bslz4,format=U32,width=30,height=20", "video/x-scalar,format=U16,width=9,height=9",
+      "video/x-scalar,format=U8,width=70,height=9"},
+     "a:polarization=1 a:polarization=inf a:solid-angle=false a:wavelength=2 a:wavelength=1",
+     true},
     {"videotestsrc ! capsfilter name=caps ! conv3x3 name=a ! queue max-size-buffers=2 ! dnfr "
      "name=b ! fakesink name=end",
      {"video/x-raw,format=GRAY8,width=70,height=20",

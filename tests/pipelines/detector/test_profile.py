@@ -1,10 +1,13 @@
 """radialprofile beside pyFAI, and the files that hold profiles."""
 
+import re
+
 import h5py
 import numpy as np
 import pytest
 
-from support import failure, launch, results, warned_results
+import devices
+from support import BUILD, failure, launch, results, run, warned_results
 from support.frames import FORMATS, source
 from support.runs import FRAMES, write_file
 
@@ -119,6 +122,16 @@ def test_a_mask_file_leaves_its_pixels_out(tmp_path):
 def test_compressed_frames_pass_unchanged(backend):
     line = "detectortestsrc num-buffers=2 ! video/x-bslz4,width=90,height=70 ! {} fdsink"
     assert launch(line.format(f"{PROFILE} !")) == launch(line.format(""))
+
+
+def test_on_a_gpu_only_the_bins_come_down():
+    standin = devices.standin(BUILD) or pytest.skip("this build has no stand-in driver")
+    line = "detectortestsrc num-buffers=4 ! video/x-bslz4,width=300,height=200 ! bslz4decode {0} ! "
+    line += f"{PROFILE} {{0}} ! resultjson ! fdsink"
+    done = run(line.format("backend=cuda"), env=standin | {"RETICLE_STANDIN_REPORT": "1"})
+    assert done.stdout == launch(line.format("backend=cpu"))
+    downloaded, leaked = re.search(rb"d2h_bytes=(\d+).*leaked=(\d+)", done.stderr).groups()
+    assert (int(downloaded) < 4 * (12 * 16 + 64), leaked) == (True, b"0")
 
 
 def test_a_profile_in_pixels_says_that_it_lacks_the_solid_angle(tmp_path):
