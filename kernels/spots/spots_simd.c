@@ -26,10 +26,13 @@ typedef uint32_t VecU32 __attribute__((vector_size(VEC_BYTES)));
 #define TOTAL_RUN (1 << 20)
 #define CACHE_LINE 64
 
-/* multiply_pairs() multiplies signed 16-bit lanes, and adds the two products in each 32-bit lane.
- * load_narrowed() loads VEC_16 pixels. It keeps the values from 0 to INT16_MAX, and for signed
- * formats down to INT16_MIN. Others become INT16_MAX or a negative number. any_sign_bit() tests
- * 32-bit lanes. */
+/* These differ between the instruction sets:
+ *
+ * - any_sign_bit() tests 32-bit lanes.
+ * - multiply_pairs() multiplies signed 16-bit lanes, and adds the two products in each 32-bit lane.
+ * - narrow() saturates two vectors of signed 32-bit lanes to one of 16-bit lanes.
+ * - load_bytes() loads VEC_16 bytes into 16-bit lanes.
+ * - load_words() loads VEC_32 pixels into 32-bit lanes. */
 #ifdef __aarch64__
 
 #define any_sign_bit(v) (vminvq_s32(v) < 0)
@@ -39,19 +42,30 @@ ALWAYS_INLINE VecU32 multiply_pairs(VecS16 a, VecS16 b)
     return (VecU32)vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
 }
 
-ALWAYS_INLINE VecS16 load_narrowed(ReticleFormat format, const uint8_t *pixels)
+ALWAYS_INLINE VecS16 narrow(Vec low, Vec high)
+{
+    return vqmovn_high_s32(vqmovn_s32((int32x4_t)low), (int32x4_t)high);
+}
+
+ALWAYS_INLINE VecS16 load_bytes(const uint8_t *bytes, bool is_signed)
+{
+    const uint8x8_t half = vld1_u8(bytes);
+    return is_signed ? vmovl_s8(vreinterpret_s8_u8(half)) : (VecS16)vmovl_u8(half);
+}
+
+ALWAYS_INLINE VecU32 load_words(ReticleFormat format, const uint8_t *pixels)
 {
     switch (format) {
     case RETICLE_FORMAT_U8:
-        return (VecS16)vmovl_u8(vld1_u8(pixels));
+        return vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(*(const UnalignedU32 *)pixels))));
     case RETICLE_FORMAT_S8:
-        return vmovl_s8(vreinterpret_s8_u8(vld1_u8(pixels)));
+        return (VecU32)vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(*(const UnalignedU32 *)pixels))));
     case RETICLE_FORMAT_U16:
+        return vmovl_u16(vreinterpret_u16_u8(vld1_u8(pixels)));
     case RETICLE_FORMAT_S16:
-        return (VecS16)vec_load(pixels);
+        return (VecU32)vmovl_s16(vreinterpret_s16_u8(vld1_u8(pixels)));
     default:
-        return vqmovn_high_s32(vqmovn_s32((int32x4_t)vec_load(pixels)),
-                               (int32x4_t)vec_load(pixels + VEC_BYTES));
+        return (VecU32)vec_load(pixels);
     }
 }
 
@@ -68,26 +82,37 @@ ALWAYS_INLINE VecU32 multiply_pairs(VecS16 a, VecS16 b)
     return (VecU32)MM(madd_epi16)((Vec)a, (Vec)b);
 }
 
-ALWAYS_INLINE VecS16 load_narrowed(ReticleFormat format, const uint8_t *pixels)
+ALWAYS_INLINE VecS16 narrow(Vec low, Vec high)
 {
-    switch (format) {
-    case RETICLE_FORMAT_U8:
-        return (VecS16)MM(cvtepu8_epi16)(vec_load_half(pixels));
-    case RETICLE_FORMAT_S8:
-        return (VecS16)MM(cvtepi8_epi16)(vec_load_half(pixels));
-    case RETICLE_FORMAT_U16:
-    case RETICLE_FORMAT_S16:
-        return (VecS16)vec_load(pixels);
-    default:
-        break;
-    }
-    /* Packing interleaves its inputs in groups of four pixels. */
-    const Vec packed = MM(packs_epi32)(vec_load(pixels), vec_load(pixels + VEC_BYTES));
+    /* Packing interleaves its inputs in groups of four lanes. */
+    const Vec packed = MM(packs_epi32)(low, high);
 #if VEC_BYTES == 64
     return (VecS16)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), packed);
 #else
     return (VecS16)_mm256_permute4x64_epi64(packed, _MM_SHUFFLE(3, 1, 2, 0));
 #endif
+}
+
+ALWAYS_INLINE VecS16 load_bytes(const uint8_t *bytes, bool is_signed)
+{
+    const HalfVec half = vec_load_half(bytes);
+    return (VecS16)(is_signed ? MM(cvtepi8_epi16)(half) : MM(cvtepu8_epi16)(half));
+}
+
+ALWAYS_INLINE VecU32 load_words(ReticleFormat format, const uint8_t *pixels)
+{
+    switch (format) {
+    case RETICLE_FORMAT_U8:
+        return (VecU32)MM(cvtepu8_epi32)(vec_load_quarter(pixels));
+    case RETICLE_FORMAT_S8:
+        return (VecU32)MM(cvtepi8_epi32)(vec_load_quarter(pixels));
+    case RETICLE_FORMAT_U16:
+        return (VecU32)MM(cvtepu16_epi32)(vec_load_half(pixels));
+    case RETICLE_FORMAT_S16:
+        return (VecU32)MM(cvtepi16_epi32)(vec_load_half(pixels));
+    default:
+        return (VecU32)vec_load(pixels);
+    }
 }
 
 #endif
@@ -101,78 +126,105 @@ ALWAYS_INLINE VecS16 load_narrowed(ReticleFormat format, const uint8_t *pixels)
     WITH_FORMAT(format, if (FORMAT >= RETICLE_N_INTEGER_FORMATS) __builtin_unreachable(); \
                 __VA_ARGS__)
 
+ALWAYS_INLINE int32_t sum_lanes(VecS32 lanes)
+{
+    int32_t sum = 0;
+#pragma GCC unroll 1
+    for (int i = 0; i < VEC_32; i++)
+        sum += lanes[i];
+    return sum;
+}
+
 /* Reading the pixels */
-
-/* The valid range in arithmetic modulo 2^32, which suits every integer format. */
-typedef struct {
-    uint32_t lowest, span, sentinel, has_sentinel;
-} WordRange;
-
-ALWAYS_INLINE WordRange word_range(const SpotFrame *frame, const SpotPrefilter *prefilter)
-{
-    const ReticleSentinel sentinel = frame->range.sentinel;
-    return (WordRange){(uint32_t)prefilter->lowest,
-                       (uint32_t)(prefilter->highest - prefilter->lowest), (uint32_t)sentinel.value,
-                       sentinel.enabled};
-}
-
-/* These two return 0 or 1, for loops with no branches. */
-ALWAYS_INLINE uint32_t is_sentinel(WordRange range, uint32_t word)
-{
-    return range.has_sentinel & (word == range.sentinel);
-}
-
-ALWAYS_INLINE uint32_t is_reading(WordRange range, uint32_t word)
-{
-    return ~is_sentinel(range, word) & (word - range.lowest <= range.span);
-}
-
-ALWAYS_INLINE uint32_t read_word(ReticleFormat format, const void *row, ptrdiff_t x){
-    WITH_INTEGER_FORMAT(format, return (uint32_t)((const Pixel *)row)[x])}
 
 ALWAYS_INLINE bool is_signed(ReticleFormat format)
 {
     return format >= RETICLE_FORMAT_S8;
 }
 
+ALWAYS_INLINE size_t size_of(ReticleFormat format){
+    WITH_INTEGER_FORMAT(format, return sizeof(Pixel))}
+
+ALWAYS_INLINE const uint8_t *pixels_at(const SpotFrame *frame, ReticleFormat format, int x, int y)
+{
+    return (const uint8_t *)reticle_image_row(&frame->image, y) + (size_t)x * size_of(format);
+}
+
 /* Returns up to VEC_16 bytes of the mask from (x, y) on, which are zeros if there is no mask. */
 ALWAYS_INLINE const uint8_t *mask_at(const SpotFrame *frame, int x, int y)
 {
-    static const uint8_t no_mask[SPOT_PADDING];
+    static const uint8_t no_mask[VEC_16];
     return frame->mask ? frame->mask + (size_t)y * (size_t)frame->image.width + x : no_mask;
 }
 
-/* Clips `n` pixels of any value from (x, y) on, and adds them to the totals. */
-ALWAYS_INLINE unsigned clip_pixels(const SpotFrame *frame, const SpotPrefilter *prefilter,
-                                   ReticleFormat format, int x, int y, int n,
-                                   uint16_t *restrict clipped, SpotTotals *totals)
+/* Loads VEC_16 pixels. The values from 0 to INT16_MAX are kept, and for signed formats those down
+ * to INT16_MIN. Others become INT16_MAX or a negative number. */
+ALWAYS_INLINE VecS16 load_narrowed(ReticleFormat format, const uint8_t *pixels)
 {
-    const void *row = reticle_image_row(&frame->image, y);
-    const uint8_t *mask = mask_at(frame, x, y);
-    const WordRange range = word_range(frame, prefilter);
-    /* Flipping the top bit puts signed words in the order of unsigned ones. */
-    const uint32_t flip = is_signed(format) ? 1U << 31 : 0,
-                   highest = (uint32_t)prefilter->highest ^ flip,
-                   sentinel_is_overload = frame->sentinel_is_overload,
-                   bias = (uint32_t)prefilter->bias, ceiling = (uint32_t)prefilter->ceiling,
-                   gap = 1U << prefilter->gap_shift;
-    int64_t total = 0;
-    uint32_t n_overloads = 0, clipping = 0;
-#pragma GCC unroll 1
-    for (int i = 0; i < n; i++) {
-        const uint32_t word = read_word(format, row, (ptrdiff_t)x + i), is_used = mask[i] == 0,
-                       is_valid = is_used & is_reading(range, word), kept = word & -is_valid,
-                       is_clipped = kept + bias > ceiling, is_negative = (kept & flip) >> 31;
-        total += is_signed(format) ? (int64_t)(int32_t)kept : (int64_t)kept;
-        n_overloads +=
-            is_used & (is_sentinel(range, word) ? sentinel_is_overload : (word ^ flip) > highest);
-        clipping |= is_clipped * SPOT_CLIPPED | (is_clipped & is_negative) * SPOT_CLIPPED_BELOW;
-        const uint32_t code = is_clipped ? ceiling : word + bias;
-        clipped[i] = (uint16_t)(is_valid ? code : gap);
+    if (size_of(format) == 1)
+        return load_bytes(pixels, is_signed(format));
+    if (size_of(format) == 2)
+        return (VecS16)vec_load(pixels);
+    return narrow(vec_load(pixels), vec_load(pixels + VEC_BYTES));
+}
+
+/* VEC_32 pixels of any value. A flag is all ones in the lanes where it holds. */
+typedef struct {
+    VecU32 values; /* 0 for a pixel that is not valid */
+    VecS32 is_valid, is_overload;
+} Words;
+
+/* The arithmetic is modulo 2^32, which suits every integer format. */
+ALWAYS_INLINE Words read_words(const SpotFrame *frame, const SpotPrefilter *prefilter,
+                               ReticleFormat format, const uint8_t *pixels, const uint8_t *mask)
+{
+    const ReticleSentinel sentinel = frame->range.sentinel;
+    const VecU32 words = load_words(format, pixels);
+    const VecS32 is_used = load_words(RETICLE_FORMAT_U8, mask) == 0,
+                 is_sentinel = (words == (uint32_t)sentinel.value) & -(int32_t)sentinel.enabled,
+                 is_in_range = words - (uint32_t)prefilter->lowest <=
+                               (uint32_t)(prefilter->highest - prefilter->lowest),
+                 is_above = is_signed(format) ? (VecS32)words > (int32_t)prefilter->highest
+                                              : words > (uint32_t)prefilter->highest,
+                 is_valid = is_used & is_in_range & ~is_sentinel;
+    return (Words){words & (VecU32)is_valid, is_valid,
+                   is_used & ((is_sentinel & -(int32_t)frame->sentinel_is_overload) |
+                              (is_above & ~is_sentinel))};
+}
+
+/* Clips VEC_16 pixels of any value, adds them to the totals, and adds their bits to `clipping`. */
+ALWAYS_INLINE VecS16 clip_pixels(const SpotFrame *frame, const SpotPrefilter *prefilter,
+                                 ReticleFormat format, const uint8_t *pixels, const uint8_t *mask,
+                                 SpotTotals *totals, unsigned *clipping)
+{
+    VecS32 codes[2], low_halves = {0}, high_halves = {0}, n_overloads = {0}, any_clipped = {0},
+                     any_negative = {0};
+    for (int half = 0; half < 2; half++) {
+        const Words words =
+            read_words(frame, prefilter, format, pixels + half * size_of(format) * VEC_32,
+                       mask + (ptrdiff_t)half * VEC_32);
+        const VecU32 biased = words.values + (uint32_t)prefilter->bias;
+        const VecS32 is_clipped = biased > (uint32_t)prefilter->ceiling;
+        codes[half] = ((VecS32)biased & words.is_valid & ~is_clipped) |
+                      (is_clipped & prefilter->ceiling) |
+                      (~words.is_valid & 1 << prefilter->gap_shift);
+        low_halves += (VecS32)words.values & UINT16_MAX;
+        high_halves +=
+            is_signed(format) ? (VecS32)words.values >> 16 : (VecS32)(words.values >> 16);
+        n_overloads -= words.is_overload;
+        any_clipped |= is_clipped;
+        any_negative |= is_clipped & (VecS32)words.values;
     }
-    totals->whole += total;
-    totals->n_overloads += n_overloads;
-    return clipping;
+    /* A gap between modules has nothing to add. */
+    if (vec_any((Vec)(low_halves | high_halves | n_overloads))) {
+        totals->whole += (int64_t)sum_lanes(high_halves) * (1 << 16) + sum_lanes(low_halves);
+        totals->n_overloads += sum_lanes(n_overloads);
+    }
+    if (any_sign_bit(any_clipped))
+        *clipping |= SPOT_CLIPPED;
+    if (is_signed(format) && any_sign_bit(any_negative))
+        *clipping |= SPOT_CLIPPED_BELOW;
+    return narrow((Vec)codes[0], (Vec)codes[1]);
 }
 
 /* The column sums */
@@ -201,35 +253,32 @@ ALWAYS_INLINE void replace_pixels(VecS16 entering, VecS16 counted, uint16_t *row
     vec_store(evens, (Vec)(load_u32(evens) + multiply_pairs(even_difference, sum)));
 }
 
-/* Enters one vector of pixels of any value, some or all of which may lie outside the frame. */
-static __attribute__((noinline)) unsigned
-enter_any_pixels(const SpotFrame *frame, const SpotPrefilter *prefilter, int x, int y,
-                 uint16_t *row, const SpotColumns *columns, SpotTotals *totals)
+/* Enters one vector of pixels of any value, which may reach past the end of the row. */
+ALWAYS_INLINE void enter_any_pixels(const SpotFrame *frame, const SpotPrefilter *prefilter,
+                                    ReticleFormat format, int x, int y, uint16_t *row,
+                                    SpotColumns columns, SpotTotals *totals, unsigned *clipping)
 {
-    const ReticleImage *image = &frame->image;
-    const VecS16 gap = (VecS16){0} + (int16_t)(1 << prefilter->gap_shift);
-    uint16_t clipped[VEC_16];
-    vec_store(clipped, (Vec)gap);
-    const int n = y >= 0 && y < image->height ? image->width - x : 0;
-    unsigned clipping = 0;
-    if (n >= VEC_16)
-        WITH_INTEGER_FORMAT(image->format, clipping = clip_pixels(frame, prefilter, FORMAT, x, y,
-                                                                  VEC_16, clipped, totals))
-    else if (n > 0)
-        WITH_INTEGER_FORMAT(image->format, clipping = clip_pixels(frame, prefilter, FORMAT, x, y, n,
-                                                                  clipped, totals))
-    const VecS16 entering = (VecS16)vec_load(clipped);
-    replace_pixels(entering, entering & (gap - 1), row, *columns, x, gap - 1);
-    return clipping;
+    const uint8_t *pixels = pixels_at(frame, format, x, y), *mask = mask_at(frame, x, y);
+    const size_t n_left = (size_t)(frame->image.width - x);
+    uint8_t last_pixels[VEC_16 * sizeof(uint32_t)], last_mask[VEC_16];
+    if (n_left < VEC_16) {
+        memset(last_pixels, 0, sizeof last_pixels);
+        memset(last_mask, 1, sizeof last_mask);
+        pixels = memcpy(last_pixels, pixels, n_left * size_of(format));
+        mask = memcpy(last_mask, mask, n_left);
+    }
+    const VecS16 entering = clip_pixels(frame, prefilter, format, pixels, mask, totals, clipping),
+                 value_bits = (VecS16)vec_set16((1 << prefilter->gap_shift) - 1);
+    replace_pixels(entering, entering & value_bits, row, columns, x, value_bits);
 }
 
 /* Enters whole vectors from `x` on, while their unmasked pixels all have common values, and returns
  * the column at which it stopped. `starts_at_zero` says that the bias and the first common value
  * are 0. */
 ALWAYS_INLINE int enter_common_pixels(const SpotFrame *frame, const SpotPrefilter *prefilter,
-                                      ReticleFormat format, size_t pixel_size, bool has_mask,
-                                      bool starts_at_zero, ptrdiff_t x, int y, uint16_t *row,
-                                      SpotColumns columns, SpotTotals *totals)
+                                      ReticleFormat format, bool has_mask, bool starts_at_zero,
+                                      ptrdiff_t x, int y, uint16_t *row, SpotColumns columns,
+                                      SpotTotals *totals)
 {
     const uint8_t *pixels = reticle_image_row(&frame->image, y), *mask = mask_at(frame, 0, y);
     const VecS16 zero = {0}, gap = zero + (int16_t)(1 << prefilter->gap_shift),
@@ -240,7 +289,7 @@ ALWAYS_INLINE int enter_common_pixels(const SpotFrame *frame, const SpotPrefilte
     VecS32 total = {0};
     for (; x <= last_x; x += VEC_16) {
         const VecS16 is_used = has_mask ? load_narrowed(RETICLE_FORMAT_U8, mask + x) == 0 : ~zero,
-                     values = load_narrowed(format, pixels + (size_t)x * pixel_size) & is_used,
+                     values = load_narrowed(format, pixels + (size_t)x * size_of(format)) & is_used,
                      offsets = starts_at_zero ? values : (VecS16)((VecU16)values - first) & is_used;
         if (__builtin_expect(vec_any(vec_saturated_sub16((Vec)offsets, span)), false))
             break;
@@ -248,32 +297,26 @@ ALWAYS_INLINE int enter_common_pixels(const SpotFrame *frame, const SpotPrefilte
         const VecS16 counted = starts_at_zero ? values : (values + bias) & is_used;
         replace_pixels(counted | (gap & ~is_used), counted, row, columns, x, gap - 1);
     }
-    int32_t sum = 0;
-    for (int i = 0; i < VEC_32; i++)
-        sum += total[i];
-    totals->whole += sum;
+    totals->whole += sum_lanes(total);
     return (int)x;
 }
 
 ALWAYS_INLINE unsigned enter_pixels(const SpotFrame *frame, const SpotPrefilter *prefilter,
-                                    ReticleFormat format, size_t pixel_size, int y, uint16_t *row,
-                                    const SpotColumns *columns, SpotTotals *totals)
+                                    ReticleFormat format, bool has_mask, int y, uint16_t *row,
+                                    SpotColumns columns, SpotTotals *totals)
 {
-    const bool has_common_values = y >= 0 && y < frame->image.height &&
-                                   prefilter->first_common <= prefilter->last_common,
+    const bool has_common_values = prefilter->first_common <= prefilter->last_common,
                starts_at_zero = prefilter->bias == 0 && prefilter->first_common == 0;
     unsigned clipping = 0;
     for (int x = 0; x < frame->image.width; x += VEC_16) {
-#define ENTER_COMMON_PIXELS(has_mask, starts_at_zero)                                              \
-    enter_common_pixels(frame, prefilter, format, pixel_size, has_mask, starts_at_zero, x, y, row, \
-                        *columns, totals)
-        if (has_common_values && frame->mask)
-            x = starts_at_zero ? ENTER_COMMON_PIXELS(true, true) : ENTER_COMMON_PIXELS(true, false);
+        if (has_common_values && starts_at_zero)
+            x = enter_common_pixels(frame, prefilter, format, has_mask, true, x, y, row, columns,
+                                    totals);
         else if (has_common_values)
-            x = starts_at_zero ? ENTER_COMMON_PIXELS(false, true)
-                               : ENTER_COMMON_PIXELS(false, false);
+            x = enter_common_pixels(frame, prefilter, format, has_mask, false, x, y, row, columns,
+                                    totals);
         if (x < frame->image.width)
-            clipping |= enter_any_pixels(frame, prefilter, x, y, row, columns, totals);
+            enter_any_pixels(frame, prefilter, format, x, y, row, columns, totals, &clipping);
     }
     return clipping;
 }
@@ -281,9 +324,21 @@ ALWAYS_INLINE unsigned enter_pixels(const SpotFrame *frame, const SpotPrefilter 
 static unsigned enter_row(const SpotFrame *frame, const SpotPrefilter *prefilter, int y,
                           uint16_t *row, const SpotColumns *columns, SpotTotals *totals)
 {
-    WITH_INTEGER_FORMAT(
-        frame->image.format,
-        return enter_pixels(frame, prefilter, FORMAT, sizeof(Pixel), y, row, columns, totals))
+    if (y < 0 || y >= frame->image.height) {
+        const VecS16 gap = (VecS16)vec_set16(1 << prefilter->gap_shift);
+        for (int x = 0; x < frame->image.width; x += VEC_16)
+            replace_pixels(gap, (VecS16){0}, row, *columns, x, gap - 1);
+        return 0;
+    }
+    /* The stores to the rows cannot change these copies, so the compiler reads them once. */
+    const SpotFrame own_frame = *frame;
+    const SpotPrefilter own_prefilter = *prefilter;
+    if (frame->mask)
+        WITH_INTEGER_FORMAT(
+            frame->image.format,
+            return enter_pixels(&own_frame, &own_prefilter, FORMAT, true, y, row, *columns, totals))
+    WITH_INTEGER_FORMAT(frame->image.format, return enter_pixels(&own_frame, &own_prefilter, FORMAT,
+                                                                 false, y, row, *columns, totals))
 }
 
 /* The tests */
@@ -439,54 +494,46 @@ static void mark_candidates(const SpotFrame *frame, const SpotPrefilter *prefilt
 
 /* The exact test of one pixel */
 
-/* The columns of a window that are summed at once. */
-#define WINDOW_LANES 8
-
-/* Sums a window whose columns, rounded up to WINDOW_LANES, are inside the frame. The order of the
- * additions is not the definition's. */
-ALWAYS_INLINE SpotWindow sum_window(const SpotFrame *frame, const SpotPrefilter *prefilter,
-                                    ReticleFormat format, int x, int y)
+/* Sums a window of values up to UINT16_MAX either way, whose sums are exact in any order. Returns
+ * false for any other, and if the window's vectors would reach past the frame's sides. */
+ALWAYS_INLINE bool sum_small_window(const SpotFrame *frame, const SpotPrefilter *prefilter,
+                                    ReticleFormat format, int x, int y, SpotWindow *window)
 {
-    const WordRange range = word_range(frame, prefilter);
-    const int radius = frame->radius, bottom = min_int(y + radius, frame->image.height - 1);
-    uint32_t counts[WINDOW_LANES] = {0};
-    double sums[WINDOW_LANES] = {0}, squares[WINDOW_LANES] = {0};
-    for (int left = x - radius; left <= x + radius; left += WINDOW_LANES)
-        for (int row_y = max_int(y - radius, 0); row_y <= bottom; row_y++) {
-            const void *row = reticle_image_row(&frame->image, row_y);
-            const uint8_t *mask = mask_at(frame, left, row_y);
-#pragma GCC unroll 1
-            for (int i = 0; i < WINDOW_LANES; i++) {
-                const uint32_t word = read_word(format, row, (ptrdiff_t)left + i),
-                               is_valid = (mask[i] == 0) & (i <= x + radius - left) &
-                                          is_reading(range, word),
-                               kept = word & -is_valid;
-                const double value =
-                    format == RETICLE_FORMAT_U32 ? (double)kept : (double)(int32_t)kept;
-                counts[i] += is_valid;
-                sums[i] += value;
-                squares[i] += value * value;
-            }
+    static const int32_t lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const int radius = frame->radius, bottom = min_int(y + radius, frame->image.height - 1),
+              length = (int)round_up(2 * (size_t)radius + 1, VEC_32);
+    if (x < radius || x - radius + length > frame->image.width)
+        return false;
+    VecS32 counts = {0}, sums = {0}, low_squares = {0}, high_squares = {0}, is_large = {0};
+    for (int left = x - radius; left <= x + radius; left += VEC_32) {
+        const VecS32 is_inside = (VecS32)vec_load(lane_numbers) <= x + radius - left;
+        for (int row = max_int(y - radius, 0); row <= bottom; row++) {
+            const Words words =
+                read_words(frame, prefilter, format, pixels_at(frame, format, left, row),
+                           mask_at(frame, left, row));
+            const VecU32 values = words.values & (VecU32)is_inside, squares = values * values;
+            is_large |=
+                is_signed(format) ? values + UINT16_MAX > 2 * UINT16_MAX : values > UINT16_MAX;
+            counts -= words.is_valid & is_inside;
+            sums = (VecS32)((VecU32)sums + values);
+            low_squares += (VecS32)(squares & UINT16_MAX);
+            high_squares += (VecS32)(squares >> 16);
         }
-    SpotWindow window = {0};
-    for (int i = 0; i < WINDOW_LANES; i++)
-        window =
-            (SpotWindow){window.n + counts[i], window.sum + sums[i], window.squares + squares[i]};
-    return window;
+    }
+    if (any_sign_bit(is_large))
+        return false;
+    *window = (SpotWindow){sum_lanes(counts), sum_lanes(sums),
+                           sum_lanes(high_squares) * 0x1p16 + sum_lanes(low_squares)};
+    return true;
 }
 
 ALWAYS_INLINE bool test_pixel(const SpotFrame *frame, const SpotPrefilter *prefilter,
                               ReticleFormat format, int x, int y)
 {
-    const int left = x - frame->radius,
-              length = (int)round_up(2 * (size_t)frame->radius + 1, WINDOW_LANES);
-    if (left >= 0 && left + length <= frame->image.width) {
-        /* Integers below 2^53 add exactly, in any order. */
-        const SpotWindow window = sum_window(frame, prefilter, format, x, y);
-        if (window.squares < 0x1p53)
-            return spot_passes_threshold(frame, window, spot_pixel(frame, format, x, y).sum);
-    }
-    return spot_is_strong(frame, format, x, y);
+    SpotWindow window;
+    if (!sum_small_window(frame, prefilter, format, x, y, &window))
+        window = spot_window(frame, format, x, y);
+    return spot_passes_threshold(frame, window, spot_pixel(frame, format, x, y).sum);
 }
 
 static bool is_strong(const SpotFrame *frame, const SpotPrefilter *prefilter, int x, int y)
