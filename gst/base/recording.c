@@ -71,7 +71,11 @@ static gint64 count_missing_at_end(const Series *series)
         return 0;
     const gint64 n_missing =
         bounded_sum(series->n_total - (gint64)series->n_rows, -series->n_missing_before);
-    return series->has_end ? n_missing : MAX(n_missing, 0);
+    if (series->has_end)
+        return n_missing;
+    /* A series that was cut off lacks only what was planned after its highest frame. A gap before
+     * that which no event has reported was made on purpose, as in a file of hits. */
+    return MAX(MIN(n_missing, series->n_total - (gint64)series->n_positions), 0);
 }
 
 static guint64 length_of(const Series *series)
