@@ -282,18 +282,47 @@ bool spot_finder_end(ReticleSpotFinder *finder, const SpotTotals *totals, const 
     return finder->has_results;
 }
 
-/* Gives the bitmap's pixels to the labeller, and returns their number. */
+/* Returns the index of the first word from `index` on that is not 0, or `end`. */
+static size_t skip_zeros(const uint64_t *words, size_t index, size_t end)
+{
+    while (index + 4 <= end &&
+           !(words[index] | words[index + 1] | words[index + 2] | words[index + 3]))
+        index += 4;
+    while (index < end && !words[index])
+        index++;
+    return index;
+}
+
+/* Gives the bitmap's pixels to the labeller, and returns their number. The frame has left the cache
+ * by now, so the words are taken in batches, whose pixels are fetched together. */
 static size_t label_bitmap(ReticleSpotFinder *finder, const SpotFrame *frame)
 {
-    const uint64_t *word = finder->bitmap.data;
+    const ReticleImage *image = &frame->image;
+    const uint64_t *words = finder->bitmap.data;
+    const size_t stride = spot_bitmap_stride(image->width), end = stride * (size_t)image->height,
+                 pixel_size = reticle_format_info(image->format)->size;
     size_t n_strong = 0;
-    for (int y = 0; y < frame->image.height; y++)
-        for (int left = 0; left < frame->image.width; left += SPOT_TILE_WIDTH)
-            for (uint64_t bits = *word++; bits; bits &= bits - 1, n_strong++) {
-                const int x = left + lowest_bit(bits);
+    for (size_t index = skip_zeros(words, 0, end); index < end;) {
+        struct {
+            int left, y;
+            uint64_t bits;
+        } batch[32];
+        size_t n = 0;
+        for (; n < N_ELEMENTS(batch) && index < end; index = skip_zeros(words, index + 1, end)) {
+            batch[n].left = (int)(index % stride) * SPOT_TILE_WIDTH;
+            batch[n].y = (int)(index / stride);
+            batch[n].bits = words[index];
+            __builtin_prefetch((const uint8_t *)reticle_image_row(image, batch[n].y) +
+                               (size_t)(batch[n].left + lowest_bit(words[index])) * pixel_size);
+            n++;
+        }
+        for (size_t i = 0; i < n; i++)
+            for (uint64_t bits = batch[i].bits; bits; bits &= bits - 1, n_strong++) {
+                const int x = batch[i].left + lowest_bit(bits), y = batch[i].y;
                 spot_labeller_add(&finder->labeller, x, y,
-                                  spot_raw_value(frame, frame->image.format, x, y));
+                                  spot_raw_value(frame, image->format, x, y));
             }
+    }
     return n_strong;
 }
 

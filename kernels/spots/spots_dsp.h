@@ -29,9 +29,9 @@ typedef struct {
     float min_excess;
 } SpotPrefilter;
 
-/* The rows of the prefilter's arrays have this many pixels of padding on each side. It is at least
- * the largest radius, and a whole number of vectors. */
-#define SPOT_PADDING 32
+/* The rows of the prefilter's arrays have this many pixels of padding on each side: room for the
+ * largest radius, and for the widest vector, which mark_candidates() reads ahead. */
+#define SPOT_PADDING 64
 
 /* The sums over each column of the rows in the window. The pointers are to column 0. */
 typedef struct {

@@ -372,9 +372,13 @@ ALWAYS_INLINE VecU32 column_squares(SpotColumns columns, ptrdiff_t x, bool is_od
     return is_odd ? load_u32(pair_at(columns.pair_squares, x - is_odd)) - even : even;
 }
 
-/* Sums the windows of the VEC_16 pixels from the even column `x` on. */
-ALWAYS_INLINE void sum_windows(const Limits *limits, SpotColumns columns, ptrdiff_t x, int radius,
-                               Windows *even, Windows *odd)
+/* The sums of the windows of VEC_16 pixels, as the columns hold them. */
+typedef struct {
+    VecU32 sums, even_squares, odd_squares;
+} PackedWindows;
+
+/* Sums the windows of the pixels from the even column `x` on. */
+ALWAYS_INLINE PackedWindows sum_windows(SpotColumns columns, ptrdiff_t x, int radius)
 {
     VecU16 sums = load_u16(columns.sums + x);
 #pragma GCC unroll 3
@@ -392,8 +396,7 @@ ALWAYS_INLINE void sum_windows(const Limits *limits, SpotColumns columns, ptrdif
         shared += load_u32(pairs - i) + load_u32(pairs + i);
     if (!is_odd_radius)
         shared -= first + last;
-    *even = unpack_windows(limits, (VecU32)sums & UINT16_MAX, shared + first);
-    *odd = unpack_windows(limits, (VecU32)sums >> 16, shared + last);
+    return (PackedWindows){(VecU32)sums, shared + first, shared + last};
 }
 
 /* Sets the sign bit of each window that may be dispersed. A window with a clipped pixel always may
@@ -455,13 +458,16 @@ ALWAYS_INLINE void mark_row(const SpotFrame *frame, const SpotPrefilter *prefilt
     const size_t pixel_size = reticle_format_info(frame->image.format)->size;
     const uint8_t *next_pixels = reticle_image_row(&frame->image, next_y),
                   *next_mask = frame->mask ? mask_at(frame, 0, next_y) : next_pixels;
+    /* Each vector's sums are taken one step early, which halves the chain of dependent steps. */
+    PackedWindows next = sum_windows(columns, 0, radius);
     for (ptrdiff_t x = 0; x < width; x += VEC_16) {
         for (size_t byte = 0; byte < VEC_16 * sizeof(uint32_t); byte += CACHE_LINE)
             __builtin_prefetch(next_pixels + (size_t)x * pixel_size + byte, 0, 2);
         __builtin_prefetch(next_mask + x, 0, 2);
 
-        Windows even, odd;
-        sum_windows(&limits, columns, x, radius, &even, &odd);
+        const Windows even = unpack_windows(&limits, next.sums & UINT16_MAX, next.even_squares),
+                      odd = unpack_windows(&limits, next.sums >> 16, next.odd_squares);
+        next = sum_windows(columns, x + VEC_16, radius);
         VecS32 even_marks = may_be_dispersed(&limits, even, clipping != 0),
                odd_marks = may_be_dispersed(&limits, odd, clipping != 0);
         if (__builtin_expect(!any_sign_bit(even_marks | odd_marks), true))
@@ -476,12 +482,24 @@ ALWAYS_INLINE void mark_row(const SpotFrame *frame, const SpotPrefilter *prefilt
     }
 }
 
+/* A gap between modules fills whole rows. Any other row ends the loop in its first steps. */
+static bool has_valid_pixel(const SpotPrefilter *prefilter, const uint16_t *row, int width)
+{
+    const Vec gap = vec_set16(1 << prefilter->gap_shift);
+    for (int x = 0; x < width; x += VEC_16)
+        if (vec_any(vec_load(row + x) ^ gap))
+            return true;
+    return false;
+}
+
 /* The usual cases have loops of their own, which leave out the steps that they do not need. */
 static void mark_candidates(const SpotFrame *frame, const SpotPrefilter *prefilter, int y,
                             const uint16_t *centre, const SpotColumns *columns, unsigned clipping,
                             uint64_t *bits)
 {
     const int usual = RETICLE_SPOTS_DEFAULT_RADIUS;
+    if (!has_valid_pixel(prefilter, centre, frame->image.width))
+        return;
     if (frame->radius != usual)
         mark_row(frame, prefilter, frame->radius, true, clipping, y, centre, *columns, bits);
     else if (clipping != 0)

@@ -119,12 +119,12 @@ static void test_whole_tile(const Job *job, double *scratch, size_t word, int to
 /* Leaves only the strong pixels among the candidates of one tile. */
 static void test_candidates(const Job *job, double *scratch, size_t word, int top, int bottom)
 {
-    uint64_t any = 0;
-    for (int y = top; y < bottom; y++)
-        any |= job->bitmap[(size_t)y * job->stride + word];
     int n_candidates = 0;
-    for (int y = top; y < bottom && any; y++)
-        n_candidates += __builtin_popcountll(job->bitmap[(size_t)y * job->stride + word]);
+    for (int y = top; y < bottom; y++) {
+        const uint64_t bits = job->bitmap[(size_t)y * job->stride + word];
+        if (bits)
+            n_candidates += __builtin_popcountll(bits);
+    }
     if (n_candidates > MAX_SINGLE_TESTS) {
         test_whole_tile(job, scratch, word, top, bottom);
         return;
@@ -137,6 +137,25 @@ static void test_candidates(const Job *job, double *scratch, size_t word, int to
                                     y))
                 *bits &= ~((uint64_t)1 << bit);
         }
+    }
+}
+
+/* Tests the candidates in one row of tiles. Most tiles have none, and are skipped after a loop that
+ * the compiler vectorises. */
+static void test_row_of_tiles(const Job *job, double *scratch, int top, int bottom)
+{
+    enum {
+        N_WORDS = 64
+    };
+    for (size_t first = 0; first < job->stride; first += N_WORDS) {
+        const size_t n = min_size(N_WORDS, job->stride - first);
+        uint64_t any[N_WORDS] = {0};
+        for (int y = top; y < bottom; y++)
+            for (size_t i = 0; i < n; i++)
+                any[i] |= job->bitmap[(size_t)y * job->stride + first + i];
+        for (size_t i = 0; i < n; i++)
+            if (any[i])
+                test_candidates(job, scratch, first + i, top, bottom);
     }
 }
 
@@ -191,8 +210,7 @@ static void prefilter_band(const Job *job, int top, int bottom, double *tile_scr
                                  bits);
         /* The candidates are tested while their rows are still in the cache. */
         if (y + 1 == bottom || y + 1 == tile_top + SPOT_TILE_HEIGHT) {
-            for (size_t word = 0; word < job->stride; word++)
-                test_candidates(job, tile_scratch, word, tile_top, y + 1);
+            test_row_of_tiles(job, tile_scratch, tile_top, y + 1);
             tile_top = y + 1;
         }
     }
