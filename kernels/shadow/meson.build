@@ -1,7 +1,13 @@
 kernel_sources += files(
+  'background.c',
   'cells.c',
   'centre.c',
+  'holders.c',
   'outline.c',
   'regions.c',
+  'response.c',
+  'rim.c',
+  'rings.c',
   'shadow.c',
+  'strip.c',
 )

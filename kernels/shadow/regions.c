@@ -1,268 +1,46 @@
-/* Models the background that each cell would count with no shadow, and finds the connected regions
- * of cells that count far less.
- *
- * The background is a radial profile about the beam centre, times a smooth local correction. The
- * regions come from hysteresis thresholding. Each depends on the other, because shadowed cells must
- * stay out of the background, so the two are computed in turn. */
-#include <assert.h>
-#include <math.h>
+/* Finds dark regions by hysteresis thresholding, and decides which of them are shadows. */
+#include "shadow/regions.h"
+
 #include <string.h>
 
-#include "core/memory.h"
 #include "core/stats.h"
-#include "shadow/context.h"
+#include "shadow/strip.h"
 #include "shadow/tuning.h"
 
-/* The cells after smoothing, which averages each over enough neighbours to overcome photon noise.
- */
-typedef struct {
-    float *rate;
-    float *exposure; /* The total over the neighbours, or 0 if the cell itself is invalid. */
-} SmoothedCells;
+/* The values of `visited` while regions are found. */
+enum {
+    BRIGHT,
+    DIM,
+    SEED
+};
 
-/* The valid cells, grouped into rings of one cell's width about the beam centre. */
-typedef struct {
-    float *radius; /* Per cell: its distance in cells from the innermost ring. */
-    size_t n_rings;
-    int32_t
-        *cells; /* Ring r holds cells[starts[r]] up to, but not including, cells[starts[r+1]]. */
-    size_t *starts;
-    float *profile; /* The background rate of each ring, and of one more beyond the last. */
-} Rings;
+/* The values of `dark` while regions are selected. */
+enum {
+    OPEN,
+    UNDECIDED,
+    HOLDER,   /* Inside a holder's strip. */
+    ATTACHED, /* The rest of the stop's or a holder's shadow. */
+    STOP,     /* Inside the stop's rim. */
+    OBSTRUCTION,
+};
 
-/* Replaces each cell of `values` by the sum over the square that reaches `radius` cells to each
- * side. `scratch` is another plane. */
-static void box_sum(const ShadowContext *context, float *values, int radius, float *scratch)
+/* Lists in `context->queue` the cells that are 8-connected to `start` and not 0 in `plane`, clears
+ * them there, and returns their number. */
+static size_t flood_fill(ShadowContext *context, uint8_t *plane, size_t start)
 {
-    assert(radius >= 0 && values != scratch);
-    const ptrdiff_t columns = context->columns;
-    const size_t row_size = (size_t)columns * sizeof *values;
-    if (radius == 0)
-        return;
-    for (int row = 0; row < context->rows; row++) {
-        float *restrict out = memset(scratch + row * columns, 0, row_size);
-        const int last = min_int(row + radius, context->rows - 1);
-        for (int other = max_int(row - radius, 0); other <= last; other++)
-            for (ptrdiff_t x = 0; x < columns; x++)
-                out[x] += values[other * columns + x];
-    }
-    for (int row = 0; row < context->rows; row++) {
-        float *restrict out = memset(values + row * columns, 0, row_size);
-        for (int shift = -radius; shift <= radius; shift++)
-            for (ptrdiff_t x = max_int(-shift, 0); x < columns - max_int(shift, 0); x++)
-                out[x] += scratch[row * columns + x + shift];
-    }
-}
-
-/* Returns the smallest radius, in cells, at which the box round a typical cell has enough photons.
- */
-static int choose_smoothing_radius(const ShadowContext *context, float *scratch)
-{
-    const size_t n = shadow_count_cells(context), stride = 1 + n / SMOOTHING_SAMPLES;
-    size_t n_samples = 0;
-    for (size_t i = 0; i < n; i += stride)
-        if (context->exposure[i] > 0)
-            scratch[n_samples++] = context->photons[i];
-    const float typical = n_samples > 0 ? reticle_median(scratch, n_samples) : 0;
-    int radius = 0;
-    while (radius < SMOOTHING_MAX_RADIUS &&
-           typical * (float)((2 * radius + 1) * (2 * radius + 1)) < SMOOTHING_PHOTONS)
-        radius++;
-    return radius;
-}
-
-static void smooth_cells(const ShadowContext *context, const SmoothedCells *smoothed,
-                         float *scratch)
-{
-    const size_t n = shadow_count_cells(context);
-    const int radius = choose_smoothing_radius(context, scratch);
-    float *rate = smoothed->rate, *exposure = smoothed->exposure;
-    box_sum(context, memcpy(rate, context->photons, n * sizeof *rate), radius, scratch);
-    box_sum(context, memcpy(exposure, context->exposure, n * sizeof *exposure), radius, scratch);
-    for (size_t i = 0; i < n; i++) {
-        exposure[i] = context->exposure[i] > 0 ? exposure[i] : 0;
-        rate[i] = exposure[i] > 0 ? rate[i] / exposure[i] : 0;
-    }
-}
-
-static size_t nearest_ring(const Rings *rings, size_t cell)
-{
-    return (size_t)(int)(rings->radius[cell] + 0.5F);
-}
-
-/* Fills `rings`, whose `radius` plane the caller supplies. Call free_rings() even on failure. */
-static bool sort_into_rings(const ShadowContext *context, Rings *rings, ReticleError *error)
-{
-    const size_t n = shadow_count_cells(context);
-    const double x = (context->beam_x + 0.5) / context->cell_size - 0.5,
-                 y = (context->beam_y + 0.5) / context->cell_size - 0.5;
-    /* If the beam is off the detector, the rings start at the detector's nearest point. That bounds
-     * their number by the grid's diagonal. */
-    const double first_radius =
-        hypot(fmax(fmax(-x, x - context->columns), 0), fmax(fmax(-y, y - context->rows), 0));
-    rings->n_rings = (size_t)hypot(context->columns + 1, context->rows + 1) + 2;
-    for (int row = 0; row < context->rows; row++) {
-        float *radius = rings->radius + (size_t)row * (size_t)context->columns;
-        for (int column = 0; column < context->columns; column++) {
-            const double distance = sqrt((column - x) * (column - x) + (row - y) * (row - y));
-            radius[column] = max_float((float)(distance - first_radius), 0);
-        }
-    }
-    rings->starts = reticle_alloc_zeroed(rings->n_rings + 2, sizeof *rings->starts, error);
-    rings->profile = reticle_alloc_zeroed(rings->n_rings + 1, sizeof *rings->profile, error);
-    rings->cells = reticle_alloc(n, sizeof *rings->cells, error);
-    if (!rings->starts || !rings->profile || !rings->cells)
-        return false;
-
-    /* This is a counting sort. Ring r is counted in starts[r + 2], so that after the prefix sum
-     * starts[r + 1] is the ring's write position, which ends up as the start of the next ring. */
-    for (size_t i = 0; i < n; i++)
-        rings->starts[nearest_ring(rings, i) + 2] += context->exposure[i] > 0;
-    for (size_t ring = 0; ring < rings->n_rings; ring++)
-        rings->starts[ring + 2] += rings->starts[ring + 1];
-    for (size_t i = 0; i < n; i++)
-        if (context->exposure[i] > 0)
-            rings->cells[rings->starts[nearest_ring(rings, i) + 1]++] = (int32_t)i;
-    return true;
-}
-
-static void free_rings(Rings *rings)
-{
-    reticle_free(rings->starts);
-    reticle_free(rings->profile);
-    reticle_free(rings->cells);
-}
-
-/* Returns the median rate of a ring's unshadowed cells, or -1 if those are too few. A cell counts
- * as unshadowed if it is not a candidate and its rate is at least `min_rate`. */
-static float measure_ring(const ShadowContext *context, const SmoothedCells *smoothed,
-                          const Rings *rings, size_t ring, float min_rate)
-{
-    assert(ring < rings->n_rings);
-    const size_t first = rings->starts[ring], n_cells = rings->starts[ring + 1] - first,
-                 n_sampled = min_size(n_cells, RING_MAX_SAMPLES);
-    float rates[RING_MAX_SAMPLES];
-    size_t n = 0;
-    for (size_t i = 0; i < n_sampled; i++) {
-        const int32_t cell = rings->cells[first + (uint32_t)(i * n_cells) / (uint32_t)n_sampled];
-        rates[n] = smoothed->rate[cell];
-        n += !context->candidate[cell] & (rates[n] >= min_rate);
-    }
-    if (n < RING_MIN_SAMPLES || (float)n < RING_MIN_FRACTION * (float)n_sampled)
-        return -1;
-    return reticle_median(rates, n);
-}
-
-/* Returns the median of the profile just outside `ring`, which a sharp ice ring does not raise.
- * Rings beyond the last count as 0. */
-static float outer_rate(const Rings *rings, size_t ring)
-{
-    float rates[OUTER_RINGS];
-    memset(rates, 0, sizeof rates);
-    memcpy(rates, rings->profile + ring + 1,
-           min_size(OUTER_RINGS, rings->n_rings - ring) * sizeof *rates);
-    return reticle_median(rates, OUTER_RINGS);
-}
-
-/* Sets the background to the radial profile. The profile is measured from the outside inwards, so
- * that a ring which lies wholly in the shadow can take the rate of the next ring out. */
-static void fit_radial_background(ShadowContext *context, const SmoothedCells *smoothed,
-                                  const Rings *rings)
-{
-    float *profile = rings->profile;
-    size_t outermost_measured = 0;
-    profile[rings->n_rings] = 0;
-    for (size_t ring = rings->n_rings; ring-- > 0;) {
-        const float min_rate = RING_MIN_RATIO * outer_rate(rings, ring),
-                    rate = measure_ring(context, smoothed, rings, ring, min_rate);
-        if (rate < 0) {
-            profile[ring] = profile[ring + 1];
-            continue;
-        }
-        profile[ring] = rate;
-        if (outermost_measured == 0)
-            outermost_measured = ring;
-    }
-    /* The rings in the detector's corners have too few cells to be measured. */
-    for (size_t ring = outermost_measured; ring < rings->n_rings; ring++)
-        profile[ring + 1] = profile[ring];
-    for (size_t i = 0; i < shadow_count_cells(context); i++) {
-        const int ring = (int)rings->radius[i];
-        context->background[i] =
-            profile[ring] + (rings->radius[i] - (float)ring) * (profile[ring + 1] - profile[ring]);
-    }
-}
-
-/* Multiplies the background by the local mean ratio of counted to expected photons, taken over the
- * cells that are not candidates. This corrects for a wrong beam centre, for polarisation, and for
- * modules that differ in gain. The other three arguments are scratch planes. */
-static void correct_background_locally(ShadowContext *context, float *ratios, float *weights,
-                                       float *scratch)
-{
-    const size_t n = shadow_count_cells(context);
-    for (size_t i = 0; i < n; i++) {
-        const float expected = context->background[i] * context->exposure[i];
-        const float limit = LOCAL_CLIP_RATIO * expected + LOCAL_CLIP_DEVIATIONS * sqrtf(expected) +
-                            LOCAL_CLIP_PHOTONS;
-        const bool is_used = !context->candidate[i] & (expected > 0);
-        ratios[i] = is_used ? min_float(context->photons[i], limit) / expected : 0;
-        weights[i] = is_used;
-    }
-    for (int pass = 0; pass < LOCAL_BOX_PASSES; pass++) {
-        box_sum(context, ratios, LOCAL_RADIUS, scratch);
-        box_sum(context, weights, LOCAL_RADIUS, scratch);
-    }
-    /* The prior pulls the ratio to 1 deep inside a shadow, where no neighbour has any weight. */
-    const float full_weight = powf(2 * LOCAL_RADIUS + 1, 2 * LOCAL_BOX_PASSES),
-                prior = LOCAL_PRIOR_WEIGHT * full_weight;
-    for (size_t i = 0; i < n; i++)
-        context->background[i] *= (ratios[i] + prior) / (weights[i] + prior);
-}
-
-/* Returns whether a cell counts less than `ratio` times its background, and also falls short of the
- * background by more than `deviations` standard deviations of Poisson noise. */
-static bool is_below(const ShadowContext *context, const SmoothedCells *smoothed, size_t cell,
-                     float ratio, float deviations)
-{
-    const float expected = context->background[cell] * smoothed->exposure[cell],
-                counted = smoothed->rate[cell] * smoothed->exposure[cell];
-    return (counted < ratio * expected) &
-           ((expected - counted) * (expected - counted) > deviations * deviations * expected);
-}
-
-/* A seed passes the strict threshold of the hysteresis, and can start a region. */
-static bool is_seed(const ShadowContext *context, const SmoothedCells *smoothed, size_t cell)
-{
-    return is_below(context, smoothed, cell, SEED_RATIO, SEED_DEVIATIONS);
-}
-
-/* A dark cell passes the lax threshold, and can join a region. */
-static bool is_dark(const ShadowContext *context, const SmoothedCells *smoothed, size_t cell)
-{
-    return is_below(context, smoothed, cell, DARK_RATIO, DARK_DEVIATIONS);
-}
-
-/* Lists in `context->queue` the dark cells that are 8-connected to the seed `start`, marks them as
- * visited, and returns their number. `*n_seeds` gets the number of seeds among them. */
-static size_t flood_fill(ShadowContext *context, const SmoothedCells *smoothed, size_t start,
-                         size_t *n_seeds)
-{
-    assert(!context->visited[start]);
+    const Grid *cells = &context->cells;
     size_t n = 0;
     context->queue[n++] = (int32_t)start;
-    context->visited[start] = 1;
-    *n_seeds = 0;
+    plane[start] = 0;
     for (size_t next = 0; next < n; next++) {
-        const int row = context->queue[next] / context->columns,
-                  column = context->queue[next] % context->columns;
-        const int last_row = min_int(row + 1, context->rows - 1),
-                  last_column = min_int(column + 1, context->columns - 1);
-        *n_seeds += is_seed(context, smoothed, (size_t)context->queue[next]);
-        for (int y = max_int(row - 1, 0); y <= last_row; y++) {
-            for (int x = max_int(column - 1, 0); x <= last_column; x++) {
-                const size_t cell = (size_t)y * (size_t)context->columns + (size_t)x;
-                if (!context->visited[cell] && is_dark(context, smoothed, cell)) {
-                    context->visited[cell] = 1;
+        const int row = context->queue[next] / cells->columns,
+                  column = context->queue[next] % cells->columns;
+        for (int y = max_int(row - 1, 0); y <= min_int(row + 1, cells->rows - 1); y++) {
+            for (int x = max_int(column - 1, 0); x <= min_int(column + 1, cells->columns - 1);
+                 x++) {
+                const size_t cell = grid_index(cells, x, y);
+                if (plane[cell]) {
+                    plane[cell] = 0;
                     context->queue[n++] = (int32_t)cell;
                 }
             }
@@ -271,69 +49,332 @@ static size_t flood_fill(ShadowContext *context, const SmoothedCells *smoothed, 
     return n;
 }
 
-/* Makes candidates of the cells that lie within REGION_MARGIN of `cell`. */
-static void dilate_cell(ShadowContext *context, int cell)
+static ReticleRect cells_round(const Grid *cells, int cell, int radius)
 {
-    const int row = cell / context->columns, column = cell % context->columns;
-    const int left = max_int(column - REGION_MARGIN, 0),
-              right = min_int(column + REGION_MARGIN + 1, context->columns),
-              bottom = min_int(row + REGION_MARGIN + 1, context->rows);
-    for (int y = max_int(row - REGION_MARGIN, 0); y < bottom; y++)
-        memset(context->candidate + (size_t)y * (size_t)context->columns + left, 1,
-               (size_t)(right - left));
+    const ReticleRect one = {cell % cells->columns, cell / cells->columns, 1, 1};
+    return reticle_rect_intersect(reticle_rect_grow(one, radius),
+                                  (ReticleRect){0, 0, cells->columns, cells->rows});
 }
 
-/* Replaces the candidates by the dilated regions of dark cells that hold enough seeds. */
-static void find_candidates(ShadowContext *context, const SmoothedCells *smoothed)
+static void fill(const Grid *cells, uint8_t *plane, ReticleRect area)
 {
-    const size_t n = shadow_count_cells(context);
-    memset(context->visited, 0, n);
+    for (int row = area.y; row < area.y + area.height; row++)
+        memset(plane + grid_index(cells, area.x, row), 1, (size_t)area.width);
+}
+
+static Position position_of(const Grid *cells, size_t cell)
+{
+    return grid_position(cells, (int)(cell % (size_t)cells->columns),
+                         (int)(cell / (size_t)cells->columns));
+}
+
+void regions_fill_stop(const ShadowContext *context, uint8_t *plane)
+{
+    const Grid *cells = &context->cells;
+    if (!context->rim.is_found)
+        return;
+    const float size = (float)cells->cell_size, radius = context->rim.outer_radius + size / 2;
+    const Position beam = shadow_beam(context);
+    const ReticleRect middle = {(int)(beam.x / size), (int)(beam.y / size), 1, 1},
+                      area = reticle_rect_intersect(
+                          reticle_rect_grow(middle, (int)(radius / size) + 2),
+                          (ReticleRect){0, 0, cells->columns, cells->rows});
+    for (int row = area.y; row < area.y + area.height; row++)
+        for (int column = area.x; column < area.x + area.width; column++)
+            if (distance_between(grid_position(cells, column, row), beam) < radius)
+                plane[grid_index(cells, column, row)] = 1;
+}
+
+/* Returns whether a cell counts less than `ratio` times its background, and also falls short of the
+ * background by more than `deviations` standard deviations. */
+static inline bool is_below(const ShadowContext *context, size_t cell, float ratio,
+                            float deviations)
+{
+    const float background = context->background[cell], exposure = context->smooth_exposure[cell],
+                deficit = (background - context->smooth_rate[cell]) * exposure;
+    return (background > 0) & (context->smooth_rate[cell] < ratio * background) &
+           (deficit * deficit >
+            deviations * deviations * shadow_variance(context, background, exposure));
+}
+
+static inline bool is_seed(const ShadowContext *context, size_t cell)
+{
+    return is_below(context, cell, min_float(SEED_RATIO, context->max_transmission),
+                    SEED_DEVIATIONS);
+}
+
+void regions_find(ShadowContext *context)
+{
+    const Grid *cells = &context->cells;
+    const size_t n = grid_size(cells);
+    uint8_t *restrict level = context->visited;
+    for (size_t i = 0; i < n; i++)
+        level[i] =
+            (uint8_t)(is_below(context, i, DARK_RATIO, DARK_DEVIATIONS) + is_seed(context, i));
+    memset(context->dark, 0, n);
     memset(context->candidate, 0, n);
-    for (size_t cell = 0; cell < n; cell++) {
-        if (!is_seed(context, smoothed, cell) || context->visited[cell])
+    for (size_t start = 0; start < n; start++) {
+        if (level[start] != SEED)
             continue;
-        size_t n_seeds;
-        const size_t region_size = flood_fill(context, smoothed, cell, &n_seeds);
+        const size_t size = flood_fill(context, level, start);
+        size_t n_seeds = 0;
+        for (size_t i = 0; i < size && n_seeds < REGION_MIN_SEEDS; i++)
+            n_seeds += is_seed(context, (size_t)context->queue[i]);
         if (n_seeds < REGION_MIN_SEEDS)
             continue;
-        for (size_t i = 0; i < region_size; i++)
-            dilate_cell(context, context->queue[i]);
+        for (size_t i = 0; i < size; i++) {
+            context->dark[context->queue[i]] = 1;
+            fill(cells, context->candidate, cells_round(cells, context->queue[i], REGION_MARGIN));
+        }
     }
+    regions_fill_stop(context, context->candidate);
 }
 
-/* Returns the median ratio of rate to background over the darkest cells of the regions, or 0 if
- * there are none. */
-static float measure_stop_transmission(const ShadowContext *context, const SmoothedCells *smoothed,
-                                       float *scratch)
+/* Returns the dark cell that is nearest to the beam, of those in regions too large to be a cluster
+ * of dead pixels. Returns the beam centre if there is none. */
+static Position nearest_dark_cell(ShadowContext *context)
 {
+    const Grid *cells = &context->cells;
+    const Position beam = shadow_beam(context);
+    uint8_t *left = memcpy(context->visited, context->dark, grid_size(cells));
+    Position nearest = beam;
+    float shortest = INFINITY;
+    for (size_t start = 0; start < grid_size(cells); start++) {
+        const size_t size = left[start] ? flood_fill(context, left, start) : 0;
+        for (size_t i = 0; i < size && size >= REGION_MIN_CELLS; i++) {
+            const Position position = position_of(cells, (size_t)context->queue[i]);
+            if (distance_between(position, beam) < shortest) {
+                shortest = distance_between(position, beam);
+                nearest = position;
+            }
+        }
+    }
+    return nearest;
+}
+
+/* Returns the middle of the dark cells within a few cells of `tip`, or `tip` if there are none. */
+static Position middle_of_tip(const ShadowContext *context, Position tip)
+{
+    const Grid *cells = &context->cells;
+    Position sum = {0};
+    float n = 0;
+    for (size_t i = 0; i < grid_size(cells); i++) {
+        if (context->dark[i] &&
+            distance_between(position_of(cells, i), tip) < (float)(TIP_RADIUS * cells->cell_size)) {
+            sum = (Position){sum.x + position_of(cells, i).x, sum.y + position_of(cells, i).y};
+            n++;
+        }
+    }
+    return n > 0 ? (Position){sum.x / n, sum.y / n} : tip;
+}
+
+void regions_measure(ShadowContext *context)
+{
+    float *ratios = context->scratch[2];
     size_t n = 0;
-    for (size_t i = 0; i < shadow_count_cells(context); i++)
-        if (context->visited[i] && context->candidate[i] &&
-            smoothed->rate[i] < SEED_RATIO * context->background[i])
-            scratch[n++] = smoothed->rate[i] / context->background[i];
-    return n > 0 ? reticle_median(scratch, n) : 0;
+    for (size_t i = 0; i < grid_size(&context->cells); i++)
+        if (context->dark[i] && context->smooth_rate[i] < SEED_RATIO * context->background[i])
+            ratios[n++] = context->smooth_rate[i] / context->background[i];
+    context->transmission = n > 0 ? max_float(reticle_median(ratios, n), -SEED_RATIO) : 0;
+    context->stop = context->rim.is_found ? shadow_beam(context)
+                                          : middle_of_tip(context, nearest_dark_cell(context));
 }
 
-bool shadow_find_regions(ShadowContext *context, ReticleError *error)
+/* Returns how many cells `cell` lies outside the stop's rim, or else from where the holders start.
+ */
+static float distance_to_stop(const ShadowContext *context, size_t cell)
 {
-    assert(isfinite(context->beam_x) && isfinite(context->beam_y));
-    const SmoothedCells smoothed = {.rate = context->scratch[0], .exposure = context->scratch[1]};
-    smooth_cells(context, &smoothed, context->scratch[2]);
+    const float radius = context->rim.is_found ? context->rim.outer_radius : 0;
+    return (distance_between(position_of(&context->cells, cell), context->stop) - radius) /
+           (float)context->cells.cell_size;
+}
 
-    Rings rings = {.radius = context->scratch[2]};
-    if (!sort_into_rings(context, &rings, error)) {
-        free_rings(&rings);
-        return false;
+/* Returns how many cells `cell` lies outside the nearest holder. */
+static float distance_to_holder(const ShadowContext *context, size_t cell)
+{
+    float distance = INFINITY;
+    for (int i = 0; i < context->n_holders; i++)
+        distance = min_float(
+            distance, strip_distance(&context->holders[i], position_of(&context->cells, cell)));
+    return distance / (float)context->cells.cell_size;
+}
+
+/* Returns the index of a cell, or -1 if it is invalid or off the grid. */
+static ptrdiff_t valid_cell(const Grid *cells, int column, int row)
+{
+    if (!reticle_rect_contains((ReticleRect){0, 0, cells->columns, cells->rows}, column, row))
+        return -1;
+    const size_t cell = grid_index(cells, column, row);
+    return cells->exposure[cell] > 0 ? (ptrdiff_t)cell : -1;
+}
+
+/* What the dark cells of one region have in common. */
+typedef struct {
+    float n_cells, n_beside_holder;
+    float n_edges, n_sharp_edges;
+    float n_mirrored, n_mirrored_dark; /* Of the cells opposite, across the beam centre. */
+    bool touches_stop;
+} Census;
+
+/* Returns the lowest smoothed rate of the valid cells that lie `first` to `last` steps of (dx, dy)
+ * from (column, row), or infinity if there are none. */
+static float lowest_along(const ShadowContext *context, int column, int row, int dx, int dy,
+                          int first, int last)
+{
+    float lowest = INFINITY;
+    for (int step = first; step <= last; step++) {
+        const ptrdiff_t cell = valid_cell(&context->cells, column + step * dx, row + step * dy);
+        if (cell >= 0)
+            lowest = min_float(lowest, context->smooth_rate[cell]);
     }
-    /* Each pass leaves the candidates of the pass before out of the profile. */
-    for (int pass = 0; pass < PROFILE_PASSES; pass++) {
-        fit_radial_background(context, &smoothed, &rings);
-        find_candidates(context, &smoothed);
+    return lowest;
+}
+
+/* Counts the sides on which a dark cell meets an open one, and those where the rate steps up. The
+ * step must last for a few cells, because a layer line or a ring has a sharp edge too. */
+static void count_edges(const ShadowContext *context, int column, int row, Census *census)
+{
+    static const int sides[][2] = {{1, 0}, {-1, 0}, {0, 1}, {0, -1}};
+    const size_t cell = grid_index(&context->cells, column, row);
+    /* Smoothing spreads an edge over the width of its box. */
+    const float box = sqrtf(context->smooth_exposure[cell] / context->cells.exposure[cell]);
+    const int stride = 1 + (int)min_float(box / 4, SMOOTHING_MAX_RADIUS);
+    for (size_t i = 0; i < N_ELEMENTS(sides); i++) {
+        const int dx = sides[i][0] * stride, dy = sides[i][1] * stride;
+        const ptrdiff_t next = valid_cell(&context->cells, column + sides[i][0], row + sides[i][1]);
+        if (next < 0 || context->dark[next] != OPEN)
+            continue;
+        const float inside = lowest_along(context, column, row, dx, dy, -EDGE_REACH, 0),
+                    outside =
+                        lowest_along(context, column, row, dx, dy, EDGE_REACH, 2 * EDGE_REACH);
+        if (isinf(outside))
+            continue;
+        census->n_edges++;
+        census->n_sharp_edges += (float)(inside < EDGE_RATIO * outside);
     }
-    /* The rings are finished with, so their two planes serve as scratch from here on. */
-    correct_background_locally(context, rings.radius, context->scratch[3], (float *)rings.cells);
-    find_candidates(context, &smoothed);
-    context->stop_transmission = measure_stop_transmission(context, &smoothed, rings.radius);
-    free_rings(&rings);
+}
+
+/* Surveys the undecided cells among the `size` cells of the queue. */
+static Census take_census(const ShadowContext *context, size_t size)
+{
+    const Grid *cells = &context->cells;
+    const int mirror_column = (int)lrint(2 * (context->beam_x + 0.5) / cells->cell_size) - 1,
+              mirror_row = (int)lrint(2 * (context->beam_y + 0.5) / cells->cell_size) - 1;
+    Census census = {0};
+    for (size_t i = 0; i < size; i++) {
+        const int cell = context->queue[i], column = cell % cells->columns,
+                  row = cell / cells->columns;
+        if (context->dark[cell] != UNDECIDED)
+            continue;
+        const ptrdiff_t mirrored = valid_cell(cells, mirror_column - column, mirror_row - row);
+        census.n_cells++;
+        census.n_beside_holder +=
+            (float)(distance_to_holder(context, (size_t)cell) < REGION_MARGIN);
+        census.touches_stop |= distance_to_stop(context, (size_t)cell) < REGION_MARGIN;
+        census.n_mirrored += (float)(mirrored >= 0);
+        census.n_mirrored_dark +=
+            (float)(mirrored >= 0 &&
+                    context->smooth_rate[mirrored] < DARK_RATIO * context->radial[mirrored]);
+        count_edges(context, column, row, &census);
+    }
+    return census;
+}
+
+/* A shadow has a sharp edge, and the dim sector between two lobes of a pattern has not. A pattern
+ * is also symmetric about the beam, so a symmetric region needs more proof. */
+static uint8_t classify(const Census *census)
+{
+    const bool is_symmetric = 2 * census->n_mirrored_dark > census->n_mirrored;
+    const float needed = is_symmetric ? EDGE_SHARP_SHARE_SYMMETRIC : EDGE_SHARP_SHARE;
+    if (census->n_sharp_edges < needed * census->n_edges)
+        return OPEN;
+    /* A region that only crosses a holder, as a flight tube's edge does, is not part of it. */
+    if (census->touches_stop ||
+        3 * census->n_beside_holder >
+            (census->n_edges > 0 ? min_float(census->n_cells, census->n_edges) : census->n_cells))
+        return ATTACHED;
+    return census->n_cells >= REGION_MIN_CELLS ? OBSTRUCTION : OPEN;
+}
+
+/* Fills `plane` with the cells that lie within `margin` of one whose `dark` is `first` to `last`.
+ */
+static void dilate(const ShadowContext *context, int first, int last, int margin, uint8_t *plane)
+{
+    const Grid *cells = &context->cells;
+    memset(plane, 0, grid_size(cells));
+    for (size_t i = 0; i < grid_size(cells); i++)
+        if (context->dark[i] >= first && context->dark[i] <= last)
+            fill(cells, plane, cells_round(cells, (int)i, margin));
+}
+
+void regions_select(ShadowContext *context)
+{
+    const size_t n = grid_size(&context->cells);
+    /* Taking out the stop and the holders parts them from whatever dark area they run into. */
+    for (size_t i = 0; i < n; i++) {
+        if (context->dark[i] && distance_to_stop(context, i) < 0)
+            context->dark[i] = STOP;
+        else if (context->dark[i] && distance_to_holder(context, i) < 0.5F)
+            context->dark[i] = HOLDER;
+    }
+    /* The margin joins the parts of a region that a narrow gap divides. */
+    uint8_t *left = context->visited;
+    dilate(context, UNDECIDED, UNDECIDED, REGION_MARGIN, left);
+    for (size_t start = 0; start < n; start++) {
+        if (!left[start])
+            continue;
+        const size_t size = flood_fill(context, left, start);
+        const Census census = take_census(context, size);
+        const uint8_t kind = classify(&census);
+        for (size_t i = 0; i < size; i++)
+            if (context->dark[context->queue[i]] == UNDECIDED)
+                context->dark[context->queue[i]] = kind;
+    }
+    dilate(context, HOLDER, OBSTRUCTION, REGION_MARGIN, context->candidate);
+    regions_fill_stop(context, context->candidate);
+}
+
+/* Returns whether no valid cell within OBSTRUCTION_INSET of `cell` is open. */
+static bool is_well_inside(const ShadowContext *context, int cell)
+{
+    const Grid *cells = &context->cells;
+    const ReticleRect area = cells_round(cells, cell, OBSTRUCTION_INSET);
+    for (int row = area.y; row < area.y + area.height; row++) {
+        for (int column = area.x; column < area.x + area.width; column++) {
+            const size_t other = grid_index(cells, column, row);
+            if (context->dark[other] == OPEN && cells->exposure[other] > 0)
+                return false;
+        }
+    }
     return true;
+}
+
+/* Returns whether a cell is beside a holder, and has so few photons that the holder's fitted edge
+ * is better than what its own pixels show. */
+static bool is_left_to_holder(const ShadowContext *context, size_t cell)
+{
+    if (shadow_background_photons(context, cell) >= OUTLINE_HOLDER_PHOTONS)
+        return false;
+    const float stop_reach = context->rim.is_found ? 1 : HOLDER_BAND_DEPTH;
+    return distance_to_stop(context, cell) > stop_reach &&
+           distance_to_holder(context, cell) < HOLDER_BAND_DEPTH;
+}
+
+void regions_trim(ShadowContext *context)
+{
+    dilate(context, ATTACHED, STOP, 1, context->candidate);
+    for (size_t i = 0; i < grid_size(&context->cells); i++) {
+        if (context->candidate[i] && is_left_to_holder(context, i))
+            context->candidate[i] = 0;
+        /* The edge of an obstruction, such as a flight tube, is less sure than a stop's, because it
+         * is lit on one side only. */
+        if (context->dark[i] == OBSTRUCTION && is_well_inside(context, (int)i))
+            context->candidate[i] = 1;
+    }
+    regions_fill_stop(context, context->candidate);
+}
+
+bool regions_is_stop_or_holder(const ShadowContext *context, size_t cell)
+{
+    return context->dark[cell] >= HOLDER && context->dark[cell] <= STOP;
 }

@@ -236,6 +236,85 @@ static void a_frame_of_any_size_with_no_stop_has_no_shadow(Check *check)
     expect_shadow(check, &scene, &projection, hints, 0);
 }
 
+static void a_float_projection_gives_the_shadow_in_any_unit(Check *check)
+{
+    Scene scene = usual_scene;
+    scene.format = RETICLE_FORMAT_F32;
+    const ReticleProjection projection = draw(check, &scene);
+    const double gain = pow(10, check_int(check, -12, 12)),
+                 offset = check_int(check, -30, 300) * gain;
+    double *sums = reticle_projection_float_sums(&projection);
+    for (size_t i = 0; i < (size_t)scene.width * (size_t)scene.height; i++) {
+        int64_t photons;
+        memcpy(&photons, &sums[i], sizeof photons);
+        const double sum = N_FRAMES * offset + gain * (double)photons;
+        const float largest = (float)(sum / N_FRAMES);
+        memcpy(&sums[i], &sum, sizeof sum);
+        memcpy((float *)projection.max + i, &largest, sizeof largest);
+    }
+    expect_shadow(check, &scene, &projection, true_centre(&scene), 1.5);
+}
+
+/* Half of the rounds have random bytes. The others have a shadow, and random bytes in a few pixels.
+ */
+static void any_projection_gives_marks_that_match_their_count(Check *check)
+{
+    Scene scene = usual_scene;
+    scene.width = check_awkward(check, 130);
+    scene.height = check_awkward(check, 130);
+    scene.beam_x = check_int(check, -20, scene.width + 20);
+    scene.beam_y = check_int(check, -20, scene.height + 20);
+    scene.stop_radius = check_int(check, 1, 30);
+    scene.format = (ReticleFormat)check_int(check, 0, RETICLE_N_FORMATS - 1);
+    const ReticleProjection projection = draw(check, &scene);
+    const size_t n = (size_t)scene.width * (size_t)scene.height,
+                 size = reticle_projection_size(scene.width, scene.height, scene.format);
+    const uint8_t *noise = check_alloc(check, size);
+    for (size_t i = 0; i < size; i += check->round % 2 ? 1 : (size_t)check_int(check, 1, 3000))
+        ((uint8_t *)projection.sum)[i] = noise[i];
+    ReticleShadowHints hints = true_centre(&scene);
+    hints.has_beam = check_int(check, 0, 1);
+    hints.beam_x *= check_int(check, 0, 3) ? 1 : 5e4;
+    uint8_t *marks = check_alloc(check, n);
+    ReticleShadow shadow;
+    CHECK(reticle_shadow_find(&projection, &hints, marks, &shadow, check->n_threads, NULL));
+    uint64_t n_marked = 0;
+    for (size_t i = 0; i < n; i++) {
+        CHECK(marks[i] <= 1);
+        n_marked += marks[i];
+    }
+    CHECK(shadow.n_pixels == n_marked && isfinite(shadow.beam_x) && isfinite(shadow.beam_y));
+    check_record(marks, n);
+}
+
+static void a_finder_reports_its_estimates_and_doubts(Check *check)
+{
+    const ReticleProjection projection = draw(check, &usual_scene);
+    uint8_t *marks = check_alloc(check, (size_t)usual_scene.width * (size_t)usual_scene.height);
+    ReticleShadowFinder *finder = reticle_shadow_finder_new(NULL);
+    CHECK(finder && !reticle_shadow_finder_set_gain(finder, -1, NULL));
+    CHECK(!reticle_shadow_finder_set_offset(finder, INFINITY, NULL));
+    CHECK(!reticle_shadow_finder_set_max_transmission(finder, NAN, NULL));
+    ReticleShadowHints hints = true_centre(&usual_scene);
+    hints.beam_x += 60;
+    ReticleShadow shadow;
+    CHECK(reticle_shadow_finder_find(finder, &projection, &hints, marks, &shadow, 1, NULL));
+    double x, y, offset, gain;
+    reticle_shadow_finder_get_estimated_beam(finder, &x, &y);
+    reticle_shadow_finder_get_response(finder, &offset, &gain);
+    CHECK(hypot(x - usual_scene.beam_x, y - usual_scene.beam_y) < 1.5 &&
+          shadow.beam_x == hints.beam_x);
+    CHECK(offset == 0 && gain == 1);
+    CHECK(reticle_shadow_finder_get_doubts(finder) == RETICLE_SHADOW_DOUBT_CENTRE);
+    CHECK(strstr(reticle_shadow_finder_describe_doubts(finder), "beam centre"));
+
+    hints = true_centre(&usual_scene);
+    CHECK(reticle_shadow_finder_find(finder, &projection, &hints, marks, &shadow, 1, NULL));
+    CHECK(!reticle_shadow_finder_get_doubts(finder) &&
+          !reticle_shadow_finder_describe_doubts(finder));
+    reticle_shadow_finder_free(finder);
+}
+
 static void the_mask_keeps_its_other_bits(Check *check)
 {
     const uint32_t mask[3] = {0, 0x80000001, 2};
@@ -261,9 +340,9 @@ static void bad_arguments_are_refused(Check *check)
         CHECK(error.code == RETICLE_ERROR_INVALID && strstr(error.message, "beam centre"));
     }
     const ReticleShadowHints hints = true_centre(&scene);
-    projection.format = RETICLE_FORMAT_F32;
+    projection.format = (ReticleFormat)RETICLE_N_FORMATS;
     CHECK(!reticle_shadow_find(&projection, &hints, marks, &shadow, 1, &error));
-    CHECK(error.code == RETICLE_ERROR_INVALID && strstr(error.message, "integer"));
+    CHECK(error.code == RETICLE_ERROR_INVALID && strstr(error.message, "format"));
     projection.format = RETICLE_FORMAT_U32;
     projection.width = 0;
     CHECK(!reticle_shadow_find(&projection, &hints, marks, &shadow, 1, &error));
@@ -284,6 +363,12 @@ static const CheckCase shadow_cases[] = {
      an_earlier_shadow_in_the_mask_is_found_again, 0},
     {"shadow: a frame of any size with no stop has no shadow",
      a_frame_of_any_size_with_no_stop_has_no_shadow, 30},
+    {"shadow: a float projection gives the shadow in any unit",
+     a_float_projection_gives_the_shadow_in_any_unit, 4},
+    {"shadow: any projection gives marks that match their count",
+     any_projection_gives_marks_that_match_their_count, 24},
+    {"shadow: a finder reports its estimates and doubts", a_finder_reports_its_estimates_and_doubts,
+     0},
     {"shadow: the mask keeps its other bits", the_mask_keeps_its_other_bits, 0},
     {"shadow: bad arguments are refused", bad_arguments_are_refused, 0},
     {0},

@@ -106,7 +106,7 @@ def test_ice_rings_polarisation_and_unmarked_gaps_are_no_shadow(tmp_path):
     scene.pixel_mask[:] = 0
     shadow, _, _ = shadow_of(write_projection(tmp_path / "p.h5", scene, mean))
     assert overlap(shadow, scene.transmission < 0.5, mean > 0) >= 0.95
-    assert shadow[mean == 0].mean() < 0.05
+    assert shadow[(mean == 0) & (scene.transmission == 1)].mean() < 0.01
 
 
 def test_low_counts_still_give_most_of_the_shadow(tmp_path):
