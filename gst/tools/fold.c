@@ -144,8 +144,7 @@ static bool check_mask_output(const Job *job, ReticleError *error)
 static bool check_given_mask(const Job *job, ReticleError *error)
 {
     char *paths[2] = {NULL};
-    if (job->shadow_finder &&
-        g_object_class_find_property(G_OBJECT_GET_CLASS(job->shadow_finder), "mask"))
+    if (job->shadow_finder)
         g_object_get(job->shadow_finder, "mask", paths, NULL);
     const bool is_safe = !job->mask_output || path_check_output(job->mask_output, paths, error);
     g_free(paths[0]);
@@ -184,7 +183,8 @@ Status command_fold(char **arguments)
         own);
     reader_add_options(options);
     options_add_properties(options, "hdf5sink", "compress");
-    options_add_properties(options, "shadowfind", "beam-x beam-y");
+    options_add_properties(options, "shadowfind",
+                           "beam-x beam-y max-transmission offset gain mask margin");
     options_add_properties(
         options, "framefold",
         "frames sentinel min-valid max-valid variance backend cuda-device-id n-threads");
