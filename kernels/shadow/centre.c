@@ -18,6 +18,8 @@
 #define N_GRID_STARTS 3
 /* The most rings in a profile. The rings of a longer detector are wider. */
 #define MAX_RINGS 1024
+/* Values with less spread than this differ only by rounding, and show no centre. */
+#define FEATURELESS_SPREAD 1e-4F
 
 /* Positions are in cells, with the middle of the first cell at (0, 0). */
 typedef struct {
@@ -225,7 +227,7 @@ static float radial_asymmetry(const Samples *samples, Position centre)
     return total / max_float((float)samples->n - (float)n_filled / 2, 1);
 }
 
-/* Returns the mean absolute deviation of the samples from their mean. */
+/* Returns the mean absolute deviation of the values from their mean. */
 static float spread(const float *values, int n)
 {
     float mean = 0, total = 0;
@@ -373,6 +375,40 @@ static Samples make_samples(const Grid *cells, float *memory, size_t capacity, i
                      .height = height};
 }
 
+/* Searches the samples of the blocks, and then those of the cells. `given` is in pixels, or NULL.
+ */
+static CentreEstimate search(Samples *coarse, Samples *fine, const float *values,
+                             const RingPiece *pieces, int n_pieces, int cell_size,
+                             const Position *given)
+{
+    const float size = (float)cell_size;
+    Position starts[4] = {search_grid(coarse), intersect_normals(coarse, pieces, n_pieces)};
+    starts[2] =
+        search_compass(coarse, brightest(coarse, starts[0]), coarse->ring_width, 1).position;
+    if (given)
+        starts[3] = (Position){(given->x + 0.5F) / size - 0.5F, (given->y + 0.5F) / size - 0.5F};
+    const int n_starts = given ? 4 : 3;
+    Trial best = search_from(fine, starts, n_starts);
+    /* The blocks average the noise away, so what their profile leaves over is the pattern's. */
+    const float unexplained = asymmetry(coarse, best.position);
+    if (unexplained > CENTRE_POOR_FIT * coarse->spread) {
+        coarse->mirror = fine->mirror = values;
+        starts[0] = search_grid(coarse);
+        starts[1] = best.position;
+        const Trial mirrored = search_from(fine, starts, n_starts);
+        if (mirrored.cost < CENTRE_MIRROR_COST * best.cost)
+            best = mirrored;
+        else
+            fine->mirror = NULL;
+    }
+    best = search_compass(fine, best.position, 0.5F, CENTRE_MIN_STEP / size);
+    const float given_cost = given ? asymmetry(fine, starts[3]) : 0;
+    return (CentreEstimate){
+        {(best.position.x + 0.5F) * size - 0.5F, (best.position.y + 0.5F) * size - 0.5F},
+        given_cost > 0 ? best.cost / given_cost : 1,
+        !fine->mirror && best.cost >= CENTRE_WEAK_FIT * fine->spread};
+}
+
 bool shadow_estimate_centre(ShadowContext *context, const Position *given, CentreEstimate *estimate,
                             ReticleError *error)
 {
@@ -394,32 +430,12 @@ bool shadow_estimate_centre(ShadowContext *context, const Position *given, Centr
     coarse.spread = spread(coarse.value, coarse.n);
     fine.spread = spread(fine.value, fine.n);
 
-    const float size = (float)cells->cell_size;
-    Position starts[4] = {search_grid(&coarse), intersect_normals(&coarse, pieces, n_pieces)};
-    starts[2] =
-        search_compass(&coarse, brightest(&coarse, starts[0]), (float)block_size, 1).position;
-    if (given)
-        starts[3] = (Position){(given->x + 0.5F) / size - 0.5F, (given->y + 0.5F) / size - 0.5F};
-    const int n_starts = given ? 4 : 3;
-    Trial best = search_from(&fine, starts, n_starts);
-    /* The blocks average the noise away, so what their profile leaves over is the pattern's. */
-    const float unexplained = asymmetry(&coarse, best.position);
-    if (unexplained > CENTRE_POOR_FIT * coarse.spread) {
-        coarse.mirror = fine.mirror = values;
-        starts[0] = search_grid(&coarse);
-        starts[1] = best.position;
-        const Trial mirrored = search_from(&fine, starts, n_starts);
-        if (mirrored.cost < CENTRE_MIRROR_COST * best.cost)
-            best = mirrored;
-        else
-            fine.mirror = NULL;
-    }
-    best = search_compass(&fine, best.position, 0.5F, CENTRE_MIN_STEP / size);
-    const float given_cost = given ? asymmetry(&fine, starts[3]) : 0;
-    *estimate = (CentreEstimate){
-        {(best.position.x + 0.5F) * size - 0.5F, (best.position.y + 0.5F) * size - 0.5F},
-        given_cost > 0 ? best.cost / given_cost : 1,
-        !fine.mirror && best.cost > CENTRE_WEAK_FIT * fine.spread};
+    const ReticleRect frame = shadow_frame(context);
+    if (fine.spread > FEATURELESS_SPREAD)
+        *estimate = search(&coarse, &fine, values, pieces, n_pieces, cells->cell_size, given);
+    else
+        *estimate = (CentreEstimate){
+            {(float)(frame.width - 1) / 2, (float)(frame.height - 1) / 2}, 1, true};
     reticle_free(memory);
     return true;
 }

@@ -202,7 +202,7 @@ static void judge(ReticleShadowFinder *finder, const ShadowContext *context, dou
     if (typical_photons(context) < DOUBT_MIN_PHOTONS) {
         char *text = add_doubt(finder, RETICLE_SHADOW_DOUBT_COUNTS, &room);
         snprintf(text, room, "there are too few counts to outline a shadow");
-    } else if (is_beam_unshadowed(context)) {
+    } else if (is_beam_unshadowed(context) || (share == 0 && context->is_beam_unsure)) {
         char *text = add_doubt(finder, RETICLE_SHADOW_DOUBT_SHARE, &room);
         snprintf(text, room, "nothing is masked at the beam centre");
     }
