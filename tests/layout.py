@@ -24,9 +24,9 @@ from pathlib import Path
 INSTALLED = "installed"
 CORE = "kernels/core kernels/core/convert kernels/core/cuda kernels/core/simd"
 KERNELS = f"{CORE} {INSTALLED}"
-# Besides installed headers, kernels/pm2d holds the family's tuning.h and trace.h.
+# Besides installed headers, kernels/pm2d holds the family's tuning.h, trace.h and details.h.
 PM2D = f"{KERNELS} kernels/pm2d"
-MODELS = f"{PM2D} kernels/geometry kernels/edges kernels/pm2d/dsp"
+MODELS = f"{PM2D} kernels/geometry kernels/edges kernels/calib kernels/pm2d/dsp"
 LIBRARY = f"{KERNELS} gst/public/reticle gst/meta gst/memory gst/base gst/frameio"
 
 # Each folder, and the other folders that its files may include from. A new folder needs a row.
@@ -52,7 +52,7 @@ MAY_INCLUDE = {
     "kernels/view":           KERNELS,
 
     "kernels/geometry":       KERNELS,
-    "kernels/calib":          f"{KERNELS} kernels/geometry",
+    "kernels/calib":          f"{KERNELS} kernels/geometry kernels/edges",
     "kernels/edges":          f"{KERNELS} kernels/geometry",
     "kernels/track":          f"{KERNELS} kernels/geometry",
 
@@ -68,7 +68,7 @@ MAY_INCLUDE = {
                               " kernels/pm2d/score kernels/pm2d/search kernels/sim",
 
     "gst/public/reticle":     "kernels/public/reticle",
-    "gst/meta":               f"{KERNELS} gst/public/reticle",
+    "gst/meta":               f"{PM2D} gst/public/reticle",
     "gst/memory":             f"{KERNELS} gst/public/reticle gst/meta",
     "gst/base":               f"{KERNELS} gst/public/reticle gst/meta gst/memory gst/frameio",
     "gst/frameio":            f"{KERNELS} kernels/framecodec gst/base",

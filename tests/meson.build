@@ -15,6 +15,7 @@ kernel_tests = files(
   'kernels/mask.c',
   'kernels/framecodec.c',
   'kernels/parallel.c',
+  'kernels/pm2d/calibrated.c',
   'kernels/pm2d/cuda.c',
   'kernels/pm2d/limits.c',
   'kernels/pm2d/pyramid.c',

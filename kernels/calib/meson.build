@@ -1,1 +1,1 @@
-kernel_sources += files('world.c')
+kernel_sources += files('calibration.c', 'lens.c', 'sampling.c', 'topview.c', 'world.c')

@@ -28,3 +28,9 @@
  * it. If it is lower, the error of undistortion shows in the angle. If it is higher, the mapping's
  * curvature does. Origin: 0.1875 and 0.3125 passed. */
 #define WORLD_ANGLE_BASE TUNED(WORLD_ANGLE_BASE, 0.25)
+
+/* The top view ends where a pixel of the frame covers this many of its own. calib/topview.h states
+ * the value. If it is lower, far parts of a steeply tilted plane are not searched. If it is higher,
+ * the top view grows quickly towards the horizon. Origin: a part there has a quarter of its size at
+ * the centre. */
+#define TOP_VIEW_MAX_AREA_RATIO 16.0

@@ -25,6 +25,9 @@
  * point itself. */
 #define EDGE_NO_PEAK 64.0F
 
+/* A warp states the source of every so many pixels of a row, and interpolates between those. */
+#define EDGE_WARP_CELL 8
+
 /* A set of probes, and their results. The vector kernels read and write whole vectors, so the
  * points from `n` up to the next multiple of 16 must hold finite numbers too. */
 typedef struct {
@@ -43,6 +46,10 @@ typedef struct {
 typedef struct {
     /* Runs the probes on a U8 image that spans less than 2 GiB. */
     void (*probe)(const ReticleImage *grey, EdgeProbes *probes);
+    /* Fills `n` pixels with the rounded edge_sample() of such an image. Pixel k * EDGE_WARP_CELL is
+     * sampled at (xs[k], ys[k]). The arrays include the node that ends the last cell. */
+    void (*warp_row)(const ReticleImage *grey, const float *xs, const float *ys, uint8_t *out,
+                     int n);
 } EdgeDsp;
 
 /* Names a table's kernel in portable code. The GPU has one version of each, and no tables. */
@@ -55,31 +62,44 @@ typedef struct {
 /* The C reference. */
 extern const EdgeDsp edge_dsp_c;
 
+/* Runs the probes on a U16 image, in plain C. */
+void edge_probe_deep(const ReticleImage *grey, EdgeProbes *probes);
+
 /* Fills the table for this CPU. */
 void edge_dsp_init(EdgeDsp *dsp);
 void edge_dsp_init_neon(EdgeDsp *dsp);
 void edge_dsp_init_avx2(EdgeDsp *dsp);
 void edge_dsp_init_avx512(EdgeDsp *dsp);
 
-/* Returns the bilinear interpolation at (x, y). Outside the image, the border pixels repeat. */
-RETICLE_INLINE float edge_sample(const ReticleImage *grey, float x, float y)
+/* Returns the bilinear interpolation at (x, y) of a U8 image, or with `is_deep` of a U16 one.
+ * Outside the image, the border pixels repeat. */
+RETICLE_INLINE float edge_sample_of(bool is_deep, const ReticleImage *grey, float x, float y)
 {
     x = min_float(max_float(x, 0), (float)(grey->width - 1));
     y = min_float(max_float(y, 0), (float)(grey->height - 1));
     const int left = min_int((int)x, max_int(grey->width - 2, 0)),
               right = min_int(left + 1, grey->width - 1);
     const int top = min_int((int)y, max_int(grey->height - 2, 0));
-    const uint8_t *upper = (const uint8_t *)reticle_image_row(grey, top),
-                  *lower =
-                      (const uint8_t *)reticle_image_row(grey, min_int(top + 1, grey->height - 1));
     const float fx = x - (float)left, fy = y - (float)top;
-    const float above = (float)upper[left] + fx * ((float)upper[right] - (float)upper[left]);
-    const float below = (float)lower[left] + fx * ((float)lower[right] - (float)lower[left]);
-    return above + fy * (below - above);
+    float rows[2];
+    for (int k = 0; k < 2; k++) {
+        const void *row = reticle_image_row(grey, min_int(top + k, grey->height - 1));
+        const float a = is_deep ? ((const UnalignedU16 *)row)[left] : ((const uint8_t *)row)[left],
+                    b = is_deep ? ((const UnalignedU16 *)row)[right]
+                                : ((const uint8_t *)row)[right];
+        rows[k] = a + fx * (b - a);
+    }
+    return rows[0] + fy * (rows[1] - rows[0]);
+}
+
+RETICLE_INLINE float edge_sample(const ReticleImage *grey, float x, float y)
+{
+    return edge_sample_of(false, grey, x, y);
 }
 
 /* Runs probe `i`. Sample t of a profile lies t - `centre` pixels along the normal. */
-RETICLE_INLINE void edge_probe_point(const ReticleImage *grey, EdgeProbes *probes, int i)
+RETICLE_INLINE void edge_probe_point(bool is_deep, const ReticleImage *grey, EdgeProbes *probes,
+                                     int i)
 {
     const float nearness[] = {1, PROBE_WEIGHT_AT_1, PROBE_WEIGHT_AT_2, PROBE_WEIGHT_AT_3};
     const float nx = probes->nx[i], ny = probes->ny[i];
@@ -89,8 +109,10 @@ RETICLE_INLINE void edge_probe_point(const ReticleImage *grey, EdgeProbes *probe
     for (int t = 0; t <= 2 * centre; t++) {
         const float x = probes->x[i] + (float)(t - centre) * nx,
                     y = probes->y[i] + (float)(t - centre) * ny;
-        const float a = edge_sample(grey, x - PROBE_SIDE_OFFSET * ny, y + PROBE_SIDE_OFFSET * nx);
-        const float b = edge_sample(grey, x + PROBE_SIDE_OFFSET * ny, y - PROBE_SIDE_OFFSET * nx);
+        const float a =
+            edge_sample_of(is_deep, grey, x - PROBE_SIDE_OFFSET * ny, y + PROBE_SIDE_OFFSET * nx);
+        const float b =
+            edge_sample_of(is_deep, grey, x + PROBE_SIDE_OFFSET * ny, y - PROBE_SIDE_OFFSET * nx);
         sum[t] = a + b;
         difference[t] = a - b;
     }
@@ -122,5 +144,5 @@ RETICLE_INLINE void edge_probe_point(const ReticleImage *grey, EdgeProbes *probe
 RETICLE_INLINE void edge_probe(const ReticleImage *grey, EdgeProbes *probes)
 {
     for (int i = 0; i < thread_block_n_own(probes->n); i++)
-        edge_probe_point(grey, probes, i);
+        edge_probe_point(false, grey, probes, i);
 }

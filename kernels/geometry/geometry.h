@@ -64,6 +64,34 @@ RETICLE_INLINE GeoPoint geo_project(const double *matrix, GeoPoint point)
                       (matrix[3] * point.x + matrix[4] * point.y + matrix[5]) / w};
 }
 
+/* Writes the product of two 3x3 matrices, which applies `second` and then `first`. `product` is
+ * neither of them. */
+RETICLE_INLINE void geo_multiply(const double *first, const double *second, double *product)
+{
+    for (int row = 0; row < 9; row += 3)
+        for (int column = 0; column < 3; column++)
+            product[row + column] = first[row] * second[column] +
+                                    first[row + 1] * second[3 + column] +
+                                    first[row + 2] * second[6 + column];
+}
+
+/* Writes the inverse of a 3x3 matrix that is not singular. `inverse` is another array. */
+RETICLE_INLINE void geo_invert(const double *matrix, double *inverse)
+{
+    for (int row = 0; row < 3; row++) {
+        const int next = 3 * ((row + 1) % 3), last = 3 * ((row + 2) % 3);
+        for (int column = 0; column < 3; column++) {
+            const int right = (column + 1) % 3, left = (column + 2) % 3;
+            inverse[3 * column + row] = matrix[next + right] * matrix[last + left] -
+                                        matrix[next + left] * matrix[last + right];
+        }
+    }
+    const double determinant =
+        matrix[0] * inverse[0] + matrix[1] * inverse[3] + matrix[2] * inverse[6];
+    for (int k = 0; k < 9; k++)
+        inverse[k] /= determinant;
+}
+
 /* Returns the pose rotated by a further `angle`, such that `centre`, given in the pose's own
  * coordinates, stays where it is. */
 RETICLE_INLINE GeoPose geo_rotate_about(GeoPose pose, GeoPoint centre, double angle)

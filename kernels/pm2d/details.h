@@ -30,6 +30,9 @@ RETICLE_API bool reticle_pm2d_matcher_set_fit_settings(ReticlePm2dMatcher *match
 typedef struct {
     double transform[9];
     double growth, margin;
+    /* From the model's picture to the top view of a calibrated search, and otherwise `transform`.
+     */
+    double top_view_transform[9];
 } ReticlePm2dDetails;
 
 /* Returns one item for each match of the last search, valid as long as the matches. */

@@ -4,6 +4,7 @@
  * number of threads. */
 #pragma once
 
+#include "../calib/topview.h"
 #include "model.h"
 #include "pyramid.h"
 
@@ -171,6 +172,16 @@ RETICLE_API bool reticle_pm2d_matcher_set_fit(ReticlePm2dMatcher *matcher, size_
 RETICLE_API bool reticle_pm2d_matcher_set_limits(ReticlePm2dMatcher *matcher, size_t target,
                                                  double max_clutter, double max_residual,
                                                  ReticleError *error);
+
+/* Has the searches that follow go through a calibration, unless `view` is NULL. The view must
+ * outlive them, and they run on the CPU only.
+ *
+ * The models are then pictures in the top view's pixels, and the ranges, the tolerance, and each
+ * match's scale, residual and growth are measured there too. The region, and each match's position,
+ * corners and transform, are in the frame's pixels, and its angle is that of the model's x axis in
+ * the frame. reticle_pm2d_world_place() takes those to the world. */
+RETICLE_API void reticle_pm2d_matcher_set_top_view(ReticlePm2dMatcher *matcher,
+                                                   const ReticleTopView *view);
 
 /* Searches a U8 or U16 frame. `pyramid` is NULL or the pyramid of that frame; the matcher computes
  * any planes that it lacks. An `n_threads` of 0 means all cores. */

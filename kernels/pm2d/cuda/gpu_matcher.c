@@ -144,6 +144,8 @@ bool reticle_gpu_pm2d_matcher_find(ReticleGpuPm2dMatcher *matcher, const Reticle
                                    const ReticlePm2dOptions *options, ReticlePm2dResult *result,
                                    ReticleError *error)
 {
+    if (matcher->host->view)
+        return RETICLE_FAIL(error, UNSUPPORTED, "a calibrated search runs on the CPU only");
     if (!pm2d_search_check_input(frame, pyramid, error))
         return false;
     pm2d_search_start(matcher->host, options, &pm2d_gpu_stages, matcher, 1);

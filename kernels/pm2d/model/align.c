@@ -45,6 +45,34 @@ static RETICLE_PORTABLE void deform_points(Pm2dAlignment *alignment, const Pm2dP
     }
 }
 
+/* Runs the probes, whose points are relative to pixel (left, top) of their level. Writes how far
+ * inside the scene each point lies, in that level's pixels. */
+static RETICLE_PORTABLE void run_probes(Pm2dAlignment *alignment, int left, int top, float *depths)
+{
+    const Pm2dScene *scene = alignment->scene;
+    const ReticleImage *grey = &scene->grey[alignment->level];
+    const ReticleImage part = {(uint8_t *)reticle_image_row(grey, top) + left, grey->stride,
+                               grey->width - left, grey->height - top, RETICLE_FORMAT_U8};
+    EdgeProbes *probes = &alignment->probes;
+#ifndef RETICLE_ON_GPU
+    if (scene->view && alignment->level == 0) {
+        top_view_probe(scene->view, &scene->edge_dsp, scene->frame, scene->gain, probes, depths);
+        return;
+    }
+    if (scene->view) {
+        scene->edge_dsp.probe(&part, probes);
+        top_view_depths(scene->view, alignment->level, left, top, probes, depths);
+        return;
+    }
+#endif
+    EDGE_DSP(scene->edge_dsp, probe)(&part, probes);
+    const float right = (float)part.width - 0.5F, bottom = (float)part.height - 0.5F;
+    const int n = thread_block_n_own(probes->n);
+    for (int i = 0; i < n; i++)
+        depths[i] = min_float(min_float(probes->x[i] + 0.5F, right - probes->x[i]),
+                              min_float(probes->y[i] + 0.5F, bottom - probes->y[i]));
+}
+
 RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlacement *at,
                                         int level, const Pm2dEdgeSet *points, int max_points,
                                         int reach)
@@ -61,14 +89,13 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
     probes->either_sign = at->either_sign;
 
     /* Single precision is too coarse for the coordinates of a large frame, so the probes work in a
-     * view that starts near the part. */
+     * crop that starts near the part. A top view's grid is no finer than that anyway. */
     const double x = geo_to_level(pose->x, level), y = geo_to_level(pose->y, level);
     const int extent = (int)pm2d_rim_at_level(at, level) * (at->deformation.terms ? 2 : 1) +
                        2 * EDGE_MAX_REACH + 4;
-    const int left = clamp_int((int)x - extent, 0, grey->width - 1),
-              top = clamp_int((int)y - extent, 0, grey->height - 1);
-    const ReticleImage view = {(uint8_t *)reticle_image_row(grey, top) + left, grey->stride,
-                               grey->width - left, grey->height - top, RETICLE_FORMAT_U8};
+    const bool is_whole = scene->view && level == 0;
+    const int left = is_whole ? 0 : clamp_int((int)x - extent, 0, grey->width - 1),
+              top = is_whole ? 0 : clamp_int((int)y - extent, 0, grey->height - 1);
     const float anchor_x = (float)(x - left), anchor_y = (float)(y - top);
 
     const GeoRotation point_rotation = geo_rotation(pose->angle, pose->scale / (1 << level)),
@@ -92,16 +119,15 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
         probes->x[i] = probes->y[i] = probes->nx[i] = probes->ny[i] = probes->offset[i] =
             alignment->lever_x[i] = alignment->lever_y[i] = alignment->weight[i] =
                 alignment->residual[i] = 0;
-    EDGE_DSP(scene->edge_dsp, probe)(&view, probes);
+    float depths[EDGE_OWN_PROBES];
+    run_probes(alignment, left, top, depths);
 
     /* A sharp step rises over the two pixels of a central difference, so its slope is half its
      * contrast. */
     const float min_slope = scene->min_contrast[level] / 2;
-    const float right = (float)view.width - 0.5F, bottom = (float)view.height - 0.5F;
     const float margin = ALIGN_BORDER_MARGIN;
     for (int i = 0; i < n_own; i++) {
-        const float depth = min_float(min_float(probes->x[i] + 0.5F, right - probes->x[i]),
-                                      min_float(probes->y[i] + 0.5F, bottom - probes->y[i]));
+        const float depth = depths[i];
         const float inside = depth >= 0 ? 1 : 0;
         /* Probes repeat the border pixels, which biases an edge near the border inwards. */
         const float weight = depth >= margin ? 1 : inside * ALIGN_BORDER_WEIGHT;

@@ -3,6 +3,7 @@
  * source. */
 #pragma once
 
+#include "calib/topview_private.h"
 #include "pm2d/dsp/pm2d_dsp.h"
 #include "pm2d/matcher.h"
 #include "pm2d/model/deformation.h"
@@ -18,6 +19,13 @@ typedef struct {
     EdgeDsp edge_dsp;
     const ReticleImage *grey;
     const float *min_contrast;
+
+    /* If `view` is not NULL, `grey` is its pyramid, and level 0 is measured on `frame` instead.
+     * That is U8 or U16, and has `gain` 8-bit grey levels for each of its own. On a GPU it is NULL.
+     */
+    const ReticleTopView *view;
+    const ReticleImage *frame;
+    float gain;
 } Pm2dScene;
 
 #ifndef RETICLE_ON_GPU

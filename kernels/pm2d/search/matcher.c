@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "pm2d/search/calibrated.h"
 #include "pm2d/search/search.h"
 
 static bool check_step(const char *name, double step, double lowest, double highest,
@@ -105,13 +106,20 @@ void reticle_pm2d_matcher_free(ReticlePm2dMatcher *matcher)
     reticle_scratch_clear(&matcher->own_planes);
     reticle_scratch_clear(&matcher->matches);
     reticle_scratch_clear(&matcher->details);
+    reticle_scratch_clear(&matcher->view_planes[0]);
+    reticle_scratch_clear(&matcher->view_planes[1]);
     reticle_free(matcher->demands);
     reticle_free(matcher);
 }
 
 ReticlePm2dPlanes reticle_pm2d_matcher_planes(const ReticlePm2dMatcher *matcher)
 {
-    return matcher->planes;
+    return matcher->view ? pm2d_calibrated_planes() : matcher->planes;
+}
+
+void reticle_pm2d_matcher_set_top_view(ReticlePm2dMatcher *matcher, const ReticleTopView *view)
+{
+    matcher->view = view;
 }
 
 ReticlePm2dRange reticle_pm2d_matcher_range(const ReticlePm2dMatcher *matcher, size_t target)
@@ -245,10 +253,11 @@ static bool complete_pyramid(ReticlePm2dMatcher *matcher, const ReticleImage *fr
         *pyramid = *given;
     else if (!reticle_pm2d_pyramid_init(pyramid, frame, RETICLE_PM2D_SPREAD_DEFAULTS, error))
         return false;
-    void *block = reticle_scratch_reserve(
-        &matcher->own_planes, reticle_pm2d_pyramid_size(pyramid, matcher->planes), 1, error);
+    const ReticlePm2dPlanes wanted = reticle_pm2d_matcher_planes(matcher);
+    void *block = reticle_scratch_reserve(&matcher->own_planes,
+                                          reticle_pm2d_pyramid_size(pyramid, wanted), 1, error);
     if (block)
-        reticle_pm2d_pyramid_build(pyramid, frame, matcher->planes, block, n_threads);
+        reticle_pm2d_pyramid_build(pyramid, frame, wanted, block, n_threads);
     return block != NULL;
 }
 
@@ -264,7 +273,14 @@ bool reticle_pm2d_matcher_find(ReticlePm2dMatcher *matcher, const ReticleImage *
     if (!pm2d_search_check_input(frame, pyramid, error))
         return false;
     pm2d_search_start(matcher, options, &pm2d_cpu_stages, NULL, n_threads);
-    ReticlePm2dPyramid complete;
-    return complete_pyramid(matcher, frame, pyramid, &complete, n_threads, error) &&
-           pm2d_search_run(matcher, &complete, options, result, error);
+    ReticlePm2dPyramid complete, warped;
+    if (!complete_pyramid(matcher, frame, pyramid, &complete, n_threads, error))
+        return false;
+    if (!matcher->view)
+        return pm2d_search_run(matcher, &complete, options, result, error);
+    matcher->frame = frame ? frame : &complete.planes[RETICLE_PM2D_GREY][0];
+    return top_view_check_frame(matcher->view, complete.info.width, complete.info.height, error) &&
+           pm2d_warp_pyramid(matcher->view, &complete, matcher->planes, matcher->view_planes,
+                             &warped, n_threads, error) &&
+           pm2d_search_run(matcher, &warped, options, result, error);
 }

@@ -1,4 +1,5 @@
 kernel_sources += files(
+  'calibrated.c',
   'cpu_stages.c',
   'descend.c',
   'disambiguate.c',

@@ -128,6 +128,8 @@ static RETICLE_PORTABLE_CALL void describe(const Pm2dContext *context, const Pm2
     const ReticlePm2dModel *model = fit->at.model;
     ReticlePm2dDetails *details = &report->details;
     transform_of(&fit->at, details->transform);
+    for (int k = 0; k < 9; k++)
+        details->top_view_transform[k] = details->transform[k];
     details->growth = fit->plan->outward * (fit->at.deformation.growth + fit->mean_offset);
     details->margin = has_equal_pose(fit) ? 0 : max_float(fit->score - fit->rival_score, 0);
 

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pm2d/search/calibrated.h"
 #include "pm2d/search/suppress.h"
 #include "pm2d/search/top.h"
 
@@ -310,9 +311,12 @@ static int compare_scores(const void *first, const void *second)
     return (a->rank > b->rank) - (a->rank < b->rank);
 }
 
-static bool is_in_region(const Pm2dFit *fit, ReticleRect region)
+static bool is_in_region(const Pm2dSearch *search, const Pm2dFit *fit)
 {
-    const GeoPoint origin = pm2d_fit_origin(fit);
+    const ReticleRect region = pm2d_criteria(&search->context, fit->plan)->region;
+    GeoPoint origin = pm2d_fit_origin(fit);
+    if (search->context.scene.view)
+        reticle_top_view_to_frame(search->context.scene.view, &origin.x, &origin.y);
     const double x = origin.x + 0.5 - region.x, y = origin.y + 0.5 - region.y;
     return reticle_rect_is_empty(region) ||
            (x >= 0 && y >= 0 && x < region.width && y < region.height);
@@ -325,7 +329,7 @@ static void select_fits(Pm2dSearch *search)
     qsort(fits, search->n_fits, sizeof *fits, compare_scores);
     size_t n = 0;
     for (size_t i = 0; i < search->n_fits; i++)
-        if (is_in_region(&fits[i], pm2d_criteria(&search->context, fits[i].plan)->region))
+        if (is_in_region(search, &fits[i]))
             fits[n++] = fits[i];
     trace_stage(search, "selection", NO_LEVEL, search->n_fits, n);
     search->n_fits = n;
@@ -418,17 +422,21 @@ static bool finish(ReticlePm2dMatcher *matcher, ReticleError *error)
     memset(counts, 0, search->n_targets * sizeof *counts);
     size_t n_finished = 0, n_matches = 0;
     for (size_t n; (n = take_wanted(search, n_finished, n_matches, counts)) > 0; n_finished += n) {
-        const size_t end = n_matches + n;
+        const size_t first = n_matches, end = first + n;
+        const Pm2dFit *fits = (const Pm2dFit *)search->fits.data + n_finished;
         Pm2dReport *reports = reticle_scratch_extend(&search->reports, end, sizeof *reports, error);
         if (!reports || !search->stages->finish(search, n_finished, n, reports + n_matches, error))
             return false;
-        for (size_t i = n_matches; i < end; i++) {
-            const size_t target =
-                ((Pm2dFit *)search->fits.data)[n_finished + n - (end - i)].plan->model_index;
-            if (is_accepted(&matcher->demands[target], &reports[i]))
-                reports[n_matches++] = reports[i];
-            else
-                counts[target]--;
+        for (size_t i = first; i < end; i++) {
+            const Pm2dPlan *plan = fits[i - first].plan;
+            if (!is_accepted(&matcher->demands[plan->model_index], &reports[i])) {
+                counts[plan->model_index]--;
+                continue;
+            }
+            if (matcher->view)
+                pm2d_report_to_frame(matcher->view, plan->model, &reports[i].match,
+                                     &reports[i].details);
+            reports[n_matches++] = reports[i];
         }
     }
     trace_stage(search, "refinement", 0, search->n_fits, n_matches);
@@ -516,6 +524,11 @@ bool pm2d_search_run(ReticlePm2dMatcher *matcher, const ReticlePm2dPyramid *pyra
         .interleaved = search->interleaved,
         .spread_radius = info->spread_radius,
     };
+    if (matcher->view) {
+        search->context.scene.view = matcher->view;
+        search->context.scene.frame = matcher->frame;
+        search->context.scene.gain = matcher->frame->format == RETICLE_FORMAT_U16 ? info->gain : 1;
+    }
     pm2d_maps_dsp_init(&search->context.maps);
     trace_stage(search, "pyramid", coarsest_levels(search).top, 0, 0);
 

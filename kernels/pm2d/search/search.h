@@ -20,6 +20,11 @@ struct ReticlePm2dMatcher {
     ReticleScratch own_planes; /* the planes that the caller's pyramid lacks */
     ReticleScratch matches, details;
     size_t n_matches;
+
+    /* A calibrated search. Its scene gets `view`, and the frame's own pixels. */
+    const ReticleTopView *view;
+    const ReticleImage *frame;
+    ReticleScratch view_planes[2];
 };
 
 /* Fails unless the caller's frame and pyramid belong together. Either may be NULL, but not both. */

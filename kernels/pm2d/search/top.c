@@ -14,8 +14,16 @@
 /* Returns where the anchor may lie, in the top level's pixels. */
 static ReticleRect anchor_area(const Pm2dSearch *search, const Pm2dPlan *plan, ReticleRect frame)
 {
-    const ReticleRect region = pm2d_criteria(&search->context, plan)->region,
-                      anywhere = reticle_rect_grow(frame, pm2d_overhang(search, plan));
+    ReticleRect region = pm2d_criteria(&search->context, plan)->region;
+    /* A top view ends near the frame's border, so it cannot cover a region that reaches past it. */
+    const ReticleTopView *view = search->context.scene.view;
+    if (view && !reticle_rect_is_empty(region)) {
+        const bool is_within = region.x >= 0 && region.y >= 0 &&
+                               region.width <= view->frame_width - region.x &&
+                               region.height <= view->frame_height - region.y;
+        region = is_within ? reticle_top_view_cover(view, region) : (ReticleRect){0};
+    }
+    const ReticleRect anywhere = reticle_rect_grow(frame, pm2d_overhang(search, plan));
     if (reticle_rect_is_empty(region))
         return anywhere;
     /* The region holds the origin, not the anchor. Pose disambiguation may also move a pose by up

@@ -8,6 +8,8 @@
 #include "bslz4/codecs.h"
 #include "bslz4/gpu.h"
 #include "bslz4/kindred.h"
+#include "calib/calibration.h"
+#include "calib/topview.h"
 #include "camera/camera.h"
 #include "conv/conv.h"
 #include "conv/gpu.h"
