@@ -61,12 +61,13 @@ bool picture_decode_netpbm(FILE *file, Picture *picture, ReticleError *error)
     if (!picture_alloc(picture, width, height, n_planes, format, error))
         return false;
 
-    g_autofree uint16_t *samples = g_new(uint16_t, (gsize)width * (gsize)n_planes);
+    g_autoptr(GByteArray) samples =
+        g_byte_array_sized_new((guint)(width * n_planes) * sizeof(uint16_t));
     for (int y = 0; y < height; y++) {
         /* A grey row is read straight into its plane. */
-        const ReticleImage row =
-            reticle_image_packed(n_planes == 1 ? reticle_image_row(picture->planes, y) : samples,
-                                 width * n_planes, 1, format);
+        const ReticleImage row = reticle_image_packed(
+            n_planes == 1 ? reticle_image_row(picture->planes, y) : samples->data, width * n_planes,
+            1, format);
         if (!read_row(file, is_text, &row))
             return RETICLE_FAIL(error, DAMAGED,
                                 "the %s file is cut off or damaged in row %d; " PICTURE_ADVICE,

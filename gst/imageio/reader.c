@@ -57,8 +57,10 @@ static bool open_file(PictureFile *file, const char *path, ReticleError *error)
 
 PictureFile *picture_file_open(const char *path, ReticleError *error)
 {
-    g_autoptr(PictureFile) file = g_new0(PictureFile, 1);
-    return open_file(file, path, error) ? g_steal_pointer(&file) : NULL;
+    PictureFile *file = g_new0(PictureFile, 1);
+    if (!open_file(file, path, error))
+        g_clear_pointer(&file, picture_file_close);
+    return file;
 }
 
 void picture_file_close(PictureFile *file)
@@ -93,8 +95,12 @@ bool picture_file_read(PictureFile *file, unsigned page, Picture *picture, Retic
 
 bool picture_read(const char *path, Picture *picture, ReticleError *error)
 {
-    g_autoptr(PictureFile) file = picture_file_open(path, error);
-    return file && picture_file_read(file, 0, picture, error);
+    PictureFile *file = picture_file_open(path, error);
+    if (!file)
+        return false;
+    const bool read = picture_file_read(file, 0, picture, error);
+    picture_file_close(file);
+    return read;
 }
 
 bool picture_read_grey(const char *path, ReticleImage *grey, ReticleImage *mask,

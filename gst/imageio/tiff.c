@@ -13,7 +13,6 @@
 #include "imageio/decoders.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TIFFOpenOptions, TIFFOpenOptionsFree)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(TiffPages, tiff_pages_close)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReticleScratch, reticle_scratch_clear)
 
 typedef struct {
@@ -86,7 +85,7 @@ static void list_pages(TiffPages *pages)
 
 TiffPages *tiff_pages_open(const char *path, ReticleError *error)
 {
-    g_autoptr(TiffPages) pages = g_new0(TiffPages, 1);
+    TiffPages *pages = g_new0(TiffPages, 1);
     pages->pages = g_array_new(FALSE, FALSE, sizeof(Page));
     g_autoptr(TIFFOpenOptions) options = TIFFOpenOptionsAlloc();
     if (options) {
@@ -97,10 +96,11 @@ TiffPages *tiff_pages_open(const char *path, ReticleError *error)
     }
     if (!pages->tiff) {
         damaged(pages, error);
+        tiff_pages_close(pages);
         return NULL;
     }
     list_pages(pages);
-    return g_steal_pointer(&pages);
+    return pages;
 }
 
 void tiff_pages_close(TiffPages *pages)

@@ -54,8 +54,6 @@ struct Pm2dFinder {
     GPtrArray *trained;
 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pm2dFinder, pm2d_finder_free)
-
 static Group *group_at(const Pm2dFinder *finder, guint index)
 {
     return &g_array_index(finder->groups, Group, index);
@@ -63,6 +61,7 @@ static Group *group_at(const Pm2dFinder *finder, guint index)
 
 static const Target *target_at(const Group *group, size_t index)
 {
+    g_assert(group);
     return &g_array_index(group->targets, Target, index);
 }
 
@@ -137,7 +136,7 @@ static void add_targets(Pm2dFinder *finder, guint index)
 static bool make_matcher(const Pm2dFinder *finder, Group *group, ReticleError *error)
 {
     const guint n = group->targets->len;
-    g_autofree ReticlePm2dTarget *targets = g_new0(ReticlePm2dTarget, n + 1);
+    ReticlePm2dTarget *targets = g_new0(ReticlePm2dTarget, n + 1);
     group->owns_matcher = n != finder->models->entries->len;
     for (guint i = 0; i < n; i++) {
         const Target *target = target_at(group, i);
@@ -147,12 +146,26 @@ static bool make_matcher(const Pm2dFinder *finder, Group *group, ReticleError *e
     }
     group->matcher = group->owns_matcher ? reticle_pm2d_matcher_new(targets, n, error)
                                          : *finder->models->matcher;
+    g_free(targets);
     return group->matcher != NULL;
+}
+
+static bool make_groups(Pm2dFinder *finder, ReticleError *error)
+{
+    for (guint i = 0; i < finder->models->entries->len; i++)
+        add_targets(finder, i);
+    /* With no model, a frame is still checked and measured. */
+    if (finder->groups->len == 0)
+        group_for(finder, reticle_mix_of_channel(RETICLE_CHANNEL_LUMA));
+    for (guint i = 0; i < finder->groups->len; i++)
+        if (!make_matcher(finder, group_at(finder, i), error))
+            return false;
+    return true;
 }
 
 Pm2dFinder *pm2d_finder_new(GstReticleAnalyzer *element, Pm2dModelSet *models, ReticleError *error)
 {
-    g_autoptr(Pm2dFinder) finder = g_new(Pm2dFinder, 1);
+    Pm2dFinder *finder = g_new(Pm2dFinder, 1);
     *finder = (Pm2dFinder){
         .element = element,
         .models = pm2d_model_set_ref(models),
@@ -165,17 +178,9 @@ Pm2dFinder *pm2d_finder_new(GstReticleAnalyzer *element, Pm2dModelSet *models, R
         .trained = g_ptr_array_new(),
     };
     g_array_set_clear_func(finder->groups, group_clear);
-    if (!finder->converter)
-        return NULL;
-    for (guint i = 0; i < models->entries->len; i++)
-        add_targets(finder, i);
-    /* With no model, a frame is still checked and measured. */
-    if (finder->groups->len == 0)
-        group_for(finder, reticle_mix_of_channel(RETICLE_CHANNEL_LUMA));
-    for (guint i = 0; i < finder->groups->len; i++)
-        if (!make_matcher(finder, group_at(finder, i), error))
-            return NULL;
-    return g_steal_pointer(&finder);
+    if (!finder->converter || !make_groups(finder, error))
+        g_clear_pointer(&finder, pm2d_finder_free);
+    return finder;
 }
 
 void pm2d_finder_free(Pm2dFinder *finder)

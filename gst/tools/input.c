@@ -59,12 +59,12 @@ static GstVideoFormat format_of(const Picture *picture)
 }
 
 /* Makes a frame that takes over the data of its planes. */
-static GstSample *wrap_planes(const GstVideoInfo *info, ReticleImage *const *planes)
+static GstSample *wrap_planes(const GstVideoInfo *info, ReticleImage *const *planes, guint n_planes)
 {
     g_autoptr(GstBuffer) buffer = gst_buffer_new();
     gsize offsets[GST_VIDEO_MAX_PLANES] = {0};
     gint strides[GST_VIDEO_MAX_PLANES] = {0};
-    for (guint i = 0; i < GST_VIDEO_INFO_N_PLANES(info); i++) {
+    for (guint i = 0; i < n_planes; i++) {
         const gsize size = (gsize)planes[i]->stride * (gsize)planes[i]->height;
         void *data = g_steal_pointer(&planes[i]->data);
         offsets[i] = gst_buffer_get_size(buffer);
@@ -73,8 +73,7 @@ static GstSample *wrap_planes(const GstVideoInfo *info, ReticleImage *const *pla
             buffer, gst_memory_new_wrapped(0, data, size, 0, size, data, reticle_free));
     }
     gst_buffer_add_video_meta_full(buffer, 0, GST_VIDEO_INFO_FORMAT(info), (guint)info->width,
-                                   (guint)info->height, GST_VIDEO_INFO_N_PLANES(info), offsets,
-                                   strides);
+                                   (guint)info->height, n_planes, offsets, strides);
     g_autoptr(GstCaps) caps = gst_video_info_to_caps(info);
     return gst_sample_new(buffer, caps, NULL, NULL);
 }
@@ -92,15 +91,15 @@ GstSample *input_frame_of(Picture *picture, ReticleError *error)
     if (picture->pixel_aspect > 0)
         gst_util_double_to_fraction(picture->pixel_aspect, &info.par_n, &info.par_d);
     if (GST_VIDEO_INFO_IS_GRAY(&info))
-        return wrap_planes(&info, &planes);
+        return wrap_planes(&info, &planes, 1);
     if (GST_VIDEO_INFO_FORMAT(&info) == GST_VIDEO_FORMAT_GBR)
-        return wrap_planes(&info, (ReticleImage *[]){&planes[1], &planes[2], &planes[0]});
+        return wrap_planes(&info, (ReticleImage *[]){&planes[1], &planes[2], &planes[0]}, 3);
     ReticleImage pixels = reticle_image_packed(NULL, 4 * info.width, info.height, planes->format);
     pixels.data = reticle_alloc((size_t)pixels.height, (size_t)pixels.stride, error);
     if (!pixels.data)
         return NULL;
     reticle_samples_interleave(planes, &pixels);
-    return wrap_planes(&info, (ReticleImage *[]){&pixels});
+    return wrap_planes(&info, (ReticleImage *[]){&pixels}, 1);
 }
 
 /* Scenes go through the same reader as models, and not through a decoder element, so that both get

@@ -102,6 +102,7 @@ static void a_mosaic_is_mixed_as_its_interpolated_colours(Check *check)
     const ReticleMix mix = random_mix(check);
     const ReticleImage grey =
         convert(check, reticle_converter_new(name, width, height, NULL), &mosaic, mix);
+    CHECK(width > 1);
     for (int i = 0; check->is_reference && i < width * height; i++) {
         double rgb[3] = {0}, weights[3] = {0};
         for (int k = 0; k < 9; k++) {

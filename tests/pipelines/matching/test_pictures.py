@@ -1,6 +1,7 @@
 """Picture files of every depth, layout and orientation, as scenes and as models."""
 
 import struct
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -34,7 +35,7 @@ def write_packed_12_bits(name):
     data = np.dstack([even >> 4, (even & 15) << 4 | odd >> 8, odd & 255]).astype("u1").tobytes()
     tags = {256: 240, 257: 180, 258: 12, 259: 1, 262: 1, 273: 8, 277: 1, 278: 180, 279: len(data)}
     directory = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
-    with open(name, "wb") as file:
+    with Path(name).open("wb") as file:
         file.write(b"II*\0" + struct.pack("<I", 8 + len(data)) + data)
         file.write(struct.pack("<H", len(tags)) + directory + bytes(4))
 
@@ -75,7 +76,7 @@ def test_the_other_formats_are_searched_in_any_colour_space():
     picture.save("odd [0] %d:name@.ppm")
     cv2.imwrite("deep.ppm", COLOUR.astype("u2") * 4)
     cv2.imwrite("deep.png", COLOUR.astype("u2") * 4)
-    with open("twelve.pgm", "wb") as file:
+    with Path("twelve.pgm").open("wb") as file:
         file.write(b"P5 240 180 4095\n" + DEEP.astype(">u2").tobytes())
     names = "cmyk.jpg cmyk.tif progressive.jpg jpeg.tif lossless.webp palette.tif palette.bmp"
     assert_found_in_each(
@@ -105,7 +106,17 @@ def test_every_orientation_is_turned_upright():
         for kind in ("u1", "u2", "f4"):
             pixels, tag = stored_as(orientation, SCENE).astype(kind), (274, "H", 1, orientation, 1)
             tifffile.imwrite(f"{orientation}.{kind}.tif", pixels, extratags=[tag])
-        suffixes = "jpg png webp YCbCr.tif CMYK.tif P.tif u1.tif u2.tif f4.tif".split()
+        suffixes = [
+            "jpg",
+            "png",
+            "webp",
+            "YCbCr.tif",
+            "CMYK.tif",
+            "P.tif",
+            "u1.tif",
+            "u2.tif",
+            "f4.tif",
+        ]
         names += [f"{orientation}.{suffix}" for suffix in suffixes]
     assert_found_in_each(names)
 
