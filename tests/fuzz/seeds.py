@@ -85,6 +85,8 @@ def message_sequences() -> Iterator[bytes]:
 def models() -> Iterator[bytes]:
     yield from (path.read_bytes() for path in RELEASED.glob("*.pm2d"))
     yield b"P5\n# a comment\n3 2\n1023\n" + bytes(range(12))
+    yield b"P3 1 1 255 1 2 3"
+    yield b"P6 1 1 9" + b"\0\0\0\4eXIfMM\0*"
 
 
 def edges() -> Iterator[bytes]:
