@@ -240,7 +240,7 @@ static void warn_of_geometry(GstReticleRunSrc *self, const char *path, const Fra
 /* Loads the file of the frame that is due, and those of the frames that are selected after it. */
 static void load_batch(GstReticleRunSrc *self, State *state)
 {
-    const char *paths[READ_AHEAD_MAX_FILES];
+    const char *paths[READ_AHEAD_MAX_FILES] = {0};
     const int size = read_ahead_batch_size(&state->batch);
     int n = 0;
     for (int ahead = 0; n < size && ahead < 2 * READ_AHEAD_MAX_FILES; ahead++) {

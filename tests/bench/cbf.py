@@ -88,13 +88,13 @@ def time_decoders(library: ctypes.CDLL, folder: Path, background: float) -> None
             size, image = ctypes.c_size_t(len(data)), native.image(out)
             library.reticle_byte_offset_decode(data, size, ctypes.byref(image), None)
 
-    jobs = {
+    jobs: dict[str, Callable[[], object]] = {
         "ours": partial(ours, outputs[0], library.reticle_cpu_name().decode()),
         "our plain C": partial(ours, outputs[1], "c"),
         "fabio": partial(dec_cbf32, data, frame.size),
         "CBFlib": cbflib_decoder(path, outputs[2]),
     }
-    times = best_of_turns(dict(jobs), ROUNDS)
+    times = best_of_turns(jobs, ROUNDS)
     if not all(np.array_equal(out, frame) for out in outputs):
         raise RuntimeError("a decoder gave other pixels")
     print(f"  {background:>5} counts:", ", ".join(f"{n} {ms:.1f}" for n, ms in times.items()))
@@ -142,7 +142,8 @@ def time_folding(folder: Path, paths: list[Path]) -> None:
         if not np.array_equal(file["entry/data/sum"][0], planes["sum"] * (N_FILES // N_DISTINCT)):
             raise RuntimeError("the two sums differ")
     print(f"Reading and folding {N_FILES} files, ms for each, with the command's start:")
-    for name, options in ("with MD5", []), ("without MD5", ["--ignore-md5"]):
+    cases: dict[str, list[str]] = {"with MD5": [], "without MD5": ["--ignore-md5"]}
+    for name, options in cases.items():
         jobs: dict[str, Callable[[], object]] = {
             "ours": partial(fold_with_reticle, folder, *options),
             "peer": partial(fold_with_numpy, paths[:N_PEER_FILES], planes, md5=not options),
