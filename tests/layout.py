@@ -77,6 +77,7 @@ MAY_INCLUDE = {
     "gst/dectris":            LIBRARY,
     "gst/detector":           f"{LIBRARY} kernels/sim kernels/view",
     "gst/filters":            LIBRARY,
+    "gst/frames":             f"{LIBRARY} kernels/framecodec",
     "gst/hdf5":               LIBRARY,
     "gst/hdf5/table":         f"{LIBRARY} gst/hdf5/write",
     "gst/hdf5/write":         f"{LIBRARY} gst/hdf5 gst/hdf5/table",
