@@ -55,13 +55,19 @@ static void expect(Tally *self, guint64 first, guint64 count)
     add_other_shards(self, first, first + (count - 1) * frames.step);
 }
 
-/* Tells a later merge not to wait for the shard's frames from `next` up to `end`. */
+/* Tells a later merge not to wait for the shard's frames from `next` up to `end`. Those that the
+ * source has read were vetoed on the way, so they still stand for frames of the other shards. */
 static void leave_out(Tally *self, guint64 end)
 {
     const GstReticleFrameRange frames =
         gst_reticle_selection_range(&self->selection, self->next, end);
-    if (self->selection.n_shards > 1 && frames.count > 0)
-        gst_reticle_run_frames_leave_out(run_of(self), &self->selection, frames);
+    if (self->selection.n_shards == 1 || frames.count == 0)
+        return;
+    gst_reticle_run_frames_leave_out(run_of(self), &self->selection, frames);
+    const GstReticleFrameRange vetoed =
+        gst_reticle_selection_range(&self->selection, self->next, MIN(end, self->selection.stop));
+    if (end < LIMIT && vetoed.count > 0)
+        add_other_shards(self, vetoed.first, vetoed.first + (vetoed.count - 1) * vetoed.step);
 }
 
 /* Returns how many of the reported frames get numbers, if `n_numbers` are free for them. The others
