@@ -59,6 +59,27 @@ static const GstReticleResultType result_type = {.meta_name = "GstReticleSpotsMe
 
 /* Settings */
 
+static bool has_resolution_range(const Settings *settings)
+{
+    return settings->d_min > 0 || settings->d_max > 0;
+}
+
+/* Gives the geometry, or NULL if there is none that has a resolution. Spots can be found without
+ * one, so that is an error only if the user has set a resolution range or a PONI file. The other
+ * properties of the geometry may be set one at a time. */
+static bool find_geometry(const Settings *settings, const GstStructure *metadata,
+                          const GstReticleLayout *in, ReticleGeometry **geometry,
+                          ReticleError *error)
+{
+    *geometry = frame_geometry_new(&settings->geometry, metadata, in, error);
+    if (*geometry && reticle_geometry_check_unit(*geometry, RETICLE_RADIAL_Q_ANGSTROM, error))
+        return true;
+    g_clear_pointer(geometry, reticle_geometry_free);
+    if (has_resolution_range(settings))
+        return RETICLE_FAIL_IN(error, "d-min and d-max need a geometry");
+    return !settings->geometry.poni;
+}
+
 static bool check_settings(GstElement *element, void *data, const void *previous,
                            ReticleError *error)
 {
@@ -67,8 +88,20 @@ static bool check_settings(GstElement *element, void *data, const void *previous
         return RETICLE_FAIL(error, INVALID,
                             "the resolution range is empty: d-min=%g is not below d-max=%g",
                             settings->d_min, settings->d_max);
-    return frame_geometry_check(settings, &settings->geometry,
-                                previous ? &((const Settings *)previous)->geometry : NULL, error);
+    if (!frame_geometry_check(settings, &settings->geometry,
+                              previous ? &((const Settings *)previous)->geometry : NULL, error))
+        return false;
+
+    /* A change while frames flow must suit them, or it would end the run. */
+    const GstReticleLayout in = gst_reticle_transform_input_layout(element);
+    if (in.media == GST_RETICLE_MEDIA_NONE)
+        return true;
+    g_autoptr(GstStructure) metadata =
+        gst_reticle_series_metadata(GST_BASE_TRANSFORM_SINK_PAD(element));
+    g_autoptr(ReticleGeometry) geometry = NULL;
+    return find_geometry(settings, metadata, &in, &geometry, error) &&
+           reticle_spots_check_resolution_range(geometry, in.width, in.height, settings->d_min,
+                                                settings->d_max, error);
 }
 
 static void clear_settings(void *settings)
@@ -76,30 +109,25 @@ static void clear_settings(void *settings)
     frame_geometry_clear(&((Settings *)settings)->geometry);
 }
 
-/* Whether the user has asked for something that only works with a complete geometry. */
-static bool needs_geometry(const Settings *settings)
+static bool gives_part_of_a_geometry(const FrameGeometrySettings *given)
 {
-    const FrameGeometrySettings *given = &settings->geometry;
-    return settings->d_min > 0 || settings->d_max > 0 || given->poni || isfinite(given->beam_x) ||
-           isfinite(given->beam_y) || given->distance > 0 || given->pixel_size > 0 ||
-           given->wavelength > 0;
+    return isfinite(given->beam_x) || isfinite(given->beam_y) || given->distance > 0 ||
+           given->pixel_size > 0 || given->wavelength > 0;
 }
 
-/* Spots can be found without a geometry, so a series that lacks one is no error in itself. */
 static bool choose_geometry(GstSpotFind *self, const Settings *settings,
                             const GstStructure *metadata, ReticleError *error)
 {
     g_clear_pointer(&self->geometry, reticle_geometry_free);
-    g_autoptr(ReticleGeometry) geometry =
-        frame_geometry_new(&settings->geometry, metadata, &GST_RETICLE_TRANSFORM(self)->in, error);
-    if (geometry && reticle_geometry_check_unit(geometry, RETICLE_RADIAL_Q_ANGSTROM, error))
-        self->geometry = g_steal_pointer(&geometry);
-    else if (settings->d_min > 0 || settings->d_max > 0)
-        return RETICLE_FAIL_IN(error, "d-min and d-max need a geometry");
-    else if (needs_geometry(settings))
+    if (!find_geometry(settings, metadata, &GST_RETICLE_TRANSFORM(self)->in, &self->geometry,
+                       error))
         return false;
-    else
-        GST_INFO_OBJECT(self, "the results have no resolution: %s", error->message);
+    if (!self->geometry) {
+        reticle_error_prefix(error, "the spots have no resolution");
+        GST_INFO_OBJECT(self, "%s", error->message);
+        if (gives_part_of_a_geometry(&settings->geometry))
+            gst_reticle_post_warning(self, error);
+    }
     return reticle_spot_finder_set_geometry(self->finder, self->geometry, settings->d_min,
                                             settings->d_max, error);
 }

@@ -152,46 +152,6 @@ bool reticle_spot_finder_set_geometry(ReticleSpotFinder *finder, const ReticleGe
 
 /* The plan: what follows from the settings for one size of frame */
 
-typedef struct {
-    const ReticleSpotFinder *finder;
-    uint8_t *mask;
-    atomic_bool has_pixel_in_range;
-} RangeMaskJob;
-
-static void mask_row_outside_range(void *context, size_t y, int slot)
-{
-    RangeMaskJob *job = context;
-    const ReticleSpotFinder *finder = job->finder;
-    const double d_max = finder->d_max > 0 ? finder->d_max : INFINITY;
-    const size_t first = y * (size_t)finder->width;
-    bool has_pixel_in_range = false;
-    for (int x = 0; x < finder->width; x++) {
-        const double d = reticle_geometry_resolution(finder->geometry, x, (double)y);
-        const bool is_in_range = d >= finder->d_min && d <= d_max;
-        job->mask[first + x] = !is_in_range || (finder->user_mask && finder->user_mask[first + x]);
-        has_pixel_in_range |= is_in_range;
-    }
-    if (has_pixel_in_range)
-        atomic_store(&job->has_pixel_in_range, true);
-}
-
-static bool mask_resolution_range(ReticleSpotFinder *finder, int n_threads, ReticleError *error)
-{
-    RangeMaskJob job = {.finder = finder,
-                        .mask = reticle_scratch_reserve(&finder->range_mask, (size_t)finder->height,
-                                                        (size_t)finder->width, error)};
-    if (!job.mask)
-        return false;
-    reticle_parallel_for(n_threads, (size_t)finder->height, mask_row_outside_range, &job);
-    if (!atomic_load(&job.has_pixel_in_range))
-        return RETICLE_FAIL(error, INVALID,
-                            "the resolution range is empty: no pixel lies within d-min=%g and "
-                            "d-max=%g, in a frame that reaches %.3g angstrom",
-                            finder->d_min, finder->d_max, 1 / finder->max_inverse_d);
-    finder->mask = job.mask;
-    return true;
-}
-
 /* Returns the largest 1/d on the frame. That is at a corner unless the scattering angle exceeds 90
  * degrees, so a grid of points is searched. */
 static double find_max_inverse_d(const ReticleGeometry *geometry, int width, int height)
@@ -205,6 +165,52 @@ static double find_max_inverse_d(const ReticleGeometry *geometry, int width, int
             largest = fmax(largest, 1 / reticle_geometry_resolution(geometry, x, y));
         }
     return largest;
+}
+
+static bool is_in_range(const ReticleGeometry *geometry, int x, int y, double d_min, double d_max)
+{
+    const double d = reticle_geometry_resolution(geometry, x, y);
+    return d >= d_min && (d_max == 0 || d <= d_max);
+}
+
+bool reticle_spots_check_resolution_range(const ReticleGeometry *geometry, int width, int height,
+                                          double d_min, double d_max, ReticleError *error)
+{
+    if (!reticle_image_check_size(width, height, error) ||
+        !check_resolution_range(geometry, d_min, d_max, error))
+        return false;
+    if (d_min == 0 && d_max == 0)
+        return true;
+    for (int y = 0; y < height; y++)
+        for (int x = 0; x < width; x++)
+            if (is_in_range(geometry, x, y, d_min, d_max))
+                return true;
+    return RETICLE_FAIL(error, INVALID,
+                        "the resolution range is empty: no pixel lies within d-min=%g and "
+                        "d-max=%g, in a frame that reaches %.3g angstrom",
+                        d_min, d_max, 1 / find_max_inverse_d(geometry, width, height));
+}
+
+static void mask_row_outside_range(void *context, size_t y, int slot)
+{
+    const ReticleSpotFinder *finder = context;
+    const size_t first = y * (size_t)finder->width;
+    uint8_t *mask = finder->range_mask.data;
+    for (int x = 0; x < finder->width; x++)
+        mask[first + x] = !is_in_range(finder->geometry, x, (int)y, finder->d_min, finder->d_max) ||
+                          (finder->user_mask && finder->user_mask[first + x]);
+}
+
+static bool mask_resolution_range(ReticleSpotFinder *finder, int n_threads, ReticleError *error)
+{
+    if (!reticle_spots_check_resolution_range(finder->geometry, finder->width, finder->height,
+                                              finder->d_min, finder->d_max, error) ||
+        !reticle_scratch_reserve(&finder->range_mask, (size_t)finder->height, (size_t)finder->width,
+                                 error))
+        return false;
+    reticle_parallel_for(n_threads, (size_t)finder->height, mask_row_outside_range, finder);
+    finder->mask = finder->range_mask.data;
+    return true;
 }
 
 static bool make_plan(ReticleSpotFinder *finder, int width, int height, int n_threads,

@@ -73,6 +73,11 @@ RETICLE_API bool reticle_spot_finder_set_geometry(ReticleSpotFinder *finder,
                                                   const ReticleGeometry *geometry, double d_min,
                                                   double d_max, ReticleError *error);
 
+/* Fails unless a pixel of a frame of that size lies in the resolution range. */
+RETICLE_API bool reticle_spots_check_resolution_range(const ReticleGeometry *geometry, int width,
+                                                      int height, double d_min, double d_max,
+                                                      ReticleError *error);
+
 /* Analyses a frame of any format. The time and the memory are bounded by the frame's size, however
  * many spots it has. Fails if the mask or the geometry is for another size of frame, or if the
  * resolution range has no pixel of it. */
