@@ -282,7 +282,7 @@ bool pm2d_trial_run(Pm2dTrials *trials, const Pm2dTrialSettings *settings, bool 
     *outcome = (Pm2dTrialResult){0};
     ReticlePm2dOptions options = apply(trials, settings);
     options.criteria = trials->tried.criteria + (alone ? settings->target : 0);
-    ReticleError refusal;
+    ReticleError refusal = {0};
     if (!prepare_matcher(trials, settings, alone, &refusal)) {
         if (refusal.code == RETICLE_ERROR_NO_MEMORY && error)
             *error = refusal;

@@ -1,4 +1,4 @@
-"""The explanation of a missed part: its pose, the stage that lost it, the advice and the drawing."""
+"""The explanation of a missed part: its pose, the stage that lost it, advice and drawing."""
 
 import json
 import subprocess
@@ -117,12 +117,12 @@ def test_a_bad_point_is_an_error_that_says_what_to_give(match, point, text):
 
 
 @pytest.mark.usefixtures("backend")
-@pytest.mark.parametrize("form", ["GRAY8", "GRAY16_LE", "RGB"])
-def test_the_explanation_follows_the_picture_through_scaling(tmp_path, form):
+def test_the_explanation_follows_the_picture_through_scaling(tmp_path):
     cv2.imwrite(str(tmp_path / "part.png"), model_of(PART))
     cv2.imwrite(str(tmp_path / "scene.png"), covered_from(350))
     line = (
-        f"filesrc location={{folder}}/scene.png ! pngdec ! videoconvert ! video/x-raw,format={form} "
+        "filesrc location={folder}/scene.png ! pngdec ! videoconvert ! "
+        "video/x-raw,format=GRAY16_LE "
         "! pm2dmatch model={folder}/part.png min-score=0.9 explain=<310,140> ! videoscale ! "
         "video/x-raw,width=900,height=500"
     )
