@@ -11,7 +11,20 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 # The peers get one thread, as we do. They read these variables when they are imported.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from bench import beamline, camera, cbf, chart, conv, dnfr, fold, growth, match, radial, top
+from bench import (
+    beamline,
+    camera,
+    cbf,
+    chart,
+    conv,
+    dnfr,
+    explain,
+    fold,
+    growth,
+    match,
+    radial,
+    top,
+)
 
 
 def time_kernels(build: Path) -> None:
@@ -30,6 +43,7 @@ def main() -> None:
         "match": match.run,
         "top": top.run,
         "growth": growth.run,
+        "explain": explain.run,
         "camera": camera.run,
         "fold": fold.run,
         "beamline": beamline.run,
