@@ -43,7 +43,7 @@ typedef enum {
 } ReticlePm2dShape;
 
 /* Gives an empty trainer an ideal shape in place of pictures. The sizes are in pixels. The shape is
- * bright on dark, and its centre is the model's origin. */
+ * bright on dark, and its centre is the model's origin. An origin that is set counts from there. */
 RETICLE_API bool reticle_pm2d_trainer_set_shape(ReticlePm2dTrainer *trainer, ReticlePm2dShape shape,
                                                 double first_size, double second_size,
                                                 ReticleError *error);
@@ -110,7 +110,8 @@ RETICLE_API bool reticle_pm2d_trainer_alignment(const ReticlePm2dTrainer *traine
                                                 double transform[6]);
 
 /* Trains a model. It first aligns the pictures that have no alignment yet, and cuts each down to
- * the part. Fails if there are too few edges, or if a picture does not share the first one's. */
+ * the part. For a shape or a cut-out, it stores the search setting "polarity" unless there is one.
+ * Fails if there are too few edges, or if a picture does not share the first one's. */
 RETICLE_API ReticlePm2dModel *reticle_pm2d_trainer_train(ReticlePm2dTrainer *trainer,
                                                          ReticleError *error);
 

@@ -6,7 +6,34 @@
 #include "core/memory.h"
 #include "fuzz.h"
 #include "imageio/decoders.h"
-#include "pm2d/recipe.h"
+#include "pm2d/trainer.h"
+
+/* In pixels. A few bytes can ask for a shape that takes seconds to draw. */
+#define MAX_SHAPE 200
+/* From the tag of a shape's section to its sizes, in bytes. */
+#define SHAPE_SIZES_OFFSET 16
+
+static bool has_large_shape(const uint8_t *bytes, size_t size)
+{
+    double sizes[2];
+    for (size_t i = 0; i + SHAPE_SIZES_OFFSET + sizeof sizes <= size; i++) {
+        memcpy(sizes, bytes + i + SHAPE_SIZES_OFFSET, sizeof sizes);
+        if (memcmp(bytes + i, "SHAP", 4) == 0 && (sizes[0] > MAX_SHAPE || sizes[1] > MAX_SHAPE))
+            return true;
+    }
+    return false;
+}
+
+/* Whatever was read and trained can be written and read again. */
+static void check_written(const ReticlePm2dTrainer *trainer)
+{
+    size_t size;
+    void *bytes = reticle_pm2d_trainer_write(trainer, &size, NULL);
+    ReticlePm2dTrainer *again = reticle_pm2d_trainer_read(bytes, size, NULL);
+    g_assert_nonnull(again);
+    reticle_pm2d_trainer_free(again);
+    reticle_free(bytes);
+}
 
 static void read_model(const uint8_t *data, size_t size)
 {
@@ -17,13 +44,14 @@ static void read_model(const uint8_t *data, size_t size)
     if (size >= sizeof hash)
         memcpy(bytes + size - sizeof hash, &hash, sizeof hash);
     ReticleError error = {0};
-    ReticlePm2dRecipe recipe = {0};
-    if (explained(reticle_pm2d_recipe_read(bytes, size, &recipe, &error), &error)) {
-        ReticlePm2dModel *model = reticle_pm2d_recipe_train(&recipe, &error);
+    ReticlePm2dTrainer *trainer = reticle_pm2d_trainer_read(bytes, size, &error);
+    if (explained(trainer, &error) && !has_large_shape(bytes, size)) {
+        ReticlePm2dModel *model = reticle_pm2d_trainer_train(trainer, &error);
         explained(model, &error);
         reticle_pm2d_model_free(model);
+        check_written(trainer);
     }
-    reticle_pm2d_recipe_clear(&recipe);
+    reticle_pm2d_trainer_free(trainer);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

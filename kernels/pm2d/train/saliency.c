@@ -3,8 +3,9 @@
  * Grain and noise break into short chains, because their slope soon fades or turns. Glints are
  * strong but small. So a chain's saliency is mainly its length, in units of the length that is
  * beyond doubt. Print and small holes are short too, but they are closed or stand on a plain
- * ground, and either raises the saliency. A coarse level blurs a contour into its neighbours and
- * breaks it, so a chain is also as salient as the finer level's edges that it follows. */
+ * ground, and either raises the saliency. Being brighter than the part lowers it. A coarse level
+ * blurs a contour into its neighbours and breaks it, so a chain is also as salient as the finer
+ * level's edges that it follows. */
 #include "pm2d/train/saliency.h"
 
 #include <math.h>
@@ -16,9 +17,6 @@
 #include "edges/probe.h"
 #include "pm2d/train/tuning.h"
 
-/* An edge lies within one pixel of where the next coarser level shows it, which is two of its own
- * level's. */
-#define FINER_REACH 2.0F
 /* Only this many of the finest levels have enough chains to tell texture by their statistics. */
 #define TEXTURE_LEVELS 2
 /* How far from an edge the grey levels of its sides are read, in pixels. */
@@ -34,12 +32,14 @@ typedef struct {
     float n, plainness, inherited, n_highlights;
 } ChainSums;
 
-/* Returns the saliency that an edge has at the next finer level, or 0 if it is absent there. */
-static float inherited_from(const Level *finer, const Edge *edge)
+/* Returns the saliency that an edge has at a neighbouring level, or 0 if it is absent there. `zoom`
+ * is 2 for the finer level, and 0.5 for the coarser. */
+static float inherited_from(const Level *other, float zoom, const Edge *edge)
 {
-    const int found =
-        edge_chains_find(&finer->chains, 2 * edge->x + 0.5F, 2 * edge->y + 0.5F, FINER_REACH, edge);
-    return found < 0 ? 0 : min_float(finer->saliency[found], SALIENCY_MAX_INHERITED);
+    /* An edge lies within one pixel of the coarser level from where the other shows it. */
+    const int found = edge_chains_find(&other->chains, (edge->x + 0.5F) * zoom - 0.5F,
+                                       (edge->y + 0.5F) * zoom - 0.5F, max_float(zoom, 1), edge);
+    return found < 0 ? 0 : min_float(other->saliency[found], SALIENCY_MAX_INHERITED);
 }
 
 /* Returns the factor by which a plain ground raises a chain's saliency. */
@@ -103,7 +103,7 @@ static bool rate_level(Level *level, const Level *finer, const ReticleImage *gre
             continue;
         sum->plainness += edge_plainness(grey, &chains->edges[i], SALIENCY_PLAIN_RATIO);
         if (finer)
-            sum->inherited += inherited_from(finer, &chains->edges[i]);
+            sum->inherited += inherited_from(finer, 2, &chains->edges[i]);
     }
     for (int i = 0; i < chains->n; i++) {
         const ChainSums *sum = &sums[chains->chain[i].head];
@@ -114,6 +114,26 @@ static bool rate_level(Level *level, const Level *finer, const ReticleImage *gre
     }
     reticle_free(sums);
     return true;
+}
+
+static int count_sure_edges(const Level *level)
+{
+    int n = 0;
+    for (int i = 0; i < level->chains.n; i++)
+        n += level->saliency[i] >= 1;
+    return n;
+}
+
+/* Noise breaks a blurred contour into pieces at the fine levels. If a level has lost much of what
+ * the coarser one shows, its edges are as salient as those that they follow there. */
+static void mend_blurred(Level *level, const Level *coarser)
+{
+    if ((float)count_sure_edges(level) >=
+        SALIENCY_MIN_FINER_RATIO * (float)count_sure_edges(coarser))
+        return;
+    for (int i = 0; i < level->chains.n; i++)
+        level->saliency[i] =
+            max_float(level->saliency[i], inherited_from(coarser, 0.5F, &level->chains.edges[i]));
 }
 
 /* Returns the longer side of the box round the edges that are beyond doubt, in the level's pixels,
@@ -140,17 +160,16 @@ static bool is_all_texture(const Level *level)
 {
     const EdgeChains *chains = &level->chains;
     float total = 0, longest = 0;
-    int n_chains = 0, n_sure = 0;
+    int n_chains = 0;
     for (int i = 0; i < chains->n; i++) {
         const float length = chains->chain[i].length;
-        n_sure += level->saliency[i] >= 1;
         if (chains->chain[i].head != i || length == 0)
             continue;
         n_chains++;
         total += length;
         longest = max_float(longest, length);
     }
-    return (float)n_sure <= SALIENCY_MAX_CHANCE_FRACTION * (float)chains->n &&
+    return (float)count_sure_edges(level) <= SALIENCY_MAX_CHANCE_FRACTION * (float)chains->n &&
            longest * (float)n_chains <= SALIENCY_CHANCE_FACTOR * logf((float)n_chains + 1) * total;
 }
 
@@ -216,6 +235,8 @@ bool pm2d_keep_salient(EdgeContours *contours, const Pm2dLevels *pyramid, size_t
         span = max_float(span, ldexpf(span_of_sure_edges(&levels[i]), i));
         has_contours |= i < TEXTURE_LEVELS && !is_all_texture(&levels[i]);
     }
+    for (int i = n_levels - 2; done && i >= 0; i--)
+        mend_blurred(&levels[i], &levels[i + 1]);
     for (int i = 0; i < n_levels; i++) {
         /* With no contour, the texture is all that the part has. */
         if (done && has_contours && span > 0)

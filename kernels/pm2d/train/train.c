@@ -358,8 +358,8 @@ static bool is_mostly_soft(const Pm2dEdgeSet *set)
     return n > TRAIN_MAX_SOFT_FRACTION * set->n;
 }
 
-/* Looks for marks that tell the model's rotations apart, from the scoring level down, since a
- * coarse level has the least noise. */
+/* Looks for marks that tell the model's rotations apart: at the scoring level, then at finer ones
+ * for small marks, and last at the coarser one, whose lower noise shows the faintest. */
 static bool find_marks(const Training *training, ReticlePm2dModel *model, GeoPoint anchor,
                        const Pm2dEdgeSet *contours, ReticleError *error)
 {
@@ -367,9 +367,12 @@ static bool find_marks(const Training *training, ReticlePm2dModel *model, GeoPoi
         return true;
     if (!model->resembles_rotations)
         return true;
-    const int last = max_int(model->finest, model->scored - MARK_MAX_DEPTH);
     bool done = true;
-    for (int level = model->scored; done && level >= last && model->marks.n_motions == 0; level--) {
+    for (int depth = 0; done && depth <= MARK_MAX_DEPTH + 1 && model->marks.n_motions == 0;
+         depth++) {
+        const int level = depth > MARK_MAX_DEPTH ? model->scored + 1 : model->scored - depth;
+        if (level < model->finest || level > model->top)
+            continue;
         const EdgeSearch search = pm2d_levels_search(&training->levels, level);
         EdgeContours faint = {0};
         done = find_shared(training, &search, &faint, error) &&

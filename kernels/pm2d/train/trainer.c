@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "camera/camera.h"
 #include "core/convert.h"
 #include "core/memory.h"
 #include "core/util.h"
@@ -13,8 +14,6 @@
 #define MIN_WALL 2.0
 /* In pixels. It leaves room for the ground round a shape. */
 #define MAX_SHAPE 16000.0
-#define MAX_CHANNEL_WEIGHT 16.0
-#define MAX_PIXEL_ASPECT 16.0
 
 ReticlePm2dTrainer *reticle_pm2d_trainer_new(ReticleError *error)
 {
@@ -318,11 +317,11 @@ bool reticle_pm2d_trainer_set_channel_mix(ReticlePm2dTrainer *trainer, const dou
 {
     if (weights) {
         const double sum = fabs(weights[0]) + fabs(weights[1]) + fabs(weights[2]);
-        if (!(sum >= 1 / MAX_CHANNEL_WEIGHT && sum <= MAX_CHANNEL_WEIGHT))
+        if (!(sum > 0 && sum <= RETICLE_MAX_MIX_GAIN))
             return RETICLE_FAIL(error, INVALID,
                                 "the sizes of the channels' weights add up to %g, and must add up "
-                                "to between %g and %g",
-                                sum, 1 / MAX_CHANNEL_WEIGHT, MAX_CHANNEL_WEIGHT);
+                                "to more than 0 and at most %g",
+                                sum, RETICLE_MAX_MIX_GAIN);
         memcpy(trainer->channel_mix, weights, sizeof trainer->channel_mix);
     }
     trainer->has_channel_mix = weights != NULL;
@@ -339,9 +338,9 @@ bool reticle_pm2d_trainer_channel_mix(const ReticlePm2dTrainer *trainer, double 
 bool reticle_pm2d_trainer_set_pixel_aspect(ReticlePm2dTrainer *trainer, double ratio,
                                            ReticleError *error)
 {
-    if (ratio != 0 && !(ratio >= 1 / MAX_PIXEL_ASPECT && ratio <= MAX_PIXEL_ASPECT))
+    if (ratio != 0 && !(ratio >= RETICLE_MIN_PIXEL_ASPECT && ratio <= RETICLE_MAX_PIXEL_ASPECT))
         return RETICLE_FAIL(error, INVALID, "the pixel aspect ratio %g is not within %g to %g",
-                            ratio, 1 / MAX_PIXEL_ASPECT, MAX_PIXEL_ASPECT);
+                            ratio, RETICLE_MIN_PIXEL_ASPECT, RETICLE_MAX_PIXEL_ASPECT);
     trainer->pixel_aspect = ratio;
     return true;
 }
@@ -364,6 +363,13 @@ static void remove_search_setting(ReticlePm2dTrainer *trainer, const char *name)
     }
 }
 
+static bool is_printable(const char *text)
+{
+    while (*text >= ' ' && *text <= '~')
+        text++;
+    return *text == '\0';
+}
+
 bool reticle_pm2d_trainer_set_search_setting(ReticlePm2dTrainer *trainer, const char *name,
                                              const char *value, ReticleError *error)
 {
@@ -371,6 +377,8 @@ bool reticle_pm2d_trainer_set_search_setting(ReticlePm2dTrainer *trainer, const 
         remove_search_setting(trainer, name);
         return true;
     }
+    if (!is_printable(name) || !is_printable(value))
+        return RETICLE_FAIL(error, INVALID, "a search setting must be printable ASCII text");
     const Pm2dSearchSetting setting = {copy_text(name, error), copy_text(value, error)};
     if (setting.name && setting.value) {
         remove_search_setting(trainer, setting.name);

@@ -136,6 +136,11 @@
  * Origin: not measured. */
 #define SALIENCY_MAX_INHERITED TUNED(SALIENCY_MAX_INHERITED, 1.5F)
 
+/* A level takes the coarser level's saliencies if it has fewer than this many sure edges for each
+ * of that level's; a sharp contour has 2. If it is lower, a blurred contour loses its fine levels.
+ * If it is higher, grain near contours returns. Origin: not measured. */
+#define SALIENCY_MIN_FINER_RATIO TUNED(SALIENCY_MIN_FINER_RATIO, 1.4F)
+
 /* Less salient chains are added until the model has this many edge pixels per pixel of the part's
  * longer side. If it is lower, a few arcs match other round things. If it is higher, texture
  * returns. A circle has 2.8. Origin: not measured. */

@@ -38,9 +38,7 @@ def section(tag, content=b""):
 
 
 def training_section(origin=None):
-    return section(
-        b"TRNG", struct.pack("<4i3d", 0, 0, 0, origin is not None, 0, *origin or (0, 0))
-    )
+    return section(b"TRNG", struct.pack("<4i3d", 0, 0, 0, origin is not None, 0, *origin or (0, 0)))
 
 
 def picture_section(picture, alignment=(1, 0, 0, 0, 1, 0)):
@@ -116,3 +114,63 @@ def test_saving_never_overwrites_a_picture(tmp_path):
     line = "pm2dtestsrc num-buffers=1 ! pm2dmatch model={model} save-model={model} ! fakesink"
     assert "is no model file" in failure(line, model=model)
     assert model.read_bytes() == before
+
+
+def setting(name, value):
+    return section(b"SRCH", f"{name}\0{value}\0".encode())
+
+
+def test_a_version_2_file_is_read_and_its_optional_sections_are_skipped(tmp_path):
+    path = tmp_path / "new.pm2d"
+    moved = np.pad(MODEL, ((3, 0), (7, 0)), mode="edge")
+    path.write_bytes(
+        version_2(
+            section(b"note", b"from a later release"),
+            training_section((0, 65)),
+            picture_section(MODEL),
+            picture_section(moved, (1, 0, 7, 0, 1, 3)),
+        )
+    )
+    (match,) = assert_poses(find(FRAME, path), [Pose(*place(POSE, -85, 0), POSE.angle)])
+    assert match["score"] > 0.98
+
+
+PICTURE = picture_section(MODEL)
+VALID_2 = version_2(PICTURE)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        pytest.param(VALID_2[:5000], "cut off", id="cut off"),
+        pytest.param(VALID_2[:-16], "cut off", id="no end"),
+        pytest.param(VALID_2 + b"\n", "longer", id="too long"),
+        pytest.param(VALID_2[:13] + b"X" + VALID_2[14:], "checksum", id="one byte"),
+        pytest.param(version_2(), "no picture", id="empty"),
+        pytest.param(version_2(PICTURE, section(b"DRAW")), '"DRAW"', id="later section"),
+        pytest.param(version_2(section(b"MASK"), PICTURE), "mask", id="mask first"),
+        pytest.param(version_2(picture_section(MODEL, [np.nan] * 6)), "damaged", id="alignment"),
+        pytest.param(version_2(PICTURE, setting("model", "x")), '"model"', id="no search setting"),
+        pytest.param(version_2(PICTURE, setting("min-score", 7)), "min-score=7", id="range"),
+    ],
+)
+def test_a_bad_version_2_file_is_an_error_that_names_file_and_cause(tmp_path, content, cause):
+    test_a_bad_model_file_is_an_error_that_names_file_and_cause(tmp_path, content, cause)
+
+
+def test_a_file_keeps_the_search_settings_that_were_set_and_a_set_property_wins(tmp_path):
+    small = Pose(150.4, 140.8, -130, 0.7)
+    frame, saved = 255 - scene_of((300, 280), [(PART, small)]), tmp_path / "part.pm2d"
+    settings = "scale-min=0.65 polarity=either region=<0,0,9,9> save-model={saved}"
+    assert find(frame, MODEL, settings, saved=saved) == []
+    assert setting("scale-min", 0.65) + setting("polarity", "either") in saved.read_bytes()
+    assert_poses(find(frame, saved), [small])
+    assert_poses(find(frame, saved, "scale-max=0.8"), [small])
+    assert find(frame, saved, "polarity=same") == []
+    assert find(frame, None, "models=<[part,model={saved},scale-min=1]>", saved=saved) == []
+
+
+def test_settings_that_cannot_be_searched_with_are_not_saved(tmp_path):
+    line = "pm2dtestsrc num-buffers=1 ! pm2dmatch circle=40 scale-min=2 save-model={to} ! fakesink"
+    assert "scale-min 2" in failure(line, to=tmp_path / "hole.pm2d")
+    assert not (tmp_path / "hole.pm2d").exists()

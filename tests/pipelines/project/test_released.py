@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import struct
 import subprocess
 import sys
 
@@ -175,7 +176,25 @@ def test_a_model_file_of_version_1_keeps_its_mask_and_origin(tmp_path):
     (match,) = line["matches"]
     assert [match["x"], match["y"], match["angle"]] == pytest.approx([10.5, 20, 0], abs=0.1)
     # The pixels and the mask.
-    assert (RELEASED / "model-1.pm2d").read_bytes()[72:-8] in (tmp_path / "again.pm2d").read_bytes()
+    stored, again = (RELEASED / "model-1.pm2d").read_bytes(), (tmp_path / "again.pm2d").read_bytes()
+    width, height = struct.unpack_from("<2I", stored, 12)
+    assert stored[72 : -8 - width * height] in again
+    assert stored[-8 - width * height : -8] in again
+
+
+@pytest.mark.parametrize("name", ["model-2.pm2d", "model-2-ring.pm2d"])
+def test_a_model_file_of_version_2_opens_and_is_still_what_is_written(tmp_path, name):
+    (line,) = results(
+        "filesrc location={at}/model-2.png ! pngdec ! pm2dmatch model={at}/{name} save-model={out}",
+        at=RELEASED,
+        name=name,
+        out=tmp_path / name,
+    )
+    # The parts are larger than the models, so only the files' own scale-max finds them.
+    (match,) = line["matches"]
+    expected = [110, 40, 1.2] if "ring" in name else [40, 40, 1.2]
+    assert [match["x"], match["y"], match["scale"]] == pytest.approx(expected, abs=0.15)
+    assert (tmp_path / name).read_bytes() == (RELEASED / name).read_bytes()
 
 
 def contents(path):
