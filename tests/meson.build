@@ -27,6 +27,7 @@ kernel_tests = files(
   'kernels/radial.c',
   'kernels/scattering.c',
   'kernels/shadow.c',
+  'kernels/spots.c',
   'kernels/stats.c',
   'kernels/track.c',
   'kernels/view.c',

@@ -23,6 +23,7 @@ from bench import (
     growth,
     match,
     radial,
+    spots,
     top,
 )
 
@@ -49,6 +50,8 @@ def main() -> None:
         "beamline": beamline.run,
         "cbf": cbf.run,
         "radial": radial.run,
+        "spots": spots.run_kernel,
+        "spots-stream": spots.run_stream,
         "conv": conv.run,
         "methods": conv.run_methods,
         "dnfr": dnfr.run,

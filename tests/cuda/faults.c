@@ -24,6 +24,7 @@ static const struct {
      "cuda"},
     {DETECTOR, DETECTOR_CAPS,
      "radialprofile backend=@ bins=9 unit=pixels beam-x=9 beam-y=9 solid-angle=false", "cuda"},
+    {DETECTOR, DETECTOR_CAPS, "spotfind backend=@ list-spots=true", "cuda"},
     {CAMERA, CAMERA_CAPS, MATCH, "auto"},
     {CAMERA, CAMERA_CAPS, "pm2dspread backend=@ ! " MATCH, "cuda"},
     {"videotestsrc num-buffers=1 ! " SMALL_CAPS, SMALL_CAPS,
@@ -52,6 +53,9 @@ static char *digest_of(GstBuffer *buffer)
     const GstStructure *profile = gst_reticle_result_get(buffer, gst_reticle_profile_type());
     if (profile)
         return gst_structure_to_string(profile);
+    GstCustomMeta *spots = gst_buffer_get_custom_meta(buffer, "GstReticleSpotsMeta");
+    if (spots)
+        return gst_structure_to_string(gst_custom_meta_get_structure(spots));
     /* The size is read first: after a failed map GStreamer maps a copy, which is padded. */
     const gsize size = gst_buffer_get_size(buffer);
     GstMapInfo map;

@@ -311,6 +311,8 @@ def run_scanning(runs: Runs) -> None:
     runs.launch_to_json("hdf5src location=run.h5 ! radialprofile bins=4 ! mpigather")
     runs.command("scan run.h5 --bins 4 --list-spots --output scan.h5")
     runs.facts |= file_facts("table", Path("scan.h5"))
+    simulated = f"detectortestsrc num-buffers=1 powder=ice truth=true ! {caps}"
+    runs.launch_to_json(f"{simulated} ! spotfind list-spots=true")
     bare = "radialprofile unit=pixels bins=4 beam-x=9 beam-y=9"
     runs.launch_to_json(f"detectortestsrc num-buffers=1 ! {caps} ! {bare}")
 

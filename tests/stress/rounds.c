@@ -42,6 +42,12 @@ static const struct {
       "video/x-scalar,format=U8,width=70,height=9"},
      "a:polarization=1 a:polarization=inf a:solid-angle=false a:wavelength=2 a:wavelength=1",
      true},
+    {"detectortestsrc distance=0.005 ! capsfilter name=caps ! spotfind name=a ! "
+     "queue max-size-buffers=2 ! spotfind name=b ! fakesink name=end",
+     {"video/x-bslz4,format=U32,width=30,height=20", "video/x-scalar,format=S16,width=9,height=9",
+      "video/x-bslz4,format=U8,width=70,height=9"},
+     "a:list-spots=true a:kernel-radius=1 b:d-min=1 b:d-min=0 b:gain=2 a:kernel-radius=3",
+     true},
     {"videotestsrc ! capsfilter name=caps ! conv3x3 name=a ! queue max-size-buffers=2 ! dnfr "
      "name=b ! fakesink name=end",
      {"video/x-raw,format=GRAY8,width=70,height=20",

@@ -27,7 +27,7 @@ ELEMENTS = {
         "dnfr",
         "hdf5sink location={out} fakesrc num-buffers=0",
     ],
-    "video/x-bslz4,format=U32": ["bslz4decode", "framefold"],
+    "video/x-bslz4,format=U32": ["bslz4decode", "framefold", "spotfind"],
     "video/x-frame-projection,format=U32": ["shadowfind", "scalarview"],
 }
 
