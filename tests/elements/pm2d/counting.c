@@ -28,8 +28,9 @@ GST_START_TEST(a_meta_gives_the_travel)
     fail_unless_equals_uint64(count_after(harness, with_meta(scene, "belt,x=0,y=0")), N_PARTS);
     fail_unless_equals_uint64(count_after(harness, with_meta(scene, "belt,x=0.5,y=0")), N_PARTS);
     fail_unless_equals_uint64(count_after(harness, with_meta(scene, "belt,x=900,y=0")),
-                              2 * N_PARTS);
-    fail_unless_equals_uint64(count_after(harness, with_meta(scene, "belt,x=0,y=0")), 2 * N_PARTS);
+                              2UL * N_PARTS);
+    fail_unless_equals_uint64(count_after(harness, with_meta(scene, "belt,x=0,y=0")),
+                              2UL * N_PARTS);
     fail_unless_equals_int(gst_harness_push(harness, with_meta(scene, "belt,x=far")),
                            GST_FLOW_ERROR);
 }
@@ -44,7 +45,7 @@ GST_START_TEST(a_property_gives_the_travel)
     fail_unless_equals_uint64(count_after(harness, gst_buffer_copy(scene)), N_PARTS);
     assert_refuses(matcher, "belt-travel", "<5>", "write <x,y>");
     gst_util_set_object_arg(G_OBJECT(matcher), "belt-travel", "<0,-900>");
-    fail_unless_equals_uint64(count_after(harness, gst_buffer_copy(scene)), 2 * N_PARTS);
+    fail_unless_equals_uint64(count_after(harness, gst_buffer_copy(scene)), 2UL * N_PARTS);
 }
 GST_END_TEST
 
