@@ -50,7 +50,7 @@ ALWAYS_INLINE VecS16 narrow(Vec low, Vec high)
 ALWAYS_INLINE VecS16 load_bytes(const uint8_t *bytes, bool is_signed)
 {
     const uint8x8_t half = vld1_u8(bytes);
-    return is_signed ? vmovl_s8(vreinterpret_s8_u8(half)) : (VecS16)vmovl_u8(half);
+    return is_signed ? (VecS16)vmovl_s8(vreinterpret_s8_u8(half)) : (VecS16)vmovl_u8(half);
 }
 
 ALWAYS_INLINE VecU32 load_words(ReticleFormat format, const uint8_t *pixels)
