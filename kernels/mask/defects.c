@@ -160,17 +160,24 @@ static bool is_constant(double mean, double variance)
     return variance <= ROUNDING * ROUNDING * mean * mean;
 }
 
-/* A reading of variance v repeats the one before it with a probability of up to about
- * 1 / sqrt(1 + 2v). Up to a quarter of the neighbours may be quiet, as in a stuck column. A pixel
- * at the edge of a shadow has more. */
-static bool is_stuck(const Window *window)
+/* Counts the samples whose readings could all be equal by chance. A reading of variance v repeats
+ * the one before it with a probability of up to about 1 / sqrt(1 + 2v). */
+static int count_quiet(const Sample *samples, int n, double n_frames)
 {
     int n_quiet = 0;
-    for (int i = 0; i < window->n_neighbours; i++)
-        n_quiet +=
-            (window->n_frames - 1) * log1p(2 * window->neighbours[i].variance) / 2 < STUCK_EVIDENCE;
+    for (int i = 0; i < n; i++)
+        n_quiet += (n_frames - 1) * log1p(2 * samples[i].variance) / 2 < STUCK_EVIDENCE;
+    return n_quiet;
+}
+
+/* Up to a quarter of the other pixels may be quiet, as in a stuck column. A dark pixel at the edge
+ * of a shadow, or beside a sharp ring, has more. */
+static bool is_stuck(const Window *window)
+{
+    const int n_near = window->n_neighbours, n_far = window->n_surroundings;
     return is_constant(window->own.mean, window->own.variance) &&
-           4 * n_quiet <= window->n_neighbours;
+           4 * count_quiet(window->neighbours, n_near, window->n_frames) <= n_near &&
+           4 * count_quiet(window->surroundings, n_far, window->n_frames) <= n_far;
 }
 
 static bool is_noisy(const Window *window)
