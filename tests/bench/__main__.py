@@ -23,6 +23,7 @@ from bench import (
     growth,
     match,
     radial,
+    readings,
     spots,
     top,
 )
@@ -47,6 +48,7 @@ def main() -> None:
         "explain": explain.run,
         "camera": camera.run,
         "fold": fold.run,
+        "readings": readings.run,
         "beamline": beamline.run,
         "cbf": cbf.run,
         "radial": radial.run,
