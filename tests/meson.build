@@ -24,6 +24,7 @@ kernel_tests = files(
   'kernels/pm2d/search.c',
   'kernels/pm2d/shapes.c',
   'kernels/pm2d/symmetry.c',
+  'kernels/pm2d/trainer.c',
   'kernels/radial.c',
   'kernels/scattering.c',
   'kernels/shadow.c',

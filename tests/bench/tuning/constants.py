@@ -45,7 +45,7 @@ def headers() -> list[Path]:
 def constants_in(header: Path) -> list[Constant]:
     return [
         Constant(
-            header.parent.name,
+            header.relative_to(KERNELS).parts[0],
             entry["name"],
             entry["tag"],
             entry["literal"],
