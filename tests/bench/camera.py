@@ -46,7 +46,7 @@ def peer_for(
     if weights == LUMA and code is not None:
         return partial(cv2.cvtColor, frame, code, cv2.cvtColor(frame, code))
     colours = frame if code is None else cv2.cvtColor(frame, code)
-    matrix = np.float32([[*weights, 127.5]])
+    matrix = np.array([[*weights, 127.5]], np.float32)
     grey = cv2.transform(colours, matrix)
     if code is None:
         return partial(cv2.transform, colours, matrix, grey)
@@ -79,11 +79,10 @@ def run(build: Path) -> None:
         converter = c_void_p(library.reticle_converter_new(name.encode(), WIDTH, HEIGHT, None))
         library.reticle_converter_set_pixel_aspect(converter, c_double(aspect), None)
         arguments = (converter, byref(view_of(frame)), Mix(*weights), byref(view_of(grey)), 1, None)
-        peer: Callable[[], object] = (
-            peer_for(code, weights, frame)
-            if aspect == 1
-            else partial(cv2.resize, frame, grey.shape[::-1], grey, interpolation=cv2.INTER_CUBIC)
-        )
+        if aspect == 1:
+            peer = peer_for(code, weights, frame)
+        else:
+            peer = partial(cv2.resize, frame, grey.shape[::-1], grey, interpolation=cv2.INTER_CUBIC)
         ours, theirs = best_pair_ms(partial(library.reticle_converter_run, *arguments), peer)
         library.reticle_converter_free(converter)
         channel = "luma" if weights == LUMA else "mix"
