@@ -169,7 +169,7 @@ def suite_case(name: str, seed: int) -> MatchCase:
     ]
     return MatchCase(
         f"{name}, seed {seed}",
-        {model.name: make_scenes.render_model(rng, model) for model in models},
+        {model.name: make_scenes.render_model(rng, suite, model) for model in models},
         [frame for frame, _ in rendered],
         [score_scenes.parse_frame({"matches": matches}) for _, matches in rendered],
         scales=suite.scale,
