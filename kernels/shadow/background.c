@@ -75,14 +75,22 @@ static void paint_profile(const Rings *rings, const float *profile, float *plane
     }
 }
 
-/* No ring inside the stop's rim is open, so the background there is the rate just outside it. */
-static void raise_inside_rim(ShadowContext *context)
+/* No ring inside the stop's rim is open, so the background there is at least the rate just outside
+ * it. A bright ring near the stop must not raise it far above that, there or in the rim's margin.
+ */
+static void set_inside_rim(ShadowContext *context)
 {
-    uint8_t *inside = memset(context->visited, 0, grid_size(&context->cells));
-    regions_fill_stop(context, inside);
-    for (size_t i = 0; i < grid_size(&context->cells); i++)
+    const size_t n = grid_size(&context->cells);
+    const float rate = context->rim.outer_rate;
+    uint8_t *inside = memset(context->visited, 0, n);
+    regions_fill_stop(context, REGION_MARGIN, inside);
+    for (size_t i = 0; i < n; i++)
         if (inside[i])
-            context->background[i] = max_float(context->background[i], context->rim.outer_rate);
+            context->background[i] = min_float(context->background[i], RIM_MAX_BACKGROUND * rate);
+    regions_fill_stop(context, 0, memset(inside, 0, n));
+    for (size_t i = 0; i < n; i++)
+        if (inside[i])
+            context->background[i] = max_float(context->background[i], rate);
 }
 
 /* Returns a cell's photons, clipped so that a spot or a hot pixel weighs little. */
@@ -146,7 +154,7 @@ void shadow_correct_background(ShadowContext *context)
     const float prior = LOCAL_PRIOR_WEIGHT * powf(2 * LOCAL_RADIUS + 1, 4);
     for (size_t i = 0; i < n; i++)
         context->background[i] = radial[i] * max_float(sums[i] + prior, 0) / (weights[i] + prior);
-    raise_inside_rim(context);
+    set_inside_rim(context);
 }
 
 /* Returns a cell's photons as a fraction of those of its ring, or NaN if it is not to be used. */
@@ -202,7 +210,7 @@ bool shadow_fit_background(ShadowContext *context, ReticleError *error)
         lower_profile(&rings, profile, profile + rings.n_rings);
         paint_profile(&rings, profile, radial);
         memcpy(context->background, radial, grid_size(&context->cells) * sizeof *radial);
-        raise_inside_rim(context);
+        set_inside_rim(context);
         smooth_cells(context);
         regions_find(context);
     }

@@ -68,12 +68,13 @@ static Position position_of(const Grid *cells, size_t cell)
                          (int)(cell / (size_t)cells->columns));
 }
 
-void regions_fill_stop(const ShadowContext *context, uint8_t *plane)
+void regions_fill_stop(const ShadowContext *context, int margin, uint8_t *plane)
 {
     const Grid *cells = &context->cells;
     if (!context->rim.is_found)
         return;
-    const float size = (float)cells->cell_size, radius = context->rim.outer_radius + size / 2;
+    const float size = (float)cells->cell_size,
+                radius = context->rim.outer_radius + ((float)margin + 0.5F) * size;
     const Position beam = shadow_beam(context);
     const ReticleRect middle = {(int)(beam.x / size), (int)(beam.y / size), 1, 1},
                       area = reticle_rect_intersect(
@@ -127,7 +128,7 @@ void regions_find(ShadowContext *context)
             fill(cells, context->candidate, cells_round(cells, context->queue[i], REGION_MARGIN));
         }
     }
-    regions_fill_stop(context, context->candidate);
+    regions_fill_stop(context, 0, context->candidate);
 }
 
 /* Returns the dark cell that is nearest to the beam, of those in regions too large to be a cluster
@@ -282,9 +283,13 @@ static Census take_census(const ShadowContext *context, size_t size)
 
 /* A shadow has a sharp edge, and the dim sector between two lobes of a pattern has not. A pattern
  * is also symmetric about the beam, so a symmetric region needs more proof. */
-static uint8_t classify(const Census *census)
+static uint8_t classify(const ShadowContext *context, const Census *census)
 {
-    const bool is_symmetric = 2 * census->n_mirrored_dark > census->n_mirrored;
+    /* The ends of an oblong stop are symmetric too, but no larger than the rest of it. */
+    const float radius =
+        context->rim.outer_radius / (float)context->cells.cell_size + REGION_MARGIN;
+    const bool is_end = census->touches_stop && census->n_cells < (float)M_PI * radius * radius,
+               is_symmetric = !is_end && 2 * census->n_mirrored_dark > census->n_mirrored;
     const float needed = is_symmetric ? EDGE_SHARP_SHARE_SYMMETRIC : EDGE_SHARP_SHARE;
     if (census->n_sharp_edges < needed * census->n_edges)
         return OPEN;
@@ -325,13 +330,13 @@ void regions_select(ShadowContext *context)
             continue;
         const size_t size = flood_fill(context, left, start);
         const Census census = take_census(context, size);
-        const uint8_t kind = classify(&census);
+        const uint8_t kind = classify(context, &census);
         for (size_t i = 0; i < size; i++)
             if (context->dark[context->queue[i]] == UNDECIDED)
                 context->dark[context->queue[i]] = kind;
     }
     dilate(context, HOLDER, OBSTRUCTION, REGION_MARGIN, context->candidate);
-    regions_fill_stop(context, context->candidate);
+    regions_fill_stop(context, 0, context->candidate);
 }
 
 /* Returns whether no valid cell within OBSTRUCTION_INSET of `cell` is open. */
@@ -371,7 +376,7 @@ void regions_trim(ShadowContext *context)
         if (context->dark[i] == OBSTRUCTION && is_well_inside(context, (int)i))
             context->candidate[i] = 1;
     }
-    regions_fill_stop(context, context->candidate);
+    regions_fill_stop(context, 0, context->candidate);
 }
 
 bool regions_is_stop_or_holder(const ShadowContext *context, size_t cell)

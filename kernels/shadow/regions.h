@@ -3,8 +3,8 @@
 
 #include "shadow/context.h"
 
-/* Sets the cells of `plane` that reach inside the stop's rim. */
-void regions_fill_stop(const ShadowContext *context, uint8_t *plane);
+/* Sets the cells of `plane` that reach within `margin` cells of the inside of the stop's rim. */
+void regions_fill_stop(const ShadowContext *context, int margin, uint8_t *plane);
 
 /* Fills `dark` from `background`, and `candidate` with the dark cells, their surroundings and the
  * inside of the stop's rim. */

@@ -98,7 +98,7 @@ static bool counts_photons(Moments dark, Moments typical)
 {
     return typical.variance > typical.mean / COUNTER_TOLERANCE &&
            typical.variance < typical.mean * COUNTER_TOLERANCE &&
-           dark.variance >= dark.mean / (COUNTER_TOLERANCE * COUNTER_TOLERANCE);
+           dark.mean - COUNTER_TOLERANCE * dark.variance <= COUNTER_MAX_OFFSET * typical.mean;
 }
 
 /* Returns the mean reading at which the variance would be 0. */

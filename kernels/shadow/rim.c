@@ -199,8 +199,9 @@ static Rim judge_rise(const Profile *profile, int foot, int top, float inner_rat
     const bool is_far = rim.radius > 2 * large ||
                         (rim.radius > large && near_rate < DARK_RATIO * outer_rate),
                is_ring = !is_sharp && is_far && inner_rate > RIM_OPAQUE * outer_rate;
-    rim.is_found = outer_rate > 0 && lasts && !is_ring &&
-                   width <= (is_deep ? RIM_MAX_WIDTH : RIM_MAX_WIDTH / 2) * rim.radius;
+    rim.is_found =
+        outer_rate > 0 && lasts && !is_ring &&
+        width <= (is_deep || rim.radius < large ? RIM_MAX_WIDTH : RIM_MAX_WIDTH / 2) * rim.radius;
     return rim;
 }
 

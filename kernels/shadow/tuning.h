@@ -49,6 +49,10 @@
  * chosen. */
 #define COUNTER_TOLERANCE TUNED(COUNTER_TOLERANCE, 1.4)
 
+/* The dark patches must agree, but for an offset of this fraction of the typical mean. Lower, their
+ * noise gives a counting detector an offset. Higher, a CCD's offset is missed. Origin: chosen. */
+#define COUNTER_MAX_OFFSET TUNED(COUNTER_MAX_OFFSET, 0.05)
+
 /* The dark patches' variance counts as at most this fraction of the typical one. Lower, the offset
  * is too high. Higher, read noise puts it far too low. Origin: chosen. */
 #define MAX_VARIANCE_RATIO TUNED(MAX_VARIANCE_RATIO, 0.75)
@@ -212,6 +216,11 @@
 #define RIM_OPAQUE TUNED(RIM_OPAQUE, 0.02F)
 
 /* ---- Background (background.c) ---- */
+
+/* Near the stop, the background is at most this multiple of the rate at its rim. Lower, a soft stop
+ * shrinks. Higher, the gap between the stop and a bright ring is masked. Origin: below 2, so that
+ * the rate at the rim is never marked. */
+#define RIM_MAX_BACKGROUND TUNED(RIM_MAX_BACKGROUND, 1.4F)
 
 /* Rings are averaged until they have this many photons. Lower, the profile is noisy. Higher, it is
  * blurred. Origin: chosen. */
