@@ -14,15 +14,13 @@ import numpy as np
 
 from bench.native import FORMATS
 from bench.tuning.trial import Outcome, Stopwatch, digest
-from kit import make_dataset
+from kit import make_dataset, make_shadows
 
 # A variation is worse if a group's mean overlap falls by more than the first number, or if its
 # falsely marked pixels grow by more than the second, which is a fraction. Single cases are not
 # judged, because those that the finder already gets wrong swing with any change.
 OVERLAP_TOLERANCE = 0.01
 FALSE_TOLERANCE = 0.1
-# The grey levels of a real case's truth.png. Other levels are translucent objects, and not scored.
-SHADOWED, UNSHADOWED = 255, 0
 
 
 class Projection(Structure):
@@ -48,6 +46,7 @@ class ShadowCase:
     unshadowed: Any  # The pixels that should not be.
     centre: tuple[float, float]  # The true beam centre.
     pixel_mask: Any
+    holder: Any = None  # The pixels of a half-clear holder, if there is one.
     has_hints: bool = True  # If false, the finder gets neither the centre nor the mask.
     hint_error: tuple[float, float] = (0, 0)  # How far off the centre that it gets is, in pixels.
 
@@ -72,6 +71,8 @@ class ShadowCase:
         figures = {"false": float(n_false)}
         if n_shadowed:
             figures["overlap"] = n_right / (n_shadowed + n_false)
+        if self.holder is not None and self.holder.any():
+            figures["holder"] = float(marks[self.holder].mean())
         if not self.has_hints:
             figures["centre"] = math.dist(self.centre, (shadow.x, shadow.y))
         return Outcome(digest(marked, bytes(shadow)), figures)
@@ -129,13 +130,35 @@ def simulated_runs(seed: int) -> Iterator[ShadowCase]:
         yield fold(f"no beam stop, {background} photons", scene, 10)
 
 
+def labelled_case(name: str, case: make_shadows.Case) -> ShadowCase:
+    """Fold a case's frames, without the sentinel and the marks of a counting detector."""
+    frames, limits = case.frames, np.iinfo(case.frames.dtype)
+    is_reading = frames >= 0 if limits.min else frames != limits.max
+    planes = (
+        frames.sum(0, np.int64, where=is_reading),
+        is_reading.sum(0, np.uint32),
+        frames.max(0, where=is_reading, initial=limits.min),
+    )
+    shadowed, unshadowed, holder = (
+        (case.truth == level) & (case.pixel_mask == 0)
+        for level in (make_shadows.STOP, make_shadows.OPEN, make_shadows.HOLDER)
+    )
+    return ShadowCase(name, planes, shadowed, unshadowed, case.centre, case.pixel_mask, holder)
+
+
+def cases_of_kind(kind: str, seeds: Sequence[int]) -> list[ShadowCase]:
+    cases = (labelled_case(f"{kind}, seed {s}", make_shadows.simulate(kind, s)) for s in seeds)
+    return [variant for case in cases for variant in with_and_without_hints(case)]
+
+
 def simulated_cases(seeds: Sequence[int]) -> list[ShadowCase]:
-    return [
+    runs = [
         case
         for seed in seeds
         for run in simulated_runs(seed)
         for case in with_and_without_hints(replace(run, name=f"{run.name}, seed {seed}"))
     ]
+    return runs + [case for kind in make_shadows.KINDS for case in cases_of_kind(kind, seeds)]
 
 
 def real_case(folder: Path) -> ShadowCase:
@@ -143,16 +166,8 @@ def real_case(folder: Path) -> ShadowCase:
         frames, detector = file["entry/data/data"][()], file["entry/instrument/detector"]
         pixel_mask = np.ascontiguousarray(detector["pixel_mask"][()], np.uint32)
         centre = float(detector["beam_center_x"][()]), float(detector["beam_center_y"][()])
-    limits = np.iinfo(frames.dtype)
-    is_reading = frames != (limits.min or limits.max)
-    planes = (
-        frames.sum(0, np.int64, where=is_reading),
-        is_reading.sum(0, np.uint32),
-        frames.max(0, where=is_reading, initial=limits.min),
-    )
     truth = cv2.imread(str(folder / "truth.png"), cv2.IMREAD_GRAYSCALE)
-    shadowed, unshadowed = ((truth == grey) & (pixel_mask == 0) for grey in (SHADOWED, UNSHADOWED))
-    return ShadowCase(folder.name, planes, shadowed, unshadowed, centre, pixel_mask)
+    return labelled_case(folder.name, make_shadows.Case(frames, truth, pixel_mask, centre))
 
 
 def real_cases(data: Path) -> list[ShadowCase]:
