@@ -11,3 +11,4 @@ kernel_sources += files(
   'shadow.c',
   'strip.c',
 )
+simd_sources += files('pixels_simd.c')

@@ -4,7 +4,7 @@
 
 #include "core/tuning.h"
 
-/* ---- Cells (shadow.c, cells.c) ---- */
+/* ---- Cells (shadow.c, cells.c, pixels.h) ---- */
 
 /* The number of cells along the side of a square detector. With fewer, a thin holder is diluted in
  * its cells. With more, each cell has fewer photons and the search is slower. Origin: most holders
