@@ -19,7 +19,9 @@ ROUNDS = 5
 def print_scores(library: ctypes.CDLL, name: str, cases: Sequence[shadows.ShadowCase]) -> None:
     figures = [case.run(library, Stopwatch()).figures for case in cases]
     overlaps = [row.get("overlap", math.nan) for row in figures]
-    false = max(row["false"] / case.unshadowed.sum() for row, case in zip(figures, cases, strict=True))
+    false = max(
+        row["false"] / case.unshadowed.sum() for row, case in zip(figures, cases, strict=True)
+    )
     holders = [row["holder"] for row in figures if "holder" in row] or [math.nan]
     print(f"{name:28}{np.median(overlaps):8.3f}{min(overlaps):8.3f}{false:9.2%}{min(holders):8.2f}")
 
@@ -51,7 +53,9 @@ def time_16m(library: ctypes.CDLL) -> None:
 
 def run(build: Path) -> None:
     library = ctypes.CDLL(str(build / "kernels" / "libreticle.so"))
-    print("With and without the centre and the mask: the median and the lowest overlap, the highest")
+    print(
+        "With and without the centre and the mask: the median and the lowest overlap, the highest"
+    )
     print("share of the open pixels that is marked, and the lowest share of a half-clear holder\n")
     for kind in make_shadows.KINDS:
         print_scores(library, kind, shadows.cases_of_kind(kind, SEEDS))
