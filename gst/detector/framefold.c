@@ -87,6 +87,34 @@ static bool choose_sentinel(const Settings *settings, const GstReticleLayout *in
     return reticle_sentinel_parse(settings->sentinel, in->format, sentinel, error);
 }
 
+/* Returns `range` with the limits that `min-valid` and `max-valid` set. */
+static ReticleValidRange override_range(ReticleValidRange range, const Settings *settings)
+{
+    if (isfinite(settings->min_valid))
+        range.min = settings->min_valid;
+    if (isfinite(settings->max_valid))
+        range.max = settings->max_valid;
+    return range;
+}
+
+static bool holds_a_value(ReticleValidRange range, ReticleFormat format)
+{
+    int64_t lowest, highest;
+    if (!reticle_format_info(format)->is_integer)
+        return range.min <= range.max;
+    return reticle_valid_range_bounds(range, format, &lowest, &highest);
+}
+
+/* Posts a warning about the range, once in a run. */
+static void warn_of_range(GstFrameFold *self, const char *text)
+{
+    ReticleError warning;
+    reticle_error_set(&warning, RETICLE_ERROR_INVALID, "%s", text);
+    if (!self->has_warned_of_range)
+        gst_reticle_post_warning(self, &warning);
+    self->has_warned_of_range = true;
+}
+
 /* `min-valid` and `max-valid` override the series' own range, and `sentinel=none` turns that off.
  * The range is found from the first frame of a series. */
 static bool choose_range(GstFrameFold *self, const Settings *settings, GstBuffer *frame,
@@ -101,27 +129,21 @@ static bool choose_range(GstFrameFold *self, const Settings *settings, GstBuffer
         GST_INFO_OBJECT(self, "the series' readings are from %g to %g", self->range.min,
                         self->range.max);
     }
-    *range = g_strcmp0(settings->sentinel, "none") == 0 ? reticle_valid_range_all(in.sentinel)
-                                                        : self->range;
+    const ReticleValidRange given = override_range(reticle_valid_range_all(in.sentinel), settings);
+    *range = override_range(self->range, settings);
     range->sentinel = in.sentinel;
-    if (isfinite(settings->min_valid))
-        range->min = settings->min_valid;
-    if (isfinite(settings->max_valid))
-        range->max = settings->max_valid;
+    if (in.media == GST_RETICLE_MEDIA_PROJECTION) {
+        if (isfinite(settings->min_valid) || isfinite(settings->max_valid))
+            warn_of_range(self, "min-valid and max-valid apply to frames, and not to projections "
+                                "that are merged; set them where the frames are folded");
+    } else if (g_strcmp0(settings->sentinel, "none") == 0) {
+        *range = given;
+    } else if (!holds_a_value(*range, in.format) && holds_a_value(given, in.format)) {
+        warn_of_range(self, "the series' underload and saturation values are ignored, because no "
+                            "reading could be valid with them");
+        *range = given;
+    }
     return true;
-}
-
-static void warn_of_unused_range(GstFrameFold *self, const Settings *settings)
-{
-    if (self->parent.in.media != GST_RETICLE_MEDIA_PROJECTION || self->has_warned_of_range ||
-        (isinf(settings->min_valid) && isinf(settings->max_valid)))
-        return;
-    ReticleError warning;
-    reticle_error_set(&warning, RETICLE_ERROR_INVALID,
-                      "min-valid and max-valid apply to frames, and not to projections that are "
-                      "merged; set them where the frames are folded");
-    gst_reticle_post_warning(self, &warning);
-    self->has_warned_of_range = true;
 }
 
 static bool check_settings(GstElement *element, void *settings, const void *previous,
@@ -132,6 +154,10 @@ static bool check_settings(GstElement *element, void *settings, const void *prev
         return RETICLE_FAIL(error, INVALID, "min-valid=%g is above max-valid=%g", own->min_valid,
                             own->max_valid);
     GstReticleLayout in = gst_reticle_transform_input_layout(element);
+    if (in.media != GST_RETICLE_MEDIA_NONE &&
+        !holds_a_value(override_range(reticle_valid_range_all(in.sentinel), own), in.format))
+        return RETICLE_FAIL(error, INVALID, "no %s value lies from min-valid=%g to max-valid=%g",
+                            reticle_format_info(in.format)->name, own->min_valid, own->max_valid);
     ReticleSentinel sentinel;
     if (in.media != GST_RETICLE_MEDIA_NONE)
         return choose_sentinel(settings, &in, &sentinel, error);
@@ -339,7 +365,6 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **project
         return skip_if_damaged(self, buffer, &error);
     if (!choose_range(self, settings, buffer, &range, &error) || !list_frames(self, buffer, &error))
         return gst_reticle_post_error(self, &error);
-    warn_of_unused_range(self, settings);
     const BatchLimit batch = batch_limit(settings, in);
     if (accumulator->n_frames == 0) {
         GST_DEBUG_OBJECT(self, "opening a projection, with batches of up to %d frames",

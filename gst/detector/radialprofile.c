@@ -208,10 +208,11 @@ static bool integrate_on_cpu(GstRadialProfile *self, const GstReticleFrame *fram
 {
     const GstReticleTransform *transform = GST_RETICLE_TRANSFORM(self);
     if (transform->in.media == GST_RETICLE_MEDIA_PROJECTION)
-        return reticle_radial_integrate_projection(self->plan.radial, &frame->projection, range,
-                                                   transform->n_threads, error);
-    return reticle_radial_integrate(self->plan.radial, &frame->image, range, transform->n_threads,
-                                    error);
+        return reticle_radial_integrate_projection(self->plan.radial, &frame->projection, range.min,
+                                                   range.max, range.sentinel, transform->n_threads,
+                                                   error);
+    return reticle_radial_integrate(self->plan.radial, &frame->image, range.min, range.max,
+                                    range.sentinel, transform->n_threads, error);
 }
 
 /* The CUDA kernel takes integer frames. Anything else is summed in floating point, which gives the
@@ -230,8 +231,9 @@ static bool integrate(GstRadialProfile *self, const GstReticleDetectorFrame *inp
     }
     if (!self->on_gpu)
         self->on_gpu = reticle_gpu_radial_new(transform->gpu, error);
-    return self->on_gpu && reticle_gpu_radial_integrate(self->on_gpu, self->plan.radial,
-                                                        &input->frame->image, input->range, error);
+    return self->on_gpu && reticle_gpu_radial_integrate(
+                               self->on_gpu, self->plan.radial, &input->frame->image,
+                               input->range.min, input->range.max, input->range.sentinel, error);
 }
 
 static bool analyze_frame(GstReticleFrameAnalyzer *base, const GstReticleDetectorFrame *input,

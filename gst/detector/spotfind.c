@@ -158,7 +158,8 @@ static bool configure_finder(GstSpotFind *self, const GstReticleDetectorFrame *i
     reticle_spot_finder_set_min_spot_size(finder, settings->min_spot_size);
     reticle_spot_finder_set_min_spots(finder, settings->min_spots);
     reticle_spot_finder_set_max_spots(finder, settings->list_spots ? settings->max_spots : 0);
-    reticle_spot_finder_set_valid_range(finder, input->range,
+    reticle_spot_finder_set_valid_range(finder, input->range.min, input->range.max,
+                                        input->range.sentinel,
                                         sentinel_is_overload(input->metadata, in));
     return reticle_spot_finder_set_threshold(finder, (int)settings->kernel_radius,
                                              settings->sigma_background, settings->sigma_strong,

@@ -2,6 +2,7 @@
 #include "memory/seriesrange.h"
 
 #include "bslz4/bslz4.h"
+#include "core/marks.h"
 #include "memory/frame.h"
 
 static bool chunk_has_negative_marks(const GstMapInfo *chunk, const GstReticleLayout *layout)

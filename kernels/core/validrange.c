@@ -4,6 +4,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "core/marks.h"
 #include "core/pixel.h"
 
 #define GAP_MARK (-1)

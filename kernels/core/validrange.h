@@ -2,7 +2,7 @@
  * modules, a bad pixel or an overload. */
 #pragma once
 
-#include "image.h"
+#include "core/image.h"
 
 /* A reading lies from `min` to `max`, both included, and is not the sentinel. NaN never is one. A
  * double holds every pixel format exactly. */
@@ -39,12 +39,6 @@ RETICLE_INLINE bool reticle_is_overload(ReticleValidRange range, double value)
  * that compare integers. Returns false if the format has no such value. */
 RETICLE_API bool reticle_valid_range_bounds(ReticleValidRange range, ReticleFormat format,
                                             int64_t *lowest, int64_t *highest);
-
-/* Whether a frame's negative values are marks and not readings. A PILATUS, and an EIGER's frames
- * after conversion to CBF, have -1 in gaps and -2 in bad pixels, and no other negative value. The
- * read noise of a CCD or a JUNGFRAU also reaches -1 and -2, but it makes no long lines
- * of -1, and it has fewer pixels at -2 than at -1, and fewer at -1 than at 0. */
-RETICLE_API bool reticle_has_negative_marks(const ReticleImage *frame, ReticleSentinel sentinel);
 
 /* Makes a mask of `n` bytes, which are 1 for the pixels to leave out, and returns their number.
  * Those are the pixels that the NXmx mask `pixel_mask` rejects, by one of its low 16 bits, and

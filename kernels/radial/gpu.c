@@ -53,9 +53,10 @@ static bool upload_bins(ReticleGpuRadial *device, const ReticleRadial *radial, R
 }
 
 bool reticle_gpu_radial_integrate(ReticleGpuRadial *device, ReticleRadial *radial,
-                                  const ReticleImage *frame, ReticleValidRange range,
-                                  ReticleError *error)
+                                  const ReticleImage *frame, double min_valid, double max_valid,
+                                  ReticleSentinel sentinel, ReticleError *error)
 {
+    const ReticleValidRange range = {min_valid, max_valid, sentinel};
     RadialLimits limits;
     bool has_values;
     if (!radial_check_frame(radial, frame, range, &limits, &has_values, error))
@@ -100,7 +101,7 @@ static bool compare_with_cpu(ReticleGpuRadial *device, ReticleRadial *radial, Re
         pixels[i] = (int16_t)(i * i % 23 - 3);
     const ReticleValidRange range = {-2, 14, {true, 1}};
     ReticleImage frame = reticle_image_packed(pixels, SIDE, SIDE, RETICLE_FORMAT_S16);
-    if (!reticle_radial_integrate(radial, &frame, range, 1, error))
+    if (!reticle_radial_integrate(radial, &frame, range.min, range.max, range.sentinel, 1, error))
         return false;
     double on_cpu[N_BINS];
     memcpy(on_cpu, radial->intensity, sizeof on_cpu);
@@ -109,7 +110,8 @@ static bool compare_with_cpu(ReticleGpuRadial *device, ReticleRadial *radial, Re
     frame.data = reticle_gpu_reserve(device->gpu, &block, sizeof pixels, 1);
     reticle_gpu_upload(device->gpu, frame.data, pixels, sizeof pixels);
     const bool has_run = reticle_gpu_is_sound(device->gpu, error) &&
-                         reticle_gpu_radial_integrate(device, radial, &frame, range, error);
+                         reticle_gpu_radial_integrate(device, radial, &frame, range.min, range.max,
+                                                      range.sentinel, error);
     reticle_gpu_release(device->gpu, &block);
     bool same = true;
     for (int bin = 0; bin < N_BINS; bin++)

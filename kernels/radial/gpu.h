@@ -13,7 +13,8 @@ RETICLE_API void reticle_gpu_radial_free(ReticleGpuRadial *device);
 /* Like reticle_radial_integrate(), for a frame of an integer format in device memory. The first
  * call after reticle_radial_prepare() uploads six bytes for each pixel. */
 RETICLE_API bool reticle_gpu_radial_integrate(ReticleGpuRadial *device, ReticleRadial *radial,
-                                              const ReticleImage *frame, ReticleValidRange range,
+                                              const ReticleImage *frame, double min_valid,
+                                              double max_valid, ReticleSentinel sentinel,
                                               ReticleError *error);
 
 /* A self-test: checks that the GPU and the CPU agree on a small known frame. */

@@ -258,9 +258,11 @@ static void merge_bands(ReticleRadial *radial, bool is_integer)
     }
 }
 
-bool reticle_radial_integrate(ReticleRadial *radial, const ReticleImage *frame,
-                              ReticleValidRange range, int n_threads, ReticleError *error)
+bool reticle_radial_integrate(ReticleRadial *radial, const ReticleImage *frame, double min_valid,
+                              double max_valid, ReticleSentinel sentinel, int n_threads,
+                              ReticleError *error)
 {
+    const ReticleValidRange range = {min_valid, max_valid, sentinel};
     FrameJob job = {.radial = radial, .frame = frame};
     bool has_values;
     if (!radial_check_frame(radial, frame, range, &job.limits, &has_values, error))
@@ -305,9 +307,11 @@ static void add_projection_band(void *context, size_t index, int slot)
 }
 
 bool reticle_radial_integrate_projection(ReticleRadial *radial, const ReticleProjection *projection,
-                                         ReticleValidRange range, int n_threads,
+                                         double min_valid, double max_valid,
+                                         ReticleSentinel sentinel, int n_threads,
                                          ReticleError *error)
 {
+    const ReticleValidRange range = {min_valid, max_valid, sentinel};
     if (!check_size(radial, projection->width, projection->height, error) ||
         !pixel_check_format(projection->format, error))
         return false;

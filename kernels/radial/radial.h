@@ -8,7 +8,7 @@
  *     reticle_radial_set_bins(radial, RETICLE_RADIAL_Q_NM, 1000, NAN, NAN, &error);
  *     reticle_radial_prepare(radial, geometry, width, height, mask, 0, &error);
  *     for each frame:
- *         reticle_radial_integrate(radial, &frame, range, 0, &error);
+ *         reticle_radial_integrate(radial, &frame, 0, INFINITY, sentinel, 0, &error);
  *         use reticle_radial_intensity(radial) and reticle_radial_sigma(radial);
  *
  * Integer pixels are summed exactly, and the corrections are rounded to 31 bits and then summed
@@ -16,7 +16,7 @@
  * may use a ReticleRadial. */
 #pragma once
 
-#include "../core/validrange.h"
+#include "../core/image.h"
 #include "../fold/projection.h"
 #include "../scattering/geometry.h"
 
@@ -48,16 +48,19 @@ RETICLE_API bool reticle_radial_prepare(ReticleRadial *radial, const ReticleGeom
                                         int width, int height, const uint8_t *mask, int n_threads,
                                         ReticleError *error);
 
-/* Computes the profile of a frame of any format, from its pixels that are valid in `range`. */
+/* Computes the profile of a frame of any format, from its pixels that are from `min_valid` to
+ * `max_valid`, and are not the sentinel. */
 RETICLE_API bool reticle_radial_integrate(ReticleRadial *radial, const ReticleImage *frame,
-                                          ReticleValidRange range, int n_threads,
+                                          double min_valid, double max_valid,
+                                          ReticleSentinel sentinel, int n_threads,
                                           ReticleError *error);
 
 /* Computes the profile of the mean frame of a projection. Every reading counts once, so the sigma
- * falls with the number of frames. A pixel whose mean lies outside `range` is left out. */
+ * falls with the number of frames. A pixel whose mean is not valid in that sense is left out. */
 RETICLE_API bool reticle_radial_integrate_projection(ReticleRadial *radial,
                                                      const ReticleProjection *projection,
-                                                     ReticleValidRange range, int n_threads,
+                                                     double min_valid, double max_valid,
+                                                     ReticleSentinel sentinel, int n_threads,
                                                      ReticleError *error);
 
 /* The outer edges of the first and the last bin, after reticle_radial_prepare(). */

@@ -80,9 +80,11 @@ void reticle_spot_finder_set_max_spots(ReticleSpotFinder *finder, size_t n_spots
     finder->max_spots = n_spots;
 }
 
-void reticle_spot_finder_set_valid_range(ReticleSpotFinder *finder, ReticleValidRange range,
+void reticle_spot_finder_set_valid_range(ReticleSpotFinder *finder, double min_valid,
+                                         double max_valid, ReticleSentinel sentinel,
                                          bool sentinel_is_overload)
 {
+    const ReticleValidRange range = {min_valid, max_valid, sentinel};
     finder->threshold.range = range;
     finder->threshold.sentinel_is_overload = sentinel_is_overload;
     finder->has_range = true;

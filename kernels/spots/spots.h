@@ -1,6 +1,6 @@
 /* Finds the Bragg spots of a detector frame, by the dispersion threshold of XDS and DIALS.
  *
- * A pixel is valid if it is a reading (core/validrange.h), is not masked, and lies in the
+ * A pixel is valid if it is a reading, is not masked, and lies in the
  * resolution range. For a valid pixel of value v, take the valid pixels of the square window round
  * it: their number n, their sum x and their sum of squares y. With a gain g, the pixel is strong if
  * n >= 2, x >= 0, v > 0, and both of these hold in double precision:
@@ -14,7 +14,7 @@
  * The results do not depend on the instruction set, the number of threads or the back end. */
 #pragma once
 
-#include "../core/validrange.h"
+#include "../core/image.h"
 #include "../scattering/geometry.h"
 
 #define RETICLE_SPOTS_MAX_RADIUS 31
@@ -57,8 +57,8 @@ RETICLE_API void reticle_spot_finder_set_max_spots(ReticleSpotFinder *finder, si
  *
  * An EIGER writes the sentinel for an overload, as it does for a gap or a bad pixel. If the mask
  * covers all of those, set `sentinel_is_overload`, and the other sentinels count as overloads. */
-RETICLE_API void reticle_spot_finder_set_valid_range(ReticleSpotFinder *finder,
-                                                     ReticleValidRange range,
+RETICLE_API void reticle_spot_finder_set_valid_range(ReticleSpotFinder *finder, double min_valid,
+                                                     double max_valid, ReticleSentinel sentinel,
                                                      bool sentinel_is_overload);
 
 /* Copies a mask with one byte per pixel, which is not 0 for the pixels to leave out. NULL removes

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "check.h"
-#include "core/validrange.h"
+#include "core/marks.h"
 #include "fold/fold.h"
 #include "fold/variance.h"
 #include "mask/mask.h"

@@ -6,6 +6,7 @@
 
 #include "check.h"
 #include "core/pixel.h"
+#include "core/validrange.h"
 #include "radial/gpu.h"
 
 typedef struct {
@@ -153,7 +154,8 @@ static void each_frame_follows_the_definition(Check *check)
         ReticleValidRange range;
         const ReticleFormat format = (ReticleFormat)check_int(check, 0, RETICLE_N_FORMATS - 1);
         const ReticleImage frame = random_frame(check, &setup, format, &range);
-        CHECK(reticle_radial_integrate(setup.radial, &frame, range, check->n_threads, NULL));
+        CHECK(reticle_radial_integrate(setup.radial, &frame, range.min, range.max, range.sentinel,
+                                       check->n_threads, NULL));
         const Expected expected = new_expected(check, &setup);
         for (int y = 0; y < frame.height; y++) {
             for (int x = 0; x < frame.width; x++) {
@@ -188,8 +190,8 @@ static void a_projection_counts_every_reading_once(Check *check)
                             count);
     }
     const ReticleValidRange range = {.min = 0, .max = 1e9};
-    CHECK(reticle_radial_integrate_projection(setup.radial, &projection, range, check->n_threads,
-                                              NULL));
+    CHECK(reticle_radial_integrate_projection(setup.radial, &projection, range.min, range.max,
+                                              range.sentinel, check->n_threads, NULL));
     compare_and_record(&setup, &expected);
     clear_setup(&setup);
 }
@@ -208,7 +210,7 @@ static void a_run_whose_sum_passes_32_bits_is_exact(Check *check)
     CHECK(reticle_radial_set_bins(radial, RETICLE_RADIAL_PIXELS, 1, NAN, NAN, NULL) &&
           reticle_radial_set_corrections(radial, false, NAN, NULL) &&
           reticle_radial_prepare(radial, geometry, width, 1, NULL, 1, NULL) &&
-          reticle_radial_integrate(radial, &frame, reticle_valid_range_all((ReticleSentinel){0}), 1,
+          reticle_radial_integrate(radial, &frame, -INFINITY, INFINITY, (ReticleSentinel){0}, 1,
                                    NULL));
     CHECK(reticle_radial_intensity(radial)[0] == value);
     reticle_radial_free(radial);
@@ -226,7 +228,9 @@ static void bad_arguments_are_named(Check *check)
     const ReticleValidRange range = reticle_valid_range_all((ReticleSentinel){0});
     ReticleGeometry *geometry = reticle_geometry_new(0, 0, 0, 0, 0, 0, NULL);
     ReticleRadial *radial = reticle_radial_new(NULL);
-    CHECK_REFUSED(reticle_radial_integrate(radial, &frame, range, 1, &error), "prepare");
+    CHECK_REFUSED(
+        reticle_radial_integrate(radial, &frame, range.min, range.max, range.sentinel, 1, &error),
+        "prepare");
     CHECK_REFUSED(reticle_radial_set_bins(radial, RETICLE_RADIAL_Q_NM, 0, 0, 1, &error), "bins=0");
     CHECK_REFUSED(reticle_radial_set_bins(radial, RETICLE_RADIAL_Q_NM, 9, 2, 2, &error), "empty");
     CHECK_REFUSED(reticle_radial_set_corrections(radial, true, 1.5, &error), "polarization");
@@ -240,7 +244,9 @@ static void bad_arguments_are_named(Check *check)
     CHECK(reticle_radial_set_bins(radial, RETICLE_RADIAL_PIXELS, 9, NAN, NAN, NULL));
     CHECK_REFUSED(reticle_radial_prepare(radial, geometry, 2, 2, all_masked, 1, &error), "masked");
     CHECK(reticle_radial_prepare(radial, geometry, 2, 2, NULL, 1, NULL));
-    CHECK_REFUSED(reticle_radial_integrate(radial, &frame, range, 1, &error), "3x2");
+    CHECK_REFUSED(
+        reticle_radial_integrate(radial, &frame, range.min, range.max, range.sentinel, 1, &error),
+        "3x2");
     reticle_radial_free(radial);
     reticle_geometry_free(geometry);
 }
@@ -258,12 +264,14 @@ static void the_gpu_gives_the_bits_of_the_cpu(Check *check)
         const ReticleImage frame = random_frame(check, &setup, format, &range);
         const ReticleImage on_device = check_gpu_image(check, &frame);
         const size_t size = (size_t)setup.n_bins * sizeof(double);
-        CHECK(reticle_gpu_radial_integrate(device, setup.radial, &on_device, range, NULL));
+        CHECK(reticle_gpu_radial_integrate(device, setup.radial, &on_device, range.min, range.max,
+                                           range.sentinel, NULL));
         const void *intensity =
             memcpy(check_alloc(check, size), reticle_radial_intensity(setup.radial), size);
         const void *sigma =
             memcpy(check_alloc(check, size), reticle_radial_sigma(setup.radial), size);
-        CHECK(reticle_radial_integrate(setup.radial, &frame, range, 1, NULL));
+        CHECK(reticle_radial_integrate(setup.radial, &frame, range.min, range.max, range.sentinel,
+                                       1, NULL));
         CHECK(!memcmp(intensity, reticle_radial_intensity(setup.radial), size));
         CHECK(!memcmp(sigma, reticle_radial_sigma(setup.radial), size));
         clear_setup(&setup);

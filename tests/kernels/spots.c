@@ -6,6 +6,7 @@
 
 #include "check.h"
 #include "core/pixel.h"
+#include "core/validrange.h"
 #include "sim/diffraction.h"
 #include "spots/gpu.h"
 
@@ -130,7 +131,8 @@ static ReticleSpotFinder *finder_for(const Trial *trial)
                                                trial->sigma_strong, trial->gain, &error));
     SUCCEEDS(reticle_spot_finder_set_mask(finder, trial->mask, trial->frame.width,
                                           trial->frame.height, &error));
-    reticle_spot_finder_set_valid_range(finder, trial->range, trial->sentinel_is_overload);
+    reticle_spot_finder_set_valid_range(finder, trial->range.min, trial->range.max,
+                                        trial->range.sentinel, trial->sentinel_is_overload);
     reticle_spot_finder_set_min_spot_size(finder, trial->min_spot_size);
     reticle_spot_finder_set_max_spots(finder, trial->max_spots);
     return finder;

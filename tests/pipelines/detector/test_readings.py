@@ -125,12 +125,19 @@ def test_each_series_of_a_stream_has_its_own_range(tmp_path):
     assert_folded(read(tmp_path / "1.h5"), frames, (frames >= 15) & (frames <= 999))
 
 
+def test_limits_of_a_series_that_hold_no_value_are_ignored_with_a_warning(tmp_path):
+    path = write_run(tmp_path / "run.h5", pilatus(), underload_value=50, saturation_value=5)
+    lines, warnings = warned_results("hdf5src location={path} ! framefold", path=path)
+    assert "overloads" not in lines[0]["projection"]
+    assert ["saturation values are ignored" in warning for warning in warnings] == [True]
+
+
 def test_a_range_that_holds_no_value_is_an_error(tmp_path):
     line = "hdf5src location={path} ! framefold {settings} ! fakesink"
     path = write_file(tmp_path / "run.h5", pilatus().astype("u1"))
     for settings, complaint in [
         ("min-valid=3 max-valid=2", "min-valid=3 is above max-valid=2"),
-        ("min-valid=300", "holds no U8 value"),
+        ("min-valid=300", "no U8 value"),
     ]:
         assert complaint in failure(line.replace("{settings}", settings), path=path)
 

@@ -81,7 +81,7 @@ def v2_array(frame, tag, content):
 
 
 def test_channels_byte_orders_zstd_and_unknown_messages(tmp_path):
-    start, *_, end = series(2)
+    start, *_, end = series(2, saturation=65535)
     messages = [start, [cbor2.dumps({"type": "calibration", "extra": [1.5, None, {2: b""}]})]]
     for index, frame in enumerate(FRAMES):
         zstd = cbor2.CBORTag(56500, ["bszstd", 2, make_dataset.encode_chunk(frame, "bszstd")])
@@ -125,7 +125,7 @@ def test_the_source_may_start_first_and_survives_a_restart_of_the_sender(tmp_pat
             send(socket, series(1)[:4])
             assert [json.loads(job.stdout.readline())["frame-id"] for _ in range(3)] == [0, 1, 2]
         with bound(uri=uri) as (socket, _):
-            send(socket, series(2, other))
+            send(socket, series(2, other, saturation=65535))
             finish(job)
     assert_projection(tmp_path / "0.h5", FRAMES[:3], missing=9)
     assert_projection(tmp_path / "1.h5", other)
