@@ -1,5 +1,7 @@
 """The mask of a projection: what is in it, its files, and what other programs make of them."""
 
+import re
+
 import cv2
 import fabio
 import h5py
@@ -7,7 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from support import failure, launch
+from support import ROOT, failure, launch
 from support.tool import reticle
 
 SIZE, CENTRE = 160, (70.5, 84.5)
@@ -213,3 +215,21 @@ def test_pyfai_gives_a_flat_profile_only_with_the_mask(tmp_path):
     assert unmasked[0] < 38
     assert unmasked.max() > 80
     np.testing.assert_allclose(profile(fabio.open(str(tmp_path / "mask.edf")).data), 40, rtol=0.01)
+
+
+def test_the_recipe_for_pyfai_in_the_manual_runs(stopped, tmp_path, monkeypatch):
+    pytest.importorskip("pyFAI")
+    monkeypatch.chdir(tmp_path)
+    reticle("fold", stopped, "--output", "projection.h5", "--mask-output", "mask.edf")
+    (recipe,) = re.findall(r"(?s)```py\n(.*?)```", (ROOT / "docs" / "masks.md").read_text())
+    names = {}
+    exec(recipe, names)
+    assert np.median(names["profile"].intensity) > 40
+
+
+def test_floats_give_the_shadow_of_the_same_integers(stopped, tmp_path):
+    _, _, of_integers = fold(stopped)
+    frames = expose(FLAT * ~STOP, 3)
+    _, mask, shadow = fold(write_run(tmp_path, np.where(frames < 0, np.nan, frames).astype("f4")))
+    assert (shadow != of_integers).sum() < 0.02 * STOP.sum()
+    np.testing.assert_array_equal(mask, shadow | GAP)
