@@ -185,8 +185,9 @@ static RETICLE_PORTABLE int terms_allowed_by(ReticlePm2dFit fit, const Pm2dPlan 
     return plan->range.scale_min == plan->range.scale_max ? terms : terms & ~PM2D_SIZE;
 }
 
-RETICLE_PORTABLE_CALL uint64_t pm2d_fit_candidate(const Pm2dContext *context,
-                                                  const Pm2dCandidate *candidate, Pm2dFit *fit)
+/* Places the model where the descent left a candidate. */
+static RETICLE_PORTABLE_CALL void start_fit(const Pm2dContext *context,
+                                            const Pm2dCandidate *candidate, Pm2dFit *fit)
 {
     const Pm2dPlan *plan = candidate->plan;
     const ReticlePm2dFit kind = pm2d_fit_settings(context, plan)->fit;
@@ -211,18 +212,31 @@ RETICLE_PORTABLE_CALL uint64_t pm2d_fit_candidate(const Pm2dContext *context,
             },
         .score = -1,
     };
+}
+
+/* Fits a candidate again with its rim rotated to one side, and keeps the better fit. */
+static RETICLE_PORTABLE_CALL void retry_rotated(const Pm2dContext *context,
+                                                Pm2dAlignment *alignment,
+                                                const Pm2dCandidate *candidate, int side,
+                                                Pm2dFit *fit)
+{
+    Pm2dFit rotated;
+    start_fit(context, candidate, &rotated);
+    rotated.at = pm2d_rotated_by(rotated.at, side * ANGLE_RETRY_PIXELS, candidate->plan->fit);
+    capture(context, alignment, &rotated);
+    if (rotated.score > fit->score)
+        *fit = rotated;
+}
+
+RETICLE_PORTABLE_CALL uint64_t pm2d_fit_candidate(const Pm2dContext *context,
+                                                  const Pm2dCandidate *candidate, Pm2dFit *fit)
+{
     Pm2dAlignment alignment;
     pm2d_alignment_start(&alignment, &context->scene);
-    const Pm2dFit start = *fit;
+    start_fit(context, candidate, fit);
+    const bool may_retry = pm2d_needs_angle_retry(&fit->at);
     capture(context, &alignment, fit);
-    for (int side = -1;
-         side <= 1 && pm2d_needs_angle_retry(&start.at) && fit->score < ANGLE_RETRY_SCORE;
-         side += 2) {
-        Pm2dFit rotated = start;
-        rotated.at = pm2d_rotated_by(start.at, side * ANGLE_RETRY_PIXELS, plan->fit);
-        capture(context, &alignment, &rotated);
-        if (rotated.score > fit->score)
-            *fit = rotated;
-    }
+    for (int side = -1; side <= 1 && may_retry && fit->score < ANGLE_RETRY_SCORE; side += 2)
+        retry_rotated(context, &alignment, candidate, side, fit);
     return pm2d_alignment_work(&alignment);
 }
