@@ -52,7 +52,7 @@ static RETICLE_PORTABLE int unknowns_of(const Pm2dPlacement *at, int terms)
 }
 
 /* Writes the values that the unknowns have if the placement stays as it is. */
-static RETICLE_PORTABLE void current_values(const Problem *problem, int level, double *values)
+static RETICLE_PORTABLE_CALL void current_values(const Problem *problem, int level, double *values)
 {
     const Pm2dDeformation now = pm2d_deformation_at(problem->at->deformation, level);
     const double rim = problem->rim;
@@ -276,8 +276,8 @@ static RETICLE_PORTABLE_CALL bool fits_without_choice(Pm2dAlignment *alignment, 
 
 /* Gives the placement the solved values. Each number of the deformation is bounded, so that a false
  * candidate cannot fold the model over. */
-static RETICLE_PORTABLE void apply_values(Pm2dPlacement *at, int level, double rim, int terms,
-                                          const double *values)
+static RETICLE_PORTABLE_CALL void apply_values(Pm2dPlacement *at, int level, double rim, int terms,
+                                               const double *values)
 {
     float bounded[N_UNKNOWNS];
     for (int k = SCALE; k < N_UNKNOWNS; k++)

@@ -114,8 +114,8 @@ static RETICLE_PORTABLE_CALL void resolve(const Pm2dContext *context, Pm2dAlignm
 }
 
 /* Rotates a symmetric model by whole periods to the smallest angle within the range. */
-static RETICLE_PORTABLE void normalise_angle(const Pm2dContext *context, Pm2dAlignment *alignment,
-                                             Pm2dFit *fit)
+static RETICLE_PORTABLE_CALL void normalise_angle(const Pm2dContext *context,
+                                                  Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     const ReticlePm2dModel *model = fit->at.model;
     pm2d_refine_fit(alignment, fit);

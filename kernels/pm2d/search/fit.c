@@ -23,7 +23,7 @@ static RETICLE_PORTABLE bool hold_in_range(const Pm2dPlan *plan, Pm2dPlacement *
     return rotated || scaled;
 }
 
-static RETICLE_PORTABLE void converge(Pm2dAlignment *alignment, Pm2dPlacement *at, int level)
+static RETICLE_PORTABLE_CALL void converge(Pm2dAlignment *alignment, Pm2dPlacement *at, int level)
 {
     if (at->deformation.terms)
         pm2d_converge_nonrigid(alignment, at, level, ALIGN_REACH);
@@ -33,7 +33,7 @@ static RETICLE_PORTABLE void converge(Pm2dAlignment *alignment, Pm2dPlacement *a
 
 /* Returns whether the fit lies within the range. A pose outside it is moved to the range's end, and
  * accepted if it fits as well there, as a ring does. */
-static RETICLE_PORTABLE bool fits_range(Pm2dAlignment *alignment, Pm2dFit *fit)
+static RETICLE_PORTABLE_CALL bool fits_range(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     if (!hold_in_range(fit->plan, &fit->at))
         return true;
@@ -46,8 +46,8 @@ static RETICLE_PORTABLE bool fits_range(Pm2dAlignment *alignment, Pm2dFit *fit)
 }
 
 /* Rates a converged fit. Its score is negative if its pose is outside the range. */
-static RETICLE_PORTABLE void rate_in_range(const Pm2dContext *context, Pm2dAlignment *alignment,
-                                           Pm2dFit *fit)
+static RETICLE_PORTABLE_CALL void rate_in_range(const Pm2dContext *context,
+                                                Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     if (fits_range(alignment, fit))
         pm2d_rate(context, alignment, fit);
@@ -94,7 +94,7 @@ static RETICLE_PORTABLE float reached_fraction(const Pm2dAlignment *alignment)
 
 /* Solves the capture's measurement again with a deformation, and returns whether that brings
  * clearly more edges close than the rigid solution, which `alignment` holds. */
-static RETICLE_PORTABLE bool captures_deformed(Pm2dAlignment *alignment, Pm2dPlacement *at)
+static RETICLE_PORTABLE_CALL bool captures_deformed(Pm2dAlignment *alignment, Pm2dPlacement *at)
 {
     const float needed = max_float(pm2d_found_fraction(alignment, CAPTURE_CLOSE_DISTANCE) +
                                        CAPTURE_MIN_NONRIGID_GAIN,
@@ -131,13 +131,6 @@ static RETICLE_PORTABLE_CALL void capture(const Pm2dContext *context, Pm2dAlignm
         deformed = fit->at;
         try_deformed(context, alignment, &deformed, CAPTURE_REACH, fit);
     }
-    /* The coarse levels may have kept only a neighbour of a periodic part's true pose, and that
-     * neighbour may score too low to be followed any further. */
-    const float min_score = (float)pm2d_criteria(context, plan)->min_score;
-    if (fit->score < min_score && fit->score >= RIVAL_MIN_START_SCORE)
-        pm2d_compare_rivals(context, alignment, fit);
-    if (fit->score >= 0 && !pm2d_passes_gates(context, fit))
-        fit->score = -1;
 }
 
 RETICLE_PORTABLE_CALL void pm2d_seek_far_edges(const Pm2dContext *context, Pm2dAlignment *alignment,
@@ -238,5 +231,12 @@ RETICLE_PORTABLE_CALL uint64_t pm2d_fit_candidate(const Pm2dContext *context,
     capture(context, &alignment, fit);
     for (int side = -1; side <= 1 && may_retry && fit->score < ANGLE_RETRY_SCORE; side += 2)
         retry_rotated(context, &alignment, candidate, side, fit);
+    /* The coarse levels may have kept only a neighbour of a periodic part's true pose, and that
+     * neighbour may score too low to be followed any further. */
+    const float min_score = (float)pm2d_criteria(context, candidate->plan)->min_score;
+    if (fit->score < min_score && fit->score >= RIVAL_MIN_START_SCORE)
+        pm2d_compare_rivals(context, &alignment, fit);
+    if (fit->score >= 0 && !pm2d_passes_gates(context, fit))
+        fit->score = -1;
     return pm2d_alignment_work(&alignment);
 }

@@ -10,7 +10,7 @@ static RETICLE_PORTABLE float converged_fraction(Pm2dAlignment *alignment, Pm2dP
 
 /* Retries the angle on a finer level, which may be the first to show the teeth. A rotated pose is
  * kept only if it finds clearly more edges. */
-static RETICLE_PORTABLE void retry_angle(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
+static RETICLE_PORTABLE_CALL void retry_angle(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
 {
     Pm2dPlacement unrotated = fit->at;
     const Pm2dPlacement start = fit->at;
@@ -66,7 +66,7 @@ static RETICLE_PORTABLE_CALL float refine(Pm2dAlignment *alignment, Pm2dPlacemen
 
 /* Refines the pose on coarser levels for as long as that lowers the residual, and returns whether
  * it did. In a blurred, noisy frame, averaging more pixels can more than make up for their size. */
-static RETICLE_PORTABLE bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
+static RETICLE_PORTABLE_CALL bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     int level = fit->level;
     while (level < fit->plan->top && fit->residual > ldexpf(REFINE_COARSER_RMS, level)) {
@@ -84,7 +84,7 @@ static RETICLE_PORTABLE bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit)
 }
 
 /* Refines the pose on one of the finer levels, and returns whether that level could be used. */
-static RETICLE_PORTABLE bool refine_on(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
+static RETICLE_PORTABLE_CALL bool refine_on(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
 {
     if (pm2d_needs_angle_retry(&fit->at) && level < fit->level)
         retry_angle(alignment, fit, level);

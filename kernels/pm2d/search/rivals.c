@@ -4,8 +4,8 @@
 
 /* Rates one rival of a fit. Returns false if the rival is outside the range, or falls back onto the
  * fit's own pose. */
-static RETICLE_PORTABLE bool rate_rival(const Pm2dContext *context, Pm2dAlignment *alignment,
-                                        const Pm2dFit *fit, GeoPose motion, Pm2dFit *rated)
+static RETICLE_PORTABLE_CALL bool rate_rival(const Pm2dContext *context, Pm2dAlignment *alignment,
+                                             const Pm2dFit *fit, GeoPose motion, Pm2dFit *rated)
 {
     const GeoPose pose = fit->at.pose;
     const GeoPoint anchor = geo_transform(pose, (GeoPoint){motion.x, motion.y});
