@@ -401,7 +401,7 @@ Status command_scan(char **arguments)
     if (!options_parse(options, arguments, &job.reader.inputs))
         return STATUS_USAGE;
     if (!job.outputs)
-        job.outputs = g_new0(char *, 1);
+        job.outputs = g_strdupv((char *[]){NULL});
     ReticleError error;
     if (!check_usage(&job, options, &error))
         return terminal_report(STATUS_USAGE, "%s. See reticle scan --help", error.message);

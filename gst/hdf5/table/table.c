@@ -14,6 +14,8 @@ struct Table {
     Output *output;
     bool is_alone;
     bool has_spots, has_list;
+    ReticleScratch cells;   /* the values that are being added to one column */
+    ReticleScratch records; /* the structures of a list of spots */
 
     /* The profiles of one group share their bins. A profile with other bins starts the next. */
     char *profile_group;
@@ -59,6 +61,8 @@ Table *table_new(Output *output, bool is_alone)
 
 void table_free(Table *table)
 {
+    reticle_scratch_clear(&table->cells);
+    reticle_scratch_clear(&table->records);
     g_free(table->profile_group);
     g_free(table);
 }
@@ -92,19 +96,30 @@ static bool append(Table *table, const char *group, const char *name, hid_t type
     return output_append_rows(table->output, path, type, n_columns, n_rows, values, error);
 }
 
+/* Returns room for `n` values of any column. `n` may be 0. */
+static void *reserve_cells(Table *table, guint n, ReticleError *error)
+{
+    return reticle_scratch_reserve(&table->cells, MAX(n, 1), sizeof(gint64), error);
+}
+
+static bool append_repeated(Table *table, const char *group, const char *name, guint64 value,
+                            guint n, ReticleError *error)
+{
+    guint64 *cells = reserve_cells(table, n, error);
+    if (!cells)
+        return false;
+    for (guint i = 0; i < n; i++)
+        cells[i] = value;
+    return append(table, group, name, H5T_NATIVE_INT64, 0, n, cells, error);
+}
+
 /* Appends `n` times to the two columns that say which buffer a row is about. */
 static bool append_origin(Table *table, const char *group, GstBuffer *buffer, guint64 row, guint n,
                           ReticleError *error)
 {
-    g_autofree guint64 *rows = g_new(guint64, n);
-    g_autofree guint64 *numbers = g_new(guint64, n);
     const guint64 number = gst_reticle_series_frame_number(buffer, row);
-    for (guint i = 0; i < n; i++) {
-        rows[i] = row;
-        numbers[i] = number;
-    }
-    return append(table, group, "row", H5T_NATIVE_INT64, 0, n, rows, error) &&
-           append(table, group, "frame_id", H5T_NATIVE_INT64, 0, n, numbers, error);
+    return append_repeated(table, group, "row", row, n, error) &&
+           append_repeated(table, group, "frame_id", number, n, error);
 }
 
 /* An absent double is NaN, and any other absent field is 0. A flag that is null becomes -1. */
@@ -136,7 +151,9 @@ static bool append_records(Table *table, const char *group, const Column *column
                            const GstStructure *const *records, guint n, bool is_first,
                            ReticleError *error)
 {
-    g_autofree void *cells = g_new(gint64, n);
+    void *cells = reserve_cells(table, n, error);
+    if (!cells)
+        return false;
     for (const Column *column = columns; column->field; column++) {
         for (guint i = 0; i < n; i++)
             read_cell(records[i], column, cells, i);
@@ -153,7 +170,10 @@ static bool add_list(Table *table, const GValue *list, GstBuffer *buffer, guint6
                      ReticleError *error)
 {
     const guint n = gst_value_array_get_size(list);
-    g_autofree const GstStructure **spots = g_new(const GstStructure *, n);
+    const GstStructure **spots =
+        reticle_scratch_reserve(&table->records, MAX(n, 1), sizeof *spots, error);
+    if (!spots)
+        return false;
     for (guint i = 0; i < n; i++)
         spots[i] = gst_value_get_structure(gst_value_array_get_value(list, i));
     const bool is_first = !table->has_list;
@@ -182,7 +202,9 @@ static bool write_axis(Table *table, ReticleError *error)
 {
     const GstReticleBins bins = table->bins;
     const GstReticleUnitNames *unit = gst_reticle_unit_names(bins.unit);
-    g_autofree double *centres = g_new(double, bins.n_bins);
+    double *centres = reserve_cells(table, bins.n_bins, error);
+    if (!centres)
+        return false;
     for (guint bin = 0; bin < bins.n_bins; bin++)
         centres[bin] = gst_reticle_bin_centre(bins, bin);
     g_autofree char *path = g_strconcat(table->profile_group, "/", unit->quantity, NULL);
