@@ -43,7 +43,7 @@ static void attach_contour(const Pm2dExplained *explained, GstBuffer *buffer)
             const double w = h[6] * x + h[7] * y + h[8];
             segment->x[end] = (h[0] * x + h[1] * y + h[2]) / w;
             segment->y[end] = (h[3] * x + h[4] * y + h[5]) / w;
-            reticle_converter_to_frame(explained->converter, &segment->x[end], &segment->y[end]);
+            pm2d_finder_to_frame(explained->finder, &segment->x[end], &segment->y[end]);
         }
     }
     g_autoptr(GBytes) bytes = g_bytes_new_take(contour, size);
@@ -52,14 +52,23 @@ static void attach_contour(const Pm2dExplained *explained, GstBuffer *buffer)
     gst_reticle_result_attach(buffer, &contour_meta, fields);
 }
 
-/* Sets `region`, which `values` gives in the pixels of the grey frame. */
-static void set_region(GstStructure *advice, const ReticleConverter *converter, double *values)
+/* Sets `region`, which `values` gives in the searched pixels. */
+static void set_region(GstStructure *advice, const Pm2dFinder *finder, double *values)
 {
-    double left = values[0] - 0.5, right = left + values[2], unused = 0;
-    reticle_converter_to_frame(converter, &left, &unused);
-    reticle_converter_to_frame(converter, &right, &unused);
-    values[0] = floor(left + 0.5);
-    values[2] = ceil(right + 0.5) - values[0];
+    double low[2] = {INFINITY, INFINITY}, high[2] = {-INFINITY, -INFINITY};
+    for (int corner = 0; corner < 4; corner++) {
+        double at[2] = {values[0] - 0.5 + (corner % 2 ? values[2] : 0),
+                        values[1] - 0.5 + (corner / 2 ? values[3] : 0)};
+        pm2d_finder_to_frame(finder, &at[0], &at[1]);
+        for (int axis = 0; axis < 2; axis++) {
+            low[axis] = fmin(low[axis], at[axis]);
+            high[axis] = fmax(high[axis], at[axis]);
+        }
+    }
+    for (int axis = 0; axis < 2; axis++) {
+        values[axis] = floor(low[axis] + 0.5);
+        values[2 + axis] = ceil(high[axis] + 0.5) - values[axis];
+    }
     GValue array = G_VALUE_INIT;
     gst_value_array_init(&array, 4);
     for (int i = 0; i < 4; i++) {
@@ -79,7 +88,7 @@ static GstStructure *advice_of(GstElement *element, const Pm2dExplained *explain
     for (size_t i = 0; (name = reticle_pm2d_explanation_advice(explained->explanation, i, values));
          i++) {
         if (g_str_equal(name, "region")) {
-            set_region(advice, explained->converter, values);
+            set_region(advice, explained->finder, values);
             continue;
         }
         /* min-contrast is a property of pm2dspread. */

@@ -41,12 +41,13 @@ struct Pm2dFinder {
     GstReticleAnalyzer *element;
     Pm2dModelSet *models;
     ReticleConverter *converter;
-    double aspect;         /* of the frames' pixels */
+    double aspect; /* of the frames' pixels; 1 with a calibration, which holds their shape */
+    ReticleTopView **view; /* a reference-counted box, or NULL without a calibration */
     GArray *groups;        /* Group */
     bool planes_requested; /* from pm2dspread */
 
     /* The current frame. */
-    ReticleScratch grey;
+    ReticleScratch grey, top_view;
     ReticleGpuBlock gpu_grey;
     ReticleGpuBlock gpu_pyramid; /* the copy of a pyramid that was built elsewhere */
     GArray *found;               /* Found */
@@ -132,12 +133,52 @@ static void add_targets(Pm2dFinder *finder, guint index)
         g_array_append_val(targets, target);
 }
 
+static bool add_calibrated_target(Pm2dFinder *finder, guint index, ReticleError *error)
+{
+    const Pm2dEntry *entry = pm2d_model_set_entry(finder->models, index);
+    const ReticleMix mix = mix_for(finder, entry);
+    const Target target = {index, pm2d_trained_rectify(entry->trained, mix, *finder->view, error)};
+    if (!target.trained)
+        return RETICLE_FAIL_IN(error, "model \"%s\" through the calibration", entry->name);
+    g_array_append_val(group_for(finder, mix)->targets, target);
+    if (reticle_pm2d_trainer_has_place(entry->trained->trainer, *finder->view))
+        return true;
+    ReticleError doubt;
+    reticle_error_set(&doubt, RETICLE_ERROR_INVALID,
+                      "model \"%s\" may have the wrong size and shape on the plane: its picture is "
+                      "taken to come from the frame's centre. Give a whole frame with model-rect",
+                      entry->name);
+    gst_reticle_post_warning(finder->element, &doubt);
+    return true;
+}
+
+static void view_box_clear(gpointer box)
+{
+    reticle_top_view_free(*(ReticleTopView **)box);
+}
+
+void pm2d_view_box_unref(gpointer box)
+{
+    g_atomic_rc_box_release_full(box, view_box_clear);
+}
+
+static bool make_view(Pm2dFinder *finder, ReticleError *error)
+{
+    if (!finder->models->calibration)
+        return true;
+    const GstReticleLayout *in = &finder->element->parent.in;
+    finder->view = g_atomic_rc_box_new0(ReticleTopView *);
+    *finder->view =
+        reticle_top_view_new(*finder->models->calibration, in->width, in->height, error);
+    return *finder->view != NULL;
+}
+
 /* The model set has a matcher for its models as they were loaded. */
 static bool make_matcher(const Pm2dFinder *finder, Group *group, ReticleError *error)
 {
     const guint n = group->targets->len;
     ReticlePm2dTarget *targets = g_new0(ReticlePm2dTarget, n + 1);
-    group->owns_matcher = n != finder->models->entries->len;
+    group->owns_matcher = finder->view || n != finder->models->entries->len;
     for (guint i = 0; i < n; i++) {
         const Target *target = target_at(group, i);
         const Pm2dEntry *entry = pm2d_model_set_entry(finder->models, target->entry);
@@ -147,13 +188,21 @@ static bool make_matcher(const Pm2dFinder *finder, Group *group, ReticleError *e
     group->matcher = group->owns_matcher ? reticle_pm2d_matcher_new(targets, n, error)
                                          : *finder->models->matcher;
     g_free(targets);
+    if (group->matcher && finder->view)
+        reticle_pm2d_matcher_set_top_view(group->matcher, *finder->view);
     return group->matcher != NULL;
 }
 
 static bool make_groups(Pm2dFinder *finder, ReticleError *error)
 {
-    for (guint i = 0; i < finder->models->entries->len; i++)
-        add_targets(finder, i);
+    if (!make_view(finder, error))
+        return false;
+    for (guint i = 0; i < finder->models->entries->len; i++) {
+        if (!finder->view)
+            add_targets(finder, i);
+        else if (!add_calibrated_target(finder, i, error))
+            return false;
+    }
     /* With no model, a frame is still checked and measured. */
     if (finder->groups->len == 0)
         group_for(finder, reticle_mix_of_channel(RETICLE_CHANNEL_LUMA));
@@ -169,8 +218,8 @@ Pm2dFinder *pm2d_finder_new(GstReticleAnalyzer *element, Pm2dModelSet *models, R
     *finder = (Pm2dFinder){
         .element = element,
         .models = pm2d_model_set_ref(models),
-        .converter = pm2d_converter_new(&element->parent.in, true, error),
-        .aspect = pm2d_pixel_aspect(&element->parent.in),
+        .converter = pm2d_converter_new(&element->parent.in, !models->calibration, error),
+        .aspect = models->calibration ? 1 : pm2d_pixel_aspect(&element->parent.in),
         .groups = g_array_new(FALSE, FALSE, sizeof(Group)),
         .found = g_array_new(FALSE, FALSE, sizeof(Found)),
         .matches = g_array_new(FALSE, FALSE, sizeof(ReticlePm2dMatch)),
@@ -196,6 +245,8 @@ void pm2d_finder_free(Pm2dFinder *finder)
     g_array_unref(finder->details);
     g_ptr_array_unref(finder->trained);
     reticle_scratch_clear(&finder->grey);
+    reticle_scratch_clear(&finder->top_view);
+    g_clear_pointer(&finder->view, pm2d_view_box_unref);
     reticle_converter_free(finder->converter);
     pm2d_model_set_unref(finder->models);
     g_free(finder);
@@ -206,7 +257,8 @@ bool pm2d_finder_adopt(Pm2dFinder *finder, Pm2dModelSet *models)
     if (models == finder->models)
         return true;
     /* Sets that share a matcher have the same models and ranges. */
-    if (models->matcher != finder->models->matcher)
+    if (models->matcher != finder->models->matcher ||
+        models->calibration != finder->models->calibration)
         return false;
     for (guint i = 0; i < models->entries->len; i++)
         if (!reticle_mix_equal(mix_for(finder, pm2d_model_set_entry(models, i)),
@@ -349,7 +401,7 @@ static bool run_matcher(Pm2dFinder *finder, Group *group, const ReticleImage *gr
     if (!configure(finder, group, error))
         return false;
     options.criteria = (const ReticlePm2dCriteria *)group->criteria->data;
-    if (!transform->gpu)
+    if (!transform->gpu || finder->view)
         return reticle_pm2d_matcher_find(group->matcher, grey, pyramid, &options, result,
                                          transform->n_threads, error);
     if (!group->gpu_matcher)
@@ -383,10 +435,26 @@ static bool search_attached(Pm2dFinder *finder, Group *group, GstBuffer *buffer,
     return run_matcher(finder, group, &grey, &pyramid, options, result, error);
 }
 
+/* A calibrated search runs on the CPU whatever the back end is. */
+static bool search_on_host(Pm2dFinder *finder, Group *group, GstBuffer *buffer,
+                           ReticlePm2dOptions options, ReticlePm2dResult *result,
+                           ReticleError *error)
+{
+    const GstReticlePyramidMeta *meta = attached_pyramid(finder, buffer);
+    ReticleImage grey;
+    ReticlePm2dPyramid pyramid;
+    return convert(finder, buffer, group->mix, &grey, error) &&
+           reticle_pm2d_pyramid_init(&pyramid, &grey,
+                                     meta ? meta->settings : RETICLE_PM2D_SPREAD_DEFAULTS, error) &&
+           run_matcher(finder, group, &grey, &pyramid, options, result, error);
+}
+
 static bool search_group(Pm2dFinder *finder, Group *group, GstBuffer *buffer,
                          ReticlePm2dOptions options, ReticlePm2dResult *result, ReticleError *error)
 {
     const GstReticlePyramidMeta *meta = attached_pyramid(finder, buffer);
+    if (finder->view && finder->element->parent.gpu)
+        return search_on_host(finder, group, buffer, options, result, error);
     if (meta && reticle_mix_equal(meta->mix, group->mix))
         return search_attached(finder, group, buffer, meta, options, result, error);
     ReticleImage grey;
@@ -492,6 +560,7 @@ static void publish(Pm2dFinder *finder, Pm2dSearchedFrame *searched)
     searched->details = (const ReticlePm2dDetails *)finder->details->data;
     searched->trained = (const Pm2dTrained *const *)finder->trained->pdata;
     searched->finder = finder;
+    searched->view = finder->view;
     searched->planes = reticle_pm2d_matcher_planes(group_at(finder, 0)->matcher);
 }
 
@@ -528,6 +597,47 @@ bool pm2d_finder_search(Pm2dFinder *finder, GstBuffer *buffer, Pm2dSearchedFrame
 
 /* For further searches of the same frame */
 
+void pm2d_finder_to_frame(const Pm2dFinder *finder, double *x, double *y)
+{
+    if (finder->view)
+        reticle_top_view_to_frame(*finder->view, x, y);
+    else
+        reticle_converter_to_frame(finder->converter, x, y);
+}
+
+/* Replaces the grey frame by the whole of its top view. */
+static bool resample_top_view(Pm2dFinder *finder, ReticleImage *grey, ReticleError *error)
+{
+    const ReticleRect bounds = reticle_top_view_bounds(*finder->view);
+    const ReticleImage frame = *grey;
+    *grey = reticle_image_packed(NULL, bounds.width, bounds.height, frame.format);
+    grey->data = reticle_scratch_reserve(&finder->top_view, (size_t)grey->height,
+                                         (size_t)grey->stride, error);
+    return grey->data && reticle_top_view_resample(*finder->view, &frame, 0, 0, grey, error);
+}
+
+/* Explains a calibrated search as a plain search of the top view's picture. */
+static ReticlePm2dExplanation *explain_top_view(Pm2dFinder *finder, const Group *group,
+                                                const ReticlePm2dPyramid *pyramid,
+                                                const ReticleImage *grey,
+                                                ReticlePm2dOptions options, double x, double y,
+                                                ReticleError *error)
+{
+    g_autoptr(GArray) criteria = g_array_copy(group->criteria);
+    for (guint i = 0; i < criteria->len; i++) {
+        ReticleRect *region = &g_array_index(criteria, ReticlePm2dCriteria, i).region;
+        *region = reticle_top_view_cover(*finder->view, *region);
+    }
+    options.criteria = (const ReticlePm2dCriteria *)criteria->data;
+    reticle_top_view_from_frame(*finder->view, &x, &y);
+    reticle_pm2d_matcher_set_top_view(group->matcher, NULL);
+    ReticlePm2dExplanation *explanation = reticle_pm2d_explain(
+        group->matcher, grey, pyramid, &options, fmin(fmax(x, 0), grey->width - 1),
+        fmin(fmax(y, 0), grey->height - 1), finder->element->parent.n_threads, error);
+    reticle_pm2d_matcher_set_top_view(group->matcher, *finder->view);
+    return explanation;
+}
+
 static ReticlePm2dExplanation *explain_group(Pm2dFinder *finder, const Group *group,
                                              GstBuffer *buffer, ReticlePm2dOptions options,
                                              double x, double y, ReticleError *error)
@@ -536,9 +646,12 @@ static ReticlePm2dExplanation *explain_group(Pm2dFinder *finder, const Group *gr
     ReticleImage grey;
     ReticlePm2dPyramid pyramid;
     if (!convert(finder, buffer, group->mix, &grey, error) ||
+        (finder->view && !resample_top_view(finder, &grey, error)) ||
         !reticle_pm2d_pyramid_init(&pyramid, &grey,
                                    meta ? meta->settings : RETICLE_PM2D_SPREAD_DEFAULTS, error))
         return NULL;
+    if (finder->view)
+        return explain_top_view(finder, group, &pyramid, &grey, options, x, y, error);
     options.criteria = (const ReticlePm2dCriteria *)group->criteria->data;
     reticle_converter_to_grey(finder->converter, &x, &y);
     return reticle_pm2d_explain(group->matcher, &grey, &pyramid, &options,
@@ -566,14 +679,19 @@ bool pm2d_finder_explain(Pm2dFinder *finder, GstBuffer *buffer, const ReticlePm2
         best = own;
         group = group_at(finder, i);
     }
-    *explained = (Pm2dExplained){.explanation = best, .converter = finder->converter};
+    *explained = (Pm2dExplained){.explanation = best, .finder = finder};
     const ReticlePm2dMatch *match = reticle_pm2d_explanation_match(best);
     if (!match)
         return true;
     ReticlePm2dDetails details = {.growth = reticle_pm2d_explanation_growth(best),
                                   .margin = reticle_pm2d_explanation_margin(best)};
     memcpy(details.transform, reticle_pm2d_explanation_transform(best), sizeof details.transform);
-    const Found found = in_frame(finder, group, match, &details);
+    memcpy(details.top_view_transform, details.transform, sizeof details.transform);
+    ReticlePm2dMatch placed = *match;
+    if (finder->view)
+        reticle_pm2d_match_to_frame(*finder->view, target_at(group, match->model)->trained->model,
+                                    &placed, &details);
+    const Found found = in_frame(finder, group, &placed, &details);
     explained->match = found.match;
     explained->details = found.details;
     explained->trained = found.trained;

@@ -2,8 +2,9 @@
  *
  * A matcher searches one grey frame with square pixels. So the finder sorts the models by the mix
  * of channels that they need, runs one matcher for each mix, and merges the matches in the camera's
- * own pixels. Where the frames call for it, a model is trained again: on luma for grey frames, and
- * for pixels that are not square. A finder belongs to the streaming thread. */
+ * own pixels. Where the frames call for it, a model is trained again: on luma for grey frames, for
+ * pixels that are not square, and in the top view of a calibration. A finder belongs to the
+ * streaming thread. */
 #pragma once
 
 #include "base/analyzer.h"
@@ -31,8 +32,8 @@ bool pm2d_finder_luma(Pm2dFinder *finder, GstBuffer *buffer, ReticleImage *luma,
                       ReticleError *error);
 
 typedef struct {
-    ReticlePm2dExplanation *explanation; /* in the grey frame's pixels; the caller frees it */
-    const ReticleConverter *converter;   /* maps those pixels to the camera's */
+    ReticlePm2dExplanation *explanation; /* in the searched pixels; the caller frees it */
+    const Pm2dFinder *finder;
 
     /* The explanation's pose in the camera's pixels, and its model, which is NULL without a pose.
      */
@@ -40,6 +41,13 @@ typedef struct {
     ReticlePm2dDetails details;
     const Pm2dTrained *trained;
 } Pm2dExplained;
+
+/* Moves a point from the pixels that are searched, those of the grey frame or the top view, to the
+ * camera's. */
+void pm2d_finder_to_frame(const Pm2dFinder *finder, double *x, double *y);
+
+/* Releases the box of Pm2dSearchedFrame.view. */
+void pm2d_view_box_unref(gpointer box);
 
 /* After that search: explains it at a point of the camera's frame. */
 bool pm2d_finder_explain(Pm2dFinder *finder, GstBuffer *buffer, const ReticlePm2dOptions *options,

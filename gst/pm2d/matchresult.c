@@ -30,7 +30,11 @@ static void add_fields(const Pm2dSearchedFrame *searched, const Pm2dPartIds *ids
         GstStructure *entry = gst_reticle_matches_append(
             &matches, pm2d_model_set_entry(settings->model_set, match->model)->name, match);
         gst_reticle_match_set_details(entry, match, &searched->details[i]);
-        if (settings->has_world)
+        if (searched->view)
+            add_world(entry,
+                      reticle_calibration_world(reticle_top_view_calibration(*searched->view)),
+                      match);
+        else if (settings->has_world)
             add_world(entry, &settings->world, match);
         if (settings->track)
             pm2d_part_ids_describe_match(ids, i, entry);

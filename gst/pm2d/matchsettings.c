@@ -273,6 +273,14 @@ static void add_element_properties(void)
          MEMBER(options.batch_top)},
     };
     const GstReticleProperty calibration[] = {
+        {text("calibration", "Calibration",
+              "A calibration file, through whose lens and plane the search goes"),
+         MEMBER(calibration_path)},
+        {g_param_spec_double(
+             "part-height", "Part height",
+             "How far the part's edges lie above the calibrated plane, in world units", -1e9, 1e9,
+             0, FLAGS),
+         MEMBER(part_height)},
         {list("homography", "Homography",
               "From undistorted pixels to the world, as 9 numbers row by row"),
          MEMBER(homography)},
@@ -678,6 +686,13 @@ bool pm2d_settings_check(Pm2dSettings *settings, ReticleError *error)
             settings->model.given |= pm2d_storable_bit(*name);
     /* `max-matches` limits each model, and also all of them together. */
     settings->options.max_matches = settings->model.criteria.max_matches;
+    if (settings->calibration_path && homography.n + camera.n + distortion.n > 0)
+        return RETICLE_FAIL(error, INVALID,
+                            "calibration takes the place of homography, camera-matrix and "
+                            "distortion; set the one or the others");
+    if (!settings->calibration_path && settings->part_height != 0)
+        return RETICLE_FAIL(error, INVALID,
+                            "part-height goes with calibration=FILE, which is not set");
     settings->has_world = homography.n > 0 || distortion.n > 0;
     return reticle_pm2d_world_init(&settings->world,
                                    (ReticleNumbers){homography.values, homography.n},

@@ -33,6 +33,8 @@ typedef struct {
     ReticleRect rect;       /* empty for the whole picture */
     ReticlePm2dShape shape; /* 0 unless the model is a circle, a ring or a rectangle */
     double shape_sizes[2];
+    /* The side of a pixel at the frame's centre in world units, or 0 without a calibrated plane. */
+    double calibrated_pixel_size;
 } Pm2dModelSettings;
 
 /* The properties that a model file can keep. The list ends with NULL. */
@@ -62,6 +64,8 @@ typedef struct {
     GstReticleAnalyzerSettings parent;
     Pm2dModelSettings model; /* for the property `model`, and the defaults for all other models */
     const GValue *models, *homography, *camera_matrix, *distortion, *explain;
+    const char *calibration_path;
+    double part_height; /* in world units */
     ReticlePm2dOptions options;
     ReticlePm2dTracking tracking;
     Pm2dCounting counting;

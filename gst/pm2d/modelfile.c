@@ -108,6 +108,16 @@ Pm2dTrained *pm2d_trained_vary(Pm2dTrained *trained, ReticleMix mix, double pixe
     return train(g_steal_pointer(&trainer), error);
 }
 
+Pm2dTrained *pm2d_trained_rectify(Pm2dTrained *trained, ReticleMix mix, const ReticleTopView *view,
+                                  ReticleError *error)
+{
+    g_autoptr(ReticlePm2dTrainer) trainer =
+        reticle_pm2d_trainer_rectify(trained->trainer, view, error);
+    if (!trainer || !set_mix(trainer, mix, error))
+        return NULL;
+    return train(g_steal_pointer(&trainer), error);
+}
+
 Pm2dTrained *pm2d_trained_new(const ReticleImage *planes, int n_planes, double pixel_aspect,
                               ReticleRect rect, const Pm2dModelSettings *settings,
                               ReticleError *error)
@@ -240,6 +250,30 @@ Pm2dTrained *pm2d_trained_load(const Pm2dModelSettings *settings, ReticleError *
     if (!trained)
         reticle_error_prefix(error, "model \"%s\"", pm2d_source_label(&settings->source));
     return trained;
+}
+
+static ReticleCalibration *read_calibration(const char *path, ReticleError *error)
+{
+    struct stat status;
+    if (!gst_reticle_check_regular_file(path, &status, error))
+        return NULL;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, &cause);
+    if (file)
+        return reticle_calibration_read(g_mapped_file_get_contents(file),
+                                        g_mapped_file_get_length(file), error);
+    reticle_error_set(error, RETICLE_ERROR_READ, "%s", cause->message);
+    return NULL;
+}
+
+ReticleCalibration *pm2d_calibration_load(const char *path, double part_height, ReticleError *error)
+{
+    ReticleCalibration *calibration = read_calibration(path, error);
+    if (calibration && reticle_calibration_set_part_height(calibration, part_height, error))
+        return calibration;
+    reticle_calibration_free(calibration);
+    reticle_error_prefix(error, "calibration \"%s\"", path);
+    return NULL;
 }
 
 bool pm2d_trained_save(const Pm2dTrained *trained, const Pm2dModelSettings *settings,

@@ -1,4 +1,5 @@
-/* Trains models from picture files, model files and frames, and saves them as model files. */
+/* Trains models from picture files, model files and frames, and saves them as model files. Also
+ * reads calibration files. */
 #pragma once
 
 #include "matchsettings.h"
@@ -33,6 +34,14 @@ Pm2dTrained *pm2d_trained_load(const Pm2dModelSettings *settings, ReticleError *
  * may be 0 for 1. That is a new reference to `trained` if neither changes the model. */
 Pm2dTrained *pm2d_trained_vary(Pm2dTrained *trained, ReticleMix mix, double pixel_aspect,
                                ReticleError *error);
+
+/* Returns the model in a mix of channels, for a search through a top view. */
+Pm2dTrained *pm2d_trained_rectify(Pm2dTrained *trained, ReticleMix mix, const ReticleTopView *view,
+                                  ReticleError *error);
+
+/* Reads a calibration file, and moves its plane to the part's height. The error names the file. */
+ReticleCalibration *pm2d_calibration_load(const char *path, double part_height,
+                                          ReticleError *error);
 
 /* Writes a model file atomically, with the search properties that the user has set in `settings`.
  * It refuses to replace any file but a model file or an empty one. */

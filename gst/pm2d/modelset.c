@@ -45,6 +45,11 @@ static void entry_clear(gpointer data)
     pm2d_trained_unref(entry->trained);
 }
 
+static void calibration_clear(gpointer box)
+{
+    reticle_calibration_free(*(ReticleCalibration **)box);
+}
+
 static void matcher_clear(gpointer box)
 {
     reticle_pm2d_matcher_free(*(ReticlePm2dMatcher **)box);
@@ -53,6 +58,8 @@ static void matcher_clear(gpointer box)
 static void set_clear(gpointer data)
 {
     Pm2dModelSet *set = data;
+    if (set->calibration)
+        g_atomic_rc_box_release_full(set->calibration, calibration_clear);
     if (set->matcher)
         g_atomic_rc_box_release_full(set->matcher, matcher_clear);
     g_array_unref(set->entries);
@@ -86,6 +93,7 @@ static char *key_of(const Pm2dModelSettings *model)
                            model->rect.width, model->rect.height, training->min_contrast,
                            training->levels, training->features, training->symmetry,
                            training->has_origin, training->origin_x, training->origin_y);
+    g_string_append_printf(key, " %a", model->calibrated_pixel_size);
     g_string_append_printf(key, " %d %a", model->channel, pm2d_model_settings_pixel_aspect(model));
     g_string_append_printf(key, " %d %a %a", model->shape, model->shape_sizes[0],
                            model->shape_sizes[1]);
@@ -126,6 +134,8 @@ static bool complete_search(Pm2dModelSettings *model, const Pm2dTrained *trained
 static bool add_entry(Pm2dModelSet *set, Pm2dModelSettings model, const GArray *taught,
                       const Pm2dModelSet *previous, ReticleError *error)
 {
+    if (set->calibration && reticle_calibration_has_plane(*set->calibration))
+        model.calibrated_pixel_size = reticle_calibration_pixel_size(*set->calibration);
     g_autofree char *name = name_of(&model.source);
     const char *label = pm2d_source_label(&model.source);
     if (!pm2d_model_settings_check(&model, error))
@@ -222,6 +232,24 @@ static bool make_matcher(Pm2dModelSet *set, const Pm2dModelSet *previous, Reticl
     return *set->matcher != NULL;
 }
 
+/* Reads the calibration file, unless the previous set has read it at the same part-height. */
+static bool load_calibration(Pm2dModelSet *set, const Pm2dSettings *settings,
+                             const Pm2dModelSet *previous, ReticleError *error)
+{
+    if (!settings->calibration_path)
+        return true;
+    if (previous && previous->calibration &&
+        !gst_reticle_settings_changed(settings, "calibration") &&
+        !gst_reticle_settings_changed(settings, "part-height")) {
+        set->calibration = g_atomic_rc_box_acquire(previous->calibration);
+        return true;
+    }
+    set->calibration = g_atomic_rc_box_new0(ReticleCalibration *);
+    *set->calibration =
+        pm2d_calibration_load(settings->calibration_path, settings->part_height, error);
+    return *set->calibration != NULL;
+}
+
 Pm2dModelSet *pm2d_model_set_new(const Pm2dSettings *settings, const GArray *taught,
                                  const Pm2dModelSet *previous, bool reload, ReticleError *error)
 {
@@ -229,7 +257,8 @@ Pm2dModelSet *pm2d_model_set_new(const Pm2dSettings *settings, const GArray *tau
     set->entries = g_array_new(FALSE, FALSE, sizeof(Pm2dEntry));
     g_array_set_clear_func(set->entries, entry_clear);
     set->criteria = g_array_new(FALSE, FALSE, sizeof(ReticlePm2dCriteria));
-    if (!add_entries(set, settings, taught, reload ? NULL : previous, error) ||
+    if (!load_calibration(set, settings, previous, error) ||
+        !add_entries(set, settings, taught, reload ? NULL : previous, error) ||
         !make_matcher(set, previous, error))
         return NULL;
     return g_steal_pointer(&set);

@@ -33,6 +33,9 @@ typedef struct Pm2dModelSet {
 
     /* A reference-counted box. Successive sets share it while their models and ranges are equal. */
     ReticlePm2dMatcher **matcher;
+
+    /* Likewise a box, or NULL without `calibration`. */
+    ReticleCalibration **calibration;
 } Pm2dModelSet;
 
 /* A model that was taught from the stream. */

@@ -208,7 +208,8 @@ Status command_match(char **arguments)
         "min-score max-matches angle-min angle-max scale-min scale-max polarity region min-visible "
         "max-overlap verify-threshold nms-radius timeout work-limit track homography camera-matrix "
         "distortion model-name model-rect mask origin levels symmetry backend cuda-device-id "
-        "fit tolerance max-clutter max-residual track-distance track-memory max-jog count-line "
+        "calibration part-height fit tolerance max-clutter max-residual track-distance "
+        "track-memory max-jog count-line "
         "n-threads");
     options_add_properties(options, "pm2dmatch", "channel model-pixel-aspect-ratio");
     options_add_properties(options, "pm2dmatch", "circle ring rectangle");

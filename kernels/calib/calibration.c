@@ -62,6 +62,17 @@ bool reticle_calibration_has_plane(const ReticleCalibration *calibration)
     return calibration->has_plane;
 }
 
+double reticle_calibration_pixel_size(const ReticleCalibration *calibration)
+{
+    const double x = calibration->width > 0 ? (calibration->width - 1) / 2.0 : 320,
+                 y = calibration->height > 0 ? (calibration->height - 1) / 2.0 : 240;
+    GeoPoint at[3] = {{x, y}, {x + 1, y}, {x, y + 1}};
+    for (int i = 0; i < 3; i++)
+        reticle_calibration_to_world(calibration, &at[i].x, &at[i].y);
+    return sqrt(fabs((at[1].x - at[0].x) * (at[2].y - at[0].y) -
+                     (at[2].x - at[0].x) * (at[1].y - at[0].y)));
+}
+
 bool reticle_calibration_check_size(const ReticleCalibration *calibration, int width, int height,
                                     ReticleError *error)
 {

@@ -29,6 +29,10 @@ RETICLE_API int reticle_calibration_height(const ReticleCalibration *calibration
  * and world coordinates are undistorted pixels. */
 RETICLE_API bool reticle_calibration_has_plane(const ReticleCalibration *calibration);
 
+/* Returns the side of the square that covers as much of the plane as the frame's central pixel, in
+ * world units. If the frames' size is not stated, that pixel is taken to be (320, 240). */
+RETICLE_API double reticle_calibration_pixel_size(const ReticleCalibration *calibration);
+
 /* Fails if the calibration is for frames of another size. */
 RETICLE_API bool reticle_calibration_check_size(const ReticleCalibration *calibration, int width,
                                                 int height, ReticleError *error);
@@ -48,3 +52,7 @@ RETICLE_API void reticle_calibration_to_world(const ReticleCalibration *calibrat
                                               double *y);
 RETICLE_API void reticle_calibration_to_pixel(const ReticleCalibration *calibration, double *x,
                                               double *y);
+
+/* Makes a calibration from the bytes of a calibration file. */
+RETICLE_API ReticleCalibration *reticle_calibration_read(const void *bytes, size_t size,
+                                                         ReticleError *error);

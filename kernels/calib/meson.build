@@ -1,1 +1,2 @@
-kernel_sources += files('calibration.c', 'lens.c', 'sampling.c', 'topview.c', 'world.c')
+kernel_sources += files('calibration.c',
+  'file.c', 'lens.c', 'sampling.c', 'topview.c', 'world.c')

@@ -212,6 +212,11 @@ ReticleRect reticle_top_view_bounds(const ReticleTopView *view)
     return (ReticleRect){0, 0, view->width, view->height};
 }
 
+ReticleRect reticle_top_view_frame(const ReticleTopView *view)
+{
+    return (ReticleRect){0, 0, view->frame_width, view->frame_height};
+}
+
 double reticle_top_view_pixel_size(const ReticleTopView *view)
 {
     return view->pixel_size;

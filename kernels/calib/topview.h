@@ -22,6 +22,9 @@ RETICLE_API const ReticleCalibration *reticle_top_view_calibration(const Reticle
 /* Returns the rectangle of all the top view's pixels. It starts at (0, 0). */
 RETICLE_API ReticleRect reticle_top_view_bounds(const ReticleTopView *view);
 
+/* Returns the rectangle of all the frame's pixels. */
+RETICLE_API ReticleRect reticle_top_view_frame(const ReticleTopView *view);
+
 /* Returns the side of a pixel of the top view, in world units. */
 RETICLE_API double reticle_top_view_pixel_size(const ReticleTopView *view);
 

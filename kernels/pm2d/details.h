@@ -38,3 +38,8 @@ typedef struct {
 /* Returns one item for each match of the last search, valid as long as the matches. */
 RETICLE_API const ReticlePm2dDetails *
 reticle_pm2d_matcher_details(const ReticlePm2dMatcher *matcher);
+
+/* Moves a match of `model` from a top view's pixels to the frame's, as a calibrated search does. */
+RETICLE_API void reticle_pm2d_match_to_frame(const ReticleTopView *view,
+                                             const ReticlePm2dModel *model, ReticlePm2dMatch *match,
+                                             ReticlePm2dDetails *details);

@@ -6,6 +6,7 @@
  * search. docs/formats.md has the file's layout. */
 #pragma once
 
+#include "../calib/topview.h"
 #include "model.h"
 
 /* The version of the files that reticle_pm2d_trainer_write() makes. */
@@ -108,6 +109,19 @@ RETICLE_API int reticle_pm2d_trainer_picture(const ReticlePm2dTrainer *trainer, 
  * numbers. Returns false if training has not aligned that picture yet. */
 RETICLE_API bool reticle_pm2d_trainer_alignment(const ReticlePm2dTrainer *trainer, size_t index,
                                                 double transform[6]);
+
+/* Returns a copy for a search through a calibration: its pictures are resampled into the top view.
+ * Several pictures must have been aligned by training, and are taken to show the part where the
+ * first one does. A shape keeps its size, in the top view's pixels. */
+RETICLE_API ReticlePm2dTrainer *reticle_pm2d_trainer_rectify(const ReticlePm2dTrainer *trainer,
+                                                             const ReticleTopView *view,
+                                                             ReticleError *error);
+
+/* Returns false if the first picture was not added as a whole frame of the top view's camera. Its
+ * place in the frame is then unknown, and reticle_pm2d_trainer_rectify() takes it for the centre.
+ */
+RETICLE_API bool reticle_pm2d_trainer_has_place(const ReticlePm2dTrainer *trainer,
+                                                const ReticleTopView *view);
 
 /* Trains a model. It first aligns the pictures that have no alignment yet, and cuts each down to
  * the part. For a shape or a cut-out, it stores the search setting "polarity" unless there is one.

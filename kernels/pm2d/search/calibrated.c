@@ -82,8 +82,8 @@ static void approximate_transform(const ReticleTopView *view, const ReticlePm2dM
     geo_multiply(to_frame, to_square, transform);
 }
 
-void pm2d_report_to_frame(const ReticleTopView *view, const ReticlePm2dModel *model,
-                          ReticlePm2dMatch *match, ReticlePm2dDetails *details)
+void reticle_pm2d_match_to_frame(const ReticleTopView *view, const ReticlePm2dModel *model,
+                                 ReticlePm2dMatch *match, ReticlePm2dDetails *details)
 {
     const double dx = cos(geo_radians(match->angle)) / 4, dy = -sin(geo_radians(match->angle)) / 4;
     const GeoPoint origin = in_frame(view, (GeoPoint){match->x, match->y}),

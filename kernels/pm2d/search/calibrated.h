@@ -13,7 +13,3 @@ ReticlePm2dPlanes pm2d_calibrated_planes(void);
 bool pm2d_warp_pyramid(const ReticleTopView *view, const ReticlePm2dPyramid *of_frame,
                        ReticlePm2dPlanes wanted, ReticleScratch memory[2],
                        ReticlePm2dPyramid *pyramid, int n_threads, ReticleError *error);
-
-/* Moves a match from the top view's pixels to the frame's. */
-void pm2d_report_to_frame(const ReticleTopView *view, const ReticlePm2dModel *model,
-                          ReticlePm2dMatch *match, ReticlePm2dDetails *details);

@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pm2d/search/calibrated.h"
 #include "pm2d/search/suppress.h"
 #include "pm2d/search/top.h"
 
@@ -434,8 +433,8 @@ static bool finish(ReticlePm2dMatcher *matcher, ReticleError *error)
                 continue;
             }
             if (matcher->view)
-                pm2d_report_to_frame(matcher->view, plan->model, &reports[i].match,
-                                     &reports[i].details);
+                reticle_pm2d_match_to_frame(matcher->view, plan->model, &reports[i].match,
+                                            &reports[i].details);
             reports[n_matches++] = reports[i];
         }
     }

@@ -168,6 +168,8 @@ static void put_version_2(Writer *writer, const void *data)
         trainer->shape.kind, 0, {trainer->shape.sizes[0], trainer->shape.sizes[1]}};
     if (shape.kind)
         put_section(writer, "SHAP", &shape, sizeof shape);
+    if (trainer->source.width > 0)
+        put_section(writer, "crop", &trainer->source, sizeof trainer->source);
     if (trainer->has_channel_mix)
         put_section(writer, "CMIX", trainer->channel_mix, sizeof trainer->channel_mix);
     if (trainer->pixel_aspect != 0)
@@ -357,6 +359,20 @@ static bool read_picture(Span *span, ReticlePm2dTrainer *trainer, ReticleError *
     return true;
 }
 
+static bool read_source(Span *span, ReticlePm2dTrainer *trainer, ReticleError *error)
+{
+    Pm2dSource source;
+    if (!take(span, &source, sizeof source, error))
+        return false;
+    const ReticleImage *picture = trainer->pictures[0].planes;
+    if (trainer->n_pictures == 0 || source.left < 0 || source.top < 0 ||
+        (int64_t)source.left + picture->width > source.width ||
+        (int64_t)source.top + picture->height > source.height)
+        return damaged("the place of its picture makes no sense", error);
+    trainer->source = source;
+    return true;
+}
+
 static bool read_shape(Span *span, ReticlePm2dTrainer *trainer, ReticleError *error)
 {
     ShapeSection shape;
@@ -409,7 +425,7 @@ static bool read_section(const char *tag, Span content, ReticlePm2dTrainer *trai
     } readers[] = {
         {"TRNG", read_training},       {"PICT", read_picture},     {"MASK", read_mask},
         {"SHAP", read_shape},          {"CMIX", read_channel_mix}, {"ASPT", read_pixel_aspect},
-        {"SRCH", read_search_setting},
+        {"SRCH", read_search_setting}, {"crop", read_source},
     };
     for (size_t i = 0; i < N_ELEMENTS(readers); i++) {
         if (memcmp(tag, readers[i].tag, TAG_SIZE) != 0)

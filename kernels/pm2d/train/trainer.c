@@ -191,6 +191,12 @@ bool reticle_pm2d_trainer_crop(ReticlePm2dTrainer *trainer, ReticleRect rect, Re
     if (!check_has_picture(trainer, error) ||
         !pm2d_check_rect(trainer->pictures[0].planes, rect, error))
         return false;
+    Pm2dSource source = trainer->source;
+    if (source.width == 0)
+        source = (Pm2dSource){trainer->pictures[0].planes->width,
+                              trainer->pictures[0].planes->height, 0, 0};
+    source.left += rect.x;
+    source.top += rect.y;
     ReticleImage mask = {0};
     if ((trainer->mask.data && !pm2d_copy_rect(&trainer->mask, rect, &mask, error)) ||
         !pm2d_picture_crop(&trainer->pictures[0], rect, error)) {
@@ -199,6 +205,7 @@ bool reticle_pm2d_trainer_crop(ReticlePm2dTrainer *trainer, ReticleRect rect, Re
     }
     reticle_free(trainer->mask.data);
     trainer->mask = mask;
+    trainer->source = source;
     for (size_t i = 0; i < trainer->n_pictures; i++) {
         double *m = trainer->pictures[i].alignment.m;
         m[2] += m[0] * rect.x + m[1] * rect.y;
@@ -422,6 +429,7 @@ static bool copy_into(ReticlePm2dTrainer *copy, const ReticlePm2dTrainer *traine
         if (!reticle_pm2d_trainer_set_search_setting(copy, trainer->settings[i].name,
                                                      trainer->settings[i].value, error))
             return false;
+    copy->source = trainer->source;
     copy->shape = trainer->shape;
     copy->training = trainer->training;
     copy->has_channel_mix = trainer->has_channel_mix;

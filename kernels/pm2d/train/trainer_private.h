@@ -27,9 +27,16 @@ typedef struct {
     char *name, *value;
 } Pm2dSearchSetting;
 
+/* The picture from which the first one was cropped, in pixels. All zeros means that it was not. */
+typedef struct {
+    int32_t width, height;
+    int32_t left, top; /* of the crop */
+} Pm2dSource;
+
 struct ReticlePm2dTrainer {
     Pm2dPicture pictures[RETICLE_PM2D_MAX_PICTURES];
     size_t n_pictures;
+    Pm2dSource source;
     Pm2dShape shape;
     ReticleImage mask; /* U8, of the first picture's size; its `data` is NULL if there is none */
     ReticlePm2dTraining training;
