@@ -85,6 +85,7 @@ MAY_INCLUDE = {
     "gst/mpi":                LIBRARY,
     "gst/pm2d":               f"{LIBRARY} kernels/camera kernels/pm2d kernels/sim kernels/view"
                               " gst/imageio",
+    "gst/pm2d/overlay":       f"{LIBRARY} kernels/camera kernels/view gst/pm2d",
     "gst/results":            LIBRARY,
 
     "gst/tools":              f"{LIBRARY} kernels/camera gst/imageio",

@@ -11,13 +11,13 @@
  *     pm2doverlay ! videoconvert ! autovideosink
  * ]|
  */
+#include "../cameraframe.h"
+#include "../elements.h"
 #include "base/errors.h"
 #include "base/transform.h"
 #include "camera/samples.h"
-#include "cameraframe.h"
 #include "core/convert.h"
 #include "drawing.h"
-#include "elements.h"
 #include "meta/matchmeta.h"
 #include "meta/pyramidmeta.h"
 #include "meta/resultmeta.h"

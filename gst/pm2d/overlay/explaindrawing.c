@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "explainresult.h"
+#include "../explainresult.h"
 #include "meta/poses.h"
 
 static const GstStructure *structure_in(const GstStructure *fields, const char *name)
