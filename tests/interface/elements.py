@@ -51,6 +51,7 @@ def kind(spec: Any) -> str:
         "gboolean": "boolean",
         "GstValueArray": "array",
         "GstStructure": "structure",
+        "GstFraction": "fraction",
     }
     return "enum" if choices(spec) else names.get(spec.value_type.name, spec.value_type.name[1:])
 
@@ -64,7 +65,14 @@ def spelled(value: Any) -> str:
 
 
 def default(element: Any, spec: Any) -> str:
-    return "" if kind(spec) in ("array", "structure") else spelled(element.get_property(spec.name))
+    if kind(spec) in ("array", "structure"):
+        return ""
+    if kind(spec) == "fraction":
+        # Without the overrides of gst-python, only GStreamer itself can read a fraction.
+        value = GObject.Value(spec.value_type)
+        GObject.param_value_set_default(spec, value)
+        return str(Gst.value_serialize(value))
+    return spelled(element.get_property(spec.name))
 
 
 def access(spec: Any) -> str:
