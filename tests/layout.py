@@ -53,6 +53,7 @@ MAY_INCLUDE = {
 
     "kernels/geometry":       KERNELS,
     "kernels/calib":          f"{KERNELS} kernels/geometry kernels/edges",
+    "kernels/drawing":        f"{KERNELS} kernels/geometry",
     "kernels/edges":          f"{KERNELS} kernels/geometry",
     "kernels/track":          f"{KERNELS} kernels/geometry",
 

@@ -1,4 +1,4 @@
-/* A trainer holds everything that a model is trained from: one or more pictures or an ideal shape,
+/* A trainer holds everything that a model is trained from: pictures, an ideal shape or a drawing,
  * a mask, the settings of training, and the search settings that go with the model. A model file
  * holds a trainer.
  *
@@ -7,6 +7,7 @@
 #pragma once
 
 #include "../calib/topview.h"
+#include "../drawing/drawing.h"
 #include "model.h"
 
 /* The version of the files that reticle_pm2d_trainer_write() makes. */
@@ -48,6 +49,24 @@ typedef enum {
 RETICLE_API bool reticle_pm2d_trainer_set_shape(ReticlePm2dTrainer *trainer, ReticlePm2dShape shape,
                                                 double first_size, double second_size,
                                                 ReticleError *error);
+
+/* Gives an empty trainer a copy of a drawing in place of pictures. `pixel_size` is the side of the
+ * frames' pixels on the part, in millimetres. `mirror` is for a part that the camera sees from
+ * behind. The material is bright, and the drawing's (0, 0) is the model's origin. An origin that is
+ * set is in the drawing's coordinates. */
+RETICLE_API bool reticle_pm2d_trainer_set_drawing(ReticlePm2dTrainer *trainer,
+                                                  const ReticleDrawing *drawing, double pixel_size,
+                                                  bool mirror, ReticleError *error);
+
+/* Returns the trainer's drawing, which is valid until the trainer changes, or NULL if it has none.
+ */
+RETICLE_API const ReticleDrawing *reticle_pm2d_trainer_drawing(const ReticlePm2dTrainer *trainer);
+
+/* Gives the affine transform from the drawing's coordinates to the pixels of the model's picture,
+ * as two rows of three numbers. It scales both axes alike, and reverses y unless the drawing is
+ * mirrored. Returns false if the trainer has no drawing. */
+RETICLE_API bool reticle_pm2d_trainer_drawing_transform(const ReticlePm2dTrainer *trainer,
+                                                        double transform[6]);
 
 /* Keeps only a rectangle of the first picture. An origin stays on the same pixel of the part. */
 RETICLE_API bool reticle_pm2d_trainer_crop(ReticlePm2dTrainer *trainer, ReticleRect rect,

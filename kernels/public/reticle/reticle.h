@@ -22,6 +22,7 @@
 #include "core/memory.h"
 #include "dnfr/dnfr.h"
 #include "dnfr/gpu.h"
+#include "drawing/drawing.h"
 #include "fold/fold.h"
 #include "fold/fused.h"
 #include "fold/gpu.h"
