@@ -65,13 +65,9 @@ def spelled(value: Any) -> str:
 
 
 def default(element: Any, spec: Any) -> str:
-    if kind(spec) in ("array", "structure"):
+    # Python can read these kinds of value only with the overrides of gst-python.
+    if kind(spec) in ("array", "structure", "fraction"):
         return ""
-    if kind(spec) == "fraction":
-        # Without the overrides of gst-python, only GStreamer itself can read a fraction.
-        value = GObject.Value(spec.value_type)
-        GObject.param_value_set_default(spec, value)
-        return str(Gst.value_serialize(value))
     return spelled(element.get_property(spec.name))
 
 
