@@ -71,7 +71,8 @@ tier_libraries += static_library('orc', orc_sources,
 )
 
 kernel_deps = [
-  dependency('threads'), dependency('dl'), dependency('liblz4'), dependency('libzstd'), m_dep, orc_dep,
+  dependency('threads'), dependency('dl'), dependency('liblz4'), dependency('libzstd'),
+  dependency('yaml-0.1'), m_dep, orc_dep,
   blas_dep.partial_dependency(compile_args: true, includes: true),
 ]
 
