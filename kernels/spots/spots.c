@@ -290,47 +290,66 @@ bool spot_finder_end(ReticleSpotFinder *finder, const SpotTotals *totals, const 
     return finder->has_results;
 }
 
-/* Returns the index of the first word from `index` on that is not 0, or `end`. */
-static size_t skip_zeros(const uint64_t *words, size_t index, size_t end)
+/* The words of the bitmap that label_words() takes at once. */
+#define LABEL_BATCH 64
+
+/* Returns the pixels of a word that may have a strong neighbour. `above` and `below` are the words
+ * of those rows. The first and the last pixel are kept, as their neighbours are in other words. */
+static uint64_t drop_isolated(uint64_t bits, uint64_t above, uint64_t below)
 {
-    while (index + 4 <= end &&
-           !(words[index] | words[index + 1] | words[index + 2] | words[index + 3]))
-        index += 4;
-    while (index < end && !words[index])
-        index++;
-    return index;
+    return bits & (above | below | bits << 1 | bits >> 1 | 1 | (uint64_t)1 << 63);
 }
 
-/* Gives the bitmap's pixels to the labeller, and returns their number. The frame has left the cache
- * by now, so the words are taken in batches, whose pixels are fetched together. */
-static size_t label_bitmap(ReticleSpotFinder *finder, const SpotFrame *frame)
+/* Gives the labeller the strong pixels in `n` words of row `y`, from word `first` on, and returns
+ * their number. On a noisy frame most stand alone, and are left out unless one pixel is a spot. */
+static size_t label_words(ReticleSpotFinder *finder, const SpotFrame *frame, int y, size_t first,
+                          size_t n)
 {
     const ReticleImage *image = &frame->image;
-    const uint64_t *words = finder->bitmap.data;
-    const size_t stride = spot_bitmap_stride(image->width), end = stride * (size_t)image->height,
-                 pixel_size = reticle_format_info(image->format)->size;
+    const size_t stride = spot_bitmap_stride(image->width);
+    const uint64_t *words = (const uint64_t *)finder->bitmap.data + (size_t)y * stride + first;
+    /* Any pixel is kept if it is its own neighbour. */
+    const bool keeps_all = finder->min_spot_size < 2;
+    const uint64_t *above = y > 0 && !keeps_all ? words - stride : words,
+                   *below = y + 1 < image->height ? words + stride : words;
+    uint64_t busy = 0;
+    for (size_t i = 0; i < n; i++)
+        busy |= (uint64_t)(words[i] != 0) << i;
+
+    const size_t pixel_size = reticle_format_info(image->format)->size;
+    const uint8_t *next_row =
+        (const uint8_t *)reticle_image_row(image, min_int(y + 1, image->height - 1)) +
+        first * SPOT_TILE_WIDTH * pixel_size;
+    uint64_t kept = 0;
     size_t n_strong = 0;
-    for (size_t index = skip_zeros(words, 0, end); index < end;) {
-        struct {
-            int left, y;
-            uint64_t bits;
-        } batch[32];
-        size_t n = 0;
-        for (; n < N_ELEMENTS(batch) && index < end; index = skip_zeros(words, index + 1, end)) {
-            batch[n].left = (int)(index % stride) * SPOT_TILE_WIDTH;
-            batch[n].y = (int)(index / stride);
-            batch[n].bits = words[index];
-            __builtin_prefetch((const uint8_t *)reticle_image_row(image, batch[n].y) +
-                               (size_t)(batch[n].left + lowest_bit(words[index])) * pixel_size);
-            n++;
-        }
-        for (size_t i = 0; i < n; i++)
-            for (uint64_t bits = batch[i].bits; bits; bits &= bits - 1, n_strong++) {
-                const int x = batch[i].left + lowest_bit(bits), y = batch[i].y;
-                spot_labeller_add(&finder->labeller, x, y,
-                                  spot_raw_value(frame, image->format, x, y));
-            }
+    for (; busy; busy &= busy - 1) {
+        const int i = lowest_bit(busy);
+        n_strong += (size_t)spot_count_bits(words[i]);
+        kept |= (uint64_t)(drop_isolated(words[i], above[i], below[i]) != 0) << i;
     }
+    /* The frame has left the cache by now, and a spot probably goes on in the next row. */
+    for (uint64_t left = kept; left; left &= left - 1) {
+        const int i = lowest_bit(left);
+        __builtin_prefetch(next_row + ((size_t)i * SPOT_TILE_WIDTH + (size_t)lowest_bit(words[i])) *
+                                          pixel_size);
+    }
+    for (; kept; kept &= kept - 1) {
+        const int i = lowest_bit(kept);
+        for (uint64_t bits = drop_isolated(words[i], above[i], below[i]); bits; bits &= bits - 1) {
+            const int x = (int)(first + (size_t)i) * SPOT_TILE_WIDTH + lowest_bit(bits);
+            spot_labeller_add(&finder->labeller, x, y, spot_raw_value(frame, image->format, x, y));
+        }
+    }
+    return n_strong;
+}
+
+static size_t label_bitmap(ReticleSpotFinder *finder, const SpotFrame *frame)
+{
+    const size_t stride = spot_bitmap_stride(frame->image.width);
+    size_t n_strong = 0;
+    for (int y = 0; y < frame->image.height; y++)
+        for (size_t first = 0; first < stride; first += LABEL_BATCH)
+            n_strong += label_words(finder, frame, y, first, min_size(LABEL_BATCH, stride - first));
     return n_strong;
 }
 

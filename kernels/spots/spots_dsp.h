@@ -2,8 +2,8 @@
  *
  * The strong pixels are a bitmap with rows of whole 64-bit words, and the lowest bit on the left.
  * The plain C tier computes all of it tile by tile, in double precision. A vector tier first runs a
- * prefilter in 16-bit integers, which marks the few pixels that may be strong, and then tests only
- * those exactly. spots_simd.c describes the prefilter. */
+ * prefilter in 16-bit integers, which decides nearly every pixel, and then tests the few remaining
+ * candidates exactly. spots_simd.c describes the prefilter. */
 #pragma once
 
 #include "spots/dispersion.h"
@@ -27,10 +27,13 @@ typedef struct {
     float max_mean;
     /* No pixel that stands out has a smaller (n v - x)^2 / (x n). */
     float min_excess;
+    /* A pixel is strong if its window is whole and unclipped, and it passes both tests with these
+     * added to their limits. */
+    float dispersion_margin, excess_margin;
 } SpotPrefilter;
 
 /* The rows of the prefilter's arrays have this many pixels of padding on each side: room for the
- * largest radius, and for the widest vector, which mark_candidates() reads ahead. */
+ * largest radius, and for the widest vector, which mark_pixels() reads ahead. */
 #define SPOT_PADDING 64
 
 /* The sums over each column of the rows in the window. The pointers are to column 0. */
@@ -45,6 +48,13 @@ enum {
     SPOT_CLIPPED_BELOW = 2, /* from below -`bias` */
 };
 
+/* The prefilter's output for one row. */
+typedef struct {
+    uint64_t *strong, *candidates; /* bits, which start as 0 */
+    /* Whether many windows were dispersed. It comes in as the value for the row above. */
+    bool is_busy;
+} SpotRowMarks;
+
 typedef struct {
     /* Writes one word for each of the tile's rows, `stride` words apart. `scratch` has room for
      * spot_tile_scratch() doubles. */
@@ -58,11 +68,11 @@ typedef struct {
      * in `row`, also in `columns`, and is added to the totals. Returns its SPOT_CLIPPED bits. */
     unsigned (*enter_row)(const SpotFrame *frame, const SpotPrefilter *prefilter, int y,
                           uint16_t *row, const SpotColumns *columns, SpotTotals *totals);
-    /* Sets the bits of the pixels in row `y`, the window's `centre`, that may be strong.
-     * `clipping` has the SPOT_CLIPPED bits of all the window's rows. */
-    void (*mark_candidates)(const SpotFrame *frame, const SpotPrefilter *prefilter, int y,
-                            const uint16_t *centre, const SpotColumns *columns, unsigned clipping,
-                            uint64_t *bits);
+    /* Marks the pixels of row `y`, the window's `centre`. `clipping` has the SPOT_CLIPPED bits of
+     * all the window's rows. */
+    void (*mark_pixels)(const SpotFrame *frame, const SpotPrefilter *prefilter, int y,
+                        const uint16_t *centre, const SpotColumns *columns, unsigned clipping,
+                        SpotRowMarks *marks);
     bool (*is_strong)(const SpotFrame *frame, const SpotPrefilter *prefilter, int x, int y);
 } SpotsDsp;
 

@@ -1,5 +1,5 @@
-/* The spot finder's prefilter for AVX2, AVX-512 and NEON. It marks every strong pixel and few
- * others.
+/* The spot finder's prefilter for AVX2, AVX-512 and NEON. It marks the pixels that are surely
+ * strong, and as candidates the few that it cannot decide.
  *
  * Pixels are clipped to 16 bits (see SpotPrefilter), and each column keeps running sums over the
  * rows of the window. The square of the code for an invalid pixel is above any window's sum of
@@ -25,10 +25,13 @@ typedef uint32_t VecU32 __attribute__((vector_size(VEC_BYTES)));
 /* A 32-bit total of common values cannot overflow within this many pixels. */
 #define TOTAL_RUN (1 << 20)
 #define CACHE_LINE 64
+/* A row is busy if more than one in this many of its vectors has a dispersed window. */
+#define BUSY_ROW_DIVISOR 3
 
 /* These differ between the instruction sets:
  *
  * - any_sign_bit() tests 32-bit lanes.
+ * - sign_bits16() returns the sign bit of each 16-bit lane.
  * - multiply_pairs() multiplies signed 16-bit lanes, and adds the two products in each 32-bit lane.
  * - narrow() saturates two vectors of signed 32-bit lanes to one of 16-bit lanes.
  * - load_bytes() loads VEC_16 bytes into 16-bit lanes.
@@ -36,6 +39,11 @@ typedef uint32_t VecU32 __attribute__((vector_size(VEC_BYTES)));
 #ifdef __aarch64__
 
 #define any_sign_bit(v) (vminvq_s32(v) < 0)
+
+ALWAYS_INLINE uint64_t sign_bits16(VecS16 v)
+{
+    return vaddvq_u16((VecU16)(v < 0) & (VecU16){1, 2, 4, 8, 16, 32, 64, 128});
+}
 
 ALWAYS_INLINE VecU32 multiply_pairs(VecS16 a, VecS16 b)
 {
@@ -73,8 +81,11 @@ ALWAYS_INLINE VecU32 load_words(ReticleFormat format, const uint8_t *pixels)
 
 #if VEC_BYTES == 64
 #define any_sign_bit(v) (_mm512_movepi32_mask((Vec)(v)) != 0)
+#define sign_bits16(v) ((uint64_t)_mm512_movepi16_mask((Vec)(v)))
 #else
 #define any_sign_bit(v) (_mm256_movemask_ps((VecF)(v)) != 0)
+#define sign_bits16(v) \
+    ((uint64_t)_mm_movemask_epi8(_mm_packs_epi16(vec_low_half((Vec)(v)), vec_high_half((Vec)(v)))))
 #endif
 
 ALWAYS_INLINE VecU32 multiply_pairs(VecS16 a, VecS16 b)
@@ -346,7 +357,8 @@ static unsigned enter_row(const SpotFrame *frame, const SpotPrefilter *prefilter
 /* The prefilter's constants, in every lane. */
 typedef struct {
     VecF window_size, bias, ceiling, min_dispersion, max_mean, min_excess;
-    VecU32 square_bits;
+    VecF dispersion_margin, excess_margin;
+    VecU32 value_bits, square_bits;
     int count_shift;
     bool has_bias;
 } Limits;
@@ -399,47 +411,66 @@ ALWAYS_INLINE PackedWindows sum_windows(SpotColumns columns, ptrdiff_t x, int ra
     return (PackedWindows){(VecU32)sums, shared + first, shared + last};
 }
 
-/* Sets the sign bit of each window that may be dispersed. A window with a clipped pixel always may
- * be, because its true sums are not known. */
-ALWAYS_INLINE VecS32 may_be_dispersed(const Limits *limits, Windows windows, bool is_clipped)
+/* From here on, a test holds in the lanes whose sign bit is set. */
+
+/* Returns a number that is negative for each window that may be dispersed. */
+ALWAYS_INLINE VecF dispersion_deficit(const Limits *limits, Windows windows)
 {
     const VecF surplus = vec_mul_addf(windows.sum, -limits->min_dispersion, windows.biased_squares);
-    const VecS32 signs =
-        (VecS32)vec_mul_addf(-windows.n, surplus, windows.biased_sum * windows.biased_sum);
-    return is_clipped
-               ? signs | (VecS32)vec_mul_addf(windows.n, limits->max_mean, -windows.biased_sum)
-               : signs;
+    return vec_mul_addf(-windows.n, surplus, windows.biased_sum * windows.biased_sum);
 }
 
-/* Clipping at the ceiling only lowers a window's sum, which makes its other pixels stand out more.
- * A value below the bias raises the sum, so near one every positive pixel passes. */
-ALWAYS_INLINE VecS32 may_stand_out(const Limits *limits, Windows windows, VecU32 clipped,
-                                   bool has_low_values)
+/* A window with a clipped pixel always passes, because its true sums are not known. */
+ALWAYS_INLINE VecS32 may_be_dispersed(const Limits *limits, Windows windows, unsigned clipping)
 {
-    const VecF code = to_float(clipped), value = code - limits->bias, zero = vec_setf(0);
-    const VecS32 is_positive = (value > zero) & (code <= limits->ceiling);
-    if (has_low_values)
-        return is_positive;
-    const VecF sum = vec_maxf(windows.sum, zero), excess = windows.n * value - sum;
-    const VecS32 stands_out =
-        (excess > zero) & (excess * excess >= limits->min_excess * sum * windows.n);
-    return is_positive & (stands_out | (code == limits->ceiling));
+    const VecS32 signs = (VecS32)dispersion_deficit(limits, windows);
+    if (!clipping)
+        return signs;
+    return signs | (VecS32)vec_mul_addf(windows.n, limits->max_mean, -windows.biased_sum);
 }
 
-/* Returns one bit for each pixel, in the order of the columns. */
-ALWAYS_INLINE uint64_t interleave_to_bits(VecS32 even, VecS32 odd)
+typedef struct {
+    VecS32 is_strong, is_candidate;
+} Verdicts;
+
+/* Tests the pixels whose codes are in the low halves of the lanes of `codes`. */
+ALWAYS_INLINE Verdicts test_pixels(const Limits *limits, Windows windows, VecU32 codes,
+                                   unsigned clipping)
 {
-    uint64_t bits = vec_nonzero_bytes((Vec)((even & 0xff) | (odd & 0xff0000)));
-    bits = (bits | bits >> 1) & 0x3333333333333333;
-    bits = (bits | bits >> 2) & 0x0f0f0f0f0f0f0f0f;
-    bits = (bits | bits >> 4) & 0x00ff00ff00ff00ff;
-    bits = (bits | bits >> 8) & 0x0000ffff0000ffff;
-    return (bits | bits >> 16) & UINT32_MAX;
+    /* An invalid pixel gets a value that is not positive. */
+    const VecF zero = vec_setf(0), code = to_float(codes & limits->value_bits),
+               value = code - (limits->has_bias ? limits->bias : zero),
+               sum = limits->has_bias ? vec_maxf(windows.sum, zero) : windows.sum,
+               excess = vec_maxf(vec_mul_addf(windows.n, value, -sum), zero),
+               scale = sum * windows.n,
+               excess_deficit = vec_mul_addf(scale, limits->min_excess, -(excess * excess));
+    VecS32 may_stand_out = (VecS32)excess_deficit,
+           is_strong = (windows.n == limits->window_size) &
+                       (VecS32)vec_mul_addf(scale, limits->excess_margin, excess_deficit) &
+                       (VecS32)vec_mul_addf(scale, limits->dispersion_margin,
+                                            dispersion_deficit(limits, windows));
+    if (limits->has_bias)
+        is_strong &= windows.sum >= zero;
+    /* Clipping at the ceiling only lowers a window's sum, which makes its other pixels stand out
+     * more. A value below the bias raises the sum, so near one any positive pixel may be strong. */
+    if (clipping) {
+        is_strong &= windows.biased_squares < limits->ceiling * limits->ceiling * 0.99F;
+        may_stand_out |= clipping & SPOT_CLIPPED_BELOW ? value > zero : code == limits->ceiling;
+    }
+    return (Verdicts){is_strong,
+                      may_be_dispersed(limits, windows, clipping) & may_stand_out & ~is_strong};
+}
+
+/* Adds the outcomes of a test on the even and on the odd pixels from `x` on to a row of bits. */
+ALWAYS_INLINE void set_bits(uint64_t *row, ptrdiff_t x, VecS32 even, VecS32 odd)
+{
+    const VecS16 interleaved = (VecS16)((VecU32)even >> 16 | ((VecU32)odd & 0xffff0000));
+    row[(size_t)x / SPOT_TILE_WIDTH] |= sign_bits16(interleaved) << (size_t)x % SPOT_TILE_WIDTH;
 }
 
 ALWAYS_INLINE void mark_row(const SpotFrame *frame, const SpotPrefilter *prefilter, int radius,
                             bool has_bias, unsigned clipping, int y, const uint16_t *centre,
-                            SpotColumns columns, uint64_t *bits)
+                            SpotColumns columns, SpotRowMarks *marks)
 {
     const int side = 2 * radius + 1, count_shift = 2 * prefilter->gap_shift;
     const Limits limits = {
@@ -449,6 +480,9 @@ ALWAYS_INLINE void mark_row(const SpotFrame *frame, const SpotPrefilter *prefilt
         .min_dispersion = vec_setf(prefilter->min_dispersion),
         .max_mean = vec_setf(prefilter->max_mean),
         .min_excess = vec_setf(prefilter->min_excess),
+        .dispersion_margin = vec_setf(prefilter->dispersion_margin),
+        .excess_margin = vec_setf(prefilter->excess_margin),
+        .value_bits = (VecU32){0} + ((1U << prefilter->gap_shift) - 1),
         .square_bits = (VecU32){0} + ((1U << count_shift) - 1),
         .count_shift = count_shift,
         .has_bias = has_bias,
@@ -458,6 +492,9 @@ ALWAYS_INLINE void mark_row(const SpotFrame *frame, const SpotPrefilter *prefilt
     const size_t pixel_size = reticle_format_info(frame->image.format)->size;
     const uint8_t *next_pixels = reticle_image_row(&frame->image, next_y),
                   *next_mask = frame->mask ? mask_at(frame, 0, next_y) : next_pixels;
+    const SpotRowMarks out = *marks;
+    const int min_to_test = out.is_busy ? 0 : 1;
+    int n_dispersed = 0;
     /* Each vector's sums are taken one step early, which halves the chain of dependent steps. */
     PackedWindows next = sum_windows(columns, 0, radius);
     for (ptrdiff_t x = 0; x < width; x += VEC_16) {
@@ -468,18 +505,20 @@ ALWAYS_INLINE void mark_row(const SpotFrame *frame, const SpotPrefilter *prefilt
         const Windows even = unpack_windows(&limits, next.sums & UINT16_MAX, next.even_squares),
                       odd = unpack_windows(&limits, next.sums >> 16, next.odd_squares);
         next = sum_windows(columns, x + VEC_16, radius);
-        VecS32 even_marks = may_be_dispersed(&limits, even, clipping != 0),
-               odd_marks = may_be_dispersed(&limits, odd, clipping != 0);
-        if (__builtin_expect(!any_sign_bit(even_marks | odd_marks), true))
+        const int is_dispersed = any_sign_bit(may_be_dispersed(&limits, even, clipping) |
+                                              may_be_dispersed(&limits, odd, clipping));
+        n_dispersed += is_dispersed;
+        /* In a busy row, testing every vector is quicker than mispredicting this branch. */
+        if (__builtin_expect(is_dispersed < min_to_test, true))
             continue;
-        const VecU32 clipped = load_u32(centre + x);
-        const bool has_low_values = clipping & SPOT_CLIPPED_BELOW;
-        even_marks =
-            even_marks >> 31 & may_stand_out(&limits, even, clipped & UINT16_MAX, has_low_values);
-        odd_marks = odd_marks >> 31 & may_stand_out(&limits, odd, clipped >> 16, has_low_values);
-        bits[x / SPOT_TILE_WIDTH] |= interleave_to_bits(even_marks, odd_marks)
-                                     << x % SPOT_TILE_WIDTH;
+        const VecU32 codes = load_u32(centre + x);
+        const Verdicts of_even = test_pixels(&limits, even, codes, clipping),
+                       of_odd = test_pixels(&limits, odd, codes >> 16, clipping);
+        set_bits(out.strong, x, of_even.is_strong, of_odd.is_strong);
+        if (any_sign_bit(of_even.is_candidate | of_odd.is_candidate))
+            set_bits(out.candidates, x, of_even.is_candidate, of_odd.is_candidate);
     }
+    marks->is_busy = n_dispersed * VEC_16 > width / BUSY_ROW_DIVISOR;
 }
 
 /* A gap between modules fills whole rows. Any other row ends the loop in its first steps. */
@@ -493,21 +532,21 @@ static bool has_valid_pixel(const SpotPrefilter *prefilter, const uint16_t *row,
 }
 
 /* The usual cases have loops of their own, which leave out the steps that they do not need. */
-static void mark_candidates(const SpotFrame *frame, const SpotPrefilter *prefilter, int y,
-                            const uint16_t *centre, const SpotColumns *columns, unsigned clipping,
-                            uint64_t *bits)
+static void mark_pixels(const SpotFrame *frame, const SpotPrefilter *prefilter, int y,
+                        const uint16_t *centre, const SpotColumns *columns, unsigned clipping,
+                        SpotRowMarks *marks)
 {
     const int usual = RETICLE_SPOTS_DEFAULT_RADIUS;
     if (!has_valid_pixel(prefilter, centre, frame->image.width))
         return;
     if (frame->radius != usual)
-        mark_row(frame, prefilter, frame->radius, true, clipping, y, centre, *columns, bits);
+        mark_row(frame, prefilter, frame->radius, true, clipping, y, centre, *columns, marks);
     else if (clipping != 0)
-        mark_row(frame, prefilter, usual, true, clipping, y, centre, *columns, bits);
+        mark_row(frame, prefilter, usual, true, clipping, y, centre, *columns, marks);
     else if (prefilter->bias != 0)
-        mark_row(frame, prefilter, usual, true, 0, y, centre, *columns, bits);
+        mark_row(frame, prefilter, usual, true, 0, y, centre, *columns, marks);
     else
-        mark_row(frame, prefilter, usual, false, 0, y, centre, *columns, bits);
+        mark_row(frame, prefilter, usual, false, 0, y, centre, *columns, marks);
 }
 
 /* The exact test of one pixel */
@@ -565,5 +604,5 @@ void TIER(spots_dsp_init)(SpotsDsp *dsp)
                       .is_strong = is_strong,
                       .add_row_to_totals = add_row_to_totals,
                       .enter_row = enter_row,
-                      .mark_candidates = mark_candidates};
+                      .mark_pixels = mark_pixels};
 }

@@ -79,8 +79,11 @@ static void choose_limits(SpotPrefilter *prefilter, const SpotFrame *frame, int 
                  ceiling = prefilter->ceiling, bias = prefilter->bias;
     /* The rounding error is relative to the square of the biased sum, which is at most
      * 2 n x (ceiling + bias^2 n). */
-    prefilter->min_dispersion = (float)(limit * (1 - FLOAT_ERROR) -
-                                        FLOAT_ERROR * (ceiling + bias * bias * window_size) / 2);
+    const double error = FLOAT_ERROR * (ceiling + bias * bias * window_size) / 2,
+                 surely_dispersed =
+                     dispersion_limit(frame, window_size) * (1 + 2 * FLOAT_ERROR) + 2 * error;
+    prefilter->min_dispersion = (float)(limit * (1 - FLOAT_ERROR) - error);
+    prefilter->dispersion_margin = (float)(surely_dispersed - prefilter->min_dispersion);
 
     /* A pixel at the ceiling adds (ceiling - mean)^2 to the squared deviations, which is more than
      * `slope` times the mean up to the smaller root of that quadratic. One count is the margin for
@@ -91,6 +94,7 @@ static void choose_limits(SpotPrefilter *prefilter, const SpotFrame *frame, int 
     prefilter->max_mean = (float)fmax(root - 1, 0);
     prefilter->min_excess =
         (float)(frame->sigma_strong * frame->sigma_strong * frame->gain * (1 - FLOAT_ERROR));
+    prefilter->excess_margin = prefilter->min_excess * (float)(3 * FLOAT_ERROR);
 }
 
 /* Returns false for a frame that the prefilter cannot take: one of floating point, or with a range
@@ -116,33 +120,31 @@ static void test_whole_tile(const Job *job, double *scratch, size_t word, int to
                             job->bitmap + (size_t)top * job->stride + word, job->stride);
 }
 
-/* Leaves only the strong pixels among the candidates of one tile. */
-static void test_candidates(const Job *job, double *scratch, size_t word, int top, int bottom)
+/* Adds the strong pixels among the candidates of one tile. `candidates` is a bitmap of the rows
+ * from `top` on. */
+static void test_candidates(const Job *job, const uint64_t *candidates, double *scratch,
+                            size_t word, int top, int bottom)
 {
     int n_candidates = 0;
-    for (int y = top; y < bottom; y++) {
-        const uint64_t bits = job->bitmap[(size_t)y * job->stride + word];
-        if (bits)
-            n_candidates += __builtin_popcountll(bits);
-    }
+    for (int y = top; y < bottom; y++)
+        n_candidates += spot_count_bits(candidates[(size_t)(y - top) * job->stride + word]);
     if (n_candidates > MAX_SINGLE_TESTS) {
         test_whole_tile(job, scratch, word, top, bottom);
         return;
     }
-    for (int y = top; y < bottom && n_candidates > 0; y++) {
-        uint64_t *bits = job->bitmap + (size_t)y * job->stride + word;
-        for (uint64_t left = *bits; left; left &= left - 1, n_candidates--) {
-            const int bit = lowest_bit(left);
-            if (!job->dsp.is_strong(&job->frame, &job->prefilter, (int)word * SPOT_TILE_WIDTH + bit,
-                                    y))
-                *bits &= ~((uint64_t)1 << bit);
+    for (int y = top; y < bottom; y++)
+        for (uint64_t bits = candidates[(size_t)(y - top) * job->stride + word]; bits;
+             bits &= bits - 1) {
+            const int bit = lowest_bit(bits), x = (int)word * SPOT_TILE_WIDTH + bit;
+            job->bitmap[(size_t)y * job->stride + word] |=
+                (uint64_t)job->dsp.is_strong(&job->frame, &job->prefilter, x, y) << bit;
         }
-    }
 }
 
 /* Tests the candidates in one row of tiles. Most tiles have none, and are skipped after a loop that
  * the compiler vectorises. */
-static void test_row_of_tiles(const Job *job, double *scratch, int top, int bottom)
+static void test_row_of_tiles(const Job *job, const uint64_t *candidates, double *scratch, int top,
+                              int bottom)
 {
     enum {
         N_WORDS = 64
@@ -152,10 +154,10 @@ static void test_row_of_tiles(const Job *job, double *scratch, int top, int bott
         uint64_t any[N_WORDS] = {0};
         for (int y = top; y < bottom; y++)
             for (size_t i = 0; i < n; i++)
-                any[i] |= job->bitmap[(size_t)y * job->stride + first + i];
+                any[i] |= candidates[(size_t)(y - top) * job->stride + first + i];
         for (size_t i = 0; i < n; i++)
             if (any[i])
-                test_candidates(job, scratch, first + i, top, bottom);
+                test_candidates(job, candidates, scratch, first + i, top, bottom);
     }
 }
 
@@ -179,12 +181,15 @@ static uint16_t *start_window(const Job *job, uint16_t *memory, SpotColumns *col
     return rows + SPOT_PADDING;
 }
 
+/* The scratch of the window follows that of the `candidates`, which have one row of tiles. */
 static void prefilter_band(const Job *job, int top, int bottom, double *tile_scratch,
-                           uint16_t *window_scratch, SpotTotals *totals)
+                           uint64_t *candidates, SpotTotals *totals)
 {
     const int radius = job->frame.radius, side = 2 * radius + 1;
     SpotColumns columns;
-    uint16_t *rows = start_window(job, window_scratch, &columns);
+    uint16_t *rows =
+        start_window(job, (uint16_t *)(candidates + SPOT_TILE_HEIGHT * job->stride), &columns);
+    SpotRowMarks marks = {0};
     SpotTotals of_other_bands = {0};
     int last_clipped_row = INT32_MIN, last_low_row = INT32_MIN, tile_top = top;
     for (int entering = top - radius; entering < bottom + radius; entering++) {
@@ -201,16 +206,18 @@ static void prefilter_band(const Job *job, int top, int bottom, double *tile_scr
         if (y < top)
             continue;
 
-        uint64_t *bits = job->bitmap + (size_t)y * job->stride;
-        memset(bits, 0, job->stride * sizeof *bits);
+        marks.strong = job->bitmap + (size_t)y * job->stride;
+        marks.candidates = candidates + (size_t)(y - tile_top) * job->stride;
+        memset(marks.strong, 0, job->stride * sizeof(uint64_t));
+        memset(marks.candidates, 0, job->stride * sizeof(uint64_t));
         clipping = (last_clipped_row >= y - radius ? SPOT_CLIPPED : 0) |
                    (last_low_row >= y - radius ? SPOT_CLIPPED_BELOW : 0);
-        job->dsp.mark_candidates(&job->frame, &job->prefilter, y,
-                                 rows + (size_t)(y % side) * job->padded_width, &columns, clipping,
-                                 bits);
+        job->dsp.mark_pixels(&job->frame, &job->prefilter, y,
+                             rows + (size_t)(y % side) * job->padded_width, &columns, clipping,
+                             &marks);
         /* The candidates are tested while their rows are still in the cache. */
         if (y + 1 == bottom || y + 1 == tile_top + SPOT_TILE_HEIGHT) {
-            test_row_of_tiles(job, tile_scratch, tile_top, y + 1);
+            test_row_of_tiles(job, candidates, tile_scratch, tile_top, y + 1);
             tile_top = y + 1;
         }
     }
@@ -230,7 +237,7 @@ static void threshold_band(void *context, size_t band, int slot)
     uint8_t *tile_scratch = (uint8_t *)(header + 1);
     if (job->has_prefilter) {
         prefilter_band(job, top, bottom, (double *)tile_scratch,
-                       (uint16_t *)(tile_scratch + tile_scratch_size(job->frame.radius)),
+                       (uint64_t *)(tile_scratch + tile_scratch_size(job->frame.radius)),
                        &header->totals);
         return;
     }
@@ -266,6 +273,7 @@ bool spots_threshold(const SpotFrame *frame, uint64_t *bitmap, SpotTotals *total
     /* The three arrays of column sums each take as many bytes as one of the window's rows. */
     const size_t window_rows = job.has_prefilter ? 2 * (size_t)frame->radius + 1 + 3 : 0;
     job.slot_size = sizeof(SlotHeader) + tile_scratch_size(frame->radius) +
+                    SPOT_TILE_HEIGHT * job.stride * sizeof(uint64_t) +
                     window_rows * job.padded_width * sizeof(uint16_t);
     job.scratch = reticle_scratch_reserve(scratch, (size_t)n_slots, job.slot_size, error);
     if (!job.scratch)

@@ -99,9 +99,14 @@ static Trial some_trial(Check *check)
         .min_spot_size = (size_t)check_int(check, 1, 3),
         .max_spots = (size_t)ANY_OF(check, 0, 1, 5, 1e6, 1e6),
     };
-    /* The definition's time grows with the window's area. */
-    const int width = check_awkward(check, trial.radius > 5 ? 70 : 200),
-              height = check_awkward(check, trial.radius > 5 ? 16 : 70);
+    /* The definition's time grows with the window's area. A very wide frame has more words in a row
+     * of the bitmap than are taken at once. */
+    int width = check_awkward(check, trial.radius > 5 ? 70 : 200),
+        height = check_awkward(check, trial.radius > 5 ? 16 : 70);
+    if (is_usual && one_in(check, 20)) {
+        width += 4096;
+        height = check_int(check, 1, 5);
+    }
     trial.frame = check_image(check, width, height, format);
     if (one_in(check, 3))
         trial.range.sentinel =
