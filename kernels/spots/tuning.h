@@ -33,10 +33,14 @@
  * rings at 3.90 and 3.67 angstrom. */
 #define ICE_BACKGROUND_OFFSET TUNED(ICE_BACKGROUND_OFFSET, 0.008)
 
-/* Spots within this distance of a ring count as on it, and those from there to ICE_SPOT_BACKGROUND
- * give the number to expect by chance. Origin: one and a half ICE_RING_STEP, and the distance
- * between the two nearest rings less that. */
+/* Spots within this distance of a ring count as on it. A smaller one misses a ring's spots when the
+ * distance is a little off, and a larger one adds the crystal's own. Origin: one and a half
+ * ICE_RING_STEP. */
 #define ICE_SPOT_BAND TUNED(ICE_SPOT_BAND, 0.003)
+
+/* Spots from ICE_SPOT_BAND to this distance from a ring give the number to expect by chance. A
+ * smaller one leaves too few, and a larger one takes in the next ring's. Origin: the distance
+ * between the two nearest rings, less ICE_SPOT_BAND. */
 #define ICE_SPOT_BACKGROUND TUNED(ICE_SPOT_BACKGROUND, 0.013)
 
 /* The standard deviations by which a ring must exceed its background. With fewer, noise gives ice,
