@@ -17,6 +17,7 @@ subdir('meta')
 subdir('memory')
 subdir('base')
 subdir('frameio')
+subdir('lines')
 libgstreticle = shared_library('gstreticle',
   library_sources,
   include_directories: gst_inc,

@@ -75,6 +75,7 @@ MAY_INCLUDE = {
     "gst/base":               f"{KERNELS} gst/public/reticle gst/meta gst/memory gst/frameio",
     "gst/frameio":            f"{KERNELS} kernels/framecodec gst/base",
     "gst/imageio":            f"{LIBRARY} kernels/camera",
+    "gst/lines":              f"{KERNELS} gst/meta",
 
     "gst/dectris":            LIBRARY,
     "gst/detector":           f"{LIBRARY} kernels/sim kernels/view",
@@ -87,9 +88,9 @@ MAY_INCLUDE = {
     "gst/pm2d":               f"{LIBRARY} kernels/camera kernels/pm2d kernels/sim kernels/view"
                               " gst/imageio",
     "gst/pm2d/overlay":       f"{LIBRARY} kernels/camera kernels/view gst/pm2d",
-    "gst/results":            LIBRARY,
+    "gst/results":            f"{LIBRARY} gst/lines",
 
-    "gst/tools":              f"{LIBRARY} kernels/camera gst/imageio",
+    "gst/tools":              f"{LIBRARY} kernels/camera gst/imageio gst/lines",
 }  # fmt: skip
 
 MAX_FILES = 30
@@ -104,6 +105,7 @@ SHARED_GST_FOLDERS = {
     "gst/base",
     "gst/frameio",
     "gst/imageio",
+    "gst/lines",
     "gst/memory",
     "gst/meta",
     "gst/public/reticle",

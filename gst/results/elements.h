@@ -4,4 +4,6 @@
 #include <gst/gst.h>
 
 GST_ELEMENT_REGISTER_DECLARE(profilesink)
+GST_ELEMENT_REGISTER_DECLARE(resultcsv)
 GST_ELEMENT_REGISTER_DECLARE(resultjson)
+GST_ELEMENT_REGISTER_DECLARE(resulttext)

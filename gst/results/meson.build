@@ -1,5 +1,5 @@
 plugins += shared_module('gstreticleresults',
-  'plugin.c', 'profilesink.c', 'resultjson.c',
+  'formatter.c', 'plugin.c', 'profilesink.c', 'resultcsv.c', 'resultjson.c', 'resulttext.c',
   dependencies: [gstreticle_dep, jansson_dep],
   kwargs: plugin_settings,
 )

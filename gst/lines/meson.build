@@ -1,0 +1,7 @@
+library_sources += files(
+  'fieldpath.c',
+  'lines.c',
+  'newparts.c',
+  'template.c',
+  'values.c',
+)
