@@ -72,7 +72,7 @@ RETICLE_PORTABLE_CALL void pm2d_score_fit(const Pm2dContext *context, Pm2dAlignm
 
 /* Fits the deformed model from `start`, with probes of the given reach at first. The fit keeps the
  * higher of the two scores, so that the score does not jump where the deformed fit takes over, and
- * the pose that finds more edges. */
+ * the pose that finds more edges beyond chance. */
 static RETICLE_PORTABLE_CALL void try_deformed(const Pm2dContext *context, Pm2dAlignment *alignment,
                                                const Pm2dPlacement *start, int reach, Pm2dFit *fit)
 {
@@ -80,7 +80,8 @@ static RETICLE_PORTABLE_CALL void try_deformed(const Pm2dContext *context, Pm2dA
     deformed.at = *start;
     pm2d_converge_nonrigid(alignment, &deformed.at, pm2d_scoring_level(context, fit->plan), reach);
     rate_in_range(context, alignment, &deformed);
-    if (deformed.score < 0 || (deformed.score < fit->score && deformed.credit < fit->credit))
+    if (deformed.score < 0 ||
+        (deformed.score < fit->score && pm2d_discounted(deformed.credit) < fit->credit))
         return;
     deformed.score = max_float(deformed.score, fit->score);
     *fit = deformed;

@@ -170,6 +170,13 @@ RETICLE_PORTABLE_CALL void pm2d_seek_far_edges(const Pm2dContext *context, Pm2dA
 RETICLE_PORTABLE_CALL void pm2d_rate(const Pm2dContext *context, Pm2dAlignment *alignment,
                                      Pm2dFit *fit);
 
+/* Returns what the credit of a deformed fit is worth. A deformed model finds more edges by chance,
+ * so its missing edges count for more. */
+RETICLE_INLINE float pm2d_discounted(float credit)
+{
+    return credit - SCORE_NONRIGID_DISCOUNT * (1 - credit);
+}
+
 /* Returns whether a rated fit meets min-score, min-visible and verify-threshold. */
 RETICLE_PORTABLE bool pm2d_passes_gates(const Pm2dContext *context, const Pm2dFit *fit);
 

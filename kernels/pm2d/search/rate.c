@@ -264,10 +264,8 @@ RETICLE_PORTABLE_CALL void pm2d_rate(const Pm2dContext *context, Pm2dAlignment *
         fit->credit < CHANCE_MAX_SCORE && fit->residual > ldexpf(CHANCE_MIN_RMS, fit->level);
     fit->correlation = by_chance ? 0 : correlation_of(alignment);
 
-    fit->score = fit->credit;
-    /* A deformed model finds more edges by chance, so its missing edges count for more. */
-    if (fit->at.deformation.terms & ~fit->at.required_terms)
-        fit->score -= SCORE_NONRIGID_DISCOUNT * (1 - fit->score);
+    fit->score = fit->at.deformation.terms & ~fit->at.required_terms ? pm2d_discounted(fit->credit)
+                                                                     : fit->credit;
     if (fit->at.deformation.terms && tolerance == 0)
         fit->score *= deformation_factor(fit->plan, &fit->at);
     fit->score -=
