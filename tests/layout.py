@@ -90,7 +90,10 @@ MAY_INCLUDE = {
     "gst/pm2d/overlay":       f"{LIBRARY} kernels/camera kernels/view gst/pm2d",
     "gst/results":            f"{LIBRARY} gst/lines",
 
-    "gst/tools":              f"{LIBRARY} kernels/camera gst/imageio gst/lines",
+    "gst/tools":              f"{LIBRARY} gst/tools/cli",
+    "gst/tools/cli":          LIBRARY,
+    "gst/tools/detector":     f"{LIBRARY} kernels/view gst/tools/cli",
+    "gst/tools/vision":       f"{LIBRARY} kernels/camera gst/imageio gst/tools/cli",
 }  # fmt: skip
 
 MAX_FILES = 30

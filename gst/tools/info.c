@@ -1,5 +1,4 @@
 /* `reticle info`: prints the versions, the plugins, and the instruction set and the GPU in use. */
-#include "arguments.h"
 #include "bslz4/gpu.h"
 #include "config.h"
 #include "conv/gpu.h"
@@ -8,7 +7,8 @@
 #include "dnfr/gpu.h"
 #include "fold/gpu.h"
 #include "pm2d/gpu.h"
-#include "terminal.h"
+#include "tools/cli/options.h"
+#include "tools/cli/terminal.h"
 
 static json_t *describe_plugins(void)
 {
@@ -81,19 +81,8 @@ static json_t *describe_gpu(void)
                      in_use ? NULL : gst_reticle_json_from_text(error.message), "devices", devices);
 }
 
-Status command_info(char **arguments)
+static Status run(const Options *options)
 {
-    g_autoptr(Options) options =
-        options_new(NULL,
-                    "Prints the versions, the plugins, and the instruction set and the GPU in use "
-                    "as JSON. If a\n"
-                    "higher instruction set or a GPU is not used, it gives the reason.",
-                    "  reticle info\n  RETICLE_CPU=avx2 reticle info\n", (GOptionEntry[]){{0}});
-    g_auto(GStrv) rest = NULL;
-    if (!options_parse(options, arguments, &rest))
-        return STATUS_USAGE;
-    if (*rest)
-        return terminal_report(STATUS_USAGE, "info takes no arguments");
     guint major, minor, micro, nano;
     gst_version(&major, &minor, &micro, &nano);
     json_t *cpu = describe_cpu();
@@ -105,3 +94,14 @@ Status command_info(char **arguments)
         return terminal_fail(&error);
     return STATUS_OK;
 }
+
+const Command info_command = {
+    .name = "info",
+    .summary = "Show the versions, and the instruction set and the GPU in use",
+    .description =
+        "Prints the versions, the plugins, and the instruction set and the GPU in use as JSON. If "
+        "a higher instruction set or a GPU is not used, it gives the reason.",
+    .examples = "reticle info\n"
+                "RETICLE_CPU=avx2 reticle info\n",
+    .run = run,
+};

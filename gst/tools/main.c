@@ -3,28 +3,13 @@
 #include <stdio.h>
 
 #include "config.h"
-#include "terminal.h"
+#include "tools/cli/manual.h"
+#include "tools/cli/options.h"
+#include "tools/cli/terminal.h"
 
-static const struct {
-    const char *name, *summary;
-    Status (*run)(char **arguments);
-} commands[] = {
-    {"train", "Make a model file from a picture", command_train},
-    {"match", "Find parts in pictures, folders, videos or a camera's frames", command_match},
-    {"fold", "Fold a detector's files or stream into a projection, or merge projections",
-     command_fold},
-    {"scan", "Find the spots and the radial profile of each frame of a run or stream",
-     command_scan},
-    {"info", "Show the versions, and the instruction set and the GPU in use", command_info},
+static const Command *const commands[] = {
+    &train_command, &match_command, &fold_command, &scan_command, &info_command, NULL,
 };
-
-static void print_usage(FILE *stream)
-{
-    fputs("Usage: reticle COMMAND [OPTION...]\n\n", stream);
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(stream, "  %-7s %s\n", commands[i].name, commands[i].summary);
-    fputs("\nResults are JSON on standard output. See reticle COMMAND --help.\n", stream);
-}
 
 /* GStreamer looks for plugins only under its own prefix. If ours are not there, they are loaded
  * from the prefix that this program is installed in. */
@@ -39,28 +24,78 @@ static void find_plugins(void)
     gst_registry_scan_path(gst_registry_get(), plugins);
 }
 
+static void start_gstreamer(void)
+{
+    gst_init(NULL, NULL);
+    find_plugins();
+}
+
+static Status run(const Command *command, char **words)
+{
+    g_autofree char *name = g_strconcat("reticle ", command->name, NULL);
+    g_set_prgname(name);
+    start_gstreamer();
+    g_autoptr(Options) options = options_new(command);
+    if (!options_parse(options, words))
+        return STATUS_USAGE;
+    if (!options_flag(options, "help"))
+        return command->run(options);
+    manual_print_help(command);
+    return STATUS_OK;
+}
+
+static const Command *find_command(const char *name)
+{
+    for (const Command *const *command = commands; *command; command++)
+        if (g_str_equal(name, (*command)->name))
+            return *command;
+    return NULL;
+}
+
+static Status refuse_command(const char *name)
+{
+    if (name)
+        terminal_report(STATUS_USAGE, "there is no command \"%s\"", name);
+    manual_print_commands(commands, stderr);
+    return STATUS_USAGE;
+}
+
+/* `reticle help [TOPIC]`. The build makes the man page and the completion with it. */
+static Status help(const char *topic)
+{
+    if (!topic) {
+        manual_print_commands(commands, stdout);
+        return STATUS_OK;
+    }
+    start_gstreamer();
+    if (g_str_equal(topic, "--man-page"))
+        manual_print_man_page(commands);
+    else if (g_str_equal(topic, "--bash-completion"))
+        manual_print_completion(commands);
+    else if (find_command(topic))
+        manual_print_help(find_command(topic));
+    else
+        return refuse_command(topic);
+    return STATUS_OK;
+}
+
+static Status dispatch(char **words)
+{
+    if (!*words)
+        return refuse_command(NULL);
+    if (g_str_equal(*words, "--version"))
+        return puts("reticle " VERSION) < 0 ? STATUS_FAILED : STATUS_OK;
+    if (g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, *words))
+        return help(words[1]);
+    const Command *command = find_command(*words);
+    return command ? run(command, words) : refuse_command(*words);
+}
+
 int main(int argc, char **argv)
 {
     setlocale(LC_ALL, "");
     terminal_init();
-    const char *word = argc > 1 ? argv[1] : "";
-    if (g_str_equal(word, "--version"))
-        return puts("reticle " VERSION) < 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (!g_str_equal(word, commands[i].name))
-            continue;
-        g_autofree char *name = g_strconcat("reticle ", word, NULL);
-        g_set_prgname(name);
-        gst_init(NULL, NULL);
-        find_plugins();
-        const Status status = commands[i].run(argv + 1);
-        terminal_end_progress();
-        return (int)status;
-    }
-    const bool wants_help =
-        g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, word);
-    if (*word && !wants_help)
-        terminal_report(STATUS_USAGE, "there is no command \"%s\"", word);
-    print_usage(wants_help ? stdout : stderr);
-    return wants_help ? STATUS_OK : STATUS_USAGE;
+    const Status status = dispatch(argv + 1);
+    terminal_end_progress();
+    return (int)status;
 }

@@ -218,7 +218,7 @@ def test_a_terminal_gets_a_progress_bar():
         ("fold scene.png -o out.h5", 1, "not HDF5"),
         ("fold a.h5 none.h5 -o out.h5", 1, "none.h5: No such file"),
         ("fold a.h5 -o ./a.h5", 1, "would be overwritten"),
-        ("fold a.h5 --subscribe", 2, "--subscribe is not for files"),
+        ("fold a.h5 --subscribe", 2, "--subscribe is not for HDF5 files"),
     ],
 )
 def test_a_mistake_gets_its_cause_and_its_exit_code(tmp_path, line, status, complaint):

@@ -1,10 +1,10 @@
 /* Tells frame files from HDF5 files among a command's inputs, and hands them to framesrc. */
 #include "framefiles.h"
 
-#include "arguments.h"
 #include "frameio/filenames.h"
 #include "frameio/framefile.h"
-#include "terminal.h"
+#include "tools/cli/paths.h"
+#include "tools/cli/terminal.h"
 
 bool frame_files_recognise(char *const *inputs, bool *are_frames, ReticleError *error)
 {

@@ -1,11 +1,11 @@
 /* `reticle train`: makes a model file. pm2dmatch trains and saves its model when it starts, so the
  * pipeline needs a frame only for --draw. */
-#include "arguments.h"
 #include "base/files.h"
-#include "draw.h"
 #include "input.h"
 #include "pm2d/recipe.h"
-#include "terminal.h"
+#include "tools/cli/draw.h"
+#include "tools/cli/paths.h"
+#include "tools/cli/terminal.h"
 #include <reticle/gst.h>
 
 /* The scores that the model must reach in its picture to be drawn. One of several pictures may lack
@@ -80,16 +80,6 @@ static bool print_choices(GstElement *matcher, const char *output, ReticleError 
     return terminal_print(line, GST_RETICLE_JSON_STYLE, error);
 }
 
-/* Returns the name of the shape that the command line asks for, or NULL. */
-static const char *shape_of(const Options *options)
-{
-    static const char *const shapes[] = {"circle", "ring", "rectangle"};
-    for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++)
-        if (options_given(options, shapes[i]))
-            return shapes[i];
-    return NULL;
-}
-
 static void set_pictures(GstElement *matcher, GStrv pictures)
 {
     if (!*pictures)
@@ -130,51 +120,53 @@ static Status train(const Options *options, GStrv pictures, const char *output, 
     return STATUS_OK;
 }
 
-Status command_train(char **arguments)
+static Status run(const Options *options)
 {
-    g_autofree char *output = NULL;
-    g_autofree char *draw = NULL;
-    const GOptionEntry own[] = {
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
-         "The model file (default: the picture's name with .pm2d, in the current folder)", "FILE"},
-        {"draw", 'd', 0, G_OPTION_ARG_FILENAME, &draw,
-         "Draw the model's edges on its picture, into a .png or .jpg file", "FILE"},
-        {0},
-    };
-    g_autoptr(Options) options = options_new(
-        "PICTURE...",
-        "Makes a model file, and prints the settings that training chose as JSON. Of several "
-        "pictures,\n"
-        "or a folder of them, the model keeps the edges that they share. The file also keeps the\n"
-        "search options that are given, from --min-score on.",
-        "  reticle train part.png --draw edges.png\n"
-        "  reticle train scene.png --model-rect 410,220,200,160 --origin 500,300 --output "
-        "lever.pm2d\n"
-        "  reticle train a.png b.png c.png --scale-min 0.9 --scale-max 1.1 --output part.pm2d\n"
-        "  reticle train --circle 40 --output hole.pm2d\n",
-        own);
-    options_add_properties(options, "pm2dmatch",
-                           "circle ring rectangle model-rect mask origin model-contrast levels "
-                           "features symmetry channel model-pixel-aspect-ratio");
-    options_add_properties(
-        options, "pm2dmatch",
-        "min-score angle-min angle-max angle-step scale-min scale-max scale-step "
-        "polarity coarse-angle-factor min-visible verify-threshold scale-penalty "
-        "nms-radius max-overlap fit tolerance max-clutter max-residual");
-    g_auto(GStrv) rest = NULL;
-    if (!options_parse(options, arguments, &rest))
-        return STATUS_USAGE;
-    const char *shape = shape_of(options);
-    if ((shape != NULL) == (*rest != NULL))
-        return terminal_report(STATUS_USAGE,
-                               "train needs either pictures, or --circle, --ring or --rectangle. "
-                               "See reticle train --help");
+    const char *shape = options_first_given(options, "circle ring rectangle");
+    if ((shape != NULL) == (*options_arguments(options) != NULL))
+        return options_refuse("train needs either pictures, or --circle, --ring or --rectangle");
     ReticleError error;
-    g_auto(GStrv) pictures = input_list(rest, &error);
+    g_auto(GStrv) pictures = input_list(options_arguments(options), &error);
     if (!pictures)
         return terminal_fail(&error);
     g_autofree char *stem = shape ? g_strdup(shape) : gst_reticle_path_stem(pictures[0]);
-    if (!output)
-        output = g_strconcat(stem, ".pm2d", NULL);
-    return train(options, pictures, output, draw);
+    g_autofree char *output = options_given(options, "output")
+                                  ? g_strdup(options_text(options, "output"))
+                                  : g_strconcat(stem, ".pm2d", NULL);
+    return train(options, pictures, output, options_text(options, "draw"));
 }
+
+static const OwnOption own_options[] = {
+    {"output", 'o', OPTION_OUTPUT, "FILE",
+     "The model file (default: the picture's name with .pm2d, in the current folder)"},
+    {"draw", 'd', OPTION_OUTPUT, "FILE",
+     "Draw the model's edges on its picture, into a .png or .jpg file"},
+    {0},
+};
+
+/* From `models` on, the properties belong to the element and not to a model. */
+static const ElementOptions elements[] = {
+    {"pm2dmatch", .title = "The model, and the search settings that its file keeps",
+     .omitted =
+         "model extra-pictures model-name save-model max-matches region backend cuda-device-id",
+     .stop_at = "models"},
+    {0},
+};
+
+const Command train_command = {
+    .name = "train",
+    .summary = "Make a model file from a picture",
+    .synopsis = "PICTURE...",
+    .description = "Makes a model file, and prints the settings that training chose as JSON. Of "
+                   "several pictures, or a folder of them, the model keeps the edges that they "
+                   "share. The file also keeps the search options that are given.",
+    .examples =
+        "reticle train part.png --draw edges.png\n"
+        "reticle train scene.png --model-rect 410,220,200,160 --origin 500,300 --output "
+        "lever.pm2d\n"
+        "reticle train a.png b.png c.png --scale-min 0.9 --scale-max 1.1 --output part.pm2d\n"
+        "reticle train --circle 40 --output hole.pm2d\n",
+    .options = own_options,
+    .elements = elements,
+    .run = run,
+};

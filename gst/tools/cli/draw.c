@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "arguments.h"
 #include "memory/frame.h"
+#include "paths.h"
 
 #define DRAW_EXTENSIONS "png jpg jpeg"
 /* Below pngenc's default of 6, because --draw may write a picture for every frame of a video. */

@@ -5,11 +5,11 @@
 #include <gst/base/gsttypefindhelper.h>
 #include <sys/stat.h>
 
-#include "arguments.h"
 #include "base/files.h"
 #include "camera/samples.h"
 #include "core/memory.h"
 #include "meta/layout.h"
+#include "tools/cli/paths.h"
 
 #define PICTURE_EXTENSIONS "png jpg jpeg bmp tif tiff pbm pgm ppm pnm webp"
 #define ARAVIS_PREFIX "aravis://"

@@ -5,11 +5,7 @@
 #include "base/files.h"
 #include "framefiles.h"
 #include "meta/series.h"
-#include "terminal.h"
-
-#define RUN_OPTIONS "first-frame frame-step shard follow follow-timeout"
-#define FRAME_FILE_OPTIONS "ignore-md5"
-#define STREAM_OPTIONS "forward-uri subscribe series-timeout max-backlog stop-timeout"
+#include "tools/cli/terminal.h"
 
 void reader_clear(Reader *reader)
 {
@@ -18,60 +14,45 @@ void reader_clear(Reader *reader)
     g_clear_pointer(&reader->locations, g_strfreev);
 }
 
-GOptionEntry reader_series_option(Reader *reader)
+/* Fails if an option is given that only another source than `factory` has. */
+static bool check_options(const Options *options, const char *factory, const char *kind,
+                          ReticleError *error)
 {
-    return (GOptionEntry){"num-series",
-                          0,
-                          0,
-                          G_OPTION_ARG_INT,
-                          &reader->n_series,
-                          "End a stream after N series (default: 1; 0 = never)",
-                          "N"};
-}
-
-void reader_add_options(Options *options)
-{
-    options_add_properties(options, "hdf5src", "channel dataset");
-    options_add_properties(options, "framesrc", "skip-damaged " RUN_OPTIONS " " FRAME_FILE_OPTIONS);
-    options_add_properties(options, "dectrissrc", STREAM_OPTIONS);
-}
-
-/* Fails if one of the space-separated options is given, although the input is `kind`. */
-static bool refuse_options(const Options *options, const char *names, const char *kind,
-                           ReticleError *error)
-{
-    g_auto(GStrv) list = g_strsplit(names, " ", 0);
-    for (char **name = list; *name; name++)
-        if (options_given(options, *name))
-            return RETICLE_FAIL(error, INVALID, "--%s is not for %s", *name, kind);
+    static const ElementOptions sources[] = {READER_ELEMENTS};
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+        const char *name = options_first_only_for(options, sources[i].factory, factory);
+        /* The analysers have n-threads too. */
+        if (name && !g_str_equal(name, "n-threads"))
+            return RETICLE_FAIL(error, INVALID, "--%s is not for %s", name, kind);
+    }
     return true;
 }
 
 bool reader_check_usage(Reader *reader, const Options *options, const char *command,
                         ReticleError *error)
 {
+    reader->inputs = g_strdupv((GStrv)options_arguments(options));
     reader->n_inputs = g_strv_length(reader->inputs);
+    reader->n_series = options_given(options, "num-series")
+                           ? (guint)MIN(options_count(options, "num-series"), G_MAXUINT)
+                           : 1;
     if (!*reader->inputs)
         return RETICLE_FAIL(error, INVALID, "%s needs a file or a stream", command);
     for (char **input = reader->inputs; *input; input++)
         reader->is_stream |= strstr(*input, "://") && !g_file_test(*input, G_FILE_TEST_EXISTS);
     if (reader->is_stream && reader->inputs[1])
         return RETICLE_FAIL(error, INVALID, "a stream is the only input");
-    if (reader->n_series < 0)
-        return RETICLE_FAIL(error, INVALID, "--num-series cannot be negative");
     if (reader->is_stream)
-        return refuse_options(options, "dataset " RUN_OPTIONS " " FRAME_FILE_OPTIONS, "a stream",
-                              error);
+        return check_options(options, "dectrissrc", "a stream", error);
     bool are_frames;
-    if (!refuse_options(options, STREAM_OPTIONS, "files", error) ||
-        !frame_files_recognise(reader->inputs, &are_frames, error))
+    if (!frame_files_recognise(reader->inputs, &are_frames, error))
         return false;
     if (!are_frames)
-        return refuse_options(options, FRAME_FILE_OPTIONS, "HDF5 files", error);
+        return check_options(options, "hdf5src", "HDF5 files", error);
     reader->locations = reader->inputs;
     reader->inputs = frame_files_expand(reader->locations);
     reader->n_inputs = 1;
-    return refuse_options(options, "channel dataset", "frame files", error);
+    return check_options(options, "framesrc", "frame files", error);
 }
 
 void reader_add_source(Reader *reader, const Options *options)
@@ -83,7 +64,7 @@ void reader_add_source(Reader *reader, const Options *options)
                               reader->n_series, NULL);
     else if (reader->locations)
         source =
-            frame_files_add_source(pipeline, reader->locations, options_given(options, "follow"));
+            frame_files_add_source(pipeline, reader->locations, options_flag(options, "follow"));
     else
         source = pipeline_add(pipeline, "hdf5src", "location", reader->inputs[0], NULL);
     if (!source)

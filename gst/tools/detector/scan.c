@@ -6,19 +6,12 @@
  * each frame's line and collects the plot. */
 #include "base/errors.h"
 #include "base/files.h"
-#include "draw.h"
 #include "meta/series.h"
 #include "plot.h"
 #include "reader.h"
-#include "terminal.h"
-
-#define SPOTS_OPTIONS                                                                     \
-    "sigma-background sigma-strong kernel-radius gain min-spot-size min-spots hits-only " \
-    "list-spots "                                                                         \
-    "max-spots d-min d-max"
-#define PROFILE_OPTIONS "bins unit min max polarization"
-#define SHARED_OPTIONS \
-    "poni beam-x beam-y distance pixel-size wavelength mask backend cuda-device-id n-threads"
+#include "tools/cli/draw.h"
+#include "tools/cli/paths.h"
+#include "tools/cli/terminal.h"
 
 #define TABLE_EXTENSIONS "h5 hdf5 hdf nxs nx"
 #define TEXT_EXTENSIONS "dat xye xy txt"
@@ -27,10 +20,10 @@ typedef struct {
     Reader reader;
 
     /* From the command line. */
-    GStrv outputs;
-    char *draw, *grid_text;
-    gboolean has_profile, no_spots, no_solid_angle, snakes, numbered, is_quiet;
-    gint64 expected; /* frames */
+    char *const *outputs;
+    const char *draw, *grid_text;
+    gboolean has_profile, no_spots, snakes, numbered, is_quiet;
+    guint64 expected; /* frames */
     Grid grid;
 
     GstElement *head, *spots, *profile;
@@ -50,9 +43,6 @@ typedef struct {
 static void job_clear(Job *job)
 {
     reader_clear(&job->reader);
-    g_strfreev(job->outputs);
-    g_free(job->draw);
-    g_free(job->grid_text);
     gst_clear_structure(&job->metadata);
     g_clear_pointer(&job->spot_plot, spot_plot_free);
     gst_reticle_mean_profile_clear(&job->mean);
@@ -183,7 +173,7 @@ static GstElement *add_analyser(Job *job, const char *factory, const Options *op
 static void add_sinks(Job *job, GstElement *tee)
 {
     Pipeline *pipeline = &job->reader.pipeline;
-    for (char **output = job->outputs; *output; output++) {
+    for (char *const *output = job->outputs; *output; output++) {
         pipeline->last = tee;
         if (path_has_extension(*output, TEXT_EXTENSIONS))
             pipeline_add(pipeline, "profilesink", "location", *output, "numbered", job->numbered,
@@ -208,8 +198,6 @@ static void build_pipeline(Job *job, const Options *options)
     GstElement *tee = pipeline_add(pipeline, "tee", "allow-not-linked", TRUE, NULL);
     if (pipeline_failed(pipeline))
         return;
-    if (job->no_solid_angle)
-        g_object_set(job->profile, "solid-angle", FALSE, NULL);
     if (job->spots && job->profile)
         gst_pad_add_probe(job->head->srcpads->data,
                           GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM | GST_PAD_PROBE_TYPE_PUSH, on_query,
@@ -256,29 +244,19 @@ static Status scan_all(Job *job, const Options *options)
                                "interrupted after %" G_GUINT64_FORMAT " frames", job->n_frames);
     if (job->is_elsewhere)
         return STATUS_OK;
-    if (job->n_frames < (guint64)job->expected)
+    if (job->n_frames < job->expected)
         return terminal_report(STATUS_TOO_FEW,
-                               "%" G_GUINT64_FORMAT " frames were reported, and %" G_GINT64_FORMAT
+                               "%" G_GUINT64_FORMAT " frames were reported, and %" G_GUINT64_FORMAT
                                " expected",
                                job->n_frames, job->expected);
     /* A run with no hit and a shard with no frame are no failures. */
-    if (job->n_frames == 0 && !options_given(options, "hits-only") &&
+    if (job->n_frames == 0 && !options_flag(options, "hits-only") &&
         !options_given(options, "shard"))
         return terminal_report(STATUS_FAILED, "%s gave no frames", job->reader.inputs[0]);
     return STATUS_OK;
 }
 
 /* The command line */
-
-/* Returns the first of the space-separated options that is given, or NULL. */
-static const char *first_given(const Options *options, const char *names)
-{
-    g_auto(GStrv) list = g_strsplit(names, " ", 0);
-    for (char **name = list; *name; name++)
-        if (options_given(options, *name))
-            return g_intern_string(*name);
-    return NULL;
-}
 
 static bool parse_grid(Job *job, ReticleError *error)
 {
@@ -303,13 +281,11 @@ static bool parse_grid(Job *job, ReticleError *error)
 /* An option or an output that is about the profile asks for it, as --profile does. */
 static bool check_usage(Job *job, const Options *options, ReticleError *error)
 {
-    if (job->expected < 0)
-        return RETICLE_FAIL(error, INVALID, "--expect cannot be negative");
     if (!reader_check_usage(&job->reader, options, "scan", error) || !parse_grid(job, error))
         return false;
     job->has_profile |=
-        job->no_solid_angle || job->no_spots || first_given(options, PROFILE_OPTIONS);
-    for (char **output = job->outputs; *output; output++) {
+        job->no_spots || options_first_only_for(options, "radialprofile", "spotfind");
+    for (char *const *output = job->outputs; *output; output++) {
         if (!path_has_extension(*output, TABLE_EXTENSIONS " " TEXT_EXTENSIONS))
             return RETICLE_FAIL(
                 error, INVALID,
@@ -318,7 +294,8 @@ static bool check_usage(Job *job, const Options *options, ReticleError *error)
                 *output);
         job->has_profile |= path_has_extension(*output, TEXT_EXTENSIONS);
     }
-    const char *for_spots = job->grid_text ? "grid" : first_given(options, SPOTS_OPTIONS);
+    const char *for_spots =
+        job->grid_text ? "grid" : options_first_only_for(options, "spotfind", "radialprofile");
     if (job->no_spots && for_spots)
         return RETICLE_FAIL(error, INVALID, "--%s does not go with --no-spots", for_spots);
     return true;
@@ -341,70 +318,29 @@ static bool check_files(const Job *job, ReticleError *error)
     g_autofree char *poni = NULL, *mask = NULL;
     g_object_get(job->spots ? job->spots : job->profile, "poni", &poni, "mask", &mask, NULL);
     char *const settings_files[] = {poni ? poni : mask, poni ? mask : NULL, NULL};
-    for (char **output = job->outputs; *output; output++)
+    for (char *const *output = job->outputs; *output; output++)
         if (!check_target(job, *output, output, settings_files, error))
             return false;
     return !job->draw || (draw_check(job->draw, job->reader.inputs, error) &&
                           check_target(job, job->draw, NULL, settings_files, error));
 }
 
-static Options *new_options(Job *job)
+static Status run(const Options *options)
 {
-    const GOptionEntry own[] = {
-        {"profile", 'p', 0, G_OPTION_ARG_NONE, &job->has_profile, "Add each frame's radial profile",
-         NULL},
-        {"no-spots", 0, 0, G_OPTION_ARG_NONE, &job->no_spots, "Give only the profile", NULL},
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &job->outputs,
-         "Write a table of all frames to a .h5 file, or the mean profile to a .dat or .xye file; "
-         "may be repeated",
-         "FILE"},
-        {"numbered", 0, 0, G_OPTION_ARG_NONE, &job->numbered,
-         "Write one table per series and one profile per frame, with a number in place of the %d "
-         "in --output",
-         NULL},
-        {"draw", 'd', 0, G_OPTION_ARG_FILENAME, &job->draw,
-         "Plot the grid, or else the mean profile, or else the spots, into a .png or .jpg file",
-         "FILE"},
-        {"grid", 0, 0, G_OPTION_ARG_STRING, &job->grid_text,
-         "Draw a heat map of a grid that was scanned row by row", "COLUMNSxROWS"},
-        {"snake", 0, 0, G_OPTION_ARG_NONE, &job->snakes,
-         "Every second row of the grid runs backwards", NULL},
-        {"quiet", 'q', 0, G_OPTION_ARG_NONE, &job->is_quiet, "Print no JSON", NULL},
-        {"expect", 0, 0, G_OPTION_ARG_INT64, &job->expected,
-         "Exit with code 3 if fewer than N frames were reported", "N"},
-        reader_series_option(&job->reader),
-        {"no-solid-angle", 0, 0, G_OPTION_ARG_NONE, &job->no_solid_angle,
-         "Do not correct the profile for each pixel's solid angle", NULL},
-        {0},
+    g_auto(Job) job = {
+        .outputs = options_list(options, "output"),
+        .draw = options_text(options, "draw"),
+        .grid_text = options_text(options, "grid"),
+        .has_profile = options_flag(options, "profile"),
+        .no_spots = options_flag(options, "no-spots"),
+        .snakes = options_flag(options, "snake"),
+        .numbered = options_flag(options, "numbered"),
+        .is_quiet = options_flag(options, "quiet"),
+        .expected = options_count(options, "expect"),
     };
-    Options *options = options_new(
-        "INPUT...",
-        "Finds the spots of each detector frame, and with --profile its radial profile, and "
-        "prints\n"
-        "a line of JSON for each frame. The input is a SIMPLON stream, runs in HDF5, or the frame\n"
-        "files of one run. After Ctrl-C, the frames so far are written.",
-        "  reticle scan run_master.h5 --output scan.h5 --draw spots.png\n"
-        "  reticle scan 'grid_####.cbf' --grid 40x25 --snake --draw map.png\n"
-        "  reticle scan powder.tif --poni geometry.poni --unit 2theta --output powder.xye\n"
-        "  reticle scan tcp://eiger:31001 --hits-only\n",
-        own);
-    options_add_properties(options, "radialprofile", PROFILE_OPTIONS " " SHARED_OPTIONS);
-    options_add_properties(options, "spotfind", SPOTS_OPTIONS);
-    reader_add_options(options);
-    return options;
-}
-
-Status command_scan(char **arguments)
-{
-    g_auto(Job) job = {.reader = {.n_series = 1}};
-    g_autoptr(Options) options = new_options(&job);
-    if (!options_parse(options, arguments, &job.reader.inputs))
-        return STATUS_USAGE;
-    if (!job.outputs)
-        job.outputs = g_strdupv((char *[]){NULL});
     ReticleError error;
     if (!check_usage(&job, options, &error))
-        return terminal_report(STATUS_USAGE, "%s. See reticle scan --help", error.message);
+        return options_refuse("%s", error.message);
     if (!path_check_utf8(job.reader.inputs, &error))
         return terminal_fail(&error);
     build_pipeline(&job, options);
@@ -415,3 +351,47 @@ Status command_scan(char **arguments)
     terminal_catch_signals();
     return scan_all(&job, options);
 }
+
+static const OwnOption own_options[] = {
+    {"profile", 'p', OPTION_FLAG, NULL, "Add each frame's radial profile"},
+    {"no-spots", 0, OPTION_FLAG, NULL, "Give only the profile"},
+    {"output", 'o', OPTION_OUTPUTS, "FILE",
+     "Write a table of all frames to a .h5 file, or the mean profile to a .dat or .xye file; "
+     "may be repeated"},
+    {"numbered", 0, OPTION_FLAG, NULL,
+     "Write one table per series and one profile per frame, with a number in place of the %d "
+     "in --output"},
+    {"draw", 'd', OPTION_OUTPUT, "FILE",
+     "Plot the grid, or else the mean profile, or else the spots, into a .png or .jpg file"},
+    {"grid", 0, OPTION_TEXT, "COLUMNSxROWS",
+     "Draw a heat map of a grid that was scanned row by row"},
+    {"snake", 0, OPTION_FLAG, NULL, "Every second row of the grid runs backwards"},
+    {"quiet", 'q', OPTION_FLAG, NULL, "Print no JSON"},
+    {"expect", 0, OPTION_COUNT, "N", "Exit with code 3 if fewer than N frames were reported"},
+    READER_OPTIONS,
+    {0},
+};
+
+static const ElementOptions elements[] = {
+    {"spotfind", .title = "Spots and the geometry"},
+    {"radialprofile", .title = "The profile"},
+    READER_ELEMENTS,
+    {0},
+};
+
+const Command scan_command = {
+    .name = "scan",
+    .summary = "Find the spots and the radial profile of each frame of a run or stream",
+    .synopsis = "INPUT...",
+    .description =
+        "Finds the spots of each detector frame, and with --profile its radial profile, and prints "
+        "a line of JSON for each frame. The input is a SIMPLON stream, runs in HDF5, or the frame "
+        "files of one run. After Ctrl-C, the frames so far are written.",
+    .examples = "reticle scan run_master.h5 --output scan.h5 --draw spots.png\n"
+                "reticle scan 'grid_####.cbf' --grid 40x25 --snake --draw map.png\n"
+                "reticle scan powder.tif --poni geometry.poni --unit 2theta --output powder.xye\n"
+                "reticle scan tcp://eiger:31001 --hits-only\n",
+    .options = own_options,
+    .elements = elements,
+    .run = run,
+};

@@ -4,15 +4,26 @@
  * Call the functions in the order in which they are declared. */
 #pragma once
 
-#include "arguments.h"
-#include "command.h"
-#include "pipeline.h"
+#include "tools/cli/options.h"
+#include "tools/cli/pipeline.h"
 
-/* To initialise one, zero it and set `n_series` to 1. */
+/* The rows of a command's ElementOptions for the sources. */
+/* clang-format off */
+#define READER_ELEMENTS                                                   \
+    {"hdf5src", .title = "Files", .omitted = "location"},                 \
+    {"framesrc", .title = "Frame files", .omitted = "location locations"}, \
+    {"dectrissrc", .title = "A stream", .omitted = "uri"}
+
+/* The row of a command's own options for a stream. */
+#define READER_OPTIONS \
+    {"num-series", 0, OPTION_COUNT, "N", "End a stream after N series (default: 1; 0 = never)"}
+/* clang-format on */
+
+/* To initialise one, zero it. */
 typedef struct {
-    /* From the command line. */
-    GStrv inputs; /* reader_check_usage() puts files in place of templates and globs */
-    int n_series; /* after which a stream ends; 0 is never */
+    /* From the command line, set by reader_check_usage(). */
+    GStrv inputs;   /* with files in place of templates and globs */
+    guint n_series; /* after which a stream ends; 0 is never */
 
     /* Set by the command: several inputs reach the consumer as one series. */
     bool joins_inputs;
@@ -34,12 +45,6 @@ typedef struct {
 } Reader;
 
 void reader_clear(Reader *reader);
-
-/* The entry for --num-series, among the command's own options. */
-GOptionEntry reader_series_option(Reader *reader);
-
-/* Adds the options that are properties of the sources. */
-void reader_add_options(Options *options);
 
 /* `command` is the subcommand's name, for the messages. */
 bool reader_check_usage(Reader *reader, const Options *options, const char *command,

@@ -1,7 +1,7 @@
 /* The inputs of a command that are frame files, which one framesrc reads as one run. */
 #pragma once
 
-#include "pipeline.h"
+#include "tools/cli/pipeline.h"
 
 /* Sets `*are_frames` to whether the inputs are frame files, templates or globs, and not HDF5 files.
  * Fails if there are both kinds. */

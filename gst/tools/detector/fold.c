@@ -2,21 +2,22 @@
  * joined into one projection. A single input gives a projection for each of its series. */
 #include "base/files.h"
 #include "base/masks.h"
-#include "draw.h"
 #include "frameio/maskfile.h"
 #include "memory/frame.h"
 #include "meta/series.h"
 #include "reader.h"
-#include "terminal.h"
+#include "tools/cli/draw.h"
+#include "tools/cli/paths.h"
+#include "tools/cli/terminal.h"
 
 typedef struct {
     Reader reader;
     GstElement *shadow_finder; /* or NULL; the pipeline owns it */
 
     /* From the command line. */
-    char *output, *draw, *mask_output;
+    const char *output, *draw, *mask_output;
     gboolean numbered, no_shadow;
-    gint64 expected; /* frames */
+    guint64 expected; /* frames */
 
     /* For the source's thread while the source runs, and for the main thread after that. */
     Pipeline renderer;
@@ -28,9 +29,6 @@ static void job_clear(Job *job)
 {
     reader_clear(&job->reader);
     pipeline_clear(&job->renderer);
-    g_free(job->output);
-    g_free(job->draw);
-    g_free(job->mask_output);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
 
@@ -115,9 +113,9 @@ static Status fold_all(Job *job)
         return STATUS_OK; /* Only rank 0 receives the projection. */
     if (job->n_projections == 0)
         return terminal_report(STATUS_FAILED, "%s gave no frames", job->reader.inputs[0]);
-    if (job->n_folded < (guint64)job->expected)
+    if (job->n_folded < job->expected)
         return terminal_report(STATUS_TOO_FEW,
-                               "%" G_GUINT64_FORMAT " frames were folded, and %" G_GINT64_FORMAT
+                               "%" G_GUINT64_FORMAT " frames were folded, and %" G_GUINT64_FORMAT
                                " expected",
                                job->n_folded, job->expected);
     return STATUS_OK;
@@ -125,10 +123,9 @@ static Status fold_all(Job *job)
 
 static bool check_usage(Job *job, const Options *options, ReticleError *error)
 {
-    if (job->expected < 0)
-        return RETICLE_FAIL(error, INVALID, "--expect cannot be negative");
-    if (job->no_shadow && (options_given(options, "mask") || options_given(options, "margin")))
-        return RETICLE_FAIL(error, INVALID, "--mask and --margin cannot go with --no-shadow");
+    const char *for_shadow = options_first_only_for(options, "shadowfind", "framefold");
+    if (job->no_shadow && for_shadow)
+        return RETICLE_FAIL(error, INVALID, "--%s cannot go with --no-shadow", for_shadow);
     return reader_check_usage(&job->reader, options, "fold", error);
 }
 
@@ -151,48 +148,20 @@ static bool check_given_mask(const Job *job, ReticleError *error)
     return is_safe;
 }
 
-Status command_fold(char **arguments)
+static Status run(const Options *options)
 {
-    g_auto(Job) job = {.reader = {.n_series = 1, .joins_inputs = true}};
-    const GOptionEntry own[] = {
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &job.output,
-         "Write the sum, maximum, count, shadow and mask to this NeXus file", "FILE"},
-        {"mask-output", 0, 0, G_OPTION_ARG_FILENAME, &job.mask_output,
-         "Write the last projection's mask as .edf, .tif or .npy, or as .xds for XDS.INP", "FILE"},
-        {"draw", 'd', 0, G_OPTION_ARG_FILENAME, &job.draw,
-         "Draw the last projection's mean and shadow into a .png or .jpg file", "FILE"},
-        {"no-shadow", 0, 0, G_OPTION_ARG_NONE, &job.no_shadow, "Do not look for the beam stop",
-         NULL},
-        {"expect", 0, 0, G_OPTION_ARG_INT64, &job.expected,
-         "Exit with code 3 if fewer than N frames were folded", "N"},
-        reader_series_option(&job.reader),
-        {"numbered", 0, 0, G_OPTION_ARG_NONE, &job.numbered,
-         "Write one file per series, with the next free number in place of the %d in --output",
-         NULL},
-        {0},
+    g_auto(Job) job = {
+        .reader = {.joins_inputs = true},
+        .output = options_text(options, "output"),
+        .draw = options_text(options, "draw"),
+        .mask_output = options_text(options, "mask-output"),
+        .numbered = options_flag(options, "numbered"),
+        .no_shadow = options_flag(options, "no-shadow"),
+        .expected = options_count(options, "expect"),
     };
-    g_autoptr(Options) options = options_new(
-        "INPUT...",
-        "Folds detector frames into an exact projection, finds the beam stop's shadow, and prints\n"
-        "a line of JSON. The input is a SIMPLON stream, or any number of runs and partial\n"
-        "projections, which are folded together. After Ctrl-C, the frames so far are written.",
-        "  reticle fold run_master.h5 --output projection.h5 --draw mean.png\n"
-        "  reticle fold run_*.cbf --variance --mask-output mask.edf\n"
-        "  reticle fold tcp://eiger:31001 --num-series 0 --numbered --output series-%03d.h5\n"
-        "  reticle fold part0.h5 part1.h5 --output projection.h5\n",
-        own);
-    reader_add_options(options);
-    options_add_properties(options, "hdf5sink", "compress");
-    options_add_properties(options, "shadowfind",
-                           "beam-x beam-y max-transmission offset gain mask margin");
-    options_add_properties(
-        options, "framefold",
-        "frames sentinel min-valid max-valid variance backend cuda-device-id n-threads");
     ReticleError error;
-    if (!options_parse(options, arguments, &job.reader.inputs))
-        return STATUS_USAGE;
     if (!check_usage(&job, options, &error))
-        return terminal_report(STATUS_USAGE, "%s. See reticle fold --help", error.message);
+        return options_refuse("%s", error.message);
     if (!path_check_utf8(job.reader.inputs, &error) ||
         (job.output && !path_check_output(job.output, job.reader.inputs, &error)) ||
         (job.mask_output && !check_mask_output(&job, &error)) ||
@@ -204,3 +173,43 @@ Status command_fold(char **arguments)
         return terminal_fail(&error);
     return fold_all(&job);
 }
+
+static const OwnOption own_options[] = {
+    {"output", 'o', OPTION_OUTPUT, "FILE",
+     "Write the sum, maximum, count, shadow and mask to this NeXus file"},
+    {"mask-output", 0, OPTION_OUTPUT, "FILE",
+     "Write the last projection's mask as .edf, .tif or .npy, or as .xds for XDS.INP"},
+    {"draw", 'd', OPTION_OUTPUT, "FILE",
+     "Draw the last projection's mean and shadow into a .png or .jpg file"},
+    {"no-shadow", 0, OPTION_FLAG, NULL, "Do not look for the beam stop"},
+    {"expect", 0, OPTION_COUNT, "N", "Exit with code 3 if fewer than N frames were folded"},
+    READER_OPTIONS,
+    {"numbered", 0, OPTION_FLAG, NULL,
+     "Write one file per series, with the next free number in place of the %d in --output"},
+    {0},
+};
+
+static const ElementOptions elements[] = {
+    {"framefold", .title = "Folding"},
+    {"shadowfind", .title = "The shadow and the mask"},
+    READER_ELEMENTS,
+    {"hdf5sink", .title = "The output", .omitted = "location pixels"},
+    {0},
+};
+
+const Command fold_command = {
+    .name = "fold",
+    .summary = "Fold a detector's files or stream into a projection, or merge projections",
+    .synopsis = "INPUT...",
+    .description =
+        "Folds detector frames into an exact projection, finds the beam stop's shadow, and prints "
+        "a line of JSON. The input is a SIMPLON stream, or any number of runs and partial "
+        "projections, which are folded together. After Ctrl-C, the frames so far are written.",
+    .examples = "reticle fold run_master.h5 --output projection.h5 --draw mean.png\n"
+                "reticle fold run_*.cbf --variance --mask-output mask.edf\n"
+                "reticle fold tcp://eiger:31001 --num-series 0 --numbered --output series-%03d.h5\n"
+                "reticle fold part0.h5 part1.h5 --output projection.h5\n",
+    .options = own_options,
+    .elements = elements,
+    .run = run,
+};

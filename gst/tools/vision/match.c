@@ -3,18 +3,19 @@
 #include <errno.h>
 #include <reticle/gst.h>
 
-#include "arguments.h"
 #include "base/files.h"
-#include "draw.h"
 #include "input.h"
-#include "terminal.h"
+#include "tools/cli/draw.h"
+#include "tools/cli/paths.h"
+#include "tools/cli/terminal.h"
 
 typedef struct {
     /* From the command line. */
-    GStrv models, inputs;
-    char *source, *draw;
-    gint64 max_frames; /* 0 for no limit */
-    int expected;      /* matches in each frame */
+    char *const *models;
+    GStrv inputs;
+    const char *source, *draw;
+    guint64 max_frames; /* 0 for no limit */
+    guint64 expected;   /* matches in each frame */
 
     bool draws_into_folder;
     int n_shapes;      /* 1 with --circle, --ring or --rectangle */
@@ -27,10 +28,7 @@ typedef struct {
 
 static void job_clear(Job *job)
 {
-    g_strfreev(job->models);
     g_strfreev(job->inputs);
-    g_free(job->source);
-    g_free(job->draw);
     g_hash_table_unref(job->stems);
     g_clear_pointer(&job->last, gst_sample_unref);
     pipeline_clear(&job->matcher);
@@ -49,7 +47,7 @@ static bool start_matcher(Job *job, const Options *options)
         return false;
     g_auto(GValue) others = G_VALUE_INIT;
     g_value_init(&others, GST_TYPE_ARRAY);
-    for (char **model = job->models + 1 - job->n_shapes; *model; model++) {
+    for (char *const *model = job->models + 1 - job->n_shapes; *model; model++) {
         GValue entry = G_VALUE_INIT;
         g_value_set_string(g_value_init(&entry, G_TYPE_STRING), *model);
         gst_value_array_append_and_take_value(&others, &entry);
@@ -116,14 +114,13 @@ static bool match_frame(Job *job, const char *name, GstSample *frame, ReticleErr
     GstBuffer *buffer = gst_sample_get_buffer(job->last);
     json_t *line = gst_reticle_json_from_buffer(buffer, job->n_frames++);
     json_object_set_new(line, "source", gst_reticle_json_from_text(name));
-    job->n_too_few += gst_reticle_match_count(buffer) < (guint)job->expected;
+    job->n_too_few += gst_reticle_match_count(buffer) < job->expected;
     return terminal_print(line, GST_RETICLE_JSON_STYLE, error);
 }
 
 static bool wants_more_frames(const Job *job)
 {
-    return !terminal_interruption() &&
-           (job->max_frames == 0 || job->n_frames < (guint64)job->max_frames);
+    return !terminal_interruption() && (job->max_frames == 0 || job->n_frames < job->max_frames);
 }
 
 /* Searches all frames of one input. If the input cannot be read, this reports it, sets `*status`
@@ -173,69 +170,30 @@ static Status match_all(Job *job)
     if (status == STATUS_OK && job->n_too_few > 0)
         return terminal_report(STATUS_TOO_FEW,
                                "%" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
-                               " frames have fewer than %d matches",
+                               " frames have fewer than %" G_GUINT64_FORMAT " matches",
                                job->n_too_few, job->n_frames, job->expected);
     return status;
 }
 
-Status command_match(char **arguments)
+static Status run(const Options *options)
 {
-    g_auto(Job) job = {.stems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    const GOptionEntry own[] = {
-        {"model", 'm', 0, G_OPTION_ARG_FILENAME_ARRAY, &job.models,
-         "A picture of the part, or a model file. Repeat it to search for several parts", "FILE"},
-        {"draw", 'd', 0, G_OPTION_ARG_FILENAME, &job.draw,
-         "Draw the last frame into a .png or .jpg file, or every frame into a folder", "PATH"},
-        {"source", 0, 0, G_OPTION_ARG_FILENAME, &job.source,
-         "Take frames from these GStreamer elements", "LAUNCH-LINE"},
-        {"num-frames", 'n', 0, G_OPTION_ARG_INT64, &job.max_frames, "Stop after N frames", "N"},
-        {"expect", 0, 0, G_OPTION_ARG_INT, &job.expected,
-         "Exit with code 3 if any frame has fewer than N matches", "N"},
-        {0},
+    g_auto(Job) job = {
+        .models = options_list(options, "model"),
+        .source = options_text(options, "source"),
+        .draw = options_text(options, "draw"),
+        .max_frames = options_count(options, "num-frames"),
+        .expected = options_count(options, "expect"),
+        /* A shape takes the place of the first model, and any files follow it. */
+        .n_shapes = options_first_given(options, "circle ring rectangle") ? 1 : 0,
+        .stems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
-    g_autoptr(Options) options = options_new(
-        "--model FILE INPUT...",
-        "Finds parts at any angle, and prints a line of JSON for each frame. An input is a "
-        "picture, a\n"
-        "folder of pictures, a video, a URI, or a camera: /dev/video0 or aravis://NAME.",
-        "  reticle match --model part.png scene.png --draw found.png\n"
-        "  reticle match -m nut.pm2d -m bolt.pm2d --scale-min 0.9 --scale-max 1.1 photos/\n"
-        "  reticle match -m part.png --explain 410,220 scene.png --draw why.png\n"
-        "  reticle match -m part.png --track /dev/video0\n",
-        own);
-    options_add_properties(
-        options, "pm2dmatch",
-        "min-score max-matches angle-min angle-max scale-min scale-max polarity region min-visible "
-        "max-overlap verify-threshold nms-radius timeout work-limit track homography camera-matrix "
-        "distortion model-name model-rect mask origin levels symmetry backend cuda-device-id "
-        "calibration part-height fit tolerance max-clutter max-residual track-distance "
-        "track-memory max-jog count-line "
-        "n-threads");
-    options_add_properties(options, "pm2dmatch", "channel model-pixel-aspect-ratio");
-    options_add_properties(options, "pm2dmatch", "circle ring rectangle");
-    options_add_properties(options, "pm2dmatch",
-                           "explain angle-step scale-step coarse-angle-factor scale-penalty");
-    options_add_properties(options, "pm2dspread", "min-contrast");
-    g_auto(GStrv) rest = NULL;
-    if (!options_parse(options, arguments, &rest))
-        return STATUS_USAGE;
-    const bool has_inputs = *rest != NULL, has_source = job.source != NULL;
-    /* A shape takes the place of the first model, and any files follow it. */
-    const bool has_shape = options_given(options, "circle") || options_given(options, "ring") ||
-                           options_given(options, "rectangle");
-    if (has_shape)
-        job.n_shapes = 1;
-    if (has_shape && !job.models)
-        job.models = g_new0(char *, 1);
-    if (!job.models || has_inputs == has_source)
-        return terminal_report(
-            STATUS_USAGE,
-            "match needs --model, and either inputs or --source. See reticle match --help");
-    if (job.expected < 0 || job.max_frames < 0)
-        return terminal_report(STATUS_USAGE, "--expect and --num-frames cannot be negative");
+    char *const *rest = options_arguments(options);
+    if ((!*job.models && !job.n_shapes) || (*rest != NULL) == (job.source != NULL))
+        return options_refuse("match needs --model, and either inputs or --source");
 
     ReticleError error;
-    job.inputs = job.source ? g_strdupv((char *[]){job.source, NULL}) : input_list(rest, &error);
+    job.inputs =
+        job.source ? g_strdupv((char *[]){(char *)job.source, NULL}) : input_list(rest, &error);
     if (!job.inputs || !path_check_utf8(job.models, &error))
         return terminal_fail(&error);
     if (job.draw && !prepare_drawing(&job, &error))
@@ -245,3 +203,38 @@ Status command_match(char **arguments)
         return terminal_fail(&job.matcher.error);
     return match_all(&job);
 }
+
+static const OwnOption own_options[] = {
+    {"model", 'm', OPTION_INPUTS, "FILE",
+     "A picture of the part, or a model file. Repeat it to search for several parts"},
+    {"draw", 'd', OPTION_OUTPUT, "PATH",
+     "Draw the last frame into a .png or .jpg file, or every frame into a folder"},
+    {"source", 0, OPTION_TEXT, "LAUNCH-LINE", "Take frames from these GStreamer elements"},
+    {"num-frames", 'n', OPTION_COUNT, "N", "Stop after N frames"},
+    {"expect", 0, OPTION_COUNT, "N", "Exit with code 3 if any frame has fewer than N matches"},
+    {0},
+};
+
+/* The command hands over one frame at a time, so none is ever late. */
+static const ElementOptions elements[] = {
+    {"pm2dmatch", .title = "The model and the search",
+     .omitted = "models extra-pictures save-model allow-no-model max-lateness attach-boxes"},
+    {"pm2dspread", .title = "The frame's edges", .omitted = "max-lateness"},
+    {0},
+};
+
+const Command match_command = {
+    .name = "match",
+    .summary = "Find parts in pictures, folders, videos or a camera's frames",
+    .synopsis = "--model FILE INPUT...",
+    .description =
+        "Finds parts at any angle, and prints a line of JSON for each frame. An input is a "
+        "picture, a folder of pictures, a video, a URI, or a camera: /dev/video0 or aravis://NAME.",
+    .examples = "reticle match --model part.png scene.png --draw found.png\n"
+                "reticle match -m nut.pm2d -m bolt.pm2d --scale-min 0.9 --scale-max 1.1 photos/\n"
+                "reticle match -m part.png --explain 410,220 scene.png --draw why.png\n"
+                "reticle match -m part.png --track /dev/video0\n",
+    .options = own_options,
+    .elements = elements,
+    .run = run,
+};

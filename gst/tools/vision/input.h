@@ -2,7 +2,7 @@
 #pragma once
 
 #include "imageio/reader.h"
-#include "pipeline.h"
+#include "tools/cli/pipeline.h"
 
 /* To initialise one, zero it. */
 typedef struct {
