@@ -3,12 +3,13 @@
 
 #include <string.h>
 
+#include "calib/calibration_private.h"
 #include "calib/lens.h"
 #include "core/memory.h"
 
 struct ReticleCalibration {
     int width, height;
-    bool has_plane;
+    bool has_plane, is_nominal;
     double table_homography[9]; /* of the calibrated plane itself */
     ReticlePm2dWorld world;     /* at the part's height */
     double from_world[9];       /* the inverse of its homography */
@@ -62,6 +63,21 @@ bool reticle_calibration_has_plane(const ReticleCalibration *calibration)
     return calibration->has_plane;
 }
 
+bool reticle_calibration_has_focal_length(const ReticleCalibration *calibration)
+{
+    return calibration->world.fx != 0 && !calibration->is_nominal;
+}
+
+void calibration_mark_nominal(ReticleCalibration *calibration)
+{
+    calibration->is_nominal = true;
+}
+
+const double *calibration_table_homography(const ReticleCalibration *calibration)
+{
+    return calibration->table_homography;
+}
+
 double reticle_calibration_pixel_size(const ReticleCalibration *calibration)
 {
     const double x = calibration->width > 0 ? (calibration->width - 1) / 2.0 : 320,
@@ -111,10 +127,11 @@ bool reticle_calibration_set_part_height(ReticleCalibration *calibration, double
     double from_world[9];
     geo_invert(calibration->table_homography, from_world);
     if (height != 0) {
-        if (!calibration->has_plane || world->fx == 0)
-            return RETICLE_FAIL(error, INVALID,
-                                "part-height needs a calibration with a camera matrix and a "
-                                "homography; calibrate with views of a board and one of the plane");
+        if (!calibration->has_plane || !reticle_calibration_has_focal_length(calibration))
+            return RETICLE_FAIL(
+                error, INVALID,
+                "part-height needs a calibration with a measured camera matrix and a "
+                "homography; calibrate with views of a board and one of the plane");
         const double camera[9] = {world->fx, world->skew, world->cx, 0, world->fy,
                                   world->cy, 0,           0,         1};
         double to_rays[9], pose[9];

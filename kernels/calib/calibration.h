@@ -29,6 +29,10 @@ RETICLE_API int reticle_calibration_height(const ReticleCalibration *calibration
  * and world coordinates are undistorted pixels. */
 RETICLE_API bool reticle_calibration_has_plane(const ReticleCalibration *calibration);
 
+/* Returns whether the calibration has a camera matrix that was measured. That of a fit to one plane
+ * is nominal: it only scales the distortion. */
+RETICLE_API bool reticle_calibration_has_focal_length(const ReticleCalibration *calibration);
+
 /* Returns the side of the square that covers as much of the plane as the frame's central pixel, in
  * world units. If the frames' size is not stated, that pixel is taken to be (320, 240). */
 RETICLE_API double reticle_calibration_pixel_size(const ReticleCalibration *calibration);
@@ -38,7 +42,7 @@ RETICLE_API bool reticle_calibration_check_size(const ReticleCalibration *calibr
                                                 int height, ReticleError *error);
 
 /* Measures on the plane that lies `height` world units nearer to the camera than the calibrated
- * one, such as the top of a thick part. Any height but 0 needs a homography and a camera matrix. */
+ * one, such as the top of a thick part. Any height but 0 needs a homography and a focal length. */
 RETICLE_API bool reticle_calibration_set_part_height(ReticleCalibration *calibration, double height,
                                                      ReticleError *error);
 
@@ -53,6 +57,11 @@ RETICLE_API void reticle_calibration_to_world(const ReticleCalibration *calibrat
 RETICLE_API void reticle_calibration_to_pixel(const ReticleCalibration *calibration, double *x,
                                               double *y);
 
-/* Makes a calibration from the bytes of a calibration file. */
+/* Makes a calibration from the bytes of a YAML file of OpenCV's or of ROS. */
 RETICLE_API ReticleCalibration *reticle_calibration_read(const void *bytes, size_t size,
                                                          ReticleError *error);
+
+/* Returns the text of a calibration file, which OpenCV reads too. The part's height is not stored.
+ * The caller frees the text with reticle_free(). */
+RETICLE_API char *reticle_calibration_write(const ReticleCalibration *calibration,
+                                            ReticleError *error);

@@ -9,10 +9,12 @@
 #include <string.h>
 #include <yaml.h>
 
-#include "calib/calibration.h"
+#include "calib/calibration_private.h"
+#include "core/memory.h"
 
-#define MAX_DEPTH 32 /* of nested lists: libyaml's time grows with the square of the depth */
-#define MAX_SIDE 1e6 /* pixels */
+#define MAX_DEPTH 32  /* of nested lists: libyaml's time grows with the square of the depth */
+#define MAX_TEXT 4096 /* bytes of a written file: three times what its 32 numbers can take */
+#define MAX_SIDE 1e6  /* pixels */
 
 typedef enum {
     KEY_WIDTH,
@@ -22,12 +24,13 @@ typedef enum {
     KEY_HOMOGRAPHY,
     KEY_FISHEYE,
     KEY_MODEL,
+    KEY_NOMINAL,
     N_KEYS,
 } Key;
 
 static const char *const key_names[N_KEYS] = {
     "image_width", "image_height",  "camera_matrix",    "distortion_coefficients",
-    "homography",  "fisheye_model", "distortion_model",
+    "homography",  "fisheye_model", "distortion_model", "nominal_focal_length",
 };
 
 typedef struct {
@@ -254,9 +257,12 @@ static ReticleCalibration *calibration_of(const Entry *entries, ReticleError *er
     if (!check_entries(entries, error) || !take_side(entries, KEY_WIDTH, &width, error) ||
         !take_side(entries, KEY_HEIGHT, &height, error))
         return NULL;
-    return reticle_calibration_new(width, height, numbers_of(&entries[KEY_HOMOGRAPHY]),
-                                   numbers_of(&entries[KEY_CAMERA_MATRIX]),
-                                   numbers_of(&entries[KEY_DISTORTION]), error);
+    ReticleCalibration *calibration = reticle_calibration_new(
+        width, height, numbers_of(&entries[KEY_HOMOGRAPHY]),
+        numbers_of(&entries[KEY_CAMERA_MATRIX]), numbers_of(&entries[KEY_DISTORTION]), error);
+    if (calibration && entries[KEY_NOMINAL].values[0] != 0)
+        calibration_mark_nominal(calibration);
+    return calibration;
 }
 
 /* Returns the offset of the line end after OpenCV's "%YAML:1.0", which is not valid YAML, or 0 if
@@ -301,4 +307,59 @@ ReticleCalibration *reticle_calibration_read(const void *bytes, size_t size, Ret
     if (reader.c_locale)
         freelocale(reader.c_locale);
     return calibration;
+}
+
+static void write_matrix(FILE *file, Key key, size_t rows, ReticleNumbers numbers)
+{
+    const size_t columns = numbers.n / rows;
+    fprintf(file, "%s: !!opencv-matrix\n   rows: %zu\n   cols: %zu\n   dt: d\n   data: [",
+            key_names[key], rows, columns);
+    for (size_t i = 0; i < numbers.n; i++)
+        fprintf(file, "%s %.16e%s", i > 0 && i % 3 == 0 ? "\n          " : "", numbers.values[i],
+                i + 1 < numbers.n ? "," : " ]\n");
+}
+
+/* The distortion comes last. The reader requires it, and so notices a file that is cut off. */
+static void write_entries(FILE *file, const ReticleCalibration *calibration)
+{
+    const ReticlePm2dWorld *lens = reticle_calibration_world(calibration);
+    fputs("%YAML:1.0\n---\n", file);
+    if (reticle_calibration_width(calibration) > 0)
+        fprintf(file, "%s: %d\n%s: %d\n", key_names[KEY_WIDTH],
+                reticle_calibration_width(calibration), key_names[KEY_HEIGHT],
+                reticle_calibration_height(calibration));
+    if (lens->fx != 0) {
+        double camera[9];
+        calibration_camera_matrix(lens, camera);
+        if (!reticle_calibration_has_focal_length(calibration))
+            fprintf(file, "%s: 1\n", key_names[KEY_NOMINAL]);
+        write_matrix(file, KEY_CAMERA_MATRIX, 3, (ReticleNumbers){camera, 9});
+    }
+    if (reticle_calibration_has_plane(calibration) || lens->fx == 0)
+        write_matrix(file, KEY_HOMOGRAPHY, 3,
+                     (ReticleNumbers){calibration_table_homography(calibration), 9});
+    if (lens->fx != 0)
+        write_matrix(file, KEY_DISTORTION, 1,
+                     lens->distorted ? calibration_distortion(lens)
+                                     : (ReticleNumbers){lens->distortion, 5});
+}
+
+char *reticle_calibration_write(const ReticleCalibration *calibration, ReticleError *error)
+{
+    char *text = reticle_alloc_zeroed(MAX_TEXT, 1, error);
+    const locale_t c_locale = newlocale(LC_ALL_MASK, "C", NULL);
+    FILE *file = text && c_locale ? fmemopen(text, MAX_TEXT, "w") : NULL;
+    if (file) {
+        const locale_t before = uselocale(c_locale);
+        write_entries(file, calibration);
+        uselocale(before);
+        fclose(file);
+    } else {
+        reticle_error_set(error, RETICLE_ERROR_NO_MEMORY, "no memory to write the calibration");
+        reticle_free(text);
+        text = NULL;
+    }
+    if (c_locale)
+        freelocale(c_locale);
+    return text;
 }

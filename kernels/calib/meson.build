@@ -1,2 +1,4 @@
-kernel_sources += files('calibration.c',
-  'file.c', 'lens.c', 'sampling.c', 'topview.c', 'world.c')
+kernel_sources += files(
+  'board.c', 'calibration.c', 'corner.c', 'file.c', 'leastsquares.c', 'lens.c',
+  'planefit.c', 'planemodel.c', 'sampling.c', 'topview.c', 'world.c',
+)

@@ -34,3 +34,56 @@
  * the top view grows quickly towards the horizon. Origin: a part there has a quarter of its size at
  * the centre. */
 #define TOP_VIEW_MAX_AREA_RATIO 16.0
+
+/* The constants below make a calibration. The tuning benchmark does not vary them. They were chosen
+ * on simulated cells and on two real boards, and `./run bench calibrate` measures the result. */
+
+/* How far a corner's edges are followed, in squares. If it is lower, noise moves the corner more.
+ * If it is higher, the blur of the next corner does. */
+#define CORNER_REACH 0.45
+
+/* The half-width of the band that is sampled along an edge: in squares, and at least in pixels. If
+ * it is lower, a blurred edge does not fit into it. If it is higher, markers in the squares do. */
+#define CORNER_BAND 0.1
+#define CORNER_MIN_BAND 3.0
+
+/* The least area of a square, in pixels. Smaller squares are all blur. */
+#define CORNER_MIN_SQUARE_AREA 20.0
+
+/* How far a corner may lie from where it is expected, in squares. At 0.5 it could be the next. */
+#define CORNER_MAX_SHIFT 0.3
+
+/* A corner's iteration ends with a step of this many pixels, and fails after this many steps. */
+#define CORNER_TOLERANCE 1e-3
+#define CORNER_MAX_ITERATIONS 20
+
+/* The least correlation of a corner's samples with an ideal corner. Where a board ends, it is 0.58
+ * at the most. If it is higher, blurred corners are lost. */
+#define CORNER_MIN_CONTRAST 0.6
+
+/* The most that opposite samples may differ, in standard deviations of all samples. If it is lower,
+ * noisy corners are lost. If it is higher, corners under dirt or glare are kept. */
+#define CORNER_MAX_ASYMMETRY 0.2
+
+/* Points count as collinear if they spread across their line by less than this fraction of their
+ * spread along it. If it is higher, the points of a narrow belt are refused. */
+#define PLANE_MIN_WIDTH 0.02
+
+/* A pair is left out if its error is this many times the median, and at least this many pixels.
+ * With normal noise, 4 medians are exceeded by 1 pair in 65,000. */
+#define PLANE_OUTLIER_RATIO 4.0
+#define PLANE_MIN_OUTLIER 0.5
+
+/* Before the lens is fitted, a pair is also kept if its error is within this fraction of the
+ * points' radius. If it is lower, distortion passes for wrong points. */
+#define PLANE_FIRST_LIMIT 0.05
+
+/* The F statistic that further terms of distortion must reach, and the least noise in pixels that
+ * it assumes. With many points, noise reaches 10 in 1 fit of 600. */
+#define PLANE_MIN_F 10.0
+#define PLANE_MIN_NOISE 1e-3
+
+/* A fit is doubtful past this RMS error in pixels, and is refused past this fraction of the points'
+ * radius. */
+#define PLANE_DOUBTFUL_RMS 1.0
+#define PLANE_MAX_RMS 0.05
