@@ -1,6 +1,8 @@
 /* Reads `mask` files, and makes the masks of projections with kernels/mask. */
 #include "base/masks.h"
 
+#include <stdio.h>
+
 #include "frameio/framefile.h"
 #include "mask/mask.h"
 #include "memory/frame.h"
@@ -18,21 +20,92 @@ static GstBuffer *allocate(size_t size, void **memory, ReticleError *error)
                    : NULL;
 }
 
-GBytes *gst_reticle_mask_read(const char *path, int *width, int *height, ReticleError *error)
+static GBytes *mask_of_image(const ReticleImage *image, int *width, int *height,
+                             ReticleError *error)
+{
+    const size_t n_pixels = (size_t)image->width * (size_t)image->height;
+    uint8_t *marks = reticle_alloc(n_pixels, 1, error);
+    if (!marks)
+        return NULL;
+    reticle_mask_from_image(image, marks, NULL);
+    *width = image->width;
+    *height = image->height;
+    return g_bytes_new_with_free_func(marks, n_pixels, reticle_free, marks);
+}
+
+static GBytes *read_frame_file(const char *path, int *width, int *height, ReticleError *error)
 {
     ReticleImage image;
-    if (!frame_file_read(path, &image, error)) {
-        reticle_error_prefix(error, "mask");
+    if (!frame_file_read(path, &image, error))
+        return NULL;
+    GBytes *mask = mask_of_image(&image, width, height, error);
+    reticle_free(image.data);
+    return mask;
+}
+
+static bool is_hdf5(const char *path)
+{
+    char signature[4] = {0};
+    /* Opening a pipe would wait for its writer. */
+    FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return false;
+    const size_t n_read = fread(signature, sizeof signature, 1, file);
+    fclose(file);
+    return n_read == 1 && memcmp(signature, "\x89HDF", sizeof signature) == 0;
+}
+
+/* Returns the last plane of a projection file's mask. hdf5src reads it in a pipeline of its own,
+ * because this library does not depend on HDF5. */
+static GstSample *read_stored_mask(const char *path, ReticleError *error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GstElement) pipeline = gst_parse_launch_full(
+        "hdf5src name=source dataset=/entry/data/mask ! bslz4decode backend=cpu ! "
+        "fakesink name=sink",
+        NULL, GST_PARSE_FLAG_FATAL_ERRORS, &cause);
+    if (!pipeline) {
+        g_autofree char *name = g_filename_display_name(path);
+        reticle_error_set(error, RETICLE_ERROR_UNSUPPORTED,
+                          "%s: it is an HDF5 file, but there is %s", name, cause->message);
         return NULL;
     }
-    *width = image.width;
-    *height = image.height;
-    const size_t n_pixels = (size_t)image.width * (size_t)image.height;
-    uint8_t *marks = reticle_alloc(n_pixels, 1, error);
-    if (marks)
-        reticle_mask_from_image(&image, marks, NULL);
-    reticle_free(image.data);
-    return marks ? g_bytes_new_with_free_func(marks, n_pixels, reticle_free, marks) : NULL;
+    gst_child_proxy_set(GST_CHILD_PROXY(pipeline), "source::location", path, NULL);
+    g_autoptr(GstBus) bus = gst_element_get_bus(pipeline);
+    gst_element_set_state(pipeline, GST_STATE_PLAYING);
+    g_autoptr(GstMessage) end =
+        gst_bus_timed_pop_filtered(bus, GST_CLOCK_TIME_NONE, GST_MESSAGE_EOS | GST_MESSAGE_ERROR);
+    GstSample *sample = NULL;
+    if (GST_MESSAGE_TYPE(end) == GST_MESSAGE_ERROR)
+        gst_message_parse_error(end, &cause, NULL);
+    else
+        gst_child_proxy_get(GST_CHILD_PROXY(pipeline), "sink::last-sample", &sample, NULL);
+    gst_element_set_state(pipeline, GST_STATE_NULL);
+    if (!sample)
+        reticle_error_set(error, RETICLE_ERROR_INVALID, "%s",
+                          cause ? cause->message : "the file has no projection");
+    return sample;
+}
+
+static GBytes *read_projection_file(const char *path, int *width, int *height, ReticleError *error)
+{
+    g_autoptr(GstSample) sample = read_stored_mask(path, error);
+    GstReticleLayout layout;
+    g_auto(GstReticleFrame) frame = {0};
+    if (!sample || !gst_reticle_layout_from_caps(&layout, gst_sample_get_caps(sample), error) ||
+        !gst_reticle_frame_map(&frame, &layout, gst_sample_get_buffer(sample), GST_MAP_READ, NULL,
+                               error))
+        return NULL;
+    return mask_of_image(&frame.image, width, height, error);
+}
+
+GBytes *gst_reticle_mask_read(const char *path, int *width, int *height, ReticleError *error)
+{
+    GBytes *mask = is_hdf5(path) ? read_projection_file(path, width, height, error)
+                                 : read_frame_file(path, width, height, error);
+    if (!mask)
+        reticle_error_prefix(error, "mask");
+    return mask;
 }
 
 bool gst_reticle_mask_check_size(const char *path, int width, int height,

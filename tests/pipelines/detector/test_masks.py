@@ -87,6 +87,18 @@ def test_a_given_mask_is_part_of_the_mask(stopped, tmp_path):
     assert "given.npy: the mask is 160x50, but the frames are 160x160" in complaint
 
 
+@pytest.mark.parametrize("options", [[], ["--compress"]])
+def test_a_projection_file_serves_as_a_mask(stopped, tmp_path, options):
+    _, mask, _ = fold(stopped, "--margin", 5, *options)
+    (line, *_), _ = reticle("scan", stopped, "--mask", tmp_path / "run-folded.h5")
+    assert line["spots"]["total"] == expose(FLAT * ~STOP, 3)[0][~mask].sum()
+
+
+def test_an_hdf5_file_with_no_mask_is_refused_as_a_mask(stopped):
+    _, complaint = reticle("scan", stopped, "--mask", stopped, status=1)
+    assert re.search("mask: .*run.h5.*/entry/data/mask", complaint)
+
+
 def test_a_stored_shadow_does_not_stay_in_the_mask_of_a_merge(tmp_path):
     pixel_mask = ((X == 3) & (Y == 3)).astype("u4") << 8
     fold(write_run(tmp_path, expose(FLAT * ~STOP, 3), pixel_mask))
