@@ -259,9 +259,10 @@ static void install_properties(GstConv3x3Class *klass)
         {.spec = g_param_spec_enum("chosen-method", "Chosen method",
                                    "The method used for the last frame", method, RETICLE_CONV_AUTO,
                                    GST_RETICLE_PARAM_STATUS)},
-        {g_param_spec_string("kernel", "Kernel",
-                             "A list of kernels, each nine numbers in row order or " KERNEL_PRESETS,
-                             "identity", flags),
+        {g_param_spec_string(
+             "kernel", "Kernel",
+             "A list of kernels, each nine numbers in row order or " RETICLE_CONV_PRESETS,
+             "identity", flags),
          GST_RETICLE_MEMBER(Settings, kernel)},
         {g_param_spec_double("divisor", "Divisor", "Divides every tap", -G_MAXDOUBLE, G_MAXDOUBLE,
                              1, flags),

@@ -1,38 +1,18 @@
-/* Parses conv3x3's `kernel` property, and holds the taps of its presets. */
+/* Parses conv3x3's `kernel` property. */
 #include "kernelbank.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "conv/conv.h"
 
-static const struct {
-    const char *name, *alias;
-    int divisor, taps[RETICLE_CONV_TAPS];
-} presets[] = {
-    {"identity", "", 1, {0, 0, 0, 0, 1, 0, 0, 0, 0}},
-    {"blur", "gaussian", 16, {1, 2, 1, 2, 4, 2, 1, 2, 1}},
-    {"box", "", 9, {1, 1, 1, 1, 1, 1, 1, 1, 1}},
-    {"sharpen", "", 1, {0, -1, 0, -1, 5, -1, 0, -1, 0}},
-    {"sobel-x", "sobel", 1, {-1, 0, 1, -2, 0, 2, -1, 0, 1}},
-    {"sobel-y", "", 1, {-1, -2, -1, 0, 0, 0, 1, 2, 1}},
-    {"scharr-x", "scharr", 1, {-3, 0, 3, -10, 0, 10, -3, 0, 3}},
-    {"scharr-y", "", 1, {-3, -10, -3, 0, 0, 0, 3, 10, 3}},
-    {"laplace", "laplacian", 1, {0, 1, 0, 1, -4, 1, 0, 1, 0}},
-};
-
 static bool append_preset(GArray *taps, const char *word)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(presets); i++) {
-        if (g_ascii_strcasecmp(word, presets[i].name) != 0 &&
-            g_ascii_strcasecmp(word, presets[i].alias) != 0)
-            continue;
-        for (int k = 0; k < RETICLE_CONV_TAPS; k++)
-            g_array_append_vals(taps, &(double){(double)presets[i].taps[k] / presets[i].divisor},
-                                1);
-        return true;
-    }
-    return false;
+    g_autofree char *name = g_ascii_strdown(word, -1);
+    double preset[RETICLE_CONV_TAPS];
+    if (!reticle_conv_preset(name, preset))
+        return false;
+    g_array_append_vals(taps, preset, RETICLE_CONV_TAPS);
+    return true;
 }
 
 /* Appends the taps of a preset's name, or a single number. */
@@ -49,9 +29,9 @@ static bool append_word(GArray *taps, const char *word, ReticleError *error)
     char *end;
     const double tap = g_ascii_strtod(word, &end);
     if (*end || !isfinite(tap))
-        return RETICLE_FAIL(error, INVALID,
-                            "kernel: \"%s\" is not a finite number, nor one of " KERNEL_PRESETS,
-                            word);
+        return RETICLE_FAIL(
+            error, INVALID,
+            "kernel: \"%s\" is not a finite number, nor one of " RETICLE_CONV_PRESETS, word);
     g_array_append_val(taps, tap);
     return true;
 }

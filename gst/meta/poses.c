@@ -2,29 +2,25 @@
 
 #include <math.h>
 
-/* Rounds to a multiple of 1 / `steps_per_unit`. Adding 0 turns -0 into 0. */
-static double rounded(double value, double steps_per_unit)
-{
-    return round(value * steps_per_unit) / steps_per_unit + 0.0;
-}
+#include "pm2d/results.h"
 
 double gst_reticle_rounded_angle(double angle)
 {
-    return rounded(angle, 1e4) <= -180 ? 180 : rounded(angle, 1e4);
+    return reticle_pm2d_round_angle(angle);
 }
 
 double gst_reticle_rounded_score(double score)
 {
-    return rounded(score, 1e4);
+    return reticle_pm2d_round_score(score);
 }
 
-static void set_pose(GstStructure *entry, const ReticlePm2dMatch *match)
+static void set_pose(GstStructure *entry, const ReticlePm2dMatch *exact)
 {
-    gst_structure_set(entry, "x", G_TYPE_DOUBLE, rounded(match->x, 1e4), "y", G_TYPE_DOUBLE,
-                      rounded(match->y, 1e4), "angle", G_TYPE_DOUBLE,
-                      gst_reticle_rounded_angle(match->angle), "scale", G_TYPE_DOUBLE,
-                      rounded(match->scale, 1e6), "score", G_TYPE_DOUBLE,
-                      gst_reticle_rounded_score(match->score), NULL);
+    ReticlePm2dMatch match = *exact;
+    reticle_pm2d_round_match(&match);
+    gst_structure_set(entry, "x", G_TYPE_DOUBLE, match.x, "y", G_TYPE_DOUBLE, match.y, "angle",
+                      G_TYPE_DOUBLE, match.angle, "scale", G_TYPE_DOUBLE, match.scale, "score",
+                      G_TYPE_DOUBLE, match.score, NULL);
 }
 
 static void append_number(GValue *array, double value)
@@ -34,15 +30,12 @@ static void append_number(GValue *array, double value)
     gst_value_array_append_and_take_value(array, &number);
 }
 
-/* The numbers are rounded such that no point of the largest model moves by 0.001 pixels in the
- * largest frame. */
 static void set_transform(GstStructure *entry, const double *transform)
 {
-    static const double steps_per_unit[9] = {1e8, 1e8, 1e4, 1e8, 1e8, 1e4, 1e13, 1e13, 1};
     GValue numbers = G_VALUE_INIT;
     gst_value_array_init(&numbers, 9);
     for (int i = 0; i < 9; i++)
-        append_number(&numbers, rounded(transform[i], steps_per_unit[i]));
+        append_number(&numbers, transform[i]);
     gst_structure_take_value(entry, "transform", &numbers);
 }
 
@@ -59,28 +52,31 @@ bool gst_reticle_match_get_details(const GstStructure *entry, ReticlePm2dDetails
     return true;
 }
 
-static void set_measures(GstStructure *entry, const ReticlePm2dMatch *match)
+static void set_measures(GstStructure *entry, const ReticlePm2dMatch *exact)
 {
-    gst_structure_set(entry, "visible", G_TYPE_DOUBLE, rounded(match->visible, 1e4), "residual",
-                      G_TYPE_DOUBLE, rounded(match->residual, 1e4), "clutter", G_TYPE_DOUBLE,
-                      rounded(match->clutter, 1e4), NULL);
+    ReticlePm2dMatch match = *exact;
+    reticle_pm2d_round_match(&match);
+    gst_structure_set(entry, "visible", G_TYPE_DOUBLE, match.visible, "residual", G_TYPE_DOUBLE,
+                      match.residual, "clutter", G_TYPE_DOUBLE, match.clutter, NULL);
     GValue corners = G_VALUE_INIT;
     gst_value_array_init(&corners, 4);
     for (int i = 0; i < 4; i++) {
         GValue corner = G_VALUE_INIT;
         gst_value_array_init(&corner, 2);
         for (int axis = 0; axis < 2; axis++)
-            append_number(&corner, rounded(match->corners[i][axis], 1e3));
+            append_number(&corner, match.corners[i][axis]);
         gst_value_array_append_and_take_value(&corners, &corner);
     }
     gst_structure_take_value(entry, "corners", &corners);
 }
 
-static void set_details(GstStructure *entry, const ReticlePm2dDetails *details)
+static void set_details(GstStructure *entry, const ReticlePm2dDetails *exact)
 {
-    set_transform(entry, details->transform);
-    gst_structure_set(entry, "growth", G_TYPE_DOUBLE, rounded(details->growth, 1e4), "margin",
-                      G_TYPE_DOUBLE, gst_reticle_rounded_score(details->margin), NULL);
+    ReticlePm2dDetails details = *exact;
+    reticle_pm2d_round_details(&details);
+    set_transform(entry, details.transform);
+    gst_structure_set(entry, "growth", G_TYPE_DOUBLE, details.growth, "margin", G_TYPE_DOUBLE,
+                      details.margin, NULL);
 }
 
 void gst_reticle_match_set_details(GstStructure *entry, const ReticlePm2dMatch *match,

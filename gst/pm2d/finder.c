@@ -6,13 +6,10 @@
 #include "cameraframe.h"
 #include "meta/pyramidmeta.h"
 #include "pm2d/gpu.h"
+#include "pm2d/results.h"
 #include "pm2d/trace.h"
 
 #define GST_CAT_DEFAULT gst_reticle_debug_category(finder->element)
-
-/* Matches of different mixes are taken for the same part if the intersection of their boxes is this
- * fraction of the union. One matcher compares their edges instead. */
-#define SAME_PART_OVERLAP 0.7
 
 /* One model of one matcher. */
 typedef struct {
@@ -504,19 +501,6 @@ static int compare_scores(gconstpointer a, gconstpointer b)
     return (first < second) - (first > second);
 }
 
-static double area_of(ReticleRect rect)
-{
-    return (double)rect.width * rect.height;
-}
-
-static bool is_same_part(const Found *a, const Found *b)
-{
-    const ReticleRect first = reticle_pm2d_match_bounds(&a->match),
-                      second = reticle_pm2d_match_bounds(&b->match);
-    const double shared = area_of(reticle_rect_intersect(first, second));
-    return shared >= SAME_PART_OVERLAP * (area_of(first) + area_of(second) - shared);
-}
-
 /* Returns whether a match stays, given the `n_kept` better ones. */
 static bool stays(const Pm2dFinder *finder, const Found *found, const Found *kept, guint n_kept)
 {
@@ -525,7 +509,7 @@ static bool stays(const Pm2dFinder *finder, const Found *found, const Found *kep
     size_t n_of_model = 0;
     for (guint i = 0; i < n_kept; i++) {
         if (kept[i].group != found->group && criteria->max_overlap < 1 &&
-            is_same_part(&kept[i], found))
+            reticle_pm2d_is_same_part(&kept[i].match, &found->match))
             return false;
         n_of_model += kept[i].match.model == found->match.model;
     }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/files.h"
+#include "pm2d/results.h"
 #include "storedsettings.h"
 
 static void taught_clear(gpointer data)
@@ -312,27 +313,13 @@ GstStructure *pm2d_model_set_describe(const Pm2dModelSet *set)
 bool pm2d_model_set_check_frame(const Pm2dModelSet *set, int width, int height, double pixel_aspect,
                                 ReticleError *error)
 {
-    const double square_width = width * pixel_aspect;
     for (guint i = 0; i < set->entries->len; i++) {
         const Pm2dEntry *entry = pm2d_model_set_entry(set, i);
         const ReticleRect region = g_array_index(set->criteria, ReticlePm2dCriteria, i).region;
-        const double part_width =
-                         fmin(entry->info.part_width, entry->info.width) * entry->range.scale_min,
-                     part_height =
-                         fmin(entry->info.part_height, entry->info.height) * entry->range.scale_min;
-        if (fmin(part_width, part_height) > fmin(square_width, height) ||
-            fmax(part_width, part_height) > hypot(square_width, height))
-            return RETICLE_FAIL(error, INVALID,
-                                "model \"%s\" is larger than the frame: its edges span %.0fx%.0f "
-                                "at scale-min, and the frame is %dx%d; "
-                                "lower scale-min, or choose a smaller piece with model-rect",
-                                entry->name, part_width, part_height, width, height);
-        if (!reticle_rect_is_empty(region) && reticle_rect_is_empty(reticle_rect_intersect(
-                                                  region, (ReticleRect){0, 0, width, height})))
-            return RETICLE_FAIL(error, INVALID,
-                                "region <%d,%d,%d,%d> lies outside the frame of %dx%d; write it as "
-                                "<x,y,width,height>",
-                                region.x, region.y, region.width, region.height, width, height);
+        if (!reticle_pm2d_target_check_frame(
+                &(ReticlePm2dTarget){entry->trained->model, entry->range}, entry->name, region,
+                width, height, pixel_aspect, error))
+            return false;
     }
     return true;
 }

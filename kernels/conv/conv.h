@@ -47,6 +47,12 @@ typedef struct {
     RETICLE_VALUE(ReticleConv, NULL, 1, 1, 0, {false, {false, 0}}, RETICLE_CONV_AUTO, \
                   RETICLE_CONV_DEFAULT_BUDGET)
 
+#define RETICLE_CONV_PRESETS \
+    "identity, blur, box, sharpen, sobel-x, sobel-y, scharr-x, scharr-y or laplace"
+
+/* Gives the taps of one of RETICLE_CONV_PRESETS, or returns false for any other name. */
+RETICLE_API bool reticle_conv_preset(const char *name, double taps[RETICLE_CONV_TAPS]);
+
 /* Checks the kernels, the divisor, the offset and the method, without a frame. */
 RETICLE_API bool reticle_conv_check(const ReticleConv *conv, ReticleError *error);
 

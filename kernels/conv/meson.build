@@ -5,6 +5,7 @@ kernel_sources += files(
   'direct.c',
   'gpu.c',
   'im2col.c',
+  'presets.c',
 )
 simd_sources += files('conv_simd.c')
 orc_programs += files('conv_rows.orc')

@@ -9,6 +9,7 @@ kernel_sources += files(
   'rate.c',
   'refine.c',
   'report.c',
+  'results.c',
   'rivals.c',
   'search.c',
   'similarity.c',
