@@ -9,39 +9,6 @@
 /* The cells of a row whose nodes are interpolated at a time. */
 #define CELLS_PER_CHUNK 64
 
-/* A point of the frame, and its derivatives by the top view's coordinates. */
-typedef struct {
-    float x, y;
-    float xx, xy, yx, yy;
-} Mapped;
-
-/* Maps a level-0 point of the top view. Outside the grid, its outer cells are extended. */
-static inline Mapped map_point(const TopViewGrid *grid, float x, float y)
-{
-    const float per_cell = 1.0F / EDGE_WARP_CELL, u = x * per_cell, v = y * per_cell;
-    const int column = clamp_int((int)u, 0, grid->n_columns - 2),
-              row = clamp_int((int)v, 0, grid->n_rows - 2);
-    const float across = u - (float)column, down = v - (float)row;
-    const size_t upper = (size_t)row * (size_t)grid->n_columns + (size_t)column,
-                 lower = upper + (size_t)grid->n_columns;
-    float at[2], by_x[2], by_y[2];
-    for (int axis = 0; axis < 2; axis++) {
-        const float *nodes = axis == 0 ? grid->x : grid->y;
-        const float above = nodes[upper + 1] - nodes[upper],
-                    below = nodes[lower + 1] - nodes[lower];
-        const float start = nodes[upper] + across * above;
-        by_x[axis] = above + down * (below - above);
-        by_y[axis] = nodes[lower] + across * below - start;
-        at[axis] = start + down * by_y[axis];
-    }
-    return (Mapped){at[0],
-                    at[1],
-                    by_x[0] * per_cell,
-                    by_y[0] * per_cell,
-                    by_x[1] * per_cell,
-                    by_y[1] * per_cell};
-}
-
 typedef struct {
     const TopViewGrid *grid;
     EdgeDsp dsp;
@@ -95,8 +62,8 @@ bool reticle_top_view_resample(const ReticleTopView *view, const ReticleImage *f
     for (int y = 0; y < out->height; y++) {
         void *row = reticle_image_row(out, y);
         for (int x = 0; x < out->width; x++) {
-            const Mapped at =
-                map_point(&view->grids[0], (float)left + (float)x, (float)top + (float)y);
+            const TopViewPoint at =
+                top_view_map(&view->grids[0], (float)left + (float)x, (float)top + (float)y);
             const int value = (int)(edge_sample_of(is_deep, frame, at.x, at.y) + 0.5F);
             if (is_deep)
                 ((UnalignedU16 *)row)[x] = (uint16_t)value;
@@ -119,8 +86,8 @@ void top_view_depths(const ReticleTopView *view, int level, int left, int top,
     const float factor = (float)(1 << level);
     const float x = (float)geo_from_level(left, level), y = (float)geo_from_level(top, level);
     for (int i = 0; i < probes->n; i++) {
-        const Mapped at =
-            map_point(&view->grids[0], x + factor * probes->x[i], y + factor * probes->y[i]);
+        const TopViewPoint at =
+            top_view_map(&view->grids[0], x + factor * probes->x[i], y + factor * probes->y[i]);
         depths[i] = depth_of(view, at.x, at.y) / factor;
     }
 }
@@ -135,7 +102,7 @@ void top_view_probe(const ReticleTopView *view, const EdgeDsp *dsp, const Reticl
     own.reach = probes->reach;
     own.either_sign = probes->either_sign;
     for (int i = 0; i < n; i++) {
-        const Mapped at = map_point(&view->grids[0], probes->x[i], probes->y[i]);
+        const TopViewPoint at = top_view_map(&view->grids[0], probes->x[i], probes->y[i]);
         /* A normal is mapped by the inverse of the transposed Jacobian. */
         const float nx = at.yy * probes->nx[i] - at.yx * probes->ny[i],
                     ny = at.xx * probes->ny[i] - at.xy * probes->nx[i];

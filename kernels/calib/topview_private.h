@@ -26,6 +26,39 @@ struct ReticleTopView {
     TopViewGrid grids[2]; /* by level */
 };
 
+/* A point of the frame, and its derivatives by the top view's coordinates. */
+typedef struct {
+    float x, y;
+    float xx, xy, yx, yy;
+} TopViewPoint;
+
+/* Maps a level-0 point of the top view. Outside the grid, its outer cells are extended. */
+static inline TopViewPoint top_view_map(const TopViewGrid *grid, float x, float y)
+{
+    const float per_cell = 1.0F / EDGE_WARP_CELL, u = x * per_cell, v = y * per_cell;
+    const int column = clamp_int((int)u, 0, grid->n_columns - 2),
+              row = clamp_int((int)v, 0, grid->n_rows - 2);
+    const float across = u - (float)column, down = v - (float)row;
+    const size_t upper = (size_t)row * (size_t)grid->n_columns + (size_t)column,
+                 lower = upper + (size_t)grid->n_columns;
+    float at[2], by_x[2], by_y[2];
+    for (int axis = 0; axis < 2; axis++) {
+        const float *nodes = axis == 0 ? grid->x : grid->y;
+        const float above = nodes[upper + 1] - nodes[upper],
+                    below = nodes[lower + 1] - nodes[lower];
+        const float start = nodes[upper] + across * above;
+        by_x[axis] = above + down * (below - above);
+        by_y[axis] = nodes[lower] + across * below - start;
+        at[axis] = start + down * by_y[axis];
+    }
+    return (TopViewPoint){at[0],
+                          at[1],
+                          by_x[0] * per_cell,
+                          by_y[0] * per_cell,
+                          by_x[1] * per_cell,
+                          by_y[1] * per_cell};
+}
+
 /* Fails unless the frame has the top view's frame size. */
 bool top_view_check_frame(const ReticleTopView *view, int width, int height, ReticleError *error);
 

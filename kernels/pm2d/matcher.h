@@ -199,6 +199,11 @@ RETICLE_API bool reticle_pm2d_matcher_find(ReticlePm2dMatcher *matcher, const Re
 RETICLE_API const double *reticle_pm2d_matcher_transform(const ReticlePm2dMatcher *matcher,
                                                          size_t match);
 
+/* Returns the same for the top view of a calibrated search, where it is exact. Without a top view,
+ * the two are equal. */
+RETICLE_API const double *reticle_pm2d_matcher_top_view_transform(const ReticlePm2dMatcher *matcher,
+                                                                  size_t match);
+
 /* Returns how far the part's edges lie outside the model's, in pixels. */
 RETICLE_API double reticle_pm2d_matcher_growth(const ReticlePm2dMatcher *matcher, size_t match);
 

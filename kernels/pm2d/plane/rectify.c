@@ -144,6 +144,8 @@ static bool rectify_pictures(ReticlePm2dTrainer *trainer, const ReticleTopView *
     trainer->mask = mask;
     rectify_origin(&rectifier, first, &trainer->training);
     trainer->source = (Pm2dSource){0};
+    trainer->rectified = (Pm2dRectified){rectifier.area.x, rectifier.area.y, (int)rectifier.left,
+                                         (int)rectifier.top};
     /* The calibration holds the shape of the camera's pixels. */
     trainer->pixel_aspect = 1;
     for (size_t i = 0; i < trainer->n_pictures; i++)

@@ -223,6 +223,14 @@ const double *reticle_pm2d_matcher_transform(const ReticlePm2dMatcher *matcher, 
                                       : NULL;
 }
 
+const double *reticle_pm2d_matcher_top_view_transform(const ReticlePm2dMatcher *matcher,
+                                                      size_t match)
+{
+    if (match >= matcher->n_matches)
+        return NULL;
+    return reticle_pm2d_matcher_details(matcher)[match].top_view_transform;
+}
+
 double reticle_pm2d_matcher_growth(const ReticlePm2dMatcher *matcher, size_t match)
 {
     return match < matcher->n_matches ? reticle_pm2d_matcher_details(matcher)[match].growth : NAN;

@@ -298,6 +298,24 @@ bool pm2d_compose_recipe(ReticlePm2dTrainer *trainer, ReticlePm2dRecipe *recipe,
     return composed;
 }
 
+bool pm2d_compose_views(const ReticlePm2dTrainer *trainer, Pm2dView *view, Pm2dView **samples,
+                        size_t *n_samples, ReticleError *error)
+{
+    /* Composing aligns the pictures that training has not, which changes the trainer. */
+    ReticlePm2dTrainer *copy = reticle_pm2d_trainer_copy(trainer, error);
+    Composition composition = {0};
+    const bool composed = copy && compose(copy, &composition, error);
+    reticle_pm2d_trainer_free(copy);
+    if (!composed) {
+        composition_clear(&composition);
+        return false;
+    }
+    *view = composition.view;
+    *samples = composition.samples;
+    *n_samples = composition.n_samples;
+    return true;
+}
+
 /* Stores the polarity that the model calls for, unless the trainer has one. */
 static bool suggest_polarity(ReticlePm2dTrainer *trainer, ReticlePm2dPolarity polarity,
                              ReticleError *error)

@@ -430,6 +430,7 @@ static bool copy_into(ReticlePm2dTrainer *copy, const ReticlePm2dTrainer *traine
                                                      trainer->settings[i].value, error))
             return false;
     copy->source = trainer->source;
+    copy->rectified = trainer->rectified;
     copy->shape = trainer->shape;
     copy->training = trainer->training;
     copy->has_channel_mix = trainer->has_channel_mix;

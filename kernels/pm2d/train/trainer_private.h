@@ -33,10 +33,17 @@ typedef struct {
     int32_t left, top; /* of the crop */
 } Pm2dSource;
 
+/* Where rectified pictures came from. */
+typedef struct {
+    int view_left, view_top;   /* their top left pixel, in the top view */
+    int frame_left, frame_top; /* that of the first picture before rectifying, in the frame */
+} Pm2dRectified;
+
 struct ReticlePm2dTrainer {
     Pm2dPicture pictures[RETICLE_PM2D_MAX_PICTURES];
     size_t n_pictures;
     Pm2dSource source;
+    Pm2dRectified rectified;
     Pm2dShape shape;
     ReticleImage mask; /* U8, of the first picture's size; its `data` is NULL if there is none */
     ReticlePm2dTraining training;
