@@ -90,6 +90,14 @@ static void transform_explanation(GstStructure *result, const GstReticleAffine *
     gst_structure_set(result, "explanation", GST_TYPE_STRUCTURE, fields, NULL);
 }
 
+void gst_reticle_result_move(GstBuffer *buffer, const GstReticleResultType *type,
+                             const GstReticleAffine *map)
+{
+    GstStructure *fields = gst_reticle_result_get(buffer, type);
+    gst_reticle_matches_transform(fields, type->poses_field, map);
+    transform_explanation(fields, map);
+}
+
 /* GStreamer calls this when an element makes the buffer `to` out of `from`. */
 static gboolean transform_poses(GstBuffer *to, GstCustomMeta *meta, GstBuffer *from, GQuark kind,
                                 gpointer data, gpointer user_data)
@@ -98,9 +106,8 @@ static gboolean transform_poses(GstBuffer *to, GstCustomMeta *meta, GstBuffer *f
     GstReticleAffine map;
     if (!gst_reticle_video_transform_parse(&map, kind, data, from))
         return FALSE;
-    GstStructure *fields = replace(to, type, gst_custom_meta_get_structure(meta));
-    gst_reticle_matches_transform(fields, type->poses_field, &map);
-    transform_explanation(fields, &map);
+    replace(to, type, gst_custom_meta_get_structure(meta));
+    gst_reticle_result_move(to, type, &map);
     return TRUE;
 }
 

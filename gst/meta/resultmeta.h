@@ -7,6 +7,8 @@
 
 #include <reticle/gst.h>
 
+#include "meta/videotransform.h"
+
 /* The description of a type of result. It must be static. */
 typedef struct {
     const char *meta_name; /* of the GstCustomMeta, such as "GstReticleMatchMeta" */
@@ -42,6 +44,11 @@ RETICLE_API GstStructure *gst_reticle_result_get(GstBuffer *buffer,
 /* Copies `fields` onto a writable buffer, merged with an earlier result if the type says how. */
 RETICLE_API void gst_reticle_result_attach(GstBuffer *buffer, const GstReticleResultType *type,
                                            const GstStructure *fields);
+
+/* Moves the poses of a writable buffer's result to where `map` takes their pixels. The buffer must
+ * have a result of that type. */
+RETICLE_API void gst_reticle_result_move(GstBuffer *buffer, const GstReticleResultType *type,
+                                         const GstReticleAffine *map);
 
 /* Makes a copy of `fields` the writable buffer's result of that kind, in place of any other. */
 RETICLE_API void gst_reticle_meta_set(GstBuffer *buffer, GstReticleMetaKind kind,

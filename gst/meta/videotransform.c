@@ -126,6 +126,13 @@ static GstVideoRectangle letterbox(const GstVideoInfo *in, const GstVideoInfo *o
     return aligned_to_chroma(box, out);
 }
 
+GstVideoRectangle gst_reticle_scaled_picture(GstElement *scaler, const GstVideoInfo *in,
+                                             const GstVideoInfo *out)
+{
+    return adds_borders(scaler) ? letterbox(in, out)
+                                : (GstVideoRectangle){0, 0, out->width, out->height};
+}
+
 /* Sets the offsets of `map` so that it takes the centre of one rectangle to that of the other. */
 static void align_centres(GstReticleAffine *map, GstVideoRectangle in, GstVideoRectangle out)
 {
@@ -145,8 +152,7 @@ static bool parse_scaling(GstReticleAffine *map, const GstVideoMetaTransform *sc
         g_autoptr(GstElement) scaler = find_scaler(from, in);
         if (!scaler)
             return false;
-        if (adds_borders(scaler))
-            target = box;
+        target = gst_reticle_scaled_picture(scaler, in, out);
     }
     *map =
         (GstReticleAffine){.xx = (double)target.w / in->width, .yy = (double)target.h / in->height};

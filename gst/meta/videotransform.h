@@ -2,7 +2,7 @@
  * the arguments with which it transforms a buffer's metas. */
 #pragma once
 
-#include <gst/gst.h>
+#include <gst/video/video.h>
 #include <stdbool.h>
 
 #include "core/api.h"
@@ -28,3 +28,7 @@ bool gst_reticle_video_transform_parse(GstReticleAffine *map, GQuark type, gcons
 /* Notes on a writable buffer that `element` has put coordinates on it. Before GStreamer 1.28, a
  * scaler does not say whether it adds borders, so it is looked up in that element's pipeline. */
 RETICLE_API void gst_reticle_video_transform_prepare(GstBuffer *buffer, GstElement *element);
+
+/* The rectangle of its output that a scaler such as videoscale fills with the picture. */
+RETICLE_API GstVideoRectangle gst_reticle_scaled_picture(GstElement *scaler, const GstVideoInfo *in,
+                                                         const GstVideoInfo *out);

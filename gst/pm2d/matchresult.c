@@ -3,6 +3,7 @@
 #include <gst/video/video.h>
 #include <math.h>
 
+#include "analytics.h"
 #include "meta/matchmeta.h"
 #include "meta/poses.h"
 
@@ -102,6 +103,10 @@ bool pm2d_report_matches(const Pm2dSearchedFrame *searched, Pm2dPartIds *ids, Gs
     add_fields(searched, ids, buffer, result);
     if (searched->settings->attach_boxes)
         attach_boxes(searched, ids, buffer);
+#if HAVE_ANALYTICS
+    if (searched->settings->attach_boxes)
+        pm2d_attach_analytics(searched, ids, buffer);
+#endif
     attach_outlines(searched, ids, buffer);
     return true;
 }

@@ -39,9 +39,10 @@ static const struct {
 struct Pm2dPartIds {
     GstReticleTransform *element;
     ReticlePm2dTracker *tracker;
-    GArray *sightings; /* ReticlePm2dSighting: the current frame's, by match */
-    GHashTable *parts; /* Part, by its first member */
-    guint64 *last_id;  /* the shared counter (see GstReticleOutlineMeta) */
+    GArray *sightings;  /* ReticlePm2dSighting: the current frame's, by match */
+    GArray *first_seen; /* GstClockTime: likewise */
+    GHashTable *parts;  /* Part, by its first member */
+    guint64 *last_id;   /* the shared counter (see GstReticleOutlineMeta) */
 
     double time; /* in frames of the camera */
     guint64 last_frame, last_frame_id;
@@ -55,6 +56,7 @@ struct Pm2dPartIds {
 
 typedef struct {
     guint64 tracker_id, id;
+    GstClockTime first_seen;
 } Part;
 
 void pm2d_part_ids_register_meta(void)
@@ -71,6 +73,7 @@ Pm2dPartIds *pm2d_part_ids_new(GstReticleTransform *element, ReticleError *error
     ids->element = element;
     ids->tracker = tracker;
     ids->sightings = g_array_new(FALSE, FALSE, sizeof(ReticlePm2dSighting));
+    ids->first_seen = g_array_new(FALSE, FALSE, sizeof(GstClockTime));
     ids->parts = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     ids->last_id = g_atomic_rc_box_new0(guint64);
     return ids;
@@ -80,6 +83,7 @@ void pm2d_part_ids_free(Pm2dPartIds *ids)
 {
     reticle_pm2d_tracker_free(ids->tracker);
     g_array_unref(ids->sightings);
+    g_array_unref(ids->first_seen);
     g_hash_table_unref(ids->parts);
     g_atomic_rc_box_release(ids->last_id);
     g_free(ids);
@@ -121,8 +125,9 @@ static void share_counter(Pm2dPartIds *ids, GstBuffer *buffer)
 
 /* Replaces the tracker's ids in the sightings by ids from the shared counter. `n_known` is how many
  * ids the tracker had given before this frame. */
-static void renumber(Pm2dPartIds *ids, guint64 n_known)
+static void renumber(Pm2dPartIds *ids, guint64 n_known, GstClockTime now)
 {
+    g_array_set_size(ids->first_seen, 0);
     const guint64 n_new = reticle_pm2d_tracker_count(ids->tracker) - n_known;
     const guint64 before_new = __atomic_fetch_add(ids->last_id, n_new, __ATOMIC_RELAXED);
     for (guint i = 0; i < ids->sightings->len; i++) {
@@ -131,12 +136,14 @@ static void renumber(Pm2dPartIds *ids, guint64 n_known)
         if (!part) {
             part = g_new(Part, 1);
             part->tracker_id = sighting->id;
+            part->first_seen = now;
             part->id = sighting->id > n_known
                            ? before_new + (sighting->id - n_known)
                            : __atomic_add_fetch(ids->last_id, 1, __ATOMIC_RELAXED);
             g_hash_table_add(ids->parts, part);
         }
         sighting->id = part->id;
+        g_array_append_val(ids->first_seen, part->first_seen);
     }
 }
 
@@ -248,7 +255,7 @@ static bool track(Pm2dPartIds *ids, const Pm2dSearchedFrame *searched, GstBuffer
                                      settings->tracking, error))
         return false;
     share_counter(ids, buffer);
-    renumber(ids, n_known);
+    renumber(ids, n_known, GST_BUFFER_PTS(buffer));
     drop_forgotten(ids);
     note_doubt(ids, searched->frame);
     return true;
@@ -272,6 +279,11 @@ static const ReticlePm2dSighting *sighting_at(const Pm2dPartIds *ids, size_t ind
 guint64 pm2d_part_ids_get(const Pm2dPartIds *ids, size_t match)
 {
     return sighting_at(ids, match)->id;
+}
+
+GstClockTime pm2d_part_ids_first_seen(const Pm2dPartIds *ids, size_t match)
+{
+    return g_array_index(ids->first_seen, GstClockTime, match);
 }
 
 guint64 *pm2d_part_ids_counter(const Pm2dPartIds *ids)

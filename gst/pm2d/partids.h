@@ -24,6 +24,9 @@ bool pm2d_part_ids_update(Pm2dPartIds *ids, const Pm2dSearchedFrame *searched, G
 /* Returns the id of the match with that index. */
 guint64 pm2d_part_ids_get(const Pm2dPartIds *ids, size_t match);
 
+/* Returns the timestamp of the frame in which that match's part got its id. */
+GstClockTime pm2d_part_ids_first_seen(const Pm2dPartIds *ids, size_t match);
+
 /* Returns the counter of ids, for the matchers downstream to share (see GstReticleOutlineMeta). */
 guint64 *pm2d_part_ids_counter(const Pm2dPartIds *ids);
 

@@ -15,11 +15,14 @@
  *     pm2dmatch model=part.png ! resultjson ! fdsink
  * ]|
  */
+#include "pm2dmatch.h"
+
 #include "base/errors.h"
 #include "cameraframe.h"
 #include "elements.h"
 #include "explainresult.h"
 #include "finder.h"
+#include "heldframe.h"
 #include "matchresult.h"
 #include "meta/pyramidmeta.h"
 #include "pm2d/gpu.h"
@@ -38,6 +41,9 @@ struct _GstPm2dMatch {
 
     /* Under the settings lock. Taught models outlast a stop. */
     GArray *taught; /* Pm2dTaught */
+    bool is_copy;   /* `taught` has another matcher's models, which `model` must not replace */
+
+    gint wants_held_frame; /* atomic: an overlay has asked for the next frame */
 
     /* Under the object lock. */
     GQueue requests;     /* TeachRequest: those that wait for a frame */
@@ -102,7 +108,8 @@ static bool check_settings(GstElement *element, void *data, const void *previous
                         gst_reticle_settings_changed(settings, "save-model");
     if (!pm2d_settings_check(settings, error) || !check_explain_point(self, settings, error))
         return false;
-    g_autoptr(GArray) taught = new_models ? pm2d_taught_new() : g_array_ref(self->taught);
+    g_autoptr(GArray) taught =
+        new_models && !self->is_copy ? pm2d_taught_new() : g_array_ref(self->taught);
     settings->model_set = pm2d_model_set_new(settings, taught, previous, reload, error);
     if (!settings->model_set)
         return false;
@@ -226,6 +233,51 @@ static gboolean on_save(GstPm2dMatch *self, const char *name, const char *path)
     return FALSE;
 }
 
+static void post_taught(GstPm2dMatch *self, const char *name, guint64 frame)
+{
+    GstStructure *fields = gst_structure_new("pm2dmatch-taught", "model", G_TYPE_STRING, name,
+                                             "frame", G_TYPE_UINT64, frame, NULL);
+    gst_element_post_message(GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), fields));
+}
+
+static guint count_named(const Pm2dModelSet *models, const char *name)
+{
+    guint n = 0;
+    for (guint i = 0; i < models->entries->len; i++)
+        n += g_str_equal(pm2d_model_set_entry(models, i)->name, name);
+    return n;
+}
+
+void pm2d_match_share_models(GstElement *copy, GstElement *original)
+{
+    GstPm2dMatch *self = GST_PM2D_MATCH(copy);
+    GST_RETICLE_AUTO_SETTINGS const Pm2dSettings *settings =
+        gst_reticle_settings_get_snapshot(original);
+    const Pm2dModelSet *models = settings->model_set;
+    self->is_copy = true;
+    for (guint i = 0; models && i < models->entries->len; i++) {
+        const Pm2dEntry *entry = pm2d_model_set_entry(models, i);
+        /* A taught model stands for all models of its name, so namesakes are read again. */
+        if (entry->key && count_named(models, entry->name) > 1)
+            continue;
+        g_autoptr(GArray) before = self->taught;
+        self->taught = pm2d_taught_replace(before, entry->name, entry->trained);
+    }
+}
+
+bool pm2d_match_adopt(GstElement *original, GstElement *copy, const char *name, guint64 frame,
+                      ReticleError *error)
+{
+    GstPm2dMatch *self = GST_PM2D_MATCH(original);
+    Pm2dTrained *trained = pm2d_taught_find(GST_PM2D_MATCH(copy)->taught, name);
+    gst_reticle_settings_lock(self);
+    const bool added = replace_taught(self, name, trained, error);
+    gst_reticle_settings_unlock(self);
+    if (added)
+        post_taught(self, name, frame);
+    return added;
+}
+
 static void warn_not_taught(GstPm2dMatch *self, const TeachRequest *request, ReticleError *error)
 {
     reticle_error_prefix(error, "cannot teach \"%s\"", request->name);
@@ -297,11 +349,7 @@ static void add_trained_models(GstPm2dMatch *self)
         gst_reticle_settings_unlock(self);
         if (added) {
             gst_reticle_transform_take_snapshot(transform);
-            GstStructure *fields =
-                gst_structure_new("pm2dmatch-taught", "model", G_TYPE_STRING, request->name,
-                                  "frame", G_TYPE_UINT64, transform->frame, NULL);
-            gst_element_post_message(GST_ELEMENT(self),
-                                     gst_message_new_element(GST_OBJECT(self), fields));
+            post_taught(self, request->name, transform->frame);
         } else {
             warn_not_taught(self, request, &error);
         }
@@ -363,6 +411,8 @@ static bool analyze(GstReticleAnalyzer *base, GstBuffer *buffer, GstStructure *r
 {
     GstPm2dMatch *self = GST_PM2D_MATCH(base);
     const GstReticleTransform *transform = &base->parent;
+    if (g_atomic_int_compare_and_exchange(&self->wants_held_frame, TRUE, FALSE))
+        pm2d_held_frame_attach(GST_ELEMENT(self), buffer);
     if (!train_requests(self, buffer, error))
         return false;
     add_trained_models(self);
@@ -434,6 +484,15 @@ static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
     return PARENT_CLASS->sink_event(base, event);
 }
 
+static gboolean src_event(GstBaseTransform *base, GstEvent *event)
+{
+    if (!pm2d_is_held_frame_request(event))
+        return PARENT_CLASS->src_event(base, event);
+    g_atomic_int_set(&GST_PM2D_MATCH(base)->wants_held_frame, TRUE);
+    gst_event_unref(event);
+    return TRUE;
+}
+
 /* Asks pm2dspread for the matcher's planes, even if nothing downstream answers the query. */
 static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
 {
@@ -486,6 +545,7 @@ static void gst_pm2d_match_class_init(GstPm2dMatchClass *klass)
     add_signals(G_TYPE_FROM_CLASS(klass));
     pm2d_part_ids_register_meta();
     pm2d_contour_register_meta();
+    pm2d_held_frame_register_meta();
 
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "Shape matcher", "Filter/Analyzer/Video",
@@ -501,6 +561,7 @@ static void gst_pm2d_match_class_init(GstPm2dMatchClass *klass)
     base_class->stop = stop;
     base_class->set_caps = set_caps;
     base_class->sink_event = sink_event;
+    base_class->src_event = src_event;
     base_class->propose_allocation = propose_allocation;
 
     GstReticleAnalyzerClass *analyzer_class = GST_RETICLE_ANALYZER_CLASS(klass);

@@ -154,8 +154,8 @@ static void wrap(cairo_t *cairo, char *text, double width)
     }
 }
 
-/* Writes the caption across the top or the bottom of the picture, whichever is further from `y`. */
-static void draw_caption(cairo_t *cairo, char *caption, int width, int height, double y)
+void pm2d_draw_caption(cairo_t *cairo, char *caption, const double colour[3], int width, int height,
+                       double y)
 {
     cairo_font_extents_t font;
     cairo_font_extents(cairo, &font);
@@ -170,7 +170,7 @@ static void draw_caption(cairo_t *cairo, char *caption, int width, int height, d
     cairo_set_source_rgba(cairo, 0, 0, 0, 0.75);
     cairo_rectangle(cairo, 0, top, widest + 2 * margin, box_height);
     cairo_fill(cairo);
-    cairo_set_source_rgb(cairo, 1, 0.8, 0.4);
+    cairo_set_source_rgb(cairo, colour[0], colour[1], colour[2]);
     for (int i = 0; lines[i]; i++) {
         cairo_move_to(cairo, margin, top + margin + font.ascent + i * font.height);
         cairo_show_text(cairo, lines[i]);
@@ -200,5 +200,5 @@ void pm2d_draw_explanation(cairo_t *cairo, GstBuffer *buffer, int width, int hei
     if (!labels)
         return;
     g_autofree char *caption = caption_of(fields, entry ? &pose : NULL);
-    draw_caption(cairo, caption, width, height, y);
+    pm2d_draw_caption(cairo, caption, (double[]){1, 0.8, 0.4}, width, height, y);
 }

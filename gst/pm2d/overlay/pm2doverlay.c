@@ -6,6 +6,10 @@
  * level reads. The output keeps the frame's colours. Frames of more than 8 bits are stretched over
  * their range of values.
  *
+ * In the window of a video sink after it, dragging a rectangle teaches a model to the matcher
+ * upstream, and a click on a missed part shows why it is missed. If the matcher has a model
+ * already, the Enter key must confirm the rectangle.
+ *
  * |[
  * gst-launch-1.0 pm2dtestsrc is-live=true ! pm2dspread ! pm2dmatch model=part.png ! \
  *     pm2doverlay ! videoconvert ! autovideosink
@@ -13,7 +17,9 @@
  */
 #include "../cameraframe.h"
 #include "../elements.h"
+#include "../heldframe.h"
 #include "base/errors.h"
+#include "base/files.h"
 #include "base/transform.h"
 #include "camera/samples.h"
 #include "core/convert.h"
@@ -21,12 +27,14 @@
 #include "meta/matchmeta.h"
 #include "meta/pyramidmeta.h"
 #include "meta/resultmeta.h"
+#include "mouse.h"
 #include "view/view.h"
 
 typedef struct {
     GstReticleTransformSettings parent;
     Pm2dDrawing drawing;
     bool orientations;
+    Pm2dMouseSettings mouse;
 } Settings;
 
 G_DECLARE_FINAL_TYPE(GstPm2dOverlay, gst_pm2d_overlay, GST, PM2D_OVERLAY, GstReticleTransform)
@@ -35,6 +43,7 @@ struct _GstPm2dOverlay {
     GstReticleTransform parent;
     GstVideoConverter *video_converter; /* for the colour formats of 8 bits that GStreamer knows */
     ReticleConverter *converter;
+    Pm2dMouse *mouse;
     ReticleScratch converted; /* what `converter` makes of the frame */
     ReticleScratch narrowed;  /* the 8-bit copy of 16-bit planes */
     ReticleScratch planes;    /* pyramid planes that the buffer did not bring */
@@ -55,6 +64,7 @@ static gboolean set_caps(GstBaseTransform *base, GstCaps *in, GstCaps *out)
 {
     GstPm2dOverlay *self = GST_PM2D_OVERLAY(base);
     free_converters(self);
+    pm2d_mouse_reset(self->mouse);
     if (!PARENT_CLASS->set_caps(base, in, out))
         return FALSE;
     ReticleError error;
@@ -74,10 +84,18 @@ static gboolean stop(GstBaseTransform *base)
 {
     GstPm2dOverlay *self = GST_PM2D_OVERLAY(base);
     free_converters(self);
+    pm2d_mouse_reset(self->mouse);
     reticle_scratch_clear(&self->converted);
     reticle_scratch_clear(&self->narrowed);
     reticle_scratch_clear(&self->planes);
     return PARENT_CLASS->stop(base);
+}
+
+static gboolean src_event(GstBaseTransform *base, GstEvent *event)
+{
+    GST_RETICLE_AUTO_SETTINGS const Settings *settings = gst_reticle_settings_get_snapshot(base);
+    pm2d_mouse_event(GST_PM2D_OVERLAY(base)->mouse, &settings->mouse, event);
+    return PARENT_CLASS->src_event(base, event);
 }
 
 /* Replaces a U16 image by its 8-bit copy. */
@@ -201,7 +219,30 @@ static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstRet
         return false;
     GST_LOG_OBJECT(self, "frame %" G_GUINT64_FORMAT ": drawing %u matches", base->frame,
                    gst_reticle_match_count(in->buffer));
-    return pm2d_draw_matches(&settings->drawing, in->buffer, &out->image, error);
+    GstBuffer *results =
+        pm2d_mouse_update(self->mouse, &settings->mouse, in->buffer, &out->image, error);
+    if (!results || !pm2d_draw_matches(&settings->drawing, results, &out->image, error))
+        return false;
+    pm2d_mouse_draw(self->mouse, &out->image);
+    return true;
+}
+
+static bool check_settings(GstElement *element, void *data, const void *previous,
+                           ReticleError *error)
+{
+    const Pm2dMouseSettings *mouse = &((const Settings *)data)->mouse;
+    if (!mouse->model_name || !g_utf8_validate(mouse->model_name, -1, NULL))
+        return RETICLE_FAIL(error, INVALID, "model-name must be UTF-8, and cannot be empty");
+    if (mouse->save_path && gst_reticle_settings_changed(data, "save-model") &&
+        !gst_reticle_check_writable(mouse->save_path, 0, error))
+        return RETICLE_FAIL_IN(error, "save-model: %s", mouse->save_path);
+    return true;
+}
+
+static void finalize(GObject *object)
+{
+    pm2d_mouse_free(GST_PM2D_OVERLAY(object)->mouse);
+    G_OBJECT_CLASS(gst_pm2d_overlay_parent_class)->finalize(object);
 }
 
 static void gst_pm2d_overlay_class_init(GstPm2dOverlayClass *klass)
@@ -209,6 +250,12 @@ static void gst_pm2d_overlay_class_init(GstPm2dOverlayClass *klass)
     static const char *const kept_fields[] = {
         "width",          "height",      "framerate", "pixel-aspect-ratio",
         "interlace-mode", "field-order", NULL};
+    static const GEnumValue teach_modes[] = {
+        {PM2D_TEACH_OFF, "Never", "off"},
+        {PM2D_TEACH_CONFIRM, "After the Enter key, unless the matcher has no model", "confirm"},
+        {PM2D_TEACH_AT_ONCE, "As soon as the button is released", "at-once"},
+        {0},
+    };
     const GParamFlags flags = GST_RETICLE_PARAM_PLAYING;
     const GstReticleProperty properties[] = {
         {g_param_spec_boolean("outlines", "Outlines", "Draw the model's contour", TRUE, flags),
@@ -222,10 +269,27 @@ static void gst_pm2d_overlay_class_init(GstPm2dOverlayClass *klass)
                               "Tint the frame with the top level's spread orientations", FALSE,
                               flags),
          GST_RETICLE_MEMBER(Settings, orientations)},
+        {g_param_spec_enum("teach", "Teach", "When a dragged rectangle becomes a model",
+                           gst_reticle_enum("GstPm2dTeachMode", teach_modes), PM2D_TEACH_CONFIRM,
+                           flags),
+         GST_RETICLE_MEMBER(Settings, mouse.teach)},
+        {g_param_spec_string("model-name", "Model name",
+                             "The name of the model that a drag teaches", "taught", flags),
+         GST_RETICLE_MEMBER(Settings, mouse.model_name)},
+        {g_param_spec_string("save-model", "Save model",
+                             "Write each model that a drag teaches to this model file", NULL,
+                             flags),
+         GST_RETICLE_MEMBER(Settings, mouse.save_path)},
+        {g_param_spec_boolean("explain-clicks", "Explain clicks",
+                              "Show why the part at a click is missed", TRUE, flags),
+         GST_RETICLE_MEMBER(Settings, mouse.explain)},
         {0},
     };
-    gst_reticle_properties_install(
-        klass, &(GstReticlePropertyTable){.size = sizeof(Settings), .properties = properties});
+    gst_reticle_properties_install(klass, &(GstReticlePropertyTable){.size = sizeof(Settings),
+                                                                     .properties = properties,
+                                                                     .check = check_settings});
+    G_OBJECT_CLASS(klass)->finalize = finalize;
+    pm2d_held_frame_register_meta();
 
     gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "Match overlay",
                                           "Filter/Editor/Video", "Draws the matches of pm2dmatch",
@@ -237,10 +301,12 @@ static void gst_pm2d_overlay_class_init(GstPm2dOverlayClass *klass)
 
     GST_BASE_TRANSFORM_CLASS(klass)->set_caps = set_caps;
     GST_BASE_TRANSFORM_CLASS(klass)->stop = stop;
+    GST_BASE_TRANSFORM_CLASS(klass)->src_event = src_event;
     GST_RETICLE_TRANSFORM_CLASS(klass)->kept_fields = kept_fields;
     GST_RETICLE_TRANSFORM_CLASS(klass)->process = process;
 }
 
 static void gst_pm2d_overlay_init(GstPm2dOverlay *self)
 {
+    self->mouse = pm2d_mouse_new(GST_ELEMENT(self));
 }
