@@ -62,7 +62,7 @@ MAY_INCLUDE = {
     "kernels/pm2d/pyramid":   f"{PM2D} kernels/pm2d/dsp",
     "kernels/pm2d/score":     f"{PM2D} kernels/pm2d/dsp",
     "kernels/pm2d/model":     MODELS,
-    "kernels/pm2d/train":     f"{MODELS} kernels/pm2d/model",
+    "kernels/pm2d/train":     f"{MODELS} kernels/camera kernels/pm2d/model",
     "kernels/pm2d/plane":     f"{MODELS} kernels/pm2d/train",
     "kernels/pm2d/search":    f"{MODELS} kernels/pm2d/model",
     "kernels/pm2d/explain":   f"{MODELS} kernels/pm2d/model kernels/pm2d/search",
@@ -70,7 +70,7 @@ MAY_INCLUDE = {
                               " kernels/pm2d/score kernels/pm2d/search kernels/sim",
 
     "gst/public/reticle":     "kernels/public/reticle",
-    "gst/meta":               f"{PM2D} gst/public/reticle",
+    "gst/meta":               f"{PM2D} kernels/camera gst/public/reticle",
     "gst/memory":             f"{KERNELS} gst/public/reticle gst/meta",
     "gst/base":               f"{KERNELS} gst/public/reticle gst/meta gst/memory gst/frameio",
     "gst/frameio":            f"{KERNELS} kernels/framecodec gst/base",

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "camera/camera.h"
+#include "camera/mix.h"
 #include "imageio/decoders.h"
 
 #define NETPBM "Netpbm"

@@ -4,7 +4,7 @@
 
 #include <gst/gst.h>
 
-#include "camera/camera.h"
+#include "camera/mix.h"
 
 /* The meta never changes once attached, so the branches of a tee share one pyramid. */
 typedef struct {

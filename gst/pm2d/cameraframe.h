@@ -1,7 +1,7 @@
 /* The frames that the matching elements take, and their conversion to grey. */
 #pragma once
 
-#include "camera/camera.h"
+#include "camera/mix.h"
 #include "memory/frame.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReticleConverter, reticle_converter_free)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/analyzer.h"
-#include "camera/camera.h"
+#include "camera/mix.h"
 #include "pm2d/details.h"
 #include "pm2d/tracker.h"
 #include "pm2d/trainer.h"

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "camera/camera.h"
 #include "camera/camera_dsp.h"
 #include "camera/formats.h"
+#include "camera/mix.h"
 #include "camera/resample.h"
 #include "core/memory.h"
 #include "core/parallel.h"
@@ -392,6 +392,15 @@ bool reticle_converter_run(ReticleConverter *converter, const ReticleImage *plan
     reticle_parallel_for(n_threads, divide_up((size_t)converter->height, ROWS_PER_TASK),
                          convert_rows, &job);
     return true;
+}
+
+bool reticle_converter_convert(ReticleConverter *converter, const ReticleImage *planes,
+                               const double mix[3], const ReticleImage *grey, int n_threads,
+                               ReticleError *error)
+{
+    const ReticleMix value = mix ? (ReticleMix){(float)mix[0], (float)mix[1], (float)mix[2]}
+                                 : reticle_mix_of_channel(RETICLE_CHANNEL_LUMA);
+    return reticle_converter_run(converter, planes, value, grey, n_threads, error);
 }
 
 /* ---- Pictures ---- */

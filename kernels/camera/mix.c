@@ -12,7 +12,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "camera/camera.h"
+#include "camera/mix.h"
 #include "camera/rows.h"
 #include "camera/tuning.h"
 #include "core/memory.h"

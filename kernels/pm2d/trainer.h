@@ -91,7 +91,7 @@ RETICLE_API ReticlePm2dTraining reticle_pm2d_trainer_training(const ReticlePm2dT
 RETICLE_API bool reticle_pm2d_trainer_set_channel_mix(ReticlePm2dTrainer *trainer,
                                                       const double weights[3], ReticleError *error);
 
-/* Sets the weights that reticle_mix_choose() finds for the first picture, if it has colour. Call it
+/* Sets the weights in which the first picture shows its edges best, if it has colour. Call it
  * after cropping and masking. Frames must then be converted with the same mix: see camera/camera.h.
  */
 RETICLE_API void reticle_pm2d_trainer_choose_channel_mix(ReticlePm2dTrainer *trainer);

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "camera/camera.h"
+#include "camera/mix.h"
 #include "camera/samples.h"
 #include "check.h"
 #include "core/convert.h"
@@ -40,7 +40,8 @@ static ReticleImage convert(Check *check, ReticleConverter *converter, const Ret
     CHECK(converter);
     const ReticleImage shape = reticle_converter_grey_shape(converter),
                        grey = check_image(check, shape.width, shape.height, shape.format);
-    CHECK(reticle_converter_run(converter, planes, mix, &grey, check->n_threads, NULL));
+    const double weights[3] = {mix.red, mix.green, mix.blue};
+    CHECK(reticle_converter_convert(converter, planes, weights, &grey, check->n_threads, NULL));
     reticle_converter_free(converter);
     check_record_image(&grey);
     return grey;

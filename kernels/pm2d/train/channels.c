@@ -1,5 +1,5 @@
 /* Chooses the mix of channels for a trainer's pictures. */
-#include "camera/camera.h"
+#include "camera/mix.h"
 #include "pm2d/train/trainer_private.h"
 
 void reticle_pm2d_trainer_choose_channel_mix(ReticlePm2dTrainer *trainer)

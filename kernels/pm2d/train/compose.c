@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "camera/camera.h"
+#include "camera/mix.h"
 #include "core/convert.h"
 #include "pm2d/train/cutout.h"
 #include "pm2d/train/registration.h"
