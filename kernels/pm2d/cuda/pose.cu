@@ -127,7 +127,7 @@ GPU_KERNEL(pm2d_finish_all, Pm2dPoseJob)
 {
     Pm2dReport report;
     const uint64_t steps =
-        pm2d_finish(&job.context, static_cast<Pm2dFit *>(job.in)[blockIdx.x], &report);
+        pm2d_finish(&job.context, static_cast<Pm2dFit *>(job.in) + blockIdx.x, &report);
     if (thread_block_rank() > 0)
         return;
     job.counters[1 + blockIdx.x] = uint32_t(steps);

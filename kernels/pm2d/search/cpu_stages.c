@@ -189,7 +189,7 @@ static void finish_one(void *context, size_t index, int slot)
     const Job *job = context;
     Pm2dSearch *search = job->search;
     search->spent +=
-        pm2d_finish(&search->context, ((Pm2dFit *)search->fits.data)[job->first + index],
+        pm2d_finish(&search->context, (Pm2dFit *)search->fits.data + job->first + index,
                     (Pm2dReport *)job->out + index);
 }
 

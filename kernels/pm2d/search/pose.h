@@ -148,7 +148,8 @@ RETICLE_PORTABLE_CALL uint64_t pm2d_disambiguate(const Pm2dContext *context, Pm2
                                                  bool may_scan);
 
 /* Refines a fit, and describes it as a match. */
-RETICLE_PORTABLE uint64_t pm2d_finish(const Pm2dContext *context, Pm2dFit fit, Pm2dReport *report);
+RETICLE_PORTABLE uint64_t pm2d_finish(const Pm2dContext *context, const Pm2dFit *accepted,
+                                      Pm2dReport *report);
 
 /* The steps that those stages share. */
 

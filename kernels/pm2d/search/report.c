@@ -174,8 +174,10 @@ static RETICLE_PORTABLE void apply_fine_tolerance(const Pm2dContext *context,
     fit->rival_score *= kept;
 }
 
-RETICLE_PORTABLE uint64_t pm2d_finish(const Pm2dContext *context, Pm2dFit fit, Pm2dReport *report)
+RETICLE_PORTABLE uint64_t pm2d_finish(const Pm2dContext *context, const Pm2dFit *accepted,
+                                      Pm2dReport *report)
 {
+    Pm2dFit fit = *accepted;
     Pm2dAlignment alignment;
     pm2d_alignment_start(&alignment, &context->scene);
     pm2d_seek_far_edges(context, &alignment, &fit);

@@ -74,6 +74,10 @@ static GPtrArray *awkward_values(const GParamSpec *spec)
         for (const GEnumValue *value = G_PARAM_SPEC_ENUM(spec)->enum_class->values;
              value->value_nick; value++)
             g_ptr_array_add(values, g_strdup(value->value_nick));
+    } else if (GST_IS_PARAM_SPEC_FRACTION(spec)) {
+        g_ptr_array_add(values, g_strdup("1/1000"));
+        g_ptr_array_add(values, g_strdup("1/8"));
+        g_ptr_array_add(values, g_strdup("8/1"));
     } else if (G_IS_PARAM_SPEC_STRING(spec)) {
         for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
             g_ptr_array_add(values, g_strdup(texts[i]));
