@@ -4,7 +4,7 @@
 
 #include "config.h"
 #include "tools/cli/manual.h"
-#include "tools/cli/options.h"
+#include "tools/cli/paths.h"
 #include "tools/cli/terminal.h"
 
 static const Command *const commands[] = {
@@ -38,10 +38,14 @@ static Status run(const Command *command, char **words)
     g_autoptr(Options) options = options_new(command);
     if (!options_parse(options, words))
         return STATUS_USAGE;
-    if (!options_flag(options, "help"))
-        return command->run(options);
-    manual_print_help(command);
-    return STATUS_OK;
+    if (options_flag(options, "help")) {
+        manual_print_help(command);
+        return STATUS_OK;
+    }
+    ReticleError error;
+    if (!paths_check_outputs(options, NULL, &error))
+        return terminal_fail(&error);
+    return command->run(options);
 }
 
 static const Command *find_command(const char *name)
@@ -95,6 +99,7 @@ int main(int argc, char **argv)
 {
     setlocale(LC_ALL, "");
     terminal_init();
+    terminal_catch_memory_shortage();
     const Status status = dispatch(argv + 1);
     terminal_end_progress();
     return (int)status;

@@ -451,3 +451,34 @@ void options_apply(const Options *options, GstElement *element)
             g_object_set_property(G_OBJECT(element), option->name, &option->value);
     }
 }
+
+/* Mistakes that the elements find */
+
+static bool is_blamed(const Option *option, const char *message)
+{
+    if (!G_IS_VALUE(&option->value))
+        return false;
+    g_autofree char *pattern = g_strdup_printf("(^|--|[ (])%s($|[ :=,;)])", option->name);
+    const bool is_text = G_VALUE_HOLDS_STRING(&option->value);
+    const bool is_read =
+        !option->own || option->own->type == OPTION_INPUT || option->own->type == OPTION_INPUTS;
+    return g_regex_match_simple(pattern, message, G_REGEX_RAW, 0) &&
+           !(is_text && is_read &&
+             g_file_test(g_value_get_string(&option->value), G_FILE_TEST_EXISTS));
+}
+
+Status options_fail(const Options *options, const ReticleError *error)
+{
+    for (guint i = 0; error->code == RETICLE_ERROR_INVALID && i < options->table->len; i++)
+        if (is_blamed(options->table->pdata[i], error->message))
+            return options_refuse("%s", error->message);
+    return terminal_fail(error);
+}
+
+void options_warn_without(const Options *options, const char *names, const char *needed)
+{
+    const char *name = options_first_given(options, names);
+    if (name && !options_first_given(options, needed))
+        terminal_report(STATUS_OK, "warning: --%s has no effect without --%.*s", name,
+                        (int)strcspn(needed, " "), needed);
+}

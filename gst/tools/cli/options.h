@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "command.h"
+#include "core/error.h"
 
 /* A row of the table. */
 typedef struct {
@@ -32,6 +33,13 @@ bool options_parse(Options *options, char **words);
 
 /* Prints a mistake in the command line with a pointer to --help, and returns STATUS_USAGE. */
 G_GNUC_PRINTF(1, 2) Status options_refuse(const char *format, ...);
+
+/* Prints an error that came before any work, and returns its exit code. That is STATUS_USAGE for an
+ * invalid setting whose message names a given option, unless the option names a file. */
+Status options_fail(const Options *options, const ReticleError *error);
+
+/* Warns if one of the space-separated options is given without any of those in `needed`. */
+void options_warn_without(const Options *options, const char *names, const char *needed);
 
 /* The results below belong to `options`. An option that was not given is false, 0 or NULL, and a
  * list is then empty. */

@@ -73,7 +73,10 @@ static void handle_message(Pipeline *pipeline, GstMessage *message)
         gst_message_parse_error(message, &cause, &details);
         /* GStreamer's own elements put the cause on the second line of the debug text. */
         const char *more = details ? strchr(details, '\n') : NULL;
-        reticle_error_set(&pipeline->error, RETICLE_ERROR_READ, "%s%s", cause->message,
+        const bool is_setting =
+            g_error_matches(cause, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_SETTINGS);
+        reticle_error_set(&pipeline->error, is_setting ? RETICLE_ERROR_INVALID : RETICLE_ERROR_READ,
+                          "%s%s", cause->message,
                           more ? g_strdelimit((char *)more, "\n", ' ') : "");
     } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR &&
                GST_MESSAGE_SRC(message) == GST_OBJECT(pipeline->first)) {

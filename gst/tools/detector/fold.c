@@ -7,12 +7,10 @@
 #include "meta/series.h"
 #include "reader.h"
 #include "tools/cli/draw.h"
-#include "tools/cli/paths.h"
 #include "tools/cli/terminal.h"
 
 typedef struct {
     Reader reader;
-    GstElement *shadow_finder; /* or NULL; the pipeline owns it */
 
     /* From the command line. */
     const char *output, *draw, *mask_output;
@@ -80,9 +78,7 @@ static void build_pipeline(Job *job, const Options *options)
     if (job->reader.is_mpi)
         pipeline_add(pipeline, "mpireduce", NULL);
     if (!job->no_shadow)
-        job->shadow_finder = pipeline_add(pipeline, "shadowfind", NULL);
-    if (job->shadow_finder)
-        options_apply(options, job->shadow_finder);
+        options_apply(options, pipeline_add(pipeline, "shadowfind", NULL));
     if (job->output)
         pipeline_add(pipeline, "hdf5sink", "location", job->output, "numbered", job->numbered,
                      "async", FALSE, NULL);
@@ -94,9 +90,9 @@ static void build_pipeline(Job *job, const Options *options)
                       NULL);
 }
 
-static Status fold_all(Job *job)
+static Status fold_all(Job *job, const Options *options)
 {
-    const Status status = reader_run(&job->reader);
+    const Status status = reader_run(&job->reader, options);
     if (status != STATUS_OK)
         return status;
     const Status interruption = terminal_interruption();
@@ -126,26 +122,17 @@ static bool check_usage(Job *job, const Options *options, ReticleError *error)
     const char *for_shadow = options_first_only_for(options, "shadowfind", "framefold");
     if (job->no_shadow && for_shadow)
         return RETICLE_FAIL(error, INVALID, "--%s cannot go with --no-shadow", for_shadow);
+    if (job->numbered && !(job->output && gst_reticle_name_has_number(job->output)))
+        return RETICLE_FAIL(error, INVALID, "--numbered needs an --output with %%d in its name");
     return reader_check_usage(&job->reader, options, "fold", error);
 }
 
-static bool check_mask_output(const Job *job, ReticleError *error)
+static bool check_files(const Job *job, const Options *options, ReticleError *error)
 {
-    const char *path = job->mask_output;
-    if (job->output && gst_reticle_is_same_file(path, job->output))
-        return RETICLE_FAIL(error, WRITE, "%s is both --output and --mask-output", path);
-    return path_check_output(path, job->reader.inputs, error) && mask_file_check(path, error);
-}
-
-/* The file of --mask is an input too. */
-static bool check_given_mask(const Job *job, ReticleError *error)
-{
-    char *paths[2] = {NULL};
-    if (job->shadow_finder)
-        g_object_get(job->shadow_finder, "mask", paths, NULL);
-    const bool is_safe = !job->mask_output || path_check_output(job->mask_output, paths, error);
-    g_free(paths[0]);
-    return is_safe;
+    if (job->mask_output && !mask_file_check(job->mask_output, error))
+        return false;
+    return (!job->draw || draw_check(job->draw, error)) &&
+           reader_check_files(&job->reader, options, error);
 }
 
 static Status run(const Options *options)
@@ -162,16 +149,12 @@ static Status run(const Options *options)
     ReticleError error;
     if (!check_usage(&job, options, &error))
         return options_refuse("%s", error.message);
-    if (!path_check_utf8(job.reader.inputs, &error) ||
-        (job.output && !path_check_output(job.output, job.reader.inputs, &error)) ||
-        (job.mask_output && !check_mask_output(&job, &error)) ||
-        (job.draw && !draw_check(job.draw, job.reader.inputs, &error)))
-        return terminal_fail(&error);
+    if (!check_files(&job, options, &error))
+        return options_fail(options, &error);
+    options_warn_without(options, "compress", "output");
     terminal_catch_signals();
     build_pipeline(&job, options);
-    if (!check_given_mask(&job, &error))
-        return terminal_fail(&error);
-    return fold_all(&job);
+    return fold_all(&job, options);
 }
 
 static const OwnOption own_options[] = {

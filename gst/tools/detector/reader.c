@@ -2,9 +2,14 @@
  * holds back the EOS between them, and may replace the events that separate them. */
 #include "reader.h"
 
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/errors.h"
 #include "base/files.h"
 #include "framefiles.h"
 #include "meta/series.h"
+#include "tools/cli/paths.h"
 #include "tools/cli/terminal.h"
 
 void reader_clear(Reader *reader)
@@ -55,6 +60,32 @@ bool reader_check_usage(Reader *reader, const Options *options, const char *comm
     return check_options(options, "framesrc", "frame files", error);
 }
 
+static bool check_hdf5_file(const char *path, ReticleError *error)
+{
+    if (!gst_reticle_check_regular_file(path, NULL, error))
+        return false;
+    if (access(path, R_OK) != 0)
+        return RETICLE_FAIL(error, READ, "%s", g_strerror(errno));
+    if (!path_is_hdf5(path))
+        return RETICLE_FAIL(error, DAMAGED, "the file is cut off, damaged or not HDF5");
+    return true;
+}
+
+/* A source checks its first input when it starts, and all frame files are one input. A run that is
+ * followed may not be there yet. */
+bool reader_check_files(const Reader *reader, const Options *options, ReticleError *error)
+{
+    if (!path_check_utf8(reader->inputs, error) ||
+        !paths_check_outputs(options, reader->inputs, error))
+        return false;
+    if (reader->is_stream || reader->locations || options_flag(options, "follow"))
+        return true;
+    for (char **input = reader->inputs + 1; *input; input++)
+        if (!check_hdf5_file(*input, error))
+            return RETICLE_FAIL_IN(error, "%s", *input);
+    return true;
+}
+
 void reader_add_source(Reader *reader, const Options *options)
 {
     Pipeline *pipeline = &reader->pipeline;
@@ -80,6 +111,9 @@ void reader_add_source(Reader *reader, const Options *options)
 static GstPadProbeReturn on_frame(GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
     Reader *reader = data;
+    if (reader->is_refused)
+        return GST_PAD_PROBE_DROP;
+    terminal_allow_slow_stop();
     reader->n_read++;
     reader->n_remaining--;
     if (reader->n_inputs > 1)
@@ -102,6 +136,24 @@ static GstPadProbeReturn send_renamed(GstPad *pad, GstEvent *event, const char *
     return GST_PAD_PROBE_HANDLED;
 }
 
+/* The consumer would take another size for the start of another projection. */
+static bool check_size(Reader *reader, GstEvent *event, ReticleError *error)
+{
+    GstCaps *caps;
+    int width = 0, height = 0;
+    gst_event_parse_caps(event, &caps);
+    gst_structure_get(gst_caps_get_structure(caps, 0), "width", G_TYPE_INT, &width, "height",
+                      G_TYPE_INT, &height, NULL);
+    if (reader->width && (width != reader->width || height != reader->height))
+        return RETICLE_FAIL(
+            error, INVALID,
+            "%s: its frames are %dx%d, and cannot be joined to those of %dx%d before them",
+            reader->inputs[reader->current], width, height, reader->width, reader->height);
+    reader->width = width;
+    reader->height = height;
+    return true;
+}
+
 /* The source's EOS becomes a bus message, on which the main thread starts the next input. When
  * several inputs are joined, only the very first series start passes, and EOS ends that series. A
  * single input keeps its events. */
@@ -118,6 +170,12 @@ static GstPadProbeReturn on_event(GstPad *pad, GstPadProbeInfo *info, gpointer d
             gst_message_new_application(NULL, gst_structure_new_empty("read")));
         gst_event_unref(event);
         return GST_PAD_PROBE_HANDLED;
+    }
+    ReticleError error;
+    if (joins && GST_EVENT_TYPE(event) == GST_EVENT_CAPS && !check_size(reader, event, &error)) {
+        gst_reticle_post_error(reader->pipeline.first, &error);
+        reader->is_refused = true;
+        return GST_PAD_PROBE_DROP;
     }
     if (gst_event_has_name(event, GST_RETICLE_SERIES_START)) {
         gst_structure_get_uint64(gst_event_get_structure(event), "frames", &number);
@@ -159,6 +217,7 @@ static void read_stream(Reader *reader)
 {
     Pipeline *pipeline = &reader->pipeline;
     bool was_read = false, is_stopping = false;
+    terminal_allow_slow_stop(); /* stop-timeout limits it */
     while (!was_read && !pipeline_failed(pipeline)) {
         if (!is_stopping && terminal_interruption()) {
             gst_element_send_event(pipeline->first, gst_event_new_eos());
@@ -180,11 +239,11 @@ static bool start(Reader *reader)
     return pipeline_play(pipeline);
 }
 
-Status reader_run(Reader *reader)
+Status reader_run(Reader *reader, const Options *options)
 {
     Pipeline *pipeline = &reader->pipeline;
     if (!start(reader))
-        return terminal_fail(&pipeline->error);
+        return options_fail(options, &pipeline->error);
     if (reader->is_stream)
         read_stream(reader);
     else

@@ -40,6 +40,8 @@ typedef struct {
     GstPad *consumer;
 
     /* Private, for the source's thread while the source runs, and the main thread after that. */
+    int width, height; /* of the frames so far; 0 before the first */
+    bool is_refused;   /* the current input has another size */
     guint64 n_read, n_series_started;
     gint64 n_planned, n_remaining; /* frames of the current series; the first is 0 if unknown */
 } Reader;
@@ -50,9 +52,13 @@ void reader_clear(Reader *reader);
 bool reader_check_usage(Reader *reader, const Options *options, const char *command,
                         ReticleError *error);
 
+/* Checks that each file is there and is not an output, so that a mistake in the last name does not
+ * waste the work on the others. */
+bool reader_check_files(const Reader *reader, const Options *options, ReticleError *error);
+
 /* Starts the pipeline with the source. The command then adds its own elements. */
 void reader_add_source(Reader *reader, const Options *options);
 
 /* Plays the pipeline until the inputs end, an error occurs or Ctrl-C comes, and then lets EOS
  * through. Returns STATUS_OK, also after Ctrl-C, or else prints the error. */
-Status reader_run(Reader *reader);
+Status reader_run(Reader *reader, const Options *options);

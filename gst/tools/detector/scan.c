@@ -230,7 +230,7 @@ static bool draw(Job *job, ReticleError *error)
 
 static Status scan_all(Job *job, const Options *options)
 {
-    const Status status = reader_run(&job->reader);
+    const Status status = reader_run(&job->reader, options);
     if (status != STATUS_OK)
         return status;
     ReticleError error;
@@ -285,7 +285,9 @@ static bool check_usage(Job *job, const Options *options, ReticleError *error)
         return false;
     job->has_profile |=
         job->no_spots || options_first_only_for(options, "radialprofile", "spotfind");
+    bool has_number = false;
     for (char *const *output = job->outputs; *output; output++) {
+        has_number |= gst_reticle_name_has_number(*output);
         if (!path_has_extension(*output, TABLE_EXTENSIONS " " TEXT_EXTENSIONS))
             return RETICLE_FAIL(
                 error, INVALID,
@@ -294,35 +296,13 @@ static bool check_usage(Job *job, const Options *options, ReticleError *error)
                 *output);
         job->has_profile |= path_has_extension(*output, TEXT_EXTENSIONS);
     }
+    if (job->numbered && !has_number)
+        return RETICLE_FAIL(error, INVALID, "--numbered needs an --output with %%d in its name");
     const char *for_spots =
         job->grid_text ? "grid" : options_first_only_for(options, "spotfind", "radialprofile");
     if (job->no_spots && for_spots)
         return RETICLE_FAIL(error, INVALID, "--%s does not go with --no-spots", for_spots);
     return true;
-}
-
-/* Fails if `path` is also an input, the PONI or mask file, or an earlier output. The sinks check
- * the rest. */
-static bool check_target(const Job *job, const char *path, char *const *end,
-                         char *const *settings_files, ReticleError *error)
-{
-    for (char *const *other = job->outputs; other != end && *other; other++)
-        if (gst_reticle_is_same_file(path, *other))
-            return RETICLE_FAIL(error, WRITE, "%s is given for two outputs", path);
-    return path_check_output(path, job->reader.inputs, error) &&
-           path_check_output(path, settings_files, error);
-}
-
-static bool check_files(const Job *job, ReticleError *error)
-{
-    g_autofree char *poni = NULL, *mask = NULL;
-    g_object_get(job->spots ? job->spots : job->profile, "poni", &poni, "mask", &mask, NULL);
-    char *const settings_files[] = {poni ? poni : mask, poni ? mask : NULL, NULL};
-    for (char *const *output = job->outputs; *output; output++)
-        if (!check_target(job, *output, output, settings_files, error))
-            return false;
-    return !job->draw || (draw_check(job->draw, job->reader.inputs, error) &&
-                          check_target(job, job->draw, NULL, settings_files, error));
 }
 
 static Status run(const Options *options)
@@ -341,13 +321,10 @@ static Status run(const Options *options)
     ReticleError error;
     if (!check_usage(&job, options, &error))
         return options_refuse("%s", error.message);
-    if (!path_check_utf8(job.reader.inputs, &error))
-        return terminal_fail(&error);
+    if ((job.draw && !draw_check(job.draw, &error)) ||
+        !reader_check_files(&job.reader, options, &error))
+        return options_fail(options, &error);
     build_pipeline(&job, options);
-    if (pipeline_failed(&job.reader.pipeline))
-        return terminal_fail(&job.reader.pipeline.error);
-    if (!check_files(&job, &error))
-        return terminal_fail(&error);
     terminal_catch_signals();
     return scan_all(&job, options);
 }

@@ -2,8 +2,10 @@
 #include "input.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <gst/base/gsttypefindhelper.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/files.h"
 #include "camera/samples.h"
@@ -12,7 +14,13 @@
 #include "tools/cli/paths.h"
 
 #define PICTURE_EXTENSIONS "png jpg jpeg bmp tif tiff pbm pgm ppm pnm webp"
+#define LINE_END "reticle-source-end"
 #define ARAVIS_PREFIX "aravis://"
+
+bool input_names_picture(const char *name)
+{
+    return path_has_extension(name, PICTURE_EXTENSIONS);
+}
 
 static int compare_with_numbers(gconstpointer a, gconstpointer b)
 {
@@ -27,7 +35,7 @@ static bool list_folder(GPtrArray *names, const char *path, ReticleError *error)
         return RETICLE_FAIL(error, READ, "%s", cause->message);
     const guint first = names->len;
     for (const char *name; (name = g_dir_read_name(folder));)
-        if (*name != '.' && path_has_extension(name, PICTURE_EXTENSIONS))
+        if (*name != '.' && input_names_picture(name))
             g_ptr_array_add(names, g_build_filename(path, name, NULL));
     if (names->len == first)
         return RETICLE_FAIL(error, NOT_FOUND,
@@ -116,7 +124,7 @@ static GstSample *read_page(PictureFile *file, unsigned page, ReticleError *erro
  * pictures, but may hold many frames. */
 static bool is_picture(const char *path)
 {
-    if (path_has_extension(path, PICTURE_EXTENSIONS))
+    if (input_names_picture(path))
         return true;
     if (path_has_extension(path, "mjpeg mjpg gif"))
         return false;
@@ -130,16 +138,66 @@ static bool is_picture(const char *path)
            g_str_has_prefix(gst_structure_get_name(gst_caps_get_structure(caps, 0)), "image/");
 }
 
+/* The parser would take caps at the end of a line for an element's name, so an element is added. If
+ * the line's last branch ends in a sink, the frames come from its unlinked pad instead. */
+static GstElement *parse_launch_line(const char *line, ReticleError *error)
+{
+    const GstParseFlags flags = GST_PARSE_FLAG_FATAL_ERRORS | GST_PARSE_FLAG_NO_SINGLE_ELEMENT_BINS;
+    g_autofree char *extended = g_strconcat(line, " ! identity name=" LINE_END, NULL);
+    g_autoptr(GError) ignored = NULL;
+    GstElement *bin = gst_parse_bin_from_description_full(extended, FALSE, NULL, flags, &ignored);
+    if (bin) {
+        g_autoptr(GstElement) end = gst_bin_get_by_name(GST_BIN(bin), LINE_END);
+        gst_element_add_pad(bin, gst_ghost_pad_new("src", end->srcpads->data));
+        return bin;
+    }
+    g_autoptr(GError) cause = NULL;
+    bin = gst_parse_bin_from_description_full(line, TRUE, NULL, flags, &cause);
+    if (!bin)
+        reticle_error_set(error, RETICLE_ERROR_INVALID, "%s", cause->message);
+    return bin;
+}
+
+static void add_location(const GValue *item, gpointer files)
+{
+    GObject *element = g_value_get_object(item);
+    const GParamSpec *spec = g_object_class_find_property(G_OBJECT_GET_CLASS(element), "location");
+    g_autofree char *location = NULL;
+    if (spec && spec->value_type == G_TYPE_STRING && spec->flags & G_PARAM_READABLE)
+        g_object_get(element, "location", &location, NULL);
+    if (location)
+        g_strv_builder_add(files, location);
+}
+
+GStrv input_list_launch_line(const char *line, ReticleError *error)
+{
+    GstElement *parsed = parse_launch_line(line, error);
+    if (!parsed)
+        return NULL;
+    g_autoptr(GstElement) bin = gst_object_ref_sink(parsed);
+    g_autoptr(GStrvBuilder) files = g_strv_builder_new();
+    g_autoptr(GstIterator) elements = gst_bin_iterate_recurse(GST_BIN(bin));
+    gst_iterator_foreach(elements, add_location, files);
+    return g_strv_builder_end(files);
+}
+
 static void add_launch_line(Pipeline *pipeline, const char *line)
 {
-    g_autoptr(GError) cause = NULL;
-    GstElement *source = gst_parse_bin_from_description_full(
-        line, TRUE, NULL, GST_PARSE_FLAG_FATAL_ERRORS | GST_PARSE_FLAG_NO_SINGLE_ELEMENT_BINS,
-        &cause);
+    GstElement *source = parse_launch_line(line, &pipeline->error);
     if (source)
         pipeline_append(pipeline, source);
-    else
-        reticle_error_set(&pipeline->error, RETICLE_ERROR_INVALID, "%s", cause->message);
+}
+
+/* filesrc would block in opening and in reading a pipe, where a stop cannot reach it. */
+static void add_pipe(Input *input, const char *name)
+{
+    const int descriptor = open(name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0) {
+        reticle_error_set(&input->pipeline.error, RETICLE_ERROR_READ, "%s", g_strerror(errno));
+        return;
+    }
+    input->pipe = descriptor;
+    pipeline_add(&input->pipeline, "fdsrc", "fd", descriptor, NULL);
 }
 
 /* Adds the source element for a name, or reads the picture. An existing file takes precedence over
@@ -161,6 +219,12 @@ static void add_source(Input *input, const char *name)
         pipeline_add(pipeline, "v4l2src", "device", name, NULL);
     } else if (S_ISREG(status.st_mode) && is_picture(name)) {
         input->picture = picture_file_open(name, &pipeline->error);
+    } else if (S_ISREG(status.st_mode) && path_is_hdf5(name)) {
+        reticle_error_set(&pipeline->error, RETICLE_ERROR_UNSUPPORTED,
+                          "it is an HDF5 file, and no picture or video; reticle fold and reticle "
+                          "scan read detector runs");
+    } else if (S_ISFIFO(status.st_mode)) {
+        add_pipe(input, name);
     } else {
         pipeline_add(pipeline, "filesrc", "location", name, NULL);
     }
@@ -225,6 +289,9 @@ void input_clear(Input *input)
 {
     g_clear_pointer(&input->picture, picture_file_close);
     pipeline_clear(&input->pipeline);
+    if (input->pipe > 0)
+        close(input->pipe);
+    input->pipe = 0;
 }
 
 static guint count_pages(const Input *input)

@@ -10,12 +10,19 @@ typedef struct {
     unsigned n_pages_read;
     Pipeline pipeline; /* decodes any other input; its `error` also serves a picture */
     bool is_live;
+    int pipe;         /* the descriptor of a named pipe, or 0 */
     guint64 n_frames; /* returned so far; stays 0 for a picture of one page */
 } Input;
 
 /* Returns the arguments, with each folder replaced by the pictures in it. Those are sorted by name,
  * with numbers in numerical order. */
 GStrv input_list(char *const *arguments, ReticleError *error);
+
+/* Whether the name has the extension of a picture. */
+bool input_names_picture(const char *name);
+
+/* Checks a launch line, and returns the files that its elements have as their `location`. */
+GStrv input_list_launch_line(const char *line, ReticleError *error);
 
 /* Opens a file, a URI or a camera, or with `is_launch_line` the source elements that `name`
  * describes. A failure, now or later, is recorded in `pipeline.error`. */

@@ -18,8 +18,9 @@ typedef struct {
     guint64 expected;   /* matches in each frame */
 
     bool draws_into_folder;
-    int n_shapes;      /* 1 with --circle, --ring or --rectangle */
-    GHashTable *stems; /* of the names that were used in that folder */
+    int n_shapes; /* 1 with --circle, --ring or --rectangle */
+    GStrv stems;  /* of each input's drawings in that folder */
+    InputFiles *files;
     Pipeline matcher, renderer;
     GstSample *last; /* the last frame, with its matches */
     guint64 n_frames;
@@ -29,7 +30,8 @@ typedef struct {
 static void job_clear(Job *job)
 {
     g_strfreev(job->inputs);
-    g_hash_table_unref(job->stems);
+    g_strfreev(job->stems);
+    g_clear_pointer(&job->files, input_files_free);
     g_clear_pointer(&job->last, gst_sample_unref);
     pipeline_clear(&job->matcher);
     pipeline_clear(&job->renderer);
@@ -65,43 +67,57 @@ static bool names_folder(const char *path)
     return g_file_test(path, G_FILE_TEST_IS_DIR) || !strchr(slash ? slash : path, '.');
 }
 
-static bool prepare_drawing(Job *job, ReticleError *error)
+/* Returns the stem for each input's drawings. Inputs in different folders or formats may share a
+ * stem, so later ones get a suffix: ~2, ~3 and so on. */
+static GStrv unique_stems(const Job *job)
+{
+    g_autoptr(GHashTable) used = g_hash_table_new(g_str_hash, g_str_equal);
+    GStrv stems = g_new0(char *, g_strv_length(job->inputs) + 1);
+    for (guint i = 0; job->inputs[i]; i++) {
+        g_autofree char *stem =
+            job->source ? g_strdup("frame") : gst_reticle_path_stem(job->inputs[i]);
+        stems[i] = g_strdup(stem);
+        for (int copy = 2; g_hash_table_contains(used, stems[i]); copy++) {
+            g_free(stems[i]);
+            stems[i] = g_strdup_printf("%s~%d", stem, copy);
+        }
+        g_hash_table_add(used, stems[i]);
+    }
+    return stems;
+}
+
+/* A picture is drawn as STEM.png, and a video's frames as STEM-000000.png and so on. `n_frames`
+ * counts the frames up to the one that is drawn, and is 0 for a picture. */
+static char *path_in_folder(const Job *job, const char *stem, guint64 n_frames)
+{
+    if (n_frames == 0)
+        return g_strdup_printf("%s/%s.png", job->draw, stem);
+    return g_strdup_printf("%s/%s-%06" G_GUINT64_FORMAT ".png", job->draw, stem, n_frames - 1);
+}
+
+/* The names of a video's drawings are known only once it is read, and are checked then. */
+static bool check_drawing(Job *job, ReticleError *error)
 {
     job->draws_into_folder = names_folder(job->draw);
-    if (job->draws_into_folder) {
-        if (g_mkdir_with_parents(job->draw, 0777) != 0)
-            return RETICLE_FAIL(error, WRITE, "--draw %s: %s", job->draw, g_strerror(errno));
-        return true;
-    }
-    if (job->inputs[1])
+    if (!job->draws_into_folder && job->inputs[1])
         return RETICLE_FAIL(error, INVALID,
                             "--draw %s: several inputs need a folder, such as drawn/", job->draw);
-    return draw_check(job->draw, job->inputs, error) &&
-           path_check_output(job->draw, job->models, error);
-}
-
-/* Returns the stem for an input's drawings. Inputs in different folders or formats may share a
- * stem, so later ones get a suffix: ~2, ~3 and so on. */
-static char *unique_stem(Job *job, const char *name)
-{
-    g_autofree char *stem = job->source ? g_strdup("frame") : gst_reticle_path_stem(name);
-    char *unique = g_strdup(stem);
-    for (int copy = 2; g_hash_table_contains(job->stems, unique); copy++) {
-        g_free(unique);
-        unique = g_strdup_printf("%s~%d", stem, copy);
+    if (!job->draws_into_folder)
+        return draw_check(job->draw, error);
+    job->stems = unique_stems(job);
+    for (guint i = 0; job->inputs[i]; i++) {
+        g_autofree char *path = path_in_folder(job, job->stems[i], 0);
+        if (input_names_picture(job->inputs[i]) &&
+            !input_files_check_output(job->files, path, error))
+            return false;
     }
-    g_hash_table_add(job->stems, g_strdup(unique));
-    return unique;
+    return true;
 }
 
-/* A picture is drawn as STEM.png, and a video's frames as STEM-000000.png and so on. */
 static bool draw_into_folder(Job *job, const char *stem, const Input *input, ReticleError *error)
 {
-    g_autofree char *path = input->n_frames ? g_strdup_printf("%s/%s-%06" G_GUINT64_FORMAT ".png",
-                                                              job->draw, stem, input->n_frames - 1)
-                                            : g_strdup_printf("%s/%s.png", job->draw, stem);
-    return path_check_output(path, job->inputs, error) &&
-           path_check_output(path, job->models, error) &&
+    g_autofree char *path = path_in_folder(job, stem, input->n_frames);
+    return input_files_check_output(job->files, path, error) &&
            draw_sample(&job->renderer, DRAW_MATCHES, job->last, path, error);
 }
 
@@ -128,7 +144,7 @@ static bool wants_more_frames(const Job *job)
 static bool match_input(Job *job, guint index, guint n_inputs, Status *status, ReticleError *error)
 {
     const char *name = job->inputs[index];
-    g_autofree char *stem = job->draws_into_folder ? unique_stem(job, name) : NULL;
+    const char *stem = job->draws_into_folder ? job->stems[index] : NULL;
     g_auto(Input) input = {0};
     input_open(&input, name, job->source != NULL);
     for (guint64 length = 0; wants_more_frames(job);) {
@@ -159,6 +175,7 @@ static Status match_all(Job *job)
     for (guint i = 0; i < n_inputs && wants_more_frames(job); i++)
         if (!match_input(job, i, n_inputs, &status, &error))
             return terminal_fail(&error);
+    terminal_allow_slow_stop();
     if (job->draw && !job->draws_into_folder && job->last &&
         !draw_sample(&job->renderer, DRAW_MATCHES, job->last, job->draw, &error))
         return terminal_fail(&error);
@@ -175,6 +192,19 @@ static Status match_all(Job *job)
     return status;
 }
 
+static bool list_inputs(Job *job, const Options *options, ReticleError *error)
+{
+    g_auto(GStrv) files = job->source ? input_list_launch_line(job->source, error)
+                                      : input_list(options_arguments(options), error);
+    if (!files && job->source)
+        return RETICLE_FAIL_IN(error, "--source %s", job->source);
+    if (!files)
+        return false;
+    job->inputs = g_strdupv(job->source ? (char *[]){(char *)job->source, NULL} : files);
+    job->files = input_files_new(options, files);
+    return paths_check_outputs(options, files, error);
+}
+
 static Status run(const Options *options)
 {
     g_auto(Job) job = {
@@ -185,22 +215,21 @@ static Status run(const Options *options)
         .expected = options_count(options, "expect"),
         /* A shape takes the place of the first model, and any files follow it. */
         .n_shapes = options_first_given(options, "circle ring rectangle") ? 1 : 0,
-        .stems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     char *const *rest = options_arguments(options);
     if ((!*job.models && !job.n_shapes) || (*rest != NULL) == (job.source != NULL))
         return options_refuse("match needs --model, and either inputs or --source");
 
     ReticleError error;
-    job.inputs =
-        job.source ? g_strdupv((char *[]){(char *)job.source, NULL}) : input_list(rest, &error);
-    if (!job.inputs || !path_check_utf8(job.models, &error))
-        return terminal_fail(&error);
-    if (job.draw && !prepare_drawing(&job, &error))
-        return terminal_report(error.code == RETICLE_ERROR_INVALID ? STATUS_USAGE : STATUS_FAILED,
-                               "%s", error.message);
+    if (!list_inputs(&job, options, &error) || !path_check_utf8(job.models, &error) ||
+        (job.draw && !check_drawing(&job, &error)))
+        return options_fail(options, &error);
     if (!start_matcher(&job, options))
-        return terminal_fail(&job.matcher.error);
+        return options_fail(options, &job.matcher.error);
+    options_warn_without(options, "track-distance track-memory max-jog belt-travel",
+                         "track count-line");
+    if (job.draws_into_folder && g_mkdir_with_parents(job.draw, 0777) != 0)
+        return terminal_report(STATUS_FAILED, "--draw %s: %s", job.draw, g_strerror(errno));
     return match_all(&job);
 }
 

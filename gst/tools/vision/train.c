@@ -95,13 +95,23 @@ static void set_pictures(GstElement *matcher, GStrv pictures)
     g_object_set_property(G_OBJECT(matcher), "extra-pictures", &extra);
 }
 
+/* `output` may be the default name, which no option has. */
+static bool check_outputs(const Options *options, GStrv pictures, const char *output,
+                          ReticleError *error)
+{
+    const char *draw = options_text(options, "draw");
+    g_autoptr(InputFiles) inputs = input_files_new(options, pictures);
+    return paths_check_outputs(options, pictures, error) &&
+           input_files_check_output(inputs, output, error) && (!draw || draw_check(draw, error));
+}
+
 static Status train(const Options *options, GStrv pictures, const char *output, const char *draw)
 {
     ReticleError error;
     if (!path_check_utf8(pictures, &error) ||
         !path_check_utf8((char *[]){(char *)output, NULL}, &error) ||
-        (draw && !draw_check(draw, pictures, &error)))
-        return terminal_fail(&error);
+        !check_outputs(options, pictures, output, &error))
+        return options_fail(options, &error);
     g_auto(Pipeline) trainer = {0};
     g_autofree char *name = gst_reticle_path_stem(output);
     pipeline_add(&trainer, "appsrc", "format", GST_FORMAT_TIME, NULL);
@@ -113,7 +123,7 @@ static Status train(const Options *options, GStrv pictures, const char *output, 
         options_apply(options, matcher);
     }
     if (!pipeline_play(&trainer))
-        return terminal_fail(&trainer.error);
+        return options_fail(options, &trainer.error);
     if (!print_choices(matcher, output, &error) ||
         (draw && !draw_model(&trainer, matcher, pictures, output, draw, &error)))
         return terminal_fail(&error);

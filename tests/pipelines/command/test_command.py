@@ -213,7 +213,7 @@ def test_a_terminal_gets_a_progress_bar():
         ("match -m none.png scene.png", 1, '"none.png": No such file'),
         ("match -m part.png none.avi", 1, "none.avi: No such file"),
         ("match -m part.png /dev/null", 1, "for device '/dev/null'"),
-        ("match -m part.png a.h5", 1, "reticle: a.h5: "),
+        ("match -m part.png a.h5", 1, "a.h5: it is an HDF5 file"),
         ("train part.png -o scene.png", 1, '"scene.png": it exists'),
         ("fold scene.png -o out.h5", 1, "not HDF5"),
         ("fold a.h5 none.h5 -o out.h5", 1, "none.h5: No such file"),

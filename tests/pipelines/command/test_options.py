@@ -49,3 +49,42 @@ def test_train_has_the_options_of_a_model_and_not_those_of_a_frame():
     assert {"model-contrast", "features", "min-score", "max-residual"} <= options("train")
     assert not {"track", "timeout", "explain"} & options("train")
     assert {"model-contrast", "track-distance", "belt-travel"} <= options("match")
+
+
+def test_the_man_page_is_valid_and_has_every_option():
+    source = output("reticle", "help", "--man-page")
+    done = subprocess.run(
+        ["groff", "-man", "-ww", "-Tascii", "-P-cbou"],
+        input=source,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert done.stderr == ""
+    commands = re.findall(r"(?m)^  (\w+)  ", output("reticle", "--help"))
+    sections = dict(re.findall(r"(?ms)^RETICLE (\w+)\n(.*?)(?=^\w)", done.stdout))
+    assert [name.lower() for name in sections] == commands
+    for command in commands:
+        listed = re.findall(r"(?m)^ {7}(?:-\w, )?--([\w-]+)", sections[command.upper()])
+        assert options(command) <= set(listed)
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        ("fo", "fold"),
+        ("help ma", "match"),
+        ("match --track-", "--track-distance --track-memory"),
+        ("train --track-", ""),
+        ("scan --no-so", "--no-solid-angle"),
+        ("match --polarity ", "same either any"),
+        ("match --polarity =", "same either any"),
+        ("match --polarity = e", "either"),
+        ("match --model pa", ""),  # bash then offers the files
+    ],
+)
+def test_bash_completes_commands_options_and_choices(words, offered):
+    script = output("reticle", "help", "--bash-completion")
+    script += """COMP_WORDS=("$0" "$@") COMP_CWORD=$#
+        _reticle reticle "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}" """
+    assert output("bash", "-c", script, "reticle", *words.split(" ")).strip() == offered
