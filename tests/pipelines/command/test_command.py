@@ -23,6 +23,8 @@ from support.tool import reticle, started
 
 ODD = 'it\'s "odd" ! 100%d %s $x é'
 BELT = "pm2dtestsrc fill=1 num-buffers={n} ! video/x-raw,width=462,height=232"
+# FRAMES is noise, in which the shadow finder would warn that it finds no beam stop.
+FOLD = ("fold", "--no-shadow")
 
 
 def is_coloured(path):
@@ -142,16 +144,16 @@ def test_runs_and_partial_projections_make_one_projection(order):
     write_file("a.h5", FRAMES[:8])
     write_file("b.h5", FRAMES[8:])
     for shard in range(2):
-        reticle("fold", "a.h5", "--shard", f"{shard}/2", "-o", f"part{shard}.h5")
+        reticle(*FOLD, "a.h5", "--shard", f"{shard}/2", "-o", f"part{shard}.h5")
     inputs = np.array(["part0.h5", "part1.h5", "b.h5"])[list(order)]
-    assert len(reticle("fold", *inputs, "-o", "all.h5")[0]) == 1
+    assert len(reticle(*FOLD, *inputs, "-o", "all.h5")[0]) == 1
     assert_projection("all.h5", FRAMES)
 
 
 def test_a_stream_gives_a_file_for_each_series():
     with (
         bound() as (socket, uri),
-        started("fold", uri, "--num-series=2", "--numbered", "-o", "%d.h5") as job,
+        started(*FOLD, uri, "--num-series=2", "--numbered", "-o", "%d.h5") as job,
     ):
         send(socket, series(2) + series(1, FRAMES[:3], number=2))
         output, complaints = job.communicate(timeout=60)
@@ -161,7 +163,7 @@ def test_a_stream_gives_a_file_for_each_series():
 
 
 def test_ctrl_c_writes_what_was_folded_and_says_so():
-    with bound() as (socket, uri), started("fold", uri, "--frames", 4, "-o", "out.h5") as job:
+    with bound() as (socket, uri), started(*FOLD, uri, "--frames", 4, "-o", "out.h5") as job:
         send(socket, series(2)[:7])
         job.stdout.readline()
         time.sleep(1)
