@@ -31,7 +31,8 @@ add_project_arguments(
 
 is_x86 = host_machine.cpu_family() == 'x86_64'
 is_arm = host_machine.cpu_family() == 'aarch64'
-kernels_only = get_option('kernels_only')
+is_wheel = get_option('wheel')
+kernels_only = get_option('kernels_only') or is_wheel
 # If orcc is installed without liborc, the ORC programs run as generated C, so `auto` does not
 # fetch the subproject.
 orc_dep = dependency('orc-0.4', required: get_option('orc'),
@@ -70,6 +71,7 @@ configure_file(output: 'config.h', configuration: config)
 config_inc = include_directories('.')
 
 subdir('kernels')
+subdir('kernels/python')
 if not kernels_only
   subdir('gst')
 endif

@@ -103,6 +103,18 @@ if have_cuda
   kernel_deps += cuda_headers_dep
 endif
 
+if is_wheel
+  reticle_dep = declare_dependency(
+    link_with: static_library('reticle', kernel_sources,
+      include_directories: [config_inc, kernels_inc],
+      dependencies: kernel_deps,
+      link_whole: tier_libraries,
+    ),
+    include_directories: [config_inc, kernels_inc, 'public'],
+  )
+  subdir_done()
+endif
+
 libreticle = shared_library('reticle', kernel_sources,
   include_directories: [config_inc, kernels_inc],
   dependencies: kernel_deps,

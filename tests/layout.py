@@ -43,6 +43,7 @@ MAY_INCLUDE = {
     "kernels/dnfr":           KERNELS,
     "kernels/fold":           f"{KERNELS} kernels/bslz4",
     "kernels/framecodec":     KERNELS,
+    "kernels/python":         f"{PM2D} kernels/camera kernels/public/reticle",
     "kernels/radial":         KERNELS,
     "kernels/scattering":     KERNELS,
     "kernels/mask":           KERNELS,

@@ -10,6 +10,8 @@ import devices
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RETICLE_TEST_BUILD", ROOT / "build"))
 PLUGINS = "gst/*/libgstreticle?*.so"
+# The folder from which `import reticle` finds the build's Python package.
+PACKAGE = BUILD / "kernels" / "python"
 
 # The variables that select the back end. The `backend` fixture replaces them.
 DEVICE = dict(devices.NO_GPU)
@@ -21,6 +23,7 @@ def environment(**extra):
         "GST_PLUGIN_PATH": ":".join(str(plugin.parent) for plugin in BUILD.glob(PLUGINS)),
         "GST_REGISTRY": str(BUILD / "registry.bin"),
         "PATH": f"{BUILD}/gst/tools:{os.environ['PATH']}",
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(PACKAGE), os.environ.get("PYTHONPATH")])),
         "G_DEBUG": "fatal-criticals",
         # The elements must decode every filter without HDF5's filter plugins.
         "HDF5_PLUGIN_PATH": str(BUILD / "no-plugins"),
