@@ -94,7 +94,7 @@ MAY_INCLUDE = {
     "gst/tools":              f"{LIBRARY} gst/tools/cli",
     "gst/tools/cli":          LIBRARY,
     "gst/tools/detector":     f"{LIBRARY} kernels/view gst/tools/cli",
-    "gst/tools/vision":       f"{LIBRARY} kernels/camera gst/imageio gst/tools/cli",
+    "gst/tools/vision":       f"{LIBRARY} kernels/camera gst/imageio gst/lines gst/tools/cli",
 }  # fmt: skip
 
 MAX_FILES = 30

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "input.h"
+#include "output.h"
 #include "tools/cli/draw.h"
 #include "tools/cli/paths.h"
 #include "tools/cli/terminal.h"
@@ -21,6 +22,7 @@ typedef struct {
     int n_shapes; /* 1 with --circle, --ring or --rectangle */
     GStrv stems;  /* of each input's drawings in that folder */
     InputFiles *files;
+    GstReticleLines *lines; /* NULL for the whole result as JSON */
     Pipeline matcher, renderer;
     GstSample *last; /* the last frame, with its matches */
     guint64 n_frames;
@@ -33,6 +35,7 @@ static void job_clear(Job *job)
     g_strfreev(job->stems);
     g_clear_pointer(&job->files, input_files_free);
     g_clear_pointer(&job->last, gst_sample_unref);
+    g_clear_pointer(&job->lines, gst_reticle_lines_free);
     pipeline_clear(&job->matcher);
     pipeline_clear(&job->renderer);
 }
@@ -55,6 +58,8 @@ static bool start_matcher(Job *job, const Options *options)
         gst_value_array_append_and_take_value(&others, &entry);
     }
     g_object_set_property(G_OBJECT(matcher), "models", &others);
+    if (output_needs_tracking(options))
+        g_object_set(matcher, "track", TRUE, NULL);
     options_apply(options, spread);
     options_apply(options, matcher);
     return pipeline_play(&job->matcher);
@@ -128,9 +133,11 @@ static bool match_frame(Job *job, const char *name, GstSample *frame, ReticleErr
     if (!job->last)
         return RETICLE_FAIL(error, READ, "%s: %s", name, job->matcher.error.message);
     GstBuffer *buffer = gst_sample_get_buffer(job->last);
+    job->n_too_few += gst_reticle_match_count(buffer) < job->expected;
+    if (job->lines)
+        return output_print(job->lines, buffer, job->n_frames++, name, error);
     json_t *line = gst_reticle_json_from_buffer(buffer, job->n_frames++);
     json_object_set_new(line, "source", gst_reticle_json_from_text(name));
-    job->n_too_few += gst_reticle_match_count(buffer) < job->expected;
     return terminal_print(line, GST_RETICLE_JSON_STYLE, error);
 }
 
@@ -221,13 +228,16 @@ static Status run(const Options *options)
         return options_refuse("match needs --model, and either inputs or --source");
 
     ReticleError error;
+    if (!output_open(options, &job.lines, &error))
+        return options_refuse("%s", error.message);
     if (!list_inputs(&job, options, &error) || !path_check_utf8(job.models, &error) ||
         (job.draw && !check_drawing(&job, &error)))
         return options_fail(options, &error);
     if (!start_matcher(&job, options))
         return options_fail(options, &job.matcher.error);
-    options_warn_without(options, "track-distance track-memory max-jog belt-travel",
-                         "track count-line");
+    if (!output_needs_tracking(options))
+        options_warn_without(options, "track-distance track-memory max-jog belt-travel",
+                             "track count-line");
     if (job.draws_into_folder && g_mkdir_with_parents(job.draw, 0777) != 0)
         return terminal_report(STATUS_FAILED, "--draw %s: %s", job.draw, g_strerror(errno));
     return match_all(&job);
@@ -241,6 +251,8 @@ static const OwnOption own_options[] = {
     {"source", 0, OPTION_TEXT, "LAUNCH-LINE", "Take frames from these GStreamer elements"},
     {"num-frames", 'n', OPTION_COUNT, "N", "Stop after N frames"},
     {"expect", 0, OPTION_COUNT, "N", "Exit with code 3 if any frame has fewer than N matches"},
+    {"format", 0, OPTION_TEXT, "NAME",
+     "Print json (the default), csv, or text that follows --template"},
     {0},
 };
 
@@ -249,6 +261,9 @@ static const ElementOptions elements[] = {
     {"pm2dmatch", .title = "The model and the search",
      .omitted = "models extra-pictures save-model allow-no-model max-lateness attach-boxes"},
     {"pm2dspread", .title = "The frame's edges", .omitted = "max-lateness"},
+    {"resultjson", .title = "The lines (for csv and text, the default of --per is match)"},
+    {"resultcsv", .title = "With --format csv"},
+    {"resulttext", .title = "With --format text"},
     {0},
 };
 
@@ -262,7 +277,8 @@ const Command match_command = {
     .examples = "reticle match --model part.png scene.png --draw found.png\n"
                 "reticle match -m nut.pm2d -m bolt.pm2d --scale-min 0.9 --scale-max 1.1 photos/\n"
                 "reticle match -m part.png --explain 410,220 scene.png --draw why.png\n"
-                "reticle match -m part.png --track /dev/video0\n",
+                "reticle match -m part.png --track /dev/video0\n"
+                "reticle match -m part.png --per new-part --format csv belt.avi\n",
     .options = own_options,
     .elements = elements,
     .run = run,

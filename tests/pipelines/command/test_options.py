@@ -15,6 +15,9 @@ JOBS = {
     "match": {
         "pm2dmatch": "models extra-pictures save-model allow-no-model max-lateness attach-boxes",
         "pm2dspread": "max-lateness",
+        "resultjson": "",
+        "resultcsv": "",
+        "resulttext": "",
     },
     "fold": SOURCES | {"framefold": "", "shadowfind": "", "hdf5sink": "location pixels"},
     "scan": SOURCES | {"spotfind": "", "radialprofile": ""},
