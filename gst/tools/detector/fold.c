@@ -129,10 +129,9 @@ static bool check_usage(Job *job, const Options *options, ReticleError *error)
 
 static bool check_files(const Job *job, const Options *options, ReticleError *error)
 {
-    if (job->mask_output && !mask_file_check(job->mask_output, error))
-        return false;
     return (!job->draw || draw_check(job->draw, error)) &&
-           reader_check_files(&job->reader, options, error);
+           reader_check_files(&job->reader, options, error) &&
+           (!job->mask_output || mask_file_check(job->mask_output, error));
 }
 
 static Status run(const Options *options)

@@ -109,11 +109,15 @@ def test_a_pose_on_something_else_is_doubtful(match):
 
 
 @pytest.mark.parametrize(
-    ("point", "text"),
-    [("450,10", "x from 0 to 449"), ("5,-1", "outside the frame"), ("1,2,3", "write <x,y>")],
+    ("point", "status", "text"),
+    [
+        ("450,10", 1, "x from 0 to 449"),
+        ("5,-1", 1, "outside the frame"),
+        ("1,2,3", 2, "write <x,y>"),
+    ],
 )
-def test_a_bad_point_is_an_error_that_says_what_to_give(match, point, text):
-    assert text in match(scene(), f"--explain={point}", status=1)
+def test_a_bad_point_is_an_error_that_says_what_to_give(match, point, status, text):
+    assert text in match(scene(), f"--explain={point}", status=status)
 
 
 @pytest.mark.usefixtures("backend")

@@ -310,10 +310,10 @@ def test_shapes_and_pictures_are_entries_of_one_list():
     [
         ("--circle 2", 1, "diameter is 2, and must be from 5"),
         ("--ring 40,39", 1, "wall is 0.5"),
-        ("--ring 40", 1, "two diameters"),
+        ("--ring 40", 2, "two diameters"),
         ("--rectangle 40,nan", 1, "height is nan"),
-        ("--circle 40 --ring 40,20", 1, "only one of"),
-        ("--circle 40 --model-rect 0,0,9,9", 1, "applies to a picture"),
+        ("--circle 40 --ring 40,20", 2, "only one of"),
+        ("--circle 40 --model-rect 0,0,9,9", 2, "applies to a picture"),
         ("--circle 40 part.png", 2, "either pictures, or"),
     ],
 )
