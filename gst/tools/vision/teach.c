@@ -158,7 +158,9 @@ static bool open_window(Job *job, const Options *options)
         return false;
     gst_util_set_object_arg(G_OBJECT(source), "leaky-type", "downstream");
     gst_util_set_object_arg(G_OBJECT(overlay), "teach", "at-once");
+    /* Frames are repeated and videos start again, so their timestamps must drop none. */
     gst_util_set_object_arg(G_OBJECT(job->sink), "sync", "false");
+    gst_util_set_object_arg(G_OBJECT(job->sink), "qos", "false");
     gst_bus_set_sync_handler(GST_ELEMENT_BUS(window->bin), on_message, job, NULL);
     gst_pad_add_probe(overlay->srcpads->data, GST_PAD_PROBE_TYPE_EVENT_UPSTREAM, on_event, job,
                       NULL);
