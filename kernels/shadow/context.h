@@ -199,6 +199,12 @@ bool shadow_estimate_centre(ShadowContext *context, const Position *given, Centr
 bool shadow_find_rim(ShadowContext *context, double beam_x, double beam_y, Rim *rim,
                      ReticleError *error);
 
+/* ---- crowding.c ---- */
+
+/* If Bragg spots lie in so many cells that they would pass for the background, lowers those cells
+ * to the rate between the spots. Returns whether it changed the cells. */
+bool shadow_remove_crowded_spots(ShadowContext *context);
+
 /* ---- background.c ---- */
 
 /* Fills the planes from `ring_rate` to `candidate`, and sets `transmission` and `stop`. */

@@ -2,6 +2,7 @@ kernel_sources += files(
   'background.c',
   'cells.c',
   'centre.c',
+  'crowding.c',
   'holders.c',
   'outline.c',
   'regions.c',

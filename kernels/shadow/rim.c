@@ -188,7 +188,8 @@ static Rim judge_rise(const Profile *profile, int foot, int top, float inner_rat
                is_sharp = width <= RIM_SHARP_WIDTH * rim.radius;
     /* Steep scattering soon falls below the rate behind a leaky stop, so a sharp edge need not last
      * as far. */
-    if (is_sharp && inner_rate < SEED_RATIO * near_rate) {
+    if (is_sharp && (inner_rate < SEED_RATIO * near_rate ||
+                     inner_rate + RIM_SHARP_LASTING * rise < near_rate)) {
         rim.is_found = true;
         return rim;
     }

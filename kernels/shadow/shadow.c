@@ -213,6 +213,13 @@ static void judge(ReticleShadowFinder *finder, const ShadowContext *context, dou
     }
 }
 
+/* The rim is found again, because the spots have raised the profile round it. */
+static bool remove_crowded_spots(ShadowContext *context, ReticleError *error)
+{
+    return !shadow_remove_crowded_spots(context) ||
+           shadow_find_rim(context, context->beam_x, context->beam_y, &context->rim, error);
+}
+
 static bool fit_background(const ReticleShadowFinder *finder, ShadowContext *context,
                            ReticleError *error)
 {
@@ -242,8 +249,8 @@ static bool run_stages(ReticleShadowFinder *finder, ShadowContext *context,
                        const ReticleShadowHints *hints, uint8_t *marks, ReticleError *error)
 {
     if (!read_projection(finder, context, error) || !locate_beam(finder, context, hints, error) ||
-        !fit_background(finder, context, error) || !move_beam_to_shadow(finder, context, error) ||
-        !shadow_find_holders(context, error))
+        !remove_crowded_spots(context, error) || !fit_background(finder, context, error) ||
+        !move_beam_to_shadow(finder, context, error) || !shadow_find_holders(context, error))
         return false;
     regions_select(context);
     shadow_correct_background(context);

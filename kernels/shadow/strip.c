@@ -437,6 +437,11 @@ static bool looks_like_a_holder(const Fit *fit)
     const bool is_faint = 1 + inside > DARK_RATIO * (1 + near);
     if (taper(fit->holder) > (is_faint ? STRIP_MAX_TAPER : 2 * STRIP_MAX_TAPER))
         return false;
+    /* So do wide, faint bands, and they would cost many good pixels. */
+    const float width = 2 * fit->holder->half_width[fit->holder->n_knots / 2] /
+                        (float)fit->context->cells.cell_size;
+    if (is_faint && depth < STRIP_DEPTH_PER_WIDTH * width * (1 + near))
+        return false;
     /* The lane between two bright streaks is darker than they are, but not than what lies beyond.
      */
     const bool is_no_lane = depth + further_rise + 2 * noise > STRIP_MIN_FAR_DEPTH * depth;

@@ -141,6 +141,30 @@
  * unnoticed. Higher, an uneven background raises doubts. Origin: chosen. */
 #define CENTRE_BETTER_COST_IN_STOP TUNED(CENTRE_BETTER_COST_IN_STOP, 0.55F)
 
+/* ---- Crowded spots (crowding.c) ---- */
+
+/* A spot is taken out if a square that reaches this many cells to each side does not fit in it.
+ * Lower, large spots stay. Higher, the bright halo round a stop is cut. Origin: chosen. */
+#define CROWD_RADIUS TUNED(CROWD_RADIUS, 2)
+
+/* A cell holds a spot if it exceeds the rate between the spots by this factor. Lower, uneven pixels
+ * count as spots. Higher, the spots' tails raise the background. Origin: chosen. */
+#define CROWD_RATIO TUNED(CROWD_RATIO, 1.3F)
+
+/* It must also exceed that rate by this many standard deviations. Lower, noise counts as spots.
+ * Higher, weak spots stay. Origin: an opening lies about 1.5 deviations below the mean, and noise
+ * seldom passes 3.5 above it. */
+#define CROWD_DEVIATIONS TUNED(CROWD_DEVIATIONS, 5.0F)
+
+/* Spots are counted out to this fraction of the detector's side from the beam. Lower, the stop and
+ * its halo decide. Higher, the empty outer part hides a crowded middle. Origin: chosen. */
+#define CROWD_REACH TUNED(CROWD_REACH, 0.25F)
+
+/* The frame is crowded if this fraction of those cells hold a spot. Lower, the few spots of any
+ * crystal count, and soft stops shrink a little. Higher, spots raise the rings' medians. Origin:
+ * simulated frames failed at about 0.5, and real frames with sharp rings also gain from 0.14 on. */
+#define CROWD_MIN_SHARE TUNED(CROWD_MIN_SHARE, 0.12F)
+
 /* ---- Rings (rings.c) ---- */
 
 /* The most cells that a ring's median is taken from. With fewer, the profile is noisy. With more,
@@ -201,9 +225,14 @@
  * checked. */
 #define RIM_SHARP_WIDTH TUNED(RIM_SHARP_WIDTH, 0.1F)
 
-/* The widest such middle half, as a fraction of the radius. Lower, a stop near the sample is
- * missed. Higher, a gradual fall towards the beam is masked. Origin: the softest stop of the real
- * frames has about 0.45. */
+/* A sharp rim need only keep this fraction of its rise for half of its radius. Lower, a band of
+ * powder rings may be taken for a rim. Higher, a stop with air scatter behind it is missed in
+ * falling scattering. Origin: chosen. */
+#define RIM_SHARP_LASTING TUNED(RIM_SHARP_LASTING, 0.4F)
+
+/* The widest middle half of a rim's rise, as a fraction of the radius. Lower, a stop near the
+ * sample is missed. Higher, a gradual fall towards the beam is masked. Origin: the softest stop of
+ * the real frames has about 0.45. */
 #define RIM_MAX_WIDTH TUNED(RIM_MAX_WIDTH, 0.6F)
 
 /* A soft rise that is further out than this fraction of the detector's side may be a ring. Lower,
@@ -430,6 +459,11 @@
 /* One end of a faint holder is at most this many times as wide as the other, and twice that for a
  * dark one. Lower, tapering holders are refused. Higher, faint wedges pass. Origin: chosen. */
 #define STRIP_MAX_TAPER TUNED(STRIP_MAX_TAPER, 2.0F)
+
+/* A faint holder absorbs at least this fraction of the background for each cell of its width.
+ * Lower, the uneven response of a flat panel passes. Higher, wide, half-clear holders are refused.
+ * Origin: the faintest holder of the real frames has 0.015, and a false one had 0.001. */
+#define STRIP_DEPTH_PER_WIDTH TUNED(STRIP_DEPTH_PER_WIDTH, 0.006F)
 
 /* A strip of fewer pixels than this may be a seam between tiles. Lower, seams are marked. Higher,
  * more holders that follow a row are missed. Origin: chosen. */

@@ -231,6 +231,26 @@ def ccd(rng: np.random.Generator) -> Case:
     return scene.integrate(mean, rng.choice([40, 500, 1000]), gain, gain * rng.uniform(1, 4))
 
 
+def crowded(rng: np.random.Generator) -> Case:
+    """A crystal with a large unit cell, whose spots cover much of the frame's middle."""
+    scene = Experiment(rng, (600, 600))
+    scene.add_stop(rng.uniform(0.03, 0.045), 0.1, 4)
+    scene.add_holder(rng.uniform(0.02, 0.035), 0.1)
+    # What is counted in the shadow is air scatter, so it has no spots.
+    spots = scene.bragg_spots(rng.integers(5000, 10000), 20000) * (scene.truth == OPEN)
+    return scene.integrate(rng.uniform(10, 60) * scene.solvent_scattering() + spots, 10, 1, 2, 0.7)
+
+
+def haze(rng: np.random.Generator) -> Case:
+    """A stop on a foil. The air behind it scatters more than reaches the open edge of the frame."""
+    scene = Experiment(rng, (500, 500))
+    scene.add_stop(rng.uniform(0.025, 0.05), 0.02, rng.uniform(2, 4))
+    falling = 1 / (1 + (scene.radius / 0.06) ** 2)
+    scale = rng.uniform(20, 200)
+    air = scale * rng.uniform(3, 6) * (0.2 + falling)
+    return scene.count([scale * (3 * falling + scene.solvent_scattering())], air)
+
+
 def image_plate(rng: np.random.Generator) -> Case:
     """A round plate with zeros in the frame's corners, a wide point spread and a soft shadow."""
     scene = Experiment(rng, (600, 600), tuple(rng.uniform(0.49, 0.51, 2)))
@@ -291,7 +311,10 @@ def no_stop(rng: np.random.Generator) -> Case:
 
 KINDS: dict[str, Callable[[np.random.Generator], Case]] = {
     draw.__name__.replace("_", "-"): draw
-    for draw in (saxs, leak, strip, powder, crystal, ccd, image_plate, fibre, wire, weak, no_stop)
+    for draw in (
+        *(saxs, leak, strip, powder, crystal, ccd, crowded, haze),
+        *(image_plate, fibre, wire, weak, no_stop),
+    )
 }
 
 

@@ -59,6 +59,20 @@ def test_a_frame_with_no_stop_has_no_shadow_and_says_so(tmp_path):
     assert result["shadow"]["doubt"] in warnings
 
 
+def test_a_wide_faint_band_is_no_holder(tmp_path):
+    scene = make_shadows.Experiment(np.random.default_rng(1), (400, 400))
+    scene.add_stop(0.04)
+    truth = scene.truth.copy()
+    scene.add_holder(0.1, clear=0.9)
+    case = dataclasses.replace(scene.count([500 * scene.solvent_scattering()]), truth=truth)
+    assert case.score(find(case, tmp_path)[0]).false < 0.003
+
+
+def test_a_crowd_of_spots_does_not_make_the_lanes_between_them_a_shadow(tmp_path):
+    case = simulate("crowded", 14)
+    assert case.score(find(case, tmp_path)[0]).false < 0.003
+
+
 def test_a_beam_that_leaks_through_the_stop_leaves_no_hole(tmp_path):
     case = simulate("leak", 10)
     inside = cv2.erode(np.uint8(case.truth == make_shadows.STOP), np.ones((5, 5))) > 0
