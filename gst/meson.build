@@ -49,6 +49,7 @@ meson.override_dependency('gstreticle', declare_dependency(
   dependencies: [gst_deps[0], public_reticle_dep],
 ))
 
+subdir('csv')
 subdir('imageio')
 
 plugin_settings = {

@@ -75,12 +75,13 @@ MAY_INCLUDE = {
     "gst/memory":             f"{KERNELS} gst/public/reticle gst/meta",
     "gst/base":               f"{KERNELS} gst/public/reticle gst/meta gst/memory gst/frameio",
     "gst/frameio":            f"{KERNELS} kernels/framecodec gst/base",
+    "gst/csv":                LIBRARY,
     "gst/imageio":            f"{LIBRARY} kernels/camera",
     "gst/lines":              f"{KERNELS} gst/meta",
 
     "gst/dectris":            LIBRARY,
     "gst/detector":           f"{LIBRARY} kernels/sim kernels/view",
-    "gst/filters":            LIBRARY,
+    "gst/filters":            f"{LIBRARY} gst/csv",
     "gst/frames":             f"{LIBRARY} kernels/framecodec",
     "gst/hdf5":               LIBRARY,
     "gst/hdf5/table":         f"{LIBRARY} gst/hdf5/write",
@@ -92,6 +93,8 @@ MAY_INCLUDE = {
     "gst/results":            f"{LIBRARY} gst/lines",
 
     "gst/tools":              f"{LIBRARY} gst/tools/cli",
+    "gst/tools/calibrate":    f"{LIBRARY} kernels/calib kernels/camera kernels/geometry gst/csv"
+                              " gst/imageio gst/tools/cli gst/tools/vision",
     "gst/tools/cli":          LIBRARY,
     "gst/tools/detector":     f"{LIBRARY} kernels/view gst/tools/cli",
     "gst/tools/vision":       f"{LIBRARY} kernels/camera gst/imageio gst/lines gst/tools/cli",
@@ -107,6 +110,7 @@ INCLUDE_PATHS = {
 # Other folders include from these, by path. The other folders of gst/ are plugins or the command.
 SHARED_GST_FOLDERS = {
     "gst/base",
+    "gst/csv",
     "gst/frameio",
     "gst/imageio",
     "gst/lines",

@@ -8,9 +8,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/files.h"
 #include "core/memory.h"
-#include "csvrow.h"
+#include "csv/csvrow.h"
 
 /* The most comment markers in a line that are tried as the start of its comment. The limit keeps
  * the time linear in the length of the line. */
@@ -525,39 +524,14 @@ static bool read_rows(Reader *reader, const char *text, ReticleError *error)
     return true;
 }
 
-/* Returns the file's text. UTF-16 is converted; other encodings need not be, because all that
- * matters in the file is ASCII. */
-static char *read_text(const char *path, ReticleError *error)
-{
-    if (!gst_reticle_check_regular_file(path, NULL, error))
-        return NULL;
-    g_autofree char *text = NULL;
-    g_autoptr(GError) cause = NULL;
-    gsize size;
-    if (!g_file_get_contents(path, &text, &size, &cause)) {
-        reticle_error_set(error, RETICLE_ERROR_READ, "%s", cause->message);
-        return NULL;
-    }
-    if (g_str_has_prefix(text, "\xff\xfe") || g_str_has_prefix(text, "\xfe\xff")) {
-        g_autofree char *utf16 = text;
-        text = g_convert(utf16, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL);
-    }
-    if (text && strlen(text) == size)
-        return g_steal_pointer(&text);
-    reticle_error_set(error, RETICLE_ERROR_DAMAGED, "it is not a text file");
-    return NULL;
-}
-
 static bool read_file(EdgeList *list, const char *path, ReticleError *error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    g_autofree char *text = read_text(path, error);
+    g_autofree char *text = csv_read_text(path, error);
     if (!text)
         return false;
-    const size_t start = g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
     Reader reader = {.list = list, .columns = {0, 1}};
     csv_row_init(&reader.row);
-    const bool was_read = read_rows(&reader, text + start, error);
+    const bool was_read = read_rows(&reader, text, error);
     csv_row_clear(&reader.row);
     return was_read;
 }

@@ -1,7 +1,5 @@
-# libcsv has no pkg-config file.
-csv_dep = cc.find_library('csv', has_headers: 'csv.h')
 # The fuzzer compiles these too.
-filter_parser_sources = files('csvrow.c', 'edgelist.c', 'kernelbank.c')
+filter_parser_sources = files('edgelist.c', 'kernelbank.c')
 plugins += shared_module('gstreticlefilters',
   'conv3x3.c', 'dnfr.c', 'plugin.c', filter_parser_sources,
   dependencies: [gstreticle_dep, csv_dep],

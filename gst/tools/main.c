@@ -8,8 +8,8 @@
 #include "tools/cli/terminal.h"
 
 static const Command *const commands[] = {
-    &train_command, &teach_command, &match_command, &fold_command,
-    &scan_command,  &info_command,  NULL,
+    &calibrate_command, &train_command, &teach_command, &match_command,
+    &fold_command,      &scan_command,  &info_command,  NULL,
 };
 
 /* GStreamer looks for plugins only under its own prefix. If ours are not there, they are loaded

@@ -1,4 +1,4 @@
-/* What the files of this folder know of a calibration beyond its public functions. */
+/* What this project's own code knows of a calibration beyond its public functions. */
 #pragma once
 
 #include "calib/calibration.h"

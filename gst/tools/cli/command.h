@@ -52,5 +52,5 @@ typedef struct {
     Status (*run)(const Options *options);
 } Command;
 
-extern const Command train_command, teach_command, match_command, fold_command, scan_command,
-    info_command;
+extern const Command calibrate_command, train_command, teach_command, match_command, fold_command,
+    scan_command, info_command;

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-#include "axes.h"
+#include "tools/cli/axes.h"
 #include "view/view.h"
 
 #define N_BUCKETS 4096

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+#include "base/files.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* The most lines that one row may span. The limit keeps the time linear in the size of a file that
  * opens a quote on every line. */
 #define MAX_LINES_IN_ROW 100
@@ -139,4 +143,26 @@ char csv_guess_separator(Span line)
     if (after_blanks == ',' || after_blanks == ';')
         return after_blanks;
     return *end == '\t' ? '\t' : ' ';
+}
+
+char *csv_read_text(const char *path, ReticleError *error)
+{
+    if (!gst_reticle_check_regular_file(path, NULL, error))
+        return NULL;
+    g_autofree char *text = NULL;
+    g_autoptr(GError) cause = NULL;
+    gsize size;
+    if (!g_file_get_contents(path, &text, &size, &cause)) {
+        reticle_error_set(error, RETICLE_ERROR_READ, "%s", cause->message);
+        return NULL;
+    }
+    if (g_str_has_prefix(text, "\xff\xfe") || g_str_has_prefix(text, "\xfe\xff")) {
+        g_autofree char *utf16 = text;
+        text = g_convert(utf16, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL);
+    }
+    if (text && strlen(text) == size)
+        return g_strdup(text +
+                        (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
+    reticle_error_set(error, RETICLE_ERROR_DAMAGED, "it is not a text file");
+    return NULL;
 }

@@ -5,6 +5,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "core/error.h"
+
 /* A piece of a text. It is not NUL-terminated, but the whole text is. */
 typedef struct {
     const char *text;
@@ -55,3 +57,8 @@ Span csv_next_line(Span line);
 /* Returns the character that ends the first cell: a comma, a semicolon, a tab, or else a space. A
  * decimal comma in a file of semicolons therefore stays inside its cell. */
 char csv_guess_separator(Span line);
+
+/* Returns a file's text, without any byte order mark. UTF-16 is converted; other encodings need not
+ * be, because all that matters in these files is ASCII. The error leaves the file's name to the
+ * caller. */
+char *csv_read_text(const char *path, ReticleError *error);
