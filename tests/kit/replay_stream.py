@@ -381,7 +381,7 @@ def loopback(address: str) -> str:
     return address
 
 
-def main() -> None:
+def main(words: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -413,7 +413,7 @@ def main() -> None:
         help="V2: send each frame as two thresholds",
     )
     parser.add_argument("--timeout", type=float, default=30, metavar="SECONDS", help="default: 30")
-    args = parser.parse_args()
+    args = parser.parse_args(words)
     if args.fps < 0 or args.series < 1 or args.timeout < 1 or args.channels > args.api:
         parser.error("need fps >= 0, series >= 1, timeout >= 1, and --api 2 for two channels")
     try:

@@ -4,6 +4,7 @@ import argparse
 import functools
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -63,10 +64,11 @@ def scenes(tmp_path_factory):
     return make
 
 
-@pytest.fixture
-def dataset(tmp_path):
-    """Return a function that writes a simulated detector run, and gives its master file."""
+@pytest.fixture(scope="session")
+def simulated_runs(tmp_path_factory):
+    """Return a function that gives the folder of a simulated detector run, for tests to copy."""
 
+    @functools.cache
     def make(**choices):
         defaults = {
             "detector": "small",
@@ -77,10 +79,21 @@ def dataset(tmp_path):
             "layout": "linked",
             "compression": "bslz4",
             "frames_per_file": 0,
-            "out": tmp_path / "run",
+            "out": tmp_path_factory.mktemp("run"),
         }
         arguments = argparse.Namespace(**defaults | choices)
         make_dataset.write_dataset(arguments)
-        return arguments.out / "sim_master.h5"
+        return arguments.out
+
+    return make
+
+
+@pytest.fixture
+def dataset(simulated_runs, tmp_path):
+    """Return a function that writes a simulated detector run, and gives its master file."""
+
+    def make(out=tmp_path / "run", **choices):
+        shutil.copytree(simulated_runs(**choices), out, dirs_exist_ok=True)
+        return out / "sim_master.h5"
 
     return make

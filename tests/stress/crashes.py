@@ -411,7 +411,9 @@ def flip_rounds(seeds: range, work: Path) -> Counter[str]:
     frames = np.random.default_rng(seeds[0]).integers(0, 999, (6, SIDE, SIDE), dtype="<u2")
     scan, path = write_scan(work / "scan.h5", frames), work / "sound.h5"
     sink = f"hdf5sink compress={chance.random() < 0.5} location={path}"
-    assert in_child(lambda: play(f"hdf5src location={scan} ! bslz4decode ! {stage} ! {sink}")) == {}
+    # shadowfind warns that noise has no beam stop.
+    said = in_child(lambda: play(f"hdf5src location={scan} ! bslz4decode ! {stage} ! {sink}"))
+    assert "error" not in said, said
     sound = path.read_bytes()
     path.unlink()
     current = np.frombuffer(mmap.mmap(-1, 8), np.int64)

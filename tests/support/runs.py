@@ -73,8 +73,9 @@ def assert_truth(path, master):
     truth = np.load(master.with_name("truth.npz"))
     with h5py.File(path) as file:
         for name in ("sum", "max", "count"):
-            assert file["entry/data"][name].dtype == truth[name].dtype
-            np.testing.assert_array_equal(file["entry/data"][name], truth[name][None])
+            ours, expected = file["entry/data"][name][()], truth[name][None]
+            assert ours.dtype == expected.dtype
+            np.testing.assert_array_equal(ours, expected)
 
 
 @contextmanager

@@ -35,7 +35,9 @@ def started(*arguments):
 def mpirun(*programs):
     """Run mpirun. Each program is a number of ranks and their command line."""
     words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"]
-    settings = environment()
+    # These spare each process the search for network cards and GPUs.
+    words += ["--mca", "pml", "ob1"]
+    settings = environment(HWLOC_PLUGINS_PATH="/nonexistent")
     # A sanitizer is preloaded into the ranks, but not into mpirun itself.
     preload = ["env", f"LD_PRELOAD={settings.pop('LD_PRELOAD', '')}"]
     for n_ranks, program in programs:

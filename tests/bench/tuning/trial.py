@@ -78,6 +78,7 @@ def run_in_child(
 ) -> None:
     os.dup2(log, 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGXCPU, signal.SIG_DFL)  # An imported library may have a handler.
     resource.setrlimit(resource.RLIMIT_CPU, (cpu_limit, cpu_limit + 1))
     signal.alarm(WALL_PER_CPU * cpu_limit)
     for variable in [variable for variable in os.environ if variable.startswith(PREFIX)]:

@@ -13,27 +13,32 @@ from support import BUILD, environment, failure, launch, results
 from support.runs import assert_truth
 
 
-def assert_folds_exactly(master, threads=0, batch=0, **values):
-    """Fold the compressed chunks directly, and again through bslz4decode."""
-    out = master.with_name("projection.h5")
-    for decoder in "", f"bslz4decode n-threads={threads} !":
-        folder = f"framefold n-threads={threads} batch={batch}"
-        line = f"hdf5src location={{master}} ! {decoder} {folder} ! hdf5sink location={{out}}"
-        launch(line, master=master, out=out, **values)
-        assert_truth(out, master)
+def assert_folds_exactly(master, threads_and_batches=((0, 0),), **values):
+    """Fold the compressed chunks directly, and again through bslz4decode.
+
+    One process runs all the chains, because its start takes longer than a chain does.
+    """
+    chains = [
+        f"hdf5src location={{master}} ! {decoder} framefold n-threads={threads} batch={batch}"
+        for threads, batch in threads_and_batches
+        for decoder in ("", f"bslz4decode n-threads={threads} !")
+    ]
+    line = " ".join(f"{chain} ! hdf5sink location={{at}}/{i}.h5" for i, chain in enumerate(chains))
+    launch(line, master=master, at=master.parent, **values)
+    for i in range(len(chains)):
+        assert_truth(master.with_name(f"{i}.h5"), master)
 
 
 @pytest.mark.parametrize("dtype", make_dataset.DTYPES)
 def test_the_projection_is_exact_for_every_tier_thread_count_and_batch(dataset, dtype, tier):
-    master = dataset(dtype=dtype)
-    for threads, batch in (1, 1), (2, 4), (0, 0), (7, 100):
-        assert_folds_exactly(master, threads, batch, env={"RETICLE_CPU": tier})
+    threads_and_batches = (1, 1), (2, 4), (0, 0), (7, 100)
+    assert_folds_exactly(dataset(dtype=dtype), threads_and_batches, env={"RETICLE_CPU": tier})
 
 
 @pytest.mark.parametrize(("dtype", "background"), [("u32", 0.3), ("i16", 200)])
 def test_a_megapixel_detector_folds_exactly_on_several_threads(dataset, dtype, background):
     master = dataset(detector="1M", dtype=dtype, background=background, frames=5)
-    assert_folds_exactly(master, threads=2, batch=3)
+    assert_folds_exactly(master, [(2, 3)])
 
 
 @pytest.mark.parametrize("layout", ["single", "linked", "vds"])

@@ -171,7 +171,7 @@ def test_a_link_may_point_anywhere_and_data_is_not_counted_twice(tmp_path, targe
     assert launch(READ, path=tmp_path / "master.h5") == FRAMES.tobytes()
 
 
-def described(tmp_path, fields):
+def described(tmp_path, fields, readings=FRAMES):
     """Fold a run with these fields of the detector, and return those of the projection."""
     with h5py.File(write_file(tmp_path / "run.h5", FRAMES), "a") as file:
         for name, field in fields.items():
@@ -180,7 +180,7 @@ def described(tmp_path, fields):
             if units:
                 file[f"{DETECTOR}/{name}"].attrs["units"] = units
     launch(FOLD, path=tmp_path / "run.h5", out=tmp_path / "out.h5")
-    assert_projection(tmp_path / "out.h5", FRAMES)
+    assert_projection(tmp_path / "out.h5", readings)
     with h5py.File(tmp_path / "out.h5") as file:
         return {name: field[()] for name, field in file[DETECTOR].items()}
 
@@ -194,9 +194,10 @@ def described(tmp_path, fields):
     ],
 )
 @pytest.mark.parametrize("value", [12, 65535])
-def test_the_saturation_value_is_found_and_changes_no_sum(tmp_path, place, value):
+def test_the_saturation_value_is_found_and_what_exceeds_it_is_no_reading(tmp_path, place, value):
     # Reported as dials #113.
-    assert described(tmp_path, {place: value})["frame_saturation_value"] == value
+    readings = np.where(value < FRAMES, 65535, FRAMES).astype(FRAMES.dtype)
+    assert described(tmp_path, {place: value}, readings)["frame_saturation_value"] == value
 
 
 def test_misleading_fields_do_no_harm(tmp_path):

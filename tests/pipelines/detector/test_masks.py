@@ -184,8 +184,8 @@ def test_a_mask_never_replaces_an_input(tmp_path):
     (tmp_path / "link.npy").symlink_to(given)
     before = frame.read_bytes(), given.read_bytes()
     for arguments, complaint in [
-        ([frame, "--mask-output", frame], "is an input"),
-        ([tmp_path / "run_#.npy", "--mask-output", frame], "is an input"),
+        ([given, "--mask-output", given], "is an input"),
+        ([tmp_path / "run_#.npy", "--mask-output", frame], "would be overwritten"),
         ([given, "--mask-output", frame], "holds a frame"),
         ([frame, "--mask", given, "--mask-output", tmp_path / "link.npy"], "is an input"),
         ([frame, "--output", tmp_path / "a.tif", "--mask-output", tmp_path / "a.tif"], "is both"),

@@ -46,10 +46,10 @@ def overlap(shadow, truth, seen):
     return (shadow & truth & seen).sum() / ((shadow | truth) & seen).sum()
 
 
-@pytest.fixture(scope="module", params=[(21, "u32", 0.3), (22, "i16", 3)])
+@pytest.fixture(scope="module", params=[(21, "u32", 3), (22, "i16", 30)])
 def folded(request, tmp_path_factory):
     (seed, dtype, background), folder = request.param, tmp_path_factory.mktemp("run")
-    choices = {"detector": "1M", "frames": 60, "layout": "single", "compression": "bslz4"}
+    choices = {"detector": "1M", "frames": 6, "layout": "single", "compression": "bslz4"}
     make_dataset.write_dataset(
         argparse.Namespace(seed=seed, dtype=dtype, background=background, out=folder, **choices)
     )

@@ -182,6 +182,8 @@ def test_real_frames_lose_no_open_area_and_most_stops_are_outlined(tmp_path):
         with h5py.File(source) as file:
             mask = file["entry/instrument/detector/pixel_mask"][()]
         case = make_shadows.Case(mask[None], cv2.imread(str(truth), 0), mask, (0, 0))
-        scores.append(case.score(fold(source, tmp_path)[0]))
+        words = ["reticle", "fold", source, "--mask-output", tmp_path / "mask.npy"]
+        subprocess.run(words, env=environment(), capture_output=True, check=True)
+        scores.append(case.score(np.load(tmp_path / "mask.npy") == 1))
     assert max(score.false for score in scores) < 0.01
     assert np.mean([score.overlap >= 0.8 for score in scores]) >= 0.85

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 import zmq
 
-from kit import make_dataset
-from support import ROOT, command, environment, failure, launch
+from kit import make_dataset, replay_stream
+from support import command, environment, failure
 from support.runs import FRAMES, assert_projection, assert_truth, finish, running
 from support.stream import bound, free_address, send, series
 
@@ -45,11 +45,11 @@ def fold(tmp_path, messages, settings=""):
 def test_the_replayed_run_folds_exactly(dataset, tmp_path, api, encoding, detail, dtype):
     # ADEiger #63, #64 and #69 report streams in these encodings that could not be read.
     master, out = dataset(dtype=dtype), tmp_path / "out.h5"
-    words = [sys.executable, "-m", "kit.replay_stream", master, f"--api={api}", f"--channels={api}"]
-    words += [f"--encoding={encoding}", f"--header-detail={detail}"]
-    with subprocess.Popen(words, cwd=ROOT / "tests", stdout=subprocess.PIPE, text=True) as sender:
-        launch(FOLD, uri=sender.stdout.readline().strip(), out=out)
-        sender.communicate()
+    uri = free_address()
+    words = [str(master), f"--bind={uri}", f"--api={api}", f"--channels={api}"]
+    with running(FOLD, uri=uri, out=out) as job:
+        replay_stream.main([*words, f"--encoding={encoding}", f"--header-detail={detail}"])
+        finish(job)
     assert_truth(out, master)
     truth = np.load(master.with_name("truth.npz"))
     with h5py.File(out) as file:

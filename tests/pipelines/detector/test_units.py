@@ -125,7 +125,7 @@ def test_a_length_with_no_unit_is_left_out_with_a_warning(tmp_path, units):
 
 
 def test_units_are_read_alike_in_a_locale_with_a_decimal_comma(tmp_path):
-    subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / "de_DE"], check=True)
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE"], check=True)
     env = {"LOCPATH": str(tmp_path), "LC_NUMERIC": "de_DE", "LC_ALL": ""}
     assert subprocess.check_output(["locale", "decimal_point"], env=environment(**env)) == b",\n"
     # The database defines the inch with a decimal point.

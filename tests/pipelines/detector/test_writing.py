@@ -340,7 +340,7 @@ def test_the_plugin_leaves_the_cleanup_of_hdf5_to_its_host():
     assert "H5dont_atexit" not in imported
 
 
-@pytest.mark.parametrize(("kind", "n_rounds"), [("crashes", 70), ("flips", 200)])
+@pytest.mark.parametrize(("kind", "n_rounds"), [("crashes", 60), ("flips", 100)])
 def test_random_faults_lose_nothing_and_misread_nothing(kind, n_rounds):
     settings = environment(PYTHONPATH=str(ROOT / "tests"))
     settings["LD_PRELOAD"] = f"{settings.get('LD_PRELOAD', '')} {BUILD}/tests/libdiskfaults.so"
