@@ -1,6 +1,10 @@
 /* Rates an aligned model: its score, the edges that it found, and whether the gates accept it. */
 #include "pm2d/search/pose.h"
 
+/* A score is a multiple of 1 over this. A GPU sums in another order than the CPU, and the last bits
+ * of a sum would otherwise decide the order of parts that fit equally well. */
+#define SCORE_STEPS 16384.0F
+
 RETICLE_INLINE float ramp(float value, float low, float high)
 {
     return min_float(max_float((value - low) * (1 / (high - low)), 0), 1);
@@ -270,7 +274,7 @@ RETICLE_PORTABLE_CALL void pm2d_rate(const Pm2dContext *context, Pm2dAlignment *
         fit->score *= deformation_factor(fit->plan, &fit->at);
     fit->score -=
         (float)(pm2d_criteria(context, fit->plan)->scale_penalty * fabs(fit->at.pose.scale - 1));
-    fit->score = max_float(fit->score, 0);
+    fit->score = rintf(max_float(fit->score, 0) * SCORE_STEPS) / SCORE_STEPS;
 }
 
 RETICLE_PORTABLE bool pm2d_passes_gates(const Pm2dContext *context, const Pm2dFit *fit)

@@ -211,7 +211,7 @@ static void the_work_limit_cuts_disambiguation_short_at_the_same_fit(Check *chec
         const ReticlePm2dStage *a = &on_cpu.stages[i], *b = &on_gpu.stages[i];
         CHECK_THAT(strcmp(a->name, b->name) == 0 && a->level == b->level && a->n_in == b->n_in &&
                        a->n_out == b->n_out && fabs(a->work - b->work) <= 0.01 * a->work,
-                   "the stage %s differs", a->name);
+                   "the stage %s differs: work %g, not %g", a->name, b->work, a->work);
     }
     matchers_clear(&matchers);
 }
