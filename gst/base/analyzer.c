@@ -71,7 +71,9 @@ static GstFlowReturn transform_ip(GstBaseTransform *base, GstBuffer *buffer)
     gst_reticle_transform_log_frame(&self->parent, start_time);
 
     if (result) {
-        gst_reticle_result_attach(buffer, klass->result_type, result);
+        gst_reticle_result_attach_and_take(buffer, klass->result_type,
+                                           settings.post_messages ? gst_structure_copy(result)
+                                                                  : g_steal_pointer(&result));
         if (klass->result_type->poses_field)
             gst_reticle_video_transform_prepare(buffer, GST_ELEMENT(self));
         if (settings.post_messages)

@@ -259,3 +259,27 @@ bool gst_reticle_lines_write(GstReticleLines *lines, json_t *result, GQueue *out
     lines->last_time = time;
     return out->length > n_before || write_line(lines, &(LineSubject){.frame = result}, out, error);
 }
+
+static bool append_piece(const char *text, size_t size, void *line, ReticleError *error)
+{
+    g_string_append_len(line, text, (gssize)size);
+    return true;
+}
+
+bool gst_reticle_lines_write_buffer(GstReticleLines *lines, GstBuffer *buffer, guint64 frame,
+                                    GQueue *out, ReticleError *error)
+{
+    if (lines->format != GST_RETICLE_LINES_JSON || lines->fields->len > 0 ||
+        lines->settings.per != GST_RETICLE_PER_FRAME) {
+        g_autoptr(json_t) result = gst_reticle_json_from_buffer(buffer, frame);
+        if (!result)
+            return RETICLE_FAIL(error, NO_MEMORY, "out of memory for a line of results");
+        return gst_reticle_lines_write(lines, result, out, error);
+    }
+    g_autoptr(GString) line = g_string_new(NULL);
+    if (!gst_reticle_json_write_line(buffer, frame, NULL, line_ends[lines->settings.line_end],
+                                     append_piece, line, error))
+        return false;
+    g_queue_push_tail(out, g_string_free_to_bytes(g_steal_pointer(&line)));
+    return true;
+}

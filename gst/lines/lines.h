@@ -61,6 +61,10 @@ RETICLE_API GBytes *gst_reticle_lines_header(const GstReticleLines *lines);
 RETICLE_API bool gst_reticle_lines_write(GstReticleLines *lines, json_t *result, GQueue *out,
                                          ReticleError *error);
 
+/* The same for the results on a buffer. A whole line of JSON takes far less memory this way. */
+RETICLE_API bool gst_reticle_lines_write_buffer(GstReticleLines *lines, GstBuffer *buffer,
+                                                guint64 frame, GQueue *out, ReticleError *error);
+
 /* Takes the next warning that writing has raised, such as of a field that results lack. Each cause
  * warns once. Returns false if there is none. */
 RETICLE_API bool gst_reticle_lines_pop_warning(GstReticleLines *lines, ReticleError *warning);

@@ -171,6 +171,28 @@ void gst_reticle_result_attach(GstBuffer *buffer, const GstReticleResultType *ty
         replace(buffer, type, fields);
 }
 
+/* Leaves a value that owns nothing in place of the one that it moves. */
+static gboolean move_field(GQuark field, GValue *value, gpointer to)
+{
+    GValue moved = *value;
+    *value = (GValue)G_VALUE_INIT;
+    g_value_init(value, G_TYPE_BOOLEAN);
+    gst_structure_id_take_value(to, field, &moved);
+    return TRUE;
+}
+
+void gst_reticle_result_attach_and_take(GstBuffer *buffer, const GstReticleResultType *type,
+                                        GstStructure *fields)
+{
+    if (gst_reticle_result_get(buffer, type)) {
+        gst_reticle_result_attach(buffer, type, fields);
+    } else {
+        GstCustomMeta *meta = gst_buffer_add_custom_meta(buffer, type->meta_name);
+        gst_structure_map_in_place(fields, move_field, gst_custom_meta_get_structure(meta));
+    }
+    gst_structure_free(fields);
+}
+
 GstStructure *gst_reticle_meta_get(GstBuffer *buffer, GstReticleMetaKind kind)
 {
     return gst_reticle_result_get(buffer, gst_reticle_result_type(kind));

@@ -50,6 +50,11 @@ RETICLE_API void gst_reticle_result_attach(GstBuffer *buffer, const GstReticleRe
 RETICLE_API void gst_reticle_result_move(GstBuffer *buffer, const GstReticleResultType *type,
                                          const GstReticleAffine *map);
 
+/* The same, but takes over `fields`, which saves the memory and the time of a copy. */
+RETICLE_API void gst_reticle_result_attach_and_take(GstBuffer *buffer,
+                                                    const GstReticleResultType *type,
+                                                    GstStructure *fields);
+
 /* Makes a copy of `fields` the writable buffer's result of that kind, in place of any other. */
 RETICLE_API void gst_reticle_meta_set(GstBuffer *buffer, GstReticleMetaKind kind,
                                       const GstStructure *fields);

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "analytics.h"
+#include "meta/json.h"
 #include "meta/matchmeta.h"
 #include "meta/poses.h"
 
@@ -20,25 +21,42 @@ static void add_world(GstStructure *entry, const ReticlePm2dWorld *world,
     gst_structure_take_value(entry, "world", &value);
 }
 
-static void add_fields(const Pm2dSearchedFrame *searched, const Pm2dPartIds *ids, GstBuffer *buffer,
-                       GstStructure *result)
+static void append_match(const Pm2dSearchedFrame *searched, const Pm2dPartIds *ids, size_t i,
+                         GValue *matches)
 {
     const Pm2dSettings *settings = searched->settings;
-    GValue matches = G_VALUE_INIT;
+    const ReticlePm2dMatch *match = &searched->found.matches[i];
+    GstStructure *entry = gst_reticle_matches_append(
+        matches, pm2d_model_set_entry(settings->model_set, match->model)->name, match);
+    gst_reticle_match_set_details(entry, match, &searched->details[i]);
+    if (searched->view)
+        add_world(entry, reticle_calibration_world(reticle_top_view_calibration(*searched->view)),
+                  match);
+    else if (settings->has_world)
+        add_world(entry, &settings->world, match);
+    if (settings->track)
+        pm2d_part_ids_describe_match(ids, i, entry);
+}
+
+static bool append_match_as_text(const Pm2dSearchedFrame *searched, const Pm2dPartIds *ids,
+                                 size_t i, GValue *matches, ReticleError *error)
+{
+    g_auto(GValue) single = G_VALUE_INIT;
+    append_match(searched, ids, i, gst_value_array_init(&single, 1));
+    return gst_reticle_json_append_text_item(matches, gst_value_array_get_value(&single, 0), error);
+}
+
+static bool add_fields(const Pm2dSearchedFrame *searched, const Pm2dPartIds *ids, GstBuffer *buffer,
+                       GstStructure *result, ReticleError *error)
+{
+    const Pm2dSettings *settings = searched->settings;
+    g_auto(GValue) matches = G_VALUE_INIT;
     gst_value_array_init(&matches, (guint)searched->found.n_matches);
     for (size_t i = 0; i < searched->found.n_matches; i++) {
-        const ReticlePm2dMatch *match = &searched->found.matches[i];
-        GstStructure *entry = gst_reticle_matches_append(
-            &matches, pm2d_model_set_entry(settings->model_set, match->model)->name, match);
-        gst_reticle_match_set_details(entry, match, &searched->details[i]);
-        if (searched->view)
-            add_world(entry,
-                      reticle_calibration_world(reticle_top_view_calibration(*searched->view)),
-                      match);
-        else if (settings->has_world)
-            add_world(entry, &settings->world, match);
-        if (settings->track)
-            pm2d_part_ids_describe_match(ids, i, entry);
+        if (!searched->as_text)
+            append_match(searched, ids, i, &matches);
+        else if (!append_match_as_text(searched, ids, i, &matches, error))
+            return false;
     }
     gst_structure_take_value(result, "matches", &matches);
     if (settings->track)
@@ -53,6 +71,7 @@ static void add_fields(const Pm2dSearchedFrame *searched, const Pm2dPartIds *ids
         gst_buffer_get_reference_timestamp_meta(buffer, NULL);
     if (capture)
         gst_structure_set(result, "capture-time", G_TYPE_UINT64, capture->timestamp, NULL);
+    return true;
 }
 
 /* Attaches a bounding box for each match, for elements that know nothing of our metas. */
@@ -98,15 +117,16 @@ static void attach_outlines(const Pm2dSearchedFrame *searched, const Pm2dPartIds
 bool pm2d_report_matches(const Pm2dSearchedFrame *searched, Pm2dPartIds *ids, GstBuffer *buffer,
                          GstStructure *result, ReticleError *error)
 {
-    if (!pm2d_part_ids_update(ids, searched, buffer, error))
+    if (!pm2d_part_ids_update(ids, searched, buffer, error) ||
+        !add_fields(searched, ids, buffer, result, error))
         return false;
-    add_fields(searched, ids, buffer, result);
     if (searched->settings->attach_boxes)
         attach_boxes(searched, ids, buffer);
 #if HAVE_ANALYTICS
     if (searched->settings->attach_boxes)
         pm2d_attach_analytics(searched, ids, buffer);
 #endif
-    attach_outlines(searched, ids, buffer);
+    if (!searched->as_text)
+        attach_outlines(searched, ids, buffer);
     return true;
 }

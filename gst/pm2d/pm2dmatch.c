@@ -24,6 +24,7 @@
 #include "finder.h"
 #include "heldframe.h"
 #include "matchresult.h"
+#include "meta/json.h"
 #include "meta/pyramidmeta.h"
 #include "pm2d/gpu.h"
 
@@ -423,6 +424,7 @@ static bool analyze(GstReticleAnalyzer *base, GstBuffer *buffer, GstStructure *r
         .height = transform->in.height,
         .frame = transform->frame,
         .frame_id = frame_id_of(self, buffer),
+        .as_text = gst_reticle_json_is_text_requested(GST_BASE_TRANSFORM_SRC_PAD(self)),
     };
     const bool new_matcher = use_models(self, searched.settings->model_set);
     if (!self->finder)

@@ -13,6 +13,7 @@ typedef struct {
     int width, height;
     guint64 frame;    /* its number among the element's buffers */
     guint64 frame_id; /* the camera's sequence number, or GST_BUFFER_OFFSET_NONE */
+    bool as_text;     /* the sink has asked for the matches as JSON text */
 
     /* A reference-counted box with the top view of a calibrated search, or NULL. */
     ReticleTopView **view;

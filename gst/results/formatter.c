@@ -4,7 +4,6 @@
 
 #include "base/errors.h"
 #include "lines/fieldpath.h"
-#include "meta/json.h"
 #include "meta/resultmeta.h"
 
 G_DEFINE_ABSTRACT_TYPE(GstResultFormatter, gst_result_formatter, GST_TYPE_BASE_TRANSFORM)
@@ -44,9 +43,9 @@ static bool queue_lines(GstResultFormatter *self, GstBuffer *frame, ReticleError
     drop_pending(self);
     if (self->n_received == 0 && self->header)
         g_queue_push_tail(&self->pending, gst_buffer_ref(self->header));
-    g_autoptr(json_t) result = gst_reticle_json_from_buffer(frame, self->n_received++);
     GQueue lines = G_QUEUE_INIT;
-    const bool written = gst_reticle_lines_write(self->lines, result, &lines, error);
+    const bool written =
+        gst_reticle_lines_write_buffer(self->lines, frame, self->n_received++, &lines, error);
     if (written && lines.length == 0)
         push_gap(&self->parent, frame);
     for (GBytes *line; (line = g_queue_pop_head(&lines));)

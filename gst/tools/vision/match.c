@@ -47,9 +47,11 @@ static bool start_matcher(Job *job, const Options *options)
     GstElement *spread = pipeline_add(&job->matcher, "pm2dspread", NULL),
                *matcher = pipeline_add(&job->matcher, "pm2dmatch", "model",
                                        job->n_shapes ? NULL : job->models[0], "post-messages",
-                                       FALSE, NULL);
+                                       FALSE, "attach-boxes", FALSE, NULL);
     if (!pipeline_add(&job->matcher, "appsink", "sync", FALSE, NULL))
         return false;
+    if (!job->draw && !job->lines)
+        gst_reticle_json_request_text(job->matcher.last->sinkpads->data);
     g_auto(GValue) others = G_VALUE_INIT;
     g_value_init(&others, GST_TYPE_ARRAY);
     for (char *const *model = job->models + 1 - job->n_shapes; *model; model++) {
@@ -126,6 +128,19 @@ static bool draw_into_folder(Job *job, const char *stem, const Input *input, Ret
            draw_sample(&job->renderer, DRAW_MATCHES, job->last, path, error);
 }
 
+static bool print_piece(const char *text, size_t size, void *unused, ReticleError *error)
+{
+    return terminal_write(text, size, error);
+}
+
+static bool print_json(GstBuffer *buffer, guint64 frame, const char *name, ReticleError *error)
+{
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    g_autoptr(GstStructure) extra =
+        gst_structure_new("extra", "source", G_TYPE_STRING, valid, NULL);
+    return gst_reticle_json_write_line(buffer, frame, extra, "\n", print_piece, NULL, error);
+}
+
 static bool match_frame(Job *job, const char *name, GstSample *frame, ReticleError *error)
 {
     g_clear_pointer(&job->last, gst_sample_unref);
@@ -136,9 +151,7 @@ static bool match_frame(Job *job, const char *name, GstSample *frame, ReticleErr
     job->n_too_few += gst_reticle_match_count(buffer) < job->expected;
     if (job->lines)
         return output_print(job->lines, buffer, job->n_frames++, name, error);
-    json_t *line = gst_reticle_json_from_buffer(buffer, job->n_frames++);
-    json_object_set_new(line, "source", gst_reticle_json_from_text(name));
-    return terminal_print(line, GST_RETICLE_JSON_STYLE, error);
+    return print_json(buffer, job->n_frames++, name, error);
 }
 
 static bool wants_more_frames(const Job *job)
