@@ -22,7 +22,7 @@ RETICLE_API bool reticle_byte_offset_decode_64(const void *bytes, size_t size,
 
 #define RETICLE_MD5_SIZE 16
 /* The number of messages that reticle_md5_digests() hashes side by side. */
-#define RETICLE_MD5_LANES 8
+#define RETICLE_MD5_LANES 16
 
 typedef struct {
     const void *bytes;

@@ -36,7 +36,7 @@ ALWAYS_INLINE size_t read_difference(const uint8_t *bytes, size_t available, int
 }
 
 #define MD5_BLOCK 64
-#define MD5_LANES 8
+#define MD5_LANES 16
 
 /* The four words of each lane's running digest. */
 typedef struct {

@@ -25,6 +25,9 @@ typedef uint32_t VecU32 __attribute__((vector_size(VEC_BYTES)));
 /* A 32-bit total of common values cannot overflow within this many pixels. */
 #define TOTAL_RUN (1 << 20)
 #define CACHE_LINE 64
+/* mark_row() fetches the next row as far as the second level of the cache. The row's own loop
+ * brings it into the first, this many pixels ahead. */
+#define PREFETCH_PIXELS 256
 /* A row is busy if more than one in this many of its vectors has a dispersed window. */
 #define BUSY_ROW_DIVISOR 3
 
@@ -299,6 +302,11 @@ ALWAYS_INLINE int enter_common_pixels(const SpotFrame *frame, const SpotPrefilte
     const ptrdiff_t last_x = min_int(frame->image.width, (int)x + TOTAL_RUN) - VEC_16;
     VecS32 total = {0};
     for (; x <= last_x; x += VEC_16) {
+        const uintptr_t ahead = (uintptr_t)x + PREFETCH_PIXELS;
+        for (size_t byte = 0; byte < VEC_16 * size_of(format); byte += CACHE_LINE)
+            __builtin_prefetch((const void *)((uintptr_t)pixels + ahead * size_of(format) + byte));
+        if (has_mask)
+            __builtin_prefetch((const void *)((uintptr_t)mask + ahead));
         const VecS16 is_used = has_mask ? load_narrowed(RETICLE_FORMAT_U8, mask + x) == 0 : ~zero,
                      values = load_narrowed(format, pixels + (size_t)x * size_of(format)) & is_used,
                      offsets = starts_at_zero ? values : (VecS16)((VecU16)values - first) & is_used;

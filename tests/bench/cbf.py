@@ -33,6 +33,7 @@ N_DISTINCT = 4
 N_COPIES = 32  # The other files are links to these, which together have 200 MB.
 N_PEER_FILES = 8  # fabio has nothing to set up, so a few files give its time for each.
 ROUNDS = 3
+MD5_LANES = 16
 CBFLIB_NO_DIGEST = 0x0001
 
 
@@ -105,14 +106,17 @@ class Md5Message(ctypes.Structure):
 
 
 def time_md5(library: ctypes.CDLL, paths: list[Path]) -> None:
-    contents = [path.read_bytes() for path in paths[:8]]
-    messages = (Md5Message * 8)(*(Md5Message(content, len(content)) for content in contents))
+    contents = [path.read_bytes() for path in paths[:MD5_LANES]]
+    messages = (Md5Message * MD5_LANES)(
+        *(Md5Message(content, len(content)) for content in contents)
+    )
     jobs: dict[str, Callable[[], object]] = {
-        "ours": lambda: library.reticle_md5_digests(messages, 8),
+        "ours": lambda: library.reticle_md5_digests(messages, MD5_LANES),
         "OpenSSL": lambda: [hashlib.md5(content).digest() for content in contents],
     }
     times = best_of_turns(jobs, ROUNDS)
-    print("MD5 of 8 files, ms for each:", ", ".join(f"{n} {ms / 8:.1f}" for n, ms in times.items()))
+    each = ", ".join(f"{name} {ms / MD5_LANES:.1f}" for name, ms in times.items())
+    print(f"MD5 of {MD5_LANES} files, ms for each: {each}")
 
 
 def fold_with_numpy(paths: list[Path], planes: dict[str, Any], *, md5: bool) -> None:
