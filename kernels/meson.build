@@ -15,6 +15,7 @@ subdir('calib')
 subdir('camera')
 subdir('conv')
 subdir('dnfr')
+subdir('drawing')
 subdir('edges')
 subdir('fold')
 subdir('framecodec')
@@ -72,7 +73,7 @@ tier_libraries += static_library('orc', orc_sources,
 
 kernel_deps = [
   dependency('threads'), dependency('dl'), dependency('liblz4'), dependency('libzstd'),
-  dependency('yaml-0.1'), m_dep, orc_dep,
+  dependency('yaml-0.1'), dependency('expat'), m_dep, orc_dep,
   blas_dep.partial_dependency(compile_args: true, includes: true),
 ]
 

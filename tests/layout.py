@@ -22,11 +22,11 @@ from pathlib import Path
 
 # Stands for the headers that kernels/public/reticle/reticle.h lists, wherever they are.
 INSTALLED = "installed"
-CORE = "kernels/core kernels/core/convert kernels/core/cuda kernels/core/simd"
+CORE = "kernels/core kernels/core/convert kernels/core/cuda kernels/core/simd kernels/core/text"
 KERNELS = f"{CORE} {INSTALLED}"
 # Besides installed headers, kernels/pm2d holds the family's tuning.h, trace.h and details.h.
 PM2D = f"{KERNELS} kernels/pm2d"
-MODELS = f"{PM2D} kernels/geometry kernels/edges kernels/calib kernels/pm2d/dsp"
+MODELS = f"{PM2D} kernels/geometry kernels/edges kernels/calib kernels/drawing kernels/pm2d/dsp"
 LIBRARY = f"{KERNELS} gst/public/reticle gst/meta gst/memory gst/base gst/frameio"
 
 # Each folder, and the other folders that its files may include from. A new folder needs a row.
@@ -35,6 +35,7 @@ MAY_INCLUDE = {
     "kernels/core/convert":   CORE,
     "kernels/core/cuda":      CORE,
     "kernels/core/simd":      CORE,
+    "kernels/core/text":      CORE,
     "kernels/public/reticle": INSTALLED,
 
     "kernels/bslz4":          KERNELS,

@@ -43,7 +43,8 @@ static GParamSpec *list(const char *name, const char *nick, const char *blurb)
 static void add_model_properties(void)
 {
     const GstReticleProperty model[] = {
-        {text("model", "Model", "A picture of the part, or a model file"),
+        {text("model", "Model",
+              "A picture of the part, a DXF or SVG drawing of it, or a model file"),
          MEMBER(model.source.path)},
         {list("extra-pictures", "Extra pictures",
               "More pictures of the part, as <b.png,c.png>; the model keeps the edges that they "
@@ -69,7 +70,7 @@ static void add_model_properties(void)
          MEMBER(model.source.rect)},
         {list("origin", "Origin",
               "The point of the picture whose position a match reports, as <x,y> (default: the "
-              "centre)"),
+              "centre, or a drawing's own origin)"),
          MEMBER(model.source.origin)},
         {text("save-model", "Save model", "Write the model to this model file"),
          MEMBER(model.source.save_path)},
@@ -90,6 +91,35 @@ static void add_model_properties(void)
          MEMBER(model.training.symmetry)},
     };
     add(model, G_N_ELEMENTS(model), GROUP_MODELS);
+}
+
+static void add_drawing_properties(void)
+{
+    const GstReticleProperty drawing[] = {
+        {g_param_spec_double("pixel-size", "Pixel size",
+                             "The millimetres of a drawing that one pixel shows, unless a "
+                             "calibration has a plane (0 = unknown)",
+                             0, 1e6, 0, FLAGS),
+         MEMBER(model.drawing.pixel_size)},
+        {text("layers", "Layers",
+              "The layers of a drawing to use, with commas between them (default: all that are "
+              "visible)"),
+         MEMBER(model.drawing.layers)},
+        {text("drawing-units", "Drawing units",
+              "The unit of a drawing's numbers: mm, cm, m, um, inch, foot, mil, pt, px, or a "
+              "length such as 0.5mm (default: from its file)"),
+         MEMBER(model.drawing.units)},
+        {g_param_spec_uint("drawing-part", "Drawing part",
+                           "Of a drawing with several outlines, the one to use with its holes, "
+                           "counted from 1 (0 = all)",
+                           0, RETICLE_DRAWING_MAX_CONTOURS, 0, FLAGS),
+         MEMBER(model.drawing.part)},
+        {g_param_spec_boolean("mirror", "Mirror",
+                              "Reverse a drawing's y, for a part that lies face down", FALSE,
+                              FLAGS),
+         MEMBER(model.drawing.mirror)},
+    };
+    add(drawing, G_N_ELEMENTS(drawing), GROUP_MODELS);
 }
 
 static void add_camera_properties(void)
@@ -336,6 +366,7 @@ const GstReticleProperty *pm2d_settings_create_properties(void)
 {
     properties = g_array_new(TRUE, FALSE, sizeof(GstReticleProperty));
     add_model_properties();
+    add_drawing_properties();
     add_camera_properties();
     add_range_properties();
     add_criteria_properties();

@@ -17,9 +17,18 @@ typedef struct {
     const GValue *ring, *rectangle; /* arrays of numbers, or NULL */
 } Pm2dModelSource;
 
+/* How a DXF or SVG drawing becomes a model. */
+typedef struct {
+    double pixel_size; /* in millimetres, or 0 */
+    const char *layers, *units;
+    guint part; /* counted from 1, or 0 for all */
+    bool mirror;
+} Pm2dDrawingSettings;
+
 /* All that an entry of `models` can set for itself. */
 typedef struct {
     Pm2dModelSource source;
+    Pm2dDrawingSettings drawing;
     ReticlePm2dTraining training;
     ReticlePm2dRange range;
     ReticlePm2dCriteria criteria;

@@ -171,19 +171,111 @@ static ReticlePm2dTrainer *read_model_file(const char *path, off_t file_size, Re
     return NULL;
 }
 
-/* Makes a trainer from a model file, a picture or a shape. */
+/* Drawings */
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReticleDrawing, reticle_drawing_free)
+
+/* Returns the millimetres that a pixel shows, or 0 if no setting says. */
+static double pixel_size_of(const Pm2dModelSettings *settings)
+{
+    return settings->calibrated_pixel_size > 0 ? settings->calibrated_pixel_size
+                                               : settings->drawing.pixel_size;
+}
+
+static bool set_drawing(ReticlePm2dTrainer *trainer, const ReticleDrawing *drawing, guint part,
+                        double pixel_size, bool mirror, ReticleError *error)
+{
+    g_autoptr(ReticleDrawing) chosen = part ? reticle_drawing_part(drawing, part - 1, error) : NULL;
+    if (part && !chosen)
+        return RETICLE_FAIL_IN(error, "drawing-part=%u", part);
+    return reticle_pm2d_trainer_set_drawing(trainer, part ? chosen : drawing, pixel_size, mirror,
+                                            error);
+}
+
+static bool add_drawing_file(ReticlePm2dTrainer *trainer, GMappedFile *file,
+                             const Pm2dModelSettings *settings, ReticleError *error)
+{
+    const Pm2dDrawingSettings *given = &settings->drawing;
+    double unit = 0;
+    if (given->units && *given->units && !reticle_drawing_parse_unit(given->units, &unit, error))
+        return RETICLE_FAIL_IN(error, "drawing-units");
+    g_autoptr(ReticleDrawing) drawing =
+        reticle_drawing_read(g_mapped_file_get_contents(file), g_mapped_file_get_length(file),
+                             given->layers, unit, error);
+    if (!drawing)
+        return false;
+    if (pixel_size_of(settings) == 0)
+        return RETICLE_FAIL(error, INVALID,
+                            "a drawing needs a scale; set calibration to a file that has a plane, "
+                            "or pixel-size to the millimetres that one pixel shows");
+    return set_drawing(trainer, drawing, given->part, pixel_size_of(settings), given->mirror,
+                       error);
+}
+
+/* Adds a drawing or a picture. An SVG file is a picture unless a setting asks for a drawing. */
+static bool add_file(ReticlePm2dTrainer *trainer, const Pm2dModelSettings *settings,
+                     ReticleError *error)
+{
+    const char *path = settings->source.path;
+    const Pm2dDrawingSettings *given = &settings->drawing;
+    struct stat status;
+    g_autoptr(GMappedFile) file = gst_reticle_check_regular_file(path, &status, NULL)
+                                      ? g_mapped_file_new(path, FALSE, NULL)
+                                      : NULL;
+    if (!file)
+        return add_picture_file(trainer, path, error);
+    const ReticleDrawingFormat format =
+        reticle_drawing_format(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
+    g_autofree char *lower_path = g_ascii_strdown(path, -1);
+    const bool is_asked = pixel_size_of(settings) > 0 || given->layers || given->units ||
+                          given->part || given->mirror;
+    const bool is_drawing =
+        format == RETICLE_DRAWING_SVG ? is_asked : format != RETICLE_DRAWING_NONE;
+    if (is_drawing || g_str_has_suffix(lower_path, ".dxf") ||
+        (is_asked && g_str_has_suffix(lower_path, ".svg")))
+        return add_drawing_file(trainer, file, settings, error);
+    return add_picture_file(trainer, path, error);
+}
+
+/* A model file keeps its drawing's contours and scale. The settings that are given override it. */
+static bool override_drawing(ReticlePm2dTrainer *trainer, const Pm2dModelSettings *settings,
+                             ReticleError *error)
+{
+    double m[6];
+    if (!reticle_pm2d_trainer_drawing_transform(trainer, m))
+        return true;
+    const Pm2dDrawingSettings *given = &settings->drawing;
+    if (given->layers || given->units)
+        return RETICLE_FAIL(error, INVALID,
+                            "layers and drawing-units apply while a drawing is read, and a model "
+                            "file keeps only its contours; train on the drawing again");
+    const double pixel_size = pixel_size_of(settings);
+    if (pixel_size == 0 && !given->part && !given->mirror)
+        return true;
+    const ReticleDrawing *drawing = reticle_pm2d_trainer_drawing(trainer);
+    return set_drawing(trainer, drawing, given->part,
+                       pixel_size > 0 ? pixel_size : reticle_drawing_unit(drawing) / m[0],
+                       given->mirror || m[4] > 0, error);
+}
+
+/* All sources */
+
+/* Makes a trainer from a model file, a drawing, a picture or a shape. */
 static ReticlePm2dTrainer *open_trainer(const Pm2dModelSettings *settings, ReticleError *error)
 {
     const char *path = settings->source.path;
     struct stat status;
-    if (path && is_model_file(path, &status))
-        return read_model_file(path, status.st_size, error);
+    if (path && is_model_file(path, &status)) {
+        g_autoptr(ReticlePm2dTrainer) stored = read_model_file(path, status.st_size, error);
+        return stored && override_drawing(stored, settings, error) ? g_steal_pointer(&stored)
+                                                                   : NULL;
+    }
     g_autoptr(ReticlePm2dTrainer) trainer = reticle_pm2d_trainer_new(error);
     if (!trainer)
         return NULL;
     const double *sizes = settings->shape_sizes;
     const bool filled =
-        path ? add_picture_file(trainer, path, error)
+        path ? add_file(trainer, settings, error)
              : reticle_pm2d_trainer_set_shape(trainer, settings->shape, sizes[0], sizes[1], error);
     return filled ? g_steal_pointer(&trainer) : NULL;
 }

@@ -1,5 +1,5 @@
-/* Trains models from picture files, model files and frames, and saves them as model files. Also
- * reads calibration files. */
+/* Trains models from picture files, drawings, model files and frames, and saves them as model
+ * files. Also reads calibration files. */
 #pragma once
 
 #include "matchsettings.h"
@@ -26,8 +26,8 @@ Pm2dTrained *pm2d_trained_new(const ReticleImage *planes, int n_planes, double p
                               ReticleRect rect, const Pm2dModelSettings *settings,
                               ReticleError *error);
 
-/* Trains on pictures, a shape or a model file. The settings of training that are not 0 override the
- * file's. The error names the file. */
+/* Trains on pictures, a drawing, a shape or a model file. The settings of training that are not 0
+ * override the file's. The error names the file. */
 Pm2dTrained *pm2d_trained_load(const Pm2dModelSettings *settings, ReticleError *error);
 
 /* Returns the model of the same pictures in another mix, or with another pixel aspect ratio, which

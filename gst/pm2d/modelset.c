@@ -85,7 +85,8 @@ static char *name_of(const Pm2dModelSource *source)
 static char *key_of(const Pm2dModelSettings *model)
 {
     const ReticlePm2dTraining *training = &model->training;
-    const char *texts[] = {model->source.path, model->source.mask_path, model->source.save_path};
+    const char *texts[] = {model->source.path, model->source.mask_path, model->source.save_path,
+                           model->drawing.layers, model->drawing.units};
     GString *key = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_string_append_printf(key, "%d:%s", texts[i] ? (int)strlen(texts[i]) : -1,
@@ -94,7 +95,8 @@ static char *key_of(const Pm2dModelSettings *model)
                            model->rect.width, model->rect.height, training->min_contrast,
                            training->levels, training->features, training->symmetry,
                            training->has_origin, training->origin_x, training->origin_y);
-    g_string_append_printf(key, " %a", model->calibrated_pixel_size);
+    g_string_append_printf(key, " %a %a %u %d", model->calibrated_pixel_size,
+                           model->drawing.pixel_size, model->drawing.part, model->drawing.mirror);
     g_string_append_printf(key, " %d %a", model->channel, pm2d_model_settings_pixel_aspect(model));
     g_string_append_printf(key, " %d %a %a", model->shape, model->shape_sizes[0],
                            model->shape_sizes[1]);

@@ -8,6 +8,7 @@ kernel_sources += files(
   'convert/narrow.c',
   'parallel.c',
   'stats.c',
+  'text/text.c',
   'validrange.c',
 )
 simd_sources += files('convert/narrow_simd.c')

@@ -1,7 +1,7 @@
 /* A drawing of a flat part, read from DXF or SVG: closed contours of lines and circular arcs.
  *
  * Coordinates are in the drawing's own units, with x to the right and y up. The y of an SVG file is
- * therefore negated. Splines and ellipses become arcs that lie within a millionth of their size of
+ * therefore negated. Splines and ellipses become arcs that lie within 0.001% of their size from
  * them. docs/drawings.md says what is read of each format. */
 #pragma once
 
@@ -10,9 +10,11 @@
 #include "../core/error.h"
 
 /* In bytes. */
-#define RETICLE_DRAWING_MAX_FILE_SIZE ((size_t)1 << 28)
+#define RETICLE_DRAWING_MAX_FILE_SIZE ((size_t)1 << 27)
 /* The number of lines and arcs, once blocks are expanded. */
-#define RETICLE_DRAWING_MAX_SEGMENTS 1000000
+#define RETICLE_DRAWING_MAX_SEGMENTS 500000
+/* The number of outlines and holes. */
+#define RETICLE_DRAWING_MAX_CONTOURS 20000
 
 /* A drawing never changes, so any number of threads may share it. */
 typedef struct ReticleDrawing ReticleDrawing;
@@ -21,10 +23,14 @@ typedef enum {
     RETICLE_DRAWING_NONE,
     RETICLE_DRAWING_DXF,
     RETICLE_DRAWING_SVG,
+    RETICLE_DRAWING_DWG, /* recognised only to say that it cannot be read */
 } ReticleDrawingFormat;
 
-/* Tells a file's format from its first bytes. 4096 of them are enough for usual files. */
+/* Tells a file's format from its first 64 KiB. */
 RETICLE_API ReticleDrawingFormat reticle_drawing_format(const void *bytes, size_t size);
+
+/* Gives the millimetres of a unit such as "mm", "inch" or "px", or of a length such as "0.5mm". */
+RETICLE_API bool reticle_drawing_parse_unit(const char *text, double *unit, ReticleError *error);
 
 /* Reads the bytes of a DXF or SVG file. `layers` is NULL for all visible layers, or the names of
  * those to read, with commas between them. `unit` is the length of the drawing's unit in
@@ -35,6 +41,13 @@ RETICLE_API ReticleDrawing *reticle_drawing_read(const void *bytes, size_t size,
 RETICLE_API ReticleDrawing *reticle_drawing_copy(const ReticleDrawing *drawing,
                                                  ReticleError *error);
 RETICLE_API void reticle_drawing_free(ReticleDrawing *drawing);
+
+/* A part is one outline with its holes. A sheet for cutting may show many. */
+RETICLE_API size_t reticle_drawing_n_parts(const ReticleDrawing *drawing);
+
+/* Returns a new drawing of one part, counted from 0 in the order of the file. */
+RETICLE_API ReticleDrawing *reticle_drawing_part(const ReticleDrawing *drawing, size_t part,
+                                                 ReticleError *error);
 
 /* Returns the length of the drawing's unit in millimetres. */
 RETICLE_API double reticle_drawing_unit(const ReticleDrawing *drawing);

@@ -50,10 +50,10 @@ RETICLE_API bool reticle_pm2d_trainer_set_shape(ReticlePm2dTrainer *trainer, Ret
                                                 double first_size, double second_size,
                                                 ReticleError *error);
 
-/* Gives an empty trainer a copy of a drawing in place of pictures. `pixel_size` is the side of the
- * frames' pixels on the part, in millimetres. `mirror` is for a part that the camera sees from
- * behind. The material is bright, and the drawing's (0, 0) is the model's origin. An origin that is
- * set is in the drawing's coordinates. */
+/* Gives a trainer a copy of a drawing in place of pictures, or of its drawing. `pixel_size` is the
+ * side of the frames' pixels on the part, in millimetres. `mirror` is for a part that the camera
+ * sees from behind. The material is bright, and the drawing's (0, 0) is the model's origin. An
+ * origin that is set is in the drawing's coordinates. */
 RETICLE_API bool reticle_pm2d_trainer_set_drawing(ReticlePm2dTrainer *trainer,
                                                   const ReticleDrawing *drawing, double pixel_size,
                                                   bool mirror, ReticleError *error);
@@ -131,7 +131,8 @@ RETICLE_API bool reticle_pm2d_trainer_alignment(const ReticlePm2dTrainer *traine
 
 /* Returns a copy for a search through a calibration: its pictures are resampled into the top view.
  * Several pictures must have been aligned by training, and are taken to show the part where the
- * first one does. A shape keeps its size, in the top view's pixels. */
+ * first one does. A shape keeps its size, in the top view's pixels. A drawing takes its size and
+ * its axes from the calibration's plane, so it is mirrored if the camera sees that from behind. */
 RETICLE_API ReticlePm2dTrainer *reticle_pm2d_trainer_rectify(const ReticlePm2dTrainer *trainer,
                                                              const ReticleTopView *view,
                                                              ReticleError *error);
@@ -143,8 +144,9 @@ RETICLE_API bool reticle_pm2d_trainer_has_place(const ReticlePm2dTrainer *traine
                                                 const ReticleTopView *view);
 
 /* Trains a model. It first aligns the pictures that have no alignment yet, and cuts each down to
- * the part. For a shape or a cut-out, it stores the search setting "polarity" unless there is one.
- * Fails if there are too few edges, or if a picture does not share the first one's. */
+ * the part. For a shape, a drawing or a cut-out, it stores the search setting "polarity" unless
+ * there is one. Fails if there are too few edges, or if a picture does not share the first one's.
+ */
 RETICLE_API ReticlePm2dModel *reticle_pm2d_trainer_train(ReticlePm2dTrainer *trainer,
                                                          ReticleError *error);
 

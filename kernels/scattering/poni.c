@@ -5,11 +5,11 @@
  * spline as keys. Later versions have them in `Detector_config`, a JSON object on one line. */
 #include "scattering/poni.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/text/text.h"
 #include "core/util.h"
 #include "scattering/detectors.h"
 
@@ -23,13 +23,6 @@
 #define MAX_PIXEL_SIZE 0.02
 #define MAX_LENGTH 1000.0
 #define MIN_LENGTH 1e-15
-
-/* Part of the file's text. `start` is NULL for a key that is absent. */
-typedef struct {
-    const char *start, *end;
-} Text;
-
-#define TEXT_ARGUMENTS(text) (int)min_size((size_t)((text).end - (text).start), 200), (text).start
 
 typedef enum {
     KEY_VERSION,
@@ -55,21 +48,12 @@ static const char *const key_names[N_KEYS] = {
     "Rot3",         "Wavelength",
 };
 
-static Text trim(Text text)
-{
-    while (text.start < text.end && (unsigned char)*text.start <= ' ')
-        text.start++;
-    while (text.start < text.end && (unsigned char)text.end[-1] <= ' ')
-        text.end--;
-    return text;
-}
-
 /* Removes the first and last character if they are `open` and `close`. */
 static bool unwrap(Text *text, char open, char close)
 {
     if (text->end - text->start < 2 || *text->start != open || text->end[-1] != close)
         return false;
-    *text = trim((Text){text->start + 1, text->end - 1});
+    *text = text_trim((Text){text->start + 1, text->end - 1});
     return true;
 }
 
@@ -80,25 +64,9 @@ static Text unquote(Text text)
     return text;
 }
 
-static int lower(char c)
-{
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
-
-/* Compares in any letter case. strncasecmp() would depend on the locale. */
-static bool is_word(Text text, const char *word)
-{
-    if ((size_t)(text.end - text.start) != strlen(word))
-        return false;
-    for (const char *c = text.start; c < text.end; c++)
-        if (lower(*c) != lower(*word++))
-            return false;
-    return true;
-}
-
 static bool is_unset(Text text)
 {
-    return text.start == text.end || is_word(text, "none") || is_word(text, "null");
+    return text.start == text.end || text_is(text, "none") || text_is(text, "null");
 }
 
 /* Cuts `*rest` at its first `separator` outside quotes and brackets, and returns what is before. */
@@ -116,8 +84,8 @@ static Text next_item(Text *rest, char separator)
         else if (!quote)
             depth += (*c == '[' || *c == '{') - (*c == ']' || *c == '}');
     }
-    const Text item = trim((Text){rest->start, c});
-    *rest = trim((Text){c < rest->end ? c + 1 : c, rest->end});
+    const Text item = text_trim((Text){rest->start, c});
+    *rest = text_trim((Text){c < rest->end ? c + 1 : c, rest->end});
     return item;
 }
 
@@ -134,17 +102,11 @@ static bool read_number(Text text, const char *name, double *number, ReticleErro
     if (!text.start)
         return RETICLE_FAIL(error, INVALID, "there is no line \"%s: ...\", which a PONI file has",
                             name);
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!plain)
-        return RETICLE_FAIL(error, NO_MEMORY, "out of memory");
-    char copy[MAX_VALUE], *end;
-    copy_text(unquote(text), copy);
-    *number = strtod_l(copy, &end, plain);
-    freelocale(plain);
-    if (end == copy || *end || !isfinite(*number))
+    Text rest = unquote(text);
+    if (!text_take_number(&rest, number) || rest.start < rest.end)
         return RETICLE_FAIL(error, INVALID, "%s is \"%.*s\", which is not a number%s", name,
                             TEXT_ARGUMENTS(text),
-                            *end == ',' ? "; write it with a decimal point" : "");
+                            text_starts_with(rest, ",") ? "; write it with a decimal point" : "");
     return true;
 }
 
@@ -172,10 +134,10 @@ static void split_lines(Text file, Text values[N_KEYS])
         const char *colon = memchr(line.start, ':', (size_t)(line.end - line.start));
         if (!colon)
             continue;
-        const Text key = trim((Text){line.start, colon});
+        const Text key = text_trim((Text){line.start, colon});
         for (int i = 0; i < N_KEYS; i++)
-            if (is_word(key, key_names[i]) || (i == KEY_DISTANCE && is_word(key, "dist")))
-                values[i] = trim((Text){colon + 1, line.end});
+            if (text_is(key, key_names[i]) || (i == KEY_DISTANCE && text_is(key, "dist")))
+                values[i] = text_trim((Text){colon + 1, line.end});
     }
 }
 
@@ -221,18 +183,18 @@ static bool read_orientation(Text value, Poni *poni, ReticleError *error)
 static bool read_config_member(Text key, Text value, Poni *poni, ReticleError *error)
 {
     /* The sensor matters only to the parallax correction, and the modules only to pyFAI's mask. */
-    if (is_unset(unquote(value)) || is_word(key, "sensor") || is_word(key, "module_size"))
+    if (is_unset(unquote(value)) || text_is(key, "sensor") || text_is(key, "module_size"))
         return true;
-    if (is_word(key, "pixel1"))
+    if (text_is(key, "pixel1"))
         return read_length(value, "pixel1", MAX_PIXEL_SIZE, &poni->pixel1, error);
-    if (is_word(key, "pixel2"))
+    if (text_is(key, "pixel2"))
         return read_length(value, "pixel2", MAX_PIXEL_SIZE, &poni->pixel2, error);
-    if (is_word(key, "max_shape"))
+    if (text_is(key, "max_shape"))
         return read_shape(value, poni, error);
-    if (is_word(key, "orientation"))
+    if (text_is(key, "orientation"))
         return read_orientation(value, poni, error);
-    if (is_word(key, "splineFile") || is_word(key, "x_offset_file") ||
-        is_word(key, "y_offset_file") || is_word(key, "filename"))
+    if (text_is(key, "splineFile") || text_is(key, "x_offset_file") ||
+        text_is(key, "y_offset_file") || text_is(key, "filename"))
         return refuse_distortion(key, value, error);
     return RETICLE_FAIL(error, UNSUPPORTED, "\"%.*s\" in Detector_config is not applied",
                         TEXT_ARGUMENTS(key));
@@ -302,7 +264,7 @@ static bool apply_name(Text text, Poni *poni, ReticleError *error)
 
 static bool read_detector(const Text values[N_KEYS], Poni *poni, ReticleError *error)
 {
-    if (!is_unset(values[KEY_PARALLAX]) && !is_word(values[KEY_PARALLAX], "false"))
+    if (!is_unset(values[KEY_PARALLAX]) && !text_is(values[KEY_PARALLAX], "false"))
         return RETICLE_FAIL(error, UNSUPPORTED,
                             "the parallax correction is not applied; calibrate without it");
     /* The keys of version 1 may be left from an older calibration further up in the file. */

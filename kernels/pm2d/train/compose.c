@@ -1,6 +1,6 @@
 /* Turns what a trainer holds into the views that training reads, and trains its model.
  *
- *     a shape  -> drawn
+ *     a shape or a drawing -> rendered
  *     pictures -> grey with square pixels -> alpha applied -> registered and averaged */
 #include "pm2d/train/compose.h"
 
@@ -266,12 +266,39 @@ static bool compose_shape(const Pm2dShape *shape, Composition *composition, Reti
     return true;
 }
 
+/* A drawing does not say whether the part is bright or dark. Its origin is given in its own
+ * coordinates. */
+static bool compose_drawing(const ReticlePm2dTrainer *trainer, Composition *composition,
+                            ReticleError *error)
+{
+    const DrawingLayout *layout = &trainer->layout;
+    const double *m = layout->transform;
+    ReticlePm2dTraining *training = &composition->training;
+    training->origin_x = m[2] + (training->has_origin ? m[0] * training->origin_x : 0);
+    training->origin_y = m[5] + (training->has_origin ? m[4] * training->origin_y : 0);
+    training->has_origin = true;
+    if (!(fmax(fabs(training->origin_x), fabs(training->origin_y)) <= RETICLE_PM2D_MAX_ORIGIN))
+        return RETICLE_FAIL(error, INVALID,
+                            "the origin lies more than %g pixels from the part; set origin to a "
+                            "point near it, such as <%.10g,%.10g>",
+                            RETICLE_PM2D_MAX_ORIGIN, trainer->drawing->bounds[0],
+                            trainer->drawing->bounds[1]);
+    composition->polarity = RETICLE_PM2D_POLARITY_EITHER;
+    Pm2dView *view = &composition->view;
+    view->gain = 1;
+    return reticle_image_alloc(&view->grey, layout->width, layout->height, RETICLE_FORMAT_U8,
+                               error) &&
+           drawing_render(trainer->drawing, layout, SHAPE_BLUR, &view->grey, error);
+}
+
 /* Fills a zeroed composition, which the caller clears even after a failure. */
 static bool compose(ReticlePm2dTrainer *trainer, Composition *composition, ReticleError *error)
 {
     composition->training = trainer->training;
     if (trainer->shape.kind)
         return compose_shape(&trainer->shape, composition, error);
+    if (trainer->drawing)
+        return compose_drawing(trainer, composition, error);
     if (trainer->n_pictures == 0)
         return RETICLE_FAIL(error, INVALID, "there is no picture and no shape to train on");
     place_origin(trainer, &composition->training);

@@ -57,6 +57,15 @@ typedef struct {
     double sizes[2];
 } ShapeSection;
 
+/* The contours and the vertices follow it. */
+typedef struct {
+    double unit, pixel_size;
+    uint32_t is_mirrored, n_contours, n_vertices, unused;
+} DrawingSection;
+
+_Static_assert(sizeof(DrawingSection) == 32 && sizeof(DrawingContour) == 8 &&
+                   sizeof(DrawingVertex) == 24,
+               "the structs have no padding");
 _Static_assert(sizeof(Preamble) + sizeof(Version1) == 72 && sizeof(TrainingSection) == 40 &&
                    sizeof(PictureSection) == 72 && sizeof(ShapeSection) == 24,
                "the structs have no padding");
@@ -149,6 +158,20 @@ static void put_picture(Writer *writer, const Pm2dPicture *picture)
     end_section(writer);
 }
 
+static void put_drawing(Writer *writer, const ReticleDrawing *drawing, const DrawingLayout *layout)
+{
+    const DrawingSection header = {.unit = drawing->unit,
+                                   .pixel_size = layout->pixel_size,
+                                   .is_mirrored = layout->is_mirrored,
+                                   .n_contours = (uint32_t)drawing->n_contours,
+                                   .n_vertices = (uint32_t)drawing->n_vertices};
+    begin_section(writer, "DRAW");
+    put(writer, &header, sizeof header);
+    put(writer, drawing->contours, drawing->n_contours * sizeof *drawing->contours);
+    put(writer, drawing->vertices, drawing->n_vertices * sizeof *drawing->vertices);
+    end_section(writer);
+}
+
 static void put_version_2(Writer *writer, const void *data)
 {
     const ReticlePm2dTrainer *trainer = data;
@@ -168,6 +191,8 @@ static void put_version_2(Writer *writer, const void *data)
         trainer->shape.kind, 0, {trainer->shape.sizes[0], trainer->shape.sizes[1]}};
     if (shape.kind)
         put_section(writer, "SHAP", &shape, sizeof shape);
+    if (trainer->drawing)
+        put_drawing(writer, trainer->drawing, &trainer->layout);
     if (trainer->source.width > 0)
         put_section(writer, "crop", &trainer->source, sizeof trainer->source);
     if (trainer->has_channel_mix)
@@ -381,6 +406,23 @@ static bool read_shape(Span *span, ReticlePm2dTrainer *trainer, ReticleError *er
                                           shape.sizes[1], error);
 }
 
+static bool read_drawing(Span *span, ReticlePm2dTrainer *trainer, ReticleError *error)
+{
+    DrawingSection header;
+    Span contours, vertices;
+    if (!take(span, &header, sizeof header, error) ||
+        !take_span(span, header.n_contours * sizeof(DrawingContour), &contours, error) ||
+        !take_span(span, header.n_vertices * sizeof(DrawingVertex), &vertices, error))
+        return false;
+    ReticleDrawing *drawing = drawing_new(header.unit, contours.bytes, header.n_contours,
+                                          vertices.bytes, header.n_vertices, error);
+    const bool is_set =
+        drawing && reticle_pm2d_trainer_set_drawing(trainer, drawing, header.pixel_size,
+                                                    header.is_mirrored, error);
+    reticle_drawing_free(drawing);
+    return is_set;
+}
+
 static bool read_channel_mix(Span *span, ReticlePm2dTrainer *trainer, ReticleError *error)
 {
     double weights[3];
@@ -425,7 +467,7 @@ static bool read_section(const char *tag, Span content, ReticlePm2dTrainer *trai
     } readers[] = {
         {"TRNG", read_training},       {"PICT", read_picture},     {"MASK", read_mask},
         {"SHAP", read_shape},          {"CMIX", read_channel_mix}, {"ASPT", read_pixel_aspect},
-        {"SRCH", read_search_setting}, {"crop", read_source},
+        {"SRCH", read_search_setting}, {"crop", read_source},      {"DRAW", read_drawing},
     };
     for (size_t i = 0; i < N_ELEMENTS(readers); i++) {
         if (memcmp(tag, readers[i].tag, TAG_SIZE) != 0)

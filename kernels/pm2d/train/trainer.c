@@ -39,6 +39,7 @@ void reticle_pm2d_trainer_free(ReticlePm2dTrainer *trainer)
         reticle_free(trainer->settings[i].name);
         reticle_free(trainer->settings[i].value);
     }
+    reticle_drawing_free(trainer->drawing);
     reticle_free(trainer->mask.data);
     reticle_free(trainer);
 }
@@ -48,6 +49,13 @@ static char *copy_text(const char *text, ReticleError *error)
     const size_t size = strlen(text) + 1;
     char *copy = reticle_alloc(size, 1, error);
     return copy ? memcpy(copy, text, size) : NULL;
+}
+
+static bool refuse_mixture(bool has_drawing, ReticleError *error)
+{
+    return RETICLE_FAIL(error, INVALID, "%s",
+                        has_drawing ? "a model is trained from a drawing alone"
+                                    : "a model is trained from a shape or from pictures");
 }
 
 /* Pictures */
@@ -119,8 +127,8 @@ bool reticle_pm2d_trainer_add_picture(ReticlePm2dTrainer *trainer, const Reticle
                                       int n_planes, const ReticleImage *alpha, const char *name,
                                       ReticleError *error)
 {
-    if (trainer->shape.kind)
-        return RETICLE_FAIL(error, INVALID, "a model is trained from a shape or from pictures");
+    if (trainer->shape.kind || trainer->drawing)
+        return refuse_mixture(trainer->drawing, error);
     if (trainer->n_pictures == RETICLE_PM2D_MAX_PICTURES)
         return RETICLE_FAIL(error, TOO_LARGE, "a model is trained from at most %d pictures",
                             RETICLE_PM2D_MAX_PICTURES);
@@ -293,8 +301,8 @@ static bool check_shape(const Pm2dShape *shape, ReticleError *error)
 bool reticle_pm2d_trainer_set_shape(ReticlePm2dTrainer *trainer, ReticlePm2dShape shape,
                                     double first_size, double second_size, ReticleError *error)
 {
-    if (trainer->n_pictures > 0)
-        return RETICLE_FAIL(error, INVALID, "a model is trained from a shape or from pictures");
+    if (trainer->n_pictures > 0 || trainer->drawing)
+        return refuse_mixture(trainer->drawing, error);
     Pm2dShape given = {shape, {first_size, second_size}};
     if (shape == RETICLE_PM2D_SHAPE_CIRCLE)
         given.sizes[1] = 0;
@@ -304,6 +312,37 @@ bool reticle_pm2d_trainer_set_shape(ReticlePm2dTrainer *trainer, ReticlePm2dShap
         return false;
     trainer->shape = given;
     return true;
+}
+
+/* Drawings */
+
+bool reticle_pm2d_trainer_set_drawing(ReticlePm2dTrainer *trainer, const ReticleDrawing *drawing,
+                                      double pixel_size, bool mirror, ReticleError *error)
+{
+    if (trainer->n_pictures > 0 || trainer->shape.kind)
+        return refuse_mixture(true, error);
+    DrawingLayout layout;
+    if (!drawing_lay_out(drawing, pixel_size, mirror, &layout, error))
+        return false;
+    ReticleDrawing *copy = reticle_drawing_copy(drawing, error);
+    if (!copy)
+        return false;
+    reticle_drawing_free(trainer->drawing);
+    trainer->drawing = copy;
+    trainer->layout = layout;
+    return true;
+}
+
+const ReticleDrawing *reticle_pm2d_trainer_drawing(const ReticlePm2dTrainer *trainer)
+{
+    return trainer->drawing;
+}
+
+bool reticle_pm2d_trainer_drawing_transform(const ReticlePm2dTrainer *trainer, double transform[6])
+{
+    if (trainer->drawing)
+        memcpy(transform, trainer->layout.transform, sizeof trainer->layout.transform);
+    return trainer->drawing != NULL;
 }
 
 /* Settings */
@@ -429,6 +468,10 @@ static bool copy_into(ReticlePm2dTrainer *copy, const ReticlePm2dTrainer *traine
         if (!reticle_pm2d_trainer_set_search_setting(copy, trainer->settings[i].name,
                                                      trainer->settings[i].value, error))
             return false;
+    if (trainer->drawing &&
+        !reticle_pm2d_trainer_set_drawing(copy, trainer->drawing, trainer->layout.pixel_size,
+                                          trainer->layout.is_mirrored, error))
+        return false;
     copy->source = trainer->source;
     copy->rectified = trainer->rectified;
     copy->shape = trainer->shape;

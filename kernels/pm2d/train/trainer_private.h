@@ -2,6 +2,7 @@
  * picture that training reads. */
 #pragma once
 
+#include "drawing/drawing_private.h"
 #include "pm2d/trainer.h"
 
 /* An affine transform: (x, y) goes to (m[0] x + m[1] y + m[2], m[3] x + m[4] y + m[5]). */
@@ -45,6 +46,8 @@ struct ReticlePm2dTrainer {
     Pm2dSource source;
     Pm2dRectified rectified;
     Pm2dShape shape;
+    ReticleDrawing *drawing; /* or NULL */
+    DrawingLayout layout;    /* of the drawing */
     ReticleImage mask; /* U8, of the first picture's size; its `data` is NULL if there is none */
     ReticlePm2dTraining training;
     bool has_channel_mix;
