@@ -22,9 +22,10 @@ from bench import (
     fold,
     growth,
     match,
+    photos,
     radial,
-    shadow,
     readings,
+    shadow,
     spots,
     top,
 )
@@ -44,6 +45,7 @@ def time_gpu(build: Path) -> None:
 def main() -> None:
     benchmarks = {
         "match": match.run,
+        "photos": photos.run,
         "top": top.run,
         "growth": growth.run,
         "explain": explain.run,

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
-from kit import score_scenes
-from support import failure, results
+from kit import score_photos, score_scenes
+from support import environment, failure, results
 from support.parts import grey, lines_for, match_suite
 
 SCENE = "filesrc location={scene} ! decodebin ! videoconvert ! pm2dspread ! pm2dmatch model={model}"
@@ -34,6 +34,7 @@ def score(truth_file, lines):
         ("stretch", 0.04, 0.025),
         ("etch", 0.04, 0.025),
         ("tilt", 0.04, 0.025),
+        ("grain", 0.15, 0.12),
     ],
 )
 def test_every_part_is_found_and_measured_with_no_tuning(scenes, suite, pixels, degrees, seed):
@@ -107,6 +108,15 @@ def match_photo(folder):
 def test_a_photo_gives_its_labelled_parts_and_nothing_else(outside_data, name):
     report = match_photo(outside_data / "photos" / name)
     assert (report.found, report.false_positives) == (report.expected, 0)
+
+
+def test_nearly_all_parts_of_all_photos_are_found_with_few_false_matches(outside_data):
+    labels = sorted(outside_data.glob("photos/*/expected.json"))
+    outcomes = [score_photos.score_case(each.parent, env=environment()) for each in labels]
+    expected = sum(outcome.expected for outcome in outcomes)
+    assert sum(len(outcome.true_scores) for outcome in outcomes) >= 0.96 * expected > 0
+    assert sum(len(outcome.false_scores) for outcome in outcomes) <= 0.1 * expected
+    assert sum(outcome.ranked for outcome in outcomes) >= 0.85 * len(outcomes)
 
 
 def test_repeating_rows_are_told_apart(outside_data):

@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
+from bench.photos import count_screws
 from kit.make_scenes import Pose, Shape, disc, photograph, rasterise
+from support import environment
 from support.parts import assert_poses, find, grey, place, true_poses
 from support.shapes import box, bracket, gear, model_of, poses_on_grid, ring, scene_of, texture
 from support.tool import reticle
@@ -325,14 +327,6 @@ def test_a_bad_shape_is_an_error_that_says_why(options, status, cause):
 
 
 def test_one_screw_finds_the_others_and_no_empty_hole(outside_data):
-    model, photos = outside_data / "photos/screws-on-wood/model.png", "jobs/screws-presence"
-    lines, _ = reticle("match", "-m", model, outside_data / photos)
-    n_screws = n_found = 0
-    for line in lines:
-        # The name has a digit for each of the four holes, which is 1 if it holds a screw.
-        holes = line["source"].removesuffix(".jpg")[-4:]
-        places = [(m["x"] > 260) + 2 * (m["y"] > 400) for m in line["matches"]]
-        assert [holes[at] for at in places] == ["1"] * len(set(places)), line["source"]
-        n_screws += holes.count("1")
-        n_found += len(places)
+    n_screws, n_found, n_false = count_screws(outside_data, environment())
+    assert n_false == 0
     assert n_found >= 0.9 * n_screws > 0
