@@ -51,8 +51,10 @@ element_tests = [
   'pm2d/colour.c',
   'pm2d/counting.c',
   'pm2d/explain.c',
+  'pm2d/mouse.c',
   'pm2d/pm2d.c',
   'pm2d/teaching.c',
+  'results/lines.c',
   'results/resultjson.c',
 ]
 
@@ -103,8 +105,13 @@ element_env = {
 }
 # The suite `backends` runs again on a GPU, and `threads` under ThreadSanitizer. These tests would
 # show nothing new there.
-cpu_only_tests = ['accounting', 'analyzer', 'frameset', 'live', 'poses', 'resultjson', 'seriessrc']
-single_thread_tests = ['accounting', 'frame', 'frameset', 'poses', 'resultjson', 'strides']
+cpu_only_tests = [
+  'accounting', 'analytics', 'analyzer', 'frameset', 'lines', 'live', 'poses', 'resultjson', 'seriessrc',
+]
+single_thread_tests = [
+  'accounting', 'analytics', 'frame', 'frameset', 'lines', 'poses', 'resultjson', 'strides',
+]
+element_tests += analytics_dep.found() ? ['pm2d/analytics.c'] : []
 foreach source : gst_check_dep.found() ? element_tests : []
   plugin = source.split('/')[0]
   if plugin in ['dectris', 'hdf5', 'mpi'] and plugin not in folders
@@ -112,7 +119,9 @@ foreach source : gst_check_dep.found() ? element_tests : []
   endif
   name = import('fs').stem(source)
   test(name,
-    executable('check-' + name, 'elements' / source, dependencies: element_test_dep),
+    executable('check-' + name, 'elements' / source,
+      dependencies: [element_test_dep, name == 'analytics' ? analytics_dep : []],
+    ),
     depends: plugins,
     suite: ['elements'] + (name in cpu_only_tests ? [] : ['backends']) +
            (name in single_thread_tests ? [] : ['threads']),

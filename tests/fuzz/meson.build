@@ -6,6 +6,7 @@ fuzzers = {
   'chunks': [[], []],
   'edges': [filter_parser_sources, csv_dep],
   'frames': [[], []],
+  'lines': [[], []],
   'models': [[], picture_dep],
   'poni': [[], []],
 }

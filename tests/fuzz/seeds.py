@@ -130,7 +130,20 @@ def poni() -> Iterator[bytes]:
     yield detector.encode() + position + b"Wavelength: 1e-10\nParallax: False\n"
 
 
+def lines() -> Iterator[bytes]:
+    """Yield templates and lists of fields, each with a result."""
+    checks = {"pass": True, "flaws": [], "gauges": [{"name": "bore", "value": None}]}
+    match = {"model": "=é\n", "x": -1.5, "id": 1, "age": 0, "crossed": True, "inspection": checks}
+    result = {"frame": 0, "pts": 5, "count": 1, "line-count": 1, "matches": [match, {"c": [[1]]}]}
+    for text in (
+        "{STX}{id:04d};{x*1e3:+09.2f|0};{model:>8.4s}{{{inspection}}}",
+        "frame,x,matches.length,matches.1.c.0.0,inspection.gauges.bore.value,inspection.flaws.x",
+    ):
+        yield f"{text}\0{json.dumps(result)}".encode()
+
+
 SEEDS = {
+    "lines": lines,
     "poni": poni,
     "accounting": accounting,
     "chunks": chunks,

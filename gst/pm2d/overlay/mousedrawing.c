@@ -7,7 +7,7 @@
 static const double colours[][3] = {
     [PM2D_TONE_PLAIN] = {1, 1, 1},
     [PM2D_TONE_GOOD] = {0.3, 1, 0.4},
-    [PM2D_TONE_BAD] = {1, 0.35, 0.3},
+    [PM2D_TONE_BAD] = {1, 0.5, 0.45},
 };
 
 /* Dashes over a black line show on any background. */
@@ -24,7 +24,7 @@ static void draw_rectangle(cairo_t *cairo, const Pm2dMouseDrawing *drawing,
     cairo_set_source_rgb(cairo, 0, 0, 0);
     cairo_stroke_preserve(cairo);
     const double *colour = colours[drawing->tone];
-    cairo_set_dash(cairo, (double[]){5 * line_width, 2 * line_width}, 2, 0);
+    cairo_set_dash(cairo, (double[]){4 * line_width}, 1, 0);
     cairo_set_source_rgb(cairo, colour[0], colour[1], colour[2]);
     cairo_stroke(cairo);
 }
