@@ -131,8 +131,8 @@ RETICLE_API bool reticle_pm2d_trainer_alignment(const ReticlePm2dTrainer *traine
 
 /* Returns a copy for a search through a calibration: its pictures are resampled into the top view.
  * Several pictures must have been aligned by training, and are taken to show the part where the
- * first one does. A shape keeps its size, in the top view's pixels. A drawing takes its size and
- * its axes from the calibration's plane, so it is mirrored if the camera sees that from behind. */
+ * first one does. A shape keeps its size, in the top view's pixels. A drawing takes its size from
+ * the calibration's plane, whose unit must be the millimetre. */
 RETICLE_API ReticlePm2dTrainer *reticle_pm2d_trainer_rectify(const ReticlePm2dTrainer *trainer,
                                                              const ReticleTopView *view,
                                                              ReticleError *error);

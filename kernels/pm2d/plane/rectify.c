@@ -155,29 +155,16 @@ static bool rectify_pictures(ReticlePm2dTrainer *trainer, const ReticleTopView *
     return true;
 }
 
-/* Returns whether the world's y axis runs down the top view when its x axis runs to the right. */
-static bool is_seen_from_behind(const ReticleTopView *view)
-{
-    const ReticleRect frame = reticle_top_view_frame(view);
-    double x[3], y[3];
-    for (int i = 0; i < 3; i++) {
-        x[i] = frame.width / 2.0 + (i == 1);
-        y[i] = frame.height / 2.0 + (i == 2);
-        reticle_calibration_to_world(reticle_top_view_calibration(view), &x[i], &y[i]);
-    }
-    return (x[1] - x[0]) * (y[2] - y[0]) > (y[1] - y[0]) * (x[2] - x[0]);
-}
-
-/* Lays a drawing on the plane. With no plane, the top view has the frame's pixels, less the lens's
- * distortion, so the drawing keeps its pixel size. */
+/* The top view is never a mirror image of the frame, so only a drawing's size changes, whichever
+ * way the world's axes run. With no plane, the world's unit is an undistorted pixel. */
 static bool rectify_drawing(ReticlePm2dTrainer *trainer, const ReticleTopView *view,
                             ReticleError *error)
 {
     const bool has_plane = reticle_calibration_has_plane(reticle_top_view_calibration(view));
     const DrawingLayout given = trainer->layout;
-    return drawing_lay_out(
-        trainer->drawing, reticle_top_view_pixel_size(view) * (has_plane ? 1 : given.pixel_size),
-        given.is_mirrored != (has_plane && is_seen_from_behind(view)), &trainer->layout, error);
+    return drawing_lay_out(trainer->drawing,
+                           reticle_top_view_pixel_size(view) * (has_plane ? 1 : given.pixel_size),
+                           given.is_mirrored, &trainer->layout, error);
 }
 
 ReticlePm2dTrainer *reticle_pm2d_trainer_rectify(const ReticlePm2dTrainer *trainer,

@@ -380,7 +380,9 @@ ReticlePm2dModel *reticle_pm2d_trainer_train(ReticlePm2dTrainer *trainer, Reticl
         model = pm2d_train(&composition.view, composition.samples, composition.n_samples,
                            &composition.training, error);
     if (model && (!check_shared(trainer, &composition, model, error) ||
-                  !suggest_polarity(trainer, composition.polarity, error))) {
+                  !suggest_polarity(trainer, composition.polarity, error) ||
+                  (trainer->drawing &&
+                   !pm2d_trace_drawing(trainer->drawing, &trainer->layout, model, error)))) {
         reticle_pm2d_model_free(model);
         model = NULL;
     }
