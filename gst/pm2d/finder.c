@@ -477,6 +477,7 @@ static Found in_frame(const Pm2dFinder *finder, const Group *group, const Reticl
     const Target *target = target_at(group, match->model);
     Found found = {*match, *details, target->trained, group};
     found.match.model = target->entry;
+    reticle_pm2d_unrectify_match(&target->trained->rectification, &found.match, &found.details);
     if (finder->aspect != 1)
         reticle_converter_match_to_frame(finder->converter, &found.match);
     reticle_converter_transform_to_frame(finder->converter, target->trained->pixel_aspect,

@@ -69,14 +69,17 @@ static GBytes *outline_of(const Pm2dTrained *trained, int level)
         strokes[i].x /= (float)trained->pixel_aspect;
         strokes[i].dx /= (float)trained->pixel_aspect;
     }
+    reticle_pm2d_unrectify_outline(&trained->rectification, trained->model, strokes, n);
     return g_bytes_new_take(strokes, n * sizeof *strokes);
 }
 
 /* Takes over the trainer. */
-static Pm2dTrained *train(ReticlePm2dTrainer *trainer, ReticleError *error)
+static Pm2dTrained *train_rectified(ReticlePm2dTrainer *trainer,
+                                    ReticlePm2dRectification rectification, ReticleError *error)
 {
     g_autoptr(Pm2dTrained) trained = g_atomic_rc_box_new0(Pm2dTrained);
     trained->trainer = trainer;
+    trained->rectification = rectification;
     trained->model = reticle_pm2d_trainer_train(trainer, error);
     if (!trained->model)
         return NULL;
@@ -89,6 +92,11 @@ static Pm2dTrained *train(ReticlePm2dTrainer *trainer, ReticleError *error)
     for (int level = 0; level < reticle_pm2d_model_info(trained->model).levels; level++)
         trained->outlines[level] = outline_of(trained, level);
     return g_steal_pointer(&trained);
+}
+
+static Pm2dTrained *train(ReticlePm2dTrainer *trainer, ReticleError *error)
+{
+    return train_rectified(trainer, (ReticlePm2dRectification){0}, error);
 }
 
 Pm2dTrained *pm2d_trained_vary(Pm2dTrained *trained, ReticleMix mix, double pixel_aspect,
@@ -115,7 +123,9 @@ Pm2dTrained *pm2d_trained_rectify(Pm2dTrained *trained, ReticleMix mix, const Re
         reticle_pm2d_trainer_rectify(trained->trainer, view, error);
     if (!trainer || !set_mix(trainer, mix, error))
         return NULL;
-    return train(g_steal_pointer(&trainer), error);
+    const ReticlePm2dRectification rectification =
+        reticle_pm2d_rectification(trained->trainer, trainer, view);
+    return train_rectified(g_steal_pointer(&trainer), rectification, error);
 }
 
 Pm2dTrained *pm2d_trained_new(const ReticleImage *planes, int n_planes, double pixel_aspect,

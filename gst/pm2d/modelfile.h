@@ -3,7 +3,7 @@
 #pragma once
 
 #include "matchsettings.h"
-#include "pm2d/trainer.h"
+#include "pm2d/results.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReticlePm2dTrainer, reticle_pm2d_trainer_free)
 
@@ -11,8 +11,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReticlePm2dTrainer, reticle_pm2d_trainer_free)
 typedef struct {
     ReticlePm2dTrainer *trainer;
     ReticlePm2dModel *model;
-    ReticleMix mix;      /* in which colour frames are searched for it */
-    double pixel_aspect; /* of its pictures; 1 if they do not state it */
+    ReticleMix mix;                         /* in which colour frames are searched for it */
+    double pixel_aspect;                    /* of its pictures; 1 if they do not state it */
+    ReticlePm2dRectification rectification; /* all zeros unless its pictures are rectified */
     GBytes *outlines[RETICLE_PM2D_MAX_MODEL_LEVELS]; /* ReticlePm2dStroke in the picture's pixels,
                                                         by level */
 } Pm2dTrained;

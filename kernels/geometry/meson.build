@@ -1,1 +1,1 @@
-kernel_sources += files('spatial_hash.c')
+kernel_sources += files('homography.c', 'spatial_hash.c')

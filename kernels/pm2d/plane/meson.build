@@ -1,1 +1,1 @@
-kernel_sources += files('rectify.c')
+kernel_sources += files('rectification.c', 'rectify.c')

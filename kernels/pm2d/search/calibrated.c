@@ -1,7 +1,7 @@
 /* Prepares the pyramid of a calibrated search, and takes its matches back to the frame. */
 #include "pm2d/search/calibrated.h"
 
-#include <string.h>
+#include "geometry/homography.h"
 
 ReticlePm2dPlanes pm2d_calibrated_planes(void)
 {
@@ -41,45 +41,16 @@ static GeoPoint in_frame(const ReticleTopView *view, GeoPoint point)
     return point;
 }
 
-/* Writes the homography that takes the unit square's corners to four points, in the order of a
- * match's corners. */
-static void map_square(const GeoPoint *to, double *matrix)
-{
-    const GeoPoint a = {to[1].x - to[2].x, to[1].y - to[2].y},
-                   b = {to[3].x - to[2].x, to[3].y - to[2].y},
-                   rest = {to[0].x - to[1].x - b.x, to[0].y - to[1].y - b.y};
-    const double determinant = a.x * b.y - a.y * b.x;
-    const double g = (rest.x * b.y - rest.y * b.x) / determinant,
-                 h = (a.x * rest.y - a.y * rest.x) / determinant;
-    const double result[9] = {to[1].x * (1 + g) - to[0].x,
-                              to[3].x * (1 + h) - to[0].x,
-                              to[0].x,
-                              to[1].y * (1 + g) - to[0].y,
-                              to[3].y * (1 + h) - to[0].y,
-                              to[0].y,
-                              g,
-                              h,
-                              1};
-    memcpy(matrix, result, sizeof result);
-}
+/* A model on a top view. */
+typedef struct {
+    const ReticleTopView *view;
+    const double *transform;
+} Placed;
 
-/* Writes the homography that is nearest to the lens's mapping over the model's picture. It agrees
- * at four points halfway to the picture's corners, where the lens's curvature averages out. */
-static void approximate_transform(const ReticleTopView *view, const ReticlePm2dModelInfo *model,
-                                  const double *in_view, double *transform)
+static GeoPoint model_to_frame(const void *data, GeoPoint point)
 {
-    const double left = model->width / 4.0 - 0.5, top = model->height / 4.0 - 0.5;
-    const double from_square[9] = {
-        model->width / 2.0, 0, left, 0, model->height / 2.0, top, 0, 0, 1};
-    GeoPoint points[4];
-    for (int k = 0; k < 4; k++) {
-        const GeoPoint corner = {k == 1 || k == 2, k >= 2};
-        points[k] = in_frame(view, geo_project(in_view, geo_project(from_square, corner)));
-    }
-    double to_square[9], to_frame[9];
-    geo_invert(from_square, to_square);
-    map_square(points, to_frame);
-    geo_multiply(to_frame, to_square, transform);
+    const Placed *placed = data;
+    return in_frame(placed->view, geo_project(placed->transform, point));
 }
 
 void reticle_pm2d_match_to_frame(const ReticleTopView *view, const ReticlePm2dModel *model,
@@ -94,14 +65,8 @@ void reticle_pm2d_match_to_frame(const ReticleTopView *view, const ReticlePm2dMo
     match->angle = geo_degrees(atan2(behind.y - ahead.y, ahead.x - behind.x));
     for (int corner = 0; corner < 4; corner++)
         reticle_top_view_to_frame(view, &match->corners[corner][0], &match->corners[corner][1]);
-
-    /* The transform is shifted such that it puts the origin exactly where the match does. */
-    double near[9];
-    approximate_transform(view, &model->info, details->top_view_transform, near);
-    const GeoPoint placed =
-        geo_project(near, (GeoPoint){model->info.origin_x, model->info.origin_y});
-    const double shift[9] = {1, 0, origin.x - placed.x, 0, 1, origin.y - placed.y, 0, 0, 1};
-    geo_multiply(shift, near, details->transform);
-    for (int k = 0; k < 9; k++)
-        details->transform[k] /= details->transform[8];
+    const ReticlePm2dModelInfo *info = &model->info;
+    geo_approximate_mapping(model_to_frame, &(Placed){view, details->top_view_transform},
+                            info->width, info->height, (GeoPoint){info->origin_x, info->origin_y},
+                            details->transform);
 }

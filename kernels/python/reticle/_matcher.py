@@ -151,7 +151,9 @@ class _Engine:
             world = World(place.x, place.y, lib.reticle_pm2d_round_angle(place.angle))
         # The kernels' own copies stay exact.
         match, details = ffi.new(MATCH, match[0]), ffi.new(DETAILS, found.details[0])
-        if (aspect := group.trained[found.target].pixel_aspect) != 1:
+        trained = group.trained[found.target]
+        lib.reticle_pm2d_unrectify_match(trained.rectification, match, details)
+        if (aspect := trained.pixel_aspect) != 1:
             lib.reticle_converter_transform_to_frame(
                 self.converter.handle, aspect, details.transform
             )

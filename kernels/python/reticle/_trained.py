@@ -23,6 +23,7 @@ class Trained:
 
     def __init__(self, trainer: CData) -> None:
         self.trainer = trainer
+        self.rectification = ffi.new("ReticlePm2dRectification *")
         self.model = create(lib.reticle_pm2d_trainer_train, lib.reticle_pm2d_model_free, trainer)
         self.info = lib.reticle_pm2d_model_info(self.model)
         self.mix = channel_mix(trainer) or LUMA
@@ -45,4 +46,6 @@ class Trained:
         """Return the model for a search through a ReticleTopView."""
         trainer = new_trainer(lib.reticle_pm2d_trainer_rectify, self.trainer, view)
         call(lib.reticle_pm2d_trainer_set_channel_mix, trainer, mix)
-        return Trained(trainer)
+        trained = Trained(trainer)
+        trained.rectification[0] = lib.reticle_pm2d_rectification(self.trainer, trainer, view)
+        return trained
