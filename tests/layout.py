@@ -70,6 +70,7 @@ MAY_INCLUDE = {
     "kernels/pm2d/explain":   f"{MODELS} kernels/pm2d/model kernels/pm2d/search",
     "kernels/pm2d/cuda":      f"{MODELS} kernels/pm2d/model kernels/pm2d/pyramid"
                               " kernels/pm2d/score kernels/pm2d/search kernels/sim",
+    "kernels/inspect":        f"{MODELS} kernels/pm2d/train",
 
     "gst/public/reticle":     "kernels/public/reticle",
     "gst/meta":               f"{PM2D} kernels/camera gst/public/reticle",
@@ -90,6 +91,7 @@ MAY_INCLUDE = {
     "gst/mpi":                LIBRARY,
     "gst/pm2d":               f"{LIBRARY} kernels/camera kernels/pm2d kernels/sim kernels/view"
                               " gst/imageio",
+    "gst/pm2d/inspect":       f"{LIBRARY} gst/pm2d",
     "gst/pm2d/overlay":       f"{LIBRARY} kernels/camera kernels/view gst/pm2d",
     "gst/results":            f"{LIBRARY} gst/lines",
 

@@ -7,6 +7,7 @@ static void outline_clear(gpointer data)
 {
     g_ref_string_release(((GstReticleOutline *)data)->model);
     g_bytes_unref(((GstReticleOutline *)data)->strokes);
+    g_bytes_unref(((GstReticleOutline *)data)->source);
 }
 
 GArray *gst_reticle_outlines_new(guint reserved)
@@ -71,6 +72,7 @@ static void append_copy(GArray *outlines, GstReticleOutline outline, guint first
 {
     g_ref_string_acquire(outline.model);
     g_bytes_ref(outline.strokes);
+    g_bytes_ref(outline.source);
     outline.model_index += first_model_index;
     g_array_append_val(outlines, outline);
 }
@@ -161,6 +163,9 @@ GArray *gst_reticle_matches_read(GstBuffer *buffer)
         gst_structure_get_uint64(entry, "id", &match.id);
         match.has_details = gst_reticle_match_get_details(entry, &match.details);
         match.mirrored = gst_structure_has_field(entry, "mirrored");
+        const GValue *inspection = gst_structure_get_value(entry, "inspection");
+        if (inspection && GST_VALUE_HOLDS_STRUCTURE(inspection))
+            match.inspection = gst_value_get_structure(inspection);
         if (meta)
             match.outline = take_outline(meta->outlines, &next_outline, &match);
         g_array_append_val(matches, match);

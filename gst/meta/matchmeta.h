@@ -17,6 +17,7 @@ typedef struct {
     guint model_index;
     double score; /* rounded as in the public meta */
     ReticlePm2dEvidence evidence;
+    GBytes *source; /* what the matcher tells pm2dinspect, in a struct of their plugin */
 } GstReticleOutline;
 
 /* A buffer has at most one, however many matchers it has passed. */
@@ -31,7 +32,7 @@ typedef struct {
     guint64 *last_id;
 } GstReticleOutlineMeta;
 
-/* An empty array of GstReticleOutline, which owns its items' names and strokes. */
+/* An empty array of GstReticleOutline, which owns its items' names, strokes and sources. */
 RETICLE_API GArray *gst_reticle_outlines_new(guint reserved);
 
 /* Adds one matcher's outlines to a writable buffer, before its matches are attached. `added->meta`
@@ -48,6 +49,7 @@ typedef struct {
     ReticlePm2dDetails details;
     guint64 id;    /* 0 unless the part is tracked */
     bool mirrored; /* the picture was flipped after the search: the model's y axis is reversed */
+    const GstStructure *inspection;   /* NULL unless the part was inspected */
     const GstReticleOutline *outline; /* NULL for a match that an application has added */
 } GstReticleMatch;
 

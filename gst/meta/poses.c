@@ -148,6 +148,30 @@ static void transform_point(const GstReticleAffine *map, double *x, double *y)
     *y = map->yx * old_x + map->yy * old_y + map->y0;
 }
 
+/* Moves the two points of the frame that each item of an inspection's list has in `field`. */
+static void transform_findings(const GstStructure *entry, const char *list, const char *field,
+                               const GstReticleAffine *map)
+{
+    const GValue *inspection = gst_structure_get_value(entry, "inspection");
+    if (!inspection || !GST_VALUE_HOLDS_STRUCTURE(inspection))
+        return;
+    const GValue *items = gst_structure_get_value(gst_value_get_structure(inspection), list);
+    for (guint i = 0; items && i < gst_value_array_get_size(items); i++) {
+        GstStructure *item = g_value_get_boxed(gst_value_array_get_value(items, i));
+        const GValue *before = gst_structure_get_value(item, field);
+        GValue after = G_VALUE_INIT;
+        gst_value_array_init(&after, 4);
+        for (guint k = 0; before && k + 1 < gst_value_array_get_size(before); k += 2) {
+            double x = g_value_get_double(gst_value_array_get_value(before, k)),
+                   y = g_value_get_double(gst_value_array_get_value(before, k + 1));
+            transform_point(map, &x, &y);
+            append_number(&after, x);
+            append_number(&after, y);
+        }
+        gst_structure_take_value(item, field, &after);
+    }
+}
+
 /* The position, the corners and the transform are exact. If the map stretches one axis more than
  * the other, the angle is that of the model's x axis, and the scale is the one that keeps the area.
  */
@@ -180,6 +204,9 @@ static void transform_entry(GstStructure *entry, ReticlePm2dMatch match,
         details.growth *= sqrt(fabs(determinant));
         set_details(entry, &details);
     }
+    transform_findings(entry, "circles", "box", map);
+    transform_findings(entry, "gauges", "ends", map);
+    transform_findings(entry, "flaws", "box", map);
 
     /* No angle describes a mirror image, so the entry says that it is one. */
     if (determinant < 0 && gst_structure_has_field(entry, "mirrored"))

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "analytics.h"
+#include "finder.h"
 #include "meta/json.h"
 #include "meta/matchmeta.h"
 #include "meta/poses.h"
@@ -91,6 +92,31 @@ static void attach_boxes(const Pm2dSearchedFrame *searched, const Pm2dPartIds *i
     }
 }
 
+static void source_free(gpointer data)
+{
+    Pm2dMatchSource *source = data;
+    pm2d_trained_unref(source->trained);
+    g_clear_pointer(&source->view, pm2d_view_box_unref);
+    g_free(source);
+}
+
+static GBytes *source_of(const Pm2dSearchedFrame *searched, size_t index, const Pm2dEntry *entry)
+{
+    Pm2dMatchSource *source = g_new(Pm2dMatchSource, 1);
+    *source = (Pm2dMatchSource){
+        .trained = pm2d_trained_ref((Pm2dTrained *)searched->trained[index]),
+        .view = searched->view ? g_atomic_rc_box_acquire(searched->view) : NULL,
+        .mix = pm2d_entry_mix(entry),
+        .width = searched->width,
+        .height = searched->height,
+        .x = searched->found.matches[index].x,
+        .y = searched->found.matches[index].y,
+    };
+    memcpy(source->transform, searched->details[index].top_view_transform,
+           sizeof source->transform);
+    return g_bytes_new_with_free_func(source, sizeof *source, source_free, source);
+}
+
 static void attach_outlines(const Pm2dSearchedFrame *searched, const Pm2dPartIds *ids,
                             GstBuffer *buffer)
 {
@@ -101,8 +127,11 @@ static void attach_outlines(const Pm2dSearchedFrame *searched, const Pm2dPartIds
         const Pm2dEntry *entry = pm2d_model_set_entry(models, match->model);
         const GstReticleOutline outline = {
             g_ref_string_acquire(entry->name),
-            g_bytes_ref(searched->trained[i]->outlines[match->evidence.level]), (guint)match->model,
-            gst_reticle_rounded_score(match->score), match->evidence};
+            g_bytes_ref(searched->trained[i]->outlines[match->evidence.level]),
+            (guint)match->model,
+            gst_reticle_rounded_score(match->score),
+            match->evidence,
+            source_of(searched, i, entry)};
         g_array_append_val(outlines, outline);
     }
     gst_reticle_outlines_attach(

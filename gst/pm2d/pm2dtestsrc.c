@@ -2,7 +2,8 @@
  * SECTION:element-pm2dtestsrc
  *
  * A simulated camera above a belt of brackets and washers. Each frame carries the brackets' true
- * poses as GstReticleTruthMeta. With `pattern=model`, it outputs the picture to train on.
+ * poses as GstReticleTruthMeta. With `pattern=model`, it outputs the picture to train on. With
+ * `flawed`, some brackets have a chip, a burr, a spot or a plugged hole, which their truth states.
  *
  * |[
  * gst-launch-1.0 pm2dtestsrc pattern=model num-buffers=1 ! pngenc ! \
@@ -53,8 +54,16 @@ static void append_truth(void *truth, const ReticleBeltPart *part)
 {
     const ReticlePm2dMatch pose = {
         .x = part->x, .y = part->y, .angle = part->angle, .scale = 1, .score = 1};
-    gst_structure_set(gst_reticle_matches_append(truth, "part", &pose), "visible", G_TYPE_DOUBLE,
-                      floor(part->visible * 1000) / 1000, NULL);
+    GstStructure *entry = gst_reticle_matches_append(truth, "part", &pose);
+    gst_structure_set(entry, "visible", G_TYPE_DOUBLE, floor(part->visible * 1000) / 1000, NULL);
+    if (part->flaw.kind == RETICLE_BELT_NO_FLAW)
+        return;
+    static const char *const kinds[] = {NULL, "chip", "burr", "spot", "plugged"};
+    g_autoptr(GstStructure) flaw = gst_structure_new(
+        "flaw", "kind", G_TYPE_STRING, kinds[part->flaw.kind], "x", G_TYPE_DOUBLE,
+        round(part->flaw.x * 100.0) / 100, "y", G_TYPE_DOUBLE, round(part->flaw.y * 100.0) / 100,
+        "size", G_TYPE_DOUBLE, round(part->flaw.size * 100.0) / 100, NULL);
+    gst_structure_set(entry, "flaw", GST_TYPE_STRUCTURE, flaw, NULL);
 }
 
 static bool draw(GstReticleTestSrc *base, guint64 index, GstReticleFrame *frame,
@@ -103,6 +112,11 @@ static void gst_pm2d_test_src_class_init(GstPm2dTestSrcClass *klass)
         {g_param_spec_double("noise", "Noise", "The noise's standard deviation, in grey levels", 0,
                              255, 2, GST_RETICLE_PARAM_PLAYING),
          GST_RETICLE_MEMBER(Settings, belt.noise)},
+        {g_param_spec_double("flawed", "Flawed",
+                             "The fraction of the parts that have a chip, a burr, a spot or a "
+                             "plugged hole",
+                             0, 1, 0, GST_RETICLE_PARAM_PLAYING),
+         GST_RETICLE_MEMBER(Settings, belt.flawed)},
         {0},
     };
     gst_reticle_properties_install(

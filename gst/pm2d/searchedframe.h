@@ -18,3 +18,14 @@ typedef struct {
     /* A reference-counted box with the top view of a calibrated search, or NULL. */
     ReticleTopView **view;
 } Pm2dSearchedFrame;
+
+/* What pm2dinspect needs to know of one match. It travels as the `source` of the match's outline,
+ * and holds references to the model and the top view. */
+typedef struct {
+    Pm2dTrained *trained;
+    ReticleTopView **view; /* as above */
+    ReticleMix mix;
+    double transform[9]; /* from the model's square pixels to those that were searched */
+    int width, height;   /* of the frame */
+    double x, y;         /* of the match */
+} Pm2dMatchSource;

@@ -23,6 +23,12 @@
 #define PART_GREY_SPREAD 25
 /* The width in pixels over which an edge is blurred, as a lens would blur it. */
 #define EDGE_WIDTH 3.0F
+/* The round hole of a bracket. */
+#define BORE_X (-0.42F)
+#define BORE_Y (-0.52F)
+#define BORE_RADIUS 0.13F
+/* The fraction of the face's brightness that a spot takes away. */
+#define SPOT_DARKNESS 0.35F
 /* Pixels per batch of a row, so that their grey levels fit a small array on the stack. */
 #define CHUNK 1024
 
@@ -36,6 +42,7 @@ typedef struct {
     Shape shape;
     double x, y, angle;
     float grey;
+    ReticleBeltFlaw flaw;
 } Item;
 
 static float length_of(float x, float y)
@@ -51,19 +58,45 @@ static float box(float x, float y, float half_width, float half_height, float ro
            rounding;
 }
 
-static float distance_to(Shape shape, float x, float y)
+static float distance_to_flaw(const ReticleBeltFlaw *flaw, float x, float y)
 {
-    if (shape == WASHER)
+    return length_of(x - flaw->x, y - flaw->y) - flaw->size / 2;
+}
+
+static float distance_to(const Item *item, float x, float y)
+{
+    if (item->shape == WASHER)
         return fabsf(length_of(x, y) - 0.4F) - 0.14F;
     const float plate = box(x, y - 0.25F, 0.76F, 0.3F, 0.08F);
     const float arm = box(x + 0.42F, y + 0.2F, 0.15F, 0.4F, 0);
     const float lug = length_of(x + 0.42F, y + 0.52F) - 0.27F;
     const float tab = box(x - 0.52F, y + 0.1F, 0.12F, 0.2F, 0.04F);
-    const float bore = length_of(x + 0.42F, y + 0.52F) - 0.13F;
+    const float bore = length_of(x - BORE_X, y - BORE_Y) - BORE_RADIUS;
     const float slot = box(x - 0.27F, y - 0.25F, 0.28F, 0.09F, 0.09F);
     const float notch = box(x + 0.35F, y - 0.55F, 0.12F, 0.18F, 0.02F);
     const float solid = min_float(min_float(plate, arm), min_float(lug, tab));
-    return max_float(solid, -min_float(bore, min_float(slot, notch)));
+    const ReticleBeltFlaw *flaw = &item->flaw;
+    const float cuts = min_float(slot, notch),
+                distance = max_float(
+                    solid, flaw->kind == RETICLE_BELT_PLUGGED ? -cuts : -min_float(bore, cuts));
+    if (flaw->kind == RETICLE_BELT_CHIP)
+        return max_float(distance, -distance_to_flaw(flaw, x, y));
+    if (flaw->kind == RETICLE_BELT_BURR)
+        return min_float(distance, distance_to_flaw(flaw, x, y));
+    return distance;
+}
+
+/* Chips and burrs lie on the plate's long edge, and spots between its slot and its arm. */
+static ReticleBeltFlaw random_flaw(ReticleRandom *random)
+{
+    const ReticleBeltFlawKind kind = RETICLE_BELT_CHIP + (int)reticle_random_uniform(random, 0, 4);
+    const float along = (float)reticle_random_uniform(random, 0, 1),
+                size = (float)reticle_random_uniform(random, 0.07, 0.12);
+    if (kind == RETICLE_BELT_PLUGGED)
+        return (ReticleBeltFlaw){kind, BORE_X, BORE_Y, 2 * BORE_RADIUS};
+    if (kind == RETICLE_BELT_SPOT)
+        return (ReticleBeltFlaw){kind, -0.6F + 0.4F * along, 0.15F, size};
+    return (ReticleBeltFlaw){kind, 0.55F * along, 0.55F, size};
 }
 
 /* The belt's geometry in one frame. Lengths are in pixels. */
@@ -105,7 +138,16 @@ static Item item_at(const View *view, int lane, int64_t cell)
     item.angle = -reticle_random_uniform(&random, -M_PI, M_PI);
     item.grey =
         PART_GREY + (float)reticle_random_uniform(&random, -PART_GREY_SPREAD, PART_GREY_SPREAD);
+    if (filled && reticle_random_uniform(&random, 0, 1) < view->belt->flawed)
+        item.flaw = random_flaw(&random);
     return item;
+}
+
+/* Returns how much of a pixel a shape covers, whose edge is this many pixels away. */
+static float coverage_at(float distance)
+{
+    const float t = min_float(max_float(0.5F - distance / EDGE_WIDTH, 0), 1);
+    return t * t * (3 - 2 * t);
 }
 
 /* Blends an item into `n` grey levels of row `y`, from column `left` on. */
@@ -119,11 +161,12 @@ static void paint(const Item *item, double radius, int left, int y, float *greys
     const int end = (int)fmin(radius - start + 1, n);
     for (int i = (int)fmax(-radius - start, 0); i < end; i++) {
         const float dx = start + (float)i;
-        const float distance =
-            distance_to(item->shape, cosine * dx - sine * dy, sine * dx + cosine * dy) *
-            (float)radius;
-        const float t = min_float(max_float(0.5F - distance / EDGE_WIDTH, 0), 1);
-        greys[i] += t * t * (3 - 2 * t) * (item->grey - greys[i]);
+        const float u = cosine * dx - sine * dy, v = sine * dx + cosine * dy;
+        float grey = item->grey;
+        if (item->flaw.kind == RETICLE_BELT_SPOT)
+            grey *= 1 - SPOT_DARKNESS *
+                            coverage_at(distance_to_flaw(&item->flaw, u, v) * (float)radius);
+        greys[i] += coverage_at(distance_to(item, u, v) * (float)radius) * (grey - greys[i]);
     }
 }
 
@@ -175,7 +218,10 @@ void reticle_belt_draw(const ReticleBelt *belt, uint64_t frame, const ReticleIma
 void reticle_belt_draw_model(const ReticleBelt *belt, const ReticleImage *image)
 {
     assert(image->format == RETICLE_FORMAT_U8 && belt->part_size > 0);
-    const Item part = {BRACKET, (image->width - 1) / 2.0, (image->height - 1) / 2.0, 0, PART_GREY};
+    const Item part = {.shape = BRACKET,
+                       .x = (image->width - 1) / 2.0,
+                       .y = (image->height - 1) / 2.0,
+                       .grey = PART_GREY};
     for (int y = 0; y < image->height; y++) {
         for (int left = 0; left < image->width; left += CHUNK) {
             const int n = min_int(CHUNK, image->width - left);
@@ -200,7 +246,7 @@ static double visible_fraction(const Item *item, double radius, int width, int h
         for (int column = -STEPS; column <= STEPS; column++) {
             const float u = (float)column / STEPS, v = (float)row / STEPS;
             const double x = item->x + u * cosine + v * sine, y = item->y - u * sine + v * cosine;
-            if (distance_to(item->shape, u, v) < 0) {
+            if (distance_to(item, u, v) < 0) {
                 in_part++;
                 in_frame += x >= -0.5 && x <= width - 0.5 && y >= -0.5 && y <= height - 0.5;
             }
@@ -218,9 +264,12 @@ void reticle_belt_parts(const ReticleBelt *belt, uint64_t frame, int width, int 
             const Item item = item_at(&view, lane, cell);
             const double visible =
                 item.shape == BRACKET ? visible_fraction(&item, view.radius, width, height) : 0;
+            const float radius = (float)view.radius, centre = radius - 0.5F;
+            const ReticleBeltFlaw flaw = {item.flaw.kind, centre + radius * item.flaw.x,
+                                          centre + radius * item.flaw.y, radius * item.flaw.size};
             if (visible > 0)
                 visit(context,
-                      &(ReticleBeltPart){item.x, item.y, item.angle * (180 / M_PI), visible});
+                      &(ReticleBeltPart){item.x, item.y, item.angle * (180 / M_PI), visible, flaw});
         }
     }
 }

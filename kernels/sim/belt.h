@@ -13,12 +13,27 @@ typedef struct {
     double fill;   /* the fraction of the belt's cells that hold a part */
     double speed;  /* pixels per frame */
     double noise;  /* standard deviation, in grey levels */
+    double flawed; /* the fraction of the parts that have a flaw */
 } ReticleBelt;
+
+typedef enum {
+    RETICLE_BELT_NO_FLAW,
+    RETICLE_BELT_CHIP,    /* a half disc is missing from the outline */
+    RETICLE_BELT_BURR,    /* or is added to it */
+    RETICLE_BELT_SPOT,    /* a dark disc lies on the face */
+    RETICLE_BELT_PLUGGED, /* the round hole was not drilled */
+} ReticleBeltFlawKind;
+
+typedef struct {
+    ReticleBeltFlawKind kind;
+    float x, y, size; /* the disc's centre and diameter */
+} ReticleBeltFlaw;
 
 /* A part's true pose, in the coordinates and units of ReticlePm2dMatch. */
 typedef struct {
     double x, y, angle;
-    double visible; /* the fraction of the part's area that is inside the frame */
+    double visible;       /* the fraction of the part's area that is inside the frame */
+    ReticleBeltFlaw flaw; /* in the pixels of the model picture */
 } ReticleBeltPart;
 
 typedef void (*ReticleBeltVisitor)(void *context, const ReticleBeltPart *part);

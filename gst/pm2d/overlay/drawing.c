@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "explaindrawing.h"
+#include "inspectiondrawing.h"
 #include "meta/matchmeta.h"
 #include "meta/resultmeta.h"
 
@@ -180,12 +181,14 @@ static bool place_text(const Canvas *canvas, const GArray *parts, Part *part, co
     return false;
 }
 
-/* A label has the model's name, the part's id and the score. Where that does not fit, or is much
- * wider than the part, it has only the id or the score. */
+/* A label has the model's name, the part's id and the score or the verdict. Where that does not
+ * fit, or is much wider than the part, it has only the verdict, the id or the score. */
 static void place_label(const Canvas *canvas, const GArray *parts, Part *part)
 {
     char score[G_ASCII_DTOSTR_BUF_SIZE], id[32] = "";
     g_ascii_formatd(score, sizeof score, "%.2f", part->match.pose.score);
+    if (part->match.inspection)
+        g_strlcpy(score, pm2d_verdict_text(pm2d_verdict_of(part->match.inspection)), sizeof score);
     if (part->match.id)
         g_snprintf(id, sizeof id, "#%" G_GUINT64_FORMAT, part->match.id);
     g_autofree char *whole = g_strconcat(part->match.model, " ", id, *id ? " " : "", score, NULL);
@@ -195,7 +198,7 @@ static void place_label(const Canvas *canvas, const GArray *parts, Part *part)
     const bool is_too_wide = parts->len > 1 && measure_text(canvas, whole, part->font_size).right >
                                                    3 * longer_side(part->box);
     if (is_too_wide || !place_text(canvas, parts, part, whole))
-        place_text(canvas, parts, part, *id ? id : score);
+        place_text(canvas, parts, part, *id && !part->match.inspection ? id : score);
 }
 
 /* Gives a match's transform, moved to start from the model's origin as strokes do. Returns false if
@@ -241,6 +244,10 @@ static Part prepare_part(const GstReticleMatch *match)
     part.strokes = g_bytes_get_data(match->outline->strokes, NULL);
     part.n_strokes = g_bytes_get_size(match->outline->strokes) / sizeof *part.strokes;
     part.colour = model_colours[match->outline->model_index % G_N_ELEMENTS(model_colours)];
+    if (match->inspection) {
+        const double *colour = pm2d_verdict_colour(pm2d_verdict_of(match->inspection));
+        part.colour = (Colour){colour[0], colour[1], colour[2]};
+    }
     part.radius = 0;
     part.box = (Box){INFINITY, INFINITY, -INFINITY, -INFINITY};
     for (size_t i = 0; i < part.n_strokes; i++) {
@@ -288,6 +295,14 @@ static cairo_status_t draw_tile(const Pm2dDrawing *drawing, GstBuffer *buffer, G
             draw_outline(&canvas, &g_array_index(parts, Part, i));
         if (drawing->axes)
             draw_axes(&canvas, &g_array_index(parts, Part, i));
+    }
+    cairo_set_font_size(canvas.cairo, fmax(0.7 * canvas.font_size, MIN_FONT_SIZE));
+    cairo_set_line_width(canvas.cairo, canvas.line_width);
+    for (guint i = 0; i < parts->len; i++) {
+        const GstStructure *inspection = g_array_index(parts, Part, i).match.inspection;
+        if (inspection)
+            pm2d_draw_inspection(canvas.cairo, inspection, picture->width, picture->height,
+                                 drawing->labels);
     }
     for (guint i = 0; i < parts->len; i++) {
         const Part *part = &g_array_index(parts, Part, i);

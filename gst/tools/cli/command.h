@@ -7,6 +7,7 @@ typedef enum {
     STATUS_FAILED = 1,
     STATUS_USAGE = 2,
     STATUS_TOO_FEW = 3,  /* fewer matches or frames than --expect */
+    STATUS_REJECTED = 4, /* a part did not pass --inspect */
     STATUS_SIGNAL = 128, /* plus the signal's number */
 } Status;
 

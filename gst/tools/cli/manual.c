@@ -15,6 +15,7 @@ static const struct {
     {"1", "Failure"},
     {"2", "A mistake in the command line"},
     {"3", "Fewer matches or frames than --expect asks for"},
+    {"4", "A part did not pass --inspect, or a frame had no part to inspect"},
     {"129, 130, 143", "Interrupted by a hang-up, Ctrl-C or SIGTERM"},
 };
 

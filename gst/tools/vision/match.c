@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "input.h"
+#include "meta/matchmeta.h"
 #include "output.h"
 #include "tools/cli/draw.h"
 #include "tools/cli/paths.h"
@@ -17,6 +18,8 @@ typedef struct {
     const char *source, *draw;
     guint64 max_frames; /* 0 for no limit */
     guint64 expected;   /* matches in each frame */
+    bool inspects;
+    bool needs_part; /* an inspected frame with no match fails */
 
     bool draws_into_folder;
     int n_shapes; /* 1 with --circle, --ring or --rectangle */
@@ -26,7 +29,8 @@ typedef struct {
     Pipeline matcher, renderer;
     GstSample *last; /* the last frame, with its matches */
     guint64 n_frames;
-    guint64 n_too_few; /* frames with fewer matches than expected */
+    guint64 n_too_few;                    /* frames with fewer matches than expected */
+    guint64 n_parts, n_rejected, n_empty; /* of an inspection; the last counts frames */
 } Job;
 
 static void job_clear(Job *job)
@@ -48,6 +52,9 @@ static bool start_matcher(Job *job, const Options *options)
                *matcher = pipeline_add(&job->matcher, "pm2dmatch", "model",
                                        job->n_shapes ? NULL : job->models[0], "post-messages",
                                        FALSE, "attach-boxes", FALSE, NULL);
+    GstElement *inspector =
+        job->inspects ? pipeline_add(&job->matcher, "pm2dinspect", "post-messages", FALSE, NULL)
+                      : NULL;
     if (!pipeline_add(&job->matcher, "appsink", "sync", FALSE, NULL))
         return false;
     if (!job->draw && !job->lines)
@@ -64,6 +71,7 @@ static bool start_matcher(Job *job, const Options *options)
         g_object_set(matcher, "track", TRUE, NULL);
     options_apply(options, spread);
     options_apply(options, matcher);
+    options_apply(options, inspector);
     return pipeline_play(&job->matcher);
 }
 
@@ -141,6 +149,34 @@ static bool print_json(GstBuffer *buffer, guint64 frame, const char *name, Retic
     return gst_reticle_json_write_line(buffer, frame, extra, "\n", print_piece, NULL, error);
 }
 
+static void count_verdicts(Job *job, GstBuffer *buffer)
+{
+    g_autoptr(GArray) matches = gst_reticle_matches_read(buffer);
+    job->n_parts += matches->len;
+    job->n_empty += job->needs_part && matches->len == 0;
+    for (guint i = 0; i < matches->len; i++) {
+        gboolean passed = FALSE;
+        gst_structure_get_boolean(g_array_index(matches, GstReticleMatch, i).inspection, "pass",
+                                  &passed);
+        job->n_rejected += !passed;
+    }
+}
+
+static Status report_verdicts(const Job *job)
+{
+    Status status = STATUS_OK;
+    if (job->n_rejected > 0)
+        status = terminal_report(
+            STATUS_REJECTED, "%" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " parts did not pass",
+            job->n_rejected, job->n_parts);
+    if (job->n_empty > 0)
+        status = terminal_report(STATUS_REJECTED,
+                                 "%" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
+                                 " frames have no part to inspect; --expect 0 allows that",
+                                 job->n_empty, job->n_frames);
+    return status;
+}
+
 static bool match_frame(Job *job, const char *name, GstSample *frame, ReticleError *error)
 {
     g_clear_pointer(&job->last, gst_sample_unref);
@@ -149,6 +185,8 @@ static bool match_frame(Job *job, const char *name, GstSample *frame, ReticleErr
         return RETICLE_FAIL(error, READ, "%s: %s", name, job->matcher.error.message);
     GstBuffer *buffer = gst_sample_get_buffer(job->last);
     job->n_too_few += gst_reticle_match_count(buffer) < job->expected;
+    if (job->inspects)
+        count_verdicts(job, buffer);
     if (job->lines)
         return output_print(job->lines, buffer, job->n_frames++, name, error);
     return print_json(buffer, job->n_frames++, name, error);
@@ -209,7 +247,7 @@ static Status match_all(Job *job)
                                "%" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
                                " frames have fewer than %" G_GUINT64_FORMAT " matches",
                                job->n_too_few, job->n_frames, job->expected);
-    return status;
+    return status == STATUS_OK ? report_verdicts(job) : status;
 }
 
 static bool list_inputs(Job *job, const Options *options, ReticleError *error)
@@ -233,12 +271,17 @@ static Status run(const Options *options)
         .draw = options_text(options, "draw"),
         .max_frames = options_count(options, "num-frames"),
         .expected = options_count(options, "expect"),
+        .inspects = options_flag(options, "inspect"),
+        .needs_part = !options_given(options, "expect"),
         /* A shape takes the place of the first model, and any files follow it. */
         .n_shapes = options_first_given(options, "circle ring rectangle") ? 1 : 0,
     };
     char *const *rest = options_arguments(options);
     if ((!*job.models && !job.n_shapes) || (*rest != NULL) == (job.source != NULL))
         return options_refuse("match needs --model, and either inputs or --source");
+    const char *stray = options_first_only_for(options, "pm2dinspect", "pm2dmatch");
+    if (stray && !job.inspects)
+        return options_refuse("--%s needs --inspect", stray);
 
     ReticleError error;
     if (!output_open(options, &job.lines, &error))
@@ -264,6 +307,8 @@ static const OwnOption own_options[] = {
     {"source", 0, OPTION_TEXT, "LAUNCH-LINE", "Take frames from these GStreamer elements"},
     {"num-frames", 'n', OPTION_COUNT, "N", "Stop after N frames"},
     {"expect", 0, OPTION_COUNT, "N", "Exit with code 3 if any frame has fewer than N matches"},
+    {"inspect", 0, OPTION_FLAG, NULL,
+     "Measure each part and look for flaws. Exit with code 4 if one does not pass"},
     {"format", 0, OPTION_TEXT, "NAME",
      "Print json (the default), csv, or text that follows --template"},
     {0},
@@ -274,6 +319,7 @@ static const ElementOptions elements[] = {
     {"pm2dmatch", .title = "The model and the search",
      .omitted = "models extra-pictures save-model allow-no-model max-lateness attach-boxes"},
     {"pm2dspread", .title = "The frame's edges", .omitted = "max-lateness"},
+    {"pm2dinspect", .title = "With --inspect"},
     {"resultjson", .title = "The lines (for csv and text, the default of --per is match)"},
     {"resultcsv", .title = "With --format csv"},
     {"resulttext", .title = "With --format text"},
@@ -290,6 +336,7 @@ const Command match_command = {
     .examples = "reticle match --model part.png scene.png --draw found.png\n"
                 "reticle match -m nut.pm2d -m bolt.pm2d --scale-min 0.9 --scale-max 1.1 photos/\n"
                 "reticle match -m part.png --explain 410,220 scene.png --draw why.png\n"
+                "reticle match -m part.dxf --calibration camera.yaml --inspect scene.png\n"
                 "reticle match -m part.png --track /dev/video0\n"
                 "reticle match -m part.png --per new-part --format csv belt.avi\n",
     .options = own_options,

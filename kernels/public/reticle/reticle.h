@@ -29,6 +29,7 @@
 #include "fold/gpu.h"
 #include "fold/projection.h"
 #include "fold/variance.h"
+#include "inspect/inspector.h"
 #include "mask/mask.h"
 #include "pm2d/explanation.h"
 #include "pm2d/gpu.h"

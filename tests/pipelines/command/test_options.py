@@ -15,6 +15,7 @@ JOBS = {
     "match": {
         "pm2dmatch": "models extra-pictures save-model allow-no-model max-lateness attach-boxes",
         "pm2dspread": "max-lateness",
+        "pm2dinspect": "",
         "resultjson": "",
         "resultcsv": "",
         "resulttext": "",
