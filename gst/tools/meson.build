@@ -17,6 +17,7 @@ reticle_command = executable('reticle',
   install_rpath: '$ORIGIN/..' / get_option('libdir'),
 )
 meson.override_find_program('reticle', reticle_command)
+subdir('cli')
 
 # `reticle calibrate` looks for this program in its own folder.
 opencv_option = get_option('opencv')

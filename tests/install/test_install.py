@@ -63,6 +63,10 @@ def assert_works(prefix, folder):
         GST_REGISTRY=f"{folder}/other.bin",
     )
     assert json.loads(found)["matches"] == matches
+    (page,) = prefix.glob("share/man/man1/reticle.1*")
+    assert r"\-\-track\-distance" in run(folder, "zcat", "--force", page)
+    completion = prefix / "share/bash-completion/completions/reticle"
+    assert "--track-distance" in completion.read_text()
 
 
 def install_and_try(source, folder):

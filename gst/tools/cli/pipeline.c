@@ -53,6 +53,10 @@ GstElement *pipeline_add(Pipeline *pipeline, const char *factory, const char *pr
     va_start(values, property);
     GstElement *element = gst_element_factory_make_valist(factory, property, values);
     va_end(values);
+    /* A sink that waits for its first buffer needs another thread to start playing. If there is no
+     * memory for one, it waits for ever and says nothing. */
+    if (element && g_str_equal(factory, "appsink"))
+        g_object_set(element, "async", FALSE, NULL);
     if (element)
         return pipeline_append(pipeline, element);
     reticle_error_set(&pipeline->error, RETICLE_ERROR_UNSUPPORTED,

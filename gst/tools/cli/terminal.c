@@ -201,6 +201,14 @@ static void on_fatal_error(const char *domain, GLogLevelFlags level, const char 
     exit_now(STATUS_FAILED, line);
 }
 
+/* GStreamer only warns if it cannot start a streaming thread, and the pipeline then hangs. */
+static void on_warning(const char *domain, GLogLevelFlags level, const char *message, gpointer data)
+{
+    if (strstr(message, "failed to create thread"))
+        on_fatal_error(domain, level, message, data);
+    g_log_default_handler(domain, level, message, data);
+}
+
 /* A library that has no memory even for its message aborts at once. Any other abort goes on. */
 static void on_abort(int number)
 {
@@ -220,6 +228,7 @@ static void *allocate_or_exit(size_t size)
 void terminal_catch_memory_shortage(void)
 {
     g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, on_fatal_error, NULL);
+    g_log_set_handler("GStreamer", G_LOG_LEVEL_WARNING, on_warning, NULL);
     const struct sigaction action = {.sa_handler = on_abort, .sa_flags = (int)SA_RESETHAND};
     sigaction(SIGABRT, &action, NULL);
     json_set_alloc_funcs(allocate_or_exit, free);

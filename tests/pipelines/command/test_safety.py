@@ -1,6 +1,7 @@
 """Tests of what every subcommand promises: it checks its usage before any work, ends on one signal,
 replaces no input, and fails cleanly if memory is short."""
 
+import bisect
 import fcntl
 import json
 import os
@@ -192,3 +193,34 @@ def test_one_signal_ends_a_fold_whose_lines_nobody_reads_and_its_file_is_whole()
         assert terminate(job) == 143
         assert "nothing reads standard output" in job.stderr.read()
     assert_projection("out.h5", FRAMES[:1], index=0)
+
+
+def dots(columns, rows):
+    dot = cv2.circle(np.zeros((16, 16), "u1"), (8, 8), 4, 255, -1)
+    cv2.imwrite("dot.png", dot)
+    cv2.imwrite("dots.pgm", np.tile(dot, (rows, columns)))
+    return "match --n-threads 1 -m dot.png dots.pgm"
+
+
+def test_a_long_line_is_the_same_with_and_without_structures():
+    line = dots(25, 20) + " --track --homography 2,0,0,0,2,0,0,0,1"
+    plain = run(line).stdout
+    assert len(json.loads(plain)["matches"]) == 500
+    assert run(f"{line} --draw found.jpg").stdout == plain
+    assert run(f"{line} --per frame").stdout == plain
+
+
+@pytest.mark.skipif("LD_PRELOAD" in environment(), reason="a sanitizer needs more address space")
+def test_a_shortage_of_memory_is_an_error_and_never_a_shorter_line():
+    line = dots(40, 32) + " --per frame"
+    whole = run(line).stdout
+
+    def is_enough(megabytes):
+        limits = (megabytes << 20,) * 2
+        done = run(line, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, limits))
+        assert (done.returncode, done.stdout) in {(0, whole), (1, "")}, done.stderr
+        assert done.returncode == 0 or "reticle: " in done.stderr
+        return done.returncode == 0
+
+    # The search ends at the limit below which the last allocations fail, those of the results.
+    assert 16 < bisect.bisect(range(272), False, lo=16, key=is_enough) < 272

@@ -14,11 +14,17 @@ def test_the_demo_prints_results_and_draws_pictures(tmp_path):
     with (tmp_path / "log").open("w") as log:
         subprocess.run(demo, env=environment(), stdout=log, check=True)
     output = (tmp_path / "log").read_text()
-    matching, folding = (json.loads(line) for line in output.splitlines() if line.startswith("{"))
+    matching, folding = (
+        json.loads((tmp_path / name).read_text()) for name in ("matches.json", "projection.json")
+    )
+    assert len(output) < 2000
+    assert output.count(" score ") == len(matching["matches"])
+    assert "60 frames folded, 0 missing" in output
     assert len(matching["matches"]) >= 5
     assert folding["projection"] == {"frames": 60, "missing": 0, "final": True}
     assert folding["shadow"]["pixels"] > 1000
     for name in ("matches.png", "projection.png"):
+        assert str(tmp_path / name) in output
         picture = cv2.imread(str(tmp_path / name))
         assert picture.std() > 15
         assert (picture[..., 1] != picture[..., 2]).any()
