@@ -71,8 +71,8 @@ GST_END_TEST
 
 GST_START_TEST(a_tracked_part_has_a_track_with_its_id_and_times)
 {
-    g_autoptr(GPtrArray) buffers = output_of(CAMERA(3) " ! " MATCH " track=true");
-    GstBuffer *last = buffers->pdata[2];
+    g_autoptr(GPtrArray) frames = output_of(CAMERA(3) " ! " MATCH " track=true");
+    GstBuffer *last = frames->pdata[2];
     g_autoptr(GArray) objects = objects_of(last);
     fail_unless_equals_int(objects->len, N_PARTS);
     for (guint i = 0; i < N_PARTS; i++) {
@@ -98,7 +98,7 @@ GST_START_TEST(matchers_share_one_meta_which_an_empty_frame_has_too)
     g_autoptr(GstBuffer) twice = first_of(CAMERA(1) " ! " MATCH " ! " MATCH);
     g_autoptr(GArray) both = objects_of(twice);
     fail_unless_equals_int(both->len, 2 * N_PARTS);
-    g_autoptr(GstBuffer) empty = first_of("pm2dtestsrc fill=0 num-buffers=1 ! " GREY " ! " MATCH);
+    g_autoptr(GstBuffer) empty = first_of("pm2dtestsrc fill=0 num-frames=1 ! " GREY " ! " MATCH);
     g_autoptr(GArray) none = objects_of(empty);
     fail_unless_equals_int(none->len, 0);
     g_autoptr(GstBuffer) plain = first_of(CAMERA(1) " ! " MATCH " attach-boxes=false");

@@ -147,6 +147,17 @@ def test_another_locale_changes_no_number_and_no_name(foreign, tmp_path, monkeyp
     ]
 
 
+def test_another_locale_changes_no_table_and_no_template(foreign):
+    line = (
+        "pm2dtestsrc num-buffers=1 ! video/x-raw,width=64,height=48 ! pm2dmatch circle=20 ! "
+        "resulttext per=frame template={template} ! fdsink"
+    )
+    template = "{count|1.5};{count:.2f|0.25};{matches.length*0.5:+.1e}"
+    assert launch(line, template=template, env=foreign) == b"1.5;0.25;+0.0e+00\n"
+    line = "pm2dtestsrc num-buffers=1 ! resultcsv fields=truth.0.x,truth.0.y ! fdsink"
+    assert launch(line, env=foreign) == launch(line)
+
+
 def test_another_locale_changes_no_projection_and_no_filter(foreign, tmp_path):
     run, out = write_file(tmp_path / "Messung-ü.h5", FRAMES), tmp_path / "Ergebnis-ß.h5"
     launch(
