@@ -3,6 +3,7 @@
 kernel_tests = files(
   'kernels/bslz4.c',
   'kernels/calib.c',
+  'kernels/calib_making.c',
   'kernels/camera.c',
   'kernels/conv.c',
   'kernels/core.c',

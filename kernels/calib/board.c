@@ -15,6 +15,8 @@
  * are the fewest that give a curvature. */
 #define NEIGHBOURHOOD 3
 #define MIN_NEIGHBOURS 4
+/* Fewer corners than this are a chance pattern, and not a board. */
+#define MIN_CORNERS 6
 /* The grid has room for the largest board on every side of the first corners. */
 #define MIDDLE (RETICLE_BOARD_MAX_SIDE + NEIGHBOURHOOD + 1)
 #define GRID_SIDE (2 * MIDDLE + 1)
@@ -29,6 +31,7 @@ typedef struct {
     const ReticleImage *picture;
     Cell (*cells)[GRID_SIDE];
     int left, top, right, bottom; /* the known cells lie within these, inclusive */
+    bool is_light;                /* the square after the corner in the middle of the grid */
     bool is_cut;
 } Grid;
 
@@ -66,9 +69,16 @@ static bool predict(const Grid *grid, int column, int row, CornerMap *map)
     double a[LEAST_SQUARES_MAX_UNKNOWNS], b[LEAST_SQUARES_MAX_UNKNOWNS];
     if (n < MIN_NEIGHBOURS || !least_squares_solve(&x, 0, a) || !least_squares_solve(&y, 0, b))
         return false;
-    *map = (CornerMap){{a[0], b[0]}, {a[1], b[1]}, {a[2], b[2]},
-                       {a[3], b[3]}, {a[4], b[4]}, {a[5], b[5]}};
+    *map = (CornerMap){{a[0], b[0]}, {a[1], b[1]}, {a[2], b[2]}, {a[3], b[3]},
+                       {a[4], b[4]}, {a[5], b[5]}, false};
     return true;
+}
+
+/* Measures a cell's corner, whose colours must alternate with its neighbours'. */
+static bool measure(const Grid *grid, int column, int row, CornerMap *map)
+{
+    return corner_measure(grid->picture, map) &&
+           map->is_light == (grid->is_light ^ ((column + row) % 2 == 1));
 }
 
 /* Measures each known corner again from where it is, and forgets those that are no corners. */
@@ -82,7 +92,7 @@ static void measure_known(Grid *grid)
                 continue;
             const bool is_predicted = predict(grid, column, row, &map);
             map.at = cell->at;
-            cell->is_known = is_predicted && corner_measure(grid->picture, &map);
+            cell->is_known = is_predicted && measure(grid, column, row, &map);
             cell->at = map.at;
         }
 }
@@ -106,7 +116,7 @@ static bool try_cell(Grid *grid, int column, int row)
         abs(row - MIDDLE) >= RETICLE_BOARD_MAX_SIDE || !predict(grid, column, row, &map))
         return false;
     cell->n_neighbours = n_neighbours;
-    if (!corner_measure(grid->picture, &map)) {
+    if (!measure(grid, column, row, &map)) {
         const double margin = CORNER_REACH / 2 * hypot(map.du.x, map.du.y);
         grid->is_cut |= fmin(map.at.x, grid->picture->width - 1 - map.at.x) < margin ||
                         fmin(map.at.y, grid->picture->height - 1 - map.at.y) < margin;
@@ -159,8 +169,6 @@ static bool list_corners(Grid *grid, ReticleBoard *board, ReticleError *error)
 {
     GeoPoint du = {0}, dv = {0};
     const size_t n = survey(grid, &du, &dv);
-    if (n == 0)
-        return true;
     board->corners = reticle_alloc(n, sizeof *board->corners, error);
     if (!board->corners)
         return false;
@@ -185,6 +193,54 @@ static bool list_corners(Grid *grid, ReticleBoard *board, ReticleError *error)
     return true;
 }
 
+/* Forgets the grid, and starts it again from one square of the rough grid: `upper` and `lower` each
+ * have two of its corners. Returns false if that is no square of a board. */
+static bool start_from(Grid *grid, const double *upper, const double *lower)
+{
+    for (int row = grid->top - 1; row <= grid->bottom + 1; row++)
+        for (int column = grid->left - 1; column <= grid->right + 1; column++)
+            grid->cells[row][column] = (Cell){0};
+    grid->left = grid->top = MIDDLE;
+    grid->right = grid->bottom = MIDDLE + 1;
+    grid->is_cut = false;
+    for (size_t k = 0; k < 2; k++) {
+        grid->cells[MIDDLE][MIDDLE + k] =
+            (Cell){{upper[2 * k], upper[2 * k + 1]}, .is_known = true};
+        grid->cells[MIDDLE + 1][MIDDLE + k] =
+            (Cell){{lower[2 * k], lower[2 * k + 1]}, .is_known = true};
+    }
+    CornerMap map;
+    if (!predict(grid, MIDDLE, MIDDLE, &map) || !corner_measure(grid->picture, &map))
+        return false;
+    grid->is_light = map.is_light;
+    measure_known(grid);
+    return count_neighbours(grid, MIDDLE, MIDDLE) == 4;
+}
+
+static bool is_board(Grid grid)
+{
+    GeoPoint du = {0}, dv = {0};
+    return survey(&grid, &du, &dv) >= MIN_CORNERS;
+}
+
+/* A rough grid may skip a row or run off the board, so only one of its squares is trusted. */
+static bool follow(Grid *grid, const double *rough, size_t columns, size_t rows)
+{
+    for (size_t k = 0; k < (columns - 1) * (rows - 1); k++) {
+        const size_t column = (k + (columns - 1) / 2) % (columns - 1),
+                     row = (k / (columns - 1) + (rows - 1) / 2) % (rows - 1);
+        const double *upper = rough + 2 * (row * columns + column);
+        if (!start_from(grid, upper, upper + 2 * columns))
+            continue;
+        grow(grid);
+        /* Only now does every corner have the neighbours that give it its curvature. */
+        measure_known(grid);
+        if (is_board(*grid))
+            return true;
+    }
+    return false;
+}
+
 bool reticle_board_measure(const ReticleImage *picture, const double *rough, int columns, int rows,
                            ReticleBoard *board, ReticleError *error)
 {
@@ -198,18 +254,12 @@ bool reticle_board_measure(const ReticleImage *picture, const double *rough, int
                  .cells = reticle_alloc_zeroed(GRID_SIDE, sizeof *grid.cells, error),
                  .left = MIDDLE,
                  .top = MIDDLE,
-                 .right = MIDDLE + columns - 1,
-                 .bottom = MIDDLE + rows - 1};
+                 .right = MIDDLE,
+                 .bottom = MIDDLE};
     if (!grid.cells)
         return false;
-    for (int row = grid.top; row <= grid.bottom; row++)
-        for (int column = grid.left; column <= grid.right; column++, rough += 2)
-            grid.cells[row][column] = (Cell){.at = {rough[0], rough[1]}, .is_known = true};
-    measure_known(&grid);
-    grow(&grid);
-    /* Only now does every corner have exact neighbours to give it its curvature. */
-    measure_known(&grid);
-    const bool is_listed = list_corners(&grid, board, error);
+    const bool is_listed =
+        !follow(&grid, rough, (size_t)columns, (size_t)rows) || list_corners(&grid, board, error);
     reticle_free(grid.cells);
     return is_listed;
 }

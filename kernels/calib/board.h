@@ -18,8 +18,8 @@ typedef struct {
 } ReticleBoard;
 
 /* `rough` has x and y for `columns` by `rows` neighbouring corners, row by row, each within about a
- * tenth of a square. Those that are no corners are dropped, and the grid is followed from the
- * others to the board's ends. `picture` is U8 or U16. The caller frees `board->corners` with
+ * tenth of a square. The grid is followed from one true square of these to
+ * the board's ends. `picture` is U8 or U16. The caller frees `board->corners` with
  * reticle_free(). A board with no corner is no error. */
 RETICLE_API bool reticle_board_measure(const ReticleImage *picture, const double *rough,
                                        int columns, int rows, ReticleBoard *board,

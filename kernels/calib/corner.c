@@ -141,6 +141,7 @@ static bool measure_within(const ReticleImage *picture, CornerMap *map, double r
             if (!is_corner(&sums, step, max_asymmetry))
                 return false;
             *map = moved;
+            map->is_light = sums.contrast > sums.balance * sums.values / sums.n_pairs;
             return true;
         }
     }

@@ -8,6 +8,7 @@
  * pixel `at + u * du + v * dv + u * u * duu + u * v * duv + v * v * dvv`. */
 typedef struct {
     GeoPoint at, du, dv, duu, duv, dvv;
+    bool is_light; /* the square at positive u and v; corner_measure() sets it */
 } CornerMap;
 
 /* Moves `map->at` to the corner near it, in a U8 or U16 picture. Returns false if there is no

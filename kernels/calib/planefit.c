@@ -206,7 +206,9 @@ static double fit_used(const Work *work, PlaneModel *model)
             break;
         const double rest = plane_model_refine(&richer, work->used, work->n_used);
         const double gain = (squares - rest) / (richer.n_lens_terms - model->n_lens_terms);
-        if (gain > PLANE_MIN_F * fmax(rest / spare, PLANE_MIN_NOISE * PLANE_MIN_NOISE)) {
+        const double least =
+            lens_terms[k] == PLANE_MAX_LENS_TERMS ? PLANE_MIN_F_OF_K3 : PLANE_MIN_F;
+        if (gain > least * fmax(rest / spare, PLANE_MIN_NOISE * PLANE_MIN_NOISE)) {
             *model = richer;
             squares = rest;
         }
@@ -267,7 +269,8 @@ static void find_doubt(ReticlePlaneFit *fit, size_t n_used)
 {
     if (n_used == MIN_PAIRS)
         snprintf(fit->doubt, sizeof fit->doubt,
-                 "any 4 points fit exactly, so a wrong one would not show; give 7 or more");
+                 "any 4 points fit exactly, so neither a wrong one nor the lens's distortion would "
+                 "show; give 20 or more");
     else if (fit->rms > PLANE_DOUBTFUL_RMS)
         snprintf(fit->doubt, sizeof fit->doubt,
                  "the points fit badly, by about %.0f px; check them, and that they lie on one "

@@ -83,6 +83,10 @@
 #define PLANE_MIN_F 10.0
 #define PLANE_MIN_NOISE 1e-3
 
+/* The same for k3, which grows fastest outside the points. If it is lower, k3 fits the bumps of a
+ * paper board. */
+#define PLANE_MIN_F_OF_K3 100.0
+
 /* A fit is doubtful past this RMS error in pixels, and is refused past this fraction of the points'
  * radius. */
 #define PLANE_DOUBTFUL_RMS 1.0

@@ -13,6 +13,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from bench import (
     beamline,
+    calibrate,
     camera,
     cbf,
     chart,
@@ -49,6 +50,7 @@ def main() -> None:
         "top": top.run,
         "growth": growth.run,
         "explain": explain.run,
+        "calibrate": calibrate.run,
         "camera": camera.run,
         "fold": fold.run,
         "readings": readings.run,

@@ -3,6 +3,7 @@
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 fuzzers = {
   'accounting': [[], []],
+  'calibrations': [point_file_source, csv_dep],
   'chunks': [[], []],
   'edges': [filter_parser_sources, csv_dep],
   'frames': [[], []],

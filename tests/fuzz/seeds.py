@@ -142,7 +142,21 @@ def lines() -> Iterator[bytes]:
         yield f"{text}\0{json.dumps(result)}".encode()
 
 
+def calibrations() -> Iterator[bytes]:
+    camera = b"camera_matrix: !!opencv-matrix\n  rows: 3\n  cols: 3\n  dt: d\n"
+    camera += b"  data: [ 9.0e+02, 0., 320., 0., 900., 240., 0., 0., 1. ]\n"
+    lens = b"distortion_model: plumb_bob\ndistortion_coefficients: [-0.2, 0.1, 0, 0, 0]\n"
+    yield b"%YAML:1.0\n---\nimage_width: 640\nimage_height: 480\n" + camera + lens
+    yield b"nominal_focal_length: 1\nhomography: [[2, 0, 1], [0, -2, 5], [0, 1e-4, 1]]\n"
+    points = [(x, y, x / 4 + x * y * 1e-5, -y / 4) for x in (9, 310, 600) for y in (7, 220, 470)]
+    rows = "".join(f"{x},{y},{u},{v}\n" for x, y, u, v in points)
+    yield rows.encode()
+    yield b"Robot;;Pixel\r\nx;y;x;y\r\n" + rows.replace(",", ";").replace(".", ",").encode()
+    yield b"# pixel_x pixel_y world_x world_y\n" + rows.replace(",", " ").encode()
+
+
 SEEDS = {
+    "calibrations": calibrations,
     "lines": lines,
     "poni": poni,
     "accounting": accounting,

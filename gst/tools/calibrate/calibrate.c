@@ -16,9 +16,12 @@
 #define DEFAULT_OUTPUT "camera.yaml"
 #define MAX_FRAME_SIDE 1000000
 /* A result is doubtful if its points cover less of the frame than this. A lens that is known
- * already leaves only the homography to be extrapolated. */
-#define DOUBTFUL_COVERAGE 0.3
-#define DOUBTFUL_COVERAGE_WITH_LENS 0.05
+ * already leaves only the homography to be extrapolated. A wide angle, which moves a corner by more
+ * than WIDE_DISTORTION of its distance from the centre, extrapolates worst. */
+#define MIN_COVERAGE 0.3
+#define MIN_COVERAGE_WITH_LENS 0.05
+#define MIN_COVERAGE_OF_WIDE 0.6
+#define WIDE_DISTORTION 0.25
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReticlePlaneFit, reticle_plane_fit_free)
 
@@ -112,6 +115,24 @@ static bool fit_views(const Job *job, Outcome *outcome, ReticleError *error)
                      view->name, NULL, outcome, error);
 }
 
+static void judge_coverage(Outcome *outcome, bool is_lens_given)
+{
+    const double coverage = coverage_share(outcome);
+    if (isnan(coverage))
+        return;
+    const double distortion = lens_distortion(outcome->calibration);
+    const bool is_wide = !is_lens_given && distortion > WIDE_DISTORTION;
+    const double least = is_lens_given ? MIN_COVERAGE_WITH_LENS : MIN_COVERAGE;
+    if (coverage < (is_wide ? MIN_COVERAGE_OF_WIDE : least))
+        outcome_doubt(outcome,
+                      "the points cover only %.0f%% of the frame, and the rest is extrapolated; "
+                      "measure only there, or calibrate with points nearer to the frame's corners",
+                      100 * coverage);
+    else if (isinf(distortion))
+        outcome_doubt(outcome, "the lens model gives the frame's corners no position; calibrate "
+                               "with points nearer to those corners");
+}
+
 static bool calibrate(const Job *job, Outcome *outcome, ReticleError *error)
 {
     if (job->lens) {
@@ -130,15 +151,7 @@ static bool calibrate(const Job *job, Outcome *outcome, ReticleError *error)
     if (job->points && !fit_plane(&g_array_index(file.pairs, ReticlePointPair, 0), file.pairs->len,
                                   job->width, job->height, job->points, file.lines, outcome, error))
         return false;
-    const double coverage = coverage_share(outcome);
-    if (coverage < (job->lens ? DOUBTFUL_COVERAGE_WITH_LENS : DOUBTFUL_COVERAGE))
-        outcome_doubt(outcome,
-                      "the points cover only %.0f%% of the frame, and the rest is extrapolated; "
-                      "measure only there, or calibrate with points nearer to the frame's corners",
-                      100 * coverage);
-    else if (coverage >= 0 && !lens_covers_frame(outcome->calibration))
-        outcome_doubt(outcome, "the lens model gives the frame's corners no position; add views "
-                               "with the board in those corners");
+    judge_coverage(outcome, job->lens != NULL);
     return true;
 }
 
@@ -160,19 +173,25 @@ static json_t *json_of_outcome(const Outcome *outcome, const char *path)
     double camera[9];
     calibration_camera_matrix(world, camera);
     const ReticleNumbers distortion = calibration_distortion(world);
-    const bool has_plane = reticle_calibration_has_plane(calibration);
-    /* "o*" leaves out a NULL, which json_real() makes of NaN, and "o?" makes it null. */
-    return json_pack("{s:f, s:i, s:I, s:o*, s:o?, s:o, s:o*, s:o*, s:O, s:o*, s:o}", "rms",
-                     outcome_rms(outcome), "views", (int)outcome->n_views, "points", n_points,
-                     "coverage", json_real(coverage_share(outcome)), "camera-matrix",
-                     world->fx != 0 ? json_of_numbers(camera, 9) : NULL, "distortion",
-                     json_of_numbers(distortion.values, distortion.n), "homography",
-                     has_plane ? json_of_numbers(world->homography, 9) : NULL, "pixel-size",
-                     has_plane ? json_real(reticle_calibration_pixel_size(calibration)) : NULL,
-                     "left-out", outcome->left_out, "doubt",
-                     outcome->doubt->len > 0 ? gst_reticle_json_from_text(outcome->doubt->str)
-                                             : NULL,
-                     "file", gst_reticle_json_from_text(path));
+    json_t *line = json_pack("{s:f, s:i, s:I}", "rms", outcome_rms(outcome), "views",
+                             (int)outcome->n_views, "points", n_points);
+    /* json_real() makes NULL of NaN, and a field is not set to NULL. */
+    json_object_set_new(line, "coverage", json_real(coverage_share(outcome)));
+    json_object_set_new(line, "camera-matrix",
+                        world->fx != 0 ? json_of_numbers(camera, 9) : json_null());
+    if (world->fx != 0 && !reticle_calibration_has_focal_length(calibration))
+        json_object_set_new(line, "nominal-focal-length", json_true());
+    json_object_set_new(line, "distortion", json_of_numbers(distortion.values, distortion.n));
+    if (reticle_calibration_has_plane(calibration)) {
+        json_object_set_new(line, "homography", json_of_numbers(world->homography, 9));
+        json_object_set_new(line, "pixel-size",
+                            json_real(reticle_calibration_pixel_size(calibration)));
+    }
+    json_object_set(line, "left-out", outcome->left_out);
+    if (outcome->doubt->len > 0)
+        json_object_set_new(line, "doubt", gst_reticle_json_from_text(outcome->doubt->str));
+    json_object_set_new(line, "file", gst_reticle_json_from_text(path));
+    return line;
 }
 
 static bool write_results(const Job *job, const Outcome *outcome, ReticleError *error)

@@ -4,6 +4,7 @@
 #include "lensfit.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "geometry/geometry.h"
 #include "opencv.h"
@@ -62,18 +63,21 @@ static const Answer *answer_of(const Fit *fit)
     return (const Answer *)&g_array_index(fit->answer, double, 0);
 }
 
-bool lens_covers_frame(const ReticleCalibration *calibration)
+double lens_distortion(const ReticleCalibration *calibration)
 {
     const double right = reticle_calibration_width(calibration) - 1,
                  bottom = reticle_calibration_height(calibration) - 1;
-    for (int row = 0; row <= 2; row++)
-        for (int column = 0; column <= 2; column++) {
-            double x = right * column / 2, y = bottom * row / 2;
-            reticle_calibration_to_world(calibration, &x, &y);
-            if (isnan(x))
-                return false;
-        }
-    return true;
+    ReticlePm2dWorld lens = *reticle_calibration_world(calibration);
+    memcpy(lens.homography, (double[9]){1, 0, 0, 0, 1, 0, 0, 0, 1}, sizeof lens.homography);
+    double most = 0;
+    for (int corner = 0; corner < 4; corner++) {
+        const ReticlePm2dPlace seen = {corner % 2 ? right : 0, corner < 2 ? 0 : bottom, 0},
+                               ideal = reticle_pm2d_world_place(&lens, seen);
+        if (isnan(ideal.x))
+            return INFINITY;
+        most = fmax(most, hypot(ideal.x - seen.x, ideal.y - seen.y));
+    }
+    return most / hypot(right / 2, bottom / 2);
 }
 
 /* Returns the calibration whose world is the board of one view, or with -1 that of the lens. */
@@ -112,7 +116,7 @@ static bool measure_residuals(Fit *fit, const GArray *views, ReticleError *error
         g_autoptr(ReticleCalibration) calibration = calibration_of(fit, views, (int)v, NULL);
         if (!calibration)
             return fail_as_alike(error);
-        fit->covers_frame = lens_covers_frame(calibration);
+        fit->covers_frame = isfinite(lens_distortion(calibration));
         for (size_t i = 0; i < view->board.n_corners; i++) {
             Residual residual = residual_of(calibration, view->board.corners[i]);
             residual.is_on_plane = view->is_plane;

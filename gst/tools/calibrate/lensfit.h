@@ -7,6 +7,7 @@
  * corners that disagree with the rest are removed from `views`. */
 bool lens_fit(GArray *views, Outcome *outcome, ReticleError *error);
 
-/* Returns whether the lens model gives every pixel on the frame's border a ray. A polynomial that
- * was fitted to the middle of the frame may fold back before the corners. */
-bool lens_covers_frame(const ReticleCalibration *calibration);
+/* Returns how far the lens moves the frame's corners, as a fraction of their distance from the
+ * centre. That is infinite if the model folds back before a corner, as a polynomial that was fitted
+ * to the middle of the frame may. */
+double lens_distortion(const ReticleCalibration *calibration);
