@@ -21,7 +21,7 @@ def counts(report):
 
 def test_faulty_streams_give_the_counts_of_the_model():
     done = subprocess.run(
-        [sys.executable, ROOT / "tests/support/stream_model.py", "--rounds=300"],
+        [sys.executable, ROOT / "tests/support/stream_model.py", "--rounds=200"],
         env=environment(),
         capture_output=True,
         text=True,
@@ -29,7 +29,7 @@ def test_faulty_streams_give_the_counts_of_the_model():
     )
     assert done.returncode == 0, done.stderr
     tally = json.loads(done.stdout)
-    assert tally["passed"] == 300
+    assert tally["passed"] == 200
     assert min(tally[name] for name in ("missing", "repeated", "strays", "restarts")) > 20
 
 

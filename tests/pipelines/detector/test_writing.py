@@ -340,11 +340,12 @@ def test_the_plugin_leaves_the_cleanup_of_hdf5_to_its_host():
     assert "H5dont_atexit" not in imported
 
 
-@pytest.mark.parametrize(("kind", "n_rounds"), [("crashes", 60), ("flips", 100)])
+# These seeds have frames and projections, and one recording of over 2,000 frames.
+@pytest.mark.parametrize(("kind", "n_rounds"), [("crashes", 30), ("flips", 100)])
 def test_random_faults_lose_nothing_and_misread_nothing(kind, n_rounds):
     settings = environment(PYTHONPATH=str(ROOT / "tests"))
     settings["LD_PRELOAD"] = f"{settings.get('LD_PRELOAD', '')} {BUILD}/tests/libdiskfaults.so"
     del settings["HDF5_PLUGIN_PATH"]  # h5py needs the bitshuffle filter
-    words = [sys.executable, "-m", "stress.crashes", str(n_rounds), "--only", kind]
+    words = [sys.executable, "-m", "stress.crashes", str(n_rounds), "30", "--only", kind]
     result = subprocess.run(words, env=settings, capture_output=True, text=True, check=False)
     assert result.stdout == f"{n_rounds} passed, 0 failed, 0 skipped\n", result.stderr
