@@ -416,9 +416,9 @@ static bool search_attached(Pm2dFinder *finder, Group *group, GstBuffer *buffer,
     g_auto(GstReticleBytes) converted = {0};
     g_auto(GstReticleBytes) block = {0};
     /* A pyramid that has its own level 0 makes the frame's pixels unnecessary, which saves an
-     * upload. */
+     * upload. A calibrated search reads them all the same, for their full depth. */
     ReticleImage grey = {.width = meta->info.width, .height = meta->info.height};
-    if (!reticle_pm2d_planes_have(meta->info.stored, RETICLE_PM2D_GREY, 0) &&
+    if ((finder->view || !reticle_pm2d_planes_have(meta->info.stored, RETICLE_PM2D_GREY, 0)) &&
         !get_grey(finder, buffer, group->mix,
                   gst_reticle_bytes_map(&converted, meta->grey, GST_MAP_READ), &grey, error))
         return false;

@@ -80,17 +80,28 @@ static void log_models(GstPm2dMatch *self, const Pm2dModelSet *models)
     }
 }
 
-/* A point that is set while frames flow is refused at once, so that it does not end the run. */
-static bool check_explain_point(GstPm2dMatch *self, const Pm2dSettings *settings,
-                                ReticleError *error)
+static bool check_calibration(const Pm2dSettings *settings, int width, int height,
+                              ReticleError *error)
+{
+    ReticleCalibration *const *calibration = settings->model_set->calibration;
+    return !calibration || reticle_calibration_check_size(*calibration, width, height, error) ||
+           RETICLE_FAIL_IN(error, "calibration \"%s\"", settings->calibration_path);
+}
+
+/* A point or a calibration that does not suit the flowing frames is refused at once, so that it
+ * does not end the run. */
+static bool check_against_frames(GstPm2dMatch *self, const Pm2dSettings *settings,
+                                 ReticleError *error)
 {
     GST_OBJECT_LOCK(self);
     const ReticleRect frame = self->frame;
     GST_OBJECT_UNLOCK(self);
-    if (!settings->has_explain_point || reticle_rect_is_empty(frame))
+    if (reticle_rect_is_empty(frame))
         return true;
-    return reticle_pm2d_explain_check(settings->explain_point[0], settings->explain_point[1],
-                                      frame.width, frame.height, error);
+    return check_calibration(settings, frame.width, frame.height, error) &&
+           (!settings->has_explain_point ||
+            reticle_pm2d_explain_check(settings->explain_point[0], settings->explain_point[1],
+                                       frame.width, frame.height, error));
 }
 
 /* Setting a file's property has the files read again, even under the same name. Setting `model` or
@@ -107,12 +118,12 @@ static bool check_settings(GstElement *element, void *data, const void *previous
     const bool reload = new_models || gst_reticle_settings_changed(settings, "mask") ||
                         gst_reticle_settings_changed(settings, "extra-pictures") ||
                         gst_reticle_settings_changed(settings, "save-model");
-    if (!pm2d_settings_check(settings, error) || !check_explain_point(self, settings, error))
+    if (!pm2d_settings_check(settings, error))
         return false;
     g_autoptr(GArray) taught =
         new_models && !self->is_copy ? pm2d_taught_new() : g_array_ref(self->taught);
     settings->model_set = pm2d_model_set_new(settings, taught, previous, reload, error);
-    if (!settings->model_set)
+    if (!settings->model_set || !check_against_frames(self, settings, error))
         return false;
     g_array_unref(self->taught);
     self->taught = g_steal_pointer(&taught);
@@ -427,7 +438,8 @@ static bool analyze(GstReticleAnalyzer *base, GstBuffer *buffer, GstStructure *r
         .as_text = gst_reticle_json_is_text_requested(GST_BASE_TRANSFORM_SRC_PAD(self)),
     };
     const bool new_matcher = use_models(self, searched.settings->model_set);
-    if (!self->finder)
+    if (!self->finder &&
+        check_calibration(searched.settings, base->parent.in.width, base->parent.in.height, error))
         self->finder = pm2d_finder_new(base, self->models, error);
     if (!self->finder || !pm2d_finder_search(self->finder, buffer, &searched, error) ||
         !pm2d_report_matches(&searched, self->ids, buffer, result, error) ||

@@ -84,9 +84,10 @@ RETICLE_INLINE float edge_sample_of(bool is_deep, const ReticleImage *grey, floa
     float rows[2];
     for (int k = 0; k < 2; k++) {
         const void *row = reticle_image_row(grey, min_int(top + k, grey->height - 1));
-        const float a = is_deep ? ((const UnalignedU16 *)row)[left] : ((const uint8_t *)row)[left],
-                    b = is_deep ? ((const UnalignedU16 *)row)[right]
-                                : ((const uint8_t *)row)[right];
+        const UnalignedU16 *deep = (const UnalignedU16 *)row;
+        const uint8_t *narrow = (const uint8_t *)row;
+        const float a = (float)(is_deep ? deep[left] : narrow[left]),
+                    b = (float)(is_deep ? deep[right] : narrow[right]);
         rows[k] = a + fx * (b - a);
     }
     return rows[0] + fy * (rows[1] - rows[0]);

@@ -19,8 +19,10 @@ RETICLE_API bool reticle_pm2d_is_same_part(const ReticlePm2dMatch *a, const Reti
 
 /* How a model's first picture lies in its copy from reticle_pm2d_trainer_rectify(). */
 typedef struct {
-    int width, height;   /* of that picture; 0 for a shape or a drawing */
-    double transform[9]; /* from its pixels to the copy's */
+    const ReticleTopView *view; /* NULL for a shape or a drawing; it must outlive the struct */
+    ReticleRect picture;        /* in the frame */
+    int copy_left, copy_top;    /* in the top view */
+    double origin_x, origin_y;  /* in the picture */
 } ReticlePm2dRectification;
 
 RETICLE_API ReticlePm2dRectification reticle_pm2d_rectification(const ReticlePm2dTrainer *trainer,

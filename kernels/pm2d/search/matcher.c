@@ -286,7 +286,7 @@ bool reticle_pm2d_matcher_find(ReticlePm2dMatcher *matcher, const ReticleImage *
         return false;
     if (!matcher->view)
         return pm2d_search_run(matcher, &complete, options, result, error);
-    matcher->frame = frame ? frame : &complete.planes[RETICLE_PM2D_GREY][0];
+    matcher->frame = frame && frame->data ? frame : &complete.planes[RETICLE_PM2D_GREY][0];
     return top_view_check_frame(matcher->view, complete.info.width, complete.info.height, error) &&
            pm2d_warp_pyramid(matcher->view, &complete, matcher->planes, matcher->view_planes,
                              &warped, n_threads, error) &&
