@@ -15,6 +15,7 @@ from ._datasets import read_frames
 from ._filters import Graph, conv3x3, dnfr
 from ._folding import Projection, fold
 from ._geometry import Geometry
+from ._inspection import Circle, Flaw, Gauge, Inspection, Measurement
 from ._kernels import lib
 from ._library import DamagedError, DoubtWarning, Error, call, text_of
 from ._matches import Explanation, Match, Matches, World
@@ -26,15 +27,20 @@ from ._spots import SpotFinder, Spots, find_spots
 
 __all__ = [
     "Calibration",
+    "Circle",
     "DamagedError",
     "DoubtWarning",
     "Error",
     "Explanation",
+    "Flaw",
+    "Gauge",
     "Geometry",
     "Graph",
+    "Inspection",
     "Match",
     "Matcher",
     "Matches",
+    "Measurement",
     "Model",
     "ModelSettings",
     "Profile",

@@ -60,18 +60,20 @@ def check_size(name: str, height: int, width: int) -> None:
             raise Error(f"{name}: {error}") from None
 
 
-def as_plane(name: str, value: ArrayLike, formats: dict[np.dtype[Any], int] = FORMATS) -> Array:
-    """Return an array of two dimensions that image_of() can view.
+def is_viewable(array: Array) -> bool:
+    """Whether the rows' pixels are adjacent, aligned and in this machine's byte order."""
+    return array.strides[-1] == array.itemsize and array.flags.aligned and array.dtype.isnative
 
-    It is a copy only if a row's pixels are not adjacent, aligned and in this machine's byte order.
-    """
-    array = as_array(name, value)
+
+def as_plane(name: str, value: Any, formats: dict[np.dtype[Any], int] = FORMATS) -> Array:
+    """Return an array of two dimensions for image_of(). It is a copy unless it is_viewable()."""
+    array = value if type(value) is np.ndarray else as_array(name, value)
     if array.ndim != 2:
         raise Error(f"{name} has the shape {array.shape}, and must have 2 dimensions: [y, x]")
+    if array.dtype in formats and 0 < array.size <= MAX_PIXELS and is_viewable(array):
+        return array
     dtype = check_type(name, array.dtype, formats)
     check_size(name, *array.shape)
-    if dtype is array.dtype and array.strides[1] == dtype.itemsize and array.flags.aligned:
-        return array
     return np.array(array, dtype, order="C")
 
 
@@ -84,8 +86,8 @@ def address_of(array: Array) -> CData:
 
 def members_of(plane: Array) -> tuple[Any, ...]:
     """Return the members of a ReticleImage. The caller keeps the plane alive."""
-    height, width = plane.shape[:2]
-    return address_of(plane), plane.strides[0], width, height, FORMATS[plane.dtype]
+    shape = plane.shape
+    return address_of(plane), plane.strides[0], shape[1], shape[0], FORMATS[plane.dtype]
 
 
 def image_of(plane: Array) -> CData:

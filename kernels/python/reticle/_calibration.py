@@ -126,6 +126,11 @@ class Calibration:
         result = cls._of(_own(lib.reticle_calibration_copy, lib.reticle_plane_fit_calibration(fit)))
         result.rms = lib.reticle_plane_fit_rms(fit)
         result.used = np.array([lib.reticle_plane_fit_uses(fit, i) for i in range(len(pairs))])
+        if not result.used.all():
+            left_out = ", ".join(map(str, np.flatnonzero(~result.used)))
+            doubt(
+                f"the points at these indices disagree with the rest, and are left out: {left_out}"
+            )
         if reason := lib.reticle_plane_fit_doubt(fit):
             result.doubt = text_of(reason)
             doubt(f"the calibration may be wrong: {result.doubt}")
@@ -145,7 +150,8 @@ class Calibration:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self._handle = _own(lib.reticle_calibration_read, state["_handle"], len(state["_handle"]))
-        call(lib.reticle_calibration_set_part_height, self._handle, self._part_height)
+        if self._part_height:
+            call(lib.reticle_calibration_set_part_height, self._handle, self._part_height)
 
     def at_height(self, part_height: float) -> Calibration:
         """Return the calibration of the plane that lies `part_height` world units above this one's.

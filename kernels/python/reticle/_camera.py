@@ -62,7 +62,8 @@ def _colours(name: str, array: Array, format: Format) -> list[Array]:
 def as_camera_frame(name: str, value: ArrayLike, format: Format) -> CameraFrame:
     """Describe the array as one of the converter's formats, with no copy if there is one."""
     array = as_array(name, value)
-    _check(name, array, format)
+    if array.ndim != 2 or format != "RGB":
+        _check(name, array, format)
     height, width = array.shape[:2]
     if array.ndim == 2 or array.shape[2] == 1:
         plane = as_plane(name, array if array.ndim == 2 else array[..., 0], CAMERA_FORMATS)

@@ -294,19 +294,3 @@ def _decoded_frames(dataset: Dataset, n_threads: int) -> Iterator[Array]:
                 yield frame.decode(n_threads) if isinstance(frame, Chunk) else frame
             except Error as error:
                 raise prefixed(error, f"{label_of(dataset)}: frame {number}") from None
-
-
-def stated_sentinel(dataset: Dataset) -> Any:
-    """Return the sentinel that hdf5sink has recorded with the frames, or "auto"."""
-    text = dataset.attrs.get("reticle_sentinel", "auto")
-    return text.decode(errors="replace") if isinstance(text, bytes) else str(text)
-
-
-def stated_limit(dataset: Dataset, name: str) -> float | None:
-    """Return a number of the detector in the dataset's own entry, if NXmx's place has it."""
-    entry = (dataset.name or "/").split("/")[1]
-    field = dataset.file.get(f"/{entry}/instrument/detector/{name}")
-    if is_dataset(field) and field.size == 1 and field.dtype.kind in "iuf":
-        limit = float(np.ravel(field[()])[0])
-        return limit if math.isfinite(limit) else None
-    return None

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._arrays import (
+    BYTES,
     FORMATS,
-    IMAGE,
     MAX_PIXELS,
     Array,
     address_of,
@@ -37,18 +37,13 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 STATE, WEIGHTS = ffi.typeof("ReticleDnfrState *"), ffi.typeof("ReticleDnfrWeights *")
 
 
-@functools.cache
-def _preset(name: str) -> bytes:
-    taps = ffi.new("double[]", lib.RETICLE_CONV_TAPS)
-    if not lib.reticle_conv_preset(name.lower().encode(), taps):
-        raise Error(f"kernel={name!r} is not one of {text_of(lib.RETICLE_CONV_PRESETS)}")
-    return bytes(ffi.buffer(taps))
-
-
 def _taps_of(kernel: Any) -> tuple[bytes, bool]:
     """Return the taps as doubles, and whether they are a bank, whose results are stacked."""
     if isinstance(kernel, str):
-        return _preset(kernel), False
+        preset = ffi.new("double[]", lib.RETICLE_CONV_TAPS)
+        if not lib.reticle_conv_preset(kernel.lower().encode(errors="replace"), preset):
+            raise Error(f"kernel={kernel!r} is not one of {text_of(lib.RETICLE_CONV_PRESETS)}")
+        return bytes(ffi.buffer(preset)), False
     if isinstance(kernel, (list, tuple)) and any(isinstance(each, str) for each in kernel):
         return b"".join(_taps_of(each)[0] for each in kernel), True
     taps = as_array("kernel", kernel)
@@ -61,24 +56,42 @@ def _taps_of(kernel: Any) -> tuple[bytes, bool]:
 
 
 @functools.lru_cache(maxsize=64)
-def _conv_of(
-    taps: bytes,
+def _plan_convolution(
+    kernel: str | tuple[bytes, bool],
     divisor: float,
     offset: float,
     border: str,
     method: str,
     sentinel: Sentinel,
-    dtype: np.dtype[Any],
-) -> tuple[CData, int, CData]:
-    """Return a ReticleConv, its number of kernels, and the taps that it points at."""
+    n_threads: int,
+    shape: tuple[int, int],
+    in_type: np.dtype[Any],
+    asked_type: np.dtype[Any] | None,
+) -> tuple[CData, tuple[int, ...], np.dtype[Any], CData]:
+    """Return a ReticlePythonConv, the result's shape and type, and the taps that it points at.
+
+    The checks would add a tenth to the time of a megapixel, so they are made once.
+    """
+    taps, is_bank = _taps_of(kernel) if isinstance(kernel, str) else kernel
+    out_type = in_type if asked_type is None else asked_type
+    if out_type not in (in_type, FLOAT32):
+        raise TypeError(f"dtype or out has the type {out_type}, and must have {in_type} or float32")
     kernels = ffi.new("double[]", np.frombuffer(taps).tolist())
-    conv = ffi.new("ReticleConv *", lib.RETICLE_CONV_DEFAULTS)
+    sizes = shape[1], shape[0], FORMATS[in_type], FORMATS[out_type], threads(n_threads)
+    plan = ffi.new("ReticlePythonConv *", (lib.RETICLE_CONV_DEFAULTS, *sizes))
+    conv = plan.conv
     conv.kernels, conv.n_kernels = kernels, len(kernels) // lib.RETICLE_CONV_TAPS
     conv.divisor, conv.offset = number("divisor", divisor), number("offset", offset)
-    conv.border = choice("border", border, BORDERS), sentinel_for(sentinel, dtype)
+    conv.border = choice("border", border, BORDERS), sentinel_for(sentinel, in_type)
     conv.method = choice("method", method, METHODS)
-    call(lib.reticle_conv_check, conv)
-    return conv, conv.n_kernels, kernels
+    call(
+        lib.reticle_conv_choose,
+        ffi.addressof(conv),
+        *sizes[:3],
+        False,
+        ffi.new("ReticleConvMethod *"),
+    )
+    return plan, (conv.n_kernels, *shape) if is_bank else shape, out_type, kernels
 
 
 def conv3x3(
@@ -105,23 +118,21 @@ def conv3x3(
     `out` is an array to fill in place of a new one.
     """
     plane = as_plane("frame", frame)
-    taps, is_bank = _taps_of(kernel)
-    conv, n_kernels, _kept = _conv_of(taps, divisor, offset, border, method, sentinel, plane.dtype)
-    if dtype is None:
-        result_type = FLOAT32 if getattr(out, "dtype", None) is FLOAT32 else plane.dtype
-    else:
-        result_type = np.dtype(dtype)
-        if result_type not in (plane.dtype, FLOAT32):
-            raise TypeError(f"dtype is {result_type}, and must be {plane.dtype} or float32")
-    height, width = plane.shape
-    if n_kernels * plane.size > MAX_PIXELS:
-        raise Error(f"the results of {n_kernels} kernels have more than {MAX_PIXELS} pixels")
-    out = output_for(
-        out, (n_kernels, height, width) if is_bank else plane.shape, result_type, plane
+    plan, shape, out_type, _taps = _plan_convolution(
+        kernel if type(kernel) is str else _taps_of(kernel),
+        divisor,
+        offset,
+        border,
+        method,
+        sentinel,
+        n_threads,
+        plane.shape,
+        plane.dtype,
+        getattr(out, "dtype", None) if dtype is None else np.dtype(dtype),
     )
-    stride = width * result_type.itemsize
-    first = ffi.new(IMAGE, (address_of(out), stride, width, height, FORMATS[result_type]))
-    call(lib.reticle_conv_apply, conv, image_of(plane), first, threads(n_threads))
+    out = output_for(out, shape, out_type, plane)
+    pixels = ffi.from_buffer(BYTES, out)
+    call(lib.reticle_python_convolve, plan, address_of(plane), plane.strides[0], pixels)
     return out
 
 
@@ -215,21 +226,21 @@ def dnfr(
     """
     planes, shape = _channels_of(frame, graph)
     first, n_threads = planes[0], threads(n_threads)
-    input = choice("input", input, INPUTS) if len(planes) == 1 else "phase"  # type: ignore[assignment]
+    holds = choice("input", input, INPUTS) if len(planes) == 1 else "phase"
     nodes: Graph | _Grid
     if not isinstance(graph, Graph):
         nodes = _grid_of(first.shape, choice("graph", graph, GRIDS))
     elif (nodes := graph).n_nodes != first.size:
         raise Error(f"the frame has {first.size} nodes, and the graph has {graph.n_nodes}")
     if w_phase is None and w_epi is None and w_vf is None and w_topo is None:
-        weights = [0.0, 1.0, 0.0, 0.0] if input == "epi" else [1.0, 0.0, 0.0, 0.0]
+        weights = [0.0, 1.0, 0.0, 0.0] if holds == "epi" else [1.0, 0.0, 0.0, 0.0]
     else:
         given = {"w_phase": w_phase, "w_epi": w_epi, "w_vf": w_vf, "w_topo": w_topo}
         weights = [number(name, weight or 0) for name, weight in given.items()]
     out = output_for(out, shape, FLOAT64 if first.dtype == FLOAT64 else FLOAT32, *planes)
 
     state, marks = ffi.new(STATE), sentinel_for(sentinel, first.dtype)
-    if input == "orientation":
+    if holds == "orientation":
         smoothing = number("smoothing", smoothing, 0, lib.RETICLE_DNFR_MAX_SMOOTHING)
         memory = np.empty(lib.reticle_dnfr_orientation_size(*first.shape[::-1]), np.uint8)
         call(
@@ -238,7 +249,7 @@ def dnfr(
         )
     else:
         state.sentinel = marks
-        setattr(state, input, members_of(first))
+        setattr(state, holds, members_of(first))
     if len(planes) == 3:
         state.epi, state.vf = members_of(planes[1]), members_of(planes[2])
     handle = nodes._handles.take() or nodes._new()

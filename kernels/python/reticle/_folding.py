@@ -16,6 +16,7 @@ from ._arrays import (
     as_array,
     as_plane,
     check_type,
+    is_viewable,
     members_of,
     pointer_to,
     threads,
@@ -27,18 +28,19 @@ from ._datasets import (
     check_dataset,
     is_dataset,
     label_of,
-    stated_limit,
-    stated_sentinel,
     stored_frames,
 )
 from ._kernels import ffi, lib
 from ._library import CData, DamagedError, Error, call, create, doubt, prefixed
+from ._nexus import Detector, data_group, datasets_in, is_group, stated_sentinel
 from ._readings import Readings, Sentinel, check_unchanged
 
 # One pass over the projection folds this many frames, or fewer if they have more than BATCH_BYTES.
 # The numbers are framefold's.
-BATCH, COMPRESSED_BATCH = 8, 60
+BATCH, COMPRESSED_BATCH = lib.RETICLE_PYTHON_BATCH, 60
 BATCH_BYTES = 384 << 20
+# An array is folded in calls of this many frames, between which Python can handle Ctrl-C.
+FRAMES_PER_CALL = 8 * BATCH
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,10 @@ class Projection:
     """The number of values that were left out for being above the valid range."""
     variance: NDArray[np.float64] | None = field(default=None, repr=False)
     """With fold(variance=True), what numpy.var() gives of each pixel's readings."""
+    beam: tuple[float, float] | None = field(default=None, repr=False)
+    """The beam centre's (x, y) in pixels, if the frames' file states it."""
+    pixel_mask: NDArray[np.uint32] | None = field(default=None, repr=False)
+    """The detector's NXmx mask, if the frames' file has one."""
     _squares: Array | None = field(default=None, repr=False)
 
     @property
@@ -104,7 +110,7 @@ class ProjectionView:
             raise Error(
                 f"the projection's {name} has the shape {plane.shape}, and its max has {self.shape}"
             )
-        return np.require(plane, dtype, "CA")
+        return np.require(plane, dtype, ["C", "A"])
 
 
 class _Fold:
@@ -153,6 +159,32 @@ class _Fold:
         if len(self.planes) == self.batch:
             self.fold_planes()
 
+    def add_stack(self, stack: Array) -> None:
+        """Fold frames that as_plane() would not copy, with no step in Python for each."""
+        for start in range(0, len(stack), FRAMES_PER_CALL):
+            frames = (
+                members_of(stack[start]),
+                stack.strides[0],
+                min(len(stack) - start, FRAMES_PER_CALL),
+            )
+            call(
+                lib.reticle_python_fold_stack,
+                self.fold,
+                *frames,
+                self.range.sentinel,
+                self.n_threads,
+            )
+
+    def add(self, place: str, frame: Chunk | Array, may_change: bool) -> None:
+        try:
+            check_unchanged((frame.shape, frame.dtype), self.layout)
+        except Error as error:
+            raise prefixed(error, place) from None
+        if isinstance(frame, Chunk):
+            self.add_chunk(frame, place)
+        else:
+            self.add_plane(frame, may_change=may_change)
+
     def add_chunk(self, chunk: Chunk, place: str) -> None:
         self.fold_planes()
         self.fused = self.fused or create(lib.reticle_fused_new, lib.reticle_fused_free)
@@ -196,7 +228,9 @@ class _Fold:
         self.fold_chunks()
         return lib.reticle_fold_frames(self.fold), lib.reticle_fold_overloads(self.fold)
 
-    def projection(self, frames: int, missing: int, overloads: int) -> Projection:
+    def projection(
+        self, frames: int, missing: int, overloads: int, detector: Detector
+    ) -> Projection:
         """View the block, once the fold is finished."""
         shape, dtype = self.layout
         start = address_of(self.block)
@@ -221,6 +255,8 @@ class _Fold:
             missing=missing,
             overloads=overloads,
             variance=variance,
+            beam=detector.beam(),
+            pixel_mask=detector.pixel_mask(shape),
             _squares=self.squares,
         )
 
@@ -243,7 +279,10 @@ class _Run:
         self.n_threads, self.missing = n_threads, 0
         self.first_dataset: Dataset | None = None
         self.items: Iterable[Any]
-        if is_dataset(source):
+        self.group = data_group(source) if is_group(source) else None
+        if self.group is not None:
+            self.items = datasets_in(self.group)
+        elif is_dataset(source):
             self.items = [source]
         elif isinstance(source, np.ndarray):
             stack = as_array("frames", source)
@@ -281,15 +320,15 @@ class _Run:
                     yield f"{label}: frame {number}", frame, False
 
 
-def _with_stated_range(readings: Readings, dataset: Dataset | None) -> Readings:
+def _with_stated_range(readings: Readings, dataset: Dataset | None, detector: Detector) -> Readings:
     """Complete the arguments with what the dataset's file states, as hdf5src does."""
     if dataset is None or readings.sentinel is None:
         return readings
     if readings.sentinel == "auto":
         readings = dataclasses.replace(readings, sentinel=stated_sentinel(dataset))
     low, high = readings.min_valid, readings.max_valid
-    low = stated_limit(dataset, "underload_value") if low is None else low
-    high = stated_limit(dataset, "saturation_value") if high is None else high
+    low = detector.number("underload_value") if low is None else low
+    high = detector.saturation_value() if high is None else high
     if low is not None and high is not None and low > high:
         doubt(
             "the file's underload and saturation values are ignored, because no reading could be "
@@ -310,8 +349,10 @@ def fold(
 ) -> Projection:
     """Fold frames into each pixel's exact sum, maximum and count of valid readings.
 
-    `frames` is an array of the shape [frame, y, x], an h5py dataset, or an iterable of frames or of
-    datasets. A dataset's bitshuffle + LZ4 chunks are decoded and folded in one pass.
+    `frames` is an array of the shape [frame, y, x], an h5py dataset, an iterable of frames or of
+    datasets, or an h5py file or group that has `data` or `data_000001` and onwards. Bitshuffle +
+    LZ4 chunks are decoded and folded in one pass. The file's valid range applies, and its beam
+    centre and pixel mask go with the projection.
 
     These values are no readings: NaN, infinities, those outside `min_valid` to `max_valid`, a
     PILATUS's -1 and -2, and the `sentinel`. "auto" is the largest value of an unsigned type, and
@@ -328,22 +369,19 @@ def fold(
         raise Error(
             f"all {run.missing} frames are missing" if run.missing else "there are no frames"
         )
-    readings = _with_stated_range(readings, run.first_dataset)
+    detector = Detector(run.first_dataset if run.group is None else run.group)
+    readings = _with_stated_range(readings, run.first_dataset, detector)
     try:
         opened = _Fold(first[1], readings, variance, run.n_threads)
     except DamagedError as error:
         raise prefixed(error, first[0]) from None
     with opened:
         opened.start()
-        for place, frame, may_change in itertools.chain([first], stream):
-            try:
-                check_unchanged((frame.shape, frame.dtype), opened.layout)
-            except Error as error:
-                raise prefixed(error, place) from None
-            if isinstance(frame, Chunk):
-                opened.add_chunk(frame, place)
-            else:
-                opened.add_plane(frame, may_change=may_change)
+        if isinstance(run.items, np.ndarray) and is_viewable(run.items):
+            opened.add_stack(run.items)
+        else:
+            for each in itertools.chain([first], stream):
+                opened.add(*each)
         n_frames, overloads = opened.flush()
     if run.missing:
         doubt(f"{run.missing} of {run.missing + n_frames} frames are missing from the projection")
@@ -352,4 +390,4 @@ def fold(
             f"{overloads} overloaded reading{' is' if overloads == 1 else 's are'} above the "
             "saturation value or max_valid, and left out of the projection"
         )
-    return opened.projection(n_frames, run.missing, overloads)
+    return opened.projection(n_frames, run.missing, overloads, detector)

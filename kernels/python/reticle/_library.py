@@ -21,10 +21,12 @@ FileName = str | os.PathLike[str]
 # A cffi object: a pointer, a struct or an array.
 CData = Any
 
-ERROR = ffi.typeof("ReticleError *")
 MAX_INT = 2**31 - 1
 # In pixels. It keeps a rectangle's far edge within a C int.
 MAX_COORDINATE = 10**9
+
+# A ReticleError has 2 KiB, which would be cleared for every call if it were not reused.
+_idle_errors: list[CData] = []
 
 
 class Error(ValueError):
@@ -51,15 +53,19 @@ def text_of(string: CData) -> str:
 
 def exception_of(error: CData) -> Exception:
     kinds = {lib.RETICLE_ERROR_NO_MEMORY: MemoryError, lib.RETICLE_ERROR_DAMAGED: DamagedError}
-    return kinds.get(error.code, Error)(text_of(error.message))  # type: ignore[no-any-return]
+    return kinds.get(error.code, Error)(text_of(error.message))
 
 
 def call(function: Callable[..., Any], *arguments: object) -> Any:
     """Call a kernel whose last argument is a ReticleError, and raise that error if it fails."""
-    error = ffi.new(ERROR)
+    try:
+        error = _idle_errors.pop()
+    except IndexError:
+        error = ffi.new("ReticleError *")
     result = function(*arguments, error)
     if not result:
         raise exception_of(error)
+    _idle_errors.append(error)
     return result
 
 
@@ -107,7 +113,7 @@ class Pool(Generic[T]):
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     if not isinstance(value, (float, int, numbers.Real)):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")
-    if not low <= value <= high:
+    if not low <= float(value) <= high:
         raise Error(f"{name}={value} is outside its range of {low:g} to {high:g}")
     return float(value)
 

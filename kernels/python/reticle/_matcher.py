@@ -2,17 +2,19 @@
 
 import functools
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, image_of
 from ._camera import LUMA, CameraFrame, Converter, Format, Mix, as_camera_frame, mix_of_channel
+from ._inspection import Inspector
 from ._kernels import ffi, lib
 from ._library import CData, Error, Pool, call, create, doubt, point, prefixed, text_of
-from ._matches import Explanation, Match, Matches, World, match_of
+from ._matches import Explanation, Match, Matches, World, matches_of
 from ._search import ENUMS, Search
 from ._trained import Trained
 
@@ -20,9 +22,11 @@ from ._trained import Trained
 Entry = tuple[str, Trained]
 Layout = tuple[bytes, int, int]
 
-MATCH, DETAILS = ffi.typeof("ReticlePm2dMatch *"), ffi.typeof("ReticlePm2dDetails *")
-# How many sets of settings keep their checked form, and how many keep their matchers.
-N_CACHED_SETTINGS, N_CACHED_PLANS = 16, 4
+ROWS = ffi.typeof("ReticlePythonMatch[]")
+# The number of recent settings and frame sizes whose matchers are kept.
+N_CACHED = 8
+# The settings that may be given as lists.
+SEQUENCES = frozenset({"region", "gauges"})
 
 
 @dataclass(slots=True, eq=False)
@@ -32,18 +36,13 @@ class _Group:
     mix: Mix
     entries: list[int] = field(default_factory=list)
     trained: list[Trained] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    targets: CData = None
     matcher: CData = None
     criteria: CData = None
     options: CData = None
     grey: Array | None = None
-
-
-@dataclass(slots=True)
-class _Found:
-    group: _Group
-    target: int
-    match: CData
-    details: CData
+    inspectors: list[Inspector] = field(default_factory=list)
 
 
 class _Engine:
@@ -65,6 +64,7 @@ class _Engine:
             mix = self._mix_for(trained, search)
             group = groups.setdefault(mix, _Group(mix))
             group.entries.append(index)
+            group.names.append(name)
             group.trained.append(self._adapt(name, trained, mix))
         self.groups = list(groups.values())
         for group in self.groups:
@@ -104,15 +104,15 @@ class _Engine:
         targets = [(trained.model, searches[entry].range[0]) for trained, entry in pairs]
         handle = call(lib.reticle_pm2d_matcher_new, targets, len(targets))
         # The destructor holds the models and the view, which must outlive the matcher.
-        kept = group.trained, self.view
-        group.matcher = ffi.gc(handle, lambda it, _=kept: lib.reticle_pm2d_matcher_free(it))
+        free, kept = lib.reticle_pm2d_matcher_free, (group.trained, self.view)
+        group.matcher = ffi.gc(handle, lambda it, _=kept: free(it))
+        origins = [(each.pixel_aspect, each.rectification[0]) for each in group.trained]
+        group.targets = ffi.new("ReticlePythonTarget[]", origins)
         if self.view:
             lib.reticle_pm2d_matcher_set_top_view(group.matcher, self.view)
 
     def configure(self, searches: list[Search]) -> None:
         """Take over the settings that need no new matcher."""
-        if searches is self.searches:
-            return
         for group in self.groups:
             own = [searches[entry] for entry in group.entries]
             group.criteria = ffi.new("ReticlePm2dCriteria[]", [each.criteria[0] for each in own])
@@ -120,6 +120,8 @@ class _Engine:
             group.options.criteria = group.criteria
             for target, search in enumerate(own):
                 call(lib.reticle_pm2d_matcher_set_fit_settings, group.matcher, target, search.fit)
+            if searches[0].inspect:
+                self._configure_inspectors(group, searches[0])
         for (name, trained), search in zip(self.entries, searches, strict=True):
             label, target = name.encode(errors="replace"), search.target(trained.model)
             try:
@@ -128,6 +130,16 @@ class _Engine:
             except Error as error:
                 doubt(str(error))
         self.searches = searches
+
+    def _configure_inspectors(self, group: _Group, search: Search) -> None:
+        for index, (name, trained) in enumerate(zip(group.names, group.trained, strict=True)):
+            gauges = [gauge for gauge in search.gauges if gauge.model in (None, name)]
+            try:
+                if index == len(group.inspectors):
+                    group.inspectors.append(Inspector(trained.trainer, self.view))
+                group.inspectors[index].configure(search.tolerances, gauges)
+            except Error as error:
+                raise prefixed(error, f'model "{name}"') from None
 
     def _grey(self, group: _Group, frame: CameraFrame) -> Array:
         if not self.converter.has_colour:
@@ -144,55 +156,61 @@ class _Engine:
         call(lib.reticle_pm2d_pyramid_init, pyramid, grey, self.searches[0].spread[0])
         return pyramid
 
-    def _describe(self, found: _Found) -> Match:
-        group, match, world = found.group, found.match, None
-        if self.world:
-            place = lib.reticle_pm2d_world_place(self.world, (match.x, match.y, match.angle))
-            world = World(place.x, place.y, lib.reticle_pm2d_round_angle(place.angle))
-        # The kernels' own copies stay exact.
-        match, details = ffi.new(MATCH, match[0]), ffi.new(DETAILS, found.details[0])
-        trained = group.trained[found.target]
-        lib.reticle_pm2d_unrectify_match(trained.rectification, match, details)
-        if (aspect := trained.pixel_aspect) != 1:
-            lib.reticle_converter_transform_to_frame(
-                self.converter.handle, aspect, details.transform
+    def _describe(self, group: _Group, found: CData, details: CData, count: int) -> list[Match]:
+        rows = ffi.new(ROWS, count)
+        lib.reticle_python_list_matches(
+            found, details, count, self.converter.handle, group.targets, rows
+        )
+        matches = matches_of(rows, group.names)
+        for i, match in enumerate(matches if self.world else ()):
+            place = lib.reticle_pm2d_world_place(
+                self.world, (found[i].x, found[i].y, found[i].angle)
             )
-        described = match_of(self.entries[group.entries[found.target]][0], match, details)
-        described.world = world
-        return described
+            match.world = World(place.x, place.y, lib.reticle_pm2d_round_angle(place.angle))
+        return matches
 
-    def _select(self, found: list[_Found]) -> list[_Found]:
+    def _select(self, found: list[tuple[Match, _Group, CData]]) -> list[Match]:
         """Do across the groups what a matcher does for its own models."""
-        kept: list[_Found] = []
-        for each in sorted(found, key=lambda each: -each.match.score):
-            if each.group.criteria[each.target].max_overlap >= 1 or not any(
-                better.group is not each.group
-                and lib.reticle_pm2d_is_same_part(better.match, each.match)
-                for better in kept
+        kept: list[tuple[Match, _Group, CData]] = []
+        for match, group, pose in sorted(found, key=lambda each: -each[2].score):
+            if group.criteria[pose.model].max_overlap >= 1 or not any(
+                other is not group and lib.reticle_pm2d_is_same_part(better, pose)
+                for _, other, better in kept
             ):
-                kept.append(each)
-        return kept[: self.searches[0].options.max_matches or None]
+                kept.append((match, group, pose))
+        return [match for match, *_ in kept[: self.searches[0].options.max_matches or None]]
+
+    def _search(self, group: _Group, frame: CameraFrame, into: Matches) -> list[Match]:
+        """Return one group's matches, and note in `into` if a limit was reached."""
+        result, grey = self.result, image_of(self._grey(group, frame))
+        pyramid, n_threads = self._pyramid(grey), self.searches[0].n_threads
+        find = lib.reticle_pm2d_matcher_find
+        call(find, group.matcher, grey, pyramid, group.options, result, n_threads)
+        if result.timed_out:
+            into.timed_out = True
+        if result.over_budget:
+            into.work_limited = True
+        details = lib.reticle_pm2d_matcher_details(group.matcher)
+        matches = self._describe(group, result.matches, details, result.n_matches)
+        for i, match in enumerate(matches if self.searches[0].inspect else ()):
+            inspector = group.inspectors[result.matches[i].model]
+            match.inspection = inspector.inspect(grey, details[i].top_view_transform, match.scale)
+        return matches
 
     def find(self, frame: CameraFrame) -> Matches:
-        result, first = self.result, self.searches[0]
-        timeout, start = first.options.timeout, time.monotonic_ns()
-        matches, found = Matches(), []
+        matches = Matches()
+        if len(self.groups) == 1:
+            matches += self._search(self.groups[0], frame, matches)
+            return matches
+        timeout, start, found = self.searches[0].options.timeout, time.monotonic_ns(), []
         for index, group in enumerate(self.groups):
             if timeout:
                 # Each group gets an equal share of the time that is left.
                 left = timeout - (time.monotonic_ns() - start)
                 group.options.timeout = max(left // (len(self.groups) - index), 1)
-            grey = image_of(self._grey(group, frame))
-            call(
-                *(lib.reticle_pm2d_matcher_find, group.matcher, grey, self._pyramid(grey)),
-                *(group.options, result, first.n_threads),
-            )
-            own, details = result.matches, lib.reticle_pm2d_matcher_details(group.matcher)
-            for i in range(result.n_matches):
-                found.append(_Found(group, own[i].model, own + i, details + i))
-            matches.timed_out |= result.timed_out
-            matches.work_limited |= result.over_budget
-        matches.extend(map(self._describe, found if len(self.groups) == 1 else self._select(found)))
+            own = self._search(group, frame, matches)
+            found += [(match, group, self.result.matches + i) for i, match in enumerate(own)]
+        matches += self._select(found)
         return matches
 
     def _explain_group(self, group: _Group, frame: CameraFrame, x: float, y: float) -> CData:
@@ -211,11 +229,11 @@ class _Engine:
         )
         match = None
         if pose := lib.reticle_pm2d_explanation_match(best):
-            details = ffi.new(DETAILS)
+            details = ffi.new("ReticlePm2dDetails *")
             details.transform = ffi.unpack(lib.reticle_pm2d_explanation_transform(best), 9)
             details.growth = lib.reticle_pm2d_explanation_growth(best)
             details.margin = lib.reticle_pm2d_explanation_margin(best)
-            match = self._describe(_Found(group, pose.model, pose, details))
+            (match,) = self._describe(group, pose, details, 1)
         stage = lib.reticle_pm2d_loss_name(lib.reticle_pm2d_explanation_lost_at(best))
         return Explanation(
             x=x,
@@ -245,21 +263,35 @@ def _advice_of(explanation: CData) -> dict[str, Any]:
     return advice
 
 
-def _hashable(value: Any) -> Any:
-    return tuple(value) if hasattr(value, "__len__") and not isinstance(value, str) else value
+def _hashable(settings: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
+    return tuple(
+        (name, tuple(value) if isinstance(value, (list, np.ndarray)) else value)
+        for name, value in settings.items()
+    )
 
 
-def _check_settings(
-    entries: Sequence[Entry], pairs: tuple[tuple[str, Any], ...]
-) -> tuple[list[Search], tuple[Any, ...]]:
-    """Return each model's search, and what its matcher is made from."""
+def _plan_search(
+    entries: Sequence[Entry],
+    defaults: Mapping[str, Any],
+    engines_for: Callable[..., Pool[_Engine]],
+    settings: tuple[tuple[str, Any], ...],
+    layout: Layout | None,
+) -> tuple[list[Search], Pool[_Engine]]:
+    """Return each model's checked settings, and the engines that suit them."""
     searches = []
     for name, trained in entries:
         try:
-            searches.append(Search(trained.settings | dict(pairs), trained.model))
+            searches.append(
+                Search({**trained.settings, **defaults, **dict(settings)}, trained.model)
+            )
         except Error as error:
             raise prefixed(error, f'model "{name}"') if len(entries) > 1 else error from None
-    return searches, tuple(search.plan() for search in searches)
+    for gauge in searches[0].gauges:
+        if gauge.model not in (None, *(name for name, _ in entries)):
+            raise Error(
+                f'gauge "{gauge.name}" is for the model "{gauge.model}", which is not searched for'
+            )
+    return searches, engines_for(layout, *(search.plan() for search in searches))
 
 
 class Finder:
@@ -269,33 +301,36 @@ class Finder:
     kept.
     """
 
-    def __init__(self, entries: Sequence[Entry], settings: Mapping[str, Any]) -> None:
+    def __init__(self, entries: Sequence[Entry], defaults: Mapping[str, Any]) -> None:
         self._entries = entries
-        self._settings = tuple((name, _hashable(value)) for name, value in settings.items())
-        self._check = functools.lru_cache(N_CACHED_SETTINGS)(
-            functools.partial(_check_settings, entries)
-        )
-        self._engines_for = functools.lru_cache(N_CACHED_PLANS)(lambda *_: Pool[_Engine]())
-        self._check(self._settings)
+        engines_for = functools.lru_cache(N_CACHED)(lambda *_: Pool[_Engine]())
+        plan = functools.partial(_plan_search, entries, dict(_hashable(defaults)), engines_for)
+        self._plan = functools.lru_cache(N_CACHED)(plan)
+        plan((), None)
 
     def _take(
         self, frame: CameraFrame, settings: Mapping[str, Any]
     ) -> tuple[_Engine, Pool[_Engine]]:
-        pairs = self._settings + tuple([(key, _hashable(each)) for key, each in settings.items()])
-        searches, plan = self._check(pairs)
-        pool = self._engines_for(plan, frame.layout)
+        pairs = tuple(settings.items()) if SEQUENCES.isdisjoint(settings) else _hashable(settings)
+        searches, pool = self._plan(pairs, frame.layout)
         engine = pool.take() or _Engine(self._entries, searches, frame.layout)
-        engine.configure(searches)
+        if engine.searches is not searches:
+            engine.configure(searches)
         return engine, pool
 
     def find(self, array: ArrayLike, format: Format, settings: Mapping[str, Any]) -> Matches:
         frame = as_camera_frame("frame", array, format)
         engine, pool = self._take(frame, settings)
-        matches = engine.find(frame)
+        matches, inspects = engine.find(frame), engine.searches[0].inspect
         pool.put_back(engine)
         if matches.timed_out or matches.work_limited:
             limit = "timeout" if matches.timed_out else "work_limit"
             doubt(f"the search ended at its {limit}, so the frame may have more parts")
+        if inspects and any(each.inspection and each.inspection.inspected < 1 for each in matches):
+            doubt(
+                "a part reaches outside the frame, so it is not wholly inspected and does not "
+                "pass; its inspection's `inspected` tells such parts"
+            )
         return matches
 
     def explain(

@@ -1,10 +1,15 @@
 """The results of a search. Their attributes are the fields of pm2dmatch's JSON."""
 
+import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._kernels import lib
+from ._inspection import Inspection
+from ._kernels import ffi
 from ._library import CData
+
+ROW = struct.Struct(f"{ffi.sizeof('ReticlePythonMatch') // 8}d")
 
 
 @dataclass(slots=True)
@@ -48,6 +53,8 @@ class Match:
     """The score less that of the best other pose of the same part. Near 0, the pose is in doubt."""
     world: World | None = None
     """With a calibration."""
+    inspection: Inspection | None = field(default=None, repr=False)
+    """With `inspect`, a tolerance or `gauges`."""
 
 
 class Matches(list[Match]):
@@ -80,12 +87,13 @@ class Explanation:
     """The best pose near the point, or None if none fits."""
 
 
-def match_of(name: str, match: CData, details: CData) -> Match:
-    """Round a ReticlePm2dMatch and its ReticlePm2dDetails in place, and copy them."""
-    lib.reticle_pm2d_round_match(match)
-    lib.reticle_pm2d_round_details(details)
-    return Match(
-        *(name, match.x, match.y, match.angle, match.scale, match.score),
-        *(match.visible, match.residual, match.clutter, [[x, y] for x, y in match.corners]),
-        *(list(details.transform), details.growth, details.margin),
-    )
+def matches_of(rows: CData, names: Sequence[str]) -> list[Match]:
+    """Convert an array of ReticlePythonMatch. `names` are those of the matcher's targets."""
+    return [
+        Match(
+            names[int(row[0])], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8],
+            [[row[9], row[10]], [row[11], row[12]], [row[13], row[14]], [row[15], row[16]]],
+            [*row[17:26]], row[26], row[27],
+        )
+        for row in ROW.iter_unpack(ffi.buffer(rows))
+    ]  # fmt: skip

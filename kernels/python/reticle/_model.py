@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arrays import CAMERA_FORMATS, as_array, as_plane, image_of, members_of
+from ._calibration import Calibration
 from ._camera import Format, as_picture, mix_of_channel
+from ._drawings import read_drawing, replace_drawing, set_drawing
 from ._kernels import ffi, lib
 from ._library import (
     CData,
@@ -29,7 +31,7 @@ from ._library import (
 )
 from ._matcher import Finder
 from ._matches import Explanation, Match, Matches
-from ._search import CHANNELS, ModelSettings, SearchSettings, store_settings
+from ._search import CHANNELS, SETTINGS, ModelSettings, SearchSettings, store_settings
 from ._trained import Trained, channel_mix, new_trainer
 
 
@@ -66,7 +68,10 @@ def _crop_and_mask(
     )
     if width and shades.shape == shape:
         shades = shades[y : y + height, x : x + width]
-    call(lib.reticle_pm2d_trainer_mask, trainer, image_of(shades))
+    try:
+        call(lib.reticle_pm2d_trainer_mask, trainer, image_of(shades))
+    except Error as error:
+        raise prefixed(error, "mask") from None
 
 
 def _set_origin(trainer: CData, origin: Sequence[float] | None) -> None:
@@ -182,19 +187,50 @@ class Model:
 
     @classmethod
     def load(
-        cls, path: FileName, *, name: str | None = None, **settings: Unpack[ModelSettings]
+        cls,
+        path: FileName,
+        *,
+        name: str | None = None,
+        origin: Sequence[float] | None = None,
+        calibration: Calibration | None = None,
+        pixel_size: float | None = None,
+        layers: str | Sequence[str] | None = None,
+        drawing_units: str | None = None,
+        drawing_part: int = 0,
+        mirror: bool = False,
+        **settings: Unpack[ModelSettings],
     ) -> Model:
-        """Read a model file of `reticle train` or of save(), with the settings that it keeps.
+        """Read a model file of save() or of `reticle train`, or a DXF or SVG drawing.
 
-        The keywords replace those settings. The name is by default that of the file.
+        The name is by default the file's. `origin` and the search settings replace those that a
+        model file keeps. find() uses `calibration` unless it is given another.
+
+        A drawing takes its size from the calibration's plane, or else from `pixel_size`, the
+        millimetres that a pixel shows. Its origin is the drawing's. `layers` are those to read, by
+        default all that are visible. `drawing_units`, such as "mm" or "inch", replaces the file's.
+        `drawing_part` picks one of several outlines, counted from 1. `mirror` is for a part that
+        lies face down.
         """
+        calibration = SETTINGS["calibration"][1]("calibration", calibration)
+        size = number("pixel_size", pixel_size or 0, 0, 1e6)
+        if calibration and lib.reticle_calibration_has_plane(calibration._handle):
+            size = calibration.pixel_size
+        placing = size, integer("drawing_part", drawing_part), bool(mirror)
         try:
             data = read_file(path, lib.RETICLE_PM2D_MAX_FILE_SIZE)
-            if not lib.reticle_pm2d_is_model_file(data, len(data)):
-                raise Error("it is no model file. Give a picture to Model() as an array")
-            trainer = new_trainer(lib.reticle_pm2d_trainer_read, data, len(data))
+            if lib.reticle_pm2d_is_model_file(data, len(data)):
+                if layers or drawing_units:
+                    raise Error("layers and drawing_units apply to a drawing, not to a model file")
+                trainer = new_trainer(lib.reticle_pm2d_trainer_read, data, len(data))
+                replace_drawing(trainer, *placing)
+            else:
+                trainer = new_trainer(lib.reticle_pm2d_trainer_new)
+                set_drawing(trainer, read_drawing(path, data, layers, drawing_units), *placing)
+            _set_origin(trainer, origin)
+            trained = _train(trainer, settings)
+            defaults = {"calibration": calibration} if calibration else {}
             name = Path(path).stem if name is None else name
-            return cls.__new__(cls)._adopt(name, _train(trainer, settings), {})
+            return cls.__new__(cls)._adopt(name, trained, defaults)
         except Error as error:
             raise prefixed(error, os.fspath(path)) from None
 
@@ -281,7 +317,8 @@ class Model:
 
         The frame is an array like a model's picture. The keywords are the properties of pm2dmatch,
         such as `min_score`, `angle_min`, `scale_max`, `region` and `max_matches`; SearchSettings
-        lists them. The first call with a range of angles and scales takes longer than the others.
+        lists them. `inspect=True`, or any property of pm2dinspect, gives each match an inspection.
+        The first call with a range of angles and scales takes longer than the others.
         """
         return self._finder.find(frame, format, settings)
 

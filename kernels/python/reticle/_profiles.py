@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import Array, as_plane, image_of, pointer_to, threads
+from ._arrays import Array, address_of, as_plane, pointer_to, threads
 from ._folding import Projection, ProjectionView
 from ._geometry import Geometry, as_geometry
 from ._kernels import ffi, lib
@@ -23,7 +23,7 @@ from ._library import (
     number_or_nan,
     prefixed,
 )
-from ._readings import Masks, Readings, Sentinel, ValidRange, check_unchanged
+from ._readings import Masks, Readings, Run, Sentinel, check_unchanged
 
 Unit = Literal["q-nm", "q-angstrom", "2theta", "pixels"]
 UNITS = {
@@ -97,8 +97,8 @@ class RadialIntegrator:
         self._masks = Masks(mask, pixel_mask)
         self._readings = Readings(min_valid, max_valid, sentinel)
         self._n_threads = threads(n_threads)
-        self._run: tuple[tuple[tuple[int, ...], np.dtype[Any]], ValidRange] | None = None
-        self._handles: Pool[tuple[CData, float, float, Array, Array]] = Pool()
+        self._run: Run | None = None
+        self._handles: Pool[tuple[CData, CData, float, float, Array, Array]] = Pool()
 
         known = self._geometry._new()
         needs = {f"unit={unit}": self._bins[0]}
@@ -130,8 +130,9 @@ class RadialIntegrator:
         call(lib.reticle_radial_set_corrections, radial, *self._corrections)
         return radial
 
-    def _prepare(self, shape: tuple[int, ...]) -> tuple[CData, float, float, Array, Array]:
-        """Return a new ReticleRadial, the edges of its bins, and views of its results."""
+    def _prepare(self, run: Run) -> tuple[CData, CData, float, float, Array, Array]:
+        """Return a new ReticleRadial, the run, the edges of the bins, and views of the results."""
+        shape = run.layout[0]
         radial, geometry = self._new(), self._geometry._for_frames(shape)
         mask = pointer_to("uint8_t", self._masks.combine(shape))
         height, width = shape
@@ -140,33 +141,31 @@ class RadialIntegrator:
             np.frombuffer(ffi.buffer(pointer, 8 * self._bins[1]))
             for pointer in (lib.reticle_radial_intensity(radial), lib.reticle_radial_sigma(radial))
         )
-        return (
-            radial,
-            lib.reticle_radial_min(radial),
-            lib.reticle_radial_max(radial),
-            intensity,
-            sigma,
-        )
+        self._run = run
+        edges = lib.reticle_radial_min(radial), lib.reticle_radial_max(radial)
+        return radial, run.for_kernels(), *edges, intensity, sigma
 
     def integrate(self, frame: ArrayLike | Projection) -> Profile:
         """Return the profile of a frame, or that of a projection's mean.
 
         Raises Error if the size or the type is not the first frame's.
         """
-        if isinstance(frame, Projection):
-            view, plane = ProjectionView(frame), None
-            function, pixels = lib.reticle_radial_integrate_projection, view.pointer
-            layout = view.shape, view.dtype
+        view = ProjectionView(frame) if isinstance(frame, Projection) else None
+        plane = view.max if view else as_plane("frame", frame)
+        layout = plane.shape, plane.dtype
+        run = self._run or Run(layout, None if view else plane, self._readings, self._n_threads)
+        if layout != run.layout:
+            check_unchanged(layout, run.layout)
+        radial, fixed, low, high, intensity, sigma = handles = (
+            self._handles.take() or self._prepare(run)
+        )
+        if view:
+            valid = run.range.min, run.range.max, run.range.sentinel
+            call(
+                lib.reticle_radial_integrate_projection, radial, view.pointer, *valid, run.n_threads
+            )
         else:
-            plane = as_plane("frame", frame)
-            function, pixels = lib.reticle_radial_integrate, image_of(plane)
-            layout = plane.shape, plane.dtype
-        run = self._run or (layout, self._readings.range_for(layout[1], plane))
-        check_unchanged(layout, run[0])
-        handles = self._handles.take() or self._prepare(layout[0])
-        self._run = run
-        (radial, low, high, intensity, sigma), valid = handles, run[1]
-        call(function, radial, pixels, valid.min, valid.max, valid.sentinel, self._n_threads)
+            call(lib.reticle_python_integrate, radial, fixed, address_of(plane), plane.strides[0])
         profile = Profile(self._unit, low, high, intensity.copy(), sigma.copy(), self._uncorrected)
         self._handles.put_back(handles)
         return profile

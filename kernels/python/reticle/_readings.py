@@ -90,6 +90,26 @@ def check_unchanged(
         raise Error(f"the frames change type within the run, from {first[1]} to {frame[1]}")
 
 
+class Run:
+    """What a run's first frame fixes: the size, the type and the valid range."""
+
+    def __init__(
+        self,
+        layout: tuple[tuple[int, ...], np.dtype[Any]],
+        first: Array | None,
+        readings: Readings,
+        n_threads: int,
+    ) -> None:
+        self.layout, self.range = layout, readings.range_for(layout[1], first)
+        self.n_threads = n_threads
+
+    def for_kernels(self) -> CData:
+        (height, width), dtype = self.layout
+        valid = self.range.min, self.range.max, self.range.sentinel
+        frame = ffi.NULL, 0, width, height, FORMATS[dtype]
+        return ffi.new("ReticlePythonRun *", (frame, valid, self.n_threads))
+
+
 class Masks:
     """Copies of the arguments `mask` and `pixel_mask`."""
 

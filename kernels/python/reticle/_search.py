@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Literal, TypedDict
 
 from ._calibration import Calibration
+from ._inspection import TOLERANCES, Gauge, as_gauges
 from ._kernels import ffi, lib
 from ._library import CData, Error, call, choice, integer, number, rectangle
 
@@ -46,6 +47,12 @@ class SearchSettings(ModelSettings, total=False):
     batch_top: bool
     calibration: Calibration | None
     n_threads: int
+    inspect: bool
+    edge_tolerance: float
+    diameter_tolerance: float
+    min_flaw_size: float
+    surface_tolerance: float
+    gauges: Sequence[Gauge]
 
 
 POLARITIES = {
@@ -80,7 +87,7 @@ def _within(low: float, high: float) -> Callable[[str, Any], float]:
 
 
 _SCALE = _within(lib.RETICLE_PM2D_MIN_SCALE, lib.RETICLE_PM2D_MAX_SCALE)
-# For each setting, the struct that has it as a member, and the function that checks and converts
+# For each setting, the member of a Search that holds it, and the function that checks and converts
 # it. A test compares the limits with those of the properties.
 SETTINGS: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
     "angle_min": ("range", _within(-720, 720)),
@@ -113,6 +120,12 @@ SETTINGS: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
     "channel": ("self", partial(choice, choices=CHANNELS)),
     "calibration": ("self", _calibration),
     "n_threads": ("self", integer),
+    "inspect": ("self", lambda _, value: bool(value)),
+    "edge_tolerance": ("tolerances", _within(0, 1e9)),
+    "diameter_tolerance": ("tolerances", _within(0, 1e9)),
+    "min_flaw_size": ("tolerances", _within(0, 1e9)),
+    "surface_tolerance": ("tolerances", _within(0, 1)),
+    "gauges": ("self", as_gauges),
 }
 STORABLE = tuple(ModelSettings.__annotations__)
 
@@ -174,6 +187,9 @@ class Search:
     channel: int
     calibration: Calibration | None
     n_threads: int
+    inspect: bool
+    tolerances: dict[str, float]
+    gauges: tuple[Gauge, ...]
 
     def __init__(self, settings: Mapping[str, Any], model: CData) -> None:
         check_names(settings, tuple(SETTINGS))
@@ -183,9 +199,17 @@ class Search:
         self.options = ffi.new("ReticlePm2dOptions *", lib.RETICLE_PM2D_OPTIONS_DEFAULTS)
         self.spread = ffi.new("ReticlePm2dSpreadSettings *", lib.RETICLE_PM2D_SPREAD_DEFAULTS)
         self.channel, self.calibration, self.n_threads = lib.RETICLE_CHANNEL_AUTO, None, 0
+        # Any setting of the inspection asks for one.
+        self.inspect = any(name in settings for name in (*TOLERANCES, "gauges"))
+        self.tolerances, self.gauges = {}, ()
         for name, value in settings.items():
-            struct, convert = SETTINGS[name]
-            setattr(self if struct == "self" else getattr(self, struct), name, convert(name, value))
+            owner, convert = SETTINGS[name]
+            if owner == "tolerances":
+                self.tolerances[name] = convert(name, value)
+            else:
+                setattr(
+                    self if owner == "self" else getattr(self, owner), name, convert(name, value)
+                )
         # max_matches limits each model, and also all of them together.
         self.options.max_matches = self.criteria.max_matches
         call(lib.reticle_pm2d_range_check, self.range)

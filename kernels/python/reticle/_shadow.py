@@ -57,10 +57,11 @@ def find_shadow(
 ) -> Shadow:
     """Find the shadow of the beam stop and its holder, and mask it with the gaps and bad pixels.
 
-    The beam centre is in pixels. It, `offset` and `gain` are estimated unless they are given. An
-    object that lets more than `max_transmission` of the background through is not masked. `margin`
-    is how far the mask reaches past the shadow, in pixels. `mask` is not 0 at further pixels to
-    ignore and to mask, and `pixel_mask` is the detector's NXmx mask.
+    The beam centre is in pixels, and `pixel_mask` is the detector's NXmx mask. Both are by default
+    the projection's. The centre, `offset` and `gain` are estimated if they are not known. An object
+    that lets more than `max_transmission` of the background through is not masked. `margin` is how
+    far the mask reaches past the shadow, in pixels. `mask` is not 0 at further pixels to ignore and
+    to mask.
 
     If the shadow may be wrong, the result's `doubt` and a DoubtWarning say why.
     """
@@ -68,12 +69,14 @@ def find_shadow(
     margin = integer("margin", margin, 0, lib.RETICLE_MASK_MAX_MARGIN)
     if (beam_x is None) != (beam_y is None):
         raise Error("give both beam_x and beam_y, or neither")
-    x, y = number("beam_x", beam_x or 0), number("beam_y", beam_y or 0)
-    masks = Masks(mask, pixel_mask)
+    given = (beam_x, beam_y) if beam_x is not None else projection.beam or (0, 0)
+    x, y = number("beam_x", given[0]), number("beam_y", given[1])
+    masks = Masks(mask, projection.pixel_mask if pixel_mask is None else pixel_mask)
     masks.check_size(view.shape)
     rejected = masks.pixel_mask
     if masks.mask is not None:
-        rejected = masks.mask * np.uint32(MASK_BIT) | (0 if rejected is None else rejected)
+        rejected = np.zeros(view.shape, np.uint32) if rejected is None else rejected
+        rejected[masks.mask] |= MASK_BIT
     words = pointer_to("uint32_t", rejected)
 
     finder = create(lib.reticle_shadow_finder_new, lib.reticle_shadow_finder_free)

@@ -1,25 +1,28 @@
 """Finds the Bragg spots of detector frames, as spotfind does."""
 
 import math
+import struct
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, as_plane, image_of, pointer_to, threads
+from ._arrays import Array, address_of, as_plane, pointer_to, threads
 from ._geometry import Geometry, as_geometry
 from ._kernels import ffi, lib
 from ._library import CData, Error, FileName, Pool, call, create, doubt, integer, number, prefixed
-from ._readings import Masks, Readings, Sentinel, ValidRange, check_unchanged
+from ._readings import Masks, Readings, Run, Sentinel, ValidRange, check_unchanged
 
-# The members of ReticlePythonSpot.
+# The members of ReticlePythonSpots, and those of ReticlePythonSpot.
+SUMMARY = struct.Struct("5qd3?")
 SPOT = np.dtype(
     (
         np.record,
         [("x", "f8"), ("y", "f8"), ("size", "i8"), ("intensity", "f8"), ("resolution", "f8")],
     )
 )
+SPOTS = ffi.typeof("ReticlePythonSpot[]")
 
 
 @dataclass(slots=True, eq=False)
@@ -101,8 +104,8 @@ class SpotFinder:
         self._masks = Masks(mask, pixel_mask)
         self._readings = Readings(min_valid, max_valid, sentinel)
         self._n_threads = threads(n_threads)
-        self._run: tuple[tuple[tuple[int, ...], np.dtype[Any]], ValidRange] | None = None
-        self._handles: Pool[tuple[CData, CData]] = Pool()
+        self._run: Run | None = None
+        self._handles: Pool[tuple[CData, ...]] = Pool()
 
     def _sentinel_is_overload(self, valid: ValidRange, dtype: np.dtype[Any]) -> bool:
         """An EIGER writes all ones for overloads too. Only a mask that has its gaps tells them."""
@@ -114,9 +117,10 @@ class SpotFinder:
             and lib.reticle_mask_has_gaps(pointer_to("uint32_t", words), words.size)
         )
 
-    def _prepare(self, frame: Array) -> tuple[CData, CData]:
-        """Return a new ReticleSpotFinder and its ReticleGeometry."""
-        valid = self._run[1] if self._run else self._readings.range_for(frame.dtype, frame)
+    def _prepare(self, frame: Array) -> tuple[CData, ...]:
+        """Return a new finder, its geometry, the run, and a summary with a view of its bytes."""
+        run = self._run or Run((frame.shape, frame.dtype), frame, self._readings, self._n_threads)
+        valid = run.range
         mask = pointer_to("uint8_t", self._masks.combine(frame.shape))
         finder = create(lib.reticle_spot_finder_new, lib.reticle_spot_finder_free)
         call(lib.reticle_spot_finder_set_threshold, finder, *self._threshold)
@@ -135,37 +139,36 @@ class SpotFinder:
                 call(lib.reticle_spot_finder_set_geometry, finder, geometry, *self._d_range)
             except Error as error:
                 raise prefixed(error, "the geometry gives no resolution") from None
-        self._run = self._run or ((frame.shape, frame.dtype), valid)
-        return finder, geometry
-
-    def _add_list(self, spots: Spots, finder: CData, geometry: CData) -> None:
-        spots.list = rows = np.empty(lib.reticle_spot_finder_list_length(finder), SPOT)
-        lib.reticle_python_list_spots(finder, geometry, pointer_to("ReticlePythonSpot", rows))
-        if len(rows) < spots.count:
-            spots.truncated = True
-            doubt(f"the list was cut to the {len(rows)} most intense spots (max_spots)")
+        self._run, summary = run, ffi.new("ReticlePythonSpots *")
+        return finder, geometry, run.for_kernels(), summary, ffi.buffer(summary)
 
     def find(self, frame: ArrayLike) -> Spots:
         """Find the spots of a frame. Raises Error if its size or type is not the first frame's."""
         plane = as_plane("frame", frame)
-        if self._run:
-            check_unchanged((plane.shape, plane.dtype), self._run[0])
-        finder, geometry = handles = self._handles.take() or self._prepare(plane)
-        call(lib.reticle_spot_finder_find, finder, image_of(plane), self._n_threads)
-        resolution = lib.reticle_spot_finder_resolution(finder)
-        sees_ice = lib.reticle_spot_finder_can_see_ice(finder)
+        if self._run and (plane.shape, plane.dtype) != self._run.layout:
+            check_unchanged((plane.shape, plane.dtype), self._run.layout)
+        finder, geometry, run, summary, view = handles = self._handles.take() or self._prepare(
+            plane
+        )
+        call(
+            lib.reticle_python_find_spots, finder, run, address_of(plane), plane.strides[0], summary
+        )
+        count, strong, total, overloads, length, d, hit, sees_ice, ice = SUMMARY.unpack_from(view)
         spots = Spots(
-            lib.reticle_spot_finder_count(finder),
-            lib.reticle_spot_finder_strong_pixels(finder),
-            lib.reticle_spot_finder_is_hit(finder),
-            None if math.isnan(resolution) else round(resolution, 3),
-            lib.reticle_spot_finder_has_ice(finder) if sees_ice else None,
-            lib.reticle_spot_finder_total(finder),
-            lib.reticle_spot_finder_overloads(finder),
+            count,
+            strong,
+            hit,
+            None if math.isnan(d) else d,
+            ice if sees_ice else None,
+            total,
+            overloads,
         )
         if self._max_spots:
-            self._add_list(spots, finder, geometry)
+            spots.list, spots.truncated = np.empty(length, SPOT), length < count
+            lib.reticle_python_list_spots(finder, geometry, ffi.from_buffer(SPOTS, spots.list))
         self._handles.put_back(handles)
+        if spots.truncated:
+            doubt(f"the list was cut to the {length} most intense spots (max_spots)")
         return spots
 
 
