@@ -150,7 +150,7 @@ def test_a_tolerance_near_the_size_of_the_model_is_an_error(tmp_path):
     cv2.imwrite(str(tmp_path / "mark.png"), model_of(CROSS))
     line = "pm2dtestsrc num-buffers=1 ! pm2dmatch model={model} tolerance=200 ! fakesink"
     message = failure(line, model=tmp_path / "mark.png")
-    assert 'model "mark": tolerance 200 is too large' in message
+    assert 'mark.png": tolerance 200 is too large' in message
     assert "give at most 35" in message
 
 

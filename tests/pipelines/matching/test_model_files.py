@@ -72,6 +72,7 @@ def test_a_rectangle_a_mask_and_an_origin_go_into_the_model_file(tmp_path):
         training_section((40, 45.5)),
         picture_section(photo[piece]),
         section(b"MASK", (mask[piece] // 255).tobytes()),
+        section(b"crop", struct.pack("<4i", 500, 400, 200, 100)),
     )
 
 
