@@ -10,6 +10,7 @@ kernel_tests = files(
   'kernels/counting.c',
   'kernels/cuda.c',
   'kernels/dnfr.c',
+  'kernels/drawing.c',
   'kernels/edges.c',
   'kernels/fletcher32.c',
   'kernels/fold.c',

@@ -15,6 +15,9 @@
 /* The sine of the largest angle between an entity's plane and the xy plane. */
 #define MAX_TILT 1e-4
 
+/* The steps of work that placing one copy of a block counts for. */
+#define WORK_OF_COPY 500
+
 /* A record of a table or a block, by its name. */
 typedef struct {
     char name[SKETCH_MAX_NAME];
@@ -262,7 +265,7 @@ static void add_insert(const Reader *reader, const DxfRecord *record, Context co
     const int n_columns = max_int(dxf_integer(record, 70), 1),
               n_rows = max_int(dxf_integer(record, 71), 1);
     for (int row = 0; row < n_rows && !sketch->failed; row++) {
-        for (int column = 0; column < n_columns && sketch_spend(sketch, 20); column++) {
+        for (int column = 0; column < n_columns && sketch_spend(sketch, WORK_OF_COPY); column++) {
             const Affine cell = affine_moving(point_at(column * across, row * up));
             context.transform = affine_chain(affine_chain(placed, cell), scaled);
             add_entities(reader, block->after, &context);

@@ -5,6 +5,7 @@ fuzzers = {
   'accounting': [[], []],
   'calibrations': [point_file_source, csv_dep],
   'chunks': [[], []],
+  'drawings': [[], []],
   'edges': [filter_parser_sources, csv_dep],
   'frames': [[], []],
   'lines': [[], []],

@@ -24,6 +24,15 @@ static bool has_large_shape(const uint8_t *bytes, size_t size)
     return false;
 }
 
+static bool has_large_drawing(const ReticlePm2dTrainer *trainer)
+{
+    double m[6], bounds[4];
+    if (!reticle_pm2d_trainer_drawing_transform(trainer, m))
+        return false;
+    reticle_drawing_bounds(reticle_pm2d_trainer_drawing(trainer), bounds);
+    return MAX(bounds[2] - bounds[0], bounds[3] - bounds[1]) * m[0] > MAX_SHAPE;
+}
+
 /* Whatever was read and trained can be written and read again. */
 static void check_written(const ReticlePm2dTrainer *trainer)
 {
@@ -45,7 +54,8 @@ static void read_model(const uint8_t *data, size_t size)
         memcpy(bytes + size - sizeof hash, &hash, sizeof hash);
     ReticleError error = {0};
     ReticlePm2dTrainer *trainer = reticle_pm2d_trainer_read(bytes, size, &error);
-    if (explained(trainer, &error) && !has_large_shape(bytes, size)) {
+    if (explained(trainer, &error) && !has_large_shape(bytes, size) &&
+        !has_large_drawing(trainer)) {
         ReticlePm2dModel *model = reticle_pm2d_trainer_train(trainer, &error);
         explained(model, &error);
         reticle_pm2d_model_free(model);

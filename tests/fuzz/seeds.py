@@ -10,7 +10,8 @@ import cbor2
 import numpy as np
 
 from fuzz.frame_seeds import frames
-from kit import make_dataset, replay_stream
+from kit import make_cell, make_dataset, replay_stream
+from support.drawings import EVERY_ELEMENT, dxf_bytes, every_entity
 
 RANDOM = np.random.default_rng(1)
 RELEASED = Path(__file__).resolve().parents[1] / "released"
@@ -82,8 +83,15 @@ def message_sequences() -> Iterator[bytes]:
             yield b"--next--".join(faulty)
 
 
+def model_of_a_drawing() -> bytes:
+    """Return a model file with no valid checksum, of an outline that has one arc."""
+    content = struct.pack("<2d6I9d", 1, 1, 0, 1, 3, 0, 3, 0, 0, 0, 0, 40, 0, 0.3, 9, 30, 0)
+    return b"\x89RPM2D\r\n\2\0\0\0DRAW" + struct.pack("<I", len(content)) + content + b"STOP" + bytes(12)
+
+
 def models() -> Iterator[bytes]:
     yield from (path.read_bytes() for path in RELEASED.glob("*.pm2d"))
+    yield model_of_a_drawing()
     yield b"P5\n# a comment\n3 2\n1023\n" + bytes(range(12))
     yield b"P3 1 1 255 1 2 3"
     yield b"P6 1 1 9" + b"\0\0\0\4eXIfMM\0*"
@@ -155,7 +163,19 @@ def calibrations() -> Iterator[bytes]:
     yield b"# pixel_x pixel_y world_x world_y\n" + rows.replace(",", " ").encode()
 
 
+def drawings() -> Iterator[bytes]:
+    part = make_cell.random_part(RANDOM)
+    texts = make_cell.drawing_dxf(part), make_cell.drawing_svg(part), EVERY_ELEMENT
+    head = "0 SECTION 2 TABLES 0 LTYPE 2 A 73 2 0 LAYER 2 \\U+03A9 6 A 0 ENDSEC 0 SECTION 2 ENTITIES"
+    fitted = "0 SPLINE 70 1 11 0 21 0 11 9 21 1 11 4 21 7 0 ENDSEC"
+    # The fuzzer takes the unit from the file if its size is odd.
+    for text in *texts, f"{head} {fitted}".replace(" ", "\n"):
+        yield from (text.encode(), text.encode() + b"\n")
+    yield from (dxf_bytes(every_entity(0), binary) for binary in (False, True))
+
+
 SEEDS = {
+    "drawings": drawings,
     "calibrations": calibrations,
     "lines": lines,
     "poni": poni,

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from kit import frame_files
-from support import ROOT, environment, launch, surfaces
+from support import drawings, ROOT, environment, launch, surfaces
 from support.runs import FRAMES, write_file
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -45,6 +45,7 @@ def readers_files(tmp_path_factory):
         "location={at}/belt.avi",
         at=folder,
     )
+    (folder / "part.dxf").write_bytes(drawings.dxf_bytes(drawings.plate()))
     (folder / "photos").mkdir()
     shutil.copy(folder / "scene.png", folder / "photos")
     cv2.imwrite(str(folder / "phase.png"), surfaces.phase_map())
