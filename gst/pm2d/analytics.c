@@ -10,9 +10,8 @@
 /* Enough bytes for any one entry, so that the meta need not grow. */
 #define ENTRY_SIZE 128
 
-/* Adds the model picture's rectangle with its rotation, where GStreamer can express that. A stock
- * overlay shifts a rectangle that leaves the frame before it is rotated, so such a one is not
- * added.
+/* Adds the model picture's rectangle with its rotation, where GStreamer can express that. The stock
+ * overlay shifts a box that leaves the frame, before or after its rotation, so none is added then.
  */
 static bool add_rotated(GstAnalyticsRelationMeta *meta, GQuark model, const ReticlePm2dMatch *match,
                         ReticleRect frame, GstAnalyticsODMtd *object)
@@ -25,7 +24,10 @@ static bool add_rotated(GstAnalyticsRelationMeta *meta, GQuark model, const Reti
     const double left = (corner[0][0] + corner[2][0] - width) / 2 + 0.5,
                  top = (corner[0][1] + corner[2][1] - height) / 2 + 0.5;
     const double clockwise = atan2(corner[1][1] - corner[0][1], corner[1][0] - corner[0][0]);
-    if (left >= 0 && top >= 0 && left + width <= frame.width && top + height <= frame.height)
+    const ReticleRect bounds = reticle_pm2d_match_bounds(match),
+                      inside = reticle_rect_intersect(bounds, frame);
+    if (inside.width == bounds.width && inside.height == bounds.height && left >= 0 && top >= 0 &&
+        left + width <= frame.width && top + height <= frame.height)
         return gst_analytics_relation_meta_add_oriented_od_mtd(
             meta, model, (gint)lround(left), (gint)lround(top), (gint)lround(width),
             (gint)lround(height), (gfloat)clockwise, (gfloat)match->score, object);

@@ -10,13 +10,21 @@ from PIL import ImageGrab
 PATIENCE = 60  # seconds, after which something that must happen counts as absent
 
 
-def wait_for(condition):
-    """Return the first true value of `condition()`."""
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it did not happen"
+def wait_for(condition, gesture=None):
+    """Return the first true value of `condition()`, after calling `gesture()`.
+
+    The gesture is repeated while it has no effect, because ximagesink drops an event that arrives
+    while it redraws its window.
+    """
+    start, repeat_time = time.monotonic(), 0
+    while True:
+        if gesture and time.monotonic() >= repeat_time:
+            gesture()
+            repeat_time = time.monotonic() + PATIENCE / 4
+        if value := condition():
+            return value
+        assert time.monotonic() < start + PATIENCE, "it did not happen"
         time.sleep(0.05)
-    return value
 
 
 class Display:
@@ -43,9 +51,8 @@ class Display:
         return self.do("mousemove 5 5 getmouselocation").split("window:")[1].strip()
 
     def drag(self, start, end, release=True):
-        self.do("mousemove {} {} mousedown 1 mousemove {} {}".format(*start, *end))
-        if release:
-            self.do("mouseup 1")
+        line = "mouseup 1 mousemove {} {} mousedown 1 mousemove {} {}".format(*start, *end)
+        self.do(line + " mouseup 1" * release)
 
     def click(self, x, y):
         self.do(f"mousemove {x} {y} click 1")

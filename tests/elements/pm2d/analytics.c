@@ -3,6 +3,8 @@
 
 #include "belt.h"
 
+/* It has parts in the middle, and parts whose rectangles reach past the edge. */
+#define WIDE_BELT "pm2dtestsrc fill=1 num-buffers=1 ! video/x-raw,width=900,height=700 ! " MATCH
 #define STOCK_OVERLAY "objectdetectionoverlay"
 
 /* Returns the buffer's object detections, as an array of GstAnalyticsODMtd. */
@@ -50,21 +52,27 @@ GST_START_TEST(each_match_is_an_object_with_its_name_score_and_place)
 GST_END_TEST
 
 #if GST_CHECK_VERSION(1, 26, 0)
-GST_START_TEST(a_box_turns_clockwise_with_its_part)
+GST_START_TEST(a_box_inside_the_frame_turns_clockwise_with_its_part)
 {
-    g_autoptr(GstBuffer) buffer = first_of(CAMERA(1) " ! " MATCH);
+    g_autoptr(GstBuffer) buffer = first_of(WIDE_BELT);
     g_autoptr(GArray) objects = objects_of(buffer);
-    for (guint i = 0; i < N_PARTS; i++) {
+    guint n_rotated = 0;
+    for (guint i = 0; i < objects->len; i++) {
         ReticlePm2dMatch match;
         gst_reticle_match_get(buffer, i, &match);
         int x, y, width, height;
         float rotation, score;
         gst_analytics_od_mtd_get_oriented_location(&g_array_index(objects, GstAnalyticsODMtd, i),
                                                    &x, &y, &width, &height, &rotation, &score);
+        fail_unless(x >= 0 && y >= 0);
+        if (rotation == 0)
+            continue;
+        n_rotated++;
         fail_unless(width == 200 && height == 200);
         fail_unless(hypot(x + 99.5 - match.x, y + 99.5 - match.y) < 0.8);
         fail_unless(fabs(remainder(rotation * 180 / G_PI + match.angle, 360)) < 0.01);
     }
+    fail_unless(n_rotated > 0 && n_rotated < objects->len);
 }
 GST_END_TEST
 #endif
@@ -147,7 +155,7 @@ static Suite *analytics_suite(void)
     tcase_add_test(tests, a_tracked_part_has_a_track_with_its_id_and_times);
     tcase_add_test(tests, matchers_share_one_meta_which_an_empty_frame_has_too);
 #if GST_CHECK_VERSION(1, 26, 0)
-    tcase_add_test(tests, a_box_turns_clockwise_with_its_part);
+    tcase_add_test(tests, a_box_inside_the_frame_turns_clockwise_with_its_part);
 #endif
     /* Not every build of gst-plugins-bad has the overlay. */
     if (gst_registry_check_feature_version(gst_registry_get(), STOCK_OVERLAY, 1, 24, 0))

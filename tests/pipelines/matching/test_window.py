@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import select
 import subprocess
 
 import cv2
@@ -9,10 +10,17 @@ import numpy as np
 import pytest
 
 from support import environment, launch
-from support.display import PATIENCE, Display, wait_for
+from support.display import Display, wait_for
 from support.tool import reticle
 
 WIDTH, HEIGHT = 480, 360
+COLOURS = {
+    "white": lambda r, g, b: (r > 250) & (g > 250) & (b > 250),
+    "light": lambda r, g, b: (r > 150) & (g > 150) & (b > 150),
+    "green": lambda r, g, b: (g > r + 100) & (g > b + 100),
+    "red": lambda r, g, b: (r > g + 100) & (abs(g - b) < 20),
+    "orange": lambda r, g, b: (r > b + 120) & (g > b + 70) & (r > g + 30),
+}
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +50,7 @@ def scene(tmp_path_factory):
 def window_of(display, *words):
     wait_for(lambda: not display.screenshot(WIDTH, HEIGHT).any())
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(words, env=environment(DISPLAY=display.name), text=True, **pipes) as run:
+    with subprocess.Popen(words, env=environment(DISPLAY=display.name), bufsize=0, **pipes) as run:
         try:
             wait_for(lambda: display.screenshot(WIDTH, HEIGHT).any())
             yield run
@@ -50,54 +58,65 @@ def window_of(display, *words):
             run.kill()
 
 
-def shows(display, colour, left, top, right, bottom):
-    """Wait until that part of the window has pixels of the colour."""
-    tests = {
-        "white": lambda r, g, b: (r > 250) & (g > 250) & (b > 250),
-        "light": lambda r, g, b: (r > 150) & (g > 150) & (b > 150),
-        "green": lambda r, g, b: (g > r + 100) & (g > b + 100),
-        "red": lambda r, g, b: (r > g + 100) & (abs(g - b) < 20),
-        "orange": lambda r, g, b: (r > b + 120) & (g > b + 70) & (r > g + 30),
-    }
+def shows(display, colour, box, gesture=None):
+    """Wait until the box, which is left, top, right and bottom, has pixels of the colour."""
+    left, top, right, bottom = box
 
     def count():
         pixels = display.screenshot(right, bottom)[top:, left:]
-        return tests[colour](*np.moveaxis(pixels, 2, 0)).sum()
+        return COLOURS[colour](*np.moveaxis(pixels, 2, 0)).sum()
 
-    wait_for(lambda: count() > 20)
+    wait_for(lambda: count() > 20, gesture)
+
+
+def printed(run, key, gesture):
+    """Return the next line of JSON that has the key."""
+
+    def read():
+        is_ready = select.select([run.stdout], [], [], 0)[0]
+        line = json.loads(run.stdout.readline()) if is_ready else {}
+        return key in line and line
+
+    return wait_for(read, gesture)
 
 
 def rectangle_of(line):
     return [line[key] for key in ("x", "y", "width", "height")]
 
 
+def quit_window(display, run):
+    """Return the complaints."""
+    wait_for(lambda: run.poll() is not None, lambda: display.do("key q"))
+    return run.stderr.read().decode()
+
+
 def test_the_command_teaches_explains_and_saves(display, scene, tmp_path):
     model = tmp_path / "lever.pm2d"
     with window_of(display, "reticle", "teach", scene, "--output", model) as run:
-        display.drag((30, 220), (130, 320))
-        shows(display, "red", 30, 318, 130, 322)
+        shows(display, "red", (30, 318, 130, 322), lambda: display.drag((30, 220), (130, 320)))
         assert not model.exists()
 
-        display.drag((48, 48), (152, 152), release=False)
-        shows(display, "white", 48, 150, 152, 154)
-        display.do("mouseup 1")
-        assert rectangle_of(json.loads(run.stdout.readline())) == [48, 48, 104, 104]
-        shows(display, "green", 250, 70, 350, 150)
+        corners = (48, 48), (152, 152)
+        shows(display, "white", (48, 150, 152, 154), lambda: display.drag(*corners, release=False))
+        taught = printed(run, "file", lambda: display.drag(*corners))
+        assert rectangle_of(taught) == [48, 48, 104, 104]
+        shows(display, "green", (250, 70, 350, 150))
 
-        display.click(350, 250)
-        assert json.loads(run.stdout.readline())["explanation"]["lost-at"] == "scale"
-        shows(display, "orange", 312, 212, 387, 287)
+        explained = printed(run, "explanation", lambda: display.click(350, 250))
+        assert explained["explanation"]["lost-at"] == "scale"
+        shows(display, "orange", (312, 212, 387, 287))
 
         # At two thirds of its size, the picture has borders of 200 pixels.
-        display.do(f"windowsize {display.window()} 720 240")
-        wait_for(lambda: not display.screenshot(195, 240).any())
-        shows(display, "orange", 400, 135, 465, 195)
-        display.drag((232, 32), (302, 102))
-        display.do("key q")
-        output, complaints = run.communicate(timeout=PATIENCE)
-    assert run.returncode == 0, complaints
-    assert 'cannot teach "lever"' in complaints
-    assert rectangle_of(json.loads(output)) == [48, 48, 105, 105]
+        window = display.window()
+        wait_for(
+            lambda: display.screenshot(520, 240)[200, [195, 205, 515]].any(axis=1).tolist()
+            == [False, True, True],
+            lambda: display.do(f"windowsize {window} 722 240 windowsize {window} 720 240"),
+        )
+        taught = printed(run, "file", lambda: display.drag((232, 32), (302, 102)))
+        assert rectangle_of(taught) == [48, 48, 105, 105]
+        assert 'cannot teach "lever"' in quit_window(display, run)
+    assert run.returncode == 0
     (result,), _ = reticle("match", "--model", model, scene)
     assert sorted(round(match["angle"]) for match in result["matches"]) == [0, 90]
 
@@ -105,18 +124,20 @@ def test_the_command_teaches_explains_and_saves(display, scene, tmp_path):
 def test_a_pipeline_with_a_model_is_taught_only_after_the_enter_key(display, scene, tmp_path):
     model = tmp_path / "new.pm2d"
     line = (
-        f"filesrc location={scene} ! pngdec ! imagefreeze is-live=true ! video/x-raw,framerate=10/1 "
-        f"! pm2dmatch model={scene.parent}/part.png ! pm2doverlay save-model={model} ! ximagesink "
-        "qos=false max-lateness=-1"
+        f"filesrc location={scene} ! pngdec ! imagefreeze is-live=true ! "
+        f"video/x-raw,framerate=10/1 ! pm2dmatch model={scene.parent}/part.png ! "
+        f"pm2doverlay save-model={model} ! ximagesink qos=false max-lateness=-1"
     )
     with window_of(display, "gst-launch-1.0", *line.split()):
-        display.drag((305, 205), (395, 295))
-        shows(display, "white", 305, 293, 395, 297)
-        shows(display, "light", 300, 0, 400, 20)  # the end of the question
+        # Only the question is so long a message.
+        shows(display, "light", (300, 0, 400, 20), lambda: display.drag((305, 205), (395, 295)))
         assert not model.exists()
-        display.do("key Return")
-        shows(display, "green", 305, 293, 395, 297)
-        assert model.exists()
+
+        def confirm():
+            display.drag((305, 205), (395, 295))
+            display.do("key Return")
+
+        wait_for(model.exists, confirm)
 
 
 def test_the_command_fails_if_nothing_was_taught(display, scene, tmp_path):
@@ -124,8 +145,7 @@ def test_the_command_fails_if_nothing_was_taught(display, scene, tmp_path):
     model.write_text("an earlier model")
     with window_of(display, "reticle", "teach", scene, "--output", model) as run:
         display.click(100, 100)
-        display.do("key q")
-        assert "no model was taught" in run.communicate(timeout=PATIENCE)[1]
+        assert "no model was taught" in quit_window(display, run)
     assert (run.returncode, model.read_text()) == (1, "an earlier model")
 
 
