@@ -36,7 +36,7 @@ static GBytes *mask_of_image(const ReticleImage *image, int *width, int *height,
 static GBytes *read_frame_file(const char *path, int *width, int *height, ReticleError *error)
 {
     ReticleImage image;
-    if (!frame_file_read(path, &image, error))
+    if (!gst_reticle_frame_file_read(path, &image, error))
         return NULL;
     GBytes *mask = mask_of_image(&image, width, height, error);
     reticle_free(image.data);

@@ -7,9 +7,9 @@
  * pixel for it as for all of the lower 16 bits. */
 #define GST_RETICLE_MASK_FILE_BIT (1U << 9)
 
-/* Reads the file of a `mask` property, a file of projections, or any that frame_file_read() takes.
- * Returns one byte per pixel, which is 1 where the file is not 0. The error names the property and
- * the file. */
+/* Reads the file of a `mask` property, a file of projections, or any that
+ * gst_reticle_frame_file_read() takes. Returns one byte per pixel, which is 1 where the file is not
+ * 0. The error names the property and the file. */
 RETICLE_API GBytes *gst_reticle_mask_read(const char *path, int *width, int *height,
                                           ReticleError *error);
 

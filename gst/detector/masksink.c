@@ -46,7 +46,7 @@ static bool check_settings(GstElement *element, void *data, const void *previous
     const Settings *settings = data;
     if (!settings->location)
         return RETICLE_FAIL(error, INVALID, "no file: set location");
-    return mask_file_check(settings->location, error);
+    return gst_reticle_mask_file_check(settings->location, error);
 }
 
 static bool names_file(GObject *element, const char *property, const char *path)
@@ -92,8 +92,8 @@ static bool write_mask(GstMaskSink *self, GstBuffer *projection, ReticleError *e
     g_auto(GstReticleBytes) mapped = {0};
     GST_INFO_OBJECT(self, "writing %s", settings->location);
     return mask && gst_reticle_bytes_map_or_fail(&mapped, mask, GST_MAP_READ, error) &&
-           mask_file_write(settings->location, mapped.map.data, self->layout.width,
-                           self->layout.height, error);
+           gst_reticle_mask_file_write(settings->location, mapped.map.data, self->layout.width,
+                                       self->layout.height, error);
 }
 
 static GstFlowReturn render(GstBaseSink *base, GstBuffer *projection)

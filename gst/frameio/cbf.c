@@ -19,7 +19,7 @@
 
 static Keywords *split_mime_header(ByteSpan section, size_t size)
 {
-    g_autofree char *text = byte_span_to_text(section, size);
+    g_autofree char *text = gst_reticle_byte_span_to_text(section, size);
     /* A line that starts with a space continues the one before it. */
     for (char *at = strchr(text, '\n'); at; at = strchr(at + 1, '\n'))
         if (at[1] == ' ' || at[1] == '\t')
@@ -120,8 +120,8 @@ static Cif *parse_text(ByteSpan before, ByteSpan after)
 {
     after = byte_span_from(
         after, MIN(byte_span_find(after, LAST_BOUNDARY) + strlen(LAST_BOUNDARY), after.size));
-    g_autofree char *head = byte_span_to_text(before, before.size);
-    g_autofree char *tail = byte_span_to_text(after, after.size);
+    g_autofree char *head = gst_reticle_byte_span_to_text(before, before.size);
+    g_autofree char *tail = gst_reticle_byte_span_to_text(after, after.size);
     g_autofree char *text = g_strconcat(head, tail, NULL);
     return cif_parse(text);
 }
@@ -135,7 +135,7 @@ static void read_experiment(const Cif *cif, FrameHeader *header)
         convention = "PILATUS";
     frame_header_note_detector(header, convention);
     /* Before there was an item for the detector's lines, they were comments of the CIF. */
-    g_autofree char *text = byte_span_to_text(header->text, header->text.size);
+    g_autofree char *text = gst_reticle_byte_span_to_text(header->text, header->text.size);
     pilatus_read_header(contents ? contents : text, header);
     imgcif_read_header(cif, header);
 }

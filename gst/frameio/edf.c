@@ -25,7 +25,7 @@ static bool read_keywords(ByteSpan *rest, Keywords *keywords, ReticleError *erro
         const ByteSpan from_end = byte_span_from(*rest, end);
         if (!byte_span_has_prefix(from_end, "}\n") && !byte_span_has_prefix(from_end, "}\r\n"))
             continue;
-        g_autofree char *text = byte_span_to_text(byte_span_from(*rest, 1), end - 1);
+        g_autofree char *text = gst_reticle_byte_span_to_text(byte_span_from(*rest, 1), end - 1);
         keywords_add(keywords, text, '=', ";");
         *rest = byte_span_from(from_end, byte_span_find(from_end, "\n") + 1);
         return true;

@@ -41,7 +41,7 @@ static bool find_placeholder(const char *location, Placeholder *placeholder)
     return true;
 }
 
-LocationKind location_kind(const char *location)
+LocationKind gst_reticle_location_kind(const char *location)
 {
     Placeholder placeholder;
     const bool is_template = find_placeholder(location, &placeholder);
@@ -50,7 +50,7 @@ LocationKind location_kind(const char *location)
     return is_template ? LOCATION_TEMPLATE : LOCATION_GLOB;
 }
 
-size_t file_name_uncompressed_length(const char *name)
+size_t gst_reticle_file_name_uncompressed_length(const char *name)
 {
     if (g_str_has_suffix(name, ".gz") || g_str_has_suffix(name, ".bz2"))
         return (size_t)(strrchr(name, '.') - name);
@@ -68,8 +68,9 @@ static bool matches_template(const char *path, const char *location, Placeholder
         (n_digits > placeholder.width + n_fixed && counter[0] == '0'))
         return false;
     const char *rest = counter + n_digits - n_fixed;
-    return g_str_equal(rest, suffix) || (g_str_has_prefix(rest, suffix) &&
-                                         file_name_uncompressed_length(rest) == strlen(suffix));
+    return g_str_equal(rest, suffix) ||
+           (g_str_has_prefix(rest, suffix) &&
+            gst_reticle_file_name_uncompressed_length(rest) == strlen(suffix));
 }
 
 static bool expand_template(const char *location, Placeholder placeholder, GPtrArray *paths,
@@ -111,17 +112,17 @@ static bool expand_glob(const char *location, GPtrArray *paths, ReticleError *er
     return true;
 }
 
-int file_name_compare(const char *name, const char *other)
+int gst_reticle_file_name_compare(const char *name, const char *other)
 {
     return strverscmp(name, other);
 }
 
 static int compare_items(const void *a, const void *b)
 {
-    return file_name_compare(*(char *const *)a, *(char *const *)b);
+    return gst_reticle_file_name_compare(*(char *const *)a, *(char *const *)b);
 }
 
-GStrv location_expand(const char *location, ReticleError *error)
+GStrv gst_reticle_location_expand(const char *location, ReticleError *error)
 {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     Placeholder placeholder;
@@ -145,10 +146,10 @@ static bool is_counter(const char *number, size_t length, const char *end)
     return ends_stem && length <= MAX_UNPADDED_DIGITS;
 }
 
-gint64 file_name_counter_step(const char *previous, const char *name, bool any_number)
+gint64 gst_reticle_file_name_counter_step(const char *previous, const char *name, bool any_number)
 {
-    const char *previous_end = previous + file_name_uncompressed_length(previous),
-               *end = name + file_name_uncompressed_length(name);
+    const char *previous_end = previous + gst_reticle_file_name_uncompressed_length(previous),
+               *end = name + gst_reticle_file_name_uncompressed_length(name);
     size_t start = 0;
     while (previous + start < previous_end && name + start < end && previous[start] == name[start])
         start++;
@@ -168,11 +169,12 @@ gint64 file_name_counter_step(const char *previous, const char *name, bool any_n
     return g_ascii_strtoll(second, NULL, 10) - g_ascii_strtoll(first, NULL, 10);
 }
 
-void file_names_sort_counters(char **names)
+void gst_reticle_file_names_sort_counters(char **names)
 {
     while (*names) {
         size_t length = 1;
-        while (names[length] && file_name_counter_step(names[length - 1], names[length], true) != 0)
+        while (names[length] &&
+               gst_reticle_file_name_counter_step(names[length - 1], names[length], true) != 0)
             length++;
         qsort(names, length, sizeof *names, compare_items);
         names += length;

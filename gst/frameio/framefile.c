@@ -36,7 +36,7 @@ static Parser parser_of(ByteSpan file)
         return tiff_parse;
     if (byte_span_has_prefix(file, "\x93NUMPY"))
         return npy_parse;
-    g_autofree char *start = byte_span_to_text(file, MAGIC_SIZE);
+    g_autofree char *start = gst_reticle_byte_span_to_text(file, MAGIC_SIZE);
     if (g_ascii_strncasecmp(start, "###CBF", strlen("###CBF")) == 0)
         return cbf_parse;
     if (start[0] == '{' && g_str_has_prefix(start + strspn(start, "{ \r\n"), "HEADER_BYTES"))
@@ -68,7 +68,7 @@ static bool fail_for_format(ByteSpan file, ReticleError *error)
                         "it is damaged, or is not CBF, TIFF, EDF, SMV, MarCCD or .npy");
 }
 
-bool frame_file_parse(FrameFile *file, ByteSpan bytes, ReticleError *error)
+bool gst_reticle_frame_file_parse(FrameFile *file, ByteSpan bytes, ReticleError *error)
 {
     frame_header_init(&file->header);
     const Packing compression = compression_of(bytes);
@@ -104,7 +104,7 @@ static bool read_start(const char *path, uint8_t *bytes, size_t *size, ReticleEr
     return cause == 0;
 }
 
-bool frame_file_load(FrameFile *file, const char *path, ReticleError *error)
+bool gst_reticle_frame_file_load(FrameFile *file, const char *path, ReticleError *error)
 {
     struct stat status;
     if (!gst_reticle_check_regular_file(path, &status, error))
@@ -117,10 +117,10 @@ bool frame_file_load(FrameFile *file, const char *path, ReticleError *error)
         !reticle_scratch_reserve(&file->stored, size + size / 8 + 1, 1, error))
         return false;
     return read_start(path, file->stored.data, &size, error) &&
-           frame_file_parse(file, (ByteSpan){file->stored.data, size}, error);
+           gst_reticle_frame_file_parse(file, (ByteSpan){file->stored.data, size}, error);
 }
 
-void frame_file_clear(FrameFile *file)
+void gst_reticle_frame_file_clear(FrameFile *file)
 {
     reticle_scratch_clear(&file->stored);
     reticle_scratch_clear(&file->decompressed);
@@ -134,7 +134,8 @@ static void digest_one(ReticleMd5Message *message)
     g_checksum_get_digest(checksum, message->digest, &size);
 }
 
-void frame_files_check_md5(const FrameFile *const *files, ReticleError *const *errors, int n_files)
+void gst_reticle_frame_files_check_md5(const FrameFile *const *files, ReticleError *const *errors,
+                                       int n_files)
 {
     ReticleMd5Message messages[RETICLE_MD5_LANES] = {0};
     for (int i = 0; i < n_files; i++)
@@ -164,7 +165,7 @@ static bool decode_compressed(const FrameHeader *header, const ReticleImage *ima
     return ok;
 }
 
-bool frame_file_decode(const FrameFile *file, void *pixels, ReticleError *error)
+bool gst_reticle_frame_file_decode(const FrameFile *file, void *pixels, ReticleError *error)
 {
     const FrameHeader *header = &file->header;
     const ReticleImage image =
@@ -187,21 +188,21 @@ bool frame_file_decode(const FrameFile *file, void *pixels, ReticleError *error)
 static bool read_image(const char *path, ReticleImage *image, ReticleError *error)
 {
     g_auto(FrameFile) file = {0};
-    if (!frame_file_load(&file, path, error))
+    if (!gst_reticle_frame_file_load(&file, path, error))
         return false;
     const FrameHeader *header = &file.header;
     if (header->has_md5)
-        frame_files_check_md5((const FrameFile *[]){&file}, &error, 1);
+        gst_reticle_frame_files_check_md5((const FrameFile *[]){&file}, &error, 1);
     if (error->code != RETICLE_ERROR_NONE ||
         !reticle_image_alloc(image, header->width, header->height, header->format, error))
         return false;
-    if (frame_file_decode(&file, image->data, error))
+    if (gst_reticle_frame_file_decode(&file, image->data, error))
         return true;
     g_clear_pointer(&image->data, reticle_free);
     return false;
 }
 
-bool frame_file_read(const char *path, ReticleImage *image, ReticleError *error)
+bool gst_reticle_frame_file_read(const char *path, ReticleImage *image, ReticleError *error)
 {
     ReticleError cause = {0};
     if (read_image(path, image, &cause))
@@ -211,7 +212,7 @@ bool frame_file_read(const char *path, ReticleImage *image, ReticleError *error)
     return RETICLE_FAIL_IN(error, "%s", path);
 }
 
-bool frame_file_is_likely(const char *path)
+bool gst_reticle_frame_file_is_likely(const char *path)
 {
     uint8_t bytes[MAGIC_SIZE];
     ByteSpan start = {bytes, sizeof bytes};

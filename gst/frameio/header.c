@@ -179,7 +179,7 @@ bool byte_span_has_prefix(ByteSpan span, const char *prefix)
     return span.size >= strlen(prefix) && memcmp(span.data, prefix, strlen(prefix)) == 0;
 }
 
-char *byte_span_to_text(ByteSpan span, size_t size)
+char *gst_reticle_byte_span_to_text(ByteSpan span, size_t size)
 {
     size = MIN(MIN(size, span.size), FRAME_HEADER_MAX_TEXT);
     char *text = g_malloc(size + 1);

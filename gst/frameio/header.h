@@ -101,7 +101,7 @@ size_t byte_span_find(ByteSpan span, const char *text);
 bool byte_span_has_prefix(ByteSpan span, const char *prefix);
 
 /* Returns the first `size` bytes as a string, with a space for each NUL. Free it with g_free(). */
-RETICLE_API char *byte_span_to_text(ByteSpan span, size_t size);
+RETICLE_API char *gst_reticle_byte_span_to_text(ByteSpan span, size_t size);
 
 /* The most bytes of text in a header. It bounds the memory that parsing takes. */
 #define FRAME_HEADER_MAX_TEXT ((size_t)16 << 20)

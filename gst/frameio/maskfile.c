@@ -157,12 +157,12 @@ static bool holds_frame(const char *path)
     g_auto(FrameFile) file = {0};
     ReticleError ignored;
     ReticleImage image;
-    if (!frame_file_load(&file, path, &ignored))
+    if (!gst_reticle_frame_file_load(&file, path, &ignored))
         return false;
     const FrameHeader *header = &file.header;
     const bool is_mask =
         reticle_image_alloc(&image, header->width, header->height, header->format, NULL) &&
-        frame_file_decode(&file, image.data, &ignored) && reticle_image_is_mask(&image);
+        gst_reticle_frame_file_decode(&file, image.data, &ignored) && reticle_image_is_mask(&image);
     reticle_free(image.data);
     return !is_mask;
 }
@@ -187,13 +187,13 @@ static bool fail_in_file(const char *path, ReticleError *error)
     return RETICLE_FAIL_IN(error, "%s", name);
 }
 
-bool mask_file_check(const char *path, ReticleError *error)
+bool gst_reticle_mask_file_check(const char *path, ReticleError *error)
 {
     return check_path(path, error) || fail_in_file(path, error);
 }
 
-bool mask_file_write(const char *path, const uint8_t *mask, int width, int height,
-                     ReticleError *error)
+bool gst_reticle_mask_file_write(const char *path, const uint8_t *mask, int width, int height,
+                                 ReticleError *error)
 {
     const Mask whole = {mask, width, height, (size_t)width * (size_t)height};
     g_autoptr(GString) file = g_string_new(NULL);

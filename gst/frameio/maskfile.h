@@ -6,8 +6,8 @@
 
 /* Checks, without touching anything, that a mask could be written to `path`. A file there that
  * holds a frame, and not a mask, is never replaced. */
-RETICLE_API bool mask_file_check(const char *path, ReticleError *error);
+RETICLE_API bool gst_reticle_mask_file_check(const char *path, ReticleError *error);
 
 /* Repeats that check, and writes the file whole or not at all. */
-RETICLE_API bool mask_file_write(const char *path, const uint8_t *mask, int width, int height,
-                                 ReticleError *error);
+RETICLE_API bool gst_reticle_mask_file_write(const char *path, const uint8_t *mask, int width,
+                                             int height, ReticleError *error);

@@ -61,7 +61,7 @@ bool npy_parse(ByteSpan file, FrameHeader *header, ReticleError *error)
     if (length > rest.size)
         return RETICLE_FAIL(error, DAMAGED, "it is cut off in its header");
     header->text = (ByteSpan){rest.data, length};
-    g_autofree char *text = byte_span_to_text(rest, length);
+    g_autofree char *text = gst_reticle_byte_span_to_text(rest, length);
     header->storage.by_columns = g_str_has_prefix(value_of(text, "fortran_order"), "True");
     return read_type(value_of(text, "descr"), header, error) &&
            read_shape(value_of(text, "shape"), header, error) &&

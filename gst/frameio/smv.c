@@ -179,7 +179,7 @@ bool smv_parse(ByteSpan file, FrameHeader *header, ReticleError *error)
     if (text_size == file.size)
         return RETICLE_FAIL(error, DAMAGED, "it is cut off in its header");
     g_autoptr(Keywords) keywords = keywords_new();
-    g_autofree char *start = byte_span_to_text(byte_span_from(file, 1), text_size - 1);
+    g_autofree char *start = gst_reticle_byte_span_to_text(byte_span_from(file, 1), text_size - 1);
     keywords_add(keywords, start, '=', ";");
     int64_t header_size, bitmap_size = 0;
     if (!keywords_require_count(keywords, "HEADER_BYTES", &header_size, error))
@@ -191,8 +191,8 @@ bool smv_parse(ByteSpan file, FrameHeader *header, ReticleError *error)
     header->text = (ByteSpan){file.data, (size_t)header_size};
     /* A brace inside a value does not end the header: only one at the start of a line does. */
     if (file.data[text_size - 1] != '\n') {
-        g_autofree char *whole =
-            byte_span_to_text(byte_span_from(file, 1), byte_span_find(header->text, "\n}") - 1);
+        g_autofree char *whole = gst_reticle_byte_span_to_text(
+            byte_span_from(file, 1), byte_span_find(header->text, "\n}") - 1);
         keywords_add(keywords, whole, '=', ";");
     }
 

@@ -44,7 +44,7 @@ static const ListedFile *file_at(const FileList *list, guint index)
  * NULL and points `*known_as` at the earlier path. */
 static const char *remember(FileList *list, const char *path, const char **known_as)
 {
-    g_autofree char *plain = g_strndup(path, file_name_uncompressed_length(path));
+    g_autofree char *plain = g_strndup(path, gst_reticle_file_name_uncompressed_length(path));
     g_autofree char *key = g_canonicalize_filename(plain, list->folder);
     *known_as = g_hash_table_lookup(list->known, key);
     if (*known_as)
@@ -58,7 +58,8 @@ static gint64 step_from_last(const FileList *list, const char *path, bool any_nu
 {
     if (list->files->len == 0)
         return 0;
-    return file_name_counter_step(file_at(list, list->files->len - 1)->path, path, any_number);
+    return gst_reticle_file_name_counter_step(file_at(list, list->files->len - 1)->path, path,
+                                              any_number);
 }
 
 /* `step` is the distance from the last file, and counts as 1 if it is less. */
@@ -79,12 +80,12 @@ static bool append(FileList *list, const char *path, gint64 step, ReticleError *
 static bool fill_gap(FileList *list, const char *path, bool any_number)
 {
     guint next = list->files->len;
-    while (next > 0 && file_name_compare(file_at(list, next - 1)->path, path) > 0)
+    while (next > 0 && gst_reticle_file_name_compare(file_at(list, next - 1)->path, path) > 0)
         next--;
     if (next == 0 || next == list->files->len)
         return false;
     const ListedFile *before = file_at(list, next - 1), *after = file_at(list, next);
-    const gint64 step = file_name_counter_step(before->path, path, any_number);
+    const gint64 step = gst_reticle_file_name_counter_step(before->path, path, any_number);
     if (step <= 0 || (guint64)step >= after->number - before->number)
         return false;
     const ListedFile file = {path, before->number + (guint64)step, list->updated_at};
@@ -98,7 +99,7 @@ static bool fill_gap(FileList *list, const char *path, bool any_number)
 /* A file that lies beside its compressed copy is listed once. */
 static bool add_matches(FileList *list, const char *location, bool is_template, ReticleError *error)
 {
-    g_auto(GStrv) matches = location_expand(location, error);
+    g_auto(GStrv) matches = gst_reticle_location_expand(location, error);
     if (!matches)
         return false;
     for (char **match = matches; *match; match++) {
@@ -117,8 +118,8 @@ static bool add_named_files(FileList *list, ReticleError *error)
     char **names = list->locations + list->n_listed;
     guint n = 1;
     bool ascends = true;
-    for (; names[n] && location_kind(names[n]) == LOCATION_FILE; n++) {
-        const gint64 step = file_name_counter_step(names[n - 1], names[n], false);
+    for (; names[n] && gst_reticle_location_kind(names[n]) == LOCATION_FILE; n++) {
+        const gint64 step = gst_reticle_file_name_counter_step(names[n - 1], names[n], false);
         if (step == 0)
             break;
         ascends &= step > 0;
@@ -141,7 +142,7 @@ bool file_list_update(FileList *list, ReticleError *error)
     list->updated_at = g_get_monotonic_time();
     while (list->locations[list->n_listed]) {
         const char *location = list->locations[list->n_listed];
-        const LocationKind kind = location_kind(location);
+        const LocationKind kind = gst_reticle_location_kind(location);
         if (kind == LOCATION_FILE) {
             if (!add_named_files(list, error))
                 return false;

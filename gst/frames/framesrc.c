@@ -138,9 +138,10 @@ static bool read_first_header(State *state, ReticleError *error)
     const ListedFile *listed = file_list_from(state->files, 0);
     for (int i = 0; listed && i < MAX_PROBED_FILES; i++) {
         ReticleError cause;
-        if (frame_file_load(&file, listed->path, &cause)) {
+        if (gst_reticle_frame_file_load(&file, listed->path, &cause)) {
             state->first = file.header;
-            state->first_text = byte_span_to_text(file.header.text, file.header.text.size);
+            state->first_text =
+                gst_reticle_byte_span_to_text(file.header.text, file.header.text.size);
             state->first_path = state->batch.first_path = state->single.first_path = listed->path;
             return true;
         }

@@ -18,7 +18,7 @@ void read_ahead_clear(ReadAhead *self)
 {
     drop_batch(self);
     for (int i = 0; i < self->capacity; i++)
-        frame_file_clear(&self->files[i].file);
+        gst_reticle_frame_file_clear(&self->files[i].file);
     g_free(self->files);
     *self = (ReadAhead){0};
 }
@@ -59,7 +59,7 @@ static void load_file(void *context, size_t index, int slot)
     const ReadAhead *self = context;
     ReadAheadFile *item = &self->files[index];
     item->error.code = item->md5_error.code = RETICLE_ERROR_NONE;
-    item->is_loaded = frame_file_load(&item->file, item->path, &item->error) &&
+    item->is_loaded = gst_reticle_frame_file_load(&item->file, item->path, &item->error) &&
                       check_shape(self, &item->file.header, &item->error);
 }
 
@@ -75,7 +75,7 @@ static void check_md5(const ReadAhead *self, int first)
             errors[n++] = &item->md5_error;
         }
     }
-    frame_files_check_md5(files, errors, n);
+    gst_reticle_frame_files_check_md5(files, errors, n);
 }
 
 /* The MD5s of a batch are computed while its first frames are decoded. Those tasks are the longest,
@@ -95,7 +95,7 @@ static void run_task(void *context, size_t task, int slot)
     }
     ReadAheadFile *item = &self->files[self->n_decoded + (int)task - decoding->n_md5_tasks];
     if (item->buffer)
-        frame_file_decode(&item->file, item->map.data, &item->error);
+        gst_reticle_frame_file_decode(&item->file, item->map.data, &item->error);
 }
 
 static void acquire_buffer(const ReadAhead *self, ReadAheadFile *item)

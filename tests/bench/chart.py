@@ -9,6 +9,7 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 SECTIONS = {
     "Matching": "Matching, against linemod",
     "Decoding and folding": "Folding, against the fastest decoder and C",
+    "Spots, profiles and frame files": "Detector frames, against DIALS, pyFAI and fabio",
     "Filters": "Filters, against filter2D and Numba",
 }
 
@@ -26,7 +27,7 @@ def ratios(page: str, section: str) -> dict[str, float]:
 def run(_build: Path) -> None:
     page = (DOCS / "benchmarks.md").read_text(encoding="utf-8")
     groups = {title: ratios(page, section) for section, title in SECTIONS.items()}
-    figure = Figure(figsize=(7.5, 6), layout="constrained")
+    figure = Figure(figsize=(7.5, 8.5), layout="constrained")
     axes = figure.subplots(
         len(groups), sharex=True, height_ratios=[len(rows) for rows in groups.values()]
     )

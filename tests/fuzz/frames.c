@@ -11,12 +11,12 @@
 
 static void compare_names(ByteSpan input)
 {
-    g_autofree char *text = byte_span_to_text(input, MAX_NAME_BYTES);
+    g_autofree char *text = gst_reticle_byte_span_to_text(input, MAX_NAME_BYTES);
     g_auto(GStrv) names = g_strsplit(text, "\n", 0);
-    file_names_sort_counters(names);
+    gst_reticle_file_names_sort_counters(names);
     for (char **name = names; name[0] && name[1]; name++)
-        require(file_name_counter_step(name[0], name[1], false) ==
-                -file_name_counter_step(name[1], name[0], false));
+        require(gst_reticle_file_name_counter_step(name[0], name[1], false) ==
+                -gst_reticle_file_name_counter_step(name[1], name[0], false));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -24,15 +24,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     compare_names((ByteSpan){data, size});
     g_auto(FrameFile) file = {0};
     ReticleError error = {0};
-    if (!explained(frame_file_parse(&file, (ByteSpan){data, size}, &error), &error))
+    if (!explained(gst_reticle_frame_file_parse(&file, (ByteSpan){data, size}, &error), &error))
         return 0;
     const FrameHeader *header = &file.header;
     require(reticle_image_check_size(header->width, header->height, NULL));
-    g_free(byte_span_to_text(header->text, header->text.size));
+    g_free(gst_reticle_byte_span_to_text(header->text, header->text.size));
     const size_t n_pixels = (size_t)header->width * (size_t)header->height;
     if (n_pixels > MAX_PIXELS)
         return 0;
     g_autofree void *pixels = g_malloc(n_pixels * reticle_format_info(header->format)->size);
-    explained(frame_file_decode(&file, pixels, &error), &error);
+    explained(gst_reticle_frame_file_decode(&file, pixels, &error), &error);
     return 0;
 }

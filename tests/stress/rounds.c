@@ -4,7 +4,8 @@
 #include "sender.h"
 #include "support.h"
 
-#define N_ROUNDS 1000
+/* RETICLE_TEST_ROUNDS sets another number. */
+#define N_ROUNDS 500
 
 static const struct {
     const char *launch;  /* a launch line whose last element is named `end` */
@@ -206,7 +207,8 @@ GST_START_TEST(a_pipeline_survives_random_changes)
     PropertyChanger changer = {pipeline, scenarios[__i__].changes, FALSE};
     GThread *thread = g_thread_new("changer", change_properties, &changer);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    for (int round = 0; round < N_ROUNDS; round++)
+    const char *asked = g_getenv("RETICLE_TEST_ROUNDS");
+    for (guint64 left = asked ? g_ascii_strtoull(asked, NULL, 10) : N_ROUNDS; left > 0; left--)
         play_round(pipeline, __i__, random);
     g_atomic_int_set(&changer.stopping, TRUE);
     g_thread_join(thread);

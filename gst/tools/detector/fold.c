@@ -40,7 +40,7 @@ static bool write_mask(const char *path, GstPad *pad, GstSample *sample, Reticle
         gst_reticle_mask_get_or_make(gst_sample_get_buffer(sample), &layout, metadata, error);
     g_auto(GstReticleBytes) mapped = {0};
     return mask && gst_reticle_bytes_map_or_fail(&mapped, mask, GST_MAP_READ, error) &&
-           mask_file_write(path, mapped.map.data, layout.width, layout.height, error);
+           gst_reticle_mask_file_write(path, mapped.map.data, layout.width, layout.height, error);
 }
 
 /* Prints and draws a projection, and writes its mask. A failure is only recorded, so that the
@@ -131,7 +131,7 @@ static bool check_files(const Job *job, const Options *options, ReticleError *er
 {
     return (!job->draw || draw_check(job->draw, error)) &&
            reader_check_files(&job->reader, options, error) &&
-           (!job->mask_output || mask_file_check(job->mask_output, error));
+           (!job->mask_output || gst_reticle_mask_file_check(job->mask_output, error));
 }
 
 static Status run(const Options *options)

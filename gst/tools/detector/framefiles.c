@@ -12,8 +12,8 @@ bool frame_files_recognise(char *const *inputs, bool *are_frames, ReticleError *
     for (; *inputs; inputs++) {
         if (path_has_extension(*inputs, "h5 hdf5 hdf nxs nx5")) {
             hdf5 = *inputs;
-        } else if (!frame &&
-                   (location_kind(*inputs) != LOCATION_FILE || frame_file_is_likely(*inputs))) {
+        } else if (!frame && (gst_reticle_location_kind(*inputs) != LOCATION_FILE ||
+                              gst_reticle_frame_file_is_likely(*inputs))) {
             frame = *inputs;
         }
     }
@@ -32,7 +32,7 @@ GstElement *frame_files_add_source(Pipeline *pipeline, char *const *locations, b
     if (!source)
         return NULL;
     g_auto(GStrv) sorted = g_strdupv((GStrv)locations);
-    file_names_sort_counters(sorted);
+    gst_reticle_file_names_sort_counters(sorted);
     g_auto(GValue) list = G_VALUE_INIT;
     const guint n = g_strv_length(sorted);
     gst_value_array_init(&list, n);
@@ -42,7 +42,7 @@ GstElement *frame_files_add_source(Pipeline *pipeline, char *const *locations, b
         gst_value_array_append_and_take_value(&list, &item);
     }
     g_object_set_property(G_OBJECT(source), "locations", &list);
-    if (follows && location_kind(sorted[n - 1]) == LOCATION_FILE &&
+    if (follows && gst_reticle_location_kind(sorted[n - 1]) == LOCATION_FILE &&
         g_file_test(sorted[n - 1], G_FILE_TEST_EXISTS))
         terminal_report(STATUS_OK,
                         "warning: --follow will find no files after %s; give a template, or quote "
@@ -55,8 +55,9 @@ GStrv frame_files_expand(char *const *inputs)
 {
     g_autoptr(GStrvBuilder) files = g_strv_builder_new();
     for (; *inputs; inputs++) {
-        g_auto(GStrv) matches =
-            location_kind(*inputs) == LOCATION_FILE ? NULL : location_expand(*inputs, NULL);
+        g_auto(GStrv) matches = gst_reticle_location_kind(*inputs) == LOCATION_FILE
+                                    ? NULL
+                                    : gst_reticle_location_expand(*inputs, NULL);
         if (matches)
             g_strv_builder_addv(files, (const char **)matches);
         else

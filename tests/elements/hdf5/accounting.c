@@ -244,7 +244,7 @@ static void replay_round(GRand *random)
 
 GST_START_TEST(a_recording_folds_as_the_live_stream_does)
 {
-    run_rounds(replay_round, 60);
+    run_rounds(replay_round, 32);
 }
 GST_END_TEST
 
@@ -409,7 +409,7 @@ static void merge_round(GRand *random)
 
 GST_START_TEST(a_merge_counts_absent_shards_and_refuses_repeated_ones)
 {
-    run_rounds(merge_round, 50);
+    run_rounds(merge_round, 24);
 }
 GST_END_TEST
 

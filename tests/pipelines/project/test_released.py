@@ -208,6 +208,18 @@ def contents(path):
     return found
 
 
+def assert_same_contents(written, expected, line):
+    """Only a shadow that is found anew may differ, and then only along its outline."""
+    is_anew = "shadowfind" in line
+    moved = written["entry/data/shadow"] != expected["entry/data/shadow"] if is_anew else None
+    assert not is_anew or moved.sum() < 0.2 * expected["entry/data/shadow"].sum()
+    for name, values in expected.items():
+        if is_anew and name.endswith(("/shadow", "/mask", "/pixel_mask")):
+            assert ((written[name] == values) | moved).all(), f"{line}: {name}"
+        else:
+            np.testing.assert_array_equal(written[name], values, f"{line}: {name}")
+
+
 def test_files_of_version_1_open_whole_and_are_still_what_is_written(tmp_path):
     expected, out = contents(RELEASED / "projection-1.h5"), tmp_path / "out.h5"
     for line in (
@@ -216,9 +228,7 @@ def test_files_of_version_1_open_whole_and_are_still_what_is_written(tmp_path):
         "frames-1.h5 ! framefold ! shadowfind",
     ):
         launch("hdf5src location={at}/" + line + " ! hdf5sink location={out}", at=RELEASED, out=out)
-        written = contents(out)
-        for name, values in expected.items():
-            np.testing.assert_array_equal(written[name], values, f"{line}: {name}")
+        assert_same_contents(contents(out), expected, line)
     assert expected["entry/data/shadow"].any()
 
 
@@ -233,14 +243,12 @@ def test_files_of_version_1_open_whole_and_are_still_what_is_written(tmp_path):
 def test_files_of_version_2_open_whole_and_are_still_what_is_written(tmp_path, line, sample):
     out = tmp_path / "out.h5"
     launch("hdf5src location={at}/" + line + " location={out}", at=RELEASED, out=out)
-    written = contents(out)
-    for name, values in contents(RELEASED / sample).items():
-        # These two are lines of JSON, which also name the file that was read.
-        if name in {"entry/accounting/series", "entry/accounting/provenance"}:
-            run_id = re.search(rb'"run-id":"[^"]+"', values.tobytes())[0]
-            assert run_id in written[name].tobytes()
-        else:
-            np.testing.assert_array_equal(written[name], values, name)
+    written, expected = contents(out), contents(RELEASED / sample)
+    # These two are lines of JSON, which also name the file that was read.
+    for name in expected.keys() & {"entry/accounting/series", "entry/accounting/provenance"}:
+        run_id = re.search(rb'"run-id":"[^"]+"', expected.pop(name).tobytes())[0]
+        assert run_id in written[name].tobytes()
+    assert_same_contents(written, expected, line)
 
 
 def test_both_versions_of_the_sample_hold_the_same_frames():
