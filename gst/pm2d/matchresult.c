@@ -9,11 +9,8 @@
 #include "meta/matchmeta.h"
 #include "meta/poses.h"
 
-static void add_world(GstStructure *entry, const ReticlePm2dWorld *world,
-                      const ReticlePm2dMatch *match)
+static void add_world(GstStructure *entry, ReticlePm2dPlace place)
 {
-    const ReticlePm2dPlace place =
-        reticle_pm2d_world_place(world, (ReticlePm2dPlace){match->x, match->y, match->angle});
     GValue value = G_VALUE_INIT;
     g_value_take_boxed(g_value_init(&value, GST_TYPE_STRUCTURE),
                        gst_structure_new("world", "x", G_TYPE_DOUBLE, place.x, "y", G_TYPE_DOUBLE,
@@ -31,10 +28,11 @@ static void append_match(const Pm2dSearchedFrame *searched, const Pm2dPartIds *i
         matches, pm2d_model_set_entry(settings->model_set, match->model)->name, match);
     gst_reticle_match_set_details(entry, match, &searched->details[i]);
     if (searched->view)
-        add_world(entry, reticle_calibration_world(reticle_top_view_calibration(*searched->view)),
-                  match);
+        add_world(entry, searched->details[i].world);
     else if (settings->has_world)
-        add_world(entry, &settings->world, match);
+        add_world(entry,
+                  reticle_pm2d_world_place(&settings->world,
+                                           (ReticlePm2dPlace){match->x, match->y, match->angle}));
     if (settings->track)
         pm2d_part_ids_describe_match(ids, i, entry);
 }

@@ -150,6 +150,19 @@ void reticle_top_view_from_frame(const ReticleTopView *view, double *x, double *
     *y = at.y;
 }
 
+ReticlePm2dPlace reticle_top_view_place(const ReticleTopView *view, ReticlePm2dPlace pose)
+{
+    /* The top view is a world of its own: a similarity with no lens. */
+    ReticlePm2dWorld flat;
+    double to_world[9];
+    geo_multiply(reticle_calibration_world(view->calibration)->homography, view->to_undistorted,
+                 to_world);
+    if (!reticle_pm2d_world_init(&flat, (ReticleNumbers){to_world, 9}, (ReticleNumbers){0},
+                                 (ReticleNumbers){0}, NULL))
+        return (ReticlePm2dPlace){NAN, NAN, NAN};
+    return reticle_pm2d_world_place(&flat, pose);
+}
+
 static bool make_grid(const ReticleTopView *view, int level, TopViewGrid *grid, ReticleError *error)
 {
     grid->n_columns = (view->width >> level) / EDGE_WARP_CELL + 2;

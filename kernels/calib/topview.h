@@ -32,6 +32,10 @@ RETICLE_API double reticle_top_view_pixel_size(const ReticleTopView *view);
 RETICLE_API void reticle_top_view_to_frame(const ReticleTopView *view, double *x, double *y);
 RETICLE_API void reticle_top_view_from_frame(const ReticleTopView *view, double *x, double *y);
 
+/* Takes a pose in the top view's pixels to the world. It may lie any distance outside the frame. */
+RETICLE_API ReticlePm2dPlace reticle_top_view_place(const ReticleTopView *view,
+                                                    ReticlePm2dPlace pose);
+
 /* Returns the smallest rectangle of the top view that holds what the frame shows of a rectangle. */
 RETICLE_API ReticleRect reticle_top_view_cover(const ReticleTopView *view, ReticleRect in_frame);
 

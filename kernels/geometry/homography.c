@@ -39,8 +39,13 @@ void geo_approximate_mapping(GeoMapping mapping, const void *data, int width, in
     map_square(points, to_points);
     geo_multiply(to_points, to_square, near);
 
-    const GeoPoint wanted = mapping(data, origin), placed = geo_project(near, origin);
-    const double shift[9] = {1, 0, wanted.x - placed.x, 0, 1, wanted.y - placed.y, 0, 0, 1};
+    double shift[9] = {1, 0, 0, 0, 1, 0, 0, 0, 1};
+    const GeoPoint nearest = geo_nearest_in_picture(origin, width, height);
+    if (nearest.x == origin.x && nearest.y == origin.y) {
+        const GeoPoint wanted = mapping(data, origin), placed = geo_project(near, origin);
+        shift[2] = wanted.x - placed.x;
+        shift[5] = wanted.y - placed.y;
+    }
     geo_multiply(shift, near, matrix);
     for (int k = 0; k < 9; k++)
         matrix[k] /= matrix[8];

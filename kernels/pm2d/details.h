@@ -33,6 +33,7 @@ typedef struct {
     /* From the model's picture to the top view of a calibrated search, and otherwise `transform`.
      */
     double top_view_transform[9];
+    ReticlePm2dPlace world; /* of a calibrated search; otherwise all zeros */
 } ReticlePm2dDetails;
 
 /* Returns one item for each match of the last search, valid as long as the matches. */

@@ -179,7 +179,7 @@ RETICLE_API bool reticle_pm2d_matcher_set_limits(ReticlePm2dMatcher *matcher, si
  * The models are then pictures in the top view's pixels, and the ranges, the tolerance, and each
  * match's scale, residual and growth are measured there too. The region, and each match's position,
  * corners and transform, are in the frame's pixels, and its angle is that of the model's x axis in
- * the frame. reticle_pm2d_world_place() takes those to the world. */
+ * the frame. reticle_pm2d_matcher_world() gives the pose on the plane. */
 RETICLE_API void reticle_pm2d_matcher_set_top_view(ReticlePm2dMatcher *matcher,
                                                    const ReticleTopView *view);
 
@@ -203,6 +203,10 @@ RETICLE_API const double *reticle_pm2d_matcher_transform(const ReticlePm2dMatche
  * the two are equal. */
 RETICLE_API const double *reticle_pm2d_matcher_top_view_transform(const ReticlePm2dMatcher *matcher,
                                                                   size_t match);
+
+/* Returns the pose of a calibrated search's match on the plane. */
+RETICLE_API ReticlePm2dPlace reticle_pm2d_matcher_world(const ReticlePm2dMatcher *matcher,
+                                                        size_t match);
 
 /* Returns how far the part's edges lie outside the model's, in pixels. */
 RETICLE_API double reticle_pm2d_matcher_growth(const ReticlePm2dMatcher *matcher, size_t match);

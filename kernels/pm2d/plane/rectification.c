@@ -46,9 +46,11 @@ void reticle_pm2d_unrectify_match(const ReticlePm2dRectification *rectification,
         return;
     const Placed placed = {rectification, details->top_view_transform};
     const ReticleRect picture = rectification->picture;
-    geo_approximate_mapping(picture_to_frame, &placed, picture.width, picture.height,
-                            (GeoPoint){rectification->origin_x, rectification->origin_y},
+    const GeoPoint origin = {rectification->origin_x, rectification->origin_y};
+    geo_approximate_mapping(picture_to_frame, &placed, picture.width, picture.height, origin,
                             details->transform);
+    match->x = geo_project(details->transform, origin).x;
+    match->y = geo_project(details->transform, origin).y;
     for (int corner = 0; corner < 4; corner++) {
         const double x = corner == 1 || corner == 2 ? picture.width : 0,
                      y = corner >= 2 ? picture.height : 0;

@@ -56,17 +56,24 @@ static GeoPoint model_to_frame(const void *data, GeoPoint point)
 void reticle_pm2d_match_to_frame(const ReticleTopView *view, const ReticlePm2dModel *model,
                                  ReticlePm2dMatch *match, ReticlePm2dDetails *details)
 {
+    details->world =
+        reticle_top_view_place(view, (ReticlePm2dPlace){match->x, match->y, match->angle});
+
+    /* A drawing's origin may lie far outside the frame, where the lens is unknown. So the pose is
+     * taken on the part, and the transform alone leads on to such an origin. */
+    const ReticlePm2dModelInfo *info = &model->info;
+    const GeoPoint origin = {info->origin_x, info->origin_y},
+                   on_part = geo_project(details->top_view_transform,
+                                         geo_nearest_in_picture(origin, info->width, info->height));
     const double dx = cos(geo_radians(match->angle)) / 4, dy = -sin(geo_radians(match->angle)) / 4;
-    const GeoPoint origin = in_frame(view, (GeoPoint){match->x, match->y}),
-                   ahead = in_frame(view, (GeoPoint){match->x + dx, match->y + dy}),
-                   behind = in_frame(view, (GeoPoint){match->x - dx, match->y - dy});
-    match->x = origin.x;
-    match->y = origin.y;
+    const GeoPoint ahead = in_frame(view, (GeoPoint){on_part.x + dx, on_part.y + dy}),
+                   behind = in_frame(view, (GeoPoint){on_part.x - dx, on_part.y - dy});
     match->angle = geo_degrees(atan2(behind.y - ahead.y, ahead.x - behind.x));
+    geo_approximate_mapping(model_to_frame, &(Placed){view, details->top_view_transform},
+                            info->width, info->height, origin, details->transform);
+    const GeoPoint placed = geo_project(details->transform, origin);
+    match->x = placed.x;
+    match->y = placed.y;
     for (int corner = 0; corner < 4; corner++)
         reticle_top_view_to_frame(view, &match->corners[corner][0], &match->corners[corner][1]);
-    const ReticlePm2dModelInfo *info = &model->info;
-    geo_approximate_mapping(model_to_frame, &(Placed){view, details->top_view_transform},
-                            info->width, info->height, (GeoPoint){info->origin_x, info->origin_y},
-                            details->transform);
 }

@@ -231,6 +231,13 @@ const double *reticle_pm2d_matcher_top_view_transform(const ReticlePm2dMatcher *
     return reticle_pm2d_matcher_details(matcher)[match].top_view_transform;
 }
 
+ReticlePm2dPlace reticle_pm2d_matcher_world(const ReticlePm2dMatcher *matcher, size_t match)
+{
+    return matcher->view && match < matcher->n_matches
+               ? reticle_pm2d_matcher_details(matcher)[match].world
+               : (ReticlePm2dPlace){NAN, NAN, NAN};
+}
+
 double reticle_pm2d_matcher_growth(const ReticlePm2dMatcher *matcher, size_t match)
 {
     return match < matcher->n_matches ? reticle_pm2d_matcher_details(matcher)[match].growth : NAN;

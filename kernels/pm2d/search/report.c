@@ -130,6 +130,7 @@ static RETICLE_PORTABLE_CALL void describe(const Pm2dContext *context, const Pm2
     transform_of(&fit->at, details->transform);
     for (int k = 0; k < 9; k++)
         details->top_view_transform[k] = details->transform[k];
+    details->world = RETICLE_VALUE(ReticlePm2dPlace, 0, 0, 0);
     details->growth = fit->plan->outward * (fit->at.deformation.growth + fit->mean_offset);
     details->margin = has_equal_pose(fit) ? 0 : max_float(fit->score - fit->rival_score, 0);
 

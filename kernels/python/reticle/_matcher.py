@@ -53,12 +53,11 @@ class _Engine:
         self.converter = Converter(layout)
         self.result = ffi.new("ReticlePm2dResult *")
         self.searches: list[Search] = []
-        self.view = self.world = None
+        self.view = None
         if calibration := searches[0].calibration:
             self.view = create(
                 lib.reticle_top_view_new, lib.reticle_top_view_free, calibration._handle, *self.size
             )
-            self.world = lib.reticle_calibration_world(lib.reticle_top_view_calibration(self.view))
         groups: dict[Mix, _Group] = {}
         for index, ((name, trained), search) in enumerate(zip(entries, searches, strict=True)):
             mix = self._mix_for(trained, search)
@@ -162,10 +161,8 @@ class _Engine:
             found, details, count, self.converter.handle, group.targets, rows
         )
         matches = matches_of(rows, group.names)
-        for i, match in enumerate(matches if self.world else ()):
-            place = lib.reticle_pm2d_world_place(
-                self.world, (found[i].x, found[i].y, found[i].angle)
-            )
+        for i, match in enumerate(matches if self.view else ()):
+            place = details[i].world
             match.world = World(place.x, place.y, lib.reticle_pm2d_round_angle(place.angle))
         return matches
 

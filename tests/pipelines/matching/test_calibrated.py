@@ -49,7 +49,9 @@ def cell(tmp_path_factory):
         rects.append((x, y, w, h))
     frame = make_cell.photograph(rng, image, points)
     cv2.imwrite(str(folder / "frame.png"), frame)
+    (folder / "part.dxf").write_text(make_cell.drawing_dxf(part))
     return SimpleNamespace(
+        drawing=folder / "part.dxf",
         frame=frame,
         picture=folder / "frame.png",
         calibration=write_calibration(folder / "camera.yaml", plane),
@@ -95,6 +97,22 @@ def test_the_transform_and_the_corners_are_those_of_the_picture(cell):
     placed = cv2.perspectiveTransform(corners[None], np.reshape(own["transform"], (3, 3)))[0]
     np.testing.assert_allclose(placed, corners + np.array([x, y]), atol=0.1)
     np.testing.assert_allclose(own["corners"], placed, atol=0.01)
+
+
+@pytest.mark.parametrize("origin", [(150, 100), (-400, 250)])
+def test_a_drawings_origin_may_lie_far_outside_the_frame(cell, origin):
+    options = ["-m", cell.drawing, "--calibration", cell.calibration, cell.picture]
+    near = reticle("match", *options)[0][0]["matches"]
+    far = reticle("match", *options, "--origin={},{}".format(*origin))[0][0]["matches"]
+    assert len(far) == len(POSES)
+    for (place, angle), match in ((pose, nearest(near, pose[0])) for pose in POSES):
+        wanted = place + complex(*origin) * cmath.rect(1, math.radians(angle))
+        other = nearest(far, wanted)
+        assert abs(complex(other["world"]["x"], other["world"]["y"]) - wanted) < 0.3
+        assert abs(math.remainder(other["world"]["angle"] - angle, 360)) < 0.03
+        np.testing.assert_allclose(other["corners"], match["corners"], atol=0.05)
+        on_part = [np.reshape(m["transform"], (3, 3)) @ [60, 60, 1] for m in (match, other)]
+        assert math.dist(*(point[:2] / point[2] for point in on_part)) < 0.6
 
 
 def test_outlines_are_drawn_on_the_edges(cell, tmp_path):
