@@ -242,7 +242,8 @@ static bool add_file(ReticlePm2dTrainer *trainer, const Pm2dModelSettings *setti
     const bool is_drawing =
         format == RETICLE_DRAWING_SVG ? is_asked : format != RETICLE_DRAWING_NONE;
     if (is_drawing || g_str_has_suffix(lower_path, ".dxf") ||
-        (is_asked && g_str_has_suffix(lower_path, ".svg")))
+        (is_asked &&
+         (g_str_has_suffix(lower_path, ".svg") || g_str_has_suffix(lower_path, ".svgz"))))
         return add_drawing_file(trainer, file, settings, error);
     return add_picture_file(trainer, path, error);
 }

@@ -281,6 +281,24 @@ static void describe_mix(GstStructure *model, ReticleMix mix)
     gst_structure_take_value(model, "channel-mix", &numbers);
 }
 
+/* Tells what was read of a drawing, so that wrong units or a sheet of several parts show. */
+static void describe_drawing(GstStructure *model, const ReticleDrawing *drawing)
+{
+    int n_circles = 0;
+    double bounds[4], circle[3];
+    for (size_t i = 0; i < reticle_drawing_n_contours(drawing); i++)
+        n_circles += reticle_drawing_contour_circle(drawing, i, circle);
+    reticle_drawing_bounds(drawing, bounds);
+    const double unit = reticle_drawing_unit(drawing);
+    g_autoptr(GstStructure) fields = gst_structure_new(
+        "drawing", "unit", G_TYPE_DOUBLE, unit, "width", G_TYPE_DOUBLE,
+        round((bounds[2] - bounds[0]) * unit * 1e4) / 1e4, "height", G_TYPE_DOUBLE,
+        round((bounds[3] - bounds[1]) * unit * 1e4) / 1e4, "parts", G_TYPE_INT,
+        (int)reticle_drawing_n_parts(drawing), "contours", G_TYPE_INT,
+        (int)reticle_drawing_n_contours(drawing), "circles", G_TYPE_INT, n_circles, NULL);
+    gst_structure_set(model, "drawing", GST_TYPE_STRUCTURE, fields, NULL);
+}
+
 GstStructure *pm2d_model_set_describe(const Pm2dModelSet *set)
 {
     GValue models = G_VALUE_INIT;
@@ -305,6 +323,8 @@ GstStructure *pm2d_model_set_describe(const Pm2dModelSet *set)
         gst_structure_set(g_value_get_boxed(&item), "pictures", G_TYPE_INT,
                           (int)reticle_pm2d_trainer_n_pictures(trainer), "edges", G_TYPE_INT,
                           info->edges, "search-settings", G_TYPE_STRING, search, NULL);
+        if (reticle_pm2d_trainer_drawing(trainer))
+            describe_drawing(g_value_get_boxed(&item), reticle_pm2d_trainer_drawing(trainer));
         gst_value_array_append_and_take_value(&models, &item);
     }
     GstStructure *chosen = gst_structure_new_empty("chosen");

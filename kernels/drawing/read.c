@@ -60,7 +60,7 @@ static void read_format(Sketch *sketch, const char *bytes, size_t size)
         SKETCH_FAIL(sketch, UNSUPPORTED, "a DWG file cannot be read; save the drawing as DXF");
         break;
     case RETICLE_DRAWING_NONE:
-        SKETCH_FAIL(sketch, UNSUPPORTED, "the file %s; save the drawing as DXF or SVG",
+        SKETCH_FAIL(sketch, UNSUPPORTED, "the file %s; save the drawing as DXF or as plain SVG",
                     size ? "does not start as a drawing does" : "is empty");
         break;
     }

@@ -285,13 +285,14 @@ static void enter_root(const SvgTree *tree, Context *context)
 /* The tree */
 
 /* A group at the top is a layer, as is any that Inkscape marks as one. The user may name any other
- * element too. */
-static void find_layer(const SvgTree *tree, const SvgElement *element, Context *context)
+ * element too. Returns whether the user named this one. */
+static bool find_layer(const SvgTree *tree, const SvgElement *element, Context *context)
 {
     static const char *const attributes[] = {"inkscape:label", "data-name", "id"};
     bool is_layer =
         strcmp(element->name, "g") == 0 &&
         (context->layer == 0 || text_is(svg_attribute(element, "inkscape:groupmode"), "layer"));
+    bool is_chosen = false;
     for (size_t i = 0; i < N_ELEMENTS(attributes); i++) {
         const char *name = svg_attribute(element, attributes[i]).start;
         const bool is_named = sketch_names_layer(tree->sketch, name);
@@ -299,8 +300,10 @@ static void find_layer(const SvgTree *tree, const SvgElement *element, Context *
             context->layer = sketch_find_layer(tree->sketch, name);
             is_layer = false;
         }
-        context->is_chosen |= is_named;
+        is_chosen |= is_named;
     }
+    context->is_chosen |= is_chosen;
+    return is_chosen;
 }
 
 /* Takes the element's own properties into the context. Returns false if it is not displayed. */
@@ -309,10 +312,9 @@ static bool enter(const SvgTree *tree, const SvgElement *element, Context *conte
     Sketch *sketch = tree->sketch;
     if (++context->depth > SKETCH_MAX_DEPTH)
         SKETCH_FAIL(sketch, INVALID, "line %lu: a <use> leads back to itself", element->line);
-    find_layer(tree, element, context);
+    const bool is_named = find_layer(tree, element, context);
     const Text none = text_of("none");
-    if (text_is(svg_property(tree, element, "display", text_of("")), "none") &&
-        !sketch_names_layer(sketch, sketch_layer(sketch, context->layer)->name))
+    if (text_is(svg_property(tree, element, "display", text_of("")), "none") && !is_named)
         return false;
     context->fill = svg_property(tree, element, "fill", context->fill);
     context->stroke = svg_property(tree, element, "stroke", context->stroke);

@@ -165,7 +165,7 @@ static const ElementOptions elements[] = {
 
 const Command train_command = {
     .name = "train",
-    .summary = "Make a model file from a picture",
+    .summary = "Make a model file from a picture or a drawing",
     .synopsis = "PICTURE...",
     .description = "Makes a model file, and prints the settings that training chose as JSON. Of "
                    "several pictures, or a folder of them, the model keeps the edges that they "
@@ -175,6 +175,7 @@ const Command train_command = {
         "reticle train scene.png --model-rect 410,220,200,160 --origin 500,300 --output "
         "lever.pm2d\n"
         "reticle train a.png b.png c.png --scale-min 0.9 --scale-max 1.1 --output part.pm2d\n"
+        "reticle train part.dxf --pixel-size 0.17 --draw edges.png\n"
         "reticle train --circle 40 --output hole.pm2d\n",
     .options = own_options,
     .elements = elements,

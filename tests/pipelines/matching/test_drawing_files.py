@@ -224,6 +224,9 @@ def test_one_part_of_a_sheet_is_chosen_with_its_holes():
     content = dxf_bytes(document)
     whole = contours_of("a.dxf", content)
     assert [contour.part for contour in whole] == [0, 0, 1, 1, 2, 3]
+    (info,), _ = reticle("train", "drawing.pm2d", "-o", "again.pm2d")
+    counts = {"parts": 4, "contours": 6, "circles": 5}
+    assert info["drawing"] == {"unit": 1, "width": 130, "height": 50, **counts}
     assert list(np.sign(areas(whole))) == [1, -1, 1, -1, 1, 1]
     ring = contours_of("a.dxf", content, "--drawing-part", 2)
     assert [contour.circle()[2] for contour in ring] == pytest.approx([40, 30])
@@ -331,7 +334,8 @@ def test_an_svg_files_annotations_are_no_edges():
 
 def test_an_svg_files_layers_are_its_groups():
     content = svg(
-        f"""<g id="layer1" xmlns:inkscape="i" inkscape:label="Cut">{PLATE_SHAPES}</g>
+        f"""<g id="layer1" xmlns:inkscape="i" inkscape:label="Cut">
+        {PLATE_SHAPES}<circle display="none" cx="40" cy="-9" r="5"/></g>
         <g id="notes"><line x2="9" y1="4" y2="4" stroke="red"/></g>
         <g id="spare" display="none"><circle cx="60" cy="-20" r="5"/></g>"""
     )
