@@ -351,7 +351,7 @@ static bool refine(const Fit *fit, float tolerance)
     const Levels overall = measure_levels(fit, 0, holder->n_knots);
     if (!(depth_of(&overall) > HOLDER_UNEVENNESS))
         return false;
-    float middles[MAX_KNOTS], half_widths[MAX_KNOTS], weights[MAX_KNOTS];
+    float middles[MAX_KNOTS] = {0}, half_widths[MAX_KNOTS] = {0}, weights[MAX_KNOTS] = {0};
     for (int knot = 0; knot < holder->n_knots; knot++) {
         float edges[2];
         weights[knot] = find_edges(fit, knot, &overall, tolerance, edges);

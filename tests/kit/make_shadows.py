@@ -221,7 +221,7 @@ def crystal(rng: np.random.Generator) -> Case:
 
 def ccd(rng: np.random.Generator) -> Case:
     """A crystal on a CCD of four tiles, with an offset, a gain and read noise."""
-    scene = Experiment(rng, (600, 600), tuple(rng.uniform(0.48, 0.52, 2)))
+    scene = Experiment(rng, (600, 600), (rng.uniform(0.48, 0.52), rng.uniform(0.48, 0.52)))
     scene.add_stop(rng.uniform(0.025, 0.045), 0.03, rng.uniform(2, 6))
     scene.add_holder(rng.uniform(0.015, 0.03), rng.choice([0.03, 0.6]))
     mean = rng.uniform(15, 100) * scene.solvent_scattering() + scene.bragg_spots(800, 20000)
@@ -253,7 +253,7 @@ def haze(rng: np.random.Generator) -> Case:
 
 def image_plate(rng: np.random.Generator) -> Case:
     """A round plate with zeros in the frame's corners, a wide point spread and a soft shadow."""
-    scene = Experiment(rng, (600, 600), tuple(rng.uniform(0.49, 0.51, 2)))
+    scene = Experiment(rng, (600, 600), (rng.uniform(0.49, 0.51), rng.uniform(0.49, 0.51)))
     scene.add_stop(rng.uniform(0.03, 0.06), 0.08, rng.uniform(4, 10))
     scene.add_holder(rng.uniform(0.02, 0.05), rng.choice([0.08, 0.7]))
     mean = rng.uniform(50, 300) * scene.solvent_scattering() + scene.bragg_spots(1500, 50000)

@@ -327,7 +327,11 @@ def test_following_gives_up_after_its_timeout(tmp_path):
 
 def test_n_threads_and_the_affinity_mask_limit_the_threads(dataset):
     # Reported as dials #2862.
-    def n_workers(prefix, threads):
+    def n_workers(job):
+        names = [path.read_text() for path in Path(f"/proc/{job.pid}/task").glob("*/comm")]
+        return names.count("reticle-worker\n")
+
+    def assert_workers(prefix, threads, expected):
         line = f"hdf5src location={{path}} ! framefold frames=1 n-threads={threads} ! "
         with running(
             line + "resultjson ! fdsink videotestsrc is-live=true ! fakesink",
@@ -335,13 +339,16 @@ def test_n_threads_and_the_affinity_mask_limit_the_threads(dataset):
             prefix=prefix,
         ) as job:
             job.stdout.readline()
-            names = [path.read_text() for path in Path(f"/proc/{job.pid}/task").glob("*/comm")]
-        return names.count("reticle-worker\n")
+            # A worker names itself when it first runs, which may be later on a busy machine.
+            deadline = time.monotonic() + 60
+            while n_workers(job) < expected and time.monotonic() < deadline:
+                time.sleep(0.01)
+            assert n_workers(job) == expected
 
     master = dataset(detector="1M", frames=1)
-    assert n_workers([], 1) == 0
-    assert n_workers(["taskset", "-c", str(min(os.sched_getaffinity(0)))], 0) == 0
-    assert n_workers([], 2) == min(len(os.sched_getaffinity(0)) - 1, 1)
+    assert_workers([], 1, 0)
+    assert_workers(["taskset", "-c", str(min(os.sched_getaffinity(0)))], 0, 0)
+    assert_workers([], 2, min(len(os.sched_getaffinity(0)) - 1, 1))
 
 
 def test_progressreport_sees_the_position_and_the_duration(tmp_path):
