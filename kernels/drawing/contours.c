@@ -14,7 +14,7 @@
 
 #define NONE SIZE_MAX
 /* The steps of work that a test against one segment counts for. */
-#define WORK_OF_SEGMENT 8
+#define WORK_OF_SEGMENT ((size_t)8)
 
 /* A path of the sketch, or a closed contour that was joined from paths. */
 typedef struct {

@@ -86,7 +86,13 @@ def message_sequences() -> Iterator[bytes]:
 def model_of_a_drawing() -> bytes:
     """Return a model file with no valid checksum, of an outline that has one arc."""
     content = struct.pack("<2d6I9d", 1, 1, 0, 1, 3, 0, 3, 0, 0, 0, 0, 40, 0, 0.3, 9, 30, 0)
-    return b"\x89RPM2D\r\n\2\0\0\0DRAW" + struct.pack("<I", len(content)) + content + b"STOP" + bytes(12)
+    return (
+        b"\x89RPM2D\r\n\2\0\0\0DRAW"
+        + struct.pack("<I", len(content))
+        + content
+        + b"STOP"
+        + bytes(12)
+    )
 
 
 def models() -> Iterator[bytes]:
@@ -166,7 +172,9 @@ def calibrations() -> Iterator[bytes]:
 def drawings() -> Iterator[bytes]:
     part = make_cell.random_part(RANDOM)
     texts = make_cell.drawing_dxf(part), make_cell.drawing_svg(part), EVERY_ELEMENT
-    head = "0 SECTION 2 TABLES 0 LTYPE 2 A 73 2 0 LAYER 2 \\U+03A9 6 A 0 ENDSEC 0 SECTION 2 ENTITIES"
+    head = (
+        "0 SECTION 2 TABLES 0 LTYPE 2 A 73 2 0 LAYER 2 \\U+03A9 6 A 0 ENDSEC 0 SECTION 2 ENTITIES"
+    )
     fitted = "0 SPLINE 70 1 11 0 21 0 11 9 21 1 11 4 21 7 0 ENDSEC"
     # The fuzzer takes the unit from the file if its size is odd.
     for text in *texts, f"{head} {fitted}".replace(" ", "\n"):

@@ -23,7 +23,8 @@ class Contour:
     def points(self, spacing):
         """Return points along the contour. Each arc is sampled round its centre."""
         pieces = []
-        for start, end, bulge in zip(self.vertices, np.roll(self.vertices, -1), self.bulges):
+        ends = np.roll(self.vertices, -1)
+        for start, end, bulge in zip(self.vertices, ends, self.bulges, strict=True):
             n = max(1.6 * abs(end - start) / spacing, 200 * abs(bulge))
             steps = np.linspace(0, 1, int(n) + 2)[:-1]
             if abs(bulge) < 1e-7:
@@ -62,7 +63,8 @@ def stored_drawing(path):
     rows = np.frombuffer(data, "<f8", 3 * n_vertices, 32 + heads.nbytes).reshape(-1, 3)
     owns = np.split(rows, np.cumsum(heads[:-1, 0]))
     return unit, [
-        Contour(own[:, 0] + 1j * own[:, 1], own[:, 2], part) for own, part in zip(owns, heads[:, 1])
+        Contour(own[:, 0] + 1j * own[:, 1], own[:, 2], part)
+        for own, part in zip(owns, heads[:, 1], strict=True)
     ]
 
 
@@ -127,7 +129,9 @@ def every_entity(seed):
         lambda block: block.add_circle((1, 0.5), 4, side()),
         lambda block: with_chord(block, block.add_arc((1, 0), 4, 300, 200, dxfattribs=side())),
         lambda block: block.add_ellipse((1, 0), (3, 2), 0.6, dxfattribs=side()),
-        lambda block: with_chord(block, block.add_ellipse((1, 0), (3, 2), 0.6, start, start + 4, side())),
+        lambda block: with_chord(
+            block, block.add_ellipse((1, 0), (3, 2), 0.6, start, start + 4, side())
+        ),
         lambda block: block.add_lwpolyline(bulged(), "xyb", close=True, dxfattribs=side()),
         lambda block: block.add_polyline2d(bulged(), "xyb", close=True, dxfattribs=side()),
         lambda block: block.add_spline().set_closed([(*point, 0) for point in ring(6)]),

@@ -256,7 +256,7 @@ def text_only():
 
 
 BAD_DXF = {
-    "open at (0, 0) on layer \"0\", 0.3 from the nearest": lambda: dxf_bytes(loose_plate(0.3)),
+    'open at (0, 0) on layer "0", 0.3 from the nearest': lambda: dxf_bytes(loose_plate(0.3)),
     "there is nothing in the drawing": text_only,
     "the file is empty": lambda: b"",
     "does not start as a drawing does": lambda: b"part 7, 80 by 50\n",
@@ -271,7 +271,9 @@ BAD_DXF = {
     "CIRCLE does not lie flat": lambda: plate_with(
         lambda document: document.modelspace().add_circle((0, 0), 5, {"extrusion": (0, 1, 0)})
     ),
-    "REGION cannot be read": lambda: plate_with(lambda document: document.modelspace().add_region()),
+    "REGION cannot be read": lambda: plate_with(
+        lambda document: document.modelspace().add_region()
+    ),
     '"other" is not in the file': lambda: plate_with(
         lambda document: document.modelspace().add_blockref("other", (0, 0))
     ),
@@ -379,7 +381,9 @@ def test_real_dxf_files_have_the_curves_that_ezdxf_reads(outside_data):
         contours = contours_of("a.dxf", path.read_bytes(), "--pixel-size", 1)
         assert_same_curves(contours, list(curves_by_ezdxf(space, 1e-4)), 1e-5)
         circles = [contour.circle() for contour in contours if contour.circle()]
-        drawn = [(*circle.dxf.center.vec2, 2 * circle.dxf.radius) for circle in space.query("CIRCLE")]
+        drawn = [
+            (*circle.dxf.center.vec2, 2 * circle.dxf.radius) for circle in space.query("CIRCLE")
+        ]
         assert np.array(circles) == pytest.approx(np.array(drawn))
 
 
