@@ -51,6 +51,17 @@ meson.override_dependency('gstreticle', declare_dependency(
 
 subdir('csv')
 subdir('imageio')
+# imageio/magickmodule.c looks for this module beside libgstreticle.
+shared_module('reticle-magick', 'imageio/magick.c',
+  name_prefix: '',
+  dependencies: [
+    gstreticle_dep, picture_dep,
+    dependency('GraphicsMagick', version: '>= 1.3.35', include_type: 'system'),
+  ],
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_rpath: '$ORIGIN',
+)
 
 plugin_settings = {
   'gnu_symbol_visibility': 'hidden',

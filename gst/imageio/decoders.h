@@ -1,7 +1,8 @@
 /* The decoders, among which reader.c chooses.
  *
  * GraphicsMagick decodes PNG, JPEG, TIFF, BMP, WebP and GIF files. netpbm.c, tiff.c and pixbuf.c
- * take what it gets wrong, and each says what that is.
+ * take what it gets wrong, and each says what that is. jpeg.c and png.c take the common files
+ * first, because they are faster.
  *
  * Each decoder fills a zeroed `picture`, which the caller clears even after a failure. Their errors
  * leave the file's name to the caller. */
@@ -17,6 +18,21 @@
 /* Decodes a page of a file, and turns it upright. `format` is GraphicsMagick's name for it. */
 bool picture_decode_with_magick(FILE *file, const char *format, unsigned page, Picture *picture,
                                 ReticleError *error);
+
+/* Turns a decoded picture upright, by the file's Exif data. */
+bool picture_turn_by_exif(FILE *file, const char *format, Picture *picture, ReticleError *error);
+
+/* What the module of magick.c exports. */
+typedef struct {
+    bool (*decode)(FILE *file, const char *format, unsigned page, Picture *picture,
+                   ReticleError *error);
+    int (*read_orientation)(FILE *file, const char *format);
+} MagickDecoder;
+
+/* These return false for a file that is unusual, damaged or too large. GraphicsMagick then decodes
+ * it, or says what is wrong. A JPEG file with Exif data is not yet turned upright. */
+bool picture_try_jpeg(FILE *file, Picture *picture, bool *has_exif);
+bool picture_try_png(FILE *file, Picture *picture);
 
 /* Decodes a PGM or PPM file, plain or binary, from the file's position. */
 bool picture_decode_netpbm(FILE *file, Picture *picture, ReticleError *error);

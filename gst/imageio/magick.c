@@ -1,4 +1,4 @@
-/* Decodes picture files with GraphicsMagick. */
+/* Decodes picture files with GraphicsMagick. This file is a module, which magickmodule.c loads. */
 #include <magick/api.h>
 
 #include "imageio/decoders.h"
@@ -75,29 +75,6 @@ static bool export_planes(Image *image, const Picture *picture, ExceptionInfo *e
     return true;
 }
 
-GBytes *picture_read_png_exif(FILE *file)
-{
-    /* A chunk is its length, its type, its data and a checksum. The first follows the signature. */
-    const long signature_size = 8, checksum_size = 4;
-    struct {
-        guint32 length;
-        char type[4];
-    } chunk;
-    if (fseek(file, signature_size, SEEK_SET) != 0)
-        return NULL;
-    while (fread(&chunk, sizeof chunk, 1, file) == 1) {
-        const guint32 length = GUINT32_FROM_BE(chunk.length);
-        /* Exif data is limited to what a JPEG segment holds. */
-        if (memcmp(chunk.type, "eXIf", sizeof chunk.type) == 0 && length <= G_MAXUINT16) {
-            void *data = g_malloc(length + 1);
-            return g_bytes_new_take(data, fread(data, 1, length, file));
-        }
-        if (fseek(file, (long)length + checksum_size, SEEK_CUR) != 0)
-            break;
-    }
-    return NULL;
-}
-
 /* The library reads the orientation of TIFF and JPEG files. It passes over a PNG file's Exif data,
  * and parses that of WebP only if it starts as in a JPEG file. */
 static int orientation_of(Image *image, FILE *file, const char *format)
@@ -121,14 +98,27 @@ static int orientation_of(Image *image, FILE *file, const char *format)
     return tag && tag->value ? g_ascii_digit_value(tag->value[0]) : 0;
 }
 
-bool picture_decode_with_magick(FILE *file, const char *format, unsigned page, Picture *picture,
-                                ReticleError *error)
+static void prepare_library(void)
 {
     static GOnce once = G_ONCE_INIT;
     g_once(&once, start_library, NULL);
     /* The library's own threads would compete with the search's. OpenMP keeps this per thread. */
     SetMagickResourceLimit(ThreadsResource, 1);
+}
 
+static int read_orientation(FILE *file, const char *format)
+{
+    prepare_library();
+    g_auto(ExceptionInfo) exception;
+    GetExceptionInfo(&exception);
+    g_autoptr(Image) header = read_page(file, format, 0, true, &exception);
+    return header ? orientation_of(header, file, format) : 0;
+}
+
+static bool decode(FILE *file, const char *format, unsigned page, Picture *picture,
+                   ReticleError *error)
+{
+    prepare_library();
     g_auto(ExceptionInfo) exception;
     GetExceptionInfo(&exception);
     g_autoptr(Image) header = read_page(file, format, page, true, &exception);
@@ -153,3 +143,5 @@ bool picture_decode_with_magick(FILE *file, const char *format, unsigned page, P
     picture_set_resolution(picture, image->x_resolution, image->y_resolution);
     return picture_turn_upright(picture, orientation_of(image, file, format), error);
 }
+
+RETICLE_API const MagickDecoder reticle_magick_decoder = {decode, read_orientation};

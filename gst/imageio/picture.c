@@ -2,6 +2,7 @@
 #include "imageio/picture.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "camera/camera.h"
 #include "camera/samples.h"
@@ -56,6 +57,31 @@ bool picture_from_rgb(Picture *picture, const ReticleImage *pixels, int n_sample
     if (has_alpha)
         reticle_samples_extract(pixels, n_samples, 3, &picture->alpha);
     return true;
+}
+
+void picture_set_row(Picture *picture, int y, void *pixels)
+{
+    const int n_planes = picture->planes[1].data ? 3 : 1;
+    const int n_samples = n_planes + (picture->alpha.data ? 1 : 0);
+    for (int c = 0; c < n_samples; c++) {
+        const ReticleImage *plane = c < n_planes ? &picture->planes[c] : &picture->alpha;
+        const ReticleImage in = {pixels, 0, plane->width, 1, plane->format};
+        const ReticleImage out = {reticle_image_row(plane, y), 0, plane->width, 1, plane->format};
+        reticle_samples_extract(&in, n_samples, c, &out);
+    }
+}
+
+void picture_reduce_to_grey(Picture *picture)
+{
+    ReticleImage *planes = picture->planes;
+    const size_t size = (size_t)planes->stride * (size_t)planes->height;
+    if (!planes[1].data || memcmp(planes[0].data, planes[1].data, size) != 0 ||
+        memcmp(planes[0].data, planes[2].data, size) != 0)
+        return;
+    for (int c = 1; c < 3; c++) {
+        reticle_free(planes[c].data);
+        planes[c] = (ReticleImage){0};
+    }
 }
 
 /* A ratio that no camera has comes from a program that filled in only one of the two fields. */

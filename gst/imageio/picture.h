@@ -31,6 +31,12 @@ bool picture_alloc_alpha(Picture *picture, ReticleError *error);
 bool picture_from_rgb(Picture *picture, const ReticleImage *pixels, int n_samples, bool has_alpha,
                       ReticleError *error);
 
+/* Fills row `y` from pixels that have a sample for each of the picture's planes, and then alpha. */
+void picture_set_row(Picture *picture, int y, void *pixels);
+
+/* Frees the green and the blue plane if both equal the red one. */
+void picture_reduce_to_grey(Picture *picture);
+
 /* Sets the pixel aspect from a file's pixels per unit of length, either of which may be 0. */
 void picture_set_resolution(Picture *picture, double horizontal, double vertical);
 

@@ -75,6 +75,18 @@ unsigned picture_file_count_pages(const PictureFile *file)
     return file->tiff ? tiff_pages_count(file->tiff) : 1;
 }
 
+static bool decode_single(FILE *stream, const char *format, Picture *picture, ReticleError *error)
+{
+    bool has_exif = false;
+    if ((g_str_equal(format, "JPEG") && picture_try_jpeg(stream, picture, &has_exif)) ||
+        (g_str_equal(format, "PNG") && picture_try_png(stream, picture))) {
+        picture_reduce_to_grey(picture);
+        return !has_exif || picture_turn_by_exif(stream, format, picture, error);
+    }
+    picture_clear(picture);
+    return picture_decode_with_magick(stream, format, 0, picture, error);
+}
+
 bool picture_file_read(PictureFile *file, unsigned page, Picture *picture, ReticleError *error)
 {
     const unsigned n_pages = picture_file_count_pages(file);
@@ -85,7 +97,7 @@ bool picture_file_read(PictureFile *file, unsigned page, Picture *picture, Retic
     if (g_str_equal(file->format, NETPBM))
         return picture_decode_netpbm(file->stream, picture, error);
     if (!file->tiff)
-        return picture_decode_with_magick(file->stream, file->format, 0, picture, error);
+        return decode_single(file->stream, file->format, picture, error);
     if (tiff_pages_decode(file->tiff, file->stream, page, picture, error))
         return true;
     if (n_pages > 1)

@@ -1,6 +1,8 @@
 """Picture files of every depth, layout and orientation, as scenes and as models."""
 
+import json
 import struct
+import subprocess
 from pathlib import Path
 
 import cv2
@@ -9,6 +11,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+from support import environment
 from support.brackets import coverage, is_at, model_coverage, paint, reticle
 
 SCENE = paint(coverage())
@@ -183,3 +186,30 @@ def test_an_svg_file_is_a_picture(tmp_path):
     if "recognize the image file format" in complaints or "Unrecognized" in complaints:
         pytest.skip("GdkPixbuf has no loader for SVG")
     assert [is_at(match) for match in lines[0]["matches"]] == [True]
+
+
+def test_common_files_need_no_graphicsmagick_and_give_what_it_gives():
+    colour, grey = Image.fromarray(COLOUR), Image.fromarray(SCENE)
+    pictures = {"rgb": colour, "rgba": colour.convert("RGBA"), "l": grey, "la": grey.convert("LA")}
+    twins = {}
+    for name, picture in pictures.items():
+        picture.save(f"{name}.png")
+        picture.save(twins.setdefault(f"{name}.png", f"{name}.tif"))
+    for name, pixels in {"deep": DEEP, "deep-rgb": COLOUR.astype("u2") * 4}.items():
+        cv2.imwrite(f"{name}.png", pixels)
+        cv2.imwrite(twins.setdefault(f"{name}.png", f"{name}.tif"), pixels)
+    for name, picture in {"rgb": colour, "l": grey, "drab": grey.convert("RGB")}.items():
+        picture.save(f"{name}.jpg")
+        Image.open(f"{name}.jpg").save(twins.setdefault(f"{name}.jpg", f"{name}.bmp"))
+
+    def search(names):
+        words = ["reticle", "match", "-m", "part.png", *names]
+        settings = environment(LD_DEBUG="files")
+        done = subprocess.run(words, env=settings, capture_output=True, text=True, check=True)
+        matches = [json.loads(line)["matches"] for line in done.stdout.splitlines()]
+        return matches, "libGraphicsMagick" in done.stderr
+
+    expected, used_it = search(twins.values())
+    assert used_it
+    assert all(expected)
+    assert search(twins) == (expected, False)
