@@ -162,14 +162,23 @@ static bool read_header(Reader *reader)
     return true;
 }
 
-/* Whether the line is like "Robot,,Pixel,", which spans the names of the columns below it. */
+static int side_of(const CsvRow *row, guint column)
+{
+    return meaning_of(csv_row_cell(row, column)).side;
+}
+
+/* Whether the line is like "Robot,,Pixel,", which spans the names of the columns below it, or like
+ * "Roboter X,Roboter Y,Bild X,Bild Y", whose names are known only in part. */
 static bool puts_world_first(Reader *reader, Span line)
 {
     for (const char *separator = SEPARATORS; *separator; separator++) {
         csv_row_split(&reader->row, line, *separator, '"');
         int first = 0;
+        if (*separator != ' ' && reader->row.n_cells == N_COORDINATES &&
+            side_of(&reader->row, 0) + side_of(&reader->row, 1) == 2 && side_of(&reader->row, 2) < 1)
+            return true;
         for (guint column = 0; *separator != ' ' && column < reader->row.n_cells; column++) {
-            const int side = meaning_of(csv_row_cell(&reader->row, column)).side;
+            const int side = side_of(&reader->row, column);
             if (first * side < 0)
                 return first > 0;
             first = first ? first : side;
@@ -180,11 +189,14 @@ static bool puts_world_first(Reader *reader, Span line)
 
 /* Points */
 
+/* A line that starts with a spreadsheet's error, such as #REF! or #N/A, is a bad point. */
 static bool is_comment(Span line)
 {
     const char *start = line.text + strspn(line.text, " \t\"");
-    return (*start == '#' && !g_str_has_prefix(start, "#N/A")) || *start == '%' ||
-           g_str_has_prefix(start, "//");
+    if (*start != '#')
+        return *start == '%' || g_str_has_prefix(start, "//");
+    const size_t n = strspn(start + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    return !(n > 0 && start[1 + n] && strchr("!?/", start[1 + n])) && !g_str_has_prefix(start, "#NV");
 }
 
 /* Takes the columns from the first point's line. With no header to go by, it must have exactly four
