@@ -55,7 +55,8 @@ def opencv(folder: Path) -> Calibration:
     views = []
     for path in [folder / "plane.png", *sorted(folder.glob("views/*.png"))]:
         picture = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
-        is_found, corners = cv2.findChessboardCorners(picture, (columns, rows))
+        # With its default flags, the detector takes minutes on the noise of some pictures.
+        is_found, corners = cv2.findChessboardCorners(picture, (columns, rows), flags=0)
         if is_found:
             views.append(cv2.cornerSubPix(picture, corners, (11, 11), (-1, -1), until))
     size = make_cell.WIDTH, make_cell.HEIGHT

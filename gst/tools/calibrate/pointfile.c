@@ -175,7 +175,8 @@ static bool puts_world_first(Reader *reader, Span line)
         csv_row_split(&reader->row, line, *separator, '"');
         int first = 0;
         if (*separator != ' ' && reader->row.n_cells == N_COORDINATES &&
-            side_of(&reader->row, 0) + side_of(&reader->row, 1) == 2 && side_of(&reader->row, 2) < 1)
+            side_of(&reader->row, 0) + side_of(&reader->row, 1) == 2 &&
+            side_of(&reader->row, 2) < 1)
             return true;
         for (guint column = 0; *separator != ' ' && column < reader->row.n_cells; column++) {
             const int side = side_of(&reader->row, column);
@@ -196,7 +197,8 @@ static bool is_comment(Span line)
     if (*start != '#')
         return *start == '%' || g_str_has_prefix(start, "//");
     const size_t n = strspn(start + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-    return !(n > 0 && start[1 + n] && strchr("!?/", start[1 + n])) && !g_str_has_prefix(start, "#NV");
+    return !(n > 0 && start[1 + n] && strchr("!?/", start[1 + n])) &&
+           !g_str_has_prefix(start, "#NV");
 }
 
 /* Takes the columns from the first point's line. With no header to go by, it must have exactly four

@@ -41,10 +41,12 @@ void find(cv::Size size, int bytes_per_pixel, cv::Size board, int longer_side)
     cv::resize(picture, picture, {}, scale, scale, cv::INTER_AREA);
     cv::normalize(picture, picture, 0, 255, cv::NORM_MINMAX, CV_8U);
 
-    /* The first detector finds only a whole board of this size. The second finds any part of any
-     * board, but may settle for a smaller pattern in the background. */
+    /* The first detector finds only a whole board of this size, and can take minutes on the noise
+     * of a large picture. The second finds any part of any board, but may settle for a smaller
+     * pattern in the background. */
     std::vector<cv::Point2f> corners;
-    if (!cv::findChessboardCorners(picture, board, corners,
+    if (longer_side > 640 ||
+        !cv::findChessboardCorners(picture, board, corners,
                                    cv::CALIB_CB_ADAPTIVE_THRESH | cv::CALIB_CB_FAST_CHECK)) {
         cv::Mat grid;
         if (!cv::findChessboardCornersSB(picture, {3, 3}, corners, cv::CALIB_CB_LARGER, grid))
