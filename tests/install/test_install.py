@@ -105,7 +105,8 @@ def test_the_deb_works_and_depends_on_what_it_loads(packages, tmp_path):
     depends = run(tmp_path, "dpkg-deb", "--field", packages[1], "Depends")
     for name in "libgstreamer1.0-0", "liblz4", "libhdf5", "libzmq", "libcbor", "liborc", "libcairo":
         assert name in depends
-    assert not re.search("gst-reticle|-dev|libcuda", depends)
+    assert not re.search("gst-reticle|-dev|libcuda|opencv", depends)
+    assert "opencv-calib3d" in run(tmp_path, "dpkg-deb", "--field", packages[1], "Recommends")
     run(tmp_path, "apt-get", "satisfy", "--simulate", depends.strip())
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from kit import frame_files
-from support import drawings, ROOT, environment, launch, surfaces
+from support import ROOT, boards, drawings, environment, launch, surfaces
 from support.runs import FRAMES, write_file
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -56,6 +56,7 @@ def readers_files(tmp_path_factory):
     np.ones((2, 512, 512), "u2").tofile(folder / "frames.raw")
     np.ones((2, 3, 100)).tofile(folder / "states.raw")
     (folder / "links.csv").write_text("source,target\n0,1\n1,99\n")
+    boards.Cell().write(folder, n_views=4)
     return folder
 
 
