@@ -11,6 +11,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import cv2
 import h5py
 import pytest
 
@@ -52,14 +53,16 @@ def assert_works(prefix, folder):
     launch(FOLD)
     with h5py.File(folder / "out.h5") as file:
         assert file["entry/data/count"][0].max() == 3
-    # The command must find its plugins and libraries without any environment variable.
+    # The command must find its plugins and libraries without any environment variable, and so must
+    # the module that decodes a BMP file.
+    cv2.imwrite(str(folder / "scene.bmp"), cv2.imread(str(folder / "scene.png")))
     found = run(
         folder,
         prefix / "bin" / "reticle",
         "match",
         "-m",
         "part.png",
-        "scene.png",
+        "scene.bmp",
         GST_REGISTRY=f"{folder}/other.bin",
     )
     assert json.loads(found)["matches"] == matches
