@@ -7,13 +7,27 @@
 
 #define ROWS_PER_TASK 32
 /* The cells of a row whose nodes are interpolated at a time. */
-#define CELLS_PER_CHUNK 64
+#define CELLS_PER_CHUNK 128
 
 typedef struct {
     const TopViewGrid *grid;
-    EdgeDsp dsp;
+    EdgeWarpRow warp_row;
     const ReticleImage *grey, *out;
 } WarpJob;
+
+/* Interpolates between two rows of a grid, and gives a warp's nodes for an axis of `size` pixels.
+ */
+static void place_nodes(const float *upper, const float *lower, float down, int size,
+                        int32_t *nodes, size_t n)
+{
+    /* The margin makes every value positive, so that converting it rounds down. */
+    const float margin = EDGE_WARP_MARGIN, most = (float)size + 2 * margin;
+    for (size_t k = 0; k < n; k++) {
+        const float at = upper[k] + down * (lower[k] - upper[k]) + margin;
+        nodes[k] = (int32_t)(min_float(max_float(at, 0), most) * EDGE_WARP_ONE + 0.5F) -
+                   EDGE_WARP_MARGIN * EDGE_WARP_ONE;
+    }
+}
 
 static void warp_rows(void *context, size_t task, int slot)
 {
@@ -28,13 +42,10 @@ static void warp_rows(void *context, size_t task, int slot)
                                  (size_t)(left / EDGE_WARP_CELL),
                          lower = upper + (size_t)grid->n_columns,
                          n_nodes = divide_up((size_t)n, EDGE_WARP_CELL) + 1;
-            float xs[CELLS_PER_CHUNK + 1], ys[CELLS_PER_CHUNK + 1];
-            for (size_t k = 0; k < n_nodes; k++) {
-                xs[k] = grid->x[upper + k] + down * (grid->x[lower + k] - grid->x[upper + k]);
-                ys[k] = grid->y[upper + k] + down * (grid->y[lower + k] - grid->y[upper + k]);
-            }
-            job->dsp.warp_row(job->grey, xs, ys, (uint8_t *)reticle_image_row(job->out, y) + left,
-                              n);
+            int32_t xs[CELLS_PER_CHUNK + 1], ys[CELLS_PER_CHUNK + 1];
+            place_nodes(grid->x + upper, grid->x + lower, down, job->grey->width, xs, n_nodes);
+            place_nodes(grid->y + upper, grid->y + lower, down, job->grey->height, ys, n_nodes);
+            job->warp_row(job->grey, xs, ys, (uint8_t *)reticle_image_row(job->out, y) + left, n);
         }
     }
 }
@@ -45,8 +56,8 @@ void top_view_warp(const ReticleTopView *view, int level, const ReticleImage *gr
     assert(level < (int)N_ELEMENTS(view->grids) && grey->format == RETICLE_FORMAT_U8);
     assert(out->width == (view->width + level) >> level &&
            out->height == (view->height + level) >> level);
-    WarpJob job = {.grid = &view->grids[level], .grey = grey, .out = out};
-    edge_dsp_init(&job.dsp);
+    WarpJob job = {
+        .grid = &view->grids[level], .warp_row = edge_warp_row_choose(), .grey = grey, .out = out};
     reticle_parallel_for(n_threads, divide_up((size_t)out->height, ROWS_PER_TASK), warp_rows, &job);
 }
 

@@ -4,6 +4,7 @@
 
 #include "calib/topview.h"
 #include "edges/probe.h"
+#include "edges/warp.h"
 #include "geometry/geometry.h"
 
 /* The longest side of a top view, in pixels: that of a frame for matching. */

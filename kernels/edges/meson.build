@@ -1,2 +1,2 @@
-kernel_sources += files('chains.c', 'edges.c', 'probe.c')
-simd_sources += files('probe_simd.c')
+kernel_sources += files('chains.c', 'edges.c', 'probe.c', 'warp.c')
+simd_sources += files('probe_simd.c', 'warp_simd.c')

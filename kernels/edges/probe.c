@@ -12,19 +12,7 @@ static void probe(const ReticleImage *grey, EdgeProbes *probes)
     edge_probe(grey, probes);
 }
 
-static void warp_row(const ReticleImage *grey, const float *xs, const float *ys, uint8_t *out,
-                     int n)
-{
-    for (int i = 0; i < n; i++) {
-        const int cell = i / EDGE_WARP_CELL;
-        const float along = (float)(i % EDGE_WARP_CELL) / EDGE_WARP_CELL;
-        out[i] = (uint8_t)(edge_sample(grey, xs[cell] + along * (xs[cell + 1] - xs[cell]),
-                                       ys[cell] + along * (ys[cell + 1] - ys[cell])) +
-                           0.5F);
-    }
-}
-
-const EdgeDsp edge_dsp_c = {.probe = probe, .warp_row = warp_row};
+const EdgeDsp edge_dsp_c = {.probe = probe};
 
 void edge_probe_deep(const ReticleImage *grey, EdgeProbes *probes)
 {

@@ -25,9 +25,6 @@
  * point itself. */
 #define EDGE_NO_PEAK 64.0F
 
-/* A warp states the source of every so many pixels of a row, and interpolates between those. */
-#define EDGE_WARP_CELL 8
-
 /* A set of probes, and their results. The vector kernels read and write whole vectors, so the
  * points from `n` up to the next multiple of 16 must hold finite numbers too. */
 typedef struct {
@@ -46,10 +43,6 @@ typedef struct {
 typedef struct {
     /* Runs the probes on a U8 image that spans less than 2 GiB. */
     void (*probe)(const ReticleImage *grey, EdgeProbes *probes);
-    /* Fills `n` pixels with the rounded edge_sample() of such an image. Pixel k * EDGE_WARP_CELL is
-     * sampled at (xs[k], ys[k]). The arrays include the node that ends the last cell. */
-    void (*warp_row)(const ReticleImage *grey, const float *xs, const float *ys, uint8_t *out,
-                     int n);
 } EdgeDsp;
 
 /* Names a table's kernel in portable code. The GPU has one version of each, and no tables. */

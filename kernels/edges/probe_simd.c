@@ -1,4 +1,4 @@
-/* The probe and warp kernels with NEON, AVX2 and AVX-512. Each lane is one point, and does the
+/* The probe kernel with NEON, AVX2 and AVX-512. Each lane is one point, and does the
  * reference's arithmetic in the same order. Only bilinear sampling differs between the instruction
  * sets. */
 #include <assert.h>
@@ -80,54 +80,7 @@ static void probe(const ReticleImage *grey, EdgeProbes *probes)
     }
 }
 
-/* The pixels of a row that are warped at a time. */
-#define WARP_CHUNK 64
-
-typedef float Cell
-    __attribute__((vector_size(EDGE_WARP_CELL * sizeof(float)), aligned(sizeof(float)), may_alias));
-
-/* Warps WARP_CHUNK pixels. */
-ALWAYS_INLINE void warp_chunk(const ReticleImage *grey, const float *xs, const float *ys,
-                              uint8_t *out)
-{
-    const Cell along = (Cell){0, 1, 2, 3, 4, 5, 6, 7} / EDGE_WARP_CELL;
-    float x[WARP_CHUNK], y[WARP_CHUNK], values[WARP_CHUNK];
-    for (ptrdiff_t cell = 0; cell < WARP_CHUNK / EDGE_WARP_CELL; cell++) {
-        *(Cell *)(x + cell * EDGE_WARP_CELL) = xs[cell] + along * (xs[cell + 1] - xs[cell]);
-        *(Cell *)(y + cell * EDGE_WARP_CELL) = ys[cell] + along * (ys[cell + 1] - ys[cell]);
-    }
-    const VecF right = vec_setf((float)grey->width - 4), bottom = vec_setf((float)grey->height - 2);
-    for (int i = 0; i < WARP_CHUNK; i += VEC_32) {
-        const VecF u = vec_loadf(x + i), v = vec_loadf(y + i);
-        if (vec_nonzero_bytes(vec_greaterf(vec_setf(0), vec_minf(u, v)) | vec_greaterf(u, right) |
-                              vec_greaterf(v, bottom)))
-            vec_storef(values + i, sample(grey, u, v, true));
-        else
-            vec_storef(values + i, sample(grey, u, v, false));
-    }
-    for (int i = 0; i < WARP_CHUNK; i++)
-        out[i] = (uint8_t)(int)(values[i] + 0.5F);
-}
-
-static void warp_row(const ReticleImage *grey, const float *xs, const float *ys, uint8_t *out,
-                     int n)
-{
-    const ReticleImage image = *grey;
-    int done = 0;
-    for (; image.width >= 4 && image.height >= 2 && done + WARP_CHUNK <= n; done += WARP_CHUNK)
-        warp_chunk(&image, xs + done / EDGE_WARP_CELL, ys + done / EDGE_WARP_CELL, out + done);
-    /* The last whole cells are warped once more, as the end of a chunk. */
-    const int whole = n / EDGE_WARP_CELL * EDGE_WARP_CELL, first = whole - WARP_CHUNK;
-    if (done > 0 && done < whole) {
-        warp_chunk(&image, xs + first / EDGE_WARP_CELL, ys + first / EDGE_WARP_CELL, out + first);
-        done = whole;
-    }
-    edge_dsp_c.warp_row(grey, xs + done / EDGE_WARP_CELL, ys + done / EDGE_WARP_CELL, out + done,
-                        n - done);
-}
-
 void TIER(edge_dsp_init)(EdgeDsp *dsp)
 {
     dsp->probe = probe;
-    dsp->warp_row = warp_row;
 }

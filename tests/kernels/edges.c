@@ -1,9 +1,10 @@
-/* Edge detection and the probe kernel. */
+/* Edge detection and the probe and warp kernels. */
 #include <math.h>
 
 #include "check.h"
 #include "edges/edges.h"
 #include "edges/probe.h"
+#include "edges/warp.h"
 
 /* Some probes lie outside the image, and the pages beside it are inaccessible. */
 static void probes_agree_and_stay_inside(Check *check)
@@ -27,6 +28,39 @@ static void probes_agree_and_stay_inside(Check *check)
     const float *results[] = {probes.offset, probes.along, probes.across, probes.step};
     for (size_t i = 0; i < N_ELEMENTS(results); i++)
         check_record(results[i], (size_t)probes.n * sizeof(float));
+}
+
+/* The row wanders in and out of the image, with cells that are magnified, reduced and steep. */
+static void a_warp_samples_bilinearly_and_stays_inside(Check *check)
+{
+    enum {
+        MAX_CELLS = 150
+    };
+    const int sizes[2] = {check_awkward(check, 90), check_awkward(check, 40)};
+    const ReticleImage grey = check_image(check, sizes[0], sizes[1], RETICLE_FORMAT_U8);
+    int32_t nodes[2][MAX_CELLS + 1];
+    for (int axis = 0; axis < 2; axis++) {
+        const int outside = (check->round % 4 ? 4 : EDGE_WARP_MARGIN) * EDGE_WARP_ONE,
+                  end = sizes[axis] * EDGE_WARP_ONE + outside,
+                  step = (axis == 0 || check->round % 2 ? 18 : 2) * EDGE_WARP_ONE;
+        nodes[axis][0] = check_int(check, -outside, end);
+        for (int k = 1; k <= MAX_CELLS; k++)
+            nodes[axis][k] =
+                clamp_int(nodes[axis][k - 1] + check_int(check, -step, step), -outside, end);
+    }
+    const int n = check_awkward(check, MAX_CELLS * EDGE_WARP_CELL);
+    uint8_t *out = check_alloc(check, (size_t)n);
+    edge_warp_row_choose()(&grey, nodes[0], nodes[1], out, n);
+    for (int i = 0; i < n; i++) {
+        float at[2];
+        for (int axis = 0; axis < 2; axis++) {
+            const int32_t *cell = nodes[axis] + i / EDGE_WARP_CELL;
+            const double along = (double)(i % EDGE_WARP_CELL) / EDGE_WARP_CELL;
+            at[axis] = (float)floor(cell[0] + along * (cell[1] - cell[0]) + 0.5) / EDGE_WARP_ONE;
+        }
+        CHECK(fabsf((float)out[i] - edge_sample(&grey, at[0], at[1])) <= 0.5F);
+    }
+    check_record(out, (size_t)n);
 }
 
 static void a_discs_outline_is_found_to_a_fraction_of_a_pixel(Check *check)
@@ -72,6 +106,8 @@ static void a_discs_outline_is_found_to_a_fraction_of_a_pixel(Check *check)
 
 static const CheckCase edge_cases[] = {
     {"edges: probes agree and stay inside", probes_agree_and_stay_inside, 60},
+    {"edges: a warp samples bilinearly and stays inside",
+     a_warp_samples_bilinearly_and_stays_inside, 80},
     {"edges: a disc's outline is found to a fraction of a pixel",
      a_discs_outline_is_found_to_a_fraction_of_a_pixel, 4},
     {0},
