@@ -56,6 +56,7 @@ MAY_INCLUDE = {
     "kernels/geometry":       KERNELS,
     "kernels/calib":          f"{KERNELS} kernels/geometry kernels/edges",
     "kernels/drawing":        f"{KERNELS} kernels/geometry",
+    "kernels/calib/calibrator": f"{KERNELS} kernels/calib kernels/geometry",
     "kernels/edges":          f"{KERNELS} kernels/geometry",
     "kernels/track":          f"{KERNELS} kernels/geometry",
 
@@ -96,8 +97,8 @@ MAY_INCLUDE = {
     "gst/results":            f"{LIBRARY} gst/lines",
 
     "gst/tools":              f"{LIBRARY} gst/tools/cli",
-    "gst/tools/calibrate":    f"{LIBRARY} kernels/calib kernels/camera kernels/geometry gst/csv"
-                              " gst/imageio gst/tools/cli gst/tools/vision",
+    "gst/tools/calibrate":    f"{LIBRARY} kernels/calib kernels/calib/calibrator kernels/camera"
+                              " gst/csv gst/imageio gst/tools/cli gst/tools/vision",
     "gst/tools/cli":          LIBRARY,
     "gst/tools/detector":     f"{LIBRARY} kernels/view gst/tools/cli",
     "gst/tools/vision":       f"{LIBRARY} kernels/camera gst/imageio gst/lines gst/tools/cli",

@@ -2,7 +2,7 @@
 point_file_source = files('calibrate/pointfile.c')
 reticle_command = executable('reticle',
   'main.c', 'info.c',
-  'calibrate/calibrate.c', 'calibrate/coverage.c', 'calibrate/lensfit.c', 'calibrate/opencv.c',
+  'calibrate/calibrate.c', 'calibrate/coverage.c', 'calibrate/opencv.c',
   'calibrate/outcome.c', 'calibrate/views.c', point_file_source,
   'cli/axes.c',
   'cli/draw.c', 'cli/manual.c', 'cli/options.c', 'cli/paths.c', 'cli/pipeline.c', 'cli/terminal.c',

@@ -1,11 +1,9 @@
 /* Measures all inner corners of a checkerboard in a picture, given a rough grid of some of them. */
 #pragma once
 
+#include "calib/calibrator.h"
 #include "calib/planefit.h"
 #include "core/image.h"
-
-/* The most inner corners along a side of a board. */
-#define RETICLE_BOARD_MAX_SIDE 200
 
 typedef struct {
     /* Each corner's pixel, and its place on the board in squares. The origin is the middle of the

@@ -1,32 +1,25 @@
 /* `reticle calibrate`: makes a calibration file from views of a checkerboard, or from points. */
-#include <math.h>
-
 #include "base/files.h"
 #include "calib/calibration_private.h"
 #include "core/memory.h"
 #include "coverage.h"
 #include "csv/csvrow.h"
-#include "lensfit.h"
+#include "opencv.h"
 #include "pointfile.h"
 #include "tools/cli/draw.h"
 #include "tools/cli/paths.h"
 #include "tools/cli/terminal.h"
 #include "tools/vision/input.h"
+#include "views.h"
 
 #define DEFAULT_OUTPUT "camera.yaml"
 #define MAX_FRAME_SIDE 1000000
-/* A result is doubtful if its points cover less of the frame than this. A lens that is known
- * already leaves only the homography to be extrapolated. A wide angle, which moves a corner by more
- * than WIDE_DISTORTION of its distance from the centre, extrapolates worst. */
-#define MIN_COVERAGE 0.3
-#define MIN_COVERAGE_WITH_LENS 0.05
-#define MIN_COVERAGE_OF_WIDE 0.6
-#define WIDE_DISTORTION 0.25
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReticlePlaneFit, reticle_plane_fit_free)
 
 typedef struct {
-    BoardSize board;
+    struct {
+        int columns, rows; /* inner corners */
+        double square;     /* the side of a square, in world units */
+    } board;
     int width, height; /* of --size, or 0 */
     const char *plane, *points, *lens, *output, *draw;
     char *const *views;
@@ -72,72 +65,24 @@ static bool check_outputs(const Options *options, const Job *job, ReticleError *
                         job->output);
 }
 
-/* Fits the plane through the lens of `outcome`, if it has one, and replaces its calibration.
- * `lines` has the line of each pair in the file `name`, or is NULL for a board's corners. */
-static bool fit_plane(const ReticlePointPair *pairs, size_t n, int width, int height,
-                      const char *name, const GArray *lines, Outcome *outcome, ReticleError *error)
-{
-    g_autoptr(ReticlePlaneFit) fit =
-        reticle_plane_fit_new(pairs, n, width, height, outcome->calibration, error);
-    if (!fit)
-        return RETICLE_FAIL_IN(error, "%s", name);
-    const ReticleCalibration *calibration = reticle_plane_fit_calibration(fit);
-    for (size_t i = 0; i < n; i++) {
-        Residual residual = residual_of(calibration, pairs[i]);
-        residual.is_used = reticle_plane_fit_uses(fit, i);
-        residual.is_on_plane = true;
-        g_array_append_val(outcome->residuals, residual);
-        if (lines && !residual.is_used)
-            outcome_leave_out(outcome, name, g_array_index(lines, guint, i),
-                              "its point lies %.0f px from where the others put it",
-                              ceil(hypot(residual.dx, residual.dy)));
-    }
-    if (reticle_plane_fit_doubt(fit))
-        outcome_doubt(outcome, "%s", reticle_plane_fit_doubt(fit));
-    reticle_calibration_free(outcome->calibration);
-    outcome->calibration = reticle_calibration_copy(calibration, error);
-    return outcome->calibration;
-}
-
 static bool fit_views(const Job *job, Outcome *outcome, ReticleError *error)
 {
-    g_autoptr(GArray) views = views_find(job->plane, job->views, job->board, outcome, error);
-    if (!views)
-        return false;
     const bool is_plane_alone =
         !*job->views ||
         (job->plane && !job->views[1] && gst_reticle_is_same_file(job->plane, job->views[0]));
-    if (!is_plane_alone)
-        return lens_fit(views, outcome, error);
-    const View *view = &g_array_index(views, View, 0);
-    outcome->n_views = 1;
-    return fit_plane(view->board.corners, view->board.n_corners, view->width, view->height,
-                     view->name, NULL, outcome, error);
-}
-
-static void judge_coverage(Outcome *outcome, bool is_lens_given)
-{
-    const double coverage = coverage_share(outcome);
-    if (isnan(coverage))
-        return;
-    const double distortion = lens_distortion(outcome->calibration);
-    const bool is_wide = !is_lens_given && distortion > WIDE_DISTORTION;
-    const double least = is_lens_given ? MIN_COVERAGE_WITH_LENS : MIN_COVERAGE;
-    if (coverage < (is_wide ? MIN_COVERAGE_OF_WIDE : least))
-        outcome_doubt(outcome,
-                      "the points cover only %.0f%% of the frame, and the rest is extrapolated; "
-                      "measure only there, or calibrate with points nearer to the frame's corners",
-                      100 * coverage);
-    else if (isinf(distortion))
-        outcome_doubt(outcome, "the lens model gives the frame's corners no position; calibrate "
-                               "with points nearer to those corners");
+    return reticle_calibrator_set_board(outcome->calibrator, job->board.columns, job->board.rows,
+                                        job->board.square, opencv_find, opencv_fit, error) &&
+           views_add(job->plane, job->views, outcome, error) &&
+           reticle_calibrator_fit_views(outcome->calibrator, !is_plane_alone, error);
 }
 
 static bool calibrate(const Job *job, Outcome *outcome, ReticleError *error)
 {
+    if (!outcome_init(outcome, error))
+        return false;
     if (job->lens) {
-        outcome->calibration = read_calibration(job->lens, error);
-        if (!outcome->calibration)
+        g_autoptr(ReticleCalibration) lens = read_calibration(job->lens, error);
+        if (!lens || !reticle_calibrator_set_lens(outcome->calibrator, lens, error))
             return RETICLE_FAIL_IN(error, "--lens %s", job->lens);
     }
     g_auto(PointFile) file = {0};
@@ -146,12 +91,14 @@ static bool calibrate(const Job *job, Outcome *outcome, ReticleError *error)
         if (!text || !point_file_parse(&file, text, error))
             return RETICLE_FAIL_IN(error, "%s", job->points);
     }
+    outcome->lines = file.lines;
     if ((job->plane || *job->views) && !fit_views(job, outcome, error))
         return false;
-    if (job->points && !fit_plane(&g_array_index(file.pairs, ReticlePointPair, 0), file.pairs->len,
-                                  job->width, job->height, job->points, file.lines, outcome, error))
+    if (job->points && !reticle_calibrator_fit_points(
+                           outcome->calibrator, &g_array_index(file.pairs, double, 0),
+                           file.pairs->len, job->width, job->height, job->points, error))
         return false;
-    judge_coverage(outcome, job->lens != NULL);
+    outcome->calibration = reticle_calibrator_finish(outcome->calibrator);
     return true;
 }
 
@@ -167,16 +114,15 @@ static json_t *json_of_outcome(const Outcome *outcome, const char *path)
 {
     const ReticleCalibration *calibration = outcome->calibration;
     const ReticlePm2dWorld *world = reticle_calibration_world(calibration);
-    json_int_t n_points = 0;
-    for (guint i = 0; i < outcome->residuals->len; i++)
-        n_points += g_array_index(outcome->residuals, Residual, i).is_used;
+    const ReticleCalibrator *calibrator = outcome->calibrator;
     double camera[9];
     calibration_camera_matrix(world, camera);
     const ReticleNumbers distortion = calibration_distortion(world);
-    json_t *line = json_pack("{s:f, s:i, s:I}", "rms", outcome_rms(outcome), "views",
-                             (int)outcome->n_views, "points", n_points);
+    json_t *line = json_pack("{s:f, s:i, s:I}", "rms", reticle_calibrator_rms(calibrator), "views",
+                             (int)reticle_calibrator_n_views(calibrator), "points",
+                             (json_int_t)reticle_calibrator_n_points(calibrator));
     /* json_real() makes NULL of NaN, and a field is not set to NULL. */
-    json_object_set_new(line, "coverage", json_real(coverage_share(outcome)));
+    json_object_set_new(line, "coverage", json_real(reticle_calibrator_coverage(calibrator)));
     json_object_set_new(line, "camera-matrix",
                         world->fx != 0 ? json_of_numbers(camera, 9) : json_null());
     if (world->fx != 0 && !reticle_calibration_has_focal_length(calibration))
@@ -256,7 +202,7 @@ static Status run(const Options *options)
     ReticleError error;
     g_auto(GStrv) views = input_list(options_arguments(options), &error);
     job.views = views;
-    g_auto(Outcome) outcome = outcome_new();
+    g_auto(Outcome) outcome = {0};
     if (!views || !check_outputs(options, &job, &error) || !calibrate(&job, &outcome, &error) ||
         !write_results(&job, &outcome, &error))
         return terminal_fail(&error);

@@ -1,61 +1,14 @@
-/* Measures and draws the coverage of a calibration. */
+/* Draws the points of a calibration, and what they cover. */
 #include "coverage.h"
 
 #include <math.h>
 
-#include "geometry/geometry.h"
+#include "calib/calibrator/residuals.h"
 #include "tools/cli/axes.h"
 
-#define N_SIDES 64      /* of the polygon around the points */
-#define N_SAMPLES 100   /* along each side of the frame, to measure the share */
 #define RMS_LENGTH 8.0  /* of the line that shows an error of the RMS, in the page's pixels */
 #define MAX_LENGTH 60.0 /* of any such line */
 #define AXIS_LENGTH 70.0
-
-/* A convex polygon around the points: how far they reach in each direction. */
-typedef struct {
-    GeoPoint directions[N_SIDES];
-    double reach[N_SIDES];
-} Outline;
-
-static Outline outline_of(const GArray *residuals)
-{
-    Outline outline;
-    for (int k = 0; k < N_SIDES; k++) {
-        const GeoPoint d = {cos(2 * G_PI * k / N_SIDES), sin(2 * G_PI * k / N_SIDES)};
-        outline.directions[k] = d;
-        outline.reach[k] = -INFINITY;
-        for (guint i = 0; i < residuals->len; i++) {
-            const Residual *point = &g_array_index(residuals, Residual, i);
-            if (point->is_used)
-                outline.reach[k] = fmax(outline.reach[k], point->x * d.x + point->y * d.y);
-        }
-    }
-    return outline;
-}
-
-static bool is_inside(const Outline *outline, double x, double y)
-{
-    for (int k = 0; k < N_SIDES; k++)
-        if (x * outline->directions[k].x + y * outline->directions[k].y > outline->reach[k])
-            return false;
-    return true;
-}
-
-double coverage_share(const Outcome *outcome)
-{
-    const int width = reticle_calibration_width(outcome->calibration),
-              height = reticle_calibration_height(outcome->calibration);
-    if (width == 0)
-        return NAN;
-    const Outline outline = outline_of(outcome->residuals);
-    int n = 0;
-    for (int row = 0; row < N_SAMPLES; row++)
-        for (int column = 0; column < N_SAMPLES; column++)
-            n += is_inside(&outline, (column + 0.5) / N_SAMPLES * width,
-                           (row + 0.5) / N_SAMPLES * height);
-    return (double)n / (N_SAMPLES * N_SAMPLES);
-}
 
 /* Returns axes of equal scales over the frame, or else a little beyond the points. */
 static Axes frame_axes(cairo_t *page, const Outcome *outcome, const Outline *outline)
@@ -145,20 +98,21 @@ static void draw_world(const Axes *axes, const ReticleCalibration *calibration)
 
 GstSample *coverage_draw(const Outcome *outcome)
 {
-    const double rms = outcome_rms(outcome);
+    const double rms = reticle_calibrator_rms(outcome->calibrator);
     char number[G_ASCII_DTOSTR_BUF_SIZE];
     g_autofree char *title =
         g_strdup_printf("RMS error %s px. Blue: on the plane. Red: left out. Shaded: not covered",
                         g_ascii_formatd(number, sizeof number, "%.3f", rms));
     cairo_t *page = page_new(title);
-    const Outline outline = outline_of(outcome->residuals);
+    const Outline outline = reticle_calibrator_outline(outcome->calibrator);
     const Axes axes = frame_axes(page, outcome, &outline);
     shade_uncovered(&axes, &outline);
     cairo_set_line_width(page, 1);
     /* From the last, so that the plane's points lie on top. */
-    for (guint i = outcome->residuals->len; i-- > 0;)
-        draw_residual(&axes, &g_array_index(outcome->residuals, Residual, i),
-                      RMS_LENGTH / fmax(rms, 1e-3));
+    size_t n;
+    const Residual *residuals = reticle_calibrator_residuals(outcome->calibrator, &n);
+    for (size_t i = n; i-- > 0;)
+        draw_residual(&axes, &residuals[i], RMS_LENGTH / fmax(rms, 1e-3));
     if (reticle_calibration_has_plane(outcome->calibration))
         draw_world(&axes, outcome->calibration);
     axes_draw(&axes, false);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <gio/gio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -65,7 +66,10 @@ static GSubprocess *start(const char *words, int input, ReticleError *error)
     return process;
 }
 
-GArray *opencv_run(const void *input, size_t size, ReticleError *error, const char *format, ...)
+/* Runs the program with the formatted arguments and with `input` as its standard input. Returns the
+ * doubles that it wrote. */
+G_GNUC_PRINTF(4, 5)
+static GArray *run(const void *input, size_t size, ReticleError *error, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
@@ -89,6 +93,39 @@ GArray *opencv_run(const void *input, size_t size, ReticleError *error, const ch
     return g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(double)),
                                g_bytes_get_data(output, NULL),
                                (guint)(g_bytes_get_size(output) / sizeof(double)));
+}
+
+bool opencv_find(void *data, const ReticleImage *grey, int longer_side, int grid[2],
+                 double *corners, ReticleError *error)
+{
+    g_autoptr(GArray) found =
+        run(grey->data, (size_t)grey->stride * (size_t)grey->height, error,
+            "find %d %d %zu %d %d %d", grey->width, grey->height,
+            reticle_format_info(grey->format)->size, grid[0], grid[1], longer_side);
+    if (!found)
+        return false;
+    const double *numbers = &g_array_index(found, double, 0);
+    grid[0] = grid[1] = 0;
+    if (found->len < 2 || found->len != 2 + 2 * numbers[0] * numbers[1] ||
+        MAX(numbers[0], numbers[1]) > RETICLE_BOARD_MAX_SIDE)
+        return true;
+    grid[0] = (int)numbers[0];
+    grid[1] = (int)numbers[1];
+    memcpy(corners, numbers + 2, (found->len - 2) * sizeof *corners);
+    return true;
+}
+
+bool opencv_fit(void *data, ReticleNumbers views, int width, int height, int n_terms,
+                bool has_square_pixels, double *answer, size_t n_answer, ReticleError *error)
+{
+    g_autoptr(GArray) numbers = run(views.values, views.n * sizeof(double), error,
+                                    "fit %d %d %d %d", width, height, n_terms, has_square_pixels);
+    if (!numbers)
+        return false;
+    if (numbers->len != n_answer)
+        return RETICLE_FAIL(error, DAMAGED, PROGRAM " is of another version than reticle");
+    memcpy(answer, numbers->data, n_answer * sizeof *answer);
+    return true;
 }
 
 bool opencv_is_missing(const ReticleError *error)

@@ -9,6 +9,7 @@
 #include "bslz4/gpu.h"
 #include "bslz4/kindred.h"
 #include "calib/calibration.h"
+#include "calib/calibrator.h"
 #include "calib/planefit.h"
 #include "calib/topview.h"
 #include "camera/camera.h"

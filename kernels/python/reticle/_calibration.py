@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arrays import as_array, pointer_to
+from ._calibrator import Calibrator
+from ._camera import Format
 from ._kernels import ffi, lib
 from ._library import (
     CData,
@@ -23,7 +27,6 @@ from ._library import (
     number,
     prefixed,
     read_file,
-    text_of,
     write_file,
 )
 
@@ -44,6 +47,12 @@ def _size_of(size: Sequence[int] | None) -> list[int]:
     return [integer("size", side, 1) for side in items("size", size, "width", "height")]
 
 
+def _handle_of(lens: Calibration | None) -> CData:
+    if lens is not None and not isinstance(lens, Calibration):
+        raise TypeError(f"lens must be a Calibration, not {type(lens).__name__}")
+    return lens._handle if lens else None
+
+
 def _own(function: Any, *arguments: object) -> CData:
     return create(function, lib.reticle_calibration_free, *arguments)
 
@@ -59,8 +68,14 @@ class Calibration:
 
     rms: float | None = None
     """Of a fit: the RMS distance between the measured and the fitted points, in pixels."""
-    used: NDArray[np.bool_] | None = None
-    """Of a fit: whether each point or view was used, and not left out."""
+    views: int = 0
+    """Of a fit: the number of views that were used."""
+    points: int = 0
+    """Of a fit: the number of points or corners that were used."""
+    coverage: float | None = None
+    """Of a fit for frames of a known size: the share of the frame that the points cover."""
+    left_out: Mapping[int, str] = MappingProxyType({})
+    """Of a fit: why the view or the point at each of these indices was left out."""
     doubt: str | None = None
     """Of a fit: why the calibration may be wrong, or None."""
     _part_height = 0.0
@@ -115,24 +130,66 @@ class Calibration:
                 f"pixels and world have the shapes {columns[0].shape} and {columns[1].shape}, and "
                 "must both have (n, 2)"
             )
-        if lens is not None and not isinstance(lens, Calibration):
-            raise TypeError(f"lens must be a Calibration, not {type(lens).__name__}")
-        pairs = np.hstack(columns)
-        fit = create(
-            *(lib.reticle_plane_fit_new, lib.reticle_plane_fit_free),
-            *(pointer_to("ReticlePointPair", pairs.ravel()), len(pairs), *_size_of(size)),
-            lens._handle if lens else ffi.NULL,
+        calibrator, pairs = Calibrator(_handle_of(lens)), np.hstack(columns)
+        numbers = pointer_to("double", pairs.ravel()), len(pairs)
+        calibrator.call(lib.reticle_calibrator_fit_points, *numbers, *_size_of(size), b"the points")
+        return cls._finish(calibrator, "point")
+
+    @classmethod
+    def from_board(
+        cls,
+        views: Iterable[ArrayLike] = (),
+        *,
+        board: Sequence[int],
+        square: float | None = None,
+        plane: ArrayLike | None = None,
+        lens: Calibration | None = None,
+        format: Format = "RGB",
+    ) -> Calibration:
+        """Calibrate from pictures of a checkerboard, as `reticle calibrate` does. It needs OpenCV.
+
+        `board` is the number of inner corners along each side: (9, 6) for 10 by 7 squares. `views`
+        are about 15 pictures of the tilted board, and give the lens. `plane` shows the board lying
+        on the work plane, and defines the world: the origin in its middle, x to the right and y up,
+        in the units of `square`, the side of a square. Either also works alone. With `lens` in
+        place of views, only the plane is fitted.
+
+        A view that cannot be used is left out with a DoubtWarning. `doubt` and a DoubtWarning say
+        if the result may be wrong.
+        """
+        if plane is not None and square is None:
+            raise Error("plane needs square, the side of a square in the world's units")
+        calibrator = Calibrator(_handle_of(lens))
+        sides = (integer("board", side) for side in items("board", board, "columns", "rows"))
+        calibrator.set_board(
+            next(sides), next(sides), number("square", 1 if square is None else square)
         )
-        result = cls._of(_own(lib.reticle_calibration_copy, lib.reticle_plane_fit_calibration(fit)))
-        result.rms = lib.reticle_plane_fit_rms(fit)
-        result.used = np.array([lib.reticle_plane_fit_uses(fit, i) for i in range(len(pairs))])
-        if not result.used.all():
-            left_out = ", ".join(map(str, np.flatnonzero(~result.used)))
-            doubt(
-                f"the points at these indices disagree with the rest, and are left out: {left_out}"
-            )
-        if reason := lib.reticle_plane_fit_doubt(fit):
-            result.doubt = text_of(reason)
+        if plane is not None:
+            calibrator.add_view(None, plane, format)
+        has_views = False
+        for index, view in enumerate(views):
+            if lens:
+                raise Error("lens and views both define the lens; give one")
+            if view is not plane:
+                calibrator.add_view(index, view, format)
+                has_views = True
+        calibrator.call(lib.reticle_calibrator_fit_views, has_views)
+        return cls._finish(calibrator, "view")
+
+    @classmethod
+    def _finish(cls, calibrator: Calibrator, item: str) -> Calibration:
+        handle = calibrator.handle
+        result = cls._of(_own(lib.reticle_calibration_copy, lib.reticle_calibrator_finish(handle)))
+        result.rms = lib.reticle_calibrator_rms(handle)
+        result.views = lib.reticle_calibrator_n_views(handle)
+        result.points = lib.reticle_calibrator_n_points(handle)
+        coverage = lib.reticle_calibrator_coverage(handle)
+        result.coverage = None if math.isnan(coverage) else coverage
+        result.left_out = dict(sorted(calibrator.left_out.items()))
+        result.doubt = ". Also, ".join(calibrator.doubts) or None
+        for index, reason in result.left_out.items():
+            doubt(f"{item} {index} is left out: {reason}")
+        if result.doubt:
             doubt(f"the calibration may be wrong: {result.doubt}")
         return result
 

@@ -3,6 +3,7 @@ python_sources = files(
   '_arrays.py',
   '_bitshuffle.py',
   '_calibration.py',
+  '_calibrator.py',
   '_camera.py',
   '_datasets.py',
   '_drawings.py',

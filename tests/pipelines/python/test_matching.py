@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import reticle
-from support import ROOT, environment, results
+from support import BUILD, ROOT, boards, environment, results
 from support.brackets import POSE, SIZE, coverage, model_coverage, paint
 from support.tool import reticle as command
 
@@ -228,7 +228,7 @@ def test_a_calibration_from_points_is_searched_through_as_in_the_element():
     world = truth.to_world(pixels)
     np.testing.assert_allclose(truth.to_pixel(world), pixels, atol=1e-6)
     calibration = reticle.Calibration.from_points(pixels, world, size=SIZE)
-    assert (calibration.rms < 0.02, calibration.used.all(), calibration.doubt) == (True, True, None)
+    assert (calibration.rms < 0.02, calibration.points, calibration.doubt) == (True, 40, None)
     calibration.save("camera.yaml")
 
     rect = 30, 10, SIZE[0] - 60, SIZE[1] - 20
@@ -241,8 +241,33 @@ def test_a_calibration_from_points_is_searched_through_as_in_the_element():
     with pytest.raises(reticle.Error, match=f"{SIZE[0]}x{SIZE[1]}"):
         model.find(SCENE[1:], calibration=calibration)
     world[7] += 5
-    with pytest.warns(reticle.DoubtWarning, match=r"left out: 7$"):
-        assert not reticle.Calibration.from_points(pixels, world, size=SIZE).used[7]
+    with pytest.warns(reticle.DoubtWarning, match="point 7 is left out"):
+        assert list(reticle.Calibration.from_points(pixels, world, size=SIZE).left_out) == [7]
+
+
+def test_a_calibration_from_a_board_is_the_commands(tmp_path):
+    if not (BUILD / "gst" / "tools" / "reticle-opencv").exists():
+        pytest.skip("this build has no OpenCV")
+    boards.Cell().write(tmp_path, n_views=4)
+    plane, *views = (
+        np.asarray(Image.open(name)) for name in ["plane.png", *sorted(tmp_path.glob("views/*"))]
+    )
+    with pytest.warns(reticle.DoubtWarning) as caught:
+        ours = reticle.Calibration.from_board([*views, SCENE], board=(9, 6), square=12, plane=plane)
+    assert str(caught[0].message).startswith("view 4 is left out: no board of 9x6")
+    arguments = ["reticle", "calibrate", "--board=9x6", "--square=12", "--plane=plane.png", "views"]
+    theirs = json.loads(subprocess.check_output(arguments, env=environment()))
+    assert (ours.views, ours.points, ours.doubt) == (5, theirs["points"], theirs["doubt"])
+    for name in "rms", "coverage", "camera-matrix", "homography":
+        np.testing.assert_allclose(
+            np.ravel(getattr(ours, name.replace("-", "_"))), theirs[name], 1e-6
+        )
+
+    flat = reticle.Calibration.from_board(board=(9, 6), square=12, plane=plane, lens=ours)
+    np.testing.assert_allclose(flat.to_world([300, 200]), ours.to_world([300, 200]), atol=0.01)
+    assert 0 < ours.at_height(10).pixel_size < ours.pixel_size
+    with pytest.raises(reticle.Error, match="too few views: 2"):
+        reticle.Calibration.from_board(views[:2], board=(9, 6))
 
 
 def flawed_scene():

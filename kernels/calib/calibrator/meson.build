@@ -1,0 +1,1 @@
+kernel_sources += files('calibrator.c', 'coverage.c', 'lensfit.c', 'views.c')
