@@ -46,7 +46,7 @@ typedef enum {
 
 struct InspectSurface {
     const InspectReference *reference;
-    ReticleRect area; /* a whole number of cells wide; empty if there is no surface */
+    ReticleRect area; /* an even number of cells wide; empty if there is no surface */
     float contrast;
     ReticleImage maps[N_MAPS];
     int shift;
@@ -94,7 +94,7 @@ static ReticleRect area_of(const ReticleImage *depth)
     }
     if (right < 0)
         return (ReticleRect){0};
-    return (ReticleRect){left, top, (int)round_up((size_t)(right - left) + 1, CELL),
+    return (ReticleRect){left, top, (int)round_up((size_t)(right - left) + 1, (size_t)2 * CELL),
                          bottom - top + 1};
 }
 
@@ -289,11 +289,11 @@ static bool fit_lighting(const InspectSurface *surface, const InspectPart *part,
     return true;
 }
 
-/* Returns the lighting along a row, from the pixel (left, y) on. */
+/* Returns the lighting of every `pitch`-th pixel of a row, from the pixel (left, y) on. */
 static InspectShading shading_at(const InspectSurface *surface, const Lighting *lighting, int left,
-                                 int y)
+                                 int y, int pitch)
 {
-    const double step = 2.0 / surface->area.width, u = left * step - 1,
+    const double step = 2.0 * pitch / surface->area.width, u = 2.0 * left / surface->area.width - 1,
                  v = 2.0 * y / surface->area.height - 1;
     const double *b = lighting->base, *g = lighting->gain;
     return (InspectShading){
@@ -302,44 +302,117 @@ static InspectShading shading_at(const InspectSurface *surface, const Lighting *
         {(float)(g[0] + g[1] * u + g[2] * v), (float)(g[1] * step)}};
 }
 
-static void resample(InspectSurface *surface, const InspectPlacement *placement,
-                     const Lighting *lighting)
+/* One part's comparison. */
+typedef struct {
+    InspectSurface *surface;
+    const InspectPlacement *placement;
+    Lighting lighting;
+    uint8_t margin;    /* only pixels that lie deeper are compared */
+    uint8_t tolerance; /* in the reference's grey levels */
+} Comparison;
+
+/* Resamples every `pitch`-th pixel of a row's span to `out`. */
+static void resample_row(const Comparison *comparison, int y, Span span, int pitch, uint8_t *out)
 {
-    const ptrdiff_t down = surface->n_columns;
+    const InspectSurface *surface = comparison->surface;
+    const ptrdiff_t down = surface->n_columns, first = y / CELL * down + span.first;
     float *xs = surface->node_x + surface->n_rows * down,
           *ys = surface->node_y + surface->n_rows * down;
-    for (int y = 0; y < surface->area.height; y++) {
-        const Span span = surface->spans[y];
-        const float *upper_x = surface->node_x + y / CELL * down,
-                    *upper_y = surface->node_y + y / CELL * down, along = (float)(y % CELL) / CELL;
-        for (ptrdiff_t k = span.first; k <= span.end; k++) {
-            xs[k] = upper_x[k] + along * (upper_x[k + down] - upper_x[k]);
-            ys[k] = upper_y[k] + along * (upper_y[k + down] - upper_y[k]);
-        }
-        const int left = span.first * CELL;
-        placement->dsp.warp_row(placement->frame, xs + span.first, ys + span.first,
-                                shading_at(surface, lighting, left, y),
-                                row_of(surface, PATCH, y) + left, span.end - span.first);
+    const float along = (float)(y % CELL) / CELL;
+    const int n_cells = (span.end - span.first) / pitch;
+    for (ptrdiff_t k = 0; k <= n_cells; k++) {
+        const float *x = surface->node_x + first + k * pitch,
+                    *v = surface->node_y + first + k * pitch;
+        xs[k] = x[0] + along * (x[down] - x[0]);
+        ys[k] = v[0] + along * (v[down] - v[0]);
     }
+    comparison->placement->dsp.warp_row(
+        comparison->placement->frame, xs, ys,
+        shading_at(surface, &comparison->lighting, span.first * CELL, y, pitch), out, n_cells);
 }
 
 /* Comparing */
 
-/* Flags the pixels of the map `value` that lie more than `tolerance` outside a range. */
-static void flag_outside(const InspectSurface *surface, Map low_value, Map high_value, Map low,
-                         Map high, uint8_t margin, uint8_t tolerance)
+/* Returns how far the range from `low` to `high` lies outside that from `least` to `most`. */
+ALWAYS_INLINE uint8_t gap_between(uint8_t low, uint8_t high, uint8_t least, uint8_t most)
 {
-    const uint8_t *depths = surface->maps[DEPTH].data, *lows = surface->maps[low].data,
-                  *highs = surface->maps[high].data, *low_values = surface->maps[low_value].data,
-                  *high_values = surface->maps[high_value].data;
-    uint8_t *flags = surface->maps[FLAGS].data;
-    const size_t n = inspect_n_pixels(surface->maps);
+    const uint8_t above = low > most ? low - most : 0, below = least > high ? least - high : 0;
+    return above | below;
+}
+
+/* Flags a row's pixels where the part's range in two maps lies outside the range in two others. */
+static void flag_row(const Comparison *comparison, int y, Map low, Map high, Map least, Map most)
+{
+    const InspectSurface *surface = comparison->surface;
+    const uint8_t *depths = row_of(surface, DEPTH, y), *lows = row_of(surface, low, y),
+                  *highs = row_of(surface, high, y), *leasts = row_of(surface, least, y),
+                  *mosts = row_of(surface, most, y);
+    const uint8_t margin = comparison->margin, tolerance = comparison->tolerance;
+    uint8_t *flags = row_of(surface, FLAGS, y);
+    const int end = surface->spans[y].end * CELL;
     INDEPENDENT_ITERATIONS
-    for (size_t i = 0; i < n; i++) {
-        const uint8_t above = low_values[i] > highs[i] ? low_values[i] - highs[i] : 0,
-                      below = lows[i] > high_values[i] ? lows[i] - high_values[i] : 0;
-        flags[i] |= (depths[i] > margin) & ((uint8_t)(above | below) > tolerance);
+    for (int x = surface->spans[y].first * CELL; x < end; x++)
+        flags[x] |= (depths[x] > margin) &
+                    (gap_between(lows[x], highs[x], leasts[x], mosts[x]) > tolerance);
+}
+
+static void compare_row(const Comparison *comparison, int y)
+{
+    const Span span = comparison->surface->spans[y];
+    resample_row(comparison, y, span, 1,
+                 row_of(comparison->surface, PATCH, y) + (ptrdiff_t)span.first * CELL);
+    flag_row(comparison, y, PATCH, PATCH, LOW, HIGH);
+}
+
+/* Returns whether every second pixel of a row shows a trace of a flaw. */
+static bool is_suspect(const Comparison *comparison, int y)
+{
+    const InspectSurface *surface = comparison->surface;
+    Span span = surface->spans[y];
+    if ((span.end - span.first) % 2 == 1)
+        span = span.first > 0 ? (Span){span.first - 1, span.end} : (Span){0, span.end + 1};
+    uint8_t *greys = surface->maps[SPARE].data;
+    resample_row(comparison, y, span, 2, greys);
+    const ptrdiff_t left = (ptrdiff_t)span.first * CELL, n = (span.end - span.first) * CELL / 2;
+    const uint8_t *depths = row_of(surface, DEPTH, y) + left,
+                  *lows = row_of(surface, LOW, y) + left, *highs = row_of(surface, HIGH, y) + left;
+    const uint8_t margin = comparison->margin,
+                  trace = (uint8_t)(INSPECT_TRACE * (float)comparison->tolerance);
+    uint8_t any = 0;
+    for (ptrdiff_t k = 0; k < n; k++)
+        any |= (depths[2 * k] > margin) &
+               (gap_between(greys[k], greys[k], lows[2 * k], highs[2 * k]) > trace);
+    return any;
+}
+
+/* Blur spreads a flaw over its neighbours, so a quarter of the pixels tell which rows have one. */
+static void compare_suspect_rows(const Comparison *comparison)
+{
+    const int height = comparison->surface->area.height;
+    for (int y = 0, next = 0; y < height; y += 2) {
+        if (!is_suspect(comparison, y))
+            continue;
+        for (next = max_int(next, y - 1); next <= min_int(y + 1, height - 1); next++)
+            compare_row(comparison, next);
     }
+}
+
+static void compare(const Comparison *comparison, float blur_variance)
+{
+    const InspectSurface *surface = comparison->surface;
+    const bool is_printed = surface->reference->is_printed;
+    if (!is_printed && blur_variance >= INSPECT_MIN_TRACE_VARIANCE) {
+        compare_suspect_rows(comparison);
+        return;
+    }
+    for (int y = 0; y < surface->area.height; y++)
+        compare_row(comparison, y);
+    if (!is_printed)
+        return;
+    /* A thin stroke that is absent leaves every pixel within the range near it. */
+    find_range(surface, PATCH_LOW, PATCH_HIGH, PATCH, PATCH);
+    for (int y = 0; y < surface->area.height; y++)
+        flag_row(comparison, y, PATCH_LOW, PATCH_HIGH, LEAST, MOST);
 }
 
 /* Clears the flags between a circle of the model and the measured one, which has its own check. */
@@ -428,26 +501,21 @@ bool inspect_surface(InspectSurface *surface, InspectPart *part, ReticleError *e
     const int margin = (int)min_float(
         ceilf(part->edge_tolerance + INSPECT_BLUR_REACH * sqrtf(part->blur_variance)), UINT8_MAX);
     const bool is_inside = place_nodes(surface, &part->placement);
-    Lighting lighting;
-    if (!fit_lighting(surface, part, margin, &lighting))
+    Comparison comparison = {
+        .surface = surface, .placement = &part->placement, .margin = (uint8_t)margin};
+    if (!fit_lighting(surface, part, margin, &comparison.lighting))
         return true;
-    resample(surface, &part->placement, &lighting);
 
     const bool is_printed = surface->reference->is_printed;
     float tolerance = part->surface_tolerance * surface->contrast;
     if (part->chooses_surface_tolerance && !is_printed)
-        tolerance = min_float(max_float(tolerance, INSPECT_NOISE_FACTOR * lighting.noise),
-                              INSPECT_MAX_NOISE_ALLOWANCE * tolerance);
-    const uint8_t limit = (uint8_t)min_float(tolerance, UINT8_MAX);
+        tolerance =
+            min_float(max_float(tolerance, INSPECT_NOISE_FACTOR * comparison.lighting.noise),
+                      INSPECT_MAX_NOISE_ALLOWANCE * tolerance);
+    comparison.tolerance = (uint8_t)min_float(tolerance, UINT8_MAX);
+    const int given_shift = part->chooses_edge_tolerance ? 0 : (int)ceilf(part->edge_tolerance);
     if (is_printed)
-        set_shift(surface, part->chooses_edge_tolerance
-                               ? INSPECT_SURFACE_SHIFT
-                               : max_int((int)ceilf(part->edge_tolerance), INSPECT_SURFACE_SHIFT));
-    flag_outside(surface, PATCH, PATCH, LOW, HIGH, (uint8_t)margin, limit);
-    if (is_printed) {
-        /* A thin stroke that is absent leaves every pixel within the range near it. */
-        find_range(surface, PATCH_LOW, PATCH_HIGH, PATCH, PATCH);
-        flag_outside(surface, PATCH_LOW, PATCH_HIGH, LEAST, MOST, (uint8_t)margin, limit);
-    }
+        set_shift(surface, max_int(given_shift, INSPECT_SURFACE_SHIFT));
+    compare(&comparison, part->blur_variance);
     return collect_flaws(surface, part, margin, is_inside, error);
 }

@@ -181,6 +181,16 @@
  * every stroke. If it is higher, flaws between strokes pass. Origin: chosen. */
 #define INSPECT_SURFACE_SHIFT TUNED(INSPECT_SURFACE_SHIFT, 1)
 
+/* A row of a plain face is compared in full if a pixel of every second row and column near it is
+ * off by this fraction of the tolerance. If it is lower, noise makes the comparison slow. If it
+ * is higher, thin scratches pass. Origin: chosen. */
+#define INSPECT_TRACE TUNED(INSPECT_TRACE, 0.4F)
+
+/* That shortcut needs a blur of this variance, in square pixels, under which a line keeps that
+ * fraction of its contrast one pixel away. If it is lower, hairlines pass in sharp frames. If it
+ * is higher, usual frames take longer. Origin: chosen. */
+#define INSPECT_MIN_TRACE_VARIANCE TUNED(INSPECT_MIN_TRACE_VARIANCE, 0.55F)
+
 /* Lighting is measured where good parts vary by less than this fraction of the contrast. If it
  * is lower, a textured part has no such place. If it is higher, edges disturb the fit. Origin:
  * chosen. */
