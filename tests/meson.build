@@ -14,6 +14,7 @@ kernel_tests = files(
   'kernels/edges.c',
   'kernels/fletcher32.c',
   'kernels/fold.c',
+  'kernels/inspect.c',
   'kernels/mask.c',
   'kernels/framecodec.c',
   'kernels/parallel.c',
