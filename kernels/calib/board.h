@@ -2,7 +2,7 @@
 #pragma once
 
 #include "calib/calibrator.h"
-#include "calib/planefit.h"
+#include "calib/pointpair.h"
 #include "core/image.h"
 
 typedef struct {

@@ -313,10 +313,10 @@ static bool check_lens(const ReticleCalibration *lens, int *width, int *height, 
     return true;
 }
 
-ReticlePlaneFit *reticle_plane_fit_new(const ReticlePointPair *pairs, size_t n_pairs, int width,
-                                       int height, const ReticleCalibration *lens,
-                                       ReticleError *error)
+ReticlePlaneFit *reticle_plane_fit_new(const double *numbers, size_t n_pairs, int width, int height,
+                                       const ReticleCalibration *lens, ReticleError *error)
 {
+    const ReticlePointPair *pairs = (const ReticlePointPair *)numbers;
     if ((lens && !check_lens(lens, &width, &height, error)) ||
         !check_pairs(pairs, n_pairs, width, height, error))
         return NULL;

@@ -7,11 +7,6 @@
 /* The most pairs of one fit. */
 #define RETICLE_PLANE_FIT_MAX_PAIRS 200000
 
-/* An array of these has the layout of an array of doubles with four columns. */
-typedef struct {
-    double pixel_x, pixel_y, world_x, world_y;
-} ReticlePointPair;
-
 typedef struct ReticlePlaneFit ReticlePlaneFit;
 
 /* Fits a homography to four or more pairs, and as many coefficients of distortion as the pairs show
@@ -20,10 +15,10 @@ typedef struct ReticlePlaneFit ReticlePlaneFit;
  * kept, and only the homography is fitted. Of seven pairs or more, up to a quarter are left out if
  * they disagree with the rest.
  *
- * `width` and `height` are the frames' size. 0 by 0 means the size of `lens`, or else any size. */
-RETICLE_API ReticlePlaneFit *reticle_plane_fit_new(const ReticlePointPair *pairs, size_t n_pairs,
-                                                   int width, int height,
-                                                   const ReticleCalibration *lens,
+ * `numbers` has pixel x, y and world x, y of each pair. `width` and `height` are the frames' size.
+ * 0 by 0 means the size of `lens`, or else any size. */
+RETICLE_API ReticlePlaneFit *reticle_plane_fit_new(const double *numbers, size_t n_pairs, int width,
+                                                   int height, const ReticleCalibration *lens,
                                                    ReticleError *error);
 RETICLE_API void reticle_plane_fit_free(ReticlePlaneFit *fit);
 

@@ -1,8 +1,9 @@
 /* A homography and a lens, and their fit to pairs of points by least squares. */
 #pragma once
 
-#include "calib/planefit.h"
+#include "calib/pointpair.h"
 #include "geometry/geometry.h"
+#include "pm2d/world.h"
 
 #define PLANE_HOMOGRAPHY_TERMS 8
 #define PLANE_MAX_LENS_TERMS 5

@@ -3,7 +3,8 @@
 
 #include <glib.h>
 
-#include "calib/planefit.h"
+#include "calib/pointpair.h"
+#include "core/error.h"
 
 typedef struct {
     GArray *pairs; /* of ReticlePointPair */

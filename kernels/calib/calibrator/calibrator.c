@@ -115,8 +115,8 @@ bool calibrator_fit_plane(ReticleCalibrator *calibrator, const ReticlePointPair 
                           int width, int height, const char *name, bool names_points,
                           ReticleError *error)
 {
-    ReticlePlaneFit *fit =
-        reticle_plane_fit_new(pairs, n, width, height, calibrator->calibration, error);
+    ReticlePlaneFit *fit = reticle_plane_fit_new((const double *)pairs, n, width, height,
+                                                 calibrator->calibration, error);
     if (!fit)
         return RETICLE_FAIL_IN(error, "%s", name);
     bool is_done = replace_calibration(calibrator, reticle_plane_fit_calibration(fit), error);
