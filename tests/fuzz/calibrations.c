@@ -2,6 +2,7 @@
  * gives a calibration must be written as a file that reads back. */
 #include <string.h>
 
+#include "calib/planefit.h"
 #include "core/memory.h"
 #include "fuzz.h"
 #include "tools/calibrate/pointfile.h"
@@ -30,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!explained(point_file_parse(&file, text, &error), &error))
         return 0;
     require(file.pairs->len == file.lines->len);
-    ReticlePlaneFit *fit = reticle_plane_fit_new(&g_array_index(file.pairs, ReticlePointPair, 0),
+    ReticlePlaneFit *fit = reticle_plane_fit_new(&g_array_index(file.pairs, double, 0),
                                                  file.pairs->len, 0, 0, NULL, &error);
     if (explained(fit, &error))
         require_round_trip(reticle_plane_fit_calibration(fit));

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "calib/board.h"
+#include "calib/planefit.h"
 #include "check.h"
 #include "core/memory.h"
 
@@ -124,7 +125,8 @@ static void points_give_the_plane_despite_wrong_ones(Check *check)
         pairs[mistyped].world_x = 1000 * (fabs(pairs[mistyped].world_x) + fabs(pairs->world_x));
         const ReticleCalibration *lens = round < 6 ? NULL : camera;
         ReticleError error;
-        ReticlePlaneFit *fit = reticle_plane_fit_new(pairs, 30, WIDTH, HEIGHT, lens, &error);
+        ReticlePlaneFit *fit =
+            reticle_plane_fit_new((double *)pairs, 30, WIDTH, HEIGHT, lens, &error);
         CHECK_THAT(fit, "round %d: %s", round, error.message);
         for (int i = 0; i < 30; i++)
             CHECK(reticle_plane_fit_uses(fit, (size_t)i) == (i != slipped && i != mistyped));

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "calib/planefit.h"
 #include "state.h"
 
 #define MAX_REASON 2048
