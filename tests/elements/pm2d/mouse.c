@@ -212,7 +212,7 @@ GST_END_TEST
 /* Each shows the frame at half its size. */
 #define HALF(width, height)                                                                  \
     "videoscale ! video/x-raw,pixel-aspect-ratio=1/1,width=" #width ",height=" #height " ! " \
-                                                                                       "identity"
+    "identity"
 static const struct {
     const char *launch;
     int left, top; /* the borders */

@@ -109,8 +109,10 @@ def test_the_command_teaches_explains_and_saves(display, scene, tmp_path):
         # At two thirds of its size, the picture has borders of 200 pixels.
         window = display.window()
         wait_for(
-            lambda: display.screenshot(520, 240)[200, [195, 205, 515]].any(axis=1).tolist()
-            == [False, True, True],
+            lambda: (
+                display.screenshot(520, 240)[200, [195, 205, 515]].any(axis=1).tolist()
+                == [False, True, True]
+            ),
             lambda: display.do(f"windowsize {window} 722 240 windowsize {window} 720 240"),
         )
         taught = printed(run, "file", lambda: display.drag((232, 32), (302, 102)))
