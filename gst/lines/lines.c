@@ -73,12 +73,14 @@ static bool parse_settings(GstReticleLines *lines, const GstReticleLineSettings 
 GstReticleLines *gst_reticle_lines_new(GstReticleLineFormat format,
                                        const GstReticleLineSettings *settings, ReticleError *error)
 {
-    g_autoptr(GstReticleLines) lines = g_new0(GstReticleLines, 1);
+    GstReticleLines *lines = g_new0(GstReticleLines, 1);
     lines->format = format;
     lines->settings = *settings;
     lines->fields = field_paths_new();
     lines->warned = g_hash_table_new(NULL, NULL);
-    return parse_settings(lines, settings, error) ? g_steal_pointer(&lines) : NULL;
+    if (!parse_settings(lines, settings, error))
+        g_clear_pointer(&lines, gst_reticle_lines_free);
+    return lines;
 }
 
 /* Warnings */

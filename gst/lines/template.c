@@ -188,13 +188,15 @@ static bool parse(Template *template, const char *text, ReticleError *error)
 
 Template *template_new(const char *text, ReticleError *error)
 {
-    g_autoptr(Template) template = g_new0(Template, 1);
+    Template *template = g_new0(Template, 1);
     template->fields = g_array_new(FALSE, FALSE, sizeof(Field));
     g_array_set_clear_func(template->fields, field_clear);
     template->paths = field_paths_new();
     template->tail = g_string_new(NULL);
     template->encoded['%'] = template->encoded['\\'] = true;
-    return parse(template, text, error) ? g_steal_pointer(&template) : NULL;
+    if (!parse(template, text, error))
+        g_clear_pointer(&template, template_free);
+    return template;
 }
 
 const GArray *template_paths(const Template *template)

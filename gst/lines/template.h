@@ -8,7 +8,6 @@ typedef struct Template Template;
 
 Template *template_new(const char *text, ReticleError *error);
 void template_free(Template *template);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Template, template_free)
 
 /* The paths of its fields, as an array of FieldPath that the template owns. */
 const GArray *template_paths(const Template *template);
