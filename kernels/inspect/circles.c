@@ -85,6 +85,7 @@ InspectMeasuredCircle inspect_measure_circle(const InspectPart *part, const Insp
         n_near += fabs(inspect_circle_distance(*circle, found[k])) <= part->edge_tolerance + 1;
     measured.is_found = (float)n_near >= INSPECT_MIN_CIRCLE_FOUND * (float)contour->n;
     /* Blur draws the steepest slope inwards, by its variance divided by the diameter. */
-    circle->radius = sqrt(circle->radius * circle->radius + inspect_blur_variance(bends / slopes));
+    circle->radius = sqrt(circle->radius * circle->radius +
+                          inspect_blur_variance(bends / slopes, part->placement.pitch));
     return measured;
 }

@@ -11,7 +11,7 @@
 #include "inspect/part.h"
 #include "inspect/tuning.h"
 
-/* The number of points from which the part's contrast, blur, noise and pose are estimated. */
+/* The number of points from which the part's contrast, noise and pose are estimated. */
 #define N_PICKS 128
 /* Noise is estimated from the differences of points this far apart, which share no pixel. */
 #define NOISE_LAG 3
@@ -59,18 +59,6 @@ static float choose_edges(InspectPart *part)
         }
     }
     return whole;
-}
-
-static void estimate_blur(InspectPart *part)
-{
-    float ratios[N_PICKS];
-    size_t n = 0;
-    for (int k = 0; k < n_picks(part); k++) {
-        const InspectMeasure *measure = &part->measures[pick(part, k)];
-        if (measure->is_in_frame && measure->edge.slope > 0)
-            ratios[n++] = measure->edge.bend / measure->edge.slope;
-    }
-    part->blur_variance = n > 0 ? inspect_blur_variance(reticle_median(ratios, n)) : 1;
 }
 
 static float typical_gain(const InspectPart *part)
@@ -303,19 +291,17 @@ static void find_flaws(InspectPart *part)
 bool inspect_contours(InspectPart *part, ReticleError *error)
 {
     InspectReference *reference = part->reference;
+    part->blur_variance =
+        inspect_estimate_blur(part->placement, reference->points, reference->n_points);
+    part->expected = inspect_expect(reference, part->blur_variance, &part->placement.pitch, error);
+    if (!part->expected)
+        return false;
     memcpy(part->aimed, reference->points, (size_t)reference->n_points * sizeof *part->aimed);
     for (int c = 0; c < reference->n_contours; c++)
         if (reference->contours[c].is_circle)
             inspect_aim_at_circle(part, &reference->contours[c]);
     inspect_probe(&part->placement, part->aimed, reference->n_points, part->reach, part->readings);
-
-    /* The directions of the expected edges are the same under any blur. */
-    part->expected = reference->expected[0];
     const float polarity = choose_edges(part);
-    estimate_blur(part);
-    part->expected = inspect_expect(reference, part->blur_variance, error);
-    if (!part->expected)
-        return false;
     part->gain = polarity * typical_gain(part);
     locate_edges(part);
     for (int c = 0; c < reference->n_contours; c++)

@@ -150,7 +150,7 @@ bool inspect_trace_exact(InspectReference *reference, const ReticlePm2dTrainer *
     uint8_t *depth = reference->depth.data;
     for (size_t i = 0; i < inspect_n_pixels(&reference->depth); i++)
         depth[i] = mask[i] && grey[i] > UINT8_MAX / 2;
-    return inspect_to_depth(&reference->depth, error) && inspect_expect(reference, 0, error);
+    return inspect_to_depth(&reference->depth, error);
 }
 
 /* Probes the drawn part under a blur of this variance. */
@@ -162,10 +162,13 @@ static bool simulate(const InspectReference *reference, float variance, InspectE
     const float added = sqrtf(max_float(variance - (float)(SHAPE_BLUR * SHAPE_BLUR), 0));
     const bool done = readings && inspect_blur(&reference->grey, added, &blurred, error);
     if (done) {
-        const InspectPlacement placement = inspect_placement_on(&blurred);
+        const InspectPlacement placement =
+            inspect_placement_on(&blurred, inspect_pitch_for(variance));
         inspect_probe(&placement, reference->points, reference->n_points, 2, readings);
     }
-    const float per_slope = inspect_step_per_slope(variance + SAMPLING_VARIANCE) / (255 * 256);
+    const float per_slope =
+        inspect_step_per_slope(variance + SAMPLING_VARIANCE, inspect_pitch_for(variance)) /
+        (255 * 256);
     for (int i = 0; done && i < reference->n_points; i++) {
         const InspectPoint *point = &reference->points[i];
         const InspectEdge *edge = &readings[i].edges[INSPECT_FALLING];
@@ -185,13 +188,15 @@ static bool simulate(const InspectReference *reference, float variance, InspectE
 
 /* The first blur is that of the drawn part, and each further one has twice the variance. */
 const InspectExpected *inspect_expect(InspectReference *reference, float blur_variance,
-                                      ReticleError *error)
+                                      float *pitch, ReticleError *error)
 {
+    *pitch = reference->pitch;
     if (!reference->is_exact)
         return reference->expected[0];
     const float first = (float)(SHAPE_BLUR * SHAPE_BLUR),
                 ratio = max_float((blur_variance - SAMPLING_VARIANCE) / first, 1);
     const int index = min_int((int)lrintf(log2f(ratio)), INSPECT_N_BLURS - 1);
+    *pitch = inspect_pitch_for(ldexpf(first, index));
     if (reference->expected[index])
         return reference->expected[index];
     InspectExpected *expected = reticle_alloc((size_t)reference->n_points, sizeof *expected, error);

@@ -205,7 +205,7 @@ static bool add_chains(Tracer *tracer, ReticleError *error)
 /* Probes a picture whose top left pixel is (margin, margin) of the reference. */
 static void probe_picture(const Tracer *tracer, const ReticleImage *picture, int margin, int reach)
 {
-    InspectPlacement placement = inspect_placement_on(picture);
+    InspectPlacement placement = inspect_placement_on(picture, tracer->reference->pitch);
     placement.transform[2] = placement.transform[5] = -margin;
     inspect_probe(&placement, tracer->reference->points, tracer->reference->n_points, reach,
                   tracer->readings);
@@ -221,6 +221,8 @@ static const InspectEdge *edge_read(const Tracer *tracer, int point)
 static void settle_points(Tracer *tracer)
 {
     InspectReference *reference = tracer->reference;
+    reference->pitch = inspect_pitch_for(inspect_estimate_blur(
+        inspect_placement_on(&reference->grey, 1), reference->points, reference->n_points));
     probe_picture(tracer, &reference->grey, 0, 1);
     for (int i = 0; i < reference->n_points; i++) {
         InspectPoint *point = &reference->points[i];
@@ -281,8 +283,8 @@ static void find_circle(const Tracer *tracer, InspectContour *contour)
     const double min_radius = reference->is_printed ? INSPECT_MIN_PRINTED_RADIUS : 0,
                  limit = INSPECT_EDGE_NOISE + INSPECT_ROUNDNESS * circle.radius;
     contour->is_circle = circle.radius >= min_radius && squares <= limit * limit * contour->n;
-    circle.radius =
-        sqrt(circle.radius * circle.radius + inspect_blur_variance(bends / max_float(slopes, 1)));
+    circle.radius = sqrt(circle.radius * circle.radius +
+                         inspect_blur_variance(bends / max_float(slopes, 1), reference->pitch));
     contour->circle = circle;
 }
 

@@ -11,11 +11,12 @@ typedef struct {
     const ReticleImage *frame;
     const ReticleTopView *view; /* NULL without a calibration */
     double transform[9];        /* from the reference to the top view, or else to the frame */
+    float pitch;                /* the length of a probe's step, in pixels of the reference */
     InspectDsp dsp;
 } InspectPlacement;
 
 /* Places a reference on a picture that has its pixels. */
-InspectPlacement inspect_placement_on(const ReticleImage *picture);
+InspectPlacement inspect_placement_on(const ReticleImage *picture, float pitch);
 
 GeoPoint inspect_to_frame(const InspectPlacement *placement, GeoPoint point);
 
@@ -33,7 +34,8 @@ typedef struct {
     float rivalry;
 } InspectPoint;
 
-/* An edge on a point's normal. inspect_dsp.h describes the members. */
+/* An edge on a point's normal. inspect_dsp.h describes the members, which here count in pixels of
+ * the reference and not in steps. */
 typedef struct {
     float offset, slope, bend, level;
 } InspectEdge;
@@ -44,14 +46,22 @@ typedef struct {
     bool is_in_frame;
 } InspectReading;
 
-/* Probes along the normals of `n` points, in steps of one pixel of the reference. */
+/* Probes along the normals of `n` points, up to `reach` pixels of the reference. */
 void inspect_probe(const InspectPlacement *placement, const InspectPoint *points, int n, int reach,
                    InspectReading *readings);
 
 /* Returns the variance of the Gaussian blur, in square pixels, that gives edges this ratio of
  * `bend` to `slope`. It includes the blur of bilinear sampling, but not that of the probe's filter.
  */
-float inspect_blur_variance(float bend_per_slope);
+float inspect_blur_variance(float bend_per_slope, float pitch);
+
+/* Returns that variance for a frame, from a few of `n` points. The placement's pitch is not used.
+ */
+float inspect_estimate_blur(InspectPlacement placement, const InspectPoint *points, int n);
+
+/* Returns the pitch for such a blur. The peak of a soft edge's slope is flat, so short steps would
+ * place it by noise. */
+float inspect_pitch_for(float blur_variance);
 
 /* Returns the grey step of an edge that has a slope of 1 under such a blur. */
-float inspect_step_per_slope(float blur_variance);
+float inspect_step_per_slope(float blur_variance, float pitch);

@@ -44,6 +44,7 @@ typedef struct {
     float size;      /* that box's longer side */
     /* By blur, each made when it is first needed. Pictures have only the first. */
     InspectExpected *expected[INSPECT_N_BLURS];
+    float pitch; /* of the probes, for pictures */
 
     ReticleImage depth;  /* U8: how far each pixel lies inside the surface that is inspected */
     ReticleImage spread; /* U8: how far good parts differ from `grey`; no data if exact */
@@ -79,9 +80,10 @@ static inline InspectDirection inspect_direction(float slope)
 bool inspect_trace_exact(InspectReference *reference, const ReticlePm2dTrainer *trainer,
                          ReticleError *error);
 
-/* exact.c: returns what to expect in a frame whose blur has this variance, or NULL on failure. */
+/* exact.c: returns what to expect in a frame whose blur has this variance, or NULL on failure.
+ * Gives the pitch of the probes that it holds for. */
 const InspectExpected *inspect_expect(InspectReference *reference, float blur_variance,
-                                      ReticleError *error);
+                                      float *pitch, ReticleError *error);
 
 /* picture.c: fills in the contours and the surface from `grey`, and from the `n_samples` pictures
  * that it is the mean of. Those have no margin. */

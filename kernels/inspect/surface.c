@@ -248,7 +248,8 @@ static bool fit_lighting(const InspectSurface *surface, const InspectPart *part,
     const ReticleImage *frame = part->placement.frame;
     const bool is_exact = surface->reference->is_exact;
     const float gain =
-        is_exact ? part->gain * inspect_step_per_slope(part->blur_variance) / EXACT_CONTRAST
+        is_exact ? part->gain * inspect_step_per_slope(part->blur_variance, part->placement.pitch) /
+                       EXACT_CONTRAST
                  : part->gain;
     InspectSystem system;
     system.n_rows = 0;

@@ -47,6 +47,15 @@
  * strong neighbour captures the probe. Origin: chosen. */
 #define INSPECT_RIVAL_SLOPE TUNED(INSPECT_RIVAL_SLOPE, 0.6F)
 
+/* From this variance of the blur on, in square pixels, a probe's step is the blur's standard
+ * deviation and not one pixel. If it is lower, the neighbours of sharp edges disturb them. If it
+ * is higher, soft edges are placed by noise. Origin: chosen. */
+#define INSPECT_SOFT_VARIANCE TUNED(INSPECT_SOFT_VARIANCE, 1.5F)
+
+/* The longest such step, in pixels. If it is lower, very soft edges are noisy. If it is higher,
+ * a picture of shading gets probes that span its features. Origin: chosen. */
+#define INSPECT_MAX_PITCH TUNED(INSPECT_MAX_PITCH, 3.0F)
+
 /* How far inside the frame an edge must lie to be measured, in pixels. If it is lower, the
  * border bends the edge. If it is higher, more parts are not inspected. Origin: chosen. */
 #define INSPECT_FRAME_MARGIN TUNED(INSPECT_FRAME_MARGIN, 2.0F)
