@@ -170,6 +170,8 @@ static void print_roff(const char *request, const char *text)
             fputs("\\-", stdout);
         else if (character == '\\')
             fputs("\\e", stdout);
+        else if (character == '|' || character == ',')
+            printf("%c\\:", (int)character); /* a long list may break here */
         else if (character == '\'')
             fputs("\\(aq", stdout);
         else if (character > 127)

@@ -7,10 +7,6 @@
 #define HDF5_SIGNATURE "\x89HDF\r\n\x1a\n"
 #define HDF5_MIN_USER_BLOCK 512
 
-struct InputFiles {
-    GHashTable *identities;
-};
-
 bool path_has_extension(const char *path, const char *extensions)
 {
     const char *dot = strrchr(path, '.');
@@ -34,7 +30,7 @@ static void add_inputs(InputFiles *files, char *const *paths)
     for (; paths && *paths; paths++) {
         char *identity = identity_of(*paths);
         if (identity)
-            g_hash_table_add(files->identities, identity);
+            g_hash_table_add(files, identity);
     }
 }
 
@@ -47,8 +43,7 @@ static bool is_output(const Option *option)
 /* A property does not say whether its text is a file's name, so every text counts as one. */
 InputFiles *input_files_new(const Options *options, char *const *more)
 {
-    InputFiles *files = g_new(InputFiles, 1);
-    files->identities = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    InputFiles *files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     add_inputs(files, options_arguments(options));
     add_inputs(files, more);
     const GPtrArray *table = options_table(options);
@@ -62,14 +57,13 @@ InputFiles *input_files_new(const Options *options, char *const *more)
 
 void input_files_free(InputFiles *files)
 {
-    g_hash_table_unref(files->identities);
-    g_free(files);
+    g_hash_table_unref(files);
 }
 
-bool input_files_check_output(const InputFiles *files, const char *path, ReticleError *error)
+bool input_files_check_output(InputFiles *files, const char *path, ReticleError *error)
 {
     g_autofree char *identity = identity_of(path);
-    if (identity && g_hash_table_contains(files->identities, identity))
+    if (identity && g_hash_table_contains(files, identity))
         return RETICLE_FAIL(error, WRITE, "%s is an input, and would be overwritten", path);
     return true;
 }

@@ -8,7 +8,7 @@
 bool path_has_extension(const char *path, const char *extensions);
 
 /* The files that a command reads, by their device and inode, so that links are seen through. */
-typedef struct InputFiles InputFiles;
+typedef GHashTable InputFiles;
 
 /* Collects every existing file that an argument or an option names, except for the outputs. `more`
  * adds those that the command has found, as in a folder; it may be NULL. */
@@ -17,7 +17,7 @@ void input_files_free(InputFiles *files);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(InputFiles, input_files_free)
 
 /* Fails if writing to `path` would overwrite one of the files. */
-bool input_files_check_output(const InputFiles *files, const char *path, ReticleError *error);
+bool input_files_check_output(InputFiles *files, const char *path, ReticleError *error);
 
 /* Fails if an option's output file is one of those inputs, or another output. main.c calls it
  * before any command runs. A command that finds `more` inputs calls it again. */

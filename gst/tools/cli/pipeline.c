@@ -54,8 +54,8 @@ GstElement *pipeline_add(Pipeline *pipeline, const char *factory, const char *pr
     GstElement *element = gst_element_factory_make_valist(factory, property, values);
     va_end(values);
     /* A sink that waits for its first buffer needs another thread to start playing. If there is no
-     * memory for one, it waits for ever and says nothing. After a decodebin, the sink must wait: the
-     * bin's own late state change would deadlock with a sink that is already full. */
+     * memory for one, it waits for ever and says nothing. After a decodebin, the sink must wait:
+     * the bin's own late state change would deadlock with a sink that is already full. */
     if (element && g_str_equal(factory, "appsink") && pipeline->first &&
         g_str_equal(GST_OBJECT_NAME(gst_element_get_factory(pipeline->first)), "appsrc"))
         g_object_set(element, "async", FALSE, NULL);

@@ -84,7 +84,9 @@ static void build_pipeline(Job *job, const Options *options)
                      "async", FALSE, NULL);
     else
         pipeline_add(pipeline, "fakesink", "enable-last-sample", FALSE, "async", FALSE, NULL);
-    if (job->output && pipeline->last)
+    if (pipeline_failed(pipeline))
+        return;
+    if (job->output)
         options_apply(options, pipeline->last);
     gst_pad_add_probe(pipeline->last->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, on_projection, job,
                       NULL);

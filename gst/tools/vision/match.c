@@ -86,19 +86,19 @@ static bool names_folder(const char *path)
  * stem, so later ones get a suffix: ~2, ~3 and so on. */
 static GStrv unique_stems(const Job *job)
 {
-    g_autoptr(GHashTable) used = g_hash_table_new(g_str_hash, g_str_equal);
-    GStrv stems = g_new0(char *, g_strv_length(job->inputs) + 1);
-    for (guint i = 0; job->inputs[i]; i++) {
-        g_autofree char *stem =
-            job->source ? g_strdup("frame") : gst_reticle_path_stem(job->inputs[i]);
-        stems[i] = g_strdup(stem);
-        for (int copy = 2; g_hash_table_contains(used, stems[i]); copy++) {
-            g_free(stems[i]);
-            stems[i] = g_strdup_printf("%s~%d", stem, copy);
+    g_autoptr(GHashTable) used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GStrvBuilder) stems = g_strv_builder_new();
+    for (char **input = job->inputs; *input; input++) {
+        g_autofree char *stem = job->source ? g_strdup("frame") : gst_reticle_path_stem(*input);
+        char *unique = g_strdup(stem);
+        for (int copy = 2; g_hash_table_contains(used, unique); copy++) {
+            g_free(unique);
+            unique = g_strdup_printf("%s~%d", stem, copy);
         }
-        g_hash_table_add(used, stems[i]);
+        g_strv_builder_add(stems, unique);
+        g_hash_table_add(used, unique);
     }
-    return stems;
+    return g_strv_builder_end(stems);
 }
 
 /* A picture is drawn as STEM.png, and a video's frames as STEM-000000.png and so on. `n_frames`
