@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
@@ -198,7 +199,17 @@ class Calibration:
         return bytes(ffi.string(text))
 
     def save(self, path: FileName) -> None:
-        """Write a YAML file, which pm2dmatch and OpenCV read too. It has no part height."""
+        """Write a YAML file, which pm2dmatch and OpenCV read too.
+
+        It has no part height, and replaces no other kind of file.
+        """
+        if Path(path).exists() and not (Path(path).is_file() and Path(path).stat().st_size == 0):
+            try:
+                self.load(path)
+            except Error:
+                raise Error(
+                    f"{path} exists and is no calibration file; choose another name"
+                ) from None
         write_file(path, self._to_bytes())
 
     def __getstate__(self) -> dict[str, Any]:

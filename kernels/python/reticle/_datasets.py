@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import operator
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -182,12 +183,14 @@ def _selected_frames(space: Any, shape: tuple[int, ...]) -> Iterator[int] | None
     h5s = sys.modules["h5py"].h5s
     if space.get_select_type() == h5s.SEL_ALL:
         return iter(range(math.prod(shape[:-2])))
-    if len(shape) != 3 or space.get_select_type() != h5s.SEL_HYPERSLABS:
-        return None
-    if not space.is_regular_hyperslab():
+    if space.get_select_type() != h5s.SEL_HYPERSLABS or not space.is_regular_hyperslab():
         return None
     start, step, count, block = space.get_regular_hyperslab()
-    if len(start) != 3 or any(count[axis] * block[axis] != shape[axis] for axis in (1, 2)):
+    if tuple(map(operator.mul, count, block)) == shape:
+        return iter(range(math.prod(shape[:-2])))
+    if (len(shape), len(start)) != (3, 3) or any(
+        count[axis] * block[axis] != shape[axis] for axis in (1, 2)
+    ):
         return None
     if h5s.UNLIMITED in (count[0], block[0]):
         return None
@@ -260,6 +263,11 @@ def stored_frames(dataset: Dataset, n_threads: int) -> Iterator[StoredFrame]:
     """Yield a dataset's frames, and leave those compressed that the fused fold can take."""
     check_dataset(dataset)
     place = label = label_of(dataset)
+    if sum(side > 1 for side in dataset.shape[:-2]) > 1:
+        doubt(
+            f"{label} has the shape {dataset.shape}, and every image in it is taken for a frame; "
+            "that is wrong if one dimension counts channels or modules"
+        )
     try:
         stack = _stack_of(dataset, n_threads)
         for number, index in enumerate(itertools.product(*map(range, stack.shape[:-2]))):

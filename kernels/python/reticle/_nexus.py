@@ -95,5 +95,9 @@ class Detector:
             doubt(f"{label_of(field)} is left out: it has the shape {field.shape}, not {shape}")
             return None
         is_pixel_type = field.dtype.kind != "b" and field.dtype.itemsize <= 4
-        mask = next(read_frames(field), None) if is_pixel_type else field[()]
+        try:
+            mask = next(read_frames(field), None) if is_pixel_type else field[()]
+        except (Error, OSError) as error:
+            doubt(f"the pixel mask is left out: {error}")
+            return None
         return None if mask is None else mask.astype(np.uint32)

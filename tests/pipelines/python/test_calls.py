@@ -163,10 +163,12 @@ def test_a_mistake_is_an_error_that_names_it(message):
         MISTAKES[message]()
 
 
-def test_saving_a_model_replaces_no_other_file():
+def test_saving_replaces_no_other_file():
     Path("notes.txt").write_text("precious")
     with pytest.raises(reticle.Error, match="exists and is no model file"):
         MODEL.save("notes.txt")
+    with pytest.raises(reticle.Error, match="exists and is no calibration file"):
+        reticle.Calibration(np.eye(3)).save("notes.txt")
     MODEL.save("part.pm2d")
     MODEL.save("part.pm2d")
     with pytest.raises(FileNotFoundError, match=r"absent/part.pm2d"):

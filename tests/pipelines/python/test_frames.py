@@ -92,7 +92,6 @@ def test_floats_fold_with_their_mean_and_variance():
         {"codec": "lz4", "shuffle": True},
         {"chunks": (5, 8, 16)},
         {"frames": FRAMES.astype(">u2")},
-        {"frames": FRAMES.reshape(3, 4, 21, 30), "chunks": (2, 3, 21, 30)},
     ],
     ids=str,
 )
@@ -100,6 +99,12 @@ def test_datasets_of_any_chunks_and_compression_are_read(options):
     with h5py.File(write_file("run.h5", **{"frames": FRAMES} | options)) as file:
         assert_folds(reticle.fold(file["entry/data/data"]), FRAMES)
         np.testing.assert_array_equal(list(reticle.read_frames(file["entry/data/data"])), FRAMES)
+
+
+def test_a_dataset_of_four_dimensions_is_folded_whole_with_a_warning():
+    write_file("run.h5", FRAMES.reshape(3, 4, 21, 30), chunks=(2, 3, 21, 30))
+    with h5py.File("run.h5") as file, pytest.warns(reticle.DoubtWarning, match="channels"):
+        assert_folds(reticle.fold(file), FRAMES)
 
 
 def test_bitshuffle_chunks_take_the_fused_path_with_no_filter_plugin():
