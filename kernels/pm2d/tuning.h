@@ -272,6 +272,12 @@
  * measured. */
 #define NONRIGID_PRICE_POINTS TUNED(NONRIGID_PRICE_POINTS, 10.0)
 
+/* Perspective is fitted only if a move and a stretch leave this share of its squared effect on the
+ * edges unexplained. If it is lower, a shadow on a round part moves its origin by pixels. If it is
+ * higher, compact parts under a tilt get no perspective. Origin: the share is 0 for a circle, and
+ * 0.25 for a square. */
+#define NONRIGID_MIN_OWN_TILT TUNED(NONRIGID_MIN_OWN_TILT, 0.02)
+
 /* The weighted solutions with which a rigid pose is fitted for comparison with a deformed one. If
  * it is lower, the rigid pose is still pulled by its outliers. If it is higher, deformed parts take
  * longer. Origin: not measured. */

@@ -141,6 +141,8 @@ typedef struct {
     double values[N_UNKNOWNS];
     /* The weighted sum of the squared residuals that the first k unknowns alone would leave. */
     double squares[N_UNKNOWNS + 1];
+    /* The least share of a tilt's effect on the edges that the earlier unknowns cannot mimic. */
+    double own_tilt;
 } Solution;
 
 /* Appends those of the unknowns in the bits of `wanted` that the solution lacks. */
@@ -166,7 +168,12 @@ static RETICLE_PORTABLE_CALL void solve(const Problem *problem, Solution *soluti
     pm2d_solve_symmetric(system, n, solution->values);
     /* Elimination leaves each row's share of the fall in the residuals. */
     solution->squares[0] = problem->squares;
+    solution->own_tilt = 1;
     for (int k = 0; k < n; k++) {
+        if (unknowns[k] >= TILT_X)
+            solution->own_tilt =
+                fmin(solution->own_tilt,
+                     1 / (system[k * (n + 1) + k] * problem->system[unknowns[k]][unknowns[k]]));
         const double side = system[k * (n + 1) + n];
         solution->squares[k + 1] = solution->squares[k] - side * side * system[k * (n + 1) + k];
     }
@@ -206,6 +213,10 @@ static RETICLE_PORTABLE_CALL int choose_terms(const Problem *problem)
         }
         solve(problem, &solution);
         for (int i = 0; i < 4; i++) {
+            /* A tilted disc looks like a moved one, so a tilt would only move its origin. */
+            if (sets[i] & PM2D_TILT & ~at->required_terms &&
+                solution.own_tilt < NONRIGID_MIN_OWN_TILT)
+                continue;
             double cost = solution.squares[sizes[i]] / weight + NONRIGID_MIN_RMS * NONRIGID_MIN_RMS;
             /* A longer rectangle is also a larger one whose edges have shrunk. The stretch is the
              * likelier cause, so that pair is priced above the stretch's three unknowns. */

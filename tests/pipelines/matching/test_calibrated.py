@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from kit import make_cell
-from support import failure, warned_results
+from support import BUILD, failure, warned_results
 from support.parts import find
 from support.tool import reticle
 
@@ -199,3 +199,24 @@ def test_a_calibration_for_another_frame_size_is_an_error(cell, tmp_path):
 def test_bad_settings_are_an_error_that_says_why(cell, settings, cause):
     line = f"pm2dtestsrc num-buffers=1 ! pm2dmatch circle=40 {settings} ! fakesink"
     assert cause in failure(line, calibration=cell.calibration)
+
+
+def test_a_real_coin_with_a_shadow_is_placed_at_its_centre(outside_data, tmp_path):
+    """Perspective could bend a circle onto the shadow, but only by moving its origin."""
+    if not any(BUILD.rglob("reticle-opencv")):
+        pytest.skip("this build has no OpenCV")
+    job, calibration = outside_data / "jobs/coins-in-millimetres", tmp_path / "plane.yaml"
+    board = ["--board", "9x6", "--square", 166 / 11]
+    reticle("calibrate", *board, "--plane", job / "pose.png", "--output", calibration)
+    (tmp_path / "coin.svg").write_text(
+        '<svg xmlns="http://www.w3.org/2000/svg" width="30mm" height="30mm" viewBox="0 0 30 30">'
+        '<circle r="9.875"/></svg>'
+    )
+    options = ["--model", tmp_path / "coin.svg", "--calibration", calibration]
+    matches = reticle("match", *options, job / "coins.png")[0][0]["matches"]
+    is_dark = cv2.imread(str(job / "coins.png"), cv2.IMREAD_GRAYSCALE) < 150
+    outlines, _ = cv2.findContours(np.uint8(is_dark), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+    centres = [cv2.fitEllipse(outline)[0] for outline in outlines if 250 < len(outline) < 400]
+    assert len(matches) == 2
+    for match in matches:
+        assert min(math.dist((match["x"], match["y"]), centre) for centre in centres) < 1
