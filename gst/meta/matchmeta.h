@@ -17,6 +17,7 @@ typedef struct {
     guint model_index;
     double score; /* rounded as in the public meta */
     ReticlePm2dEvidence evidence;
+    bool has_y_up;  /* the model is a drawing, whose y runs against that of its pixels */
     GBytes *source; /* what the matcher tells pm2dinspect, in a struct of their plugin */
 } GstReticleOutline;
 

@@ -115,6 +115,12 @@ static GBytes *source_of(const Pm2dSearchedFrame *searched, size_t index, const 
     return g_bytes_new_with_free_func(source, sizeof *source, source_free, source);
 }
 
+static bool has_y_up(const Pm2dTrained *trained)
+{
+    double transform[6];
+    return reticle_pm2d_trainer_drawing_transform(trained->trainer, transform) && transform[4] < 0;
+}
+
 static void attach_outlines(const Pm2dSearchedFrame *searched, const Pm2dPartIds *ids,
                             GstBuffer *buffer)
 {
@@ -129,6 +135,7 @@ static void attach_outlines(const Pm2dSearchedFrame *searched, const Pm2dPartIds
             (guint)match->model,
             gst_reticle_rounded_score(match->score),
             match->evidence,
+            has_y_up(searched->trained[i]),
             source_of(searched, i, entry)};
         g_array_append_val(outlines, outline);
     }

@@ -16,6 +16,11 @@ static int long_reach(const InspectPart *part, double radius)
     return (int)fmin(ceil(reach), INSPECT_MAX_REACH);
 }
 
+static bool is_resolved(const InspectPart *part, const InspectContour *contour)
+{
+    return 2 * contour->circle.radius >= INSPECT_MIN_DIAMETER * sqrtf(part->blur_variance);
+}
+
 /* Returns false unless most of the long probes find one circle. */
 static bool find_roughly(const InspectPart *part, const InspectContour *contour,
                          InspectCircle *circle)
@@ -49,7 +54,7 @@ static bool find_roughly(const InspectPart *part, const InspectContour *contour,
 void inspect_aim_at_circle(InspectPart *part, const InspectContour *contour)
 {
     InspectCircle found;
-    if (!find_roughly(part, contour, &found))
+    if (!is_resolved(part, contour) || !find_roughly(part, contour, &found))
         return;
     const InspectCircle *model = &contour->circle;
     const double growth = found.radius / model->radius;
@@ -61,7 +66,8 @@ void inspect_aim_at_circle(InspectPart *part, const InspectContour *contour)
 
 InspectMeasuredCircle inspect_measure_circle(const InspectPart *part, const InspectContour *contour)
 {
-    InspectMeasuredCircle measured = {.is_in_frame = true};
+    InspectMeasuredCircle measured = {.is_in_frame = true,
+                                      .is_resolved = is_resolved(part, contour)};
     GeoPoint *found = part->spare;
     int n = 0;
     float slopes = 0, bends = 0;
@@ -75,7 +81,7 @@ InspectMeasuredCircle inspect_measure_circle(const InspectPart *part, const Insp
         bends += measure->edge.bend;
     }
     InspectCircle *circle = &measured.circle;
-    if ((float)n < INSPECT_MIN_CIRCLE_FOUND * (float)contour->n ||
+    if (!measured.is_resolved || (float)n < INSPECT_MIN_CIRCLE_FOUND * (float)contour->n ||
         !inspect_guess_circle(found, n, circle))
         return measured;
     inspect_fit_circle(found, n, INSPECT_EDGE_NOISE, circle);

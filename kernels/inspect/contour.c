@@ -38,19 +38,20 @@ static float polarity_of(const InspectPart *part, int first, int n)
         if (part->readings[i].is_in_frame)
             votes += inspect_vote(&part->readings[i], inspect_direction(part->expected[i].slope));
     }
-    return votes;
+    return votes / (float)n_voters;
 }
 
-/* Takes each point's edge of the right direction. Returns the polarity of the part as a whole. */
+/* Takes each point's edge of the right direction. Returns the sign of the part's polarity as a
+ * whole. A contour departs from that only on clear evidence, which a thin wall does not give. */
 static float choose_edges(InspectPart *part)
 {
     const InspectReference *reference = part->reference;
-    const float whole = copysignf(1, polarity_of(part, 0, reference->n_points));
+    const float whole = polarity_of(part, 0, reference->n_points);
     for (int c = 0; c < reference->n_contours; c++) {
         const InspectContour *contour = &reference->contours[c];
-        const float sign = reference->has_polarity
-                               ? whole
-                               : copysignf(1, polarity_of(part, contour->first, contour->n));
+        const float own =
+                        reference->has_polarity ? 0 : polarity_of(part, contour->first, contour->n),
+                    sign = copysignf(1, own + INSPECT_POLARITY_BIAS * whole);
         for (int i = contour->first; i < contour->first + contour->n; i++) {
             const InspectDirection direction = inspect_direction(sign * part->expected[i].slope);
             part->measures[i] = (InspectMeasure){.edge = part->readings[i].edges[direction],
@@ -58,7 +59,7 @@ static float choose_edges(InspectPart *part)
                                                  .is_ground_bright = direction == INSPECT_RISING};
         }
     }
-    return whole;
+    return copysignf(1, whole);
 }
 
 static float typical_gain(const InspectPart *part)
@@ -280,6 +281,8 @@ static void find_flaws(InspectPart *part)
     part->worst_deviation = NAN;
     for (int c = 0; c < part->reference->n_contours; c++) {
         const InspectContour *contour = &part->reference->contours[c];
+        if (contour->is_circle && !part->circles[c].is_resolved)
+            continue;
         if (contour->is_circle && part->circles[c].is_in_frame && !part->circles[c].is_found)
             inspect_add_flaw(part, (InspectFlaw){contour->is_hole ? INSPECT_EXTRA : INSPECT_MISSING,
                                                  contour->circle, 2 * contour->circle.radius});

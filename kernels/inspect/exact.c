@@ -150,6 +150,10 @@ bool inspect_trace_exact(InspectReference *reference, const ReticlePm2dTrainer *
     uint8_t *depth = reference->depth.data;
     for (size_t i = 0; i < inspect_n_pixels(&reference->depth); i++)
         depth[i] = mask[i] && grey[i] > UINT8_MAX / 2;
+    /* A hole of a pixel or two is drawn only faintly. */
+    for (int i = 0; i < reference->n_points; i++)
+        *pm2d_pixel(&reference->depth, (int)lrintf(reference->points[i].x),
+                    (int)lrintf(reference->points[i].y)) = 0;
     return inspect_to_depth(&reference->depth, error);
 }
 

@@ -367,7 +367,8 @@ static void check_feature(const InspectPart *part, const InspectFeature *feature
                           bool *is_found)
 {
     if (feature->n == 0) {
-        *is_in_frame &= part->circles[feature->contour].is_in_frame;
+        *is_in_frame &= part->circles[feature->contour].is_in_frame &&
+                        part->circles[feature->contour].is_resolved;
         *is_found &= part->circles[feature->contour].is_found;
         return;
     }

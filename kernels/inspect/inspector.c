@@ -286,10 +286,11 @@ static void report_circles(ReticleInspector *inspector)
         finding.name = "circle";
         finding.nominal = 2 * model.radius * part->unit;
         finding.value = has_value ? 2 * measured->circle.radius * part->unit : NAN;
-        finding.inspected = measured->is_in_frame;
+        finding.inspected = measured->is_in_frame && measured->is_resolved;
         finding.passed =
             fabs(finding.value - finding.nominal) <= part->diameter_tolerance * part->unit;
-        inspector->passed &= finding.passed;
+        inspector->passed &=
+            finding.passed || (!measured->is_resolved && 2 * model.radius < part->min_flaw_size);
         inspector->circles[inspector->n_findings[RETICLE_FINDINGS_CIRCLES]++] = finding;
     }
 }

@@ -109,7 +109,9 @@ RETICLE_API double reticle_finding_nominal(const ReticleFinding *finding);
 
 RETICLE_API bool reticle_finding_passed(const ReticleFinding *finding);
 
-/* Returns false for a circle or a gauge that reaches outside the frame. */
+/* Returns false for a circle or a gauge that reaches outside the frame, and for a circle that is
+ * too small for the frame's blur. The part then fails, unless that circle is below the smallest
+ * flaw. */
 RETICLE_API bool reticle_finding_inspected(const ReticleFinding *finding);
 
 /* Returns x and y of two points in the frame's pixels: a gauge's ends, or else opposite corners of

@@ -37,6 +37,7 @@ typedef struct {
 /* What was measured of one contour that is a circle. */
 typedef struct {
     bool is_found, is_in_frame;
+    bool is_resolved;     /* the frame is sharp enough for a circle of this size */
     InspectCircle circle; /* after the best rigid fit */
 } InspectMeasuredCircle;
 

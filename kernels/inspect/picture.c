@@ -14,8 +14,6 @@
 
 /* How far another picture's edge may lie from the mean's, in pixels. */
 #define SAMPLE_REACH 3
-/* How far from an edge steeper ones are looked for, in pixels. */
-#define RIVAL_REACH 16
 /* The number of sides of the polygon that stands for a convex hull. */
 #define HULL_SIDES 128
 /* The edge finder needs this many pixels round its area. */
@@ -240,20 +238,6 @@ static void settle_points(Tracer *tracer)
     }
 }
 
-/* Keeps a faint edge from being taken for a steeper one beside it. */
-static void measure_rivalry(Tracer *tracer)
-{
-    InspectReference *reference = tracer->reference;
-    /* This makes a probe take the steepest edge. */
-    for (int i = 0; i < reference->n_points; i++)
-        reference->points[i].rivalry = 1 - 1 / INSPECT_RIVAL_SLOPE;
-    probe_picture(tracer, &reference->grey, 0, RIVAL_REACH);
-    for (int i = 0; i < reference->n_points; i++) {
-        const float own = fabsf(reference->expected[0][i].slope);
-        reference->points[i].rivalry = 1 - own / max_float(edge_read(tracer, i)->slope, own);
-    }
-}
-
 /* Makes a closed contour a circle if it is round. Its radius is corrected for blur as a frame's
  * will be. The readings are those of the mean picture. */
 static void find_circle(const Tracer *tracer, InspectContour *contour)
@@ -465,7 +449,6 @@ static bool trace(Tracer *tracer, ReticleError *error)
     probe_picture(tracer, &tracer->reference->grey, 0, INSPECT_STROKE_WIDTH);
     for (int c = 0; c < tracer->reference->n_contours; c++)
         find_circle(tracer, &tracer->reference->contours[c]);
-    measure_rivalry(tracer);
     if (!mark_surface(tracer, error) || !allow_for_blur(tracer, error))
         return false;
     allow_for_samples(tracer);

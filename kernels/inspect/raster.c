@@ -51,10 +51,10 @@ bool inspect_blur(const ReticleImage *image, float sigma, ReticleImage *blurred,
 {
     const int radius = (int)ceilf(3 * sigma), width = image->width;
     assert(radius <= MAX_BLUR_RADIUS);
-    float weights[2 * MAX_BLUR_RADIUS + 1], total = 0;
+    float weights[2 * MAX_BLUR_RADIUS + 1] = {0}, total = 0;
     for (int k = -radius; k <= radius; k++)
         total += weights[radius + k] = k == 0 ? 1 : expf(-0.5F * (float)(k * k) / (sigma * sigma));
-    float *memory = reticle_alloc((size_t)width + 2 * (size_t)radius, sizeof *memory, error);
+    float *memory = reticle_alloc_zeroed((size_t)width + 2 * (size_t)radius, sizeof *memory, error);
     if (!memory || !reticle_image_alloc(blurred, width, image->height, RETICLE_FORMAT_U16, error)) {
         reticle_free(memory);
         return false;

@@ -5,8 +5,12 @@
 
 #include "core/convert.h"
 #include "inspect/raster.h"
+#include "inspect/tuning.h"
 #include "pm2d/train/compose.h"
 #include "pm2d/train/trainer_private.h"
+
+/* How far from an edge steeper ones are looked for, in pixels. */
+#define RIVAL_REACH 16
 
 void inspect_reference_clear(InspectReference *reference)
 {
@@ -55,6 +59,32 @@ static void place_pictures(InspectReference *reference, const ReticlePm2dTrainer
     reference->corner = (GeoPoint){from->frame_left, from->frame_top};
 }
 
+/* Keeps a faint edge from being taken for a steeper one beside it. */
+static bool measure_rivalry(InspectReference *reference, ReticleError *error)
+{
+    const int n = reference->n_points;
+    InspectReading *own = reticle_alloc(2 * (size_t)n, sizeof *own, error);
+    if (!own)
+        return false;
+    InspectReading *steepest = own + n;
+    const InspectPlacement placement =
+        inspect_placement_on(&reference->grey, fmaxf(reference->pitch, 1));
+    /* This rivalry makes a probe take the steepest edge within its reach. */
+    for (int i = 0; i < n; i++)
+        reference->points[i].rivalry = 1 - 1 / INSPECT_RIVAL_SLOPE;
+    inspect_probe(&placement, reference->points, n, 1, own);
+    inspect_probe(&placement, reference->points, n, RIVAL_REACH, steepest);
+    for (int i = 0; i < n; i++) {
+        const InspectDirection direction = reference->is_exact
+                                               ? INSPECT_FALLING
+                                               : inspect_direction(reference->expected[0][i].slope);
+        const float slope = fmaxf(own[i].edges[direction].slope, 1);
+        reference->points[i].rivalry = 1 - slope / fmaxf(steepest[i].edges[direction].slope, slope);
+    }
+    reticle_free(own);
+    return true;
+}
+
 static void measure_extent(InspectReference *reference)
 {
     float left = INFINITY, top = INFINITY, right = -INFINITY, bottom = -INFINITY;
@@ -86,9 +116,10 @@ bool inspect_reference_init(InspectReference *reference, const ReticlePm2dTraine
     for (size_t i = 0; i < n_samples; i++)
         pm2d_view_clear(&samples[i]);
     reticle_free(samples);
-    if (traced)
-        measure_extent(reference);
-    return traced;
+    if (!traced)
+        return false;
+    measure_extent(reference);
+    return measure_rivalry(reference, error);
 }
 
 GeoPoint inspect_to_model(const InspectReference *reference, GeoPoint point)

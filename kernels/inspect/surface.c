@@ -142,27 +142,29 @@ static void set_shift(InspectSurface *surface, int shift)
     find_range(surface, LOW, HIGH, LEAST, MOST);
 }
 
-static bool shows_lighting(const InspectSurface *surface, int x, int y)
+static bool shows_lighting(const InspectSurface *surface, int x, int y, float max_range)
 {
     const int range = row_of(surface, HIGH, y)[x] - row_of(surface, LOW, y)[x];
-    return row_of(surface, DEPTH, y)[x] > INSPECT_LEVEL_DISTANCE &&
-           (float)range <= INSPECT_FLAT_RANGE * surface->contrast;
+    return (float)row_of(surface, DEPTH, y)[x] > INSPECT_LEVEL_DISTANCE &&
+           (float)range <= max_range;
 }
 
-/* Spreads the samples evenly over the pixels where good parts are flat and alike. */
-static void choose_samples(InspectSurface *surface)
+/* Spreads the samples evenly over the pixels where good parts vary by at most `max_range`. */
+static void choose_samples(InspectSurface *surface, float max_range)
 {
+    surface->n_samples = 0;
     int64_t n = 0, index = 0;
     for (int y = 0; y < surface->area.height; y++)
         for (int x = 0; x < surface->area.width; x++)
-            n += shows_lighting(surface, x, y);
+            n += shows_lighting(surface, x, y, max_range);
     const int64_t most = surface->reference->is_exact ? INSPECT_MAX_ROWS / 2 : INSPECT_MAX_ROWS,
                   wanted = n < most ? n : most;
     for (int y = 0; y < surface->area.height; y++) {
         for (int x = 0; x < surface->area.width && surface->n_samples < wanted; x++) {
             /* The golden ratio keeps the samples from lining up in columns. */
             const double next = surface->n_samples + fmod(surface->n_samples * 0.618034, 1);
-            if (shows_lighting(surface, x, y) && (double)(++index * wanted) > next * (double)n)
+            if (shows_lighting(surface, x, y, max_range) &&
+                (double)(++index * wanted) > next * (double)n)
                 surface->samples[surface->n_samples++] = (Pixel){x, y};
         }
     }
@@ -186,7 +188,10 @@ static bool prepare(InspectSurface *surface, ReticleError *error)
     for (int y = 0; y < area.height; y++)
         fill_row(surface, y);
     set_shift(surface, INSPECT_SURFACE_SHIFT);
-    choose_samples(surface);
+    choose_samples(surface, INSPECT_FLAT_RANGE * surface->contrast);
+    /* A surface may be busy all over. */
+    if (surface->n_samples < INSPECT_MAX_ROWS / 2)
+        choose_samples(surface, UINT8_MAX);
     return true;
 }
 

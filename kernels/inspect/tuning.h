@@ -65,6 +65,11 @@
  * flaw. Origin: chosen. */
 #define INSPECT_MIN_EDGE_SLOPE TUNED(INSPECT_MIN_EDGE_SLOPE, 0.25F)
 
+/* A drawing's contour has the opposite contrast of the part as a whole if the evidence for that
+ * is this fraction of the whole's. If it is lower, the far side of a thin wall is taken for its
+ * edge. If it is higher, a hole that shows brighter than the face is absent. Origin: chosen. */
+#define INSPECT_POLARITY_BIAS TUNED(INSPECT_POLARITY_BIAS, 0.3F)
+
 /* The scatter of edge positions that a fit always accepts, in pixels. If it is lower, fits to
  * clean edges use few of them. If it is higher, small chips pull at a fit. Origin: chosen. */
 #define INSPECT_EDGE_NOISE TUNED(INSPECT_EDGE_NOISE, 0.1F)
@@ -82,11 +87,16 @@
  * neighbouring contours. Origin: chosen. */
 #define INSPECT_CIRCLE_REACH TUNED(INSPECT_CIRCLE_REACH, 0.6)
 
+/* The smallest circle that is measured, in standard deviations of the blur. If it is lower, the
+ * diameter given is that of the blur. If it is higher, small holes are not inspected. Origin:
+ * chosen. */
+#define INSPECT_MIN_DIAMETER TUNED(INSPECT_MIN_DIAMETER, 4.2F)
+
 /* The fraction of a circle's edge that must be found on one circle. If it is lower, texture is
  * measured as a hole. If it is higher, a hole with a large burr is absent. Origin: chosen. */
 #define INSPECT_MIN_CIRCLE_FOUND TUNED(INSPECT_MIN_CIRCLE_FOUND, 0.6F)
 
-/* ---- The reference: exact.c, picture.c, silhouette.c ---- */
+/* ---- The reference: reference.c, exact.c, picture.c, silhouette.c ---- */
 
 /* An edge is not checked if blur leaves it less than this fraction of a straight edge's slope.
  * If it is lower, the tips of sharp corners are flaws. If it is higher, thin features are not

@@ -15,13 +15,15 @@ static const struct {
 } scenarios[] = {
     {"pm2dtestsrc name=a fill=1 part-size=40 ! capsfilter name=caps ! pm2dspread name=b ! queue "
      "max-size-buffers=2 ! "
-     "pm2dmatch name=c model=small.png ! pm2doverlay name=d ! resultjson ! fakesink name=end",
+     "pm2dmatch name=c model=small.png ! pm2dinspect name=e ! pm2doverlay name=d ! resultjson ! "
+     "fakesink name=end",
      {"video/x-raw,width=128,height=96", "video/x-raw,width=97,height=101",
       "video/x-raw,width=160,height=64,framerate=100/1"},
      "a:noise=3 a:seed=2 a:seed=3 b:spread-radius=1 b:spread-radius=-1 b:min-contrast=9 "
      "c:model=small.png "
      "c:models=<small.png> c:models=<> c:min-score=0.7 c:polarity=any c:polarity=same "
-     "c:angle-max=90 "
+     "c:angle-max=90 a:flawed=0.5 e:edge-tolerance=2 e:edge-tolerance=0 "
+     "e:gauges=<[distance,from=<5,25>,to=<35,25>]> e:gauges=<> "
      "c:track=true c:track=false c:n-threads=1 c:n-threads=0 d:orientations=true "
      "d:orientations=false d:labels=false d:labels=true",
      true},

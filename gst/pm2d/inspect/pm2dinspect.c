@@ -47,7 +47,7 @@ G_DECLARE_FINAL_TYPE(GstPm2dInspect, gst_pm2d_inspect, GST, PM2D_INSPECT, GstRet
 struct _GstPm2dInspect {
     GstReticleAnalyzer parent;
     GQueue stations; /* Station, the last used first */
-    bool has_warned_of_border, has_warned_of_source;
+    bool has_warned_of_border, has_warned_of_size, has_warned_of_source;
 
     /* The frame as grey, which is converted when a match needs it. */
     ReticleConverter *converters[2]; /* to the camera's pixels, and to square ones */
@@ -150,9 +150,10 @@ static bool configure(GstPm2dInspect *self, Station *station, const char *model,
         if (!pm2d_checks_apply(taken, station->inspector, model, false, error))
             return false;
     }
-    g_autoptr(Pm2dChecks) applied = station->applied;
-    g_autoptr(Pm2dChecks) offered = station->offered;
-    station->applied = pm2d_checks_ref(taken);
+    taken = pm2d_checks_ref(taken);
+    g_clear_pointer(&station->applied, pm2d_checks_unref);
+    g_clear_pointer(&station->offered, pm2d_checks_unref);
+    station->applied = taken;
     station->offered = pm2d_checks_ref(checks);
     log_tolerances(self, station->inspector, model);
     return true;
@@ -210,6 +211,16 @@ static void warn_once(GstPm2dInspect *self, bool *has_warned, const char *text)
     gst_reticle_post_warning(self, &doubt);
 }
 
+static bool are_circles_inspected(const ReticleInspector *inspector)
+{
+    const ReticleFinding *circle;
+    for (size_t i = 0; (circle = reticle_inspector_finding(inspector, RETICLE_FINDINGS_CIRCLES, i));
+         i++)
+        if (!reticle_finding_inspected(circle))
+            return false;
+    return true;
+}
+
 static GstStructure *inspect_match(GstPm2dInspect *self, const GstReticleFrame *frame,
                                    const GstReticleMatch *match, ReticleError *error)
 {
@@ -236,6 +247,10 @@ static GstStructure *inspect_match(GstPm2dInspect *self, const GstReticleFrame *
         warn_once(self, &self->has_warned_of_border,
                   "a part reaches outside the frame, so it is not wholly inspected and does not "
                   "pass; the field \"inspected\" tells such parts");
+    else if (!are_circles_inspected(station->inspector))
+        warn_once(self, &self->has_warned_of_size,
+                  "a circle is too small to be measured at this sharpness. Parts do not pass "
+                  "unless min-flaw-size is above its diameter");
     GST_LOG_OBJECT(self, "frame %" G_GUINT64_FORMAT ": \"%s\" at (%.2f, %.2f) %s",
                    self->parent.parent.frame, match->model, match->pose.x, match->pose.y,
                    reticle_inspector_passed(station->inspector) ? "passes" : "fails");
@@ -297,7 +312,7 @@ static gboolean stop(GstBaseTransform *base)
     g_queue_clear_full(&self->stations, station_free);
     free_converters(self);
     reticle_scratch_clear(&self->memory);
-    self->has_warned_of_border = self->has_warned_of_source = false;
+    self->has_warned_of_border = self->has_warned_of_size = self->has_warned_of_source = false;
     return PARENT_CLASS->stop(base);
 }
 
@@ -331,8 +346,8 @@ static void gst_pm2d_inspect_class_init(GstPm2dInspectClass *klass)
          GST_RETICLE_MEMBER(Settings, tolerances[RETICLE_INSPECT_SURFACE_TOLERANCE])},
         {gst_param_spec_array("gauges", "Gauges",
                               "Distances, widths, diameters and angles to measure near points of "
-                              "the model, as <[web,kind=width,from=<0,5>,to=<0,-5>,min=9.9,"
-                              "max=10.1],[bore,kind=diameter,at=<8,0>,tolerance=0.05]>",
+                              "the model, as <[web, kind=width, from=<0,5>, to=<0,-5>, min=9.9, "
+                              "max=10.1], [bore, kind=diameter, at=<8,0>, tolerance=0.05]>",
                               NULL, GST_RETICLE_PARAM_PLAYING),
          GST_RETICLE_MEMBER(Settings, gauges)},
         gst_reticle_analyzer_post_messages_property(

@@ -109,7 +109,8 @@ static void draw_axes(const Canvas *canvas, const Part *part)
     const float half = (float)part->radius / 4;
     add_stroke(canvas, part, (ReticlePm2dStroke){half, 0, half, 0});
     end_strokes(canvas, part, x_axis_colour);
-    add_stroke(canvas, part, (ReticlePm2dStroke){0, half, 0, half});
+    const bool has_y_up = part->match.outline && part->match.outline->has_y_up;
+    add_stroke(canvas, part, (ReticlePm2dStroke){0, has_y_up ? -half : half, 0, half});
     end_strokes(canvas, part, y_axis_colour);
 }
 

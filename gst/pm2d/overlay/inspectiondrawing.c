@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* Only this many labels are drawn on one part, because placing one looks at all before it. */
-#define MAX_LABELS 100
+#define MAX_LABELS 200
 
 static const char *const list_names[] = {"flaws", "gauges", "circles"};
 
@@ -63,7 +63,7 @@ typedef struct {
     cairo_t *cairo;
     int width, height;
     double font_size;
-    cairo_rectangle_t labels[MAX_LABELS];
+    cairo_rectangle_t labels[MAX_LABELS]; /* and the small flaws, which no label may hide */
     int n_labels;
 } Canvas;
 
@@ -157,6 +157,10 @@ static void draw_item(Canvas *canvas, const GstStructure *item, bool label)
         draw_label(canvas, text, x, y, half_width + line, half_height + line, verdict);
         return;
     }
+    if (clearance > 0 && canvas->n_labels < MAX_LABELS &&
+        fmax(half_width, half_height) < 2 * canvas->font_size)
+        canvas->labels[canvas->n_labels++] =
+            (cairo_rectangle_t){x - half_width, y - half_height, 2 * half_width, 2 * half_height};
     if (is_gauge) {
         cairo_move_to(canvas->cairo, points[0], points[1]);
         cairo_line_to(canvas->cairo, points[2], points[3]);

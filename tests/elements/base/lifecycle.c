@@ -6,7 +6,7 @@
 
 static const char *const launches[] = {
     "pm2dtestsrc name=source fill=1 ! " GREY " ! pm2dspread ! queue ! pm2dmatch model=part.png ! "
-    "pm2doverlay ! resultjson ! fakesink name=end",
+    "pm2dinspect ! pm2doverlay ! resultjson ! fakesink name=end",
     "detectortestsrc name=source ! " SCALAR
     " ! bslz4encode ! queue ! bslz4decode ! framefold frames=3 ! scalarview ! fakesink name=end",
     "detectortestsrc name=source ! " SCALAR

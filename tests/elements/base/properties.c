@@ -12,6 +12,7 @@ static const char *const launches[] = {
     CAMERA " ! pm2dmatch name=tested model=small.png",
     CAMERA " ! pm2dmatch name=tested allow-no-model=true",
     CAMERA " ! pm2dmatch model=small.png ! pm2doverlay name=tested",
+    CAMERA " ! pm2dmatch model=small.png ! pm2dinspect name=tested",
     CAMERA " ! conv3x3 name=tested",
 #if HAVE_BLAS
     CAMERA " ! conv3x3 name=tested method=im2col ! video/x-raw",

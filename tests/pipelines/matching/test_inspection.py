@@ -1,7 +1,10 @@
 """pm2dinspect: measurements, flaws and gauges, against drawings and against pictures."""
 
 import functools
+import json
 import math
+import subprocess
+import sys
 from dataclasses import replace
 
 import cv2
@@ -9,7 +12,7 @@ import numpy as np
 import pytest
 
 from kit.make_cell import Disc, Edge, Part, coverage, drawing_dxf
-from support import failure, launch, results, warned_results
+from support import environment, failure, launch, results, warned_results
 from support.brackets import reticle
 
 # A plate in millimetres, with a slanted left side and a round right end of diameter 16.
@@ -206,6 +209,17 @@ def test_what_lies_outside_the_frame_is_not_inspected_and_does_not_pass():
     assert ["outside the frame" in warning for warning in warnings] == [True]
 
 
+def test_a_hole_too_small_to_measure_fails_the_part_unless_it_is_below_the_smallest_flaw(tmp_path):
+    part = plate(holes=(*HOLES, Disc(-4j, 0.25)))
+    (tmp_path / "plate.dxf").write_text(drawing_dxf(part))
+    for options, passes in ((), False), (("--min-flaw-size", 0.6), True):
+        (line,), complaints, _ = reticle("match", *CALIBRATED, *options, save(photograph(part)))
+        inspection = line["matches"][0]["inspection"]
+        assert (inspection["pass"], inspection["flaws"]) == (passes, [])
+        assert [circle["inspected"] for circle in inspection["circles"]] == [True, True, False]
+        assert "too small to be measured" in complaints
+
+
 def test_the_command_fails_a_frame_with_no_part_unless_none_is_expected():
     empty = save(np.full((HEIGHT, WIDTH), 60))
     assert reticle("match", *CALIBRATED, empty)[2] == 4
@@ -262,7 +276,7 @@ def test_a_surface_is_compared_with_the_mean_and_the_spread_of_good_parts():
 
 
 def raw_frame(name):
-    """Return a chipped plate's frame in a format, and its caps. Colours have about the same luma."""
+    """Return a chipped plate's frame in a format, and its media type."""
     greys = photograph(plate(chips=(Disc(2 + 8j, 0.6),)))
     colours = np.dstack([greys, 250 - greys, np.full_like(greys, 100)])
     if name == "GRAY16_LE":
@@ -293,13 +307,17 @@ def test_deep_colour_and_bayer_frames_are_inspected_as_they_are_searched(backend
     )
 
 
-BELT = "pm2dtestsrc flawed=0.6 fill=1 part-size=150 speed=700 num-buffers=3 ! video/x-raw,width=700,height=520"
+BELT = (
+    "pm2dtestsrc flawed=0.6 fill=1 part-size=150 speed=700 num-buffers=3"
+    " ! video/x-raw,width=700,height=520"
+)
 INSPECTED_BELT = f"{BELT} ! pm2dmatch model=part.png ! pm2dinspect"
 
 
 def save_belt_model():
     launch(
-        "pm2dtestsrc pattern=model part-size=150 num-buffers=1 ! pngenc ! filesink location=part.png"
+        "pm2dtestsrc pattern=model part-size=150 num-buffers=1"
+        " ! pngenc ! filesink location=part.png"
     )
 
 
@@ -325,6 +343,39 @@ def test_the_test_sources_flaws_are_those_that_its_truth_states():
                 seen.add("none")
                 assert inspection["pass"]
     assert seen == {*kinds, "none"}
+
+
+CHANGE_GAUGES = """
+import gi, json, sys
+gi.require_version("Gst", "1.0")
+from gi.repository import Gst
+Gst.init(None)
+pipeline = Gst.parse_launch(sys.argv[1] + " name=inspector ! fakesink name=end")
+gauges = [f"<[{name},kind=diameter,at=<{x},36>]>" for name, x in (("bad", 900), ("good", 43))]
+def change(pad, info):
+    if gauges:
+        Gst.util_set_object_arg(pipeline.get_by_name("inspector"), "gauges", gauges.pop())
+    return Gst.PadProbeReturn.OK
+pipeline.get_by_name("end").get_static_pad("sink").add_probe(Gst.PadProbeType.BUFFER, change)
+pipeline.set_state(Gst.State.PLAYING)
+kinds = Gst.MessageType.EOS | Gst.MessageType.ERROR
+while not (message := pipeline.get_bus().timed_pop(60 * Gst.SECOND)).type & kinds:
+    if message.type == Gst.MessageType.WARNING:
+        print(json.dumps(message.parse_warning().gerror.message))
+    elif message.has_name("pm2dinspect"):
+        print(json.dumps("good" in message.get_structure().to_string()))
+pipeline.set_state(Gst.State.NULL)
+sys.exit(message.type == Gst.MessageType.ERROR)
+"""
+
+
+def test_gauges_change_while_playing_and_a_bad_change_keeps_the_old_ones():
+    save_belt_model()
+    command = [sys.executable, "-c", CHANGE_GAUGES, INSPECTED_BELT]
+    output = subprocess.check_output(command, env=environment(), timeout=120)
+    events = [json.loads(line) for line in output.splitlines()]
+    assert [event for event in events if isinstance(event, bool)] == [False, True, True]
+    assert sum('keeps its settings: gauge "bad"' in str(event) for event in events) == 1
 
 
 def test_an_inspector_must_follow_a_matcher_on_the_same_pixels():
