@@ -5,8 +5,9 @@
 
 #define SMALL "video/x-raw,format=GRAY8,width=320,height=240,framerate=30/1"
 #define OVERLAY " post-messages=false ! pm2doverlay "
-#define UNTAUGHT "pm2dmatch allow-no-model=true"
-#define TRAINED "pm2dmatch name=matcher model=small.png"
+/* The harness is live, and a slow machine must drop no frame. */
+#define UNTAUGHT "pm2dmatch max-lateness=-1 allow-no-model=true"
+#define TRAINED "pm2dmatch max-lateness=-1 name=matcher model=small.png"
 
 /* A belt that moves, so that every frame is another picture. */
 typedef struct {
