@@ -76,7 +76,9 @@ static float typical_gain(const InspectPart *part)
 
 static void locate_edges(InspectPart *part)
 {
-    const float min_gain = INSPECT_MIN_EDGE_SLOPE * fabsf(part->gain);
+    const float min_gain =
+        fabsf(part->gain) *
+        (part->reference->is_printed ? INSPECT_MIN_PRINTED_EDGE_SLOPE : INSPECT_MIN_EDGE_SLOPE);
     float m[9];
     for (int k = 0; k < 9; k++)
         m[k] = (float)part->to_rigid[k];

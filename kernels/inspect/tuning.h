@@ -65,6 +65,11 @@
  * flaw. Origin: chosen. */
 #define INSPECT_MIN_EDGE_SLOPE TUNED(INSPECT_MIN_EDGE_SLOPE, 0.25F)
 
+/* The same for a printed part, which is lit from the front and casts shadows on its own outline.
+ * If it is lower, the ground's texture stands in for a torn edge. If it is higher, a shadow that
+ * the pictures did not show is a flaw. Origin: chosen. */
+#define INSPECT_MIN_PRINTED_EDGE_SLOPE TUNED(INSPECT_MIN_PRINTED_EDGE_SLOPE, 0.1F)
+
 /* A drawing's contour has the opposite contrast of the part as a whole if the evidence for that
  * is this fraction of the whole's. If it is lower, the far side of a thin wall is taken for its
  * edge. If it is higher, a hole that shows brighter than the face is absent. Origin: chosen. */
