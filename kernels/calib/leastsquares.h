@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#define LEAST_SQUARES_MAX_UNKNOWNS 13
+#define LEAST_SQUARES_MAX_UNKNOWNS 15
 
 /* To initialise one, zero it and set `n`. */
 typedef struct {

@@ -87,17 +87,24 @@ static bool check_spread(const ReticlePointPair *pairs, size_t n, bool is_world,
                         is_world ? "world points" : "pixels", which);
 }
 
-/* Takes medians, so that a wrong pair does not change the scale. */
+/* Returns the mean of the two quartiles of `work->errors`. */
+static double midhinge(const Work *work)
+{
+    const double low = reticle_select(work->errors, work->n, work->n / 4);
+    return (low + reticle_select(work->errors, work->n, work->n - 1 - work->n / 4)) / 2;
+}
+
+/* Takes quantiles, so that a wrong pair does not change the scale. */
 static PlaneScale scale_of(const Work *work, bool is_world)
 {
     const GeoPoint first = point_of(work->pairs[0], is_world);
     PlaneScale scale = {0};
     for (size_t i = 0; i < work->n; i++)
         work->errors[i] = (float)(point_of(work->pairs[i], is_world).x - first.x);
-    scale.centre.x = first.x + reticle_median(work->errors, work->n);
+    scale.centre.x = first.x + midhinge(work);
     for (size_t i = 0; i < work->n; i++)
         work->errors[i] = (float)(point_of(work->pairs[i], is_world).y - first.y);
-    scale.centre.y = first.y + reticle_median(work->errors, work->n);
+    scale.centre.y = first.y + midhinge(work);
     for (size_t i = 0; i < work->n; i++) {
         const GeoPoint point = point_of(work->pairs[i], is_world);
         work->errors[i] = (float)hypot(point.x - scale.centre.x, point.y - scale.centre.y);
@@ -192,7 +199,7 @@ static double spare_equations(size_t n_pairs, const PlaneModel *model)
  * if they pass an F-test, because terms that only fit noise go far wrong outside the points. */
 static double fit_used(const Work *work, PlaneModel *model)
 {
-    static const int lens_terms[] = {1, 3, 4, PLANE_MAX_LENS_TERMS};
+    static const int lens_terms[] = {1, 3, 4, 6, PLANE_MAX_LENS_TERMS};
     *model = work->blank;
     if (!plane_model_start(model, work->used, work->n_used))
         return INFINITY;
@@ -234,8 +241,9 @@ static double fit_robustly(Work *work, PlaneModel *model)
     return squares;
 }
 
-/* Sets the scales, and the lens that the fit starts from. A nominal camera looks at the middle of
- * the frame, or of the points; the tangential terms take up most of what that is wrong by. */
+/* Sets the scales, and the lens that the fit starts from. A nominal camera first looks at the
+ * middle of the frame, or of the points; the tangential terms take up most of what that is wrong
+ * by. */
 static void prepare_model(Work *work, int width, int height, const ReticleCalibration *lens)
 {
     PlaneModel *model = &work->blank;

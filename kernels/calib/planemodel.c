@@ -58,10 +58,12 @@ bool plane_model_start(PlaneModel *model, const ReticlePointPair *pairs, size_t 
 
 static double *term_of(PlaneModel *model, int index)
 {
-    static const int in_opencv_order[PLANE_MAX_LENS_TERMS] = {0, 2, 3, 1, 4};
     if (index < PLANE_HOMOGRAPHY_TERMS)
         return &model->homography[index];
-    return &model->lens.distortion[in_opencv_order[index - PLANE_HOMOGRAPHY_TERMS]];
+    double *d = model->lens.distortion;
+    double *terms[PLANE_MAX_LENS_TERMS] = {&d[0],           &d[2],           &d[3], &d[1],
+                                           &model->lens.cx, &model->lens.cy, &d[4]};
+    return terms[index - PLANE_HOMOGRAPHY_TERMS];
 }
 
 static double sum_squares(const PlaneModel *model, const ReticlePointPair *pairs, size_t n)

@@ -6,7 +6,7 @@
 #include "pm2d/world.h"
 
 #define PLANE_HOMOGRAPHY_TERMS 8
-#define PLANE_MAX_LENS_TERMS 5
+#define PLANE_MAX_LENS_TERMS 7
 
 /* Coordinates less `centre` and divided by `size` are near 1, which keeps the equations well
  * conditioned. */
@@ -19,7 +19,7 @@ typedef struct {
     ReticlePm2dWorld lens; /* its homography is not used */
     PlaneScale world, pixels;
     double homography[9]; /* from scaled world points to scaled undistorted pixels */
-    int n_lens_terms;     /* how many of k1, p1, p2, k2 and k3 are fitted, in this order */
+    int n_lens_terms;     /* how many of k1, p1, p2, k2, cx, cy and k3 are fitted, in this order */
 } PlaneModel;
 
 /* Returns the distance in pixels between the pair's pixel and where the model shows its world

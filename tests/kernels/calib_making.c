@@ -132,7 +132,7 @@ static void points_give_the_plane_despite_wrong_ones(Check *check)
             CHECK(reticle_plane_fit_uses(fit, (size_t)i) == (i != slipped && i != mistyped));
         const ReticleCalibration *fitted = reticle_plane_fit_calibration(fit);
         const double off = pixel_error(fitted, pair_at(camera, 45, 200));
-        CHECK_THAT(off < (lens ? 1e-6 : 0.03), "round %d: %g px", round, off);
+        CHECK_THAT(off < (lens ? 1e-6 : 0.01), "round %d: %g px", round, off);
         CHECK(!reticle_plane_fit_doubt(fit));
 
         /* One plane gives no focal length, and the file must not claim one. */
