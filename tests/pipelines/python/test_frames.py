@@ -194,6 +194,15 @@ def test_a_runs_projection_and_mask_are_the_elements(dataset):
         reticle.fold(file)
 
 
+@pytest.mark.parametrize("name", ["saxs-bsa-300k", "saxs-protein-edge-100k"])
+def test_the_mask_of_real_frames_is_the_elements(outside_data, name):
+    path = outside_data / "shadows" / name / "frames.h5"
+    launch("hdf5src location={path} ! framefold ! shadowfind ! hdf5sink location=out.h5", path=path)
+    with h5py.File(path) as frames, h5py.File("out.h5") as expected:
+        mask = reticle.find_shadow(reticle.fold(frames)).mask
+        np.testing.assert_array_equal(mask, expected["entry/data/mask"][0])
+
+
 def test_a_doubtful_shadow_says_so_in_a_field_and_a_warning():
     frames = np.random.default_rng(1).poisson(0.002, (1, 200, 200)).astype("u2")
     with pytest.warns(reticle.DoubtWarning, match="the shadow may be wrong") as caught:
