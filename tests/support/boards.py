@@ -47,6 +47,16 @@ class Cell:
         header = "pixel_x,pixel_y,world_x,world_y"
         np.savetxt(folder / "pairs.csv", self.pairs(), "%.4f", ",", header=header, comments="")
 
+    def write_part(self, folder):
+        """Write part.dxf, and frame-0000.png with one good part in the middle of the plane."""
+        part = make_cell.random_part(self.rng)
+        (folder / "part.dxf").write_text(make_cell.drawing_dxf(part))
+        points = make_cell.seen_points(self.rays, self.plane)
+        frame = make_cell.photograph(
+            self.rng, 60 + 120 * make_cell.coverage(points, part.holds), points
+        )
+        cv2.imwrite(str(folder / "frame-0000.png"), frame)
+
     def pairs(self, columns=6, rows=5):
         pixels = grid(20, columns, rows)
         world = self.world_of(pixels)

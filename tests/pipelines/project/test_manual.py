@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from kit import frame_files
-from support import ROOT, boards, drawings, environment, launch, surfaces
+from support import ROOT, boards, environment, launch, surfaces
 from support.runs import FRAMES, write_file
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -45,7 +45,6 @@ def readers_files(tmp_path_factory):
         "location={at}/belt.avi",
         at=folder,
     )
-    (folder / "part.dxf").write_bytes(drawings.dxf_bytes(drawings.plate()))
     (folder / "photos").mkdir()
     shutil.copy(folder / "scene.png", folder / "photos")
     cv2.imwrite(str(folder / "phase.png"), surfaces.phase_map())
@@ -56,7 +55,9 @@ def readers_files(tmp_path_factory):
     np.ones((2, 512, 512), "u2").tofile(folder / "frames.raw")
     np.ones((2, 3, 100)).tofile(folder / "states.raw")
     (folder / "links.csv").write_text("source,target\n0,1\n1,99\n")
-    boards.Cell().write(folder, n_views=4)
+    cell = boards.Cell()
+    cell.write(folder, n_views=4)
+    cell.write_part(folder)
     return folder
 
 
