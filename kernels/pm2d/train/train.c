@@ -124,6 +124,42 @@ static float keep_stable(Training *training, int level)
     return (float)contours->n / (float)max_int(n_before, 1);
 }
 
+typedef struct {
+    float left, top, right, bottom;
+} Box;
+
+static Box box_round(const EdgeContours *contours)
+{
+    Box box = {INFINITY, INFINITY, -INFINITY, -INFINITY};
+    for (const Edge *edge = contours->edges; edge < contours->edges + contours->n; edge++)
+        box = (Box){min_float(box.left, edge->x), min_float(box.top, edge->y),
+                    max_float(box.right, edge->x), max_float(box.bottom, edge->y)};
+    return box;
+}
+
+/* Drops a level's faint edges that lie away from all those of the finer level. In a picture that is
+ * much larger than its part, a coarse level has more edges of dust and shading than of the part. */
+static void drop_surroundings(Training *training, int level)
+{
+    const EdgeContours *finer = &training->contours[level - 1];
+    EdgeContours *contours = &training->contours[level];
+    const Box part = box_round(finer);
+    float total_slope = 0;
+    for (int i = 0; i < finer->n; i++)
+        total_slope += finer->edges[i].slope;
+    const float min_slope = TRAIN_MIN_OUTSIDE_SLOPE * total_slope / (float)finer->n;
+    const int n_before = contours->n;
+    contours->n = 0;
+    for (int i = 0; i < n_before; i++) {
+        const Edge edge = contours->edges[i];
+        const float x = 2 * edge.x + 0.5F, y = 2 * edge.y + 0.5F;
+        /* An edge may move by one pixel of its own level, which is two of the finer one. */
+        if (edge.slope >= min_slope || (x >= part.left - 2 && x <= part.right + 2 &&
+                                        y >= part.top - 2 && y <= part.bottom + 2))
+            contours->edges[contours->n++] = edge;
+    }
+}
+
 /* Returns whether a level with `n_edges` may be the top. The first level with edges always may, and
  * so may any level that the user asked for. */
 static bool can_be_top(const Training *training, bool is_first, int n_edges, float stable_fraction)
@@ -152,6 +188,8 @@ static bool choose_levels(Training *training, ReticlePm2dModel *model, ReticleEr
     model->top = -1;
     int max_edges = 0;
     for (int level = 0; level < training->levels.n_levels; level++) {
+        if (level > 0 && training->contours[level - 1].n > 0 && training->asked.min_contrast == 0)
+            drop_surroundings(training, level);
         const float stable_fraction = level > 0 ? keep_stable(training, level) : 1;
         const int n = training->contours[level].n;
         max_edges = max_int(max_edges, n);
@@ -192,22 +230,15 @@ static float to_picture(const Training *training, int level, float coordinate)
 static void place_anchor(const Training *training, ReticlePm2dModel *model)
 {
     const int level = model->scored;
-    const EdgeContours *contours = &training->contours[level];
-    float left = INFINITY, right = -INFINITY, top = INFINITY, bottom = -INFINITY;
-    for (int i = 0; i < contours->n; i++) {
-        left = min_float(left, contours->edges[i].x);
-        right = max_float(right, contours->edges[i].x);
-        top = min_float(top, contours->edges[i].y);
-        bottom = max_float(bottom, contours->edges[i].y);
-    }
-    model->anchor = (GeoPoint){to_picture(training, level, (left + right) / 2),
-                               to_picture(training, level, (top + bottom) / 2)};
+    const Box box = box_round(&training->contours[level]);
+    model->anchor = (GeoPoint){to_picture(training, level, (box.left + box.right) / 2),
+                               to_picture(training, level, (box.top + box.bottom) / 2)};
     const ReticlePm2dTraining *asked = &training->asked;
     model->info = (ReticlePm2dModelInfo){
         .width = training->width,
         .height = training->height,
-        .part_width = ldexpf(right - left + 1, level),
-        .part_height = ldexpf(bottom - top + 1, level),
+        .part_width = ldexpf(box.right - box.left + 1, level),
+        .part_height = ldexpf(box.bottom - box.top + 1, level),
         .origin_x = asked->has_origin ? asked->origin_x : (training->width - 1) / 2.0,
         .origin_y = asked->has_origin ? asked->origin_y : (training->height - 1) / 2.0,
         .levels = model->top + 1,

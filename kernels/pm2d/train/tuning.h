@@ -36,6 +36,11 @@
  * loses tiny faint parts and adds false matches. */
 #define TRAIN_MIN_EDGES TUNED(TRAIN_MIN_EDGES, 12)
 
+/* An edge that lies away from those of the finer level needs this fraction of their mean slope. If
+ * it is lower, dust and shading round a small part fill its coarse levels. If it is higher, a
+ * blurred outline round sharp print is lost. Origin: not measured. */
+#define TRAIN_MIN_OUTSIDE_SLOPE TUNED(TRAIN_MIN_OUTSIDE_SLOPE, 0.25F)
+
 /* The fewest edge pixels of an automatically chosen top level. If it is lower, the top level cannot
  * tell the part from clutter, and passes many candidates. If it is higher, the top level is finer
  * and the search slower. Origin: 30 loses 3 parts; 50 raises the RMS of the photos by 33%. */

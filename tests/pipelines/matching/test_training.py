@@ -323,7 +323,26 @@ def test_a_bad_shape_is_an_error_that_says_why(options, status, cause):
     assert cause in reticle("train", *options.split(), status=status)[1]
 
 
+def test_a_small_part_in_a_whole_dusty_frame_is_a_model():
+    rng = np.random.default_rng(5)
+    dust = np.zeros((480, 640), np.float32)
+    for x, y in rng.integers(30, (610, 450), (20, 2)):
+        cv2.circle(dust, (int(x), int(y)), 22, 1, -1)
+    ground = 225 - 30 * cv2.GaussianBlur(dust, (0, 0), 7)
+    part = gear(40, 7, keyed=True)
+    poses = [Pose(120.3, 110.6, 40), Pose(500.1, 350.2, -100), Pose(150.7, 380.4, 170)]
+    model = painted((640, 480), ground, [(part, Pose(319.5, 239.5), 30)])
+    frame = painted((640, 480), ground, [(part, pose, 30) for pose in poses], seed=1)
+    assert_poses(find(frame, model), poses, degrees=0.2)
+
+
 # Real photos
+
+
+def test_a_whole_frame_with_one_part_finds_them_all(outside_data):
+    job = outside_data / "jobs/belt-parts"
+    lines, _ = reticle("match", "-m", job / "Teach.png", *(job / f"{i}.png" for i in (1, 2, 3)))
+    assert [len(line["matches"]) for line in lines] == [7, 6, 5]
 
 
 def test_one_screw_finds_the_others_and_no_empty_hole(outside_data):
