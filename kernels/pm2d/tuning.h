@@ -496,9 +496,9 @@
  * end hidden is lost. Origin: not measured. */
 #define DISAMBIGUATION_MIN_POSITION_SUPPORT TUNED(DISAMBIGUATION_MIN_POSITION_SUPPORT, 0.2F)
 
-/* The support that a rotation needs rises by this many times the mean support of all rotations, up to the certain one. If
- * it is lower, wobbles and glints give a round part a random angle. If it is higher, a keyway on a
- * grainy face is ignored. Origin: not measured. */
+/* The support that a rotation needs rises by this many times the mean support of all rotations, up
+ * to the certain one. If it is lower, wobbles and glints give a round part a random angle. If it is
+ * higher, a keyway on a grainy face is ignored. Origin: not measured. */
 #define DISAMBIGUATION_CHANCE_FACTOR TUNED(DISAMBIGUATION_CHANCE_FACTOR, 5.0F)
 
 /* That mean is used only if at least this many rotations were tried. If it is lower, the right

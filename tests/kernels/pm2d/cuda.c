@@ -13,8 +13,12 @@ static ReticleError error;
 
 static ReticleBelt some_belt(Check *check)
 {
-    return (ReticleBelt){reticle_random_bits(&check->random), check_int(check, 56, 90), 0.8, 3,
-                         check_int(check, 0, 8), 0};
+    return (ReticleBelt){reticle_random_bits(&check->random),
+                         check_int(check, 56, 90),
+                         0.8,
+                         3,
+                         check_int(check, 0, 8),
+                         0};
 }
 
 static ReticleImage some_scene(Check *check, const ReticleBelt *belt, int width, int height)
