@@ -65,6 +65,8 @@ def run_pytest(
     if folder == "pipelines":
         # One worker takes a whole file, so that the data which its tests share is generated once.
         command += [f"--numprocesses={min(len(os.sched_getaffinity(0)), 8)}", "--dist=loadfile"]
+        # pytest-xdist waits for ever once it has replaced a worker that crashed.
+        command += ["--max-worker-restart=0"]
     status = subprocess.run(command, cwd=TESTS.parent, env=environment, check=False).returncode
     counts: Counter[str] = Counter()
     for case in ElementTree.parse(report).iter("testcase") if report.exists() else []:
