@@ -66,6 +66,7 @@ static void add_to_squares(FoldRun run, size_t i, uint64_t lower, uint64_t upper
 DEFINE_INTEGER_KERNELS(u8, uint8_t)
 DEFINE_INTEGER_KERNELS(u16, UnalignedU16)
 DEFINE_INTEGER_KERNELS(u32, UnalignedU32)
+/* NOLINTNEXTLINE(bugprone-signed-char-misuse,cert-str34-c): these bytes are signed numbers. */
 DEFINE_INTEGER_KERNELS(s8, int8_t)
 DEFINE_INTEGER_KERNELS(s16, UnalignedS16)
 DEFINE_INTEGER_KERNELS(s32, UnalignedS32)

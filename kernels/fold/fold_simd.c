@@ -18,7 +18,8 @@
         const Wide lowest = (Wide)limits->lowest, highest = (Wide)limits->highest,              \
                    sentinel = (Wide)limits->range.sentinel.value;                               \
         const uint32_t has_no_sentinel = !limits->range.sentinel.enabled;                       \
-        Pixel *max = run.max;                                                                   \
+        typedef Pixel Own;                                                                      \
+        Own *max = run.max;                                                                     \
         uint64_t n_overloads = 0;                                                               \
         for (int frame = 0; frame < n_frames; frame++) {                                        \
             const Pixel *pixels = frames[frame];                                                \
@@ -68,6 +69,7 @@
 DEFINE_INTEGER_KERNELS(U8, uint8_t, uint32_t, 0)
 DEFINE_INTEGER_KERNELS(U16, UnalignedU16, uint32_t, 0)
 DEFINE_INTEGER_KERNELS(U32, UnalignedU32, uint32_t, 0)
+/* NOLINTNEXTLINE(bugprone-signed-char-misuse,cert-str34-c): these bytes are signed numbers. */
 DEFINE_INTEGER_KERNELS(S8, int8_t, int32_t, INT8_MIN)
 DEFINE_INTEGER_KERNELS(S16, UnalignedS16, int32_t, INT16_MIN)
 DEFINE_INTEGER_KERNELS(S32, UnalignedS32, int32_t, INT32_MIN)

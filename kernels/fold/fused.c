@@ -104,6 +104,7 @@ typedef struct {
  * garbage. */
 static int decompress(Cursor *cursor, int index)
 {
+    assert(cursor->next[index]);
     Group *group = cursor->group;
     const Chunk *chunk = &group->chunks[index];
     const uint8_t *in = cursor->next[index] + BSLZ4_LENGTH_SIZE;

@@ -50,7 +50,7 @@ bool inspect_blur(const ReticleImage *image, float sigma, ReticleImage *blurred,
                   ReticleError *error)
 {
     const int radius = (int)ceilf(3 * sigma), width = image->width;
-    assert(radius <= MAX_BLUR_RADIUS);
+    assert(radius >= 0 && radius <= MAX_BLUR_RADIUS);
     float weights[2 * MAX_BLUR_RADIUS + 1] = {0}, total = 0;
     for (int k = -radius; k <= radius; k++)
         total += weights[radius + k] = k == 0 ? 1 : expf(-0.5F * (float)(k * k) / (sigma * sigma));

@@ -4,7 +4,6 @@
  * A kernel's pass over a frame leaves the interpreter out of the caches, so each step in Python
  * then takes about ten times as long. The calls that are made for every frame therefore have
  * a function here that does their steps at once. */
-#pragma once
 
 #include <math.h>
 #include <string.h>

@@ -166,7 +166,7 @@ static Position intersect_normals(const Samples *samples, const RingPiece *piece
 {
     Position centre = {samples->width / 2, samples->height / 2};
     float tolerance = samples->width + samples->height;
-    for (; tolerance > samples->ring_width / 2; tolerance *= 0.7F) {
+    while (tolerance > samples->ring_width / 2) {
         float xx = 0, xy = 0, yy = 0, x = 0, y = 0;
         for (int i = 0; i < n; i++) {
             const Position t = pieces[i].tangent, p = pieces[i].position;
@@ -183,6 +183,7 @@ static Position intersect_normals(const Samples *samples, const RingPiece *piece
             break;
         centre = confine(samples, (Position){centre.x + (yy * x - xy * y) / determinant,
                                              centre.y + (xx * y - xy * x) / determinant});
+        tolerance *= 0.7F;
     }
     return centre;
 }

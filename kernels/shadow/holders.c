@@ -252,7 +252,7 @@ static Holder to_strip(const Search *search, const Path *path)
                      .first_knot = band_radius(search, 0) * size,
                      .knot_spacing = (float)search->band_depth * size,
                      .n_knots = path->last_band + 1};
-    float along[MAX_KNOTS], across[MAX_KNOTS];
+    float along[MAX_KNOTS] = {0}, across[MAX_KNOTS] = {0};
     for (int band = 0; band <= path->last_band; band++) {
         const float turn = (float)path->angles[band] * ANGLE_STEP - angle;
         along[band] = band_radius(search, band) * size * cosf(turn);

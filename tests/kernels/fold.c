@@ -34,6 +34,7 @@ static int64_t get(const void *pixels, size_t i, ReticleFormat format)
 static Run with_options(Check *check, Run run)
 {
     const ReticleImage *frame = run.frames;
+    CHECK(frame->data);
     const ReticleFormatInfo *info = reticle_format_info(frame->format);
     const int64_t own =
         get(frame->data, (size_t)check_int(check, 0, frame->width - 1), frame->format);

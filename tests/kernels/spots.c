@@ -347,7 +347,7 @@ static void a_frame_of_nothing_but_spots_needs_little_memory(Check *check)
     reticle_spot_finder_set_max_spots(finder, MAX_SPOTS);
     const size_t before = check_allocated();
     CHECK(reticle_spot_finder_find(finder, &frame, 1, NULL));
-    CHECK(check_allocated() - before < SIDE * SIDE);
+    CHECK(check_allocated() - before < (size_t)SIDE * SIDE);
     CHECK(reticle_spot_finder_count(finder) == SIDE * SIDE / 2);
     CHECK(reticle_spot_finder_list_length(finder) == MAX_SPOTS);
     CHECK(listed_spot(finder, 0).y == SIDE - 1);
@@ -541,10 +541,10 @@ static Results check_gpu_agrees(Check *check, ReticleGpuSpots *spots, ReticleSpo
     const Results on_gpu = results_of(check, finder, frame);
     CHECK(memcmp(on_cpu.strong.data, on_gpu.strong.data, (size_t)frame->width * frame->height) ==
           0);
-    /* NOLINTBEGIN(bugprone-suspicious-memory-comparison): the doubles must have the same bits. */
+    /* NOLINTBEGIN(bugprone-suspicious-memory-comparison,cert-*): the same bits are required. */
     CHECK(memcmp(&on_cpu.counts, &on_gpu.counts, sizeof on_cpu.counts) == 0);
     CHECK(memcmp(on_cpu.list, on_gpu.list, on_cpu.counts.list_length * sizeof(Spot)) == 0);
-    /* NOLINTEND(bugprone-suspicious-memory-comparison) */
+    /* NOLINTEND(bugprone-suspicious-memory-comparison,cert-*) */
     return on_gpu;
 }
 

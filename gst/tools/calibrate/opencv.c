@@ -104,7 +104,7 @@ bool opencv_find(void *data, const ReticleImage *grey, int longer_side, int grid
             reticle_format_info(grey->format)->size, grid[0], grid[1], longer_side);
     if (!found)
         return false;
-    const double *numbers = &g_array_index(found, double, 0);
+    const double *numbers = (const double *)found->data;
     grid[0] = grid[1] = 0;
     if (found->len < 2 || found->len != 2 + 2 * numbers[0] * numbers[1] ||
         MAX(numbers[0], numbers[1]) > RETICLE_BOARD_MAX_SIDE)

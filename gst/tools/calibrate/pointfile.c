@@ -138,7 +138,7 @@ static guint count_names(const CsvRow *row)
 static bool read_header(Reader *reader)
 {
     guint columns[2][2] = {0}, n[2] = {0};
-    int sides[2][2] = {0};
+    int sides[2][2] = {{0, 0}, {0, 0}};
     for (guint column = 0; column < reader->row.n_cells; column++) {
         const Meaning meaning = meaning_of(csv_row_cell(&reader->row, column));
         if (meaning.axis < 0)

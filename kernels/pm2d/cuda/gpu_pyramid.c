@@ -57,10 +57,10 @@ bool reticle_gpu_pm2d_pyramid_build(ReticleGpu *gpu, ReticlePm2dPyramid *pyramid
         return true;
     Pm2dCudaMeasured measured = {.gain = info->gain};
     memcpy(measured.min_contrast, info->min_contrast, sizeof measured.min_contrast);
-    Pm2dMapJob job = {
-        .out = pyramid->planes[RETICLE_PM2D_GREY][0],
-        .measured = gpu_scratch(gpu, sizeof measured + NARROW_MAX_TILES * sizeof(NarrowRange)),
-        .radius = info->spread_radius};
+    Pm2dMapJob job = {.out = pyramid->planes[RETICLE_PM2D_GREY][0],
+                      .measured =
+                          gpu_scratch(gpu, sizeof measured + sizeof(NarrowRange[NARROW_MAX_TILES])),
+                      .radius = info->spread_radius};
     reticle_gpu_upload(gpu, job.measured, &measured, sizeof measured);
 
     if (reticle_pm2d_planes_have(info->stored, RETICLE_PM2D_GREY, 0)) {

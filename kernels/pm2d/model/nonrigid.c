@@ -158,6 +158,7 @@ static RETICLE_PORTABLE void add_unknowns(Solution *solution, int wanted)
 static RETICLE_PORTABLE_CALL void solve(const Problem *problem, Solution *solution)
 {
     const int n = solution->n, *unknowns = solution->unknowns;
+    assert(n >= 2);
     solution->unknowns[n] = N_UNKNOWNS;
     double system[N_UNKNOWNS * (N_UNKNOWNS + 1)];
     for (int row = 0; row < n; row++)

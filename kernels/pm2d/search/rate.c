@@ -172,7 +172,7 @@ static RETICLE_PORTABLE void note_far_edges(const Pm2dAlignment *alignment, cons
                             (alignment->weight[i] > 0) & (alignment->soft[i] == 0) &
                             (contrast[i] >= RESIDUAL_MIN_CONTRAST);
         n_far += is_far ? 1 : 0;
-        n_all += is_far | (found[i] > 0) ? 1 : 0;
+        n_all += (is_far | (found[i] > 0)) ? 1 : 0;
         distances[i] = is_far ? distances[i] : 0;
     }
     float sums[3] = {(float)n_all, (float)n_far, pm2d_own_dot(distances, distances, n)};

@@ -147,7 +147,7 @@ static void lay_on_ground(Pm2dView *view, const ReticleImage *alpha, const Rim *
         for (int x = 0; x < alpha->width; x++) {
             uint8_t *pixel = pm2d_pixel(&view->grey, x, y);
             const float ground = view->ground,
-                        part = gain * (float)*pixel + (on_black ? GROUND_DISTANCE : 0);
+                        part = gain * (float)*pixel + (float)(on_black ? GROUND_DISTANCE : 0);
             *pixel = (uint8_t)lrintf(ground + coverage_at(alpha, x, y) * (part - ground));
         }
     }

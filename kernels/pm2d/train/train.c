@@ -425,6 +425,7 @@ static bool fit_marks_too(ReticlePm2dModel *model, const Pm2dEdgeSet *contours, 
     const Pm2dEdgeSet *marks = &model->marks.breaking_edges;
     for (int level = model->finest; marks->n > 0 && level <= model->marks.level; level++) {
         const Pm2dEdgeSet *own = &contours[level];
+        assert(own->edges);
         const int n = own->n + marks->n;
         const Pm2dEdgeSet both = {reticle_alloc((size_t)n, sizeof(Edge), error), n};
         if (!both.edges)

@@ -66,7 +66,7 @@ static void note_part(void *context, const ReticleBeltPart *part)
 
 static Scene make_scene(Check *check, int part_size, int width, int height, double fill)
 {
-    Scene scene = {.belt = {reticle_random_bits(&check->random), part_size, fill, 1, 2}};
+    Scene scene = {.belt = {reticle_random_bits(&check->random), part_size, fill, 1, 2, 0}};
     scene.frame = check_image(check, width, height, RETICLE_FORMAT_U8);
     reticle_belt_draw(&scene.belt, 0, &scene.frame, check->n_threads);
     reticle_belt_parts(&scene.belt, 0, width, height, note_part, &scene);

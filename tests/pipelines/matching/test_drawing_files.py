@@ -88,8 +88,8 @@ def test_a_spline_of_fit_points_is_the_cubic_spline_through_them():
     document.modelspace().add_spline(points)
     document.modelspace().add_line(points[0], points[-1])
     knots = np.append(0, np.cumsum(np.hypot(*np.diff(points, axis=0).T)))
-    spline = CubicSpline(knots, points @ [1, 1j], bc_type="natural")
-    curves = [spline(np.linspace(0, knots[-1], 500)), np.array([0, 80 + 0j])]
+    spline = CubicSpline(knots, points, bc_type="natural")
+    curves = [spline(np.linspace(0, knots[-1], 500)) @ [1, 1j], np.array([0, 80 + 0j])]
     assert_same_curves(contours_of("a.dxf", dxf_bytes(document)), curves, 1e-3)
 
 
