@@ -9,7 +9,8 @@
  * The result is that of pyFAI's integrate1d with no pixel splitting.
  *
  * |[
- * gst-launch-1.0 -q hdf5src location=run_master.h5 ! radialprofile bins=200 ! resultjson ! fdsink
+ * gst-launch-1.0 -q detectortestsrc num-buffers=2 powder=lab6 ! radialprofile bins=200 ! \
+ *     resultjson ! fdsink
  * ]|
  */
 #include <math.h>

@@ -9,7 +9,8 @@
  * is written when the stream ends. Only a file that this element wrote is ever replaced.
  *
  * |[
- * gst-launch-1.0 hdf5src location=run_master.h5 ! radialprofile ! profilesink location=profile.dat
+ * gst-launch-1.0 detectortestsrc num-buffers=1 powder=lab6 ! radialprofile ! \
+ *     profilesink location=profile.dat
  * ]|
  */
 #include <gst/base/gstbasesink.h>

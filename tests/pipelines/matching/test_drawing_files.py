@@ -62,8 +62,10 @@ def assert_same_curves(contours, curves, tolerance):
     ours = [contour.points(np.sqrt(tolerance) / 2) for contour in contours]
     starts, ends = np.concatenate(ours), np.concatenate([np.roll(own, -1) for own in ours])
     theirs = np.concatenate(curves)
-    tree = cKDTree(np.column_stack([starts.real, starts.imag]))
-    near = tree.query(np.column_stack([theirs.real, theirs.imag]), 6)[1]
+    # The tree aborts on a run of zeros once another library has made the process flush subnormal
+    # numbers to zero, so the points are moved off the axes.
+    tree = cKDTree(np.column_stack([starts.real, starts.imag]) + np.pi)
+    near = tree.query(np.column_stack([theirs.real, theirs.imag]) + np.pi, 6)[1]
     chords, offsets = (ends - starts)[near], theirs[:, None] - starts[near]
     distances = abs(offsets - (offsets / chords).real.clip(0, 1) * chords)
     assert distances.min(axis=1).max() < tolerance

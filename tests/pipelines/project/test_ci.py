@@ -33,19 +33,19 @@ def run_ci(folder, *arguments, stage="none", action=":"):
 
 
 def test_the_last_line_adds_up_the_stages(tmp_path):
-    assert run_ci(tmp_path) == (0, "19 passed, 0 failed, 6 skipped")
+    assert run_ci(tmp_path) == (0, "16 passed, 0 failed, 5 skipped")
 
 
 @pytest.mark.parametrize(
     ("stage", "action", "totals"),
     [
-        ("test threads", "exit 1", "16 passed, 1 failed, 5 skipped"),
-        ("test arm", "kill -9 $$", "16 passed, 1 failed, 5 skipped"),
-        ("test arm", "exit 0", "16 passed, 1 failed, 5 skipped"),
-        ("test", "echo 1 passed, 2 failed, 0 skipped; exit 1", "17 passed, 2 failed, 5 skipped"),
-        ("test", "echo 3 passed, 0 failed, 1 skipped; exit 1", "19 passed, 1 failed, 6 skipped"),
-        ("lint", "exit 1", "18 passed, 1 failed, 6 skipped"),
-        ("setup", "exit 1", "19 passed, 1 failed, 6 skipped"),
+        ("test sanitize", "exit 1", "13 passed, 1 failed, 4 skipped"),
+        ("test arm", "kill -9 $$", "13 passed, 1 failed, 4 skipped"),
+        ("test arm", "exit 0", "13 passed, 1 failed, 4 skipped"),
+        ("test", "echo 1 passed, 2 failed, 0 skipped; exit 1", "14 passed, 2 failed, 4 skipped"),
+        ("test", "echo 3 passed, 0 failed, 1 skipped; exit 1", "16 passed, 1 failed, 5 skipped"),
+        ("lint", "exit 1", "15 passed, 1 failed, 5 skipped"),
+        ("setup", "exit 1", "16 passed, 1 failed, 5 skipped"),
     ],
 )
 def test_a_stage_that_ends_in_any_other_way_counts_as_failed(tmp_path, stage, action, totals):
@@ -56,5 +56,5 @@ def test_a_release_adds_stages_and_every_gpu_architecture(tmp_path):
     assert run_ci(tmp_path, "release")[0] == 0
     calls = (tmp_path / "calls").read_text()
     assert "test with -Dwerror=true -Ddebug=false -Dgpu_architectures=75,80,90,100,120\n" in calls
-    for stage in "test minimal", "test newest", "test arm all", "test install all", "lint":
+    for stage in "test threads all", "test newest", "test arm all", "test install all", "lint":
         assert f"{stage} with" in calls

@@ -147,7 +147,11 @@ def test_the_guard_reports_a_dropped_and_a_retyped_field_of_a_json_line():
     del line["projection"]["missing"]
     line["projection"]["frames"] = str(line["projection"]["frames"])
     found = json_facts("resultjson", [json.dumps(line)])
-    assert record.broken(promised("json resultjson projection."), found) == [
+    # A run with no overloads has no such field.
+    always = promised("json resultjson projection.") - promised(
+        "json resultjson projection.overloads"
+    )
+    assert record.broken(always, found) == [
         "json resultjson projection.frames integer",
         "json resultjson projection.missing integer",
     ]
