@@ -97,17 +97,30 @@ static RETICLE_PORTABLE_CALL bool refine_on(Pm2dAlignment *alignment, Pm2dFit *f
     return true;
 }
 
+/* Returns whether a few probes show that a level is too noisy to be refined on. */
+static RETICLE_PORTABLE_CALL bool shows_noise(Pm2dAlignment *alignment, const Pm2dFit *fit,
+                                              int level)
+{
+    pm2d_measure(alignment, &fit->at, level, pm2d_points_for(&fit->at, level), CAPTURE_POINTS,
+                 ALIGN_REACH);
+    return pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE) > REFINE_MAX_RMS;
+}
+
 RETICLE_PORTABLE_CALL void pm2d_refine_fit(Pm2dAlignment *alignment, Pm2dFit *fit)
 {
     if (fit->refined)
         return;
     fit->refined = true;
     fit->refined_level = -1;
+    int level = max_int(fit->level - 1, 0);
+    const bool is_noisy = fit->residual > ldexpf(REFINE_COARSER_RMS, fit->level) &&
+                          shows_noise(alignment, fit, level);
+    if (is_noisy && coarsen(alignment, fit))
+        return;
     /* A dent raises the residual as noise does, but a finer level sets it apart. */
     Pm2dFit finer = *fit;
-    int level = max_int(fit->level - 1, 0);
     bool is_usable = refine_on(alignment, &finer, level);
-    if ((!is_usable || finer.residual > REFINE_SHARP_RMS_FRACTION * fit->residual) &&
+    if (!is_noisy && (!is_usable || finer.residual > REFINE_SHARP_RMS_FRACTION * fit->residual) &&
         coarsen(alignment, fit))
         return;
     *fit = finer;
