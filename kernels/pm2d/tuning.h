@@ -347,6 +347,11 @@
  * lost. Origin: not measured. */
 #define CAPTURE_MIN_NONRIGID_FRACTION TUNED(CAPTURE_MIN_NONRIGID_FRACTION, 0.5F)
 
+/* A whole part whose RMS residual is below this many pixels is scored without trying a deformation.
+ * If it is lower, good parts take longer. If it is higher, a slight deformation does not lower the
+ * score. Origin: a residual of 0.1 lowers an edge's credit by less than a score's last digit. */
+#define CAPTURE_CLOSE_RMS TUNED(CAPTURE_CLOSE_RMS, 0.1F)
+
 /* On a periodic contour, such as a gear's, the fit can converge half a tooth off. Below this score
  * the fit is retried with the rim rotated each way; in refinement, below this fraction of the
  * match's score. If it is lower, gears are reported half a tooth off. If it is higher, good fits

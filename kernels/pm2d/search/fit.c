@@ -107,6 +107,14 @@ static RETICLE_PORTABLE_CALL bool captures_deformed(Pm2dAlignment *alignment, Pm
            pm2d_found_fraction(alignment, CAPTURE_CLOSE_DISTANCE) >= needed;
 }
 
+/* Returns whether no deformation could change a rigid fit's score. Refinement then looks for one.
+ */
+static RETICLE_PORTABLE bool fits_closely(const Pm2dFit *fit)
+{
+    return !fit->at.required_terms && fit->credit > WIDE_MAX_SCORE &&
+           fit->residual < ldexpf(CAPTURE_CLOSE_RMS, fit->level);
+}
+
 /* Pulls the pose in with a few long probes, and rates the fit if enough of them found an edge. */
 static RETICLE_PORTABLE_CALL void capture(const Pm2dContext *context, Pm2dAlignment *alignment,
                                           Pm2dFit *fit)
@@ -127,7 +135,7 @@ static RETICLE_PORTABLE_CALL void capture(const Pm2dContext *context, Pm2dAlignm
     const bool is_rated = is_near && pm2d_align_and_rate(context, alignment, fit);
     if (is_deformed) {
         try_deformed(context, alignment, &deformed, reach, fit);
-    } else if (is_rated && fit->credit >= CAPTURE_MIN_NONRIGID_FRACTION &&
+    } else if (is_rated && fit->credit >= CAPTURE_MIN_NONRIGID_FRACTION && !fits_closely(fit) &&
                pm2d_calls_for_deformation(alignment, &fit->at)) {
         deformed = fit->at;
         try_deformed(context, alignment, &deformed, CAPTURE_REACH, fit);

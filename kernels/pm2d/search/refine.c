@@ -45,13 +45,13 @@ static RETICLE_PORTABLE float solve_refined(Pm2dAlignment *alignment, Pm2dPlacem
 /* Refines the pose on one level. Returns the RMS residual in that level's pixels, or infinity if
  * the level shows noise or less than `min_fraction` of the edges. */
 static RETICLE_PORTABLE_CALL float refine(Pm2dAlignment *alignment, Pm2dPlacement *at, int level,
-                                          float min_fraction)
+                                          float min_fraction, bool may_deform)
 {
     float rms = INFINITY;
     for (int iteration = 0; iteration < REFINE_MAX_ITERATIONS; iteration++) {
         pm2d_measure(alignment, at, level, pm2d_points_for(at, level),
                      level == 0 ? REFINE_POINTS : PM2D_SCORE_POINTS, ALIGN_REACH);
-        const float moved = solve_refined(alignment, at, iteration == 0);
+        const float moved = solve_refined(alignment, at, may_deform && iteration == 0);
         rms = pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
         if (rms > REFINE_MAX_RMS ||
             pm2d_found_fraction(alignment, ALIGN_FOUND_TOLERANCE) < min_fraction)
@@ -71,9 +71,9 @@ static RETICLE_PORTABLE_CALL bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit
     int level = fit->level;
     while (level < fit->plan->top && fit->residual > ldexpf(REFINE_COARSER_RMS, level)) {
         Pm2dPlacement coarser = fit->at;
-        const float residual = ldexpf(
-            refine(alignment, &coarser, level + 1, fit->credit / REFINE_COARSER_SCORE_DIVISOR),
-            level + 1);
+        const float residual = ldexpf(refine(alignment, &coarser, level + 1,
+                                             fit->credit / REFINE_COARSER_SCORE_DIVISOR, false),
+                                      level + 1);
         if (residual >= fit->residual)
             break;
         fit->at = coarser;
@@ -89,7 +89,7 @@ static RETICLE_PORTABLE_CALL bool refine_on(Pm2dAlignment *alignment, Pm2dFit *f
     if (pm2d_needs_angle_retry(&fit->at) && level < fit->level)
         retry_angle(alignment, fit, level);
     Pm2dPlacement finer = fit->at;
-    if (isinf(refine(alignment, &finer, level, fit->credit / REFINE_FINER_SCORE_DIVISOR)))
+    if (isinf(refine(alignment, &finer, level, fit->credit / REFINE_FINER_SCORE_DIVISOR, true)))
         return false;
     fit->at = finer;
     fit->refined_level = level;
