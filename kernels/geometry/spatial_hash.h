@@ -39,3 +39,30 @@ static inline int32_t *spatial_hash_list(const SpatialHash *hash, float x, float
         for (int32_t item =                                                                    \
                  *spatial_hash_list(hash, (x) - (hash)->radius, (y) - (hash)->radius, corner); \
              (item) >= 0; (item) = (hash)->next[item])
+
+/* A walk over the same items, for a result that must not depend on where the cells' borders lie.
+ * Items must have been added in rising order, and the walk visits them in falling order. */
+typedef struct {
+    const SpatialHash *hash;
+    int32_t heads[4];
+} SpatialHashWalk;
+
+static inline SpatialHashWalk spatial_hash_walk(const SpatialHash *hash, float x, float y)
+{
+    SpatialHashWalk walk = {.hash = hash};
+    for (int corner = 0; corner < 4; corner++)
+        walk.heads[corner] = *spatial_hash_list(hash, x - hash->radius, y - hash->radius, corner);
+    return walk;
+}
+
+/* Returns the walk's next item, or -1 at its end. */
+static inline int32_t spatial_hash_next(SpatialHashWalk *walk)
+{
+    int32_t *newest = walk->heads;
+    for (int corner = 1; corner < 4; corner++)
+        newest = walk->heads[corner] > *newest ? &walk->heads[corner] : newest;
+    const int32_t item = *newest;
+    if (item >= 0)
+        *newest = walk->hash->next[item];
+    return item;
+}

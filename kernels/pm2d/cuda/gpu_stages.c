@@ -241,4 +241,4 @@ static bool finish(Pm2dSearch *search, size_t first, size_t n, Pm2dReport *repor
     return true;
 }
 
-const Pm2dStages pm2d_gpu_stages = {pm2d_gpu_find_peaks, descend, fit, disambiguate, finish};
+const Pm2dStages pm2d_gpu_stages = {pm2d_gpu_find_peaks, descend, fit, disambiguate, finish, NULL};

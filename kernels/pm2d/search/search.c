@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pm2d/search/decisions.h"
 #include "pm2d/search/suppress.h"
 #include "pm2d/search/top.h"
 
@@ -60,11 +61,9 @@ static bool must_stop(Pm2dSearch *search)
 
 static bool find_peaks(Pm2dSearch *search, ReticleError *error)
 {
-    const size_t max_passing = search->budget / WORK_TOP_DIVISOR / WORK_PER_PASSING_POSITION /
-                               (search->n_plans ? search->n_plans : 1);
     for (size_t i = 0; i < search->n_plans && !pm2d_is_late(search); i++) {
         const Pm2dPlan *plan = &search->plans[i];
-        const Pm2dTopJob job = pm2d_top_job(search, plan, max_passing);
+        const Pm2dTopJob job = pm2d_top_job(search, plan, pm2d_max_passing(search));
         const size_t n_before = search->n_peaks;
         if (!reticle_rect_is_empty(job.area) && !search->stages->find_peaks(search, &job, error))
             return false;
@@ -77,11 +76,9 @@ static bool find_peaks(Pm2dSearch *search, ReticleError *error)
     return true;
 }
 
-/* Returns a peak's key for sorting: 0 for the highest scores. */
 static size_t class_of(const Pm2dCandidate *peak)
 {
-    return (size_t)clamp_int((int)((1 - peak->score) * WAVE_SCORE_CLASSES), 0,
-                             WAVE_SCORE_CLASSES - 1);
+    return pm2d_score_class(peak->score);
 }
 
 typedef struct {
@@ -89,44 +86,17 @@ typedef struct {
     size_t n;
 } Batch;
 
-/* Orders candidates by falling score. The order is total, so that the result does not depend on how
- * qsort() treats ties. */
 static int compare_candidates(const void *first, const void *second)
 {
-    const Pm2dCandidate *a = first, *b = second;
-    const int keys[] = {(a->score < b->score) - (a->score > b->score),
-                        (a->plan > b->plan) - (a->plan < b->plan),
-                        a->y - b->y,
-                        a->x - b->x,
-                        a->cell.angle - b->cell.angle,
-                        a->cell.scale - b->cell.scale,
-                        a->cell.reversed - b->cell.reversed,
-                        (a->angle_shift > b->angle_shift) - (a->angle_shift < b->angle_shift)};
-    for (size_t i = 0; i < N_ELEMENTS(keys); i++)
-        if (keys[i])
-            return keys[i];
-    return 0;
+    return pm2d_compare_candidates(first, second);
 }
 
-/* Returns whether a candidate that was kept earlier is this one's neighbour on the grid, and scores
- * at least as well. A nearly round part needs only one good candidate, at any angle, because pose
- * disambiguation tries the others. */
+/* Returns whether a candidate that was kept earlier covers this one. */
 static bool is_covered(const Pm2dSearch *search, const Pm2dCandidate *own)
 {
-    const Pm2dPlan *plan = own->plan;
-    const int near = DESCENT_DUPLICATE_DISTANCE;
-    const bool is_nearly_round =
-        plan->model->has_periodic_rim && plan->model->rotations.n_motions > 0;
-    SPATIAL_HASH_FOR_NEARBY (index, &search->hash, (float)own->x, (float)own->y) {
-        const Pm2dCandidate *other = (const Pm2dCandidate *)search->candidates.data + index;
-        const bool any_angle = is_nearly_round && other->score >= DESCENT_MIN_ROUND_SCORE;
-        const int angles = any_angle ? 0 : abs(own->cell.angle - other->cell.angle);
-        if (other->plan == plan && other->score >= own->score && abs(own->x - other->x) <= near &&
-            abs(own->y - other->y) <= near && abs(own->cell.scale - other->cell.scale) <= near &&
-            own->cell.reversed == other->cell.reversed &&
-            (angles <= near || (plan->wraps && angles >= plan->n_angles - near)))
+    SPATIAL_HASH_FOR_NEARBY (index, &search->hash, (float)own->x, (float)own->y)
+        if (pm2d_covers((const Pm2dCandidate *)search->candidates.data + index, own))
             return true;
-    }
     return false;
 }
 
@@ -198,12 +168,12 @@ static bool follow_peaks(Pm2dSearch *search, ReticleError *error)
         return false;
     pm2d_sort_by(class_of, search->peaks.data, search->n_peaks, candidates);
     const size_t megapixels = pm2d_megapixels(search);
-    size_t first = 0, size = WAVE_FIRST_PEAKS * megapixels;
+    size_t first = 0, size = pm2d_next_wave_size(0, megapixels);
     while (first < search->n_peaks && (first == 0 || !must_stop(search))) {
         if (!follow_wave(search, first, min_size(size, search->n_peaks - first), error))
             return false;
         first += size;
-        size = min_size(2 * size, WAVE_MAX_PEAKS * megapixels);
+        size = pm2d_next_wave_size(size, megapixels);
     }
     return true;
 }
@@ -220,13 +190,6 @@ static bool suppress(Pm2dSearch *search, bool across_models, ReticleError *error
     return true;
 }
 
-/* Returns the work of scanning all the motions of one ambiguity, in steps. */
-static uint64_t scan_work(const Pm2dAmbiguity *ambiguity)
-{
-    return (uint64_t)ambiguity->n_motions * pm2d_n_probes(ambiguity->breaking_edges.n) *
-           WORK_PER_PROBE;
-}
-
 /* Returns how many fits, of at most `max_fits` from `first` on, can all be scanned with `allowance`
  * steps. */
 static size_t count_affordable(const Pm2dSearch *search, size_t first, size_t max_fits,
@@ -235,11 +198,7 @@ static size_t count_affordable(const Pm2dSearch *search, size_t first, size_t ma
     const Pm2dFit *fits = (const Pm2dFit *)search->fits.data + first;
     uint64_t work = 0;
     for (size_t n = 0; n < max_fits; n++) {
-        const ReticlePm2dModel *model = fits[n].at.model;
-        work += scan_work(&model->rotations) + scan_work(&model->translations) +
-                scan_work(&model->marks) +
-                (uint64_t)fits[n].plan->rivals.n * pm2d_n_probes(fits[n].evidence.n_points) *
-                    WORK_PER_PROBE;
+        work += pm2d_scan_work(&fits[n]);
         if (work > allowance)
             return n;
     }
@@ -255,8 +214,7 @@ static size_t count_affordable(const Pm2dSearch *search, size_t first, size_t ma
 static bool disambiguate(Pm2dSearch *search, ReticleError *error)
 {
     Pm2dFit *fits = search->fits.data;
-    const uint64_t limit =
-        search->spent + (uint64_t)(WORK_DISAMBIGUATION_FRACTION * (double)search->budget);
+    const uint64_t limit = search->spent + pm2d_disambiguation_allowance(search);
     const size_t n_guaranteed = LATE_FITS;
     size_t n_ambiguous = 0;
     for (size_t first = 0, end; first < search->n_fits; first = end) {
@@ -291,14 +249,6 @@ static bool disambiguate(Pm2dSearch *search, ReticleError *error)
                 n_kept - n_ambiguous);
     search->n_fits = n_kept;
     return true;
-}
-
-static bool has_ambiguous_model(const Pm2dSearch *search)
-{
-    for (size_t i = 0; i < search->n_plans; i++)
-        if (pm2d_has_ambiguous_poses(&search->plans[i]))
-            return true;
-    return false;
 }
 
 /* Orders fits by falling score. */
@@ -444,20 +394,29 @@ static bool finish(ReticlePm2dMatcher *matcher, ReticleError *error)
 
 /* ---- The whole search ---- */
 
+/* Runs the stages from the top level to suppression, one at a time. */
+static bool find_fits(Pm2dSearch *search, ReticleError *error)
+{
+    if (!find_peaks(search, error) || !follow_peaks(search, error))
+        return false;
+    /* Disambiguation can change a fit's score, so it comes before the models compete. Each model's
+     * own duplicates are removed first, to save the work. */
+    if (pm2d_has_ambiguous_model(search) &&
+        (!suppress(search, false, error) || !disambiguate(search, error)))
+        return false;
+    return suppress(search, true, error);
+}
+
 static bool run_stages(ReticlePm2dMatcher *matcher, ReticleError *error)
 {
     Pm2dSearch *search = &matcher->search;
     /* The list of fits must have an address even if it stays empty. */
     if (!reticle_scratch_extend(&search->fits, 1, sizeof(Pm2dFit), error))
         return false;
-    if (!find_peaks(search, error) || !follow_peaks(search, error))
+    bool is_done = false;
+    if (search->stages->find_fits && !search->stages->find_fits(search, &is_done, error))
         return false;
-    /* Disambiguation can change a fit's score, so it comes before the models compete. Each model's
-     * own duplicates are removed first, to save the work. */
-    if (has_ambiguous_model(search) &&
-        (!suppress(search, false, error) || !disambiguate(search, error)))
-        return false;
-    if (!suppress(search, true, error))
+    if (!is_done && !find_fits(search, error))
         return false;
     select_fits(search);
     return finish(matcher, error);

@@ -8,7 +8,7 @@
  *   report.c        has refine.c refine the rest, and measures their clutter        -> matches
  *
  * A back end is a Pm2dStages table: cpu_stages.c for the CPU's threads, cuda/gpu_stages.c for a
- * GPU. pm2d/tuning.h holds the constants of each stage. */
+ * GPU. decisions.h holds the decisions between the stages, and pm2d/tuning.h their constants. */
 #pragma once
 
 #include "pm2d/search/state.h"

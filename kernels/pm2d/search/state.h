@@ -37,6 +37,9 @@ typedef struct {
     /* Runs pm2d_finish() on one or more of `search->fits`, and writes a report for each. */
     bool (*finish)(Pm2dSearch *search, size_t first, size_t n, Pm2dReport *reports,
                    ReticleError *error);
+    /* Optional. Tries to run all the stages up to suppression at once. If it sets `is_done`,
+     * `search->fits` holds what they would have left. Otherwise they run one at a time. */
+    bool (*find_fits)(Pm2dSearch *search, bool *is_done, ReticleError *error);
 } Pm2dStages;
 
 extern const Pm2dStages pm2d_cpu_stages;
@@ -99,6 +102,19 @@ static inline size_t pm2d_megapixels(const Pm2dSearch *search)
     return (size_t)max_int((int)((int64_t)frame->width * frame->height >> 20), 1);
 }
 
+/* Returns about how many positions of one plan may pass the top level's thresholds in a round. */
+static inline size_t pm2d_max_passing(const Pm2dSearch *search)
+{
+    return search->budget / WORK_TOP_DIVISOR / WORK_PER_PASSING_POSITION /
+           (search->n_plans ? search->n_plans : 1);
+}
+
+/* Returns the work that pose disambiguation may do on top of the other stages', in steps. */
+static inline uint64_t pm2d_disambiguation_allowance(const Pm2dSearch *search)
+{
+    return (uint64_t)(WORK_DISAMBIGUATION_FRACTION * (double)search->budget);
+}
+
 #define PM2D_SORT_KEYS 1024
 
 /* Copies the peaks to `sorted` in rising order of a key below PM2D_SORT_KEYS. This is a stable
@@ -122,4 +138,12 @@ static inline bool pm2d_has_ambiguous_poses(const Pm2dPlan *plan)
     const ReticlePm2dModel *model = plan->model;
     return model->rotations.n_motions > 0 || model->translations.n_motions > 0 ||
            model->marks.n_motions > 0 || model->info.symmetry != 1 || plan->rivals.n > 0;
+}
+
+static inline bool pm2d_has_ambiguous_model(const Pm2dSearch *search)
+{
+    for (size_t i = 0; i < search->n_plans; i++)
+        if (pm2d_has_ambiguous_poses(&search->plans[i]))
+            return true;
+    return false;
 }
