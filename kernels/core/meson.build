@@ -13,7 +13,15 @@ kernel_sources += files(
 )
 simd_sources += files('convert/narrow_simd.c')
 if have_cuda
-  kernel_sources += files('cuda/context.c', 'cuda/driver.c', 'cuda/transfer.c')
+  cuda_core_sources = files(
+    'cuda/allocation.c',
+    'cuda/context.c',
+    'cuda/driver.c',
+    'cuda/graph.c',
+    'cuda/stream.c',
+    'cuda/transfer.c',
+  )
+  kernel_sources += cuda_core_sources
 else
   kernel_sources += files('cuda/disabled.c')
 endif

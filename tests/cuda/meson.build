@@ -14,7 +14,13 @@ executable('probe-gpu', 'probe.c', objects: glue, dependencies: cuda_test_deps)
 executable('time-gpu', 'speed.c', dependencies: gstreticle_dep)
 
 cuda_suites = {'buffers': []}
-cuda_suites += can_emulate ? {'faults': [], 'strictness': [faulty_image]} : {}
+if can_emulate
+  cuda_suites += {
+    'faults': [],
+    'streams': [faulty_image, cuda_core_sources],
+    'strictness': [faulty_image],
+  }
+endif
 foreach name, more : gst_check_dep.found() ? cuda_suites : {}
   test(name,
     executable('check-' + name, name + '.c', 'support.c', more,

@@ -16,13 +16,57 @@ static uint32_t *allocate(void)
     return (uint32_t *)words;
 }
 
-static void launch(FaultyJob job)
+static void launch_on(CUstream stream, FaultyJob job)
 {
     CUmodule module;
     CUfunction kernel;
     DRIVER(cuModuleLoadData)(&module, gpu_images[0].fatbin);
     DRIVER(cuModuleGetFunction)(&kernel, module, "faulty");
-    DRIVER(cuLaunchKernel)(kernel, 1, 1, 1, GPU_THREADS, 1, 1, 0, NULL, (void *[]){&job}, NULL);
+    DRIVER(cuLaunchKernel)(kernel, 1, 1, 1, GPU_THREADS, 1, 1, 0, stream, (void *[]){&job}, NULL);
+}
+
+static void launch(FaultyJob job)
+{
+    launch_on(NULL, job);
+}
+
+static CUstream new_stream(CUstream_flags flags)
+{
+    CUstream stream;
+    DRIVER(cuStreamCreate)(&stream, flags);
+    return stream;
+}
+
+/* Two blocking streams are each ordered against the default stream, but not against each other. */
+static void fill_beside_a_kernel(int unused)
+{
+    uint32_t *words = allocate();
+    launch_on(new_stream(CU_STREAM_DEFAULT), (FaultyJob){words, FAULT_NONE});
+    DRIVER(cuMemsetD8Async)((CUdeviceptr)(words + 5), 0, 1, new_stream(CU_STREAM_DEFAULT));
+}
+
+static void await_too_early(int unused)
+{
+    uint32_t *words = allocate(), *copy = allocate();
+    CUstream writer = new_stream(CU_STREAM_DEFAULT), reader = new_stream(CU_STREAM_DEFAULT);
+    CUevent event;
+    DRIVER(cuEventCreate)(&event, 0);
+    DRIVER(cuEventRecord)(event, writer);
+    launch_on(writer, (FaultyJob){words, FAULT_NONE});
+    DRIVER(cuStreamWaitEvent)(reader, event, 0);
+    DRIVER(cuMemcpyDtoDAsync)((CUdeviceptr)copy, (CUdeviceptr)words, SIZE, reader);
+}
+
+static void leave_nodes_unordered(int unused)
+{
+    const CUDA_MEMSET_NODE_PARAMS fill = {(CUdeviceptr)allocate(), 0, 0, 1, SIZE, 1};
+    CUcontext context;
+    CUgraph graph;
+    CUgraphNode node;
+    DRIVER(cuCtxGetCurrent)(&context);
+    DRIVER(cuGraphCreate)(&graph, 0);
+    for (int i = 0; i < 2; i++)
+        DRIVER(cuGraphAddMemsetNode)(&node, graph, NULL, 0, &fill, context);
 }
 
 static void run_kernel(int fault)
@@ -77,6 +121,9 @@ static const struct {
     {use_after_free, FAULT_NONE, "outside the context's device memory"},
     {use_another_context, FAULT_NONE, "outside the context's device memory"},
     {use_no_context, FAULT_NONE, "no current context"},
+    {fill_beside_a_kernel, FAULT_NONE, "two streams race"},
+    {await_too_early, FAULT_NONE, "two streams race"},
+    {leave_nodes_unordered, FAULT_NONE, "could run at once"},
     {read_on_the_host, FAULT_NONE, ""},
 };
 
@@ -104,16 +151,16 @@ GST_START_TEST(a_missing_wait_gives_stale_data)
     g_unsetenv("RETICLE_STANDIN_SCHEDULE");
     push_own_context();
     uint32_t *words = allocate(), *pinned;
-    CUstream second_stream;
+    CUevent event;
     DRIVER(cuMemAllocHost)((void **)&pinned, SIZE);
-    DRIVER(cuStreamCreate)(&second_stream, CU_STREAM_NON_BLOCKING);
+    DRIVER(cuEventCreate)(&event, 0);
     launch((FaultyJob){words, FAULT_NONE});
-    DRIVER(cuMemcpyDtoHAsync)(pinned, (CUdeviceptr)words, SIZE, second_stream);
-    DRIVER(cuStreamSynchronize)(second_stream);
-    fail_unless(pinned[0] != 1);
     DRIVER(cuMemcpyDtoHAsync)(pinned, (CUdeviceptr)words, SIZE, NULL);
-    fail_unless(pinned[0] != 1);
+    DRIVER(cuEventRecord)(event, NULL);
+    DRIVER(cuStreamSynchronize)(new_stream(CU_STREAM_NON_BLOCKING));
+    fail_unless(pinned[0] != 1 && DRIVER(cuEventQuery)(event) == CUDA_ERROR_NOT_READY);
     DRIVER(cuStreamSynchronize)(NULL);
+    fail_unless(DRIVER(cuEventQuery)(event) == CUDA_SUCCESS);
     fail_unless(pinned[0] == 1 && pinned[GPU_THREADS - 1] == 0);
 }
 GST_END_TEST

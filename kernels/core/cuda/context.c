@@ -1,4 +1,4 @@
-/* Creates and frees a ReticleGpu, allocates its memory and launches its kernels. */
+/* Creates and frees a ReticleGpu, makes its context current, and finds its kernels. */
 #include <assert.h>
 #include <string.h>
 
@@ -15,16 +15,39 @@ ReticleGpu *reticle_gpu_new_in(void *context, ReticleError *error)
     return gpu;
 }
 
-/* Makes the context current, even after a failure, and waits for both streams, so that no queued
- * work still uses the memory that the caller is about to free. */
-static bool enter_to_free(ReticleGpu *gpu)
+bool gpu_enter_always(ReticleGpu *gpu)
 {
-    if (!GPU_ALWAYS(gpu, cuCtxPushCurrent, gpu->context))
-        return false;
-    if (gpu->upload_stream)
-        GPU_ALWAYS(gpu, cuStreamSynchronize, gpu->upload_stream);
-    GPU_ALWAYS(gpu, cuStreamSynchronize, NULL);
-    return true;
+    gpu->is_pushed = gpu->is_pushed || GPU_ALWAYS(gpu, cuCtxPushCurrent, gpu->context);
+    gpu->depth += gpu->is_pushed;
+    return gpu->is_pushed;
+}
+
+bool gpu_enter(ReticleGpu *gpu)
+{
+    return gpu->failure.code == RETICLE_ERROR_NONE && gpu_enter_always(gpu);
+}
+
+void gpu_leave(ReticleGpu *gpu)
+{
+    assert(gpu->depth > 0);
+    if (--gpu->depth > 0 || !gpu->is_pushed)
+        return;
+    CUcontext own;
+    GPU_ALWAYS(gpu, cuCtxPopCurrent, &own);
+    gpu->is_pushed = false;
+}
+
+/* The push is left to the first call that needs it. */
+void reticle_gpu_hold(ReticleGpu *gpu)
+{
+    if (gpu)
+        gpu->depth++;
+}
+
+void reticle_gpu_unhold(ReticleGpu *gpu)
+{
+    if (gpu)
+        gpu_leave(gpu);
 }
 
 void reticle_gpu_free(ReticleGpu *gpu)
@@ -32,16 +55,15 @@ void reticle_gpu_free(ReticleGpu *gpu)
     if (!gpu)
         return;
     reticle_gpu_release(gpu, &gpu->scratch);
-    if (enter_to_free(gpu)) {
+    if (gpu_enter_always(gpu)) {
+        gpu_drain(gpu);
+        gpu_free_recorder(gpu);
         for (int i = 0; i < GPU_MAX_MODULES; i++)
             if (gpu->modules[i])
                 gpu_driver.cuModuleUnload(gpu->modules[i]);
-        for (int i = 0; i < GPU_STAGING_BUFFERS && gpu->staging_done[i]; i++)
-            gpu_driver.cuEventDestroy(gpu->staging_done[i]);
-        if (gpu->uploads_done)
-            gpu_driver.cuEventDestroy(gpu->uploads_done);
-        if (gpu->upload_stream)
-            gpu_driver.cuStreamDestroy(gpu->upload_stream);
+        for (int i = 0; i < GPU_STAGING_BUFFERS; i++)
+            reticle_gpu_event_unref(gpu->staging_done[i]);
+        gpu_close_streams(gpu);
         if (gpu->pinned)
             gpu_driver.cuMemFreeHost(gpu->pinned);
         gpu_leave(gpu);
@@ -60,49 +82,15 @@ bool reticle_gpu_is_sound(const ReticleGpu *gpu, ReticleError *error)
     return false;
 }
 
-bool reticle_gpu_wait(ReticleGpu *gpu, ReticleError *error)
+bool reticle_gpu_recover(ReticleGpu *gpu)
 {
+    if (gpu->failure.code == RETICLE_ERROR_NO_MEMORY)
+        gpu->failure.code = RETICLE_ERROR_NONE;
     if (gpu_enter(gpu)) {
-        GPU_ALWAYS(gpu, cuStreamSynchronize, NULL);
+        gpu_drain(gpu);
         gpu_leave(gpu);
     }
-    return reticle_gpu_is_sound(gpu, error);
-}
-
-void reticle_gpu_release(ReticleGpu *gpu, ReticleGpuBlock *block)
-{
-    if (block->data && enter_to_free(gpu)) {
-        GPU_ALWAYS(gpu, cuMemFree, (CUdeviceptr)block->data);
-        gpu_leave(gpu);
-    }
-    *block = (ReticleGpuBlock){0};
-}
-
-void *reticle_gpu_reserve(ReticleGpu *gpu, ReticleGpuBlock *block, size_t count, size_t size)
-{
-    size_t wanted;
-    /* An impossible size is capped, and the driver then refuses it. */
-    if (__builtin_mul_overflow(count, size, &wanted) || wanted > SIZE_MAX / 4)
-        wanted = SIZE_MAX / 4;
-    if (block->data && wanted <= block->capacity)
-        return block->data;
-    /* A block that has grown once may grow again, so it gets 50% to spare. */
-    wanted = round_up(block->data ? wanted + wanted / 2 : wanted + !wanted, RETICLE_ALIGNMENT);
-    reticle_gpu_release(gpu, block);
-    if (gpu_enter(gpu)) {
-        CUdeviceptr address;
-        if (GPU_CALL(gpu, cuMemAlloc, &address, wanted))
-            *block = (ReticleGpuBlock){(void *)address, wanted};
-        else
-            reticle_error_prefix(&gpu->failure, "cannot allocate %zu bytes on the GPU", wanted);
-        gpu_leave(gpu);
-    }
-    return block->data;
-}
-
-void *gpu_scratch(ReticleGpu *gpu, size_t size)
-{
-    return reticle_gpu_reserve(gpu, &gpu->scratch, size, 1);
+    return reticle_gpu_is_sound(gpu, NULL);
 }
 
 /* Looks a kernel up, and loads its module at the first use. Returns NULL on failure. */
@@ -116,27 +104,31 @@ static CUfunction find_kernel(ReticleGpu *gpu, const char *module, const char *k
     while (gpu_images[image].name && strcmp(gpu_images[image].name, module) != 0)
         image++;
     assert(gpu_images[image].name);
+    if (!gpu_enter(gpu))
+        return NULL;
     CUmodule loaded = gpu->modules[image];
-    if (!loaded && !GPU_CALL(gpu, cuModuleLoadData, &loaded, gpu_images[image].fatbin))
-        return NULL;
-    gpu->modules[image] = loaded;
-    if (!GPU_CALL(gpu, cuModuleGetFunction, &gpu->kernels[slot].function, loaded, kernel))
-        return NULL;
-    gpu->kernels[slot].name = kernel;
-    return gpu->kernels[slot].function;
+    if (loaded || GPU_CALL(gpu, cuModuleLoadData, &loaded, gpu_images[image].fatbin))
+        gpu->modules[image] = loaded;
+    if (GPU_CALL(gpu, cuModuleGetFunction, &gpu->kernels[slot].function, loaded, kernel))
+        gpu->kernels[slot].name = kernel;
+    gpu_leave(gpu);
+    return gpu->kernels[slot].name ? gpu->kernels[slot].function : NULL;
 }
 
-void gpu_launch(ReticleGpu *gpu, const char *module, const char *kernel, size_t n_blocks,
-                const void *arguments)
+void gpu_launch_sized(ReticleGpu *gpu, const char *module, const char *kernel, size_t n_blocks,
+                      const void *arguments, size_t arguments_size)
 {
-    if (n_blocks == 0 || !gpu_enter(gpu))
+    if (n_blocks == 0 || !reticle_gpu_is_sound(gpu, NULL))
         return;
     CUfunction function = find_kernel(gpu, module, kernel);
     if (function && n_blocks > INT32_MAX)
         reticle_error_set(&gpu->failure, RETICLE_ERROR_TOO_LARGE,
                           "the job is too large for one launch of %s; use the CPU", kernel);
     else if (function)
-        GPU_ALWAYS(gpu, cuLaunchKernel, function, (unsigned)n_blocks, 1, 1, GPU_THREADS, 1, 1, 0,
-                   NULL, (void *[]){(void *)arguments}, NULL);
-    gpu_leave(gpu);
+        gpu_submit(gpu, &(GpuStep){.kind = GPU_STEP_KERNEL,
+                                   .size = arguments_size,
+                                   .from = arguments,
+                                   .name = kernel,
+                                   .function = function,
+                                   .n_blocks = (unsigned)n_blocks});
 }

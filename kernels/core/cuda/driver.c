@@ -33,6 +33,25 @@ static void *find_symbol(void *library, const char *name)
     return function;
 }
 
+/* Machine code needs a driver of at least its compiler's major version. This check comes first,
+ * because an older driver may lack other functions, and would fail only when it loads a kernel. */
+static bool check_version(void *library)
+{
+    int version = 0;
+    LOAD_CALL(cuGetErrorString)
+    LOAD_CALL(cuDriverGetVersion)
+    if (load_error.code != RETICLE_ERROR_NONE)
+        return false;
+    /* If the call fails, cuInit() gives the reason. */
+    if (gpu_driver.cuDriverGetVersion(&version) != CUDA_SUCCESS || version == 0 ||
+        version / 1000 >= CUDA_VERSION / 1000)
+        return true;
+    return RETICLE_FAIL(&load_error, DEVICE,
+                        "the driver supports CUDA %d.%d, but this build needs CUDA %d: update the "
+                        "driver, or build with an older nvcc",
+                        version / 1000, version % 1000 / 10, CUDA_VERSION / 1000);
+}
+
 static void open_driver(void)
 {
     void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
@@ -41,6 +60,8 @@ static void open_driver(void)
                           dlerror());
         return;
     }
+    if (!check_version(library))
+        return;
     GPU_DRIVER_CALLS(LOAD_CALL)
     if (load_error.code != RETICLE_ERROR_NONE)
         return;

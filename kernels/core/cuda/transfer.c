@@ -1,5 +1,5 @@
-/* Copies to, from and within a GPU. Host memory passes through a ring of pinned staging buffers,
- * because the driver copies asynchronously only from pinned memory. */
+/* Copies to, from and within a GPU. Pageable host memory passes through a ring of pinned staging
+ * buffers, because the driver copies asynchronously only from pinned memory. */
 #include <assert.h>
 #include <string.h>
 
@@ -8,29 +8,27 @@
 /* Allocates the ring at its first use. */
 static bool ensure_ring(ReticleGpu *gpu)
 {
-    if (gpu->pinned)
-        return true;
-    for (int i = 0; i < GPU_STAGING_BUFFERS; i++)
-        if (!GPU_CALL(gpu, cuEventCreate, &gpu->staging_done[i], CU_EVENT_DISABLE_TIMING))
-            return false;
-    return GPU_CALL(gpu, cuMemAllocHost, (void **)&gpu->pinned,
-                    GPU_STAGING_BUFFERS * GPU_STAGING_SIZE);
+    void *ring = gpu->pinned;
+    if (ring || GPU_CALL(gpu, cuMemAllocHost, &ring, GPU_STAGING_BUFFERS * GPU_STAGING_SIZE))
+        gpu->pinned = ring;
+    return gpu->pinned != NULL;
 }
 
 /* Waits for the last transfer that used staging buffer `index`, and returns the buffer, or NULL on
  * failure. */
 static uint8_t *claim_buffer(ReticleGpu *gpu, unsigned index)
 {
-    if (!GPU_CALL(gpu, cuEventSynchronize, gpu->staging_done[index % GPU_STAGING_BUFFERS]))
+    if (!reticle_gpu_event_wait(gpu, gpu->staging_done[index % GPU_STAGING_BUFFERS], NULL))
         return NULL;
     return gpu->pinned + index % GPU_STAGING_BUFFERS * GPU_STAGING_SIZE;
 }
 
 /* Records the event that ends the current buffer's transfer, and moves on to the next buffer. */
-static bool record_transfer(ReticleGpu *gpu, CUstream stream)
+static void record_transfer(ReticleGpu *gpu, GpuStream *stream)
 {
-    return GPU_CALL(gpu, cuEventRecord,
-                    gpu->staging_done[gpu->next_staging++ % GPU_STAGING_BUFFERS], stream);
+    ReticleGpuEvent **done = &gpu->staging_done[gpu->next_staging++ % GPU_STAGING_BUFFERS];
+    reticle_gpu_event_unref(*done);
+    *done = gpu_stream_mark(gpu, stream);
 }
 
 typedef struct {
@@ -53,64 +51,104 @@ static void stage(uint8_t *buffer, Rows rows, size_t stride, size_t first, size_
     }
 }
 
-/* Queues the upload of `rows` on `stream`. The context must be current. */
-static void send(ReticleGpu *gpu, CUstream stream, uint8_t *to, size_t stride, Rows rows)
+static size_t span_of(Rows rows, size_t stride)
 {
-    const size_t span = (rows.n_rows - 1) * stride + rows.row_size;
+    return (rows.n_rows - 1) * stride + rows.row_size;
+}
+
+static void send_staged(ReticleGpu *gpu, GpuStream *stream, uint8_t *to, size_t stride, Rows rows)
+{
+    const size_t span = span_of(rows, stride);
     for (size_t first = 0; first < span && ensure_ring(gpu); first += GPU_STAGING_SIZE) {
         const size_t size = min_size(GPU_STAGING_SIZE, span - first);
         uint8_t *buffer = claim_buffer(gpu, gpu->next_staging);
         if (!buffer)
             return;
         stage(buffer, rows, stride, first, size);
-        if (!GPU_CALL(gpu, cuMemcpyHtoDAsync, (CUdeviceptr)(to + first), buffer, size, stream) ||
-            !record_transfer(gpu, stream))
+        if (!GPU_CALL(gpu, cuMemcpyHtoDAsync, (CUdeviceptr)(to + first), buffer, size,
+                      gpu_stream_use(gpu, stream)))
             return;
+        record_transfer(gpu, stream);
     }
+}
+
+static void send_pinned(ReticleGpu *gpu, GpuStream *stream, uint8_t *to, size_t stride, Rows rows)
+{
+    CUstream handle = gpu_stream_use(gpu, stream);
+    if (rows.n_rows == 1 || (size_t)rows.stride == stride) {
+        (void)GPU_CALL(gpu, cuMemcpyHtoDAsync, (CUdeviceptr)to, rows.bytes, span_of(rows, stride),
+                       handle);
+        return;
+    }
+    const CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_HOST,
+                                .srcHost = rows.bytes,
+                                .srcPitch = (size_t)rows.stride,
+                                .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                                .dstDevice = (CUdeviceptr)to,
+                                .dstPitch = stride,
+                                .WidthInBytes = rows.row_size,
+                                .Height = rows.n_rows};
+    (void)GPU_CALL(gpu, cuMemcpy2DAsync, &copy, handle);
+}
+
+/* Queues the upload of `rows` on `stream`. Returns whether the upload reads them where they lie. */
+static bool send(ReticleGpu *gpu, GpuStream *stream, uint8_t *to, size_t stride, Rows rows,
+                 bool may_borrow)
+{
+    if (rows.row_size == 0 || rows.n_rows == 0 || !gpu_enter(gpu))
+        return false;
+    const bool borrows = may_borrow && rows.stride >= (ptrdiff_t)rows.row_size &&
+                         reticle_gpu_is_pinned(rows.bytes, span_of(rows, (size_t)rows.stride));
+    if (stream == &gpu->work || gpu_ensure_upload_stream(gpu))
+        (borrows ? send_pinned : send_staged)(gpu, stream, to, stride, rows);
+    gpu_leave(gpu);
+    return borrows;
+}
+
+static Rows one_row(const void *bytes, size_t size)
+{
+    return (Rows){bytes, (ptrdiff_t)size, size, 1};
 }
 
 void reticle_gpu_upload(ReticleGpu *gpu, void *to, const void *from, size_t size)
 {
-    if (!gpu_enter(gpu))
-        return;
-    send(gpu, NULL, to, size, (Rows){from, 0, size, 1});
-    gpu_leave(gpu);
+    send(gpu, &gpu->work, to, size, one_row(from, size), false);
+}
+
+bool reticle_gpu_upload_borrowed(ReticleGpu *gpu, void *to, const void *from, size_t size)
+{
+    return send(gpu, &gpu->work, to, size, one_row(from, size), true);
+}
+
+bool gpu_upload_concurrently(ReticleGpu *gpu, void *to, const void *from, size_t size)
+{
+    return send(gpu, &gpu->uploads, to, size, one_row(from, size), true);
+}
+
+static bool send_image(ReticleGpu *gpu, const ReticleImage *to, const ReticleImage *from,
+                       bool may_borrow)
+{
+    if (!reticle_gpu_is_sound(gpu, NULL))
+        return false;
+    const size_t row_size = (size_t)from->width * reticle_format_info(from->format)->size;
+    if (to->stride < (ptrdiff_t)row_size)
+        return RETICLE_FAIL(&gpu->failure, INVALID,
+                            "rows of %zu bytes do not fit a stride of %td on the GPU", row_size,
+                            to->stride);
+    return from->width > 0 && from->height > 0 &&
+           send(gpu, &gpu->work, to->data, (size_t)to->stride,
+                (Rows){from->data, from->stride, row_size, (size_t)from->height}, may_borrow);
 }
 
 void reticle_gpu_upload_image(ReticleGpu *gpu, const ReticleImage *to, const ReticleImage *from)
 {
-    if (!gpu_enter(gpu))
-        return;
-    const size_t row_size = (size_t)from->width * reticle_format_info(from->format)->size;
-    if (to->stride < (ptrdiff_t)row_size)
-        reticle_error_set(&gpu->failure, RETICLE_ERROR_INVALID,
-                          "rows of %zu bytes do not fit a stride of %td on the GPU", row_size,
-                          to->stride);
-    else if (from->width > 0 && from->height > 0)
-        send(gpu, NULL, to->data, (size_t)to->stride,
-             (Rows){from->data, from->stride, row_size, (size_t)from->height});
-    gpu_leave(gpu);
+    send_image(gpu, to, from, false);
 }
 
-void gpu_upload_concurrently(ReticleGpu *gpu, void *to, const void *from, size_t size)
+bool reticle_gpu_upload_image_borrowed(ReticleGpu *gpu, const ReticleImage *to,
+                                       const ReticleImage *from)
 {
-    if (!gpu_enter(gpu))
-        return;
-    if (!gpu->upload_stream &&
-        GPU_CALL(gpu, cuEventCreate, &gpu->uploads_done, CU_EVENT_DISABLE_TIMING))
-        (void)GPU_CALL(gpu, cuStreamCreate, &gpu->upload_stream, CU_STREAM_NON_BLOCKING);
-    if (gpu->upload_stream && gpu->failure.code == RETICLE_ERROR_NONE)
-        send(gpu, gpu->upload_stream, to, size, (Rows){from, 0, size, 1});
-    gpu_leave(gpu);
-}
-
-void gpu_join_uploads(ReticleGpu *gpu)
-{
-    if (!gpu->upload_stream || !gpu_enter(gpu))
-        return;
-    if (GPU_CALL(gpu, cuEventRecord, gpu->uploads_done, gpu->upload_stream))
-        GPU_ALWAYS(gpu, cuStreamWaitEvent, NULL, gpu->uploads_done, 0);
-    gpu_leave(gpu);
+    return send_image(gpu, to, from, true);
 }
 
 /* Downloads `size` bytes. Transfers are queued up to a whole ring ahead of the copies out of the
@@ -123,10 +161,14 @@ static void receive(ReticleGpu *gpu, uint8_t *to, const uint8_t *from, size_t si
              queued += GPU_STAGING_SIZE) {
             uint8_t *buffer = claim_buffer(gpu, gpu->next_staging);
             if (!GPU_CALL(gpu, cuMemcpyDtoHAsync, buffer, (CUdeviceptr)(from + queued),
-                          min_size(GPU_STAGING_SIZE, size - queued), NULL) ||
-                !record_transfer(gpu, NULL))
+                          min_size(GPU_STAGING_SIZE, size - queued),
+                          gpu_stream_use(gpu, &gpu->work)))
                 return;
+            record_transfer(gpu, &gpu->work);
         }
+        /* Waiting for the whole stream at the end also settles the events that it has awaited. */
+        if (size - copied <= GPU_STAGING_SIZE)
+            reticle_gpu_wait(gpu, NULL);
         const uint8_t *buffer =
             claim_buffer(gpu, first_buffer + (unsigned)(copied / GPU_STAGING_SIZE));
         if (!buffer)
@@ -148,16 +190,16 @@ bool reticle_gpu_download(ReticleGpu *gpu, void *to, const void *from, size_t si
 
 void reticle_gpu_copy(ReticleGpu *gpu, void *to, const void *from, size_t size)
 {
-    if (size == 0 || !gpu_enter(gpu))
-        return;
-    GPU_ALWAYS(gpu, cuMemcpyDtoDAsync, (CUdeviceptr)to, (CUdeviceptr)from, size, NULL);
-    gpu_leave(gpu);
+    gpu_submit(gpu, &(GpuStep){.kind = GPU_STEP_COPY, .size = size, .to = to, .from = from});
 }
 
 void reticle_gpu_fill(ReticleGpu *gpu, void *to, uint8_t value, size_t size)
 {
-    if (size == 0 || !gpu_enter(gpu))
-        return;
-    GPU_ALWAYS(gpu, cuMemsetD8Async, (CUdeviceptr)to, value, size, NULL);
-    gpu_leave(gpu);
+    gpu_submit(gpu, &(GpuStep){.kind = GPU_STEP_FILL, .size = size, .to = to, .value = value});
+}
+
+void gpu_transfer(ReticleGpu *gpu, void *to, const void *from, size_t size)
+{
+    const GpuStepKind kind = reticle_gpu_is_pinned(to, size) ? GPU_STEP_DOWNLOAD : GPU_STEP_UPLOAD;
+    gpu_submit(gpu, &(GpuStep){.kind = kind, .size = size, .to = to, .from = from});
 }

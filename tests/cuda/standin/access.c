@@ -28,14 +28,40 @@ typedef struct {
 } History;
 
 static History *histories;
-static Span recent[N_RECENT];
+/* An allocation, and the extents of the kernel's reads and writes in it. Both are empty at first.
+ */
+typedef struct {
+    Span allocation, used[2];
+} Use;
+
+static Use recent[N_RECENT];
 static unsigned n_misses;
 
 void access_begin(void)
 {
     if (!histories)
         histories = calloc((size_t)(__stop_host_shared - __start_host_shared), sizeof *histories);
-    memset(recent, 0, sizeof recent);
+}
+
+static void end_use(Use *use)
+{
+    races_note(use->used[0], false);
+    races_note(use->used[1], true);
+    *use = (Use){0};
+}
+
+void access_end(void)
+{
+    for (int i = 0; i < N_RECENT; i++)
+        end_use(&recent[i]);
+}
+
+static inline void extend(Span *used, uintptr_t address, size_t size)
+{
+    if (address < used->start)
+        used->start = address;
+    if (address + size > used->end)
+        used->end = address + size;
 }
 
 static inline bool holds(Span span, uintptr_t address, size_t size)
@@ -76,7 +102,10 @@ static __attribute__((noinline)) void check_uncached(uintptr_t address, size_t s
     const Span span = memory_open(running.context, (const void *)address);
     if (!holds(span, address, size))
         host_fail("an access is outside the context's device memory");
-    recent[n_misses++ % N_RECENT] = span;
+    Use *use = &recent[n_misses++ % N_RECENT];
+    end_use(use);
+    *use = (Use){span, {{UINTPTR_MAX, 0}, {UINTPTR_MAX, 0}}};
+    extend(&use->used[access != READ], address, size);
 }
 
 static inline __attribute__((always_inline)) void check(const void *pointer, size_t size,
@@ -93,9 +122,12 @@ static inline __attribute__((always_inline)) void check(const void *pointer, siz
         check_shared(histories + (address - (uintptr_t)__start_host_shared), size, access);
         return;
     }
-    for (int i = 0; i < N_RECENT; i++)
-        if (holds(recent[i], address, size))
+    for (int i = 0; i < N_RECENT; i++) {
+        if (holds(recent[i].allocation, address, size)) {
+            extend(&recent[i].used[access != READ], address, size);
             return;
+        }
+    }
     check_uncached(address, size, access);
 }
 

@@ -31,7 +31,7 @@ bool is_set(const char *variable, const char *value)
     return found && strcmp(found, value) == 0;
 }
 
-static uint64_t number_in(const char *variable)
+uint64_t number_in(const char *variable)
 {
     const char *text = getenv(variable);
     return text ? strtoull(text, NULL, 10) : 0;
@@ -82,8 +82,10 @@ __attribute__((destructor)) static void report(void)
     if (reporting_pid == (uint64_t)getpid() || (reporting_pid && counts.allocations > 0))
         fprintf(stderr,
                 "cuda stand-in: h2d_bytes=%" PRIu64 " d2h_bytes=%" PRIu64 " launches=%" PRIu64
-                " leaked=%" PRId64 "\n",
-                counts.h2d_bytes, counts.d2h_bytes, launches, counts.alive);
+                " leaked=%" PRId64 " waits=%" PRIu64 " calls=%" PRIu64 " staged_bytes=%" PRIu64
+                "\n",
+                counts.h2d_bytes, counts.d2h_bytes, launches, counts.alive, counts.waits,
+                counts.calls, counts.staged_bytes);
 }
 
 CUresult cuGetErrorName(CUresult error, const char **pStr)

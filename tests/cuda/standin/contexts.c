@@ -56,7 +56,8 @@ CUresult cuInit(unsigned flags)
 CUresult cuDriverGetVersion(int *version)
 {
     CALL(false);
-    *version = CUDA_VERSION;
+    const int wanted = (int)number_in("RETICLE_STANDIN_VERSION");
+    *version = wanted ? wanted : CUDA_VERSION;
     return CUDA_SUCCESS;
 }
 
@@ -118,7 +119,10 @@ static void release_context(CUcontext context)
     if (context->n_users == 0)
         die("a context is released twice");
     queue_finish_all(context);
-    counts.alive -= --context->n_users == 0;
+    if (--context->n_users > 0)
+        return;
+    queue_end_context(context);
+    counts.alive--;
 }
 
 /* GStreamer looks up this version of the function. */
@@ -178,12 +182,5 @@ CUresult cuCtxPopCurrent(CUcontext *pctx)
 CUresult cuCtxGetCurrent(CUcontext *pctx)
 {
     *pctx = current_context();
-    return CUDA_SUCCESS;
-}
-
-CUresult cuCtxSynchronize(void)
-{
-    CALL(true);
-    queue_finish_all(current_context());
     return CUDA_SUCCESS;
 }

@@ -72,6 +72,7 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 typedef struct {
     const HostKernel *host_kernel;
     unsigned n_blocks;
+    int device;
     uint8_t arguments[HOST_MAX_ARGUMENTS];
 } Launch;
 
@@ -80,7 +81,30 @@ static void run_launch(CUcontext context, void *data)
     const Launch *launch = data;
     if (!is_set("RETICLE_STANDIN_BROKEN", "1"))
         fibers_run(context, launch->host_kernel, launch->n_blocks, launch->arguments);
+    access_end();
     memory_close();
+}
+
+static void count_launch(const void *data)
+{
+    counts.launches[((const Launch *)data)->device]++;
+}
+
+CUresult describe_launch(Operation *operation, const CUDA_KERNEL_NODE_PARAMS *kernel)
+{
+    const HostKernel *host_kernel = kernel->func->host_kernel;
+    require_current(kernel->func->context, "a kernel");
+    if (kernel->gridDimX == 0 || kernel->gridDimX > INT32_MAX ||
+        host_kernel->arguments_size > HOST_MAX_ARGUMENTS)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (kernel->gridDimY * kernel->gridDimZ * kernel->blockDimY * kernel->blockDimZ != 1 ||
+        kernel->blockDimX != host_kernel->n_threads || kernel->sharedMemBytes || kernel->extra)
+        die("only launches like those of core/cuda/launch.h are modelled");
+    Launch launch = {host_kernel, kernel->gridDimX, kernel->func->context->device, {0}};
+    memcpy(launch.arguments, kernel->kernelParams[0], host_kernel->arguments_size);
+    *operation = (Operation){.run = run_launch, .count = count_launch, .size = sizeof launch};
+    memcpy(operation->data, &launch, sizeof launch);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
@@ -89,16 +113,12 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
                         void **extra)
 {
     CALL(true);
-    require_current(f->context, "a kernel");
-    if (gridDimX == 0 || gridDimX > INT32_MAX ||
-        f->host_kernel->arguments_size > HOST_MAX_ARGUMENTS)
-        return CUDA_ERROR_INVALID_VALUE;
-    if (gridDimY * gridDimZ * blockDimY * blockDimZ != 1 ||
-        blockDimX != f->host_kernel->n_threads || sharedMemBytes || extra)
-        die("only launches like those of core/cuda/launch.h are modelled");
-    Launch launch = {.host_kernel = f->host_kernel, .n_blocks = gridDimX};
-    memcpy(launch.arguments, kernelParams[0], f->host_kernel->arguments_size);
-    counts.launches[f->context->device]++;
-    queue_work(hStream, run_launch, &launch, sizeof launch);
-    return CUDA_SUCCESS;
+    Operation operation;
+    const CUresult result = describe_launch(
+        &operation,
+        &(CUDA_KERNEL_NODE_PARAMS){f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ,
+                                   sharedMemBytes, kernelParams, extra, NULL, NULL});
+    if (result == CUDA_SUCCESS)
+        queue_work(stream_of(hStream), &operation);
+    return result;
 }

@@ -16,10 +16,12 @@ typedef struct Block {
     uint8_t *start;
     size_t size;
     CUcontext context;
-    bool is_pinned, is_open;
+    bool is_pinned, is_open, is_staging;
 } Block;
 
 static Block *blocks;
+static _Atomic uint64_t memory_limit;
+static uint64_t memory_used;
 
 static size_t rounded(size_t size, size_t multiple)
 {
@@ -45,7 +47,7 @@ static void set_open(Block *block, bool open)
 Span memory_open(CUcontext context, const void *address)
 {
     Block *block = block_at(address);
-    if (!block || block->is_pinned || block->context != context)
+    if (!block || (!block->is_pinned && block->context != context))
         return (Span){0, 0};
     set_open(block, true);
     return (Span){(uintptr_t)block->start, (uintptr_t)block->start + block->size};
@@ -57,10 +59,18 @@ void memory_close(void)
         set_open(block, false);
 }
 
+void standin_limit_memory(uint64_t bytes)
+{
+    memory_limit = bytes;
+}
+
 static CUresult allocate(void **address, size_t size, bool pinned)
 {
     if (size == 0)
         return CUDA_ERROR_INVALID_VALUE;
+    const uint64_t limit = memory_limit ? memory_limit : number_in("RETICLE_STANDIN_MEMORY");
+    if (!pinned && limit && memory_used + size > limit)
+        return CUDA_ERROR_OUT_OF_MEMORY;
     /* An extra guard page separates neighbouring allocations. */
     uint8_t *start = size > DEVICE_SIZE ? MAP_FAILED
                                         : mmap(NULL, rounded(size, PAGE) + PAGE, PROT_NONE,
@@ -71,9 +81,10 @@ static CUresult allocate(void **address, size_t size, bool pinned)
     mprotect(start, rounded(size, PAGE), PROT_READ | PROT_WRITE);
     memset(start, GARBAGE, size);
     Block *block = malloc(sizeof *block);
-    *block = (Block){blocks, start, size, current_context(), pinned, true};
+    *block = (Block){blocks, start, size, current_context(), pinned, true, false};
     set_open(block, false);
     blocks = block;
+    memory_used += pinned ? 0 : size;
     counts.allocations++;
     counts.alive++;
     *address = start;
@@ -89,12 +100,14 @@ static void release(void *address, bool pinned)
     if (!block)
         die("%p is freed, and is no allocation", address);
     require_current(block->context, "freed memory");
+    /* Work of other contexts that still uses the memory faults when it runs. */
     queue_finish_all(block->context);
     *link = block->next;
     /* The addresses stay reserved, so that any later use faults. */
     if (mmap(address, rounded(block->size, PAGE), PROT_NONE,
              MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED)
         die("out of mappings");
+    memory_used -= pinned ? 0 : block->size;
     free(block);
     counts.alive--;
 }
@@ -116,6 +129,17 @@ CUresult cuMemAllocPitch(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
 CUresult cuMemAllocHost(void **pp, size_t bytesize)
 {
     CALL(true);
+    const CUresult result = allocate(pp, bytesize, true);
+    if (result == CUDA_SUCCESS)
+        blocks->is_staging = true;
+    return result;
+}
+
+CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
+{
+    CALL(true);
+    if (Flags & CU_MEMHOSTALLOC_WRITECOMBINED)
+        die("write-combined memory has another address on the device, which is not modelled");
     return allocate(pp, bytesize, true);
 }
 
@@ -145,11 +169,18 @@ typedef struct {
     uint8_t value;
 } Copy;
 
+static void open_side(CUcontext context, const Copy *copy, Side side, bool writes)
+{
+    const uintptr_t start = (uintptr_t)side.start;
+    if (memory_open(context, side.start).end)
+        races_note((Span){start, start + (copy->height - 1) * side.pitch + copy->width}, writes);
+}
+
 static void run_copy(CUcontext context, void *data)
 {
     const Copy *copy = data;
-    memory_open(context, copy->to.start);
-    memory_open(context, copy->from.start);
+    open_side(context, copy, copy->to, true);
+    open_side(context, copy, copy->from, false);
     for (size_t y = 0; y < copy->height; y++) {
         uint8_t *row = copy->to.start + y * copy->to.pitch;
         if (copy->from.start)
@@ -175,18 +206,45 @@ static bool check_side(const Copy *copy, Side side)
     return !block;
 }
 
-static CUresult queue_copy(Copy copy, CUstream stream, bool waits)
+static void count_copy(const void *data)
+{
+    const Copy *copy = data;
+    const size_t size = copy->width * copy->height;
+    if (!copy->from.start) {
+        counts.cleared_bytes += size;
+        return;
+    }
+    counts.copies++;
+    if (copy->from.on_device) {
+        counts.d2h_bytes += copy->to.on_device ? 0 : size;
+    } else if (copy->to.on_device) {
+        const Block *source = block_at(copy->from.start);
+        counts.uploads++;
+        counts.h2d_bytes += size;
+        counts.staged_bytes += !source || source->is_staging ? size : 0;
+    }
+}
+
+/* Checks the copy, and returns whether it involves pageable memory. */
+static bool describe(Operation *operation, Copy copy)
+{
+    *operation = (Operation){.run = run_copy, .count = count_copy, .size = sizeof copy};
+    memcpy(operation->data, &copy, sizeof copy);
+    const bool to_pageable = check_side(&copy, copy.to);
+    return (copy.from.start && check_side(&copy, copy.from)) || to_pageable;
+}
+
+static CUresult queue_copy(Copy copy, CUstream handle, bool waits)
 {
     if (copy.width == 0 || copy.height == 0)
         return CUDA_SUCCESS;
+    Operation operation;
+    CUstream stream = stream_of(handle);
     /* The driver must have finished with pageable memory by the time it returns. */
-    waits |= check_side(&copy, copy.to);
-    waits |= copy.from.start && check_side(&copy, copy.from);
-    if (copy.from.start && copy.from.on_device != copy.to.on_device)
-        *(copy.to.on_device ? &counts.h2d_bytes : &counts.d2h_bytes) += copy.width * copy.height;
-    const uint64_t work = queue_work(stream, run_copy, &copy, sizeof copy);
+    waits |= describe(&operation, copy);
+    queue_work(stream, &operation);
     if (waits)
-        queue_finish(work);
+        queue_wait(stream);
     return CUDA_SUCCESS;
 }
 
@@ -197,16 +255,19 @@ static Side side_of(CUmemorytype type, const void *host, CUdeviceptr device, siz
     return (Side){(uint8_t *)(on_device ? (void *)device : host) + y * pitch + x, pitch, on_device};
 }
 
+/* The driver's structs for 2D and 3D copies name their fields alike. */
+#define COPY_OF(c)                                                                                 \
+    ((Copy){side_of((c)->dstMemoryType, (c)->dstHost, (c)->dstDevice, (c)->dstXInBytes, (c)->dstY, \
+                    (c)->dstPitch),                                                                \
+            side_of((c)->srcMemoryType, (c)->srcHost, (c)->srcDevice, (c)->srcXInBytes, (c)->srcY, \
+                    (c)->srcPitch),                                                                \
+            (c)->WidthInBytes, (c)->Height, 0})
+
 static CUresult queue_2d(const CUDA_MEMCPY2D *c, CUstream stream, bool waits)
 {
     if (c->srcPitch < c->WidthInBytes || c->dstPitch < c->WidthInBytes)
         return CUDA_ERROR_INVALID_VALUE;
-    return queue_copy((Copy){side_of(c->dstMemoryType, c->dstHost, c->dstDevice, c->dstXInBytes,
-                                     c->dstY, c->dstPitch),
-                             side_of(c->srcMemoryType, c->srcHost, c->srcDevice, c->srcXInBytes,
-                                     c->srcY, c->srcPitch),
-                             c->WidthInBytes, c->Height, 0},
-                      stream, waits);
+    return queue_copy(COPY_OF(c), stream, waits);
 }
 
 CUresult cuMemcpy2D(const CUDA_MEMCPY2D *pCopy)
@@ -251,4 +312,23 @@ CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUst
 {
     CALL(true);
     return queue_copy((Copy){ON_DEVICE(dstDevice), ON_HOST(NULL), N, 1, uc}, hStream, false);
+}
+
+CUresult describe_copy(Operation *operation, const CUDA_MEMCPY3D *c)
+{
+    if (c->WidthInBytes == 0 || c->Height == 0 || c->Depth != 1 || c->srcZ || c->dstZ ||
+        c->srcPitch < c->WidthInBytes || c->dstPitch < c->WidthInBytes)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (describe(operation, COPY_OF(c)))
+        die("a graph copies pageable memory, which makes its launch block the host");
+    return CUDA_SUCCESS;
+}
+
+CUresult describe_fill(Operation *operation, const CUDA_MEMSET_NODE_PARAMS *fill)
+{
+    if (fill->width == 0 || fill->height != 1 || fill->elementSize != 1)
+        return CUDA_ERROR_INVALID_VALUE;
+    describe(operation,
+             (Copy){ON_DEVICE(fill->dst), ON_HOST(NULL), fill->width, 1, (uint8_t)fill->value});
+    return CUDA_SUCCESS;
 }

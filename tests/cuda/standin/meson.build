@@ -16,7 +16,8 @@ host_kernels = static_library('host_kernels', host_sources,
   kwargs: unsanitized,
 )
 standin = shared_library('cuda',
-  'absent.c', 'access.c', 'calls.c', 'contexts.c', 'fibers.c', 'launch.c', 'memory.c', 'queue.c',
+  'absent.c', 'access.c', 'calls.c', 'contexts.c', 'fibers.c', 'graphs.c', 'launch.c', 'memory.c',
+  'queue.c', 'races.c',
   link_whole: host_kernels,
   link_language: 'c',
   # GStreamer asks for these without the version that cuda.h adds.

@@ -21,6 +21,7 @@
 
 #include "config.h"
 #include "core/cpu.h"
+#include "core/cuda/async.h"
 #include "core/memory.h"
 
 #if HAVE_NEON
@@ -318,6 +319,9 @@ static void run_gpu_case(const CheckCase *test, uint64_t seed)
     ReticleGpu *gpu = reticle_gpu_new(0, NULL);
     char problem[sizeof failure + 64] = "";
     use_tier(0);
+    /* The elements run the kernels on such a stream. If this fails, so does the case. */
+    if (gpu)
+        reticle_gpu_use_own_stream(gpu, NULL);
     for (int round = 0; gpu && round < test->n_rounds && !*problem; round++) {
         const ReticleRandom random = reticle_random_fork((ReticleRandom){seed}, (uint64_t)round);
         if (!passes(test->run, (Check){random, round, 1, true, gpu}))
