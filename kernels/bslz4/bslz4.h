@@ -27,6 +27,20 @@ RETICLE_API void reticle_bslz4_free(ReticleBslz4 *codec);
 RETICLE_API bool reticle_bslz4_check(const void *chunk, size_t chunk_size, size_t n_elements,
                                      size_t element_size, ReticleError *error);
 
+/* Says where a chunk's blocks start. Any thread can make it while the chunk is in its cache, which
+ * spares the fold or the GPU decoder that work. */
+typedef struct ReticleBslz4Index ReticleBslz4Index;
+
+/* Returns the bytes that the index of a chunk of this size may take, which is about 2% of it. */
+RETICLE_API size_t reticle_bslz4_index_size(size_t chunk_size);
+
+/* Checks a chunk as reticle_bslz4_check() does, and makes its index in `memory`, which holds
+ * reticle_bslz4_index_size() bytes and is aligned to 8 bytes. The index refers to the chunk, and is
+ * valid for as long as neither is changed or freed. Returns NULL on failure. */
+RETICLE_API const ReticleBslz4Index *reticle_bslz4_index(void *memory, const void *chunk,
+                                                         size_t chunk_size, size_t n_elements,
+                                                         size_t element_size, ReticleError *error);
+
 /* Returns the size of the first chunk in a stream of concatenated chunks, or 0 if the `available`
  * bytes end before it does. If the bytes cannot be the start of such a chunk, it returns
  * `available`, and decoding then reports the error. */

@@ -5,6 +5,7 @@ kernel_sources += files(
   'decode.c',
   'encode.c',
   'gpu.c',
+  'index.c',
   'upload.c',
 )
 simd_sources += files('bslz4_simd.c')

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "bslz4/bslz4_dsp.h"
-#include "bslz4/chunk.h"
+#include "bslz4/index.h"
 #include "config.h"
 #include "core/cpu.h"
 #include "core/parallel.h"
@@ -39,7 +39,7 @@ typedef struct {
 struct ReticleFused {
     Chunk chunks[RETICLE_FUSED_MAX_CHUNKS];
     int n_chunks;
-    ReticleScratch scratch;
+    ReticleScratch index, scratch;
 };
 
 ReticleFused *reticle_fused_new(ReticleError *error)
@@ -53,25 +53,37 @@ void reticle_fused_free(ReticleFused *batch)
         return;
     for (size_t i = 0; i < N_ELEMENTS(batch->chunks); i++)
         reticle_scratch_clear(&batch->chunks[i].task_starts);
+    reticle_scratch_clear(&batch->index);
     reticle_scratch_clear(&batch->scratch);
     reticle_free(batch);
 }
 
-bool reticle_fused_add(ReticleFused *batch, const void *chunk, size_t chunk_size, size_t n_elements,
-                       size_t element_size, ReticleError *error)
+bool reticle_fused_add_indexed(ReticleFused *batch, const ReticleBslz4Index *index,
+                               ReticleError *error)
 {
     if (batch->n_chunks == RETICLE_FUSED_MAX_CHUNKS)
         return RETICLE_FAIL(error, TOO_LARGE, "a batch holds %d chunks at most",
                             RETICLE_FUSED_MAX_CHUNKS);
     Chunk *own = &batch->chunks[batch->n_chunks];
-    if (!bslz4_read_header(chunk, chunk_size, n_elements, element_size, &own->layout, error) ||
-        !reticle_scratch_reserve(&own->task_starts, own->layout.n_tasks, sizeof(size_t), error) ||
-        !bslz4_walk(chunk, chunk_size, &own->layout, own->task_starts.data, error))
+    own->layout = index->layout;
+    size_t *starts =
+        reticle_scratch_reserve(&own->task_starts, own->layout.n_tasks, sizeof *starts, error);
+    if (!starts)
         return false;
-    own->bytes = chunk;
-    own->end = own->bytes + chunk_size;
+    for (size_t task = 0; task < own->layout.n_tasks; task++)
+        starts[task] = bslz4_index_find(index, task * own->layout.blocks_per_task);
+    own->bytes = index->chunk;
+    own->end = own->bytes + index->chunk_size;
     batch->n_chunks++;
     return true;
+}
+
+bool reticle_fused_add(ReticleFused *batch, const void *chunk, size_t chunk_size, size_t n_elements,
+                       size_t element_size, ReticleError *error)
+{
+    const ReticleBslz4Index *index =
+        bslz4_index_in(&batch->index, chunk, chunk_size, n_elements, element_size, error);
+    return index && reticle_fused_add_indexed(batch, index, error);
 }
 
 void reticle_fused_empty(ReticleFused *batch)

@@ -3,6 +3,7 @@
  * is read and written once per batch. */
 #pragma once
 
+#include "../bslz4/bslz4.h"
 #include "fold.h"
 
 #define RETICLE_FUSED_MAX_CHUNKS 64
@@ -17,6 +18,9 @@ RETICLE_API void reticle_fused_free(ReticleFused *batch);
  * it must stay valid until the batch is folded or emptied. */
 RETICLE_API bool reticle_fused_add(ReticleFused *batch, const void *chunk, size_t chunk_size,
                                    size_t n_elements, size_t element_size, ReticleError *error);
+/* The same for a chunk that has been checked and indexed already. */
+RETICLE_API bool reticle_fused_add_indexed(ReticleFused *batch, const ReticleBslz4Index *index,
+                                           ReticleError *error);
 RETICLE_API void reticle_fused_empty(ReticleFused *batch);
 
 /* Folds the batch and empties it. If a block is damaged, `*culprit` is the index of the first
