@@ -73,9 +73,11 @@ static guint64 stop_index(const GstReticleRunSrc *self)
 
 guint64 gst_reticle_run_src_upcoming(const GstReticleRunSrc *self, guint ahead)
 {
-    if (ahead > 0 && self->next + ahead >= stop_index(self))
+    const guint64 number = selected_frame(self, self->next + ahead);
+    const bool was_read = self->last.buffer && self->last.number == number;
+    if (ahead > 0 && (was_read || self->next + ahead >= stop_index(self)))
         return GST_RETICLE_RUN_MAX_FRAMES;
-    return selected_frame(self, self->next + ahead);
+    return number;
 }
 
 char *gst_reticle_launcher_shard(void)
@@ -542,6 +544,8 @@ static GstFlowReturn finish(GstReticleRunSrc *self, bool at_run_end, ReticleErro
     const GstReticleRunInfo *info = &self->info;
     if (!self->is_open || info->has_projections)
         return GST_FLOW_EOS;
+    if (OWN_CLASS(self)->release_memory)
+        OWN_CLASS(self)->release_memory(self);
     if (info->recording) {
         const guint end = at_run_end ? self->replay.series->len : 0;
         return end_recorded_series(self, end, error) ? GST_FLOW_EOS : GST_FLOW_ERROR;

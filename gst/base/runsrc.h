@@ -127,13 +127,17 @@ typedef struct {
     /* Optional: starts loading a frame that will be read soon, without waiting for it.
      * `sequential` promises that no frames are left out. */
     void (*prefetch)(GstReticleRunSrc *self, guint64 number, bool sequential);
+
+    /* Optional: frees the memory that is kept for further frames, once the last one has been read.
+     * The elements downstream can then use it for their results. A seek may bring more reads. */
+    void (*release_memory)(GstReticleRunSrc *self);
 } GstReticleRunSrcClass;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstReticleRunSrc, gst_object_unref)
 
 /* For a read_frame() that reads several frames at once: returns the frame that is selected `ahead`
- * buffers after the one that is due. The result is past the run's end if that frame is, or if it is
- * after a seek's stop position. */
+ * buffers after the one that is due. The result is past the run's end if that frame is, if it is
+ * after a seek's stop position, or if it has been read already. */
 RETICLE_API guint64 gst_reticle_run_src_upcoming(const GstReticleRunSrc *self, guint ahead);
 
 /* Returns this process's MPI rank and the job's size as "I/N", or NULL if no launcher has started

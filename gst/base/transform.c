@@ -135,9 +135,27 @@ static void set_context(GstElement *element, GstContext *context)
     GST_ELEMENT_CLASS(gst_reticle_transform_parent_class)->set_context(element, context);
 }
 
+#define THREADS_QUERY "GstReticleThreads"
+
+guint gst_reticle_query_threads(GstPad *pad)
+{
+    g_autoptr(GstQuery) query =
+        gst_query_new_custom(GST_QUERY_CUSTOM, gst_structure_new_empty(THREADS_QUERY));
+    guint n_threads = 0;
+    if (gst_pad_peer_query(pad, query))
+        gst_structure_get_uint(gst_query_get_structure(query), "n-threads", &n_threads);
+    return n_threads;
+}
+
 static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query)
 {
     GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    const GstStructure *fields = gst_query_get_structure(query);
+    if (fields && gst_structure_has_name(fields, THREADS_QUERY)) {
+        gst_structure_set(gst_query_writable_structure(query), "n-threads", G_TYPE_UINT,
+                          newest_settings(self).n_threads, NULL);
+        return TRUE;
+    }
     g_autoptr(GstObject) context = NULL;
     GST_OBJECT_LOCK(self);
     if (GST_QUERY_TYPE(query) == GST_QUERY_CONTEXT && self->running == GST_RETICLE_BACKEND_CUDA)

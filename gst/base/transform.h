@@ -91,6 +91,10 @@ void gst_reticle_transform_log_frame(GstReticleTransform *self, GstClockTime sta
  * `media` is GST_RETICLE_MEDIA_NONE until caps have come. */
 RETICLE_API GstReticleLayout gst_reticle_transform_input_layout(gpointer element);
 
+/* Returns the `n-threads` of the first computing element downstream of a source pad, or 0 if there
+ * is none. A source that follows it keeps the pipeline within the cores that its user allowed. */
+RETICLE_API guint gst_reticle_query_threads(GstPad *pad);
+
 /* Maps an input buffer for reading on the host. A big-endian or bottom-up frame is a copy, which
  * stays valid until the next call. */
 RETICLE_API bool gst_reticle_transform_map(GstReticleTransform *self, GstBuffer *buffer,

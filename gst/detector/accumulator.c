@@ -4,6 +4,7 @@
 #include "fold/variance.h"
 #include "memory/codec.h"
 #include "memory/pool.h"
+#include "meta/indexmeta.h"
 #include "meta/projectionmeta.h"
 #include "meta/series.h"
 
@@ -460,15 +461,28 @@ static bool add_chunk_on_gpu(Accumulator *self, GstBuffer *buffer, BatchLimit li
     return true;
 }
 
-/* Checks a compressed frame's block lengths, and adds its blocks to the batch's index. */
-static bool index_chunk(Accumulator *self, const GstMapInfo *chunk, ReticleError *error)
+/* Adds a compressed frame to the batch. Unless its source has indexed it, its block lengths are
+ * checked here. */
+static bool add_to_batch(Accumulator *self, const GstReticleFrame *chunk, ReticleError *error)
 {
     const GstReticleLayout *in = &self->element->in;
     if (!self->fused)
         self->fused = reticle_fused_new(error);
-    return self->fused &&
-           reticle_fused_add(self->fused, chunk->data, chunk->size, gst_reticle_layout_pixels(in),
-                             gst_reticle_layout_pixel_size(in), error);
+    if (!self->fused)
+        return false;
+    const ReticleBslz4Index *index = gst_reticle_index_get(chunk->buffer, &chunk->map, in);
+    if (index)
+        return reticle_fused_add_indexed(self->fused, index, error);
+    GST_LOG_OBJECT(self->element, "indexing a frame");
+    return reticle_fused_add(self->fused, chunk->map.data, chunk->map.size,
+                             gst_reticle_layout_pixels(in), gst_reticle_layout_pixel_size(in),
+                             error);
+}
+
+static bool is_full(const FrameQueue *queue, BatchLimit limit)
+{
+    return queue->length >= limit.frames || queue->bytes >= limit.bytes ||
+           (queue->length >= limit.large_frames && queue->bytes >= ACCUMULATOR_LARGE_BATCH);
 }
 
 /* Queues a frame, and folds its queue if that is then full. */
@@ -489,13 +503,13 @@ static bool queue_frame(Accumulator *self, GstBuffer *buffer, BatchLimit limit, 
     queue->sources[queue->length] = self->source ? g_ref_string_acquire(self->source) : NULL;
     queue->numbers[queue->length++] = gst_reticle_series_frame_number(buffer, element->frame);
     queue->bytes += gst_buffer_get_size(gst_buffer_ref(buffer));
-    if (compressed && !index_chunk(self, &frame->map, error))
+    if (compressed && !add_to_batch(self, frame, error))
         return fail_at_frame(self, buffer, error);
     if (!open_part(self, on_device, error))
         return false;
     self->n_frames++;
 
-    if (queue->length < limit.frames && queue->bytes < limit.bytes)
+    if (!is_full(queue, limit))
         return true;
     return compressed ? fold_compressed(self, error) : fold_uncompressed(self, queue, error);
 }

@@ -59,11 +59,14 @@ typedef struct {
     ReticleBslz4 *verifier;
 } Accumulator;
 
-/* A queue is folded when it reaches either limit. */
+/* A queue is folded when it reaches any limit. */
 typedef struct {
     int frames;
     gsize bytes;
+    int large_frames; /* applies to a queue of at least ACCUMULATOR_LARGE_BATCH bytes */
 } BatchLimit;
+
+#define ACCUMULATOR_LARGE_BATCH ((gsize)32 << 20)
 
 /* Names the file or URI of the buffers that follow, for error messages. `source` may be NULL. */
 void accumulator_set_source(Accumulator *self, const char *source);

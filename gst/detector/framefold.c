@@ -38,6 +38,9 @@
  * the frames are small and each batch has a fixed cost of about twelve frames. */
 #define COMPRESSED_BATCH 60
 #define COMPRESSED_BATCH_BYTES ((gsize)384 << 20)
+/* The system has to clear a batch's memory before its first use. A short run cannot repay that for
+ * a large batch, so it is cut into at least this many. */
+#define MIN_LARGE_BATCHES 4
 
 #define OWN_CAPS GST_RETICLE_PLANE_CAPS(GST_RETICLE_ALL_FORMATS) "; " GST_RETICLE_PROJECTION_CAPS
 
@@ -63,6 +66,9 @@ struct _GstFrameFold {
     bool knows_range, has_warned_of_range;
     GstClockTime last_pts, last_duration;
     guint64 n_projections;
+    /* How many frames the element will have had by the end of the series, or 0 if that is unknown.
+     */
+    guint64 n_expected;
     bool prerolled;               /* downstream has had a buffer or a gap event */
     bool source_skips_damaged;    /* the series' metadata has skip-damaged */
     bool series_needs_projection; /* a series has started and has given no projection yet */
@@ -179,22 +185,27 @@ static void on_settings_stored(GstElement *element, const void *settings)
         gst_element_post_message(element, gst_message_new_latency(GST_OBJECT(element)));
 }
 
-static BatchLimit batch_limit(const Settings *settings, const GstReticleLayout *in)
+/* `n_expected` is the number of frames that will use the batch's memory, or 0 if it is unknown. */
+static BatchLimit batch_limit(const Settings *settings, const GstReticleLayout *in,
+                              guint64 n_expected)
 {
     guint frames = settings->batch;
-    gsize bytes = G_MAXSIZE;
+    BatchLimit limit = {.bytes = G_MAXSIZE, .large_frames = ACCUMULATOR_MAX_BATCH};
     if (in->media != GST_RETICLE_MEDIA_SCALAR && in->media != GST_RETICLE_MEDIA_BSLZ4) {
         /* Some cameras overwrite a buffer that is still held, so video is folded on arrival. */
         frames = 1;
     } else if (frames == 0 && in->media == GST_RETICLE_MEDIA_BSLZ4) {
         frames = COMPRESSED_BATCH;
-        bytes = COMPRESSED_BATCH_BYTES;
+        limit.bytes = COMPRESSED_BATCH_BYTES;
+        if (n_expected > 0)
+            limit.large_frames = (int)MIN((n_expected - 1) / MIN_LARGE_BATCHES + 1, frames);
     } else if (frames == 0) {
         frames = (guint)CLAMP(BATCH_BYTES / gst_reticle_layout_size(in), MIN_BATCH, MAX_BATCH);
     }
     if (settings->frames > 0)
         frames = MIN(frames, settings->frames);
-    return (BatchLimit){(int)MIN(frames, ACCUMULATOR_MAX_BATCH), bytes};
+    limit.frames = (int)MIN(frames, ACCUMULATOR_MAX_BATCH);
+    return limit;
 }
 
 /* Output */
@@ -365,7 +376,7 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **project
         return skip_if_damaged(self, buffer, &error);
     if (!choose_range(self, settings, buffer, &range, &error) || !list_frames(self, buffer, &error))
         return gst_reticle_post_error(self, &error);
-    const BatchLimit batch = batch_limit(settings, in);
+    const BatchLimit batch = batch_limit(settings, in, self->n_expected);
     if (accumulator->n_frames == 0) {
         GST_DEBUG_OBJECT(self, "opening a projection, with batches of up to %d frames",
                          batch.frames);
@@ -471,6 +482,9 @@ static void start_series(GstFrameFold *self, const GstStructure *metadata, bool 
     gst_clear_structure(&self->metadata);
     self->metadata = gst_structure_copy(metadata);
     self->knows_range = false;
+    guint64 n_planned = 0;
+    gst_structure_get_uint64(metadata, "frames", &n_planned);
+    self->n_expected = n_planned > 0 ? self->parent.n_received + MIN(n_planned, G_MAXUINT32) : 0;
     accumulator_set_source(self->accumulator, gst_structure_get_string(metadata, "source"));
 }
 
@@ -545,7 +559,7 @@ static gboolean src_event(GstBaseTransform *base, GstEvent *event)
  * there is no frame rate. Each running projection ends a batch early. */
 static GstClockTime batch_duration(const Settings *settings, const GstReticleLayout *in)
 {
-    guint64 n_frames = (guint64)batch_limit(settings, in).frames;
+    guint64 n_frames = (guint64)batch_limit(settings, in, 0).frames;
     if (settings->running_frames > 0)
         n_frames = MIN(n_frames, settings->running_frames);
     /* The interval is checked when a frame arrives, so it is rounded up to whole frames. */
@@ -596,7 +610,7 @@ static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, Gs
     if (in->media == GST_RETICLE_MEDIA_SCALAR)
         gst_query_add_allocation_pool(query, NULL,
                                       (guint)MIN(gst_reticle_layout_size(in), G_MAXUINT),
-                                      (guint)batch_limit(settings, in).frames, 0);
+                                      (guint)batch_limit(settings, in, 0).frames, 0);
     return PARENT_CLASS->propose_allocation(base, decided, query);
 }
 
@@ -607,7 +621,7 @@ static gboolean start(GstBaseTransform *base)
     GstFrameFold *self = GST_FRAME_FOLD(base);
     if (!PARENT_CLASS->start(base))
         return FALSE;
-    self->n_projections = 0;
+    self->n_projections = self->n_expected = 0;
     self->source_skips_damaged = self->knows_range = self->has_warned_of_range = false;
     self->accumulator->needs_variance = ((const Settings *)self->parent.settings)->variance;
     discard_projection(self);

@@ -5,8 +5,6 @@
 #include "base/runsrc.h"
 #include "elements.h"
 #include "nexus.h"
-#include "plainstack.h"
-#include "virtualstack.h"
 
 #define GST_CAT_DEFAULT hdf5src_debug
 

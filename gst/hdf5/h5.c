@@ -77,8 +77,7 @@ static bool failed_for_writer(void)
     return cause && (strstr(cause, "already open for write") || strstr(cause, "SWMR"));
 }
 
-/* Returns the file's descriptor if this process has it open only for reading, and otherwise -1. */
-static int read_only_descriptor(hid_t file)
+int h5_read_only_descriptor(hid_t file)
 {
     unsigned intent;
     int *descriptor;
@@ -106,7 +105,7 @@ static H5Id open_unlocked(const char *path, unsigned flags)
             file = H5Fopen(path, flags, H5P_DEFAULT);
     }
     /* Older libraries always lock, and so does any under HDF5_USE_FILE_LOCKING=TRUE. */
-    const int descriptor = file > 0 ? read_only_descriptor(file) : -1;
+    const int descriptor = file > 0 ? h5_read_only_descriptor(file) : -1;
     if (descriptor >= 0)
         flock(descriptor, LOCK_UN);
     return file;
@@ -163,7 +162,7 @@ bool h5_check_no_writer(hid_t file, ReticleError *error)
     const char *locking = g_getenv("HDF5_USE_FILE_LOCKING");
     if (g_strcmp0(locking, "FALSE") == 0 || g_strcmp0(locking, "0") == 0)
         return true;
-    const int descriptor = read_only_descriptor(file);
+    const int descriptor = h5_read_only_descriptor(file);
     if (descriptor >= 0 && has_write_lock(descriptor))
         return RETICLE_FAIL(error, DAMAGED,
                             "the file is in use by a writer that does not use SWMR");

@@ -55,6 +55,9 @@ void h5_set_error_at(ReticleError *error, const char *file, int line, const char
  * writer that finds one. Returns 0 on failure. The error does not name the file. */
 H5Id h5_open_file(const char *path, bool *being_written, ReticleError *error);
 
+/* Returns the file's descriptor if this process has it open only for reading, and otherwise -1. */
+int h5_read_only_descriptor(hid_t file);
+
 /* Fails, with RETICLE_ERROR_DAMAGED, if another process is seen to hold the file's write lock. Such
  * a writer does not use SWMR, so what it has put on disk may be incomplete. */
 bool h5_check_no_writer(hid_t file, ReticleError *error);

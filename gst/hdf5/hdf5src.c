@@ -12,12 +12,20 @@
  */
 #include "base/errors.h"
 #include "base/runsrc.h"
+#include "base/transform.h"
+#include "core/parallel.h"
 #include "elements.h"
+#include "readqueue.h"
 #include "run.h"
+
+/* After this many uncompressed frames in a row, no chunks are sought ahead until a compressed frame
+ * comes. Looking ahead into the next data file would drop the decoded chunks of this one. */
+#define MAX_UNCOMPRESSED 4
 
 typedef struct {
     GstReticleRunSrcSettings parent;
     const char *location, *dataset, *channel;
+    guint n_threads;
 } Settings;
 
 G_DECLARE_FINAL_TYPE(GstHdf5Src, gst_hdf5_src, GST, HDF5_SRC, GstReticleRunSrc)
@@ -26,10 +34,15 @@ struct _GstHdf5Src {
     GstReticleRunSrc parent;
     Run *run;
     Reader reader; /* outlives `run`, which is reopened often while following */
+    bool has_chosen_threads;
+    ReadQueue *queue;   /* NULL if the streaming thread reads all frames itself */
+    guint64 n_frames;   /* of `run` */
+    int n_uncompressed; /* the latest frames in a row, up to MAX_UNCOMPRESSED */
 };
 
 GST_RETICLE_ELEMENT_DEFINE(hdf5src, GstHdf5Src, gst_hdf5_src, GST_TYPE_RETICLE_RUN_SRC)
 GST_DEBUG_CATEGORY(hdf5src_debug);
+#define GST_CAT_DEFAULT debug_category
 
 static bool check_settings(GstElement *element, void *data, const void *previous,
                            ReticleError *error)
@@ -50,12 +63,16 @@ static bool open_run(GstReticleRunSrc *base, GstReticleRunInfo *info, ReticleErr
                                 .following = base->following,
                                 .allow_holes = settings->parent.parent.skip_damaged};
     self->run = run_open(&options, info, error);
+    self->n_frames = info->n_frames;
     return self->run != NULL;
 }
 
 static void close_run(GstReticleRunSrc *base)
 {
-    g_clear_pointer(&GST_HDF5_SRC(base)->run, run_free);
+    GstHdf5Src *self = GST_HDF5_SRC(base);
+    if (self->queue)
+        read_queue_empty(self->queue);
+    g_clear_pointer(&self->run, run_free);
 }
 
 /* The warnings are collected first, so that none is posted with the HDF5 lock held. */
@@ -71,11 +88,63 @@ static GstStructure *read_metadata(GstReticleRunSrc *base)
     return metadata;
 }
 
+/* A ReadFunc. */
+static GstBuffer *read_chunk(void *element, guint64 number, GstReticleLayout *layout)
+{
+    GstHdf5Src *self = element;
+    GstBuffer *buffer = run_read_chunk(self->run, number, &self->reader, layout);
+    if (buffer)
+        GST_LOG_OBJECT(self, "read and indexed frame %" G_GUINT64_FORMAT, number);
+    return buffer;
+}
+
+/* This waits for the first frame, because the element may be started before it is linked. */
+static void choose_threads(GstHdf5Src *self)
+{
+    guint n_threads = ((const Settings *)self->parent.parent.settings)->n_threads;
+    if (n_threads == 0)
+        n_threads = gst_reticle_query_threads(GST_BASE_SRC_PAD(self));
+    self->queue = read_queue_new((int)MIN(n_threads, RETICLE_MAX_THREADS), read_chunk, self);
+    self->has_chosen_threads = true;
+}
+
+static GstBuffer *take_chunk(GstHdf5Src *self, guint64 number, GstReticleLayout *layout)
+{
+    if (!self->has_chosen_threads)
+        choose_threads(self);
+    if (!self->queue)
+        return read_chunk(self, number, layout);
+    guint64 numbers[READ_QUEUE_MAX_LENGTH] = {number};
+    int n = 1;
+    for (; n < read_queue_length(self->queue); n++) {
+        numbers[n] = gst_reticle_run_src_upcoming(&self->parent, (guint)n);
+        if (numbers[n] >= self->n_frames)
+            break;
+    }
+    return read_queue_take(self->queue, numbers, n, layout);
+}
+
 static GstBuffer *read_frame(GstReticleRunSrc *base, guint64 number, GstReticleLayout *layout,
                              ReticleError *error)
 {
     GstHdf5Src *self = GST_HDF5_SRC(base);
-    return run_read(self->run, number, &self->reader, layout, error);
+    GstBuffer *buffer =
+        self->n_uncompressed < MAX_UNCOMPRESSED ? take_chunk(self, number, layout) : NULL;
+    if (!buffer)
+        buffer = run_read(self->run, number, &self->reader, layout, error);
+    if (buffer && layout->media == GST_RETICLE_MEDIA_BSLZ4)
+        self->n_uncompressed = 0;
+    else if (buffer)
+        self->n_uncompressed = MIN(self->n_uncompressed + 1, MAX_UNCOMPRESSED);
+    return buffer;
+}
+
+static void release_memory(GstReticleRunSrc *base)
+{
+    GstHdf5Src *self = GST_HDF5_SRC(base);
+    if (self->queue)
+        read_queue_empty(self->queue);
+    reader_clear(&self->reader);
 }
 
 static void prefetch(GstReticleRunSrc *base, guint64 number, bool sequential)
@@ -85,8 +154,12 @@ static void prefetch(GstReticleRunSrc *base, guint64 number, bool sequential)
 
 static void close_source(GstReticleSeriesSrc *base)
 {
+    GstHdf5Src *self = GST_HDF5_SRC(base);
     GST_RETICLE_SERIES_SRC_CLASS(gst_hdf5_src_parent_class)->close(base);
-    reader_clear(&GST_HDF5_SRC(base)->reader);
+    g_clear_pointer(&self->queue, read_queue_free);
+    self->has_chosen_threads = false;
+    self->n_uncompressed = 0;
+    reader_clear(&self->reader);
 }
 
 static void gst_hdf5_src_class_init(GstHdf5SrcClass *klass)
@@ -105,6 +178,10 @@ static void gst_hdf5_src_class_init(GstHdf5SrcClass *klass)
                              "The name or the index of the channel to read (default: the first)",
                              NULL, flags),
          GST_RETICLE_MEMBER(Settings, channel)},
+        {g_param_spec_uint("n-threads", "Threads",
+                           "The most threads to use (0 = as the next element, or all cores)", 0,
+                           G_MAXUINT, 0, flags),
+         GST_RETICLE_MEMBER(Settings, n_threads)},
         {0},
     };
     gst_reticle_properties_install(klass, &(GstReticlePropertyTable){.size = sizeof(Settings),
@@ -125,6 +202,7 @@ static void gst_hdf5_src_class_init(GstHdf5SrcClass *klass)
     run_class->read_metadata = read_metadata;
     run_class->read_frame = read_frame;
     run_class->prefetch = prefetch;
+    run_class->release_memory = release_memory;
 }
 
 static void gst_hdf5_src_init(GstHdf5Src *self)

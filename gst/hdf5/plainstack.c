@@ -1,12 +1,15 @@
-/* Reads the planes of a dataset that stores its own pixels. There are three ways:
+/* Reads the planes of a dataset that stores its own pixels. There are four ways:
  *
  * - A bitshuffle + LZ4 chunk that holds exactly one plane is passed on still compressed.
  * - Other chunks of the bitshuffle and LZ4 filters are decoded by our own kernels. They never go
  *   through an HDF5 filter plugin, because some plugins do not check the bounds of their input.
- * - Anything else, such as gzip or no filter, is read by HDF5. */
-#include "plainstack.h"
+ * - Gzip chunks within one plane are inflated by libdeflate, which is several times as fast as the
+ *   zlib that HDF5 uses. HDF5 reads the plane again if that fails, and so has the last word.
+ * - Anything else, such as a dataset with no filter, is read by HDF5. */
+#include "stack.h"
 
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <sys/stat.h>
 
 #include "base/files.h"
@@ -31,6 +34,11 @@
 /* HDF5 scans the whole chunk index to find one chunk's address, so we ask for addresses only in
  * datasets of at most this many chunks. */
 #define MAX_SCANNED_CHUNKS 4096
+/* A chunk is read by its address only if it has this many bytes for each chunk of the dataset. The
+ * scan then takes much less time than the reading. */
+#define BYTES_PER_SCANNED_CHUNK 1024
+/* Deflate cannot compress by more than this. */
+#define MAX_DEFLATE_RATIO 1032
 /* The search for the last written plane gives up after this many planes in a row with no new chunk.
  */
 #define MAX_UNWRITTEN_PLANES 65536
@@ -46,11 +54,13 @@ typedef struct {
     hsize_t chunk[H5S_MAX_RANK]; /* the shape of a chunk */
     size_t chunk_planes;         /* the number of planes that a chunk has a tile of */
     bool raw_edge_chunks;        /* no filter is applied to a chunk that reaches past the dataset */
+    bool has_addresses;          /* HDF5's addresses of the chunks can be given to pread() */
     bool own_decoder;            /* our kernels decode the chunks, which `packed` describes */
     ReticlePacked packed;
     /* Each chunk has a mask of the filters that were skipped when it was written. These are the
      * bits of the compression, byte shuffle and checksum filters, or 0 if there is none. */
     unsigned packing_bit, shuffle_bit, checksum_bit;
+    unsigned deflate_bit; /* likewise for gzip, but 0 unless libdeflate inflates the chunks */
 
     /* If a chunk spans several planes, all of those planes are decoded together and kept here. */
     ReticleScratch cache;
@@ -168,13 +178,16 @@ static bool read_filters(Storage *storage, hid_t properties, ReticleError *error
             H5Pget_filter2(properties, (unsigned)i, NULL, &n_parameters, parameters, 0, NULL, NULL);
         if (i == 0 && filter == H5Z_FILTER_SHUFFLE)
             storage->shuffle_bit = 1;
+        const bool is_alone = n_filters == (storage->shuffle_bit ? 2 : 1);
+        if (filter == H5Z_FILTER_DEFLATE && is_alone && storage->chunk_planes == 1)
+            storage->deflate_bit = 1U << i;
         if (filter != H5_FILTER_BITSHUFFLE && filter != H5_FILTER_LZ4) {
             if (H5Zfilter_avail(filter) <= 0)
                 return RETICLE_FAIL(error, UNSUPPORTED,
                                     "it needs HDF5 filter %d, which is not installed", filter);
             continue;
         }
-        if (n_filters != (storage->shuffle_bit ? 2 : 1))
+        if (!is_alone)
             return RETICLE_FAIL(
                 error, UNSUPPORTED,
                 "filter %d is supported alone or after the shuffle filter, and not with others",
@@ -187,6 +200,18 @@ static bool read_filters(Storage *storage, hid_t properties, ReticleError *error
         return true;
     }
     return true;
+}
+
+/* Some releases of HDF5 give a chunk's address without the file's user block, or that of another
+ * chunk if a dimension other than the first can grow. */
+static bool has_reliable_addresses(const Stack *stack)
+{
+    g_auto(H5Id) creation = H5Fget_create_plist(stack->file);
+    g_auto(H5Id) space = H5Dget_space(stack->dataset);
+    hsize_t user_block, max_size[H5S_MAX_RANK];
+    return !stack->being_written && H5Pget_userblock(creation, &user_block) >= 0 &&
+           user_block == 0 && H5Sget_simple_extent_dims(space, NULL, max_size) == stack->rank &&
+           memcmp(max_size + 1, stack->size + 1, (size_t)(stack->rank - 1) * sizeof *max_size) == 0;
 }
 
 static bool read_chunking(Stack *stack, hid_t properties, ReticleError *error)
@@ -207,6 +232,7 @@ static bool read_chunking(Stack *stack, hid_t properties, ReticleError *error)
     unsigned options = 0;
     H5Pget_chunk_opts(properties, &options);
     storage->raw_edge_chunks = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
+    storage->has_addresses = has_reliable_addresses(stack);
     return read_filters(storage, properties, error);
 }
 
@@ -293,10 +319,15 @@ static size_t stored_size(const Stack *stack, const hsize_t *corner, ReticleErro
     return size;
 }
 
-/* Reads a chunk's `*size` stored bytes, verifies their checksum and takes it off `*size`. Sets
- * `*packed` to the other filters that were applied to them. */
+/* The filters that were applied to one chunk, other than its checksum. Gzip comes last. */
+typedef struct {
+    ReticlePacked packed;
+    bool is_deflated;
+} Filters;
+
+/* Reads a chunk's `*size` stored bytes, verifies their checksum and takes it off `*size`. */
 static bool read_chunk(const Stack *stack, const hsize_t *corner, void *bytes, size_t *size,
-                       ReticlePacked *packed, ReticleError *error)
+                       Filters *filters, ReticleError *error)
 {
     const Storage *storage = stack->state;
     uint32_t skipped = 0;
@@ -306,11 +337,47 @@ static bool read_chunk(const Stack *stack, const hsize_t *corner, void *bytes, s
         skipped = G_MAXUINT32;
     if ((storage->checksum_bit & ~skipped) && !checksum_verify_chunk(bytes, size, error))
         return false;
-    *packed = storage->packed;
-    packed->byte_shuffled = storage->shuffle_bit & ~skipped;
+    *filters = (Filters){storage->packed, storage->deflate_bit & ~skipped};
+    filters->packed.byte_shuffled = storage->shuffle_bit & ~skipped;
     if (skipped & storage->packing_bit)
-        packed->packing = RETICLE_PACKING_RAW;
+        filters->packed.packing = RETICLE_PACKING_RAW;
     return true;
+}
+
+/* Checks that `size` bytes could hold the chunk, before any memory is reserved for it. */
+static bool check_stored(const Filters *filters, const void *bytes, size_t size,
+                         ReticleError *error)
+{
+    const ReticlePacked *packed = &filters->packed;
+    if (!filters->is_deflated)
+        return reticle_packed_check(packed, bytes, size, error);
+    if (packed->n_elements * packed->element_size / MAX_DEFLATE_RATIO > size)
+        return RETICLE_FAIL(error, DAMAGED, "its gzip data is cut off");
+    return true;
+}
+
+static bool undo_filters(const Filters *filters, const void *bytes, size_t size, Reader *reader,
+                         void *out, ReticleError *error)
+{
+    const ReticlePacked *packed = &filters->packed;
+    if (filters->is_deflated) {
+        const size_t raw_size = packed->n_elements * packed->element_size;
+        void *raw = packed->byte_shuffled || packed->big_endian
+                        ? reticle_scratch_reserve(&reader->inflated, raw_size, 1, error)
+                        : out;
+        if (!reader->inflater)
+            reader->inflater = libdeflate_alloc_decompressor();
+        if (!raw || !reader->inflater ||
+            libdeflate_zlib_decompress(reader->inflater, bytes, size, raw, raw_size, NULL) !=
+                LIBDEFLATE_SUCCESS)
+            return RETICLE_FAIL(error, DAMAGED, "its gzip data cannot be inflated");
+        if (raw == out)
+            return true;
+        bytes = raw;
+        size = raw_size;
+    }
+    return gst_reticle_codec_ensure(&reader->codec, error) &&
+           reticle_packed_decode(reader->codec, packed, bytes, size, out, 1, error);
 }
 
 /* Decodes a chunk into `out`, or into the reader's scratch memory if `out` is NULL. Returns the
@@ -322,16 +389,16 @@ static uint8_t *decode_chunk(const Stack *stack, const hsize_t *corner, Reader *
     if (size == 0)
         return NULL;
     void *bytes = reticle_scratch_extend(&reader->stored, size, 1, error);
-    ReticlePacked packed;
-    if (!bytes || !read_chunk(stack, corner, bytes, &size, &packed, error) ||
-        !reticle_packed_check(&packed, bytes, size, error) ||
-        !gst_reticle_codec_ensure(&reader->codec, error))
+    Filters filters;
+    if (!bytes || !read_chunk(stack, corner, bytes, &size, &filters, error) ||
+        !check_stored(&filters, bytes, size, error))
         return NULL;
+    const ReticlePacked packed = filters.packed;
     const Storage *storage = stack->state;
     if (!out)
         out = reticle_scratch_reserve(&reader->decoded, packed.n_elements,
                                       MAX(packed.element_size, storage->type_size), error);
-    if (!out || !reticle_packed_decode(reader->codec, &packed, bytes, size, out, 1, error))
+    if (!out || !undo_filters(&filters, bytes, size, reader, out, error))
         return NULL;
     if (storage->unusual_type && H5Tconvert(storage->unusual_type, storage->type, packed.n_elements,
                                             out, NULL, H5P_DEFAULT) < 0) {
@@ -469,6 +536,8 @@ static bool read_values(Stack *stack, guint64 plane, Reader *reader, void *value
     const Storage *storage = stack->state;
     if (storage->own_decoder)
         return decode_plane(stack, plane, reader, values, error);
+    if (storage->deflate_bit && decode_plane(stack, plane, reader, values, NULL))
+        return true;
     if (!check_written(stack, plane, error))
         return false;
     hsize_t start[H5S_MAX_RANK], count[H5S_MAX_RANK];
@@ -506,6 +575,13 @@ static bool stays_compressed(const Stack *stack)
            reticle_format_info(stack->layout.format)->is_integer;
 }
 
+/* Whether a chunk of `size` stored bytes may be one for which the writer skipped the filter. */
+static bool has_raw_size(const Stack *stack, size_t size)
+{
+    const size_t checksum_size = ((const Storage *)stack->state)->checksum_bit ? CHECKSUM_SIZE : 0;
+    return size == gst_reticle_layout_size(&stack->layout) + checksum_size;
+}
+
 /* Returns the plane's chunk as it is stored. The chunk is compressed, unless the writer skipped the
  * filter for it, in which case it holds raw pixels. */
 static GstBuffer *read_stored_chunk(Stack *stack, guint64 plane, Reader *reader,
@@ -516,22 +592,59 @@ static GstBuffer *read_stored_chunk(Stack *stack, guint64 plane, Reader *reader,
     size_t size = stored_size(stack, corner, error);
     if (size == 0)
         return NULL;
-    const size_t checksum_size = ((const Storage *)stack->state)->checksum_bit ? CHECKSUM_SIZE : 0;
-    const bool has_raw_size = size == gst_reticle_layout_size(layout) + checksum_size;
     g_autoptr(GstBuffer) buffer = gst_reticle_pool_acquire(
-        has_raw_size ? reader->frame_pool : &reader->small_pool, size, error);
+        has_raw_size(stack, size) ? reader->frame_pool : &reader->small_pool, size, error);
     g_auto(GstReticleBytes) mapped = {0};
-    ReticlePacked packed;
+    Filters filters;
     if (!buffer || !gst_reticle_bytes_map_or_fail(&mapped, buffer, GST_MAP_WRITE, error) ||
-        !read_chunk(stack, corner, mapped.map.data, &size, &packed, error))
+        !read_chunk(stack, corner, mapped.map.data, &size, &filters, error))
         return NULL;
-    if (packed.packing == RETICLE_PACKING_BSLZ4)
+    if (filters.packed.packing == RETICLE_PACKING_BSLZ4)
         layout->media = GST_RETICLE_MEDIA_BSLZ4;
-    else if (!reticle_packed_check(&packed, mapped.map.data, size, error))
+    else if (!check_stored(&filters, mapped.map.data, size, error))
         return NULL;
     gst_reticle_bytes_unmap(&mapped);
     gst_buffer_set_size(buffer, (gssize)size);
     return g_steal_pointer(&buffer);
+}
+
+/* Gives `read` the place of its chunk in the file, and returns true, if that is quick and sure. */
+static bool find_in_file(const Stack *stack, const hsize_t *corner, ChunkRead *read,
+                         uint32_t *skipped)
+{
+    const Storage *storage = stack->state;
+    if (!storage->has_addresses || read->size / BYTES_PER_SCANNED_CHUNK < stack->n_planes)
+        return false;
+    const int descriptor = h5_read_only_descriptor(stack->file);
+    haddr_t address = HADDR_UNDEF;
+    hsize_t size = 0;
+    if (descriptor < 0 ||
+        H5Dget_chunk_info_by_coord(stack->dataset, corner, skipped, &address, &size) < 0 ||
+        size != read->size || address > G_MAXINT64 - size)
+        return false;
+    /* Another thread may close the stack before the chunk has been read. */
+    read->descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    read->offset = (off_t)address;
+    return read->descriptor >= 0;
+}
+
+static bool start_chunk_read(Stack *stack, guint64 plane, Reader *reader, ChunkRead *read)
+{
+    const Storage *storage = stack->state;
+    if (!stays_compressed(stack))
+        return false;
+    hsize_t corner[H5S_MAX_RANK];
+    stack_coordinates(stack, plane, corner);
+    const size_t size = stored_size(stack, corner, NULL);
+    if (size == 0 || has_raw_size(stack, size) ||
+        !chunk_read_init(read, &stack->layout, size, reader))
+        return false;
+    uint32_t skipped = 0;
+    if (!find_in_file(stack, corner, read, &skipped) &&
+        !h5_read_chunk(stack->dataset, corner, &skipped, read->mapped.map.data, size, NULL))
+        return false;
+    read->has_checksum = storage->checksum_bit & ~skipped;
+    return !(skipped & storage->packing_bit);
 }
 
 static GstBuffer *read_plane(Stack *stack, guint64 plane, Reader *reader, GstReticleLayout *layout,
@@ -696,13 +809,14 @@ static const char *describe_reading(const Stack *stack)
 {
     if (stays_compressed(stack))
         return "passed on compressed";
-    return ((const Storage *)stack->state)->own_decoder ? "decoded here" : "read by HDF5";
+    const Storage *storage = stack->state;
+    return storage->own_decoder || storage->deflate_bit ? "decoded here" : "read by HDF5";
 }
 
 bool plain_stack_init(Stack *stack, hid_t properties, ReticleError *error)
 {
-    static const StackFunctions functions = {read_plane, read_pixels, prefetch, find_presence,
-                                             free_state};
+    static const StackFunctions functions = {read_plane, read_pixels,   start_chunk_read,
+                                             prefetch,   find_presence, free_state};
     Storage *storage = g_new0(Storage, 1);
     stack->functions = &functions;
     stack->state = storage;

@@ -577,6 +577,28 @@ GstBuffer *run_read(Run *run, guint64 frame, Reader *reader, GstReticleLayout *l
     return buffer;
 }
 
+static bool start_chunk_read(Run *run, guint64 frame, Reader *reader, ChunkRead *read)
+{
+    H5_LOCK_SCOPE;
+    guint64 position;
+    ReticleError ignored;
+    if (run->info.has_projections || !seek_cursor(run, &run->reading, frame, &position, &ignored))
+        return false;
+    Stack *stack = &run->reading.stack;
+    const FramePlanes planes = frame_planes(run, stack);
+    return planes.n_planes == 1 &&
+           stack_start_chunk_read(stack, position * planes.period + planes.offset, reader, read);
+}
+
+GstBuffer *run_read_chunk(Run *run, guint64 frame, Reader *reader, GstReticleLayout *layout)
+{
+    g_auto(ChunkRead) read = {0};
+    if (!start_chunk_read(run, frame, reader, &read))
+        return NULL;
+    *layout = read.layout;
+    return chunk_read_finish(&read);
+}
+
 void run_prefetch(Run *run, guint64 frame, bool sequential)
 {
     if (run->info.has_projections)

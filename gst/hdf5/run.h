@@ -27,5 +27,10 @@ GstStructure *run_read_metadata(const Run *run, guint series, GArray *warnings);
 GstBuffer *run_read(Run *run, guint64 frame, Reader *reader, GstReticleLayout *layout,
                     ReticleError *error);
 
+/* Reads and indexes a frame that is one bitshuffle + LZ4 chunk. Several threads may call this at
+ * once, with the same `reader`. It returns NULL for any other frame and on any failure, and leaves
+ * those to run_read(). */
+GstBuffer *run_read_chunk(Run *run, guint64 frame, Reader *reader, GstReticleLayout *layout);
+
 /* Starts loading a frame into the page cache, as stack_prefetch() does. */
 void run_prefetch(Run *run, guint64 frame, bool sequential);

@@ -1,15 +1,23 @@
 /* What plain and virtual stacks share: the numbering of planes, the calls through the function
- * table, and the assembly of a frame from tiles. */
+ * table, the reading of a chunk outside HDF5, and the assembly of a frame from tiles. */
 #include "stack.h"
 
+#include <errno.h>
+#include <libdeflate.h>
+#include <unistd.h>
+
+#include "checksum.h"
 #include "core/convert.h"
 #include "memory/codec.h"
 #include "memory/pool.h"
+#include "meta/indexmeta.h"
 
 void reader_clear(Reader *reader)
 {
     gst_reticle_pool_clear(&reader->small_pool);
     g_clear_pointer(&reader->codec, reticle_bslz4_free);
+    g_clear_pointer(&reader->inflater, libdeflate_free_decompressor);
+    reticle_scratch_clear(&reader->inflated);
     reticle_scratch_clear(&reader->stored);
     reticle_scratch_clear(&reader->decoded);
 }
@@ -67,6 +75,12 @@ bool stack_read_pixels(Stack *stack, guint64 plane, Reader *reader, void *pixels
     return stack->functions->read_pixels(stack, plane, reader, pixels, error);
 }
 
+bool stack_start_chunk_read(Stack *stack, guint64 plane, Reader *reader, ChunkRead *read)
+{
+    return plane < stack->n_planes &&
+           stack->functions->start_chunk_read(stack, plane, reader, read);
+}
+
 void stack_prefetch(Stack *stack, guint64 plane, bool sequential)
 {
     if (plane < stack->n_planes)
@@ -76,6 +90,53 @@ void stack_prefetch(Stack *stack, guint64 plane, bool sequential)
 bool stack_find_presence(Stack *stack, guint64 channel, Presence *presence, ReticleError *error)
 {
     return stack->functions->find_presence(stack, channel, presence, error);
+}
+
+bool chunk_read_init(ChunkRead *read, const GstReticleLayout *layout, size_t size, Reader *reader)
+{
+    *read = (ChunkRead){.layout = *layout, .size = size, .descriptor = -1};
+    read->layout.media = GST_RETICLE_MEDIA_BSLZ4;
+    const size_t capacity = GST_ROUND_UP_64(size) + reticle_bslz4_index_size(size);
+    read->buffer = gst_reticle_pool_acquire(&reader->small_pool, capacity, NULL);
+    return gst_reticle_bytes_map(&read->mapped, read->buffer, GST_MAP_WRITE) != NULL;
+}
+
+void chunk_read_clear(ChunkRead *read)
+{
+    if (read->size > 0 && read->descriptor >= 0)
+        close(read->descriptor);
+    gst_reticle_bytes_unmap(&read->mapped);
+    gst_clear_buffer(&read->buffer);
+    read->size = 0;
+}
+
+static bool read_at(int descriptor, off_t offset, uint8_t *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t n = pread(descriptor, bytes + done, size - done, offset + (off_t)done);
+        if (n == 0 || (n < 0 && errno != EINTR))
+            return false;
+        done += (size_t)MAX(n, 0);
+    }
+    return true;
+}
+
+GstBuffer *chunk_read_finish(ChunkRead *read)
+{
+    uint8_t *bytes = read->mapped.map.data;
+    size_t size = read->size;
+    if ((read->descriptor >= 0 && !read_at(read->descriptor, read->offset, bytes, size)) ||
+        (read->has_checksum && !checksum_verify_chunk(bytes, &size, NULL)))
+        return NULL;
+    const ReticleBslz4Index *index = reticle_bslz4_index(
+        bytes + GST_ROUND_UP_64(size), bytes, size, gst_reticle_layout_pixels(&read->layout),
+        gst_reticle_layout_pixel_size(&read->layout), NULL);
+    if (!index)
+        return NULL;
+    gst_reticle_bytes_unmap(&read->mapped);
+    gst_buffer_set_size(read->buffer, (gssize)size);
+    gst_reticle_index_attach(read->buffer, bytes, &read->layout, index);
+    return g_steal_pointer(&read->buffer);
 }
 
 void mosaic_clear(Mosaic *mosaic)

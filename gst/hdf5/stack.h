@@ -20,7 +20,9 @@ typedef struct {
     GstBufferPool **frame_pool; /* the element's own, for decoded frames and projections */
     GstBufferPool *small_pool;  /* for compressed frames and shadow masks */
     ReticleBslz4 *codec;
+    struct libdeflate_decompressor *inflater;
     ReticleScratch stored, decoded; /* one chunk, before and after decompression */
+    ReticleScratch inflated;        /* a gzip chunk whose bytes are still to be put in order */
 } Reader;
 
 /* Frees all but `frame_pool`. */
@@ -44,6 +46,27 @@ typedef struct {
     bool is_mask;
 } StackOptions;
 
+/* The reading of a plane that stays compressed, between its two steps. Only the first step needs
+ * HDF5, so several threads can take the second at once. */
+typedef struct {
+    GstBuffer *buffer; /* for the stored bytes, followed by their index */
+    GstReticleBytes mapped;
+    GstReticleLayout layout;
+    size_t size;    /* of the stored bytes */
+    int descriptor; /* the read's own, for the file; -1 if HDF5 has filled the buffer already */
+    off_t offset;
+    bool has_checksum;
+} ChunkRead;
+
+/* Acquires and maps the buffer for a chunk of `size` stored bytes. */
+bool chunk_read_init(ChunkRead *read, const GstReticleLayout *layout, size_t size, Reader *reader);
+void chunk_read_clear(ChunkRead *read);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ChunkRead, chunk_read_clear)
+
+/* The second step: reads, checks and indexes the chunk, without the HDF5 lock. Returns the frame,
+ * or NULL if anything is wrong with it. */
+GstBuffer *chunk_read_finish(ChunkRead *read);
+
 typedef struct Stack Stack;
 
 /* The functions below, from stack_read() on, describe these. The plane is within the stack. */
@@ -52,6 +75,7 @@ typedef struct {
                        ReticleError *error);
     bool (*read_pixels)(Stack *stack, guint64 plane, Reader *reader, void *pixels,
                         ReticleError *error);
+    bool (*start_chunk_read)(Stack *stack, guint64 plane, Reader *reader, ChunkRead *read);
     void (*prefetch)(Stack *stack, guint64 plane, bool sequential);
     bool (*find_presence)(Stack *stack, guint64 channel, Presence *presence, ReticleError *error);
     void (*free_state)(void *state);
@@ -76,6 +100,17 @@ struct Stack {
     void *state; /* private to `functions` */
 };
 
+/* Opens the dataset at `path` in `file` as a stack of either kind. */
+typedef bool (*StackOpenFunc)(Stack *stack, const char *file, const char *path,
+                              StackOptions options, ReticleError *error);
+
+/* These two complete a stack whose dataset is open and whose shape is known. `properties` is the
+ * dataset's creation property list. A virtual stack opens its sources with `open_source` when it
+ * needs them, and errors in them name the source's file. */
+bool plain_stack_init(Stack *stack, hid_t properties, ReticleError *error);
+bool virtual_stack_init(Stack *stack, hid_t properties, StackOpenFunc open_source,
+                        ReticleError *error);
+
 void stack_close(Stack *stack);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stack, stack_close)
 
@@ -92,6 +127,10 @@ GstBuffer *stack_read(Stack *stack, guint64 plane, Reader *reader, GstReticleLay
  * it is a mask. */
 bool stack_read_pixels(Stack *stack, guint64 plane, Reader *reader, void *pixels,
                        ReticleError *error);
+
+/* Takes the first step of a ChunkRead, which starts as zeros. Returns false, with no error, if the
+ * plane is not one bitshuffle + LZ4 chunk or cannot be found. stack_read() then tells which. */
+bool stack_start_chunk_read(Stack *stack, guint64 plane, Reader *reader, ChunkRead *read);
 
 /* Asks the operating system to start loading a plane into its page cache. `sequential` promises
  * that every plane will be read in turn. */

@@ -2,7 +2,7 @@
  *
  * HDF5 can do that itself, but it would read a missing source as the fill value with no error,
  * convert the pixels to the virtual dataset's type, and decompress them. */
-#include "virtualstack.h"
+#include "stack.h"
 
 #include "core/convert.h"
 #include "elements.h"
@@ -230,6 +230,13 @@ static GstBuffer *read_part(const Stack *stack, Part part, Reader *reader, GstRe
     return NULL;
 }
 
+/* Whether a plane is just one whole plane of a source, whose planes have that layout. */
+static bool is_whole_source(const Stack *stack, const GArray *parts, const GstReticleLayout *layout)
+{
+    return parts->len == 1 && covers_plane(stack, g_array_index(parts, Part, 0).mapping) &&
+           layout->width == stack->layout.width && layout->height == stack->layout.height;
+}
+
 /* A plane that is one whole plane of a source is returned as that source gives it, compressed or
  * not. A plane that is made of several sources, such as a detector's modules, is assembled in a new
  * buffer, with the sentinel wherever no source maps. */
@@ -250,8 +257,7 @@ static GstBuffer *read_plane(Stack *stack, guint64 plane, Reader *reader, GstRet
         g_autoptr(GstBuffer) tile = read_part(stack, part, reader, layout, error);
         if (!tile)
             return NULL;
-        if (parts->len == 1 && covers_plane(stack, part.mapping) && layout->width == width &&
-            layout->height == height)
+        if (is_whole_source(stack, parts, layout))
             return g_steal_pointer(&tile);
         if (i == 0) {
             if (!mosaic_start(&mosaic, layout, width, height, reader, error))
@@ -282,6 +288,19 @@ static bool read_pixels(Stack *stack, guint64 plane, Reader *reader, void *pixel
         return false;
     gst_buffer_extract(buffer, 0, pixels, gst_reticle_layout_size(&layout));
     return true;
+}
+
+static bool start_chunk_read(Stack *stack, guint64 plane, Reader *reader, ChunkRead *read)
+{
+    g_autoptr(GArray) parts = parts_of(stack, plane);
+    if (parts->len != 1)
+        return false;
+    const Part part = g_array_index(parts, Part, 0);
+    Stack *source = &part.mapping->source->stack;
+    ReticleError ignored;
+    return open_source_of(stack, part.mapping, part.k, &ignored) &&
+           is_whole_source(stack, parts, &source->layout) &&
+           stack_start_chunk_read(source, source_plane(part.mapping, part.k), reader, read);
 }
 
 static void prefetch(Stack *stack, guint64 plane, bool sequential)
@@ -453,8 +472,8 @@ static ReticleSentinel read_mask_fill(const Stack *stack, hid_t properties)
 bool virtual_stack_init(Stack *stack, hid_t properties, StackOpenFunc open_source,
                         ReticleError *error)
 {
-    static const StackFunctions functions = {read_plane, read_pixels, prefetch, find_presence,
-                                             free_state};
+    static const StackFunctions functions = {read_plane, read_pixels,   start_chunk_read,
+                                             prefetch,   find_presence, free_state};
     if (stack->options.depth >= MAX_DEPTH)
         return RETICLE_FAIL(error, DAMAGED, "virtual datasets lie over %d deep, or in a circle",
                             MAX_DEPTH);

@@ -1,6 +1,7 @@
 library_sources += files(
   'frameresults.c',
   'frameset.c',
+  'indexmeta.c',
   'json.c',
   'layout.c',
   'matchmeta.c',

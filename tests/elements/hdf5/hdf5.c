@@ -2,6 +2,7 @@
  * read the files of other writers. */
 #include <stdio.h>
 
+#include "bslz4/bslz4.h"
 #include "meta/series.h"
 #include "support.h"
 
@@ -79,6 +80,26 @@ GST_START_TEST(a_cameras_frames_fold_the_same_from_a_file)
     g_autoptr(GPtrArray) live = output_of(CAMERA "framefold");
     g_autoptr(GPtrArray) filed = output_of("hdf5src location=camera.h5 ! framefold");
     assert_same_bytes(live->pdata[0], filed->pdata[0]);
+}
+GST_END_TEST
+
+static GstPadProbeReturn damage_first_length(GstPad *pad, GstPadProbeInfo *info, gpointer unused)
+{
+    info->data = gst_buffer_make_writable(GST_PAD_PROBE_INFO_BUFFER(info));
+    gst_buffer_memset(info->data, RETICLE_BSLZ4_HEADER_SIZE, 0x7f, 1);
+    return GST_PAD_PROBE_OK;
+}
+
+GST_START_TEST(a_frame_that_is_changed_after_its_source_indexed_it_is_checked_again)
+{
+    assert_runs(DETECTOR BSLZ4 " ! hdf5sink location=run.h5");
+    g_autoptr(Pipeline) pipeline =
+        pipeline_new("hdf5src name=source location=run.h5 ! framefold ! fakesink");
+    g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(pipeline), "source");
+    gst_pad_add_probe(source->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, damage_first_length, NULL,
+                      NULL);
+    g_autofree char *text = play(pipeline);
+    fail_unless(text && strstr(text, "frame 0: the chunk is cut off or damaged: block 0 of 1"));
 }
 GST_END_TEST
 
@@ -272,6 +293,7 @@ static Suite *hdf5_suite(void)
     tcase_add_test(tests, frames_come_back_as_they_were_written);
     tcase_add_test(tests, one_file_takes_mixed_compressions);
     tcase_add_test(tests, a_cameras_frames_fold_the_same_from_a_file);
+    tcase_add_test(tests, a_frame_that_is_changed_after_its_source_indexed_it_is_checked_again);
     tcase_add_test(tests, the_source_seeks_and_knows_its_duration);
     tcase_add_test(tests, a_refused_seek_loses_no_frame);
     tcase_add_test(tests, each_series_gets_a_numbered_file);
