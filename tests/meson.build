@@ -20,6 +20,7 @@ kernel_tests = files(
   'kernels/parallel.c',
   'kernels/pm2d/calibrated.c',
   'kernels/pm2d/cuda.c',
+  'kernels/pm2d/expected.c',
   'kernels/pm2d/explain.c',
   'kernels/pm2d/limits.c',
   'kernels/pm2d/pyramid.c',

@@ -3,9 +3,9 @@
 #define MAX_STEPS 16
 
 /* The fields that a result has only when they apply, whatever the settings. */
-static const char *const occasional_fields[] = {"count-doubt", "crossed",      "doubt",
-                                                "doubtful",    "mirrored",     "overloads",
-                                                "timed-out",   "work-limited", NULL};
+static const char *const occasional_fields[] = {
+    "count-doubt", "crossed",        "doubt",     "doubtful",     "mirrored",
+    "overloads",   "partial-search", "timed-out", "work-limited", NULL};
 
 static void path_clear(gpointer data)
 {

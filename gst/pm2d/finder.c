@@ -42,6 +42,9 @@ struct Pm2dFinder {
     ReticleTopView **view; /* a reference-counted box, or NULL without a calibration */
     GArray *groups;        /* Group */
     bool planes_requested; /* from pm2dspread */
+    /* The matchers hold the last frame's matches. A new finder's do not, nor do they after an
+     * explanation. */
+    bool holds_last_frame;
 
     /* The current frame. */
     ReticleScratch grey, top_view;
@@ -555,6 +558,9 @@ bool pm2d_finder_search(Pm2dFinder *finder, GstBuffer *buffer, Pm2dSearchedFrame
     const guint n_groups = finder->groups->len;
     const GstClockTime start = gst_util_get_timestamp();
     ReticlePm2dResult *total = &searched->found;
+    /* A GPU scores the whole top level at once, and so gains nothing from a partial search. */
+    const bool expects = searched->has_travel && finder->holds_last_frame &&
+                         (!finder->element->parent.gpu || finder->view);
     *total = (ReticlePm2dResult){0};
     g_array_set_size(finder->found, 0);
     for (guint i = 0; i < n_groups; i++) {
@@ -565,8 +571,12 @@ bool pm2d_finder_search(Pm2dFinder *finder, GstBuffer *buffer, Pm2dSearchedFrame
             options.timeout = MAX((options.timeout - spent) / (n_groups - i), 1);
         }
         ReticlePm2dResult result;
-        if (!search_group(finder, group_at(finder, i), buffer, options, &result, error))
+        ReticlePm2dMatcher *matcher = group_at(finder, i)->matcher;
+        if ((expects && !reticle_pm2d_matcher_expect(matcher, searched->travel[0] * finder->aspect,
+                                                     searched->travel[1], error)) ||
+            !search_group(finder, group_at(finder, i), buffer, options, &result, error))
             return false;
+        searched->is_partial |= expects && reticle_pm2d_matcher_was_partial(matcher);
         collect(finder, group_at(finder, i), &result);
         total->timed_out |= result.timed_out;
         total->over_budget |= result.over_budget;
@@ -577,6 +587,7 @@ bool pm2d_finder_search(Pm2dFinder *finder, GstBuffer *buffer, Pm2dSearchedFrame
     if (n_groups > 1 || group_at(finder, 0)->targets->len > finder->models->entries->len)
         select_matches(finder, searched->settings->options.max_matches);
     publish(finder, searched);
+    finder->holds_last_frame = true;
     return true;
 }
 
@@ -649,6 +660,7 @@ bool pm2d_finder_explain(Pm2dFinder *finder, GstBuffer *buffer, const ReticlePm2
 {
     ReticlePm2dExplanation *best = NULL;
     const Group *group = NULL;
+    finder->holds_last_frame = false;
     for (guint i = 0; i < finder->groups->len; i++) {
         ReticlePm2dExplanation *own =
             explain_group(finder, group_at(finder, i), buffer, *options, x, y, error);

@@ -64,6 +64,8 @@ static bool add_fields(const Pm2dSearchedFrame *searched, const Pm2dPartIds *ids
         gst_structure_set(result, "timed-out", G_TYPE_BOOLEAN, TRUE, NULL);
     if (searched->found.over_budget)
         gst_structure_set(result, "work-limited", G_TYPE_BOOLEAN, TRUE, NULL);
+    if (searched->is_partial)
+        gst_structure_set(result, "partial-search", G_TYPE_BOOLEAN, TRUE, NULL);
     if (searched->frame_id != GST_BUFFER_OFFSET_NONE)
         gst_structure_set(result, "frame-id", G_TYPE_UINT64, searched->frame_id, NULL);
     const GstReferenceTimestampMeta *capture =

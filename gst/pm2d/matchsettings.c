@@ -271,7 +271,7 @@ static void add_fit_properties(void)
     add(fit, G_N_ELEMENTS(fit), 0);
 }
 
-/* The properties that an entry of `models` cannot have. */
+/* An entry of `models` cannot have the properties of this function or the next. */
 static void add_element_properties(void)
 {
     const ReticlePm2dOptions defaults = RETICLE_PM2D_OPTIONS_DEFAULTS;
@@ -320,6 +320,13 @@ static void add_element_properties(void)
         {list("distortion", "Lens distortion", "OpenCV's coefficients, as <k1,k2,p1,p2,k3>"),
          MEMBER(distortion)},
     };
+    add(models, G_N_ELEMENTS(models), GROUP_MODELS);
+    add(search, G_N_ELEMENTS(search), 0);
+    add(calibration, G_N_ELEMENTS(calibration), GROUP_CALIBRATION);
+}
+
+static void add_output_properties(void)
+{
     const GstReticleProperty output[] = {
         {g_param_spec_boolean("track", "Track",
                               "Give each part an id that lasts from frame to frame", FALSE, FLAGS),
@@ -345,6 +352,11 @@ static void add_element_properties(void)
               "How far the belt has moved in all, as <x,y> in pixels (default: measured from the "
               "parts)"),
          MEMBER(counting.given_travel)},
+        {g_param_spec_uint("full-search-interval", "Full search interval",
+                           "Track the parts, and search the whole of one frame in this many. The "
+                           "others are searched where parts are expected or enter",
+                           1, 100000, 1, FLAGS),
+         MEMBER(counting.full_search_interval)},
         {list("explain", "Explain",
               "Tell why the part at this point is missed and which settings find it, as <x,y>"),
          MEMBER(explain)},
@@ -356,9 +368,6 @@ static void add_element_properties(void)
                                     "The values in use for the settings that can be automatic",
                                     GST_TYPE_STRUCTURE, GST_RETICLE_PARAM_STATUS)},
     };
-    add(models, G_N_ELEMENTS(models), GROUP_MODELS);
-    add(search, G_N_ELEMENTS(search), 0);
-    add(calibration, G_N_ELEMENTS(calibration), GROUP_CALIBRATION);
     add(output, G_N_ELEMENTS(output), 0);
 }
 
@@ -372,6 +381,7 @@ const GstReticleProperty *pm2d_settings_create_properties(void)
     add_criteria_properties();
     add_fit_properties();
     add_element_properties();
+    add_output_properties();
     return (const GstReticleProperty *)properties->data;
 }
 
@@ -711,7 +721,7 @@ bool pm2d_settings_check(Pm2dSettings *settings, ReticleError *error)
     if (!check_counting(&settings->counting, error) || !check_explain(settings, error) ||
         !read_rect(settings->model.region, "region", &settings->region, error))
         return false;
-    settings->track |= settings->counting.has_line;
+    settings->track |= settings->counting.has_line || settings->counting.full_search_interval > 1;
     for (const char *const *name = pm2d_storable_names; *name; name++)
         if (gst_reticle_settings_is_set(settings, *name))
             settings->model.given |= pm2d_storable_bit(*name);

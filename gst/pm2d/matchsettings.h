@@ -63,6 +63,7 @@ GStrv pm2d_source_extra_pictures(const Pm2dModelSource *source);
 typedef struct {
     const GValue *given_line, *given_travel; /* arrays of numbers, or NULL */
     double max_jog;
+    guint full_search_interval; /* in searched frames */
 
     /* Derived from those arrays. */
     bool has_line, has_travel;

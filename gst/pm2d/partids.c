@@ -47,6 +47,7 @@ struct Pm2dPartIds {
     double time; /* in frames of the camera */
     guint64 last_frame, last_frame_id;
     guint64 n_with_parts; /* the frames that had a match */
+    guint n_partial;      /* the partial searches since the last full one */
 
     /* A count never recovers from a doubt, so the latest one stays in every result. */
     ReticlePm2dCountDoubt doubt;
@@ -228,7 +229,7 @@ static bool prepare_tracker(Pm2dPartIds *ids, const Pm2dSearchedFrame *searched,
     return reticle_pm2d_tracker_set_max_jog(ids->tracker, counting->max_jog, error) &&
            reticle_pm2d_tracker_set_line(ids->tracker, counting->has_line ? counting->line : NULL,
                                          error) &&
-           give_travel(ids, counting, buffer, error) && give_frame(ids, searched, buffer, error);
+           give_frame(ids, searched, buffer, error);
 }
 
 static bool track(Pm2dPartIds *ids, const Pm2dSearchedFrame *searched, GstBuffer *buffer,
@@ -261,10 +262,26 @@ static bool track(Pm2dPartIds *ids, const Pm2dSearchedFrame *searched, GstBuffer
     return true;
 }
 
+bool pm2d_part_ids_predict(Pm2dPartIds *ids, Pm2dSearchedFrame *searched, GstBuffer *buffer,
+                           ReticleError *error)
+{
+    const Pm2dSettings *settings = searched->settings;
+    advance_time(ids, searched);
+    if (!settings->track)
+        return true;
+    if (!give_travel(ids, &settings->counting, buffer, error))
+        return false;
+    searched->has_travel = ids->n_partial + 1 < settings->counting.full_search_interval &&
+                           !settings->has_explain_point &&
+                           reticle_pm2d_tracker_predict(ids->tracker, ids->time,
+                                                        &searched->travel[0], &searched->travel[1]);
+    return true;
+}
+
 bool pm2d_part_ids_update(Pm2dPartIds *ids, const Pm2dSearchedFrame *searched, GstBuffer *buffer,
                           ReticleError *error)
 {
-    advance_time(ids, searched);
+    ids->n_partial = searched->is_partial ? ids->n_partial + 1 : 0;
     if (searched->settings->track)
         return track(ids, searched, buffer, error);
     pm2d_part_ids_forget(ids);

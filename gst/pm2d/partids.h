@@ -16,6 +16,10 @@ void pm2d_part_ids_free(Pm2dPartIds *ids);
 /* Forgets the parts, as after a seek. Ids keep rising. */
 void pm2d_part_ids_forget(Pm2dPartIds *ids);
 
+/* Before each frame's search: sets `has_travel` and `travel`. */
+bool pm2d_part_ids_predict(Pm2dPartIds *ids, Pm2dSearchedFrame *searched, GstBuffer *buffer,
+                           ReticleError *error);
+
 /* Tracks the frame's matches if the settings ask for it. The functions below then describe that
  * frame, and may be called only if the settings do. */
 bool pm2d_part_ids_update(Pm2dPartIds *ids, const Pm2dSearchedFrame *searched, GstBuffer *buffer,

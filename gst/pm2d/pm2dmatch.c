@@ -441,7 +441,8 @@ static bool analyze(GstReticleAnalyzer *base, GstBuffer *buffer, GstStructure *r
     if (!self->finder &&
         check_calibration(searched.settings, base->parent.in.width, base->parent.in.height, error))
         self->finder = pm2d_finder_new(base, self->models, error);
-    if (!self->finder || !pm2d_finder_search(self->finder, buffer, &searched, error) ||
+    if (!self->finder || !pm2d_part_ids_predict(self->ids, &searched, buffer, error) ||
+        !pm2d_finder_search(self->finder, buffer, &searched, error) ||
         !pm2d_report_matches(&searched, self->ids, buffer, result, error) ||
         !pm2d_report_explanation(GST_ELEMENT(self), &searched, buffer, result, error))
         return false;

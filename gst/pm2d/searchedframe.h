@@ -15,6 +15,11 @@ typedef struct {
     guint64 frame_id; /* the camera's sequence number, or GST_BUFFER_OFFSET_NONE */
     bool as_text;     /* the sink has asked for the matches as JSON text */
 
+    /* The belt's expected travel since the last frame, in pixels, if a partial search may do. */
+    bool has_travel;
+    double travel[2];
+    bool is_partial; /* `found` comes from a partial search */
+
     /* A reference-counted box with the top view of a calibrated search, or NULL. */
     ReticleTopView **view;
 } Pm2dSearchedFrame;

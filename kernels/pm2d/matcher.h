@@ -191,6 +191,19 @@ RETICLE_API bool reticle_pm2d_matcher_find(ReticlePm2dMatcher *matcher, const Re
                                            ReticlePm2dResult *result, int n_threads,
                                            ReticleError *error);
 
+/* Tells the next reticle_pm2d_matcher_find() that a belt has carried the last search's matches by
+ * (dx, dy) pixels of the frame. That search is then a partial one, which takes less time: it looks
+ * near those places, and along the borders at which such a belt brings parts into view. It misses a
+ * part that appears anywhere else, so leave this call out every few frames.
+ *
+ * The whole frame is searched all the same if the last search had no match or was cut short, or if
+ * an expected part is missing and not at a border where parts leave. */
+RETICLE_API bool reticle_pm2d_matcher_expect(ReticlePm2dMatcher *matcher, double dx, double dy,
+                                             ReticleError *error);
+
+/* Returns whether the result of the last reticle_pm2d_matcher_find() is a partial search's. */
+RETICLE_API bool reticle_pm2d_matcher_was_partial(const ReticlePm2dMatcher *matcher);
+
 /* The functions below tell more about the match at an index of the last search's result. For an
  * index past its end, they return NULL or NaN. */
 

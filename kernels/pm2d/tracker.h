@@ -70,6 +70,14 @@ RETICLE_API bool reticle_pm2d_tracker_set_max_jog(ReticlePm2dTracker *tracker, d
 RETICLE_API bool reticle_pm2d_tracker_set_travel(ReticlePm2dTracker *tracker, double x, double y,
                                                  ReticleError *error);
 
+/* Gives the travel that is expected from the last update to one at `time`, in pixels, for
+ * reticle_pm2d_matcher_expect(). Call it after any reticle_pm2d_tracker_set_travel().
+ *
+ * Returns false if the next frame needs a full search: the belt's speed is unknown, the parts move
+ * on their own, or the last frame had no part, missed one or raised a doubt. */
+RETICLE_API bool reticle_pm2d_tracker_predict(const ReticlePm2dTracker *tracker, double time,
+                                              double *dx, double *dy);
+
 /* Shows the next update its U8 or U16 frame, whose brightness tells a dark belt from an empty one.
  * It is enough to show the frames without parts, and now and then one with parts. */
 RETICLE_API bool reticle_pm2d_tracker_set_frame(ReticlePm2dTracker *tracker,

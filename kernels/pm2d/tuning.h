@@ -681,6 +681,23 @@
  * marks match. If it is higher, small parts among other objects are lost. Origin: not measured. */
 #define LOOKALIKE_MAX_SCORE TUNED(LOOKALIKE_MAX_SCORE, 0.8)
 
+/* ---- The partial search: search/expected.c ---- */
+
+/* The least travel per frame along x or y for which a border is searched for entering parts, in the
+ * frame's pixels. If it is lower, the jitter of a measured travel adds borders, and time. If it is
+ * higher, the parts on a slow belt wait for the next full search. Origin: not measured. */
+#define EXPECTED_MIN_TRAVEL 0.25
+
+/* The extra depth of the strip in which entering parts are sought, in pixels of the top level. If
+ * it is lower, a part that is first found when it is wholly in view may slip past the strip. If it
+ * is higher, the search takes longer. Origin: a peak lies up to two such pixels from its part. */
+#define EXPECTED_ENTRY_MARGIN 4
+
+/* How far along x and y a match may lie from an expected part and count as that part, in radii of
+ * the model. If it is lower, an uneven belt causes more full searches. If it is higher, a neighbour
+ * may stand in for a missing part. Origin: not measured. */
+#define EXPECTED_SAME_PART_RADII 0.5
+
 /* ---- The work limit and the timeout: search/search.c ---- */
 
 /* Work is counted in steps. This is the cost of one feature in one window of the descent. If it is

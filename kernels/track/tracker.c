@@ -260,6 +260,25 @@ static GeoPoint predict_travel(const ReticlePm2dTracker *tracker, double elapsed
     return track_move((GeoPoint){0}, history->belt.velocity, elapsed);
 }
 
+bool reticle_pm2d_tracker_predict(const ReticlePm2dTracker *tracker, double time, double *dx,
+                                  double *dy)
+{
+    const History *history = &tracker->history;
+    if (!history->has_reference || history->n_empty > 0 || history->slipping ||
+        tracker->doubt != RETICLE_PM2D_COUNT_SURE || !isfinite(time))
+        return false;
+    /* A partial search would not look for a missed part again, and so would spend its id. */
+    const Track *tracks = tracker->tracks.data;
+    for (const Track *track = tracks; track < tracks + history->n_tracks; track++)
+        if (track->n_unseen > 0 && !track->lost && is_in_view(tracker, track, track->place))
+            return false;
+    bool is_given;
+    const GeoPoint travel = predict_travel(tracker, time - history->time, &is_given);
+    *dx = travel.x;
+    *dy = travel.y;
+    return is_given || history->belt.has_velocity;
+}
+
 /* ---- A frame without sightings ---- */
 
 static void pass_empty_frame(ReticlePm2dTracker *tracker, double elapsed, uint64_t memory)

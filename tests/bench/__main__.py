@@ -13,6 +13,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from bench import (
     beamline,
+    belt,
     calibrate,
     camera,
     cbf,
@@ -52,6 +53,7 @@ def main() -> None:
         "photos": photos.run,
         "top": top.run,
         "growth": growth.run,
+        "belt": belt.run,
         "explain": explain.run,
         "calibrate": calibrate.run,
         "camera": camera.run,

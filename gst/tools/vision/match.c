@@ -293,7 +293,7 @@ static Status run(const Options *options)
         return options_fail(options, &job.matcher.error);
     if (!output_needs_tracking(options))
         options_warn_without(options, "track-distance track-memory max-jog belt-travel",
-                             "track count-line");
+                             "track count-line full-search-interval");
     if (job.draws_into_folder && g_mkdir_with_parents(job.draw, 0777) != 0)
         return terminal_report(STATUS_FAILED, "--draw %s: %s", job.draw, g_strerror(errno));
     return match_all(&job);

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "pm2d/search/calibrated.h"
-#include "pm2d/search/search.h"
+#include "pm2d/search/expected.h"
 
 static bool check_step(const char *name, double step, double lowest, double highest,
                        ReticleError *error)
@@ -106,6 +106,7 @@ void reticle_pm2d_matcher_free(ReticlePm2dMatcher *matcher)
     reticle_scratch_clear(&matcher->own_planes);
     reticle_scratch_clear(&matcher->matches);
     reticle_scratch_clear(&matcher->details);
+    reticle_scratch_clear(&matcher->expectation.parts);
     reticle_scratch_clear(&matcher->view_planes[0]);
     reticle_scratch_clear(&matcher->view_planes[1]);
     reticle_free(matcher->demands);
@@ -292,10 +293,10 @@ bool reticle_pm2d_matcher_find(ReticlePm2dMatcher *matcher, const ReticleImage *
     if (!complete_pyramid(matcher, frame, pyramid, &complete, n_threads, error))
         return false;
     if (!matcher->view)
-        return pm2d_search_run(matcher, &complete, options, result, error);
+        return pm2d_search_expected_first(matcher, &complete, options, result, error);
     matcher->frame = frame && frame->data ? frame : &complete.planes[RETICLE_PM2D_GREY][0];
     return top_view_check_frame(matcher->view, complete.info.width, complete.info.height, error) &&
            pm2d_warp_pyramid(matcher->view, &complete, matcher->planes, matcher->view_planes,
                              &warped, n_threads, error) &&
-           pm2d_search_run(matcher, &warped, options, result, error);
+           pm2d_search_expected_first(matcher, &warped, options, result, error);
 }

@@ -3,6 +3,7 @@ kernel_sources += files(
   'cpu_stages.c',
   'descend.c',
   'disambiguate.c',
+  'expected.c',
   'fit.c',
   'matcher.c',
   'plan.c',

@@ -13,6 +13,14 @@
 
 #include "pm2d/search/state.h"
 
+/* What the next search expects. All zeros is a valid state that expects nothing. */
+typedef struct {
+    ReticleScratch parts; /* expected.c's ExpectedPart */
+    size_t n_parts;
+    GeoPoint travel;  /* in the frame's pixels */
+    bool was_partial; /* describes the last search */
+} Pm2dExpectation;
+
 struct ReticlePm2dMatcher {
     ReticlePm2dPlanes planes; /* those that the search reads */
     Pm2dSearch search;
@@ -20,6 +28,7 @@ struct ReticlePm2dMatcher {
     ReticleScratch own_planes; /* the planes that the caller's pyramid lacks */
     ReticleScratch matches, details;
     size_t n_matches;
+    Pm2dExpectation expectation;
 
     /* A calibrated search. Its scene gets `view`, and the frame's own pixels. */
     const ReticleTopView *view;
