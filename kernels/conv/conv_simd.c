@@ -77,7 +77,23 @@ static void convolve_fixed_point(const uint8_t *const rows[3], const ConvFixedPo
     out[width - 1] = fixed_point_border(rows, kernel, width - 1, -1);
 }
 
-#define MAX_PER_LANE 4
+/* The vectors of sums that a row of integer results computes side by side. Fewer would leave the
+ * multipliers waiting for each other's results. */
+#define MAX_SUMS 4
+
+typedef struct {
+    VecF taps[RETICLE_CONV_TAPS], offset;
+    Vec high; /* the largest U16 result */
+} BandKernel;
+
+/* On AVX2, hides the address from the compiler, which then loads each tap where it is used. Keeping
+ * the taps in registers would push the sums out of theirs. */
+ALWAYS_INLINE const BandKernel *reloaded(const BandKernel *kernel)
+{
+    if (VEC_BYTES == 32)
+        __asm__ volatile("" : "+r"(kernel));
+    return kernel;
+}
 
 /* Loads pixel `x + column` and every `per_lane`-th pixel after it, as floats. */
 ALWAYS_INLINE VecF load_floats(ReticleFormat format, int per_lane, const void *row, ptrdiff_t x,
@@ -94,29 +110,26 @@ ALWAYS_INLINE VecF load_floats(ReticleFormat format, int per_lane, const void *r
     return back ? vec_highest_itemf(lanes, 32 / per_lane) : vec_lowest_itemf(lanes, 32 / per_lane);
 }
 
-ALWAYS_INLINE void store_floats(int per_lane, uint8_t *row, ptrdiff_t x, VecF *sums, VecF high)
-{
-    for (int i = 0; per_lane > 1 && i < per_lane; i++)
-        sums[i] = vec_minf(sums[i], high);
-    vec_store(row + x * (4 / per_lane),
-              per_lane > 1 ? vec_join_itemsf(sums, per_lane) : (Vec)sums[0]);
-}
-
-/* Adds one input row to the sums of the up to three result rows whose patches contain it. */
-ALWAYS_INLINE void add_row(ReticleFormat format, int per_lane, const void *in, ptrdiff_t x, int row,
-                           const VecF *taps, VecF sums[CONV_BAND_ROWS][MAX_PER_LANE])
+/* Adds a row of pixels, times one row of the kernel, to the sums of a result row. */
+ALWAYS_INLINE void add_row(int per_lane, int n_sums, const VecF *pixels, const VecF *taps,
+                           VecF *sums)
 {
     UNROLLED
-    for (int column = 0; column < per_lane + 2; column++) {
-        VecF pixels = load_floats(format, per_lane, in, x, column);
-        vec_keep_in_register(pixels);
+    for (int i = 0; i < 3; i++) {
         UNROLLED
-        for (int i = 0; i < RETICLE_CONV_TAPS; i++) {
-            const int y = row - i / 3, item = column - i % 3;
-            if (y >= 0 && y < CONV_BAND_ROWS && item >= 0 && item < per_lane)
-                sums[y][item] = vec_mul_addf(taps[i], pixels, sums[y][item]);
-        }
+        for (int k = 0; k < n_sums; k++)
+            sums[k] = vec_mul_addf(taps[i], pixels[k + k / per_lane * 2 + i], sums[k]);
     }
+    UNROLLED
+    for (int k = 0; n_sums > 1 && k < n_sums; k++)
+        vec_keep_in_register(sums[k]);
+}
+
+/* Rounds and stores the sums of one vector of results. */
+ALWAYS_INLINE void store_sums(int per_lane, uint8_t *row, ptrdiff_t x, const VecF *sums, Vec high)
+{
+    const Vec results = per_lane > 1 ? vec_join_itemsf(sums, per_lane) : (Vec)sums[0];
+    vec_store(row + x * (4 / per_lane), per_lane == 2 ? vec_min16(results, high) : results);
 }
 
 /* Computes the first or the last pixel of each row of a band. */
@@ -145,12 +158,14 @@ ALWAYS_INLINE bool compute_band(ReticleFormat from, ReticleFormat to, const Conv
     memcpy(in, rows, sizeof in);
     uint8_t *out = conv_out_row(job, kernel, y);
     const ptrdiff_t stride = job->out.stride, width = job->in.width;
-    const VecF offset = vec_setf((float)job->offset), high = vec_setf((float)job->high);
-    VecF taps[RETICLE_CONV_TAPS], total = vec_setf(0);
+    BandKernel constants;
+    constants.offset = vec_setf((float)job->offset);
+    constants.high = vec_set16(to == RETICLE_FORMAT_U16 ? (uint16_t)job->high : 0);
+    VecF total = vec_setf(0);
     const float *own_taps = (const float *)job->taps + (ptrdiff_t)kernel * RETICLE_CONV_TAPS;
     bool has_zero = false;
     for (int i = 0; i < RETICLE_CONV_TAPS; i++) {
-        taps[i] = vec_setf(own_taps[i]);
+        constants.taps[i] = vec_setf(own_taps[i]);
         has_zero |= own_taps[i] == 0;
     }
     int per_lane = 1;
@@ -158,17 +173,36 @@ ALWAYS_INLINE bool compute_band(ReticleFormat from, ReticleFormat to, const Conv
         per_lane = 4;
     else if (to == RETICLE_FORMAT_U16)
         per_lane = 2;
-    FOR_OVERLAPPING (width - 2, (ptrdiff_t)VEC_32 * per_lane) {
-        VecF sums[CONV_BAND_ROWS][MAX_PER_LANE];
+    const int n_sums = per_lane > 1 ? MAX_SUMS : 1, n_vectors = n_sums / per_lane;
+    const ptrdiff_t step = (ptrdiff_t)VEC_32 * per_lane;
+    FOR_OVERLAPPING (width - 2, step * n_vectors) {
+        VecF sums[CONV_BAND_ROWS][MAX_SUMS], pixels[2 * MAX_SUMS];
+        /* Each input row finishes one result row before it starts another. So only two rows of sums
+         * are live, and those fit AVX2's 16 registers. */
         UNROLLED
         for (int row = 0; row < CONV_BAND_ROWS + 2; row++) {
-            for (int i = 0; row < CONV_BAND_ROWS && i < per_lane; i++)
-                sums[row][i] = offset;
-            add_row(from, per_lane, in[row], x, row, taps, sums);
-            if (row >= 2)
-                store_floats(per_lane, out + (row - 2) * stride, x + 1, sums[row - 2], high);
-            if (row >= 2 && from == RETICLE_FORMAT_F32)
-                total += sums[row - 2][0];
+            const BandKernel *own = n_sums > 1 ? reloaded(&constants) : &constants;
+            UNROLLED
+            for (int i = 0; i < n_vectors * (per_lane + 2); i++) {
+                pixels[i] = load_floats(from, per_lane, in[row], x + i / (per_lane + 2) * step,
+                                        i % (per_lane + 2));
+                vec_keep_in_register(pixels[i]);
+            }
+            if (row >= 2) {
+                add_row(per_lane, n_sums, pixels, own->taps + 6, sums[row - 2]);
+                if (from == RETICLE_FORMAT_F32)
+                    total += sums[row - 2][0];
+                for (ptrdiff_t i = 0; i < n_vectors; i++)
+                    store_sums(per_lane, out + (row - 2) * stride, x + 1 + i * step,
+                               &sums[row - 2][i * per_lane], own->high);
+            }
+            if (row >= 1 && row <= CONV_BAND_ROWS)
+                add_row(per_lane, n_sums, pixels, own->taps + 3, sums[row - 1]);
+            if (row < CONV_BAND_ROWS) {
+                for (int i = 0; i < n_sums; i++)
+                    sums[row][i] = own->offset;
+                add_row(per_lane, n_sums, pixels, own->taps, sums[row]);
+            }
         }
     }
     band_border(from, to, job, in, own_taps, out, 0, 1);

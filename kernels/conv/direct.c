@@ -167,6 +167,19 @@ static void convolve_bands(const void *context, int first, int end)
             convolve_general(context, y, min_int(y + CONV_BAND_ROWS, end));
 }
 
+/* Returns whether the band kernel can saturate the job's results. It converts a sum to 32 bits
+ * first, and keeps only U16 results off a sentinel at the top of their range. */
+static bool bands_can_saturate(const ConvJob *job)
+{
+    if (job->out.format == RETICLE_FORMAT_F32)
+        return true;
+    float max_tap = 0;
+    for (int i = 0; i < job->n_kernels * RETICLE_CONV_TAPS; i++)
+        max_tap = max_float(max_tap, fabsf(((const float *)job->taps)[i]));
+    const double max_sum = RETICLE_CONV_TAPS * max_tap * (job->high + 1) + fabs(job->offset);
+    return max_sum < 0x1p30 && (job->out.format == RETICLE_FORMAT_U16 || job->high == UINT8_MAX);
+}
+
 static bool suits_bands(const Direct *direct)
 {
     const ConvJob *job = direct->job;
@@ -174,7 +187,8 @@ static bool suits_bands(const Direct *direct)
     return direct->dsp.convolve_band && job->in.width >= CONV_MIN_VECTOR_WIDTH && job->low == 0 &&
            !may_hit_sentinel(job) &&
            (format == RETICLE_FORMAT_U8 || format == RETICLE_FORMAT_U16 ||
-            format == RETICLE_FORMAT_F32);
+            format == RETICLE_FORMAT_F32) &&
+           bands_can_saturate(job);
 }
 
 /* Converts a kernel to fixed point, or returns false if that cannot be done exactly. Where it can,

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from bench import native
-from bench.timing import best_ms, load_library
+from bench.timing import best_ms, capped, load_library
 
 ROUNDS = 15
 NOISE = 1.15  # Methods whose times are within this ratio count as equally fast.
@@ -25,7 +25,9 @@ def compare_with_opencv(library: Any, random: Any) -> None:
     cv2.setNumThreads(1)
     any_taps = random.uniform(-0.1, 0.3, (3, 3))
     integer_taps = np.array([[1.0, 2, -1], [2, -4, 1], [-1, 2, -1]])
-    print("\n1920x1080, one thread, ms     filter2D     ours")
+    tier = library.reticle_cpu_name().decode()
+    print(f"\n1920x1080, one thread, {tier}")
+    print("ms                            filter2D     ours   ratio    copy  ours/copy")
     for dtype, taps, name in (
         ("uint8", any_taps, ""),
         ("uint8", integer_taps, ", integer taps"),
@@ -37,11 +39,15 @@ def compare_with_opencv(library: Any, random: Any) -> None:
         peer = partial(
             cv2.filter2D, frame, -1, taps.astype("f4"), theirs, borderType=cv2.BORDER_CONSTANT
         )
-        peer_ms, own_ms = time_interleaved(
-            [peer, native.convolver(library, taps, "auto", frame, ours)], ROUNDS, 5
+        copy = partial(np.copyto, ours, frame)
+        peer_ms, copy_ms, own_ms = time_interleaved(
+            [peer, copy, native.convolver(library, taps, "auto", frame, ours)], ROUNDS, 5
         )
         np.testing.assert_allclose(ours, theirs.astype(float), atol=1, rtol=0)
-        print(f"{dtype + name:28} {peer_ms:9.2f} {own_ms:8.2f} {peer_ms / own_ms:6.1f}x")
+        print(
+            f"{dtype + name:28} {peer_ms:9.2f} {own_ms:8.3f} {peer_ms / own_ms:6.1f}x "
+            f"{copy_ms:7.3f} {own_ms / copy_ms:10.2f}"
+        )
 
 
 def compare_methods(library: Any, random: Any, dtype: str) -> None:
@@ -68,7 +74,11 @@ def compare_methods(library: Any, random: Any, dtype: str) -> None:
 
 
 def run(build: Path) -> None:
-    compare_with_opencv(load_library(build), np.random.default_rng(1))
+    library = load_library(build)
+    compare_with_opencv(library, np.random.default_rng(1))
+    if library.reticle_cpu_name().startswith(b"avx512"):
+        with capped(library, "avx2"):
+            compare_with_opencv(library, np.random.default_rng(1))
 
 
 def run_methods(build: Path) -> None:

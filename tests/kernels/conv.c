@@ -132,6 +132,23 @@ static void the_direct_method_follows_its_definition(Check *check)
     check_method(check, &test);
 }
 
+/* The largest offsets and taps give sums that do not fit 32 bits. */
+static void huge_sums_saturate(Check *check)
+{
+    const ReticleFormat format = check->round % 2 ? RETICLE_FORMAT_U16 : RETICLE_FORMAT_U8;
+    Convolution test = {.conv = RETICLE_CONV_DEFAULTS};
+    test.conv.kernels = test.taps;
+    const double size = pow(10, 1 + check->round) / 3;
+    for (int i = 0; i < RETICLE_CONV_TAPS; i++)
+        test.taps[i] = check->round % 3 ? size : 0.1;
+    test.conv.offset = check->round % 3 ? 0 : size;
+    test.conv.border.sentinel =
+        (ReticleSentinel){check->round % 4 > 1, reticle_format_info(format)->highest};
+    test.in = some_image(check, 100, 12, format, (ReticleSentinel){0});
+    test.all = test.in;
+    check_method(check, &test);
+}
+
 static void use_strips(Check *check, Convolution *test)
 {
     test->conv.method = RETICLE_CONV_IM2COL;
@@ -235,6 +252,7 @@ static void the_gpu_convolves_as_the_cpu_does(Check *check)
 }
 
 static const CheckCase conv_cases[] = {
+    {"conv: huge sums saturate", huge_sums_saturate, 12},
     {"conv: the direct method follows its definition", the_direct_method_follows_its_definition,
      160},
     {"conv: im2col agrees with the direct method", im2col_agrees_with_the_direct_method, 40},

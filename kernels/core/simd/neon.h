@@ -80,9 +80,10 @@ ALWAYS_INLINE Vec vec_zip_saturated(Vec even, Vec odd)
 
 ALWAYS_INLINE Vec vec_join_itemsf(const VecF *items, int n)
 {
-    uint32x4_t lanes = vcvtnq_u32_f32(items[0]);
+    const uint32x4_t high = vdupq_n_u32((1U << 32 / n) - 1);
+    uint32x4_t lanes = vminq_u32(vcvtnq_u32_f32(items[0]), high);
     for (int i = 1; i < n; i++)
-        lanes |= vcvtnq_u32_f32(items[i]) << (i * 32 / n);
+        lanes |= vminq_u32(vcvtnq_u32_f32(items[i]), high) << (i * 32 / n);
     return vreinterpretq_u8_u32(lanes);
 }
 
