@@ -40,6 +40,10 @@ RETICLE_INLINE size_t gpu_warp_index()
     return (size_t)blockIdx.x * GPU_WARPS + gpu_warp();
 }
 
+/* The same kind of loop as GPU_FOR, in which a whole warp takes each item. */
+#define GPU_FOR_WARPS(item, n) \
+    for (uint32_t item = uint32_t(gpu_warp_index()); item < (n); item += gridDim.x * GPU_WARPS)
+
 /* Combines the values of all lanes of the warp, and returns the result to every lane. */
 template <class T, class Combine> RETICLE_INLINE T gpu_warp_reduce(T value, Combine combine)
 {

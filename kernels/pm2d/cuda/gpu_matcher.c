@@ -3,7 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/cuda/async.h"
 #include "pm2d/cuda/gpu_private.h"
+#include "pm2d/pyramid/pyramid_private.h"
 #include "sim/belt.h"
 
 /* Builds the block of plans. The block is laid out twice: with no `image` to measure it, and then
@@ -118,6 +120,8 @@ ReticleGpuPm2dMatcher *reticle_gpu_pm2d_matcher_new(ReticleGpu *gpu, ReticlePm2d
         return NULL;
     matcher->gpu = gpu;
     matcher->host = host;
+    for (size_t i = 0; i < host->search.n_plans; i++)
+        matcher->n_variants += (size_t)host->search.plans[i].top_variants.n_variants;
     if (send_plans(matcher, error))
         return matcher;
     reticle_gpu_pm2d_matcher_free(matcher);
@@ -128,10 +132,14 @@ void reticle_gpu_pm2d_matcher_free(ReticleGpuPm2dMatcher *matcher)
 {
     if (!matcher)
         return;
-    ReticleGpuBlock *blocks[] = {&matcher->constants, &matcher->own_planes, &matcher->top,
-                                 &matcher->scene, &matcher->lists};
+    ReticleGpuBlock *blocks[] = {&matcher->constants,   &matcher->own_planes, &matcher->request,
+                                 &matcher->summary,     &matcher->top,        &matcher->table,
+                                 &matcher->graph_lists, &matcher->lists};
     for (size_t i = 0; i < N_ELEMENTS(blocks); i++)
         reticle_gpu_release(matcher->gpu, blocks[i]);
+    gpu_release_pinned(matcher->gpu, &matcher->pinned_request);
+    gpu_release_pinned(matcher->gpu, &matcher->pinned_summary);
+    gpu_release_pinned(matcher->gpu, &matcher->results);
     reticle_scratch_clear(&matcher->steps);
     reticle_scratch_clear(&matcher->counters);
     reticle_scratch_clear(&matcher->staged);
@@ -139,10 +147,26 @@ void reticle_gpu_pm2d_matcher_free(ReticleGpuPm2dMatcher *matcher)
     reticle_free(matcher);
 }
 
-bool reticle_gpu_pm2d_matcher_find(ReticleGpuPm2dMatcher *matcher, const ReticleImage *frame,
-                                   const ReticlePm2dPyramid *pyramid,
-                                   const ReticlePm2dOptions *options, ReticlePm2dResult *result,
-                                   ReticleError *error)
+/* Searches a pyramid whose missing planes have been placed, and waits for all that was queued. */
+static bool run_search(ReticleGpuPm2dMatcher *matcher, const ReticlePm2dPyramid *pyramid,
+                       const ReticlePm2dOptions *options, ReticlePm2dResult *result,
+                       ReticleError *error)
+{
+    reticle_gpu_hold(matcher->gpu);
+    const bool ran = pm2d_search_run(matcher->host, pyramid, options, result, error),
+               waited = reticle_gpu_wait(matcher->gpu, ran ? error : NULL);
+    reticle_gpu_unhold(matcher->gpu);
+    if (!ran || !waited)
+        return false;
+    const Pm2dCudaSummary *summary = matcher->pinned_summary.data;
+    result->min_contrast = summary->measured.min_contrast[0] / summary->measured.gain;
+    return true;
+}
+
+bool reticle_gpu_pm2d_find_queued(ReticleGpuPm2dMatcher *matcher, const ReticleImage *frame,
+                                  const ReticlePm2dPyramid *pyramid, const void *block,
+                                  const ReticlePm2dOptions *options, ReticlePm2dResult *result,
+                                  ReticleError *error)
 {
     if (matcher->host->view)
         return RETICLE_FAIL(error, UNSUPPORTED, "a calibrated search runs on the CPU only");
@@ -155,12 +179,23 @@ bool reticle_gpu_pm2d_matcher_find(ReticleGpuPm2dMatcher *matcher, const Reticle
     else if (!reticle_gpu_pm2d_pyramid_init(&complete, frame, RETICLE_PM2D_SPREAD_DEFAULTS, false,
                                             error))
         return false;
+    matcher->frame = frame;
+    matcher->measured = pm2d_gpu_measured_in(&complete.info, block);
     const ReticlePm2dPlanes wanted = matcher->host->planes;
-    void *block = reticle_gpu_reserve(matcher->gpu, &matcher->own_planes,
-                                      reticle_pm2d_pyramid_size(&complete, wanted), 1);
-    return reticle_gpu_is_sound(matcher->gpu, error) &&
-           reticle_gpu_pm2d_pyramid_build(matcher->gpu, &complete, frame, wanted, block, error) &&
-           pm2d_search_run(matcher->host, &complete, options, result, error);
+    void *own_planes = reticle_gpu_reserve(matcher->gpu, &matcher->own_planes,
+                                           reticle_pm2d_pyramid_size(&complete, wanted), 1);
+    if (!reticle_gpu_is_sound(matcher->gpu, error))
+        return false;
+    pm2d_pyramid_place(&complete, wanted, own_planes);
+    return run_search(matcher, &complete, options, result, error);
+}
+
+bool reticle_gpu_pm2d_matcher_find(ReticleGpuPm2dMatcher *matcher, const ReticleImage *frame,
+                                   const ReticlePm2dPyramid *pyramid,
+                                   const ReticlePm2dOptions *options, ReticlePm2dResult *result,
+                                   ReticleError *error)
+{
+    return reticle_gpu_pm2d_find_queued(matcher, frame, pyramid, NULL, options, result, error);
 }
 
 /* The known case is the simulator's part, found in its own picture of CHECK_SIDE pixels a side. The

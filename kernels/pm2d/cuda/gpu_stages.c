@@ -1,9 +1,11 @@
-/* The GPU's back end: runs the search's stages with the kernels of pose.cu. The host only sorts and
- * filters what passes each stage. */
+/* The GPU's back end. It queues each frame's pyramid, and lets gpu_graph.c try the whole search.
+ * Failing that, it runs the stages one at a time with the kernels of pose.cu, and the host sorts
+ * and filters what passes each. */
 #include <assert.h>
 #include <string.h>
 
 #include "pm2d/cuda/gpu_private.h"
+#include "pm2d/pyramid/pyramid_private.h"
 
 /* A launch descends from this many peaks beyond the current wave, so that the small first waves do
  * not each cost a launch. */
@@ -12,34 +14,61 @@
  * it grow. */
 #define MIN_LISTS_SIZE ((size_t)1 << 20)
 
-/* The arrays that a Pm2dContext points to, in one block for the device. */
-typedef struct {
-    ReticleImage grey[RETICLE_PM2D_LEVELS], directions[RETICLE_PM2D_LEVELS];
-    float min_contrast[RETICLE_PM2D_LEVELS];
-    Pm2dDemands demands[];
-} Scene;
-
-/* Uploads the frame's views and the targets' settings, and points `matcher->context` at them. */
-static bool send_context(const Pm2dSearch *search, ReticleError *error)
+/* Queues the upload of the targets' settings and the pyramid's view, and the pyramid's missing
+ * planes. The settings and the view pass through pinned memory, so the graph does not depend on
+ * them. Returns false on failure. */
+static bool queue_request(const Pm2dSearch *search)
 {
     ReticleGpuPm2dMatcher *matcher = search->device;
-    const Pm2dContext *context = &search->context;
-    const size_t demands_size = search->n_targets * sizeof *context->demands,
-                 size = sizeof(Scene) + demands_size;
-    Scene *here = reticle_scratch_extend(&matcher->staged, size, 1, error),
-          *there = reticle_gpu_reserve(matcher->gpu, &matcher->scene, size, 1);
-    if (!here || !reticle_gpu_is_sound(matcher->gpu, error))
+    ReticleGpu *gpu = matcher->gpu;
+    const size_t demands_size = search->n_targets * sizeof(Pm2dDemands),
+                 scene_size = round_up(sizeof(Pm2dGpuScene) + demands_size, RETICLE_ALIGNMENT),
+                 size = scene_size + sizeof(Pm2dCudaPyramid);
+    uint8_t *here = gpu_reserve_pinned(gpu, &matcher->pinned_request, size, 1),
+            *there = reticle_gpu_reserve(gpu, &matcher->request,
+                                         scene_size + sizeof(Pm2dGpuPyramidMemory), 1);
+    Pm2dCudaSummary *summary = reticle_gpu_reserve(gpu, &matcher->summary, 1, sizeof *summary);
+    if (!here || !there || !summary ||
+        !gpu_reserve_pinned(gpu, &matcher->pinned_summary, 1, sizeof *summary))
         return false;
-    memcpy(here->grey, context->scene.grey, sizeof here->grey);
-    memcpy(here->directions, context->directions, sizeof here->directions);
-    memcpy(here->min_contrast, context->scene.min_contrast, sizeof here->min_contrast);
-    memcpy(here->demands, context->demands, demands_size);
-    reticle_gpu_upload(matcher->gpu, there, here, size);
-    matcher->context =
-        (Pm2dContext){.scene = {.grey = there->grey, .min_contrast = there->min_contrast},
-                      .demands = there->demands,
-                      .directions = there->directions,
-                      .spread_radius = context->spread_radius};
+    matcher->device_scene = (void *)there;
+    matcher->device_pyramid = (void *)(there + scene_size);
+
+    const Pm2dCudaPyramid *device_view = &matcher->device_pyramid->view;
+    Pm2dGpuScene *scene = (void *)here;
+    Pm2dCudaPyramid *view = (void *)(here + scene_size);
+    scene->context = (Pm2dContext){.scene = {.grey = device_view->planes[RETICLE_PM2D_GREY],
+                                             .min_contrast = summary->measured.min_contrast},
+                                   .demands = matcher->device_scene->demands,
+                                   .directions = device_view->planes[RETICLE_PM2D_DIRECTION],
+                                   .spread_radius = search->context.spread_radius};
+    memcpy(scene->demands, search->context.demands, demands_size);
+    pm2d_gpu_describe_pyramid(view, search->pyramid, matcher->frame, &summary->measured);
+    view->earlier = matcher->measured;
+
+    gpu_transfer(gpu, there, here, size);
+    reticle_gpu_fill(gpu, summary, 0, sizeof *summary);
+    GPU_LAUNCH(gpu, maps, pm2d_start, 1, &(Pm2dMapJob){.pyramid = device_view});
+    pm2d_gpu_queue_planes(gpu, search->pyramid, matcher->frame, matcher->device_pyramid,
+                          matcher->measured || pm2d_has_contrasts(&search->pyramid->info));
+    return true;
+}
+
+static bool find_fits(Pm2dSearch *search, bool *is_done, ReticleError *error)
+{
+    ReticleGpuPm2dMatcher *matcher = search->device;
+    ReticleGpu *gpu = matcher->gpu;
+    matcher->has_reports = false;
+    gpu_record(gpu);
+    const bool is_queued = queue_request(search) && pm2d_gpu_queue_search(search);
+    gpu_transfer(gpu, matcher->pinned_summary.data, matcher->summary.data, sizeof(Pm2dCudaSummary));
+    gpu_replay(gpu);
+    if (!is_queued)
+        return reticle_gpu_is_sound(gpu, error);
+    if (!reticle_gpu_wait(gpu, error) ||
+        !pm2d_gpu_take_fits(search, matcher->pinned_summary.data, error))
+        return false;
+    *is_done = matcher->has_reports;
     return true;
 }
 
@@ -47,8 +76,9 @@ static bool send_context(const Pm2dSearch *search, ReticleError *error)
 static Pm2dPoseJob send_job(ReticleGpuPm2dMatcher *matcher, size_t n, size_t in_size,
                             size_t out_size)
 {
-    Pm2dPoseJob job = {
-        .context = matcher->context, .plans = matcher->device_plans, .n = (uint32_t)n};
+    Pm2dPoseJob job = {.context = &matcher->device_scene->context,
+                       .plans = matcher->device_plans,
+                       .n = (uint32_t)n};
     Pm2dArena arena = {0};
     for (int pass = 0; pass < 2; pass++) {
         const size_t size = round_up(arena.size, MIN_LISTS_SIZE);
@@ -56,21 +86,22 @@ static Pm2dPoseJob send_job(ReticleGpuPm2dMatcher *matcher, size_t n, size_t in_
             pass ? (uintptr_t)reticle_gpu_reserve(matcher->gpu, &matcher->lists, size, 1) : 0, 0};
         job.in = pm2d_arena_take(&arena, n, in_size);
         job.out = pm2d_arena_take(&arena, n, out_size);
-        job.counters = pm2d_arena_take(&arena, n + 1, sizeof *job.counters);
+        job.n_passed = pm2d_arena_take(&arena, n + 1, sizeof *job.n_passed);
     }
-    reticle_gpu_upload(matcher->gpu, job.in, matcher->staged.data, n * in_size);
-    reticle_gpu_fill(matcher->gpu, job.counters, 0, sizeof *job.counters);
+    job.steps = (uint32_t *)((uintptr_t)job.n_passed + sizeof *job.n_passed);
+    reticle_gpu_upload(matcher->gpu, (void *)job.in, matcher->staged.data, n * in_size);
+    reticle_gpu_fill(matcher->gpu, job.n_passed, 0, sizeof *job.n_passed);
     return job;
 }
 
-/* Waits for a job, and returns its counters. */
+/* Waits for a job, and returns its counters: the number that passed, then each item's work. */
 static const uint32_t *fetch_counters(ReticleGpuPm2dMatcher *matcher, const Pm2dPoseJob *job,
                                       ReticleError *error)
 {
     const size_t n = (size_t)job->n + 1;
     uint32_t *counters = reticle_scratch_extend(&matcher->counters, n, sizeof *counters, error);
     if (!counters ||
-        !reticle_gpu_download(matcher->gpu, counters, job->counters, n * sizeof *counters, error))
+        !reticle_gpu_download(matcher->gpu, counters, job->n_passed, n * sizeof *counters, error))
         return NULL;
     return counters;
 }
@@ -114,10 +145,7 @@ static bool descend_more(Pm2dSearch *search, size_t n, ReticleError *error)
         if (!pm2d_gpu_is_below(passed[i].index, n, error) ||
             !pm2d_gpu_is_below(passed[i].seed.plan, search->n_plans, error))
             return false;
-        Pm2dCandidate *candidate = &candidates[passed[i].index];
-        *candidate = pm2d_candidate_of(passed[i].seed, search->plans);
-        candidate->angle_shift = passed[i].angle_shift;
-        candidate->score = passed[i].score;
+        candidates[passed[i].index] = pm2d_descended_candidate(&passed[i], search->plans);
     }
     matcher->n_descended += n;
     return true;
@@ -127,11 +155,8 @@ static bool descend(Pm2dSearch *search, size_t first, size_t n, ReticleError *er
 {
     assert(first + n <= search->n_peaks);
     ReticleGpuPm2dMatcher *matcher = search->device;
-    if (first == 0) {
+    if (first == 0)
         matcher->n_descended = 0;
-        if (!send_context(search, error))
-            return false;
-    }
     if (matcher->n_descended < first + n &&
         !descend_more(search,
                       min_size(first + n + PEAKS_AHEAD, search->n_peaks) - matcher->n_descended,
@@ -142,13 +167,6 @@ static bool descend(Pm2dSearch *search, size_t first, size_t n, ReticleError *er
         steps += ((const uint32_t *)matcher->steps.data)[i];
     search->spent += steps;
     return true;
-}
-
-/* Replaces a fit's pointers, when it moves between the host and the device. */
-static void point_to(Pm2dFit *fit, const Pm2dPlan *plan, const ReticlePm2dModel *model)
-{
-    fit->plan = plan;
-    fit->at.model = model;
 }
 
 static bool fit(Pm2dSearch *search, const Pm2dCandidate *candidates, size_t n, Pm2dFit *fits,
@@ -162,22 +180,22 @@ static bool fit(Pm2dSearch *search, const Pm2dCandidate *candidates, size_t n, P
         copies[i] = candidates[i];
         copies[i].plan = matcher->device_plans + (candidates[i].plan - search->plans);
     }
-    const Pm2dPoseJob job = send_job(matcher, n, sizeof *copies, sizeof(Pm2dCudaFitted));
+    const Pm2dPoseJob job = send_job(matcher, n, sizeof *copies, sizeof(Pm2dFit));
     GPU_LAUNCH(matcher->gpu, pose, pm2d_fit_all, n, &job);
-    const uint32_t *counters = fetch_passed(matcher, &job, sizeof(Pm2dCudaFitted), error);
+    const uint32_t *counters = fetch_passed(matcher, &job, sizeof(Pm2dFit), error);
     if (!counters)
         return false;
     for (size_t i = 0; i < n; i++) {
         search->spent += counters[1 + i];
         fits[i].score = -1;
     }
-    const Pm2dCudaFitted *passed = matcher->staged.data;
+    const Pm2dFit *passed = matcher->staged.data;
     for (size_t i = 0; i < counters[0]; i++) {
-        const size_t index = passed[i].index;
+        const size_t index = passed[i].rank;
         if (!pm2d_gpu_is_below(index, n, error))
             return false;
-        fits[index] = passed[i].fit;
-        point_to(&fits[index], candidates[index].plan, candidates[index].plan->model);
+        fits[index] = passed[i];
+        pm2d_point_to(&fits[index], candidates[index].plan, candidates[index].plan->model);
     }
     return true;
 }
@@ -194,15 +212,15 @@ static const void *run_on_fits(Pm2dSearch *search, const char *kernel, const Pm2
     for (size_t i = 0; i < n; i++) {
         const ptrdiff_t plan = fits[i].plan - search->plans;
         copies[i] = fits[i];
-        point_to(&copies[i], matcher->device_plans + plan, matcher->plans[plan].model);
+        pm2d_point_to(&copies[i], matcher->device_plans + plan, matcher->plans[plan].model);
     }
     Pm2dPoseJob job = send_job(matcher, n, sizeof *copies, result_size);
     job.may_scan = may_scan;
     gpu_launch(matcher->gpu, "pose", kernel, n, &job);
 
     /* The counters follow the results in the job's block, so one download fetches both. */
-    const size_t offset = (size_t)((uintptr_t)job.counters - (uintptr_t)job.out),
-                 size = offset + (n + 1) * sizeof *job.counters;
+    const size_t offset = (size_t)((uintptr_t)job.n_passed - (uintptr_t)job.out),
+                 size = offset + (n + 1) * sizeof *job.n_passed;
     uint8_t *results = reticle_scratch_extend(&matcher->staged, size, 1, error);
     if (!results || !reticle_gpu_download(matcher->gpu, results, job.out, size, error))
         return NULL;
@@ -223,7 +241,7 @@ static bool disambiguate(Pm2dSearch *search, size_t first, size_t n, bool may_sc
     for (size_t i = 0; i < n; i++) {
         const Pm2dPlan *plan = fits[i].plan;
         fits[i] = results[i];
-        point_to(&fits[i], plan, plan->model);
+        pm2d_point_to(&fits[i], plan, plan->model);
     }
     return true;
 }
@@ -232,13 +250,19 @@ static bool finish(Pm2dSearch *search, size_t first, size_t n, Pm2dReport *repor
                    ReticleError *error)
 {
     assert(n > 0 && first + n <= search->n_fits);
-    const Pm2dReport *results =
-        run_on_fits(search, "pm2d_finish_all", (const Pm2dFit *)search->fits.data + first, n, false,
-                    sizeof *reports, error);
-    if (!results)
-        return false;
-    memcpy(reports, results, n * sizeof *reports);
-    return true;
+    const ReticleGpuPm2dMatcher *matcher = search->device;
+    const Pm2dFit *fits = (const Pm2dFit *)search->fits.data + first;
+    if (matcher->has_reports) {
+        for (size_t i = 0; i < n; i++)
+            search->spent += pm2d_gpu_take_report(matcher, &fits[i], &reports[i]);
+        return true;
+    }
+    const Pm2dCudaFinished *results =
+        run_on_fits(search, "pm2d_finish_all", fits, n, false, sizeof *results, error);
+    for (size_t i = 0; results && i < n; i++)
+        reports[i] = results[i].report;
+    return results != NULL;
 }
 
-const Pm2dStages pm2d_gpu_stages = {pm2d_gpu_find_peaks, descend, fit, disambiguate, finish, NULL};
+const Pm2dStages pm2d_gpu_stages = {pm2d_gpu_find_peaks, descend, fit,
+                                    disambiguate,        finish,  find_fits};

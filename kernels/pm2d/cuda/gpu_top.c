@@ -4,6 +4,7 @@
 #include "pm2d/cuda/gpu_private.h"
 #include "pm2d/pyramid/pyramid_private.h"
 #include "pm2d/score/sliced.h"
+#include "pm2d/search/top.h"
 
 /* The bounds of the number of peaks that the device's lists hold. */
 #define MIN_CAPACITY ((uint32_t)1 << 15)
@@ -11,13 +12,11 @@
 /* The thread blocks of a kernel whose number of items only the device knows. */
 #define LIST_BLOCKS 64
 
-/* Lays out a sliced level for features up to `reach` pixels away. The caller must zero its planes
- * and its integral. */
+/* Lays out a sliced level for features up to `reach` pixels away. The caller sets its `spread`. */
 static Pm2dCudaLevel lay_out_level(Pm2dArena *arena, const ReticleImage *spread, ReticleRect window,
                                    int reach)
 {
-    Pm2dCudaLevel level = {.spread = *spread,
-                           .window = window,
+    Pm2dCudaLevel level = {.window = window,
                            .n_bins = spread->format == RETICLE_FORMAT_U8 ? 8 : 16,
                            .margin = (int)round_up((size_t)reach + 1, 32)};
     level.n_words = (window.width + 2 * level.margin) / 32 + 2;
@@ -31,7 +30,7 @@ static Pm2dCudaLevel lay_out_level(Pm2dArena *arena, const ReticleImage *spread,
 
 static void slice(ReticleGpu *gpu, const Pm2dCudaLevel *level)
 {
-    GPU_LAUNCH(gpu, top, pm2d_slice, divide_up((size_t)level->window.height, GPU_WARPS), level);
+    GPU_LAUNCH(gpu, top, pm2d_slice, divide_up((size_t)level->n_rows, GPU_WARPS), level);
     GPU_LAUNCH(gpu, top, pm2d_integrate, divide_up((size_t)level->window.width, GPU_THREADS),
                level);
 }
@@ -66,9 +65,10 @@ bool reticle_gpu_pm2d_score(ReticleGpu *gpu, const ReticleImage *spread,
     for (int pass = 0; pass < 2; pass++) {
         arena = (Pm2dArena){pass ? (uintptr_t)gpu_scratch(gpu, arena.size) : 0, 0};
         job.level = lay_out_level(&arena, spread, reticle_image_bounds(spread), reach);
+        job.level.spread = pm2d_arena_take(&arena, 1, sizeof *spread);
         job.features = pm2d_arena_take(&arena, n, sizeof *features);
     }
-    reticle_gpu_fill(gpu, job.level.planes, 0, arena.size);
+    reticle_gpu_upload(gpu, (void *)job.level.spread, spread, sizeof *spread);
     reticle_gpu_upload(gpu, (void *)job.features, features, n * sizeof *features);
     reticle_free(features);
     slice(gpu, &job.level);
@@ -79,43 +79,105 @@ bool reticle_gpu_pm2d_score(ReticleGpu *gpu, const ReticleImage *spread,
     return reticle_gpu_is_sound(gpu, error);
 }
 
-/* Gives the job its device memory, and zeroes the parts that need it. */
-static void lay_out(ReticleGpuPm2dMatcher *matcher, const Pm2dTopJob *top, Pm2dPeaksJob *job)
+/* Gives the job its hash table, with stamps left for all its rounds. */
+static void prepare_table(ReticleGpuPm2dMatcher *matcher, Pm2dPeaksJob *job)
 {
-    const size_t n = (size_t)job->variants.n, capacity = job->capacity = matcher->peak_capacity;
+    /* The stamp takes the place of one more slot. */
+    const size_t n_slots = 2 * (size_t)job->capacity, size = (n_slots + 1) * sizeof *job->table;
+    job->table = reticle_gpu_reserve(matcher->gpu, &matcher->table, size, 1);
+    job->stamp = (uint32_t *)((uintptr_t)job->table + n_slots * sizeof *job->table);
+    if (matcher->n_stamps_left < PM2D_PEAK_ROUNDS) {
+        reticle_gpu_fill(matcher->gpu, job->table, 0, size);
+        matcher->n_stamps_left = PM2D_CUDA_MAX_STAMP;
+    }
+}
+
+/* Makes the lists hold twice as many peaks as were found. */
+static void make_room_for(ReticleGpuPm2dMatcher *matcher, uint32_t n_found)
+{
+    while (matcher->peak_capacity < 2 * n_found) {
+        matcher->peak_capacity = matcher->peak_capacity ? 2 * matcher->peak_capacity : 1;
+        matcher->n_stamps_left = 0;
+    }
+}
+
+/* Returns a plan's job with its device memory, and queues the work that precedes the rounds. */
+static Pm2dPeaksJob start_job(const Pm2dSearch *search, const Pm2dTopJob *top)
+{
+    ReticleGpuPm2dMatcher *matcher = search->device;
+    const Pm2dPlan *plan = top->plan;
+    const size_t n_strips = divide_up((size_t)top->window.width, PM2D_CUDA_COLUMNS);
+    make_room_for(matcher, MIN_CAPACITY / 2);
+    Pm2dPeaksJob job = {
+        .variants = matcher->plans[plan - search->plans].variants,
+        .area = top->area,
+        .min_score = top->query.min_score,
+        .max_passing = (uint32_t)min_size(top->query.max_passing, INT32_MAX),
+        .blocks_per_variant =
+            (uint32_t)divide_up(n_strips * ((size_t)top->window.height + 1), PM2D_CUDA_ROWS),
+        .capacity = matcher->peak_capacity,
+    };
+    const size_t n = (size_t)job.variants.n;
     Pm2dArena arena = {0};
     size_t n_zeros = 0;
     for (int pass = 0; pass < 2; pass++) {
         arena = (Pm2dArena){
             pass ? (uintptr_t)reticle_gpu_reserve(matcher->gpu, &matcher->top, arena.size, 1) : 0,
             0};
-        job->counters = pm2d_arena_take(&arena, 1, sizeof *job->counters);
-        job->level = lay_out_level(&arena, top->spread, top->window, top->plan->top_reach);
-        job->n_passing = pm2d_arena_take(&arena, n, sizeof *job->n_passing);
-        job->done_in = pm2d_arena_take(&arena, n, sizeof *job->done_in);
-        job->keys = pm2d_arena_take(&arena, 2 * capacity, sizeof *job->keys);
-        job->entries = pm2d_arena_take(&arena, 2 * capacity, sizeof *job->entries);
+        job.counters = pm2d_arena_take(&arena, 1, sizeof *job.counters);
+        job.n_passing = pm2d_arena_take(&arena, n, sizeof *job.n_passing);
+        job.done_in = pm2d_arena_take(&arena, n, sizeof *job.done_in);
         n_zeros = arena.size;
-        job->found = pm2d_arena_take(&arena, capacity, sizeof *job->found);
-        job->kept = pm2d_arena_take(&arena, capacity, sizeof *job->kept);
-        job->found_in = pm2d_arena_take(&arena, capacity, sizeof *job->found_in);
+        job.level = lay_out_level(&arena, top->spread, top->window, plan->top_reach);
+        job.found = pm2d_arena_take(&arena, job.capacity, sizeof *job.found);
+        job.kept = pm2d_arena_take(&arena, job.capacity, sizeof *job.kept);
+        job.found_in = pm2d_arena_take(&arena, job.capacity, sizeof *job.found_in);
     }
-    reticle_gpu_fill(matcher->gpu, job->counters, 0, n_zeros);
+    job.level.spread =
+        &matcher->device_pyramid->view.planes[pm2d_plan_spread_kind(plan)][plan->top];
+    prepare_table(matcher, &job);
+    reticle_gpu_fill(matcher->gpu, job.counters, 0, n_zeros);
+    slice(matcher->gpu, &job.level);
+    return job;
+}
+
+static void queue_round(ReticleGpuPm2dMatcher *matcher, const Pm2dTopJob *top, Pm2dPeaksJob *job)
+{
+    ReticleGpu *gpu = matcher->gpu;
+    job->min_rescored = pm2d_raised_threshold(top->query.min_rescored, (int)job->round);
+    matcher->n_stamps_left--;
+    GPU_LAUNCH(gpu, top, pm2d_peaks, (size_t)job->variants.n * job->blocks_per_variant, job);
+    GPU_LAUNCH(gpu, top, pm2d_close_round, gpu_blocks_for((size_t)job->variants.n), job);
+    GPU_LAUNCH(gpu, top, pm2d_enter_peaks, LIST_BLOCKS, job);
+    GPU_LAUNCH(gpu, top, pm2d_keep_maxima, LIST_BLOCKS, job);
+}
+
+void pm2d_gpu_queue_peaks(const Pm2dSearch *search, Pm2dCudaPeakList list)
+{
+    ReticleGpuPm2dMatcher *matcher = search->device;
+    uint32_t n_variants = 0;
+    for (size_t i = 0; i < search->n_plans; i++) {
+        const Pm2dTopJob top = pm2d_top_job(search, &search->plans[i], pm2d_max_passing(search));
+        if (reticle_rect_is_empty(top.area))
+            continue;
+        Pm2dPeaksJob job = start_job(search, &top);
+        job.list = list;
+        job.plans = matcher->device_plans;
+        job.plan = (uint32_t)i;
+        job.first_variant = n_variants;
+        n_variants += (uint32_t)job.variants.n;
+        queue_round(matcher, &top, &job);
+    }
 }
 
 /* Finds the peaks. That takes one round, with one wait for the device, unless a busy scene raises
  * the threshold. Stops early if the lists are too short. */
-static bool run_rounds(ReticleGpu *gpu, const Pm2dTopJob *top, Pm2dPeaksJob *job,
+static bool run_rounds(ReticleGpuPm2dMatcher *matcher, const Pm2dTopJob *top, Pm2dPeaksJob *job,
                        Pm2dCudaCounters *counters, ReticleError *error)
 {
-    slice(gpu, &job->level);
     for (job->round = 0; job->round < PM2D_PEAK_ROUNDS; job->round++) {
-        job->min_rescored = pm2d_raised_threshold(top->query.min_rescored, (int)job->round);
-        GPU_LAUNCH(gpu, top, pm2d_peaks, (size_t)job->variants.n * job->blocks_per_variant, job);
-        GPU_LAUNCH(gpu, top, pm2d_close_round, gpu_blocks_for((size_t)job->variants.n), job);
-        GPU_LAUNCH(gpu, top, pm2d_enter_peaks, LIST_BLOCKS, job);
-        GPU_LAUNCH(gpu, top, pm2d_keep_maxima, LIST_BLOCKS, job);
-        if (!reticle_gpu_download(gpu, counters, job->counters, sizeof *counters, error))
+        queue_round(matcher, top, job);
+        if (!reticle_gpu_download(matcher->gpu, counters, job->counters, sizeof *counters, error))
             return false;
         if (counters->n_found > job->capacity || counters->n_given_up[job->round] == 0)
             break;
@@ -160,24 +222,15 @@ static bool fetch_peaks(Pm2dSearch *search, const Pm2dTopJob *top, const Pm2dPea
 bool pm2d_gpu_find_peaks(Pm2dSearch *search, const Pm2dTopJob *top, ReticleError *error)
 {
     ReticleGpuPm2dMatcher *matcher = search->device;
-    const size_t n_strips = divide_up((size_t)top->window.width, PM2D_CUDA_COLUMNS);
-    Pm2dPeaksJob job = {
-        .variants = matcher->plans[top->plan - search->plans].variants,
-        .area = top->area,
-        .min_score = top->query.min_score,
-        .max_passing = (uint32_t)min_size(top->query.max_passing, INT32_MAX),
-        .blocks_per_variant =
-            (uint32_t)divide_up(n_strips * ((size_t)top->window.height + 1), PM2D_CUDA_ROWS),
-    };
     /* If the lists overflow, they grow and the search is repeated. */
-    Pm2dCudaCounters counters = {.n_found = MIN_CAPACITY / 2};
+    Pm2dPeaksJob job;
+    Pm2dCudaCounters counters = {0};
     do {
         if (counters.n_found > MAX_CAPACITY / 2)
             return RETICLE_FAIL(error, TOO_LARGE, "the frame has too many peaks; set work-limit");
-        while (matcher->peak_capacity < 2 * counters.n_found)
-            matcher->peak_capacity = matcher->peak_capacity ? 2 * matcher->peak_capacity : 1;
-        lay_out(matcher, top, &job);
-        if (!run_rounds(matcher->gpu, top, &job, &counters, error))
+        make_room_for(matcher, counters.n_found);
+        job = start_job(search, top);
+        if (!run_rounds(matcher, top, &job, &counters, error))
             return false;
     } while (counters.n_found > job.capacity);
     search->spent += counters.n_passed * WORK_PER_PASSING_POSITION;

@@ -13,10 +13,26 @@ typedef struct {
     uint32_t bit_active[2][RETICLE_PM2D_LEVELS]; /* unsigned, signed */
 } Pm2dCudaMeasured;
 
+/* A pyramid's view, in device memory. The kernels find their planes there, so that their arguments
+ * stay the same from frame to frame, wherever the frame and the block lie. */
 typedef struct {
-    ReticleImage in, out;
+    ReticleImage frame;
+    ReticleImage planes[RETICLE_PM2D_N_KINDS][RETICLE_PM2D_LEVELS];
     Pm2dCudaMeasured *measured;
-    NarrowRange *tiles; /* of a U16 frame */
+    /* `measured` starts as a copy of `*earlier`, or of `given` if that is NULL. */
+    const Pm2dCudaMeasured *earlier;
+    Pm2dCudaMeasured given;
+} Pm2dCudaPyramid;
+
+typedef struct {
+    Pm2dCudaPyramid *to;
+    Pm2dCudaPyramid pyramid;
+} Pm2dPlaceJob;
+
+typedef struct {
+    const Pm2dCudaPyramid *pyramid;
+    const ReticleImage *in, *out; /* members of `pyramid` */
+    NarrowRange *tiles;           /* of a U16 frame */
     int n_tiles;
-    int level, radius;
+    int16_t level, radius;
 } Pm2dMapJob;

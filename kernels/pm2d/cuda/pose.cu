@@ -6,6 +6,7 @@
 #include "edges/probe.h"
 #include "pm2d/cuda/pose_cuda.h"
 #include "pm2d/dsp/pixels.h"
+#include "pm2d/search/decisions.h"
 
 RETICLE_INLINE void pm2d_normal_equations(const float *weights, Pm2dJacobian rows, int n,
                                           Pm2dSystem system)
@@ -81,55 +82,87 @@ RETICLE_PORTABLE int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan
 #include "pm2d/search/report.c"
 #include "pm2d/search/rivals.c"
 
+RETICLE_INLINE uint32_t n_items(const Pm2dPoseJob &job)
+{
+    return job.length ? pm2d_length(job.length, job.n) : job.n;
+}
+
+RETICLE_INLINE void note_work(const Pm2dPoseJob &job, uint32_t index, uint64_t steps)
+{
+    job.steps[index] = uint32_t(steps);
+    if (job.work)
+        atomicAdd(reinterpret_cast<unsigned long long *>(job.work),
+                  static_cast<unsigned long long>(steps));
+}
+
+/* Stores a fit, ready for suppression. */
+RETICLE_INLINE void put_fit(const Pm2dPoseJob &job, uint32_t place, Pm2dFit &fit, uint32_t index)
+{
+    fit.rank = index;
+    fit.priority = pm2d_priority(&fit);
+    static_cast<Pm2dFit *>(job.out)[place] = fit;
+}
+
 /* A warp per peak. */
 GPU_KERNEL(pm2d_descend_all, Pm2dPoseJob)
 {
-    const uint32_t index = uint32_t(gpu_warp_index());
-    if (index >= job.n)
-        return;
-    Pm2dCandidate candidate =
-        pm2d_candidate_of(static_cast<Pm2dCudaSeed *>(job.in)[index], job.plans);
-    const uint64_t steps = pm2d_descend(&job.context, &candidate);
-    if (gpu_lane() > 0)
-        return;
-    job.counters[1 + index] = uint32_t(steps);
-    if (candidate.score >= 0)
-        static_cast<Pm2dCudaDescended *>(job.out)[atomicAdd(job.counters, 1U)] = {
-            index, pm2d_seed_of(&candidate, job.plans), candidate.angle_shift, candidate.score};
+    GPU_FOR_WARPS (index, n_items(job)) {
+        Pm2dCandidate candidate =
+            pm2d_candidate_of(static_cast<const Pm2dCudaSeed *>(job.in)[index], job.plans);
+        const uint64_t steps = pm2d_descend(job.context, &candidate);
+        if (gpu_lane() > 0)
+            continue;
+        note_work(job, index, steps);
+        if (candidate.score >= 0)
+            static_cast<Pm2dCudaDescended *>(job.out)[atomicAdd(job.n_passed, 1U)] = {
+                index, pm2d_seed_of(&candidate, job.plans), candidate.angle_shift, candidate.score};
+    }
 }
 
-/* A thread block per candidate. */
+/* A thread block per candidate. This kernel and the next two have no registers to spare for a loop
+ * over the items, so they need a block for each item that the list can hold. */
 GPU_KERNEL(pm2d_fit_all, Pm2dPoseJob)
 {
+    const uint32_t index = blockIdx.x;
+    if (index >= n_items(job))
+        return;
     Pm2dFit fit;
     const uint64_t steps =
-        pm2d_fit_candidate(&job.context, static_cast<Pm2dCandidate *>(job.in) + blockIdx.x, &fit);
+        pm2d_fit_candidate(job.context, static_cast<const Pm2dCandidate *>(job.in) + index, &fit);
     if (thread_block_rank() > 0)
         return;
-    job.counters[1 + blockIdx.x] = uint32_t(steps);
+    note_work(job, index, steps);
     if (fit.score >= 0)
-        static_cast<Pm2dCudaFitted *>(job.out)[atomicAdd(job.counters, 1U)] = {blockIdx.x, fit};
+        put_fit(job, atomicAdd(job.n_passed, 1U), fit, index);
 }
 
 /* A thread block per fit. */
 GPU_KERNEL(pm2d_disambiguate_all, Pm2dPoseJob)
 {
-    Pm2dFit fit = static_cast<Pm2dFit *>(job.in)[blockIdx.x];
-    const uint64_t steps = pm2d_disambiguate(&job.context, &fit, job.may_scan);
+    const uint32_t index = blockIdx.x;
+    if (index >= n_items(job))
+        return;
+    Pm2dFit fit = static_cast<const Pm2dFit *>(job.in)[index];
+    const uint64_t steps = pm2d_disambiguate(job.context, &fit, job.may_scan);
     if (thread_block_rank() > 0)
         return;
-    job.counters[1 + blockIdx.x] = uint32_t(steps);
-    static_cast<Pm2dFit *>(job.out)[blockIdx.x] = fit;
+    note_work(job, index, steps);
+    put_fit(job, index, fit, index);
 }
 
 /* A thread block per fit. */
 GPU_KERNEL(pm2d_finish_all, Pm2dPoseJob)
 {
+    const uint32_t index = blockIdx.x;
+    if (index >= n_items(job))
+        return;
+    const Pm2dFit *fit = static_cast<const Pm2dFit *>(job.in) + index;
     Pm2dReport report;
-    const uint64_t steps =
-        pm2d_finish(&job.context, static_cast<Pm2dFit *>(job.in) + blockIdx.x, &report);
+    const uint64_t steps = pm2d_finish(job.context, fit, &report);
     if (thread_block_rank() > 0)
         return;
-    job.counters[1 + blockIdx.x] = uint32_t(steps);
-    static_cast<Pm2dReport *>(job.out)[blockIdx.x] = report;
+    note_work(job, index, steps);
+    Pm2dCudaFinished &finished = static_cast<Pm2dCudaFinished *>(job.out)[index];
+    finished.fit = *fit;
+    finished.report = report;
 }

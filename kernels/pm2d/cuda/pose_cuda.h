@@ -2,9 +2,11 @@
  * copy on the device. */
 #pragma once
 
+#include "core/cuda/launch.h"
+#include "pm2d/cuda/maps_cuda.h"
 #include "pm2d/search/pose.h"
 
-/* A candidate in compact form, since thousands are uploaded for each frame. */
+/* A candidate in compact form, since a frame has thousands. */
 typedef struct {
     int32_t x, y;
     uint32_t plan;
@@ -29,24 +31,56 @@ RETICLE_INLINE Pm2dCandidate pm2d_candidate_of(Pm2dCudaSeed seed, const Pm2dPlan
         0,      0};
 }
 
-/* Only the items that pass the descent or the fit are downloaded, each with its index in the
- * input. */
+/* A peak that passed the descent, with its index in the input. */
 typedef struct {
     uint32_t index;
     Pm2dCudaSeed seed;
     float angle_shift, score;
 } Pm2dCudaDescended;
 
-typedef struct {
-    size_t index;
-    Pm2dFit fit;
-} Pm2dCudaFitted;
+RETICLE_INLINE Pm2dCandidate pm2d_descended_candidate(const Pm2dCudaDescended *descended,
+                                                      const Pm2dPlan *plans)
+{
+    Pm2dCandidate candidate = pm2d_candidate_of(descended->seed, plans);
+    candidate.angle_shift = descended->angle_shift;
+    candidate.score = descended->score;
+    return candidate;
+}
 
 typedef struct {
-    Pm2dContext context;
+    Pm2dFit fit; /* as it was before refinement */
+    Pm2dReport report;
+} Pm2dCudaFinished;
+
+/* The descent and the fit write only the items that pass, in any order. The other stages write one
+ * item for each of the input's. A fit's `rank` gets its index in the input. */
+typedef struct {
+    const Pm2dContext *context;
     const Pm2dPlan *plans;
+    const void *in;
+    void *out;
+    /* The number of items. If it is NULL there are `n`, and otherwise `n` is the most. */
+    const uint32_t *length;
+    uint32_t *n_passed; /* starts as 0 */
+    uint32_t *steps;    /* each item's work */
+    uint64_t *work;     /* gets the work of all items added, unless it is NULL */
     uint32_t n;
-    bool may_scan; /* for pm2d_disambiguate() */
-    void *in, *out;
-    uint32_t *counters; /* the number that passed, then each input's work in steps */
+    uint32_t may_scan; /* for pm2d_disambiguate() */
 } Pm2dPoseJob;
+
+/* What a search leaves for the host, apart from its matches. It starts as all zeros. A count may
+ * exceed its list's capacity. */
+typedef struct {
+    uint64_t work; /* up to the fits, in steps */
+    uint64_t disambiguation_work, max_scan_work;
+    uint32_t lacks_peaks; /* a variant needs another round, or a plan has too many peaks */
+    uint32_t n_peaks, n_candidates, n_candidate_pairs, n_distinct, n_fits;
+    uint32_t n_fit_pairs[2], n_kept[2]; /* in suppression per model, and across the models */
+    Pm2dCudaMeasured measured;
+} Pm2dCudaSummary;
+
+/* Returns the length of a list on the device. One that has overflowed counts as empty. */
+RETICLE_INLINE uint32_t pm2d_length(const uint32_t *length, uint32_t capacity)
+{
+    return *length <= capacity ? *length : 0;
+}

@@ -4,6 +4,7 @@
 
 #include "pm2d/cuda/top_cuda.h"
 #include "pm2d/dsp/pm2d_dsp.h"
+#include "pm2d/search/decisions.h"
 #include "pm2d/search/nms.h"
 
 RETICLE_INLINE uint32_t *word_at(const Pm2dCudaLevel &level, int bin, int x, int y)
@@ -17,23 +18,45 @@ RETICLE_INLINE uint32_t &integral_at(const Pm2dCudaLevel &level, int x, int y)
     return level.integral[size_t(y) * (level.window.width + 1) + x];
 }
 
-RETICLE_INLINE uint32_t bits_at(const Pm2dCudaLevel &level, int x, int y)
+RETICLE_INLINE uint32_t bits_at(const Pm2dCudaLevel &level, const ReticleImage &spread, int x,
+                                int y)
 {
     const int column = x + level.window.x, row = y + level.window.y;
     if (x >= level.window.width ||
-        !reticle_rect_contains(reticle_image_bounds(&level.spread), column, row))
+        !reticle_rect_contains(reticle_image_bounds(&spread), column, row))
         return 0;
-    return level.n_bins == 8 ? gpu_pixel<uint8_t>(level.spread, column, row)
-                             : gpu_pixel<uint16_t>(level.spread, column, row);
+    return level.n_bins == 8 ? gpu_pixel<uint8_t>(spread, column, row)
+                             : gpu_pixel<uint16_t>(spread, column, row);
 }
 
-/* A warp per row slices the row into words, and computes the running sums of its density. */
+/* Writes one row's share of the planes' margins, and of the integral's first row and column. */
+RETICLE_INLINE void write_margins(const Pm2dCudaLevel &level, int y)
+{
+    const bool is_inside = y >= 0 && y < level.window.height;
+    for (int i = gpu_lane(); i < level.n_bins * level.n_words; i += GPU_WARP) {
+        const int x = 32 * (i % level.n_words) - level.margin;
+        if (!is_inside || x < 0 || x >= level.window.width)
+            *word_at(level, i / level.n_words, x, y) = 0;
+    }
+    for (int x = gpu_lane(); y == -1 && x <= level.window.width; x += GPU_WARP)
+        integral_at(level, x, 0) = 0;
+    if (is_inside && gpu_lane() == 0)
+        integral_at(level, 0, y + 1) = 0;
+}
+
+/* A warp per row of the planes slices the row into words, and computes the running sums of its
+ * density. */
 GPU_KERNEL(pm2d_slice, Pm2dCudaLevel)
 {
-    const int y = int(gpu_warp_index()), lane = gpu_lane();
+    const int y = int(gpu_warp_index()) - job.margin, lane = gpu_lane();
+    if (y < job.window.height + job.margin)
+        write_margins(job, y);
+    if (y < 0 || y >= job.window.height)
+        return;
+    const ReticleImage spread = *job.spread;
     uint32_t total = 0;
-    for (int first = 0; y < job.window.height && first < job.window.width; first += GPU_WARP) {
-        const uint32_t bits = bits_at(job, first + lane, y);
+    for (int first = 0; first < job.window.width; first += GPU_WARP) {
+        const uint32_t bits = bits_at(job, spread, first + lane, y);
         uint32_t running = total;
         for (int bin = 0; bin < job.n_bins; bin++) {
             const uint32_t word = __ballot_sync(GPU_ALL_LANES, bits >> bin & 1);
@@ -223,9 +246,11 @@ GPU_KERNEL(pm2d_peaks, Pm2dPeaksJob)
 }
 
 /* Marks the variants that this round completed. A variant with too many passing positions is left
- * for the next round. */
+ * for the next round. The hash table gets its next stamp. */
 GPU_KERNEL(pm2d_close_round, Pm2dPeaksJob)
 {
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        ++*job.stamp;
     GPU_FOR (variant, size_t(job.variants.n)) {
         if (job.done_in[variant])
             continue;
@@ -255,27 +280,34 @@ template <class Visit> RETICLE_INLINE void for_peaks(const Pm2dPeaksJob &job, Vi
     }
 }
 
-RETICLE_INLINE uint64_t key_of(int angle, uint32_t position)
+constexpr int stamp_shift = 48;
+static_assert(360 / RETICLE_PM2D_MIN_ANGLE_STEP < 60000, "an angle's index fits 16 bits");
+
+RETICLE_INLINE uint64_t key_of(uint64_t stamp, int angle, uint32_t position)
 {
-    return uint64_t(angle + 1) << 32 | position;
+    return stamp << stamp_shift | uint64_t(angle) << 32 | position;
 }
 
-RETICLE_INLINE uint32_t slot_of(const Pm2dPeaksJob &job, uint64_t key, uint32_t attempt)
+RETICLE_INLINE Pm2dCudaSlot &slot_of(const Pm2dPeaksJob &job, uint64_t key, uint32_t attempt)
 {
-    return (uint32_t(key * 0x9e3779b97f4a7c15ULL >> 32) + attempt) & (2 * job.capacity - 1);
+    return job
+        .table[(uint32_t(key * 0x9e3779b97f4a7c15ULL >> 32) + attempt) & (2 * job.capacity - 1)];
 }
 
-/* Enters the peaks in the hash table, with linear probing. */
+/* Enters the peaks in the hash table, with linear probing. A free slot changes only once, so an
+ * exchange that fails shows the key that has taken it. */
 GPU_KERNEL(pm2d_enter_peaks, Pm2dPeaksJob)
 {
+    const unsigned long long stamp = *job.stamp;
     for_peaks(job, [&](Pm2dCudaPeak peak, int angle, uint32_t entry) {
-        const unsigned long long key = key_of(angle, peak.position);
+        const unsigned long long key = key_of(stamp, angle, peak.position);
         for (uint32_t attempt = 0;; attempt++) {
-            const uint32_t slot = slot_of(job, key, attempt);
-            const unsigned long long there =
-                atomicCAS(reinterpret_cast<unsigned long long *>(&job.keys[slot]), 0ULL, key);
-            if (there == 0 || there == key) {
-                atomicMax(&job.entries[slot], entry);
+            Pm2dCudaSlot &slot = slot_of(job, key, attempt);
+            unsigned long long there = atomicOr(&slot.key, 0ULL);
+            if (there >> stamp_shift != stamp)
+                there = atomicCAS(&slot.key, there, key);
+            if (there >> stamp_shift != stamp || there == key) {
+                atomicMax(&slot.entry, stamp << stamp_shift | entry);
                 return;
             }
         }
@@ -290,30 +322,54 @@ RETICLE_INLINE uint32_t best_near(const Pm2dPeaksJob &job, int angle, GpuPositio
     const ReticleRect inside = {0, 0, job.level.window.width, job.level.window.height};
     if (job.variants.wraps)
         angle = (angle + n_angles) % n_angles;
+    const uint64_t stamp = *job.stamp;
     uint32_t best = 0;
     for (int i = 0; i < 9 && angle >= 0; i++) {
         const int x = at.x + i % 3 - 1, y = at.y + i / 3 - 1;
-        const uint64_t key = key_of(angle, uint32_t(y) * inside.width + x);
+        const uint64_t key = key_of(stamp, angle, uint32_t(y) * inside.width + x);
         for (uint32_t attempt = 0; reticle_rect_contains(inside, x, y); attempt++) {
-            const uint32_t slot = slot_of(job, key, attempt);
-            if (job.keys[slot] == key && job.entries[slot] > best)
-                best = job.entries[slot];
-            if (job.keys[slot] == key || job.keys[slot] == 0)
+            const Pm2dCudaSlot slot = slot_of(job, key, attempt);
+            if (slot.key == key && uint32_t(slot.entry) > best)
+                best = uint32_t(slot.entry);
+            if (slot.key == key || slot.key >> stamp_shift != stamp)
                 break;
         }
     }
     return best;
 }
 
+RETICLE_INLINE void add_to_list(const Pm2dPeaksJob &job, Pm2dCudaPeak peak, int x, int y)
+{
+    static_assert(WAVE_SCORE_CLASSES <= 1 << (32 - PM2D_CUDA_VARIANT_BITS), "a class fits a key");
+    const uint32_t index = atomicAdd(&job.list.summary->n_peaks, 1U);
+    if (index >= job.list.capacity)
+        return;
+    const Pm2dCandidate candidate = {
+        &job.plans[job.plan], job.variants.cells[peak.variant], x, y, 0, peak.score};
+    const uint64_t major =
+        pm2d_score_class(peak.score) << PM2D_CUDA_VARIANT_BITS | (job.first_variant + peak.variant);
+    job.list.seeds[index] = pm2d_seed_of(&candidate, job.plans);
+    job.list.keys[index] = major << 32 | peak.position;
+}
+
 /* Keeps the local maxima over position, angle and scale that lie in the job's area. */
 GPU_KERNEL(pm2d_keep_maxima, Pm2dPeaksJob)
 {
+    if (job.list.seeds && blockIdx.x == 0 && threadIdx.x == 0) {
+        job.list.summary->work += job.counters->n_passed * WORK_PER_PASSING_POSITION;
+        if (job.counters->n_found > job.capacity || job.counters->n_given_up[0] > 0)
+            job.list.summary->lacks_peaks = true;
+    }
     for_peaks(job, [&](Pm2dCudaPeak peak, int angle, uint32_t entry) {
         const ReticleRect window = job.level.window;
         const GpuPosition at = gpu_position(peak.position, window.width);
-        if (reticle_rect_contains(job.area, at.x + window.x, at.y + window.y) &&
-            !pm2d_is_beaten(entry, angle, best_near(job, angle - 1, at), best_near(job, angle, at),
-                            best_near(job, angle + 1, at)))
+        if (!reticle_rect_contains(job.area, at.x + window.x, at.y + window.y) ||
+            pm2d_is_beaten(entry, angle, best_near(job, angle - 1, at), best_near(job, angle, at),
+                           best_near(job, angle + 1, at)))
+            return;
+        if (job.list.seeds)
+            add_to_list(job, peak, at.x + window.x, at.y + window.y);
+        else
             job.kept[atomicAdd(&job.counters->n_kept, 1U)] = peak;
     });
 }

@@ -9,9 +9,7 @@
  * A thread counts hits at 32 positions at once, one word per binary digit. */
 #pragma once
 
-#include "core/cuda/launch.h"
-#include "pm2d/dsp/pm2d_dsp.h"
-#include "pm2d/search/plan.h"
+#include "pm2d/cuda/pose_cuda.h"
 
 /* The rows of a thread block and the bits of a word that can hold peaks. The outermost ones serve
  * only as neighbours. */
@@ -19,7 +17,7 @@
 #define PM2D_CUDA_COLUMNS 30
 
 typedef struct {
-    ReticleImage spread;
+    const ReticleImage *spread; /* in device memory */
     ReticleRect window;
     int n_bins, margin, n_words, n_rows;
     uint32_t *planes;
@@ -44,8 +42,7 @@ typedef struct {
     const Pm2dCudaFeature *features;
     const Pm2dCell *cells;
     const ReticlePm2dBox *boxes;
-    int n, n_features, n_angles;
-    bool wraps;
+    int n, n_features, n_angles, wraps;
 } Pm2dCudaVariants;
 
 typedef struct {
@@ -61,22 +58,48 @@ typedef struct {
     uint32_t n_given_up[PM2D_PEAK_ROUNDS];
 } Pm2dCudaCounters;
 
+/* A slot of the hash table that holds the best entry of search/nms.h for each angle and position.
+ * Both members have the stamp of the round that wrote them in their top 16 bits. A slot with an
+ * earlier stamp is free, so the table is cleared only when the stamps run out. */
+typedef struct {
+    unsigned long long key, entry;
+} Pm2dCudaSlot;
+
+#define PM2D_CUDA_MAX_STAMP 0xffff
+
+/* The peaks of all plans, in any order, ready for the descent. In the order of their keys they are
+ * the host's candidates: a key holds the score's class, the variant's number among all plans' and
+ * the position. */
+typedef struct {
+    Pm2dCudaSeed *seeds;
+    uint64_t *keys;
+    Pm2dCudaSummary *summary;
+    size_t capacity;
+} Pm2dCudaPeakList;
+
+#define PM2D_CUDA_VARIANT_BITS 22
+#define PM2D_CUDA_MAX_VARIANTS ((size_t)1 << PM2D_CUDA_VARIANT_BITS)
+
 typedef struct {
     Pm2dCudaLevel level;
     Pm2dCudaVariants variants;
     ReticleRect area;
     float min_score, min_rescored;
     uint32_t max_passing, round, blocks_per_variant;
+    uint32_t capacity; /* of `found` and `kept`; a power of two */
 
     Pm2dCudaCounters *counters;
     /* Both are indexed by variant. `done_in` is 1 plus the round that completed the variant, or
      * 0. */
     uint32_t *n_passing, *done_in;
-    uint32_t capacity; /* of the lists; a power of two */
     Pm2dCudaPeak *found, *kept;
-    uint8_t *found_in; /* the round in which each of `found` was found */
-    /* A hash table of twice that capacity, which holds the best entry of search/nms.h for each
-     * angle and position. */
-    uint64_t *keys;
-    uint32_t *entries;
+    uint8_t *found_in;   /* the round in which each of `found` was found */
+    Pm2dCudaSlot *table; /* of twice the capacity */
+    uint32_t *stamp;     /* the rounds since the table was cleared */
+
+    /* Unless `list.seeds` is NULL, there is only one round, and the peaks go there and not to
+     * `kept`. */
+    Pm2dCudaPeakList list;
+    const Pm2dPlan *plans;
+    uint32_t plan, first_variant;
 } Pm2dPeaksJob;

@@ -143,6 +143,11 @@ size_t pm2d_pyramid_place(ReticlePm2dPyramid *pyramid, ReticlePm2dPlanes wanted,
     return lay_out(pyramid, pyramid->info.stored, block);
 }
 
+size_t pm2d_pyramid_stored_size(const ReticlePm2dPyramidInfo *info)
+{
+    return lay_out(&(ReticlePm2dPyramid){.info = *info}, info->stored, NULL);
+}
+
 static void build_spread(ReticlePm2dPyramid *pyramid, int kind, int level, void *unspread,
                          int n_threads)
 {

@@ -12,5 +12,13 @@ bool pm2d_pyramid_start(ReticlePm2dPyramid *pyramid, const ReticleImage *frame,
  * size in bytes. */
 size_t pm2d_pyramid_place(ReticlePm2dPyramid *pyramid, ReticlePm2dPlanes wanted, void *block);
 
+/* Returns the total size in bytes of the planes in `info->stored`. */
+size_t pm2d_pyramid_stored_size(const ReticlePm2dPyramidInfo *info);
+
+static inline bool pm2d_has_contrasts(const ReticlePm2dPyramidInfo *info)
+{
+    return info->min_contrast[1] > 0;
+}
+
 /* Fails for a background box that is empty or too large. */
 bool pm2d_check_box(int width, int height, ReticleError *error);

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "pm2d/gpu.h"
+#include "pm2d/cuda/gpu_private.h"
 #include "shapes.h"
 #include "sim/belt.h"
 #include "stages.h"
@@ -220,6 +220,129 @@ static void the_work_limit_cuts_disambiguation_short_at_the_same_fit(Check *chec
     matchers_clear(&matchers);
 }
 
+static bool same_bytes(const void *a, const void *b, size_t size)
+{
+    return memcmp(a, b, size) == 0;
+}
+
+/* Searches a frame twice on the GPU, and checks that the first search has the very result of the
+ * second, which a timeout forces to run one stage at a time. Returns whether the first ran as one
+ * graph. */
+static bool compare_with_stages(Check *check, ReticleGpuPm2dMatcher *matcher,
+                                const ReticleImage *frame, ReticlePm2dOptions options,
+                                ReticlePm2dResult *staged)
+{
+    const ReticleImage copy = check_gpu_image(check, frame);
+    ReticlePm2dResult first;
+    SUCCEEDS(reticle_gpu_pm2d_matcher_find(matcher, &copy, NULL, &options, &first, &error));
+    const bool ran_as_graph = matcher->has_reports;
+    const size_t n = first.n_matches;
+    ReticlePm2dMatch *matches = check_alloc(check, n * sizeof *matches);
+    ReticlePm2dDetails *details = check_alloc(check, n * sizeof *details);
+    for (size_t i = 0; i < n; i++) {
+        matches[i] = first.matches[i];
+        details[i] = reticle_pm2d_matcher_details(matcher->host)[i];
+    }
+    options.timeout = UINT64_MAX;
+    SUCCEEDS(reticle_gpu_pm2d_matcher_find(matcher, &copy, NULL, &options, staged, &error));
+    CHECK(!matcher->has_reports);
+    CHECK_THAT(n == staged->n_matches && first.work == staged->work,
+               "%zu matches and work %g, not %zu and %g", n, first.work, staged->n_matches,
+               staged->work);
+    CHECK(first.over_budget == staged->over_budget && first.min_contrast == staged->min_contrast);
+    CHECK(n == 0 ||
+          (same_bytes(matches, staged->matches, n * sizeof *matches) &&
+           same_bytes(details, reticle_pm2d_matcher_details(matcher->host), n * sizeof *details)));
+    return ran_as_graph;
+}
+
+/* Low thresholds give several waves of peaks, and many fits on each part. The second model is the
+ * first at another size, so the two compete. */
+static void one_graph_gives_the_result_of_the_stages(Check *check)
+{
+    static const Wheel gear = {.radius = 30, .n_teeth = 5, .tooth_height = 6, .hole_radius = 9},
+                       fine_gear = {
+                           .radius = 40, .n_teeth = 24, .tooth_height = 3, .key_radius = 3};
+    const Wheel *wheel =
+        (const Wheel *[]){NULL, &gear, NULL, &keyed_ring, NULL, &fine_gear}[check->round % 6];
+    const ReticleBelt belt = {reticle_random_bits(&check->random), 56, 0.9, 3, 4, 0};
+    const size_t n_targets = wheel ? 1 : 2;
+    ReticlePm2dTarget targets[2];
+    ReticlePm2dCriteria criteria[2];
+    for (size_t i = 0; i < n_targets; i++) {
+        const ReticleBelt sized = {.part_size = belt.part_size + 3 * (int)i};
+        const ReticleImage picture =
+            wheel ? wheel_picture(check, wheel)
+                  : check_image(check, sized.part_size, sized.part_size, RETICLE_FORMAT_U8);
+        if (!wheel)
+            reticle_belt_draw_model(&sized, &picture);
+        targets[i] = (ReticlePm2dTarget){reticle_pm2d_model_train(&picture, NULL, NULL, NULL),
+                                         RETICLE_PM2D_RANGE_DEFAULTS};
+        criteria[i] = RETICLE_PM2D_CRITERIA_DEFAULTS;
+        criteria[i].min_score = wheel ? 0.5 : 0.25;
+        criteria[i].verify_threshold = 0;
+        criteria[i].max_overlap = (double[]){0.5, 0.9, 0.2, 1}[check->round / 2 % 4];
+        criteria[i].nms_radius = check->round % 5 == 4 ? 20 : 0;
+    }
+    targets[0].range.scale_max = check->round == 2 ? 1.1 : 1;
+    const ReticlePm2dOptions options = {criteria, .max_matches = check->round == 6 ? 2 : 0};
+    ReticlePm2dMatcher *host = reticle_pm2d_matcher_new(targets, n_targets, NULL);
+    ReticleGpuPm2dMatcher *matcher = reticle_gpu_pm2d_matcher_new(check->gpu, host, &error);
+    const ReticleImage frame = wheel ? wheel_scene(check, wheel, 2, 1).frame
+                                     : check_image(check, 200, 150, RETICLE_FORMAT_U8);
+    if (!wheel)
+        reticle_belt_draw(&belt, 0, &frame, 1);
+    ReticlePm2dResult result;
+    CHECK(matcher && compare_with_stages(check, matcher, &frame, options, &result));
+    CHECK(result.n_matches > 0);
+    reticle_gpu_pm2d_matcher_free(matcher);
+    reticle_pm2d_matcher_free(host);
+    for (size_t i = 0; i < n_targets; i++)
+        reticle_pm2d_model_free((ReticlePm2dModel *)targets[i].model);
+}
+
+static void the_stages_take_over_from_the_graph_at_a_limit_and_hand_back(Check *check)
+{
+    Matchers matchers = keyed_ring_matchers(check);
+    const WheelScene scene = wheel_scene(check, &keyed_ring, 3, 2);
+    const ReticlePm2dOptions limited = {.work_limit = check->round ? 0.5 : 0.02}, unlimited = {0};
+    ReticlePm2dResult result;
+    CHECK(!compare_with_stages(check, matchers.gpu_version, &scene.frame, limited, &result));
+    CHECK(result.over_budget);
+    const ReticleImage easy = wheel_picture(check, &keyed_ring);
+    CHECK(!compare_with_stages(check, matchers.gpu_version, &easy, unlimited, &result));
+    CHECK(compare_with_stages(check, matchers.gpu_version, &easy, unlimited, &result));
+    matchers_clear(&matchers);
+}
+
+/* Each frame's parts lie where the last frame's did, so a stale peak would beat some of theirs. */
+static void peaks_of_earlier_frames_are_forgotten_as_the_stamps_run_out(Check *check)
+{
+    Matchers matchers = keyed_ring_matchers(check);
+    ReticleGpuPm2dMatcher *matcher = matchers.gpu_version;
+    const ReticlePm2dOptions options = RETICLE_PM2D_OPTIONS_DEFAULTS;
+    for (int i = 0; i < 5; i++) {
+        const ReticleImage frame = wheel_scene(check, &keyed_ring, 2, 1).frame,
+                           copy = check_gpu_image(check, &frame);
+        ReticlePm2dResult result;
+        CHECK(
+            reticle_pm2d_matcher_find(matchers.matcher, &frame, NULL, &options, &result, 1, NULL));
+        const size_t n_peaks = matchers.matcher->search.n_peaks;
+        SUCCEEDS(reticle_gpu_pm2d_matcher_find(matcher, &copy, NULL, &options, &result, &error));
+        CHECK(((const Pm2dCudaSummary *)matcher->pinned_summary.data)->n_peaks == n_peaks);
+        if (i > 0)
+            continue;
+        /* Skip to the last few stamps. */
+        matcher->n_stamps_left = PM2D_PEAK_ROUNDS + 1;
+        const uint32_t stamp = PM2D_CUDA_MAX_STAMP - matcher->n_stamps_left;
+        reticle_gpu_upload(check->gpu,
+                           (Pm2dCudaSlot *)matcher->table.data + 2 * (size_t)matcher->peak_capacity,
+                           &stamp, sizeof stamp);
+    }
+    CHECK(matcher->n_stamps_left == PM2D_CUDA_MAX_STAMP - 2);
+    matchers_clear(&matchers);
+}
+
 static void images_that_do_not_belong_together_are_refused(Check *check)
 {
     Matchers matchers = keyed_ring_matchers(check);
@@ -262,6 +385,12 @@ static const CheckCase gpu_pm2d_cases[] = {
     {"gpu pm2d: the search takes the same steps", the_search_takes_the_same_steps, 12},
     {"gpu pm2d: the work limit cuts disambiguation short at the same fit",
      the_work_limit_cuts_disambiguation_short_at_the_same_fit, 1},
+    {"gpu pm2d: one graph gives the result of the stages", one_graph_gives_the_result_of_the_stages,
+     8},
+    {"gpu pm2d: the stages take over from the graph at a limit, and hand back",
+     the_stages_take_over_from_the_graph_at_a_limit_and_hand_back, 2},
+    {"gpu pm2d: peaks of earlier frames are forgotten as the stamps run out",
+     peaks_of_earlier_frames_are_forgotten_as_the_stamps_run_out, 1},
     {"gpu pm2d: images that do not belong together are refused",
      images_that_do_not_belong_together_are_refused, 1},
     {0},
