@@ -15,10 +15,14 @@ static bool decompress(const uint8_t *in, size_t in_size, const uint8_t *readabl
                                                      (int)out_size) == (int)out_size;
 }
 
-static int decompress_planes(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
-                             uint8_t *out, size_t plane_size, int n_planes)
+static void decompress_planes(const Bslz4Block *blocks, int n_blocks, size_t plane_size,
+                              int n_planes, int *n_written)
 {
-    return decompress(in, in_size, readable_end, out, plane_size * (size_t)n_planes) ? n_planes : 0;
+    for (int i = 0; i < n_blocks; i++) {
+        const bool is_valid = decompress(blocks[i].in, blocks[i].in_size, blocks[i].readable_end,
+                                         blocks[i].out, plane_size * (size_t)n_planes);
+        n_written[i] = is_valid ? n_planes : 0;
+    }
 }
 
 /* Transposes the 8x8 matrix whose rows are the bytes: swaps bits, then pairs, then nibbles. */
@@ -100,12 +104,11 @@ static void fence(void)
 {
 }
 
-void bslz4_dsp_init(Bslz4Dsp *dsp)
+void bslz4_dsp_init_for(Bslz4Dsp *dsp, unsigned flags)
 {
     *dsp = (Bslz4Dsp){decompress, decompress_planes, planes_to_row, rows_to_elements,
                       fence,      elements_to_rows,  row_to_planes};
 #if HAVE_X86
-    const unsigned flags = reticle_cpu_flags();
     if (flags & RETICLE_CPU_AVX2)
         bslz4_dsp_init_avx2(dsp);
     if (flags & RETICLE_CPU_AVX512)
@@ -113,7 +116,12 @@ void bslz4_dsp_init(Bslz4Dsp *dsp)
     if (flags & RETICLE_CPU_GFNI)
         bslz4_dsp_init_gfni(dsp);
 #elif HAVE_NEON
-    if (reticle_cpu_flags() & RETICLE_CPU_NEON)
+    if (flags & RETICLE_CPU_NEON)
         bslz4_dsp_init_neon(dsp);
 #endif
+}
+
+void bslz4_dsp_init(Bslz4Dsp *dsp)
+{
+    bslz4_dsp_init_for(dsp, reticle_cpu_flags());
 }

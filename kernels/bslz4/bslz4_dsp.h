@@ -14,9 +14,17 @@
 /* `decompress` may overwrite this many bytes after its output, so that it can copy whole vectors.
  */
 #define BSLZ4_SLACK 256
-/* `decompress_planes` writes at least this many planes, which the bit-sliced fold reads
- * unconditionally. */
-#define BSLZ4_MIN_PLANES 6
+
+/* One block for `decompress_planes`. The first four members are the arguments of `decompress`. */
+typedef struct {
+    const uint8_t *in;
+    size_t in_size;
+    const uint8_t *readable_end;
+    uint8_t *out;
+    /* A block of similar size that will be decompressed soon. It is only prefetched, so it may be
+     * any address. */
+    const void *upcoming;
+} Bslz4Block;
 
 typedef struct {
     /* Decompresses one LZ4 block. Returns false unless the block is valid and gives exactly
@@ -24,11 +32,11 @@ typedef struct {
      * copies run past the block. */
     bool (*decompress)(const uint8_t *in, size_t in_size, const uint8_t *readable_end, uint8_t *out,
                        size_t out_size);
-    /* Like `decompress`, but may stop early if all remaining planes equal the last one written, as
-     * the high planes of low counts do. Returns the number of planes written, which is at least
-     * BSLZ4_MIN_PLANES, or 0 for a damaged block. */
-    int (*decompress_planes)(const uint8_t *in, size_t in_size, const uint8_t *readable_end,
-                             uint8_t *out, size_t plane_size, int n_planes);
+    /* Like `decompress`, for several blocks of `n_planes` planes. It may stop early in a block if
+     * all remaining planes equal the last one written, as the high planes of low counts do.
+     * `n_written` receives each block's number of planes written, or 0 for a damaged block. */
+    void (*decompress_planes)(const Bslz4Block *blocks, int n_blocks, size_t plane_size,
+                              int n_planes, int *n_written);
     void (*planes_to_row)(const uint8_t *planes, uint8_t *row, size_t n);
     /* `bypass_cache` selects non-temporal stores, for output that would be evicted before it is
      * read. The caller must then call `fence` after its last block. */
@@ -53,6 +61,8 @@ static inline void bslz4_unshuffle(const Bslz4Dsp *dsp, const uint8_t *planes, u
 }
 
 void bslz4_dsp_init(Bslz4Dsp *dsp);
+/* The same with only the tiers in `flags`, a subset of reticle_cpu_flags(). */
+void bslz4_dsp_init_for(Bslz4Dsp *dsp, unsigned flags);
 void bslz4_dsp_init_neon(Bslz4Dsp *dsp);
 void bslz4_dsp_init_avx2(Bslz4Dsp *dsp);
 void bslz4_dsp_init_avx512(Bslz4Dsp *dsp);

@@ -8,8 +8,17 @@
  *     ..                                                     with shifts between vectors before it
  */
 #include "bslz4/bslz4_dsp.h"
-#include "bslz4/lz4_simd.h"
+
+#include <string.h>
+
 #include "core/simd.h"
+
+/* The AVX-512 tiers keep AVX2's LZ4 decoder. Most matches are short, and wider copies measure
+ * slower. */
+#define HAS_OWN_LZ4 (VEC_BYTES <= 32)
+#if HAS_OWN_LZ4
+#include "bslz4/lz4_simd.h"
+#endif
 
 /* Interleaves the bytes of 1, 2, 4 or 8 vectors, in place. */
 ALWAYS_INLINE void zip_vectors(Vec *v, int count)
@@ -185,6 +194,13 @@ static void row_to_planes(const uint8_t *row, uint8_t *planes, size_t n)
 
 void TIER(bslz4_dsp_init)(Bslz4Dsp *dsp)
 {
-    *dsp = (Bslz4Dsp){lz4_decompress, lz4_decompress_planes, planes_to_row, rows_to_elements,
-                      fence,          elements_to_rows,      row_to_planes};
+#if HAS_OWN_LZ4
+    dsp->decompress = lz4_decompress;
+    dsp->decompress_planes = lz4_decompress_planes;
+#endif
+    dsp->planes_to_row = planes_to_row;
+    dsp->rows_to_elements = rows_to_elements;
+    dsp->fence = fence;
+    dsp->elements_to_rows = elements_to_rows;
+    dsp->row_to_planes = row_to_planes;
 }

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "config.h"
+#include "core/tiers.h"
 #include "core/util.h"
 
 /* The tiers in ascending order. A cap allows its own tier and those before it. */
@@ -92,6 +93,12 @@ unsigned reticle_cpu_flags(void)
 {
     pthread_once(&once, initialise);
     return available & allowed;
+}
+
+unsigned cpu_flags_for_scalar_code(void)
+{
+    pthread_once(&once, initialise);
+    return cpu_tiers_for_scalar_code(available, allowed);
 }
 
 const char *reticle_cpu_name(void)

@@ -7,21 +7,22 @@
  *     plane 1   [ column 0 ][ column 1 ] ..    bit 1
  *
  * Numbers are added by a ripple-carry adder that goes through the planes, and compared likewise.
- * Each frame's column takes one of two paths:
+ * Each pixel takes one of three paths, which have their own accumulators:
  *
- *   low-count  every valid pixel is below 32: five planes, unrolled, with their own accumulators
- *   general    as many planes as the column's largest pixel so far has needed
- *
- * Negative pixels have a third set of accumulators, so that read noise of -1 needs few planes. */
+ *   low       it fits the planes that nearly all of the block's pixels fit. These pixels are added
+ *             for all frames of a pass at once, and with no branch that depends on the column
+ *   positive  it is larger, as in a spot: as many planes as the column's largest pixel has needed
+ *   negative  likewise, but negated, so that read noise of -1 needs few planes */
 #include <assert.h>
 #include <string.h>
 
+#include "core/memory.h"
 #include "core/simd.h"
 #include "fold/bitsliced_dsp.h"
 
-#define LOW_PLANES 5   /* the planes of the low-count path */
 #define CARRY_PLANES 6 /* the extra planes of a sum of up to BITSLICED_MAX_FRAMES numbers */
 #define MAX_BITS 32
+#define PASS BITSLICED_PASS_FRAMES
 
 /* The planes of `extreme` from `depth` on, and those of `sum` from `depth + CARRY_PLANES + 1` on,
  * are uninitialised and stand for zeros. */
@@ -32,9 +33,9 @@ typedef struct {
 } Accumulator;
 
 typedef struct {
-    Vec low_sum[LOW_PLANES + CARRY_PLANES], low_max[LOW_PLANES], low_seen;
-    Vec count[CARRY_PLANES + 1];
-    Accumulator positive; /* its extreme is the maximum */
+    Vec left_out[CARRY_PLANES + 1];
+    Accumulator low,
+        positive;         /* their extreme is the maximum; every column has the same low depth */
     Accumulator negative; /* sums -x; its extreme is the minimum of ~x */
 } Column;
 
@@ -74,6 +75,15 @@ ALWAYS_INLINE void add_carry(Vec *digits, int n, Vec carry)
     }
 }
 
+/* Adds one bit from each frame of a pass to a number of `n` planes. */
+ALWAYS_INLINE void add_carries(Vec *digits, int n, const Vec carries[PASS])
+{
+    _Static_assert(PASS == 4, "this tree of adders has four inputs");
+    const Vec first = add_plane(digits, carries[0], carries[1]),
+              second = add_plane(digits, carries[2], carries[3]);
+    add_carry(digits + 2, n - 2, add_plane(digits + 1, first, second));
+}
+
 /* One step of a comparison: returns the lanes where a > b, given the result `so_far` of the lower
  * planes. */
 ALWAYS_INLINE Vec is_above(Vec a, Vec b, Vec so_far)
@@ -91,20 +101,16 @@ static size_t size(size_t plane_size)
     return n_columns(plane_size) * sizeof(Column);
 }
 
-static void begin(const BitslicedBlock *block, int n_frames)
+static void begin(const BitslicedBlock *block)
 {
-    assert(n_frames >= 1 && n_frames <= BITSLICED_MAX_FRAMES);
     assert(block->format < RETICLE_N_INTEGER_FORMATS && (uintptr_t)block->columns % VEC_BYTES == 0);
-    /* The count starts at n_frames, and each pixel that is left out subtracts one. */
     for (Column *column = block->columns, *end = column + n_columns(block->plane_size);
          column < end; column++) {
-        memset(column, 0, offsetof(Column, count));
-        for (int k = 0; k <= CARRY_PLANES; k++) {
-            column->count[k] = all_if(n_frames >> k & 1);
-            column->positive.sum[k] = column->negative.sum[k] = vec_zero();
-        }
-        column->positive.depth = column->negative.depth = 0;
-        column->positive.seen = column->negative.seen = vec_zero();
+        for (int k = 0; k <= CARRY_PLANES; k++)
+            column->left_out[k] = column->low.sum[k] = column->positive.sum[k] =
+                column->negative.sum[k] = vec_zero();
+        column->low.depth = column->positive.depth = column->negative.depth = 0;
+        column->low.seen = column->positive.seen = column->negative.seen = vec_zero();
     }
 }
 
@@ -146,35 +152,70 @@ ALWAYS_INLINE void add_general(Accumulator *into, Pixels pixels, int n_bits, Vec
 #undef PLANE
 }
 
-ALWAYS_INLINE void add_low(Column *column, const uint8_t *planes, size_t stride, Vec lanes,
-                           bool is_signed)
+/* The same column of every frame of a pass. */
+typedef struct {
+    const uint8_t *planes;
+    size_t frame_stride, plane_stride;
+    size_t n_planes; /* the same in every frame */
+} Stack;
+
+ALWAYS_INLINE Vec load_plane(Stack stack, size_t frame, size_t k)
 {
-    Vec values[LOW_PLANES], carry = vec_zero(), better = vec_zero();
-    for (size_t k = 0; k < LOW_PLANES; k++) {
-        values[k] = vec_load(planes + k * stride) & lanes;
-        vec_keep_in_register(values[k]);
-        carry = add_plane(&column->low_sum[k], values[k], carry);
-        better = is_above(values[k], column->low_max[k], better);
-    }
-    add_carry(column->low_sum + LOW_PLANES, CARRY_PLANES, carry);
-    for (size_t k = 0; k < LOW_PLANES; k++)
-        column->low_max[k] = vec_pick(better, values[k], column->low_max[k]);
-    if (is_signed)
-        column->low_seen |= lanes;
+    return vec_load(stack.planes + k * stack.plane_stride + frame * stack.frame_stride);
 }
 
-/* Returns the lanes that hold the sentinel. */
-ALWAYS_INLINE Vec find_sentinels(Pixels pixels, int n_bits, uint32_t sentinel)
+ALWAYS_INLINE Pixels pixels_of(Stack stack, size_t frame)
 {
-    Vec equal = all_if(true);
-    if (sentinel == UINT32_MAX >> (MAX_BITS - n_bits)) {
-        for (size_t k = 0; k <= (size_t)pixels.last; k++)
-            equal &= vec_load(pixels.planes + k * pixels.stride);
-        return equal;
+    return (Pixels){stack.planes + frame * stack.frame_stride, stack.plane_stride,
+                    (int)stack.n_planes - 1};
+}
+
+/* Adds each frame's `lanes`, whose pixels fit `depth` planes. */
+ALWAYS_INLINE void add_low(Accumulator *into, size_t depth, Stack stack, const Vec lanes[PASS])
+{
+    Vec carries[PASS] = {0};
+    for (size_t k = 0; k < depth; k++) {
+        Vec digit = into->sum[k];
+        for (size_t i = 0; i < PASS; i++)
+            carries[i] = add_plane(&digit, load_plane(stack, i, k) & lanes[i], carries[i]);
+        into->sum[k] = digit;
     }
-    for (int k = 0; k < n_bits; k++)
-        equal &= plane_of(pixels, k) ^ all_if(!(sentinel >> k & 1));
-    return equal;
+    add_carries(into->sum + depth, CARRY_PLANES, carries);
+
+    /* From the highest plane down, a pixel stays in the running for as long as its bits are those
+     * of the maximum. */
+    Vec running[PASS], old_running = all_if(true);
+    memcpy(running, lanes, sizeof running);
+    for (size_t k = depth; k-- > 0;) {
+        const Vec old = into->extreme[k];
+        Vec bits[PASS], max = old & old_running;
+        for (size_t i = 0; i < PASS; i++) {
+            bits[i] = load_plane(stack, i, k);
+            vec_keep_in_register(bits[i]);
+            max |= bits[i] & running[i];
+        }
+        for (size_t i = 0; i < PASS; i++)
+            running[i] &= ~(max & ~bits[i]);
+        old_running &= ~(max & ~old);
+        into->extreme[k] = max;
+    }
+}
+
+/* Finds the lanes of each frame that hold the sentinel. */
+ALWAYS_INLINE void find_sentinels(Stack stack, int n_bits, uint32_t sentinel, Vec equal[PASS])
+{
+    for (size_t i = 0; i < PASS; i++)
+        equal[i] = all_if(true);
+    if (sentinel == UINT32_MAX >> (MAX_BITS - n_bits)) {
+        for (size_t k = 0; k < stack.n_planes; k++)
+            for (size_t i = 0; i < PASS; i++)
+                equal[i] &= load_plane(stack, i, k);
+        return;
+    }
+    for (size_t k = 0; k < (size_t)n_bits; k++)
+        for (size_t i = 0; i < PASS; i++)
+            equal[i] &= load_plane(stack, i, min_size(k, stack.n_planes - 1)) ^
+                        all_if(!(sentinel >> k & 1));
 }
 
 /* Returns the lanes whose pixel is above `limit`. With its sign bit flipped, a signed number
@@ -201,85 +242,203 @@ static uint64_t count_lanes(Vec lanes, size_t n_bytes)
     return count;
 }
 
-ALWAYS_INLINE uint64_t add_format(const BitslicedBlock *block, const uint8_t *planes, int n_planes,
+/* Returns `left_out` with the lanes that are outside the limits, and counts the overloads. */
+ALWAYS_INLINE Vec apply_limits(Pixels pixels, int n_bits, bool is_signed, const FoldLimits *limits,
+                               Vec left_out, size_t n_bytes, uint64_t *n_overloads)
+{
+    if (limits->has_upper) {
+        const Vec overloads = ~left_out & find_above(pixels, n_bits, is_signed, limits->highest);
+        if (vec_any(overloads))
+            *n_overloads += count_lanes(overloads, n_bytes);
+        left_out |= overloads;
+    }
+    if (limits->has_lower)
+        left_out |= limits->lowest == 0
+                        ? plane_of(pixels, n_bits - 1)
+                        : ~find_above(pixels, n_bits, is_signed, limits->lowest - 1);
+    return left_out;
+}
+
+/* Adds the pixels in `lanes`, which do not fit the low planes. Returns whether any is positive. */
+ALWAYS_INLINE bool add_outliers(Column *column, Pixels pixels, int n_bits, bool is_signed,
+                                Vec lanes)
+{
+    const Vec negative = lanes & plane_of(pixels, n_bits - 1) & all_if(is_signed);
+    if (is_signed && vec_any(negative))
+        add_general(&column->negative, pixels, n_bits - 1, negative, true);
+    if (!vec_any(lanes & ~negative))
+        return false;
+    add_general(&column->positive, pixels, n_bits - is_signed, lanes & ~negative, false);
+    return true;
+}
+
+/* Gives every frame of the pass the same number of planes, at least `n_planes`, and returns it. */
+static size_t fill_planes(const BitslicedPass *pass, size_t plane_size, int n_planes)
+{
+    for (int i = 0; i < pass->n_frames; i++)
+        n_planes = max_int(n_planes, pass->n_planes[i]);
+    for (int i = 0; i < pass->n_frames; i++) {
+        uint8_t *last =
+            pass->planes + (size_t)i * pass->stride + (size_t)(pass->n_planes[i] - 1) * plane_size;
+        for (size_t k = 1; k <= (size_t)(n_planes - pass->n_planes[i]); k++)
+            memcpy(last + k * plane_size, last, plane_size);
+    }
+    return (size_t)n_planes;
+}
+
+/* More columns than this with outliers cost more than another low plane does. */
+static size_t few_columns(size_t plane_size)
+{
+    return 2 + n_columns(plane_size) / 16;
+}
+
+/* Deepens the low accumulators until few columns of the pass have a pixel that does not fit them.
+ * Pixels with a bit in the last plane are ignored, because they are mostly sentinels or negative.
+ * The depth affects only speed. */
+static void choose_depth(const BitslicedBlock *block, Stack stack, int n_frames, int n_bits,
+                         bool is_signed)
+{
+    Column *columns = block->columns;
+    const size_t n = n_columns(block->plane_size), last = stack.n_planes - 1;
+    int depth = (int)last;
+    for (; depth > columns->low.depth; depth--) {
+        size_t n_used = 0;
+        for (size_t at = 0; at < n; at++) {
+            Stack column = stack;
+            column.planes += at * VEC_BYTES;
+            Vec bits = vec_zero();
+            for (size_t i = 0; i < (size_t)n_frames; i++)
+                bits |= load_plane(column, i, (size_t)depth - 1) & ~load_plane(column, i, last);
+            n_used += vec_any(bits);
+        }
+        if (n_used > min_size(few_columns(block->plane_size), n - 1))
+            break;
+    }
+    /* If the plane below the top one is in use, the top one probably is too. */
+    if (!is_signed && depth == n_bits - 1)
+        depth = n_bits;
+    for (size_t at = 0; at < n; at++)
+        deepen(&columns[at].low, max_int(depth, 1));
+}
+
+/* The block's part of the projection is prefetched for the merge, evenly over all columns of all
+ * passes, because a processor drops or stalls on a burst of prefetches. */
+typedef struct {
+    size_t next, per_column; /* in pixels */
+} Prefetch;
+
+/* The pixels whose counts fill a cache line. */
+#define LINE_PIXELS (RETICLE_ALIGNMENT / sizeof(uint32_t))
+
+ALWAYS_INLINE Prefetch plan_prefetch(const BitslicedBlock *block, const BitslicedPass *pass)
+{
+    const int n_lines = (size_t)8 * VEC_BYTES / LINE_PIXELS,
+              first = n_lines * pass->first_frame / block->n_frames,
+              end = n_lines * (pass->first_frame + pass->n_frames) / block->n_frames;
+    return (Prefetch){(size_t)first * LINE_PIXELS * n_columns(block->plane_size),
+                      (size_t)(end - first) * LINE_PIXELS};
+}
+
+ALWAYS_INLINE void prefetch_to_l2(const void *array, size_t offset)
+{
+    __builtin_prefetch((const void *)((uintptr_t)array + offset), 0, 2);
+}
+
+ALWAYS_INLINE void prefetch_projection(const BitslicedBlock *block, size_t pixel_size,
+                                       Prefetch *plan)
+{
+    for (const size_t end = plan->next + plan->per_column; plan->next < end;
+         plan->next += LINE_PIXELS) {
+        prefetch_to_l2(block->run.sum, plan->next * sizeof(int64_t));
+        prefetch_to_l2(block->run.sum, plan->next * sizeof(int64_t) + RETICLE_ALIGNMENT);
+        prefetch_to_l2(block->run.count, plan->next * sizeof(uint32_t));
+        prefetch_to_l2(block->run.max, plan->next * pixel_size);
+    }
+}
+
+ALWAYS_INLINE uint64_t add_format(const BitslicedBlock *block, const BitslicedPass *pass,
                                   int n_bits, bool is_signed, bool is_limited)
 {
+    Column *column = block->columns;
+    const size_t plane_size = block->plane_size;
+    Stack stack = {pass->planes, pass->stride, plane_size, 0};
+    if (column->low.depth == 0) {
+        stack.n_planes = fill_planes(pass, plane_size, 1);
+        choose_depth(block, stack, pass->n_frames, n_bits, is_signed);
+    }
+    const size_t depth = (size_t)column->low.depth;
+    stack.n_planes = fill_planes(pass, plane_size, min_int((int)depth + 1, n_bits));
+
     const FoldLimits *limits = block->limits;
     const uint32_t sentinel =
         (uint32_t)limits->range.sentinel.value & UINT32_MAX >> (MAX_BITS - n_bits);
     const bool has_sentinel = limits->range.sentinel.enabled,
-               low_counts_are_valid =
-                   !(has_sentinel && sentinel >> LOW_PLANES == 0) &&
-                   !(is_limited && (limits->lowest > 0 || limits->highest < (1 << LOW_PLANES) - 1));
-    const size_t stride = block->plane_size;
+               all_low_pixels_count =
+                   pass->n_frames == PASS && !(has_sentinel && (uint64_t)sentinel >> depth == 0) &&
+                   !(is_limited &&
+                     (limits->lowest > 0 || limits->highest < ((int64_t)1 << depth) - 1));
     uint64_t n_overloads = 0;
-    Column *column = block->columns;
-    for (const uint8_t *end = planes + stride; planes < end; planes += VEC_BYTES, column++) {
-        const Pixels pixels = {planes, stride, n_planes - 1};
-        Vec high = vec_zero(), lanes = all_if(true);
-        for (size_t k = LOW_PLANES; k < (size_t)n_planes; k++)
-            high |= vec_load(planes + k * stride);
-        if (!vec_any(high) && low_counts_are_valid) {
-            add_low(column, planes, stride, lanes, is_signed);
-            continue;
+    Prefetch prefetch = plan_prefetch(block, pass);
+    size_t n_with_outliers = 0;
+    for (size_t at = 0; at < plane_size; at += VEC_BYTES, stack.planes += VEC_BYTES, column++) {
+        prefetch_projection(block, (size_t)n_bits / 8, &prefetch);
+        Vec high[PASS] = {0}, lanes[PASS];
+        for (size_t k = depth; k < stack.n_planes; k++)
+            for (size_t i = 0; i < PASS; i++)
+                high[i] |= load_plane(stack, i, k);
+        for (size_t i = 0; i < PASS; i++)
+            lanes[i] = ~high[i];
+        if (!all_low_pixels_count || vec_any(high[0] | high[1] | high[2] | high[3])) {
+            Vec left_out[PASS] = {0}, outliers[PASS], any = vec_zero();
+            if (has_sentinel)
+                find_sentinels(stack, n_bits, sentinel, left_out);
+            for (size_t i = 0; i < PASS; i++) {
+                const Vec present = all_if(i < (size_t)pass->n_frames);
+                if (is_limited)
+                    left_out[i] =
+                        apply_limits(pixels_of(stack, i), n_bits, is_signed, limits,
+                                     left_out[i] | ~present, plane_size - at, &n_overloads);
+                lanes[i] &= ~left_out[i] & present;
+                any |= outliers[i] = high[i] & ~left_out[i] & present;
+                left_out[i] &= present;
+            }
+            add_carries(column->left_out, CARRY_PLANES + 1, left_out);
+            if (vec_any(any)) {
+                bool has_positive = false;
+                for (size_t i = 0; i < (size_t)pass->n_frames; i++)
+                    has_positive |=
+                        add_outliers(column, pixels_of(stack, i), n_bits, is_signed, outliers[i]);
+                n_with_outliers += has_positive;
+            }
         }
-        if (has_sentinel)
-            lanes = ~find_sentinels(pixels, n_bits, sentinel);
-        if (is_limited && limits->has_upper) {
-            const Vec overloads = lanes & find_above(pixels, n_bits, is_signed, limits->highest);
-            if (vec_any(overloads))
-                n_overloads += count_lanes(overloads, (size_t)(end - planes));
-            lanes &= ~overloads;
-        }
-        if (is_limited && limits->has_lower)
-            lanes &= limits->lowest == 0
-                         ? ~plane_of(pixels, n_bits - 1)
-                         : find_above(pixels, n_bits, is_signed, limits->lowest - 1);
-        Vec borrow = ~lanes;
-        for (int k = 0; k <= CARRY_PLANES; k++) {
-            column->count[k] ^= borrow;
-            borrow &= column->count[k];
-        }
-        const Vec negative = lanes & plane_of(pixels, n_bits - 1) & all_if(is_signed);
-        if (is_signed && vec_any(negative))
-            add_general(&column->negative, pixels, n_bits - 1, negative, true);
-        lanes &= ~negative;
-        if (vec_any(high & lanes))
-            add_general(&column->positive, pixels, n_bits - is_signed, lanes, false);
-        else if (vec_any(lanes))
-            add_low(column, planes, stride, lanes, is_signed);
+        add_low(&column->low, depth, stack, lanes);
+        if (is_signed)
+            column->low.seen |= lanes[0] | lanes[1] | lanes[2] | lanes[3];
     }
+    stack.planes = pass->planes;
+    if (n_with_outliers > few_columns(plane_size))
+        choose_depth(block, stack, pass->n_frames, n_bits, is_signed);
     return n_overloads;
 }
 
-ALWAYS_INLINE uint64_t add_any_format(const BitslicedBlock *block, const uint8_t *planes,
-                                      int n_planes, bool is_limited)
+ALWAYS_INLINE uint64_t add_any_format(const BitslicedBlock *block, const BitslicedPass *pass,
+                                      bool is_limited)
 {
-    assert(n_planes > LOW_PLANES);
-    switch (block->format) {
-    case RETICLE_FORMAT_U8:
-        return add_format(block, planes, n_planes, 8, false, is_limited);
-    case RETICLE_FORMAT_U16:
-        return add_format(block, planes, n_planes, 16, false, is_limited);
-    case RETICLE_FORMAT_U32:
-        return add_format(block, planes, n_planes, 32, false, is_limited);
-    case RETICLE_FORMAT_S8:
-        return add_format(block, planes, n_planes, 8, true, is_limited);
-    case RETICLE_FORMAT_S16:
-        return add_format(block, planes, n_planes, 16, true, is_limited);
-    default:
-        return add_format(block, planes, n_planes, 32, true, is_limited);
-    }
+    assert(pass->n_frames >= 1 && pass->n_frames <= PASS);
+    const ReticleFormatInfo *format = reticle_format_info(block->format);
+    const int n_bits = 8 * (int)format->size;
+    return format->lowest < 0 ? add_format(block, pass, n_bits, true, is_limited)
+                              : add_format(block, pass, n_bits, false, is_limited);
 }
 
-static void add(const BitslicedBlock *block, const uint8_t *planes, int n_planes)
+static void add(const BitslicedBlock *block, const BitslicedPass *pass)
 {
-    add_any_format(block, planes, n_planes, false);
+    add_any_format(block, pass, false);
 }
 
-static uint64_t add_limited(const BitslicedBlock *block, const uint8_t *planes, int n_planes)
+static uint64_t add_limited(const BitslicedBlock *block, const BitslicedPass *pass)
 {
-    return add_any_format(block, planes, n_planes, true);
+    return add_any_format(block, pass, true);
 }
 
 /* Whether any of the unsigned numbers in `n_planes` planes is above `limit`. */
@@ -300,7 +459,7 @@ static bool may_have_overloads(const BitslicedBlock *block)
     for (const Column *column = block->columns, *end = column + n_columns(block->plane_size);
          column < end; column++)
         if (any_is_above(column->positive.extreme, column->positive.depth, limit) ||
-            any_is_above(column->low_max, LOW_PLANES, limit))
+            any_is_above(column->low.extreme, column->low.depth, limit))
             return true;
     return false;
 }
@@ -310,15 +469,15 @@ ALWAYS_INLINE Vec plane_or_zero(const Vec *planes, int k, int n)
     return k < n ? planes[k] : vec_zero();
 }
 
-/* Writes positive + low-count - negative, in two's complement. */
+/* Writes low + positive - negative, in two's complement. */
 static void write_sum(const Column *column, int n_planes, uint8_t *out, size_t stride)
 {
     const Accumulator *positive = &column->positive, *negative = &column->negative;
     Vec carry = vec_zero(), no_borrow = all_if(true);
     for (int k = 0; k < n_planes; k++, out += stride) {
         Vec digit = plane_or_zero(positive->sum, k, positive->depth + CARRY_PLANES + 1);
-        carry =
-            add_plane(&digit, plane_or_zero(column->low_sum, k, LOW_PLANES + CARRY_PLANES), carry);
+        carry = add_plane(
+            &digit, plane_or_zero(column->low.sum, k, column->low.depth + CARRY_PLANES), carry);
         no_borrow =
             add_plane(&digit, ~plane_or_zero(negative->sum, k, negative->depth + CARRY_PLANES + 1),
                       no_borrow);
@@ -329,40 +488,106 @@ static void write_sum(const Column *column, int n_planes, uint8_t *out, size_t s
 /* Writes the maximum. A pixel with no valid reading gets the format's smallest value. */
 static void write_max(const Column *column, int n_bits, bool is_signed, uint8_t *out, size_t stride)
 {
-    const Accumulator *positive = &column->positive, *negative = &column->negative;
-    const Vec sign = ~(column->low_seen | positive->seen) & all_if(is_signed);
+    const Accumulator *low = &column->low, *positive = &column->positive,
+                      *negative = &column->negative;
+    const Vec sign = ~(low->seen | positive->seen) & all_if(is_signed);
     Vec low_wins = vec_zero();
-    for (int k = 0; k < max_int(positive->depth, LOW_PLANES); k++)
-        low_wins = is_above(plane_or_zero(column->low_max, k, LOW_PLANES),
+    for (int k = 0; k < max_int(positive->depth, low->depth); k++)
+        low_wins = is_above(plane_or_zero(low->extreme, k, low->depth),
                             plane_or_zero(positive->extreme, k, positive->depth), low_wins);
-    for (int k = 0; k < n_bits - is_signed; k++, out += stride) {
-        const Vec low = plane_or_zero(column->low_max, k, LOW_PLANES),
-                  general = plane_or_zero(positive->extreme, k, positive->depth);
-        vec_store(out, vec_pick(low_wins, low, general) |
+    for (int k = 0; k < n_bits - is_signed; k++, out += stride)
+        vec_store(out, vec_pick(low_wins, plane_or_zero(low->extreme, k, low->depth),
+                                plane_or_zero(positive->extreme, k, positive->depth)) |
                            (sign & negative->seen &
                             ~plane_or_zero(negative->extreme, k, negative->depth)));
-    }
     if (is_signed)
         vec_store(out, sign);
 }
 
-static size_t end(const BitslicedBlock *block, BitslicedPlanes out)
+/* Returns the size of the smallest integer type that has `n_bits`. */
+static size_t integer_size(int n_bits)
 {
-    assert(out.stride % VEC_BYTES == 0 && out.stride >= block->plane_size);
-    const ReticleFormatInfo *format = reticle_format_info(block->format);
-    const Column *column = block->columns;
-    int depth = LOW_PLANES;
-    for (size_t i = 0; i < n_columns(block->plane_size); i++)
-        depth = max_int(depth, max_int(column[i].positive.depth, column[i].negative.depth));
-    const size_t n_bytes = divide_up((size_t)depth + CARRY_PLANES + 1, 8);
-    for (size_t at = 0; at < block->plane_size; at += VEC_BYTES, column++) {
-        write_sum(column, 8 * (int)n_bytes, out.sum + at, out.stride);
-        write_max(column, 8 * (int)format->size, format->lowest < 0, out.max + at, out.stride);
-        for (int k = 0; k < BITSLICED_COUNT_PLANES; k++)
-            vec_store(out.count + (size_t)k * out.stride + at,
-                      plane_or_zero(column->count, k, CARRY_PLANES + 1));
-    }
-    return n_bytes;
+    size_t size = 1;
+    while (8 * size < (size_t)n_bits)
+        size *= 2;
+    return size;
 }
 
-const BitslicedDsp TIER(bitsliced_dsp) = {size, begin, add, add_limited, may_have_overloads, end};
+static void end(const BitslicedBlock *block, BitslicedResult *planes, size_t stride)
+{
+    assert(stride % VEC_BYTES == 0 && stride >= block->plane_size);
+    const ReticleFormatInfo *format = reticle_format_info(block->format);
+    const bool is_signed = format->lowest < 0;
+    const Column *column = block->columns;
+    int depth = column->low.depth;
+    for (size_t i = 0; i < n_columns(block->plane_size); i++)
+        depth = max_int(depth, max_int(column[i].positive.depth, column[i].negative.depth));
+    planes->sum_size = integer_size(max_int(depth + CARRY_PLANES + 1, 16));
+    planes->max_size = is_signed ? format->size : integer_size(depth);
+    for (size_t at = 0; at < block->plane_size; at += VEC_BYTES, column++) {
+        write_sum(column, 8 * (int)planes->sum_size, planes->sum + at, stride);
+        write_max(column, 8 * (int)planes->max_size, is_signed, planes->max + at, stride);
+        for (int k = 0; k < 8; k++)
+            vec_store(planes->left_out + (size_t)k * stride + at,
+                      plane_or_zero(column->left_out, k, CARRY_PLANES + 1));
+    }
+}
+
+/* These loops are left to the compiler to vectorise. */
+#define ADD_SUMS(Number)           \
+    for (size_t i = 0; i < n; i++) \
+    sum[i] += ((const Number *)numbers)[i]
+
+static void merge_sums(int64_t *restrict sum, const void *restrict numbers, size_t size, size_t n)
+{
+    if (size == 2)
+        ADD_SUMS(int16_t);
+    else if (size == 4)
+        ADD_SUMS(int32_t);
+    else
+        ADD_SUMS(int64_t);
+}
+
+#define RAISE_MAXIMA(Pixel, Number)                                                \
+    for (size_t i = 0; i < n; i++) {                                               \
+        const Pixel own = ((Pixel *)max)[i], other = ((const Number *)numbers)[i]; \
+        ((Pixel *)max)[i] = other > own ? other : own;                             \
+    }
+
+static void merge_maxima(void *restrict max, ReticleFormat format, const void *restrict numbers,
+                         size_t size, size_t n)
+{
+    if (format == RETICLE_FORMAT_S8)
+        RAISE_MAXIMA(int8_t, int8_t)
+    else if (format == RETICLE_FORMAT_S16)
+        RAISE_MAXIMA(int16_t, int16_t)
+    else if (format == RETICLE_FORMAT_S32)
+        RAISE_MAXIMA(int32_t, int32_t)
+    else if (format == RETICLE_FORMAT_U8)
+        RAISE_MAXIMA(uint8_t, uint8_t)
+    else if (format == RETICLE_FORMAT_U16 && size == 1)
+        RAISE_MAXIMA(uint16_t, uint8_t)
+    else if (format == RETICLE_FORMAT_U16)
+        RAISE_MAXIMA(uint16_t, uint16_t)
+    else if (size == 1)
+        RAISE_MAXIMA(uint32_t, uint8_t)
+    else if (size == 2)
+        RAISE_MAXIMA(uint32_t, uint16_t)
+    else
+        RAISE_MAXIMA(uint32_t, uint32_t)
+}
+
+static void merge(const BitslicedBlock *block, const BitslicedResult *numbers)
+{
+    const FoldRun run = block->run;
+    const int n_frames = block->n_frames;
+    const size_t n = 8 * block->plane_size;
+    merge_sums(run.sum, numbers->sum, numbers->sum_size, n);
+    merge_maxima(run.max, block->format, numbers->max, numbers->max_size, n);
+    const uint8_t *restrict left_out = numbers->left_out;
+    for (size_t i = 0; i < n; i++)
+        run.count[i] += (uint8_t)(n_frames - left_out[i]);
+}
+
+const BitslicedDsp TIER(bitsliced_dsp) = {size, begin, add, add_limited, may_have_overloads,
+                                          end,  merge};

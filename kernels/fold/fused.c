@@ -12,20 +12,20 @@
 #include "config.h"
 #include "core/cpu.h"
 #include "core/parallel.h"
+#include "core/tiers.h"
 #include "core/util.h"
 #include "fold/bitsliced_dsp.h"
 #include "fold/fold_private.h"
 
-/* The largest block, in pixels, that is folded bit-sliced. The accumulators take 20 bytes per
+/* The largest block, in pixels, that is folded bit-sliced. The accumulators take about 30 bytes per
  * pixel, and those of a larger block would not stay in the cache. */
 #define MAX_BITSLICED_PIXELS ((size_t)64 << 10)
 /* While one frame's block is decompressed, the block of the frame this many further on is
  * prefetched. */
-#define FRAMES_AHEAD 2
-/* The bytes per pixel of a block's sum, count and maximum. The scratch memory holds that result
- * twice, as planes and as numbers, and the rows of the sum in between. */
-#define RESULT_SIZE (sizeof(int64_t) + 2 * sizeof(uint32_t))
-#define SPARE_BYTES_PER_PIXEL (sizeof(int64_t) + 2 * RESULT_SIZE)
+#define FRAMES_AHEAD BITSLICED_PASS_FRAMES
+/* The bytes per pixel of a block's result at most, and of the rows that convert its sum from planes
+ * to numbers. */
+#define SPARE_BYTES_PER_PIXEL (sizeof(int64_t) + sizeof(uint32_t) + 1 + sizeof(int64_t))
 
 _Static_assert(RETICLE_FUSED_MAX_CHUNKS <= BITSLICED_MAX_FRAMES,
                "a batch must fit the bit-sliced accumulators");
@@ -111,38 +111,29 @@ typedef struct {
     size_t block, n; /* the current block, and its number of pixels */
 } Cursor;
 
-/* Decompresses the current block of chunk `index`, and returns the number of planes written. Only
- * the bit-sliced path can get fewer than all. A damaged block is recorded, and folded as
- * garbage. */
-static int decompress(Cursor *cursor, int index)
+/* Returns the current block of chunk `index`, and steps past it. */
+static Bslz4Block take_block(Cursor *cursor, int index, uint8_t *out)
 {
     assert(cursor->next[index]);
-    Group *group = cursor->group;
-    const Chunk *chunk = &group->chunks[index];
-    const uint8_t *in = cursor->next[index] + BSLZ4_LENGTH_SIZE;
-    const size_t stored = bslz4_read_u32(cursor->next[index]),
-                 size = cursor->n * chunk->layout.element_size;
-    cursor->next[index] = in + stored;
+    const Group *group = cursor->group;
+    Bslz4Block block = {.in = cursor->next[index] + BSLZ4_LENGTH_SIZE,
+                        .in_size = bslz4_read_u32(cursor->next[index]),
+                        .readable_end = group->chunks[index].end,
+                        .out = out};
+    cursor->next[index] = block.in + block.in_size;
     /* A batch reads more streams than the hardware prefetcher can follow. */
-    const int later = index + FRAMES_AHEAD;
-    const uintptr_t ahead =
-        (uintptr_t)cursor->next[later < group->n_chunks ? later : later - group->n_chunks];
-    for (size_t at = 0; at < stored + (size_t)2 * RETICLE_ALIGNMENT; at += RETICLE_ALIGNMENT)
-        __builtin_prefetch((const void *)(ahead + at));
-    const int all = 8 * (int)chunk->layout.element_size;
-    int n_planes = 0;
-    if (group->bitsliced)
-        n_planes = group->codec.decompress_planes(in, stored, chunk->end, cursor->planes,
-                                                  cursor->n / 8, all);
-    else if (group->codec.decompress(in, stored, chunk->end, cursor->planes, size))
-        n_planes = all;
-    if (n_planes > 0)
-        return n_planes;
+    block.upcoming = cursor->next[(index + FRAMES_AHEAD) % group->n_chunks];
+    return block;
+}
+
+/* A damaged block is recorded, and folded as garbage. */
+static void note_damage(const Cursor *cursor, int index)
+{
+    Group *group = cursor->group;
     const uint64_t own = (uint64_t)index << 32 | cursor->block;
     for (uint64_t known = group->damage;
          own < known && !atomic_compare_exchange_weak(&group->damage, &known, own);) {
     }
-    return all;
 }
 
 static FoldRun run_of(const Cursor *cursor)
@@ -160,7 +151,12 @@ static uint64_t fold_pixels(Cursor *cursor)
     const size_t element_size = group->chunks->layout.element_size;
     uint64_t n_overloads = 0;
     for (int index = 0; index < group->n_chunks; index++) {
-        decompress(cursor, index);
+        const Bslz4Block block = take_block(cursor, index, cursor->planes);
+        for (size_t at = 0; at < block.in_size + RETICLE_ALIGNMENT; at += RETICLE_ALIGNMENT)
+            __builtin_prefetch((const void *)((uintptr_t)block.upcoming + at));
+        if (!group->codec.decompress(block.in, block.in_size, block.readable_end, block.out,
+                                     cursor->n * element_size))
+            note_damage(cursor, index);
         bslz4_unshuffle(&group->codec, cursor->planes, cursor->spare, cursor->planes, cursor->n,
                         element_size, false);
         const void *pixels = cursor->planes;
@@ -170,67 +166,84 @@ static uint64_t fold_pixels(Cursor *cursor)
     return n_overloads;
 }
 
-/* Converts the planes of `n_rows` bytes per pixel to `n` numbers of `number_size` bytes, with sign
- * extension. */
-static void planes_to_numbers(const Bslz4Dsp *codec, const uint8_t *planes, size_t n_rows,
-                              uint8_t *rows, void *numbers, size_t n, size_t number_size)
-{
-    assert(n_rows >= 1 && n_rows <= number_size);
-    for (size_t row = 0; row < n_rows; row++)
-        codec->planes_to_row(planes + row * n, rows + row * n, n);
-    const int8_t *last = (const int8_t *)rows + (n_rows - 1) * n;
-    uint8_t *restrict signs = rows + n_rows * n;
-    for (size_t i = 0; n_rows < number_size && i < n; i++)
-        signs[i] = last[i] < 0 ? UINT8_MAX : 0;
-    for (size_t row = n_rows + 1; row < number_size; row++)
-        memcpy(rows + row * n, signs, n);
-    codec->rows_to_elements(rows, numbers, n, number_size, false);
-}
-
-/* Accumulates the block of every chunk. Nearly every series has an upper limit, and nearly no block
- * exceeds it. So if there is no other limit, the block is first folded with no comparisons, and
- * folded again with them only if its maximum turns out to be too large. */
-static uint64_t accumulate_bit_planes(Cursor *cursor, const BitslicedBlock *block)
+/* Decompresses the current block of the chunks of one pass, from chunk `first` on. */
+static BitslicedPass decompress_pass(Cursor *cursor, int first)
 {
     const Group *group = cursor->group;
-    const BitslicedDsp *dsp = group->bitsliced;
+    const Bslz4Layout *layout = &group->chunks->layout;
+    BitslicedPass pass = {.planes = cursor->planes,
+                          .stride = layout->scratch_size,
+                          .first_frame = first,
+                          .n_frames = min_int(group->n_chunks - first, BITSLICED_PASS_FRAMES)};
+    Bslz4Block blocks[BITSLICED_PASS_FRAMES];
+    for (int i = 0; i < pass.n_frames; i++)
+        blocks[i] = take_block(cursor, first + i, pass.planes + (size_t)i * pass.stride);
+    group->codec.decompress_planes(blocks, pass.n_frames, cursor->n / 8,
+                                   8 * (int)layout->element_size, pass.n_planes);
+    for (int i = 0; i < pass.n_frames; i++) {
+        if (pass.n_planes[i] == 0) {
+            note_damage(cursor, first + i);
+            pass.n_planes[i] = 1;
+        }
+    }
+    return pass;
+}
+
+/* Accumulates the block of every chunk, and returns the number of overloads if `is_limited`. */
+static uint64_t accumulate(Cursor *cursor, const BitslicedBlock *block, bool is_limited)
+{
+    const BitslicedDsp *dsp = cursor->group->bitsliced;
+    uint64_t n_overloads = 0;
+    dsp->begin(block);
+    for (int first = 0; first < cursor->group->n_chunks; first += BITSLICED_PASS_FRAMES) {
+        const BitslicedPass pass = decompress_pass(cursor, first);
+        if (is_limited)
+            n_overloads += dsp->add_limited(block, &pass);
+        else
+            dsp->add(block, &pass);
+    }
+    return n_overloads;
+}
+
+/* Nearly every series has an upper limit, and nearly no block exceeds it. So if there is no other
+ * limit, the block is first folded with no comparisons, and folded again with them only if its
+ * maximum turns out to be too large. */
+static uint64_t accumulate_within_limits(Cursor *cursor, const BitslicedBlock *block)
+{
     if (!block->limits->has_lower && block->limits->highest >= 0) {
         const uint8_t *starts[RETICLE_FUSED_MAX_CHUNKS];
         memcpy(starts, cursor->next, sizeof starts);
-        dsp->begin(block, group->n_chunks);
-        for (int index = 0; index < group->n_chunks; index++)
-            dsp->add(block, cursor->planes, decompress(cursor, index));
-        if (!block->limits->has_upper || !dsp->may_have_overloads(block))
+        accumulate(cursor, block, false);
+        if (!block->limits->has_upper || !cursor->group->bitsliced->may_have_overloads(block))
             return 0;
         memcpy(cursor->next, starts, sizeof starts);
     }
-    uint64_t n_overloads = 0;
-    dsp->begin(block, group->n_chunks);
-    for (int index = 0; index < group->n_chunks; index++)
-        n_overloads += dsp->add_limited(block, cursor->planes, decompress(cursor, index));
-    return n_overloads;
+    return accumulate(cursor, block, true);
 }
 
 static uint64_t fold_bit_planes(Cursor *cursor)
 {
     const Group *group = cursor->group;
-    const ReticleFormat format = group->fold->projection.format;
-    const BitslicedBlock block = {cursor->columns, cursor->n / 8, format, &group->fold->limits};
-    const uint64_t n_overloads = accumulate_bit_planes(cursor, &block);
+    const BitslicedBlock block = {
+        .columns = cursor->columns,
+        .plane_size = cursor->n / 8,
+        .format = group->fold->projection.format,
+        .limits = &group->fold->limits,
+        .n_frames = group->n_chunks,
+        .run = run_of(cursor),
+    };
+    const uint64_t n_overloads = accumulate_within_limits(cursor, &block);
 
-    const size_t n = round_up(cursor->n, (size_t)8 * RETICLE_ALIGNMENT),
-                 size = reticle_format_info(format)->size;
-    uint8_t *rows = cursor->spare, *numbers = rows + sizeof(int64_t) * n,
-            *planes = numbers + RESULT_SIZE * n;
-    const BitslicedPlanes out = {planes, planes + 8 * n, planes + 12 * n, n / 8};
-    const FoldRun result = {
-        .sum = (int64_t *)numbers, .count = (uint32_t *)(numbers + 8 * n), .max = numbers + 12 * n};
-    const size_t sum_size = group->bitsliced->end(&block, out);
-    planes_to_numbers(&group->codec, out.sum, sum_size, rows, result.sum, n, sizeof *result.sum);
-    planes_to_numbers(&group->codec, out.count, BITSLICED_COUNT_PLANES / 8, rows, result.count, n,
-                      sizeof *result.count);
-    planes_to_numbers(&group->codec, out.max, size, rows, result.max, n, size);
-    group->fold->dsp.merge[format](run_of(cursor), result, 0, cursor->n);
+    const size_t n = round_up(cursor->n, (size_t)8 * RETICLE_ALIGNMENT);
+    uint8_t *rows = cursor->spare;
+    BitslicedResult result = {.sum = rows + sizeof(int64_t) * n};
+    result.max = result.sum + sizeof(int64_t) * n;
+    result.left_out = result.max + sizeof(uint32_t) * n;
+    group->bitsliced->end(&block, &result, n / 8);
+    bslz4_unshuffle(&group->codec, result.sum, rows, result.sum, n, result.sum_size, false);
+    bslz4_unshuffle(&group->codec, result.max, rows, result.max, n, result.max_size, false);
+    bslz4_unshuffle(&group->codec, result.left_out, rows, result.left_out, n, 1, false);
+    group->bitsliced->merge(&block, &result);
     return n_overloads;
 }
 
@@ -239,7 +252,7 @@ static void fold_blocks(void *context, size_t task, int slot)
     Group *group = context;
     const Bslz4Layout *layout = &group->chunks->layout;
     Cursor cursor = {.group = group, .planes = group->scratch + (size_t)slot * group->slot_size};
-    cursor.columns = cursor.planes + layout->scratch_size;
+    cursor.columns = cursor.planes + BITSLICED_PASS_FRAMES * layout->scratch_size;
     cursor.spare = cursor.columns + group->columns_size;
     for (int index = 0; index < group->n_chunks; index++)
         cursor.next[index] = group->chunks[index].bytes +
@@ -253,15 +266,15 @@ static void fold_blocks(void *context, size_t task, int slot)
     group->fold->n_overloads += n_overloads;
 }
 
-static const BitslicedDsp *choose_bitsliced_dsp(void)
+static const BitslicedDsp *choose_bitsliced_dsp(unsigned flags)
 {
 #if HAVE_X86
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX512)
+    if (flags & RETICLE_CPU_AVX512)
         return &bitsliced_dsp_avx512;
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX2)
+    if (flags & RETICLE_CPU_AVX2)
         return &bitsliced_dsp_avx2;
 #elif HAVE_NEON
-    if (reticle_cpu_flags() & RETICLE_CPU_NEON)
+    if (flags & RETICLE_CPU_NEON)
         return &bitsliced_dsp_neon;
 #endif
     return NULL;
@@ -275,11 +288,13 @@ static bool fold_group(Group *group, ReticleScratch *scratch, int n_threads, Ret
     ReticleFold *fold = group->fold;
     const bool can_slice = n <= MAX_BITSLICED_PIXELS && !fold->squares &&
                            reticle_format_info(fold->projection.format)->is_integer;
-    bslz4_dsp_init(&group->codec);
-    group->bitsliced = can_slice ? choose_bitsliced_dsp() : NULL;
+    /* On bit planes, most of the time goes to LZ4's sequences. */
+    const unsigned flags = can_slice ? cpu_flags_for_scalar_code() : reticle_cpu_flags();
+    bslz4_dsp_init_for(&group->codec, flags);
+    group->bitsliced = can_slice ? choose_bitsliced_dsp(flags) : NULL;
     group->columns_size =
         group->bitsliced ? round_up(group->bitsliced->size(n / 8), RETICLE_ALIGNMENT) : 0;
-    group->slot_size = layout->scratch_size + group->columns_size +
+    group->slot_size = BITSLICED_PASS_FRAMES * layout->scratch_size + group->columns_size +
                        n * (group->bitsliced ? SPARE_BYTES_PER_PIXEL : layout->element_size);
     group->scratch = reticle_scratch_reserve_zeroed(
         scratch,

@@ -5,6 +5,7 @@
 
 #include "bslz4/codecs.h"
 #include "core/cpu.h"
+#include "fold/bitsliced_dsp.h"
 #include "fold/fused.h"
 #include "fuzz.h"
 
@@ -26,10 +27,16 @@ static bool decode(const char *tier, const ReticlePacked *packed, const uint8_t 
     return valid;
 }
 
-/* Compares the fused fold of the chunk with the plain fold of its decoded `frame`, which has no
- * data if the chunk is damaged. */
-static void compare_folds(const ReticleImage *frame, const uint8_t *bytes, size_t size)
+/* Enough copies of a chunk for a full pass of the bit-sliced fold, whose blocks are decompressed in
+ * pairs, and one more that is decompressed alone. */
+#define N_COPIES (BITSLICED_PASS_FRAMES + 1)
+
+/* Compares the fused fold of copies of the chunk with the plain fold of its decoded `frame`, which
+ * has no data if the chunk is damaged. */
+static void compare_folds(const char *tier, const ReticleImage *frame, const uint8_t *bytes,
+                          size_t size)
 {
+    reticle_cpu_set_cap(tier, NULL);
     const size_t n = (size_t)frame->width,
                  n_bytes = reticle_projection_size(frame->width, 1, frame->format);
     const ReticleSentinel sentinel = reticle_sentinel_default(frame->format);
@@ -38,11 +45,16 @@ static void compare_folds(const ReticleImage *frame, const uint8_t *bytes, size_
                             reticle_fold_new(plain, frame->width, 1, frame->format, NULL)};
     ReticleFused *batch = reticle_fused_new(NULL);
     int damaged;
-    const bool valid =
-        reticle_fused_add(batch, bytes, size, n, reticle_format_info(frame->format)->size, NULL) &&
-        reticle_fused_fold(batch, folds[0], sentinel, 1, &damaged, NULL);
+    ReticleImage frames[N_COPIES];
+    bool valid = true;
+    for (int i = 0; i < N_COPIES; i++) {
+        frames[i] = *frame;
+        valid &= reticle_fused_add(batch, bytes, size, n, reticle_format_info(frame->format)->size,
+                                   NULL);
+    }
+    valid = valid && reticle_fused_fold(batch, folds[0], sentinel, 1, &damaged, NULL);
     require(valid == (frame->data != NULL) &&
-            (!valid || reticle_fold_add(folds[1], frame, 1, sentinel, 1, NULL)));
+            (!valid || reticle_fold_add(folds[1], frames, N_COPIES, sentinel, 1, NULL)));
     reticle_fold_finish(folds[0]);
     reticle_fold_finish(folds[1]);
     require(!valid || memcmp(fused, plain, n_bytes) == 0);
@@ -75,7 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const ReticleImage frame =
         reticle_image_packed(valid ? pixels : NULL, (int)packed.n_elements, 1, format);
     if (packed.packing == RETICLE_PACKING_BSLZ4)
-        compare_folds(&frame, data + 4, size - 4);
+        compare_folds(size % 2 ? "avx2" : "avx512-nogfni", &frame, data + 4, size - 4);
     free(reference);
     free(pixels);
     return 0;

@@ -27,6 +27,10 @@ def chunks() -> Iterator[bytes]:
             packed.insert(2, bitshuffle.bitshuffle(frame).tobytes())
             for packing, chunk in enumerate([frame.tobytes(), *packed, packed[-1][16:]]):
                 yield struct.pack("<BBH", packing, number, n - 1) + chunk
+    # liblz4 encodes the high planes of a row with gaps as the same few sequences, over and over.
+    frame = RANDOM.poisson(0.3, 6300).astype("u4")
+    frame[np.arange(frame.size) % 1040 >= 1028] = np.iinfo(frame.dtype).max
+    yield struct.pack("<BBH", 1, 2, frame.size - 1) + make_dataset.encode_chunk(frame, "bslz4")
 
 
 def messages() -> Iterator[bytes]:

@@ -145,7 +145,7 @@ static void lz4_agrees_with_liblz4(Check *check)
     const int stored = check->round % 2
                            ? LZ4_compress_default(plain, worst_case, size, LZ4_compressBound(size))
                            : LZ4_compress_HC(plain, worst_case, size, LZ4_compressBound(size), 3);
-    const size_t following = check->round % 3 ? 100 : 0;
+    const size_t following = check->round % 3 ? 128 : (size_t)check_int(check, 0, 1) * 127;
     uint8_t *in =
         memcpy(check_alloc(check, (size_t)stored + following), worst_case, (size_t)stored);
     uint8_t *out = check_alloc(check, (size_t)size + BSLZ4_SLACK);
@@ -165,6 +165,152 @@ static void lz4_agrees_with_liblz4(Check *check)
             reticle_cpu_flags() & RETICLE_CPU_AVX2 &&
             LZ4_decompress_safe((char *)in, plain, stored, size) == size)
             CHECK(memcmp(out, plain, (size_t)size) == 0);
+    }
+}
+
+/* An LZ4 block that is being written. */
+typedef struct {
+    uint8_t *at;
+    const uint8_t *plane; /* the source of the literals */
+    size_t plane_size;
+    size_t written; /* the bytes of output so far */
+} Sequences;
+
+static void put_length(Sequences *block, size_t length)
+{
+    for (size_t rest = length - 15; length >= 15; rest -= 255) {
+        *block->at++ = (uint8_t)min_size(rest, 255);
+        if (rest < 255)
+            return;
+    }
+}
+
+/* The last sequence has a `match` of 0. */
+static void put_sequence(Sequences *block, size_t literals, size_t distance, size_t match)
+{
+    *block->at++ = (uint8_t)(min_size(literals, 15) << 4 | (match ? min_size(match - 4, 15) : 0));
+    put_length(block, literals);
+    for (size_t i = 0; i < literals; i++)
+        *block->at++ = block->plane[block->written++ % block->plane_size];
+    if (!match)
+        return;
+    *block->at++ = (uint8_t)distance;
+    *block->at++ = (uint8_t)(distance >> 8);
+    put_length(block, match - 4);
+    block->written += match;
+}
+
+/* Writes the sequences that `recipe` draws for one plane. They copy the plane before, except that
+ * with `has_strays` some matches have any distance up to three planes. */
+static void put_plane(Sequences *block, Check recipe, bool has_strays)
+{
+    const size_t size = block->plane_size;
+    for (size_t left = size; left > 0;) {
+        size_t length = (size_t)check_int(&recipe, 4, (int)size);
+        length = length + 4 > left ? left : length;
+        const size_t literals = check_int(&recipe, 0, 1) ? 0 : (size_t)check_awkward(&recipe, 40),
+                     strays[] = {2, 2 * size, (size_t)check_awkward(&recipe, 3 * (int)size)},
+                     choice = (size_t)check_int(&recipe, 0, 5),
+                     kept = min_size(literals, length - 4);
+        put_sequence(block, kept, has_strays && choice < 3 ? strays[choice] : size, length - kept);
+        left -= length;
+    }
+}
+
+/* Returns a block whose high planes have the same sequences. If it `has_flaws`, the first planes, a
+ * later one or the last bytes may differ from the others, and the sequences may not be copies. */
+static Bslz4Block make_repeating_block(Check *check, size_t plane_size, int n_planes,
+                                       bool has_flaws)
+{
+    const size_t size = plane_size * (size_t)n_planes;
+    uint8_t *start = check_alloc(check, 2 * size + 64);
+    const uint8_t *usual = check_alloc(check, plane_size), *other = check_alloc(check, plane_size);
+    const int flaw = has_flaws ? check_int(check, 0, 3) : -1,
+              odd_plane = check_int(check, 4, n_planes - 1), n_low = flaw == 0 ? odd_plane - 2 : 2;
+    Sequences block = {start, other, plane_size, 0};
+    put_sequence(&block, (size_t)n_low * plane_size - 4, 1, 4);
+    block.plane = usual;
+    put_sequence(&block, plane_size + (size_t)check_int(check, 0, 3), plane_size, 4);
+    const Check recipe = {.random = {(uint64_t)check_int(check, 0, 1 << 30)}};
+    for (int plane = n_low + 1; block.written + plane_size + 12 <= size; plane++) {
+        block.plane = flaw == 1 && plane == odd_plane ? other : usual;
+        put_plane(&block, recipe, flaw == 2);
+    }
+    if (size - block.written >= 16)
+        put_sequence(&block, 0,
+                     flaw == 3 ? (size_t)check_awkward(check, (int)block.written) : plane_size,
+                     size - block.written - 12);
+    block.plane = usual;
+    put_sequence(&block, size - block.written, 0, 0);
+
+    const size_t stored = (size_t)(block.at - start), following = check_int(check, 0, 7) ? 128 : 0;
+    const uint8_t *in = memcpy(check_alloc(check, stored + following), start, stored);
+    return (Bslz4Block){in, stored, in + stored + following, check_alloc(check, size + BSLZ4_SLACK),
+                        NULL};
+}
+
+/* Checks the planes of a block against its full decompression, which liblz4 must agree with.
+ * `scratch` holds both of those. */
+static void check_planes(uint8_t *scratch, const Bslz4Dsp *dsp, const Bslz4Block *block,
+                         size_t plane_size, int n_planes, int n_written, bool is_damaged)
+{
+    const size_t size = plane_size * (size_t)n_planes;
+    char *reference = (char *)scratch;
+    uint8_t *whole = scratch + size;
+    const bool is_valid =
+                   dsp->decompress(block->in, block->in_size, block->readable_end, whole, size),
+               by_liblz4 = LZ4_decompress_safe((const char *)block->in, reference,
+                                               (int)block->in_size, (int)size) == (int)size;
+    CHECK((is_valid && by_liblz4) || is_damaged);
+    CHECK(is_valid == (n_written > 0) && n_written <= n_planes);
+    CHECK(!is_valid || !by_liblz4 || memcmp(whole, reference, size) == 0);
+    for (int k = 0; is_valid && k < n_planes; k++)
+        CHECK_THAT(memcmp(block->out + (size_t)min_int(k, n_written - 1) * plane_size,
+                          whole + (size_t)k * plane_size, plane_size) == 0,
+                   "plane %d of %d written", k, n_written);
+}
+
+static void only_equal_planes_are_left_unwritten(Check *check)
+{
+    static const size_t plane_sizes[] = {16, 64, 125, 256, 512};
+    const size_t plane_size = plane_sizes[check->round % N_ELEMENTS(plane_sizes)];
+    const bool has_flaws = check->round % 4 > 0;
+    const int n_planes = has_flaws ? 8 << check_int(check, 0, 3) : 32,
+              n_blocks = check_int(check, 1, 5);
+    Bslz4Dsp dsp;
+    bslz4_dsp_init(&dsp);
+    Bslz4Block blocks[5];
+    int n_written[5];
+    uint8_t *scratch = check_alloc(check, 2 * plane_size * (size_t)n_planes + BSLZ4_SLACK);
+    for (int i = 0; i < n_blocks; i++)
+        blocks[i] = make_repeating_block(check, plane_size, n_planes, has_flaws);
+    const bool may_stop = reticle_cpu_flags() & (RETICLE_CPU_AVX2 | RETICLE_CPU_NEON) &&
+                          (plane_size & (plane_size - 1)) == 0;
+    dsp.decompress_planes(blocks, n_blocks, plane_size, n_planes, n_written);
+    for (int i = 0; i < n_blocks; i++) {
+        check_planes(scratch, &dsp, &blocks[i], plane_size, n_planes, n_written[i], false);
+        if (may_stop && !has_flaws && blocks[i].readable_end > blocks[i].in + blocks[i].in_size)
+            CHECK(n_written[i] < 10);
+    }
+
+    /* Damage to one block must be noticed as the full decompression notices it, and must not affect
+     * the others. Most of it is near the end, where the sequences are only compared. */
+    for (int trial = 0; trial < 12; trial++) {
+        const int victim = check_int(check, 0, n_blocks - 1);
+        const Bslz4Block intact = blocks[victim];
+        const size_t back = (size_t)check_awkward(check, (int)intact.in_size);
+        uint8_t *byte = (uint8_t *)intact.in + intact.in_size - back;
+        const uint8_t before = *byte;
+        if (trial % 4)
+            *byte ^= (uint8_t)(trial % 2 ? 1 << check_int(check, 0, 7) : check_int(check, 1, 255));
+        else
+            blocks[victim].in_size -= back;
+        dsp.decompress_planes(blocks, n_blocks, plane_size, n_planes, n_written);
+        for (int i = 0; i < n_blocks; i++)
+            check_planes(scratch, &dsp, &blocks[i], plane_size, n_planes, n_written[i],
+                         i == victim);
+        *byte = before;
+        blocks[victim] = intact;
     }
 }
 
@@ -220,6 +366,7 @@ static const CheckCase bslz4_cases[] = {
     {"bslz4: a frame larger than the cache round-trips", a_frame_larger_than_the_cache_round_trips,
      1},
     {"bslz4: our LZ4 agrees with liblz4", lz4_agrees_with_liblz4, 200},
+    {"bslz4: only equal planes are left unwritten", only_equal_planes_are_left_unwritten, 120},
     {"bslz4: a damaged chunk causes no access out of bounds",
      a_damaged_chunk_causes_no_access_out_of_bounds, 60},
     {"bslz4: a wrong header gives a clear error", a_wrong_header_gives_a_clear_error, 0},

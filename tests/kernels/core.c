@@ -6,6 +6,7 @@
 #include "core/convert.h"
 #include "core/cpu.h"
 #include "core/memory.h"
+#include "core/tiers.h"
 
 static void allocation_is_aligned_and_checked(Check *check)
 {
@@ -37,6 +38,18 @@ static void the_cap_lowers_the_tier(Check *check)
     CHECK(reticle_cpu_set_cap("c", &error) && reticle_cpu_flags() == 0);
     CHECK(!reticle_cpu_set_cap("sse9", &error) && strstr(error.message, "sse9") &&
           reticle_cpu_flags() == 0);
+}
+
+static void scalar_code_avoids_avx512_without_gfni(Check *check)
+{
+    const unsigned avx2 = RETICLE_CPU_ORC | RETICLE_CPU_AVX2, no_gfni = avx2 | RETICLE_CPU_AVX512,
+                   all = no_gfni | RETICLE_CPU_GFNI;
+    CHECK(cpu_tiers_for_scalar_code(no_gfni, ~0U) == avx2);
+    CHECK(cpu_tiers_for_scalar_code(no_gfni, no_gfni) == no_gfni);
+    CHECK(cpu_tiers_for_scalar_code(all, ~0U) == all);
+    CHECK(cpu_tiers_for_scalar_code(all, avx2) == avx2);
+    CHECK(reticle_cpu_set_cap("avx512-nogfni", NULL) &&
+          cpu_flags_for_scalar_code() == reticle_cpu_flags());
 }
 
 /* Fills `error`, and returns the line that does so. */
@@ -205,6 +218,7 @@ static void narrowing_applies_the_gain_that_it_returns(Check *check)
 static const CheckCase core_cases[] = {
     {"core: allocation is aligned and checked", allocation_is_aligned_and_checked, 0},
     {"core: the cap lowers the tier", the_cap_lowers_the_tier, 0},
+    {"core: scalar code avoids AVX-512 without GFNI", scalar_code_avoids_avx512_without_gfni, 0},
     {"core: an error keeps its origin when prefixed or copied",
      an_error_keeps_its_origin_when_prefixed_or_copied, 0},
     {"core: a library error names the function that raised it",

@@ -227,6 +227,32 @@ static Run make_counts(Check *check)
     return with_options(check, run);
 }
 
+/* Returns frames with no outliers but a detector's gaps. They grow brighter from any bit depth to
+ * any other, and in some runs one pixel is far brighter still. */
+static Run make_brightening(Check *check)
+{
+    const ReticleFormat format = (ReticleFormat)(check->round % RETICLE_N_INTEGER_FORMATS);
+    const ReticleFormatInfo *info = reticle_format_info(format);
+    const int width = check_int(check, 2000, 7000), n_bits = 8 * (int)info->size,
+              last = min_int(check_awkward(check, n_bits + 2), n_bits - (info->lowest < 0)),
+              first = check_int(check, 0, last), hot = check_int(check, 0, 3 * width);
+    Run run = {.n_frames = check_awkward(check, 20), .sentinel = reticle_sentinel_default(format)};
+    for (int frame = 0; frame < run.n_frames; frame++) {
+        uint8_t *pixels = check_alloc(check, (size_t)width * info->size);
+        const int depth = first + (last - first) * (frame + 1) / run.n_frames;
+        run.frames[frame] = reticle_image_packed(pixels, width, 1, format);
+        for (int x = 0; x < width; x++) {
+            int64_t value = get(pixels, (size_t)x, format) & (((int64_t)1 << depth) - 1);
+            if (x == hot)
+                value = info->highest >> frame % 3;
+            if (x % 1040 >= 1028)
+                value = run.sentinel.value;
+            memcpy(pixels + (size_t)x * info->size, &value, info->size);
+        }
+    }
+    return with_options(check, run);
+}
+
 static uint8_t *add_chunk(Check *check, ReticleFused *batch, const ReticleImage *frame,
                           size_t block)
 {
@@ -242,10 +268,9 @@ static uint8_t *add_chunk(Check *check, ReticleFused *batch, const ReticleImage 
     return chunk;
 }
 
-static void the_fused_fold_is_exact(Check *check)
+static void check_fused_fold(Check *check, Run run)
 {
     static const size_t blocks[] = {0, 0, 0, 8, 64, 1000, 4096, 131072};
-    const Run run = make_counts(check);
     ReticleProjection projection;
     ReticleFold *fold = start(check, run.frames, &projection);
     const uint64_t *squares = apply_options(check, fold, &run);
@@ -262,6 +287,16 @@ static void the_fused_fold_is_exact(Check *check)
     const uint64_t n_overloads = reticle_fold_overloads(fold);
     reticle_fold_finish(fold);
     CHECK(check_with_squares(&run, &projection, squares) == n_overloads);
+}
+
+static void the_fused_fold_is_exact(Check *check)
+{
+    check_fused_fold(check, make_counts(check));
+}
+
+static void the_fused_fold_is_exact_as_frames_brighten(Check *check)
+{
+    check_fused_fold(check, make_brightening(check));
 }
 
 /* Returns float frames with a large mean, a small spread, and every kind of mark. The pixels of the
@@ -520,6 +555,8 @@ static const CheckCase fold_cases[] = {
     {"fold: any batches give the exact projection", any_batches_give_the_exact_projection, 78},
     {"fold: merged parts equal the whole", merged_parts_equal_the_whole, 42},
     {"fold: the fused fold is exact", the_fused_fold_is_exact, 96},
+    {"fold: the fused fold is exact as frames brighten", the_fused_fold_is_exact_as_frames_brighten,
+     72},
     {"fold: floats are added in the order of their frames",
      floats_are_added_in_the_order_of_their_frames, 28},
     {"fold: merged floats equal the whole to rounding", merged_floats_equal_the_whole_to_rounding,
