@@ -1,6 +1,7 @@
 """Runs a GStreamer pipeline, and records when its buffers reach an element."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import gi
@@ -25,12 +26,14 @@ class Pipeline:
         items = ",".join(f'"{GLib.strescape(text, None)}"' for text in texts)
         Gst.util_set_object_arg(self.pipeline.get_by_name(element), name, f"<{items}>")
 
-    def stopwatch(self, element: str) -> list[float]:
+    def stopwatch(
+        self, element: str, clock: Callable[[], float] = time.perf_counter
+    ) -> list[float]:
         """Return a list that gets the time in ms at which each buffer reaches the element."""
         times: list[float] = []
 
         def note(_pad: Any, _info: Any) -> Any:
-            times.append(time.perf_counter() * 1e3)
+            times.append(clock() * 1e3)
             return Gst.PadProbeReturn.OK
 
         pad = self.pipeline.get_by_name(element).get_static_pad("sink")

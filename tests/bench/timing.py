@@ -1,19 +1,22 @@
 """Times a job, and loads libreticle so that its instruction set can be capped."""
 
 import ctypes
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 
-def best_ms(job: Callable[[], object], passes: int) -> float:
-    """Return the shortest of the job's wall times, in ms."""
+def best_ms(
+    job: Callable[[], object], passes: int, clock: Callable[[], float] = time.perf_counter
+) -> float:
+    """Return the shortest of the job's times, in ms."""
     times = []
     for _ in range(passes):
-        start = time.perf_counter()
+        start = clock()
         job()
-        times.append((time.perf_counter() - start) * 1e3)
+        times.append((clock() - start) * 1e3)
     return min(times)
 
 
@@ -27,9 +30,8 @@ def load_library(build: Path) -> ctypes.CDLL:
 @contextmanager
 def capped(library: ctypes.CDLL, tier: str) -> Iterator[None]:
     """Within the block, the kernels use no instruction set above `tier`."""
-    before = library.reticle_cpu_name()
     library.reticle_cpu_set_cap(tier.encode(), None)
     try:
         yield
     finally:
-        library.reticle_cpu_set_cap(before, None)
+        library.reticle_cpu_set_cap((os.environ.get("RETICLE_CPU") or "avx512").encode(), None)
