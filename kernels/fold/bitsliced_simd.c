@@ -10,7 +10,7 @@
  * Each pixel takes one of three paths, which have their own accumulators:
  *
  *   low       it fits the planes that nearly all of the block's pixels fit. These pixels are added
- *             for all frames of a pass at once, and with no branch that depends on the column
+ *             for all frames of a pass at once, in the same number of planes in every column
  *   positive  it is larger, as in a spot: as many planes as the column's largest pixel has needed
  *   negative  likewise, but negated, so that read noise of -1 needs few planes */
 #include <assert.h>
@@ -34,8 +34,8 @@ typedef struct {
 
 typedef struct {
     Vec left_out[CARRY_PLANES + 1];
-    Accumulator low,
-        positive;         /* their extreme is the maximum; every column has the same low depth */
+    Accumulator low;      /* its extreme is the maximum, and every column has the same depth */
+    Accumulator positive; /* its extreme is the maximum */
     Accumulator negative; /* sums -x; its extreme is the minimum of ~x */
 } Column;
 
@@ -170,6 +170,11 @@ ALWAYS_INLINE Pixels pixels_of(Stack stack, size_t frame)
                     (int)stack.n_planes - 1};
 }
 
+ALWAYS_INLINE Vec in_any_frame(const Vec lanes[PASS])
+{
+    return lanes[0] | lanes[1] | lanes[2] | lanes[3];
+}
+
 /* Adds each frame's `lanes`, whose pixels fit `depth` planes. */
 ALWAYS_INLINE void add_low(Accumulator *into, size_t depth, Stack stack, const Vec lanes[PASS])
 {
@@ -259,17 +264,26 @@ ALWAYS_INLINE Vec apply_limits(Pixels pixels, int n_bits, bool is_signed, const 
     return left_out;
 }
 
-/* Adds the pixels in `lanes`, which do not fit the low planes. Returns whether any is positive. */
-ALWAYS_INLINE bool add_outliers(Column *column, Pixels pixels, int n_bits, bool is_signed,
-                                Vec lanes)
+/* Adds each frame's `lanes`, whose pixels do not fit the low planes. Returns whether any of them is
+ * positive. */
+ALWAYS_INLINE bool add_outliers(Column *column, Stack stack, int n_bits, bool is_signed,
+                                const Vec lanes[PASS])
 {
-    const Vec negative = lanes & plane_of(pixels, n_bits - 1) & all_if(is_signed);
-    if (is_signed && vec_any(negative))
-        add_general(&column->negative, pixels, n_bits - 1, negative, true);
-    if (!vec_any(lanes & ~negative))
+    if (!vec_any(in_any_frame(lanes)))
         return false;
-    add_general(&column->positive, pixels, n_bits - is_signed, lanes & ~negative, false);
-    return true;
+    bool has_positive = false;
+    for (size_t i = 0; i < PASS; i++) {
+        const Pixels pixels = pixels_of(stack, i);
+        const Vec negative = lanes[i] & plane_of(pixels, n_bits - 1) & all_if(is_signed),
+                  positive = lanes[i] & ~negative;
+        if (is_signed && vec_any(negative))
+            add_general(&column->negative, pixels, n_bits - 1, negative, true);
+        if (vec_any(positive)) {
+            add_general(&column->positive, pixels, n_bits - is_signed, positive, false);
+            has_positive = true;
+        }
+    }
+    return has_positive;
 }
 
 /* Gives every frame of the pass the same number of planes, at least `n_planes`, and returns it. */
@@ -356,6 +370,44 @@ ALWAYS_INLINE void prefetch_projection(const BitslicedBlock *block, size_t pixel
     }
 }
 
+/* Returns the sentinel's bits, whatever its sign. */
+ALWAYS_INLINE uint32_t sentinel_bits(const FoldLimits *limits, int n_bits)
+{
+    return (uint32_t)limits->range.sentinel.value & UINT32_MAX >> (MAX_BITS - n_bits);
+}
+
+/* Returns whether neither the sentinel nor a limit excludes a pixel that fits `depth` planes. */
+ALWAYS_INLINE bool low_pixels_are_valid(const FoldLimits *limits, int n_bits, bool is_limited,
+                                        size_t depth)
+{
+    const int64_t largest = ((int64_t)1 << depth) - 1;
+    if (limits->range.sentinel.enabled && sentinel_bits(limits, n_bits) <= largest)
+        return false;
+    return !is_limited || (limits->lowest <= 0 && limits->highest >= largest);
+}
+
+/* Counts the pixels of a column that are left out, and sets `valid` to the others. A frame that the
+ * pass lacks has neither kind. Returns the number of overloads in the column's first `n_bytes`. */
+ALWAYS_INLINE uint64_t leave_out(Column *column, Stack stack, int n_frames, int n_bits,
+                                 bool is_signed, const FoldLimits *limits, bool is_limited,
+                                 size_t n_bytes, Vec valid[PASS])
+{
+    uint64_t n_overloads = 0;
+    Vec left_out[PASS] = {0};
+    if (limits->range.sentinel.enabled)
+        find_sentinels(stack, n_bits, sentinel_bits(limits, n_bits), left_out);
+    for (size_t i = 0; i < PASS; i++) {
+        const Vec present = all_if(i < (size_t)n_frames);
+        if (is_limited)
+            left_out[i] = apply_limits(pixels_of(stack, i), n_bits, is_signed, limits,
+                                       left_out[i] | ~present, n_bytes, &n_overloads);
+        valid[i] = present & ~left_out[i];
+        left_out[i] &= present;
+    }
+    add_carries(column->left_out, CARRY_PLANES + 1, left_out);
+    return n_overloads;
+}
+
 ALWAYS_INLINE uint64_t add_format(const BitslicedBlock *block, const BitslicedPass *pass,
                                   int n_bits, bool is_signed, bool is_limited)
 {
@@ -369,14 +421,10 @@ ALWAYS_INLINE uint64_t add_format(const BitslicedBlock *block, const BitslicedPa
     const size_t depth = (size_t)column->low.depth;
     stack.n_planes = fill_planes(pass, plane_size, min_int((int)depth + 1, n_bits));
 
-    const FoldLimits *limits = block->limits;
-    const uint32_t sentinel =
-        (uint32_t)limits->range.sentinel.value & UINT32_MAX >> (MAX_BITS - n_bits);
-    const bool has_sentinel = limits->range.sentinel.enabled,
-               all_low_pixels_count =
-                   pass->n_frames == PASS && !(has_sentinel && (uint64_t)sentinel >> depth == 0) &&
-                   !(is_limited &&
-                     (limits->lowest > 0 || limits->highest < ((int64_t)1 << depth) - 1));
+    const FoldLimits limits = *block->limits;
+    const int n_frames = pass->n_frames;
+    const bool all_low_pixels_count =
+        n_frames == PASS && low_pixels_are_valid(&limits, n_bits, is_limited, depth);
     uint64_t n_overloads = 0;
     Prefetch prefetch = plan_prefetch(block, pass);
     size_t n_with_outliers = 0;
@@ -388,32 +436,19 @@ ALWAYS_INLINE uint64_t add_format(const BitslicedBlock *block, const BitslicedPa
                 high[i] |= load_plane(stack, i, k);
         for (size_t i = 0; i < PASS; i++)
             lanes[i] = ~high[i];
-        if (!all_low_pixels_count || vec_any(high[0] | high[1] | high[2] | high[3])) {
-            Vec left_out[PASS] = {0}, outliers[PASS], any = vec_zero();
-            if (has_sentinel)
-                find_sentinels(stack, n_bits, sentinel, left_out);
+        if (!all_low_pixels_count || vec_any(in_any_frame(high))) {
+            Vec valid[PASS], outliers[PASS];
+            n_overloads += leave_out(column, stack, n_frames, n_bits, is_signed, &limits,
+                                     is_limited, plane_size - at, valid);
             for (size_t i = 0; i < PASS; i++) {
-                const Vec present = all_if(i < (size_t)pass->n_frames);
-                if (is_limited)
-                    left_out[i] =
-                        apply_limits(pixels_of(stack, i), n_bits, is_signed, limits,
-                                     left_out[i] | ~present, plane_size - at, &n_overloads);
-                lanes[i] &= ~left_out[i] & present;
-                any |= outliers[i] = high[i] & ~left_out[i] & present;
-                left_out[i] &= present;
+                lanes[i] &= valid[i];
+                outliers[i] = high[i] & valid[i];
             }
-            add_carries(column->left_out, CARRY_PLANES + 1, left_out);
-            if (vec_any(any)) {
-                bool has_positive = false;
-                for (size_t i = 0; i < (size_t)pass->n_frames; i++)
-                    has_positive |=
-                        add_outliers(column, pixels_of(stack, i), n_bits, is_signed, outliers[i]);
-                n_with_outliers += has_positive;
-            }
+            n_with_outliers += add_outliers(column, stack, n_bits, is_signed, outliers);
         }
         add_low(&column->low, depth, stack, lanes);
         if (is_signed)
-            column->low.seen |= lanes[0] | lanes[1] | lanes[2] | lanes[3];
+            column->low.seen |= in_any_frame(lanes);
     }
     stack.planes = pass->planes;
     if (n_with_outliers > few_columns(plane_size))
