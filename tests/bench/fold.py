@@ -25,6 +25,7 @@ from bench.timing import best_ms, capped, load_library
 BATCH = 60  # The frames that framefold takes at once, if they are small enough.
 N_BATCHES = 4
 ROUNDS = 3  # The sides alternate, and each figure is its median over the rounds.
+KERNEL_ROUNDS = 7  # The kernel's times are the best of this many batches.
 FORMATS = {"uint16": 1, "uint32": 2}  # The values of ReticleFormat.
 LOWER_TIERS = {"avx512": ["avx512-nogfni", "avx2"], "avx512-nogfni": ["avx2"]}
 
@@ -104,7 +105,9 @@ def time_kernel(library: ctypes.CDLL, peer: Peer) -> tuple[float, float]:
         return (time.perf_counter() - start) * 1e3 / n_chunks
 
     time_batch(2, 1)  # This waits until the projection is cleared, and starts the second thread.
-    one, two = np.median([(time_batch(1, BATCH), time_batch(2, BATCH)) for _ in range(ROUNDS)], 0)
+    one, two = np.min(
+        [(time_batch(1, BATCH), time_batch(2, BATCH)) for _ in range(KERNEL_ROUNDS)], 0
+    )
     library.reticle_fused_free(batch)
     library.reticle_fold_finish(fold)
     return one, two
