@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+# With this, a launch line that names no back end runs on the GPU too.
+PREFER_GPU = {"RETICLE_GPU": "prefer"}
 # The stand-in then runs GPU threads in reverse order, and runs work as soon as it is queued.
 OPPOSITE_SCHEDULING = {"RETICLE_STANDIN_ORDER": "reverse", "RETICLE_STANDIN_SCHEDULE": "eager"}
 
@@ -24,7 +26,8 @@ def standin(build: Path) -> dict[str, str]:
     if not (folder / "libcuda.so.1").exists():
         return {}
     paths = [str(folder), os.environ.get("LD_LIBRARY_PATH")]
-    return {"LD_LIBRARY_PATH": ":".join(filter(None, paths)), "CUDA_VISIBLE_DEVICES": "0,1"}
+    library_path = ":".join(filter(None, paths))
+    return PREFER_GPU | {"LD_LIBRARY_PATH": library_path, "CUDA_VISIBLE_DEVICES": "0,1"}
 
 
 @functools.cache
@@ -33,5 +36,5 @@ def gpu(build: Path) -> dict[str, str]:
     probe = build / "tests" / "cuda" / "probe-gpu"
     command = [str(probe), "--driver"]
     if probe.exists() and subprocess.run(command, capture_output=True, check=False).returncode == 0:
-        return {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0,1")}
+        return PREFER_GPU | {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0,1")}
     return standin(build)

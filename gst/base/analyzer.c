@@ -58,19 +58,24 @@ static GstFlowReturn transform_ip(GstBaseTransform *base, GstBuffer *buffer)
         return GST_BASE_TRANSFORM_FLOW_DROPPED;
 
     g_autoptr(GstStructure) result = NULL;
-    if (klass->result_type)
-        result = gst_reticle_result_new(klass->message_name, self->parent.frame, buffer);
     const GstClockTime start_time = gst_util_get_timestamp();
     ReticleError error;
     self->buffer = buffer;
-    const bool analyzed = klass->analyze(self, buffer, result, &error);
-    gst_reticle_analyzer_unmap(self);
+    bool analyzed;
+    do {
+        gst_clear_structure(&result);
+        if (klass->result_type)
+            result = gst_reticle_result_new(klass->message_name, self->parent.frame, buffer);
+        analyzed = klass->analyze(self, buffer, result, &error);
+        gst_reticle_analyzer_unmap(self);
+    } while (!analyzed && gst_reticle_transform_fall_back(&self->parent, &error));
     self->buffer = NULL;
     if (!analyzed)
         return gst_reticle_transform_fail(&self->parent, buffer, &error);
     gst_reticle_transform_log_frame(&self->parent, start_time);
 
     if (result) {
+        gst_reticle_transform_leave_gpu(&self->parent);
         gst_reticle_result_attach_and_take(buffer, klass->result_type,
                                            settings.post_messages ? gst_structure_copy(result)
                                                                   : g_steal_pointer(&result));

@@ -146,9 +146,11 @@ static GstBuffer *decode(GstReticleFrameAnalyzer *self, GstBuffer *chunk, Reticl
     if (pixels)
         return pixels;
     GST_LOG_OBJECT(self, "frame %" G_GUINT64_FORMAT ": decoding", transform->frame);
-    pixels = gst_reticle_decoder_decode(&self->decoder, &transform->in, chunk,
-                                        transform->gpu ? &transform->device : NULL,
-                                        transform->n_threads, error);
+    do {
+        pixels = gst_reticle_decoder_decode(&self->decoder, &transform->in, chunk,
+                                            transform->gpu ? &transform->device : NULL,
+                                            transform->n_threads, error);
+    } while (!pixels && gst_reticle_transform_fall_back(transform, error));
     if (pixels)
         gst_reticle_decoder_share(&self->decoder, GST_BASE_TRANSFORM_SRC_PAD(self), chunk, pixels);
     return pixels;

@@ -103,8 +103,8 @@ GstCaps *gst_reticle_caps_transform(GstPad *other, GstCaps *caps,
     }
     /* An element that passes frames on does not ask for an upload, since the frame would probably
      * have to be downloaded again. */
-    const bool device_first =
-        capabilities.has_gpu && (to_output || !passes_frames_on || is_on_device(caps, 0));
+    const bool follows_caps = to_output ? capabilities.on_demand : passes_frames_on;
+    const bool device_first = capabilities.has_gpu && (!follows_caps || is_on_device(caps, 0));
     GstCaps *featured = moved_to_device(device);
     gst_caps_unref(device);
     g_autoptr(GstCaps) both =
@@ -131,8 +131,9 @@ static bool wants_device(GstPad *srcpad, const GstReticleLayout *in, GstCaps *of
 {
     const GstStructure *output = gst_caps_get_structure(offers, 0);
     const bool stays_on_device = !capabilities.kept_fields && in->on_device;
-    if (!stays_on_device && !(capabilities.has_gpu && (capabilities.uploads || in->on_device ||
-                                                       in->media == GST_RETICLE_MEDIA_BSLZ4)))
+    const bool uploads =
+        !capabilities.on_demand && (capabilities.uploads || in->media == GST_RETICLE_MEDIA_BSLZ4);
+    if (!stays_on_device && !(capabilities.has_gpu && (uploads || in->on_device)))
         return false;
     g_autoptr(GstCaps) preferred = gst_pad_peer_query_caps(srcpad, NULL);
     if (gst_caps_is_any(preferred))

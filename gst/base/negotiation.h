@@ -11,6 +11,7 @@ typedef struct {
     const char *const
         *kept_fields; /* the caps fields that are equal on both pads; NULL if all are */
     bool has_gpu;     /* it has one, or may get one when it starts */
+    bool on_demand;   /* it takes the GPU only for frames that are on it, or must go to it */
     bool uploads;     /* it uploads frames that arrive in system memory */
 } GstReticleCapabilities;
 

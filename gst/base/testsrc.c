@@ -2,6 +2,7 @@
 
 #include "base/errors.h"
 #include "core/parallel.h"
+#include "memory/pinned.h"
 #include "memory/pool.h"
 #include "meta/resultmeta.h"
 
@@ -55,6 +56,9 @@ static gboolean set_caps(GstBaseSrc *base, GstCaps *caps)
 
 static gboolean decide_allocation(GstBaseSrc *base, GstQuery *query)
 {
+    GstReticleTestSrc *self = GST_RETICLE_TEST_SRC(base);
+    gst_clear_object(&self->pinned);
+    self->pinned = gst_reticle_pinned_offered(query);
     return gst_reticle_pool_decline_offers(query);
 }
 
@@ -72,6 +76,7 @@ static gboolean stop(GstBaseSrc *base)
     GstReticleTestSrc *self = GST_RETICLE_TEST_SRC(base);
     gst_reticle_settings_stop(self);
     gst_reticle_pool_clear(&self->pool);
+    gst_clear_object(&self->pinned);
     GST_OBJECT_LOCK(self);
     self->layout = (GstReticleLayout){0};
     GST_OBJECT_UNLOCK(self);
@@ -130,8 +135,11 @@ static GstFlowReturn create(GstPushSrc *push_src, GstBuffer **result)
     self->n_threads = (int)MIN(settings->n_threads, RETICLE_MAX_THREADS);
 
     ReticleError error;
+    const gsize size = gst_reticle_layout_size(&self->layout);
     g_autoptr(GstBuffer) buffer =
-        gst_reticle_pool_acquire(&self->pool, gst_reticle_layout_size(&self->layout), &error);
+        self->pinned ? gst_buffer_new_allocate(self->pinned, size, NULL) : NULL;
+    if (!buffer)
+        buffer = gst_reticle_pool_acquire(&self->pool, size, &error);
     g_auto(GstReticleFrame) frame = {0};
     if (!buffer ||
         !gst_reticle_frame_map(&frame, &self->layout, buffer, GST_MAP_WRITE, NULL, &error) ||

@@ -33,6 +33,7 @@ typedef struct {
 
     /* Private. */
     GstBufferPool *pool;
+    GstAllocator *pinned; /* takes the place of the pool if a GPU element offers it */
     guint64 next_frame;
     /* The first frame at the current frame rate, and its time. */
     guint64 first_frame;

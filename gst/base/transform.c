@@ -13,6 +13,9 @@
 GST_DEBUG_CATEGORY_STATIC(reticle_debug);
 #define GST_CAT_DEFAULT reticle_debug
 
+/* With the value "prefer", backend=auto takes any GPU that passes the self-test. */
+#define GPU_VARIABLE "RETICLE_GPU"
+
 G_DEFINE_ABSTRACT_TYPE(GstReticleTransform, gst_reticle_transform, GST_TYPE_BASE_TRANSFORM)
 #define PARENT_CLASS GST_BASE_TRANSFORM_CLASS(gst_reticle_transform_parent_class)
 #define OWN_CLASS(object) GST_RETICLE_TRANSFORM_CLASS(G_OBJECT_GET_CLASS(object))
@@ -59,27 +62,65 @@ static bool open_gpu(GstReticleTransform *self, GstReticleBackend backend, int i
                                    backend == GST_RETICLE_BACKEND_AUTO ? check : NULL, error);
 }
 
+static bool check_gpu_variable(ReticleError *error)
+{
+    const char *value = g_getenv(GPU_VARIABLE);
+    if (value && *value && !g_str_equal(value, "prefer"))
+        return RETICLE_FAIL(error, INVALID, GPU_VARIABLE ": \"%s\" is not prefer", value);
+    return true;
+}
+
+/* Whether the element takes a GPU only when its caps name GPU memory. Starting CUDA takes longer
+ * than many whole jobs, and no measurement shows yet from which size on it pays. */
+static bool is_on_demand(GstReticleBackend backend)
+{
+    return backend == GST_RETICLE_BACKEND_AUTO && g_strcmp0(g_getenv(GPU_VARIABLE), "prefer") != 0;
+}
+
+static void set_running(GstReticleTransform *self, bool on_gpu)
+{
+    GST_INFO_OBJECT(self, "running on %s", on_gpu ? "the GPU" : reticle_cpu_name());
+    GST_OBJECT_LOCK(self);
+    self->running = on_gpu ? GST_RETICLE_BACKEND_CUDA : GST_RETICLE_BACKEND_CPU;
+    GST_OBJECT_UNLOCK(self);
+}
+
 static bool choose_backend(GstReticleTransform *self, ReticleError *error)
 {
     const GstReticleTransformSettings settings = newest_settings(self);
     const GstReticleBackend backend = settings.backend;
-    const int id = settings.cuda_device_id;
-    if (!reticle_cpu_check_environment(error))
-        return false;
     const bool tries_gpu = backend == GST_RETICLE_BACKEND_CUDA ||
                            (backend == GST_RETICLE_BACKEND_AUTO && OWN_CLASS(self)->check_gpu);
-    if (tries_gpu && !open_gpu(self, backend, id, error)) {
+    if (tries_gpu && !open_gpu(self, backend, settings.cuda_device_id, error)) {
         if (backend == GST_RETICLE_BACKEND_CUDA)
             return RETICLE_FAIL_IN(error, "backend=cuda");
         reticle_error_prefix(error, "using the CPU");
         if (error->code != RETICLE_ERROR_NOT_FOUND)
             gst_reticle_post_warning(self, error);
     }
-    GST_INFO_OBJECT(self, "running on %s", self->device.gpu ? "the GPU" : reticle_cpu_name());
-    GST_OBJECT_LOCK(self);
-    self->running = self->device.gpu ? GST_RETICLE_BACKEND_CUDA : GST_RETICLE_BACKEND_CPU;
-    GST_OBJECT_UNLOCK(self);
+    set_running(self, self->device.gpu != NULL);
     return true;
+}
+
+bool gst_reticle_transform_fall_back(GstReticleTransform *self, ReticleError *error)
+{
+    if (!self->gpu || error->code != RETICLE_ERROR_NO_MEMORY ||
+        newest_settings(self).backend != GST_RETICLE_BACKEND_AUTO ||
+        !reticle_gpu_recover(self->gpu))
+        return false;
+    gst_reticle_transform_leave_gpu(self);
+    self->gpu = NULL;
+    set_running(self, false);
+    reticle_error_prefix(error, "using the CPU");
+    gst_reticle_post_warning(self, error);
+    return true;
+}
+
+void gst_reticle_transform_leave_gpu(GstReticleTransform *self)
+{
+    if (self->holds_context)
+        reticle_gpu_unhold(self->device.gpu);
+    self->holds_context = false;
 }
 
 static gboolean stop(GstBaseTransform *base)
@@ -106,7 +147,11 @@ static gboolean start(GstBaseTransform *base)
     if (OWN_CLASS(self)->check_gpu && OWN_CLASS(self)->kept_fields)
         gst_base_transform_set_prefer_passthrough(base, FALSE);
     ReticleError error;
-    if (choose_backend(self, &error) && gst_reticle_settings_start(self, &error)) {
+    const bool chooses_later =
+        OWN_CLASS(self)->check_gpu && is_on_demand(newest_settings(self).backend);
+    if (reticle_cpu_check_environment(&error) && check_gpu_variable(&error) &&
+        (chooses_later || choose_backend(self, &error)) &&
+        gst_reticle_settings_start(self, &error)) {
         gst_reticle_transform_take_snapshot(self);
         return TRUE;
     }
@@ -184,7 +229,8 @@ static GstReticleCapabilities capabilities_of(GstReticleTransform *self)
         self->running == GST_RETICLE_BACKEND_AUTO ? requested : self->running;
     GST_OBJECT_UNLOCK(self);
     const bool may_have_gpu = klass->check_gpu && backend != GST_RETICLE_BACKEND_CPU;
-    return (GstReticleCapabilities){klass->kept_fields, HAVE_CUDA && may_have_gpu, klass->uploads};
+    return (GstReticleCapabilities){klass->kept_fields, HAVE_CUDA && may_have_gpu,
+                                    is_on_demand(requested), klass->uploads};
 }
 
 /* The subclass's outputs for a fixed input, in either kind of memory, or NULL. */
@@ -225,11 +271,22 @@ static GstCaps *fixate_caps(GstBaseTransform *base, GstPadDirection direction, G
                                    capabilities_of(GST_RETICLE_TRANSFORM(base)));
 }
 
-/* Chooses the GPU or the CPU for these output caps. With backend=auto, an output that is too large
- * for a device buffer is computed on the CPU. */
-static bool choose_for_size(GstReticleTransform *self, const GstReticleLayout *out,
-                            ReticleError *error)
+/* Chooses the GPU or the CPU for these caps. With backend=auto, an output that is too large for a
+ * device buffer is computed on the CPU. */
+static bool choose_for_caps(GstReticleTransform *self, const GstReticleLayout *in,
+                            const GstReticleLayout *out, ReticleError *error)
 {
+    const GstReticleBackend backend = newest_settings(self).backend;
+    self->gpu = NULL;
+    if (is_on_demand(backend) && !in->on_device && !out->on_device)
+        return true;
+    if (self->running == GST_RETICLE_BACKEND_AUTO) {
+        choose_backend(self, error);
+        if (!self->device.gpu && !in->on_device)
+            return RETICLE_FAIL_IN(error, "downstream takes only GPU memory");
+    }
+    if (self->running != GST_RETICLE_BACKEND_CUDA)
+        return true;
     const gsize size = gst_reticle_layout_size(out);
     self->gpu = size <= GST_RETICLE_CUDA_MAX_SIZE ? self->device.gpu : NULL;
     /* Big-endian output needs a byte swap, which only the CPU path does. */
@@ -237,7 +294,7 @@ static bool choose_for_size(GstReticleTransform *self, const GstReticleLayout *o
         self->gpu = NULL;
         return true;
     }
-    if (self->gpu != self->device.gpu && newest_settings(self).backend == GST_RETICLE_BACKEND_CUDA)
+    if (!self->gpu && backend == GST_RETICLE_BACKEND_CUDA)
         return RETICLE_FAIL(error, TOO_LARGE,
                             "backend=cuda: a buffer of %zu bytes is past the GPU's limit of 2 GiB",
                             size);
@@ -251,7 +308,7 @@ static gboolean set_caps(GstBaseTransform *base, GstCaps *in_caps, GstCaps *out_
     ReticleError error;
     if (!gst_reticle_layout_from_caps(&in, in_caps, &error) ||
         !gst_reticle_layout_from_caps(&out, out_caps, &error) ||
-        !choose_for_size(self, &out, &error)) {
+        !choose_for_caps(self, &in, &out, &error)) {
         gst_reticle_post_error(self, &error);
         return FALSE;
     }
@@ -283,22 +340,34 @@ static gboolean decide_allocation(GstBaseTransform *base, GstQuery *query)
     return gst_reticle_pool_decline_offers(query);
 }
 
+/* Whether the element's input is uploaded as it comes. framefold, which is neither of the last two
+ * kinds, folds uncompressed frames where they are. */
+static bool uploads_input(GstReticleTransform *self)
+{
+    GstBaseTransform *base = GST_BASE_TRANSFORM(self);
+    if (!self->gpu || self->in.on_device || self->in.media == GST_RETICLE_MEDIA_PROJECTION ||
+        gst_base_transform_is_passthrough(base))
+        return false;
+    return OWN_CLASS(self)->process || gst_base_transform_is_in_place(base);
+}
+
 static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)
 {
-    const GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    gboolean answered = TRUE;
     /* An element that passes the buffer on lets downstream answer. If that offers to take a crop
      * meta, videocrop would leave the cropping to the sink, and results would be relative to a
      * region that the buffer's other readers do not see. So that offer is withdrawn. */
     if (!decided && self->in.on_device == self->out.on_device) {
-        const gboolean answered = PARENT_CLASS->propose_allocation(base, decided, query);
+        answered = PARENT_CLASS->propose_allocation(base, decided, query);
         for (guint index;
              gst_query_find_allocation_meta(query, GST_VIDEO_CROP_META_API_TYPE, &index);)
             gst_query_remove_nth_allocation_meta(query, index);
-        return answered;
-    }
-    if (self->in.media == GST_RETICLE_MEDIA_VIDEO)
+    } else if (self->in.media == GST_RETICLE_MEDIA_VIDEO) {
         gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
-    return TRUE;
+    }
+    return (uploads_input(self) && gst_reticle_device_offer_pinned(&self->device, query)) ||
+           answered;
 }
 
 static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean discont,
@@ -319,8 +388,9 @@ static GstFlowReturn prepare_output_buffer(GstBaseTransform *base, GstBuffer *in
         return PARENT_CLASS->prepare_output_buffer(base, in, out);
     ReticleError error;
     const gsize size = gst_reticle_layout_size(&self->out);
-    *out = self->gpu ? gst_reticle_device_acquire(&self->device, size, &error)
-                     : gst_reticle_transform_acquire(self, size, &error);
+    *out = self->gpu ? gst_reticle_device_acquire(&self->device, size, &error) : NULL;
+    if (!*out && (!self->gpu || gst_reticle_transform_fall_back(self, &error)))
+        *out = gst_reticle_transform_acquire(self, size, &error);
     if (!*out)
         return gst_reticle_transform_fail(self, in, &error);
     PARENT_CLASS->copy_metadata(base, in, *out);
@@ -343,45 +413,162 @@ void gst_reticle_transform_log_frame(GstReticleTransform *self, GstClockTime sta
                        (double)(gst_util_get_timestamp() - start_time) / GST_MSECOND);
 }
 
-static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *in_buffer, GstBuffer *out_buffer)
+static bool process(GstReticleTransform *self, GstBuffer *in_buffer, GstBuffer *out_buffer,
+                    ReticleError *error)
 {
-    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
     g_auto(GstReticleFrame) in = {0};
     g_auto(GstReticleFrame) out = {0};
-    ReticleError error;
-    const GstClockTime start_time = gst_util_get_timestamp();
     const GstMapFlags flags = GST_MAP_READWRITE | (self->gpu ? GST_RETICLE_MAP_DEVICE : 0);
     /* Synchronise before pushing: downstream may read on another CUDA stream, and a kernel's error
      * must be reported by this element. */
-    if (!gst_reticle_transform_map_for_work(self, in_buffer, &in, &error) ||
-        !gst_reticle_frame_map(&out, &self->out, out_buffer, flags, NULL, &error) ||
-        !OWN_CLASS(self)->process(self, &in, &out, &error) ||
-        (self->gpu && !reticle_gpu_wait(self->gpu, &error)))
-        return gst_reticle_transform_fail(self, in_buffer, &error);
+    return gst_reticle_transform_map_for_work(self, in_buffer, &in, error) &&
+           gst_reticle_frame_map(&out, &self->out, out_buffer, flags, NULL, error) &&
+           OWN_CLASS(self)->process(self, &in, &out, error) &&
+           (!self->gpu || reticle_gpu_wait(self->gpu, error));
+}
+
+static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *in, GstBuffer *out)
+{
+    GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
+    ReticleError error;
+    const GstClockTime start_time = gst_util_get_timestamp();
+    while (!process(self, in, out, &error))
+        if (!gst_reticle_transform_fall_back(self, &error))
+            return gst_reticle_transform_fail(self, in, &error);
     gst_reticle_transform_log_frame(self, start_time);
     return GST_FLOW_OK;
 }
 
-GstFlowReturn gst_reticle_transform_deliver(GstReticleTransform *self, GstBuffer **buffer)
+/* Whether every element that reads the buffers of `srcpad` awaits a published one. That is known
+ * only of our own elements with a GPU, also behind elements that never touch a buffer's memory. */
+static gboolean readers_await(GstElement *element, GstPad *srcpad, gpointer unused)
+{
+    static const char *const transparent[] = {"queue", "tee", "capsfilter", NULL};
+    g_autoptr(GstPad) peer = gst_pad_get_peer(srcpad);
+    g_autoptr(GstElement) reader = peer ? gst_pad_get_parent_element(peer) : NULL;
+    if (!reader)
+        return FALSE;
+    if (!G_TYPE_CHECK_INSTANCE_TYPE(reader, GST_TYPE_RETICLE_TRANSFORM)) {
+        GstElementFactory *factory = gst_element_get_factory(reader);
+        return factory && g_strv_contains(transparent, GST_OBJECT_NAME(factory)) &&
+               gst_element_foreach_src_pad(reader, readers_await, NULL);
+    }
+    GST_OBJECT_LOCK(reader);
+    const bool has_gpu = GST_RETICLE_TRANSFORM(reader)->running == GST_RETICLE_BACKEND_CUDA;
+    GST_OBJECT_UNLOCK(reader);
+    return has_gpu;
+}
+
+/* After a fall back to the CPU, output goes on in system memory, if downstream accepts that. */
+static void leave_device_caps(GstReticleTransform *self)
+{
+    GstBaseTransform *base = GST_BASE_TRANSFORM(self);
+    g_autoptr(GstCaps) caps = gst_pad_get_current_caps(base->srcpad);
+    if (!caps)
+        return;
+    caps = gst_caps_make_writable(caps);
+    gst_caps_set_features(caps, 0, NULL);
+    if (!gst_pad_peer_query_accept_caps(base->srcpad, caps) ||
+        !gst_base_transform_update_src_caps(base, caps))
+        return;
+    GST_OBJECT_LOCK(self);
+    self->out.on_device = false;
+    GST_OBJECT_UNLOCK(self);
+}
+
+/* Moves `*buffer` to the output's kind of memory. If that is an upload, `*source` becomes the old
+ * buffer, which the caller passes to hand_over(). */
+static bool move_to_output(GstReticleTransform *self, GstBuffer **buffer, GstBuffer **source,
+                           ReticleError *error)
+{
+    const bool may_upload = self->out.on_device && !gst_reticle_cuda_context_of(*buffer);
+    g_autoptr(GstBuffer) old = gst_buffer_ref(*buffer);
+    for (;;) {
+        if (may_upload && self->device.gpu && self->running == GST_RETICLE_BACKEND_CPU)
+            leave_device_caps(self);
+        if (gst_reticle_device_move(&self->device, &self->out, buffer, error))
+            break;
+        if (!gst_reticle_transform_fall_back(self, error))
+            return false;
+    }
+    if (may_upload && *buffer != old)
+        *source = g_steal_pointer(&old);
+    return true;
+}
+
+/* Makes a buffer safe for its next reader, and waits for the GPU only if that reader cannot. */
+static bool hand_over(GstReticleTransform *self, GstBuffer *buffer, GstBuffer *source,
+                      ReticleError *error)
+{
+    if (source) {
+        gst_reticle_device_keep(&self->device, source);
+        if (!gst_reticle_device_publish(&self->device, buffer, error))
+            return false;
+    }
+    return !gst_reticle_cuda_context_of(buffer) ||
+           readers_await(GST_ELEMENT(self), GST_BASE_TRANSFORM_SRC_PAD(self), NULL) ||
+           gst_reticle_device_complete(&self->device, buffer, error);
+}
+
+/* `source` is the buffer from which `*buffer` has been uploaded, or NULL. It is taken. */
+static GstFlowReturn deliver(GstReticleTransform *self, GstBuffer **buffer, GstBuffer *source)
 {
     ReticleError error;
-    if (!*buffer || gst_reticle_device_move(&self->device, &self->out, buffer, &error))
+    const bool is_delivered = !*buffer || (move_to_output(self, buffer, &source, &error) &&
+                                           hand_over(self, *buffer, source, &error));
+    /* A frame that was dropped, or has failed, may still be on its way to the GPU. */
+    if (source && (!*buffer || !is_delivered))
+        gst_reticle_device_keep(&self->device, source);
+    gst_clear_buffer(&source);
+    if (is_delivered)
         return GST_FLOW_OK;
     g_autoptr(GstBuffer) failed = g_steal_pointer(buffer);
     return gst_reticle_transform_fail(self, failed, &error);
 }
 
+GstFlowReturn gst_reticle_transform_deliver(GstReticleTransform *self, GstBuffer **buffer)
+{
+    return deliver(self, buffer, NULL);
+}
+
 /* An in-place element uploads the frame before its work if the output is on the device, and
  * otherwise downloads it afterwards. */
+static GstFlowReturn generate_frame(GstReticleTransform *self, GstBuffer **out)
+{
+    GstBaseTransform *base = GST_BASE_TRANSFORM(self);
+    const bool in_place = gst_base_transform_is_in_place(base);
+    GstBuffer *source = NULL;
+    ReticleError error;
+    if (in_place && self->out.on_device &&
+        !move_to_output(self, &base->queued_buf, &source, &error)) {
+        g_autoptr(GstBuffer) failed = g_steal_pointer(&base->queued_buf);
+        return gst_reticle_transform_fail(self, failed, &error);
+    }
+    const GstFlowReturn flow = PARENT_CLASS->generate_output(base, out);
+    /* An in-place element need not wait for its kernels, which may still be reading the frame. */
+    if (in_place && *out && !source)
+        gst_reticle_device_keep(&self->device, *out);
+    if (flow != GST_FLOW_OK)
+        gst_clear_buffer(out);
+    const GstFlowReturn delivery = deliver(self, out, source);
+    return flow == GST_FLOW_OK ? delivery : flow;
+}
+
+/* The base class calls this once more after it has pushed a frame. A wait for the frame's kept
+ * buffers at that time does not delay its result. */
 static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **out)
 {
     GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
     GstFlowReturn flow = GST_FLOW_OK;
-    if (self->out.on_device && gst_base_transform_is_in_place(base))
-        flow = gst_reticle_transform_deliver(self, &base->queued_buf);
-    if (flow == GST_FLOW_OK)
-        flow = PARENT_CLASS->generate_output(base, out);
-    return flow == GST_FLOW_OK ? gst_reticle_transform_deliver(self, out) : flow;
+    *out = NULL;
+    reticle_gpu_hold(self->device.gpu);
+    self->holds_context = self->device.gpu != NULL;
+    if (base->queued_buf)
+        flow = generate_frame(self, out);
+    if (!*out)
+        gst_reticle_device_release_kept(&self->device);
+    gst_reticle_transform_leave_gpu(self);
+    return flow;
 }
 
 bool gst_reticle_transform_map_for_work(GstReticleTransform *self, GstBuffer *buffer,
@@ -414,7 +601,7 @@ GstFlowReturn gst_reticle_transform_fail(GstReticleTransform *self, GstBuffer *b
 static void gst_reticle_transform_class_init(GstReticleTransformClass *klass)
 {
     static const GEnumValue backends[] = {
-        {GST_RETICLE_BACKEND_AUTO, "The GPU if there is one, else the CPU", "auto"},
+        {GST_RETICLE_BACKEND_AUTO, "The GPU for frames that are on it, else the CPU", "auto"},
         {GST_RETICLE_BACKEND_CPU, "The CPU", "cpu"},
         {GST_RETICLE_BACKEND_CUDA, "A CUDA device, or an error", "cuda"},
         {0},

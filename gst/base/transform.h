@@ -40,7 +40,7 @@ typedef struct {
     GstReticleLayout in, out;
     guint64 frame;   /* the current buffer's number, from 0; dropped buffers count too */
     int n_threads;   /* the property, limited to what the kernels accept */
-    ReticleGpu *gpu; /* NULL while the CPU does the work */
+    ReticleGpu *gpu; /* NULL while the CPU does the work; chosen anew with the caps */
     GstReticleDevice device;
 
     /* Private. */
@@ -48,7 +48,8 @@ typedef struct {
     GstPadQueryFunction parent_sink_query;
     GstBufferPool *pool;
     ReticleScratch scratch;
-    GstReticleBackend running; /* `auto` until the element has started; under the object lock */
+    GstReticleBackend running; /* `auto` until the choice is made; under the object lock */
+    bool holds_context;
 } GstReticleTransform;
 
 typedef struct {
@@ -113,6 +114,16 @@ RETICLE_API GstFlowReturn gst_reticle_transform_deliver(GstReticleTransform *sel
 /* A buffer from the element's own pool. */
 RETICLE_API GstBuffer *gst_reticle_transform_acquire(GstReticleTransform *self, gsize size,
                                                      ReticleError *error);
+
+/* Call this after a failure of work on the GPU. If the failure is a lack of memory and the back end
+ * is `auto`, it posts a warning, sets `gpu` to NULL until the element stops, and returns true. The
+ * caller then does that work again on the CPU. `device` stays open, to download and free what is
+ * on the GPU. The base classes do all this for `process` and `analyze`. */
+RETICLE_API bool gst_reticle_transform_fall_back(GstReticleTransform *self, ReticleError *error);
+
+/* The GPU's context stays current from a frame's first use of it until the frame is pushed. This
+ * ends that early, before the application's code is called. */
+void gst_reticle_transform_leave_gpu(GstReticleTransform *self);
 
 /* Posts the error with the series' source and the frame's number in front, and returns
  * GST_FLOW_ERROR. */

@@ -5,6 +5,8 @@
 #include <gst/cuda/gstcudamemory.h>
 #include <gst/cuda/gstcudautils.h>
 
+#include "core/gpu.h"
+
 G_STATIC_ASSERT((int)GST_RETICLE_MAP_DEVICE == (int)GST_MAP_CUDA);
 
 int gst_reticle_cuda_device(GstObject *context)
@@ -14,6 +16,20 @@ int gst_reticle_cuda_device(GstObject *context)
     return (int)device;
 }
 
+/* The ranks of a node take its GPUs in turn. Returns -1 for a process with no launcher. */
+static int device_of_rank(void)
+{
+    static const char *const variables[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+                                            "SLURM_LOCALID"};
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
+        const char *text = g_getenv(variables[i]);
+        guint64 rank;
+        if (text && g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT, &rank, NULL))
+            return (int)rank % MAX(reticle_gpu_count(NULL), 1);
+    }
+    return -1;
+}
+
 bool gst_reticle_cuda_find_context(GstElement *element, int device, GstObject **context,
                                    ReticleError *error)
 {
@@ -21,6 +37,13 @@ bool gst_reticle_cuda_find_context(GstElement *element, int device, GstObject **
         gst_clear_object(context);
     if (!gst_cuda_load_library())
         return RETICLE_FAIL(error, DEVICE, "GStreamer's CUDA library cannot load the driver");
+    const int preferred = device < 0 && !*context ? device_of_rank() : -1;
+    if (preferred >= 0) {
+        /* A context that the pipeline or the application already has is taken on any GPU. */
+        gst_element_post_message(
+            element, gst_message_new_need_context(GST_OBJECT(element), GST_CUDA_CONTEXT_TYPE));
+        device = *context ? device : preferred;
+    }
     if (!gst_cuda_ensure_element_context(element, device, (GstCudaContext **)context))
         return RETICLE_FAIL(error, DEVICE, "CUDA: cannot create a context on GPU %d",
                             MAX(device, 0));
@@ -61,6 +84,15 @@ GstMemory *gst_reticle_cuda_alloc(GstObject *context, gsize size)
                                     &row);
 #else
     return gst_cuda_allocator_alloc(GST_CUDA_ALLOCATOR(allocator), GST_CUDA_CONTEXT(context), &row);
+#endif
+}
+
+/* Before 1.24, a memory has no stream, and its writer waits before it pushes the buffer. */
+void gst_reticle_cuda_finish_writes(GstBuffer *buffer)
+{
+#if GST_CHECK_VERSION(1, 24, 0)
+    if (gst_reticle_cuda_context_of(buffer))
+        gst_cuda_memory_sync(GST_CUDA_MEMORY_CAST(gst_buffer_peek_memory(buffer, 0)));
 #endif
 }
 

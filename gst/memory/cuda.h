@@ -15,7 +15,8 @@
 #define GST_RETICLE_CUDA_MAX_SIZE ((gsize)G_MAXINT - 4096)
 
 /* Sets `*context` to a neighbouring element's, the application's or a new one, unless it already is
- * one for `device`. Device -1 means any. */
+ * one for `device`. Device -1 means any; a new context is then on the GPU of the process's MPI
+ * rank. */
 bool gst_reticle_cuda_find_context(GstElement *element, int device, GstObject **context,
                                    ReticleError *error);
 /* These two implement an element's set_context method and its answer to a context query. */
@@ -29,6 +30,9 @@ int gst_reticle_cuda_device(GstObject *context);
 
 /* A GstCudaMemory of at least that size, or NULL. */
 GstMemory *gst_reticle_cuda_alloc(GstObject *context, gsize size);
+
+/* Waits for the stream on which one of GStreamer's elements is still writing a device buffer. */
+void gst_reticle_cuda_finish_writes(GstBuffer *buffer);
 
 /* The context of a buffer that is one GstCudaMemory, else NULL. */
 GstObject *gst_reticle_cuda_context_of(GstBuffer *buffer);

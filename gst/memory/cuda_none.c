@@ -32,6 +32,10 @@ GstMemory *gst_reticle_cuda_alloc(GstObject *context, gsize size)
     return NULL;
 }
 
+void gst_reticle_cuda_finish_writes(GstBuffer *buffer)
+{
+}
+
 GstObject *gst_reticle_cuda_context_of(GstBuffer *buffer)
 {
     return NULL;

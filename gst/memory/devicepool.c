@@ -68,6 +68,13 @@ GstBuffer *gst_reticle_device_pool_acquire(GstReticleDevicePool **pool, GstObjec
     return buffer;
 }
 
+bool gst_reticle_device_pool_made(GstBuffer *buffer)
+{
+    return gst_buffer_n_memory(buffer) == 1 &&
+           gst_mini_object_get_qdata(GST_MINI_OBJECT(gst_buffer_peek_memory(buffer, 0)),
+                                     pool_quark());
+}
+
 void gst_reticle_device_pool_clear(GstReticleDevicePool **pool)
 {
     if (!*pool)

@@ -15,5 +15,8 @@ typedef struct GstReticleDevicePool GstReticleDevicePool;
 GstBuffer *gst_reticle_device_pool_acquire(GstReticleDevicePool **pool, GstObject *context,
                                            gsize size, ReticleError *error);
 
+/* Whether the buffer's memory is a block of any such pool. */
+bool gst_reticle_device_pool_made(GstBuffer *buffer);
+
 /* Releases the pool. Buffers that are still in use stay valid. */
 void gst_reticle_device_pool_clear(GstReticleDevicePool **pool);

@@ -3,6 +3,7 @@ library_sources += files(
   'device.c',
   'devicepool.c',
   'frame.c',
+  'pinned.c',
   'pool.c',
   'seriesrange.c',
 )

@@ -26,7 +26,8 @@ static inline bool is_emulated(void)
  * forks. */
 int count_gpus(void);
 
-/* Like GST_CHECK_MAIN, but skips the whole suite unless `may_run` holds. */
+/* Like GST_CHECK_MAIN, but skips the whole suite unless `may_run` holds. Elements take the GPU by
+ * default, until a test unsets RETICLE_GPU. */
 #define CUDA_CHECK_MAIN(name, may_run)                               \
     int main(int argc, char **argv)                                  \
     {                                                                \
@@ -34,6 +35,7 @@ int count_gpus(void);
             puts("1..1\nok 1 - " #name " # SKIP needs " #may_run);   \
             return 77;                                               \
         }                                                            \
+        g_setenv("RETICLE_GPU", "prefer", TRUE);                     \
         gst_check_init(&argc, &argv);                                \
         return gst_check_run_suite(name##_suite(), #name, __FILE__); \
     }

@@ -93,6 +93,8 @@ typedef struct {
     CUstream handle;       /* NULL for the default stream */
     GpuTimeline *timeline; /* the stream's events; NULL until there is one */
     bool is_busy;          /* work has been queued since the host last waited for the stream */
+    bool is_marked;        /* no work has been queued since `last_event` */
+    ReticleGpuEvent *last_event;
 } GpuStream;
 
 struct ReticleGpu {
@@ -135,6 +137,12 @@ bool gpu_enter_always(ReticleGpu *gpu);
 void gpu_leave(ReticleGpu *gpu);
 
 /* ---- stream.c. The context must be current. ---- */
+
+static inline void gpu_stream_note_work(GpuStream *stream)
+{
+    stream->is_busy = true;
+    stream->is_marked = false;
+}
 
 /* Returns the handle of one of the GPU's two streams, to queue work on it. */
 CUstream gpu_stream_use(ReticleGpu *gpu, GpuStream *stream);

@@ -71,7 +71,7 @@ static void queue(ReticleGpu *gpu, const GpuStep *step)
 {
     const CUdeviceptr to = (CUdeviceptr)step->to, from = (CUdeviceptr)step->from;
     CUstream stream = gpu->work.handle;
-    gpu->work.is_busy = true;
+    gpu_stream_note_work(&gpu->work);
     switch (step->kind) {
     case GPU_STEP_KERNEL:
         (report_kernel ? launch_timed : launch)(gpu, step);
@@ -352,7 +352,7 @@ void gpu_replay(ReticleGpu *gpu)
         Graph *graph = recorder->recorded.n_steps > 1 ? graph_for_recorded(gpu) : NULL;
         if (graph) {
             graph->last_use = ++recorder->n_replays;
-            gpu->work.is_busy = true;
+            gpu_stream_note_work(&gpu->work);
             (void)GPU_CALL(gpu, cuGraphLaunch, graph->exec, gpu->work.handle);
         } else {
             gpu_flush(gpu);

@@ -92,7 +92,7 @@ CUstream gpu_stream_use(ReticleGpu *gpu, GpuStream *stream)
 {
     if (stream == &gpu->work)
         gpu_flush(gpu);
-    stream->is_busy = true;
+    gpu_stream_note_work(stream);
     return stream->handle;
 }
 
@@ -137,6 +137,7 @@ bool reticle_gpu_wait(ReticleGpu *gpu, ReticleError *error)
 static void close_stream(GpuStream *stream)
 {
     GpuTimeline *timeline = stream->timeline;
+    reticle_gpu_event_unref(stream->last_event);
     if (timeline) {
         pthread_rwlock_wrlock(&timeline->handles);
         note_fired(timeline, timeline->n_recorded);
@@ -193,14 +194,21 @@ ReticleGpuEvent *gpu_stream_mark(ReticleGpu *gpu, GpuStream *stream)
     }
     event->number = ++event->timeline->n_recorded;
     event->timeline->n_references++;
+    reticle_gpu_event_unref(stream->last_event);
+    stream->last_event = reticle_gpu_event_ref(event);
+    stream->is_marked = stream->handle != NULL;
     return reticle_gpu_event_ref(event);
 }
 
 static ReticleGpuEvent *event_after(ReticleGpu *gpu, GpuStream *stream)
 {
-    const bool has_work =
-        may_be_busy(gpu, stream) || (stream == &gpu->work && gpu_has_recorded(gpu));
-    if (!has_work || !gpu_enter_always(gpu))
+    const bool has_recorded = stream == &gpu->work && gpu_has_recorded(gpu);
+    if (!has_recorded && !may_be_busy(gpu, stream))
+        return NULL;
+    if (!has_recorded && stream->is_marked)
+        return is_known_fired(stream->last_event) ? NULL
+                                                  : reticle_gpu_event_ref(stream->last_event);
+    if (!gpu_enter_always(gpu))
         return NULL;
     ReticleGpuEvent *event = gpu_stream_mark(gpu, stream);
     gpu_leave(gpu);

@@ -115,9 +115,10 @@ GST_START_TEST(frames_and_pyramids_come_from_pools)
 {
     g_autoptr(GHashTable) seen =
         g_hash_table_new_full(NULL, NULL, (GDestroyNotify)gst_mini_object_unref, NULL);
-    /* Device memory that is held is not recycled; tests/cuda counts its allocations. */
-    g_autoptr(Pipeline) pipeline = pipeline_new(CAMERA(
-        12) " ! pm2dspread backend=cpu ! " MATCH " ! fakesink name=end enable-last-sample=false");
+    /* Device and pinned memory that is held is not recycled; tests/cuda counts its allocations. */
+    g_autoptr(Pipeline) pipeline =
+        pipeline_new(CAMERA(12) " ! pm2dspread backend=cpu ! " MATCH
+                                " backend=cpu ! fakesink name=end enable-last-sample=false");
     g_autoptr(GstElement) end = gst_bin_get_by_name(GST_BIN(pipeline), "end");
     gst_pad_add_probe(GST_BASE_SINK_PAD(end), GST_PAD_PROBE_TYPE_BUFFER, note_memory, seen, NULL);
     assert_plays(pipeline);

@@ -16,7 +16,10 @@ from support.parts import match_suite
 from support.runs import assert_truth
 
 FOLD = "hdf5src location={master} ! bslz4decode ! framefold ! hdf5sink location={out}"
-COUNTS = r"cuda stand-in: h2d_bytes=(\d+) d2h_bytes=(\d+) launches=(\d+) leaked=(\d+)\n"
+COUNTS = (
+    r"cuda stand-in: h2d_bytes=(\d+) d2h_bytes=(\d+) launches=(\d+) leaked=(\d+)"
+    r" waits=\d+ calls=\d+ staged_bytes=\d+\n"
+)
 
 
 @pytest.fixture
@@ -106,13 +109,19 @@ def test_the_captured_eiger_frames_decode_and_fold_as_on_the_cpu(outside_data, g
 
 def test_a_driver_that_fails_to_start_is_a_warning_or_an_error(standin):
     line = "detectortestsrc num-buffers=2 ! framefold"
-    env = standin | {"RETICLE_STANDIN_FAIL": "1"}
+    env = standin | {"RETICLE_STANDIN_FAIL": "2"}  # the first call asks for the version
     assert "backend=cuda: CUDA: cuInit failed" in failure(
         line + " backend=cuda ! fakesink", env=env
     )
     (result,), (warning,) = warned_results(line, env=env)
     assert result["projection"]["frames"] == 2
     assert "using the CPU" in warning
+
+
+def test_a_driver_that_is_too_old_is_named_before_any_frame(standin):
+    line = "detectortestsrc num-buffers=1 ! framefold backend=cuda ! fakesink"
+    message = failure(line, env=standin | {"RETICLE_STANDIN_VERSION": "11080"})
+    assert "the driver supports CUDA 11.8, but this build needs CUDA" in message
 
 
 def test_a_machine_with_no_gpu_gets_no_warning(standin):
