@@ -104,6 +104,13 @@ RETICLE_INLINE GeoPose geo_rotate_about(GeoPose pose, GeoPoint centre, double an
     return pose;
 }
 
+/* Returns the size of a level-0 pixel in the pixels of a pyramid level. A product with it is as
+ * exact as the division, which takes a GPU about ten times as many operations on doubles. */
+RETICLE_INLINE double geo_level_scale(int level)
+{
+    return (1 << (30 - level)) * 0x1p-30;
+}
+
 /* These convert a coordinate from the pixels of a pyramid level to those of level 0, and back. Each
  * level halves the size of the one before. */
 RETICLE_INLINE double geo_from_level(double coordinate, int level)
@@ -113,5 +120,5 @@ RETICLE_INLINE double geo_from_level(double coordinate, int level)
 
 RETICLE_INLINE double geo_to_level(double coordinate, int level)
 {
-    return (coordinate + 0.5) / (1 << level) - 0.5;
+    return (coordinate + 0.5) * geo_level_scale(level) - 0.5;
 }

@@ -98,7 +98,8 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
               top = is_whole ? 0 : clamp_int((int)y - extent, 0, grey->height - 1);
     const float anchor_x = (float)(x - left), anchor_y = (float)(y - top);
 
-    const GeoRotation point_rotation = geo_rotation(pose->angle, pose->scale / (1 << level)),
+    const GeoRotation point_rotation =
+                          geo_rotation(pose->angle, pose->scale * geo_level_scale(level)),
                       normal_rotation = geo_rotation(pose->angle, at->reversed ? -1 : 1);
     for (int i = 0; i < n_own; i++) {
         const float u = alignment->model_x[i], v = alignment->model_y[i];
@@ -202,8 +203,8 @@ RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *
         solve_weighted(alignment, rows, n, tolerance, move);
         update_residuals(alignment, rows, move, n);
     }
-    at->pose.x += ldexp(move[0], alignment->level);
-    at->pose.y += ldexp(move[1], alignment->level);
+    at->pose.x += move[0] * (1 << alignment->level);
+    at->pose.y += move[1] * (1 << alignment->level);
     at->pose.angle += move[2] * per_rotation;
     const double max_growth = 1 + ALIGN_MAX_SCALE_CHANGE;
     at->pose.scale *= fmin(fmax(1 + move[3] * per_scale, 1 / max_growth), max_growth);

@@ -62,7 +62,7 @@ RETICLE_INLINE double pm2d_rim(const Pm2dPlacement *at)
 
 RETICLE_INLINE float pm2d_rim_at_level(const Pm2dPlacement *at, int level)
 {
-    return (float)(pm2d_rim(at) / (1 << level));
+    return (float)(pm2d_rim(at) * geo_level_scale(level));
 }
 
 /* Returns the model's edge points for a level of the scene. */

@@ -4,8 +4,9 @@
 #include "pm2d/search/explain.h"
 #include "pm2d/search/pose.h"
 
-/* The pixels of a row whose directions are computed at a time. */
-#define CHUNK 512
+/* The pixels of a row whose directions are computed at a time. A GPU deals these pieces to its
+ * threads, so they are short enough there to keep a whole block busy on a small part. */
+#define CHUNK (THREAD_BLOCK_SIZE > 1 ? 8 : 512)
 #define RADIANS_PER_DIRECTION ((float)(2 * M_PI / RETICLE_PM2D_DIRECTIONS))
 
 /* Returns whether the map explains a direction at a pixel or at one of its neighbours, since a
@@ -43,31 +44,29 @@ static RETICLE_PORTABLE double clutter_of(const Pm2dContext *context, const Pm2d
         1;
 
     const int step = 1 + (area.height >= CLUTTER_SUBSAMPLE_HEIGHT),
-              n_rows = (area.height + step - 1) / step;
+              n_rows = (area.height + step - 1) / step, n_chunks = (area.width + CHUNK - 1) / CHUNK;
     int n_edges = 0, n_explained = 0;
-    for (int i = 0; i < thread_block_n_own(n_rows); i++) {
-        const int y = thread_block_item(i) * step;
-        for (int first = 0; first < area.width; first += CHUNK) {
-            const uint8_t *row =
-                (const uint8_t *)reticle_image_row(grey, area.y + y) + area.x + first;
-            const int n = min_int(CHUNK, area.width - first);
-            uint64_t words[CHUNK / 8 + 1];
-            uint8_t *directions = (uint8_t *)words;
-            PM2D_DSP(context->maps, orient)
-            (row - grey->stride, row, row + grey->stride, directions, n, threshold);
-            memset(directions + n, RETICLE_PM2D_NO_EDGE, 8);
-            /* Eight pixels at a time, visit those whose bit of RETICLE_PM2D_NO_EDGE is clear. */
-            for (int word = 0; word < n; word += 8) {
-                for (uint64_t edges = ~words[word / 8] & 0x8080808080808080; edges;
-                     edges &= edges - 1) {
-                    const int x = word + lowest_bit(edges) / 8;
-                    const uint8_t *there = pm2d_explainer_pixel(
-                        &explainer, left + pixel * (float)(first + x), top + pixel * (float)y,
-                        (float)directions[x] * RADIANS_PER_DIRECTION);
-                    n_edges += there != NULL;
-                    n_explained +=
-                        there && is_explained(&explainer, there, directions[x] + direction_offset);
-                }
+    for (int i = 0; i < thread_block_n_own(n_rows * n_chunks); i++) {
+        const int y = thread_block_item(i) / n_chunks * step,
+                  first = thread_block_item(i) % n_chunks * CHUNK;
+        const uint8_t *row = (const uint8_t *)reticle_image_row(grey, area.y + y) + area.x + first;
+        const int n = min_int(CHUNK, area.width - first);
+        uint64_t words[CHUNK / 8 + 1];
+        uint8_t *directions = (uint8_t *)words;
+        PM2D_DSP(context->maps, orient)
+        (row - grey->stride, row, row + grey->stride, directions, n, threshold);
+        memset(directions + n, RETICLE_PM2D_NO_EDGE, 8);
+        /* Eight pixels at a time, visit those whose bit of RETICLE_PM2D_NO_EDGE is clear. */
+        for (int word = 0; word < n; word += 8) {
+            for (uint64_t edges = ~words[word / 8] & 0x8080808080808080; edges;
+                 edges &= edges - 1) {
+                const int x = word + lowest_bit(edges) / 8;
+                const uint8_t *there = pm2d_explainer_pixel(
+                    &explainer, left + pixel * (float)(first + x), top + pixel * (float)y,
+                    (float)directions[x] * RADIANS_PER_DIRECTION);
+                n_edges += there != NULL;
+                n_explained +=
+                    there && is_explained(&explainer, there, directions[x] + direction_offset);
             }
         }
     }

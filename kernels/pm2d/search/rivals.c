@@ -2,6 +2,13 @@
  * a turn round or one pin along. */
 #include "pm2d/search/pose.h"
 
+/* A CUDA compiler would keep a plain copy in some 60 registers during the calls that follow, and
+ * then have to spill. */
+static RETICLE_PORTABLE_CALL void copy_fit(Pm2dFit *to, const Pm2dFit *from)
+{
+    *to = *from;
+}
+
 /* Rates one rival of a fit. Returns false if the rival is outside the range, or falls back onto the
  * fit's own pose. */
 static RETICLE_PORTABLE_CALL bool rate_rival(const Pm2dContext *context, Pm2dAlignment *alignment,
@@ -37,7 +44,8 @@ RETICLE_PORTABLE_CALL void pm2d_compare_rivals(const Pm2dContext *context, Pm2dA
 {
     const Pm2dRivals *list = &fit->plan->rivals;
     for (int n_moves = 0;; n_moves++) {
-        Pm2dFit best = *fit, rated;
+        Pm2dFit best, rated;
+        copy_fit(&best, fit);
         for (int i = 0; i < list->n; i++) {
             const Pm2dRival *rival = &list->rivals[i];
             if (!rate_rival(context, alignment, fit, rival->motion, &rated))
