@@ -314,6 +314,35 @@ static void only_equal_planes_are_left_unwritten(Check *check)
     }
 }
 
+/* Every plane from the eighth on has the same sequence, and the first of them gives a copy of the
+ * plane before. In round 0, a later one reaches back to a plane that differs. In round 1, each is a
+ * little longer than a plane, so that together they overrun the block. */
+static void repeated_sequences_alone_prove_nothing(Check *check)
+{
+    enum {
+        PLANE = 64,
+        N_PLANES = 32,
+        SIZE = PLANE * N_PLANES
+    };
+    uint8_t first_planes[SIZE] = {0}, in[SIZE] = {0}, out[SIZE + BSLZ4_SLACK],
+            scratch[2 * SIZE + BSLZ4_SLACK];
+    const bool overruns = check->round == 1;
+    first_planes[4 * PLANE + 20] = !overruns;
+    Sequences sequences = {in, first_planes, SIZE, 0};
+    put_sequence(&sequences, 7 * PLANE - 4, 1, 4);
+    for (int plane = 7; plane < N_PLANES - 1; plane++)
+        put_sequence(&sequences, 0, overruns ? PLANE : 6 * PLANE, overruns ? PLANE + 4 : PLANE);
+    put_sequence(&sequences, overruns ? PLANE - 4 : PLANE, 0, 0);
+
+    const Bslz4Block block = {in, (size_t)(sequences.at - in), in + SIZE, out, NULL};
+    Bslz4Dsp dsp;
+    bslz4_dsp_init(&dsp);
+    int n_written;
+    dsp.decompress_planes(&block, 1, PLANE, N_PLANES, &n_written);
+    CHECK((n_written == 0) == overruns);
+    check_planes(scratch, &dsp, &block, PLANE, N_PLANES, n_written, overruns);
+}
+
 static void a_damaged_chunk_causes_no_access_out_of_bounds(Check *check)
 {
     const Sample whole = make_sample(check, 6000);
@@ -367,6 +396,7 @@ static const CheckCase bslz4_cases[] = {
      1},
     {"bslz4: our LZ4 agrees with liblz4", lz4_agrees_with_liblz4, 200},
     {"bslz4: only equal planes are left unwritten", only_equal_planes_are_left_unwritten, 120},
+    {"bslz4: repeated sequences alone prove nothing", repeated_sequences_alone_prove_nothing, 2},
     {"bslz4: a damaged chunk causes no access out of bounds",
      a_damaged_chunk_causes_no_access_out_of_bounds, 60},
     {"bslz4: a wrong header gives a clear error", a_wrong_header_gives_a_clear_error, 0},
