@@ -23,7 +23,8 @@
 /* An empty series takes its caps from the first sound frame among this many. */
 #define MAX_PROBED_FRAMES 64
 /* A run's fingerprint needs its last frame at the start. In a run of up to this many frames, that
- * frame is kept until its turn, because decoding it twice would add over 1% to the time. */
+ * frame is kept until its turn, because decoding it twice would add over 1% to the time. A frame
+ * that stays compressed is read again. */
 #define MAX_SHORT_RUN 100
 /* How often a followed run is reopened while a frame is overdue. */
 #define POLL_INTERVAL (50 * G_TIME_SPAN_MILLISECOND)
@@ -411,7 +412,8 @@ static bool add_to_fingerprint(GstReticleRunSrc *self, GString *fingerprint, gui
     if (!buffer)
         return false;
     gst_reticle_fingerprint_add_frame(fingerprint, number, buffer, &layout);
-    if (number == self->info.n_frames - 1 && number < MAX_SHORT_RUN) {
+    if (number == self->info.n_frames - 1 && number < MAX_SHORT_RUN &&
+        layout.media != GST_RETICLE_MEDIA_BSLZ4) {
         gst_clear_buffer(&self->last.buffer);
         self->last = (GstReticleSeriesFrame){g_steal_pointer(&buffer), layout, number, 0};
     }

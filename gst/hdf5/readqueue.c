@@ -38,7 +38,7 @@ struct ReadQueue {
     bool is_stopping;
 };
 
-G_STATIC_ASSERT(MAX_THREADS + 2 <= READ_QUEUE_MAX_LENGTH);
+G_STATIC_ASSERT(MAX_THREADS + 1 <= READ_QUEUE_MAX_LENGTH);
 
 #define LOCK_SCOPE(queue) \
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(queue)->lock)
@@ -122,10 +122,10 @@ void read_queue_free(ReadQueue *queue)
     g_free(queue);
 }
 
-/* Two requests beyond one for each thread let a thread go on while its last frame is taken. */
+/* One request more than there are threads lets a thread go on while its last frame is taken. */
 int read_queue_length(const ReadQueue *queue)
 {
-    return queue->n_threads + 2;
+    return queue->n_threads + 1;
 }
 
 /* Drops the requests for other frames than `numbers`. The lock must be held. */

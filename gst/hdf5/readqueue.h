@@ -9,7 +9,7 @@
 
 #include "meta/layout.h"
 
-#define READ_QUEUE_MAX_LENGTH 8
+#define READ_QUEUE_MAX_LENGTH 5
 
 typedef struct ReadQueue ReadQueue;
 
