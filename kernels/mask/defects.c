@@ -271,6 +271,23 @@ static void read_sums(const ReticleProjection *projection, int y, const uint8_t 
     sums[-1] = sums[width] = -INFINITY;
 }
 
+/* The row below has not been read yet, so stands_out() would wait for memory at every candidate. */
+static void prefetch_below(const DefectInput *input, int y, const uint8_t *candidates)
+{
+    const ReticleProjection *projection = input->projection;
+    if (y + 1 == projection->height)
+        return;
+    for (const uint8_t *at = candidates, *end = at + projection->width;
+         (at = memchr(at, 1, (size_t)(end - at))); at++) {
+        const size_t pixel =
+            (size_t)(y + 1) * (size_t)projection->width + (size_t)(at - candidates);
+        __builtin_prefetch(projection->sum + pixel);
+        __builtin_prefetch(projection->count + pixel);
+        if (input->pixel_mask)
+            __builtin_prefetch(input->pixel_mask + pixel);
+    }
+}
+
 /* A hot pixel's sum exceeds those beside it by a third of HOT_DEVIATIONS, even if they are high by
  * chance, and by more than they differ. */
 static void mark_by_sums(const DefectInput *input, int y, uint8_t *mask_row, float *sums,
@@ -285,6 +302,7 @@ static void mark_by_sums(const DefectInput *input, int y, uint8_t *mask_row, flo
         candidates[x] = (step * fabsf(step) > threshold * (fabsf(beside) + 1)) &
                         ((step > difference) | (difference == INFINITY));
     }
+    prefetch_below(input, y, candidates);
     for (const uint8_t *at = candidates, *end = at + width;
          (at = memchr(at, 1, (size_t)(end - at))); at++)
         if (stands_out(input, (int)(at - candidates), y))
