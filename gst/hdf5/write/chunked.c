@@ -174,6 +174,8 @@ bool chunked_write_band(Chunked *chunked, hsize_t row, const void *values, Retic
 {
     const hsize_t n_rows = MIN(chunked->band_rows, chunked->shape[chunked->is_stack] - row);
     const size_t size = chunked->band_rows * chunked->row_size;
+    if (row == 0 && chunked->compression == COMPRESSION_NONE)
+        driver_reserve(chunked->driver, chunked->shape[chunked->is_stack] * chunked->row_size);
     if (!values || n_rows < chunked->band_rows) {
         void *padded = reticle_scratch_reserve(&chunked->padded, size, 1, error);
         if (!padded)

@@ -12,6 +12,8 @@
 /* Linux copies a write into its cache page by page, and SIGKILL can end it between two pages. This
  * is the smallest page size in bytes, and a multiple of every disk's sector size. */
 #define PAGE ((haddr_t)4096)
+/* Reserving fewer bytes than this saves less time than the call takes. */
+#define MIN_RESERVED ((size_t)4 << 20)
 /* The driver's number, from the range that HDF5 leaves to unregistered drivers. */
 #define DRIVER_VALUE 413
 
@@ -175,6 +177,14 @@ bool driver_commit(Driver *driver, ReticleError *error)
     }
     g_hash_table_remove_all(driver->pending);
     return true;
+}
+
+/* The file keeps its size, and a failure is left to the writes that follow. */
+void driver_reserve(Driver *driver, size_t size)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&driver->lock);
+    if (size >= MIN_RESERVED)
+        fallocate(driver->descriptor, FALLOC_FL_KEEP_SIZE, (off_t)driver->allocated, (off_t)size);
 }
 
 bool driver_write_chunk(Driver *driver, const void *bytes, size_t size, ReticleError *error)

@@ -34,6 +34,10 @@ H5Id driver_create_file(Driver *driver, hid_t creation_properties, ReticleError 
  * the stage of the objects that are created from here on. */
 void driver_set_stage(Driver *driver, int stage);
 
+/* Says that chunks of at least `size` bytes in all come next. A file system that can allocate their
+ * space at once then need not do so page by page. */
+void driver_reserve(Driver *driver, size_t size);
+
 /* Writes a chunk and its Fletcher-32 checksum to the end of the file, without the HDF5 lock and
  * without a copy. A failure leaves the file as it was, so a commit may follow. */
 bool driver_write_chunk(Driver *driver, const void *bytes, size_t size, ReticleError *error);

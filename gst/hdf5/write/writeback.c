@@ -1,9 +1,11 @@
-/* A thread that syncs a file each time that it has grown by a step. */
+/* A thread that sends a file to the disk each time that it has grown by a step. */
 #include "writeback.h"
 
 #include <fcntl.h>
 #include <glib.h>
+#include <linux/magic.h>
 #include <stdbool.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 /* In bytes. A smaller file is left to its final sync. */
@@ -18,15 +20,24 @@ struct Writeback {
     bool stopping;
 };
 
-/* Waits until the file has passed the next step after `*synced`, and sets that to its size. Returns
+/* Waits until the file has passed the next step after `*known`, and sets that to its size. Returns
  * false if the thread must stop. */
-static bool wait_for_growth(Writeback *writeback, off_t *synced)
+static bool wait_for_growth(Writeback *writeback, off_t *known)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writeback->lock);
-    while (!writeback->stopping && writeback->size / STEP == *synced / STEP)
+    while (!writeback->stopping && writeback->size / STEP == *known / STEP)
         g_cond_wait(&writeback->changed, &writeback->lock);
-    *synced = writeback->size;
+    *known = writeback->size;
     return !writeback->stopping;
+}
+
+/* sync_file_range() starts the writes and does not wait for them, which keeps the disk busy. On
+ * some file systems, such as overlayfs, it does nothing. */
+static bool can_start_writes(int descriptor)
+{
+    struct statfs system;
+    return fstatfs(descriptor, &system) == 0 &&
+           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC);
 }
 
 /* Linux reports a disk error once for each opening of a file, and the final sync must get it. The
@@ -38,8 +49,14 @@ static gpointer sync_while_growing(gpointer data)
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return NULL;
-    for (off_t synced = 0; wait_for_growth(writeback, &synced);)
-        fdatasync(descriptor);
+    const bool only_starts = can_start_writes(descriptor);
+    for (off_t start = 0, size = 0; wait_for_growth(writeback, &size);) {
+        const off_t end = size / STEP * STEP;
+        if (!only_starts ||
+            sync_file_range(descriptor, start, end - start, SYNC_FILE_RANGE_WRITE) != 0)
+            fdatasync(descriptor);
+        start = end;
+    }
     close(descriptor);
     return NULL;
 }
