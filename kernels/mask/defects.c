@@ -14,9 +14,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "config.h"
+#include "core/cpu.h"
 #include "core/pixel.h"
 #include "core/stats.h"
 #include "fold/variance.h"
+#include "mask/candidates.h"
 #include "mask/tuning.h"
 
 #define RADIUS 3
@@ -250,25 +253,18 @@ static bool stands_out(const DefectInput *input, int x, int y)
     return own - highest > 2 * (highest - lowest);
 }
 
-/* Reads the sums of a row in single precision, with -inf for masked pixels. */
-static void read_sums(const ReticleProjection *projection, int y, const uint8_t *mask_row,
-                      float *restrict sums)
+static FindCandidates *choose_finder(void)
 {
-    const size_t width = (size_t)projection->width, first = (size_t)y * width;
-    if (reticle_format_info(projection->format)->is_integer) {
-        /* SSE2 and AVX2 have no vector conversion from 64-bit integers. */
-        const uint64_t *whole = (const uint64_t *)projection->sum + first;
-        for (size_t x = 0; x < width; x++)
-            sums[x] = (float)((double)(int32_t)(whole[x] >> 31) * 0x1p31 +
-                              (int32_t)(whole[x] & INT32_MAX));
-    } else {
-        const double *real = reticle_projection_float_sums(projection) + first;
-        for (size_t x = 0; x < width; x++)
-            sums[x] = (float)real[x];
-    }
-    for (size_t x = 0; x < width; x++)
-        sums[x] = mask_row[x] ? -INFINITY : sums[x];
-    sums[-1] = sums[width] = -INFINITY;
+#if HAVE_X86
+    if (reticle_cpu_flags() & RETICLE_CPU_AVX512)
+        return mask_find_candidates_avx512;
+    if (reticle_cpu_flags() & RETICLE_CPU_AVX2)
+        return mask_find_candidates_avx2;
+#elif HAVE_NEON
+    if (reticle_cpu_flags() & RETICLE_CPU_NEON)
+        return mask_find_candidates_neon;
+#endif
+    return find_candidates;
 }
 
 /* The row below has not been read yet, so stands_out() would wait for memory at every candidate. */
@@ -288,20 +284,11 @@ static void prefetch_below(const DefectInput *input, int y, const uint8_t *candi
     }
 }
 
-/* A hot pixel's sum exceeds those beside it by a third of HOT_DEVIATIONS, even if they are high by
- * chance, and by more than they differ. */
 static void mark_by_sums(const DefectInput *input, int y, uint8_t *mask_row, float *sums,
                          uint8_t *restrict candidates, uint64_t *counts)
 {
     const int width = input->projection->width;
-    const float threshold = (float)(HOT_DEVIATIONS * HOT_DEVIATIONS / 9);
-    read_sums(input->projection, y, mask_row, sums);
-    for (int x = 0; x < width; x++) {
-        const float beside = max_float(sums[x - 1], sums[x + 1]), step = sums[x] - beside,
-                    difference = fabsf(sums[x - 1] - sums[x + 1]);
-        candidates[x] = (step * fabsf(step) > threshold * (fabsf(beside) + 1)) &
-                        ((step > difference) | (difference == INFINITY));
-    }
+    choose_finder()(input->projection, y, mask_row, sums, candidates);
     prefetch_below(input, y, candidates);
     for (const uint8_t *at = candidates, *end = at + width;
          (at = memchr(at, 1, (size_t)(end - at))); at++)

@@ -1,1 +1,2 @@
 kernel_sources += files('defects.c', 'mask.c')
+simd_sources += files('candidates_simd.c')
