@@ -18,16 +18,28 @@
 #define TASK_PIXELS ((size_t)64 << 10)
 #define RUN_PIXELS ((size_t)1024)
 
-static void clear(void *projection)
+/* The pixels that a thread clears at once. They fill several huge pages of each plane, so two
+ * threads seldom fault on the same page. */
+#define CLEARED_PIXELS ((size_t)1 << 20)
+
+static void clear_the_rest(void *context)
 {
-    reticle_projection_clear(projection);
+    ReticleFold *fold = context;
+    while (fold->next_to_clear < fold->n_pixels) {
+        const size_t first = atomic_fetch_add(&fold->next_to_clear, CLEARED_PIXELS);
+        if (first < fold->n_pixels)
+            fold_clear_pixels(&fold->projection, first,
+                              min_size(CLEARED_PIXELS, fold->n_pixels - first));
+    }
 }
 
+/* The caller shares what is left with the background thread. */
 static void wait_until_clear(ReticleFold *fold)
 {
+    clear_the_rest(fold);
     /* After a fork the thread is gone, and this process has to clear its own copy. */
     if (!background_join(&fold->clearer))
-        clear(&fold->projection);
+        reticle_projection_clear(&fold->projection);
 }
 
 bool fold_check_frames(int width, int height, ReticleFormat format, ReticleError *error)
@@ -50,9 +62,10 @@ ReticleFold *reticle_fold_new(void *memory, int width, int height, ReticleFormat
     fold->projection = reticle_projection_view(memory, width, height, format);
     fold->n_pixels = (size_t)width * (size_t)height;
     fold->limits = fold_no_limits(format);
+    reticle_projection_clear_gaps(&fold->projection);
     if (reticle_projection_size(width, height, format) < FOLD_THREADED_SIZE ||
-        !background_start(&fold->clearer, clear, &fold->projection))
-        clear(&fold->projection);
+        !background_start(&fold->clearer, clear_the_rest, fold))
+        clear_the_rest(fold);
     return fold;
 }
 

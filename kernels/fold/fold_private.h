@@ -21,7 +21,11 @@ struct ReticleFold {
     uint64_t n_frames;
     _Atomic uint64_t n_overloads;
     BackgroundThread clearer;
+    atomic_size_t next_to_clear; /* the first pixel that no thread has begun to clear */
 };
+
+/* Resets `pixels` pixels from `first` on, in all three planes. */
+void fold_clear_pixels(const ReticleProjection *projection, size_t first, size_t pixels);
 
 /* Checks that frames of this size and format can be folded. */
 bool fold_check_frames(int width, int height, ReticleFormat format, ReticleError *error);

@@ -6,6 +6,7 @@
 
 #include "core/memory.h"
 #include "core/util.h"
+#include "fold/fold_private.h"
 
 static size_t count_offset(size_t pixels)
 {
@@ -39,12 +40,11 @@ ReticleProjection reticle_projection_view(void *memory, int width, int height, R
     for (size_t i = 0; i < pixels; i++) \
     ((Type *)max)[i] = (value)
 
-void reticle_projection_clear(const ReticleProjection *projection)
+void fold_clear_pixels(const ReticleProjection *projection, size_t first, size_t pixels)
 {
-    const size_t pixels = (size_t)projection->width * (size_t)projection->height;
-    void *max = projection->max;
-    /* The padding between the planes is zeroed too, because it is written to files and sockets. */
-    memset(projection->sum, 0, max_offset(pixels));
+    void *max = (uint8_t *)projection->max + first * reticle_format_info(projection->format)->size;
+    memset(projection->sum + first, 0, pixels * sizeof *projection->sum);
+    memset(projection->count + first, 0, pixels * sizeof *projection->count);
     if (projection->format == RETICLE_FORMAT_S8)
         FILL(int8_t, INT8_MIN);
     else if (projection->format == RETICLE_FORMAT_S16)
@@ -57,6 +57,12 @@ void reticle_projection_clear(const ReticleProjection *projection)
         FILL(double, -INFINITY);
     else
         memset(max, 0, pixels * reticle_format_info(projection->format)->size);
+}
+
+void reticle_projection_clear(const ReticleProjection *projection)
+{
+    fold_clear_pixels(projection, 0, (size_t)projection->width * (size_t)projection->height);
+    reticle_projection_clear_gaps(projection);
 }
 
 void reticle_projection_clear_gaps(const ReticleProjection *projection)
