@@ -16,15 +16,18 @@ from bench.timing import best_ms
 
 FRAMES = 60
 ROUNDS = 3
+COMMAND_ROUNDS = 9  # A command's time varies with the state of the pages that it is given.
 SERIES = 15
 NAME = "16M u32, background 0.3"
 # A child's peak memory starts at its parent's size, so this small script starts the command.
 MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
+# For each name, the words of a command and the variables that it needs.
+Commands = dict[str, tuple[list[str], dict[str, str]]]
 
 
 def fold_with_numpy(master: Path, output: Path) -> None:
@@ -53,39 +56,68 @@ def time_command(
     )
     seconds, kilobytes = map(float, report.split())
     output.unlink()
-    return seconds, kilobytes / 1024
+    return seconds, kilobytes * 1024 / 1e6
+
+
+def use_build(build: Path, registry: Path) -> dict[str, str]:
+    """Return the variables under which `reticle` and its plugins are those of another build."""
+    folders = {str(plugin.parent) for plugin in build.glob("gst/*/libgstreticle?*.so")}
+    return {
+        "GST_PLUGIN_PATH": ":".join(sorted(folders)),
+        "GST_REGISTRY": str(registry),
+        "PATH": f"{build / 'gst' / 'tools'}:{os.environ['PATH']}",
+    }
 
 
 def time_commands(build: Path, data_file: Path) -> None:
     output = data_file.with_name("projection.h5")
     short, long = (detector_data.repeated(data_file, n) for n in (FRAMES, 10 * FRAMES))
 
-    def ours(master: Path, threads: int) -> list[str]:
-        source, sink = ["hdf5src", f"location={master}"], ["hdf5sink", f"location={output}"]
-        return [
-            "gst-launch-1.0",
-            "-q",
-            *source,
-            "!",
-            "framefold",
-            f"n-threads={threads}",
-            "!",
-            *sink,
-        ]
+    def fold(master: Path, *options: str) -> list[str]:
+        return ["reticle", "fold", str(master), "--output", str(output), *options]
 
-    plugins = build / "bench-peers" / "pypi"
-    commands = {
-        "h5py + NumPy": [sys.executable, "-m", "bench.beamline", str(short), str(output)],
-        "ours, one thread": ours(short, 1),
-        "ours": ours(short, 0),
-        f"ours, {10 * FRAMES} frames": ours(long, 0),
+    def measure(commands: Commands, n_rounds: int) -> dict[str, list[float]]:
+        rounds = [
+            [time_command(w, output, e) for w, e in commands.values()] for _ in range(n_rounds)
+        ]
+        return dict(zip(commands, np.median(rounds, axis=0).tolist(), strict=True))
+
+    compared: Commands = {"ours": (fold(short), {})}
+    if baseline := os.environ.get("RETICLE_BENCH_BASELINE"):
+        settings = use_build(Path(baseline), build / "registry-baseline.bin")
+        compared["the baseline"] = fold(short), settings
+    measure(compared, 1)  # This writes the registries, and loads the data into the page cache.
+    figures = measure(compared, COMMAND_ROUNDS)
+    others: Commands = {
+        "ours, one thread": (fold(short, "--n-threads=1"), {}),
+        f"ours, {10 * FRAMES} frames": (fold(long), {}),
+        "h5py + NumPy": (
+            [sys.executable, "-m", "bench.beamline", str(short), str(output)],
+            {"PYTHONPATH": f"{os.environ['PYTHONPATH']}:{build / 'bench-peers' / 'pypi'}"},
+        ),
     }
-    settings = {"PYTHONPATH": f"{os.environ['PYTHONPATH']}:{plugins}"}
-    rounds = [[time_command(c, output, settings) for c in commands.values()] for _ in range(ROUNDS)]
-    print(f"\nThe whole command, {FRAMES} frames of {NAME}")
-    medians = np.median(rounds, axis=0)
-    for name, (seconds, megabytes) in zip(commands, medians, strict=True):
-        print(f"{name:20} {seconds:6.2f} s {medians[0][0] / seconds:5.1f}x {megabytes:6.0f} MB")
+    figures |= measure(others, ROUNDS)
+    print(f"\nreticle fold --output, {FRAMES} frames of {NAME}: time, over ours, and peak memory")
+    for name, (seconds, megabytes) in figures.items():
+        print(
+            f"{name:20} {seconds:6.2f} s {seconds / figures['ours'][0]:6.2f}x {megabytes:6.0f} MB"
+        )
+
+
+def time_threads(data_file: Path) -> None:
+    """The source follows the fold's n-threads. The time includes opening the run and its mask."""
+    master = detector_data.repeated(data_file, 10 * FRAMES)
+
+    def seconds(threads: int) -> float:
+        pipeline = Pipeline(f"hdf5src name=source ! framefold n-threads={threads} ! fakesink")
+        pipeline.set("source", "location", str(master))
+        return best_ms(pipeline.run, 1) / 1e3
+
+    one, two = np.median([[seconds(1), seconds(2)] for _ in range(ROUNDS + 2)], axis=0)
+    print(
+        f"\nhdf5src ! framefold, {10 * FRAMES} frames: {one:.2f} s on one thread, "
+        f"{two:.2f} s on two, {one / two:.2f}x"
+    )
 
 
 def time_shadow(data_file: Path) -> None:
@@ -131,6 +163,7 @@ def time_stream(data_file: Path, api: int) -> None:
 def run(build: Path) -> None:
     data_file = detector_data.simulated(build, NAME)
     time_commands(build, data_file)
+    time_threads(data_file)
     time_shadow(data_file)
     print("\ndectrissrc ! framefold on loopback, with the sender on the same cores")
     for api in 1, 2:
