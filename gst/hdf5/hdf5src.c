@@ -75,12 +75,21 @@ static void close_run(GstReticleRunSrc *base)
     g_clear_pointer(&self->run, run_free);
 }
 
+static int count_threads(GstHdf5Src *self)
+{
+    guint n_threads = ((const Settings *)self->parent.parent.settings)->n_threads;
+    if (n_threads == 0)
+        n_threads = gst_reticle_query_threads(GST_BASE_SRC_PAD(self));
+    return (int)MIN(n_threads, RETICLE_MAX_THREADS);
+}
+
 /* The warnings are collected first, so that none is posted with the HDF5 lock held. */
 static GstStructure *read_metadata(GstReticleRunSrc *base)
 {
+    GstHdf5Src *self = GST_HDF5_SRC(base);
     g_autoptr(GArray) warnings = g_array_new(FALSE, FALSE, sizeof(ReticleError));
     GstStructure *metadata =
-        run_read_metadata(GST_HDF5_SRC(base)->run, base->series_index, warnings);
+        run_read_metadata(self->run, base->series_index, count_threads(self), warnings);
     if (base->following)
         gst_structure_set(metadata, "nexus-followed", G_TYPE_BOOLEAN, TRUE, NULL);
     for (guint i = 0; i < warnings->len; i++)
@@ -101,10 +110,8 @@ static GstBuffer *read_chunk(void *element, guint64 number, GstReticleLayout *la
 /* This waits for the first frame, because the element may be started before it is linked. */
 static void choose_threads(GstHdf5Src *self)
 {
-    guint n_threads = ((const Settings *)self->parent.parent.settings)->n_threads;
-    if (n_threads == 0)
-        n_threads = gst_reticle_query_threads(GST_BASE_SRC_PAD(self));
-    self->queue = read_queue_new((int)MIN(n_threads, RETICLE_MAX_THREADS), read_chunk, self);
+    self->reader.n_threads = count_threads(self);
+    self->queue = read_queue_new(self->reader.n_threads, read_chunk, self);
     self->has_chosen_threads = true;
 }
 

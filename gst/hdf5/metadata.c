@@ -18,7 +18,8 @@ typedef struct {
     const Node *root;
     const NexusPaths *paths;
     const InnerAxis *axis;
-    int width, height;         /* of a plane */
+    int width, height; /* of a plane */
+    int n_threads;
     const char *channel_group; /* the path of the channel's own group; NULL if it has no name */
     GstStructure *metadata;    /* what has been read so far */
     GArray *warnings;
@@ -318,7 +319,7 @@ static bool read_mask(const Context *context, const char *path, guint32 *bits, R
         !find_mask_plane(context, &mask, &first, error))
         return false;
     GstBufferPool *pool = NULL;
-    Reader reader = {.frame_pool = &pool};
+    Reader reader = {.frame_pool = &pool, .n_threads = context->n_threads};
     bool was_read = true;
     for (guint64 i = 0; i < planes_per_frame(context) && was_read; i++)
         was_read = stack_read_pixels(&mask, first + i, &reader,
@@ -380,7 +381,7 @@ static void read_masks(const Context *context)
 }
 
 GstStructure *metadata_read(const Node *root, const NexusPaths *paths, const InnerAxis *axis,
-                            int width, int height, GArray *warnings)
+                            int width, int height, int n_threads, GArray *warnings)
 {
     g_autofree char *channel_group =
         paths->detector && axis->channel_name
@@ -391,6 +392,7 @@ GstStructure *metadata_read(const Node *root, const NexusPaths *paths, const Inn
                              .axis = axis,
                              .width = width,
                              .height = height,
+                             .n_threads = n_threads,
                              .channel_group = channel_group,
                              .metadata = gst_structure_new_empty(GST_RETICLE_SERIES_START),
                              .warnings = warnings};

@@ -34,4 +34,4 @@ guint64 metadata_planned_frames(const Node *root, const NexusPaths *paths);
  * the pixel mask for planes of `width` x `height`. A ReticleError is appended to `warnings` for
  * each field that the file has and that cannot be used. */
 GstStructure *metadata_read(const Node *root, const NexusPaths *paths, const InnerAxis *axis,
-                            int width, int height, GArray *warnings);
+                            int width, int height, int n_threads, GArray *warnings);

@@ -16,6 +16,7 @@
 #include "bslz4/codecs.h"
 #include "checksum.h"
 #include "core/convert.h"
+#include "core/parallel.h"
 #include "elements.h"
 #include "links.h"
 #include "memory/codec.h"
@@ -39,6 +40,8 @@
 #define BYTES_PER_SCANNED_CHUNK 1024
 /* Deflate cannot compress by more than this. */
 #define MAX_DEFLATE_RATIO 1032
+/* Gzip tiles are inflated on several threads if they have at least this many bytes. */
+#define MIN_THREADED_TILE ((size_t)16 << 10)
 /* The search for the last written plane gives up after this many planes in a row with no new chunk.
  */
 #define MAX_UNWRITTEN_PLANES 65536
@@ -424,35 +427,113 @@ static ReticleFormat format_of_size(size_t size)
     return (ReticleFormat)format;
 }
 
+/* Returns the bytes of one plane's part of a decoded chunk. */
+static size_t tile_size(const Stack *stack)
+{
+    const Storage *storage = stack->state;
+    return storage->chunk[stack->rank - 2] * storage->chunk[stack->rank - 1] * storage->type_size;
+}
+
+/* Copies a decoded tile to (`x`, `y`) in a plane, as far as it lies inside. */
+static void place_tile(const Stack *stack, void *tile, hsize_t x, hsize_t y, void *plane)
+{
+    const Storage *storage = stack->state;
+    const int row = stack->rank - 2, column = stack->rank - 1;
+    const ReticleFormat format = format_of_size(storage->type_size);
+    const int width = (int)MIN(storage->chunk[column], stack->size[column] - x);
+    const int height = (int)MIN(storage->chunk[row], stack->size[row] - y);
+    const ReticleImage from = {tile, (ptrdiff_t)(storage->chunk[column] * storage->type_size),
+                               width, height, format};
+    const ReticleImage whole =
+        reticle_image_packed(plane, stack->layout.width, stack->layout.height, format);
+    const ReticleImage to = reticle_image_crop(&whole, (int)x, (int)y, width, height);
+    reticle_convert_copy(&from, &to);
+}
+
 /* Decodes every chunk that `plane` intersects. Each of them holds one tile of the same group of
  * planes; the `n` planes from index `first` of that group are assembled in `out`. */
 static bool assemble_planes(const Stack *stack, guint64 plane, size_t first, size_t n,
                             Reader *reader, uint8_t *out, ReticleError *error)
 {
-    const Storage *storage = stack->state;
-    const int row = stack->rank - 2, column = stack->rank - 1;
-    const ReticleFormat format = format_of_size(storage->type_size);
-    const size_t tile_stride = storage->chunk[column] * storage->type_size;
-    const size_t tile_size = storage->chunk[row] * tile_stride;
     hsize_t corner[H5S_MAX_RANK];
     first_chunk(stack, plane, corner);
     do {
         uint8_t *tiles = decode_chunk(stack, corner, reader, NULL, error);
         if (!tiles)
             return false;
-        const int width = (int)MIN(storage->chunk[column], stack->size[column] - corner[column]);
-        const int height = (int)MIN(storage->chunk[row], stack->size[row] - corner[row]);
-        for (size_t i = 0; i < n; i++) {
-            const ReticleImage tile = {tiles + (first + i) * tile_size, (ptrdiff_t)tile_stride,
-                                       width, height, format};
-            const ReticleImage whole = reticle_image_packed(
-                out + i * plane_size(stack), stack->layout.width, stack->layout.height, format);
-            const ReticleImage area =
-                reticle_image_crop(&whole, (int)corner[column], (int)corner[row], width, height);
-            reticle_convert_copy(&tile, &area);
-        }
+        for (size_t i = 0; i < n; i++)
+            place_tile(stack, tiles + (first + i) * tile_size(stack), corner[stack->rank - 1],
+                       corner[stack->rank - 2], out + i * plane_size(stack));
     } while (next_chunk(stack, corner));
     return true;
+}
+
+/* A chunk of one plane, whose stored bytes are at `offset` in the reader's scratch memory. */
+typedef struct {
+    hsize_t x, y;
+    size_t offset, size;
+    Filters filters;
+} Tile;
+
+/* A plane whose tiles are being inflated. Each task takes a row of them, so that threads do not
+ * fault on the same pages. */
+typedef struct {
+    const Stack *stack;
+    const Tile *tiles;
+    size_t tiles_per_row;
+    const uint8_t *stored;
+    void *pixels;
+    Reader *readers; /* one for each slot */
+    gint has_failed;
+} Inflation;
+
+static void inflate_row(void *context, size_t row, int slot)
+{
+    Inflation *job = context;
+    Reader *reader = &job->readers[slot];
+    void *decoded = reticle_scratch_reserve(&reader->decoded, tile_size(job->stack), 1, NULL);
+    for (size_t i = 0; i < job->tiles_per_row; i++) {
+        const Tile *tile = &job->tiles[row * job->tiles_per_row + i];
+        if (!decoded || !undo_filters(&tile->filters, job->stored + tile->offset, tile->size,
+                                      reader, decoded, NULL)) {
+            g_atomic_int_set(&job->has_failed, TRUE);
+            return;
+        }
+        place_tile(job->stack, decoded, tile->x, tile->y, job->pixels);
+    }
+}
+
+/* Reads the tiles of a gzip plane on this thread, and inflates them on the reader's threads. */
+static bool inflate_tiles(const Stack *stack, guint64 plane, Reader *reader, void *pixels)
+{
+    g_autoptr(GArray) tiles = g_array_new(FALSE, FALSE, sizeof(Tile));
+    Inflation job = {.stack = stack, .pixels = pixels};
+    hsize_t corner[H5S_MAX_RANK];
+    size_t end = 0;
+    first_chunk(stack, plane, corner);
+    do {
+        Tile tile = {.x = corner[stack->rank - 1],
+                     .y = corner[stack->rank - 2],
+                     .offset = end,
+                     .size = stored_size(stack, corner, NULL)};
+        end += tile.size;
+        uint8_t *stored = tile.size ? reticle_scratch_extend(&reader->stored, end, 1, NULL) : NULL;
+        if (!stored ||
+            !read_chunk(stack, corner, stored + tile.offset, &tile.size, &tile.filters, NULL) ||
+            !check_stored(&tile.filters, stored + tile.offset, tile.size, NULL))
+            return false;
+        g_array_append_val(tiles, tile);
+        job.tiles_per_row += tile.y == 0;
+    } while (next_chunk(stack, corner));
+    job.tiles = &g_array_index(tiles, Tile, 0);
+    job.stored = reader->stored.data;
+    const int n_slots = reticle_parallel_slots(reader->n_threads);
+    job.readers = g_new0(Reader, n_slots);
+    reticle_parallel_for(n_slots, tiles->len / MAX(job.tiles_per_row, 1), inflate_row, &job);
+    for (int slot = 0; slot < n_slots; slot++)
+        reader_clear(&job.readers[slot]);
+    g_free(job.readers);
+    return !job.has_failed;
 }
 
 static bool decode_plane(Stack *stack, guint64 plane, Reader *reader, void *pixels,
@@ -479,6 +560,15 @@ static bool decode_plane(Stack *stack, guint64 plane, Reader *reader, void *pixe
     }
     memcpy(pixels, (const uint8_t *)storage->cache.data + index * size, size);
     return true;
+}
+
+/* Returns false, with no error, if libdeflate cannot give the plane. */
+static bool inflate_plane(Stack *stack, guint64 plane, Reader *reader, void *pixels)
+{
+    const Storage *storage = stack->state;
+    if (chunk_is_plane(stack) || storage->unusual_type || tile_size(stack) < MIN_THREADED_TILE)
+        return decode_plane(stack, plane, reader, pixels, NULL);
+    return inflate_tiles(stack, plane, reader, pixels);
 }
 
 /* Checks a dataset whose pixels are in raw files, up to the end of `plane`. HDF5 would read zeros
@@ -536,7 +626,7 @@ static bool read_values(Stack *stack, guint64 plane, Reader *reader, void *value
     const Storage *storage = stack->state;
     if (storage->own_decoder)
         return decode_plane(stack, plane, reader, values, error);
-    if (storage->deflate_bit && decode_plane(stack, plane, reader, values, NULL))
+    if (storage->deflate_bit && inflate_plane(stack, plane, reader, values))
         return true;
     if (!check_written(stack, plane, error))
         return false;

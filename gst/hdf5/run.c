@@ -368,7 +368,7 @@ static void describe_storage(const Run *run, guint series, GstStructure *metadat
         gst_structure_set(metadata, "nexus-channel", G_TYPE_STRING, run->axis.channel_name, NULL);
 }
 
-GstStructure *run_read_metadata(const Run *run, guint series, GArray *warnings)
+GstStructure *run_read_metadata(const Run *run, guint series, int n_threads, GArray *warnings)
 {
     H5_LOCK_SCOPE;
     g_array_append_vals(warnings, run->warnings->data, run->warnings->len);
@@ -377,7 +377,7 @@ GstStructure *run_read_metadata(const Run *run, guint series, GArray *warnings)
     const bool has_own = run->info.first_rows && nexus_find_series(&own, root, series);
     const NexusPaths *paths = has_own ? &own : &run->paths;
     GstStructure *metadata =
-        metadata_read(root, paths, &run->axis, run->width, run->height, warnings);
+        metadata_read(root, paths, &run->axis, run->width, run->height, n_threads, warnings);
     /* The limits of one frame do not hold for a plane of projections that is read as frames. */
     if (!run->info.has_projections && has_projections(root))
         gst_structure_remove_fields(metadata, "saturation-value", "underload-value", NULL);

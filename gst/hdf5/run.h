@@ -21,7 +21,7 @@ void run_free(Run *run);
 
 /* Returns the metadata of one of the run's series, as metadata_read() does. `warnings` also gets
  * any doubts about which frames the file means. */
-GstStructure *run_read_metadata(const Run *run, guint series, GArray *warnings);
+GstStructure *run_read_metadata(const Run *run, guint series, int n_threads, GArray *warnings);
 
 /* Reads a frame, as stack_read() does. `*layout` gets everything but the frame rate. */
 GstBuffer *run_read(Run *run, guint64 frame, Reader *reader, GstReticleLayout *layout,

@@ -19,6 +19,7 @@
 typedef struct {
     GstBufferPool **frame_pool; /* the element's own, for decoded frames and projections */
     GstBufferPool *small_pool;  /* for compressed frames and shadow masks */
+    int n_threads;              /* for inflating gzip tiles; 0 is all cores */
     ReticleBslz4 *codec;
     struct libdeflate_decompressor *inflater;
     ReticleScratch stored, decoded; /* one chunk, before and after decompression */

@@ -52,8 +52,8 @@ def test_only_a_pipeline_with_one_thread_reads_on_the_streaming_thread(dataset, 
     log = log_of(line, path=dataset(layout=layout), threads=threads)
     (streaming,) = {thread for thread, text in log if ": adding " in text}
     readers = [thread for thread, text in log if "read and indexed frame" in text]
-    assert len(readers) == 11
-    assert readers.count(streaming) == (11 if threads == 1 else 0)
+    assert len(readers) == 12  # The run's fingerprint reads the last frame once more.
+    assert readers.count(streaming) == (12 if threads == 1 else 0)
     assert not [text for _, text in log if "indexing a frame" in text]
 
 
@@ -95,15 +95,25 @@ def test_the_frames_before_a_damaged_one_are_output_before_its_error(tmp_path):
         assert b"run.h5: frame 5: it is damaged: its checksum does not match" in result.stderr
 
 
-def test_a_damaged_gzip_chunk_is_an_error(tmp_path):
+@pytest.mark.parametrize("storage", [{}, {"shuffle": True, "fletcher32": True}, {"dtype": ">u2"}])
+def test_large_gzip_tiles_are_put_in_their_places(tmp_path, storage):
+    frames = noise(2, 350, 310)
+    with h5py.File(tmp_path / "run.h5", "w") as file:
+        file.create_dataset("data", data=frames, chunks=(1, 100, 90), compression="gzip", **storage)
+    for threads in 1, 2:
+        assert launch(READ, path=tmp_path / "run.h5", threads=threads) == frames.tobytes()
+
+
+@pytest.mark.parametrize("width", [30, 3000])
+def test_a_damaged_gzip_chunk_is_an_error(tmp_path, width):
     with h5py.File(tmp_path / "run.h5", "w") as file:
         data = file.create_dataset(
-            "data", data=noise(3, 20, 30), chunks=(1, 10, 30), compression="gzip"
+            "data", data=noise(3, 20, width), chunks=(1, 10, width), compression="gzip"
         )
         chunk = bytearray(data.id.read_direct_chunk((1, 10, 0))[1])
         chunk[99] ^= 1
         data.id.write_direct_chunk((1, 10, 0), bytes(chunk))
-    complaint = failure(READ, path=tmp_path / "run.h5", threads=1)
+    complaint = failure(READ, path=tmp_path / "run.h5", threads=2)
     assert "run.h5: frame 1: it is cut off or damaged" in complaint
 
 
