@@ -85,6 +85,7 @@ if have_cuda
   cuda_headers_dep = declare_dependency(compile_args: ['-idirafter', cuda_include])
   known = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
   # Machine code also runs on later minor versions of its architecture, and the PTX on any newer one.
+  # Jetson (87 and 110) is the exception, and needs its own.
   targets = ['-gencode=arch=compute_75,code=compute_75']
   foreach sm : get_option('gpu_architectures')
     targets += 'sm_' + sm in known ? ['-gencode=arch=compute_@0@,code=sm_@0@'.format(sm)] : []
@@ -93,6 +94,7 @@ if have_cuda
     'output': '@BASENAME@.fatbin',
     'depfile': '@BASENAME@.d',
     'command': [nvcc, '-fatbin', targets, '-std=c++20', '--fmad=false', '-Xptxas=--warn-on-spills',
+                get_option('debug') ? ['-lineinfo'] : [],
                 get_option('werror') ? ['-Werror=all-warnings'] : [], '-I', meson.current_source_dir(),
                 '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@'],
   }
