@@ -1,7 +1,13 @@
 /* Checks which memory holds the buffers between elements, how many bytes cross the bus, and which
  * CUDA context is used. */
+#include "memory/pinned.h"
 #include "meta/pyramidmeta.h"
 #include "support.h"
+
+#if GST_CHECK_VERSION(1, 24, 0)
+#define GST_USE_UNSTABLE_API
+#include <gst/cuda/gstcuda.h>
+#endif
 
 #define DETECTOR(n) "detectortestsrc num-buffers=" #n " ! video/x-bslz4,width=200,height=150 ! "
 #define CAMERA_FRAME ((guint64)640 * 480)
@@ -125,6 +131,108 @@ GST_START_TEST(every_route_through_memory_gives_the_same_projection)
 }
 GST_END_TEST
 
+/* GStreamer sizes a download's staging memory by the buffer, and its copy by the allocation. */
+GST_START_TEST(a_buffer_of_any_size_is_mapped_whole)
+{
+    g_autofree char *source = g_strdup_printf(
+        "detectortestsrc num-buffers=1 ! video/x-bslz4,format=U8,width=%d,height=1 ! bslz4decode",
+        4096 + __i__);
+    g_autofree char *on_cpu = g_strconcat(source, " backend=cpu", NULL),
+                    *launch =
+                        g_strconcat(source, " ! " ON_DEVICE("video/x-scalar") " ! identity", NULL);
+    g_autoptr(GPtrArray) expected = output_of(on_cpu), frames = output_of(launch);
+    fail_unless(gst_reticle_cuda_context_of(frames->pdata[0]));
+    assert_same_bytes(frames->pdata[0], expected->pdata[0]);
+}
+GST_END_TEST
+
+/* The application reads on a stream that nothing orders against ours. */
+GST_START_TEST(a_frame_is_complete_when_another_element_gets_it)
+{
+    const char *const lines[] = {"pm2dspread", "pm2dspread ! queue ! pm2dspread", "conv3x3"};
+    g_autofree char *launch = g_strconcat(lines[__i__], DEVICE_VIDEO " ! identity", NULL);
+    g_autoptr(GPtrArray) frames = output_of(CAMERA(1) "identity");
+    g_autoptr(GstHarness) harness =
+        harness_for(launch, "video/x-raw,format=GRAY8,width=640,height=480,framerate=0/1");
+    g_autoptr(GstBuffer) result =
+        gst_harness_push_and_pull(harness, gst_buffer_ref(frames->pdata[0]));
+    GstMapInfo map;
+    CUstream stream;
+    g_autofree guint8 *pixels = g_malloc(CAMERA_FRAME);
+    fail_unless(gst_buffer_map(result, &map, GST_MAP_READ | GST_RETICLE_MAP_DEVICE));
+    DRIVER(cuCtxPushCurrent)(gst_reticle_cuda_handle(gst_reticle_cuda_context_of(result)));
+    DRIVER(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING);
+    DRIVER(cuMemcpyDtoHAsync)(pixels, (CUdeviceptr)map.data, CAMERA_FRAME, stream);
+    DRIVER(cuStreamSynchronize)(stream);
+    DRIVER(cuStreamDestroy)(stream);
+    DRIVER(cuCtxPopCurrent)(&(CUcontext){NULL});
+    gst_buffer_unmap(result, &map);
+    fail_unless(gst_buffer_memcmp(frames->pdata[0], 0, pixels, CAMERA_FRAME) == 0);
+}
+GST_END_TEST
+
+#if GST_CHECK_VERSION(1, 24, 0)
+/* Upstream pushes a frame that its own stream is still writing, and says so in a flag. */
+GST_START_TEST(the_stream_of_gstreamers_memory_is_waited_for)
+{
+    g_autoptr(GstHarness) harness = harness_for("conv3x3 ! video/x-raw ! identity", NULL);
+    g_autoptr(GstQuery) query = gst_query_new_context(GST_CUDA_CONTEXT_TYPE);
+    g_autoptr(GstCudaContext) context = NULL;
+    GstContext *shared;
+    fail_unless(gst_pad_peer_query(harness->srcpad, query));
+    gst_query_parse_context(query, &shared);
+    gst_structure_get(gst_context_get_structure(shared), GST_CUDA_CONTEXT_TYPE,
+                      GST_TYPE_CUDA_CONTEXT, &context, NULL);
+
+    GstVideoInfo row;
+    gst_video_info_set_format(&row, GST_VIDEO_FORMAT_RGBA, 256, 1);
+    GstCudaStream *stream = gst_cuda_stream_new(context);
+    GstMemory *memory = gst_cuda_allocator_alloc(NULL, context, stream, &row);
+    GstMapInfo map;
+    fail_unless(gst_memory_map(memory, &map, GST_MAP_WRITE | GST_RETICLE_MAP_DEVICE));
+    gst_cuda_context_push(context);
+    DRIVER(cuMemsetD8Async)((CUdeviceptr)map.data, 7, 1024, gst_cuda_stream_get_handle(stream));
+    gst_cuda_context_pop(NULL);
+    gst_memory_unmap(memory, &map);
+    GST_MEMORY_FLAG_SET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC);
+    gst_cuda_stream_unref(stream);
+
+    GstBuffer *frame = gst_buffer_new();
+    gst_buffer_append_memory(frame, memory);
+    gst_harness_set_src_caps_str(
+        harness, ON_DEVICE("video/x-raw") ",format=GRAY8,width=32,height=32,framerate=0/1");
+    g_autoptr(GstBuffer) result = gst_harness_push_and_pull(harness, frame);
+    fail_unless(gst_buffer_memcmp(result, 1020, "\7\7\7\7", 4) == 0);
+}
+GST_END_TEST
+#endif
+
+/* Upstream has a single pinned buffer, and waits for it before it makes the next frame. */
+GST_START_TEST(a_limited_pool_gets_its_buffer_back)
+{
+    const char *text = "video/x-raw,format=GRAY8,width=640,height=480,framerate=0/1";
+    g_autoptr(GstHarness) harness = harness_for("pm2dspread ! video/x-raw ! identity", text);
+    g_autoptr(GstCaps) caps = gst_caps_from_string(text);
+    g_autoptr(GstQuery) query = gst_query_new_allocation(caps, TRUE);
+    g_autoptr(GstBufferPool) pool = NULL;
+    fail_unless(gst_pad_peer_query(harness->srcpad, query));
+    gst_query_parse_nth_allocation_pool(query, 0, &pool, NULL, NULL, NULL);
+    GstStructure *config = gst_buffer_pool_get_config(pool);
+    gst_buffer_pool_config_set_params(config, caps, CAMERA_FRAME, 1, 1);
+    fail_unless(gst_buffer_pool_set_config(pool, config) && gst_buffer_pool_set_active(pool, TRUE));
+    gst_harness_set_drop_buffers(harness, TRUE);
+    GstBufferPoolAcquireParams at_once = {.flags = GST_BUFFER_POOL_ACQUIRE_FLAG_DONTWAIT};
+    for (int i = 0; i < 3; i++) {
+        GstBuffer *frame;
+        fail_unless_equals_int(gst_buffer_pool_acquire_buffer(pool, &frame, &at_once), GST_FLOW_OK);
+        fail_unless(gst_reticle_buffer_is_pinned(frame));
+        gst_buffer_memset(frame, 0, (guint8)i, CAMERA_FRAME);
+        fail_unless_equals_int(gst_harness_push(harness, frame), GST_FLOW_OK);
+    }
+    gst_buffer_pool_set_active(pool, FALSE);
+}
+GST_END_TEST
+
 GST_START_TEST(a_pipeline_shares_one_context)
 {
     g_autoptr(Pipeline) pipeline =
@@ -172,24 +280,6 @@ GST_END_TEST
 
 /* The remaining tests need the stand-in's counters. */
 
-static StandinCounts counts_of(const char *launch)
-{
-    const StandinCounts before = DRIVER(standin_counts)();
-    assert_runs(launch);
-    /* One of GStreamer's threads may keep the pipeline, and so its context, alive a little
-     * longer. */
-    for (int wait = 0; wait < 500 && DRIVER(standin_counts)().alive > before.alive; wait++)
-        g_usleep(10000);
-    StandinCounts counts = DRIVER(standin_counts)();
-    counts.h2d_bytes -= before.h2d_bytes;
-    counts.d2h_bytes -= before.d2h_bytes;
-    counts.allocations -= before.allocations;
-    for (int device = 0; device < STANDIN_DEVICES; device++)
-        counts.launches[device] -= before.launches[device];
-    fail_unless(counts.alive <= before.alive);
-    return counts;
-}
-
 static const struct {
     const char *few, *more;
 } runs[] = {
@@ -233,6 +323,48 @@ GST_START_TEST(a_frame_is_uploaded_once_and_never_downloaded)
                  up = (double)(more.h2d_bytes - few.h2d_bytes) / frames,
                  down = (double)(more.d2h_bytes - few.d2h_bytes) / frames;
     fail_unless(up > 0.97 && up < 1.1 && down < 0.1, "%g frames up, %g down", up, down);
+}
+GST_END_TEST
+
+#define VIDEO(n) \
+    "videotestsrc num-buffers=" #n " ! video/x-raw,format=GRAY8,width=640,height=480 ! "
+
+/* The limits are for each frame, once the pipeline runs. A compressed frame's index is staged. */
+static const struct {
+    struct {
+        const char *few, *more;
+    } run;
+    guint64 max_uploads, max_staged_bytes;
+} pinned_runs[] = {
+    {FEW_AND_MORE(CAMERA, "pm2dspread ! " MATCH), 2, 0},
+    {FEW_AND_MORE(VIDEO, "queue ! pm2dspread ! video/x-raw"), 1, 0},
+    {FEW_AND_MORE(VIDEO, "dnfr"), 1, 0},
+    {FEW_AND_MORE(DETECTOR, "bslz4decode"), 2, 128},
+};
+
+GST_START_TEST(frames_in_the_offered_memory_are_not_staged)
+{
+    assert_runs(pinned_runs[__i__].run.few); /* the first run includes the self-tests */
+    const StandinCounts few = counts_of(pinned_runs[__i__].run.few),
+                        more = counts_of(pinned_runs[__i__].run.more);
+    fail_unless(more.h2d_bytes - few.h2d_bytes > 50000);
+    fail_unless(more.uploads - few.uploads <= 5 * pinned_runs[__i__].max_uploads);
+    fail_unless(more.staged_bytes - few.staged_bytes <= 5 * pinned_runs[__i__].max_staged_bytes);
+    fail_unless_equals_uint64(more.null_stream_calls, 0);
+}
+GST_END_TEST
+
+/* The first element only uploads. The second computes, and waits once for its result. */
+#define UPLOAD_AND_USE                                    \
+    "bslz4decode backend=cpu ! bslz4decode ! " ON_DEVICE( \
+        "video/x-scalar") " ! queue ! conv3x3 ! " ON_DEVICE("video/x-scalar")
+
+GST_START_TEST(an_upload_for_one_of_our_elements_is_not_waited_for)
+{
+    assert_runs(DETECTOR(1) UPLOAD_AND_USE SINK);
+    const StandinCounts few = counts_of(DETECTOR(2) UPLOAD_AND_USE SINK),
+                        more = counts_of(DETECTOR(7) UPLOAD_AND_USE SINK);
+    fail_unless_equals_uint64(more.waits - few.waits, 5);
 }
 GST_END_TEST
 
@@ -291,6 +423,12 @@ static Suite *buffers_suite(void)
                             n_routes - 1, n_routes);
     tcase_add_loop_test(tests, every_route_through_memory_gives_the_same_projection, 0,
                         G_N_ELEMENTS(folds) - !has_two);
+    tcase_add_loop_test(tests, a_buffer_of_any_size_is_mapped_whole, 0, 4);
+    tcase_add_loop_test(tests, a_frame_is_complete_when_another_element_gets_it, 0, 3);
+#if GST_CHECK_VERSION(1, 24, 0)
+    tcase_add_test(tests, the_stream_of_gstreamers_memory_is_waited_for);
+#endif
+    tcase_add_test(tests, a_limited_pool_gets_its_buffer_back);
     tcase_add_test(tests, a_pipeline_shares_one_context);
     tcase_add_loop_test(tests, the_callers_context_stays_current, 0, 2);
     tcase_add_test(tests, a_device_that_is_not_there_is_an_error_or_a_warning);
@@ -300,6 +438,9 @@ static Suite *buffers_suite(void)
                         G_N_ELEMENTS(runs));
     tcase_add_loop_test(tests, a_frame_is_uploaded_once_and_never_downloaded, 0,
                         G_N_ELEMENTS(cameras));
+    tcase_add_loop_test(tests, frames_in_the_offered_memory_are_not_staged, 0,
+                        G_N_ELEMENTS(pinned_runs));
+    tcase_add_test(tests, an_upload_for_one_of_our_elements_is_not_waited_for);
     tcase_add_test(tests, a_projection_is_downloaded_only_when_read);
     tcase_add_test(tests, each_element_stays_on_its_own_device);
     tcase_add_test(tests, auto_avoids_a_gpu_that_fails_a_self_test);

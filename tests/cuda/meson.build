@@ -16,6 +16,7 @@ executable('time-gpu', 'speed.c', dependencies: gstreticle_dep)
 cuda_suites = {'buffers': []}
 if can_emulate
   cuda_suites += {
+    'choice': [],
     'faults': [],
     'streams': [faulty_image, cuda_core_sources],
     'strictness': [faulty_image],

@@ -28,3 +28,30 @@ bool is_current(CUcontext context)
     CUcontext current = NULL;
     return DRIVER(cuCtxGetCurrent)(&current) == CUDA_SUCCESS && current == context;
 }
+
+StandinCounts counts_of(const char *launch)
+{
+    const StandinCounts before = DRIVER(standin_counts)();
+    assert_runs(launch);
+    /* One of GStreamer's threads may keep the pipeline, and so its context, alive a little
+     * longer. */
+    for (int wait = 0; wait < 500 && DRIVER(standin_counts)().alive > before.alive; wait++)
+        g_usleep(10000);
+    StandinCounts counts = DRIVER(standin_counts)();
+    counts.calls -= before.calls;
+    counts.h2d_bytes -= before.h2d_bytes;
+    counts.d2h_bytes -= before.d2h_bytes;
+    counts.allocations -= before.allocations;
+    counts.waits -= before.waits;
+    counts.null_stream_calls -= before.null_stream_calls;
+    counts.copies -= before.copies;
+    counts.uploads -= before.uploads;
+    counts.cleared_bytes -= before.cleared_bytes;
+    counts.staged_bytes -= before.staged_bytes;
+    counts.graph_builds -= before.graph_builds;
+    counts.graph_launches -= before.graph_launches;
+    for (int device = 0; device < STANDIN_DEVICES; device++)
+        counts.launches[device] -= before.launches[device];
+    fail_unless(counts.alive <= before.alive);
+    return counts;
+}

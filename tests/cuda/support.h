@@ -43,3 +43,7 @@ int count_gpus(void);
 /* Makes a context current as an application would, and returns it. */
 CUcontext push_own_context(void);
 bool is_current(CUcontext context);
+
+/* Runs a launch line on the stand-in, asserts that it leaks nothing, and returns what it has added
+ * to the counts. */
+StandinCounts counts_of(const char *launch);
