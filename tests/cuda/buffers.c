@@ -177,7 +177,7 @@ GST_START_TEST(the_stream_of_gstreamers_memory_is_waited_for)
 {
     g_autoptr(GstHarness) harness = harness_for("conv3x3 ! video/x-raw ! identity", NULL);
     g_autoptr(GstQuery) query = gst_query_new_context(GST_CUDA_CONTEXT_TYPE);
-    g_autoptr(GstCudaContext) context = NULL;
+    GstCudaContext *context = NULL;
     GstContext *shared;
     fail_unless(gst_pad_peer_query(harness->srcpad, query));
     gst_query_parse_context(query, &shared);
@@ -194,8 +194,9 @@ GST_START_TEST(the_stream_of_gstreamers_memory_is_waited_for)
     DRIVER(cuMemsetD8Async)((CUdeviceptr)map.data, 7, 1024, gst_cuda_stream_get_handle(stream));
     gst_cuda_context_pop(NULL);
     gst_memory_unmap(memory, &map);
-    GST_MEMORY_FLAG_SET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC);
+    GST_MINI_OBJECT_FLAG_SET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC);
     gst_cuda_stream_unref(stream);
+    gst_object_unref(context);
 
     GstBuffer *frame = gst_buffer_new();
     gst_buffer_append_memory(frame, memory);

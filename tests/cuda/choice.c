@@ -59,7 +59,7 @@ GST_START_TEST(auto_leaves_a_full_gpu_even_for_frames_that_are_on_it)
 {
 #define BANK "conv3x3 kernel=box,blur,sharpen,laplace,sobel-x,sobel-y"
     g_autoptr(GPtrArray) expected = output_of(CAMERA "conv3x3 ! " BANK);
-    DRIVER(standin_limit_memory)(5 * 400 * 300);
+    DRIVER(standin_limit_memory)((uint64_t)5 * 400 * 300);
     g_autoptr(Pipeline) pipeline = pipeline_new(ON_GPU_PICTURES BANK " ! fakesink name=end");
     g_autoptr(GPtrArray) frames = collect_at(pipeline, "end");
     assert_plays(pipeline);
