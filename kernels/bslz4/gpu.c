@@ -7,7 +7,7 @@
 
 struct ReticleGpuBslz4 {
     ReticleGpu *gpu;
-    Bslz4Upload upload;
+    ReticleScratch index;
     ReticleGpuBlock chunk, workspace;
 };
 
@@ -23,29 +23,30 @@ void reticle_gpu_bslz4_free(ReticleGpuBslz4 *decoder)
 {
     if (!decoder)
         return;
-    reticle_scratch_clear(&decoder->upload.starts);
+    reticle_scratch_clear(&decoder->index);
     reticle_gpu_release(decoder->gpu, &decoder->chunk);
     reticle_gpu_release(decoder->gpu, &decoder->workspace);
     reticle_free(decoder);
 }
 
-bool reticle_gpu_bslz4_decode(ReticleGpuBslz4 *decoder, const void *chunk, size_t chunk_size,
-                              void *elements, size_t n_elements, size_t element_size,
-                              ReticleError *error)
+bool reticle_gpu_bslz4_decode_indexed(ReticleGpuBslz4 *decoder, const ReticleBslz4Index *index,
+                                      void *elements, ReticleError *error)
 {
     ReticleGpu *gpu = decoder->gpu;
-    Bslz4Upload *upload = &decoder->upload;
+    const Bslz4Layout *layout = &index->layout;
     if ((uintptr_t)elements % 16 != 0)
         return RETICLE_FAIL(error, INVALID, "the frame's memory is not aligned to 16 bytes");
-    if (!bslz4_upload_prepare(upload, chunk, chunk_size, n_elements, element_size, error))
+    if (!bslz4_upload_check(layout->n_elements, layout->element_size, error))
         return false;
-    if (n_elements == 0)
+    if (layout->n_elements == 0)
         return true;
-    uint8_t *to = reticle_gpu_reserve(gpu, &decoder->chunk, bslz4_upload_bound(upload), 1);
-    if (!to)
+    uint8_t *to = reticle_gpu_reserve(gpu, &decoder->chunk, bslz4_upload_bound(index), 1),
+            *workspace =
+                reticle_gpu_reserve(gpu, &decoder->workspace, bslz4_cuda_workspace_size(layout), 1);
+    if (!to || !workspace)
         return reticle_gpu_is_sound(gpu, error);
-    const Bslz4DecodeJob job = {bslz4_cuda_shape(&upload->layout, gpu, &decoder->workspace),
-                                bslz4_upload_send(upload, gpu, to), elements};
+    const Bslz4DecodeJob job = {bslz4_cuda_shape(layout, gpu, workspace),
+                                bslz4_upload_send(index, gpu, to), elements};
     gpu_join_uploads(gpu);
     /* The first thread block also copies the leftover, so the grid is never empty. */
     GPU_LAUNCH(gpu, bslz4, bslz4_decode, job.shape.n_blocks / job.shape.n_slots + 1, &job);
@@ -53,8 +54,19 @@ bool reticle_gpu_bslz4_decode(ReticleGpuBslz4 *decoder, const void *chunk, size_
     if (!reticle_gpu_download(gpu, &damage, job.shape.damage, sizeof damage, error))
         return false;
     if (damage != BSLZ4_NO_DAMAGE)
-        return bslz4_fail_block(&upload->layout, damage, error);
+        return bslz4_fail_block(layout, damage, error);
     return true;
+}
+
+bool reticle_gpu_bslz4_decode(ReticleGpuBslz4 *decoder, const void *chunk, size_t chunk_size,
+                              void *elements, size_t n_elements, size_t element_size,
+                              ReticleError *error)
+{
+    if (!bslz4_upload_check(n_elements, element_size, error))
+        return false;
+    const ReticleBslz4Index *index =
+        bslz4_index_in(&decoder->index, chunk, chunk_size, n_elements, element_size, error);
+    return index && reticle_gpu_bslz4_decode_indexed(decoder, index, elements, error);
 }
 
 #define KNOWN_ELEMENTS 333

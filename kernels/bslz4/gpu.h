@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../core/gpu.h"
+#include "bslz4.h"
 
 /* Scratch memory on the host and on the device. Only one thread at a time may use it. */
 typedef struct ReticleGpuBslz4 ReticleGpuBslz4;
@@ -15,6 +16,11 @@ RETICLE_API void reticle_gpu_bslz4_free(ReticleGpuBslz4 *decoder);
 RETICLE_API bool reticle_gpu_bslz4_decode(ReticleGpuBslz4 *decoder, const void *chunk,
                                           size_t chunk_size, void *elements, size_t n_elements,
                                           size_t element_size, ReticleError *error);
+
+/* The same for a chunk that has been checked and indexed already. */
+RETICLE_API bool reticle_gpu_bslz4_decode_indexed(ReticleGpuBslz4 *decoder,
+                                                  const ReticleBslz4Index *index, void *elements,
+                                                  ReticleError *error);
 
 /* A self-test: checks that the GPU decodes a small known chunk correctly. */
 RETICLE_API bool reticle_gpu_bslz4_check(ReticleGpu *gpu, ReticleError *error);

@@ -6,20 +6,22 @@
 #include <string.h>
 
 #include "bslz4/upload.h"
+#include "core/cuda/async.h"
 #include "fold/fold_cuda.h"
 #include "fold/fold_private.h"
 
-/* The size in bytes of a batch's device memory. A full batch of small frames fits however badly
- * they compress. An arena grows beyond this only to hold a single larger chunk. */
-#define ARENA_SIZE ((size_t)64 << 20)
+/* An arena has at least this many bytes, or else room for a full batch that does not compress. */
+#define MIN_ARENA_SIZE ((size_t)64 << 20)
 
-/* A batch of chunks on the device. */
+/* A batch of chunks on the device. An arena is sized for the rest of the batch, as if those chunks
+ * were like the current one. If they turn out larger, the batch goes on in the next arena. */
 typedef struct {
     FoldChunksJob job;
     Bslz4Layout layout;
     uint64_t tags[FOLD_CUDA_CHUNKS];
-    ReticleGpuBlock arena;
-    size_t used;
+    ReticleGpuBlock arenas[FOLD_CUDA_CHUNKS];
+    int arena;   /* the one that holds the last chunk */
+    size_t used; /* of that arena */
 } Batch;
 
 struct ReticleGpuFold {
@@ -35,11 +37,12 @@ struct ReticleGpuFold {
     ReticleError provider_error; /* why the provider returned NULL */
     BackgroundThread provider;
 
-    Bslz4Upload upload;
+    ReticleScratch index;
     Batch batches[2];
     int filling; /* the index of the batch that takes new chunks */
     ReticleGpuBlock workspace;
     uint64_t damaged_tag;
+    bool launch_failed; /* so the projection is wrong, even if the GPU recovers */
 };
 
 ReticleGpuFold *reticle_gpu_fold_new(ReticleGpu *gpu, ReticleError *error)
@@ -55,9 +58,10 @@ void reticle_gpu_fold_free(ReticleGpuFold *fold)
     if (!fold)
         return;
     reticle_gpu_fold_end(fold);
-    reticle_scratch_clear(&fold->upload.starts);
+    reticle_scratch_clear(&fold->index);
     for (size_t i = 0; i < N_ELEMENTS(fold->batches); i++)
-        reticle_gpu_release(fold->gpu, &fold->batches[i].arena);
+        for (int arena = 0; arena < FOLD_CUDA_CHUNKS; arena++)
+            reticle_gpu_release(fold->gpu, &fold->batches[i].arenas[arena]);
     reticle_gpu_release(fold->gpu, &fold->workspace);
     reticle_gpu_release(fold->gpu, &fold->counter);
     reticle_free(fold);
@@ -94,6 +98,7 @@ void reticle_gpu_fold_end(ReticleGpuFold *fold)
         fold->batches[i].job.n_chunks = 0;
     fold->projection = (ReticleProjection){0};
     fold->n_frames = fold->n_overloads = 0;
+    fold->launch_failed = false;
 }
 
 bool reticle_gpu_fold_begin(ReticleGpuFold *fold, int width, int height, ReticleFormat format,
@@ -113,6 +118,14 @@ bool reticle_gpu_fold_begin(ReticleGpuFold *fold, int width, int height, Reticle
         !background_start(&fold->provider, call_provider, fold))
         call_provider(fold);
     return true;
+}
+
+/* Call this after queueing work that the projection needs. */
+static bool check_queued(ReticleGpuFold *fold, ReticleError *error)
+{
+    const bool is_sound = reticle_gpu_is_sound(fold->gpu, error);
+    fold->launch_failed |= !is_sound;
+    return is_sound;
 }
 
 /* On its first call for a projection, waits for the provider and queues the clearing of the
@@ -137,7 +150,7 @@ static bool ensure_memory(ReticleGpuFold *fold, ReticleError *error)
         reticle_projection_size(projection->width, projection->height, projection->format));
     if (reticle_format_info(projection->format)->lowest < 0)
         GPU_LAUNCH(fold->gpu, fold, fold_reset_max, gpu_blocks_for(n_pixels_of(fold)), projection);
-    return true;
+    return check_queued(fold, error);
 }
 
 bool reticle_gpu_fold_set_valid_range(ReticleGpuFold *fold, double min, double max,
@@ -180,7 +193,7 @@ bool reticle_gpu_fold_add(ReticleGpuFold *fold, const ReticleImage *frames, int 
         memcpy(job.frames, frames + done, (size_t)job.n_frames * sizeof *frames);
         GPU_LAUNCH(fold->gpu, fold, fold_frames, gpu_blocks_for(n_pixels_of(fold)), &job);
     }
-    return reticle_gpu_is_sound(fold->gpu, error);
+    return check_queued(fold, error);
 }
 
 bool reticle_gpu_fold_merge(ReticleGpuFold *fold, const ReticleProjection *other, uint64_t n_frames,
@@ -191,20 +204,20 @@ bool reticle_gpu_fold_merge(ReticleGpuFold *fold, const ReticleProjection *other
         return false;
     const FoldMergeJob job = {fold->projection, *other};
     GPU_LAUNCH(fold->gpu, fold, fold_merge, gpu_blocks_for(n_pixels_of(fold)), &job);
-    return reticle_gpu_is_sound(fold->gpu, error);
+    return check_queued(fold, error);
 }
 
-/* Waits for the batch that is being folded, and reports any damage in it. Its arena is then
+/* Waits for the batch that is being folded, and reports any damage in it. Its arenas are then
  * free. */
 static bool finish_batch(ReticleGpuFold *fold, ReticleError *error)
 {
     Batch *batch = &fold->batches[!fold->filling];
     const uint32_t n_chunks = batch->job.n_chunks;
     uint64_t damage = BSLZ4_NO_DAMAGE;
-    batch->job.n_chunks = 0;
     if (n_chunks > 0 &&
         !reticle_gpu_download(fold->gpu, &damage, batch->job.shape.damage, sizeof damage, error))
         return false;
+    batch->job.n_chunks = 0;
     if (damage == BSLZ4_NO_DAMAGE)
         return true;
     fold->damaged_tag = batch->tags[(damage >> 32) % FOLD_CUDA_CHUNKS];
@@ -219,65 +232,142 @@ static bool launch_batch(ReticleGpuFold *fold, ReticleError *error)
     if (!finish_batch(fold, error) || !ensure_memory(fold, error))
         return false;
     batch->job.projection = fold->projection;
-    batch->job.shape = bslz4_cuda_shape(&batch->layout, fold->gpu, &fold->workspace);
+    batch->job.shape = bslz4_cuda_shape(&batch->layout, fold->gpu, fold->workspace.data);
     gpu_join_uploads(fold->gpu);
     GPU_LAUNCH(fold->gpu, fold, fold_chunks, batch->layout.n_blocks + 1, &batch->job);
     fold->filling = !fold->filling;
-    return reticle_gpu_is_sound(fold->gpu, error);
+    return check_queued(fold, error);
 }
 
 /* Returns whether a chunk can be folded in the same launch as the chunks already in `batch`. */
-static bool fits_batch(const Batch *batch, const Bslz4Upload *upload, ReticleValidRange range)
+static bool suits_batch(const Batch *batch, const Bslz4Layout *layout, ReticleValidRange range)
 {
-    return batch->layout.block_elements == upload->layout.block_elements &&
-           reticle_valid_range_equal(batch->job.limits.values.range, range) &&
-           bslz4_upload_size(upload) <= batch->arena.capacity - batch->used;
+    return batch->layout.block_elements == layout->block_elements &&
+           reticle_valid_range_equal(batch->job.limits.values.range, range);
 }
 
-static bool open_batch(ReticleGpuFold *fold, ReticleError *error)
+/* The workspace is reserved before a batch takes a chunk, so that its launch needs no memory. */
+static bool reserve_workspace(ReticleGpuFold *fold, const Bslz4Layout *layout, ReticleError *error)
 {
-    const size_t bound = bslz4_upload_bound(&fold->upload),
-                 size = bound > ARENA_SIZE ? bound : min_size(FOLD_CUDA_CHUNKS * bound, ARENA_SIZE);
-    /* Both arenas are reserved at once, so that no allocation stalls the device in mid-run. */
-    for (size_t i = 0; i < N_ELEMENTS(fold->batches); i++)
-        if (fold->batches[i].job.n_chunks == 0)
-            reticle_gpu_reserve(fold->gpu, &fold->batches[i].arena, size, 1);
+    const size_t size = bslz4_cuda_workspace_size(layout);
+    if (size <= fold->workspace.capacity)
+        return true;
+    if (!finish_batch(fold, error))
+        return false;
+    reticle_gpu_reserve(fold->gpu, &fold->workspace, size, 1);
+    return reticle_gpu_is_sound(fold->gpu, error);
+}
+
+/* Moves the filling batch on to an arena with room for the chunk. Returns false, and leaves the GPU
+ * sound, if there is no memory for that. */
+static bool find_room(ReticleGpuFold *fold, const ReticleBslz4Index *index, int batch_size)
+{
     Batch *batch = &fold->batches[fold->filling];
-    batch->layout = fold->upload.layout;
-    batch->job.limits = fold->limits;
+    const size_t size = bslz4_upload_size(index);
+    const bool is_empty = batch->job.n_chunks == 0;
+    if (!is_empty && size <= batch->arenas[batch->arena].capacity - batch->used)
+        return true;
+    const int next = is_empty ? 0 : batch->arena + 1;
+    ReticleGpuBlock *arena = &batch->arenas[next];
+    if (arena->capacity < size) {
+        const size_t n_left = (size_t)max_int(batch_size - (int)batch->job.n_chunks, 1),
+                     rest = n_left * (size + size / 8),
+                     least = min_size(FOLD_CUDA_CHUNKS * bslz4_upload_bound(index),
+                                      size > MIN_ARENA_SIZE ? size : MIN_ARENA_SIZE);
+        if (!(rest > least && gpu_try_reserve(fold->gpu, arena, rest, 1)) &&
+            !gpu_try_reserve(fold->gpu, arena, least, 1))
+            return false;
+    }
+    batch->arena = next;
+    batch->used = 0;
+    return true;
+}
+
+/* On a GPU that is short of memory, batches end early, and take turns in the arenas that exist. */
+static bool make_room(ReticleGpuFold *fold, const ReticleBslz4Index *index, int batch_size,
+                      ReticleError *error)
+{
+    if (find_room(fold, index, batch_size))
+        return true;
+    if (!launch_batch(fold, error) || !finish_batch(fold, error))
+        return false;
+    const size_t size = bslz4_upload_size(index);
+    if (fold->batches[fold->filling].arenas[0].capacity < size)
+        fold->filling = !fold->filling;
+    Batch *batch = &fold->batches[fold->filling];
+    reticle_gpu_reserve(fold->gpu, &batch->arenas[0], size, 1);
+    batch->arena = 0;
     batch->used = 0;
     return reticle_gpu_is_sound(fold->gpu, error);
+}
+
+static bool check_begun(const ReticleGpuFold *fold, ReticleError *error)
+{
+    if (fold->projection.width == 0)
+        return RETICLE_FAIL(error, INVALID, "call reticle_gpu_fold_begin() before adding chunks");
+    return true;
+}
+
+bool reticle_gpu_fold_add_indexed(ReticleGpuFold *fold, const ReticleBslz4Index *index,
+                                  uint64_t tag, int batch_size, ReticleSentinel sentinel,
+                                  ReticleError *error)
+{
+    const Bslz4Layout *layout = &index->layout;
+    batch_size = min_int(batch_size, FOLD_CUDA_CHUNKS);
+    if (!check_begun(fold, error))
+        return false;
+    if (layout->n_elements != n_pixels_of(fold) ||
+        layout->element_size != reticle_format_info(fold->projection.format)->size)
+        return RETICLE_FAIL(error, INVALID, "the chunk does not fit the projection");
+    if (!prepare(fold, 1, sentinel, error))
+        return false;
+    if (!suits_batch(&fold->batches[fold->filling], layout, fold->limits.values.range) &&
+        !launch_batch(fold, error))
+        return false;
+    /* A batch is still full only if its launch failed. */
+    if (fold->batches[fold->filling].job.n_chunks == FOLD_CUDA_CHUNKS)
+        return RETICLE_FAIL(error, INVALID, "the projection has failed; begin another");
+    if (!reserve_workspace(fold, layout, error) || !make_room(fold, index, batch_size, error))
+        return false;
+
+    Batch *batch = &fold->batches[fold->filling];
+    const ReticleGpuBlock *arena = &batch->arenas[batch->arena];
+    assert(batch->used + bslz4_upload_size(index) <= arena->capacity);
+    batch->layout = *layout;
+    batch->job.limits = fold->limits;
+    batch->tags[batch->job.n_chunks] = tag;
+    batch->job.chunks[batch->job.n_chunks] =
+        bslz4_upload_send(index, fold->gpu, (uint8_t *)arena->data + batch->used);
+    if (!reticle_gpu_is_sound(fold->gpu, error))
+        return false;
+    batch->used += bslz4_upload_size(index);
+    if ((int)++batch->job.n_chunks < batch_size || launch_batch(fold, error))
+        return true;
+    /* The caller takes this chunk for refused, but it is in the batch. */
+    fold->launch_failed = true;
+    return false;
 }
 
 bool reticle_gpu_fold_add_chunk(ReticleGpuFold *fold, const void *chunk, size_t chunk_size,
                                 uint64_t tag, int batch_size, ReticleSentinel sentinel,
                                 ReticleError *error)
 {
-    Bslz4Upload *upload = &fold->upload;
     fold->damaged_tag = tag;
-    if (fold->projection.width == 0)
-        return RETICLE_FAIL(error, INVALID, "call reticle_gpu_fold_begin() before adding chunks");
-    if (!bslz4_upload_prepare(upload, chunk, chunk_size, n_pixels_of(fold),
-                              reticle_format_info(fold->projection.format)->size, error) ||
-        !prepare(fold, 1, sentinel, error))
+    if (!check_begun(fold, error))
         return false;
-    if (!fits_batch(&fold->batches[fold->filling], upload, fold->limits.values.range) &&
-        !launch_batch(fold, error))
+    const ReticleBslz4Index *index =
+        bslz4_index_in(&fold->index, chunk, chunk_size, n_pixels_of(fold),
+                       reticle_format_info(fold->projection.format)->size, error);
+    if (!index)
         return false;
-    Batch *batch = &fold->batches[fold->filling];
-    if (batch->job.n_chunks == 0 && !open_batch(fold, error))
-        return false;
-    /* A batch is still full only if its launch failed. */
-    if (batch->job.n_chunks == FOLD_CUDA_CHUNKS)
-        return RETICLE_FAIL(error, INVALID, "the projection has failed; begin another");
-    assert(batch->used + bslz4_upload_size(upload) <= batch->arena.capacity);
-    batch->tags[batch->job.n_chunks] = tag;
-    batch->job.chunks[batch->job.n_chunks++] =
-        bslz4_upload_send(upload, fold->gpu, (uint8_t *)batch->arena.data + batch->used);
-    batch->used += bslz4_upload_size(upload);
-    if ((int)batch->job.n_chunks >= min_int(batch_size, FOLD_CUDA_CHUNKS))
-        return launch_batch(fold, error);
-    return reticle_gpu_is_sound(fold->gpu, error);
+    const bool added = reticle_gpu_fold_add_indexed(fold, index, tag, batch_size, sentinel, error);
+    if (!reticle_gpu_is_pinned(chunk, chunk_size))
+        return added;
+    /* The caller may reuse the chunk's memory on return. */
+    ReticleGpuEvent *uploaded = reticle_gpu_event_after_uploads(fold->gpu);
+    const bool has_ended = reticle_gpu_event_wait(fold->gpu, uploaded, added ? error : NULL);
+    reticle_gpu_event_unref(uploaded);
+    return added && has_ended;
 }
 
 uint64_t reticle_gpu_fold_culprit(const ReticleGpuFold *fold)
@@ -287,8 +377,11 @@ uint64_t reticle_gpu_fold_culprit(const ReticleGpuFold *fold)
 
 bool reticle_gpu_fold_settle(ReticleGpuFold *fold, ReticleError *error)
 {
-    if (!launch_batch(fold, error) || !finish_batch(fold, error) || !ensure_memory(fold, error))
+    if (!launch_batch(fold, error) || !finish_batch(fold, error) || !ensure_memory(fold, error) ||
+        !reticle_gpu_is_sound(fold->gpu, error))
         return false;
+    if (fold->launch_failed)
+        return RETICLE_FAIL(error, DEVICE, "the GPU has failed to fold some of the frames");
     if (!fold->limits.n_overloads)
         return reticle_gpu_wait(fold->gpu, error);
     return reticle_gpu_download(fold->gpu, &fold->n_overloads, fold->limits.n_overloads,

@@ -2,6 +2,7 @@
  * memory. */
 #pragma once
 
+#include "../bslz4/bslz4.h"
 #include "../core/gpu.h"
 #include "fold.h"
 
@@ -40,6 +41,13 @@ RETICLE_API bool reticle_gpu_fold_merge(ReticleGpuFold *fold, const ReticleProje
 RETICLE_API bool reticle_gpu_fold_add_chunk(ReticleGpuFold *fold, const void *chunk,
                                             size_t chunk_size, uint64_t tag, int batch,
                                             ReticleSentinel sentinel, ReticleError *error);
+
+/* The same for a chunk that has been checked and indexed already. If the chunk or its index lies in
+ * the pinned memory that the elements offer upstream, the GPU reads it there, and it must stay
+ * unchanged until reticle_gpu_fold_settle() has returned or the uploads are known to have ended. */
+RETICLE_API bool reticle_gpu_fold_add_indexed(ReticleGpuFold *fold, const ReticleBslz4Index *index,
+                                              uint64_t tag, int batch, ReticleSentinel sentinel,
+                                              ReticleError *error);
 
 /* After RETICLE_ERROR_DAMAGED, returns the `tag` of the damaged chunk. */
 RETICLE_API uint64_t reticle_gpu_fold_culprit(const ReticleGpuFold *fold);
