@@ -192,6 +192,18 @@ guint gst_reticle_query_threads(GstPad *pad)
     return n_threads;
 }
 
+/* A source of files learns its caps from its first frame, so it asks for memory before any are set.
+ * GstBaseTransform would refuse that query. */
+static bool offer_before_caps(GstReticleTransform *self, GstQuery *allocation)
+{
+    GstCaps *caps;
+    gst_query_parse_allocation(allocation, &caps, NULL);
+    return self->in.media == GST_RETICLE_MEDIA_NONE && self->device.gpu && caps &&
+           gst_caps_is_fixed(caps) &&
+           gst_structure_has_name(gst_caps_get_structure(caps, 0), "video/x-bslz4") &&
+           gst_reticle_device_offer_pinned(&self->device, allocation);
+}
+
 static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuery *query)
 {
     GstReticleTransform *self = GST_RETICLE_TRANSFORM(base);
@@ -201,6 +213,9 @@ static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuer
                           newest_settings(self).n_threads, NULL);
         return TRUE;
     }
+    if (direction == GST_PAD_SINK && GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION &&
+        offer_before_caps(self, query))
+        return TRUE;
     g_autoptr(GstObject) context = NULL;
     GST_OBJECT_LOCK(self);
     if (GST_QUERY_TYPE(query) == GST_QUERY_CONTEXT && self->running == GST_RETICLE_BACKEND_CUDA)
@@ -348,7 +363,8 @@ static bool uploads_input(GstReticleTransform *self)
     if (!self->gpu || self->in.on_device || self->in.media == GST_RETICLE_MEDIA_PROJECTION ||
         gst_base_transform_is_passthrough(base))
         return false;
-    return OWN_CLASS(self)->process || gst_base_transform_is_in_place(base);
+    return self->in.media == GST_RETICLE_MEDIA_BSLZ4 || OWN_CLASS(self)->process ||
+           gst_base_transform_is_in_place(base);
 }
 
 static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *query)

@@ -3,6 +3,7 @@
 
 #include "fold/variance.h"
 #include "memory/codec.h"
+#include "memory/pinned.h"
 #include "memory/pool.h"
 #include "meta/indexmeta.h"
 #include "meta/projectionmeta.h"
@@ -26,23 +27,64 @@ static void *gpu_part_allocate(GpuPart *part, GstReticleFrame *frame, ReticleErr
 }
 
 /* A ReticleGpuProvider. */
-static void *provide_gpu_memory(void *part, ReticleError *error)
+static void *provide_gpu_memory(void *memory, ReticleError *error)
 {
-    return gpu_part_allocate(part, &((GpuPart *)part)->projection, error);
+    return memory;
 }
 
+/* The memory is allocated at once, so that a lack of it shows before the GPU has taken a frame. */
 static bool gpu_part_open(GpuPart *part, GstReticleTransform *element, ReticleError *error)
 {
     const GstReticleLayout *out = &element->out;
     if (!part->fold)
         part->fold = reticle_gpu_fold_new(element->gpu, error);
-    if (!part->fold)
-        return false;
     part->device = &element->device;
     part->layout = *out;
-    part->is_open = reticle_gpu_fold_begin(part->fold, out->width, out->height, out->format,
-                                           provide_gpu_memory, part, error);
+    void *memory = part->fold ? gpu_part_allocate(part, &part->projection, error) : NULL;
+    part->is_open =
+        memory && reticle_gpu_fold_begin(part->fold, out->width, out->height, out->format,
+                                         provide_gpu_memory, memory, error);
     return part->is_open;
+}
+
+/* A failure of the wait stays with the GPU, and the next work reports it. */
+static void upload_finish(Upload *upload, ReticleGpu *gpu)
+{
+    if (upload->buffer)
+        reticle_gpu_event_wait(gpu, upload->event, NULL);
+    g_clear_pointer(&upload->event, reticle_gpu_event_unref);
+    gst_clear_buffer(&upload->buffer);
+}
+
+/* Holds a compressed frame whose upload has just been queued, if the GPU reads it where it lies. */
+static void gpu_part_hold_upload(GpuPart *part, GstBuffer *buffer)
+{
+    if (!gst_reticle_buffer_is_pinned(buffer))
+        return;
+    ReticleGpu *gpu = part->device->gpu;
+    Upload *slot = &part->uploads[part->next_upload];
+    upload_finish(slot, gpu);
+    *slot = (Upload){gst_buffer_ref(buffer), reticle_gpu_event_after_uploads(gpu)};
+    part->next_upload = (part->next_upload + 1) % ACCUMULATOR_MAX_UPLOADS;
+    /* A pool may have no other buffer for the next frame. */
+    if (buffer->pool)
+        upload_finish(slot, gpu);
+}
+
+/* Waits until the GPU has read the frames that are on the device, and releases them. */
+static void gpu_part_release_frames(GpuPart *part)
+{
+    reticle_gpu_wait(part->device->gpu, NULL);
+    gst_reticle_device_release_kept(part->device);
+}
+
+static void gpu_part_release_input(GpuPart *part)
+{
+    if (!part->is_open)
+        return;
+    for (int i = 0; i < ACCUMULATOR_MAX_UPLOADS; i++)
+        upload_finish(&part->uploads[i], part->device->gpu);
+    gpu_part_release_frames(part);
 }
 
 /* Copies the part into a new device buffer. The GPU must have finished folding. */
@@ -61,9 +103,10 @@ static GstBuffer *gpu_part_copy(GpuPart *part, ReticleError *error)
 /* Returns the part's buffer, or NULL if it was not open. */
 static GstBuffer *gpu_part_close(GpuPart *part)
 {
+    gpu_part_release_input(part);
     if (part->is_open)
         reticle_gpu_fold_end(part->fold);
-    part->is_open = false;
+    part->is_open = part->has_frames = false;
     GstBuffer *buffer = part->projection.buffer;
     gst_reticle_frame_unmap(&part->projection);
     return buffer;
@@ -116,6 +159,7 @@ void accumulator_clear(Accumulator *self)
 {
     g_clear_pointer(&self->source, g_ref_string_release);
     g_clear_pointer(&self->fused, reticle_fused_free);
+    reticle_scratch_clear(&self->index);
     g_clear_pointer(&self->verifier, reticle_bslz4_free);
     gst_reticle_pool_clear(&self->squares_pool);
     g_clear_pointer(&self->gpu.fold, reticle_gpu_fold_free);
@@ -205,11 +249,23 @@ static bool open_host_part(Accumulator *self, ReticleError *error)
     return self->fold && (!self->needs_variance || keep_squares(self, error));
 }
 
-/* Opens the part of the projection on the GPU or on the host, unless it is open. */
-static bool open_part(Accumulator *self, bool on_device, ReticleError *error)
+/* Returns whether the CPU takes over after a failure on the GPU. The frames that the GPU has taken
+ * stay in its part, and are merged later. */
+static bool fall_back(Accumulator *self, ReticleError *error)
+{
+    if (!gst_reticle_transform_fall_back(self->element, error))
+        return false;
+    GstBuffer *unused = self->gpu.has_frames ? NULL : gpu_part_close(&self->gpu);
+    gst_clear_buffer(&unused);
+    return true;
+}
+
+/* Opens the part of the projection on the GPU or on the host, unless it is open. `*on_device`
+ * becomes false if the CPU has to take over. */
+static bool open_part(Accumulator *self, bool *on_device, ReticleError *error)
 {
     const GstReticleLayout *in = &self->element->in, *out = &self->element->out;
-    if (on_device ? self->gpu.is_open : self->fold != NULL)
+    if (*on_device ? self->gpu.is_open : self->fold != NULL)
         return true;
     if (!gst_reticle_layout_same_shape(in, out)) {
         reticle_error_set(error, RETICLE_ERROR_INVALID,
@@ -218,17 +274,27 @@ static bool open_part(Accumulator *self, bool on_device, ReticleError *error)
                           reticle_format_info(in->format)->name);
         return fail(self);
     }
-    GST_DEBUG_OBJECT(self->element, "accumulating in %s memory", on_device ? "device" : "system");
-    const bool opened =
-        on_device ? gpu_part_open(&self->gpu, self->element, error) : open_host_part(self, error);
-    if (!opened)
+    GST_DEBUG_OBJECT(self->element, "accumulating in %s memory", *on_device ? "device" : "system");
+    if (*on_device) {
+        if (gpu_part_open(&self->gpu, self->element, error))
+            return true;
+        if (!fall_back(self, error))
+            return fail(self);
+        *on_device = false;
+    }
+    if (!self->fold && !open_host_part(self, error))
         return fail(self);
     return true;
 }
 
+static bool ensure_host_part(Accumulator *self, ReticleError *error)
+{
+    return open_part(self, &(bool){false}, error);
+}
+
 bool accumulator_begin(Accumulator *self, ReticleError *error)
 {
-    return self->gpu.is_open || open_part(self, false, error);
+    return self->gpu.is_open || ensure_host_part(self, error);
 }
 
 /* Folding the queues */
@@ -244,27 +310,74 @@ static bool set_gpu_range(Accumulator *self, ReticleError *error)
                                             error);
 }
 
-static bool fold_uncompressed(Accumulator *self, FrameQueue *queue, ReticleError *error)
+static void list_images(const FrameQueue *queue, ReticleImage *images)
+{
+    for (int i = 0; i < queue->length; i++)
+        images[i] = queue->frames[i].image;
+}
+
+static bool fold_on_host(Accumulator *self, FrameQueue *queue, ReticleError *error)
 {
     if (queue->length == 0)
         return true;
     GST_LOG_OBJECT(self->element, "folding %d uncompressed frames", queue->length);
     ReticleImage images[ACCUMULATOR_MAX_BATCH];
-    for (int i = 0; i < queue->length; i++)
-        images[i] = queue->frames[i].image;
-    bool folded;
-    if (queue == &self->on_device)
-        folded = set_gpu_range(self, error) &&
-                 reticle_gpu_fold_add(self->gpu.fold, images, queue->length, self->range.sentinel,
-                                      error);
-    else
-        folded = set_host_range(self, error) &&
-                 reticle_fold_add(self->fold, images, queue->length, self->range.sentinel,
+    list_images(queue, images);
+    if (!set_host_range(self, error) ||
+        !reticle_fold_add(self->fold, images, queue->length, self->range.sentinel,
+                          self->element->n_threads, error))
+        return fail_in_queue(self, queue, 0, error);
+    queue_release(queue);
+    return true;
+}
+
+/* Downloads the queued device frames one by one, and folds them on the CPU. */
+static bool fold_downloaded(Accumulator *self, FrameQueue *queue, ReticleError *error)
+{
+    if (!ensure_host_part(self, error))
+        return false;
+    ReticleScratch pixels = {0};
+    bool folded = set_host_range(self, error);
+    for (int i = 0; folded && i < queue->length; i++) {
+        const ReticleImage *frame = &queue->frames[i].image;
+        const size_t size = (size_t)(frame->height - 1) * (size_t)frame->stride +
+                            (size_t)frame->width * reticle_format_info(frame->format)->size;
+        ReticleImage copy = *frame;
+        copy.data = reticle_scratch_reserve(&pixels, size, 1, error);
+        folded = copy.data &&
+                 reticle_gpu_download(self->gpu.device->gpu, copy.data, frame->data, size, error) &&
+                 reticle_fold_add(self->fold, &copy, 1, self->range.sentinel,
                                   self->element->n_threads, error);
+    }
+    reticle_scratch_clear(&pixels);
     if (!folded)
         return fail_in_queue(self, queue, 0, error);
     queue_release(queue);
     return true;
+}
+
+static bool fold_on_device(Accumulator *self, ReticleError *error)
+{
+    FrameQueue *queue = &self->on_device;
+    if (queue->length == 0)
+        return true;
+    GST_LOG_OBJECT(self->element, "folding %d frames on the GPU", queue->length);
+    ReticleImage images[ACCUMULATOR_MAX_BATCH];
+    list_images(queue, images);
+    const bool is_queued =
+        set_gpu_range(self, error) &&
+        reticle_gpu_fold_add(self->gpu.fold, images, queue->length, self->range.sentinel, error);
+    /* Even after a failure, a kernel may be reading some of the frames. */
+    for (int i = 0; i < queue->length; i++)
+        gst_reticle_device_keep(self->gpu.device, queue->frames[i].buffer);
+    if (is_queued) {
+        self->gpu.has_frames = true;
+        queue_release(queue);
+        return true;
+    }
+    if (!fall_back(self, error))
+        return fail_in_queue(self, queue, 0, error);
+    return fold_downloaded(self, queue, error);
 }
 
 static bool fold_compressed(Accumulator *self, ReticleError *error)
@@ -283,12 +396,19 @@ static bool fold_compressed(Accumulator *self, ReticleError *error)
     return true;
 }
 
-bool accumulator_fold_queued(Accumulator *self, bool compressed_too, ReticleError *error)
+static bool fold_queued(Accumulator *self, bool compressed_too, ReticleError *error)
 {
-    if (!fold_uncompressed(self, &self->decoded, error) ||
-        !fold_uncompressed(self, &self->on_device, error))
+    if (!fold_on_host(self, &self->decoded, error) || !fold_on_device(self, error))
         return false;
     return !compressed_too || fold_compressed(self, error);
+}
+
+bool accumulator_release_input(Accumulator *self, bool compressed_too, ReticleError *error)
+{
+    if (!fold_queued(self, compressed_too, error))
+        return false;
+    gpu_part_release_input(&self->gpu);
+    return true;
 }
 
 /* Downloads the GPU's part and merges it into the host's. Merging in this direction means that
@@ -310,7 +430,7 @@ static bool merge_parts(Accumulator *self, ReticleError *error)
 
 bool accumulator_flush(Accumulator *self, ReticleError *error)
 {
-    if (!accumulator_fold_queued(self, true, error))
+    if (!fold_queued(self, true, error))
         return false;
     if (!self->gpu.is_open)
         return true;
@@ -342,8 +462,15 @@ GstBuffer *accumulator_copy(Accumulator *self, ReticleError *error)
     GstReticleTransform *element = self->element;
     if (!accumulator_flush(self, error))
         return NULL;
-    if (self->gpu.is_open)
-        return gpu_part_copy(&self->gpu, error);
+    if (self->gpu.is_open && element->gpu) {
+        GstBuffer *on_device = gpu_part_copy(&self->gpu, error);
+        if (on_device)
+            return on_device;
+        if (!fall_back(self, error))
+            return NULL;
+    }
+    if (!ensure_host_part(self, error) || !accumulator_flush(self, error))
+        return NULL;
     g_autoptr(GstBuffer) buffer =
         gst_reticle_transform_acquire(element, gst_reticle_layout_size(&element->out), error);
     g_auto(GstReticleFrame) copy = {0};
@@ -427,56 +554,57 @@ static bool add_projection(Accumulator *self, GstBuffer *buffer, ReticleError *e
     /* A running projection is ignored, because the final one contains its frames again. */
     if (!totals.final)
         return true;
-    if (!open_part(self, on_device, error))
+    bool stays_on_device = on_device;
+    if (!open_part(self, &stays_on_device, error))
         return false;
-    bool merged;
-    if (on_device)
-        merged = reticle_gpu_fold_merge(self->gpu.fold, &frame.projection, totals.frames, error);
-    else
-        merged = merge_on_host(self, &frame.projection, squares, totals.frames, error);
-    if (!merged)
+    if (stays_on_device) {
+        const bool is_queued =
+            reticle_gpu_fold_merge(self->gpu.fold, &frame.projection, totals.frames, error);
+        gst_reticle_device_keep(self->gpu.device, buffer);
+        self->gpu.has_frames |= is_queued;
+        if (!is_queued && !fall_back(self, error))
+            return fail_at_frame(self, buffer, error);
+        stays_on_device = is_queued;
+    }
+    if (on_device && !stays_on_device) {
+        gst_reticle_frame_unmap(&frame);
+        if (!ensure_host_part(self, error))
+            return false;
+        if (!map_input(self, buffer, false, &frame, error))
+            return fail_at_frame(self, buffer, error);
+    }
+    if (!stays_on_device && !merge_on_host(self, &frame.projection, squares, totals.frames, error))
         return fail_at_frame(self, buffer, error);
     self->n_frames += totals.frames;
     self->n_merged_overloads += gst_reticle_projection_overloads(buffer);
     return true;
 }
 
-/* Uploads a compressed frame. The GPU fold makes its own batches, so the frame is not queued. */
-static bool add_chunk_on_gpu(Accumulator *self, GstBuffer *buffer, BatchLimit limit,
-                             ReticleError *error)
-{
-    GstReticleTransform *element = self->element;
-    g_auto(GstReticleFrame) chunk = {0};
-    if (!gst_reticle_transform_map(element, buffer, &chunk, error))
-        return fail_at_frame(self, buffer, error);
-    if (!open_part(self, true, error))
-        return false;
-    if (!set_gpu_range(self, error))
-        return fail_at_frame(self, buffer, error);
-    self->n_frames++;
-    if (!reticle_gpu_fold_add_chunk(self->gpu.fold, chunk.map.data, chunk.map.size,
-                                    gst_reticle_series_frame_number(buffer, element->frame),
-                                    limit.frames, self->range.sentinel, error))
-        return fail_on_gpu(self, error);
-    return true;
-}
-
-/* Adds a compressed frame to the batch. Unless its source has indexed it, its block lengths are
- * checked here. */
-static bool add_to_batch(Accumulator *self, const GstReticleFrame *chunk, ReticleError *error)
+/* Returns a compressed frame's index, which stays valid until the next call. Unless the frame's
+ * source has made one, its block lengths are checked here. */
+static const ReticleBslz4Index *index_of(Accumulator *self, const GstReticleFrame *chunk,
+                                         ReticleError *error)
 {
     const GstReticleLayout *in = &self->element->in;
-    if (!self->fused)
-        self->fused = reticle_fused_new(error);
-    if (!self->fused)
-        return false;
     const ReticleBslz4Index *index = gst_reticle_index_get(chunk->buffer, &chunk->map, in);
     if (index)
-        return reticle_fused_add_indexed(self->fused, index, error);
+        return index;
     GST_LOG_OBJECT(self->element, "indexing a frame");
-    return reticle_fused_add(self->fused, chunk->map.data, chunk->map.size,
-                             gst_reticle_layout_pixels(in), gst_reticle_layout_pixel_size(in),
-                             error);
+    void *memory =
+        reticle_scratch_extend(&self->index, reticle_bslz4_index_size(chunk->map.size), 1, error);
+    if (!memory)
+        return NULL;
+    return reticle_bslz4_index(memory, chunk->map.data, chunk->map.size,
+                               gst_reticle_layout_pixels(in), gst_reticle_layout_pixel_size(in),
+                               error);
+}
+
+static bool add_to_batch(Accumulator *self, const GstReticleFrame *chunk, ReticleError *error)
+{
+    if (!self->fused)
+        self->fused = reticle_fused_new(error);
+    const ReticleBslz4Index *index = self->fused ? index_of(self, chunk, error) : NULL;
+    return index && reticle_fused_add_indexed(self->fused, index, error);
 }
 
 static bool is_full(const FrameQueue *queue, BatchLimit limit)
@@ -489,13 +617,18 @@ static bool is_full(const FrameQueue *queue, BatchLimit limit)
 static bool queue_frame(Accumulator *self, GstBuffer *buffer, BatchLimit limit, ReticleError *error)
 {
     GstReticleTransform *element = self->element;
-    const bool compressed = element->in.media == GST_RETICLE_MEDIA_BSLZ4,
-               on_device = is_on_device(self, buffer);
+    const bool compressed = element->in.media == GST_RETICLE_MEDIA_BSLZ4;
+    bool on_device = is_on_device(self, buffer);
+    if (!open_part(self, &on_device, error))
+        return false;
     FrameQueue *queue = &self->decoded;
     if (compressed)
         queue = &self->compressed;
     else if (on_device)
         queue = &self->on_device;
+    /* The last batch was folded while upstream made this frame, so this wait is short. */
+    if (on_device && queue->length == 0)
+        gpu_part_release_frames(&self->gpu);
 
     GstReticleFrame *frame = &queue->frames[queue->length];
     if (!map_input(self, buffer, on_device, frame, error))
@@ -505,13 +638,42 @@ static bool queue_frame(Accumulator *self, GstBuffer *buffer, BatchLimit limit, 
     queue->bytes += gst_buffer_get_size(gst_buffer_ref(buffer));
     if (compressed && !add_to_batch(self, frame, error))
         return fail_at_frame(self, buffer, error);
-    if (!open_part(self, on_device, error))
-        return false;
     self->n_frames++;
 
     if (!is_full(queue, limit))
         return true;
-    return compressed ? fold_compressed(self, error) : fold_uncompressed(self, queue, error);
+    if (compressed)
+        return fold_compressed(self, error);
+    return on_device ? fold_on_device(self, error) : fold_on_host(self, queue, error);
+}
+
+/* Uploads a compressed frame. The GPU fold makes its own batches, so the frame is not queued. */
+static bool add_chunk_on_gpu(Accumulator *self, GstBuffer *buffer, BatchLimit limit,
+                             ReticleError *error)
+{
+    GstReticleTransform *element = self->element;
+    bool on_device = true;
+    if (!open_part(self, &on_device, error))
+        return false;
+    if (!on_device)
+        return queue_frame(self, buffer, limit, error);
+    g_auto(GstReticleFrame) chunk = {0};
+    if (!gst_reticle_transform_map(element, buffer, &chunk, error))
+        return fail_at_frame(self, buffer, error);
+    const ReticleBslz4Index *index = index_of(self, &chunk, error);
+    if (!index || !set_gpu_range(self, error))
+        return fail_at_frame(self, buffer, error);
+    const int batch = (int)CLAMP(limit.bytes / chunk.map.size, 1, (gsize)limit.frames);
+    const bool is_taken = reticle_gpu_fold_add_indexed(
+        self->gpu.fold, index, gst_reticle_series_frame_number(buffer, element->frame), batch,
+        self->range.sentinel, error);
+    gpu_part_hold_upload(&self->gpu, buffer);
+    if (!is_taken)
+        return fall_back(self, error) ? queue_frame(self, buffer, limit, error)
+                                      : fail_on_gpu(self, error);
+    self->gpu.has_frames = true;
+    self->n_frames++;
+    return true;
 }
 
 bool accumulator_add(Accumulator *self, GstBuffer *buffer, ReticleValidRange range,
@@ -521,8 +683,7 @@ bool accumulator_add(Accumulator *self, GstBuffer *buffer, ReticleValidRange ran
     if (element->in.media == GST_RETICLE_MEDIA_PROJECTION)
         return add_projection(self, buffer, error);
     /* All frames of a batch share one valid range. */
-    if (!reticle_valid_range_equal(range, self->range) &&
-        !accumulator_fold_queued(self, true, error))
+    if (!reticle_valid_range_equal(range, self->range) && !fold_queued(self, true, error))
         return false;
     self->range = range;
     if (element->in.media == GST_RETICLE_MEDIA_BSLZ4 && may_use_gpu(self))

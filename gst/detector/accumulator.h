@@ -4,7 +4,8 @@
  * With a GPU, the projection may be in two parts. Compressed frames and buffers in device memory
  * are folded on the GPU, and uncompressed frames in system memory on the CPU, so that those never
  * cross the PCIe bus. accumulator_flush() merges the parts. Floats, and a projection with a
- * variance, are folded on the CPU alone. */
+ * variance, are folded on the CPU alone. With backend=auto, so are all further frames once the GPU
+ * has run out of memory. */
 #pragma once
 
 #include "base/transform.h"
@@ -25,16 +26,24 @@ typedef struct {
     gsize bytes;
 } FrameQueue;
 
+/* The most compressed frames that the GPU may be copying from upstream's pinned buffers. */
+#define ACCUMULATOR_MAX_UPLOADS 4
+
+/* A pinned buffer, which is held until the event says that its copy has ended. */
+typedef struct {
+    GstBuffer *buffer;
+    ReticleGpuEvent *event;
+} Upload;
+
 /* The part of the projection that is in device memory. */
 typedef struct {
     ReticleGpuFold *fold; /* reused from one projection to the next */
-    bool is_open;
-
-    /* The fold may allocate `projection` on a thread of its own, while the first frames arrive.
-     * That thread reads only `device` and `layout`. */
+    bool is_open, has_frames;
     GstReticleDevice *device;
     GstReticleLayout layout;
     GstReticleFrame projection;
+    Upload uploads[ACCUMULATOR_MAX_UPLOADS]; /* a ring, whose oldest is `next_upload` */
+    int next_upload;
 } GpuPart;
 
 /* To initialise one, zero it and set `element`. `needs_variance` may change between projections. */
@@ -56,6 +65,7 @@ typedef struct {
     FrameQueue decoded, compressed, on_device;
     ReticleValidRange range; /* of the queued frames */
     ReticleFused *fused;     /* the block index of the queued compressed frames */
+    ReticleScratch index;    /* for a compressed frame whose source has made none */
     ReticleBslz4 *verifier;
 } Accumulator;
 
@@ -88,8 +98,8 @@ bool accumulator_begin(Accumulator *self, ReticleError *error);
 bool accumulator_add(Accumulator *self, GstBuffer *buffer, ReticleValidRange range,
                      BatchLimit limit, ReticleError *error);
 
-/* Folds the queued frames, and so releases their buffers. */
-bool accumulator_fold_queued(Accumulator *self, bool compressed_too, ReticleError *error);
+/* Folds the queued frames, waits until the GPU has read its input, and releases those buffers. */
+bool accumulator_release_input(Accumulator *self, bool compressed_too, ReticleError *error);
 
 /* Folds all queued frames, waits for the GPU, and leaves the whole projection in one part. */
 bool accumulator_flush(Accumulator *self, ReticleError *error);

@@ -15,6 +15,7 @@
 #include "bslz4/gpu.h"
 #include "elements.h"
 #include "memory/codec.h"
+#include "meta/indexmeta.h"
 #include "meta/series.h"
 
 #define DECODED_CAPS GST_RETICLE_PLANE_CAPS(GST_RETICLE_ALL_FORMATS)
@@ -58,8 +59,10 @@ static gboolean set_caps(GstBaseTransform *base, GstCaps *in, GstCaps *out)
     return TRUE;
 }
 
-static bool decode(GstBslz4Decode *self, const GstMapInfo *chunk, void *pixels, ReticleError *error)
+static bool decode(GstBslz4Decode *self, const GstReticleFrame *in, void *pixels,
+                   ReticleError *error)
 {
+    const GstMapInfo *chunk = &in->map;
     const GstReticleTransform *base = &self->parent;
     const size_t n_pixels = gst_reticle_layout_pixels(&base->in),
                  pixel_size = gst_reticle_layout_pixel_size(&base->in);
@@ -71,8 +74,13 @@ static bool decode(GstBslz4Decode *self, const GstMapInfo *chunk, void *pixels, 
                                     pixel_size, base->n_threads, error);
     if (!self->gpu_codec)
         self->gpu_codec = reticle_gpu_bslz4_new(base->gpu, error);
-    return self->gpu_codec && reticle_gpu_bslz4_decode(self->gpu_codec, chunk->data, chunk->size,
-                                                       pixels, n_pixels, pixel_size, error);
+    if (!self->gpu_codec)
+        return false;
+    const ReticleBslz4Index *index = gst_reticle_index_get(in->buffer, chunk, &base->in);
+    if (index)
+        return reticle_gpu_bslz4_decode_indexed(self->gpu_codec, index, pixels, error);
+    return reticle_gpu_bslz4_decode(self->gpu_codec, chunk->data, chunk->size, pixels, n_pixels,
+                                    pixel_size, error);
 }
 
 /* The source's `skip-damaged` counts too. It arrives in the metadata of the series. */
@@ -88,7 +96,7 @@ static bool process(GstReticleTransform *base, const GstReticleFrame *in, GstRet
                     ReticleError *error)
 {
     GstBslz4Decode *self = GST_BSLZ4_DECODE(base);
-    if (decode(self, &in->map, out->map.data, error))
+    if (decode(self, in, out->map.data, error))
         return true;
     if (error->code != RETICLE_ERROR_DAMAGED || !skips_damaged(self))
         return false;

@@ -362,8 +362,11 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **project
     GstFrameFold *self = GST_FRAME_FOLD(base);
     g_autoptr(GstBuffer) buffer = g_steal_pointer(&base->queued_buf);
     *projection = NULL;
-    if (!buffer)
+    /* This is the call that follows each frame. Upstream may need device buffers back by now. */
+    if (!buffer) {
+        gst_reticle_device_release_kept(&self->parent.device);
         return GST_FLOW_OK;
+    }
 
     const Settings *settings = self->parent.settings;
     const GstReticleLayout *in = &self->parent.in;
@@ -593,7 +596,7 @@ static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuer
     ReticleError error;
     /* Upstream sends these two queries to get its buffers back, so queued frames are folded. */
     if (direction == GST_PAD_SINK && (type == GST_QUERY_DRAIN || type == GST_QUERY_ALLOCATION) &&
-        !accumulator_fold_queued(self->accumulator, type == GST_QUERY_DRAIN, &error))
+        !accumulator_release_input(self->accumulator, type == GST_QUERY_DRAIN, &error))
         fail_projection(self, &error);
     if (!PARENT_CLASS->query(base, direction, query))
         return FALSE;

@@ -15,6 +15,7 @@
 #include "base/transform.h"
 #include "core/parallel.h"
 #include "elements.h"
+#include "memory/pinned.h"
 #include "readqueue.h"
 #include "run.h"
 
@@ -34,7 +35,7 @@ struct _GstHdf5Src {
     GstReticleRunSrc parent;
     Run *run;
     Reader reader; /* outlives `run`, which is reopened often while following */
-    bool has_chosen_threads;
+    bool is_prepared;
     ReadQueue *queue;   /* NULL if the streaming thread reads all frames itself */
     guint64 n_frames;   /* of `run` */
     int n_uncompressed; /* the latest frames in a row, up to MAX_UNCOMPRESSED */
@@ -107,18 +108,23 @@ static GstBuffer *read_chunk(void *element, guint64 number, GstReticleLayout *la
     return buffer;
 }
 
-/* This waits for the first frame, because the element may be started before it is linked. */
-static void choose_threads(GstHdf5Src *self)
+/* Asks downstream for its memory and its threads. That waits for the first frame, because the
+ * element may be started before it is linked. */
+static void prepare_reading(GstHdf5Src *self)
 {
+    g_autoptr(GstCaps) caps = gst_caps_new_empty_simple("video/x-bslz4");
+    g_autoptr(GstQuery) allocation = gst_query_new_allocation(caps, FALSE);
+    if (gst_pad_peer_query(GST_BASE_SRC_PAD(self), allocation))
+        self->reader.pinned = gst_reticle_pinned_offered(allocation);
     self->reader.n_threads = count_threads(self);
     self->queue = read_queue_new(self->reader.n_threads, read_chunk, self);
-    self->has_chosen_threads = true;
+    self->is_prepared = true;
 }
 
 static GstBuffer *take_chunk(GstHdf5Src *self, guint64 number, GstReticleLayout *layout)
 {
-    if (!self->has_chosen_threads)
-        choose_threads(self);
+    if (!self->is_prepared)
+        prepare_reading(self);
     if (!self->queue)
         return read_chunk(self, number, layout);
     guint64 numbers[READ_QUEUE_MAX_LENGTH] = {number};
@@ -164,8 +170,9 @@ static void close_source(GstReticleSeriesSrc *base)
     GstHdf5Src *self = GST_HDF5_SRC(base);
     GST_RETICLE_SERIES_SRC_CLASS(gst_hdf5_src_parent_class)->close(base);
     g_clear_pointer(&self->queue, read_queue_free);
-    self->has_chosen_threads = false;
+    self->is_prepared = false;
     self->n_uncompressed = 0;
+    gst_clear_object(&self->reader.pinned);
     reader_clear(&self->reader);
 }
 

@@ -97,7 +97,8 @@ bool chunk_read_init(ChunkRead *read, const GstReticleLayout *layout, size_t siz
     *read = (ChunkRead){.layout = *layout, .size = size, .descriptor = -1};
     read->layout.media = GST_RETICLE_MEDIA_BSLZ4;
     const size_t capacity = GST_ROUND_UP_64(size) + reticle_bslz4_index_size(size);
-    read->buffer = gst_reticle_pool_acquire(&reader->small_pool, capacity, NULL);
+    read->buffer = reader->pinned ? gst_buffer_new_allocate(reader->pinned, capacity, NULL)
+                                  : gst_reticle_pool_acquire(&reader->small_pool, capacity, NULL);
     return gst_reticle_bytes_map(&read->mapped, read->buffer, GST_MAP_WRITE) != NULL;
 }
 

@@ -20,13 +20,14 @@ typedef struct {
     GstBufferPool **frame_pool; /* the element's own, for decoded frames and projections */
     GstBufferPool *small_pool;  /* for compressed frames and shadow masks */
     int n_threads;              /* for inflating gzip tiles; 0 is all cores */
+    GstAllocator *pinned;       /* if it is set, a ChunkRead takes its buffer from there */
     ReticleBslz4 *codec;
     struct libdeflate_decompressor *inflater;
     ReticleScratch stored, decoded; /* one chunk, before and after decompression */
     ReticleScratch inflated;        /* a gzip chunk whose bytes are still to be put in order */
 } Reader;
 
-/* Frees all but `frame_pool`. */
+/* Frees all but `frame_pool` and `pinned`. */
 void reader_clear(Reader *reader);
 
 /* Which of a stack's planes exist on disk. */

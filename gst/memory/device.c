@@ -47,9 +47,7 @@ bool gst_reticle_device_open(GstReticleDevice *device, GstElement *element, int 
 {
     if (gst_reticle_cuda_find_context(element, id, &device->context, error))
         device->gpu = reticle_gpu_new_in(gst_reticle_cuda_handle(device->context), error);
-    /* framefold releases frames before its kernels have read them. */
-    const bool releases_early = g_str_equal(G_OBJECT_TYPE_NAME(element), "GstFrameFold");
-    if (device->gpu && (releases_early || reticle_gpu_use_own_stream(device->gpu, error)) &&
+    if (device->gpu && reticle_gpu_use_own_stream(device->gpu, error) &&
         (!check || pass_self_test(device, check, error)))
         return true;
     gst_reticle_device_close(device);

@@ -18,6 +18,7 @@ if can_emulate
   cuda_suites += {
     'choice': [],
     'faults': [],
+    'folding': [],
     'streams': [faulty_image, cuda_core_sources],
     'strictness': [faulty_image],
   }
