@@ -85,7 +85,8 @@ static void set_running(GstReticleTransform *self, bool on_gpu)
     GST_OBJECT_UNLOCK(self);
 }
 
-static bool choose_backend(GstReticleTransform *self, ReticleError *error)
+/* If the element `needs_gpu`, not even backend=auto goes on without one. */
+static bool choose_backend(GstReticleTransform *self, bool needs_gpu, ReticleError *error)
 {
     const GstReticleTransformSettings settings = newest_settings(self);
     const GstReticleBackend backend = settings.backend;
@@ -94,6 +95,8 @@ static bool choose_backend(GstReticleTransform *self, ReticleError *error)
     if (tries_gpu && !open_gpu(self, backend, settings.cuda_device_id, error)) {
         if (backend == GST_RETICLE_BACKEND_CUDA)
             return RETICLE_FAIL_IN(error, "backend=cuda");
+        if (needs_gpu)
+            return false;
         reticle_error_prefix(error, "using the CPU");
         if (error->code != RETICLE_ERROR_NOT_FOUND)
             gst_reticle_post_warning(self, error);
@@ -150,7 +153,7 @@ static gboolean start(GstBaseTransform *base)
     const bool chooses_later =
         OWN_CLASS(self)->check_gpu && is_on_demand(newest_settings(self).backend);
     if (reticle_cpu_check_environment(&error) && check_gpu_variable(&error) &&
-        (chooses_later || choose_backend(self, &error)) &&
+        (chooses_later || choose_backend(self, false, &error)) &&
         gst_reticle_settings_start(self, &error)) {
         gst_reticle_transform_take_snapshot(self);
         return TRUE;
@@ -295,11 +298,8 @@ static bool choose_for_caps(GstReticleTransform *self, const GstReticleLayout *i
     self->gpu = NULL;
     if (is_on_demand(backend) && !in->on_device && !out->on_device)
         return true;
-    if (self->running == GST_RETICLE_BACKEND_AUTO) {
-        choose_backend(self, error);
-        if (!self->device.gpu && !in->on_device)
-            return RETICLE_FAIL_IN(error, "downstream takes only GPU memory");
-    }
+    if (self->running == GST_RETICLE_BACKEND_AUTO && !choose_backend(self, !in->on_device, error))
+        return RETICLE_FAIL_IN(error, "downstream takes only GPU memory");
     if (self->running != GST_RETICLE_BACKEND_CUDA)
         return true;
     const gsize size = gst_reticle_layout_size(out);

@@ -192,14 +192,21 @@ GstAllocator *gst_reticle_pinned_offered(GstQuery *allocation)
     return NULL;
 }
 
-bool gst_reticle_buffer_is_pinned(GstBuffer *buffer)
+static bool is_pinned(GstMemory *memory)
 {
-    GstMemory *memory = gst_buffer_n_memory(buffer) == 1 ? gst_buffer_peek_memory(buffer, 0) : NULL;
     GstMapInfo map;
-    if (!memory || !gst_memory_is_type(memory, GST_ALLOCATOR_SYSMEM) ||
+    if (!gst_memory_is_type(memory, GST_ALLOCATOR_SYSMEM) ||
         !gst_memory_map(memory, &map, GST_MAP_READ))
         return false;
-    const bool is_pinned = reticle_gpu_is_pinned(map.data, map.size);
+    const bool found = reticle_gpu_is_pinned(map.data, map.size);
     gst_memory_unmap(memory, &map);
-    return is_pinned;
+    return found;
+}
+
+bool gst_reticle_buffer_is_pinned(GstBuffer *buffer)
+{
+    for (guint i = 0; i < gst_buffer_n_memory(buffer); i++)
+        if (is_pinned(gst_buffer_peek_memory(buffer, i)))
+            return true;
+    return false;
 }

@@ -21,5 +21,5 @@ bool gst_reticle_pinned_offer(GstAllocator *allocator, GstQuery *allocation);
 /* Returns a reference to the pinned allocator that an allocation query offers, or NULL. */
 RETICLE_API GstAllocator *gst_reticle_pinned_offered(GstQuery *allocation);
 
-/* Whether the buffer is one block of pinned memory from such an allocator. */
+/* Whether any of the buffer's memory is pinned, so that an upload may read it where it lies. */
 RETICLE_API bool gst_reticle_buffer_is_pinned(GstBuffer *buffer);

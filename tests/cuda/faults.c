@@ -1,5 +1,6 @@
 /* Makes each call of the driver fail in turn, each in a process of its own, and checks that the
- * pipeline gives either a clear error or the right result. */
+ * pipeline gives either a clear error or the right result. Also runs each pipeline on a GPU with
+ * too little memory. */
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -138,16 +139,48 @@ static Outcome try_failing(int index, uint64_t call, const GPtrArray *frames, co
     return warned ? WARNING_AND_RIGHT_RESULT : RIGHT_RESULT;
 }
 
-GST_START_TEST(a_failing_call_gives_an_error_or_the_right_result)
+/* Returns the frames for a pipeline, and appends the CPU's results to `expected`. */
+static GPtrArray *prepare(int index, GString *expected)
 {
     assert_runs("pm2dtestsrc pattern=model part-size=64 num-buffers=1 ! pngenc ! filesink "
                 "location=small.png");
-    g_autoptr(GPtrArray) frames = output_of(pipelines[__i__].source);
-    g_autoptr(GString) expected = g_string_new(NULL);
-    g_autoptr(GstBus) bus = run_pipeline(__i__, "cpu", frames, expected);
+    GPtrArray *frames = output_of(pipelines[index].source);
+    g_autoptr(GstBus) bus = run_pipeline(index, "cpu", frames, expected);
     gst_bus_set_flushing(bus, TRUE);
     fail_unless(expected->len > 0 && !g_str_has_prefix(expected->str, "0 "));
+    return frames;
+}
 
+/* The GPU's memory grows until the pipeline fits, so that one allocation after another fails. */
+GST_START_TEST(auto_gives_the_right_result_however_little_memory_the_gpu_has)
+{
+    g_autoptr(GString) expected = g_string_new(NULL);
+    g_autoptr(GPtrArray) frames = prepare(__i__, expected);
+    int n_fallbacks = 0;
+    /* The first run has no limit. The self-tests pass in it, and are not run again. */
+    for (uint64_t limit = 0;; limit = MAX(limit + limit / 3, 64)) {
+        DRIVER(standin_limit_memory)(limit);
+        g_autoptr(GString) digests = g_string_new(NULL);
+        g_autoptr(GstBus) bus = run_pipeline(__i__, "auto", frames, digests);
+        g_autoptr(GstMessage) message =
+            gst_bus_pop_filtered(bus, GST_MESSAGE_ERROR | GST_MESSAGE_WARNING);
+        g_autofree char *text = message ? text_of(message) : NULL;
+        gst_bus_set_flushing(bus, TRUE);
+        fail_unless(g_str_equal(digests->str, expected->str) &&
+                        (!text || strstr(text, "using the CPU")),
+                    "with %" G_GUINT64_FORMAT " bytes: %s", limit, text);
+        if (limit > 0 && !message)
+            break;
+        n_fallbacks += message != NULL;
+    }
+    fail_unless(n_fallbacks > 5);
+}
+GST_END_TEST
+
+GST_START_TEST(a_failing_call_gives_an_error_or_the_right_result)
+{
+    g_autoptr(GString) expected = g_string_new(NULL);
+    g_autoptr(GPtrArray) frames = prepare(__i__, expected);
     int seen[WRONG + 1] = {0};
     for (uint64_t call = 1; !seen[NO_CALL_LEFT]; call++) {
         const pid_t child = fork();
@@ -171,6 +204,8 @@ static Suite *faults_suite(void)
     TCase *tests;
     Suite *suite = make_suite("faults", &tests);
     tcase_add_loop_test(tests, a_failing_call_gives_an_error_or_the_right_result, 0,
+                        G_N_ELEMENTS(pipelines));
+    tcase_add_loop_test(tests, auto_gives_the_right_result_however_little_memory_the_gpu_has, 0,
                         G_N_ELEMENTS(pipelines));
     return suite;
 }
