@@ -19,9 +19,12 @@
 #include "readqueue.h"
 #include "run.h"
 
-/* After this many uncompressed frames in a row, no chunks are sought ahead until a compressed frame
- * comes. Looking ahead into the next data file would drop the decoded chunks of this one. */
-#define MAX_UNCOMPRESSED 4
+/* A smaller chunk is read in less time than it takes to hand it over from another thread. */
+#define MIN_QUEUED_SIZE ((gsize)256 << 10)
+/* After this many small frames in a row, the streaming thread reads them itself. After this many
+ * uncompressed ones, no chunks are sought at all: looking ahead into the next data file would drop
+ * the decoded chunks of this one. */
+#define STREAK 4
 
 typedef struct {
     GstReticleRunSrcSettings parent;
@@ -36,9 +39,9 @@ struct _GstHdf5Src {
     Run *run;
     Reader reader; /* outlives `run`, which is reopened often while following */
     bool is_prepared;
-    ReadQueue *queue;   /* NULL if the streaming thread reads all frames itself */
-    guint64 n_frames;   /* of `run` */
-    int n_uncompressed; /* the latest frames in a row, up to MAX_UNCOMPRESSED */
+    ReadQueue *queue;            /* NULL if the streaming thread reads all frames itself */
+    guint64 n_frames;            /* of `run` */
+    int n_small, n_uncompressed; /* among the latest frames in a row, up to STREAK */
 };
 
 GST_RETICLE_ELEMENT_DEFINE(hdf5src, GstHdf5Src, gst_hdf5_src, GST_TYPE_RETICLE_RUN_SRC)
@@ -125,7 +128,7 @@ static GstBuffer *take_chunk(GstHdf5Src *self, guint64 number, GstReticleLayout 
 {
     if (!self->is_prepared)
         prepare_reading(self);
-    if (!self->queue)
+    if (!self->queue || self->n_small == STREAK)
         return read_chunk(self, number, layout);
     guint64 numbers[READ_QUEUE_MAX_LENGTH] = {number};
     int n = 1;
@@ -141,14 +144,15 @@ static GstBuffer *read_frame(GstReticleRunSrc *base, guint64 number, GstReticleL
                              ReticleError *error)
 {
     GstHdf5Src *self = GST_HDF5_SRC(base);
-    GstBuffer *buffer =
-        self->n_uncompressed < MAX_UNCOMPRESSED ? take_chunk(self, number, layout) : NULL;
+    GstBuffer *buffer = self->n_uncompressed < STREAK ? take_chunk(self, number, layout) : NULL;
     if (!buffer)
         buffer = run_read(self->run, number, &self->reader, layout, error);
-    if (buffer && layout->media == GST_RETICLE_MEDIA_BSLZ4)
-        self->n_uncompressed = 0;
-    else if (buffer)
-        self->n_uncompressed = MIN(self->n_uncompressed + 1, MAX_UNCOMPRESSED);
+    if (!buffer)
+        return NULL;
+    const bool is_small = gst_buffer_get_size(buffer) < MIN_QUEUED_SIZE,
+               is_compressed = layout->media == GST_RETICLE_MEDIA_BSLZ4;
+    self->n_small = is_small ? MIN(self->n_small + 1, STREAK) : 0;
+    self->n_uncompressed = is_compressed ? 0 : MIN(self->n_uncompressed + 1, STREAK);
     return buffer;
 }
 
@@ -171,7 +175,7 @@ static void close_source(GstReticleSeriesSrc *base)
     GST_RETICLE_SERIES_SRC_CLASS(gst_hdf5_src_parent_class)->close(base);
     g_clear_pointer(&self->queue, read_queue_free);
     self->is_prepared = false;
-    self->n_uncompressed = 0;
+    self->n_small = self->n_uncompressed = 0;
     gst_clear_object(&self->reader.pinned);
     reader_clear(&self->reader);
 }

@@ -49,12 +49,18 @@ def test_only_a_pipeline_with_one_thread_reads_on_the_streaming_thread(dataset, 
     if len(os.sched_getaffinity(0)) < threads:
         pytest.skip("this machine has one core")
     line = "hdf5src location={path} ! framefold n-threads={threads} ! fakesink"
-    log = log_of(line, path=dataset(layout=layout), threads=threads)
+    log = log_of(line, path=dataset(detector="1M", frames=7, layout=layout), threads=threads)
     (streaming,) = {thread for thread, text in log if ": adding " in text}
     readers = [thread for thread, text in log if "read and indexed frame" in text]
-    assert len(readers) == 12  # The run's fingerprint reads the last frame once more.
-    assert readers.count(streaming) == (12 if threads == 1 else 0)
+    assert len(readers) == 8  # The run's fingerprint reads the last frame once more.
+    assert readers.count(streaming) == (8 if threads == 1 else 0)
     assert not [text for _, text in log if "indexing a frame" in text]
+
+
+def test_small_frames_are_soon_read_by_the_streaming_thread(dataset):
+    log = log_of("hdf5src location={path} ! framefold ! fakesink", path=dataset())
+    (streaming,) = {thread for thread, text in log if ": adding " in text}
+    assert [thread for thread, text in log if "indexed frame 9" in text] == [streaming]
 
 
 @pytest.mark.parametrize(
@@ -77,7 +83,7 @@ def test_every_kind_of_chunk_index_gives_the_right_frames(tmp_path, options):
 
 
 def test_the_frames_before_a_damaged_one_are_output_before_its_error(tmp_path):
-    frames, path = noise(9, 100, 90), tmp_path / "run.h5"
+    frames, path = noise(9, 400, 350), tmp_path / "run.h5"
     write_chunks(tmp_path / "plain.h5", frames)
     launch(
         "hdf5src location={plain} ! hdf5sink location={path}",
