@@ -97,11 +97,14 @@ RETICLE_INLINE uint32_t elements_of(const Bslz4CudaShape &shape, uint32_t block)
     return left < shape.block_elements ? left : shape.block_elements;
 }
 
+/* Where a block is decompressed: in a slot of shared memory, or else in the spill area. A kernel
+ * chooses once, so that the compiler knows the kind of memory of every access. */
+template <bool spills>
 RETICLE_INLINE uint8_t *planes_of(const Bslz4CudaShape &shape, uint8_t *shared, uint32_t block,
                                   uint32_t slot)
 {
-    const size_t size = size_t(shape.block_elements) * shape.element_size;
-    return shape.spill ? shape.spill + block * size : shared + slot * size;
+    const uint32_t size = shape.block_elements * shape.element_size;
+    return spills ? shape.spill + size_t(block) * size : shared + slot * size;
 }
 
 /* Decompresses one block of a chunk; all lanes of the warp must call it. Damage is recorded in

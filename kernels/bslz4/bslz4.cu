@@ -3,7 +3,8 @@
 
 #include "bslz4/blocks.cuh"
 
-template <class T> RETICLE_INLINE void decode(const Bslz4DecodeJob &job, uint8_t *shared)
+template <class T, bool spills>
+RETICLE_INLINE void decode(const Bslz4DecodeJob &job, uint8_t *shared)
 {
     const Bslz4CudaShape &shape = job.shape;
     T *elements = static_cast<T *>(job.elements);
@@ -13,7 +14,7 @@ template <class T> RETICLE_INLINE void decode(const Bslz4DecodeJob &job, uint8_t
     const uint32_t slot = gpu_warp(), block = blockIdx.x * shape.n_slots + slot;
     if (slot >= shape.n_slots || block >= shape.n_blocks)
         return;
-    uint8_t *planes = planes_of(shape, shared, block, slot);
+    uint8_t *planes = planes_of<spills>(shape, shared, block, slot);
     if (!decompress_block(shape, job.chunk, 0, block, planes))
         return;
     __syncwarp();
@@ -23,14 +24,21 @@ template <class T> RETICLE_INLINE void decode(const Bslz4DecodeJob &job, uint8_t
         out[column] = untranspose<T>(planes, plane_size, column);
 }
 
+template <bool spills> RETICLE_INLINE void decode_any(const Bslz4DecodeJob &job, uint8_t *shared)
+{
+    if (job.shape.element_size == 1)
+        decode<uint8_t, spills>(job, shared);
+    else if (job.shape.element_size == 2)
+        decode<uint16_t, spills>(job, shared);
+    else
+        decode<uint32_t, spills>(job, shared);
+}
+
 GPU_KERNEL(bslz4_decode, Bslz4DecodeJob)
 {
     __shared__ uint64_t words[BSLZ4_SHARED_SIZE / 8];
-    uint8_t *shared = reinterpret_cast<uint8_t *>(words);
-    if (job.shape.element_size == 1)
-        decode<uint8_t>(job, shared);
-    else if (job.shape.element_size == 2)
-        decode<uint16_t>(job, shared);
+    if (job.shape.spill)
+        decode_any<true>(job, nullptr);
     else
-        decode<uint32_t>(job, shared);
+        decode_any<false>(job, reinterpret_cast<uint8_t *>(words));
 }

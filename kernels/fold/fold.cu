@@ -86,7 +86,7 @@ template <class T> RETICLE_INLINE Eight<T> &eight_at(void *plane, size_t pixel)
 
 /* Adds the decompressed block of `n_slots` frames. The block's part of the projection stays in the
  * L2 cache from one call to the next. */
-template <class T>
+template <class T, bool spills>
 RETICLE_INLINE void add_slots(const FoldChunksJob &job, uint8_t *shared, uint32_t n_slots)
 {
     const ReticleProjection &projection = job.projection;
@@ -97,8 +97,8 @@ RETICLE_INLINE void add_slots(const FoldChunksJob &job, uint8_t *shared, uint32_
         Eight<uint32_t> counts = eight_at<uint32_t>(projection.count, pixel);
         Eight<T> maxima = eight_at<T>(projection.max, pixel);
         for (uint32_t slot = 0; slot < n_slots; slot++) {
-            const Eight<T> values =
-                untranspose<T>(planes_of(job.shape, shared, block, slot), plane_size, column);
+            const Eight<T> values = untranspose<T>(
+                planes_of<spills>(job.shape, shared, block, slot), plane_size, column);
 #pragma unroll
             for (int i = 0; i < 8; i++)
                 add<T>(sums.at[i], counts.at[i], maxima.at[i], values.at[i], job.limits);
@@ -119,10 +119,8 @@ template <class T> RETICLE_INLINE void add_leftovers(const FoldChunksJob &job)
 
 /* Each warp decompresses the same block of a different frame. One extra thread block folds the
  * leftover elements. */
-GPU_KERNEL(fold_chunks, FoldChunksJob)
+template <bool spills> RETICLE_INLINE void add_block(const FoldChunksJob &job, uint8_t *shared)
 {
-    __shared__ uint64_t words[BSLZ4_SHARED_SIZE / 8];
-    uint8_t *shared = reinterpret_cast<uint8_t *>(words);
     const ReticleFormat format = job.projection.format;
     if (blockIdx.x == job.shape.n_blocks)
         return gpu_with_integer(format, [&](auto zero) { add_leftovers<decltype(zero)>(job); });
@@ -133,11 +131,24 @@ GPU_KERNEL(fold_chunks, FoldChunksJob)
         const bool is_valid =
             slot >= n_slots ||
             decompress_block(job.shape, job.chunks[first + slot], first + slot, blockIdx.x,
-                             planes_of(job.shape, shared, blockIdx.x, slot));
+                             planes_of<spills>(job.shape, shared, blockIdx.x, slot));
         if (!__syncthreads_and(is_valid))
             return;
-        gpu_with_integer(format,
-                         [&](auto zero) { add_slots<decltype(zero)>(job, shared, n_slots); });
+        gpu_with_integer(
+            format, [&](auto zero) { add_slots<decltype(zero), spills>(job, shared, n_slots); });
         __syncthreads();
     }
+}
+
+GPU_KERNEL(fold_chunks, FoldChunksJob)
+{
+    __shared__ uint64_t words[BSLZ4_SHARED_SIZE / 8];
+    add_block<false>(job, reinterpret_cast<uint8_t *>(words));
+}
+
+/* Blocks that exceed shared memory have a kernel of their own, because one kernel for both kinds
+ * would need more registers than either. */
+GPU_KERNEL(fold_spilled_chunks, FoldChunksJob)
+{
+    add_block<true>(job, nullptr);
 }

@@ -234,7 +234,8 @@ static bool launch_batch(ReticleGpuFold *fold, ReticleError *error)
     batch->job.projection = fold->projection;
     batch->job.shape = bslz4_cuda_shape(&batch->layout, fold->gpu, fold->workspace.data);
     gpu_join_uploads(fold->gpu);
-    GPU_LAUNCH(fold->gpu, fold, fold_chunks, batch->layout.n_blocks + 1, &batch->job);
+    gpu_launch(fold->gpu, "fold", batch->job.shape.spill ? "fold_spilled_chunks" : "fold_chunks",
+               batch->layout.n_blocks + 1, &batch->job);
     fold->filling = !fold->filling;
     return check_queued(fold, error);
 }
