@@ -2,6 +2,8 @@
 
 #include <gst/video/video.h>
 
+#include "pm2d/gpu_queued.h"
+
 #define REQUEST "GstReticlePyramidRequest"
 
 static const char *const kind_names[RETICLE_PM2D_N_KINDS] = {"grey", "direction", "unsigned",
@@ -99,7 +101,7 @@ bool gst_reticle_pyramid_map(GstReticlePyramidView *view, GstBuffer *buffer,
     view->block =
         fits && gst_buffer_map(meta->block, &view->map, GST_MAP_READ) ? meta->block : NULL;
     if (view->block)
-        reticle_pm2d_pyramid_open(&view->pyramid, &meta->info, frame, view->map.data);
+        reticle_gpu_pm2d_open_on_host(&view->pyramid, &meta->info, frame, view->map.data);
     return view->block != NULL;
 }
 

@@ -9,8 +9,8 @@
 /* The meta never changes once attached, so the branches of a tee share one pyramid. */
 typedef struct {
     GstMeta meta;
-    ReticlePm2dPyramidInfo info;
-    GstBuffer *block; /* the planes, in whichever kind of memory they were made */
+    ReticlePm2dPyramidInfo info; /* on a GPU it may be incomplete: see pm2d/gpu_queued.h */
+    GstBuffer *block;            /* the planes, in whichever kind of memory they were made */
     ReticlePm2dSpreadSettings settings;
 
     /* The pyramid is that of a grey frame with square pixels. `grey` holds that frame's packed

@@ -5,7 +5,7 @@
 #include "base/errors.h"
 #include "cameraframe.h"
 #include "meta/pyramidmeta.h"
-#include "pm2d/gpu.h"
+#include "pm2d/gpu_queued.h"
 #include "pm2d/results.h"
 #include "pm2d/trace.h"
 
@@ -76,7 +76,6 @@ static void target_clear(gpointer target)
 static void group_clear(gpointer data)
 {
     Group *group = data;
-    reticle_gpu_pm2d_matcher_free(group->gpu_matcher);
     if (group->owns_matcher)
         reticle_pm2d_matcher_free(group->matcher);
     g_array_unref(group->targets);
@@ -232,13 +231,20 @@ Pm2dFinder *pm2d_finder_new(GstReticleAnalyzer *element, Pm2dModelSet *models, R
     return finder;
 }
 
-void pm2d_finder_free(Pm2dFinder *finder)
+static void release_gpu_memory(Pm2dFinder *finder)
 {
     ReticleGpu *gpu = finder->element->parent.device.gpu;
-    if (gpu) {
-        reticle_gpu_release(gpu, &finder->gpu_grey);
-        reticle_gpu_release(gpu, &finder->gpu_pyramid);
-    }
+    if (!gpu)
+        return;
+    reticle_gpu_release(gpu, &finder->gpu_grey);
+    reticle_gpu_release(gpu, &finder->gpu_pyramid);
+    for (guint i = 0; i < finder->groups->len; i++)
+        g_clear_pointer(&group_at(finder, i)->gpu_matcher, reticle_gpu_pm2d_matcher_free);
+}
+
+void pm2d_finder_free(Pm2dFinder *finder)
+{
+    release_gpu_memory(finder);
     g_array_unref(finder->groups);
     g_array_unref(finder->found);
     g_array_unref(finder->matches);
@@ -321,11 +327,13 @@ static bool get_grey(Pm2dFinder *finder, GstBuffer *buffer, ReticleMix mix, void
 static const void *map_planes(Pm2dFinder *finder, GstBuffer *block, GstReticleBytes *bytes,
                               ReticleError *error)
 {
-    const GstReticleTransform *transform = &finder->element->parent;
+    GstReticleTransform *transform = &finder->element->parent;
     ReticleGpu *gpu = transform->gpu;
     const bool on_gpu = gpu && gst_reticle_device_holds(&transform->device, block);
     const void *planes = gst_reticle_bytes_map_or_fail(
         bytes, block, GST_MAP_READ | (on_gpu ? GST_RETICLE_MAP_DEVICE : 0), error);
+    if (planes && on_gpu)
+        gst_reticle_device_await(&transform->device, block);
     if (!planes || !gpu || on_gpu)
         return planes;
     void *copy = reticle_gpu_reserve(gpu, &finder->gpu_pyramid, bytes->map.size, 1);
@@ -392,10 +400,10 @@ static bool configure(Pm2dFinder *finder, Group *group, ReticleError *error)
     return true;
 }
 
-/* `pyramid` may be NULL. */
+/* `pyramid` may be NULL. `planes` is the block that it was opened on, or NULL. */
 static bool run_matcher(Pm2dFinder *finder, Group *group, const ReticleImage *grey,
-                        const ReticlePm2dPyramid *pyramid, ReticlePm2dOptions options,
-                        ReticlePm2dResult *result, ReticleError *error)
+                        const ReticlePm2dPyramid *pyramid, const void *planes,
+                        ReticlePm2dOptions options, ReticlePm2dResult *result, ReticleError *error)
 {
     const GstReticleTransform *transform = &finder->element->parent;
     if (!configure(finder, group, error))
@@ -406,8 +414,8 @@ static bool run_matcher(Pm2dFinder *finder, Group *group, const ReticleImage *gr
                                          transform->n_threads, error);
     if (!group->gpu_matcher)
         group->gpu_matcher = reticle_gpu_pm2d_matcher_new(transform->gpu, group->matcher, error);
-    return group->gpu_matcher && reticle_gpu_pm2d_matcher_find(group->gpu_matcher, grey, pyramid,
-                                                               &options, result, error);
+    return group->gpu_matcher && reticle_gpu_pm2d_find_queued(group->gpu_matcher, grey, pyramid,
+                                                              planes, &options, result, error);
 }
 
 /* Searches with the attached pyramid. The frame and the pyramid may each be in any kind of memory.
@@ -429,10 +437,13 @@ static bool search_attached(Pm2dFinder *finder, Group *group, GstBuffer *buffer,
     if (!planes)
         return false;
     ReticlePm2dPyramid pyramid;
-    reticle_pm2d_pyramid_open(&pyramid, &meta->info, &grey, planes);
+    if (finder->element->parent.gpu)
+        reticle_pm2d_pyramid_open(&pyramid, &meta->info, &grey, planes);
+    else
+        reticle_gpu_pm2d_open_on_host(&pyramid, &meta->info, &grey, planes);
     if (reticle_pm2d_pyramid_size(&pyramid, reticle_pm2d_matcher_planes(group->matcher)) > 0)
         request_planes(finder, group);
-    return run_matcher(finder, group, &grey, &pyramid, options, result, error);
+    return run_matcher(finder, group, &grey, &pyramid, planes, options, result, error);
 }
 
 /* A calibrated search runs on the CPU whatever the back end is. */
@@ -446,7 +457,7 @@ static bool search_on_host(Pm2dFinder *finder, Group *group, GstBuffer *buffer,
     return convert(finder, buffer, group->mix, &grey, error) &&
            reticle_pm2d_pyramid_init(&pyramid, &grey,
                                      meta ? meta->settings : RETICLE_PM2D_SPREAD_DEFAULTS, error) &&
-           run_matcher(finder, group, &grey, &pyramid, options, result, error);
+           run_matcher(finder, group, &grey, &pyramid, NULL, options, result, error);
 }
 
 static bool search_group(Pm2dFinder *finder, Group *group, GstBuffer *buffer,
@@ -461,7 +472,7 @@ static bool search_group(Pm2dFinder *finder, Group *group, GstBuffer *buffer,
     if (!get_grey(finder, buffer, group->mix, NULL, &grey, error))
         return false;
     if (!meta)
-        return run_matcher(finder, group, &grey, NULL, options, result, error);
+        return run_matcher(finder, group, &grey, NULL, NULL, options, result, error);
 
     /* The attached pyramid is of another mix, but pm2dspread's properties hold for this one too. */
     request_planes(finder, group);
@@ -470,7 +481,7 @@ static bool search_group(Pm2dFinder *finder, Group *group, GstBuffer *buffer,
         finder->element->parent.gpu
             ? reticle_gpu_pm2d_pyramid_init(&pyramid, &grey, meta->settings, false, error)
             : reticle_pm2d_pyramid_init(&pyramid, &grey, meta->settings, error);
-    return started && run_matcher(finder, group, &grey, &pyramid, options, result, error);
+    return started && run_matcher(finder, group, &grey, &pyramid, NULL, options, result, error);
 }
 
 /* Returns a group's match in the camera's pixels. */
@@ -561,6 +572,9 @@ bool pm2d_finder_search(Pm2dFinder *finder, GstBuffer *buffer, Pm2dSearchedFrame
     /* A GPU scores the whole top level at once, and so gains nothing from a partial search. */
     const bool expects = searched->has_travel && finder->holds_last_frame &&
                          (!finder->element->parent.gpu || finder->view);
+    /* The element may have fallen back to the CPU, because the GPU lacks memory. */
+    if (!finder->element->parent.gpu)
+        release_gpu_memory(finder);
     *total = (ReticlePm2dResult){0};
     g_array_set_size(finder->found, 0);
     for (guint i = 0; i < n_groups; i++) {

@@ -55,6 +55,7 @@ struct _GstPm2dMatch {
     GQueue trained_requests; /* TeachRequest: those that wait for the settings lock */
     Pm2dModelSet *models;    /* of the last frame */
     bool size_checked;       /* `models` was checked against the frame's size */
+    bool has_new_matcher;    /* `models` has a matcher that has not finished a frame yet */
     Pm2dFinder *finder;      /* for those models and the present caps */
     Pm2dPartIds *ids;
 };
@@ -371,11 +372,10 @@ static void add_trained_models(GstPm2dMatch *self)
 
 /* Searching */
 
-/* Switches to this frame's models. Returns whether they have another matcher than the last frame's.
- */
-static bool use_models(GstPm2dMatch *self, Pm2dModelSet *models)
+/* Switches to this frame's models. */
+static void use_models(GstPm2dMatch *self, Pm2dModelSet *models)
 {
-    const bool new_matcher = !self->models || self->models->matcher != models->matcher;
+    self->has_new_matcher |= !self->models || self->models->matcher != models->matcher;
     if (self->finder && !pm2d_finder_adopt(self->finder, models))
         g_clear_pointer(&self->finder, pm2d_finder_free);
     if (self->models != models) {
@@ -389,7 +389,6 @@ static bool use_models(GstPm2dMatch *self, Pm2dModelSet *models)
         !pm2d_model_set_check_frame(models, in->width, in->height, pm2d_pixel_aspect(in), &error))
         gst_reticle_post_warning(self, &error);
     self->size_checked = true;
-    return new_matcher;
 }
 
 /* The camera's sequence number, or GST_BUFFER_OFFSET_NONE. In a time segment, offsets that count
@@ -437,7 +436,7 @@ static bool analyze(GstReticleAnalyzer *base, GstBuffer *buffer, GstStructure *r
         .frame_id = frame_id_of(self, buffer),
         .as_text = gst_reticle_json_is_text_requested(GST_BASE_TRANSFORM_SRC_PAD(self)),
     };
-    const bool new_matcher = use_models(self, searched.settings->model_set);
+    use_models(self, searched.settings->model_set);
     if (!self->finder &&
         check_calibration(searched.settings, base->parent.in.width, base->parent.in.height, error))
         self->finder = pm2d_finder_new(base, self->models, error);
@@ -451,8 +450,9 @@ static bool analyze(GstReticleAnalyzer *base, GstBuffer *buffer, GstStructure *r
     self->min_contrast = searched.found.min_contrast;
     self->frame = (ReticleRect){0, 0, searched.width, searched.height};
     GST_OBJECT_UNLOCK(self);
-    if (new_matcher)
+    if (self->has_new_matcher)
         g_object_notify(G_OBJECT(self), "chosen");
+    self->has_new_matcher = false;
     return true;
 }
 

@@ -17,7 +17,7 @@
 #include "elements.h"
 #include "memory/pool.h"
 #include "meta/pyramidmeta.h"
-#include "pm2d/gpu.h"
+#include "pm2d/gpu_queued.h"
 
 typedef struct {
     GstReticleAnalyzerSettings parent;
@@ -124,8 +124,14 @@ static gboolean src_event(GstBaseTransform *base, GstEvent *event)
     return TRUE;
 }
 
-/* Returns the block of planes. Unless the grey frame `stays_on_gpu`, its uploaded copy is left in
- * the block as level 0, so that the matchers need not upload it again. */
+static bool logs_pyramid(void)
+{
+    return gst_debug_category_get_threshold(GST_CAT_DEFAULT) >= GST_LEVEL_LOG;
+}
+
+/* Returns the block of planes, with no wait for the GPU unless the log needs the contrasts. Unless
+ * the grey frame `stays_on_gpu`, its uploaded copy is left in the block as level 0, so that the
+ * matchers need not upload it again. */
 static GstBuffer *build_on_gpu(GstReticleTransform *self, const ReticleImage *grey,
                                bool stays_on_gpu, ReticlePm2dSpreadSettings settings,
                                ReticlePm2dPlanes wanted, ReticlePm2dPyramid *pyramid,
@@ -134,13 +140,19 @@ static GstBuffer *build_on_gpu(GstReticleTransform *self, const ReticleImage *gr
     if (!reticle_gpu_pm2d_pyramid_init(pyramid, grey, settings, !stays_on_gpu, error))
         return NULL;
     g_autoptr(GstBuffer) block = gst_reticle_device_acquire(
-        &self->device, reticle_pm2d_pyramid_size(pyramid, wanted), error);
+        &self->device, reticle_gpu_pm2d_queued_size(pyramid, wanted), error);
     g_auto(GstReticleBytes) bytes = {0};
     if (!block)
         return NULL;
     void *planes =
         gst_reticle_bytes_map_or_fail(&bytes, block, GST_MAP_WRITE | GST_RETICLE_MAP_DEVICE, error);
-    if (!planes || !reticle_gpu_pm2d_pyramid_build(self->gpu, pyramid, grey, wanted, planes, error))
+    if (!planes)
+        return NULL;
+    const bool built =
+        logs_pyramid()
+            ? reticle_gpu_pm2d_pyramid_build(self->gpu, pyramid, grey, wanted, planes, error)
+            : reticle_gpu_pm2d_pyramid_queue(self->gpu, pyramid, grey, wanted, planes, error);
+    if (!built || !gst_reticle_device_publish(&self->device, block, error))
         return NULL;
     return g_steal_pointer(&block);
 }

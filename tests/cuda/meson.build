@@ -19,6 +19,7 @@ if can_emulate
     'choice': [],
     'faults': [],
     'folding': [],
+    'matching': [],
     'streams': [faulty_image, cuda_core_sources],
     'strictness': [faulty_image],
   }

@@ -55,3 +55,22 @@ StandinCounts counts_of(const char *launch)
     fail_unless(counts.alive <= before.alive);
     return counts;
 }
+
+void assert_same_matches(GstBuffer *a, GstBuffer *b)
+{
+    const GValue *lists[2] = {
+        gst_structure_get_value(gst_reticle_meta_get(a, GST_RETICLE_META_MATCH), "matches"),
+        gst_structure_get_value(gst_reticle_meta_get(b, GST_RETICLE_META_MATCH), "matches")};
+    const guint n = gst_value_array_get_size(lists[0]);
+    fail_unless(n > 0 && n == gst_value_array_get_size(lists[1]));
+    for (guint i = 0, n_same = 0; i < n; i++) {
+        ReticlePm2dMatch own, other;
+        gst_reticle_matches_get(lists[0], i, &own);
+        for (guint k = 0; k < n; k++) {
+            gst_reticle_matches_get(lists[1], k, &other);
+            n_same +=
+                ABS(own.x - other.x) + ABS(own.y - other.y) + ABS(own.angle - other.angle) < 0.01;
+        }
+        fail_unless_equals_int(n_same, i + 1);
+    }
+}

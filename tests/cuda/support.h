@@ -47,3 +47,6 @@ bool is_current(CUcontext context);
 /* Runs a launch line on the stand-in, asserts that it leaks nothing, and returns what it has added
  * to the counts. */
 StandinCounts counts_of(const char *launch);
+
+/* Asserts that two frames have the same matches, and at least one. */
+void assert_same_matches(GstBuffer *a, GstBuffer *b);

@@ -14,9 +14,13 @@
 #define MAX_FIT_PAIRS 32768
 
 /* The thread blocks of a kernel that takes a list, whose length only the device knows. The
- * descent has about as many as a large GPU runs at once. */
-#define DESCENT_BLOCKS 512
-#define BLOCKS 128
+ * descent and the fit have about as many as a large GPU runs at once. */
+#define POSE_BLOCKS 512
+#define LIST_BLOCKS 128
+
+/* A small frame's list of fits is shorter, with one place for this many pixels, and no kernel has
+ * more thread blocks than that. */
+#define PIXELS_PER_FIT 128
 
 /* The most frames for which the graph is left out after it has failed. */
 #define MAX_PAUSE 31
@@ -29,7 +33,7 @@ typedef struct {
     Pm2dCudaDescended descended[MAX_PEAKS];
     Pm2dCandidate candidates[MAX_CANDIDATES], distinct[MAX_CANDIDATES];
     uint32_t waves[MAX_CANDIDATES];
-    Pm2dFit fits[MAX_FITS], kept[MAX_FITS];
+    Pm2dFit fits[MAX_CANDIDATES], kept[MAX_FITS];
     Pm2dCudaPlace places[MAX_CANDIDATES];
     Pm2dCudaPair pairs[MAX_CANDIDATE_PAIRS];
     Pm2dCudaRelation relations[MAX_FIT_PAIRS];
@@ -45,7 +49,16 @@ typedef struct {
     ReticleGpuPm2dMatcher *matcher;
     Lists *lists;
     Pm2dCudaSummary *summary; /* on the device */
+    uint32_t max_fits;
+    size_t pose_blocks, list_blocks;
 } Graph;
+
+static uint32_t max_fits_of(const Pm2dSearch *search)
+{
+    const ReticlePm2dPyramidInfo *frame = &search->pyramid->info;
+    return (uint32_t)min_size(
+        divide_up((size_t)frame->width * (size_t)frame->height, PIXELS_PER_FIT), MAX_FITS);
+}
 
 static Pm2dPoseJob pose_job(const Graph *graph, const void *in, const uint32_t *length,
                             uint32_t capacity, void *out)
@@ -69,7 +82,7 @@ static void queue_descent(const Graph *graph, const Pm2dSearch *search)
         pose_job(graph, lists->seeds, &summary->n_peaks, MAX_PEAKS, lists->descended);
     descent.n_passed = &summary->n_candidates;
     descent.work = &summary->work;
-    GPU_LAUNCH(gpu, pose, pm2d_descend_all, DESCENT_BLOCKS, &descent);
+    GPU_LAUNCH(gpu, pose, pm2d_descend_all, graph->pose_blocks, &descent);
 
     const Pm2dSiftJob sift = {
         .list = {lists->candidates, lists->distinct, &summary->n_candidates, &summary->n_distinct,
@@ -82,8 +95,8 @@ static void queue_descent(const Graph *graph, const Pm2dSearch *search)
         .waves = lists->waves,
         .megapixels = pm2d_megapixels(search),
     };
-    GPU_LAUNCH(gpu, lists, pm2d_assign_waves, BLOCKS, &sift);
-    GPU_LAUNCH(gpu, lists, pm2d_pair_candidates, BLOCKS, &sift);
+    GPU_LAUNCH(gpu, lists, pm2d_assign_waves, graph->list_blocks, &sift);
+    GPU_LAUNCH(gpu, lists, pm2d_pair_candidates, graph->list_blocks, &sift);
     GPU_LAUNCH(gpu, lists, pm2d_sift, 1, &sift);
 }
 
@@ -95,15 +108,15 @@ static const uint32_t *queue_suppression(const Graph *graph, const uint32_t *n_f
     Pm2dCudaSummary *summary = graph->summary;
     const Pm2dSuppressJob job = {
         .list = {lists->fits, lists->kept, n_fits, &summary->n_kept[across_models],
-                 &summary->n_fit_pairs[across_models], lists->places, lists->pairs, MAX_FITS,
+                 &summary->n_fit_pairs[across_models], lists->places, lists->pairs, graph->max_fits,
                  MAX_FIT_PAIRS},
         .context = &graph->matcher->device_scene->context,
         .relations = lists->relations,
         .max_scan_work = &summary->max_scan_work,
         .across_models = across_models,
     };
-    GPU_LAUNCH(graph->matcher->gpu, lists, pm2d_pair_fits, BLOCKS, &job);
-    GPU_LAUNCH(graph->matcher->gpu, lists, pm2d_relate_fits, BLOCKS, &job);
+    GPU_LAUNCH(graph->matcher->gpu, lists, pm2d_pair_fits, graph->list_blocks, &job);
+    GPU_LAUNCH(graph->matcher->gpu, lists, pm2d_relate_fits, graph->list_blocks, &job);
     GPU_LAUNCH(graph->matcher->gpu, lists, pm2d_suppress_fits, 1, &job);
     return job.list.n_out;
 }
@@ -113,22 +126,23 @@ static void queue_fits(const Graph *graph, const Pm2dSearch *search, Results *re
     ReticleGpu *gpu = graph->matcher->gpu;
     Lists *lists = graph->lists;
     Pm2dCudaSummary *summary = graph->summary;
-    Pm2dPoseJob job = pose_job(graph, lists->distinct, &summary->n_distinct, MAX_FITS, lists->fits);
+    Pm2dPoseJob job =
+        pose_job(graph, lists->distinct, &summary->n_distinct, MAX_CANDIDATES, lists->fits);
     job.n_passed = &summary->n_fits;
     job.work = &summary->work;
-    GPU_LAUNCH(gpu, pose, pm2d_fit_all, MAX_FITS, &job);
+    GPU_LAUNCH(gpu, pose, pm2d_fit_all, graph->pose_blocks, &job);
 
     const uint32_t *n_fits = &summary->n_fits;
     if (pm2d_has_ambiguous_model(search)) {
         n_fits = queue_suppression(graph, n_fits, false);
-        job = pose_job(graph, lists->kept, n_fits, MAX_FITS, lists->fits);
+        job = pose_job(graph, lists->kept, n_fits, graph->max_fits, lists->fits);
         job.work = &summary->disambiguation_work;
-        GPU_LAUNCH(gpu, pose, pm2d_disambiguate_all, MAX_FITS, &job);
+        GPU_LAUNCH(gpu, pose, pm2d_disambiguate_all, graph->max_fits, &job);
     }
     n_fits = queue_suppression(graph, n_fits, true);
-    job = pose_job(graph, lists->kept, n_fits, MAX_FITS, results->finished);
+    job = pose_job(graph, lists->kept, n_fits, graph->max_fits, results->finished);
     job.steps = results->steps;
-    GPU_LAUNCH(gpu, pose, pm2d_finish_all, MAX_FITS, &job);
+    GPU_LAUNCH(gpu, pose, pm2d_finish_all, graph->max_fits, &job);
 }
 
 bool pm2d_gpu_queue_search(Pm2dSearch *search)
@@ -142,9 +156,13 @@ bool pm2d_gpu_queue_search(Pm2dSearch *search)
         matcher->n_paused++;
         return false;
     }
+    const uint32_t max_fits = max_fits_of(search);
     const Graph graph = {matcher,
                          reticle_gpu_reserve(matcher->gpu, &matcher->graph_lists, 1, sizeof(Lists)),
-                         matcher->summary.data};
+                         matcher->summary.data,
+                         max_fits,
+                         min_size(max_fits, POSE_BLOCKS),
+                         min_size(divide_up(max_fits, GPU_WARPS), LIST_BLOCKS)};
     Results *results = gpu_reserve_pinned(matcher->gpu, &matcher->results, 1, sizeof *results);
     if (!graph.lists || !results)
         return false;
@@ -160,11 +178,12 @@ bool pm2d_gpu_queue_search(Pm2dSearch *search)
 /* Returns whether the graph did all that the stages would have done one at a time, and no more. */
 static bool is_complete(const Pm2dSearch *search, const Pm2dCudaSummary *summary)
 {
-    const bool all_fit =
-        !summary->lacks_peaks && summary->n_peaks <= MAX_PEAKS &&
-        summary->n_candidates <= MAX_CANDIDATES &&
-        summary->n_candidate_pairs <= MAX_CANDIDATE_PAIRS && summary->n_distinct <= MAX_FITS &&
-        summary->n_fit_pairs[0] <= MAX_FIT_PAIRS && summary->n_fit_pairs[1] <= MAX_FIT_PAIRS;
+    const bool all_fit = !summary->lacks_peaks && summary->n_peaks <= MAX_PEAKS &&
+                         summary->n_candidates <= MAX_CANDIDATES &&
+                         summary->n_candidate_pairs <= MAX_CANDIDATE_PAIRS &&
+                         summary->n_fits <= max_fits_of(search) &&
+                         summary->n_fit_pairs[0] <= MAX_FIT_PAIRS &&
+                         summary->n_fit_pairs[1] <= MAX_FIT_PAIRS;
     /* The host lets a fit be scanned if the rest of the allowance covers that fit's scan. */
     const bool may_scan_all =
         summary->n_kept[0] == 0 || summary->disambiguation_work + summary->max_scan_work <

@@ -119,24 +119,23 @@ GPU_KERNEL(pm2d_descend_all, Pm2dPoseJob)
     }
 }
 
-/* A thread block per candidate. This kernel and the next two have no registers to spare for a loop
- * over the items, so they need a block for each item that the list can hold. */
+/* A thread block per candidate. */
 GPU_KERNEL(pm2d_fit_all, Pm2dPoseJob)
 {
-    const uint32_t index = blockIdx.x;
-    if (index >= n_items(job))
-        return;
-    Pm2dFit fit;
-    const uint64_t steps =
-        pm2d_fit_candidate(job.context, static_cast<const Pm2dCandidate *>(job.in) + index, &fit);
-    if (thread_block_rank() > 0)
-        return;
-    note_work(job, index, steps);
-    if (fit.score >= 0)
-        put_fit(job, atomicAdd(job.n_passed, 1U), fit, index);
+    for (uint32_t index = blockIdx.x; index < n_items(job); index += gridDim.x) {
+        Pm2dFit fit;
+        const uint64_t steps = pm2d_fit_candidate(
+            job.context, static_cast<const Pm2dCandidate *>(job.in) + index, &fit);
+        if (thread_block_rank() > 0)
+            continue;
+        note_work(job, index, steps);
+        if (fit.score >= 0)
+            put_fit(job, atomicAdd(job.n_passed, 1U), fit, index);
+    }
 }
 
-/* A thread block per fit. */
+/* A thread block per fit. This kernel has no registers to spare for a loop over the fits, so it
+ * needs a block for each fit that the list can hold. */
 GPU_KERNEL(pm2d_disambiguate_all, Pm2dPoseJob)
 {
     const uint32_t index = blockIdx.x;
@@ -150,7 +149,7 @@ GPU_KERNEL(pm2d_disambiguate_all, Pm2dPoseJob)
     put_fit(job, index, fit, index);
 }
 
-/* A thread block per fit. */
+/* A thread block per fit, likewise. */
 GPU_KERNEL(pm2d_finish_all, Pm2dPoseJob)
 {
     const uint32_t index = blockIdx.x;

@@ -12,7 +12,7 @@ import pytest
 import devices
 from kit import make_dataset, make_scenes
 from support import BUILD, ROOT, failure, launch, run, warned_results
-from support.parts import match_suite
+from support.parts import FRAMES, match_suite
 from support.runs import assert_truth
 
 FOLD = "hdf5src location={master} ! bslz4decode ! framefold ! hdf5sink location={out}"
@@ -65,6 +65,18 @@ def test_a_frame_is_uploaded_once_and_under_a_twentieth_is_downloaded(scenes, st
     up, down = traffic(standin, line, folder=folder, model=next(folder.glob("part-*.png")))
     assert 1 <= up / (5 * 1280 * 1024) <= 1.1
     assert down / (5 * 1280 * 1024) <= 0.05
+
+
+@pytest.mark.parametrize("suite", ["clutter", "multi"])
+def test_a_busy_frame_is_searched_with_no_list_downloaded(scenes, standin, suite):
+    """Only a search that runs one stage at a time copies more than its summary to the host."""
+    folder = scenes(suite, 13, 1)
+    line = (
+        FRAMES + " ! pm2dspread backend=cuda ! pm2dmatch backend=cuda models=<{models}> ! fakesink"
+    )
+    models = ",".join(f'"{path}"' for path in folder.glob("part-*.png"))
+    _, down = traffic(standin, line, folder=folder, models=models)
+    assert down < 400
 
 
 @pytest.mark.parametrize("dtype", make_dataset.DTYPES)
