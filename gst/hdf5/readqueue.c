@@ -32,7 +32,8 @@ struct ReadQueue {
     GMutex lock;
     GCond requested, finished;
     Request requests[READ_QUEUE_MAX_LENGTH];
-    /* A task has found nothing to read, and has left. The others then leave too, so that the next
+    int n_reading;
+    /* A task has found the queue idle, and has left. The others then leave too, so that the next
      * parallel-for has all of its threads again. */
     bool is_winding_down;
     bool is_stopping;
@@ -58,19 +59,30 @@ static Request *most_urgent(ReadQueue *queue)
     return found;
 }
 
+/* While another thread reads, a task waits for the next request. If it left, it could not come back
+ * before that thread had finished. */
 static void read_waiting(void *context, size_t task, int slot)
 {
     ReadQueue *queue = context;
     LOCK_SCOPE(queue);
-    for (Request *request; !queue->is_winding_down && (request = most_urgent(queue));) {
-        request->state = REQUEST_READING;
-        g_mutex_unlock(&queue->lock);
-        request->buffer = queue->read(queue->context, request->number, &request->layout);
-        g_mutex_lock(&queue->lock);
-        request->state = REQUEST_DONE;
-        g_cond_signal(&queue->finished);
+    while (!queue->is_winding_down) {
+        Request *request = most_urgent(queue);
+        if (request) {
+            request->state = REQUEST_READING;
+            queue->n_reading++;
+            g_mutex_unlock(&queue->lock);
+            request->buffer = queue->read(queue->context, request->number, &request->layout);
+            g_mutex_lock(&queue->lock);
+            queue->n_reading--;
+            request->state = REQUEST_DONE;
+            g_cond_signal(&queue->finished);
+        } else if (queue->n_reading > 0) {
+            g_cond_wait(&queue->requested, &queue->lock);
+        } else {
+            queue->is_winding_down = true;
+            g_cond_broadcast(&queue->requested);
+        }
     }
-    queue->is_winding_down = true;
 }
 
 static gpointer serve_requests(gpointer data)
@@ -113,7 +125,7 @@ void read_queue_free(ReadQueue *queue)
     read_queue_empty(queue);
     g_mutex_lock(&queue->lock);
     queue->is_stopping = true;
-    g_cond_signal(&queue->requested);
+    g_cond_broadcast(&queue->requested);
     g_mutex_unlock(&queue->lock);
     g_clear_pointer(&queue->thread, g_thread_join);
     g_mutex_clear(&queue->lock);
@@ -171,7 +183,7 @@ GstBuffer *read_queue_take(ReadQueue *queue, const guint64 *numbers, int n_numbe
         due = ensure_request(queue, numbers[i]);
         due->rank = i;
     }
-    g_cond_signal(&queue->requested);
+    g_cond_broadcast(&queue->requested);
     while (due->state != REQUEST_DONE)
         g_cond_wait(&queue->finished, &queue->lock);
     due->state = REQUEST_UNUSED;
