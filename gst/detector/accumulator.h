@@ -12,7 +12,7 @@
 #include "bslz4/bslz4.h"
 #include "core/validrange.h"
 #include "fold/fused.h"
-#include "fold/gpu.h"
+#include "gpupart.h"
 #include "meta/resultmeta.h"
 
 #define ACCUMULATOR_MAX_BATCH RETICLE_FUSED_MAX_CHUNKS
@@ -25,26 +25,6 @@ typedef struct {
     int length;
     gsize bytes;
 } FrameQueue;
-
-/* The most compressed frames that the GPU may be copying from upstream's pinned buffers. */
-#define ACCUMULATOR_MAX_UPLOADS 4
-
-/* A pinned buffer, which is held until the event says that its copy has ended. */
-typedef struct {
-    GstBuffer *buffer;
-    ReticleGpuEvent *event;
-} Upload;
-
-/* The part of the projection that is in device memory. */
-typedef struct {
-    ReticleGpuFold *fold; /* reused from one projection to the next */
-    bool is_open, has_frames;
-    GstReticleDevice *device;
-    GstReticleLayout layout;
-    GstReticleFrame projection;
-    Upload uploads[ACCUMULATOR_MAX_UPLOADS]; /* a ring, whose oldest is `next_upload` */
-    int next_upload;
-} GpuPart;
 
 /* To initialise one, zero it and set `element`. `needs_variance` may change between projections. */
 typedef struct {
