@@ -12,8 +12,12 @@
 
 #ifdef RETICLE_ON_GPU
 #include "core/thread_block.cuh"
+#define OWN_ITEMS_ALIGNED
 #else
 #define THREAD_BLOCK_SIZE 1
+
+/* Marks an array of a thread's own items, so that no vector of them crosses a cache line. */
+#define OWN_ITEMS_ALIGNED __attribute__((aligned(64)))
 
 /* Returns the calling thread's index in its block. */
 static inline int thread_block_rank(void)

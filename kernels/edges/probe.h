@@ -31,7 +31,7 @@ typedef struct {
     int n;
     int reach;        /* an edge is found up to `reach` + 0.5 pixels from the point */
     bool either_sign; /* if false, the grey level must rise along the normal */
-    float x[EDGE_OWN_PROBES], y[EDGE_OWN_PROBES];
+    float x[EDGE_OWN_PROBES] OWN_ITEMS_ALIGNED, y[EDGE_OWN_PROBES];
     float nx[EDGE_OWN_PROBES], ny[EDGE_OWN_PROBES]; /* a unit normal */
 
     float offset[EDGE_OWN_PROBES]; /* from the point to the edge along the normal, in pixels */

@@ -1,83 +1,249 @@
-/* The probe kernel with NEON, AVX2 and AVX-512. Each lane is one point, and does the
- * reference's arithmetic in the same order. Only bilinear sampling differs between the instruction
- * sets. */
+/* The probe kernel with NEON, AVX2 and AVX-512. Each lane is one point, and does the reference's
+ * arithmetic in the same order.
+ *
+ * Sampling has three steps: vectors locate the samples, scalar code copies each sample's 2x2 pixels
+ * into one word, and vectors interpolate. One loop does all three, each on another vector of
+ * samples, so that the scalar and the vector units work at the same time. That takes a fraction of
+ * the time of AMD's gather instructions. */
 #include <assert.h>
 
+#include "core/simd.h"
 #include "edges/probe.h"
-#include "edges/sample_simd.h"
 
-/* Does edge_probe_point() for one vector of probes, from probe `i` on. */
-ALWAYS_INLINE void probe_vector(const ReticleImage *grey, EdgeProbes *probes, int i, int reach,
-                                bool near_border)
+/* The probes that are sampled together. */
+#define BLOCK 128
+#define VECTORS (BLOCK / VEC_32)
+
+/* How many turns of the loop each step lags behind the first. A load of a whole vector has to wait
+ * until the scalar stores have left the core. */
+#define COPY_LAG 1
+#define INTERPOLATION_LAG 4
+#define RING 8
+
+typedef int32_t VecI __attribute__((vector_size(VEC_BYTES), may_alias));
+typedef uint32_t VecU __attribute__((vector_size(VEC_BYTES), may_alias));
+
+/* A request for sample `t` of both profiles, for one vector of a block's probes. */
+typedef struct {
+    uint8_t vector, t;
+    bool near_border;
+} Request;
+
+typedef struct {
+    int first, centre; /* the block's first probe, and the index of the sample at the point */
+    int n_requests;
+    Request requests[VECTORS * EDGE_MAX_SAMPLES];
+    /* The sum and the difference of the two profiles. */
+    VecF sum[VECTORS][EDGE_MAX_SAMPLES], difference[VECTORS][EDGE_MAX_SAMPLES];
+} Block;
+
+/* A request on its way through the steps. Each array has an item for each profile. */
+typedef struct {
+    VecI offsets[2]; /* of the top left pixels, in bytes */
+    VecF fx[2], fy[2];
+    VecU pixels[2];
+} Samples;
+
+ALWAYS_INLINE void locate(const ReticleImage *grey, VecF x, VecF y, bool near_border,
+                          Samples *samples, int side)
 {
-    const float nearness[] = {1, PROBE_WEIGHT_AT_1, PROBE_WEIGHT_AT_2, PROBE_WEIGHT_AT_3};
-    const VecF nx = vec_loadf(probes->nx + i), ny = vec_loadf(probes->ny + i), zero = vec_setf(0);
-    const int centre = reach + 2;
-    VecF sum[EDGE_MAX_SAMPLES], difference[EDGE_MAX_SAMPLES], rise[EDGE_MAX_SAMPLES];
-    for (int t = 0; t <= 2 * centre; t++) {
-        const VecF x = vec_loadf(probes->x + i) + (float)(t - centre) * nx,
-                   y = vec_loadf(probes->y + i) + (float)(t - centre) * ny;
-        const VecF a =
-            sample(grey, x - PROBE_SIDE_OFFSET * ny, y + PROBE_SIDE_OFFSET * nx, near_border);
-        const VecF b =
-            sample(grey, x + PROBE_SIDE_OFFSET * ny, y - PROBE_SIDE_OFFSET * nx, near_border);
-        sum[t] = a + b;
-        difference[t] = a - b;
+    const VecF right = vec_setf((float)(grey->width - 1)),
+               bottom = vec_setf((float)(grey->height - 1));
+    if (near_border) {
+        x = vec_minf(vec_maxf(x, vec_setf(0)), right);
+        y = vec_minf(vec_maxf(y, vec_setf(0)), bottom);
     }
-    for (int t = 1; t < 2 * centre; t++) {
-        rise[t] = sum[t + 1] - sum[t - 1];
-        if (probes->either_sign)
-            rise[t] = vec_absf(rise[t]);
-    }
-
-    VecF best = zero, offset = vec_setf(EDGE_NO_PEAK), along = rise[centre],
-         across = difference[centre - 1] + 2.0F * difference[centre] + difference[centre + 1];
-    for (int t = 2; t <= 2 * centre - 2; t++) {
-        const VecF merit = rise[t] * nearness[t < centre ? centre - t : t - centre];
-        const Vec better = ~vec_greaterf(rise[t - 1], rise[t]) &
-                           vec_greaterf(rise[t], rise[t + 1]) & vec_greaterf(merit, best);
-        const VecF left = rise[t] - rise[t - 1], right = rise[t] - rise[t + 1];
-        best = vec_selectf(better, merit, best);
-        offset = vec_selectf(better, (float)(t - centre) + 0.5F * (left - right) / (left + right),
-                             offset);
-        along = vec_selectf(better, rise[t], along);
-        across = vec_selectf(better, difference[t - 1] + 2.0F * difference[t] + difference[t + 1],
-                             across);
-    }
-    vec_storef(probes->offset + i, offset);
-    vec_storef(probes->along + i, along * 0.25F);
-    vec_storef(probes->across + i, across * (0.125F / PROBE_SIDE_OFFSET));
-    vec_storef(probes->step + i,
-               (sum[centre + PROBE_STEP_DISTANCE] - sum[centre - PROBE_STEP_DISTANCE]) * 0.5F);
+    const VecI left = __builtin_convertvector(near_border ? vec_minf(x, right - 1.0F) : x, VecI),
+               top = __builtin_convertvector(near_border ? vec_minf(y, bottom - 1.0F) : y, VecI);
+    samples->offsets[side] = top * (int32_t)grey->stride + left;
+    samples->fx[side] = x - __builtin_convertvector(left, VecF);
+    samples->fy[side] = y - __builtin_convertvector(top, VecF);
 }
 
-/* Returns whether any probe of a vector may sample so near the border that the four bytes loaded
- * there are not all pixels of the image. */
+ALWAYS_INLINE void locate_both(const ReticleImage *grey, const EdgeProbes *probes, int i, int along,
+                               bool near_border, Samples *samples)
+{
+    static const float distances[] = {-5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5};
+    _Static_assert(N_ELEMENTS(distances) == EDGE_MAX_SAMPLES, "a distance for each sample");
+    const float distance = distances[along + EDGE_MAX_SAMPLES / 2];
+    const VecF nx = vec_loadf(probes->nx + i), ny = vec_loadf(probes->ny + i);
+    const VecF x = vec_loadf(probes->x + i) + distance * nx,
+               y = vec_loadf(probes->y + i) + distance * ny;
+    locate(grey, x - PROBE_SIDE_OFFSET * ny, y + PROBE_SIDE_OFFSET * nx, near_border, samples, 0);
+    locate(grey, x + PROBE_SIDE_OFFSET * ny, y - PROBE_SIDE_OFFSET * nx, near_border, samples, 1);
+}
+
+ALWAYS_INLINE void copy_pixels(const uint8_t *above, const uint8_t *below, Samples *samples)
+{
+    const UnalignedU32 *offsets = (const UnalignedU32 *)samples->offsets;
+    UnalignedU16 *pixels = (UnalignedU16 *)samples->pixels;
+#pragma GCC unroll 32
+    for (size_t i = 0; i < 2 * (size_t)VEC_32; i++) {
+        const size_t offset = offsets[i];
+        ((UnalignedU32 *)pixels)[i] =
+            *(const UnalignedU16 *)(above + offset) | *(const UnalignedU16 *)(below + offset) << 16;
+    }
+}
+
+ALWAYS_INLINE VecF byte_of(VecU words, int byte)
+{
+    return __builtin_convertvector((VecI)(words >> 8 * byte & 0xff), VecF);
+}
+
+ALWAYS_INLINE VecF interpolate(const Samples *samples, int side)
+{
+    const VecU pixels = samples->pixels[side];
+    const VecF a = byte_of(pixels, 0), b = byte_of(pixels, 1), c = byte_of(pixels, 2),
+               d = byte_of(pixels, 3), fx = samples->fx[side];
+    const VecF above = a + fx * (b - a), below = c + fx * (d - c);
+    return above + samples->fy[side] * (below - above);
+}
+
+/* Takes the samples that the block has requests for. */
+static void sample(const ReticleImage *grey, const EdgeProbes *probes, Block *block)
+{
+    const ReticleImage image = *grey; /* a local copy, which the compiler can keep in registers */
+    const uint8_t *above = image.data, *below = reticle_image_row(&image, 1);
+    const unsigned n = (unsigned)block->n_requests;
+    const int first = block->first, centre = block->centre;
+    Samples ring[RING];
+    for (unsigned turn = 0; turn < n + INTERPOLATION_LAG; turn++) {
+        if (turn < n) {
+            const Request request = block->requests[turn];
+            const int i = first + request.vector * VEC_32;
+            if (request.near_border)
+                locate_both(&image, probes, i, request.t - centre, true, &ring[turn % RING]);
+            else
+                locate_both(&image, probes, i, request.t - centre, false, &ring[turn % RING]);
+        }
+        if (turn - COPY_LAG < n)
+            copy_pixels(above, below, &ring[(turn - COPY_LAG) % RING]);
+        if (turn >= INTERPOLATION_LAG) {
+            const Request request = block->requests[turn - INTERPOLATION_LAG];
+            const Samples *samples = &ring[(turn - INTERPOLATION_LAG) % RING];
+            const VecF a = interpolate(samples, 0), b = interpolate(samples, 1);
+            block->sum[request.vector][request.t] = a + b;
+            block->difference[request.vector][request.t] = a - b;
+        }
+    }
+    block->n_requests = 0;
+}
+
+ALWAYS_INLINE VecF rise_at(const EdgeProbes *probes, const VecF *sum, int t)
+{
+    const VecF rise = sum[t + 1] - sum[t - 1];
+    return probes->either_sign ? vec_absf(rise) : rise;
+}
+
+ALWAYS_INLINE VecF across_at(const VecF *difference, int t)
+{
+    return difference[t - 1] + 2.0F * difference[t] + difference[t + 1];
+}
+
+/* Writes the results of one vector, from the slope's local maxima within `reach` of the centre. */
+ALWAYS_INLINE void find_edges(EdgeProbes *probes, const Block *block, int vector, int reach)
+{
+    const float weights[] = {1, PROBE_WEIGHT_AT_1, PROBE_WEIGHT_AT_2, PROBE_WEIGHT_AT_3};
+    const VecF *sum = block->sum[vector] + block->centre,
+               *difference = block->difference[vector] + block->centre;
+    VecF best = vec_setf(0), along = rise_at(probes, sum, 0), across = across_at(difference, 0);
+    VecF position = vec_setf(EDGE_NO_PEAK), left = vec_setf(1), right = left;
+    for (int t = -reach; t <= reach; t++) {
+        const VecF before = rise_at(probes, sum, t - 1), rise = rise_at(probes, sum, t),
+                   after = rise_at(probes, sum, t + 1);
+        const VecF merit = rise * weights[t < 0 ? -t : t];
+        const Vec better =
+            ~vec_greaterf(before, rise) & vec_greaterf(rise, after) & vec_greaterf(merit, best);
+        best = vec_selectf(better, merit, best);
+        position = vec_selectf(better, vec_setf((float)t), position);
+        left = vec_selectf(better, rise - before, left);
+        right = vec_selectf(better, rise - after, right);
+        along = vec_selectf(better, rise, along);
+        across = vec_selectf(better, across_at(difference, t), across);
+    }
+    const int i = block->first + vector * VEC_32;
+    vec_storef(probes->offset + i, position + 0.5F * (left - right) / (left + right));
+    vec_storef(probes->along + i, along * 0.25F);
+    vec_storef(probes->across + i, across * (0.125F / PROBE_SIDE_OFFSET));
+    vec_storef(probes->step + i, (sum[PROBE_STEP_DISTANCE] - sum[-PROBE_STEP_DISTANCE]) * 0.5F);
+}
+
+/* Returns whether any probe of a vector may sample a point whose 2x2 pixels are not all inside the
+ * image. */
 static bool is_near_border(const ReticleImage *grey, const EdgeProbes *probes, int i)
 {
-    const float margin = (float)probes->reach + 3;
+    const float margin = (float)probes->reach + 4;
     const VecF x = vec_loadf(probes->x + i), y = vec_loadf(probes->y + i);
-    return vec_nonzero_bytes(vec_greaterf(vec_setf(margin), vec_minf(x, y)) |
-                             vec_greaterf(x, vec_setf((float)grey->width - margin - 4)) |
-                             vec_greaterf(y, vec_setf((float)grey->height - margin - 2))) != 0;
+    return vec_any(vec_greaterf(vec_setf(margin), vec_minf(x, y)) |
+                   vec_greaterf(x, vec_setf((float)grey->width - margin - 2)) |
+                   vec_greaterf(y, vec_setf((float)grey->height - margin - 2)));
+}
+
+/* The outermost sample on either side is needed only where the slope rises towards that side, which
+ * is rare once a pose has converged. Any value stands in for it elsewhere. */
+static void probe_block(const ReticleImage *grey, EdgeProbes *probes, int first)
+{
+    const int reach = probes->reach, centre = reach + 2, last = 2 * centre;
+    const int n = (min_int(probes->n - first, BLOCK) + VEC_32 - 1) / VEC_32;
+    const bool needs_all = PROBE_STEP_DISTANCE >= centre;
+    Block block;
+    block.first = first;
+    block.centre = centre;
+    bool near_border[VECTORS];
+    int k = 0;
+    for (int v = 0; v < n; v++) {
+        near_border[v] = is_near_border(grey, probes, first + v * VEC_32);
+        for (int t = 1; t < last; t++)
+            block.requests[k++] = (Request){(uint8_t)v, (uint8_t)t, near_border[v]};
+    }
+    block.n_requests = k;
+    sample(grey, probes, &block);
+
+    k = 0;
+    for (int v = 0; v < n; v++) {
+        VecF *sum = block.sum[v];
+        sum[0] = sum[last] = vec_setf(0);
+        block.requests[k] = (Request){(uint8_t)v, 0, near_border[v]};
+        k += needs_all | vec_any(vec_greaterf(rise_at(probes, sum, 2), rise_at(probes, sum, 3)));
+        block.requests[k] = (Request){(uint8_t)v, (uint8_t)last, near_border[v]};
+        k += needs_all |
+             vec_any(~vec_greaterf(rise_at(probes, sum, last - 3), rise_at(probes, sum, last - 2)));
+    }
+    block.n_requests = k;
+    sample(grey, probes, &block);
+    for (int v = 0; v < n; v++) {
+        if (reach == 1)
+            find_edges(probes, &block, v, 1);
+        else
+            find_edges(probes, &block, v, reach);
+    }
+}
+
+/* Starts to load one of the rows that each probe reads. Its neighbours load the others. */
+static void prefetch(const ReticleImage *grey, const EdgeProbes *probes)
+{
+    VecF rows;
+    for (int lane = 0; lane < VEC_32; lane++)
+        rows[lane] = (float)(lane * 3 % 8 - 3);
+    for (int i = 0; i < probes->n; i += VEC_32) {
+        Samples samples;
+        locate(grey, vec_loadf(probes->x + i), vec_loadf(probes->y + i) + rows, true, &samples, 0);
+        __asm__("" : "+m"(samples.offsets)); /* keeps the compiler from extracting each lane */
+        for (int lane = 0; lane < VEC_32; lane++)
+            __builtin_prefetch((const uint8_t *)grey->data + samples.offsets[0][lane]);
+    }
 }
 
 static void probe(const ReticleImage *grey, EdgeProbes *probes)
 {
     assert(probes->n <= EDGE_MAX_PROBES && probes->reach <= EDGE_MAX_REACH);
-    if (grey->width < 4 || grey->height < 2) {
+    if (grey->width < 2 || grey->height < 2) {
         edge_dsp_c.probe(grey, probes);
         return;
     }
-    const ReticleImage image = *grey; /* a local copy, which the compiler can keep in registers */
-    for (int i = 0; i < probes->n; i += VEC_32) {
-        if (is_near_border(&image, probes, i))
-            probe_vector(&image, probes, i, probes->reach, true);
-        else if (probes->reach == 1)
-            probe_vector(&image, probes, i, 1, false);
-        else
-            probe_vector(&image, probes, i, probes->reach, false);
-    }
+    prefetch(grey, probes);
+    for (int first = 0; first < probes->n; first += BLOCK)
+        probe_block(grey, probes, first);
 }
 
 void TIER(edge_dsp_init)(EdgeDsp *dsp)

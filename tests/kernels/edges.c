@@ -15,10 +15,18 @@ static void probes_agree_and_stay_inside(Check *check)
     EdgeProbes probes = {.n = check_awkward(check, EDGE_MAX_PROBES),
                          .reach = 1 + check->round % EDGE_MAX_REACH,
                          .either_sign = check->round % 2};
+    /* In some rounds the probes cluster, as on a contour. Whole vectors of them then lie inside the
+     * image, and need the same samples. */
+    const bool clustered = check->round % 4 >= 2;
     for (int i = 0; i < probes.n; i++) {
-        const double angle = reticle_random_uniform(&check->random, 0, 2 * M_PI);
+        double angle = reticle_random_uniform(&check->random, 0, 2 * M_PI);
         probes.x[i] = (float)reticle_random_uniform(&check->random, -8, grey.width + 8);
         probes.y[i] = (float)reticle_random_uniform(&check->random, -8, grey.height + 8);
+        if (clustered && i % 16 > 0) {
+            probes.x[i] = probes.x[i - 1] + 0.01F;
+            probes.y[i] = probes.y[i - 1] - 0.01F;
+            angle = atan2f(probes.ny[i - 1], probes.nx[i - 1]) + 0.01;
+        }
         probes.nx[i] = (float)cos(angle);
         probes.ny[i] = (float)sin(angle);
     }
