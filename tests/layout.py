@@ -67,7 +67,7 @@ MAY_INCLUDE = {
     "kernels/pm2d/model":     MODELS,
     "kernels/pm2d/train":     f"{MODELS} kernels/camera kernels/pm2d/model",
     "kernels/pm2d/plane":     f"{MODELS} kernels/pm2d/train",
-    "kernels/pm2d/search":    f"{MODELS} kernels/pm2d/model",
+    "kernels/pm2d/search":    f"{MODELS} kernels/pm2d/model kernels/pm2d/score",
     "kernels/pm2d/explain":   f"{MODELS} kernels/pm2d/model kernels/pm2d/search",
     "kernels/pm2d/cuda":      f"{MODELS} kernels/pm2d/model kernels/pm2d/pyramid"
                               " kernels/pm2d/score kernels/pm2d/search kernels/sim",

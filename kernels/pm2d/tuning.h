@@ -92,8 +92,10 @@
 
 /* The background-corrected score that a top-level peak needs, as a fraction of min-score. If it is
  * lower, texture gives more candidates. If it is higher, parts in dense clutter are missed. Origin:
- * 0.36 was identical; 0.6 passed. */
-#define TOP_RESCORED_FRACTION_SIGNED TUNED(TOP_RESCORED_FRACTION_SIGNED, 0.48F)
+ * on plain ground, TOP_SCORE_FRACTION_SIGNED asks for more. On constructed inputs with 572 parts
+ * that are 38% to 50% hidden in clutter, 0.57 finds 501; 0.48 finds 503, and has twice the peaks;
+ * 0.6 finds 499. */
+#define TOP_RESCORED_FRACTION_SIGNED TUNED(TOP_RESCORED_FRACTION_SIGNED, 0.57F)
 
 /* The score that a top-level peak needs with polarity=any, as a fraction of min-score. The unsigned
  * form sets no neighbouring bins, so fewer features hit. If it is lower, more candidates pass. If
@@ -105,6 +107,17 @@
  * min-score. If it is lower, texture gives more candidates. If it is higher, parts in dense clutter
  * are missed. Origin: 0.255 and 0.425 passed. */
 #define TOP_RESCORED_FRACTION_UNSIGNED TUNED(TOP_RESCORED_FRACTION_UNSIGNED, 0.34F)
+
+/* A position is given up after half of the features, spread evenly, unless they reach this fraction
+ * of the score that a peak needs; below 1. If it is lower, more positions are scored in full. If it
+ * is higher, parts that score near min-score are missed. Origin: neighbouring features mostly hit
+ * together; on those constructed inputs, 0.92 loses no part and 3% of the peaks. */
+#define TOP_SCREEN_FRACTION TUNED(TOP_SCREEN_FRACTION, 0.92F)
+
+/* No position is given up early if that half has fewer features than this. If it is lower, chance
+ * decides whether a partly hidden part passes. If it is higher, small models take longer. Origin:
+ * half of TRAIN_MIN_TOP_EDGES, in whole groups of eight. */
+#define TOP_SCREEN_MIN_FEATURES TUNED(TOP_SCREEN_MIN_FEATURES, 24)
 
 /* The margin round a search region, beyond the distance from the model's origin to its anchor, in
  * pixels of the top level. If it is lower, parts at the region's border are missed. If it is
@@ -604,6 +617,12 @@
  * EDGE_MAX_PROBES, so a higher value changes nothing. If it is lower, the pose is noisier. Origin:
  * all the points that a model keeps; 384 passed; 640 was identical. */
 #define REFINE_POINTS TUNED(REFINE_POINTS, 512)
+
+/* Contours of up to this total length, in the frame's pixels, are refined on only as many points as
+ * a score counts. If it is lower, small parts take longer. If it is higher, some pixels along the
+ * contour are not read, and the pose is noisier. Origin: the points then lie at most 2 pixels
+ * apart, and the two profiles of their probes still read every pixel between them. */
+#define REFINE_MAX_SHORT_CONTOUR TUNED(REFINE_MAX_SHORT_CONTOUR, 512)
 
 /* The most iterations of refinement per level; at least 1. If it is lower, sharp edges along the
  * pixel grid, which yield only half of a small move per iteration, leave a bias. If it is higher,

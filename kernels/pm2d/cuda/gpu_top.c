@@ -112,6 +112,7 @@ static Pm2dPeaksJob start_job(const Pm2dSearch *search, const Pm2dTopJob *top)
         .variants = matcher->plans[plan - search->plans].variants,
         .area = top->area,
         .min_score = top->query.min_score,
+        .screen = top->screen,
         .max_passing = (uint32_t)min_size(top->query.max_passing, INT32_MAX),
         .blocks_per_variant =
             (uint32_t)divide_up(n_strips * ((size_t)top->window.height + 1), PM2D_CUDA_ROWS),

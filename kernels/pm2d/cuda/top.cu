@@ -104,10 +104,16 @@ RETICLE_INLINE float background_at(const Pm2dCudaLevel &level, ReticlePm2dBox bo
 template <int n_digits> struct Counts {
     uint32_t digit[n_digits] = {};
 
-    /* Counts the hits of the 32 positions from (x, y) on. Carry-save adders combine four features
-     * for each carry that ripples through the higher digits. */
     RETICLE_PORTABLE Counts(const Pm2dCudaLevel &level, const Pm2dCudaFeature *features, int n,
                             int x, int y)
+    {
+        add_features(level, features, n, x, y);
+    }
+
+    /* Counts the hits of the 32 positions from (x, y) on. Carry-save adders combine four features
+     * for each carry that ripples through the higher digits. */
+    RETICLE_PORTABLE void add_features(const Pm2dCudaLevel &level, const Pm2dCudaFeature *features,
+                                       int n, int x, int y)
     {
         const auto hits_of = [&](int i) -> uint32_t {
             if (i >= n)
@@ -180,11 +186,16 @@ RETICLE_INLINE uint32_t find_passing(const Pm2dPeaksJob &job, int variant, int f
                                      Scores scores)
 {
     const int n = job.variants.n_features;
-    const Counts<top_digits> counts(job.level, job.variants.features + size_t(variant) * n, n,
-                                    first, y);
+    const Pm2dCudaFeature *features = job.variants.features + size_t(variant) * n;
+    const int n_screened = job.screen.n_features;
+    Counts<top_digits> counts(job.level, features, n_screened, first, y);
+    const uint32_t screened = counts.at_least(job.screen.min_hits);
+    if (!screened)
+        return 0;
+    counts.add_features(job.level, features + n_screened, n - n_screened, first, y);
     uint32_t passing = 0;
-    for (uint32_t left = counts.at_least(max_int(int(job.min_score * float(n)) - 1, 1)); left;
-         left &= left - 1) {
+    for (uint32_t left = screened & counts.at_least(max_int(int(job.min_score * float(n)) - 1, 1));
+         left; left &= left - 1) {
         const int bit = lowest_bit(left), x = first + bit;
         const float score = float(counts.at(bit)) / float(n);
         if (x < 0 || x >= job.level.window.width || score < job.min_score)

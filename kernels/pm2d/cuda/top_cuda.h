@@ -10,6 +10,7 @@
 #pragma once
 
 #include "pm2d/cuda/pose_cuda.h"
+#include "pm2d/score/peaks.h"
 
 /* The rows of a thread block and the bits of a word that can hold peaks. The outermost ones serve
  * only as neighbours. */
@@ -85,6 +86,7 @@ typedef struct {
     Pm2dCudaVariants variants;
     ReticleRect area;
     float min_score, min_rescored;
+    Pm2dScreen screen;
     uint32_t max_passing, round, blocks_per_variant;
     uint32_t capacity; /* of `found` and `kept`; a power of two */
 

@@ -47,9 +47,10 @@ typedef struct {
     void (*box_means)(const uint32_t *start, const uint32_t *end, float divisor, float *out, int n);
 } Pm2dMapsDsp;
 
-/* Hits are counted for PM2D_CHUNK bytes of a plane at a time, in at most PM2D_MAX_DIGITS binary
- * digits, and for PM2D_FEATURE_GROUP features at a time. */
+/* Hits are counted for PM2D_CHUNK bytes of a plane at a time, and for PM2D_FEATURE_GROUP features
+ * at a time. A count has from PM2D_MIN_DIGITS to PM2D_MAX_DIGITS binary digits. */
 #define PM2D_CHUNK 1024
+#define PM2D_MIN_DIGITS 7
 #define PM2D_MAX_DIGITS 16
 #define PM2D_FEATURE_GROUP 8
 /* A vector kernel may read or write this many bytes past those that were asked for. */
@@ -61,6 +62,26 @@ typedef struct {
     int n_digits;
 } Pm2dCounts;
 
+/* The thresholds of a peak, from which the `biases` kernel finds the hits that a position needs. */
+typedef struct {
+    float n_features, min_score, min_rescored;
+    int n_digits;
+    int start; /* the value from which a count starts */
+} Pm2dThresholds;
+
+/* One variant, as the `find_enough` kernel reads it. The counts start from `start`. After the first
+ * `n_screened` features, a position is given up unless its highest digit is set. */
+typedef struct {
+    const ptrdiff_t *offsets;
+    int n_offsets, n_screened; /* multiples of PM2D_FEATURE_GROUP; `n_screened` may be 0 */
+    int n_digits, start;
+} Pm2dScreenedFeatures;
+
+/* The entries of one position in non-maximum suppression, for four consecutive angles. */
+typedef struct {
+    uint32_t by_angle[4];
+} Pm2dEntries;
+
 typedef struct {
     /* Adds bit `bin` of each pixel to `hits`. This is the definition of the score. */
     void (*add_hits[2])(const void *bits, int bin, uint16_t *hits, int n);
@@ -68,6 +89,9 @@ typedef struct {
      * largest. */
     float (*score_row)(const uint16_t *hits, int n_features, const float *background, float *scores,
                        int n);
+    /* Sets best[i] to each angle's largest entry in the 3x3 block whose top left is map[at[i]]. */
+    void (*best_entries)(const Pm2dEntries *map, size_t stride, const size_t *at, Pm2dEntries *best,
+                         int n);
 
     /* The rest are the bit-sliced kernels, whose layout score/sliced.h describes. They are NULL in
      * a tier that does not slice. */
@@ -81,10 +105,16 @@ typedef struct {
                   Pm2dCounts *counts);
     /* Converts the counts of one strip to numbers. `hits` needs room for whole vectors. */
     void (*unslice)(const Pm2dCounts *counts, int strip, uint16_t *hits, int n);
-    /* Lists the positions whose count overflows when the bit-sliced `bias` is added, each as 8 *
-     * byte + strip. Returns their number. */
-    int (*overflowing)(const Pm2dCounts *counts, const uint8_t *bias, size_t plane_size,
-                       int n_bytes, uint16_t *positions);
+    /* Computes the bias whose addition makes a position's count overflow if it has enough hits. It
+     * may ask for one hit too few, but never for too many. */
+    void (*biases)(const Pm2dThresholds *thresholds, const float *background, uint16_t *biases,
+                   int n);
+    /* Counts as `count` does, and lists the positions that pass the screen and overflow when the
+     * bit-sliced `bias` is added. They come in rising order, each as 8 * byte + strip, and with its
+     * hits. Returns their number. `positions` needs room for PM2D_OVERRUN more bytes. */
+    int (*find_enough)(const uint8_t *origin, const Pm2dScreenedFeatures *features,
+                       const uint8_t *bias, size_t plane_size, int n_bytes, uint16_t *positions,
+                       uint16_t *hits);
 } Pm2dScoreDsp;
 
 /* The index and the value of the peak of DESCENT_AGREEMENT. */
@@ -106,6 +136,11 @@ typedef struct {
 /* Sums are kept in this many partial sums, so that every instruction set rounds alike. */
 #define PM2D_LANES 8
 
+#ifndef RETICLE_ON_GPU
+typedef float Pm2dLanes
+    __attribute__((vector_size(PM2D_LANES * sizeof(float)), aligned(sizeof(float)), may_alias));
+#endif
+
 /* Adds up the partial sums, pairwise. */
 RETICLE_INLINE float pm2d_sum_lanes(const float parts[PM2D_LANES])
 {
@@ -114,23 +149,23 @@ RETICLE_INLINE float pm2d_sum_lanes(const float parts[PM2D_LANES])
 }
 
 /* For each unknown, the derivative of every probe's offset; the last row holds the offsets. */
-typedef float Pm2dJacobian[PM2D_UNKNOWNS + 1][EDGE_OWN_PROBES];
+typedef float Pm2dJacobian[PM2D_UNKNOWNS + 1][EDGE_OWN_PROBES] OWN_ITEMS_ALIGNED;
 /* The normal equations, with their right-hand side in the last column. */
 typedef double Pm2dSystem[PM2D_UNKNOWNS][PM2D_UNKNOWNS + 1];
 
 /* A non-rigid alignment has five more unknowns: see model/nonrigid.c. Its system has a further row,
  * which ends with the weighted sum of the squared offsets. */
 #define PM2D_NONRIGID_UNKNOWNS 9
-typedef float Pm2dNonrigidJacobian[PM2D_NONRIGID_UNKNOWNS + 1][EDGE_OWN_PROBES];
+typedef float Pm2dNonrigidJacobian[PM2D_NONRIGID_UNKNOWNS + 1][EDGE_OWN_PROBES] OWN_ITEMS_ALIGNED;
 typedef double Pm2dNonrigidSystem[PM2D_NONRIGID_UNKNOWNS + 1][PM2D_NONRIGID_UNKNOWNS + 1];
 
 typedef struct {
     /* Interleaves four rows of directions: word x gets pixel x of each. A 4x4 window is then 16
      * consecutive bytes. */
     void (*interleave)(const uint8_t *const rows[4], uint32_t *interleaved, int n);
-    /* Sets sums[4 * x + y] to the total agreement of the features with the directions, when the
-     * variant is placed at origin + (x, y). */
-    void (*window)(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16]);
+    /* Places the variant at origin + (x, y) for x and y from 0 to 3, and totals the agreement of
+     * its features with the directions. Returns the largest of total << 4 | 4 * x + y. */
+    int (*window)(const uint32_t *origin, const Pm2dWindowFeatures *features);
     /* Computes the upper triangle of the weighted normal equations. `n` is a multiple of
      * PM2D_LANES. */
     void (*normal_equations)(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system);

@@ -12,12 +12,13 @@ static void interleave(const uint8_t *const rows[4], uint32_t *interleaved, int 
             ((uint8_t *)&interleaved[x])[k] = rows[k][x];
 }
 
-static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16])
+static int window(const uint32_t *origin, const Pm2dWindowFeatures *features)
 {
     assert(features->n % 4 == 0 && features->n <= 4096);
     static const uint8_t agreement[16] = DESCENT_AGREEMENT;
+    int best = 0;
     for (int position = 0; position < 16; position++) {
-        unsigned sum = 0;
+        int sum = 0;
         for (int i = 0; i < features->n; i++) {
             const int found = ((const uint8_t *)(origin + features->offsets[i]))[position];
             const int difference =
@@ -25,8 +26,9 @@ static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, u
                 features->mask;
             sum += found & RETICLE_PM2D_NO_EDGE ? 0 : agreement[min_int(difference, 15)];
         }
-        sums[position] = (uint16_t)sum;
+        best = max_int(best, sum << 4 | position);
     }
+    return best;
 }
 
 static double weighted_product(const float *weights, const float *a, const float *b, int n)

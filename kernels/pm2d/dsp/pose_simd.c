@@ -11,7 +11,7 @@
 /* The agreement of this many features cannot overflow the byte counters. */
 #define FEATURES_PER_ROUND (UINT8_MAX / PM2D_FULL_AGREEMENT)
 
-static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16])
+static int window(const uint32_t *origin, const Pm2dWindowFeatures *features)
 {
     static const uint8_t agreement[16] = DESCENT_AGREEMENT;
     const Vec table = vec_load(agreement),
@@ -30,8 +30,10 @@ static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, u
         left = vaddw_u8(left, vget_low_u8(counters));
         right = vaddw_high_u8(right, counters);
     }
-    vst1q_u16(sums, left);
-    vst1q_u16(sums + VEC_16, right);
+    const uint16x8_t most = vdupq_n_u16(vmaxvq_u16(vmaxq_u16(left, right))),
+                     positions = {0, 1, 2, 3, 4, 5, 6, 7};
+    return most[0] << 4 | vmaxvq_u16(vmaxq_u16(vceqq_u16(left, most) & positions,
+                                               vceqq_u16(right, most) & (positions + 8)));
 }
 
 #else /* x86 */
@@ -55,7 +57,18 @@ ALWAYS_INLINE __m256i load_two_windows(const uint32_t *origin, const int32_t *of
 #define sum_windows(words) (words)
 #endif
 
-static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, uint16_t sums[16])
+/* Returns the largest of sum << 4 | position. */
+ALWAYS_INLINE int best_of(__m256i sums)
+{
+    const __m128i larger =
+        _mm_max_epu16(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
+    const __m128i most = ~_mm_minpos_epu16(~larger);
+    const unsigned where =
+        (unsigned)_mm256_movemask_epi8(_mm256_cmpeq_epi16(sums, _mm256_broadcastw_epi16(most)));
+    return _mm_extract_epi16(most, 0) << 4 | (31 - __builtin_clz(where)) / 2;
+}
+
+static int window(const uint32_t *origin, const Pm2dWindowFeatures *features)
 {
     static const uint8_t agreement[16] = DESCENT_AGREEMENT;
     static const uint64_t lanes[8] = {0,
@@ -95,7 +108,7 @@ static void window(const uint32_t *origin, const Pm2dWindowFeatures *features, u
         totals = MM(add_epi16)(totals, MM(add_epi16)(MM(cvtepu8_epi16)(vec_low_half(counters)),
                                                      MM(cvtepu8_epi16)(vec_high_half(counters))));
     }
-    _mm256_storeu_si256((__m256i *)sums, sum_windows(totals));
+    return best_of(sum_windows(totals));
 }
 
 #endif
@@ -118,46 +131,60 @@ static void interleave(const uint8_t *const rows[4], uint32_t *interleaved, int 
     }
 }
 
-typedef float Lanes
-    __attribute__((vector_size(PM2D_LANES * sizeof(float)), aligned(sizeof(float)), may_alias));
 typedef float Half __attribute__((vector_size(PM2D_LANES / 2 * sizeof(float))));
 
-/* Computes one row of the upper triangle, from the diagonal to column `last`. */
-ALWAYS_INLINE void equation(const float *weights, float (*rows)[EDGE_OWN_PROBES], int n, int row,
-                            int last, double *entries)
+/* Adds the products of one row with the rows from itself to `last`, for the points from `i` on. */
+ALWAYS_INLINE void add_products(const float *weights, float (*rows)[EDGE_OWN_PROBES], int i,
+                                int row, int last, Pm2dLanes *parts)
 {
-    Lanes parts[PM2D_NONRIGID_UNKNOWNS + 1] = {0};
-    for (int i = 0; i < n; i += PM2D_LANES) {
-        const Lanes weighted = *(const Lanes *)(weights + i) * *(const Lanes *)(rows[row] + i);
-#pragma GCC unroll 10
-        for (int column = row; column <= last; column++)
-            parts[column] += weighted * *(const Lanes *)(rows[column] + i);
-    }
-#pragma GCC unroll 10
+    const Pm2dLanes weighted =
+        *(const Pm2dLanes *)(weights + i) * *(const Pm2dLanes *)(rows[row] + i);
+    UNROLLED
+    for (int column = row; column <= last; column++)
+        parts[column] += weighted * *(const Pm2dLanes *)(rows[column] + i);
+}
+
+ALWAYS_INLINE void sum_parts(const Pm2dLanes *parts, int row, int last, double *entries)
+{
+    UNROLLED
     for (int column = row; column <= last; column++) {
         /* The order of the additions is that of pm2d_sum_lanes(). */
-        const Lanes all = parts[column];
+        const Pm2dLanes all = parts[column];
         const Half half =
             (Half){all[0], all[1], all[2], all[3]} + (Half){all[4], all[5], all[6], all[7]};
         entries[column] = (half[0] + half[2]) + (half[1] + half[3]);
     }
 }
 
-static void normal_equations(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system)
+/* Computes the first `n_rows` rows of the upper triangle, up to column `last`. A long row goes with
+ * a short one, so that each loop has enough independent sums to hide the latency of an addition. */
+ALWAYS_INLINE void equations(const float *weights, float (*rows)[EDGE_OWN_PROBES], int n,
+                             int n_rows, int last, double *system)
 {
     assert(n % PM2D_LANES == 0 && n <= EDGE_MAX_PROBES);
-#pragma GCC unroll 4
-    for (int row = 0; row < PM2D_UNKNOWNS; row++)
-        equation(weights, rows, n, row, PM2D_UNKNOWNS, system[row]);
+    UNROLLED
+    for (int upper = 0; upper < n_rows / 2; upper++) {
+        const int lower = n_rows - 1 - upper;
+        Pm2dLanes parts[2][PM2D_NONRIGID_UNKNOWNS + 1] = {0};
+        for (int i = 0; i < n; i += PM2D_LANES) {
+            add_products(weights, rows, i, upper, last, parts[0]);
+            add_products(weights, rows, i, lower, last, parts[1]);
+        }
+        sum_parts(parts[0], upper, last, system + (ptrdiff_t)upper * (last + 1));
+        sum_parts(parts[1], lower, last, system + (ptrdiff_t)lower * (last + 1));
+    }
+}
+
+static void normal_equations(const float *weights, Pm2dJacobian rows, int n, Pm2dSystem system)
+{
+    equations(weights, rows, n, PM2D_UNKNOWNS, PM2D_UNKNOWNS, (double *)system);
 }
 
 static void nonrigid_equations(const float *weights, Pm2dNonrigidJacobian rows, int n,
                                Pm2dNonrigidSystem system)
 {
-    assert(n % PM2D_LANES == 0 && n <= EDGE_MAX_PROBES);
-#pragma GCC unroll 10
-    for (int row = 0; row <= PM2D_NONRIGID_UNKNOWNS; row++)
-        equation(weights, rows, n, row, PM2D_NONRIGID_UNKNOWNS, system[row]);
+    equations(weights, rows, n, PM2D_NONRIGID_UNKNOWNS + 1, PM2D_NONRIGID_UNKNOWNS,
+              (double *)system);
 }
 
 void TIER(pm2d_pose_dsp_init)(Pm2dPoseDsp *dsp)

@@ -28,5 +28,21 @@ static float score_row(const uint16_t *hits, int n_features, const float *backgr
     return maximum;
 }
 
+static void best_entries(const Pm2dEntries *map, size_t stride, const size_t *at, Pm2dEntries *best,
+                         int n)
+{
+    for (int i = 0; i < n; i++) {
+        Pm2dEntries largest = {0};
+        for (size_t k = 0; k < 9; k++) {
+            const uint32_t *entries = map[at[i] + k / 3 * stride + k % 3].by_angle;
+            for (int angle = 0; angle < 4; angle++)
+                if (entries[angle] > largest.by_angle[angle])
+                    largest.by_angle[angle] = entries[angle];
+        }
+        best[i] = largest;
+    }
+}
+
 const Pm2dScoreDsp pm2d_score_c = {.add_hits = {add_hits_unsigned, add_hits_signed},
-                                   .score_row = score_row};
+                                   .score_row = score_row,
+                                   .best_entries = best_entries};

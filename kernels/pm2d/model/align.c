@@ -1,6 +1,17 @@
 /* Measures a model's edges in a scene, and solves for the pose that fits them best. */
 #include "pm2d/model/align.h"
 
+RETICLE_INLINE void copy_point(Pm2dAlignment *alignment, const Edge *edge, int i)
+{
+    alignment->model_x[i] = edge->x;
+    alignment->model_y[i] = edge->y;
+    alignment->model_nx[i] = edge->nx;
+    alignment->model_ny[i] = edge->ny;
+    alignment->model_slope[i] = edge->slope;
+    alignment->model_step[i] = edge->step;
+    alignment->soft[i] = edge->soft ? 1 : 0;
+}
+
 /* Copies `n` evenly spread points into the alignment, unless it has them from the last
  * measurement. */
 static RETICLE_PORTABLE void pick_points(Pm2dAlignment *alignment, const Pm2dEdgeSet *points, int n,
@@ -18,14 +29,7 @@ static RETICLE_PORTABLE void pick_points(Pm2dAlignment *alignment, const Pm2dEdg
     const int whole = (int)(stride / n), part = (int)(stride % n), n_own = thread_block_n_own(n);
     int index = (int)(first / n), rest = (int)(first % n);
     for (int i = 0; i < n_own; i++) {
-        const Edge *edge = &points->edges[index];
-        alignment->model_x[i] = edge->x;
-        alignment->model_y[i] = edge->y;
-        alignment->model_nx[i] = edge->nx;
-        alignment->model_ny[i] = edge->ny;
-        alignment->model_slope[i] = edge->slope;
-        alignment->model_step[i] = edge->step;
-        alignment->soft[i] = edge->soft;
+        copy_point(alignment, &points->edges[index], i);
         rest += part;
         index += whole + (rest >= n);
         rest -= rest >= n ? n : 0;
@@ -120,7 +124,7 @@ RETICLE_PORTABLE_CALL void pm2d_measure(Pm2dAlignment *alignment, const Pm2dPlac
         probes->x[i] = probes->y[i] = probes->nx[i] = probes->ny[i] = probes->offset[i] =
             alignment->lever_x[i] = alignment->lever_y[i] = alignment->weight[i] =
                 alignment->residual[i] = 0;
-    float depths[EDGE_OWN_PROBES];
+    float depths[EDGE_OWN_PROBES] OWN_ITEMS_ALIGNED;
     run_probes(alignment, left, top, depths);
 
     /* A sharp step rises over the two pixels of a central difference, so its slope is half its
@@ -155,7 +159,7 @@ static RETICLE_PORTABLE void update_residuals(Pm2dAlignment *alignment, Pm2dJaco
 static RETICLE_PORTABLE_CALL void solve_weighted(const Pm2dAlignment *alignment, Pm2dJacobian rows,
                                                  int n, float width, double *move)
 {
-    float weights[EDGE_OWN_PROBES];
+    float weights[EDGE_OWN_PROBES] OWN_ITEMS_ALIGNED;
     pm2d_tukey_weights(alignment, n, width, weights);
     Pm2dSystem system = {{0}};
     PM2D_DSP(alignment->scene->dsp, normal_equations)(weights, rows, n, system);
@@ -166,7 +170,8 @@ static RETICLE_PORTABLE_CALL void solve_weighted(const Pm2dAlignment *alignment,
         system[row][row] += damping;
         system[row][PM2D_UNKNOWNS] += damping * move[row];
     }
-    pm2d_solve_symmetric((double *)system, PM2D_UNKNOWNS, move);
+    pm2d_eliminate((double *)system, PM2D_UNKNOWNS, PM2D_UNKNOWNS + 1);
+    pm2d_substitute((double *)system, PM2D_UNKNOWNS, PM2D_UNKNOWNS + 1, move);
 }
 
 RETICLE_PORTABLE_CALL float pm2d_solve(Pm2dAlignment *alignment, Pm2dPlacement *at,
@@ -233,7 +238,7 @@ RETICLE_PORTABLE_CALL float pm2d_found_fraction(const Pm2dAlignment *alignment, 
 RETICLE_PORTABLE_CALL float pm2d_rms_residual(const Pm2dAlignment *alignment, float tolerance)
 {
     const int n_own = thread_block_n_own(alignment->probes.n);
-    float squares[EDGE_OWN_PROBES];
+    float squares[EDGE_OWN_PROBES] OWN_ITEMS_ALIGNED;
     int n = 0;
     for (int i = 0; i < n_own; i++) {
         const float residual = alignment->residual[i];

@@ -77,12 +77,12 @@ typedef struct {
     const Pm2dScene *scene;
     size_t n_probed; /* the probes of all measurements so far, as a measure of work */
     int level;
+    const Pm2dEdgeSet *picked_from; /* the set that the model's edges below are from, or NULL */
     EdgeProbes probes;
 
     /* The rest is indexed by point. Flags are 0 or 1 as floats, so that loops over the points
-     * vectorise. These are the model's edges, from the set `picked_from` if that is not NULL. */
-    const Pm2dEdgeSet *picked_from;
-    float model_x[EDGE_OWN_PROBES], model_y[EDGE_OWN_PROBES];
+     * vectorise. These are the model's edges. */
+    float model_x[EDGE_OWN_PROBES] OWN_ITEMS_ALIGNED, model_y[EDGE_OWN_PROBES];
     float model_nx[EDGE_OWN_PROBES], model_ny[EDGE_OWN_PROBES];
     float model_slope[EDGE_OWN_PROBES], model_step[EDGE_OWN_PROBES], soft[EDGE_OWN_PROBES];
 
@@ -101,17 +101,16 @@ RETICLE_INLINE size_t pm2d_n_probes(int n_points)
 }
 
 /* Returns the sum of a thread's first `n` values. The CPU adds them in PM2D_LANES partial sums,
- * which the compiler can vectorise without changing the result. */
+ * which are one vector. */
 RETICLE_INLINE float pm2d_own_sum(const float *values, int n)
 {
     float sum = 0;
     int i = 0;
 #ifndef RETICLE_ON_GPU
-    float parts[PM2D_LANES] = {0};
+    Pm2dLanes parts = {0};
     for (; i + PM2D_LANES <= n; i += PM2D_LANES)
-        for (int lane = 0; lane < PM2D_LANES; lane++)
-            parts[lane] += values[i + lane];
-    sum = pm2d_sum_lanes(parts);
+        parts += *(const Pm2dLanes *)(values + i);
+    sum = pm2d_sum_lanes((const float *)&parts);
 #endif
     for (; i < n; i++)
         sum += values[i];
@@ -121,10 +120,17 @@ RETICLE_INLINE float pm2d_own_sum(const float *values, int n)
 /* Returns the sum of the products of a thread's first `n` values, likewise. */
 RETICLE_INLINE float pm2d_own_dot(const float *a, const float *b, int n)
 {
-    float products[EDGE_OWN_PROBES];
-    for (int i = 0; i < n; i++)
-        products[i] = a[i] * b[i];
-    return pm2d_own_sum(products, n);
+    float sum = 0;
+    int i = 0;
+#ifndef RETICLE_ON_GPU
+    Pm2dLanes parts = {0};
+    for (; i + PM2D_LANES <= n; i += PM2D_LANES)
+        parts += *(const Pm2dLanes *)(a + i) * *(const Pm2dLanes *)(b + i);
+    sum = pm2d_sum_lanes((const float *)&parts);
+#endif
+    for (; i < n; i++)
+        sum += a[i] * b[i];
+    return sum;
 }
 
 /* Prepares an alignment. The struct is too large to clear for every use, and pm2d_measure() fills
@@ -199,25 +205,34 @@ RETICLE_INLINE void pm2d_tukey_weights(const Pm2dAlignment *alignment, int n, fl
     }
 }
 
-/* Solves a positive definite system by Gaussian elimination on its upper triangle. `system` has `n`
- * rows of `n` + 1 numbers, and the last of each is the right-hand side. Afterwards it holds
- * the eliminated rows, with the reciprocals of the pivots on its diagonal. */
-RETICLE_INLINE void pm2d_solve_symmetric(double *system, int n, double *solution)
+/* Does Gaussian elimination on the upper triangle of a positive definite system. `system` has `n`
+ * rows of `width` numbers, and the last of each is the right-hand side. All its numbers must be
+ * finite. Afterwards it holds the eliminated rows, with the reciprocals of the pivots on its
+ * diagonal. */
+ALWAYS_INLINE void pm2d_eliminate(double *system, int n, int width)
 {
-    const int stride = n + 1;
     for (int pivot = 0; pivot < n; pivot++) {
-        const double per_pivot = 1 / system[pivot * stride + pivot];
-        system[pivot * stride + pivot] = per_pivot;
+        double upper[PM2D_NONRIGID_UNKNOWNS + 1];
+        for (int column = 0; column < width; column++)
+            upper[column] = system[pivot * width + column];
+        const double per_pivot = 1 / system[pivot * width + pivot];
         for (int row = pivot + 1; row < n; row++) {
-            const double factor = system[pivot * stride + row] * per_pivot;
-            for (int column = row; column <= n; column++)
-                system[row * stride + column] -= factor * system[pivot * stride + column];
+            const double factor = system[pivot * width + row] * per_pivot;
+            /* On a CPU, whole rows take fewer instructions than the triangle alone. */
+            for (int column = THREAD_BLOCK_SIZE > 1 ? row : 0; column < width; column++)
+                system[row * width + column] -= factor * upper[column];
         }
+        system[pivot * width + pivot] = per_pivot;
     }
+}
+
+/* Solves a system that pm2d_eliminate() has left. */
+ALWAYS_INLINE void pm2d_substitute(const double *system, int n, int width, double *solution)
+{
     for (int row = n - 1; row >= 0; row--) {
-        double sum = system[row * stride + n];
+        double sum = system[row * width + width - 1];
         for (int column = row + 1; column < n; column++)
-            sum -= system[row * stride + column] * solution[column];
-        solution[row] = sum * system[row * stride + row];
+            sum -= system[row * width + column] * solution[column];
+        solution[row] = sum * system[row * width + row];
     }
 }

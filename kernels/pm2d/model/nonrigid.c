@@ -24,10 +24,10 @@ static_assert(N_UNKNOWNS == PM2D_NONRIGID_UNKNOWNS, "the kernel's size");
 
 /* The linearised problem of one measurement. */
 typedef struct {
+    Pm2dNonrigidJacobian rows;
     const Pm2dPlacement *at;
     int n;     /* the thread's own points, with the padding */
     float rim; /* in the level's pixels */
-    Pm2dNonrigidJacobian rows;
 
     /* These follow from the weights. */
     Pm2dNonrigidSystem system;
@@ -116,7 +116,7 @@ static RETICLE_PORTABLE_CALL void linearise(Problem *problem, const Pm2dAlignmen
 static RETICLE_PORTABLE_CALL void weigh(Problem *problem, const Pm2dAlignment *alignment,
                                         float width, const double *values)
 {
-    float weights[EDGE_OWN_PROBES];
+    float weights[EDGE_OWN_PROBES] OWN_ITEMS_ALIGNED;
     pm2d_tukey_weights(alignment, problem->n, width, weights);
     PM2D_DSP(alignment->scene->dsp, nonrigid_equations)
     (weights, problem->rows, problem->n, problem->system);
@@ -137,8 +137,8 @@ static RETICLE_PORTABLE_CALL void weigh(Problem *problem, const Pm2dAlignment *a
 
 /* The solution for some of the unknowns, in a given order. */
 typedef struct {
-    int n, unknowns[N_UNKNOWNS + 1];
-    double values[N_UNKNOWNS];
+    int n, unknowns[N_UNKNOWNS];
+    double system[N_UNKNOWNS][N_UNKNOWNS + 1]; /* after elimination */
     /* The weighted sum of the squared residuals that the first k unknowns alone would leave. */
     double squares[N_UNKNOWNS + 1];
     /* The least share of a tilt's effect on the edges that the earlier unknowns cannot mimic. */
@@ -155,28 +155,29 @@ static RETICLE_PORTABLE void add_unknowns(Solution *solution, int wanted)
             solution->unknowns[solution->n++] = k;
 }
 
-static RETICLE_PORTABLE_CALL void solve(const Problem *problem, Solution *solution)
+static RETICLE_PORTABLE_CALL void eliminate(const Problem *problem, Solution *solution)
 {
     const int n = solution->n, *unknowns = solution->unknowns;
     assert(n >= 2);
-    solution->unknowns[n] = N_UNKNOWNS;
-    double system[N_UNKNOWNS * (N_UNKNOWNS + 1)];
-    for (int row = 0; row < n; row++)
-        for (int column = row; column <= n; column++)
-            system[row * (n + 1) + column] =
-                problem->system[min_int(unknowns[row], unknowns[column])]
-                               [max_int(unknowns[row], unknowns[column])];
-    pm2d_solve_symmetric(system, n, solution->values);
+    double(*system)[N_UNKNOWNS + 1] = solution->system;
+    for (int row = 0; row < n; row++) {
+        for (int column = 0; column < N_UNKNOWNS; column++)
+            system[row][column] = 0;
+        for (int column = row; column < n; column++)
+            system[row][column] = problem->system[min_int(unknowns[row], unknowns[column])]
+                                                 [max_int(unknowns[row], unknowns[column])];
+        system[row][N_UNKNOWNS] = problem->system[unknowns[row]][N_UNKNOWNS];
+    }
+    pm2d_eliminate((double *)system, n, N_UNKNOWNS + 1);
     /* Elimination leaves each row's share of the fall in the residuals. */
     solution->squares[0] = problem->squares;
     solution->own_tilt = 1;
     for (int k = 0; k < n; k++) {
         if (unknowns[k] >= TILT_X)
-            solution->own_tilt =
-                fmin(solution->own_tilt,
-                     1 / (system[k * (n + 1) + k] * problem->system[unknowns[k]][unknowns[k]]));
-        const double side = system[k * (n + 1) + n];
-        solution->squares[k + 1] = solution->squares[k] - side * side * system[k * (n + 1) + k];
+            solution->own_tilt = fmin(
+                solution->own_tilt, 1 / (system[k][k] * problem->system[unknowns[k]][unknowns[k]]));
+        const double side = system[k][N_UNKNOWNS];
+        solution->squares[k + 1] = solution->squares[k] - side * side * system[k][k];
     }
 }
 
@@ -186,11 +187,13 @@ static RETICLE_PORTABLE_CALL void solve_terms(const Problem *problem, int terms,
     Solution solution;
     solution.n = 0;
     add_unknowns(&solution, unknowns_of(problem->at, terms));
-    solve(problem, &solution);
+    eliminate(problem, &solution);
+    double solved[N_UNKNOWNS];
+    pm2d_substitute((double *)solution.system, solution.n, N_UNKNOWNS + 1, solved);
     for (int k = 0; k < N_UNKNOWNS; k++)
         values[k] = 0;
     for (int k = 0; k < solution.n; k++)
-        values[solution.unknowns[k]] = solution.values[k];
+        values[solution.unknowns[k]] = solved[k];
 }
 
 /* Returns the set of terms with the lowest cost: the mean squared residual, times a price for each
@@ -212,7 +215,7 @@ static RETICLE_PORTABLE_CALL int choose_terms(const Problem *problem)
             add_unknowns(&solution, unknowns_of(at, sets[i]));
             sizes[i] = solution.n;
         }
-        solve(problem, &solution);
+        eliminate(problem, &solution);
         for (int i = 0; i < 4; i++) {
             /* A tilted disc looks like a moved one, so a tilt would only move its origin. */
             if (sets[i] & PM2D_TILT & ~at->required_terms &&

@@ -18,8 +18,7 @@ void reticle_pm2d_scorer_free(ReticlePm2dScorer *scorer)
         return;
     ReticleScratch *blocks[] = {&scorer->planes,  &scorer->offsets,   &scorer->first_offsets,
                                 &scorer->biases,  &scorer->bias_rows, &scorer->maps,
-                                &scorer->passing, &scorer->done,      &scorer->run_starts,
-                                &scorer->peaks};
+                                &scorer->passing, &scorer->variants,  &scorer->peaks};
     for (size_t i = 0; i < N_ELEMENTS(blocks); i++)
         reticle_scratch_clear(blocks[i]);
     for (int slot = 0; slot < RETICLE_MAX_THREADS; slot++)
@@ -48,10 +47,10 @@ bool pm2d_check_features(const ReticlePm2dVariants *variants, int variant, Retic
     if (n < 0 || n > RETICLE_PM2D_MAX_FEATURES)
         return RETICLE_FAIL(error, INVALID, "variant %d has %d features; the limit is %d", variant,
                             n, RETICLE_PM2D_MAX_FEATURES);
-    unsigned bins = 0;
-    for (int i = variants->offsets[variant]; i < variants->offsets[variant + 1]; i++)
-        bins |= variants->bin[i];
-    if (bins >= (unsigned)n_bins)
+    uint8_t bins = 0;
+    for (int i = 0; i < n; i++)
+        bins |= variants->bin[variants->offsets[variant] + i];
+    if (bins >= n_bins)
         return RETICLE_FAIL(error, INVALID, "variant %d names a bin past the %d that there are",
                             variant, n_bins);
     return true;
@@ -91,7 +90,8 @@ static bool slice_level(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, int reach
                      (size_t)reach_x + PM2D_OVERRUN,
                  RETICLE_ALIGNMENT) |
         RETICLE_ALIGNMENT;
-    /* One more plane, of zeros, serves the dummy features that pad a variant to whole groups. */
+    /* One more plane, of zeros, serves the features that cannot hit, and the dummy ones that pad a
+     * variant to whole groups. */
     uint8_t *planes = reticle_scratch_reserve(&scorer->planes, n_bins + 1, *plane_size, error);
     if (!planes)
         return false;
@@ -111,19 +111,27 @@ static bool slice_level(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, int reach
     return true;
 }
 
+/* Returns the largest magnitude of `n` offsets. */
+static int reach_of(const int16_t *offsets, int n)
+{
+    int16_t low = 0, high = 0;
+    for (int i = 0; i < n; i++) {
+        low = (int16_t)min_int(offsets[i], low);
+        high = (int16_t)max_int(offsets[i], high);
+    }
+    return max_int(-low, high);
+}
+
 /* Slices the level, and converts each variant's features to byte offsets into the planes. */
 static bool slice_variants(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, int first, int end,
                            ReticleError *error)
 {
     const ReticlePm2dVariants *variants = sliced->variants;
-    int reach_x = 0, reach_y = 0;
-    for (int i = variants->offsets[first]; i < variants->offsets[end]; i++) {
-        reach_x = max_int(reach_x, abs(variants->dx[i]));
-        reach_y = max_int(reach_y, abs(variants->dy[i]));
-    }
+    const int start = variants->offsets[first], n_features = variants->offsets[end] - start;
+    const int reach_x = reach_of(variants->dx + start, n_features),
+              reach_y = reach_of(variants->dy + start, n_features);
     size_t plane_size;
-    const size_t max_offsets = (size_t)(variants->offsets[end] - variants->offsets[first]) +
-                               (size_t)(end - first) * PM2D_FEATURE_GROUP;
+    const size_t max_offsets = (size_t)n_features + (size_t)(end - first) * PM2D_FEATURE_GROUP;
     if (!slice_level(sliced, scorer, min_int(reach_x, sliced->width),
                      min_int(reach_y, sliced->height), &plane_size, error) ||
         !reticle_scratch_reserve(&scorer->offsets, max_offsets, sizeof(ptrdiff_t), error) ||
@@ -132,14 +140,20 @@ static bool slice_variants(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, int fi
 
     ptrdiff_t *offsets = scorer->offsets.data;
     size_t *first_offsets = scorer->first_offsets.data, n = 0;
+    const ptrdiff_t stride = sliced->stride,
+                    zeros = (ptrdiff_t)plane_size * (is_wide(sliced) ? 16 : 8);
+    const unsigned all_bins = is_wide(sliced) ? UINT16_MAX : UINT8_MAX;
+    const bool all_can_hit = reach_x < sliced->width && reach_y < sliced->height &&
+                             (sliced->level->bit_active & all_bins) == all_bins;
     for (int variant = first; variant < end; variant++) {
         first_offsets[variant] = n;
-        for (int i = variants->offsets[variant]; i < variants->offsets[variant + 1]; i++)
-            if (can_hit(sliced, i))
-                offsets[n++] = (ptrdiff_t)(variants->bin[i] * plane_size) +
-                               (ptrdiff_t)variants->dy[i] * sliced->stride + variants->dx[i];
+        for (int i = variants->offsets[variant]; i < variants->offsets[variant + 1]; i++) {
+            const ptrdiff_t offset = (ptrdiff_t)(variants->bin[i] * plane_size) +
+                                     variants->dy[i] * stride + variants->dx[i];
+            offsets[n++] = all_can_hit || can_hit(sliced, i) ? offset : zeros;
+        }
         while (n % PM2D_FEATURE_GROUP)
-            offsets[n++] = (ptrdiff_t)plane_size * (is_wide(sliced) ? 16 : 8);
+            offsets[n++] = zeros;
     }
     first_offsets[end] = n;
     sliced->offsets = offsets;
@@ -162,12 +176,12 @@ bool pm2d_sliced_init(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, const Retic
         .width = level->spread.width,
         .height = level->spread.height,
         .strip_height = (level->spread.height + 7) / 8,
-        .n_digits = 1,
+        .n_digits = PM2D_MIN_DIGITS,
     };
     for (int variant = first; variant < end; variant++) {
         if (!check_variant(sliced, variant, needs_backgrounds, error))
             return false;
-        while (pm2d_n_features(variants, variant) >> sliced->n_digits)
+        while (pm2d_n_features(variants, variant) > 1 << (sliced->n_digits - 1))
             sliced->n_digits++;
     }
     pm2d_score_dsp_init(&sliced->dsp);
@@ -187,10 +201,26 @@ Pm2dBand pm2d_band(const Pm2dSliced *sliced, size_t index, int n_bands)
                       (int)((index + 1) * rows / (size_t)n_bands)};
 }
 
-void pm2d_count(const Pm2dSliced *sliced, int variant, size_t first_byte, int n_bytes,
-                Pm2dCounts *counts)
+int pm2d_hits_at(const Pm2dSliced *sliced, int variant, int n, int x, int y)
 {
-    assert(sliced->dsp.count);
+    const ReticlePm2dVariants *variants = sliced->variants;
+    const ReticleImage *spread = &sliced->level->spread;
+    int hits = 0;
+    for (int i = variants->offsets[variant]; i < variants->offsets[variant] + n; i++) {
+        const int u = x + variants->dx[i], v = y + variants->dy[i];
+        if (!reticle_rect_contains(reticle_image_bounds(spread), u, v))
+            continue;
+        const void *row = reticle_image_row(spread, v);
+        const int bits =
+            is_wide(sliced) ? ((const UnalignedU16 *)row)[u] : ((const uint8_t *)row)[u];
+        hits += (bits & sliced->level->bit_active) >> variants->bin[i] & 1;
+    }
+    return hits;
+}
+
+static void count(const Pm2dSliced *sliced, int variant, size_t first_byte, int n_bytes,
+                  Pm2dCounts *counts)
+{
     const size_t first = sliced->first_offsets[variant];
     counts->n_digits = sliced->n_digits;
     sliced->dsp.count(sliced->origin + first_byte, sliced->offsets + first,
@@ -224,8 +254,8 @@ void pm2d_for_all_hits(const Pm2dSliced *sliced, int variant, Pm2dBand band, Pm2
         for (int x = 0; x < sliced->width; x += PM2D_CHUNK) {
             const int n = min_int(PM2D_CHUNK, sliced->width - x);
             if (sliced->dsp.count)
-                pm2d_count(sliced, variant, (size_t)row * (size_t)sliced->stride + (size_t)x, n,
-                           &counts);
+                count(sliced, variant, (size_t)row * (size_t)sliced->stride + (size_t)x, n,
+                      &counts);
             for (int strip = 0, y = row; y < sliced->height; strip++, y += sliced->strip_height) {
                 if (sliced->dsp.count)
                     sliced->dsp.unslice(&counts, strip, hits, n);

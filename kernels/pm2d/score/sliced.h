@@ -19,8 +19,8 @@
 #include "pm2d/score.h"
 
 struct ReticlePm2dScorer {
-    ReticleScratch planes, offsets, first_offsets;                            /* sliced.c */
-    ReticleScratch biases, bias_rows, maps, passing, done, run_starts, peaks; /* peaks.c */
+    ReticleScratch planes, offsets, first_offsets;                    /* sliced.c */
+    ReticleScratch biases, bias_rows, maps, passing, variants, peaks; /* peaks.c */
     ReticleScratch slot_peaks[RETICLE_MAX_THREADS];
 };
 
@@ -30,7 +30,7 @@ typedef struct {
     const ReticlePm2dLevel *level;
     const ReticlePm2dVariants *variants;
     int width, height, strip_height;
-    int n_digits; /* enough binary digits for any variant's count */
+    int n_digits; /* no variant has more than 2^(n_digits - 1) features */
 
     /* Only the tiers that slice set the rest. */
     int stride;
@@ -63,6 +63,9 @@ static inline const float *pm2d_background_row(const Pm2dSliced *sliced, int var
                              y);
 }
 
+/* Returns how many of a variant's first `n` features hit at a position. */
+int pm2d_hits_at(const Pm2dSliced *sliced, int variant, int n, int x, int y);
+
 /* A band: the rows from `first` up to `end` of every strip. */
 typedef struct {
     int first, end;
@@ -77,8 +80,3 @@ typedef void (*Pm2dHitsSink)(void *context, int x, int y, const uint16_t *hits, 
 /* Gives the sink a variant's hits at every position of a band. */
 void pm2d_for_all_hits(const Pm2dSliced *sliced, int variant, Pm2dBand band, Pm2dHitsSink sink,
                        void *context);
-
-/* Computes a variant's bit-sliced counts for `n_bytes` bytes of a plane, from `first_byte` on. Only
- * the tiers that slice may call it. */
-void pm2d_count(const Pm2dSliced *sliced, int variant, size_t first_byte, int n_bytes,
-                Pm2dCounts *counts);

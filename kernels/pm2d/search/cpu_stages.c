@@ -2,16 +2,15 @@
 #include <assert.h>
 #include <string.h>
 
+#include "config.h"
+#include "core/cpu.h"
 #include "core/parallel.h"
 #include "pm2d/search/top.h"
 
-/* Peaks are grouped by tiles of TILE x TILE top-level pixels. The tiles' keys repeat after
- * TILES_A_SIDE tiles in x and in y. */
-#define TILE 32
-#define TILES_A_SIDE 32
+/* Peaks are grouped by tiles of this many top-level pixels. */
+#define TILE_WIDTH 16
+#define TILE_HEIGHT 16
 #define PEAKS_PER_TASK 16
-
-_Static_assert(PM2D_SORT_KEYS == TILES_A_SIDE * TILES_A_SIDE, "a key for each tile");
 
 #define ROWS_PER_TASK 64
 
@@ -84,6 +83,19 @@ static bool prepare_descent(Pm2dSearch *search, ReticleError *error)
     return true;
 }
 
+static const Pm2dPoseStages *pose_stages(void)
+{
+    static const Pm2dPoseStages baseline = {pm2d_descend, pm2d_fit_candidate, pm2d_disambiguate,
+                                            pm2d_finish};
+#if HAVE_X86
+    if (reticle_cpu_flags() & RETICLE_CPU_AVX512)
+        return &pm2d_pose_stages_avx512;
+    if (reticle_cpu_flags() & RETICLE_CPU_AVX2)
+        return &pm2d_pose_stages_avx2;
+#endif
+    return &baseline;
+}
+
 typedef struct {
     Pm2dSearch *search;
     size_t first, n; /* a range of the search's candidates or fits */
@@ -95,10 +107,14 @@ static Pm2dCandidate *candidates_of(const Job *job)
     return (Pm2dCandidate *)job->search->candidates.data + job->first;
 }
 
-static size_t tile_of(const Pm2dCandidate *peak)
+static size_t tile_column_of(const Pm2dCandidate *peak)
 {
-    return (size_t)peak->y / TILE % TILES_A_SIDE * TILES_A_SIDE +
-           (size_t)peak->x / TILE % TILES_A_SIDE;
+    return (size_t)peak->x / TILE_WIDTH % PM2D_SORT_KEYS;
+}
+
+static size_t tile_row_of(const Pm2dCandidate *peak)
+{
+    return (size_t)peak->y / TILE_HEIGHT % PM2D_SORT_KEYS;
 }
 
 /* Sorts a wave by tile, apart from its best LATE_PEAKS. Neighbouring peaks read the same
@@ -107,8 +123,8 @@ static void sort_by_tile(const Job *wave)
 {
     const size_t n_best = min_size(LATE_PEAKS, wave->n), n = wave->n - n_best;
     Pm2dCandidate *rest = candidates_of(wave) + n_best;
-    memcpy(wave->search->peaks.data, rest, n * sizeof *rest);
-    pm2d_sort_by(tile_of, wave->search->peaks.data, n, rest);
+    pm2d_sort_by(tile_column_of, rest, n, wave->search->peaks.data);
+    pm2d_sort_by(tile_row_of, wave->search->peaks.data, n, rest);
 }
 
 static void descend_some(void *context, size_t task, int slot)
@@ -117,12 +133,13 @@ static void descend_some(void *context, size_t task, int slot)
     Pm2dCandidate *candidates = candidates_of(wave);
     const size_t first = task * PEAKS_PER_TASK;
     const bool late = pm2d_is_late(wave->search) && wave->first + first >= (size_t)LATE_PEAKS;
+    const Pm2dPoseStages *stages = pose_stages();
     uint64_t steps = 0;
     for (size_t i = first; i < min_size(first + PEAKS_PER_TASK, wave->n); i++) {
         if (late)
             candidates[i].score = -1;
         else
-            steps += pm2d_descend(&wave->search->context, &candidates[i]);
+            steps += stages->descend(&wave->search->context, &candidates[i]);
     }
     wave->search->spent += steps;
 }
@@ -147,7 +164,8 @@ static void fit_one(void *context, size_t index, int slot)
     if (pm2d_is_late(search) && job->first + index >= (size_t)LATE_FITS)
         fit->score = -1;
     else
-        search->spent += pm2d_fit_candidate(&search->context, candidates_of(job) + index, fit);
+        search->spent +=
+            pose_stages()->fit_candidate(&search->context, candidates_of(job) + index, fit);
 }
 
 static bool fit(Pm2dSearch *search, const Pm2dCandidate *candidates, size_t n, Pm2dFit *fits,
@@ -171,8 +189,8 @@ static void disambiguate_one(void *context, size_t task, int slot)
     Pm2dSearch *search = job->search;
     const size_t index = job->first + task;
     const bool late = index >= (size_t)LATE_FITS && reticle_clock_passed(search->deadline);
-    search->spent += pm2d_disambiguate(&search->context, (Pm2dFit *)search->fits.data + index,
-                                       job->may_scan && !late);
+    search->spent += pose_stages()->disambiguate(
+        &search->context, (Pm2dFit *)search->fits.data + index, job->may_scan && !late);
 }
 
 static bool disambiguate(Pm2dSearch *search, size_t first, size_t n, bool may_scan,
@@ -189,8 +207,8 @@ static void finish_one(void *context, size_t index, int slot)
     const Job *job = context;
     Pm2dSearch *search = job->search;
     search->spent +=
-        pm2d_finish(&search->context, (Pm2dFit *)search->fits.data + job->first + index,
-                    (Pm2dReport *)job->out + index);
+        pose_stages()->finish(&search->context, (Pm2dFit *)search->fits.data + job->first + index,
+                              (Pm2dReport *)job->out + index);
 }
 
 static bool finish(Pm2dSearch *search, size_t first, size_t n, Pm2dReport *reports,

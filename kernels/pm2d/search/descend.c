@@ -11,13 +11,8 @@ int pm2d_rank_window(const Pm2dContext *context, const Pm2dPlan *plan, size_t fi
     const Pm2dWindowFeatures features = {plan->middle_offsets + first,
                                          plan->middle_directions + first, plan->n_middle, reversal,
                                          pm2d_plan_direction_mask(plan)};
-    uint16_t sums[16];
-    context->scene.dsp.window(interleaved->origin + (ptrdiff_t)y * interleaved->stride + x,
-                              &features, sums);
-    int ranked = 0;
-    for (int i = 0; i < 16; i++)
-        ranked = max_int(ranked, sums[i] << 4 | i);
-    return ranked;
+    return context->scene.dsp.window(interleaved->origin + (ptrdiff_t)y * interleaved->stride + x,
+                                     &features);
 }
 #endif
 
@@ -35,8 +30,9 @@ static RETICLE_PORTABLE_CALL Pm2dCandidate try_cell(Descent *descent, Pm2dCell c
                                                     int top)
 {
     const Pm2dPlan *plan = descent->plan;
+    /* No step is longer than a turn. */
     if (plan->wraps)
-        cell.angle = (cell.angle + plan->n_angles) % plan->n_angles;
+        cell.angle += plan->n_angles * ((cell.angle < 0) - (cell.angle >= plan->n_angles));
     Pm2dCandidate best = {.plan = plan, .cell = cell, .score = -1};
     if (cell.angle < 0 || cell.angle >= plan->n_angles || cell.scale < 0 ||
         cell.scale >= plan->n_scales)

@@ -35,26 +35,29 @@ RETICLE_INLINE Pm2dExplainer pm2d_explainer(const Pm2dPlacement *match, int leve
                            RETICLE_PM2D_DIRECTIONS / (match->either_sign ? 2 : 1) - 1};
 }
 
-/* Returns the map's pixel for an edge of the frame whose normal has the angle `normal`, or NULL if
- * the edge is masked or outside the model's picture. The eight neighbours of that pixel may be read
+/* Finds the map's pixels for `n` edges of the frame, whose normals have the angles `normal`, and
+ * overwrites their positions. Writes each pixel's offset in the map. The pixel is PM2D_NOT_MODEL if
+ * the edge is masked or outside the model's picture. Otherwise its eight neighbours may be read
  * too. */
-RETICLE_INLINE const uint8_t *pm2d_explainer_pixel(const Pm2dExplainer *explainer, float x, float y,
-                                                   float normal)
+RETICLE_INLINE void pm2d_explainer_offsets(const Pm2dExplainer *explainer, float *x, float *y,
+                                           const float *normal, int n, int *offsets)
 {
-    if (explainer->deformation.terms & ~PM2D_GROWTH)
-        pm2d_undeform(&explainer->deformation, &x, &y);
-    if (fabsf(explainer->deformation.growth) > EXPLAIN_MIN_GROWTH) {
-        x -= explainer->deformation.growth * cosf(normal);
-        y -= explainer->deformation.growth * sinf(normal);
+    const Pm2dExplainer by = *explainer;
+    for (int i = 0; i < n && by.deformation.terms & ~PM2D_GROWTH; i++)
+        pm2d_undeform(&by.deformation, &x[i], &y[i]);
+    for (int i = 0; i < n && fabsf(by.deformation.growth) > EXPLAIN_MIN_GROWTH; i++) {
+        x[i] -= by.deformation.growth * cosf(normal[i]);
+        y[i] -= by.deformation.growth * sinf(normal[i]);
     }
-    const float column = geo_rotate_x(explainer->rotation, x, y) + explainer->x,
-                row = geo_rotate_y(explainer->rotation, x, y) + explainer->y;
-    if (!(column >= 0 && row >= 0 && column < (float)explainer->map->width &&
-          row < (float)explainer->map->height))
-        return NULL;
-    const uint8_t *pixel =
-        (const uint8_t *)reticle_image_row(explainer->map, (int)row) + (int)column;
-    return *pixel == PM2D_NOT_MODEL ? NULL : pixel;
+    const float width = (float)by.map->width, height = (float)by.map->height;
+    const int stride = (int)by.map->stride;
+    for (int i = 0; i < n; i++) {
+        const float column = geo_rotate_x(by.rotation, x[i], y[i]) + by.x,
+                    row = geo_rotate_y(by.rotation, x[i], y[i]) + by.y;
+        /* The map's first pixel is on its border, and stands for those outside. */
+        const bool is_inside = (column >= 0) & (row >= 0) & (column < width) & (row < height);
+        offsets[i] = (int)(is_inside ? row : 0) * stride + (int)(is_inside ? column : 0);
+    }
 }
 
 /* Returns whether a pixel of the map has an edge whose direction is close to `direction`. */
@@ -87,16 +90,35 @@ RETICLE_INLINE Pm2dOverlap pm2d_overlap(const Pm2dPlacement *at, const Pm2dPlace
                          (float)((at->reversed ? M_PI : 0) - at->pose.angle)};
 }
 
+/* Gives an edge's position relative to the anchor of the overlap's placement, and the angle of its
+ * normal, both in the frame. They do not depend on the explaining match. */
+RETICLE_INLINE void pm2d_place_edge(const Pm2dOverlap *overlap, const Edge *edge, float *x,
+                                    float *y, float *normal)
+{
+    const float u = edge->x + overlap->growth * edge->nx, v = edge->y + overlap->growth * edge->ny;
+    *x = geo_rotate_x(overlap->rotation, u, v);
+    *y = geo_rotate_y(overlap->rotation, u, v);
+    if (overlap->at->deformation.terms)
+        pm2d_deform(&overlap->at->deformation, x, y);
+    *normal = edge->normal + overlap->angle;
+}
+
+/* Returns whether the map's pixel at `offset` explains an edge whose normal has the given angle. */
+RETICLE_INLINE bool pm2d_explains_normal(const Pm2dExplainer *explainer, int offset, float normal)
+{
+    const uint8_t there = ((const uint8_t *)explainer->map->data)[offset];
+    return !(there & RETICLE_PM2D_NO_EDGE) &&
+           pm2d_explains(explainer, there, pm2d_direction(normal + explainer->angle));
+}
+
 /* Returns whether the match explains an edge of the overlap's placement. */
 RETICLE_INLINE bool pm2d_overlaps_at(const Pm2dOverlap *overlap, const Edge *edge)
 {
-    const float u = edge->x + overlap->growth * edge->nx, v = edge->y + overlap->growth * edge->ny;
-    float x = geo_rotate_x(overlap->rotation, u, v), y = geo_rotate_y(overlap->rotation, u, v);
-    if (overlap->at->deformation.terms)
-        pm2d_deform(&overlap->at->deformation, &x, &y);
-    const float normal = edge->normal + overlap->angle;
-    const uint8_t *there =
-        pm2d_explainer_pixel(&overlap->explainer, x + overlap->x, y + overlap->y, normal);
-    return there && pm2d_explains(&overlap->explainer, *there,
-                                  pm2d_direction(normal + overlap->explainer.angle));
+    float x, y, normal;
+    int offset;
+    pm2d_place_edge(overlap, edge, &x, &y, &normal);
+    x += overlap->x;
+    y += overlap->y;
+    pm2d_explainer_offsets(&overlap->explainer, &x, &y, &normal, 1, &offset);
+    return pm2d_explains_normal(&overlap->explainer, offset, normal);
 }

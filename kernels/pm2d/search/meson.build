@@ -17,3 +17,4 @@ kernel_sources += files(
   'suppress.c',
   'top.c',
 )
+x86_sources += files('pose_stages_x86.c')

@@ -153,9 +153,29 @@ int pm2d_plan_overhang(const Pm2dPlan *plan, double fraction)
         plan->overhangs[clamp_int((int)(fraction * OVERHANG_STEPS), 0, OVERHANG_STEPS - 1)]);
 }
 
+/* Returns the features with `n_first` of them, spread evenly, moved to the front. */
+static Features with_sample_first(const Features *features, int n_first)
+{
+    Features ordered = *features;
+    for (int i = 0, n_sampled = 0; i < features->n; i++) {
+        const bool is_sampled =
+            n_sampled < n_first && i == edge_pick(n_sampled, n_first, features->n);
+        const int to = is_sampled ? n_sampled : n_first + i - n_sampled;
+        n_sampled += is_sampled;
+        ordered.x[to] = features->x[i];
+        ordered.y[to] = features->y[i];
+        ordered.normal[to] = features->normal[i];
+    }
+    return ordered;
+}
+
 static bool make_top_variants(Pm2dPlan *plan, ReticleError *error)
 {
-    const Features features = pick_features(plan, plan->top, plan->model->info.features, 1);
+    const Features picked = pick_features(plan, plan->top, plan->model->info.features, 1);
+    const int n_screened = (int)round_up((size_t)picked.n / 2, PM2D_FEATURE_GROUP);
+    plan->n_screened =
+        n_screened >= TOP_SCREEN_MIN_FEATURES && n_screened < picked.n ? n_screened : 0;
+    const Features features = with_sample_first(&picked, plan->n_screened);
     measure_overhangs(plan, &features);
     const int factor = plan->range.coarse_angle_factor,
               n_angles = (plan->n_angles + factor - 1) / factor;

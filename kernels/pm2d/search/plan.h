@@ -32,6 +32,7 @@ typedef struct {
 
     ReticlePm2dVariants top_variants; /* in rising order of angle */
     Pm2dCell *top_cells;              /* by top variant */
+    int n_screened; /* the first so many features of a top variant are spread evenly too */
     int n_top_scales, n_top_angles;
     int top_reach; /* the largest offset of a feature in x or y, in top-level pixels */
     float overhangs[OVERHANG_STEPS]; /* the table of pm2d_plan_overhang(), in even steps from 0 */

@@ -151,6 +151,17 @@ RETICLE_PORTABLE_CALL uint64_t pm2d_disambiguate(const Pm2dContext *context, Pm2
 RETICLE_PORTABLE uint64_t pm2d_finish(const Pm2dContext *context, const Pm2dFit *accepted,
                                       Pm2dReport *report);
 
+/* The four as a table, so that the CPU can call the version for its instruction set. */
+typedef struct {
+    uint64_t (*descend)(const Pm2dContext *context, Pm2dCandidate *candidate);
+    uint64_t (*fit_candidate)(const Pm2dContext *context, const Pm2dCandidate *candidate,
+                              Pm2dFit *fit);
+    uint64_t (*disambiguate)(const Pm2dContext *context, Pm2dFit *fit, bool may_scan);
+    uint64_t (*finish)(const Pm2dContext *context, const Pm2dFit *accepted, Pm2dReport *report);
+} Pm2dPoseStages;
+
+extern const Pm2dPoseStages pm2d_pose_stages_avx2, pm2d_pose_stages_avx512;
+
 /* The steps that those stages share. */
 
 /* Converges the pose at the scoring level, and rates it there. Returns false for a pose outside the

@@ -47,10 +47,11 @@ static RETICLE_PORTABLE float solve_refined(Pm2dAlignment *alignment, Pm2dPlacem
 static RETICLE_PORTABLE_CALL float refine(Pm2dAlignment *alignment, Pm2dPlacement *at, int level,
                                           float min_fraction, bool may_deform)
 {
+    const bool is_long = at->model->info.edges * at->pose.scale > REFINE_MAX_SHORT_CONTOUR;
+    const int n_points = level == 0 && is_long ? REFINE_POINTS : PM2D_SCORE_POINTS;
     float rms = INFINITY;
     for (int iteration = 0; iteration < REFINE_MAX_ITERATIONS; iteration++) {
-        pm2d_measure(alignment, at, level, pm2d_points_for(at, level),
-                     level == 0 ? REFINE_POINTS : PM2D_SCORE_POINTS, ALIGN_REACH);
+        pm2d_measure(alignment, at, level, pm2d_points_for(at, level), n_points, ALIGN_REACH);
         const float moved = solve_refined(alignment, at, may_deform && iteration == 0);
         rms = pm2d_rms_residual(alignment, ALIGN_FOUND_TOLERANCE);
         if (rms > REFINE_MAX_RMS ||

@@ -6,21 +6,78 @@
 
 /* The pixels of a row whose directions are computed at a time. A GPU deals these pieces to its
  * threads, so they are short enough there to keep a whole block busy on a small part. */
-#define CHUNK (THREAD_BLOCK_SIZE > 1 ? 8 : 512)
+#define CHUNK (THREAD_BLOCK_SIZE > 1 ? 8 : 256)
 #define RADIANS_PER_DIRECTION ((float)(2 * M_PI / RETICLE_PM2D_DIRECTIONS))
 
 /* Returns whether the map explains a direction at a pixel or at one of its neighbours, since a
- * blurred edge is wider in the frame than in the model. */
-static RETICLE_PORTABLE bool is_explained(const Pm2dExplainer *explainer, const uint8_t *there,
-                                          int direction)
+ * blurred edge is wider in the frame than in the model. This is pm2d_explains() on the bytes of a
+ * word, none of which carries into the next. */
+RETICLE_INLINE bool is_explained(const Pm2dExplainer *explainer, const uint8_t *there,
+                                 int direction)
 {
-    if (pm2d_explains(explainer, *there, direction))
-        return true;
-    bool explained = false;
-    for (int y = -1; y <= 1; y++)
-        for (int x = -1; x <= 1; x++)
-            explained |= pm2d_explains(explainer, there[y * explainer->map->stride + x], direction);
-    return explained;
+    const uint64_t ones = 0x0101010101010101;
+    uint32_t rows[3];
+    memcpy(&rows[0], there - explainer->map->stride - 1, 4);
+    memcpy(&rows[1], there - 1, 4);
+    memcpy(&rows[2], there + explainer->map->stride - 2, 4);
+    const uint64_t neighbours = (rows[0] & 0xffffff) | (rows[1] << 24) |
+                                (uint64_t)rows[2] >> 8 << 32 | (uint64_t)(rows[1] >> 16) << 56;
+    const uint64_t shifted =
+        neighbours + ones * (uint64_t)((EXPLAIN_MAX_DIRECTION_ERROR - direction) & 63);
+    const uint64_t too_far = (shifted & ones * (uint64_t)explainer->direction_mask) +
+                             ones * (uint64_t)(0x7f - 2 * EXPLAIN_MAX_DIRECTION_ERROR);
+    return pm2d_explains(explainer, *there, direction) |
+           ((~(neighbours | too_far) & ones * RETICLE_PM2D_NO_EDGE) != 0);
+}
+
+/* The frame's edges under a match. They are listed until there are enough to fill vectors. */
+typedef struct {
+    Pm2dExplainer explainer;
+    float left, top, pixel; /* the area's first pixel relative to the anchor, and a pixel's size */
+    int direction_offset;   /* from the frame's directions to the model's */
+    int n_edges, n_explained;
+    int n_listed;
+    uint64_t listed[2 * CHUNK]; /* each y << 32 | x << 8 | direction */
+} Clutter;
+
+static RETICLE_PORTABLE void count_listed(Clutter *clutter)
+{
+    const int n = clutter->n_listed;
+    float x[2 * CHUNK], y[2 * CHUNK], normal[2 * CHUNK];
+    int offsets[2 * CHUNK];
+    for (int i = 0; i < n; i++) {
+        const uint32_t low = (uint32_t)clutter->listed[i];
+        x[i] = clutter->left + clutter->pixel * (float)(int)(low >> 8);
+        y[i] = clutter->top + clutter->pixel * (float)(int)(clutter->listed[i] >> 32);
+        normal[i] = (float)(int)(low & 0xff) * RADIANS_PER_DIRECTION;
+    }
+    const Pm2dExplainer *explainer = &clutter->explainer;
+    pm2d_explainer_offsets(explainer, x, y, normal, n, offsets);
+    const uint8_t *map = (const uint8_t *)explainer->map->data;
+    int n_edges = 0, n_explained = 0;
+    for (int i = 0; i < n; i++) {
+        if (map[offsets[i]] == PM2D_NOT_MODEL)
+            continue;
+        n_edges++;
+        n_explained += is_explained(explainer, map + offsets[i],
+                                    (uint8_t)clutter->listed[i] + clutter->direction_offset);
+    }
+    clutter->n_edges += n_edges;
+    clutter->n_explained += n_explained;
+    clutter->n_listed = 0;
+}
+
+/* Lists the edges among `n` directions of the area's row `y`, from column `first` on. Every pixel
+ * is written and only an edge counted, because a branch would often be mispredicted. */
+RETICLE_INLINE void list_edges(Clutter *clutter, const uint8_t *directions, int n, int first, int y)
+{
+    uint64_t position = (uint64_t)y << 32 | (uint64_t)first << 8;
+    size_t n_listed = (size_t)clutter->n_listed;
+    for (int x = 0; x < n; x++, position += 1 << 8) {
+        clutter->listed[n_listed] = position | directions[x];
+        n_listed += directions[x] < RETICLE_PM2D_NO_EDGE;
+    }
+    clutter->n_listed = (int)n_listed;
 }
 
 /* Returns the fraction of the frame's edges under the model's picture that the model does not
@@ -32,12 +89,15 @@ static RETICLE_PORTABLE double clutter_of(const Pm2dContext *context, const Pm2d
     const ReticleImage *grey = &context->scene.grey[level];
     const ReticleRect area = reticle_rect_intersect(
         pm2d_bounds_at(match, level), reticle_rect_grow(reticle_image_bounds(grey), -1));
-    const Pm2dExplainer explainer =
+    Clutter clutter;
+    clutter.explainer =
         pm2d_explainer(&fit->at, pm2d_model_level(fit->at.model, fit->at.octave, level));
-    const float left = (float)(geo_from_level(area.x, level) - fit->at.pose.x),
-                top = (float)(geo_from_level(area.y, level) - fit->at.pose.y),
-                pixel = (float)(1 << level);
-    const int direction_offset = pm2d_direction(explainer.angle + M_PI / RETICLE_PM2D_DIRECTIONS);
+    clutter.left = (float)(geo_from_level(area.x, level) - fit->at.pose.x);
+    clutter.top = (float)(geo_from_level(area.y, level) - fit->at.pose.y);
+    clutter.pixel = (float)(1 << level);
+    clutter.direction_offset =
+        pm2d_direction(clutter.explainer.angle + M_PI / RETICLE_PM2D_DIRECTIONS);
+    clutter.n_edges = clutter.n_explained = clutter.n_listed = 0;
     const int threshold =
         (int)max_float(EDGE_SOBEL_SLOPE_GAIN * CLUTTER_MIN_SLOPE_FRACTION * fit->typical_slope,
                        EDGE_SOBEL_STEP_GAIN * context->scene.min_contrast[level]) +
@@ -45,33 +105,21 @@ static RETICLE_PORTABLE double clutter_of(const Pm2dContext *context, const Pm2d
 
     const int step = 1 + (area.height >= CLUTTER_SUBSAMPLE_HEIGHT),
               n_rows = (area.height + step - 1) / step, n_chunks = (area.width + CHUNK - 1) / CHUNK;
-    int n_edges = 0, n_explained = 0;
     for (int i = 0; i < thread_block_n_own(n_rows * n_chunks); i++) {
         const int y = thread_block_item(i) / n_chunks * step,
                   first = thread_block_item(i) % n_chunks * CHUNK;
         const uint8_t *row = (const uint8_t *)reticle_image_row(grey, area.y + y) + area.x + first;
         const int n = min_int(CHUNK, area.width - first);
-        uint64_t words[CHUNK / 8 + 1];
-        uint8_t *directions = (uint8_t *)words;
+        uint8_t directions[CHUNK];
         PM2D_DSP(context->maps, orient)
         (row - grey->stride, row, row + grey->stride, directions, n, threshold);
-        memset(directions + n, RETICLE_PM2D_NO_EDGE, 8);
-        /* Eight pixels at a time, visit those whose bit of RETICLE_PM2D_NO_EDGE is clear. */
-        for (int word = 0; word < n; word += 8) {
-            for (uint64_t edges = ~words[word / 8] & 0x8080808080808080; edges;
-                 edges &= edges - 1) {
-                const int x = word + lowest_bit(edges) / 8;
-                const uint8_t *there = pm2d_explainer_pixel(
-                    &explainer, left + pixel * (float)(first + x), top + pixel * (float)y,
-                    (float)directions[x] * RADIANS_PER_DIRECTION);
-                n_edges += there != NULL;
-                n_explained +=
-                    there && is_explained(&explainer, there, directions[x] + direction_offset);
-            }
-        }
+        list_edges(&clutter, directions, n, first, y);
+        if (clutter.n_listed >= CHUNK)
+            count_listed(&clutter);
     }
-    n_edges = thread_block_count(n_edges);
-    n_explained = thread_block_count(n_explained);
+    count_listed(&clutter);
+    const int n_edges = thread_block_count(clutter.n_edges),
+              n_explained = thread_block_count(clutter.n_explained);
     return n_edges > 0 ? (double)(n_edges - n_explained) / (double)n_edges : 0;
 }
 

@@ -506,9 +506,9 @@ bool pm2d_search_run(ReticlePm2dMatcher *matcher, const ReticlePm2dPyramid *pyra
 void pm2d_search_clear(Pm2dSearch *search)
 {
     ReticleScratch *blocks[] = {
-        &search->window,     &search->density, &search->backgrounds, &search->background_views,
-        &search->nms_layers, &search->peaks,   &search->candidates,  &search->fits,
-        &search->reports,    &search->counts,  &search->hash.memory};
+        &search->window,  &search->density, &search->backgrounds, &search->background_views,
+        &search->nms_map, &search->tallies, &search->peaks,       &search->candidates,
+        &search->fits,    &search->reports, &search->counts,      &search->hash.memory};
     for (size_t i = 0; i < N_ELEMENTS(blocks); i++)
         reticle_scratch_clear(blocks[i]);
     for (int level = 0; level < RETICLE_PM2D_LEVELS; level++)

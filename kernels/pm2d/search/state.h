@@ -5,6 +5,7 @@
 
 #include "core/clock.h"
 #include "geometry/spatial_hash.h"
+#include "pm2d/score/peaks.h"
 #include "pm2d/search/pose.h"
 #include "pm2d/trace.h"
 
@@ -17,12 +18,14 @@ typedef struct {
     ReticleRect area;   /* where the anchor may lie */
     ReticleRect window; /* the positions that are scored; those outside the frame have no bits */
     ReticlePm2dPeakQuery query;
+    Pm2dScreen screen;
+    ReticlePm2dBox tile; /* the CPU scores at most about this many positions at a time */
 } Pm2dTopJob;
 
 /* A back end: the stages that read pixels. Each adds its work to `search->spent`. */
 typedef struct {
     /* Appends the local maxima over position, angle and scale to `search->peaks`, ordered by
-     * variant, y and x. */
+     * variant, y and x. The CPU takes a large level in tiles, and orders each tile's so. */
     bool (*find_peaks)(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError *error);
     /* Runs pm2d_descend() on a wave of `search->candidates`, which it may reorder. The waves of a
      * frame are consecutive, and the first starts at 0. */
@@ -73,8 +76,8 @@ struct Pm2dSearch {
 
     /* Scratch memory lasts from frame to frame, so that a steady stream allocates nothing. */
     ReticlePm2dScorer *scorer;
-    ReticleScratch window, density, backgrounds, background_views, nms_layers; /* top.c */
-    Pm2dInterleaved interleaved[RETICLE_PM2D_LEVELS];                          /* cpu_stages.c */
+    ReticleScratch window, density, backgrounds, background_views, nms_map, tallies; /* top.c */
+    Pm2dInterleaved interleaved[RETICLE_PM2D_LEVELS]; /* cpu_stages.c */
     ReticleScratch peaks, candidates, fits, reports, counts;
     size_t n_peaks, n_fits;
     SpatialHash hash;

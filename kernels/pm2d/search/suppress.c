@@ -13,17 +13,33 @@ static int compare_priorities(const void *first, const void *second)
     return pm2d_compare_priorities(first, second);
 }
 
-/* Clears the bits in `own` of the fit's edge points that the match explains. */
-static void remove_explained(const Pm2dFit *fit, const Pm2dFit *match, uint64_t *own)
+/* A fit's edge points in the frame, as pm2d_place_edge() gives them. */
+typedef struct {
+    int n; /* 0 until a match is within reach */
+    float x[PM2D_SCORE_POINTS], y[PM2D_SCORE_POINTS], normal[PM2D_SCORE_POINTS];
+} Placed;
+
+/* Clears the bits in `own` of the fit's edge points that the match explains. This is
+ * pm2d_overlaps_at() for all points at once. */
+static void remove_explained(const Pm2dFit *fit, const Pm2dFit *match, Placed *placed,
+                             uint64_t *own)
 {
     const Pm2dOverlap overlap = pm2d_overlap(&fit->at, &match->at, match->evidence.level);
-    for (int word = 0; word < PM2D_EVIDENCE_WORDS; word++) {
-        for (uint64_t left = own[word]; left; left &= left - 1) {
-            const int bit = lowest_bit(left);
-            if (pm2d_overlaps_at(&overlap, pm2d_evidence_edge(fit, 64 * word + bit)))
-                own[word] &= ~((uint64_t)1 << bit);
-        }
+    const int n = fit->evidence.n_points;
+    for (int i = placed->n; i < n; i++)
+        pm2d_place_edge(&overlap, pm2d_evidence_edge(fit, i), &placed->x[i], &placed->y[i],
+                        &placed->normal[i]);
+    placed->n = n;
+    float x[PM2D_SCORE_POINTS], y[PM2D_SCORE_POINTS];
+    int offsets[PM2D_SCORE_POINTS];
+    for (int i = 0; i < n; i++) {
+        x[i] = placed->x[i] + overlap.x;
+        y[i] = placed->y[i] + overlap.y;
     }
+    pm2d_explainer_offsets(&overlap.explainer, x, y, placed->normal, n, offsets);
+    for (int i = 0; i < n; i++)
+        if (pm2d_explains_normal(&overlap.explainer, offsets[i], placed->normal[i]))
+            own[i / 64] &= ~((uint64_t)1 << i % 64);
 }
 
 static void note_rival(Pm2dFit *match, const Pm2dFit *duplicate)
@@ -40,6 +56,8 @@ static bool is_duplicate(const Pm2dSearch *search, const Pm2dFit *fit, bool acro
     ReticlePm2dEvidence own = fit->evidence;
     const int n_found = pm2d_count_found(&own);
     int n_own = n_found;
+    Placed placed;
+    placed.n = 0;
     SpatialHashWalk walk =
         spatial_hash_walk(&search->hash, (float)fit->at.pose.x, (float)fit->at.pose.y);
     for (int32_t index; (index = spatial_hash_next(&walk)) >= 0;) {
@@ -52,7 +70,7 @@ static bool is_duplicate(const Pm2dSearch *search, const Pm2dFit *fit, bool acro
             return true;
         }
         const int n_before = n_own;
-        remove_explained(fit, match, own.found);
+        remove_explained(fit, match, &placed, own.found);
         n_own = pm2d_count_found(&own);
         if (pm2d_explains_most(n_before - n_own, n_found))
             note_rival(match, fit);

@@ -8,8 +8,14 @@
 #include "core/convert.h"
 #include "pm2d/search/nms.h"
 
-/* The layers of a large frame are prefetched this many peaks ahead. */
-#define PEAKS_AHEAD 8
+/* A level is searched in tiles of at most this size, so that the maps stay in the cache. A tile is
+ * larger if the margin that it needs would otherwise exceed a MIN_TILE_MARGINS-th of a side. */
+#define TILE_WIDTH 700
+#define TILE_HEIGHT 400
+#define MIN_TILE_MARGINS 20
+
+/* The peaks that are compared with their neighbours at a time. */
+#define NMS_BATCH 64
 
 /* Returns where the anchor may lie, in the top level's pixels. */
 static ReticleRect anchor_area(const Pm2dSearch *search, const Pm2dPlan *plan, ReticleRect frame)
@@ -88,19 +94,21 @@ static bool make_backgrounds(Pm2dSearch *search, const Pm2dPlan *plan, ReticlePm
     return true;
 }
 
-/* The state of non-maximum suppression. A layer holds, for one angle, the entry of the best peak
- * within one pixel of each position. Three layers are reused as the angle rises, and are left all
- * 0. */
+/* The state of non-maximum suppression. The map holds the entry of each position's best peak at
+ * four consecutive angles, and has a border of one pixel. Its slots are reused as the angle rises,
+ * and it is left all 0. */
 typedef struct {
     const Pm2dPlan *plan;
     const ReticlePm2dPeak *peaks;
-    size_t n_peaks, stride, layer_size;
-    uint32_t *layers;
+    size_t n_peaks, stride;
+    Pm2dEntries *map;
+    Pm2dScoreDsp dsp;
 } Nms;
 
 /* The range of the peaks that have one angle. */
 typedef struct {
     size_t first, end;
+    int slot; /* of the map's entries */
 } Run;
 
 static uint32_t entry_of(const Nms *nms, const ReticlePm2dPeak *peak)
@@ -123,39 +131,60 @@ static size_t first_peak_from(const Nms *nms, int angle)
     return low;
 }
 
-/* Returns the peaks of an angle, which may lie one step past either end of the grid. */
-static Run run_of(const Nms *nms, int angle)
+/* Enters an angle's peaks in the map, and returns them. The angle may lie one step past either end
+ * of the grid. */
+static Run enter_angle(const Nms *nms, int angle)
 {
+    const int slot = (angle + 4) % 4;
     if (nms->plan->wraps)
         angle = (angle + nms->plan->n_top_angles) % nms->plan->n_top_angles;
-    return (Run){first_peak_from(nms, angle), first_peak_from(nms, angle + 1)};
-}
-
-static uint32_t *layer_of(const Nms *nms, int angle)
-{
-    return nms->layers + (size_t)((angle + 3) % 3) * nms->layer_size;
-}
-
-static inline uint32_t better_entry(uint32_t a, uint32_t b)
-{
-    return a > b ? a : b;
-}
-
-/* Writes the peaks of an angle into the 3x3 pixels round each in its layer, or erases them. */
-ALWAYS_INLINE void stamp(const Nms *nms, int angle, bool erase)
-{
-    const Run run = run_of(nms, angle);
-    uint32_t *layer = layer_of(nms, angle);
+    const Run run = {first_peak_from(nms, angle), first_peak_from(nms, angle + 1), slot};
+    Pm2dEntries *origin = nms->map + nms->stride + 1;
     for (size_t i = run.first; i < run.end; i++) {
-        const ReticlePm2dPeak *soon = &nms->peaks[min_size(i + PEAKS_AHEAD, run.end - 1)];
-        for (size_t row = 0; !erase && row < 3; row++)
-            __builtin_prefetch(layer + ((size_t)soon->y + row) * nms->stride + soon->x + 1);
-        const uint32_t entry = entry_of(nms, &nms->peaks[i]);
-        uint32_t *at = layer + (size_t)nms->peaks[i].y * nms->stride + nms->peaks[i].x;
-        for (int row = 0; row < 3; row++, at += nms->stride)
-            for (int x = 0; x < 3; x++)
-                at[x] = erase ? 0 : better_entry(entry, at[x]);
+        const ReticlePm2dPeak *peak = &nms->peaks[i];
+        uint32_t *best = &origin[(size_t)peak->y * nms->stride + (size_t)peak->x].by_angle[slot];
+        const uint32_t entry = entry_of(nms, peak);
+        *best = entry > *best ? entry : *best;
     }
+    return run;
+}
+
+static void erase_angle(const Nms *nms, Run run)
+{
+    Pm2dEntries *origin = nms->map + nms->stride + 1;
+    for (const ReticlePm2dPeak *peak = nms->peaks + run.first; peak < nms->peaks + run.end; peak++)
+        origin[(size_t)peak->y * nms->stride + (size_t)peak->x].by_angle[run.slot] = 0;
+}
+
+/* Writes the peaks of an angle that no neighbour beats, and that lie in `area`, as candidates.
+ * Returns their number. `window` is where the map lies on the level. */
+static size_t keep_unbeaten(const Nms *nms, int angle, Run run, ReticleRect window,
+                            ReticleRect area, Pm2dCandidate *kept)
+{
+    const Pm2dPlan *plan = nms->plan;
+    const int before = (run.slot + 3) % 4, after = (run.slot + 1) % 4;
+    size_t n_kept = 0;
+    for (size_t first = run.first; first < run.end; first += NMS_BATCH) {
+        const ReticlePm2dPeak *peaks = nms->peaks + first;
+        const int n = (int)min_size(NMS_BATCH, run.end - first);
+        size_t at[NMS_BATCH];
+        Pm2dEntries best[NMS_BATCH];
+        for (int i = 0; i < n; i++)
+            at[i] = (size_t)peaks[i].y * nms->stride + (size_t)peaks[i].x;
+        nms->dsp.best_entries(nms->map, nms->stride, at, best, n);
+        for (int i = 0; i < n; i++) {
+            const uint32_t *others = best[i].by_angle;
+            const int x = peaks[i].x + window.x, y = peaks[i].y + window.y;
+            const bool beaten = pm2d_is_beaten(entry_of(nms, &peaks[i]), angle, others[before],
+                                               others[run.slot], others[after]);
+            const bool is_inside = ((unsigned)(x - area.x) < (unsigned)area.width) &
+                                   ((unsigned)(y - area.y) < (unsigned)area.height);
+            kept[n_kept] =
+                (Pm2dCandidate){plan, plan->top_cells[peaks[i].variant], x, y, 0, peaks[i].score};
+            n_kept += !beaten & is_inside;
+        }
+    }
+    return n_kept;
 }
 
 /* Appends the local maxima over position, angle and scale that lie in `area` to the search's peaks.
@@ -163,35 +192,29 @@ ALWAYS_INLINE void stamp(const Nms *nms, int angle, bool erase)
 static bool keep_maxima(Pm2dSearch *search, const Pm2dPlan *plan, const ReticlePm2dPeaks *found,
                         ReticleRect window, ReticleRect area, ReticleError *error)
 {
-    Nms nms = {plan, found->peaks, found->n_peaks, (size_t)window.width + 2, 0, NULL};
-    nms.layer_size = nms.stride * ((size_t)window.height + 2);
-    nms.layers = reticle_scratch_reserve_zeroed(&search->nms_layers, 3 * nms.layer_size,
-                                                sizeof(uint32_t), error);
+    if (found->n_peaks == 0)
+        return true;
+    Nms nms = {.plan = plan,
+               .peaks = found->peaks,
+               .n_peaks = found->n_peaks,
+               .stride = (size_t)window.width + 2};
+    pm2d_score_dsp_init(&nms.dsp);
+    nms.map = reticle_scratch_reserve_zeroed(
+        &search->nms_map, nms.stride * ((size_t)window.height + 2), sizeof *nms.map, error);
     Pm2dCandidate *kept = reticle_scratch_extend(&search->peaks, search->n_peaks + found->n_peaks,
                                                  sizeof *kept, error);
-    if (!nms.layers || !kept)
+    if (!nms.map || !kept)
         return false;
-    stamp(&nms, -1, false);
-    stamp(&nms, 0, false);
+    Run before = enter_angle(&nms, -1), same = enter_angle(&nms, 0);
     for (int angle = 0; angle < plan->n_top_angles; angle++) {
-        stamp(&nms, angle + 1, false);
-        const uint32_t *before = layer_of(&nms, angle - 1), *same = layer_of(&nms, angle),
-                       *after = layer_of(&nms, angle + 1);
-        const Run run = run_of(&nms, angle);
-        for (size_t i = run.first; i < run.end; i++) {
-            const ReticlePm2dPeak *peak = &found->peaks[i];
-            const size_t at = (size_t)(peak->y + 1) * nms.stride + (size_t)peak->x + 1;
-            const uint32_t own = entry_of(&nms, peak);
-            const int x = peak->x + window.x, y = peak->y + window.y;
-            const bool beaten = pm2d_is_beaten(own, angle, before[at], same[at], after[at]);
-            kept[search->n_peaks] =
-                (Pm2dCandidate){plan, plan->top_cells[peak->variant], x, y, 0, peak->score};
-            search->n_peaks += !beaten & reticle_rect_contains(area, x, y);
-        }
-        stamp(&nms, angle - 1, true);
+        const Run after = enter_angle(&nms, angle + 1);
+        search->n_peaks += keep_unbeaten(&nms, angle, same, window, area, kept + search->n_peaks);
+        erase_angle(&nms, before);
+        before = same;
+        same = after;
     }
-    stamp(&nms, plan->n_top_angles - 1, true);
-    stamp(&nms, plan->n_top_angles, true);
+    erase_angle(&nms, before);
+    erase_angle(&nms, same);
     return true;
 }
 
@@ -215,22 +238,119 @@ Pm2dTopJob pm2d_top_job(const Pm2dSearch *search, const Pm2dPlan *plan, size_t m
         .batch_top = search->options->batch_top,
         .deadline = search->deadline,
     };
-    return (Pm2dTopJob){plan, spread, area, window, query};
+    const Pm2dScreen screen = {
+        plan->n_screened, (int)(TOP_SCREEN_FRACTION * query.min_score * (float)plan->n_screened)};
+    return (Pm2dTopJob){plan, spread, area, window, query, screen, {TILE_WIDTH, TILE_HEIGHT}};
+}
+
+/* Scores the positions of `window`, and appends the peaks within `area` to the search's. */
+static bool search_window(Pm2dSearch *search, const Pm2dTopJob *job, ReticleRect window,
+                          ReticleRect area, const Pm2dPeakOptions *options, ReticlePm2dPeaks *found,
+                          ReticleError *error)
+{
+    const Pm2dPlan *plan = job->plan;
+    ReticlePm2dLevel level = {
+        .bit_active = search->pyramid->info.bit_active[pm2d_plan_spread_kind(plan)][plan->top]};
+    return cut_window(search, job->spread, window, &level.spread, error) &&
+           make_backgrounds(search, plan, &level, error) &&
+           pm2d_find_peaks(search->scorer, &level, &plan->top_variants, &job->query, options, found,
+                           search->n_threads, error) &&
+           keep_maxima(search, plan, found, window, area, error);
+}
+
+/* ---- Large levels ---- */
+
+/* A division of a job's window into tiles of nearly equal size. */
+typedef struct {
+    int columns, rows;
+    int margin; /* no pixel further than this from a tile has a bearing on its peaks */
+} Tiling;
+
+static Tiling tiling_of(const Pm2dTopJob *job)
+{
+    const Pm2dPlan *plan = job->plan;
+    const ReticlePm2dBox box = pm2d_plan_top_box(plan, plan->n_top_scales - 1);
+    /* A peak is compared with the peaks beside it, and those with their own neighbours. */
+    const int margin = max_int(plan->top_reach, max_int(box.width, box.height) / 2) + 2;
+    const int width = max_int(job->tile.width, MIN_TILE_MARGINS * margin),
+              height = max_int(job->tile.height, MIN_TILE_MARGINS * margin);
+    return (Tiling){(job->window.width + width - 1) / width,
+                    (job->window.height + height - 1) / height, margin};
+}
+
+static ReticleRect tile_of(const Pm2dTopJob *job, Tiling tiling, int index)
+{
+    const ReticleRect all = job->window;
+    const int column = index % tiling.columns, row = index / tiling.columns;
+    const int left = all.width * column / tiling.columns, top = all.height * row / tiling.rows;
+    return (ReticleRect){all.x + left, all.y + top,
+                         all.width * (column + 1) / tiling.columns - left,
+                         all.height * (row + 1) / tiling.rows - top};
+}
+
+/* Searches every tile once, each variant with the threshold of its tally's round. */
+static bool search_tiles(Pm2dSearch *search, const Pm2dTopJob *job, Tiling tiling,
+                         Pm2dTally *tallies, ReticleError *error)
+{
+    for (int i = 0; i < tiling.columns * tiling.rows && !pm2d_is_late(search); i++) {
+        const ReticleRect tile = tile_of(job, tiling, i),
+                          window = reticle_rect_intersect(job->window,
+                                                          reticle_rect_grow(tile, tiling.margin));
+        const Pm2dPeakOptions options = {
+            job->screen, tallies, {tile.x - window.x, tile.y - window.y, tile.width, tile.height}};
+        const ReticleRect area = reticle_rect_intersect(tile, job->area);
+        ReticlePm2dPeaks found;
+        if (!search_window(search, job, window, area, &options, &found, error))
+            return false;
+    }
+    return true;
+}
+
+/* Finds the peaks of a large level. The limit on a variant's passing positions is one for the whole
+ * level, so the tiles are searched again until no variant's threshold has to be raised. */
+static bool search_in_tiles(Pm2dSearch *search, const Pm2dTopJob *job, Tiling tiling,
+                            ReticleError *error)
+{
+    const size_t n = (size_t)job->plan->top_variants.n_variants, n_peaks_before = search->n_peaks,
+                 max_passing = job->query.max_passing;
+    Pm2dTally *tallies = reticle_scratch_reserve(&search->tallies, n, sizeof *tallies, error);
+    if (!tallies)
+        return false;
+    memset(tallies, 0, n * sizeof *tallies);
+    size_t n_passed = 0;
+    for (bool raised = true; raised;) {
+        search->n_peaks = n_peaks_before;
+        if (!search_tiles(search, job, tiling, tallies, error))
+            return false;
+        raised = false;
+        n_passed = 0;
+        for (size_t i = 0; i < n; i++) {
+            const bool has_too_many = tallies[i].n_passing > max_passing;
+            tallies[i].round += has_too_many;
+            n_passed +=
+                (size_t)tallies[i].round * max_passing + (has_too_many ? 0 : tallies[i].n_passing);
+            tallies[i].n_passing = 0;
+            raised |= has_too_many;
+        }
+        search->over_budget |= raised;
+        if (pm2d_is_late(search))
+            break;
+    }
+    search->spent += n_passed * WORK_PER_PASSING_POSITION;
+    return true;
 }
 
 bool pm2d_find_top_peaks(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError *error)
 {
     assert(job->spread->data && !reticle_rect_is_empty(job->window));
-    const Pm2dPlan *plan = job->plan;
-    ReticlePm2dLevel level = {
-        .bit_active = search->pyramid->info.bit_active[pm2d_plan_spread_kind(plan)][plan->top]};
+    const Tiling tiling = tiling_of(job);
+    if (tiling.columns * tiling.rows > 1)
+        return search_in_tiles(search, job, tiling, error);
     ReticlePm2dPeaks found;
-    if (!cut_window(search, job->spread, job->window, &level.spread, error) ||
-        !make_backgrounds(search, plan, &level, error) ||
-        !reticle_pm2d_top_peaks(search->scorer, &level, &plan->top_variants, &job->query, &found,
-                                search->n_threads, error))
+    if (!search_window(search, job, job->window, job->area,
+                       &(Pm2dPeakOptions){.screen = job->screen}, &found, error))
         return false;
     search->spent += found.n_passed * WORK_PER_PASSING_POSITION;
     search->over_budget |= found.raised;
-    return keep_maxima(search, plan, &found, job->window, job->area, error);
+    return true;
 }

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "check.h"
-#include "pm2d/score.h"
+#include "pm2d/score/peaks.h"
 
 #define N_SCALES 2
 
@@ -10,6 +10,7 @@ typedef struct {
     ReticlePm2dLevel level;
     ReticleImage backgrounds[N_SCALES];
     ReticlePm2dVariants variants;
+    Pm2dScreen screen;
 } Scene;
 
 static void make_level(Check *check, Scene *scene, int width, int height, bool wide)
@@ -70,12 +71,13 @@ static int n_features(const Scene *scene, int variant)
     return scene->variants.offsets[variant + 1] - scene->variants.offsets[variant];
 }
 
-static float score_at(const Scene *scene, int variant, int x, int y)
+/* Returns how many of a variant's first `n` features hit. */
+static int hits_at(const Scene *scene, int variant, int n, int x, int y)
 {
     const ReticlePm2dVariants *variants = &scene->variants;
     const ReticleImage *spread = &scene->level.spread;
     int hits = 0;
-    for (int i = variants->offsets[variant]; i < variants->offsets[variant + 1]; i++) {
+    for (int i = variants->offsets[variant]; i < variants->offsets[variant] + n; i++) {
         const int u = x + variants->dx[i], v = y + variants->dy[i];
         if (u < 0 || v < 0 || u >= spread->width || v >= spread->height)
             continue;
@@ -83,6 +85,12 @@ static float score_at(const Scene *scene, int variant, int x, int y)
                                                               : PIXEL(spread, uint8_t, u, v);
         hits += (bits & scene->level.bit_active) >> variants->bin[i] & 1;
     }
+    return hits;
+}
+
+static float score_at(const Scene *scene, int variant, int x, int y)
+{
+    const int hits = hits_at(scene, variant, n_features(scene, variant), x, y);
     return hits ? (float)hits / (float)n_features(scene, variant) : 0;
 }
 
@@ -153,8 +161,10 @@ static size_t mark_passing(const Scene *scene, int variant, float min_score, flo
         for (int x = 0; x < passing->width; x++) {
             const float score = score_at(scene, variant, x, y),
                         rescored = rescore(scene, variant, x, y, score);
+            const bool screened =
+                hits_at(scene, variant, scene->screen.n_features, x, y) >= scene->screen.min_hits;
             PIXEL(passing, float, x, y) =
-                score >= min_score && rescored >= min_rescored ? rescored : 0;
+                screened && score >= min_score && rescored >= min_rescored ? rescored : 0;
             n += PIXEL(passing, float, x, y) > 0;
         }
     }
@@ -204,8 +214,17 @@ static void peaks_are_the_passing_local_maxima(Check *check)
         query.min_rescored = (float)check_int(check, 0, 40) / 100;
         query.max_passing = check_int(check, 0, 1) ? (size_t)check_awkward(check, 200) : 0;
         ReticlePm2dPeaks found;
-        CHECK(reticle_pm2d_top_peaks(scorer, &scene.level, &scene.variants, &query, &found,
-                                     check->n_threads, NULL));
+        /* A screen needs variants with enough features, and every third round has those. */
+        const int n_screened = check->round % 3 == 0 ? 8 * check_int(check, 1, 8) : 0;
+        scene.screen =
+            (Pm2dScreen){n_screened, n_screened ? check_int(check, 0, n_screened * 3 / 4) : 0};
+        if (n_screened)
+            CHECK(pm2d_find_peaks(scorer, &scene.level, &scene.variants, &query,
+                                  &(Pm2dPeakOptions){.screen = scene.screen}, &found,
+                                  check->n_threads, NULL));
+        else
+            CHECK(reticle_pm2d_top_peaks(scorer, &scene.level, &scene.variants, &query, &found,
+                                         check->n_threads, NULL));
         check_record(found.peaks, found.n_peaks * sizeof *found.peaks);
         check_record(&found.n_passed, sizeof found.n_passed);
         if (check->is_reference)

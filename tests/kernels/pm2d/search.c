@@ -1,10 +1,14 @@
 /* The window kernel, and whole searches of the simulated belt, whose parts have known poses. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "check.h"
 #include "pm2d/dsp/pm2d_dsp.h"
 #include "pm2d/matcher.h"
+#include "pm2d/search/decisions.h"
+#include "pm2d/search/search.h"
+#include "pm2d/search/top.h"
 #include "sim/belt.h"
 
 static void windows_agree(Check *check)
@@ -42,12 +46,17 @@ static void windows_agree(Check *check)
         expected[i] = (there + reversal) % 64;
         n_edges += there != RETICLE_PM2D_NO_EDGE;
     }
-    uint16_t sums[16];
-    dsp.window(interleaved,
-               &(Pm2dWindowFeatures){offsets, expected, n, reversal, check->round % 3 ? 63 : 31},
-               sums);
-    check_record(sums, sizeof sums);
-    CHECK(sums[4 * 1 + 2] == n_edges * PM2D_FULL_AGREEMENT);
+    Pm2dWindowFeatures features = {offsets, expected, n, reversal, check->round % 3 ? 63 : 31};
+    int best = dsp.window(interleaved, &features);
+    check_record(&best, sizeof best);
+    CHECK(best >= (n_edges * PM2D_FULL_AGREEMENT << 4 | (4 * 1 + 2)));
+    CHECK(n_edges < 16 || best == (n_edges * PM2D_FULL_AGREEMENT << 4 | (4 * 1 + 2)));
+
+    /* With other directions, any position may be the best, and every agreement counts. */
+    for (int i = 0; i < n; i++)
+        expected[i] = (uint8_t)check_int(check, 0, 63);
+    best = dsp.window(interleaved, &features);
+    check_record(&best, sizeof best);
 }
 
 typedef struct {
@@ -399,6 +408,67 @@ static void a_stretched_part_is_followed_within_the_limits(Check *check)
     reticle_pm2d_model_free(model);
 }
 
+static int compare_peaks(const void *first, const void *second)
+{
+    return pm2d_compare_candidates(first, second);
+}
+
+/* A top level's stage that searches in tiles and then in one piece, and compares the two. */
+static bool find_peaks_both_ways(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError *error)
+{
+    Pm2dTopJob tiled = *job, whole = *job;
+    tiled.tile = (ReticlePm2dBox){1, 1};
+    whole.tile = (ReticlePm2dBox){job->window.width, job->window.height};
+    CHECK(pm2d_find_top_peaks(search, &tiled, error));
+    const size_t n = search->n_peaks;
+    const uint64_t spent = search->spent;
+    const bool over_budget = search->over_budget;
+    search->spent = 0;
+    search->over_budget = false;
+    CHECK(pm2d_find_top_peaks(search, &whole, error));
+    CHECK(n > 0 && search->n_peaks == 2 * n);
+    CHECK(search->spent == spent && search->over_budget == over_budget);
+    Pm2dCandidate *peaks = search->peaks.data;
+    qsort(peaks, n, sizeof *peaks, compare_peaks);
+    qsort(peaks + n, n, sizeof *peaks, compare_peaks);
+    for (size_t i = 0; i < n; i++)
+        CHECK(pm2d_compare_candidates(&peaks[i], &peaks[n + i]) == 0);
+    check_record(&n, sizeof n);
+    search->n_peaks = 0;
+    return true;
+}
+
+/* In the odd round, the work limit raises the thresholds. */
+static void tiles_give_the_peaks_of_the_whole_level(Check *check)
+{
+    const Scene scene = make_scene(check, 40, 1000, 700, 0.3);
+    const ReticleImage picture = model_picture(check, 40);
+    ReticlePm2dModel *model = reticle_pm2d_model_train(&picture, NULL, NULL, NULL);
+    ReticlePm2dTarget target = {model, RETICLE_PM2D_RANGE_DEFAULTS};
+    target.range.angle_min = -12;
+    target.range.angle_max = 12;
+    ReticlePm2dMatcher *matcher = reticle_pm2d_matcher_new(&target, 1, NULL);
+    ReticlePm2dPyramid pyramid;
+    CHECK(matcher &&
+          reticle_pm2d_pyramid_init(&pyramid, &scene.frame, RETICLE_PM2D_SPREAD_DEFAULTS, NULL));
+    reticle_pm2d_pyramid_build(
+        &pyramid, &scene.frame, matcher->planes,
+        check_alloc(check, reticle_pm2d_pyramid_size(&pyramid, matcher->planes)), check->n_threads);
+    ReticlePm2dCriteria criteria = RETICLE_PM2D_CRITERIA_DEFAULTS;
+    criteria.min_score = 0.35;
+    const ReticlePm2dOptions options = {
+        .criteria = &criteria, .work_limit = check->round % 2 ? 0.01 : 0, .batch_top = true};
+    Pm2dStages stages = pm2d_cpu_stages;
+    stages.find_peaks = find_peaks_both_ways;
+    ReticlePm2dResult result;
+    pm2d_search_start(matcher, &options, &stages, NULL, check->n_threads);
+    CHECK(pm2d_search_run(matcher, &pyramid, &options, &result, NULL));
+    CHECK(result.over_budget == check->round % 2);
+    CHECK(matcher->search.tallies.data); /* the level was large enough for several tiles */
+    reticle_pm2d_matcher_free(matcher);
+    reticle_pm2d_model_free(model);
+}
+
 static bool cannot_train(const ReticleImage *picture, const ReticleImage *mask, const char *cause)
 {
     ReticleError error;
@@ -435,6 +505,7 @@ static const CheckCase search_cases[] = {
     {"pm2d: the range and the criteria narrow the result",
      the_range_and_the_criteria_narrow_the_result, 0},
     {"pm2d: the work limit ends a search", the_work_limit_ends_a_search, 2},
+    {"pm2d: tiles give the peaks of the whole level", tiles_give_the_peaks_of_the_whole_level, 2},
     {"pm2d: a timeout gives the best so far", a_timeout_gives_the_best_so_far, 0},
     {"pm2d: a warm matcher allocates no plane", a_warm_matcher_allocates_no_plane, 0},
     {"pm2d: the scale penalty lowers the score", the_scale_penalty_lowers_the_score, 0},
