@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 
 from bench import detector_data
+from bench.baseline import baseline_settings
 from bench.pipeline import Pipeline
 from bench.timing import best_ms
 
@@ -59,16 +60,6 @@ def time_command(
     return seconds, kilobytes * 1024 / 1e6
 
 
-def use_build(build: Path, registry: Path) -> dict[str, str]:
-    """Return the variables under which `reticle` and its plugins are those of another build."""
-    folders = {str(plugin.parent) for plugin in build.glob("gst/*/libgstreticle?*.so")}
-    return {
-        "GST_PLUGIN_PATH": ":".join(sorted(folders)),
-        "GST_REGISTRY": str(registry),
-        "PATH": f"{build / 'gst' / 'tools'}:{os.environ['PATH']}",
-    }
-
-
 def time_commands(build: Path, data_file: Path) -> None:
     output = data_file.with_name("projection.h5")
     short, long = (detector_data.repeated(data_file, n) for n in (FRAMES, 10 * FRAMES))
@@ -83,8 +74,7 @@ def time_commands(build: Path, data_file: Path) -> None:
         return dict(zip(commands, np.median(rounds, axis=0).tolist(), strict=True))
 
     compared: Commands = {"ours": (fold(short), {})}
-    if baseline := os.environ.get("RETICLE_BENCH_BASELINE"):
-        settings = use_build(Path(baseline), build / "registry-baseline.bin")
+    if settings := baseline_settings(build):
         compared["the baseline"] = fold(short), settings
     measure(compared, 1)  # This writes the registries, and loads the data into the page cache.
     figures = measure(compared, COMMAND_ROUNDS)

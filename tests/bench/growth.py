@@ -2,6 +2,7 @@
 
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -10,13 +11,14 @@ from typing import Any
 import cv2
 import numpy as np
 
-from bench import linemod
-from bench.match import SEEDS, make_suites, time_ours
+from bench import baseline, linemod
+from bench.match import SEEDS, decode, make_suites, time_ours
 from bench.pipeline import Pipeline
 from bench.timing import best_ms
 
 REPEATS = 8
-THREAD_ROUNDS = 8
+THREAD_ROUNDS = 30
+SMALL_MODEL = 25  # pixels a side
 
 
 def memory_mb(field: str) -> float:
@@ -24,10 +26,12 @@ def memory_mb(field: str) -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
 
-def time_raw(path: Path, caps: str, model: Path, settings: str) -> tuple[float, float]:
+def time_raw(
+    path: Path, caps: str, model: Path, settings: str, repeats: int = REPEATS
+) -> tuple[float, float]:
     """Return the frame's best ms, and the MB that the process grew by, the frame included."""
     pipeline = Pipeline(
-        f"multifilesrc name=source num-buffers={REPEATS} caps=video/x-raw,{caps},framerate=30/1 ! "
+        f"multifilesrc name=source num-buffers={repeats} caps=video/x-raw,{caps},framerate=30/1 ! "
         f"pm2dspread name=first n-threads=1 ! pm2dmatch name=matcher n-threads=1 {settings} ! "
         "fakesink name=last enable-last-sample=false"
     )
@@ -98,15 +102,50 @@ def time_busy(frame: Any, model: Path) -> None:
         print(f"{name:24} {strict:16.1f} {lax:27.1f}")
 
 
-def time_threads(folders: list[Path]) -> None:
+def time_twice(path: Path, caps: str, model: Path) -> list[float]:
+    """Return the better of two times. The first includes allocating the search's memory."""
+    return [time_raw(path, caps, model, "", 2)[0]]
+
+
+def time_small_model(build: Path) -> None:
+    """A model this small has no coarser level, so every position of the frame is scored."""
+    print(f"\nA {SMALL_MODEL}x{SMALL_MODEL} model in 12 megapixels of a suite's frames; ms", end="")
+    settings = baseline.baseline_settings(build)
+    print(" of the baseline, ours, and ratio" if settings else "")
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        compare = stack.enter_context(baseline.comparison(build, settings)) if settings else None
+        for suite in "clean", "clutter":
+            (folder,) = make_suites(build, suite, SEEDS[:1])
+            part, *frames = (
+                cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+                for path in [folder / "part-a.png", *sorted(folder.glob("frame-*.png"))[:9]]
+            )
+            shrink = partial(cv2.resize, dsize=None, interpolation=cv2.INTER_AREA)
+            factor = SMALL_MODEL / max(part.shape)
+            cv2.imwrite(str(scratch / "model.png"), shrink(part, fx=factor, fy=factor))
+            # Each of the nine frames gets a copy of itself in which the parts have that size.
+            for frame in frames:
+                small = shrink(frame, fx=factor, fy=factor)
+                frame[: small.shape[0], : small.shape[1]] = small
+            whole = np.block([frames[:3], frames[3:6], frames[6:]])
+            whole.tofile(scratch / "frame")
+            caps = f"format=GRAY8,width={whole.shape[1]},height={whole.shape[0]}"
+            job = partial(time_twice, scratch / "frame", caps, scratch / "model.png")
+            if compare:
+                baseline.print_row(suite, compare(job, 3))
+            else:
+                print(f"{suite:10} {min(job()[0] for _ in range(3)):7.2f}")
+
+
+def time_threads(folder: Path) -> None:
     """One and two threads alternate, because a shared machine's speed changes every second."""
-    rounds = [
-        [
-            np.concatenate([time_ours(folder, threads, 1) for folder in folders])
-            for threads in (1, 2)
+    with tempfile.TemporaryDirectory() as scratch:
+        decode(folder, Path(scratch))
+        rounds = [
+            [time_ours(folder, threads, 1, Path(scratch)) for threads in (1, 2)]
+            for _ in range(THREAD_ROUNDS)
         ]
-        for _ in range(THREAD_ROUNDS)
-    ]
     print("\nThe suite `many`; ms     1 thread  2 threads")
     for name, over_rounds in ("mean", np.mean(rounds, 0)), ("best", np.min(rounds, 0)):
         one, two = over_rounds.mean(axis=1)
@@ -121,4 +160,5 @@ def run(build: Path) -> None:
     frame = cv2.imread(str(folder / "frame-0000.png"), cv2.IMREAD_GRAYSCALE)
     time_sizes(frame, folder / "part-a.png")
     time_busy(frame, folder / "part-a.png")
-    time_threads(make_suites(build, "many", SEEDS))
+    time_small_model(build)
+    time_threads(make_suites(build, "many", SEEDS[:1])[0])

@@ -2,14 +2,16 @@
 
 import ctypes
 import json
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from bench import linemod
+from bench import baseline, linemod
 from bench.pipeline import Pipeline
 from bench.timing import capped, load_library
 from kit import make_scenes, score_scenes
@@ -17,6 +19,7 @@ from kit import make_scenes, score_scenes
 SEEDS = range(101, 108)
 FRAMES = 30
 PASSES = 2  # On both sides, a frame's time is its best of this many passes.
+BASELINE_ROUNDS = 16
 
 
 def time_linemod(folder: Path) -> list[float]:
@@ -28,26 +31,43 @@ def time_linemod(folder: Path) -> list[float]:
     ]
 
 
-def time_ours(folder: Path, threads: int, n_passes: int = PASSES) -> list[float]:
-    """Return each decoded frame's ms from its arrival at pm2dspread until it leaves pm2dmatch."""
+def time_ours(
+    folder: Path, threads: int, n_passes: int = PASSES, decoded: Path | None = None
+) -> list[float]:
+    """Return each decoded frame's ms from its arrival at pm2dspread until it leaves pm2dmatch.
+
+    `decoded` is a folder that decode() has filled. Passes then follow each other more closely.
+    """
     suite = json.loads((folder / "suite.json").read_text())
     polarity = "either" if suite["polarity_may_reverse"] else "same"
+    size = f"width={make_scenes.FRAME_WIDTH},height={make_scenes.FRAME_HEIGHT}"
+    source = "image/png,framerate=30/1 ! pngdec"
+    files = str(decoded or folder).replace("%", "%%") + "/frame-%04d.png"
+    if decoded:
+        source = f"video/x-raw,format=GRAY8,{size},framerate=30/1"
+        files = files.removesuffix(".png")
     passes = []
     for _ in range(n_passes):
         pipeline = Pipeline(
-            "multifilesrc name=source caps=image/png,framerate=30/1 ! pngdec ! "
+            f"multifilesrc name=source caps={source} ! "
             f"pm2dspread name=first n-threads={threads} ! "
             f"pm2dmatch name=matcher n-threads={threads} polarity={polarity} "
             f"scale-min={suite['scale_min']} scale-max={suite['scale_max']} ! "
             "resultjson name=last ! filesink name=sink"
         )
-        pipeline.set("source", "location", str(folder).replace("%", "%%") + "/frame-%04d.png")
+        pipeline.set("source", "location", files)
         pipeline.set_list("matcher", "models", [f"{folder}/{name}.png" for name in suite["models"]])
-        pipeline.set("sink", "location", str(folder / "results.jsonl"))
+        pipeline.set("sink", "location", str((decoded or folder) / "results.jsonl"))
         starts, ends = pipeline.stopwatch("first"), pipeline.stopwatch("last")
         pipeline.run()
         passes.append(np.subtract(ends, starts))
     return list(np.min(passes, axis=0))
+
+
+def decode(folder: Path, decoded: Path) -> None:
+    """Write the pixels of each of a suite's frames to a file of its own."""
+    for path in folder.glob("frame-*.png"):
+        cv2.imread(str(path), cv2.IMREAD_GRAYSCALE).tofile(decoded / path.stem)
 
 
 def score(folders: list[Path]) -> score_scenes.Report:
@@ -89,8 +109,20 @@ def format_figure(value: float | None, digits: int) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
 
 
+def compare_builds(build: Path, settings: dict[str, str], suites: list[str]) -> None:
+    print(f"\nMatching on one thread, {FRAMES} frames a suite: the baseline's ms, ours, and ratio")
+    with baseline.comparison(build, settings) as compare, tempfile.TemporaryDirectory() as scratch:
+        for suite in suites:
+            (folder,) = make_suites(build, suite, SEEDS[:1])
+            decode(folder, Path(scratch))
+            job = partial(time_ours, folder, 1, 1, Path(scratch))
+            baseline.print_row(suite, compare(job, BASELINE_ROUNDS))
+
+
 def run(build: Path) -> None:
     cv2.setNumThreads(1)
+    if settings := baseline.baseline_settings(build):
+        compare_builds(build, settings, list(make_scenes.SUITES))
     library = load_library(build)
     print(f"\nMatching, 1280x1024, full turn, {len(SEEDS) * FRAMES} frames a suite; ms on {FRAMES}")
     print(
