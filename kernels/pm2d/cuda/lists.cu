@@ -85,17 +85,19 @@ struct Decisions {
 
     /* Decides on all items, and returns their number. `is_duplicate(item)` goes by the items that
      * are kept so far, and must stay true as more are kept. Every round decides at least the first
-     * of the items that are left. */
+     * of the items that are left. The bound on the rounds only keeps a NaN, which has no place in
+     * the order, from hanging the GPU. */
     template <class IsDuplicate>
     RETICLE_PORTABLE uint32_t make(const Pm2dCudaSelection &list, IsDuplicate is_duplicate)
     {
         const uint32_t n = *list.n_pairs <= list.max_pairs ? n_items(list) : 0;
         uint32_t own_decided = 0, own_kept = 0;
         kept_ranks[threadIdx.x] = 0;
-        for (bool is_done = false;;) {
+        bool is_done = false;
+        for (uint32_t round = 0;; round++) {
             decided[threadIdx.x] = own_decided;
             kept[threadIdx.x] = own_kept;
-            if (__syncthreads_and(is_done))
+            if (__syncthreads_and(is_done || round == n))
                 break;
             is_done = true;
             for (uint32_t item = threadIdx.x, bit = 1; item < n; item += GPU_THREADS, bit <<= 1) {

@@ -158,6 +158,7 @@ static void the_search_takes_the_same_steps(Check *check)
     CHECK_THAT(fabs(on_cpu.work - on_gpu.work) <= 0.01 * on_cpu.work, "work %g, not %g",
                on_gpu.work, on_cpu.work);
     CHECK(on_cpu.n_matches == on_gpu.n_matches && on_cpu.over_budget == on_gpu.over_budget);
+    CHECK(on_cpu.min_contrast == on_gpu.min_contrast);
     for (size_t i = 0; i < on_cpu.n_matches; i++)
         check_same_match(&on_cpu.matches[i], &on_gpu);
     reticle_gpu_pm2d_matcher_free(gpu_version);
@@ -257,7 +258,7 @@ static bool compare_with_stages(Check *check, ReticleGpuPm2dMatcher *matcher,
 }
 
 /* Low thresholds give several waves of peaks, and many fits on each part. The second model is the
- * first at another size, so the two compete. */
+ * first at another size, so the two compete. In the last round, the fits overflow their list. */
 static void one_graph_gives_the_result_of_the_stages(Check *check)
 {
     static const Wheel gear = {.radius = 30, .n_teeth = 5, .tooth_height = 6, .hole_radius = 9},
@@ -267,6 +268,7 @@ static void one_graph_gives_the_result_of_the_stages(Check *check)
         (const Wheel *[]){NULL, &gear, NULL, &keyed_ring, NULL, &fine_gear}[check->round % 6];
     const ReticleBelt belt = {reticle_random_bits(&check->random), 56, 0.9, 3, 4, 0};
     const size_t n_targets = wheel ? 1 : 2;
+    const bool overflows = check->round == 8;
     ReticlePm2dTarget targets[2];
     ReticlePm2dCriteria criteria[2];
     for (size_t i = 0; i < n_targets; i++) {
@@ -279,7 +281,8 @@ static void one_graph_gives_the_result_of_the_stages(Check *check)
         targets[i] = (ReticlePm2dTarget){reticle_pm2d_model_train(&picture, NULL, NULL, NULL),
                                          RETICLE_PM2D_RANGE_DEFAULTS};
         criteria[i] = RETICLE_PM2D_CRITERIA_DEFAULTS;
-        criteria[i].min_score = wheel ? 0.5 : 0.25;
+        if (!wheel)
+            criteria[i].min_score = overflows ? 0.1 : 0.25;
         criteria[i].verify_threshold = 0;
         criteria[i].max_overlap = (double[]){0.5, 0.9, 0.2, 1}[check->round / 2 % 4];
         criteria[i].nms_radius = check->round % 5 == 4 ? 20 : 0;
@@ -293,8 +296,8 @@ static void one_graph_gives_the_result_of_the_stages(Check *check)
     if (!wheel)
         reticle_belt_draw(&belt, 0, &frame, 1);
     ReticlePm2dResult result;
-    CHECK(matcher && compare_with_stages(check, matcher, &frame, options, &result));
-    CHECK(result.n_matches > 0);
+    CHECK(matcher && compare_with_stages(check, matcher, &frame, options, &result) != overflows);
+    CHECK(result.n_matches > 0 && !result.over_budget);
     reticle_gpu_pm2d_matcher_free(matcher);
     reticle_pm2d_matcher_free(host);
     for (size_t i = 0; i < n_targets; i++)
@@ -386,7 +389,7 @@ static const CheckCase gpu_pm2d_cases[] = {
     {"gpu pm2d: the work limit cuts disambiguation short at the same fit",
      the_work_limit_cuts_disambiguation_short_at_the_same_fit, 1},
     {"gpu pm2d: one graph gives the result of the stages", one_graph_gives_the_result_of_the_stages,
-     8},
+     9},
     {"gpu pm2d: the stages take over from the graph at a limit, and hand back",
      the_stages_take_over_from_the_graph_at_a_limit_and_hand_back, 2},
     {"gpu pm2d: peaks of earlier frames are forgotten as the stamps run out",
