@@ -311,7 +311,8 @@ GST_END_TEST
 #define VIDEO(n) \
     "videotestsrc num-buffers=" #n " ! video/x-raw,format=GRAY8,width=640,height=480 ! "
 
-/* The limits are for each frame, once the pipeline runs. A compressed frame's index is staged. */
+/* The limits are for each frame, once the pipeline runs. A second upload is the search's parameters
+ * or a compressed frame's index. Only that index is staged. */
 static const struct {
     struct {
         const char *few, *more;

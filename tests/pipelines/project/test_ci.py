@@ -55,6 +55,7 @@ def test_a_stage_that_ends_in_any_other_way_counts_as_failed(tmp_path, stage, ac
 def test_a_release_adds_stages_and_every_gpu_architecture(tmp_path):
     assert run_ci(tmp_path, "release")[0] == 0
     calls = (tmp_path / "calls").read_text()
-    assert "test with -Dwerror=true -Ddebug=false -Dgpu_architectures=75,80,90,100,120\n" in calls
+    architectures = "75,80,87,90,100,110,120"
+    assert f"test with -Dwerror=true -Ddebug=false -Dgpu_architectures={architectures}\n" in calls
     for stage in "test threads all", "test newest", "test arm all", "test install all", "lint":
         assert f"{stage} with" in calls

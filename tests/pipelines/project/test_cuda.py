@@ -11,7 +11,7 @@ import pytest
 
 import devices
 from kit import make_dataset, make_scenes
-from support import BUILD, ROOT, failure, launch, run, warned_results
+from support import BUILD, ROOT, environment, failure, launch, run, warned_results
 from support.parts import FRAMES, match_suite
 from support.runs import assert_truth
 
@@ -154,6 +154,14 @@ def test_emulate_prints_the_counts_once(standin, backend, works):
     )
     ((_, _, launches, leaked),) = re.findall(COUNTS, done.stderr)
     assert (int(launches) > 0, leaked) == (works, "0")
+
+
+def test_the_benchmark_runs_on_the_stand_in_and_gives_no_time(standin):
+    output = subprocess.check_output(
+        [BUILD / "tests" / "cuda" / "time-gpu"], env=environment(**standin), text=True
+    )
+    assert re.search(r"hdf5src\n  CPU +ran\n  GPU +ran\n +fold_chunks", output)
+    assert " ms" not in output
 
 
 @pytest.mark.parametrize("source", sorted(ROOT.glob("kernels/**/*.cu")), ids=lambda path: path.stem)
