@@ -123,6 +123,28 @@ GST_START_TEST(the_source_seeks_and_knows_its_duration)
 }
 GST_END_TEST
 
+/* The frames are large enough to be read ahead, so the seek finds some of them on their way. */
+GST_START_TEST(a_seek_drops_the_frames_that_were_read_ahead)
+{
+    g_autoptr(Pipeline) writer =
+        pipeline_new(DETECTOR "video/x-bslz4,width=1200,height=1000,framerate=100/1 ! "
+                              "hdf5sink name=end location=run.h5");
+    g_autoptr(GPtrArray) written = collect_at(writer, "end");
+    assert_plays(writer);
+    fail_unless(gst_buffer_get_size(written->pdata[0]) > 300000);
+    g_autoptr(Pipeline) pipeline = pipeline_new("hdf5src location=run.h5 ! fakesink name=end");
+    g_autoptr(GPtrArray) read = collect_at(pipeline, "end");
+    gst_element_set_state(pipeline, GST_STATE_PAUSED);
+    gst_element_get_state(pipeline, NULL, NULL, GST_CLOCK_TIME_NONE);
+    fail_unless(
+        gst_element_seek_simple(pipeline, GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, 40 * GST_MSECOND));
+    assert_plays(pipeline);
+    fail_unless_equals_int(read->len, 7);
+    for (guint i = 0; i < read->len; i++)
+        assert_same_bytes(read->pdata[i], written->pdata[i == 0 ? 0 : i + 3]);
+}
+GST_END_TEST
+
 GST_START_TEST(a_refused_seek_loses_no_frame)
 {
     assert_runs(DETECTOR BSLZ4 " ! hdf5sink location=run.h5");
@@ -295,6 +317,7 @@ static Suite *hdf5_suite(void)
     tcase_add_test(tests, a_cameras_frames_fold_the_same_from_a_file);
     tcase_add_test(tests, a_frame_that_is_changed_after_its_source_indexed_it_is_checked_again);
     tcase_add_test(tests, the_source_seeks_and_knows_its_duration);
+    tcase_add_test(tests, a_seek_drops_the_frames_that_were_read_ahead);
     tcase_add_test(tests, a_refused_seek_loses_no_frame);
     tcase_add_test(tests, each_series_gets_a_numbered_file);
     tcase_add_test(tests, another_shape_in_one_file_is_an_error);
