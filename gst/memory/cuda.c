@@ -87,12 +87,16 @@ GstMemory *gst_reticle_cuda_alloc(GstObject *context, gsize size)
 #endif
 }
 
-/* Before 1.24, a memory has no stream, and its writer waits before it pushes the buffer. */
-void gst_reticle_cuda_finish_writes(GstBuffer *buffer)
+bool gst_reticle_cuda_finish_writes(GstBuffer *buffer)
 {
 #if GST_CHECK_VERSION(1, 24, 0)
-    if (gst_reticle_cuda_context_of(buffer))
-        gst_cuda_memory_sync(GST_CUDA_MEMORY_CAST(gst_buffer_peek_memory(buffer, 0)));
+    if (!gst_reticle_cuda_context_of(buffer))
+        return false;
+    GstCudaMemory *memory = GST_CUDA_MEMORY_CAST(gst_buffer_peek_memory(buffer, 0));
+    gst_cuda_memory_sync(memory);
+    return gst_cuda_memory_get_stream(memory) != NULL;
+#else
+    return false;
 #endif
 }
 

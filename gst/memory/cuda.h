@@ -31,8 +31,9 @@ int gst_reticle_cuda_device(GstObject *context);
 /* A GstCudaMemory of at least that size, or NULL. */
 GstMemory *gst_reticle_cuda_alloc(GstObject *context, gsize size);
 
-/* Waits for the stream on which one of GStreamer's elements is still writing a device buffer. */
-void gst_reticle_cuda_finish_writes(GstBuffer *buffer);
+/* Waits for the stream on which one of GStreamer's elements is still writing a device buffer.
+ * Returns false if the buffer names no stream, as none does before GStreamer 1.24. */
+bool gst_reticle_cuda_finish_writes(GstBuffer *buffer);
 
 /* The context of a buffer that is one GstCudaMemory, else NULL. */
 GstObject *gst_reticle_cuda_context_of(GstBuffer *buffer);

@@ -32,8 +32,9 @@ GstMemory *gst_reticle_cuda_alloc(GstObject *context, gsize size)
     return NULL;
 }
 
-void gst_reticle_cuda_finish_writes(GstBuffer *buffer)
+bool gst_reticle_cuda_finish_writes(GstBuffer *buffer)
 {
+    return false;
 }
 
 GstObject *gst_reticle_cuda_context_of(GstBuffer *buffer)

@@ -109,7 +109,9 @@ bool gst_reticle_device_publish(GstReticleDevice *device, GstBuffer *buffer, Ret
 
 void gst_reticle_device_await(GstReticleDevice *device, GstBuffer *buffer)
 {
-    gst_reticle_cuda_finish_writes(buffer);
+    /* An application may still be writing its own memory, on any blocking stream. */
+    if (!gst_reticle_cuda_finish_writes(buffer) && !gst_reticle_device_pool_made(buffer))
+        reticle_gpu_await_default_stream(device->gpu);
     reticle_gpu_await(device->gpu, published_event(buffer));
 }
 

@@ -152,6 +152,37 @@ GST_START_TEST(a_frame_is_complete_when_another_element_gets_it)
 }
 GST_END_TEST
 
+/* The application pushes a frame that its blocking stream is still writing. */
+GST_START_TEST(an_applications_blocking_stream_is_waited_for)
+{
+    g_autoptr(GstHarness) harness = harness_for("conv3x3 ! video/x-raw ! identity", NULL);
+    g_autoptr(GstQuery) query = gst_query_new_context("gst.cuda.context");
+    g_autoptr(GstObject) context = NULL;
+    GstContext *shared;
+    fail_unless(gst_pad_peer_query(harness->srcpad, query));
+    gst_query_parse_context(query, &shared);
+    context = g_value_dup_object(
+        gst_structure_get_value(gst_context_get_structure(shared), "gst.cuda.context"));
+
+    GstBuffer *frame = gst_buffer_new();
+    gst_buffer_append_memory(frame, gst_reticle_cuda_alloc(context, 1024));
+    GstMapInfo map;
+    CUstream stream;
+    fail_unless(gst_buffer_map(frame, &map, GST_MAP_WRITE | GST_RETICLE_MAP_DEVICE));
+    DRIVER(cuCtxPushCurrent)(gst_reticle_cuda_handle(context));
+    DRIVER(cuStreamCreate)(&stream, CU_STREAM_DEFAULT);
+    DRIVER(cuMemsetD8Async)((CUdeviceptr)map.data, 7, 1024, stream);
+    gst_buffer_unmap(frame, &map);
+
+    gst_harness_set_src_caps_str(
+        harness, ON_DEVICE("video/x-raw") ",format=GRAY8,width=32,height=32,framerate=0/1");
+    g_autoptr(GstBuffer) result = gst_harness_push_and_pull(harness, frame);
+    fail_unless(gst_buffer_memcmp(result, 1020, "\7\7\7\7", 4) == 0);
+    DRIVER(cuStreamDestroy)(stream);
+    DRIVER(cuCtxPopCurrent)(&(CUcontext){NULL});
+}
+GST_END_TEST
+
 #if GST_CHECK_VERSION(1, 24, 0)
 /* Upstream pushes a frame that its own stream is still writing, and says so in a flag. */
 GST_START_TEST(the_stream_of_gstreamers_memory_is_waited_for)
@@ -411,6 +442,7 @@ static Suite *buffers_suite(void)
 #if GST_CHECK_VERSION(1, 24, 0)
     tcase_add_test(tests, the_stream_of_gstreamers_memory_is_waited_for);
 #endif
+    tcase_add_test(tests, an_applications_blocking_stream_is_waited_for);
     tcase_add_test(tests, a_limited_pool_gets_its_buffer_back);
     tcase_add_test(tests, a_pipeline_shares_one_context);
     tcase_add_loop_test(tests, the_callers_context_stays_current, 0, 2);

@@ -50,6 +50,9 @@ RETICLE_API void reticle_gpu_event_unref(ReticleGpuEvent *event);
 RETICLE_API void reticle_gpu_await(ReticleGpu *gpu, ReticleGpuEvent *event);
 RETICLE_API void reticle_gpu_uploads_await(ReticleGpu *gpu, ReticleGpuEvent *event);
 
+/* Makes later work wait for the default stream, and so for every blocking stream of the context. */
+RETICLE_API void reticle_gpu_await_default_stream(ReticleGpu *gpu);
+
 /* Neither calls the driver if some wait has already covered the event. With a NULL `gpu`,
  * reticle_gpu_event_has_fired() reports only that. */
 RETICLE_API bool reticle_gpu_event_has_fired(ReticleGpu *gpu, ReticleGpuEvent *event);

@@ -107,6 +107,7 @@ struct ReticleGpu {
 
     GpuStream work, uploads; /* `uploads` has no handle until it is needed */
     ReticleGpuEvent *awaited[GPU_MAX_AWAITED];
+    CUevent default_stream_event; /* NULL until it is needed */
     GpuRecorder *recorder;
 
     CUmodule modules[GPU_MAX_MODULES];

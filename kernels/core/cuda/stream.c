@@ -154,6 +154,8 @@ void gpu_close_streams(ReticleGpu *gpu)
 {
     for (int i = 0; i < GPU_MAX_AWAITED; i++)
         reticle_gpu_event_unref(gpu->awaited[i]);
+    if (gpu->default_stream_event)
+        gpu_driver.cuEventDestroy(gpu->default_stream_event);
     close_stream(&gpu->uploads);
     close_stream(&gpu->work);
 }
@@ -286,6 +288,19 @@ void reticle_gpu_uploads_await(ReticleGpu *gpu, ReticleGpuEvent *event)
     if (gpu_ensure_upload_stream(gpu))
         GPU_ALWAYS(gpu, cuStreamWaitEvent, gpu_stream_use(gpu, &gpu->uploads), event->handle, 0);
     unlock_event(gpu, event);
+}
+
+void reticle_gpu_await_default_stream(ReticleGpu *gpu)
+{
+    if (!gpu_enter(gpu))
+        return;
+    CUevent event = gpu->default_stream_event;
+    if (event || GPU_CALL(gpu, cuEventCreate, &event, CU_EVENT_DISABLE_TIMING)) {
+        gpu->default_stream_event = event;
+        if (GPU_CALL(gpu, cuEventRecord, event, NULL))
+            GPU_ALWAYS(gpu, cuStreamWaitEvent, gpu_stream_use(gpu, &gpu->work), event, 0);
+    }
+    gpu_leave(gpu);
 }
 
 void gpu_join_uploads(ReticleGpu *gpu)
