@@ -34,17 +34,24 @@ def baseline_settings(build: Path) -> dict[str, str] | None:
     return use_build(Path(baseline), build / "registry-baseline.bin") if baseline else None
 
 
+def run_on(core: int, job: Callable[[], list[float]]) -> list[float]:
+    os.sched_setaffinity(0, {core})
+    return job()
+
+
 @contextmanager
 def comparison(build: Path, baseline: dict[str, str]) -> Iterator[Comparison]:
     """Start a process for each build, at the best tier and at AVX2.
 
-    A job returns the ms of each of its frames. The processes take turns, because a shared machine's
-    speed changes every second, and the result is the mean of each frame's best time.
+    A job returns the ms of each of its frames. The result is the mean of each frame's best time.
+    The processes take turns on the same core, because the speed of a shared machine differs between
+    its cores and changes every second.
     """
     best = load_library(build).reticle_cpu_name().decode()
     tiers: dict[str, dict[str, str]] = {best: {}}
     if best.startswith("avx512"):
         tiers["avx2"] = {"RETICLE_CPU": "avx2"}
+    cores = sorted(os.sched_getaffinity(0))
     with ExitStack() as stack:
         workers = []
         for cap in tiers.values():
@@ -55,7 +62,13 @@ def comparison(build: Path, baseline: dict[str, str]) -> Iterator[Comparison]:
                     workers[-1].submit(os.getpid).result()
 
         def compare(job: Callable[[], list[float]], rounds: int) -> dict[str, tuple[float, float]]:
-            times = [[worker.submit(job).result() for worker in workers] for _ in range(rounds)]
+            times = [
+                [
+                    worker.submit(run_on, cores[turn % len(cores)], job).result()
+                    for worker in workers
+                ]
+                for turn in range(rounds)
+            ]
             means = np.min(times, axis=0).mean(axis=1).reshape(-1, 2).tolist()
             return {tier: (theirs, ours) for tier, (theirs, ours) in zip(tiers, means, strict=True)}
 

@@ -133,7 +133,7 @@ def time_small_model(build: Path) -> None:
             caps = f"format=GRAY8,width={whole.shape[1]},height={whole.shape[0]}"
             job = partial(time_twice, scratch / "frame", caps, scratch / "model.png")
             if compare:
-                baseline.print_row(suite, compare(job, 3))
+                baseline.print_row(suite, compare(job, 4))
             else:
                 print(f"{suite:10} {min(job()[0] for _ in range(3)):7.2f}")
 

@@ -19,7 +19,7 @@ from kit import make_scenes, score_scenes
 SEEDS = range(101, 108)
 FRAMES = 30
 PASSES = 2  # On both sides, a frame's time is its best of this many passes.
-BASELINE_ROUNDS = 16
+BASELINE_ROUNDS = 20
 
 
 def time_linemod(folder: Path) -> list[float]:
