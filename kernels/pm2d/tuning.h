@@ -93,9 +93,9 @@
 /* The background-corrected score that a top-level peak needs, as a fraction of min-score. If it is
  * lower, texture gives more candidates. If it is higher, parts in dense clutter are missed. Origin:
  * on plain ground, TOP_SCORE_FRACTION_SIGNED asks for more. On constructed inputs with 572 parts
- * that are 38% to 50% hidden in clutter, 0.57 finds 501; 0.48 finds 503, and has twice the peaks;
- * 0.6 finds 499. */
-#define TOP_RESCORED_FRACTION_SIGNED TUNED(TOP_RESCORED_FRACTION_SIGNED, 0.57F)
+ * that are 38% to 50% hidden in clutter, 0.6 finds 499; 0.57 finds 501; 0.48 finds 503, and has
+ * three times the peaks. */
+#define TOP_RESCORED_FRACTION_SIGNED TUNED(TOP_RESCORED_FRACTION_SIGNED, 0.6F)
 
 /* The score that a top-level peak needs with polarity=any, as a fraction of min-score. The unsigned
  * form sets no neighbouring bins, so fewer features hit. If it is lower, more candidates pass. If
@@ -619,9 +619,11 @@
 #define REFINE_POINTS TUNED(REFINE_POINTS, 512)
 
 /* Contours of up to this total length, in the frame's pixels, are refined on only as many points as
- * a score counts. If it is lower, small parts take longer. If it is higher, some pixels along the
- * contour are not read, and the pose is noisier. Origin: the points then lie at most 2 pixels
- * apart, and the two profiles of their probes still read every pixel between them. */
+ * a score counts, unless the fit is noisy. If it is lower, small parts take longer. If it is
+ * higher, some pixels along the contour are not read, and the pose is noisier. Origin: the points
+ * then lie at most 2 pixels apart, and the two profiles of their probes still read every pixel
+ * between them. On constructed inputs with clean parts of 100 to 125 pixels, 0 lowers the RMS by
+ * 3%. */
 #define REFINE_MAX_SHORT_CONTOUR TUNED(REFINE_MAX_SHORT_CONTOUR, 512)
 
 /* The most iterations of refinement per level; at least 1. If it is lower, sharp edges along the
@@ -777,9 +779,9 @@
  * is overshot further. Origin: 96 was identical; 160 passed. */
 #define FITS_PER_BATCH TUNED(FITS_PER_BATCH, 128)
 
-/* The number of best peaks that the CPU still follows after the timeout, in whole tasks of 16. If
- * it is lower, a late search more often has no match. If it is higher, the timeout is overshot
- * further. Origin: not measured. */
+/* The number of best peaks that the CPU still follows after the timeout. If it is lower, a late
+ * search more often has no match. If it is higher, the timeout is overshot further. Origin: not
+ * measured. */
 #define LATE_PEAKS TUNED(LATE_PEAKS, 16)
 
 /* The number of best candidates that are still fitted after the timeout, and of best matches that

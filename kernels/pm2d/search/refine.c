@@ -45,10 +45,8 @@ static RETICLE_PORTABLE float solve_refined(Pm2dAlignment *alignment, Pm2dPlacem
 /* Refines the pose on one level. Returns the RMS residual in that level's pixels, or infinity if
  * the level shows noise or less than `min_fraction` of the edges. */
 static RETICLE_PORTABLE_CALL float refine(Pm2dAlignment *alignment, Pm2dPlacement *at, int level,
-                                          float min_fraction, bool may_deform)
+                                          int n_points, float min_fraction, bool may_deform)
 {
-    const bool is_long = at->model->info.edges * at->pose.scale > REFINE_MAX_SHORT_CONTOUR;
-    const int n_points = level == 0 && is_long ? REFINE_POINTS : PM2D_SCORE_POINTS;
     float rms = INFINITY;
     for (int iteration = 0; iteration < REFINE_MAX_ITERATIONS; iteration++) {
         pm2d_measure(alignment, at, level, pm2d_points_for(at, level), n_points, ALIGN_REACH);
@@ -72,7 +70,7 @@ static RETICLE_PORTABLE_CALL bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit
     int level = fit->level;
     while (level < fit->plan->top && fit->residual > ldexpf(REFINE_COARSER_RMS, level)) {
         Pm2dPlacement coarser = fit->at;
-        const float residual = ldexpf(refine(alignment, &coarser, level + 1,
+        const float residual = ldexpf(refine(alignment, &coarser, level + 1, PM2D_SCORE_POINTS,
                                              fit->credit / REFINE_COARSER_SCORE_DIVISOR, false),
                                       level + 1);
         if (residual >= fit->residual)
@@ -84,13 +82,24 @@ static RETICLE_PORTABLE_CALL bool coarsen(Pm2dAlignment *alignment, Pm2dFit *fit
     return level > fit->level;
 }
 
+/* Returns the number of points on which a finer level refines a fit. On short contours,
+ * neighbouring probes read nearly the same pixels, and only a noisy fit gains noticeably from all
+ * of them. */
+static RETICLE_PORTABLE int n_points_for(const Pm2dFit *fit, int level)
+{
+    const bool is_long = fit->at.model->info.edges * fit->at.pose.scale > REFINE_MAX_SHORT_CONTOUR,
+               is_noisy = fit->residual > ldexpf(REFINE_COARSER_RMS, fit->level);
+    return level == 0 && (is_long || is_noisy) ? REFINE_POINTS : PM2D_SCORE_POINTS;
+}
+
 /* Refines the pose on one of the finer levels, and returns whether that level could be used. */
 static RETICLE_PORTABLE_CALL bool refine_on(Pm2dAlignment *alignment, Pm2dFit *fit, int level)
 {
     if (pm2d_needs_angle_retry(&fit->at) && level < fit->level)
         retry_angle(alignment, fit, level);
     Pm2dPlacement finer = fit->at;
-    if (isinf(refine(alignment, &finer, level, fit->credit / REFINE_FINER_SCORE_DIVISOR, true)))
+    if (isinf(refine(alignment, &finer, level, n_points_for(fit, level),
+                     fit->credit / REFINE_FINER_SCORE_DIVISOR, true)))
         return false;
     fit->at = finer;
     fit->refined_level = level;
