@@ -11,13 +11,13 @@
 #include "edges/probe.h"
 
 /* The probes that are sampled together. */
-#define BLOCK 128
+#define BLOCK 256
 #define VECTORS (BLOCK / VEC_32)
 
 /* How many turns of the loop each step lags behind the first. A load of a whole vector has to wait
  * until the scalar stores have left the core. */
-#define COPY_LAG 1
-#define INTERPOLATION_LAG 4
+#define COPY_LAG 2
+#define INTERPOLATION_LAG 5
 #define RING 8
 
 typedef int32_t VecI __attribute__((vector_size(VEC_BYTES), may_alias));
@@ -73,15 +73,30 @@ ALWAYS_INLINE void locate_both(const ReticleImage *grey, const EdgeProbes *probe
     locate(grey, x + PROBE_SIDE_OFFSET * ny, y - PROBE_SIDE_OFFSET * nx, near_border, samples, 1);
 }
 
+/* Returns two pixels of one row in the low half, and those of the next row in the high half. */
+ALWAYS_INLINE uint32_t load_square(const uint8_t *above, const uint8_t *below, size_t offset)
+{
+#ifdef __x86_64__
+    /* A load into half a register saves two instructions. The bytes that it replaces lie before the
+     * lower pixels, and so after the upper ones. */
+    uint32_t square = *(const UnalignedU32 *)(below + offset - 2);
+    __asm__("movw %1, %w0" : "+r"(square) : "m"(*(const UnalignedU16 *)(above + offset)));
+    return square;
+#else
+    return *(const UnalignedU16 *)(above + offset) |
+           (uint32_t) * (const UnalignedU16 *)(below + offset) << 16;
+#endif
+}
+
 ALWAYS_INLINE void copy_pixels(const uint8_t *above, const uint8_t *below, Samples *samples)
 {
-    const UnalignedU32 *offsets = (const UnalignedU32 *)samples->offsets;
-    UnalignedU16 *pixels = (UnalignedU16 *)samples->pixels;
-#pragma GCC unroll 32
-    for (size_t i = 0; i < 2 * (size_t)VEC_32; i++) {
-        const size_t offset = offsets[i];
-        ((UnalignedU32 *)pixels)[i] =
-            *(const UnalignedU16 *)(above + offset) | *(const UnalignedU16 *)(below + offset) << 16;
+    const UnalignedU64 *offsets = (const UnalignedU64 *)samples->offsets;
+    UnalignedU32 *pixels = (UnalignedU32 *)samples->pixels;
+    UNROLLED
+    for (size_t i = 0; i < VEC_32; i++) {
+        const uint64_t two = offsets[i];
+        pixels[2 * i] = load_square(above, below, (uint32_t)two);
+        pixels[2 * i + 1] = load_square(above, below, two >> 32);
     }
 }
 
@@ -219,21 +234,6 @@ static void probe_block(const ReticleImage *grey, EdgeProbes *probes, int first)
     }
 }
 
-/* Starts to load one of the rows that each probe reads. Its neighbours load the others. */
-static void prefetch(const ReticleImage *grey, const EdgeProbes *probes)
-{
-    VecF rows;
-    for (int lane = 0; lane < VEC_32; lane++)
-        rows[lane] = (float)(lane * 3 % 8 - 3);
-    for (int i = 0; i < probes->n; i += VEC_32) {
-        Samples samples;
-        locate(grey, vec_loadf(probes->x + i), vec_loadf(probes->y + i) + rows, true, &samples, 0);
-        __asm__("" : "+m"(samples.offsets)); /* keeps the compiler from extracting each lane */
-        for (int lane = 0; lane < VEC_32; lane++)
-            __builtin_prefetch((const uint8_t *)grey->data + samples.offsets[0][lane]);
-    }
-}
-
 static void probe(const ReticleImage *grey, EdgeProbes *probes)
 {
     assert(probes->n <= EDGE_MAX_PROBES && probes->reach <= EDGE_MAX_REACH);
@@ -241,7 +241,6 @@ static void probe(const ReticleImage *grey, EdgeProbes *probes)
         edge_dsp_c.probe(grey, probes);
         return;
     }
-    prefetch(grey, probes);
     for (int first = 0; first < probes->n; first += BLOCK)
         probe_block(grey, probes, first);
 }

@@ -61,6 +61,13 @@ static void slide_sums(uint32_t *sums, const uint8_t *entering, const uint8_t *l
         sums[x] += (uint32_t)(entering[x] - leaving[x]);
 }
 
+static void running_sums(const uint32_t *values, uint32_t *sums, int n)
+{
+    uint32_t total = 0;
+    for (int x = 0; x < n; x++)
+        sums[x] = total += values[x];
+}
+
 static void box_means(const uint32_t *start, const uint32_t *end, float divisor, float *out, int n)
 {
     for (int x = 0; x < n; x++)
@@ -75,5 +82,6 @@ const Pm2dMapsDsp pm2d_maps_c = {
     .any_bits = any_bits,
     .density = {density_unsigned, density_signed},
     .slide_sums = slide_sums,
+    .running_sums = running_sums,
     .box_means = box_means,
 };

@@ -23,20 +23,32 @@ static void halve(const uint8_t *top, const uint8_t *bottom, uint8_t *out, int n
     }
 }
 
+/* Returns all ones where small / large exceeds a tangent in 65536ths. */
+ALWAYS_INLINE Vec is_past(Vec large, Vec small, Vec tangent)
+{
+    return vec_greater16(small, MM(mulhi_epu16)(large, tangent));
+}
+
 ALWAYS_INLINE Vec direction_of(Vec gx, Vec gy, int threshold)
 {
-    static const uint16_t tangents[7] = PM2D_TANGENTS;
+    static const uint16_t tangents[8] = PM2D_TANGENTS;
     const Vec ax = MM(abs_epi16)(gx), ay = MM(abs_epi16)(gy);
     const Vec large = MM(max_epi16)(ax, ay), small = MM(min_epi16)(ax, ay);
     const Vec length = MM(add_epi16)(large, MM(mulhi_epu16)(small, MM(set1_epi16)(3 << 13)));
     const Vec weak = vec_greater16(MM(set1_epi16)((short)threshold), length);
 
     const Vec large32 = MM(slli_epi16)(large, 5), small32 = MM(slli_epi16)(small, 5);
-    Vec direction = vec_zero();
-    for (int k = 0; k < 7; k++) {
-        const Vec border = MM(mulhi_epu16)(large32, MM(set1_epi16)((short)tangents[k]));
-        direction = MM(add_epi16)(direction, MM(srli_epi16)(MM(sub_epi16)(border, small32), 15));
-    }
+    /* A binary search counts the boundaries that the gradient is past. `next` holds the two byte
+     * indices of the boundary that is tried next. */
+    const Vec table = vec_repeat128(_mm_loadu_si128((const __m128i *)tangents));
+    const Vec past_4 = is_past(large32, small32, MM(set1_epi16)((short)tangents[3]));
+    Vec next = past_4 & MM(set1_epi16)(0x0808);
+    const Vec past_2 =
+        is_past(large32, small32, MM(shuffle_epi8)(table, next | MM(set1_epi16)(0x0302)));
+    next |= past_2 & MM(set1_epi16)(0x0404);
+    const Vec past_1 =
+        is_past(large32, small32, MM(shuffle_epi8)(table, next | MM(set1_epi16)(0x0100)));
+    Vec direction = MM(sub_epi16)(MM(srli_epi16)(next, 9), past_1);
     /* Each reflection subtracts the direction from 2^k - 1, which is an exclusive or. */
     direction ^= vec_greater16(ay, ax) & MM(set1_epi16)(15);
     direction ^= MM(srli_epi16)(MM(srai_epi16)(gx, 15), 11);
@@ -44,11 +56,12 @@ ALWAYS_INLINE Vec direction_of(Vec gx, Vec gy, int threshold)
     return (direction & ~weak) | (weak & MM(set1_epi16)(RETICLE_PM2D_NO_EDGE));
 }
 
-static void orient(const uint8_t *above, const uint8_t *row, const uint8_t *below, uint8_t *out,
-                   int n, int threshold)
+void TIER(pm2d_orient)(const uint8_t *above, const uint8_t *row, const uint8_t *below, uint8_t *out,
+                       int n, int threshold)
 {
     if (n < VEC_16) {
-        pm2d_maps_c.orient(above, row, below, out, n, threshold);
+        (VEC_BYTES == 64 ? pm2d_orient_avx2 : pm2d_maps_c.orient)(above, row, below, out, n,
+                                                                  threshold);
         return;
     }
     FOR_OVERLAPPING (n, VEC_16) {
@@ -170,6 +183,23 @@ static void slide_sums(uint32_t *sums, const uint8_t *entering, const uint8_t *l
     pm2d_maps_c.slide_sums(sums + x, entering + x, leaving + x, n - x);
 }
 
+static void running_sums(const uint32_t *values, uint32_t *sums, int n)
+{
+    const __m256i last = _mm256_set1_epi32(7);
+    __m256i before = _mm256_setzero_si256();
+    int x = 0;
+    for (; x + 8 <= n; x += 8) {
+        __m256i v = _mm256_loadu_si256((const __m256i *)(values + x));
+        v = _mm256_add_epi32(v, _mm256_slli_si256(v, 4));
+        v = _mm256_add_epi32(v, _mm256_slli_si256(v, 8));
+        v = _mm256_add_epi32(v, _mm256_shuffle_epi32(_mm256_permute2x128_si256(v, v, 0x08), 0xff));
+        _mm256_storeu_si256((__m256i *)(sums + x), _mm256_add_epi32(v, before));
+        before = _mm256_add_epi32(before, _mm256_permutevar8x32_epi32(v, last));
+    }
+    for (uint32_t total = (uint32_t)_mm256_cvtsi256_si32(before); x < n; x++)
+        sums[x] = total += values[x];
+}
+
 static void box_means(const uint32_t *start, const uint32_t *end, float divisor, float *out, int n)
 {
     if (n < VEC_32) {
@@ -185,12 +215,13 @@ void TIER(pm2d_maps_dsp_init)(Pm2dMapsDsp *dsp)
 {
     *dsp = (Pm2dMapsDsp){
         .halve = halve,
-        .orient = orient,
+        .orient = TIER(pm2d_orient),
         .quantise = {quantise_unsigned, quantise_signed},
         .gather_bits = gather_bits,
         .any_bits = any_bits,
         .density = {density_unsigned, density_signed},
         .slide_sums = slide_sums,
+        .running_sums = running_sums,
         .box_means = box_means,
     };
 }

@@ -43,6 +43,8 @@ typedef struct {
     void (*density[2])(const void *bits, uint8_t *out, int n);
     /* Computes sums += entering - leaving. */
     void (*slide_sums)(uint32_t *sums, const uint8_t *entering, const uint8_t *leaving, int n);
+    /* Sets sums[x] to the sum of the values up to and including values[x]. */
+    void (*running_sums)(const uint32_t *values, uint32_t *sums, int n);
     /* Computes out = (end - start) / divisor. */
     void (*box_means)(const uint32_t *start, const uint32_t *end, float divisor, float *out, int n);
 } Pm2dMapsDsp;
@@ -99,6 +101,9 @@ typedef struct {
     /* Sets bit k of plane b to bit b of rows[k], or to 0 for a NULL row. Writes exactly `n` bytes
      * of each plane. */
     void (*slice[2])(const void *const rows[8], uint8_t *planes, size_t plane_size, int n);
+    /* Converts `n` features to their offsets in the planes. */
+    void (*locate)(const int16_t *dx, const int16_t *dy, const uint8_t *bins, int stride,
+                   size_t plane_size, ptrdiff_t *offsets, int n);
     /* Counts the set bits at origin + offsets[i]. `n_offsets` is a multiple of
      * PM2D_FEATURE_GROUP. */
     void (*count)(const uint8_t *origin, const ptrdiff_t *offsets, int n_offsets, int n_bytes,
@@ -184,6 +189,12 @@ typedef struct {
 extern const Pm2dMapsDsp pm2d_maps_c;
 extern const Pm2dScoreDsp pm2d_score_c;
 extern const Pm2dPoseDsp pm2d_pose_c;
+
+/* The second of these calls the first for rows shorter than its vector. */
+void pm2d_orient_avx2(const uint8_t *above, const uint8_t *row, const uint8_t *below, uint8_t *out,
+                      int n, int threshold);
+void pm2d_orient_avx512(const uint8_t *above, const uint8_t *row, const uint8_t *below,
+                        uint8_t *out, int n, int threshold);
 
 /* The functions without a suffix fill a table for this CPU, by calling the others. */
 void pm2d_maps_dsp_init(Pm2dMapsDsp *dsp);

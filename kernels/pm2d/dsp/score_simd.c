@@ -51,6 +51,16 @@ static void slice_signed(const void *const rows[8], uint8_t *planes, size_t plan
     slice(rows, planes, plane_size, (size_t)n, true);
 }
 
+static void locate(const int16_t *dx, const int16_t *dy, const uint8_t *bins, int stride,
+                   size_t plane_size, ptrdiff_t *restrict offsets, int n)
+{
+    /* Counting in cache lines keeps the factors within 32 bits, which vectorises. */
+    const int n_lines = (int)(plane_size / 64);
+    assert(plane_size % 64 == 0);
+    for (int i = 0; i < n; i++)
+        offsets[i] = (ptrdiff_t)(bins[i] * n_lines) * 64 + (ptrdiff_t)dy[i] * stride + dx[i];
+}
+
 /* Two bits of equal weight in every position. AVX2 has no logic of three inputs. There the second
  * member is the exclusive or of both bits, with which two full adders take eight operations, and
  * not ten. */
@@ -355,6 +365,7 @@ void TIER(pm2d_score_dsp_init)(Pm2dScoreDsp *dsp)
     dsp->score_row = score_row;
     dsp->slice[0] = slice_unsigned;
     dsp->slice[1] = slice_signed;
+    dsp->locate = locate;
     dsp->count = count;
     dsp->unslice = unslice;
     dsp->biases = biases;

@@ -12,6 +12,44 @@ RETICLE_INLINE void copy_point(Pm2dAlignment *alignment, const Edge *edge, int i
     alignment->soft[i] = edge->soft ? 1 : 0;
 }
 
+#ifndef RETICLE_ON_GPU
+typedef uint32_t Four __attribute__((vector_size(16), aligned(4), may_alias));
+
+/* Loads four words of each of four edges, from word `first` on, and transposes them. */
+ALWAYS_INLINE void load_columns(const Edge *const edges[4], int first, Four columns[4])
+{
+    Four rows[4];
+    for (int k = 0; k < 4; k++)
+        rows[k] = ((const Four *)edges[k])[first / 4];
+    const Four a = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5),
+               b = __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5),
+               c = __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7),
+               d = __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7);
+    columns[0] = __builtin_shufflevector(a, b, 0, 1, 4, 5);
+    columns[1] = __builtin_shufflevector(a, b, 2, 3, 6, 7);
+    columns[2] = __builtin_shufflevector(c, d, 0, 1, 4, 5);
+    columns[3] = __builtin_shufflevector(c, d, 2, 3, 6, 7);
+}
+
+/* Does copy_point() for four points at once, from point `i` on. */
+ALWAYS_INLINE void copy_four_points(Pm2dAlignment *alignment, const Edge *const edges[4], int i)
+{
+    _Static_assert(sizeof(Edge) == 32 && offsetof(Edge, slope) == 16 && offsetof(Edge, soft) == 28,
+                   "the words of an edge");
+    Four columns[4];
+    load_columns(edges, 0, columns);
+    *(Four *)(alignment->model_x + i) = columns[0];
+    *(Four *)(alignment->model_y + i) = columns[1];
+    *(Four *)(alignment->model_nx + i) = columns[2];
+    *(Four *)(alignment->model_ny + i) = columns[3];
+    load_columns(edges, 4, columns);
+    *(Four *)(alignment->model_slope + i) = columns[0];
+    *(Four *)(alignment->model_step + i) = columns[1];
+    const uint32_t one = 0x3f800000; /* the bits of 1.0F */
+    *(Four *)(alignment->soft + i) = -(columns[3] & 1) & one;
+}
+#endif
+
 /* Copies `n` evenly spread points into the alignment, unless it has them from the last
  * measurement. */
 static RETICLE_PORTABLE void pick_points(Pm2dAlignment *alignment, const Pm2dEdgeSet *points, int n,
@@ -23,17 +61,23 @@ static RETICLE_PORTABLE void pick_points(Pm2dAlignment *alignment, const Pm2dEdg
     alignment->probes.n = n;
     if (n == 0)
         return;
-    /* This steps through edge_pick() without its division. */
-    const int64_t first = (int64_t)thread_block_rank() * points->n + points->n / 2,
-                  stride = (int64_t)THREAD_BLOCK_SIZE * points->n;
-    const int whole = (int)(stride / n), part = (int)(stride % n), n_own = thread_block_n_own(n);
-    int index = (int)(first / n), rest = (int)(first % n);
-    for (int i = 0; i < n_own; i++) {
-        copy_point(alignment, &points->edges[index], i);
-        rest += part;
-        index += whole + (rest >= n);
-        rest -= rest >= n ? n : 0;
+    /* This steps through edge_pick() in fixed point. Rounding the step up adds less than 1 / n in
+     * all, so no index changes. */
+    const uint64_t step = ((uint64_t)points->n << 32) / (uint64_t)n + 1;
+    uint64_t at =
+        ((uint64_t)(points->n / 2) << 32) / (uint64_t)n + 1 + (uint64_t)thread_block_rank() * step;
+    const int n_own = thread_block_n_own(n);
+    int i = 0;
+#ifndef RETICLE_ON_GPU
+    for (; i + 4 <= n_own; i += 4) {
+        const Edge *edges[4];
+        for (int k = 0; k < 4; k++, at += step)
+            edges[k] = &points->edges[at >> 32];
+        copy_four_points(alignment, edges, i);
     }
+#endif
+    for (; i < n_own; i++, at += THREAD_BLOCK_SIZE * step)
+        copy_point(alignment, &points->edges[at >> 32], i);
 }
 
 /* Moves the first `n` points, which lie where the pose puts them, by the deformation. The normals

@@ -205,24 +205,35 @@ RETICLE_INLINE void pm2d_tukey_weights(const Pm2dAlignment *alignment, int n, fl
     }
 }
 
+/* Subtracts `factor` times one row from another, from column `first` on. A CPU subtracts whole rows
+ * of an even width, because in vectors that takes fewer instructions. */
+ALWAYS_INLINE void pm2d_subtract_row(double *row, double factor, const double *other, int first,
+                                     int width)
+{
+#ifndef RETICLE_ON_GPU
+    typedef double Two __attribute__((vector_size(16), aligned(8), may_alias));
+    if (width % 2 == 0) {
+        for (int column = 0; column < width; column += 2)
+            *(Two *)(row + column) -= factor * *(const Two *)(other + column);
+        return;
+    }
+#endif
+    for (int column = first; column < width; column++)
+        row[column] -= factor * other[column];
+}
+
 /* Does Gaussian elimination on the upper triangle of a positive definite system. `system` has `n`
- * rows of `width` numbers, and the last of each is the right-hand side. All its numbers must be
- * finite. Afterwards it holds the eliminated rows, with the reciprocals of the pivots on its
- * diagonal. */
+ * rows of `width` finite numbers, and the last of each is the right-hand side. Afterwards it holds
+ * the eliminated rows, with the reciprocals of the pivots on its diagonal. */
 ALWAYS_INLINE void pm2d_eliminate(double *system, int n, int width)
 {
-    for (int pivot = 0; pivot < n; pivot++) {
-        double upper[PM2D_NONRIGID_UNKNOWNS + 1];
-        for (int column = 0; column < width; column++)
-            upper[column] = system[pivot * width + column];
-        const double per_pivot = 1 / system[pivot * width + pivot];
-        for (int row = pivot + 1; row < n; row++) {
-            const double factor = system[pivot * width + row] * per_pivot;
-            /* On a CPU, whole rows take fewer instructions than the triangle alone. */
-            for (int column = THREAD_BLOCK_SIZE > 1 ? row : 0; column < width; column++)
-                system[row * width + column] -= factor * upper[column];
-        }
-        system[pivot * width + pivot] = per_pivot;
+    double *upper = system;
+    for (int pivot = 0; pivot < n; pivot++, upper += width) {
+        const double per_pivot = 1 / upper[pivot];
+        double *lower = upper + width;
+        for (int row = pivot + 1; row < n; row++, lower += width)
+            pm2d_subtract_row(lower, upper[row] * per_pivot, upper, row, width);
+        upper[pivot] = per_pivot;
     }
 }
 

@@ -91,12 +91,16 @@ static void orient_row(MapJob *job, int y)
     const int last = job->in->width - 1;
     if (last > 1)
         job->dsp.orient(rows[0] + 1, rows[1] + 1, rows[2] + 1, out + 1, last - 1, job->setting);
-    /* The first and the last pixel read a copy of their neighbourhood, with the border repeated. */
+    /* The first and the last pixel repeat the border. */
     for (int x = 0; x <= last; x += max_int(last, 1)) {
+        const int left = max_int(x - 1, 0), right = min_int(x + 1, last);
         uint8_t patch[3][3];
-        for (int i = 0; i < 9; i++)
-            patch[i / 3][i % 3] = rows[i / 3][clamp_int(x + i % 3 - 1, 0, last)];
-        pm2d_maps_c.orient(patch[0] + 1, patch[1] + 1, patch[2] + 1, out + x, 1, job->setting);
+        for (int i = 0; i < 3; i++) {
+            patch[i][0] = rows[i][left];
+            patch[i][1] = rows[i][x];
+            patch[i][2] = rows[i][right];
+        }
+        pm2d_orient(patch[0] + 1, patch[1] + 1, patch[2] + 1, out + x, 1, job->setting);
     }
 }
 
@@ -226,9 +230,10 @@ static void filter_rows(void *context, size_t task, int slot)
     for (int y = first; y < min_int(first + job->rows_per_task, height); y++) {
         job->dsp.slide_sums(columns, row_or_zeros(job, y - 1 + down), row_or_zeros(job, y - 1 - up),
                             width);
-        uint32_t total = 0, *at = prefix + job->box_width / 2 + 1;
-        for (int x = 0; x < width; x++)
-            *at++ = total += columns[x];
+        uint32_t *at = prefix + job->box_width / 2 + 1;
+        job->dsp.running_sums(columns, at, width);
+        at += width;
+        const uint32_t total = at[-1];
         while (at < prefix + width + job->box_width)
             *at++ = total;
         job->dsp.box_means(prefix, prefix + job->box_width, job->divisor,

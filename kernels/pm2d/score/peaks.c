@@ -16,6 +16,9 @@
 /* The positions that are rescored at a time. */
 #define BATCH 256
 
+/* A task takes several variants, since one is often done in a few microseconds. */
+#define TASKS_PER_THREAD 8
+
 /* Division by multiplication, for dividends of 32 bits. */
 typedef struct {
     uint64_t reciprocal;
@@ -47,7 +50,7 @@ typedef struct {
     ReticlePm2dScorer *scorer;
     const ReticlePm2dPeakQuery *query;
     const Pm2dPeakOptions *options;
-    int round;
+    int round, variants_per_task;
     Pm2dThresholds thresholds; /* of this round, for the variant with the fewest features */
     size_t max_passing;
     VariantPeaks *variants;
@@ -276,15 +279,23 @@ static void collect_peaks(PeakJob *job, const Passing *passing, int slot)
         passing->map[passing->list[i]] = 0;
 }
 
-static void search_variant(void *context, size_t variant, int slot)
+static void search_variant(PeakJob *job, int variant, int slot)
 {
-    PeakJob *job = context;
     if (job->variants[variant].round != job->round || reticle_clock_passed(job->query->deadline))
         return;
     const Pm2dBand all = pm2d_band(&job->sliced, 0, 1);
-    Passing passing = passing_of(job, (int)variant, slot, all);
+    Passing passing = passing_of(job, variant, slot, all);
     find_passing(&passing, all);
     collect_peaks(job, &passing, slot);
+}
+
+static void search_variants(void *context, size_t task, int slot)
+{
+    PeakJob *job = context;
+    const int first = (int)task * job->variants_per_task,
+              end = min_int(first + job->variants_per_task, job->sliced.variants->n_variants);
+    for (int variant = first; variant < end; variant++)
+        search_variant(job, variant, slot);
 }
 
 static void search_band(void *context, size_t index, int slot)
@@ -413,8 +424,12 @@ static bool search_round(PeakJob *job, int n_threads, ReticleError *error)
     job->thresholds.min_rescored = pm2d_raised_threshold(job->query->min_rescored, job->round);
     if (job->sliced.dsp.count && !slice_biases(job, n_threads, error))
         return false;
+    job->variants_per_task =
+        max_int(n_variants / (TASKS_PER_THREAD * reticle_parallel_slots(n_threads)), 1);
     if (job->query->batch_top)
-        reticle_parallel_for(n_threads, (size_t)n_variants, search_variant, job);
+        reticle_parallel_for(n_threads,
+                             divide_up((size_t)n_variants, (size_t)job->variants_per_task),
+                             search_variants, job);
     else
         for (int variant = 0; variant < n_variants; variant++)
             search_in_bands(job, variant, n_threads);

@@ -116,8 +116,8 @@ static int reach_of(const int16_t *offsets, int n)
 {
     int16_t low = 0, high = 0;
     for (int i = 0; i < n; i++) {
-        low = (int16_t)min_int(offsets[i], low);
-        high = (int16_t)max_int(offsets[i], high);
+        low = (int16_t)(offsets[i] < low ? offsets[i] : low);
+        high = (int16_t)(offsets[i] > high ? offsets[i] : high);
     }
     return max_int(-low, high);
 }
@@ -140,18 +140,19 @@ static bool slice_variants(Pm2dSliced *sliced, ReticlePm2dScorer *scorer, int fi
 
     ptrdiff_t *offsets = scorer->offsets.data;
     size_t *first_offsets = scorer->first_offsets.data, n = 0;
-    const ptrdiff_t stride = sliced->stride,
-                    zeros = (ptrdiff_t)plane_size * (is_wide(sliced) ? 16 : 8);
+    const ptrdiff_t zeros = (ptrdiff_t)plane_size * (is_wide(sliced) ? 16 : 8);
     const unsigned all_bins = is_wide(sliced) ? UINT16_MAX : UINT8_MAX;
     const bool all_can_hit = reach_x < sliced->width && reach_y < sliced->height &&
                              (sliced->level->bit_active & all_bins) == all_bins;
     for (int variant = first; variant < end; variant++) {
         first_offsets[variant] = n;
-        for (int i = variants->offsets[variant]; i < variants->offsets[variant + 1]; i++) {
-            const ptrdiff_t offset = (ptrdiff_t)(variants->bin[i] * plane_size) +
-                                     variants->dy[i] * stride + variants->dx[i];
-            offsets[n++] = all_can_hit || can_hit(sliced, i) ? offset : zeros;
-        }
+        const int own = variants->offsets[variant], n_own = pm2d_n_features(variants, variant);
+        sliced->dsp.locate(variants->dx + own, variants->dy + own, variants->bin + own,
+                           sliced->stride, plane_size, offsets + n, n_own);
+        for (int i = 0; i < n_own && !all_can_hit; i++)
+            if (!can_hit(sliced, own + i))
+                offsets[n + (size_t)i] = zeros;
+        n += (size_t)n_own;
         while (n % PM2D_FEATURE_GROUP)
             offsets[n++] = zeros;
     }

@@ -7,10 +7,14 @@
 #include "core/parallel.h"
 #include "pm2d/search/top.h"
 
-/* Peaks are grouped by tiles of this many top-level pixels. */
-#define TILE_WIDTH 16
-#define TILE_HEIGHT 16
-#define PEAKS_PER_TASK 16
+/* Peaks are grouped by square tiles of this many top-level pixels. The tiles' keys repeat after
+ * TILE_KEYS tiles in x and in y. */
+#define TILE 8
+#define TILE_KEYS 512
+#define PEAKS_PER_TASK 32
+
+/* Few peaks take more windows than this. */
+#define WINDOWS_PER_PEAK 8
 
 #define ROWS_PER_TASK 64
 
@@ -107,52 +111,103 @@ static Pm2dCandidate *candidates_of(const Job *job)
     return (Pm2dCandidate *)job->search->candidates.data + job->first;
 }
 
-static size_t tile_column_of(const Pm2dCandidate *peak)
+/* A candidate's index, with the keys of its tile's column and row. */
+typedef struct {
+    size_t index;
+    uint16_t keys[2];
+} Visit;
+
+/* Copies visits to `sorted` in rising order of one key. This is a stable counting sort. */
+static void sort_visits(const Visit *visits, size_t n, int axis, Visit *sorted)
 {
-    return (size_t)peak->x / TILE_WIDTH % PM2D_SORT_KEYS;
+    size_t starts[TILE_KEYS + 1] = {0};
+    for (size_t i = 0; i < n; i++)
+        starts[visits[i].keys[axis] + 1]++;
+    for (size_t key = 0; key < TILE_KEYS; key++)
+        starts[key + 1] += starts[key];
+    for (size_t i = 0; i < n; i++)
+        sorted[starts[visits[i].keys[axis]]++] = visits[i];
 }
 
-static size_t tile_row_of(const Pm2dCandidate *peak)
+/* Orders the job's peaks by tile, apart from the best LATE_PEAKS. Neighbouring peaks read the same
+ * directions, which then stay in the cache. `visits` has room for twice as many. */
+static void plan_visits(const Job *job, Visit *visits)
 {
-    return (size_t)peak->y / TILE_HEIGHT % PM2D_SORT_KEYS;
-}
-
-/* Sorts a wave by tile, apart from its best LATE_PEAKS. Neighbouring peaks read the same
- * directions, and those of a large frame do not stay in the cache. */
-static void sort_by_tile(const Job *wave)
-{
-    const size_t n_best = min_size(LATE_PEAKS, wave->n), n = wave->n - n_best;
-    Pm2dCandidate *rest = candidates_of(wave) + n_best;
-    pm2d_sort_by(tile_column_of, rest, n, wave->search->peaks.data);
-    pm2d_sort_by(tile_row_of, wave->search->peaks.data, n, rest);
+    const Pm2dCandidate *peaks = job->search->candidates.data;
+    for (size_t i = 0, index = job->first; i < job->n; i++, index++)
+        visits[i] = (Visit){index,
+                            {(uint16_t)((unsigned)peaks[index].x / TILE % TILE_KEYS),
+                             (uint16_t)((unsigned)peaks[index].y / TILE % TILE_KEYS)}};
+    const size_t n_best = min_size(LATE_PEAKS, job->n), n = job->n - n_best;
+    if (n < TILE_KEYS)
+        return;
+    sort_visits(visits + n_best, n, 0, visits + job->n);
+    sort_visits(visits + job->n, n, 1, visits + n_best);
 }
 
 static void descend_some(void *context, size_t task, int slot)
 {
-    const Job *wave = context;
-    Pm2dCandidate *candidates = candidates_of(wave);
-    const size_t first = task * PEAKS_PER_TASK;
-    const bool late = pm2d_is_late(wave->search) && wave->first + first >= (size_t)LATE_PEAKS;
+    const Job *job = context;
+    Pm2dSearch *search = job->search;
+    Pm2dCandidate *candidates = search->candidates.data;
+    const Visit *visits = search->descent_order.data;
+    uint64_t *steps = search->descent_steps.data;
     const Pm2dPoseStages *stages = pose_stages();
-    uint64_t steps = 0;
-    for (size_t i = first; i < min_size(first + PEAKS_PER_TASK, wave->n); i++) {
-        if (late)
-            candidates[i].score = -1;
+    const size_t first = task * PEAKS_PER_TASK, end = min_size(first + PEAKS_PER_TASK, job->n);
+    const bool late = pm2d_is_late(search);
+    for (size_t i = first; i < end; i++)
+        __builtin_prefetch(&candidates[visits[i].index], 1);
+    for (size_t i = first; i < end; i++) {
+        const size_t index = visits[i].index;
+        steps[index] = 0;
+        if (late && index >= (size_t)LATE_PEAKS)
+            candidates[index].score = -1;
         else
-            steps += stages->descend(&wave->search->context, &candidates[i]);
+            steps[index] = stages->descend(&search->context, &candidates[index]);
     }
-    wave->search->spent += steps;
+}
+
+/* Returns how many more peaks the search is nearly sure to follow. Each pass over a level's
+ * directions loads most of them, so one pass for several waves is faster. */
+static size_t count_safe_ahead(const Pm2dSearch *search)
+{
+    if (search->deadline || search->spent >= search->budget)
+        return 0;
+    int n_features = 1;
+    for (size_t i = 0; i < search->n_plans; i++)
+        n_features = max_int(n_features, search->plans[i].n_middle);
+    const uint64_t n_windows = (uint64_t)pm2d_n_windows(&search->context);
+    return (search->budget - search->spent) /
+           (WINDOWS_PER_PEAK * n_windows * n_windows * (uint64_t)n_features);
 }
 
 static bool descend(Pm2dSearch *search, size_t first, size_t n, ReticleError *error)
 {
     assert(first + n <= search->n_peaks);
-    Job wave = {search, first, n, NULL};
-    if (first == 0 && !prepare_descent(search, error))
-        return false;
-    if (pm2d_megapixels(search) > 1)
-        sort_by_tile(&wave);
-    reticle_parallel_for(search->n_threads, divide_up(n, PEAKS_PER_TASK), descend_some, &wave);
+    if (first == 0) {
+        search->n_descended = 0;
+        if (!prepare_descent(search, error) ||
+            !reticle_scratch_extend(&search->descent_steps, search->n_peaks, sizeof(uint64_t),
+                                    error))
+            return false;
+    }
+    if (first + n > search->n_descended) {
+        const size_t next = search->n_descended,
+                     n_ahead = min_size(count_safe_ahead(search), search->n_peaks - first - n);
+        Job job = {search, next, first + n + n_ahead - next, NULL};
+        Visit *visits =
+            reticle_scratch_extend(&search->descent_order, 2 * job.n, sizeof *visits, error);
+        if (!visits)
+            return false;
+        plan_visits(&job, visits);
+        reticle_parallel_for(search->n_threads, divide_up(job.n, PEAKS_PER_TASK), descend_some,
+                             &job);
+        search->n_descended += job.n;
+    }
+    uint64_t steps = 0;
+    for (size_t i = first; i < first + n; i++)
+        steps += ((const uint64_t *)search->descent_steps.data)[i];
+    search->spent += steps;
     return true;
 }
 

@@ -13,13 +13,13 @@
  * blurred edge is wider in the frame than in the model. This is pm2d_explains() on the bytes of a
  * word, none of which carries into the next. */
 RETICLE_INLINE bool is_explained(const Pm2dExplainer *explainer, const uint8_t *there,
-                                 int direction)
+                                 ptrdiff_t stride, int direction)
 {
     const uint64_t ones = 0x0101010101010101;
     uint32_t rows[3];
-    memcpy(&rows[0], there - explainer->map->stride - 1, 4);
+    memcpy(&rows[0], there - stride - 1, 4);
     memcpy(&rows[1], there - 1, 4);
-    memcpy(&rows[2], there + explainer->map->stride - 2, 4);
+    memcpy(&rows[2], there + stride - 2, 4);
     const uint64_t neighbours = (rows[0] & 0xffffff) | (rows[1] << 24) |
                                 (uint64_t)rows[2] >> 8 << 32 | (uint64_t)(rows[1] >> 16) << 56;
     const uint64_t shifted =
@@ -51,16 +51,18 @@ static RETICLE_PORTABLE void count_listed(Clutter *clutter)
         y[i] = clutter->top + clutter->pixel * (float)(int)(clutter->listed[i] >> 32);
         normal[i] = (float)(int)(low & 0xff) * RADIANS_PER_DIRECTION;
     }
-    const Pm2dExplainer *explainer = &clutter->explainer;
-    pm2d_explainer_offsets(explainer, x, y, normal, n, offsets);
-    const uint8_t *map = (const uint8_t *)explainer->map->data;
+    const Pm2dExplainer explainer = clutter->explainer;
+    pm2d_explainer_offsets(&explainer, x, y, normal, n, offsets);
+    const uint8_t *map = (const uint8_t *)explainer.map->data;
+    const ptrdiff_t stride = explainer.map->stride;
+    const int direction_offset = clutter->direction_offset;
     int n_edges = 0, n_explained = 0;
     for (int i = 0; i < n; i++) {
         if (map[offsets[i]] == PM2D_NOT_MODEL)
             continue;
         n_edges++;
-        n_explained += is_explained(explainer, map + offsets[i],
-                                    (uint8_t)clutter->listed[i] + clutter->direction_offset);
+        n_explained += is_explained(&explainer, map + offsets[i], stride,
+                                    (uint8_t)clutter->listed[i] + direction_offset);
     }
     clutter->n_edges += n_edges;
     clutter->n_explained += n_explained;
@@ -72,12 +74,13 @@ static RETICLE_PORTABLE void count_listed(Clutter *clutter)
 RETICLE_INLINE void list_edges(Clutter *clutter, const uint8_t *directions, int n, int first, int y)
 {
     uint64_t position = (uint64_t)y << 32 | (uint64_t)first << 8;
-    size_t n_listed = (size_t)clutter->n_listed;
+    uint64_t *next = clutter->listed + clutter->n_listed;
     for (int x = 0; x < n; x++, position += 1 << 8) {
-        clutter->listed[n_listed] = position | directions[x];
-        n_listed += directions[x] < RETICLE_PM2D_NO_EDGE;
+        const uint64_t direction = directions[x];
+        *next = position | direction;
+        next += 1 - direction / RETICLE_PM2D_NO_EDGE;
     }
-    clutter->n_listed = (int)n_listed;
+    clutter->n_listed = (int)(next - clutter->listed);
 }
 
 /* Returns the fraction of the frame's edges under the model's picture that the model does not

@@ -16,6 +16,9 @@
 /* The level in the trace of a stage that reads no pixels. */
 #define NO_LEVEL (-1)
 
+/* The limit of WAVE_SCORE_CLASSES. */
+#define MAX_SCORE_CLASSES 1024
+
 /* Tells the trace callback, if there is one, about the stage that has just ended. */
 static void trace_stage(Pm2dSearch *search, const char *name, int level, size_t n_in, size_t n_out)
 {
@@ -76,9 +79,17 @@ static bool find_peaks(Pm2dSearch *search, ReticleError *error)
     return true;
 }
 
-static size_t class_of(const Pm2dCandidate *peak)
+/* Copies the peaks to `sorted`, the highest class of scores first. This is a stable counting sort.
+ */
+static void sort_peaks(const Pm2dCandidate *peaks, size_t n, Pm2dCandidate *sorted)
 {
-    return pm2d_score_class(peak->score);
+    size_t starts[MAX_SCORE_CLASSES + 1] = {0};
+    for (size_t i = 0; i < n; i++)
+        starts[pm2d_score_class(peaks[i].score) + 1]++;
+    for (int key = 0; key < WAVE_SCORE_CLASSES; key++)
+        starts[key + 1] += starts[key];
+    for (size_t i = 0; i < n; i++)
+        sorted[starts[pm2d_score_class(peaks[i].score)]++] = peaks[i];
 }
 
 typedef struct {
@@ -166,7 +177,7 @@ static bool follow_peaks(Pm2dSearch *search, ReticleError *error)
     if (!candidates || !spatial_hash_reset(&search->hash, search->n_peaks,
                                            (float)DESCENT_DUPLICATE_DISTANCE, error))
         return false;
-    pm2d_sort_by(class_of, search->peaks.data, search->n_peaks, candidates);
+    sort_peaks(search->peaks.data, search->n_peaks, candidates);
     const size_t megapixels = pm2d_megapixels(search);
     size_t first = 0, size = pm2d_next_wave_size(0, megapixels);
     while (first < search->n_peaks && (first == 0 || !must_stop(search))) {
@@ -506,9 +517,10 @@ bool pm2d_search_run(ReticlePm2dMatcher *matcher, const ReticlePm2dPyramid *pyra
 void pm2d_search_clear(Pm2dSearch *search)
 {
     ReticleScratch *blocks[] = {
-        &search->window,  &search->density, &search->backgrounds, &search->background_views,
-        &search->nms_map, &search->tallies, &search->peaks,       &search->candidates,
-        &search->fits,    &search->reports, &search->counts,      &search->hash.memory};
+        &search->window,  &search->density,       &search->backgrounds,   &search->background_views,
+        &search->nms_map, &search->descent_order, &search->descent_steps, &search->tallies,
+        &search->peaks,   &search->candidates,    &search->fits,          &search->reports,
+        &search->counts,  &search->hash.memory};
     for (size_t i = 0; i < N_ELEMENTS(blocks); i++)
         reticle_scratch_clear(blocks[i]);
     for (int level = 0; level < RETICLE_PM2D_LEVELS; level++)

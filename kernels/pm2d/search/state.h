@@ -27,8 +27,8 @@ typedef struct {
     /* Appends the local maxima over position, angle and scale to `search->peaks`, ordered by
      * variant, y and x. The CPU takes a large level in tiles, and orders each tile's so. */
     bool (*find_peaks)(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError *error);
-    /* Runs pm2d_descend() on a wave of `search->candidates`, which it may reorder. The waves of a
-     * frame are consecutive, and the first starts at 0. */
+    /* Runs pm2d_descend() on a wave of `search->candidates`. The waves of a frame are consecutive,
+     * and the first starts at 0. The candidates of later waves may be overwritten early. */
     bool (*descend)(Pm2dSearch *search, size_t first, size_t n, ReticleError *error);
     /* Runs pm2d_fit_candidate() on some of `search->candidates`, and writes one fit for each. */
     bool (*fit)(Pm2dSearch *search, const Pm2dCandidate *candidates, size_t n, Pm2dFit *fits,
@@ -65,7 +65,6 @@ struct Pm2dSearch {
     atomic_bool timed_out;
     double work_unit; /* steps per unit of work-limit */
     uint64_t budget;  /* the work limit in steps */
-    _Atomic uint64_t spent;
     bool over_budget;
 
     struct {
@@ -80,7 +79,13 @@ struct Pm2dSearch {
     Pm2dInterleaved interleaved[RETICLE_PM2D_LEVELS]; /* cpu_stages.c */
     ReticleScratch peaks, candidates, fits, reports, counts;
     size_t n_peaks, n_fits;
+    /* cpu_stages.c may descend from the peaks of later waves early, and keeps their work. */
+    ReticleScratch descent_order, descent_steps;
+    size_t n_descended;
     SpatialHash hash;
+
+    /* The work so far. All threads write it, so it lies away from what they read. */
+    _Atomic uint64_t spent;
 };
 
 /* Returns how far outside the frame the plan's anchor is sought, in pixels of the top level. */
@@ -116,22 +121,6 @@ static inline size_t pm2d_max_passing(const Pm2dSearch *search)
 static inline uint64_t pm2d_disambiguation_allowance(const Pm2dSearch *search)
 {
     return (uint64_t)(WORK_DISAMBIGUATION_FRACTION * (double)search->budget);
-}
-
-#define PM2D_SORT_KEYS 1024
-
-/* Copies the peaks to `sorted` in rising order of a key below PM2D_SORT_KEYS. This is a stable
- * counting sort. */
-ALWAYS_INLINE void pm2d_sort_by(size_t (*key_of)(const Pm2dCandidate *), const Pm2dCandidate *peaks,
-                                size_t n, Pm2dCandidate *sorted)
-{
-    size_t starts[PM2D_SORT_KEYS + 1] = {0};
-    for (size_t i = 0; i < n; i++)
-        starts[key_of(&peaks[i]) + 1]++;
-    for (size_t key = 0; key < PM2D_SORT_KEYS; key++)
-        starts[key + 1] += starts[key];
-    for (size_t i = 0; i < n; i++)
-        sorted[starts[key_of(&peaks[i])]++] = peaks[i];
 }
 
 /* Returns whether the plan's model is symmetric, or so nearly that the coarse levels confuse its

@@ -10,8 +10,8 @@
 
 /* A level is searched in tiles of at most this size, so that the maps stay in the cache. A tile is
  * larger if the margin that it needs would otherwise exceed a MIN_TILE_MARGINS-th of a side. */
-#define TILE_WIDTH 700
-#define TILE_HEIGHT 400
+#define TILE_WIDTH 350
+#define TILE_HEIGHT 700
 #define MIN_TILE_MARGINS 20
 
 /* The peaks that are compared with their neighbours at a time. */
@@ -116,19 +116,15 @@ static uint32_t entry_of(const Nms *nms, const ReticlePm2dPeak *peak)
     return pm2d_nms_entry(nms->plan->top_cells[peak->variant], peak->score);
 }
 
-/* Returns the index of the first peak whose angle is at least `angle`, by binary search. */
+/* Returns the index of the first peak whose angle is at least `angle`, by binary search. It does
+ * not branch on the peaks, because that would be mispredicted. */
 static size_t first_peak_from(const Nms *nms, int angle)
 {
     const int variant = angle * (nms->plan->top_variants.n_variants / nms->plan->n_top_angles);
-    size_t low = 0, high = nms->n_peaks;
-    while (low < high) {
-        const size_t middle = (low + high) / 2;
-        if (nms->peaks[middle].variant < variant)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    size_t low = 0;
+    for (size_t n = nms->n_peaks; n > 1; n -= n / 2)
+        low += n / 2 * (nms->peaks[low + n / 2].variant < variant);
+    return low + (nms->peaks[low].variant < variant);
 }
 
 /* Enters an angle's peaks in the map, and returns them. The angle may lie one step past either end
