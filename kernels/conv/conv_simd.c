@@ -120,8 +120,10 @@ ALWAYS_INLINE void add_row(int per_lane, int n_sums, const VecF *pixels, const V
         for (int k = 0; k < n_sums; k++)
             sums[k] = vec_mul_addf(taps[i], pixels[k + k / per_lane * 2 + i], sums[k]);
     }
+    if (n_sums == 1)
+        return;
     UNROLLED
-    for (int k = 0; n_sums > 1 && k < n_sums; k++)
+    for (int k = 0; k < n_sums; k++)
         vec_keep_in_register(sums[k]);
 }
 
