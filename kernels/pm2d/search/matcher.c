@@ -87,9 +87,8 @@ ReticlePm2dMatcher *reticle_pm2d_matcher_new(const ReticlePm2dTarget *targets, s
     Pm2dSearch *search = &matcher->search;
     search->n_targets = n_targets;
     search->plans = reticle_alloc(n_plans, sizeof *search->plans, error);
-    search->scorer = reticle_pm2d_scorer_new(error);
     matcher->demands = reticle_alloc_zeroed(n_targets, sizeof *matcher->demands, error);
-    bool made = search->plans && search->scorer && matcher->demands;
+    bool made = search->plans && matcher->demands;
     for (size_t i = 0; made && i < n_targets; i++)
         made = add_plans(matcher, &targets[i], i, error);
     if (made)

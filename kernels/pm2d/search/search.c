@@ -516,16 +516,14 @@ bool pm2d_search_run(ReticlePm2dMatcher *matcher, const ReticlePm2dPyramid *pyra
 
 void pm2d_search_clear(Pm2dSearch *search)
 {
-    ReticleScratch *blocks[] = {
-        &search->window,  &search->density,       &search->backgrounds,   &search->background_views,
-        &search->nms_map, &search->descent_order, &search->descent_steps, &search->tallies,
-        &search->peaks,   &search->candidates,    &search->fits,          &search->reports,
-        &search->counts,  &search->hash.memory};
+    ReticleScratch *blocks[] = {&search->peaks,      &search->descent_order, &search->descent_steps,
+                                &search->candidates, &search->fits,          &search->reports,
+                                &search->counts,     &search->hash.memory};
     for (size_t i = 0; i < N_ELEMENTS(blocks); i++)
         reticle_scratch_clear(blocks[i]);
     for (int level = 0; level < RETICLE_PM2D_LEVELS; level++)
         reticle_scratch_clear(&search->interleaved[level].memory);
-    reticle_pm2d_scorer_free(search->scorer);
+    pm2d_top_clear(search);
     for (size_t i = 0; i < search->n_plans; i++)
         pm2d_plan_clear(&search->plans[i]);
     reticle_free(search->plans);

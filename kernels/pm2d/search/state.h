@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "core/clock.h"
+#include "core/parallel.h"
 #include "geometry/spatial_hash.h"
 #include "pm2d/score/peaks.h"
 #include "pm2d/search/pose.h"
@@ -74,9 +75,9 @@ struct Pm2dSearch {
     } trace;
 
     /* Scratch memory lasts from frame to frame, so that a steady stream allocates nothing. */
-    ReticlePm2dScorer *scorer;
-    ReticleScratch window, density, backgrounds, background_views, nms_map, tallies; /* top.c */
-    Pm2dInterleaved interleaved[RETICLE_PM2D_LEVELS]; /* cpu_stages.c */
+    struct Pm2dTopWorkspace *workspaces[RETICLE_MAX_THREADS]; /* top.c, by thread slot */
+    ReticleScratch tiles;                                     /* top.c */
+    Pm2dInterleaved interleaved[RETICLE_PM2D_LEVELS];         /* cpu_stages.c */
     ReticleScratch peaks, candidates, fits, reports, counts;
     size_t n_peaks, n_fits;
     /* cpu_stages.c may descend from the peaks of later waves early, and keeps their work. */

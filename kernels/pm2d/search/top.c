@@ -14,8 +14,55 @@
 #define TILE_HEIGHT 700
 #define MIN_TILE_MARGINS 20
 
+/* With fewer tiles than this for each thread, the threads divide each tile's variants. */
+#define MIN_TILES_PER_THREAD 3
+
 /* The peaks that are compared with their neighbours at a time. */
 #define NMS_BATCH 64
+
+/* The scratch memory for searching one window. */
+typedef struct Pm2dTopWorkspace {
+    ReticlePm2dScorer *scorer;
+    ReticleScratch window, density, backgrounds, background_views, nms_map;
+    int n_threads; /* that work on the window */
+
+    /* These hold the results of the tiles that one thread slot has searched. */
+    ReticleScratch tallies, peaks;
+    size_t n_peaks;
+    bool failed;
+    ReticleError error;
+} Workspace;
+
+/* A list of peaks to append to. */
+typedef struct {
+    ReticleScratch *peaks;
+    size_t *n;
+} PeakList;
+
+static Workspace *workspace_of(Pm2dSearch *search, int slot, ReticleError *error)
+{
+    if (!search->workspaces[slot])
+        search->workspaces[slot] = reticle_alloc_zeroed(1, sizeof(Workspace), error);
+    Workspace *space = search->workspaces[slot];
+    if (space && !space->scorer)
+        space->scorer = reticle_pm2d_scorer_new(error);
+    return space && space->scorer ? space : NULL;
+}
+
+void pm2d_top_clear(Pm2dSearch *search)
+{
+    for (int slot = 0; slot < RETICLE_MAX_THREADS && search->workspaces[slot]; slot++) {
+        Workspace *space = search->workspaces[slot];
+        ReticleScratch *blocks[] = {
+            &space->window,  &space->density, &space->backgrounds, &space->background_views,
+            &space->nms_map, &space->tallies, &space->peaks};
+        for (size_t i = 0; i < N_ELEMENTS(blocks); i++)
+            reticle_scratch_clear(blocks[i]);
+        reticle_pm2d_scorer_free(space->scorer);
+        reticle_free(space);
+    }
+    reticle_scratch_clear(&search->tiles);
+}
 
 /* Returns where the anchor may lie, in the top level's pixels. */
 static ReticleRect anchor_area(const Pm2dSearch *search, const Pm2dPlan *plan, ReticleRect frame)
@@ -47,12 +94,12 @@ static ReticleRect anchor_area(const Pm2dSearch *search, const Pm2dPlan *plan, R
 
 /* Copies the part of the spread bitmap that `window` covers. Pixels outside the frame get no
  * bits. */
-static bool cut_window(Pm2dSearch *search, const ReticleImage *spread, ReticleRect window,
+static bool cut_window(Workspace *space, const ReticleImage *spread, ReticleRect window,
                        ReticleImage *cut, ReticleError *error)
 {
     *cut = reticle_image_packed(NULL, window.width, window.height, spread->format);
     cut->data =
-        reticle_scratch_reserve(&search->window, (size_t)cut->height, (size_t)cut->stride, error);
+        reticle_scratch_reserve(&space->window, (size_t)cut->height, (size_t)cut->stride, error);
     if (!cut->data)
         return false;
     memset(cut->data, 0, (size_t)cut->height * (size_t)cut->stride);
@@ -67,26 +114,26 @@ static bool cut_window(Pm2dSearch *search, const ReticleImage *spread, ReticleRe
 }
 
 /* Gives the level a background for each of the plan's top scales. */
-static bool make_backgrounds(Pm2dSearch *search, const Pm2dPlan *plan, ReticlePm2dLevel *level,
+static bool make_backgrounds(Workspace *space, const Pm2dPlan *plan, ReticlePm2dLevel *level,
                              ReticleError *error)
 {
     const int width = level->spread.width, height = level->spread.height;
     const size_t pixels = (size_t)width * (size_t)height, n_scales = (size_t)plan->n_top_scales;
-    if (!reticle_scratch_reserve(&search->density, pixels, 1, error) ||
-        !reticle_scratch_reserve(&search->backgrounds, pixels * n_scales, sizeof(float), error) ||
-        !reticle_scratch_reserve(&search->background_views, n_scales, sizeof(ReticleImage), error))
+    if (!reticle_scratch_reserve(&space->density, pixels, 1, error) ||
+        !reticle_scratch_reserve(&space->backgrounds, pixels * n_scales, sizeof(float), error) ||
+        !reticle_scratch_reserve(&space->background_views, n_scales, sizeof(ReticleImage), error))
         return false;
     const ReticleImage density =
-        reticle_image_packed(search->density.data, width, height, RETICLE_FORMAT_U8);
-    reticle_pm2d_density(&level->spread, &density, search->n_threads);
+        reticle_image_packed(space->density.data, width, height, RETICLE_FORMAT_U8);
+    reticle_pm2d_density(&level->spread, &density, space->n_threads);
 
-    ReticleImage *views = search->background_views.data;
+    ReticleImage *views = space->background_views.data;
     for (size_t i = 0; i < n_scales; i++) {
         const ReticlePm2dBox box = pm2d_plan_top_box(plan, (int)i);
-        views[i] = reticle_image_packed((float *)search->backgrounds.data + i * pixels, width,
+        views[i] = reticle_image_packed((float *)space->backgrounds.data + i * pixels, width,
                                         height, RETICLE_FORMAT_F32);
         if (!reticle_pm2d_background(&density, pm2d_plan_n_bins(plan), box.width, box.height,
-                                     &views[i], search->n_threads, error))
+                                     &views[i], space->n_threads, error))
             return false;
     }
     level->backgrounds = views;
@@ -183,10 +230,10 @@ static size_t keep_unbeaten(const Nms *nms, int angle, Run run, ReticleRect wind
     return n_kept;
 }
 
-/* Appends the local maxima over position, angle and scale that lie in `area` to the search's peaks.
+/* Appends the local maxima over position, angle and scale that lie in `area` to the list.
  * The time is linear in the number of peaks, however dense they are. */
-static bool keep_maxima(Pm2dSearch *search, const Pm2dPlan *plan, const ReticlePm2dPeaks *found,
-                        ReticleRect window, ReticleRect area, ReticleError *error)
+static bool keep_maxima(Workspace *space, const Pm2dPlan *plan, const ReticlePm2dPeaks *found,
+                        ReticleRect window, ReticleRect area, PeakList list, ReticleError *error)
 {
     if (found->n_peaks == 0)
         return true;
@@ -196,15 +243,15 @@ static bool keep_maxima(Pm2dSearch *search, const Pm2dPlan *plan, const ReticleP
                .stride = (size_t)window.width + 2};
     pm2d_score_dsp_init(&nms.dsp);
     nms.map = reticle_scratch_reserve_zeroed(
-        &search->nms_map, nms.stride * ((size_t)window.height + 2), sizeof *nms.map, error);
-    Pm2dCandidate *kept = reticle_scratch_extend(&search->peaks, search->n_peaks + found->n_peaks,
-                                                 sizeof *kept, error);
+        &space->nms_map, nms.stride * ((size_t)window.height + 2), sizeof *nms.map, error);
+    Pm2dCandidate *kept =
+        reticle_scratch_extend(list.peaks, *list.n + found->n_peaks, sizeof *kept, error);
     if (!nms.map || !kept)
         return false;
     Run before = enter_angle(&nms, -1), same = enter_angle(&nms, 0);
     for (int angle = 0; angle < plan->n_top_angles; angle++) {
         const Run after = enter_angle(&nms, angle + 1);
-        search->n_peaks += keep_unbeaten(&nms, angle, same, window, area, kept + search->n_peaks);
+        *list.n += keep_unbeaten(&nms, angle, same, window, area, kept + *list.n);
         erase_angle(&nms, before);
         before = same;
         same = after;
@@ -239,19 +286,18 @@ Pm2dTopJob pm2d_top_job(const Pm2dSearch *search, const Pm2dPlan *plan, size_t m
     return (Pm2dTopJob){plan, spread, area, window, query, screen, {TILE_WIDTH, TILE_HEIGHT}};
 }
 
-/* Scores the positions of `window`, and appends the peaks within `area` to the search's. */
-static bool search_window(Pm2dSearch *search, const Pm2dTopJob *job, ReticleRect window,
-                          ReticleRect area, const Pm2dPeakOptions *options, ReticlePm2dPeaks *found,
-                          ReticleError *error)
+/* Finds each variant's peaks in `window`, in that window's coordinates. */
+static bool score_window(const Pm2dSearch *search, Workspace *space, const Pm2dTopJob *job,
+                         ReticleRect window, const Pm2dPeakOptions *options,
+                         ReticlePm2dPeaks *found, ReticleError *error)
 {
     const Pm2dPlan *plan = job->plan;
     ReticlePm2dLevel level = {
         .bit_active = search->pyramid->info.bit_active[pm2d_plan_spread_kind(plan)][plan->top]};
-    return cut_window(search, job->spread, window, &level.spread, error) &&
-           make_backgrounds(search, plan, &level, error) &&
-           pm2d_find_peaks(search->scorer, &level, &plan->top_variants, &job->query, options, found,
-                           search->n_threads, error) &&
-           keep_maxima(search, plan, found, window, area, error);
+    return cut_window(space, job->spread, window, &level.spread, error) &&
+           make_backgrounds(space, plan, &level, error) &&
+           pm2d_find_peaks(space->scorer, &level, &plan->top_variants, &job->query, options, found,
+                           space->n_threads, error);
 }
 
 /* ---- Large levels ---- */
@@ -284,56 +330,135 @@ static ReticleRect tile_of(const Pm2dTopJob *job, Tiling tiling, int index)
                          all.height * (row + 1) / tiling.rows - top};
 }
 
-/* Searches every tile once, each variant with the threshold of its tally's round. */
-static bool search_tiles(Pm2dSearch *search, const Pm2dTopJob *job, Tiling tiling,
-                         Pm2dTally *tallies, ReticleError *error)
+/* Where a tile's peaks are, in the list of the slot that searched it. */
+typedef struct {
+    int slot;
+    size_t first, n;
+} TilePeaks;
+
+typedef struct {
+    Pm2dSearch *search;
+    const Pm2dTopJob *top;
+    Tiling tiling;
+    size_t n_tiles;
+    int n_slots; /* 1 if the threads share each tile */
+    TilePeaks *tiles;
+} TileJob;
+
+static void search_tile(void *context, size_t index, int slot)
 {
-    for (int i = 0; i < tiling.columns * tiling.rows && !pm2d_is_late(search); i++) {
-        const ReticleRect tile = tile_of(job, tiling, i),
-                          window = reticle_rect_intersect(job->window,
-                                                          reticle_rect_grow(tile, tiling.margin));
+    const TileJob *job = context;
+    const Pm2dTopJob *top = job->top;
+    Workspace *space = job->search->workspaces[slot];
+    const size_t first = space->n_peaks;
+    if (!space->failed && !pm2d_is_late(job->search)) {
+        const ReticleRect tile = tile_of(top, job->tiling, (int)index),
+                          window = reticle_rect_intersect(
+                              top->window, reticle_rect_grow(tile, job->tiling.margin));
         const Pm2dPeakOptions options = {
-            job->screen, tallies, {tile.x - window.x, tile.y - window.y, tile.width, tile.height}};
-        const ReticleRect area = reticle_rect_intersect(tile, job->area);
+            top->screen,
+            space->tallies.data,
+            {tile.x - window.x, tile.y - window.y, tile.width, tile.height}};
         ReticlePm2dPeaks found;
-        if (!search_window(search, job, window, area, &options, &found, error))
+        space->failed =
+            !score_window(job->search, space, top, window, &options, &found, &space->error) ||
+            !keep_maxima(space, top->plan, &found, window, reticle_rect_intersect(tile, top->area),
+                         (PeakList){&space->peaks, &space->n_peaks}, &space->error);
+    }
+    job->tiles[index] = (TilePeaks){slot, first, space->n_peaks - first};
+}
+
+/* Searches every tile once, each variant with the threshold of its tallies' round. */
+static bool search_tiles(TileJob *job, ReticleError *error)
+{
+    Workspace **spaces = job->search->workspaces;
+    for (int slot = 0; slot < job->n_slots; slot++)
+        spaces[slot]->n_peaks = 0;
+    reticle_parallel_for(job->n_slots, job->n_tiles, search_tile, job);
+    for (int slot = 0; slot < job->n_slots; slot++) {
+        if (spaces[slot]->failed && error)
+            *error = spaces[slot]->error;
+        if (spaces[slot]->failed)
             return false;
     }
     return true;
 }
 
+/* Adds up the slots' tallies, and starts them again. A variant with too many passing positions goes
+ * on to its next round. Returns whether any did. `n_passed` counts as ReticlePm2dPeaks does. */
+static bool close_tallies(const TileJob *job, size_t *n_passed)
+{
+    Workspace *const *spaces = job->search->workspaces;
+    const size_t max_passing = job->top->query.max_passing;
+    bool raised = false;
+    *n_passed = 0;
+    for (int variant = 0; variant < job->top->plan->top_variants.n_variants; variant++) {
+        Pm2dTally sum = {((const Pm2dTally *)spaces[0]->tallies.data)[variant].round, 0};
+        for (int slot = 0; slot < job->n_slots; slot++)
+            sum.n_passing += ((const Pm2dTally *)spaces[slot]->tallies.data)[variant].n_passing;
+        if (sum.n_passing > max_passing) {
+            sum = (Pm2dTally){sum.round + 1, 0};
+            raised = true;
+        }
+        *n_passed += (size_t)sum.round * max_passing + sum.n_passing;
+        for (int slot = 0; slot < job->n_slots; slot++)
+            ((Pm2dTally *)spaces[slot]->tallies.data)[variant] = (Pm2dTally){sum.round, 0};
+    }
+    return raised;
+}
+
+/* Appends the tiles' peaks to the search's, in the order of the tiles. */
+static bool join_tiles(const TileJob *job, ReticleError *error)
+{
+    Pm2dSearch *search = job->search;
+    size_t n = search->n_peaks;
+    for (size_t i = 0; i < job->n_tiles; i++)
+        n += job->tiles[i].n;
+    Pm2dCandidate *peaks = reticle_scratch_extend(&search->peaks, n, sizeof *peaks, error);
+    for (size_t i = 0; peaks && i < job->n_tiles; i++) {
+        const TilePeaks tile = job->tiles[i];
+        const Pm2dCandidate *found = search->workspaces[tile.slot]->peaks.data;
+        for (size_t k = tile.first; k < tile.first + tile.n; k++)
+            peaks[search->n_peaks++] = found[k];
+    }
+    return peaks != NULL;
+}
+
 /* Finds the peaks of a large level. The limit on a variant's passing positions is one for the whole
  * level, so the tiles are searched again until no variant's threshold has to be raised. */
-static bool search_in_tiles(Pm2dSearch *search, const Pm2dTopJob *job, Tiling tiling,
+static bool search_in_tiles(Pm2dSearch *search, const Pm2dTopJob *top, Tiling tiling,
                             ReticleError *error)
 {
-    const size_t n = (size_t)job->plan->top_variants.n_variants, n_peaks_before = search->n_peaks,
-                 max_passing = job->query.max_passing;
-    Pm2dTally *tallies = reticle_scratch_reserve(&search->tallies, n, sizeof *tallies, error);
-    if (!tallies)
+    TileJob job = {.search = search,
+                   .top = top,
+                   .tiling = tiling,
+                   .n_tiles = (size_t)tiling.columns * (size_t)tiling.rows,
+                   .n_slots = reticle_parallel_slots(search->n_threads)};
+    if (job.n_tiles < MIN_TILES_PER_THREAD * (size_t)job.n_slots)
+        job.n_slots = 1;
+    job.tiles = reticle_scratch_reserve(&search->tiles, job.n_tiles, sizeof *job.tiles, error);
+    if (!job.tiles)
         return false;
-    memset(tallies, 0, n * sizeof *tallies);
-    size_t n_passed = 0;
-    for (bool raised = true; raised;) {
-        search->n_peaks = n_peaks_before;
-        if (!search_tiles(search, job, tiling, tallies, error))
+    const size_t n_variants = (size_t)top->plan->top_variants.n_variants;
+    for (int slot = 0; slot < job.n_slots; slot++) {
+        Workspace *space = workspace_of(search, slot, error);
+        if (!space ||
+            !reticle_scratch_reserve(&space->tallies, n_variants, sizeof(Pm2dTally), error))
             return false;
-        raised = false;
-        n_passed = 0;
-        for (size_t i = 0; i < n; i++) {
-            const bool has_too_many = tallies[i].n_passing > max_passing;
-            tallies[i].round += has_too_many;
-            n_passed +=
-                (size_t)tallies[i].round * max_passing + (has_too_many ? 0 : tallies[i].n_passing);
-            tallies[i].n_passing = 0;
-            raised |= has_too_many;
-        }
-        search->over_budget |= raised;
-        if (pm2d_is_late(search))
-            break;
+        memset(space->tallies.data, 0, n_variants * sizeof(Pm2dTally));
+        space->n_threads = job.n_slots > 1 ? 1 : search->n_threads;
+        space->failed = false;
     }
+    size_t n_passed;
+    bool raised;
+    do {
+        if (!search_tiles(&job, error))
+            return false;
+        raised = close_tallies(&job, &n_passed);
+        search->over_budget |= raised;
+    } while (raised && !pm2d_is_late(search));
     search->spent += n_passed * WORK_PER_PASSING_POSITION;
-    return true;
+    return join_tiles(&job, error);
 }
 
 bool pm2d_find_top_peaks(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError *error)
@@ -342,11 +467,16 @@ bool pm2d_find_top_peaks(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError
     const Tiling tiling = tiling_of(job);
     if (tiling.columns * tiling.rows > 1)
         return search_in_tiles(search, job, tiling, error);
+    Workspace *space = workspace_of(search, 0, error);
+    if (!space)
+        return false;
+    space->n_threads = search->n_threads;
     ReticlePm2dPeaks found;
-    if (!search_window(search, job, job->window, job->area,
-                       &(Pm2dPeakOptions){.screen = job->screen}, &found, error))
+    if (!score_window(search, space, job, job->window, &(Pm2dPeakOptions){.screen = job->screen},
+                      &found, error))
         return false;
     search->spent += found.n_passed * WORK_PER_PASSING_POSITION;
     search->over_budget |= found.raised;
-    return true;
+    return keep_maxima(space, job->plan, &found, job->window, job->area,
+                       (PeakList){&search->peaks, &search->n_peaks}, error);
 }

@@ -9,3 +9,6 @@ Pm2dTopJob pm2d_top_job(const Pm2dSearch *search, const Pm2dPlan *plan, size_t m
 
 /* The CPU's Pm2dStages.find_peaks. */
 bool pm2d_find_top_peaks(Pm2dSearch *search, const Pm2dTopJob *job, ReticleError *error);
+
+/* Frees that stage's scratch memory. */
+void pm2d_top_clear(Pm2dSearch *search);

@@ -464,7 +464,7 @@ static void tiles_give_the_peaks_of_the_whole_level(Check *check)
     pm2d_search_start(matcher, &options, &stages, NULL, check->n_threads);
     CHECK(pm2d_search_run(matcher, &pyramid, &options, &result, NULL));
     CHECK(result.over_budget == check->round % 2);
-    CHECK(matcher->search.tallies.data); /* the level was large enough for several tiles */
+    CHECK(matcher->search.tiles.data); /* the level was large enough for several tiles */
     reticle_pm2d_matcher_free(matcher);
     reticle_pm2d_model_free(model);
 }
