@@ -39,7 +39,7 @@ typedef struct {
 
 /* A request on its way through the steps. Each array has an item for each profile. */
 typedef struct {
-    VecI offsets[2]; /* of the top left pixels, in bytes */
+    VecI offsets[2]; /* of the top left pixels, in bytes; negative if the stride is */
     VecF fx[2], fy[2];
     VecU pixels[2];
 } Samples;
@@ -74,18 +74,18 @@ ALWAYS_INLINE void locate_both(const ReticleImage *grey, const EdgeProbes *probe
 }
 
 /* Returns two pixels of one row in the low half, and those of the next row in the high half. */
-ALWAYS_INLINE uint32_t load_square(const uint8_t *above, const uint8_t *below, size_t offset)
+ALWAYS_INLINE uint32_t load_square(const uint8_t *above, const uint8_t *below, ptrdiff_t offset)
 {
+    const UnalignedU16 *upper = (const UnalignedU16 *)(above + offset),
+                       *lower = (const UnalignedU16 *)(below + offset);
+    uint32_t square = (uint32_t)lower[0] << 16;
 #ifdef __x86_64__
-    /* A load into half a register saves two instructions. The bytes that it replaces lie before the
-     * lower pixels, and so after the upper ones. */
-    uint32_t square = *(const UnalignedU32 *)(below + offset - 2);
-    __asm__("movw %1, %w0" : "+r"(square) : "m"(*(const UnalignedU16 *)(above + offset)));
-    return square;
+    /* A load into half a register saves an instruction. */
+    __asm__("movw %1, %w0" : "+r"(square) : "m"(*upper));
 #else
-    return *(const UnalignedU16 *)(above + offset) |
-           (uint32_t) * (const UnalignedU16 *)(below + offset) << 16;
+    square |= *upper;
 #endif
+    return square;
 }
 
 ALWAYS_INLINE void copy_pixels(const uint8_t *above, const uint8_t *below, Samples *samples)
@@ -94,8 +94,8 @@ ALWAYS_INLINE void copy_pixels(const uint8_t *above, const uint8_t *below, Sampl
     UnalignedU32 *pixels = (UnalignedU32 *)samples->pixels;
     UNROLLED
     for (size_t i = 0; i < VEC_32; i++) {
-        const uint64_t two = offsets[i];
-        pixels[2 * i] = load_square(above, below, (uint32_t)two);
+        const int64_t two = (int64_t)offsets[i];
+        pixels[2 * i] = load_square(above, below, (int32_t)two);
         pixels[2 * i + 1] = load_square(above, below, two >> 32);
     }
 }

@@ -45,7 +45,7 @@ ALWAYS_INLINE void fetch(const ReticleImage *grey, Vec offsets, Vec *upper, Vec 
 #else
 /* Gathers eight words. Broadcasts and blends take half the micro-operations of the gather
  * instruction on AMD processors. */
-ALWAYS_INLINE Vec fetch_row(const uint8_t *row, const uint32_t at[8])
+ALWAYS_INLINE Vec fetch_row(const uint8_t *row, const int32_t at[8])
 {
     Vec v[8];
     for (int k = 0; k < 8; k++)
@@ -59,7 +59,7 @@ ALWAYS_INLINE Vec fetch_row(const uint8_t *row, const uint32_t at[8])
 
 ALWAYS_INLINE void fetch(const ReticleImage *grey, Vec offsets, Vec *upper, Vec *lower)
 {
-    uint32_t at[8];
+    int32_t at[8];
     vec_store(at, offsets);
     __asm__("" : "+m"(at)); /* keeps the compiler from extracting the lanes one by one */
     *upper = fetch_row(grey->data, at);

@@ -10,8 +10,12 @@
 static void probes_agree_and_stay_inside(Check *check)
 {
     const int width = check_awkward(check, 60);
-    const ReticleImage grey =
-        check_image(check, width, check_awkward(check, 60), RETICLE_FORMAT_U8);
+    ReticleImage grey = check_image(check, width, check_awkward(check, 60), RETICLE_FORMAT_U8);
+    if (check->round % 5 == 4) {
+        /* This is a view of the image upside down. */
+        grey.data = reticle_image_row(&grey, grey.height - 1);
+        grey.stride = -grey.stride;
+    }
     EdgeProbes probes = {.n = check_awkward(check, EDGE_MAX_PROBES),
                          .reach = 1 + check->round % EDGE_MAX_REACH,
                          .either_sign = check->round % 2};
