@@ -27,12 +27,13 @@ def memory_mb(field: str) -> float:
 
 
 def time_raw(
-    path: Path, caps: str, model: Path, settings: str, repeats: int = REPEATS
+    path: Path, caps: str, model: Path, settings: str, repeats: int = REPEATS, threads: int = 1
 ) -> tuple[float, float]:
     """Return the frame's best ms, and the MB that the process grew by, the frame included."""
     pipeline = Pipeline(
         f"multifilesrc name=source num-buffers={repeats} caps=video/x-raw,{caps},framerate=30/1 ! "
-        f"pm2dspread name=first n-threads=1 ! pm2dmatch name=matcher n-threads=1 {settings} ! "
+        f"pm2dspread name=first n-threads={threads} ! "
+        f"pm2dmatch name=matcher n-threads={threads} {settings} ! "
         "fakesink name=last enable-last-sample=false"
     )
     pipeline.set("source", "location", str(path))
@@ -102,16 +103,17 @@ def time_busy(frame: Any, model: Path) -> None:
         print(f"{name:24} {strict:16.1f} {lax:27.1f}")
 
 
-def time_twice(path: Path, caps: str, model: Path) -> list[float]:
+def time_twice(path: Path, caps: str, model: Path, threads: int = 1) -> list[float]:
     """Return the better of two times. The first includes allocating the search's memory."""
-    return [time_raw(path, caps, model, "", 2)[0]]
+    return [time_raw(path, caps, model, "", 2, threads)[0]]
 
 
 def time_small_model(build: Path) -> None:
     """A model this small has no coarser level, so every position of the frame is scored."""
-    print(f"\nA {SMALL_MODEL}x{SMALL_MODEL} model in 12 megapixels of a suite's frames; ms", end="")
+    print(f"\nA {SMALL_MODEL}x{SMALL_MODEL} model in 12 megapixels of a suite's frames; ms")
     settings = baseline.baseline_settings(build)
-    print(" of the baseline, ours, and ratio" if settings else "")
+    if settings:
+        print("For each tier, on one thread: the baseline, ours, and ratio")
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         compare = stack.enter_context(baseline.comparison(build, settings)) if settings else None
@@ -132,10 +134,10 @@ def time_small_model(build: Path) -> None:
             whole.tofile(scratch / "frame")
             caps = f"format=GRAY8,width={whole.shape[1]},height={whole.shape[0]}"
             job = partial(time_twice, scratch / "frame", caps, scratch / "model.png")
+            one, two = np.min([job(1) + job(2) for _ in range(4)], axis=0)
+            print(f"{suite:10} 1 thread {one:7.2f}, 2 threads {two:7.2f} {one / two:5.2f}x")
             if compare:
                 baseline.print_row(suite, compare(job, 4))
-            else:
-                print(f"{suite:10} {min(job()[0] for _ in range(3)):7.2f}")
 
 
 def time_threads(folder: Path) -> None:
