@@ -6,16 +6,22 @@
 #include "edges/probe.h"
 #include "edges/warp.h"
 
+/* In some rounds the image is upside down, so that its stride is negative. */
+static ReticleImage some_grey(Check *check, int width, int height)
+{
+    ReticleImage grey = check_image(check, width, height, RETICLE_FORMAT_U8);
+    if (check->round % 5 == 4) {
+        grey.data = reticle_image_row(&grey, height - 1);
+        grey.stride = -grey.stride;
+    }
+    return grey;
+}
+
 /* Some probes lie outside the image, and the pages beside it are inaccessible. */
 static void probes_agree_and_stay_inside(Check *check)
 {
     const int width = check_awkward(check, 60);
-    ReticleImage grey = check_image(check, width, check_awkward(check, 60), RETICLE_FORMAT_U8);
-    if (check->round % 5 == 4) {
-        /* This is a view of the image upside down. */
-        grey.data = reticle_image_row(&grey, grey.height - 1);
-        grey.stride = -grey.stride;
-    }
+    const ReticleImage grey = some_grey(check, width, check_awkward(check, 60));
     EdgeProbes probes = {.n = check_awkward(check, EDGE_MAX_PROBES),
                          .reach = 1 + check->round % EDGE_MAX_REACH,
                          .either_sign = check->round % 2};
@@ -49,7 +55,7 @@ static void a_warp_samples_bilinearly_and_stays_inside(Check *check)
         MAX_CELLS = 150
     };
     const int sizes[2] = {check_awkward(check, 90), check_awkward(check, 40)};
-    const ReticleImage grey = check_image(check, sizes[0], sizes[1], RETICLE_FORMAT_U8);
+    const ReticleImage grey = some_grey(check, sizes[0], sizes[1]);
     int32_t nodes[2][MAX_CELLS + 1];
     for (int axis = 0; axis < 2; axis++) {
         const int outside = (check->round % 4 ? 4 : EDGE_WARP_MARGIN) * EDGE_WARP_ONE,

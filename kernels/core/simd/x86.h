@@ -168,8 +168,8 @@ ALWAYS_INLINE void vec_order_lanes(Vec low, Vec high, Vec *first, Vec *second)
 #define vec_highest_itemf(v, bits) MM(cvtepi32_ps)(MM(srli_epi32)(v, 32 - (bits)))
 
 /* Packs `n` (2 or 4) float vectors into one vector, with items[0] in the lowest bits of each 32-bit
- * lane. Values are rounded to nearest, and negative ones become 0. No value may exceed the range of
- * 32 / n bits. */
+ * lane. Values are rounded to nearest, and saturate to 32 / n unsigned bits. All must be below
+ * 2^31. */
 ALWAYS_INLINE Vec vec_join_itemsf(const VecF *items, int n)
 {
     const Vec a = MM(cvtps_epi32)(items[0]), b = MM(cvtps_epi32)(items[1]);

@@ -318,5 +318,7 @@ def test_a_drawing_is_found_and_measured_in_millimetres_as_by_the_elements(tmp_p
     assert_same(
         mirrored.find(SCENE[::-1]), SCENE[::-1], "model=part.svg pixel-size=0.1 mirror=true"
     )
+    (same,) = model.find(np.flipud(np.flipud(SCENE).copy()), inspect=True)  # a negative stride
+    assert (same.world, same.inspection) == (match.world, match.inspection)
     with pytest.raises(reticle.Error, match=r"part.svg: a drawing needs a scale"):
         reticle.Model.load("part.svg")
