@@ -12,8 +12,8 @@
 #include "pm2d/train/tuning.h"
 
 typedef struct {
-    ReticlePm2dModel *model;
     Pm2dAlignment alignment;
+    ReticlePm2dModel *model;
     Pm2dPlacement identity;      /* the model where it was trained */
     const Pm2dEdgeSet *contours; /* by level */
     Pm2dEdgeSet last_gap; /* the points that last disproved a symmetry; they are tested first */
