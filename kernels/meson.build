@@ -93,7 +93,7 @@ if have_cuda
   fatbin_recipe = {
     'output': '@BASENAME@.fatbin',
     'depfile': '@BASENAME@.d',
-    'command': [nvcc, '-fatbin', targets, '-std=c++20', '--fmad=false', '-Xptxas=--warn-on-spills',
+    'command': [nvcc, '-fatbin', targets, '--threads=0', '-std=c++20', '--fmad=false', '-Xptxas=--warn-on-spills',
                 get_option('debug') ? ['-lineinfo'] : [],
                 get_option('werror') ? ['-Werror=all-warnings'] : [], '-I', meson.current_source_dir(),
                 '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@'],
