@@ -1,7 +1,6 @@
 /* The C reference of the converter's row kernels, and the choice of a tier. */
 #include "camera/rows.h"
-#include "config.h"
-#include "core/cpu.h"
+#include "core/tiers.h"
 
 const CameraDsp camera_dsp_c = {
     .mix_packed = {mix_packed8, mix_packed16},
@@ -14,14 +13,5 @@ const CameraDsp camera_dsp_c = {
 
 const CameraDsp *camera_dsp_choose(void)
 {
-#if HAVE_X86
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX512)
-        return &camera_dsp_avx512;
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX2)
-        return &camera_dsp_avx2;
-#elif HAVE_NEON
-    if (reticle_cpu_flags() & RETICLE_CPU_NEON)
-        return &camera_dsp_neon;
-#endif
-    return &camera_dsp_c;
+    return CPU_HIGHEST_TIER(reticle_cpu_flags(), &camera_dsp, &camera_dsp_c);
 }

@@ -3,9 +3,8 @@
 #include <assert.h>
 #include <string.h>
 
-#include "config.h"
-#include "core/cpu.h"
 #include "core/parallel.h"
+#include "core/tiers.h"
 #include "dnfr/dnfr_dsp.h"
 
 /* Runs of DNFR_RUN nodes per task of the parallel-for: enough to outweigh the cost of
@@ -25,16 +24,7 @@ typedef struct Work {
 /* Returns NULL for the C reference. */
 static const DnfrDsp *choose_dsp(void)
 {
-#if HAVE_X86
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX512)
-        return &dnfr_dsp_avx512;
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX2)
-        return &dnfr_dsp_avx2;
-#elif HAVE_NEON
-    if (reticle_cpu_flags() & RETICLE_CPU_NEON)
-        return &dnfr_dsp_neon;
-#endif
-    return NULL;
+    return CPU_HIGHEST_TIER(reticle_cpu_flags(), &dnfr_dsp, NULL);
 }
 
 static void reference_nodes(const Work *work, int x, int y, int n)

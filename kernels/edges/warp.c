@@ -1,8 +1,7 @@
 /* The C reference of the warp, and the choice of a version for this CPU. */
 #include "edges/warp.h"
 
-#include "config.h"
-#include "core/cpu.h"
+#include "core/tiers.h"
 #include "core/util.h"
 
 /* Returns the source coordinate of pixel `i`, within an axis of `size` pixels. */
@@ -33,14 +32,5 @@ void edge_warp_row_c(const ReticleImage *grey, const int32_t *xs, const int32_t 
 
 EdgeWarpRow edge_warp_row_choose(void)
 {
-#if HAVE_X86
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX512)
-        return edge_warp_row_avx512;
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX2)
-        return edge_warp_row_avx2;
-#elif HAVE_NEON
-    if (reticle_cpu_flags() & RETICLE_CPU_NEON)
-        return edge_warp_row_neon;
-#endif
-    return edge_warp_row_c;
+    return CPU_HIGHEST_TIER(reticle_cpu_flags(), edge_warp_row, edge_warp_row_c);
 }

@@ -9,8 +9,6 @@
 
 #include "bslz4/bslz4_dsp.h"
 #include "bslz4/index.h"
-#include "config.h"
-#include "core/cpu.h"
 #include "core/parallel.h"
 #include "core/tiers.h"
 #include "core/util.h"
@@ -268,16 +266,7 @@ static void fold_blocks(void *context, size_t task, int slot)
 
 static const BitslicedDsp *choose_bitsliced_dsp(unsigned flags)
 {
-#if HAVE_X86
-    if (flags & RETICLE_CPU_AVX512)
-        return &bitsliced_dsp_avx512;
-    if (flags & RETICLE_CPU_AVX2)
-        return &bitsliced_dsp_avx2;
-#elif HAVE_NEON
-    if (flags & RETICLE_CPU_NEON)
-        return &bitsliced_dsp_neon;
-#endif
-    return NULL;
+    return CPU_HIGHEST_TIER(flags, &bitsliced_dsp, NULL);
 }
 
 static bool fold_group(Group *group, ReticleScratch *scratch, int n_threads, ReticleError *error)

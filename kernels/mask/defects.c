@@ -14,10 +14,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "config.h"
-#include "core/cpu.h"
 #include "core/pixel.h"
 #include "core/stats.h"
+#include "core/tiers.h"
 #include "fold/variance.h"
 #include "mask/candidates.h"
 #include "mask/tuning.h"
@@ -255,16 +254,7 @@ static bool stands_out(const DefectInput *input, int x, int y)
 
 static FindCandidates *choose_finder(void)
 {
-#if HAVE_X86
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX512)
-        return mask_find_candidates_avx512;
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX2)
-        return mask_find_candidates_avx2;
-#elif HAVE_NEON
-    if (reticle_cpu_flags() & RETICLE_CPU_NEON)
-        return mask_find_candidates_neon;
-#endif
-    return find_candidates;
+    return CPU_HIGHEST_TIER(reticle_cpu_flags(), mask_find_candidates, find_candidates);
 }
 
 /* The row below has not been read yet, so stands_out() would wait for memory at every candidate. */

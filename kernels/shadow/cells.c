@@ -3,10 +3,9 @@
 #include <assert.h>
 #include <string.h>
 
-#include "config.h"
-#include "core/cpu.h"
 #include "core/memory.h"
 #include "core/parallel.h"
+#include "core/tiers.h"
 #include "shadow/pixels.h"
 
 /* This many adjacent columns are scanned together, because their sums share a cache line. */
@@ -30,16 +29,7 @@ void shadow_read_sums(const ShadowContext *context, int x, int y, int n, double 
 
 static ReadChunk *choose_reader(void)
 {
-#if HAVE_X86
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX512)
-        return shadow_read_chunk_avx512;
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX2)
-        return shadow_read_chunk_avx2;
-#elif HAVE_NEON
-    if (reticle_cpu_flags() & RETICLE_CPU_NEON)
-        return shadow_read_chunk_neon;
-#endif
-    return read_chunk;
+    return CPU_HIGHEST_TIER(reticle_cpu_flags(), shadow_read_chunk, read_chunk);
 }
 
 void shadow_read_pixels(const ShadowContext *context, int x, int y, int n, float *photons,

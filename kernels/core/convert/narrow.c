@@ -1,11 +1,10 @@
 /* Narrows U16 pixels to U8: reticle_convert_to_8bit(), and the C reference of its row kernels. */
 #include <assert.h>
 
-#include "config.h"
 #include "core/convert.h"
 #include "core/convert/narrow_range.h"
-#include "core/cpu.h"
 #include "core/parallel.h"
+#include "core/tiers.h"
 
 /* Rows per task of the parallel-for: enough work to outweigh the cost of scheduling a task. */
 #define ROWS_PER_TASK 128
@@ -20,16 +19,7 @@ const NarrowDsp narrow_dsp_c = {narrow_tile_range, narrow_row};
 
 static const NarrowDsp *choose_dsp(void)
 {
-#if HAVE_X86
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX512)
-        return &narrow_dsp_avx512;
-    if (reticle_cpu_flags() & RETICLE_CPU_AVX2)
-        return &narrow_dsp_avx2;
-#elif HAVE_NEON
-    if (reticle_cpu_flags() & RETICLE_CPU_NEON)
-        return &narrow_dsp_neon;
-#endif
-    return &narrow_dsp_c;
+    return CPU_HIGHEST_TIER(reticle_cpu_flags(), &narrow_dsp, &narrow_dsp_c);
 }
 
 typedef struct {
