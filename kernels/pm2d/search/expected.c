@@ -16,10 +16,7 @@ typedef struct {
 
 static const ReticlePm2dModel *model_of(const Pm2dSearch *search, size_t target)
 {
-    const Pm2dPlan *plan = &search->plans[target];
-    while (plan->model_index != target)
-        plan++;
-    return plan->model;
+    return pm2d_first_plan(search, target)->model;
 }
 
 /* Returns where `travel` carries one of the last search's matches. */

@@ -179,10 +179,7 @@ bool reticle_pm2d_matcher_set_fit_settings(ReticlePm2dMatcher *matcher, size_t t
 {
     if (!check_target(matcher, target, error))
         return false;
-    /* The plans are in the order of their targets, and each target has at least one. */
-    const Pm2dPlan *plan = &matcher->search.plans[target];
-    while (plan->model_index != target)
-        plan++;
+    const Pm2dPlan *plan = pm2d_first_plan(&matcher->search, target);
     if (!reticle_pm2d_fit_settings_check(settings, &(ReticlePm2dTarget){plan->model, plan->range},
                                          error))
         return false;

@@ -36,6 +36,16 @@ struct ReticlePm2dMatcher {
     ReticleScratch view_planes[2];
 };
 
+/* Returns a target's first plan. The plans are in the order of their targets, and each target has
+ * at least one. */
+static inline const Pm2dPlan *pm2d_first_plan(const Pm2dSearch *search, size_t target)
+{
+    const Pm2dPlan *plan = &search->plans[target];
+    while (plan->model_index != target)
+        plan++;
+    return plan;
+}
+
 /* Fails unless the caller's frame and pyramid belong together. Either may be NULL, but not both. */
 bool pm2d_search_check_input(const ReticleImage *frame, const ReticlePm2dPyramid *pyramid,
                              ReticleError *error);
