@@ -46,9 +46,8 @@ RETICLE_API ReticleGpuEvent *reticle_gpu_event_after_uploads(ReticleGpu *gpu);
 RETICLE_API ReticleGpuEvent *reticle_gpu_event_ref(ReticleGpuEvent *event);
 RETICLE_API void reticle_gpu_event_unref(ReticleGpuEvent *event);
 
-/* Make later work, or later concurrent uploads, wait for the event. The host does not wait. */
+/* Makes later work wait for the event. The host does not wait. */
 RETICLE_API void reticle_gpu_await(ReticleGpu *gpu, ReticleGpuEvent *event);
-RETICLE_API void reticle_gpu_uploads_await(ReticleGpu *gpu, ReticleGpuEvent *event);
 
 /* Makes later work wait for the default stream, and so for every blocking stream of the context. */
 RETICLE_API void reticle_gpu_await_default_stream(ReticleGpu *gpu);

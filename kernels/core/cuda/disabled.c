@@ -100,7 +100,6 @@ UNREACHABLE(ReticleGpuEvent *reticle_gpu_event_after_work(ReticleGpu *gpu))
 UNREACHABLE(ReticleGpuEvent *reticle_gpu_event_after_uploads(ReticleGpu *gpu))
 UNREACHABLE(void reticle_gpu_await(ReticleGpu *gpu, ReticleGpuEvent *event))
 UNREACHABLE(void reticle_gpu_await_default_stream(ReticleGpu *gpu))
-UNREACHABLE(void reticle_gpu_uploads_await(ReticleGpu *gpu, ReticleGpuEvent *event))
 UNREACHABLE(bool reticle_gpu_event_has_fired(ReticleGpu *gpu, ReticleGpuEvent *event))
 UNREACHABLE(bool reticle_gpu_event_wait(ReticleGpu *gpu, ReticleGpuEvent *event,
                                         ReticleError *error))

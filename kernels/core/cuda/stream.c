@@ -281,15 +281,6 @@ void reticle_gpu_await(ReticleGpu *gpu, ReticleGpuEvent *event)
     unlock_event(gpu, event);
 }
 
-void reticle_gpu_uploads_await(ReticleGpu *gpu, ReticleGpuEvent *event)
-{
-    if (!lock_event(gpu, event))
-        return;
-    if (gpu_ensure_upload_stream(gpu))
-        GPU_ALWAYS(gpu, cuStreamWaitEvent, gpu_stream_use(gpu, &gpu->uploads), event->handle, 0);
-    unlock_event(gpu, event);
-}
-
 void reticle_gpu_await_default_stream(ReticleGpu *gpu)
 {
     if (!gpu_enter(gpu))
